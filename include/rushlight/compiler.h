@@ -1,0 +1,70 @@
+// Compiles `.pt2` files. Unlike the runtime, the compiler reports failures by exception.
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "rushlight/compile_error.h"
+#include "rushlight/tensor.h"
+
+namespace rushlight {
+
+/// Bytes that stay valid as long as `owner` is held.
+struct SharedBytes {
+  std::span<const std::byte> bytes;
+  std::shared_ptr<const void> owner;
+};
+
+/// A tensor that stays valid as long as `owner` is held.
+struct SharedTensor {
+  TensorView view;
+  std::shared_ptr<const void> owner;
+};
+
+/// A `.pt2` archive and the method that it becomes.
+struct ModelSource {
+  /// If empty, "forward"; an archive of several programs then gives a method for each, by name.
+  std::string method;
+  std::filesystem::path path;
+  /// If set, the archive itself; `path` then only names it in messages.
+  SharedBytes contents;
+};
+
+struct CompileOptions {
+  /// "cpu" or "reference".
+  std::string backend = "cpu";
+  /// If false, a step that the backend has no kernel for is an error, not a reference step.
+  bool fallback = true;
+  /// If false, nothing is folded or fused: the graph runs as it was imported.
+  bool optimize = true;
+  /// Whether methods that mutate a buffer of the same name use one copy of it.
+  bool share_state = false;
+};
+
+/// The result of compiling. Its weights are still recipes over the mapped sources, and are
+/// evaluated as they are written. Copies are cheap.
+class CompiledProgram {
+ public:
+  struct Contents;
+  explicit CompiledProgram(std::shared_ptr<const Contents> contents);
+
+  /// Writes a `.rush` file. The path holds its old contents or the whole new file, never a part.
+  void save(const std::filesystem::path& path) const;
+  /// The same bytes in memory, aligned for Model::from_memory.
+  SharedBytes serialize() const;
+  /// The inputs that `method` was exported with. Throws if its archive holds none.
+  std::vector<SharedTensor> sample_inputs(std::string_view method) const;
+
+ private:
+  std::shared_ptr<const Contents> contents_;
+};
+
+/// Throws CompileError.
+CompiledProgram compile(std::span<const ModelSource> sources, const CompileOptions& options = {});
+
+}  // namespace rushlight

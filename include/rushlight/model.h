@@ -1,0 +1,61 @@
+// The short way to run a `.rush` file on an operating system:
+//
+//   auto model = rushlight::Model::open("model.rush");
+//   if (!model.ok()) return fail(model.status().message());
+//   auto input = rushlight::TensorView::dense(pixels, rushlight::DType::kF32, {1, 3, 224, 224});
+//   if (auto status = model->run({&input, 1}); !status.ok()) return fail(status.message());
+//   const float* logits = model->outputs()[0].as<float>();
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string_view>
+
+#include "rushlight/session.h"
+
+namespace rushlight {
+
+struct ModelOptions {
+  /// 0 for as many as the process may use.
+  int threads = 0;
+  /// One of available_isas(). If empty, the environment's RUSHLIGHT_ISA, or else the fastest.
+  std::string_view isa;
+};
+
+/// A file, its program, a thread pool and a session, owned together. One call at a time.
+class Model {
+ public:
+  /// Maps the file. A fault in it is reported with the path.
+  static Result<Model> open(const char* path, const ModelOptions& options = {});
+  /// Uses `bytes` in place: they must be aligned to kAlignment and outlive the model.
+  static Result<Model> from_memory(std::span<const std::byte> bytes,
+                                   const ModelOptions& options = {});
+
+  Model(Model&& other) noexcept;
+  Model& operator=(Model&& other) noexcept;
+  ~Model();
+
+  /// Runs "forward", or the only method there is.
+  Status run(std::span<const TensorView> inputs);
+  Status run(std::string_view method, std::span<const TensorView> inputs);
+  /// Valid until the next call.
+  std::span<const TensorView> outputs() const;
+  void reset();
+
+  /// The index of "forward" or of the only method; otherwise an error that lists the methods.
+  Result<int> default_method() const;
+  const Program& program() const;
+  Session& session();
+  int thread_count() const;
+  std::string_view isa() const;
+
+ private:
+  struct Parts;
+  explicit Model(std::unique_ptr<Parts> parts);
+  static Result<Model> assemble(std::unique_ptr<Parts> parts, const File& file,
+                                std::string_view label, const ModelOptions& options);
+
+  std::unique_ptr<Parts> parts_;
+};
+
+}  // namespace rushlight

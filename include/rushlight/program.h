@@ -1,0 +1,114 @@
+// A loaded `.rush` file: immutable, and safe to share between threads.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string_view>
+
+#include "rushlight/platform.h"
+#include "rushlight/status.h"
+#include "rushlight/tensor.h"
+
+namespace rushlight {
+
+namespace schema {
+struct Method;
+struct Program;
+}  // namespace schema
+
+struct Kernel;
+
+/// The kernels of one backend.
+struct KernelLibrary {
+  std::string_view backend;
+  const Kernel* kernels = nullptr;
+  size_t count = 0;
+};
+
+/// Plain scalar kernels for every op.
+KernelLibrary reference_kernels();
+
+/// What a method accepts along one dimension of an input.
+struct DimInfo {
+  int64_t min = 0;
+  int64_t max = 0;      ///< INT64_MAX if unbounded.
+  int64_t example = 0;  ///< The size that the model was exported with.
+};
+
+struct InputInfo {
+  std::string_view name;
+  DType dtype = DType::kF32;
+  int rank = 0;
+  std::array<DimInfo, kMaxRank> dims;
+  bool is_mutated = false;  ///< The method writes to this input.
+};
+
+struct OutputInfo {
+  std::string_view name;
+  DType dtype = DType::kF32;
+  /// Such as "[s0, 1000]", for people to read.
+  std::string_view shape;
+};
+
+/// One kernel call. Size arithmetic, checks and views are not steps.
+struct StepInfo {
+  std::string_view kernel;   ///< With whatever was fused into it, as in "conv2d+relu".
+  std::string_view backend;  ///< Whose kernel runs it: "cpu" or "reference".
+  std::string_view module;   ///< Such as "layer1.0.conv1"; empty for the root module.
+  std::string_view line;     ///< Such as "resnet.py:92"; empty if the export recorded none.
+};
+
+/// One entry point of a program. Valid as long as the program's file.
+class MethodInfo {
+ public:
+  std::string_view name() const;
+  int input_count() const;
+  InputInfo input(int index) const;
+  int output_count() const;
+  OutputInfo output(int index) const;
+  int step_count() const;
+  StepInfo step(int index) const;
+  /// Working memory for a call at the example sizes.
+  int64_t arena_bytes() const;
+  /// JSON that maps the module's nested arguments and results to the flat inputs and outputs.
+  /// docs/format.md describes it.
+  std::string_view call_structure() const;
+
+ private:
+  friend class Program;
+  MethodInfo(const schema::Program& program, const schema::Method& method)
+      : program_(&program), method_(&method) {}
+
+  const schema::Program* program_;
+  const schema::Method* method_;
+};
+
+class Program {
+ public:
+  /// Checks `file` and finds each of its kernels in `libraries`. Weights are used where they lie.
+  /// The file's bytes and the allocator must outlive the program.
+  static Result<Program> load(const File& file, std::span<const KernelLibrary> libraries,
+                              Allocator& allocator);
+
+  int method_count() const;
+  MethodInfo method(int index) const;
+  /// The index of the method, or an error that lists the names there are.
+  Result<int> find_method(std::string_view name) const;
+
+  int format_version() const;
+  int64_t file_bytes() const { return static_cast<int64_t>(bytes_.size()); }
+  int64_t weight_bytes() const;
+  int64_t state_bytes() const;
+
+ private:
+  friend class Interpreter;
+  friend class Session;
+  Program() = default;
+
+  std::span<const std::byte> bytes_;
+  const schema::Program* root_ = nullptr;
+  Block kernels_;  // One Kernel for each that the file names.
+};
+
+}  // namespace rushlight

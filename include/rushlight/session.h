@@ -1,0 +1,56 @@
+// The mutable half of running a program: working memory and model state.
+#pragma once
+
+#include <span>
+
+#include "rushlight/program.h"
+
+namespace rushlight {
+
+/// Told of each step as it runs, for profiles and comparisons.
+class StepObserver {
+ public:
+  /// `step` is an index for MethodInfo::step. The views are valid only during the call.
+  virtual void before_step(int step) = 0;
+  virtual void after_step(int step, std::span<const TensorView> inputs,
+                          std::span<const TensorView> outputs) = 0;
+
+ protected:
+  ~StepObserver() = default;
+};
+
+class Interpreter;
+
+/// Runs the methods of one program, one call at a time. Give each thread a session of its own.
+///
+/// A session allocates only when a call needs more memory than any call before it.
+class Session {
+ public:
+  /// All three must outlive the session, and stay at their addresses.
+  static Result<Session> create(const Program& program, Allocator& allocator, Executor& executor);
+
+  Session(Session&& other) noexcept = default;
+  Session& operator=(Session&& other) = delete;
+  ~Session();
+
+  /// Inputs are checked against the signature and read by their own strides; row-major ones are
+  /// not copied. An input that the method mutates is written to.
+  Status run(int method, std::span<const TensorView> inputs);
+
+  /// The row-major results of the latest successful call, valid until the next call.
+  std::span<const TensorView> outputs() const;
+
+  /// Puts the model's state back to what it was at export.
+  void reset();
+
+  /// Null for none.
+  void set_observer(StepObserver* observer);
+
+ private:
+  explicit Session(Block memory) : memory_(std::move(memory)) {}
+  Interpreter& interpreter() const;
+
+  Block memory_;  // Holds the Interpreter.
+};
+
+}  // namespace rushlight

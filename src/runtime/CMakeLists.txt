@@ -1,0 +1,25 @@
+# The core: everything that a microcontroller needs. It uses no heap and no operating system.
+add_library(rushlight_core STATIC
+  ../base/checksum.cpp
+  ../base/index.cpp
+  ../base/memory.cpp
+  ../base/scalar.cpp
+  ../base/status.cpp
+  ../base/tensor.cpp
+  ../format/expression.cpp
+  window.cpp
+  reference/attention.cpp
+  reference/dot.cpp
+  reference/elementwise.cpp
+  reference/indexing.cpp
+  reference/library.cpp
+  reference/matrix.cpp
+  reference/normalization.cpp
+  reference/reduction.cpp
+  reference/scalar_ops.cpp
+  reference/spatial.cpp)
+rushlight_configure_runtime(rushlight_core)
+target_link_libraries(rushlight_core PRIVATE rushlight_schema)
+
+add_subdirectory(cpu)
+add_subdirectory(host)

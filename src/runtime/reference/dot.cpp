@@ -1,0 +1,23 @@
+#include "runtime/reference/dot.h"
+
+#include "runtime/reference/scalar_ops.h"
+
+namespace rushlight::reference {
+
+Scalar add_dot(Scalar total, const Line& a, const Line& b, int64_t count) {
+  const DType dtype = a.tensor.dtype;
+  if (dtype == DType::kF32) {  // Spelled out, so that whole models run in seconds.
+    double sum = total.real();
+    for (int64_t i = 0; i < count; ++i) {
+      sum += double{a.tensor.as<float>()[a.start + i * a.stride]} *
+             double{b.tensor.as<float>()[b.start + i * b.stride]};
+    }
+    return Scalar::of_real(sum);
+  }
+  for (int64_t i = 0; i < count; ++i) {
+    total = combine(Combiner::kSum, dtype, total, combine(Combiner::kProduct, dtype, a[i], b[i]));
+  }
+  return total;
+}
+
+}  // namespace rushlight::reference

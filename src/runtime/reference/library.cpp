@@ -1,0 +1,35 @@
+#include <iterator>
+
+#include "runtime/reference/kernels.h"
+#include "rushlight/program.h"
+
+namespace rushlight {
+namespace {
+
+constexpr Kernel entry(std::string_view op, Status (*run)(const Call&)) { return {op, op, run}; }
+
+constexpr Kernel kKernels[] = {
+    entry("arg_reduce", reference::arg_reduce),
+    entry("attention", reference::attention),
+    entry("conv", reference::conv),
+    entry("copy", reference::copy),
+    entry("gather", reference::gather),
+    entry("iota", reference::iota),
+    entry("layer_norm", reference::layer_norm),
+    entry("linear", reference::linear),
+    entry("map", reference::map),
+    entry("matmul", reference::matmul),
+    entry("pool", reference::pool),
+    entry("reduce", reference::reduce),
+    entry("rms_norm", reference::rms_norm),
+    entry("scan", reference::scan),
+    entry("scatter", reference::scatter),
+    entry("softmax", reference::softmax),
+    entry("take", reference::take),
+};
+
+}  // namespace
+
+KernelLibrary reference_kernels() { return {"reference", kKernels, std::size(kKernels)}; }
+
+}  // namespace rushlight

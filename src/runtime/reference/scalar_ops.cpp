@@ -1,0 +1,219 @@
+#include "runtime/reference/scalar_ops.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include "base/arithmetic.h"
+
+namespace rushlight::reference {
+namespace {
+
+double minimum(double a, double b) { return a < b || std::isnan(a) ? a : b; }
+double maximum(double a, double b) { return a > b || std::isnan(a) ? a : b; }
+double sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
+double hardsigmoid(double x) { return minimum(maximum(x + 3, 0), 6) / 6; }
+
+double gelu_tanh(double x) {
+  const double inner = std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x);
+  return x / 2 * (1 + std::tanh(inner));
+}
+
+double remainder(double a, double b) {
+  const double rest = std::fmod(a, b);
+  return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
+}
+
+// floor(a / b) would be one too large where the quotient rounds up to a whole number.
+double floor_divide(double a, double b) {
+  if (b == 0) return a / b;
+  const double rest = std::fmod(a, b);
+  const double quotient = std::round((a - rest) / b) - (rest != 0 && (rest < 0) != (b < 0) ? 1 : 0);
+  return quotient == 0 ? std::copysign(0.0, a / b) : quotient;
+}
+
+// Integer overflow wraps in PyTorch, and is undefined for signed types in C++.
+uint64_t bits(int64_t value) { return static_cast<uint64_t>(value); }
+int64_t wrapped(uint64_t value) { return static_cast<int64_t>(value); }
+
+int64_t power(int64_t base, int64_t exponent) {
+  if (exponent < 0) {
+    if (base == -1) return exponent % 2 == 0 ? 1 : -1;
+    return base == 1 ? 1 : 0;
+  }
+  uint64_t result = 1;
+  for (uint64_t square = bits(base); exponent != 0; exponent /= 2, square *= square) {
+    if (exponent % 2 == 1) result *= square;
+  }
+  return wrapped(result);
+}
+
+std::optional<int64_t> divide(ScalarOp op, int64_t a, int64_t b) {
+  if (b == 0) return std::nullopt;
+  switch (op) {
+    case ScalarOp::kDiv: return b == -1 ? wrapped(0 - bits(a)) : a / b;
+    case ScalarOp::kFmod: return b == -1 ? 0 : a % b;
+    case ScalarOp::kFloorDivide: return floor_div(a, b);
+    default: return floor_mod(a, b);
+  }
+}
+
+std::optional<Scalar> apply(const Term& term, DType operand_type, Scalar a, Scalar b, Scalar c) {
+  if (is_float(operand_type)) {
+    const double result = apply_real(term.op, a.real(), b.real(), c.real());
+    return convert(Scalar::of_real(result), DType::kF64, term.dtype);
+  }
+  const auto result = apply_integer(term.op, operand_type, a.integer(), b.integer(), c.integer());
+  if (!result) return std::nullopt;
+  return convert(Scalar::of_integer(*result), DType::kI64, term.dtype);
+}
+
+}  // namespace
+
+double apply_real(ScalarOp op, double a, double b, double c) {
+  using enum ScalarOp;
+  switch (op) {
+    case kEq: return a == b ? 1 : 0;
+    case kNe: return a != b ? 1 : 0;
+    case kLt: return a < b ? 1 : 0;
+    case kLe: return a <= b ? 1 : 0;
+    case kAdd: return a + b;
+    case kSub: return a - b;
+    case kMul: return a * b;
+    case kDiv: return a / b;
+    case kFloorDivide: return floor_divide(a, b);
+    case kRemainder: return remainder(a, b);
+    case kFmod: return std::fmod(a, b);
+    case kPow: return std::pow(a, b);
+    case kMinimum: return minimum(a, b);
+    case kMaximum: return maximum(a, b);
+    case kClamp: return minimum(maximum(a, b), c);
+    case kRelu: return maximum(a, 0);
+    case kNeg: return -a;
+    case kAbs: return std::abs(a);
+    case kFloor: return std::floor(a);
+    case kCeil: return std::ceil(a);
+    case kRound: return std::nearbyint(a);
+    case kTrunc: return std::trunc(a);
+    case kCopysign: return std::copysign(a, b);
+    case kSqrt: return std::sqrt(a);
+    case kRsqrt: return 1 / std::sqrt(a);
+    case kExp: return std::exp(a);
+    case kExpm1: return std::expm1(a);
+    case kLog: return std::log(a);
+    case kLog1p: return std::log1p(a);
+    case kLog2: return std::log2(a);
+    case kLog10: return std::log10(a);
+    case kSin: return std::sin(a);
+    case kCos: return std::cos(a);
+    case kTan: return std::tan(a);
+    case kAsin: return std::asin(a);
+    case kAcos: return std::acos(a);
+    case kAtan: return std::atan(a);
+    case kAtan2: return std::atan2(a, b);
+    case kHypot: return std::hypot(a, b);
+    case kSinh: return std::sinh(a);
+    case kCosh: return std::cosh(a);
+    case kTanh: return std::tanh(a);
+    case kAsinh: return std::asinh(a);
+    case kAcosh: return std::acosh(a);
+    case kAtanh: return std::atanh(a);
+    case kErf: return std::erf(a);
+    case kErfc: return std::erfc(a);
+    case kSigmoid: return sigmoid(a);
+    case kSilu: return a * sigmoid(a);
+    case kGelu: return a / 2 * std::erfc(-a / std::numbers::sqrt2);
+    case kGeluTanh: return gelu_tanh(a);
+    case kHardsigmoid: return hardsigmoid(a);
+    case kHardswish: return a * hardsigmoid(a);
+    default: return NAN;
+  }
+}
+
+std::optional<int64_t> apply_integer(ScalarOp op, DType dtype, int64_t a, int64_t b, int64_t c) {
+  using enum ScalarOp;
+  const bool shifts_all_out = b < 0 || b >= 8 * size_of(dtype);
+  switch (op) {
+    case kEq: return a == b;
+    case kNe: return a != b;
+    case kLt: return a < b;
+    case kLe: return a <= b;
+    case kAdd: return wrapped(bits(a) + bits(b));
+    case kSub: return wrapped(bits(a) - bits(b));
+    case kMul: return wrapped(bits(a) * bits(b));
+    case kDiv:
+    case kFloorDivide:
+    case kRemainder:
+    case kFmod: return divide(op, a, b);
+    case kPow: return power(a, b);
+    case kMinimum: return std::min(a, b);
+    case kMaximum: return std::max(a, b);
+    case kClamp: return std::min(std::max(a, b), c);
+    case kRelu: return std::max<int64_t>(a, 0);
+    case kNeg: return wrapped(0 - bits(a));
+    case kAbs: return a < 0 ? wrapped(0 - bits(a)) : a;
+    case kAnd: return a & b;
+    case kOr: return a | b;
+    case kXor: return a ^ b;
+    case kNot: return dtype == DType::kBool ? 1 - a : ~a;
+    case kShiftLeft: return shifts_all_out ? 0 : wrapped(bits(a) << b);
+    case kShiftRight: return a >> (shifts_all_out ? 63 : b);
+    default: return 0;
+  }
+}
+
+Status division_by_zero() { return Status(ErrorCode::kCheckFailed, "integer division by zero"); }
+
+Scalar combine(Combiner combiner, DType dtype, Scalar total, Scalar next) {
+  if (combiner == Combiner::kReplace) return next;
+  const ScalarOp op = combiner == Combiner::kProduct ? ScalarOp::kMul
+                      : combiner == Combiner::kMax   ? ScalarOp::kMaximum
+                      : combiner == Combiner::kMin   ? ScalarOp::kMinimum
+                                                     : ScalarOp::kAdd;
+  if (is_float(dtype)) return Scalar::of_real(apply_real(op, total.real(), next.real(), 0));
+  return Scalar::of_integer(*apply_integer(op, dtype, total.integer(), next.integer(), 0));
+}
+
+std::optional<Scalar> evaluate(ExpressionView terms, std::span<const Scalar> inputs,
+                               std::span<const int64_t> sizes) {
+  std::array<Scalar, kMaxTerms> values;
+  for (size_t i = 0; i < terms.size(); ++i) {
+    const Term& term = terms[i];
+    const auto [first, second, third] = term.operands;
+    const Scalar a = values[first];
+    const Scalar b = values[second];
+    const Scalar c = values[third];
+    switch (term.op) {
+      case ScalarOp::kInput: values[i] = inputs[term.immediate.integer()]; break;
+      case ScalarOp::kConstant: values[i] = term.immediate; break;
+      case ScalarOp::kSize: values[i] = Scalar::of_integer(sizes[term.immediate.integer()]); break;
+      case ScalarOp::kCast: values[i] = convert(a, terms[first].dtype, term.dtype); break;
+      case ScalarOp::kWhere: values[i] = a.integer() != 0 ? b : c; break;
+      default: {
+        const std::optional<Scalar> result = apply(term, terms[first].dtype, a, b, c);
+        if (!result) return std::nullopt;
+        values[i] = *result;
+      }
+    }
+  }
+  return values[terms.size() - 1];
+}
+
+Status finish_element(const Call& call, std::span<const int64_t> sizes, const Index& index,
+                      Scalar value) {
+  if (!call.expression.empty()) {
+    const DType dtype = call.inputs[0].dtype;
+    std::array<Scalar, kMaxExpressionInputs> inputs = {convert(value, dtype, dtype)};
+    size_t count = 1;
+    for (const TensorView& input : call.inputs.subspan(3)) {
+      inputs[count++] = load(input, offset_of(input, index));
+    }
+    const std::optional<Scalar> result = evaluate(call.expression, inputs, sizes);
+    if (!result) return division_by_zero();
+    value = *result;
+  }
+  store(call.outputs[0], offset_of(call.outputs[0], index), value);
+  return {};
+}
+
+}  // namespace rushlight::reference

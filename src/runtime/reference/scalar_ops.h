@@ -1,0 +1,34 @@
+// The definition of every scalar op, and the evaluation of expressions one element at a time.
+#pragma once
+
+#include <optional>
+#include <span>
+
+#include "base/index.h"
+#include "format/attributes.h"
+#include "runtime/kernel.h"
+
+namespace rushlight::reference {
+
+/// An op on real operands, other than a leaf, cast or `where`. A comparison gives 0 or 1.
+double apply_real(ScalarOp op, double a, double b, double c);
+
+/// The same for integer operands of `dtype`, before wrapping. Empty on a division by zero.
+std::optional<int64_t> apply_integer(ScalarOp op, DType dtype, int64_t a, int64_t b, int64_t c);
+
+/// The failure that an empty result above stands for.
+Status division_by_zero();
+
+/// Joins two widened values of `dtype`. A mean is summed; the caller divides.
+Scalar combine(Combiner combiner, DType dtype, Scalar total, Scalar next);
+
+/// Evaluates a non-empty expression. Empty on an integer division by zero.
+std::optional<Scalar> evaluate(ExpressionView terms, std::span<const Scalar> inputs,
+                               std::span<const int64_t> sizes);
+
+/// Stores `value` at `index` of the call's output, through the epilogue if there is one.
+/// The epilogue's further inputs are those of the call from the fourth on.
+Status finish_element(const Call& call, std::span<const int64_t> sizes, const Index& index,
+                      Scalar value);
+
+}  // namespace rushlight::reference

@@ -1,4 +1,5 @@
 add_library(rushlight_compiler STATIC
+  import/zip.cpp
   source_location.cpp)
 add_library(rushlight::compiler ALIAS rushlight_compiler)
 rushlight_configure(rushlight_compiler)

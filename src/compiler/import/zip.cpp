@@ -1,0 +1,143 @@
+#include "compiler/import/zip.h"
+
+#include <algorithm>
+#include <clocale>
+#include <cstdint>
+#include <memory>
+#include <new>
+
+#include <archive.h>
+#include <archive_entry.h>
+
+#include "compiler/error.h"
+
+namespace rushlight {
+namespace {
+
+constexpr std::string_view kLocalHeaderSignature = "PK\3\4";
+constexpr std::string_view kEndRecordSignature = "PK\5\6";  // An empty archive has nothing else.
+constexpr size_t kLocalHeaderSize = 30;
+constexpr uint64_t kMaxDeflateRatio = 1032;
+constexpr std::align_val_t kHeapAlignment{64};
+
+/// libarchive converts names to the locale's character set, and loses those that do not fit.
+class ScopedUtf8Locale {
+ public:
+  ScopedUtf8Locale() : previous_(uselocale(utf8())) {}
+  ~ScopedUtf8Locale() { uselocale(previous_); }
+  ScopedUtf8Locale(const ScopedUtf8Locale&) = delete;
+  ScopedUtf8Locale& operator=(const ScopedUtf8Locale&) = delete;
+
+ private:
+  /// Null, which leaves the locale as it is, on a system that has neither name.
+  static locale_t utf8() {
+    static const locale_t locale = [] {
+      const locale_t standard = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
+      return standard ? standard : newlocale(LC_CTYPE_MASK, "UTF-8", nullptr);
+    }();
+    return locale;
+  }
+
+  locale_t previous_;
+};
+
+std::shared_ptr<std::byte> allocate(size_t size) {
+  void* memory = operator new(size, kHeapAlignment, std::nothrow);
+  if (!memory) fail("out of memory for a zip member of {} bytes", size);
+  return {static_cast<std::byte*>(memory),
+          [](std::byte* data) { operator delete(data, kHeapAlignment); }};
+}
+
+std::string_view last_error(archive* reader) {
+  const char* text = archive_error_string(reader);
+  return text ? text : "its data ends early";
+}
+
+[[noreturn]] void fail_incomplete() {
+  fail("the zip archive is truncated or damaged: its directory is missing; copy or save it again");
+}
+
+/// Where the data of the member at the very start of the file begins.
+uint64_t first_data_offset(std::span<const std::byte> bytes) {
+  if (bytes.size() < kLocalHeaderSize) return 0;
+  const auto u16 = [&](size_t at) {
+    return std::to_integer<uint64_t>(bytes[at]) | std::to_integer<uint64_t>(bytes[at + 1]) << 8;
+  };
+  return kLocalHeaderSize + u16(26) + u16(28);  // The lengths of the name and the extra field.
+}
+
+SharedBytes inflate(archive* reader, std::string_view name, size_t size) {
+  const std::shared_ptr<std::byte> memory = allocate(size);
+  std::byte excess;
+  // The second read reaches the end of the member, which is when its checksum is compared.
+  if (archive_read_data(reader, memory.get(), size) != static_cast<la_ssize_t>(size) ||
+      archive_read_data(reader, &excess, 1) != 0) {
+    fail("zip member '{}' is damaged: {}", name, last_error(reader));
+  }
+  return {{memory.get(), size}, memory};
+}
+
+}  // namespace
+
+ZipArchive::ZipArchive(const SharedBytes& bytes) {
+  const std::span<const std::byte> all = bytes.bytes;
+  if (!has_zip_signature(all)) fail("expected a zip archive, which starts with \"PK\"");
+
+  const ScopedUtf8Locale locale;
+  const std::unique_ptr<archive, decltype(&archive_read_free)> owner(archive_read_new(),
+                                                                     archive_read_free);
+  archive* reader = owner.get();
+  archive_read_support_format_zip_seekable(reader);
+  if (archive_read_open_memory(reader, all.data(), all.size()) != ARCHIVE_OK) fail_incomplete();
+
+  archive_entry* entry = nullptr;
+  for (bool first = true;; first = false) {
+    const int status = archive_read_next_header(reader, &entry);
+    if (status == ARCHIVE_EOF) break;
+    if (status < ARCHIVE_WARN || !archive_entry_pathname(entry)) {
+      fail("the zip archive is damaged: {}", last_error(reader));
+    }
+    // After a header, libarchive has consumed exactly the bytes before the member's data.
+    const auto offset = static_cast<uint64_t>(archive_filter_bytes(reader, 0));
+    // Otherwise the directory that was found belongs to a zip stored inside a truncated one.
+    if (first && offset != first_data_offset(all)) fail_incomplete();
+    if (archive_entry_filetype(entry) != AE_IFREG) continue;
+
+    std::string name = archive_entry_pathname(entry);
+    if (archive_entry_is_encrypted(entry)) fail("zip member '{}' is encrypted", name);
+    const auto size = static_cast<uint64_t>(archive_entry_size(entry));
+    const bool stored = std::string_view(archive_format_name(reader)).ends_with("(uncompressed)");
+    if (offset > all.size() || (stored ? size : size / kMaxDeflateRatio) > all.size() - offset) {
+      fail("zip member '{}' claims {} bytes, more than the archive holds", name, size);
+    }
+    index_[name] = members_.size();
+    SharedBytes contents =
+        stored ? SharedBytes{all.subspan(offset, size), bytes.owner} : inflate(reader, name, size);
+    members_.push_back({std::move(name), std::move(contents)});
+  }
+}
+
+const SharedBytes* ZipArchive::find(std::string_view name) const {
+  const auto found = index_.find(std::string(name));
+  return found == index_.end() ? nullptr : &members_[found->second].contents;
+}
+
+const SharedBytes& ZipArchive::at(std::string_view name) const {
+  const SharedBytes* contents = find(name);
+  if (!contents) fail("the archive has no member '{}'", name);
+  return *contents;
+}
+
+bool has_zip_signature(std::span<const std::byte> bytes) {
+  const std::string_view text(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+  return text.starts_with(kLocalHeaderSignature) || text.starts_with(kEndRecordSignature);
+}
+
+SharedBytes aligned(const SharedBytes& bytes, size_t alignment) {
+  if (reinterpret_cast<uintptr_t>(bytes.bytes.data()) % alignment == 0) return bytes;
+  const std::shared_ptr<std::byte> memory = allocate(bytes.bytes.size());
+  std::ranges::copy(bytes.bytes, memory.get());
+  return {{memory.get(), bytes.bytes.size()}, memory};
+}
+
+}  // namespace rushlight

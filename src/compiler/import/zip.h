@@ -1,0 +1,44 @@
+// Reads zip archives that lie in memory.
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "rushlight/compiler.h"
+
+namespace rushlight {
+
+struct ZipMember {
+  std::string name;
+  /// A view of the archive if the member is stored, at whatever alignment it has there, so its
+  /// pages are not touched and its checksum is not verified. A compressed member is inflated.
+  SharedBytes contents;
+};
+
+class ZipArchive {
+ public:
+  /// Throws CompileError if `bytes` is not a whole zip archive.
+  explicit ZipArchive(const SharedBytes& bytes);
+
+  /// The files, without the folders, in the order in which they are stored.
+  const std::vector<ZipMember>& members() const { return members_; }
+  /// Null if there is no such member.
+  const SharedBytes* find(std::string_view name) const;
+  /// Throws CompileError if there is no such member.
+  const SharedBytes& at(std::string_view name) const;
+
+ private:
+  std::vector<ZipMember> members_;
+  std::unordered_map<std::string, size_t> index_;
+};
+
+/// Whether `bytes` begins as a zip archive does.
+bool has_zip_signature(std::span<const std::byte> bytes);
+
+/// `bytes` itself if its address is a multiple of `alignment` (at most 64), or else a copy.
+SharedBytes aligned(const SharedBytes& bytes, size_t alignment);
+
+}  // namespace rushlight

@@ -1,14 +1,102 @@
+# Each library is taken from the system if it is there, and is otherwise fetched at a pinned
+# release. Either way, the rest of the build sees the same target names.
+include(FetchContent)
+
+# rushlight_fetch(NAME OWNER/REPOSITORY COMMIT [HEADERS_ONLY] [OPTIONS OPTION=VALUE...])
+#
+# Builds only the targets that ours link, as static libraries, and installs nothing. Sets
+# NAME_SOURCE_DIR. FETCHCONTENT_SOURCE_DIR_<NAME> names a local copy to use instead.
+function(rushlight_fetch name repository commit)
+  cmake_parse_arguments(PARSE_ARGV 3 arg "HEADERS_ONLY" "" "OPTIONS")
+  message(STATUS "${name} is not installed: using ${repository} at ${commit}")
+  # A SOURCE_SUBDIR that does not exist leaves adding the project to us: before CMake 3.28,
+  # FetchContent has no EXCLUDE_FROM_ALL.
+  FetchContent_Declare(${name}
+    URL https://github.com/${repository}/archive/${commit}.tar.gz
+    DOWNLOAD_EXTRACT_TIMESTAMP OFF
+    SOURCE_SUBDIR none)
+  FetchContent_MakeAvailable(${name})
+  set(${name}_SOURCE_DIR ${${name}_SOURCE_DIR} PARENT_SCOPE)
+  if(arg_HEADERS_ONLY)
+    return()
+  endif()
+
+  set(CMAKE_POLICY_DEFAULT_CMP0077 NEW)  # option() respects the variables below.
+  foreach(option BUILD_SHARED_LIBS=OFF ${arg_OPTIONS})
+    string(REPLACE "=" ";" name_and_value ${option})
+    set(${name_and_value})
+  endforeach()
+  add_subdirectory(${${name}_SOURCE_DIR} ${${name}_BINARY_DIR} EXCLUDE_FROM_ALL SYSTEM)
+endfunction()
+
+function(rushlight_header_library target include_dir)
+  add_library(${target} INTERFACE)
+  target_include_directories(${target} SYSTEM INTERFACE ${include_dir})
+endfunction()
+
 find_package(Threads REQUIRED)
-find_package(FlatBuffers REQUIRED)
-find_path(RUSHLIGHT_HIGHWAY_INCLUDE_DIR hwy/highway.h REQUIRED)
-add_library(rushlight_highway INTERFACE)
-target_include_directories(rushlight_highway SYSTEM INTERFACE ${RUSHLIGHT_HIGHWAY_INCLUDE_DIR})
+
+# The package's name changed case in 23.1. Its headers must be of the same release as its flatc.
+find_package(FlatBuffers QUIET NAMES FlatBuffers flatbuffers)
+if(TARGET flatbuffers::flatc AND TARGET flatbuffers::flatbuffers)
+  get_target_property(flatbuffers_headers flatbuffers::flatbuffers INTERFACE_INCLUDE_DIRECTORIES)
+else()
+  rushlight_fetch(flatbuffers google/flatbuffers
+    1c514626e83c20fffa8557e75641848e1e15cd5e  # v25.2.10
+    OPTIONS FLATBUFFERS_BUILD_TESTS=OFF FLATBUFFERS_INSTALL=OFF)
+  add_executable(flatbuffers::flatc ALIAS flatc)
+  set(flatbuffers_headers ${flatbuffers_SOURCE_DIR}/include)
+endif()
+rushlight_header_library(rushlight_flatbuffers "${flatbuffers_headers}")
+
+find_path(RUSHLIGHT_HIGHWAY_INCLUDE_DIR hwy/highway.h)
+if(RUSHLIGHT_HIGHWAY_INCLUDE_DIR)
+  rushlight_header_library(rushlight_highway ${RUSHLIGHT_HIGHWAY_INCLUDE_DIR})
+else()
+  rushlight_fetch(highway google/highway
+    58746ca5b9f9444a2a3549704602ecc6239f8f41  # 1.0.3
+    HEADERS_ONLY)
+  rushlight_header_library(rushlight_highway ${highway_SOURCE_DIR})
+endif()
 
 if(RUSHLIGHT_BUILD_COMPILER)
-  find_package(fmt REQUIRED)
-  find_package(simdjson REQUIRED)
-  find_package(LibArchive REQUIRED)
+  find_package(fmt 9 QUIET)
+  if(NOT fmt_FOUND)
+    rushlight_fetch(fmt fmtlib/fmt e69e5f977d458f2650bb346dadf2ad30c5320281)  # 10.2.1
+  endif()
+
+  # Asking for a version would accept that minor release alone.
+  find_package(simdjson QUIET)
+  if(NOT simdjson_FOUND)
+    rushlight_fetch(simdjson simdjson/simdjson 0c0ce1bd48baa0677dc7c0945ea7cd1e8b52b297)  # v3.13.0
+  elseif(simdjson_VERSION VERSION_LESS 3)
+    message(FATAL_ERROR "Expected simdjson 3 or later, found ${simdjson_VERSION}. "
+      "Pass -DCMAKE_DISABLE_FIND_PACKAGE_simdjson=ON to fetch a newer one.")
+  endif()
+
+  find_package(LibArchive QUIET)
+  if(NOT LibArchive_FOUND)
+    # Only zip is needed. It reads compressed members if it finds zlib.
+    set(unused ACL BZip2 CAT CPIO EXPAT ICONV INSTALL LIBB2 LIBXML2 LZ4 LZMA OPENSSL PCRE2POSIX
+      PCREPOSIX TAR TEST UNZIP WERROR XATTR ZSTD)
+    list(TRANSFORM unused REPLACE ".+" "ENABLE_\\0=OFF")
+    rushlight_fetch(libarchive libarchive/libarchive
+      27cbc7827172698143e440801fc0ba39ccb4f1f5  # v3.8.9
+      OPTIONS ${unused})
+    add_library(LibArchive::LibArchive ALIAS archive_static)
+  endif()
+
+  find_package(CLI11 2.1 QUIET)
+  if(NOT CLI11_FOUND)
+    rushlight_fetch(cli11 CLIUtils/CLI11 4160d259d961cd393fd8d67590a8c7d210207348)  # v2.5.0
+  endif()
 endif()
+
 if(RUSHLIGHT_BUILD_TESTS)
-  find_package(GTest REQUIRED)
+  find_package(GTest QUIET CONFIG)
+  if(NOT TARGET GTest::gmock)
+    rushlight_fetch(googletest google/googletest
+      52eb8108c5bdec04579160ae17225d66034bd723  # v1.17.0
+      OPTIONS INSTALL_GTEST=OFF)
+  endif()
 endif()

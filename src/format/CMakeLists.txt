@@ -8,3 +8,4 @@ add_custom_command(
 
 add_library(rushlight_schema INTERFACE ${generated}/format/rush_generated.h)
 target_include_directories(rushlight_schema SYSTEM INTERFACE ${generated})
+target_link_libraries(rushlight_schema INTERFACE rushlight_flatbuffers)

@@ -1,0 +1,78 @@
+# Each target installs what it needs (tools/setup.sh), and says so first.
+#
+#   make demo      compile a small trained model and run it; no Python, no downloaded model
+#   make test      the C++ tests, natively and on emulated Arm, and the Python tests
+#   make test-all  also older x86 CPUs, full-size and pretrained models, and `pip install`
+#   make sanitize  the C++ tests under ASan and UBSan
+#   make lint      clang-format, clang-tidy, ruff and mypy; `make format` fixes the layout
+#   make bench     compare with other runtimes; ARGS="--help" lists the options
+#
+# `make dev` builds build/dev/bin/rushlight, and the Python package in build/dev/python. The
+# package's .py files are links into python/, so only C++ needs a rebuild. To use it, nothing is
+# installed: set PYTHONPATH=build/dev/python, which tests/python/conftest.py does for pytest.
+
+VENV := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/rushlight/venv
+PYTHON := "$(VENV)/bin/python"
+JOBS ?= $(shell nproc)
+CXX_FILES := git ls-files -z --cached --others --exclude-standard '*.cpp' '*.h' '*.inc'
+
+export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
+export CTEST_PARALLEL_LEVEL := $(JOBS)
+
+.PHONY: demo dev test test-all test-native test-arm64 test-old-x86 sanitize lint format bench clean
+.NOTPARALLEL:
+
+demo:
+	@tools/setup.sh build
+	cmake --preset release
+	cmake --build --preset release --target rushlight_cli
+	examples/digits/demo.sh build/release/bin/rushlight
+
+dev:
+	@tools/setup.sh build dev
+	cmake --preset dev
+	cmake --build --preset dev
+
+test: test-native test-arm64
+	$(PYTHON) -m pytest
+
+test-all: test-native test-arm64 test-old-x86
+	$(PYTHON) -m pytest -m ""
+
+test-native: dev
+	ctest --preset dev
+
+test-arm64:
+	@tools/setup.sh build dev emulate
+	cmake --preset arm64
+	cmake --build --preset arm64
+	ctest --preset arm64
+
+sanitize:
+	@tools/setup.sh build dev
+	cmake --preset sanitize
+	cmake --build --preset sanitize
+	ctest --preset sanitize
+
+lint:
+	@tools/setup.sh build dev lint
+	$(CXX_FILES) | xargs -0 clang-format-19 --dry-run --Werror
+	$(PYTHON) -m ruff check
+	$(PYTHON) -m ruff format --check
+	$(PYTHON) -m mypy --cache-dir "$(VENV)/../mypy"
+	cmake --preset dev
+	cmake --build --preset dev --target rushlight_schema
+	$(PYTHON) tools/tidy.py --jobs $(JOBS)
+
+format:
+	@tools/setup.sh dev lint
+	$(CXX_FILES) | xargs -0 clang-format-19 -i
+	$(PYTHON) -m ruff check --select I --fix
+	$(PYTHON) -m ruff format
+
+bench: dev
+	PYTHONPATH="$(CURDIR)/build/dev/python" PATH="$(CURDIR)/build/dev/bin:$$PATH" \
+	  $(PYTHON) -m bench $(ARGS)
+
+clean:
+	rm -rf build

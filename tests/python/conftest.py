@@ -1,0 +1,27 @@
+"""Points the tests, and the processes that they start, at the dev build (`make dev`)."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+BUILD = Path(__file__).resolve().parents[2] / "build/dev"
+
+sys.path.insert(0, str(BUILD / "python"))
+os.environ["PYTHONPATH"] = str(BUILD / "python")
+os.environ["PATH"] = f"{BUILD / 'bin'}{os.pathsep}{os.environ['PATH']}"
+
+
+@pytest.fixture(scope="session")
+def cli():
+    """Runs the native program and checks its exit status: `cli("run", path, status=1).stderr`."""
+
+    def run(*arguments, status=0, **options):
+        command = [BUILD / "bin/rushlight", *map(str, arguments)]
+        result = subprocess.run(command, capture_output=True, text=True, **options)
+        assert result.returncode == status, result.stdout + result.stderr
+        return result
+
+    return run

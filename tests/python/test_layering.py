@@ -1,0 +1,75 @@
+"""Includes point one way, from the front ends down to the base."""
+
+import os
+import re
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+
+# From the bottom up. A file may include its own layer and those before it.
+LAYERS = ["base", "format", "runtime", "compiler", "cli", "python"]
+PUBLIC_HEADERS = {
+    "base": ["platform.h", "status.h", "tensor.h", "version.h"],
+    "runtime": ["cpu.h", "host.h", "model.h", "program.h", "session.h"],
+    "compiler": ["compile_error.h", "compiler.h"],
+}
+
+
+def layer_of(path):
+    """The layer of a file, given its path from the root."""
+    match path.parts:
+        case ("include", "rushlight", name):
+            layers = [layer for layer, names in PUBLIC_HEADERS.items() if name in names]
+            assert layers, f"add {name} to PUBLIC_HEADERS"
+            return layers[0]
+        case ("src", layer, *_) | (layer, *_):
+            assert layer in LAYERS, f"add {layer} to LAYERS"
+            return layer
+
+
+def resolve(includer, name):
+    """The project's file that an include names, or None for another library's."""
+    if name.endswith("_generated.h"):
+        return Path("src", name)
+    for folder in (includer.parent, "include", "src"):
+        if (ROOT / folder / name).is_file():
+            return Path(os.path.normpath(Path(folder, name)))
+    return None
+
+
+def violations(path, text):
+    for name in re.findall(r'^\s*#\s*include\s*["<](.+?)[">]', text, re.MULTILINE):
+        included = resolve(path, name)
+        if included is None:
+            continue
+        upward = LAYERS.index(layer_of(included)) > LAYERS.index(layer_of(path))
+        exposes_private = path.parts[0] == "include" and included.parts[0] != "include"
+        if upward or exposes_private:
+            yield f"{path} includes {name}"
+
+
+def test_includes_point_down():
+    files = [
+        file
+        for folder in ("include", "src", "python")
+        for file in (ROOT / folder).rglob("*")
+        if file.suffix in (".h", ".cpp", ".inc")
+    ]
+    assert files
+    assert [v for file in files for v in violations(file.relative_to(ROOT), file.read_text())] == []
+
+
+@pytest.mark.parametrize(
+    ("path", "line"),
+    [
+        ("src/runtime/x.cpp", '#include "compiler/error.h"'),
+        ("src/runtime/x.cpp", "#include <rushlight/compiler.h>"),
+        ("src/base/x.cpp", '#include "../format/header.h"'),
+        ("src/base/x.cpp", '#include "format/rush_generated.h"'),
+        ("include/rushlight/model.h", '#include "base/half.h"'),
+    ],
+)
+def test_a_wrong_include_is_noticed(path, line):
+    assert list(violations(Path(path), line))

@@ -1,0 +1,76 @@
+#!/usr/bin/env bash
+# Installs whatever is missing for the named groups, on Debian 12, Ubuntu 24.04 or later.
+#
+#   tools/setup.sh build    the compiler and the libraries
+#   tools/setup.sh dev      ccache, GoogleTest, and the Python environment
+#   tools/setup.sh emulate  the Arm cross-compiler and qemu
+#   tools/setup.sh lint     clang-format and clang-tidy
+set -euo pipefail
+
+requirements=$(dirname "$0")/requirements.txt
+venv=${XDG_CACHE_HOME:-$HOME/.cache}/rushlight/venv
+
+declare -A packages=(
+  [build]="g++ make cmake ninja-build flatbuffers-compiler libflatbuffers-dev libhwy-dev
+           libfmt-dev libsimdjson-dev libarchive-dev libcli11-dev"
+  [dev]="ccache git ca-certificates libgtest-dev libgmock-dev python3-dev python3-venv"
+  [emulate]="g++-aarch64-linux-gnu qemu-user"
+  [lint]="clang-format-19 clang-tidy-19 clang-tools-19"
+)
+
+install_packages() {
+  if ! command -v apt-get >/dev/null; then
+    echo "There is no apt-get here, so this system's equivalents must be installed already: $*"
+    return
+  fi
+  local package missing=() as_root=()
+  for package in "$@"; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] ||
+      missing+=("$package")
+  done
+  ((${#missing[@]} > 0)) || return 0
+  ((EUID == 0)) || as_root=(sudo)
+  echo "Installing with apt-get: ${missing[*]}"
+  "${as_root[@]}" apt-get update
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install --yes --no-install-recommends "${missing[@]}"
+}
+
+# Prints the first interpreter that is new enough and has headers to build an extension with.
+find_python() {
+  local candidate check='
+import ensurepip, pathlib, sys, sysconfig
+assert sys.version_info >= (3, 11)
+assert pathlib.Path(sysconfig.get_path("include"), "Python.h").exists()'
+  for candidate in python3 /usr/bin/python3; do
+    if "$candidate" -c "$check" 2>/dev/null; then
+      echo "$candidate"
+      return
+    fi
+  done
+  echo "Expected Python 3.11 or later, with its headers and the venv module, but found none." >&2
+  return 1
+}
+
+install_python_environment() {
+  # An environment stops working when the interpreter that it links to is removed.
+  if ! "$venv/bin/python" -c 'import pip' 2>/dev/null; then
+    local python
+    python=$(find_python)
+    echo "Creating a Python environment in $venv"
+    "$python" -m venv --clear "$venv"
+  fi
+  cmp --silent "$requirements" "$venv/requirements.txt" && return
+  echo "Installing $requirements into $venv (PyTorch and the benchmark's peers: several GB)"
+  "$venv/bin/python" -m pip install --quiet "$(grep '^uv==' "$requirements")"
+  "$venv/bin/uv" pip install --python "$venv/bin/python" --requirements "$requirements"
+  cp "$requirements" "$venv/requirements.txt"
+}
+
+wanted=()
+for group in "$@"; do
+  read -r -d '' -a names <<<"${packages[$group]:?is not a group}" || true
+  wanted+=("${names[@]}")
+done
+install_packages "${wanted[@]}"
+if [[ " $* " == *" dev "* ]]; then install_python_environment; fi

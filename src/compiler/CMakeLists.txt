@@ -1,5 +1,6 @@
 add_library(rushlight_compiler STATIC
   import/zip.cpp
+  write/atomic_file.cpp
   source_location.cpp)
 add_library(rushlight::compiler ALIAS rushlight_compiler)
 rushlight_configure(rushlight_compiler)

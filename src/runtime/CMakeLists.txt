@@ -7,6 +7,11 @@ add_library(rushlight_core STATIC
   ../base/status.cpp
   ../base/tensor.cpp
   ../format/expression.cpp
+  inputs.cpp
+  interpreter.cpp
+  program.cpp
+  session.cpp
+  validate.cpp
   window.cpp
   reference/attention.cpp
   reference/dot.cpp

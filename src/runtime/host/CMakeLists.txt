@@ -1,6 +1,7 @@
 # The runtime that apps link: the core and the tuned kernels on an operating system.
 add_library(rushlight_runtime STATIC
   heap.cpp
+  model.cpp
   mapped_file.cpp)
 add_library(rushlight::runtime ALIAS rushlight_runtime)
 rushlight_configure_runtime(rushlight_runtime)

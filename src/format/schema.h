@@ -1,0 +1,31 @@
+// The generated schema, and its types as the rest of the code sees them.
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "format/expression.h"
+#include "format/rush_generated.h"
+
+namespace rushlight {
+
+inline std::string_view text_of(const flatbuffers::String* text) {
+  return {text->c_str(), text->size()};
+}
+
+template <class T>
+std::span<const T> span_of(const flatbuffers::Vector<T>* numbers) {
+  return {numbers->data(), numbers->size()};
+}
+
+template <class T>
+std::span<const T> span_of(const flatbuffers::Vector<const T*>* structs) {
+  return {reinterpret_cast<const T*>(structs->Data()), structs->size()};
+}
+
+inline ExpressionView expression_of(const schema::Step& step) {
+  static_assert(sizeof(Term) == sizeof(schema::Term) && alignof(Term) <= alignof(schema::Term));
+  return {reinterpret_cast<const Term*>(step.expression()->Data()), step.expression()->size()};
+}
+
+}  // namespace rushlight

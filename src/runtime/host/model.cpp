@@ -1,0 +1,101 @@
+#include "rushlight/model.h"
+
+#include <array>
+#include <cstdlib>
+#include <new>
+#include <optional>
+
+#include "rushlight/cpu.h"
+#include "rushlight/host.h"
+
+namespace rushlight {
+namespace {
+
+std::string_view choose_isa(std::string_view requested) {
+  if (!requested.empty()) return requested;
+  const char* forced = std::getenv("RUSHLIGHT_ISA");
+  return forced != nullptr && *forced != '\0' ? forced : available_isas().front();
+}
+
+Status out_of_memory() { return Status(ErrorCode::kOutOfMemory, "out of memory for the model"); }
+
+}  // namespace
+
+// In order of dependence, so that they are destroyed in reverse.
+struct Model::Parts {
+  std::optional<MappedFile> file;
+  std::optional<Program> program;
+  std::unique_ptr<ThreadPool> pool;
+  std::optional<Session> session;
+  std::string_view isa;
+};
+
+Model::Model(std::unique_ptr<Parts> parts) : parts_(std::move(parts)) {}
+Model::Model(Model&& other) noexcept = default;
+Model& Model::operator=(Model&& other) noexcept = default;
+Model::~Model() = default;
+
+Result<Model> Model::open(const char* path, const ModelOptions& options) {
+  auto file = MappedFile::open(path);
+  if (!file.ok()) return file.status();
+  std::unique_ptr<Parts> parts(new (std::nothrow) Parts);
+  if (parts == nullptr) return out_of_memory();
+  const MappedFile& mapped = parts->file.emplace(std::move(*file));
+  return assemble(std::move(parts), mapped, path, options);
+}
+
+Result<Model> Model::from_memory(std::span<const std::byte> bytes, const ModelOptions& options) {
+  std::unique_ptr<Parts> parts(new (std::nothrow) Parts);
+  if (parts == nullptr) return out_of_memory();
+  return assemble(std::move(parts), MemoryFile(bytes), "the program in memory", options);
+}
+
+Result<Model> Model::assemble(std::unique_ptr<Parts> parts, const File& file,
+                              std::string_view label, const ModelOptions& options) {
+  const std::string_view isa = choose_isa(options.isa);
+  const auto tuned = cpu_kernels(isa);
+  if (!tuned.ok()) return tuned.status();
+  for (const std::string_view lasting : available_isas()) {
+    if (lasting == isa) parts->isa = lasting;
+  }
+
+  const std::array libraries = {*tuned, reference_kernels()};
+  auto program = Program::load(file, libraries, heap_allocator());
+  if (!program.ok()) {
+    return Status(program.status().code(), label, ": ", program.status().message());
+  }
+  parts->program.emplace(std::move(*program));
+
+  auto pool = ThreadPool::create(options.threads == 0 ? default_thread_count() : options.threads);
+  if (!pool.ok()) return pool.status();
+  parts->pool = std::move(*pool);
+
+  auto session = Session::create(*parts->program, heap_allocator(), *parts->pool);
+  if (!session.ok()) return session.status();
+  parts->session.emplace(std::move(*session));
+  return Model(std::move(parts));
+}
+
+Result<int> Model::default_method() const {
+  if (program().method_count() == 1) return 0;
+  return program().find_method("forward");
+}
+
+Status Model::run(std::span<const TensorView> inputs) {
+  const Result<int> index = default_method();
+  return index.ok() ? session().run(*index, inputs) : index.status();
+}
+
+Status Model::run(std::string_view method, std::span<const TensorView> inputs) {
+  const Result<int> index = program().find_method(method);
+  return index.ok() ? session().run(*index, inputs) : index.status();
+}
+
+std::span<const TensorView> Model::outputs() const { return parts_->session->outputs(); }
+void Model::reset() { session().reset(); }
+const Program& Model::program() const { return *parts_->program; }
+Session& Model::session() { return *parts_->session; }
+int Model::thread_count() const { return parts_->pool->thread_count(); }
+std::string_view Model::isa() const { return parts_->isa; }
+
+}  // namespace rushlight

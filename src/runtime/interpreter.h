@@ -1,0 +1,62 @@
+// Executes a method's instructions. Session is its public face.
+#pragma once
+
+#include <span>
+
+#include "base/array.h"
+#include "format/schema.h"
+#include "rushlight/session.h"
+
+namespace rushlight {
+
+class Interpreter {
+ public:
+  Interpreter(const Program& program, Allocator& allocator, Executor& executor);
+
+  /// Allocates all that does not depend on a call's sizes. Call it once, first.
+  Status prepare(Allocator& allocator);
+  Status run(int method, std::span<const TensorView> inputs);
+  std::span<const TensorView> outputs() const { return outputs_.items().first(output_count_); }
+  void reset();
+  void set_observer(StepObserver* observer) { observer_ = observer; }
+
+ private:
+  /// The row-major bytes that the method sees for one input.
+  struct BoundInput {
+    explicit BoundInput(Allocator& allocator) : copy(allocator) {}
+
+    std::span<std::byte> bytes;
+    Block copy;  ///< Holds them when the caller's own do not fit.
+  };
+
+  Status bind_inputs(std::span<const TensorView> inputs);
+  bool lies_in_arena(const TensorView& input) const;
+  void write_back(std::span<const TensorView> inputs);
+
+  Status execute();
+  Status call(uint32_t step);
+  Status read(uint32_t tensor, int64_t& value) const;
+  Status explain(const schema::Failure& failure) const;
+  void append_source(Status& status, uint32_t source) const;
+
+  std::span<std::byte> block_of(const schema::Tensor& tensor) const;
+  /// False if the tensor, at this call's sizes, does not lie inside its block.
+  bool resolve(uint32_t tensor, TensorView& view) const;
+
+  const Program& program_;
+  Executor& executor_;
+  StepObserver* observer_ = nullptr;
+  Array<Block> register_files_;  // One for each method.
+  Array<Block> states_;
+  Array<Block> arenas_;  // Shared by the methods.
+  Array<BoundInput> inputs_;
+  Array<TensorView> outputs_;
+  Block scratch_;
+  size_t output_count_ = 0;
+
+  // Of the call in progress.
+  const schema::Method* method_ = nullptr;
+  std::span<int64_t> registers_;
+};
+
+}  // namespace rushlight

@@ -1,0 +1,112 @@
+#include "rushlight/program.h"
+
+#include <memory>
+
+#include "format/header.h"
+#include "format/schema.h"
+#include "runtime/kernel.h"
+#include "runtime/validate.h"
+
+namespace rushlight {
+namespace {
+
+const Kernel* find_kernel(std::span<const KernelLibrary> libraries, const schema::Kernel& wanted) {
+  for (const KernelLibrary& library : libraries) {
+    if (library.backend != text_of(wanted.backend())) continue;
+    for (const Kernel& kernel : std::span(library.kernels, library.count)) {
+      if (kernel.name == text_of(wanted.name())) return &kernel;
+    }
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+std::string_view MethodInfo::name() const { return text_of(method_->name()); }
+int MethodInfo::input_count() const { return static_cast<int>(method_->inputs()->size()); }
+int MethodInfo::output_count() const { return static_cast<int>(method_->outputs()->size()); }
+int MethodInfo::step_count() const { return static_cast<int>(method_->steps()->size()); }
+int64_t MethodInfo::arena_bytes() const { return method_->example_arena_bytes(); }
+std::string_view MethodInfo::call_structure() const { return text_of(method_->call_structure()); }
+
+InputInfo MethodInfo::input(int index) const {
+  const schema::Input& input = *method_->inputs()->Get(index);
+  InputInfo info = {.name = text_of(input.name()),
+                    .dtype = static_cast<DType>(input.dtype()),
+                    .is_mutated = input.is_mutated()};
+  for (const schema::Dim* dim : *input.dims()) {
+    info.dims[info.rank++] = {dim->min(), dim->max(), dim->example()};
+  }
+  return info;
+}
+
+OutputInfo MethodInfo::output(int index) const {
+  const schema::Output& output = *method_->outputs()->Get(index);
+  const auto dtype = static_cast<DType>(method_->tensors()->Get(output.tensor())->dtype());
+  return {text_of(output.name()), dtype, text_of(output.shape())};
+}
+
+StepInfo MethodInfo::step(int index) const {
+  const schema::Step& step = *method_->steps()->Get(index);
+  const schema::Source& source = *program_->sources()->Get(step.source());
+  return {text_of(step.label()), text_of(program_->kernels()->Get(step.kernel())->backend()),
+          text_of(source.module_path()), text_of(source.line())};
+}
+
+Result<Program> Program::load(const File& file, std::span<const KernelLibrary> libraries,
+                              Allocator& allocator) {
+  Program program;
+  program.bytes_ = file.bytes();
+  const auto root = validate(program.bytes_);
+  if (!root.ok()) return root.status();
+  program.root_ = *root;
+
+  program.kernels_ = Block(allocator);
+  if (!program.kernels_.reserve(program.root_->kernels()->size() * sizeof(Kernel))) {
+    return Status(ErrorCode::kOutOfMemory, "out of memory for the program's kernel table");
+  }
+  auto* slot = reinterpret_cast<Kernel*>(program.kernels_.data());
+  for (const schema::Kernel* wanted : *program.root_->kernels()) {
+    const Kernel* kernel = find_kernel(libraries, *wanted);
+    if (kernel == nullptr) {
+      return Status(ErrorCode::kUnsupported, "the file needs the kernel '", text_of(wanted->name()),
+                    "' of backend '", text_of(wanted->backend()), "', which this runtime lacks");
+    }
+    std::construct_at(slot++, *kernel);
+  }
+  return program;
+}
+
+int Program::method_count() const { return static_cast<int>(root_->methods()->size()); }
+
+MethodInfo Program::method(int index) const { return {*root_, *root_->methods()->Get(index)}; }
+
+Result<int> Program::find_method(std::string_view name) const {
+  for (int i = 0; i < method_count(); ++i) {
+    if (method(i).name() == name) return i;
+  }
+  Status missing(ErrorCode::kInvalidArgument, "there is no method '", name, "'; expected one of: ");
+  for (int i = 0; i < method_count(); ++i) {
+    if (i > 0) missing.append(", ");
+    missing.append(method(i).name());
+  }
+  return missing;
+}
+
+int Program::format_version() const {
+  return static_cast<int>(reinterpret_cast<const FileHeader*>(bytes_.data())->version);
+}
+
+int64_t Program::weight_bytes() const {
+  uint64_t total = 0;
+  for (const schema::Segment* segment : *root_->segments()) total += segment->size();
+  return static_cast<int64_t>(total);
+}
+
+int64_t Program::state_bytes() const {
+  uint64_t total = 0;
+  for (const schema::State* state : *root_->states()) total += state->size();
+  return static_cast<int64_t>(total);
+}
+
+}  // namespace rushlight

@@ -1,0 +1,169 @@
+// A session's memory: what is allocated up front, its state, and how inputs come in.
+#include "rushlight/session.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "base/index.h"
+#include "runtime/inputs.h"
+#include "runtime/interpreter.h"
+
+namespace rushlight {
+namespace {
+
+Status out_of_memory() {
+  return Status(ErrorCode::kOutOfMemory, "out of memory for the session's tables and state");
+}
+
+bool is_aligned(const TensorView& view) {
+  return (reinterpret_cast<uintptr_t>(view.data) & (size_of(view.dtype) - 1)) == 0;
+}
+
+TensorView dense_like(const TensorView& view, void* data) {
+  return TensorView::dense(data, view.dtype, view.shape());
+}
+
+}  // namespace
+
+Interpreter::Interpreter(const Program& program, Allocator& allocator, Executor& executor)
+    : program_(program),
+      executor_(executor),
+      register_files_(allocator),
+      states_(allocator),
+      arenas_(allocator),
+      inputs_(allocator),
+      outputs_(allocator),
+      scratch_(allocator) {}
+
+Status Interpreter::prepare(Allocator& allocator) {
+  const auto& methods = *program_.root_->methods();
+  const auto& states = *program_.root_->states();
+  uint32_t arenas = 0;
+  uint32_t inputs = 0;
+  uint32_t outputs = 0;
+  for (const schema::Method* method : methods) {
+    arenas = std::max(arenas, method->arena_count());
+    inputs = std::max(inputs, method->inputs()->size());
+    outputs = std::max(outputs, method->outputs()->size());
+  }
+  if (!register_files_.create(methods.size(), allocator) ||
+      !states_.create(states.size(), allocator) || !arenas_.create(arenas, allocator) ||
+      !inputs_.create(inputs, allocator) || !outputs_.create(outputs)) {
+    return out_of_memory();
+  }
+  for (uint32_t i = 0; i < methods.size(); ++i) {
+    const auto initial = std::as_bytes(span_of(methods[i]->registers()));
+    if (!register_files_[i].reserve(initial.size())) return out_of_memory();
+    std::ranges::copy(initial, register_files_[i].data());
+  }
+  for (uint32_t i = 0; i < states.size(); ++i) {
+    if (!states_[i].reserve(static_cast<size_t>(states[i]->size()))) return out_of_memory();
+  }
+  reset();
+  return {};
+}
+
+void Interpreter::reset() {
+  const schema::Program& root = *program_.root_;
+  for (uint32_t i = 0; i < root.states()->size(); ++i) {
+    const int segment = root.states()->Get(i)->initial_segment();
+    const Block& state = states_[i];
+    if (segment < 0) {
+      std::fill_n(state.data(), state.capacity(), std::byte{0});
+    } else {
+      const std::byte* initial = program_.bytes_.data() + root.segments()->Get(segment)->offset();
+      std::copy_n(initial, state.capacity(), state.data());
+    }
+  }
+}
+
+Status Interpreter::run(int method, std::span<const TensorView> inputs) {
+  output_count_ = 0;
+  if (method < 0 || method >= program_.method_count()) {
+    return Status(ErrorCode::kInvalidArgument, "expected a method index below ",
+                  program_.method_count(), ", found ", method);
+  }
+  method_ = program_.root_->methods()->Get(method);
+  registers_ = {reinterpret_cast<int64_t*>(register_files_[method].data()),
+                method_->registers()->size()};
+  RUSHLIGHT_TRY(check_inputs(*method_, inputs, registers_));
+  RUSHLIGHT_TRY(bind_inputs(inputs));
+  RUSHLIGHT_TRY(execute());
+  write_back(inputs);
+  // Last, because `inputs` may be the previous call's outputs().
+  for (uint32_t i = 0; i < method_->outputs()->size(); ++i) {
+    if (!resolve(method_->outputs()->Get(i)->tensor(), outputs_[i])) {
+      return Status(ErrorCode::kInvalidFile, "output ", i, " lies outside its memory");
+    }
+  }
+  output_count_ = method_->outputs()->size();
+  return {};
+}
+
+bool Interpreter::lies_in_arena(const TensorView& input) const {
+  return std::ranges::any_of(arenas_.items(), [&](const Block& arena) {
+    return overlaps(input, {arena.data(), arena.capacity()});
+  });
+}
+
+Status Interpreter::bind_inputs(std::span<const TensorView> inputs) {
+  for (uint32_t i = 0; i < inputs.size(); ++i) {
+    const TensorView& input = inputs[i];
+    BoundInput& bound = inputs_[i];
+    const auto size = static_cast<size_t>(input.element_count() * size_of(input.dtype));
+    // An earlier call's output, fed back in, lies where this call is about to write.
+    const bool is_own_output = lies_in_arena(input);
+    if (is_own_output && method_->inputs()->Get(i)->is_mutated()) {
+      return Status(ErrorCode::kInvalidArgument, "input '",
+                    text_of(method_->inputs()->Get(i)->name()),
+                    "': the model writes to it, but it is an earlier output; pass a copy");
+    }
+    if (!is_own_output && is_aligned(input) && input.is_dense()) {
+      bound.bytes = {input.as<std::byte>(), size};
+      continue;
+    }
+    if (!bound.copy.reserve(size)) {
+      return Status(ErrorCode::kOutOfMemory, "out of memory for a row-major copy of input '",
+                    text_of(method_->inputs()->Get(i)->name()), "' (", size, " bytes)");
+    }
+    bound.bytes = {bound.copy.data(), size};
+    copy_elements(input, dense_like(input, bound.bytes.data()));
+  }
+  return {};
+}
+
+void Interpreter::write_back(std::span<const TensorView> inputs) {
+  for (uint32_t i = 0; i < inputs.size(); ++i) {
+    void* seen = inputs_[i].bytes.data();
+    if (method_->inputs()->Get(i)->is_mutated() && seen != inputs[i].data) {
+      copy_elements(dense_like(inputs[i], seen), inputs[i]);
+    }
+  }
+}
+
+Result<Session> Session::create(const Program& program, Allocator& allocator, Executor& executor) {
+  Block memory(allocator);
+  if (!memory.reserve(sizeof(Interpreter))) return out_of_memory();
+  std::construct_at(reinterpret_cast<Interpreter*>(memory.data()), program, allocator, executor);
+  Session session(std::move(memory));
+  RUSHLIGHT_TRY(session.interpreter().prepare(allocator));
+  return session;
+}
+
+Session::~Session() {
+  if (memory_.data() != nullptr) std::destroy_at(&interpreter());
+}
+
+Interpreter& Session::interpreter() const {
+  return *reinterpret_cast<Interpreter*>(memory_.data());
+}
+
+Status Session::run(int method, std::span<const TensorView> inputs) {
+  return interpreter().run(method, inputs);
+}
+
+std::span<const TensorView> Session::outputs() const { return interpreter().outputs(); }
+void Session::reset() { interpreter().reset(); }
+void Session::set_observer(StepObserver* observer) { interpreter().set_observer(observer); }
+
+}  // namespace rushlight

@@ -1,0 +1,1 @@
+"""Times Rushlight beside other runtimes: `python -m bench --help`."""

@@ -1,0 +1,112 @@
+"""Runs a case in eager PyTorch and in Rushlight, and compares the two."""
+
+import copy
+import functools
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+import pytest
+import rushlight
+import torch
+from torch.export import ExportedProgram
+from torch.utils import _pytree as pytree
+
+from harness.case import Case, CaseBuilder
+from harness.compare import assert_matches, matches
+
+BACKENDS = ("reference", "cpu")
+#: The graph as torch.export gives it, and after run_decompositions().
+FORMS = ("default", "decomposed")
+
+
+class Outcome(NamedTuple):
+    """All that a caller can see after one call."""
+
+    outputs: Any
+    arguments: tuple[Any, ...]
+
+
+class Trial:
+    """A case with its eager results and its exports, each worked out once."""
+
+    def __init__(self, case: Case) -> None:
+        self.case = case
+
+    @functools.cached_property
+    def expected(self) -> list[Outcome]:
+        return self._run_eagerly(self.case.inputs)
+
+    @functools.cached_property
+    def default(self) -> ExportedProgram:
+        case = self.case
+        example = copy.deepcopy(case.inputs[0])
+        return torch.export.export(
+            case.model, example, dynamic_shapes=case.dynamic_shapes, strict=case.strict
+        )
+
+    @functools.cached_property
+    def decomposed(self) -> ExportedProgram:
+        if not self.case.decomposable:
+            pytest.skip("PyTorch cannot decompose this program")
+        return self.default.run_decompositions()
+
+    def check(self, form: str, backend: str, **options: Any) -> rushlight.Program:
+        """Compiles one of FORMS, and holds every call to eager, before and after a reset."""
+        program = rushlight.compile(getattr(self, form), backend=backend, **options)
+        model = program.load()
+        self.check_calls(model, f"{form} graph on {backend}")
+        model.reset()
+        self.check_calls(model, f"{form} graph on {backend} after reset()")
+        return program
+
+    def check_calls(self, model: Callable[..., Any], label: str) -> None:
+        # Compared only after the last call, as outputs belong to the caller and must survive.
+        outcomes = [Outcome(model(*args), args) for args in map(copy.deepcopy, self.case.inputs)]
+        for index, (actual, expected) in enumerate(zip(outcomes, self.expected, strict=True)):
+            assert_matches(actual, expected, f"{label}, call {index}", self.case.magnitude)
+
+    def check_that_inputs_matter(self) -> None:
+        """Shows that check() can fail: eager's output for other data does not pass it."""
+        first, *rest = self.case.inputs[0]
+        other = first.flip(-1) if first.shape[-1] > 1 else first + 1
+        [outcome] = self._run_eagerly([(other, *rest)])
+        assert not matches(outcome.outputs, self.expected[0].outputs, self.case.magnitude)
+
+    @torch.no_grad()
+    def _run_eagerly(self, inputs: Iterable[tuple[Any, ...]]) -> list[Outcome]:
+        # The exported program shares the model's tensors, so eager advances a copy's state.
+        model = copy.deepcopy(self.case.model)
+        # An output may be a view of state that the next call overwrites, so it is cloned.
+        return [
+            Outcome(pytree.tree_map_only(torch.Tensor, torch.clone, model(*args)), args)
+            for args in map(copy.deepcopy, inputs)
+        ]
+
+
+@functools.lru_cache(maxsize=1)
+def trial_of(build: CaseBuilder) -> Trial:
+    """Shares one trial between the variants of a case, which each_variant puts in a row."""
+    return Trial(build())
+
+
+def each_variant(
+    builders: Iterable[CaseBuilder],
+    by_default: Callable[[str, str], bool] = lambda _name, _form: True,
+) -> pytest.MarkDecorator:
+    """Parametrizes a test by `build`, `form` and `backend`.
+
+    A case and form that `by_default` turns down is marked `full`.
+    """
+    variants = [
+        pytest.param(
+            build,
+            form,
+            backend,
+            id=f"{build.name}-{form}-{backend}",
+            marks=() if by_default(build.name, form) else pytest.mark.full,
+        )
+        for build in builders
+        for form in FORMS
+        for backend in BACKENDS
+    ]
+    return pytest.mark.parametrize(("build", "form", "backend"), variants)

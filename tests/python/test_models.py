@@ -1,0 +1,53 @@
+"""The benchmark's full-size models match eager, through the native program and through Python."""
+
+import shutil
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+import rushlight
+import torch
+
+from bench import models
+from bench.accuracy import check_output
+from harness import native
+
+NAMES = [
+    pytest.param(name, marks=() if name == "mobilenet_v2" else pytest.mark.full)
+    for name in models.MODELS
+]
+
+
+class Saved(NamedTuple):
+    workload: models.Workload
+    archive: Path
+    expected: np.ndarray
+    other: np.ndarray
+
+
+@pytest.fixture(scope="module", params=NAMES)
+def saved(request, tmp_path_factory):
+    workload = models.build(request.param)
+    archive = tmp_path_factory.mktemp(request.param) / "model.pt2"
+    torch.export.save(torch.export.export(workload.module, workload.inputs), archive)
+    yield Saved(workload, archive, *workload.eager_outputs())
+    shutil.rmtree(archive.parent)  # pytest would keep gigabytes from each of its last runs.
+
+
+def test_native_program_matches_eager(saved):
+    file = saved.archive.with_suffix(".rush")
+    native.command("compile", saved.archive, "-o", file)
+    native.assert_all_steps_tuned(file)
+    for threads in (1, 2):
+        inputs = [tensor.numpy() for tensor in saved.workload.inputs]
+        [output] = native.run(file, inputs, "--threads", threads)
+        check_output(output, saved.expected, saved.other)
+
+
+def test_python_matches_eager(saved):
+    program = rushlight.compile(saved.archive)
+    native.assert_all_steps_tuned(program)
+    model = program.load()
+    check_output(model(*saved.workload.inputs).numpy(), saved.expected, saved.other)
+    check_output(model(*saved.workload.other_inputs).numpy(), saved.other, saved.expected)

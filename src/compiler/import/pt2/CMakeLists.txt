@@ -1,1 +1,20 @@
-
+target_sources(rushlight_compiler PRIVATE
+  attributes.cpp
+  dtypes.cpp
+  formula.cpp
+  graph.cpp
+  guards.cpp
+  json.cpp
+  json_parser.cpp
+  layout.cpp
+  pickle.cpp
+  python_syntax.cpp
+  ranges.cpp
+  reader.cpp
+  sample_inputs.cpp
+  saved_object.cpp
+  signature.cpp
+  source.cpp
+  stored_tensor.cpp
+  tree_spec.cpp
+  wrong_file.cpp)

@@ -1,0 +1,128 @@
+#include "compiler/import/pt2/attributes.h"
+
+#include <unordered_map>
+#include <unordered_set>
+
+#include "compiler/import/pt2/common.h"
+#include "compiler/import/pt2/graph.h"
+#include "compiler/import/pt2/saved_object.h"
+
+namespace rushlight::pt2 {
+namespace {
+
+using Names = std::unordered_set<std::string_view>;
+
+std::vector<int64_t> static_sizes(Json list) {
+  std::vector<int64_t> sizes;
+  sizes.reserve(list.size());
+  for (const Json size : list) sizes.push_back(size["as_int"].integer());
+  return sizes;
+}
+
+/// The weights of a program, or its constants, by qualified name.
+class TensorStore {
+ public:
+  TensorStore(const ZipArchive& zip, const TensorIndex& index) : zip_(zip), index_(index) {
+    const SharedBytes* member = zip.find(index.member);
+    if (!member || member->bytes.empty()) return;
+    within(index.member, [&] {
+      if (index.payload_folder) {
+        config_.emplace(text_of(member->bytes));
+        for (const Json entry : config_->root()["config"]) raw_.emplace(entry.key(), entry);
+      } else {
+        saved_.emplace(*member);
+        for (const auto& [key, value] : saved_->root().entries) pickled_.emplace(key->text, value);
+      }
+    });
+  }
+
+  /// None if there is no such tensor.
+  std::optional<aten::StoredTensor> load(std::string_view name) {
+    if (const auto found = raw_.find(name); found != raw_.end()) return load_raw(found->second);
+    const auto found = pickled_.find(name);
+    if (found == pickled_.end()) return std::nullopt;
+    return saved_->tensor(*found->second);
+  }
+
+ private:
+  aten::StoredTensor load_raw(Json entry) {
+    const SharedBytes& payload =
+        zip_.at(*index_.payload_folder + std::string(entry["path_name"].string()));
+    if (entry["use_pickle"].boolean()) {
+      SavedObject saved(payload);
+      return saved.tensor(saved.root());
+    }
+    const Json meta = entry["tensor_meta"];
+    if (meta["layout"].integer() != kStridedLayout) {
+      fail("it is sparse; call to_dense() on it before exporting");
+    }
+    return storages_.view(payload, dtype_from_schema(meta["dtype"].integer()),
+                          static_sizes(meta["sizes"]), static_sizes(meta["strides"]),
+                          meta["storage_offset"]["as_int"].integer());
+  }
+
+  const ZipArchive& zip_;
+  const TensorIndex& index_;
+  std::optional<JsonDocument> config_;
+  std::unordered_map<std::string_view, Json> raw_;
+  StoragePool storages_;
+  std::optional<SavedObject> saved_;
+  std::unordered_map<std::string_view, const PickleValue*> pickled_;
+};
+
+void collect_references(const aten::Argument& argument, Names& names) {
+  if (const auto* reference = std::get_if<aten::Reference>(&argument.value)) {
+    names.insert(reference->name);
+  } else if (const auto* list = std::get_if<std::vector<aten::Argument>>(&argument.value)) {
+    for (const aten::Argument& item : *list) collect_references(item, names);
+  }
+}
+
+/// Subgraphs need no search: they see only what is passed to them.
+Names used_values(const aten::Program& program) {
+  Names names;
+  for (const aten::Node& node : program.graph.nodes) {
+    for (const aten::NamedArgument& input : node.inputs) collect_references(input.argument, names);
+  }
+  for (const aten::Argument& output : program.graph.outputs) collect_references(output, names);
+  for (const aten::Mutation& mutation : program.mutations) names.insert(mutation.input_name);
+  return names;
+}
+
+}  // namespace
+
+void load_attributes(const ZipArchive& zip, const ProgramLayout& layout,
+                     std::span<const AttributeSpec> specs, aten::Program& program) {
+  using Kind = AttributeSpec::Kind;
+  TensorStore weights(zip, layout.weights);
+  TensorStore constants(zip, layout.constants);
+  std::optional<Names> used;  // Seldom needed.
+  Names dropped;
+  for (const AttributeSpec& spec : specs) {
+    // A node that uses one has an Unsupported argument, and is reported with its source line.
+    if (spec.kind == Kind::kCustomObject) continue;
+    try {
+      if (spec.kind == Kind::kToken) fail("operators with side effects are not supported");
+      const bool is_weight = spec.kind == Kind::kWeight;
+      std::optional<aten::StoredTensor> tensor =
+          (is_weight ? weights : constants).load(spec.qualified_name);
+      if (!tensor) {
+        fail("it is missing from {}", (is_weight ? layout.weights : layout.constants).member);
+      }
+      program.attributes.push_back({spec.value_name, spec.qualified_name, std::move(*tensor)});
+    } catch (const CompileError& error) {
+      if (!used) used = used_values(program);
+      if (used->contains(spec.value_name)) {
+        fail("cannot load '{}': {}", spec.qualified_name, error.what());
+      }
+      dropped.insert(spec.value_name);
+    }
+  }
+  std::erase_if(program.graph.inputs, [&](const aten::Argument& input) {
+    const auto* reference = std::get_if<aten::Reference>(&input.value);
+    return reference ? dropped.contains(reference->name)
+                     : std::holds_alternative<aten::Unsupported>(input.value);
+  });
+}
+
+}  // namespace rushlight::pt2

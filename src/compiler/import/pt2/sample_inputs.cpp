@@ -1,0 +1,104 @@
+#include "compiler/import/pt2/sample_inputs.h"
+
+#include <algorithm>
+
+#include "compiler/import/pt2/common.h"
+#include "compiler/import/pt2/saved_object.h"
+
+namespace rushlight::pt2 {
+namespace {
+
+using Kind = PickleValue::Kind;
+using InputKind = aten::UserInput::Kind;
+
+/// An item of a mapping or an attribute of an object; null if there is none.
+const PickleValue* find_member(const PickleValue& container, const TreeSpec::Key& key) {
+  for (const PickleValue* dict : {&container, container.state}) {
+    if (!dict) continue;
+    for (const auto& [name, value] : dict->entries) {
+      if (key.is_string
+              ? name->kind == Kind::kString && name->text == key.text
+              : name->kind == Kind::kInteger && std::to_string(name->integer) == key.text) {
+        return value;
+      }
+    }
+  }
+  return nullptr;
+}
+
+template <class T>
+SharedTensor scalar(T value, DType dtype) {
+  const auto owner = std::make_shared<T>(value);
+  return {TensorView::dense(owner.get(), dtype, {}), owner};
+}
+
+SharedTensor number(const PickleValue& value, InputKind kind) {
+  if (kind == InputKind::kInteger) return scalar(value.as_integer(), DType::kI64);
+  if (kind == InputKind::kReal && value.kind == Kind::kReal) return scalar(value.real, DType::kF64);
+  if (kind == InputKind::kBoolean && value.kind == Kind::kBoolean) {
+    return scalar(value.integer != 0, DType::kBool);
+  }
+  fail("expected a number of the type that the program takes");
+}
+
+SharedTensor shared(const aten::StoredTensor& tensor) {
+  if (tensor.dtype.is_complex) fail("it is complex");
+  if (tensor.sizes.size() > kMaxRank) {
+    fail("it has {} dimensions, and the limit is {}", tensor.sizes.size(), kMaxRank);
+  }
+  const std::byte* data = tensor.storage.bytes.data() + tensor.offset * size_of(tensor.dtype.real);
+  TensorView view = TensorView::dense(data, tensor.dtype.real, {});
+  view.rank = static_cast<int>(tensor.sizes.size());
+  std::ranges::copy(tensor.sizes, view.sizes.begin());
+  std::ranges::copy(tensor.strides, view.strides.begin());
+  return {view, tensor.storage.owner};
+}
+
+class SampleReader {
+ public:
+  SampleReader(const SharedBytes& saved, const Parameters& parameters)
+      : saved_(saved), parameters_(parameters) {}
+
+  std::vector<SharedTensor> read() {
+    visit(parameters_.args, saved_.root().item(0));
+    visit(parameters_.kwargs, saved_.root().item(1));
+    return std::move(tensors_);
+  }
+
+ private:
+  void visit(const TreeSpec& tree, const PickleValue& value) {
+    if (tree.kind == TreeSpec::Kind::kLeaf) {
+      const std::optional<aten::UserInput>& input = parameters_.leaves[tree.leaf];
+      if (!input) return;
+      tensors_.push_back(within(input->value_name, [&] {
+        return input->kind == InputKind::kTensor ? shared(saved_.tensor(value))
+                                                 : number(value, input->kind);
+      }));
+    }
+    for (size_t i = 0; i < tree.children.size(); ++i) {
+      if (tree.children[i].kind == TreeSpec::Kind::kNone) continue;
+      const bool is_keyed = tree.kind == TreeSpec::Kind::kDict;
+      const PickleValue* child = is_keyed ? find_member(value, tree.keys[i]) : &value.item(i);
+      if (!child) fail("the pickled {} has no '{}'", tree.type, tree.keys[i].text);
+      visit(tree.children[i], *child);
+    }
+  }
+
+  SavedObject saved_;
+  const Parameters& parameters_;
+  std::vector<SharedTensor> tensors_;
+};
+
+}  // namespace
+
+std::vector<SharedTensor> read_sample_inputs(const SharedBytes& saved,
+                                             const Parameters& parameters) {
+  if (std::ranges::none_of(parameters.leaves, [](const auto& leaf) { return leaf.has_value(); })) {
+    return {};
+  }
+  if (saved.bytes.empty()) fail("the archive holds no sample inputs; supply inputs of your own");
+  return within("cannot read the archive's sample inputs",
+                [&] { return SampleReader(saved, parameters).read(); });
+}
+
+}  // namespace rushlight::pt2

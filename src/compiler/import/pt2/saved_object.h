@@ -1,0 +1,33 @@
+// Reads what torch.save writes: a zip of a pickle and the storages that it names.
+#pragma once
+
+#include <string>
+
+#include "compiler/import/pt2/pickle.h"
+#include "compiler/import/pt2/stored_tensor.h"
+#include "compiler/import/zip.h"
+
+namespace rushlight::pt2 {
+
+class SavedObject {
+ public:
+  /// Throws CompileError.
+  explicit SavedObject(const SharedBytes& bytes);
+
+  const PickleValue& root() const { return pickle_.root(); }
+  /// The tensor that a value under `root` describes. Throws CompileError if it is not a plain one.
+  aten::StoredTensor tensor(const PickleValue& value);
+
+ private:
+  aten::StoredTensor rebuild(std::string_view function, const PickleValue& arguments, int depth);
+
+  ZipArchive zip_;
+  std::string folder_;
+  Pickle pickle_;
+  StoragePool storages_;
+};
+
+/// Throws CompileError if the archive under `folder` says that it is not little-endian.
+void check_byte_order(const ZipArchive& zip, const std::string& folder);
+
+}  // namespace rushlight::pt2

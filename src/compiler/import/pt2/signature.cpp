@@ -1,0 +1,203 @@
+#include "compiler/import/pt2/signature.h"
+
+#include <span>
+#include <unordered_map>
+
+#include "compiler/error.h"
+
+namespace rushlight::pt2 {
+namespace {
+
+using InputKind = aten::UserInput::Kind;
+
+/// An argument or a result that is not a container.
+struct Leaf {
+  std::optional<aten::UserInput> value;  ///< None for a literal.
+  std::string node;                      ///< Its JSON in the call structure.
+};
+
+Leaf literal_leaf(std::string_view json) {
+  return {std::nullopt, fmt::format(R"({{"kind": "constant", "value": {}}})", json)};
+}
+
+/// `index` is the place that it takes among the method's inputs or outputs, unless it is a literal.
+Leaf read_leaf(Json argument, size_t index) {
+  const Json value = argument.alternative();
+  const std::string_view tag = value.key();
+  const auto variable = [&](Json name, InputKind kind) {
+    return Leaf{aten::UserInput{std::string(name.string()), kind},
+                fmt::format(R"({{"kind": "{}", "index": {}}})",
+                            kind == InputKind::kTensor ? "tensor" : "number", index)};
+  };
+  if (tag == "as_tensor") return variable(value["name"], InputKind::kTensor);
+  if (tag == "as_sym_int" || tag == "as_sym_float" || tag == "as_sym_bool") {
+    const std::optional<Json> name = value.find("as_name");
+    if (!name) return read_leaf(value, index);
+    if (tag == "as_sym_int") return variable(*name, InputKind::kInteger);
+    return variable(*name, tag == "as_sym_float" ? InputKind::kReal : InputKind::kBoolean);
+  }
+  if (tag == "as_none") return literal_leaf("null");
+  if (tag == "as_int") return literal_leaf(std::to_string(value.integer()));
+  if (tag == "as_float") return literal_leaf(json_real(value.real()));
+  if (tag == "as_bool") return literal_leaf(value.boolean() ? "true" : "false");
+  if (tag == "as_string") return literal_leaf(json_string(value.string()));
+  value.reject(
+      "the model takes or returns something other than tensors, numbers, strings, None and "
+      "containers of them; export a wrapper that does not");
+}
+
+AttributeSpec read_attribute_spec(Json spec) {
+  using Kind = AttributeSpec::Kind;
+  const auto named = [&](Kind kind, Json name) {
+    return AttributeSpec{kind, std::string(spec["arg"]["name"].string()),
+                         std::string(name.string())};
+  };
+  const std::string_view tag = spec.key();
+  if (tag == "parameter") return named(Kind::kWeight, spec["parameter_name"]);
+  if (tag == "buffer") {
+    return named(spec["persistent"].boolean() ? Kind::kWeight : Kind::kConstant,
+                 spec["buffer_name"]);
+  }
+  if (tag == "tensor_constant") return named(Kind::kConstant, spec["tensor_constant_name"]);
+  if (tag == "custom_obj") return named(Kind::kCustomObject, spec["custom_obj_name"]);
+  if (tag == "token") return named(Kind::kToken, spec["arg"]["name"]);
+  spec.reject("this kind of input is unknown");
+}
+
+/// Returns the call structure's node for each leaf.
+std::vector<std::string> read_inputs(Json specs, Signature& signature, aten::Program& program) {
+  std::vector<std::string> nodes;
+  for (const Json item : specs) {
+    const Json spec = item.alternative();
+    const bool is_constant = spec.key() == "constant_input";
+    if (!is_constant && spec.key() != "user_input") {
+      signature.attributes.push_back(read_attribute_spec(spec));
+      continue;
+    }
+    Leaf leaf = read_leaf(spec[is_constant ? "value" : "arg"], program.inputs.size());
+    if (leaf.value) program.inputs.push_back(*leaf.value);
+    signature.parameters.leaves.push_back(std::move(leaf.value));
+    nodes.push_back(std::move(leaf.node));
+  }
+  return nodes;
+}
+
+/// Returns the call structure's node for each leaf.
+std::vector<std::string> read_outputs(Json specs, Json graph_outputs, const Signature& signature,
+                                      aten::Program& program) {
+  if (specs.size() != graph_outputs.size()) {
+    specs.reject(fmt::format("expected {} items, found {}", graph_outputs.size(), specs.size()));
+  }
+  std::unordered_map<std::string_view, std::string_view> value_names;
+  for (const AttributeSpec& attribute : signature.attributes) {
+    value_names.emplace(attribute.qualified_name, attribute.value_name);
+  }
+
+  std::vector<std::string> nodes;
+  Json::Iterator output = graph_outputs.begin();
+  for (const Json item : specs) {
+    const Json spec = item.alternative();
+    const std::string_view tag = spec.key();
+    Leaf leaf = read_leaf(*output, program.outputs.size());
+    ++output;
+    const auto add_mutation = [&](std::string_view input_name) {
+      if (!leaf.value) spec.reject("expected the new value to be a tensor");
+      program.mutations.push_back({std::string(input_name), leaf.value->value_name});
+    };
+    if (tag == "user_output") {
+      if (leaf.value) program.outputs.push_back(leaf.value->value_name);
+      nodes.push_back(std::move(leaf.node));
+    } else if (tag == "user_input_mutation") {
+      add_mutation(spec["user_input_name"].string());
+    } else if (tag == "buffer_mutation" || tag == "parameter_mutation") {
+      const Json name = spec[tag == "buffer_mutation" ? "buffer_name" : "parameter_name"];
+      const auto found = value_names.find(name.string());
+      if (found == value_names.end()) name.reject("no input has this name");
+      add_mutation(found->second);
+    } else if (tag != "token") {
+      spec.reject("expected a program for inference; export the forward pass alone");
+    }
+  }
+  return nodes;
+}
+
+/// Joins `text(0)` to `text(count - 1)` with commas.
+template <class Text>
+std::string join(size_t count, const Text& text) {
+  std::string result;
+  for (size_t i = 0; i < count; ++i) {
+    if (i > 0) result += ", ";
+    result += text(i);
+  }
+  return result;
+}
+
+std::string node_json(const TreeSpec& tree, std::span<const std::string> leaves);
+
+std::string items_json(const TreeSpec& tree, std::span<const std::string> leaves) {
+  return join(tree.children.size(), [&](size_t i) { return node_json(tree.children[i], leaves); });
+}
+
+std::string node_json(const TreeSpec& tree, std::span<const std::string> leaves) {
+  using Kind = TreeSpec::Kind;
+  if (tree.kind == Kind::kLeaf) return leaves[tree.leaf];
+  if (tree.kind == Kind::kNone) return literal_leaf("null").node;
+  if (tree.kind == Kind::kTuple || tree.kind == Kind::kList) {
+    return fmt::format(R"({{"kind": "{}", "items": [{}]}})",
+                       tree.kind == Kind::kTuple ? "tuple" : "list", items_json(tree, leaves));
+  }
+  const std::string keys = join(tree.keys.size(), [&](size_t i) {
+    return tree.keys[i].is_string ? json_string(tree.keys[i].text) : tree.keys[i].text;
+  });
+  return fmt::format(R"({{"kind": "{}", "type": {}, "keys": [{}], "items": [{}]}})",
+                     tree.kind == Kind::kDict ? "dict" : "namedtuple", json_string(tree.type), keys,
+                     items_json(tree, leaves));
+}
+
+std::string call_structure(const Parameters& parameters, std::span<const std::string> inputs,
+                           std::string_view result) {
+  // Only the conventional name tells `*args` from parameters that are called x_0 and x_1.
+  size_t variadic_count = 0;
+  const std::string names = join(parameters.arg_names.size(), [&](size_t i) {
+    const bool is_variadic = parameters.arg_names[i] == fmt::format("args_{}", variadic_count);
+    if (is_variadic) ++variadic_count;
+    return json_string(is_variadic ? "" : parameters.arg_names[i]);
+  });
+  const TreeSpec& kwargs = parameters.kwargs;
+  const std::string keywords = join(kwargs.keys.size(), [&](size_t i) {
+    return json_string(kwargs.keys[i].text) + ": " + node_json(kwargs.children[i], inputs);
+  });
+  return fmt::format(R"({{"args": [{}], "arg_names": [{}], "kwargs": {{{}}}, "result": {}}})",
+                     items_json(parameters.args, inputs), names, keywords, result);
+}
+
+}  // namespace
+
+Signature read_signature(Json graph_module, aten::Program& program) {
+  Signature signature;
+  const Json specs = graph_module["signature"];
+  const std::vector<std::string> inputs = read_inputs(specs["input_specs"], signature, program);
+  const std::vector<std::string> outputs =
+      read_outputs(specs["output_specs"], graph_module["graph"]["outputs"], signature, program);
+
+  const Json call = graph_module["module_call_graph"].at(0)["signature"];
+  const std::optional<Json> namedtuple_fields = graph_module.find("treespec_namedtuple_fields");
+  TreeSpec arguments = read_tree_spec(call["in_spec"], inputs.size(), namedtuple_fields);
+  if (arguments.children.size() != 2 || arguments.children[0].kind != TreeSpec::Kind::kTuple ||
+      arguments.children[1].kind != TreeSpec::Kind::kDict) {
+    call["in_spec"].reject("expected a tuple of arguments and a dict of keyword arguments");
+  }
+  Parameters& parameters = signature.parameters;
+  parameters.args = std::move(arguments.children[0]);
+  parameters.kwargs = std::move(arguments.children[1]);
+  if (const std::optional<Json> names = call.find("forward_arg_names")) {
+    for (const Json name : *names) parameters.arg_names.emplace_back(name.string());
+  }
+  parameters.arg_names.resize(parameters.args.children.size());  // The keywords come last.
+
+  const TreeSpec result = read_tree_spec(call["out_spec"], outputs.size(), namedtuple_fields);
+  program.call_structure = call_structure(parameters, inputs, node_json(result, outputs));
+  return signature;
+}
+
+}  // namespace rushlight::pt2

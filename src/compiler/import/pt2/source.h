@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string_view>
+
+#include "compiler/source_location.h"
+
+namespace rushlight::pt2 {
+
+/// From the metadata of a node. Either text may be empty or malformed, which leaves parts empty.
+SourceLocation read_source(std::string_view nn_module_stack, std::string_view stack_trace);
+
+}  // namespace rushlight::pt2

@@ -1,0 +1,114 @@
+#include "compiler/import/pt2/tree_spec.h"
+
+#include <algorithm>
+
+#include "compiler/error.h"
+
+namespace rushlight::pt2 {
+namespace {
+
+using Kind = TreeSpec::Kind;
+
+std::vector<TreeSpec::Key> keys_of(Json list) {
+  std::vector<TreeSpec::Key> keys;
+  for (const Json key : list) {
+    const bool is_string = key.kind() == Json::Kind::kString;
+    keys.push_back({is_string ? std::string(key.string()) : key.dump(), is_string});
+  }
+  return keys;
+}
+
+/// The archive does not record the fields of the named tuples that torch's own functions return.
+std::vector<TreeSpec::Key> fields_of_return_type(std::string_view function) {
+  if (function == "aminmax") return {{"min"}, {"max"}};
+  if (function == "frexp") return {{"mantissa"}, {"exponent"}};
+  for (const std::string_view name : {"cummax", "cummin", "kthvalue", "max", "median", "min",
+                                      "mode", "nanmedian", "sort", "topk"}) {
+    if (function == name) return {{"values"}, {"indices"}};
+  }
+  return {};
+}
+
+/// A mapping's context lists its keys; a dataclass's lists its fields, then those that were None.
+void read_keys(std::string_view context_text, TreeSpec& node) {
+  std::optional<JsonDocument> document;
+  try {
+    document.emplace(context_text);
+  } catch (const CompileError&) {
+    return;  // A class may register any text as its context.
+  }
+  const Json context = document->root();
+  if (context.kind() != Json::Kind::kArray) return;
+  const bool is_dataclass = node.type != "builtins.dict" && context.size() == 2 &&
+                            context.at(0).kind() == Json::Kind::kArray &&
+                            context.at(1).kind() == Json::Kind::kArray;
+  node.kind = Kind::kDict;
+  node.keys = keys_of(is_dataclass ? context.at(0) : context);
+  if (!is_dataclass || node.keys.size() != node.children.size()) return;
+  for (TreeSpec::Key& key : keys_of(context.at(1))) {
+    node.keys.push_back(std::move(key));
+    node.children.push_back({Kind::kNone});
+  }
+}
+
+TreeSpec read_node(Json json, std::optional<Json> namedtuple_fields, size_t& leaf_count) {
+  constexpr std::string_view kReturnTypes = "torch.return_types.";
+  const std::optional<Json> type = json.find("type");
+  if (!type) return {Kind::kLeaf, leaf_count++};
+
+  TreeSpec node{.kind = Kind::kTuple, .type = std::string(type->string())};
+  for (const Json child : json["children_spec"]) {
+    node.children.push_back(read_node(child, namedtuple_fields, leaf_count));
+  }
+
+  const std::optional<Json> context = json.find("context");
+  if (node.type == "builtins.list" || node.type == "collections.deque" ||
+      node.type.ends_with(".immutable_list")) {
+    node.kind = Kind::kList;
+    return node;
+  }
+  if (node.type == "collections.namedtuple") {
+    node.kind = Kind::kNamedTuple;
+    node.type = json["context"].string();
+    const auto fields = namedtuple_fields ? namedtuple_fields->find(node.type) : std::nullopt;
+    if (fields) node.keys = keys_of((*fields)["field_names"]);
+  } else if (node.type.starts_with(kReturnTypes)) {
+    node.kind = Kind::kNamedTuple;
+    node.keys = fields_of_return_type(std::string_view(node.type).substr(kReturnTypes.size()));
+  } else if (node.type == "collections.defaultdict") {
+    node.kind = Kind::kDict;
+    node.keys = keys_of(json["context"]["dict_context"]);
+  } else if (context && context->kind() == Json::Kind::kString) {
+    read_keys(context->string(), node);
+  }
+  // Without a name for each child, their order is all that is known.
+  if (node.keys.size() != node.children.size()) {
+    node.kind = Kind::kTuple;
+    node.keys.clear();
+  }
+  return node;
+}
+
+}  // namespace
+
+const TreeSpec* TreeSpec::find(const Key& key) const {
+  const auto found = std::ranges::find(keys, key);
+  return found == keys.end() ? nullptr : &children[found - keys.begin()];
+}
+
+TreeSpec read_tree_spec(Json spec, size_t leaf_count, std::optional<Json> namedtuple_fields) {
+  const std::string_view text = spec.string();
+  try {
+    const JsonDocument document(text);
+    const int64_t version = document.root().at(0).integer();
+    if (version != 1) fail("expected pytree version 1, found {}", version);
+    size_t found = 0;
+    TreeSpec tree = read_node(document.root().at(1), namedtuple_fields, found);
+    if (found != leaf_count) fail("expected {} leaves, found {}", leaf_count, found);
+    return tree;
+  } catch (const CompileError& error) {
+    spec.reject(error.what());
+  }
+}
+
+}  // namespace rushlight::pt2

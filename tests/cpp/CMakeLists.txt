@@ -10,3 +10,7 @@ function(rushlight_add_test name)
   target_compile_options(${name} PRIVATE -O0)
   add_test(NAME ${name} COMMAND ${name})
 endfunction()
+
+if(RUSHLIGHT_BUILD_COMPILER)
+  add_subdirectory(cli)
+endif()

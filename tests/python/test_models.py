@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
-import rushlight
 import torch
 
+import rushlight
 from bench import models
 from bench.accuracy import check_output
 from harness import native

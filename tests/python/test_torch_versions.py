@@ -4,9 +4,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import rushlight
 import torch
 
+import rushlight
 from harness import BACKENDS, assert_matches
 
 FIXTURES = Path(__file__).parents[1] / "data/pt2-versions"

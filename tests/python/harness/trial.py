@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import pytest
-import rushlight
 import torch
 from torch.export import ExportedProgram
 from torch.utils import _pytree as pytree
 
+import rushlight
 from harness.case import Case, CaseBuilder
 from harness.compare import assert_matches, matches
 

@@ -1,0 +1,193 @@
+#include "rushlight/model.h"
+
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+
+#include "bindings.h"
+#include "cli/description.h"
+#include "cli/errors.h"
+#include "cli/tensors.h"
+
+namespace rushlight::python {
+namespace {
+
+/// Views of a call's inputs, which keep an array from being resized while they last.
+class Inputs {
+ public:
+  Inputs(const MethodInfo& method, const nb::list& objects) : views_(objects.size()) {
+    if (std::ssize(views_) != method.input_count()) throw nb::value_error("wrong input count");
+    buffers_.held.reserve(views_.size());
+    for (int i = 0; i < method.input_count(); ++i) {
+      const InputInfo input = method.input(i);
+      views_[i].dtype = input.dtype;
+      if (const nb::handle object = objects[i]; nb::isinstance<nb::tuple>(object)) {
+        view_address(nb::borrow<nb::tuple>(object), input, views_[i]);
+      } else {
+        view_buffer(object, input, views_[i]);
+      }
+    }
+  }
+
+  std::span<const TensorView> views() const { return views_; }
+
+ private:
+  struct Buffers {
+    std::vector<Py_buffer> held;
+
+    ~Buffers() {
+      for (Py_buffer& buffer : held) PyBuffer_Release(&buffer);
+    }
+  };
+
+  static void set_rank(size_t rank, const InputInfo& input, TensorView& view) {
+    if (rank > kMaxRank) {
+      fail("input '{}': expected {}, found {} dimensions", input.name, cli::type_of(input), rank);
+    }
+    view.rank = static_cast<int>(rank);
+  }
+
+  static void view_address(const nb::tuple& fields, const InputInfo& input, TensorView& view) {
+    const auto sizes = nb::borrow<nb::tuple>(fields[1]);
+    const auto strides = nb::borrow<nb::tuple>(fields[2]);
+    view.data = PyLong_AsVoidPtr(fields[0].ptr());
+    set_rank(sizes.size(), input, view);
+    for (int dim = 0; dim < view.rank; ++dim) {
+      view.sizes[dim] = nb::cast<int64_t>(sizes[dim]);
+      view.strides[dim] = nb::cast<int64_t>(strides[dim]);
+    }
+  }
+
+  void view_buffer(nb::handle array, const InputInfo& input, TensorView& view) {
+    // A buffer is filled in where it stays, as an exporter may point it at its own fields.
+    Py_buffer& buffer = buffers_.held.emplace_back();
+    const int flags = PyBUF_STRIDES | (input.is_mutated ? PyBUF_WRITABLE : 0);
+    if (PyObject_GetBuffer(array.ptr(), &buffer, flags) != 0) throw nb::python_error();
+    if (buffer.itemsize != size_of(input.dtype)) throw nb::value_error("wrong element size");
+    view.data = buffer.buf;
+    set_rank(buffer.ndim, input, view);
+    for (int dim = 0; dim < view.rank; ++dim) {
+      view.sizes[dim] = buffer.shape[dim];
+      view.strides[dim] = buffer.strides[dim] / buffer.itemsize;
+    }
+  }
+
+  std::vector<TensorView> views_;
+  Buffers buffers_;
+};
+
+nb::dlpack::dtype numpy_dtype(DType dtype) {
+  using Code = nb::dlpack::dtype_code;
+  Code code = is_float(dtype) ? Code::Float : Code::Int;
+  if (dtype == DType::kBool) code = Code::Bool;
+  if (dtype == DType::kU8) code = Code::UInt;
+  if (dtype == DType::kBF16) code = Code::Int;
+  return {static_cast<uint8_t>(code), static_cast<uint8_t>(8 * size_of(dtype)), 1};
+}
+
+nb::object to_numpy(SharedTensor tensor) {
+  using Owner = std::shared_ptr<const void>;
+  const nb::capsule owner(new Owner(std::move(tensor.owner)),
+                          [](void* held) noexcept { delete static_cast<Owner*>(held); });
+  const TensorView& view = tensor.view;
+  std::array<size_t, kMaxRank> shape{};
+  std::ranges::copy(view.shape(), shape.begin());
+  return nb::ndarray<nb::numpy>(view.data, view.rank, shape.data(), owner, nullptr,
+                                numpy_dtype(view.dtype))
+      .cast();
+}
+
+/// A model that Python threads may share. Nobody holds the GIL and the mutex at once, so they
+/// cannot deadlock.
+class SharedModel {
+ public:
+  SharedModel(const std::filesystem::path& path, int threads, const std::string& isa)
+      : model_(cli::value_of(Model::open(path.c_str(), {threads, isa}))) {}
+  SharedModel(const SharedBytes& image, int threads, const std::string& isa)
+      : image_(image), model_(cli::value_of(Model::from_memory(image.bytes, {threads, isa}))) {}
+
+  nb::list run(int method, const nb::list& objects) {
+    const Inputs inputs(method_at(method), objects);
+    std::vector<SharedTensor> outputs;
+    {
+      const nb::gil_scoped_release unlocked;
+      const std::scoped_lock lock(mutex_);
+      cli::check(model_.session().run(method, inputs.views()));
+      outputs.reserve(model_.outputs().size());
+      for (const TensorView& output : model_.outputs()) outputs.push_back(cli::copy_of(output));
+    }
+    nb::list arrays;
+    for (SharedTensor& output : outputs) arrays.append(to_numpy(std::move(output)));
+    return arrays;
+  }
+
+  void reset() {
+    const nb::gil_scoped_release unlocked;
+    const std::scoped_lock lock(mutex_);
+    model_.reset();
+  }
+
+  nb::list method_names() const {
+    nb::list names;
+    for (int i = 0; i < program().method_count(); ++i) names.append(to_str(method_at(i).name()));
+    return names;
+  }
+
+  int find_method(const std::optional<std::string>& name) const {
+    return cli::value_of(name ? program().find_method(*name) : model_.default_method());
+  }
+
+  nb::tuple signature(int index) const {
+    const MethodInfo method = method_at(index);
+    nb::list inputs;
+    for (int i = 0; i < method.input_count(); ++i) {
+      const InputInfo input = method.input(i);
+      inputs.append(
+          nb::make_tuple(to_str(input.name), to_str(name_of(input.dtype)), input.is_mutated));
+    }
+    nb::list outputs;
+    for (int i = 0; i < method.output_count(); ++i) {
+      outputs.append(to_str(name_of(method.output(i).dtype)));
+    }
+    return nb::make_tuple(to_str(method.call_structure()), inputs, outputs);
+  }
+
+  std::string inspect() const { return cli::to_json(program()).text(); }
+  int threads() const { return model_.thread_count(); }
+  nb::str isa() const { return to_str(model_.isa()); }
+
+ private:
+  const Program& program() const { return model_.program(); }
+
+  MethodInfo method_at(int index) const {
+    if (index < 0 || index >= program().method_count()) throw nb::index_error("no such method");
+    return program().method(index);
+  }
+
+  SharedBytes image_;
+  Model model_;
+  std::mutex mutex_;
+};
+
+}  // namespace
+
+void bind_model(nb::module_& module) {
+  nb::class_<SharedModel>(module, "Model")
+      .def(nb::init<const SharedBytes&, int, const std::string&>())
+      .def(nb::init<const std::filesystem::path&, int, const std::string&>())
+      .def("run", &SharedModel::run)
+      .def("reset", &SharedModel::reset)
+      .def("method_names", &SharedModel::method_names)
+      .def("find_method", &SharedModel::find_method, nb::arg("name").none())
+      .def("signature", &SharedModel::signature)
+      .def("inspect", &SharedModel::inspect)
+      .def("threads", &SharedModel::threads)
+      .def("isa", &SharedModel::isa);
+}
+
+}  // namespace rushlight::python

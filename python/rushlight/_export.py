@@ -1,0 +1,106 @@
+"""From torch's objects to an archive that the compiler reads. The caller's stay as they are."""
+
+import collections
+import contextlib
+import copy
+import threading
+from collections.abc import Collection, Iterator
+from typing import Any
+
+import torch
+from torch.export import ExportedProgram
+from torch.utils import _pytree as pytree
+
+from rushlight._classes import named_by_compile
+from rushlight._decompose import Decomposer
+from rushlight._errors import Error
+
+# Tracing and saving both change torch's global state.
+_torch_lock = threading.RLock()
+
+
+def exported_program(source: Any) -> ExportedProgram | None:
+    """Exports a `(module, example_args)` pair. None if `source` is not that or a program."""
+    match source:
+        case ExportedProgram():
+            return source
+        case (torch.nn.Module() as module, tuple() | list() | torch.Tensor() as args):
+            try:
+                with _torch_lock:
+                    return torch.export.export(
+                        module, (args,) if isinstance(args, torch.Tensor) else tuple(args)
+                    )
+            except Exception as error:
+                raise Error(f"torch.export failed on {type(module).__name__}: {error}") from error
+    return None
+
+
+class Export:
+    """A program and its archive at `path`, which are kept in step."""
+
+    def __init__(self, program: ExportedProgram, path: str) -> None:
+        self.path = path
+        self._program = copy.copy(program)
+        self._program.example_inputs = None  # They are not needed, and may not pickle.
+        self._decomposer: Decomposer | None = None
+        self._save()
+
+    def decompose(self, ops: Collection[str]) -> bool:
+        """Replaces the calls of `ops` that PyTorch has a rule for. Returns whether it had any."""
+        with _torch_lock:
+            if self._decomposer is None:
+                self._program._graph_module = copy.deepcopy(self._program.graph_module)
+                self._decomposer = Decomposer(self._program.graph_module)
+            changed = self._decomposer.decompose(ops)
+        if changed:
+            self._save()
+        return changed
+
+    def explain(self, ops: Collection[str]) -> list[str]:
+        """Sentences on why `ops` are still there."""
+        return self._decomposer.explain(ops) if self._decomposer else []
+
+    def _save(self) -> None:
+        try:
+            with _torch_lock, _classes_named(self._program):
+                torch.export.save(self._program, self.path)
+        except Exception as error:
+            raise Error(f"torch.export.save failed: {error}") from error
+
+
+@contextlib.contextmanager
+def _classes_named(program: ExportedProgram) -> Iterator[None]:
+    """Lends names to the named tuples and dataclasses that torch would refuse to save without."""
+    table = pytree.SUPPORTED_SERIALIZED_TYPES
+    specs = [
+        spec
+        for entry in program.module_call_graph
+        if entry.signature
+        for spec in (entry.signature.in_spec, entry.signature.out_spec)
+    ]
+    before = {}
+    names = set()
+    try:
+        while specs:
+            spec = specs.pop()
+            if spec.is_leaf():
+                continue
+            specs.extend(map(spec.child, range(spec.num_children)))
+            cls = spec.context if spec.type is collections.namedtuple else spec.type
+            entry = table.get(cls)
+            if entry and entry.serialized_type_name != pytree.NO_SERIALIZED_TYPE_NAME_FOUND:
+                continue
+            name = f"{cls.__module__}.{cls.__qualname__}"
+            while name in names:
+                name += "_"
+            names.add(name)
+            before[cls] = entry
+            table[cls] = (entry or table[spec.type])._replace(serialized_type_name=name)
+            named_by_compile[name] = cls
+        yield
+    finally:
+        for cls, entry in before.items():
+            if entry is None:
+                del table[cls]
+            else:
+                table[cls] = entry

@@ -1,0 +1,109 @@
+"""Loading and calling models."""
+
+import json
+from numbers import Integral
+from typing import Any, NoReturn
+
+from rushlight import _native, _tensors
+from rushlight._arguments import Signature
+from rushlight._errors import Error, PathLike, checked_path, describe
+from rushlight._results import result_builder
+
+
+class Method:
+    """One entry point of a model. Call it like the module that it was exported from."""
+
+    __module__ = "rushlight"
+
+    def __init__(self, native: _native.Model, index: int) -> None:
+        self.name = native.method_names()[index]
+        self._native = native
+        self._index = index
+        structure_json, inputs, output_dtypes = native.signature(index)
+        self._inputs = [_tensors.Input(*fields) for fields in inputs]
+        self._mutated = [i for i, spec in enumerate(self._inputs) if spec.is_mutated]
+        try:
+            structure = json.loads(structure_json)
+            self._signature = Signature(self.name, structure, self._inputs)
+            self._build_result = result_builder(structure["result"], output_dtypes)
+        except (LookupError, RecursionError, TypeError, ValueError) as error:
+            raise Error(f"{self.name}: the file's call structure is damaged: {error!r}") from error
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        leaves = self._signature.flatten(args, kwargs)
+        views = list(map(_tensors.Input.view, self._inputs, leaves))
+        outputs = self._native.run(self._index, views)
+        for index in self._mutated:
+            _tensors.note_mutation(leaves[index])
+        return self._build_result(outputs, _tensors.any_is_torch(views))
+
+    def __repr__(self) -> str:
+        return f"<rushlight.Method {self._signature}>"
+
+
+class Model:
+    """A loaded program with its state. Threads may share one: their calls take turns."""
+
+    __module__ = "rushlight"
+
+    def __init__(self, source: _native.Image | str, threads: int | None, isa: str | None) -> None:
+        # The runtime knows its own limit; this one is a C int's.
+        if threads is not None and not (isinstance(threads, Integral) and 0 < threads < 2**31):
+            raise Error(f"threads: expected a positive integer or None, found {describe(threads)}")
+        if not isinstance(isa, str | None):
+            raise Error(f"isa: expected a name or None, found {describe(isa)}")
+        self._native = _native.Model(source, int(threads or 0), isa or "")
+        self._methods: dict[str | None, Method] = {}
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        """Calls `forward`, or the only method there is."""
+        return (self._methods.get(None) or self._find(None))(*args, **kwargs)
+
+    def method(self, name: str) -> Method:
+        if not isinstance(name, str):
+            raise Error(f"expected a method's name, found {describe(name)}")
+        return self._methods.get(name) or self._find(name)
+
+    def _find(self, name: str | None) -> Method:
+        method = self._methods[name] = Method(self._native, self._native.find_method(name))
+        return method
+
+    def reset(self) -> None:
+        """Puts the model's state back to what it was at export."""
+        self._native.reset()
+
+    def inspect(self) -> dict[str, Any]:
+        """What `rushlight inspect --json` prints."""
+        description: dict[str, Any] = json.loads(self._native.inspect())
+        return description
+
+    @property
+    def methods(self) -> tuple[str, ...]:
+        return tuple(self._native.method_names())
+
+    @property
+    def threads(self) -> int:
+        return self._native.threads()
+
+    @property
+    def isa(self) -> str:
+        """The instruction set that the tuned kernels use."""
+        return self._native.isa()
+
+    def __repr__(self) -> str:
+        return f"<rushlight.Model {', '.join(self.methods)}; {self.isa}, threads={self.threads}>"
+
+    def __reduce__(self) -> NoReturn:
+        raise Error(
+            "a Model cannot be copied or pickled; use its Program or its path, and load that"
+        )
+
+
+def load(path: PathLike, *, threads: int | None = None, isa: str | None = None) -> Model:
+    """Maps a .rush file.
+
+    Args:
+        threads: By default, as many as the process may use.
+        isa: "avx512", "avx2", "neon" or "portable". By default $RUSHLIGHT_ISA, or the fastest.
+    """
+    return Model(checked_path(path), threads, isa)

@@ -1,0 +1,45 @@
+from collections.abc import Sequence
+from typing import Any
+
+from numpy.typing import NDArray
+
+VERSION: str
+
+class Image:
+    """The bytes of a .rush file, which depend on no other file."""
+
+    @staticmethod
+    def from_bytes(contents: bytes, /) -> Image: ...
+    def to_bytes(self) -> bytes: ...
+    def save(self, path: str, /) -> None: ...
+
+def compile(
+    archives: Sequence[tuple[str, str, str]],
+    backend: str,
+    fallback: bool,
+    optimize: bool,
+    share_state: bool,
+    spill: str | None,
+) -> Image:
+    """Each archive is a method's name, a path, and what to call that path in messages.
+
+    Given `spill`, the image is written there and mapped, and the file may then be deleted.
+    """
+
+class Model:
+    def __init__(self, source: Image | str, threads: int, isa: str, /) -> None: ...
+    def run(self, method: int, inputs: list[Any], /) -> list[NDArray[Any]]:
+        """Returns new arrays; bfloat16 comes as its bits, in int16.
+
+        The caller vouches for each input's dtype. An input is an array whose strides are whole
+        elements, or a tuple of an address, sizes, strides in elements, and the memory's owner.
+        """
+    def reset(self) -> None: ...
+    def method_names(self) -> list[str]: ...
+    def find_method(self, name: str | None) -> int:
+        """None finds the default method."""
+    def signature(self, method: int, /) -> tuple[str, list[tuple[str, str, bool]], list[str]]:
+        """The call structure; each input's name, dtype and whether it is mutated; output dtypes."""
+    def inspect(self) -> str: ...
+    def threads(self) -> int: ...
+    def isa(self) -> str: ...

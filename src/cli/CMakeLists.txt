@@ -1,0 +1,29 @@
+# What the program shares with the Python package and with its own tests.
+add_library(rushlight_frontend STATIC
+  description.cpp
+  files.cpp
+  inputs.cpp
+  json.cpp
+  npy.cpp
+  npz.cpp
+  tensors.cpp
+  text.cpp)
+rushlight_configure(rushlight_frontend)
+target_link_libraries(rushlight_frontend
+  PUBLIC rushlight_compiler fmt::fmt
+  PRIVATE LibArchive::LibArchive)
+
+add_executable(rushlight_cli EXCLUDE_FROM_ALL
+  bench.cpp
+  compile.cpp
+  inspect.cpp
+  main.cpp
+  open_model.cpp
+  profile.cpp
+  run.cpp)
+rushlight_configure(rushlight_cli)
+set_target_properties(rushlight_cli PROPERTIES OUTPUT_NAME rushlight)
+target_link_libraries(rushlight_cli PRIVATE rushlight_frontend CLI11::CLI11)
+target_link_options(rushlight_cli PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:--gc-sections>)
+# Optimising CLI11 takes longer than compiling the rest of the program, and gains nothing.
+set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0)

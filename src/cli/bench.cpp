@@ -1,0 +1,173 @@
+#include <algorithm>
+#include <fstream>
+
+#include "cli/commands.h"
+#include "cli/errors.h"
+#include "cli/inputs.h"
+#include "cli/open_model.h"
+#include "cli/profile.h"
+#include "cli/stopwatch.h"
+#include "cli/text.h"
+
+namespace rushlight::cli {
+namespace {
+
+// The bounds on a benchmark that is limited by time. The upper one keeps the list of timings from
+// showing in the peak memory.
+constexpr size_t kMinRuns = 5;
+constexpr size_t kMaxRuns = 20'000;
+
+/// One call, to be repeated.
+struct Workload {
+  Session& session;
+  int method;
+  Arguments arguments;
+  std::string_view input_origin;
+  double first_seconds = 0;
+
+  /// Each run starts from the same state and inputs: a cache would otherwise fill up.
+  Result<double> time_once() {
+    session.reset();
+    arguments.restore();
+    const Stopwatch stopwatch;
+    RUSHLIGHT_TRY(session.run(method, arguments.views()));
+    return stopwatch.seconds();
+  }
+};
+
+/// Chooses the inputs, and makes the first call.
+Workload start(OpenModel& open, int index, const CallRequest& request) {
+  Session& session = open.model.session();
+  const MethodInfo method = open.model.program().method(index);
+  if (auto inputs = given_inputs(open, method, request)) {
+    Workload workload = {session, index, Arguments(method, std::move(*inputs)),
+                         request.inputs.empty() ? "sample" : "given"};
+    workload.first_seconds = value_of(workload.time_once());
+    return workload;
+  }
+
+  // Ones mask nothing out and divide safely. Zeros are the only index into a table of one row.
+  Status failure;
+  for (const int64_t integer : {1, 0}) {
+    Workload workload = {session, index, Arguments(method, make_up_inputs(method, integer)),
+                         "generated"};
+    const Result<double> seconds = workload.time_once();
+    if (seconds.ok()) {
+      workload.first_seconds = *seconds;
+      return workload;
+    }
+    failure = seconds.status();
+  }
+  fail("{}: the model refuses generated inputs: {}. Give --input for {}", request.model.path,
+       failure.message(), list_inputs(method));
+}
+
+/// The time of each run, sorted.
+std::vector<double> measure(Workload& workload, const BenchRequest& request) {
+  std::vector<double> times;
+  const Stopwatch total;
+  const auto is_enough = [&] {
+    if (request.runs) return std::ssize(times) == *request.runs;
+    return times.size() == kMaxRuns ||
+           (times.size() >= kMinRuns && total.seconds() >= request.seconds);
+  };
+  while (!is_enough()) times.push_back(value_of(workload.time_once()));
+  std::ranges::sort(times);
+  return times;
+}
+
+/// Interpolates between the two nearest of the sorted values.
+double quantile(std::span<const double> sorted, double share) {
+  const double position = share * static_cast<double>(sorted.size() - 1);
+  const auto below = static_cast<size_t>(position);
+  const double step = sorted[std::min(below + 1, sorted.size() - 1)] - sorted[below];
+  return sorted[below] + step * (position - static_cast<double>(below));
+}
+
+/// The most memory that this process has had resident. getrusage would count its parent's too,
+/// from before the exec.
+std::optional<int64_t> peak_memory_bytes() {
+  std::ifstream status("/proc/self/status");
+  for (std::string word; status >> word;) {
+    if (int64_t kib = 0; word == "VmHWM:" && status >> kib) return kib * 1024;
+  }
+  return std::nullopt;
+}
+
+struct Report {
+  const OpenModel& open;
+  const Workload& workload;
+  std::string_view path;
+  std::string_view method;
+  std::vector<double> times;
+  std::optional<int64_t> peak_memory;
+};
+
+Json::Members json_members(const Report& report) {
+  const OpenModel& open = report.open;
+  return {{"file", report.path},
+          {"method", report.method},
+          {"isa", open.model.isa()},
+          {"threads", open.model.thread_count()},
+          {"inputs", report.workload.input_origin},
+          {"runs", std::ssize(report.times)},
+          {"median_ms", 1e3 * quantile(report.times, 0.5)},
+          {"min_ms", 1e3 * report.times.front()},
+          {"p90_ms", 1e3 * quantile(report.times, 0.9)},
+          {"compile_ms", open.compile_seconds ? Json(1e3 * *open.compile_seconds) : Json::null()},
+          {"load_ms", 1e3 * open.load_seconds},
+          {"first_run_ms", 1e3 * report.workload.first_seconds},
+          {"peak_memory_bytes", report.peak_memory ? Json(*report.peak_memory) : Json::null()}};
+}
+
+void print(const Report& report) {
+  const OpenModel& open = report.open;
+  Table table("<>");
+  table.add({"median", format_seconds(quantile(report.times, 0.5))});
+  table.add({"min", format_seconds(report.times.front())});
+  table.add({"p90", format_seconds(quantile(report.times, 0.9))});
+  if (open.compile_seconds) table.add({"compile", format_seconds(*open.compile_seconds)});
+  table.add({"load", format_seconds(open.load_seconds)});
+  table.add({"first run", format_seconds(report.workload.first_seconds)});
+  if (report.peak_memory) table.add({"peak memory", format_bytes(*report.peak_memory)});
+  fmt::print("{}, {}: {} on {} inputs; {}, {}\n{}", printable(report.path),
+             printable(report.method), count_of(std::ssize(report.times), "run"),
+             report.workload.input_origin, open.model.isa(),
+             count_of(open.model.thread_count(), "thread"), table.text());
+}
+
+}  // namespace
+
+void bench_command(const BenchRequest& request) {
+  OpenModel open = open_model(request.call.model);
+  const int index = find_method(open, request.call);
+  const MethodInfo method = open.model.program().method(index);
+  Workload workload = start(open, index, request.call);
+  for (int i = 0; i < request.warmup; ++i) value_of(workload.time_once());
+  const Report report = {open,
+                         workload,
+                         request.call.model.path,
+                         method.name(),
+                         measure(workload, request),
+                         peak_memory_bytes()};
+
+  // In runs of its own, so that reading the clock at each step does not touch the figures above.
+  Profiler profiler(method);
+  int64_t profiled_runs = 0;
+  if (request.profile) {
+    workload.session.set_observer(&profiler);
+    profiled_runs = std::ssize(measure(workload, request));
+    workload.session.set_observer(nullptr);
+  }
+
+  if (request.json) {
+    Json::Members members = json_members(report);
+    if (request.profile) members.emplace_back("profile", profiler.json(profiled_runs));
+    fmt::print("{}\n", Json::object(members).text());
+  } else {
+    print(report);
+    if (request.profile) fmt::print("\n{}", profiler.text(profiled_runs));
+  }
+}
+
+}  // namespace rushlight::cli

@@ -1,0 +1,58 @@
+// The subcommands. Each prints its result on stdout, and reports a failure by exception.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "rushlight/compiler.h"
+
+namespace rushlight::cli {
+
+struct CompileRequest {
+  std::vector<std::string> sources;  ///< Each is PATH or NAME=PATH.
+  std::string output;
+  CompileOptions options;
+};
+
+/// A `.rush` to load, or a `.pt2` to compile in memory.
+struct ModelRequest {
+  std::string path;
+  CompileOptions compile_options;
+  /// A flag that set one of `compile_options`, if any did: a `.rush` could not honour it.
+  std::string compile_flag;
+  int threads = 0;
+  std::string isa;
+};
+
+struct CallRequest {
+  ModelRequest model;
+  std::optional<std::string> method;
+  std::vector<std::string> inputs;
+};
+
+struct RunRequest {
+  CallRequest call;
+  std::optional<std::string> output;
+};
+
+struct BenchRequest {
+  CallRequest call;
+  std::optional<int> runs;  ///< If set, `seconds` does not count.
+  double seconds = 1;
+  int warmup = 3;
+  bool profile = false;
+  bool json = false;
+};
+
+struct InspectRequest {
+  ModelRequest model;
+  bool json = false;
+};
+
+void compile_command(const CompileRequest& request);
+void run_command(const RunRequest& request);
+void bench_command(const BenchRequest& request);
+void inspect_command(const InspectRequest& request);
+
+}  // namespace rushlight::cli

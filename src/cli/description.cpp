@@ -1,0 +1,84 @@
+#include "cli/description.h"
+
+#include <vector>
+
+#include <fmt/core.h>
+
+#include "cli/text.h"
+
+namespace rushlight::cli {
+namespace {
+
+template <class Item>
+Json array_of(int count, Item item) {
+  std::vector<Json> items;
+  items.reserve(count);
+  for (int i = 0; i < count; ++i) items.push_back(item(i));
+  return Json::array(items);
+}
+
+Json to_json(const DimInfo& dim) {
+  return Json::object({{"min", dim.min},
+                       {"max", dim.max == INT64_MAX ? Json::null() : Json(dim.max)},
+                       {"example", dim.example}});
+}
+
+Json to_json(const InputInfo& input) {
+  return Json::object(
+      {{"name", input.name},
+       {"dtype", name_of(input.dtype)},
+       {"dims", array_of(input.rank, [&](int i) { return to_json(input.dims[i]); })},
+       {"mutated", input.is_mutated}});
+}
+
+Json to_json(const OutputInfo& output) {
+  return Json::object(
+      {{"name", output.name}, {"dtype", name_of(output.dtype)}, {"shape", output.shape}});
+}
+
+Json to_json(const MethodInfo& method) {
+  const auto input = [&](int i) { return to_json(method.input(i)); };
+  const auto output = [&](int i) { return to_json(method.output(i)); };
+  const auto step = [&](int i) { return Json::object(json_members(method.step(i))); };
+  return Json::object({{"name", method.name()},
+                       {"arena_bytes", method.arena_bytes()},
+                       {"inputs", array_of(method.input_count(), input)},
+                       {"outputs", array_of(method.output_count(), output)},
+                       {"steps", array_of(method.step_count(), step)}});
+}
+
+}  // namespace
+
+Json to_json(const Program& program) {
+  const auto method = [&](int i) { return to_json(program.method(i)); };
+  return Json::object({{"format_version", program.format_version()},
+                       {"file_bytes", program.file_bytes()},
+                       {"weight_bytes", program.weight_bytes()},
+                       {"state_bytes", program.state_bytes()},
+                       {"methods", array_of(program.method_count(), method)}});
+}
+
+Json::Members json_members(const StepInfo& step) {
+  return {{"kernel", step.kernel},
+          {"backend", step.backend},
+          {"source", step.module},
+          {"line", step.line}};
+}
+
+std::string type_of(const InputInfo& input) {
+  std::vector<std::string> sizes;
+  for (const DimInfo& dim : std::span(input.dims).first(input.rank)) {
+    std::string size = std::to_string(dim.min);
+    if (dim.max != dim.min) size += "..";
+    if (dim.max != dim.min && dim.max != INT64_MAX) size += std::to_string(dim.max);
+    sizes.push_back(std::move(size));
+  }
+  return fmt::format("{} [{}]", name_of(input.dtype), join(sizes));
+}
+
+std::string origin_of(const StepInfo& step) {
+  if (step.module.empty() || step.line.empty()) return fmt::format("{}{}", step.module, step.line);
+  return fmt::format("{} ({})", step.module, step.line);
+}
+
+}  // namespace rushlight::cli

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <filesystem>
+#include <string_view>
+
+#include "rushlight/compiler.h"
+
+namespace rushlight::cli {
+
+/// Maps a file read-only.
+SharedBytes map_file(const std::filesystem::path& path);
+
+bool starts_with(std::span<const std::byte> bytes, std::string_view prefix);
+
+/// Throws UsageError unless an output's name ends in `extension`, which has its dot.
+void require_extension(const std::filesystem::path& output, std::string_view extension);
+
+}  // namespace rushlight::cli

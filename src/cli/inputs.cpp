@@ -1,0 +1,151 @@
+#include "cli/inputs.h"
+
+#include <algorithm>
+#include <cstdio>
+#include <optional>
+
+#include "base/index.h"
+#include "base/scalar.h"
+#include "cli/description.h"
+#include "cli/errors.h"
+#include "cli/files.h"
+#include "cli/npy.h"
+#include "cli/npz.h"
+#include "cli/tensors.h"
+#include "cli/text.h"
+#include "compiler/import/zip.h"
+
+namespace rushlight::cli {
+namespace {
+
+SharedTensor read_input(const InputInfo& input, const SharedBytes& npy, const std::string& place) {
+  return naming(place, [&] {
+    const auto [tensor, stored] = read_npy(npy);
+    const std::string_view wanted = name_of(input.dtype);
+    if (stored == wanted) return tensor;
+    if (!is_same_kind(tensor.view.dtype, input.dtype)) {
+      fail("input '{}': expected {}, found {}", input.name, wanted, stored);
+    }
+    SharedTensor result =
+        naming(fmt::format("input '{}': expected {}, found {}", input.name, wanted, stored),
+               [view = tensor.view, &input] { return converted(view, input.dtype); });
+    fmt::print(stderr, "note: {}: converted {} to {} for input '{}'\n", printable(place), stored,
+               wanted, printable(input.name));
+    return result;
+  });
+}
+
+/// The input that a key of a .npz stands for. A name wins over a position.
+std::optional<int> input_for(const MethodInfo& method, std::string_view key) {
+  for (int i = 0; i < method.input_count(); ++i) {
+    if (method.input(i).name == key) return i;
+  }
+  for (const std::string_view prefix : {"arr_", "input_", ""}) {
+    for (int i = 0; i < method.input_count(); ++i) {
+      if (key == fmt::format("{}{}", prefix, i)) return i;
+    }
+  }
+  return std::nullopt;
+}
+
+/// The member for each input. The order in the archive means nothing.
+std::vector<NpzMember> match_members(const MethodInfo& method, std::vector<NpzMember> members) {
+  if (method.input_count() == 1 && members.size() == 1) return members;
+  std::vector<std::string> keys;
+  keys.reserve(members.size());
+  for (const NpzMember& member : members) keys.push_back(fmt::format("'{}'", member.key));
+  const auto reject = [&](const std::string& problem) {
+    fail("{}. Expected {}, each by name or as arr_0, arr_1 and so on; found {}", problem,
+         list_inputs(method), keys.empty() ? "no arrays" : join(keys));
+  };
+
+  std::vector<NpzMember> matched(method.input_count());
+  for (const NpzMember& member : members) {
+    const std::optional<int> index = input_for(method, member.key);
+    if (!index) reject(fmt::format("'{}' is not an input", member.key));
+    if (!matched[*index].key.empty()) {
+      reject(fmt::format("input '{}' is given twice", method.input(*index).name));
+    }
+    matched[*index] = member;
+  }
+  for (int i = 0; i < method.input_count(); ++i) {
+    if (matched[i].key.empty()) reject(fmt::format("input '{}' is missing", method.input(i).name));
+  }
+  return matched;
+}
+
+}  // namespace
+
+std::vector<SharedTensor> read_inputs(const MethodInfo& method,
+                                      std::span<const std::string> paths) {
+  std::vector<SharedBytes> files;
+  for (const std::string& path : paths) {
+    files.push_back(map_file(path));
+    if (paths.size() > 1 && has_zip_signature(files.back().bytes)) {
+      fail("{}: a .npz holds all the inputs, so it must be the only --input", path);
+    }
+  }
+
+  std::vector<SharedTensor> inputs;
+  if (files.size() == 1 && has_zip_signature(files[0].bytes)) {
+    const auto members =
+        naming(paths[0], [&] { return match_members(method, read_npz(files[0])); });
+    for (int i = 0; i < method.input_count(); ++i) {
+      const std::string place = fmt::format("{}, array '{}'", paths[0], members[i].key);
+      inputs.push_back(read_input(method.input(i), members[i].npy, place));
+    }
+    return inputs;
+  }
+
+  if (std::ssize(files) != method.input_count()) {
+    fail("--input: expected {}, found {}", list_inputs(method),
+         count_of(std::ssize(files), "file"));
+  }
+  for (int i = 0; i < method.input_count(); ++i) {
+    inputs.push_back(read_input(method.input(i), files[i], paths[i]));
+  }
+  return inputs;
+}
+
+std::vector<SharedTensor> make_up_inputs(const MethodInfo& method, int64_t integer) {
+  std::vector<SharedTensor> inputs;
+  uint32_t random = 1;
+  for (int index = 0; index < method.input_count(); ++index) {
+    const InputInfo input = method.input(index);
+    std::vector<int64_t> shape(input.rank);
+    for (int dim = 0; dim < input.rank; ++dim) shape[dim] = input.dims[dim].example;
+    const TensorView& view = inputs.emplace_back(allocate_tensor(input.dtype, shape)).view;
+    for (int64_t i = 0, count = view.element_count(); i < count; ++i) {
+      random = random * 1664525 + 1013904223;  // A full-period linear congruential generator.
+      const double real = ((random >> 22) + 1) / 1024.0;
+      store(view, i, is_float(view.dtype) ? Scalar::of_real(real) : Scalar::of_integer(integer));
+    }
+  }
+  return inputs;
+}
+
+std::string list_inputs(const MethodInfo& method) {
+  if (method.input_count() == 0) return "no inputs";
+  std::vector<std::string> inputs;
+  inputs.reserve(method.input_count());
+  for (int i = 0; i < method.input_count(); ++i) {
+    inputs.push_back(fmt::format("{}: {}", method.input(i).name, type_of(method.input(i))));
+  }
+  return fmt::format("{} ({})", count_of(method.input_count(), "input"), join(inputs));
+}
+
+Arguments::Arguments(const MethodInfo& method, std::vector<SharedTensor> inputs) {
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    views_.push_back(copies_.emplace_back(copy_of(inputs[i].view)).view);
+    const int index = static_cast<int>(i);
+    if (index < method.input_count() && method.input(index).is_mutated) {
+      mutated_.emplace_back(i, std::move(inputs[i]));
+    }
+  }
+}
+
+void Arguments::restore() {
+  for (const auto& [index, first] : mutated_) copy_elements(first.view, views_[index]);
+}
+
+}  // namespace rushlight::cli

@@ -1,0 +1,220 @@
+// The command line. CLI11 is slow to compile, so this is the only file that includes it.
+#include <cerrno>
+#include <csignal>
+#include <cstdio>
+#include <cstring>
+
+#include <CLI/CLI.hpp>
+
+#include "cli/commands.h"
+#include "cli/errors.h"
+#include "cli/text.h"
+#include "rushlight/host.h"
+#include "rushlight/version.h"
+
+namespace rushlight::cli {
+namespace {
+
+constexpr int kFailure = 1;
+constexpr int kBadUsage = 2;
+
+/// Prints the examples as they are written: CLI11 from 2.5 on would reflow a footer.
+class HelpFormatter final : public CLI::Formatter {
+ public:
+  explicit HelpFormatter(std::string_view examples) : examples_(examples) { column_width(28); }
+
+  std::string make_help(const CLI::App* app, std::string name,
+                        CLI::AppFormatMode mode) const override {
+    std::string help = Formatter::make_help(app, std::move(name), mode);
+    help.erase(help.find_last_not_of('\n') + 1);
+    return fmt::format("{}\n\nExamples:{}\n", help, examples_);
+  }
+
+  std::string make_option_opts(const CLI::Option* option) const override {
+    const std::string value = option->get_option_text();
+    return value.empty() ? value : " " + value;
+  }
+
+ private:
+  std::string_view examples_;
+};
+
+/// Adds a subcommand that passes the request which its options fill in to `action`.
+template <class Request>
+std::pair<CLI::App&, Request&> add_command(CLI::App& app, void (*action)(const Request&),
+                                           const char* name, const char* summary,
+                                           std::string_view examples) {
+  const auto request = std::make_shared<Request>();
+  CLI::App& command = *app.add_subcommand(name, summary);
+  command.formatter(std::make_shared<HelpFormatter>(examples));
+  command.callback([action, request] { action(*request); });
+  return {command, *request};
+}
+
+std::vector<CLI::Option*> add_compile_options(CLI::App& command, CompileOptions& options) {
+  return {
+      command.add_option("--backend", options.backend, "cpu (the default) or reference")
+          ->option_text("NAME")
+          ->check(CLI::IsMember({"cpu", "reference"})),
+      command.add_flag_callback(
+          "--no-fallback", [&options] { options.fallback = false; },
+          "Fail if the backend has no kernel for a step"),
+      command.add_flag_callback(
+          "--no-optimize", [&options] { options.optimize = false; }, "Fold and fuse nothing"),
+      command.add_flag("--share-state", options.share_state,
+                       "Give methods one copy of buffers with the same name"),
+  };
+}
+
+void add_model_options(CLI::App& command, ModelRequest& request) {
+  command.add_option("FILE", request.path, "A .rush, or a .pt2 to compile in memory")->required();
+  for (CLI::Option* option : add_compile_options(command, request.compile_options)) {
+    option->group("For a .pt2")->each([&request, option](const std::string&) {
+      request.compile_flag = option->get_name();
+    });
+  }
+}
+
+void add_call_options(CLI::App& command, CallRequest& request) {
+  command.add_option("-m,--method", request.method, "Default: forward, or the only method")
+      ->option_text("NAME");
+  command
+      .add_option("-i,--input", request.inputs,
+                  "A .npy for each input, or one .npz with keys by name or position")
+      ->option_text("FILE...");
+  command.add_option("-t,--threads", request.model.threads, "Default: all that may be used")
+      ->option_text("N")
+      ->check(CLI::Range(1, ThreadPool::kMaxThreads));
+  command
+      .add_option("--isa", request.model.isa,
+                  "avx512, avx2, neon or portable. Default: the fastest")
+      ->option_text("NAME");
+  add_model_options(command, request.model);
+}
+
+void add_compile(CLI::App& app) {
+  auto [command, request] =
+      add_command(app, compile_command, "compile", "Compile .pt2 files to one .rush", R"(
+  rushlight compile model.pt2 -o model.rush
+  rushlight compile encoder=enc.pt2 decoder=dec.pt2 -o speech.rush
+  rushlight compile model.pt2 -o model.rush --no-fallback)");
+  command
+      .add_option("MODEL", request.sources,
+                  "What torch.export.save wrote. NAME=OTHER.pt2 names its method")
+      ->required();
+  command.add_option("-o,--output", request.output, "The file to write (required)")
+      ->option_text("OUT.rush")
+      ->required();
+  add_compile_options(command, request.options);
+}
+
+void add_run(CLI::App& app) {
+  auto [command, request] = add_command(app, run_command, "run", "Run a model once", R"(
+  rushlight run model.pt2                      # on its own sample inputs
+  rushlight run model.rush --input image.npy
+  rushlight run model.rush --input ids.npy mask.npy --output out.npz
+  rushlight run speech.rush --method encoder --input all.npz)");
+  command
+      .add_option("-o,--output", request.output,
+                  "Save output_0, output_1, ... and print no summary of them")
+      ->option_text("OUT.npz");
+  add_call_options(command, request.call);
+}
+
+void add_bench(CLI::App& app) {
+  auto [command, request] = add_command(app, bench_command, "bench", "Time a model", R"(
+  rushlight bench model.rush                   # on inputs of the example shapes
+  rushlight bench model.rush --threads 1 --profile
+  rushlight bench model.pt2 --input all.npz --runs 100 --json)");
+  constexpr int kMostRuns = 100'000'000;
+  CLI::Option* seconds =
+      command.add_option("--seconds", request.seconds, "How long to measure. Default: 1")
+          ->option_text("S")
+          ->check(CLI::Range(0.0, 86400.0));
+  command.add_option("--runs", request.runs, "Measure exactly this many runs")
+      ->option_text("N")
+      ->check(CLI::Range(1, kMostRuns))
+      ->excludes(seconds);
+  command.add_option("--warmup", request.warmup, "Untimed runs after the first. Default: 3")
+      ->option_text("N")
+      ->check(CLI::Range(0, kMostRuns));
+  command.add_flag("--profile", request.profile, "Also time each step");
+  command.add_flag("--json", request.json, "Print JSON");
+  add_call_options(command, request.call);
+}
+
+void add_inspect(CLI::App& app) {
+  auto [command, request] =
+      add_command(app, inspect_command, "inspect", "List a model's methods and steps", R"(
+  rushlight inspect model.rush
+  rushlight inspect model.pt2 --backend reference --json)");
+  command.add_flag("--json", request.json, "Print JSON");
+  request.model.threads = 1;
+  add_model_options(command, request.model);
+}
+
+/// CLI11 would only say that a subcommand is required.
+void reject_unknown_command(CLI::App& app, const std::string& word) {
+  if (word.starts_with('-')) return;
+  std::vector<std::string> names;
+  for (const CLI::App* command : app.get_subcommands({})) names.push_back(command->get_name());
+  if (std::ranges::find(names, word) != names.end()) return;
+  throw UsageError(fmt::format("expected a command ({}), found '{}'", join(names), word));
+}
+
+int dispatch(int argc, char** argv) {
+  CLI::App app("Compiles PyTorch programs, and runs them without PyTorch.", "rushlight");
+  app.formatter(std::make_shared<HelpFormatter>(R"(
+  rushlight compile model.pt2 -o model.rush
+  rushlight run model.rush --input image.npy --output out.npz
+  rushlight bench model.rush --profile
+  rushlight inspect model.rush
+
+`rushlight COMMAND --help` gives a command's options.)"));
+  app.set_version_flag("--version", fmt::format("rushlight {}", kVersion), "Print the version");
+  app.require_subcommand(1);
+  add_compile(app);
+  add_run(app);
+  add_bench(app);
+  add_inspect(app);
+
+  if (argc < 2) {
+    fmt::print(stderr, "{}", app.help());
+    return kBadUsage;
+  }
+  reject_unknown_command(app, argv[1]);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& help_or_version) {
+    app.exit(help_or_version);
+  } catch (const CLI::ParseError& error) {
+    const auto chosen = app.get_subcommands();
+    throw UsageError(fmt::format("{}\nSee `rushlight {}--help`.", error.what(),
+                                 chosen.empty() ? "" : chosen[0]->get_name() + " "));
+  }
+  if (std::fflush(stdout) != 0) fail("cannot write to standard output: {}", std::strerror(errno));
+  return 0;
+}
+
+int report(std::string_view message, int status) {
+  std::fprintf(stderr, "error: %s\n", printable(message, "\n").c_str());
+  return status;
+}
+
+}  // namespace
+}  // namespace rushlight::cli
+
+int main(int argc, char** argv) {
+  namespace cli = rushlight::cli;
+  // A limit on file size is then a failed write with a message, as a full disk is.
+  std::signal(SIGXFSZ, SIG_IGN);
+  try {
+    return cli::dispatch(argc, argv);
+  } catch (const cli::UsageError& error) {
+    return cli::report(error.what(), cli::kBadUsage);
+  } catch (const std::bad_alloc&) {
+    return cli::report("out of memory", cli::kFailure);
+  } catch (const std::exception& error) {
+    return cli::report(error.what(), cli::kFailure);
+  }
+}

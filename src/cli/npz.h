@@ -1,0 +1,26 @@
+// NumPy's .npz format: a zip archive of .npy files.
+#pragma once
+
+#include <filesystem>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "rushlight/compiler.h"
+
+namespace rushlight::cli {
+
+struct NpzMember {
+  std::string key;
+  SharedBytes npy;
+};
+
+/// In the order of the archive, which may be compressed. The caller adds the file's name to a
+/// failure's message.
+std::vector<NpzMember> read_npz(const SharedBytes& file);
+
+/// Writes row-major tensors as `output_0`, `output_1` and so on; bfloat16 as float32, which holds
+/// it exactly. The path holds its old contents or the whole new file, never a part.
+void write_npz(const std::filesystem::path& path, std::span<const TensorView> outputs);
+
+}  // namespace rushlight::cli

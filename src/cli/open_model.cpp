@@ -1,0 +1,64 @@
+#include "cli/open_model.h"
+
+#include "cli/errors.h"
+#include "cli/files.h"
+#include "cli/inputs.h"
+#include "cli/stopwatch.h"
+#include "compiler/import/zip.h"
+#include "format/header.h"
+
+namespace rushlight::cli {
+namespace {
+
+/// For a file that is neither, the name decides whether the loader or the compiler explains why.
+bool is_rush(const std::filesystem::path& path) {
+  const SharedBytes file = map_file(path);
+  // Without the magic's line ending, so that the loader sees a file that was copied as text.
+  if (starts_with(file.bytes, {kMagic.data(), 5})) return true;
+  return !has_zip_signature(file.bytes) && path.extension() == ".rush";
+}
+
+}  // namespace
+
+OpenModel open_model(const ModelRequest& request) {
+  const ModelOptions options = {.threads = request.threads, .isa = request.isa};
+  if (is_rush(request.path)) {
+    if (!request.compile_flag.empty()) {
+      throw UsageError(fmt::format("{} applies to a .pt2, and {} is already compiled",
+                                   request.compile_flag, request.path));
+    }
+    const Stopwatch loading;
+    return {.model = value_of(Model::open(request.path.c_str(), options)),
+            .load_seconds = loading.seconds()};
+  }
+
+  const Stopwatch compiling;
+  const ModelSource source = {.path = request.path};
+  const CompiledProgram compiled = compile({&source, 1}, request.compile_options);
+  const SharedBytes bytes = compiled.serialize();
+  const double compile_seconds = compiling.seconds();
+  const Stopwatch loading;
+  return {compiled, bytes, compile_seconds, value_of(Model::from_memory(bytes.bytes, options)),
+          loading.seconds()};
+}
+
+int find_method(const OpenModel& open, const CallRequest& request) {
+  const Result<int> index = request.method ? open.model.program().find_method(*request.method)
+                                           : open.model.default_method();
+  if (!index.ok()) {
+    fail("{}: {}. Choose one with --method", request.model.path, index.status().message());
+  }
+  return *index;
+}
+
+std::optional<std::vector<SharedTensor>> given_inputs(const OpenModel& open,
+                                                      const MethodInfo& method,
+                                                      const CallRequest& request) {
+  if (!request.inputs.empty() || method.input_count() == 0) {
+    return read_inputs(method, request.inputs);
+  }
+  if (!open.compiled) return std::nullopt;
+  return open.compiled->sample_inputs(method.name());
+}
+
+}  // namespace rushlight::cli

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "cli/commands.h"
+#include "rushlight/model.h"
+
+namespace rushlight::cli {
+
+struct OpenModel {
+  // These three are set only if the file had to be compiled.
+  std::optional<CompiledProgram> compiled;
+  SharedBytes bytes;
+  std::optional<double> compile_seconds;
+
+  Model model;
+  double load_seconds = 0;
+};
+
+/// Tells a `.rush` from a `.pt2` by its contents.
+OpenModel open_model(const ModelRequest& request);
+
+/// The index of the method that was asked for, or of the default one.
+int find_method(const OpenModel& open, const CallRequest& request);
+
+/// The files named by --input, or else a `.pt2`'s sample inputs. Nothing if there are neither.
+std::optional<std::vector<SharedTensor>> given_inputs(const OpenModel& open,
+                                                      const MethodInfo& method,
+                                                      const CallRequest& request);
+
+}  // namespace rushlight::cli

@@ -1,0 +1,115 @@
+#include "cli/text.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+
+#include <fmt/core.h>
+
+namespace rushlight::cli {
+namespace {
+
+size_t character_count(std::string_view text) {
+  return std::ranges::count_if(text, [](char byte) { return (byte & 0xC0) != 0x80; });
+}
+
+/// To three significant digits, or as a whole number from 100 on.
+std::string rounded(double value, std::string_view unit) {
+  const int decimals = value < 9.995 ? 2 : (value < 99.95 ? 1 : 0);
+  return fmt::format("{:.{}f} {}", value, decimals, unit);
+}
+
+}  // namespace
+
+Character first_character(std::string_view text) {
+  constexpr Character kStray = {kReplacementCharacter, 1};
+  // A code below the entry for its length has a shorter encoding, which makes this one invalid.
+  constexpr std::array<char32_t, 5> kLeast = {0, 0, 0x80, 0x800, 0x10000};
+
+  const auto lead = static_cast<unsigned char>(text[0]);
+  const size_t length = std::countl_one(lead);
+  if (length == 0) return {lead, 1};
+  if (length == 1 || length > 4 || length > text.size()) return kStray;
+  char32_t code = lead & (0x7F >> length);
+  for (const char byte : text.substr(1, length - 1)) {
+    if ((byte & 0xC0) != 0x80) return kStray;
+    code = code << 6 | (byte & 0x3F);
+  }
+  const bool is_surrogate = code >= 0xD800 && code <= 0xDFFF;
+  return code < kLeast[length] || code > 0x10FFFF || is_surrogate ? kStray
+                                                                  : Character{code, length};
+}
+
+std::string printable(std::string_view text, std::string_view kept) {
+  std::string result;
+  while (!text.empty()) {
+    const auto [code, length] = first_character(text);
+    const bool is_control = code < 0x20 || (code >= 0x7F && code < 0xA0);
+    const bool is_stray = code == kReplacementCharacter && length == 1;
+    if ((is_control && kept.find(text[0]) == std::string_view::npos) || is_stray) {
+      for (const char byte : text.substr(0, length)) {
+        result += fmt::format("\\x{:02x}", static_cast<unsigned char>(byte));
+      }
+    } else {
+      result += text.substr(0, length);
+    }
+    text.remove_prefix(length);
+  }
+  return result;
+}
+
+std::string join(std::span<const std::string> parts) {
+  std::string text;
+  for (const std::string& part : parts) {
+    if (&part != parts.data()) text += ", ";
+    text += part;
+  }
+  return text;
+}
+
+std::string count_of(int64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::string format_bytes(int64_t bytes) {
+  if (bytes < 1024) return fmt::format("{} B", bytes);
+  auto value = static_cast<double>(bytes) / 1024;
+  for (const std::string_view unit : {"KiB", "MiB"}) {
+    if (value < 1024) return rounded(value, unit);
+    value /= 1024;
+  }
+  return rounded(value, "GiB");
+}
+
+std::string format_seconds(double seconds) {
+  if (seconds < 1e-3) return rounded(seconds * 1e6, "µs");
+  return seconds < 1 ? rounded(seconds * 1e3, "ms") : rounded(seconds, "s");
+}
+
+void Table::add(std::vector<std::string> cells) {
+  for (std::string& cell : cells) cell = printable(cell);
+  rows_.push_back(std::move(cells));
+}
+
+std::string Table::text() const {
+  std::vector<size_t> widths(alignment_.size());
+  for (const auto& row : rows_) {
+    for (size_t column = 0; column < widths.size(); ++column) {
+      widths[column] = std::max(widths[column], character_count(row[column]));
+    }
+  }
+  std::string text;
+  for (const auto& row : rows_) {
+    std::string line;
+    for (size_t column = 0; column < widths.size(); ++column) {
+      const std::string padding(widths[column] - character_count(row[column]), ' ');
+      line += "  ";
+      line += alignment_[column] == '>' ? padding + row[column] : row[column] + padding;
+    }
+    text.append(line, 0, line.find_last_not_of(' ') + 1);
+    text += '\n';
+  }
+  return text;
+}
+
+}  // namespace rushlight::cli

@@ -1,0 +1,117 @@
+#include <cstring>
+
+#include "format/panels.h"
+#include "runtime/cpu/elements.h"
+#include "runtime/cpu/kernels.h"
+#include "runtime/cpu/loop_nest.h"
+#include "runtime/cpu/parallel.h"
+
+namespace rushlight::cpu {
+namespace {
+
+// Reports the first position, in row-major order, that lies outside `dim` of `tensor`.
+Status check_positions(const TensorView& positions, const TensorView& tensor, int64_t dim,
+                       bool wraps) {
+  const int64_t size = tensor.sizes[dim];
+  LoopNest nest({&positions});
+  nest.add_leading(positions.rank);
+  const Loop line = nest.remove_innermost();
+  // Along a broadcast dimension, one look is enough.
+  const int64_t length = line.strides[0] == 0 && line.size > 0 ? 1 : line.size;
+  for (int64_t outer = 0, count = nest.count(); outer < count; ++outer) {
+    const int64_t* start = positions.as<int64_t>() + nest.offsets(outer)[0];
+    for (int64_t i = 0; i < length; ++i) {
+      const int64_t position = start[i * line.strides[0]];
+      if (position >= size || position < (wraps ? -size : 0)) {
+        return index_error(position, dim, size);
+      }
+    }
+  }
+  return {};
+}
+
+template <class Word>
+void copy_line(const Word* from, int64_t from_stride, Word* to, int64_t to_stride, int64_t count) {
+  if (from_stride == 1 && to_stride == 1) {
+    std::memcpy(to, from, count * sizeof(Word));
+    return;
+  }
+  for (int64_t i = 0; i < count; ++i) to[i * to_stride] = from[i * from_stride];
+}
+
+// Moves elements between `dense`, which has the shape of `positions`, and `indexed`, where the
+// position takes the place of the index along `dim`. The positions have been checked.
+template <bool kScatters>
+void move_indexed(const Call& call, const TensorView& dense, const TensorView& positions,
+                  const TensorView& indexed, int64_t dim) {
+  TensorView others = indexed;
+  others.strides[dim] = 0;
+  LoopNest nest({&dense, &positions, &others});
+  // The order decides which of two updates to one element wins, so a scatter keeps it.
+  kScatters ? nest.add_leading(dense.rank) : nest.add_in_memory_order();
+  const Loop line = nest.remove_innermost();
+  const auto offset_at = [&](int64_t position) {
+    if (position < 0) position += indexed.sizes[dim];
+    return dim == 0 ? channel_offset(indexed, position) : position * indexed.strides[dim];
+  };
+
+  with_word(dense.dtype, [&]<class Word>(Word) {
+    const auto move_line = [&](const Offsets& at) {
+      const int64_t* position = positions.as<int64_t>() + at[1];
+      Word* near = dense.as<Word>() + at[0];
+      Word* far = indexed.as<Word>() + at[2];
+      if (line.strides[1] == 0) {
+        far += offset_at(*position);
+        return kScatters ? copy_line(near, line.strides[0], far, line.strides[2], line.size)
+                         : copy_line(far, line.strides[2], near, line.strides[0], line.size);
+      }
+      for (int64_t i = 0; i < line.size; ++i) {
+        Word& here = near[i * line.strides[0]];
+        Word& there = far[i * line.strides[2] + offset_at(position[i * line.strides[1]])];
+        (kScatters ? there : here) = kScatters ? here : there;
+      }
+    };
+    const Workers workers(call, kScatters ? 0 : dense.element_count() / 2);
+    workers.for_ranges(nest.count(), [&](int64_t begin, int64_t end, std::byte*) {
+      nest.for_each(begin, end, move_line);
+    });
+  });
+}
+
+}  // namespace
+
+Status iota(const Call& call) {
+  const TensorView& out = call.outputs[0];
+  const int64_t size = out.sizes[0];
+  const int64_t stride = out.strides[0];
+  for (int64_t i = 0; i < size; ++i) out.as<int64_t>()[i * stride] = i;
+  return {};
+}
+
+Status take(const Call& call) {
+  const TensorView& x = call.inputs[0];
+  const int64_t dim = call.integers[0];
+  RUSHLIGHT_TRY(check_positions(call.inputs[1], x, dim, call.integers[1] != 0));
+  TensorView positions = call.inputs[1];  // Broadcast to the output's shape.
+  positions.strides.fill(0);
+  positions.strides[dim] = call.inputs[1].strides[0];
+  move_indexed<false>(call, call.outputs[0], positions, x, dim);
+  return {};
+}
+
+Status gather(const Call& call) {
+  RUSHLIGHT_TRY(check_positions(call.inputs[1], call.inputs[0], call.integers[0], false));
+  move_indexed<false>(call, call.outputs[0], call.inputs[1], call.inputs[0], call.integers[0]);
+  return {};
+}
+
+Status scatter(const Call& call) {
+  const TensorView& positions = call.inputs[0];
+  const int64_t dim = call.integers[0];
+  if (positions.element_count() == 0) return {};
+  RUSHLIGHT_TRY(check_positions(positions, call.outputs[0], dim, call.integers[2] != 0));
+  move_indexed<true>(call, call.inputs[1], positions, call.outputs[0], dim);
+  return {};
+}
+
+}  // namespace rushlight::cpu

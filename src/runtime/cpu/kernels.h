@@ -1,0 +1,23 @@
+// The tuned kernels that gain nothing from vectors, and each instruction set's whole table.
+#pragma once
+
+#include "runtime/kernel.h"
+#include "rushlight/program.h"
+
+namespace rushlight::cpu {
+
+Status iota(const Call& call);
+Status take(const Call& call);
+Status gather(const Call& call);
+Status scatter(const Call& call);
+Status arg_reduce(const Call& call);
+Status scan(const Call& call);
+
+// clang-format off
+namespace avx512 { KernelLibrary kernels(); }
+namespace avx2 { KernelLibrary kernels(); }
+namespace neon { KernelLibrary kernels(); }
+namespace portable { KernelLibrary kernels(); }
+// clang-format on
+
+}  // namespace rushlight::cpu

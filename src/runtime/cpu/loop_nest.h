@@ -1,0 +1,70 @@
+// Loops that walk several strided tensors together, merged into as few as their strides allow.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <span>
+
+#include "runtime/kernel.h"
+
+namespace rushlight::cpu {
+
+/// An expression's inputs and its output.
+inline constexpr int kMaxWalked = kMaxExpressionInputs + 1;
+/// A number of elements for each tensor of a nest.
+using Offsets = std::array<int64_t, kMaxWalked>;
+
+struct Loop {
+  int64_t size;
+  Offsets strides;
+};
+
+class LoopNest {
+ public:
+  /// No loops yet, so one position. The tensors must outlive the nest.
+  explicit LoopNest(std::span<const TensorView* const> tensors);
+  LoopNest(std::initializer_list<const TensorView*> tensors)
+      : LoopNest(std::span(tensors.begin(), tensors.size())) {}
+
+  /// Adds an innermost loop along `dim`, as long as the first tensor is there.
+  void add(int dim);
+  /// The same for each of the first `count` dimensions.
+  void add_leading(int count);
+  /// Adds the dimensions whose bits are set in `dims`, in the first tensor's order in memory.
+  void add_in_memory_order(uint32_t dims = ~0U);
+
+  int depth() const { return depth_; }
+  const Loop& operator[](int level) const { return loops_[level]; }
+  /// Takes a loop out of the nest, for the caller to run.
+  Loop remove(int level);
+  /// With no loops left, this gives one of size 1.
+  Loop remove_innermost() { return depth_ == 0 ? Loop{1, {}} : remove(depth_ - 1); }
+
+  int64_t count() const;
+  /// Where each tensor is at one of the `count()` positions.
+  Offsets offsets(int64_t position) const;
+
+  /// Calls `function(offsets)` for the positions from `begin` up to `end`.
+  template <class Function>
+  void for_each(int64_t begin, int64_t end, const Function& function) const {
+    const int64_t line = depth_ == 0 ? 1 : loops_[depth_ - 1].size;
+    while (begin < end) {
+      Offsets at = offsets(begin);
+      function(at);
+      for (int64_t i = begin++ % line + 1; i < line && begin < end; ++i, ++begin) {
+        for (int tensor = 0; tensor < tensor_count_; ++tensor) {
+          at[tensor] += loops_[depth_ - 1].strides[tensor];
+        }
+        function(at);
+      }
+    }
+  }
+
+ private:
+  std::array<const TensorView*, kMaxWalked> tensors_;
+  int tensor_count_;
+  std::array<Loop, kMaxRank> loops_;
+  int depth_ = 0;
+};
+
+}  // namespace rushlight::cpu

@@ -1,0 +1,62 @@
+// Shares out work on same-shaped tensors as rectangles of their two innermost loops.
+#pragma once
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "runtime/cpu/loop_nest.h"
+#include "runtime/cpu/parallel.h"
+
+namespace rushlight::cpu {
+
+class Planes {
+ public:
+  /// Columns run along the first tensor's densest dimension. If another tensor is transposed
+  /// against it, rows run along that one's, so that a small square is compact in both.
+  explicit Planes(std::span<const TensorView* const> tensors) : outer_(tensors) {
+    outer_.add_in_memory_order();
+    columns_ = outer_.remove_innermost();
+    for (size_t i = 1; i < tensors.size(); ++i) {
+      if (std::abs(columns_.strides[i]) <= 1) continue;
+      for (int level = 0; level < outer_.depth(); ++level) {
+        if (outer_[level].strides[i] != 1) continue;
+        rows_ = outer_.remove(level);
+        return;
+      }
+    }
+    rows_ = outer_.remove_innermost();
+  }
+
+  const Offsets& row_strides() const { return rows_.strides; }
+  const Offsets& column_strides() const { return columns_.strides; }
+
+  /// Calls `function(offsets, rows, columns, scratch)` for rectangles that cover every element.
+  template <class Function>
+  void for_each(const Workers& workers, const Function& function) const {
+    const int64_t planes = outer_.count();
+    const int64_t cuts = ceil_div(workers.wanted_tasks(), planes);
+    const bool cuts_rows = rows_.size >= std::min(cuts * kGrain, columns_.size);
+    const Loop& cut = cuts_rows ? rows_ : columns_;
+    const int64_t piece = round_up(ceil_div(cut.size, cuts), kGrain);
+    const int64_t pieces = ceil_div(cut.size, piece);
+    workers.for_ranges(planes * pieces, [&](int64_t begin, int64_t end, std::byte* scratch) {
+      for (int64_t task = begin; task < end; ++task) {
+        const int64_t first = task % pieces * piece;
+        const int64_t size = std::min(piece, cut.size - first);
+        Offsets at = outer_.offsets(task / pieces);
+        for (int i = 0; i < kMaxWalked; ++i) at[i] += first * cut.strides[i];
+        function(at, cuts_rows ? size : rows_.size, cuts_rows ? columns_.size : size, scratch);
+      }
+    });
+  }
+
+ private:
+  // Cuts fall between vectors and cache lines.
+  static constexpr int64_t kGrain = 16;
+
+  LoopNest outer_;
+  Loop rows_;
+  Loop columns_;
+};
+
+}  // namespace rushlight::cpu

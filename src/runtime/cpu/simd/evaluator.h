@@ -1,0 +1,44 @@
+// Evaluates an expression a tile at a time: each term runs as one vector loop over a few hundred
+// elements, which stay in the first-level cache.
+#pragma once
+
+#include <atomic>
+#include <span>
+
+#include "runtime/cpu/parallel.h"
+#include "runtime/cpu/simd/target.h"
+
+RUSHLIGHT_BEGIN_ISA
+
+/// Rows and columns of one operand. Strides count elements.
+struct Plane {
+  void* data;
+  int64_t row_stride;
+  int64_t column_stride;
+};
+
+/// The plane that starts `offset` elements into `tensor`.
+inline Plane plane_of(const TensorView& tensor, int64_t offset, int64_t row_stride,
+                      int64_t column_stride) {
+  return {tensor.as<std::byte>() + offset * size_of(tensor.dtype), row_stride, column_stride};
+}
+
+class Evaluator {
+ public:
+  Evaluator(ExpressionView terms, std::span<const int64_t> sizes, ScratchLayout& layout);
+
+  /// The output may be the very same plane as an input. Threads may call this at once.
+  void run(const Plane* inputs, const Plane& out, int64_t rows, int64_t columns,
+           std::byte* scratch) const;
+
+  /// Whether every run so far succeeded.
+  Status status() const;
+
+ private:
+  ExpressionView terms_;
+  std::span<const int64_t> sizes_;
+  ScratchLayout::Part<int64_t> registers_;
+  mutable std::atomic<bool> divided_by_zero_ = false;
+};
+
+RUSHLIGHT_END_ISA

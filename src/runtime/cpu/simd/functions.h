@@ -1,0 +1,106 @@
+// Elementary functions of vectors. Each passes on a NaN and takes infinities to their limits.
+// The polynomials are minimax fits for relative error, highest power first.
+#pragma once
+
+#include <numbers>
+
+#include "runtime/cpu/simd/vector.h"
+
+RUSHLIGHT_BEGIN_ISA
+
+template <int kCount>
+RUSHLIGHT_INLINE Vec polynomial(Vec x, const float (&coefficients)[kCount]) {
+  Vec sum = splat(coefficients[0]);
+  RUSHLIGHT_UNROLL
+  for (int i = 1; i < kCount; ++i) sum = mul_add(sum, x, splat(coefficients[i]));
+  return sum;
+}
+
+/// Adding this to a small number rounds it to a whole n, and leaves n + 127 in the lowest bits,
+/// where shift_to_exponent makes 2^n of it.
+inline constexpr float kExponentRounder = 0x1.8p23F + 127;
+
+/// e^(x - n ln 2), where that power is within ln 2 / 2 of zero.
+RUSHLIGHT_INLINE Vec exp_of_remainder(Vec x, Vec n) {
+  // ln 2 comes in two parts, the first so short that its product with n is exact.
+  const Vec r = mul_add(n, splat(2.12194440e-4F), mul_add(n, splat(-0.693359375F), x));
+  return polynomial(r,
+                    {0.00829022937F, 0.0418983884F, 0.166676402F, 0.499991447F, 0.999999702F, 1});
+}
+
+/// e^x for x up to 89, except that it is 0 below 1e-38 and infinite above 2.4e38.
+RUSHLIGHT_INLINE Vec exp_in_range(Vec x) {
+  x = at_least(x, splat(-88));
+  const Vec rounded = mul_add(x, splat(std::numbers::log2e_v<float>), splat(kExponentRounder));
+  return exp_of_remainder(x, rounded - splat(kExponentRounder)) * shift_to_exponent(rounded);
+}
+
+RUSHLIGHT_INLINE Vec exp(Vec x) {
+  x = clamp(x, splat(-105), splat(89));
+  const Vec rounder = splat(kExponentRounder);
+  const Vec n = mul_add(x, splat(std::numbers::log2e_v<float>), rounder) - rounder;
+  // 2^n comes in two halves, which reach the subnormals and the very largest floats.
+  const Vec half = mul_add(n, splat(0.5F), rounder);
+  const Vec rest = n - (half - rounder) + rounder;
+  return exp_of_remainder(x, n) * shift_to_exponent(half) * shift_to_exponent(rest);
+}
+
+RUSHLIGHT_INLINE Vec one_plus_exp(Vec x) { return splat(1) + exp_in_range(at_most(x, splat(89))); }
+RUSHLIGHT_INLINE Vec sigmoid(Vec x) { return splat(1) / one_plus_exp(zeros() - x); }
+RUSHLIGHT_INLINE Vec silu(Vec x) { return x / one_plus_exp(zeros() - x); }
+
+RUSHLIGHT_INLINE Vec tanh(Vec x) {
+  const Vec size = abs(x);
+  const Vec near = size * polynomial(x * x, {-0.00565998862F, 0.0205909871F, -0.0537210666F,
+                                             0.133311272F, -0.333332598F, 1});
+  const Vec far = splat(1) - splat(2) / one_plus_exp(size + size);
+  return copy_sign(select(size < splat(0.625F), near, far), x);
+}
+
+/// The chance that a standard normal variable exceeds x, which is not negative.
+RUSHLIGHT_INLINE Vec normal_tail(Vec x) {
+  const Vec t = splat(1) / mul_add(x, splat(0.3125F), splat(1));
+  const Vec fit = polynomial(t, {0.0351814181F, -0.135163933F, 0.139203683F, -0.00340586086F,
+                                 0.104778461F, 0.109872162F, 0.124869488F, 0.124664679F});
+  return t * fit * exp_in_range(splat(-0.5F) * x * x);
+}
+
+RUSHLIGHT_INLINE Vec erf(Vec x) {
+  const Vec size = abs(x);
+  const Vec near =
+      size * polynomial(x * x, {7.85386073e-05F, -0.000801019371F, 0.00518832775F, -0.0268538129F,
+                                0.112835854F, -0.37612626F, 1.12837911F});
+  const Vec tail = normal_tail(size * splat(std::numbers::sqrt2_v<float>));
+  return copy_sign(select(size < splat(1), near, mul_add(tail, splat(-2), splat(1))), x);
+}
+
+RUSHLIGHT_INLINE Vec gelu(Vec x) {
+  const Vec tail = normal_tail(abs(x));
+  return x * select(x < zeros(), tail, splat(1) - tail);
+}
+
+/// (1 + tanh u) / 2 is the sigmoid of 2u, which loses nothing to cancellation.
+RUSHLIGHT_INLINE Vec gelu_tanh(Vec x) {
+  constexpr double kSlope = -2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+  return x / one_plus_exp(x * mul_add(x * x, splat(kSlope * 0.044715), splat(kSlope)));
+}
+
+RUSHLIGHT_INLINE Vec hardsigmoid(Vec x) {
+  return clamp(x + splat(3), zeros(), splat(6)) * splat(1.0F / 6);
+}
+RUSHLIGHT_INLINE Vec hardswish(Vec x) { return x * hardsigmoid(x); }
+
+/// To the nearest whole number, ties to even. From 2^23 on, every float is whole.
+RUSHLIGHT_INLINE Vec round(Vec x) {
+  const Vec whole = splat(0x1p23F);
+  return select(abs(x) < whole, copy_sign(abs(x) + whole - whole, x), x);
+}
+RUSHLIGHT_INLINE Vec floor(Vec x) {
+  const Vec nearest = round(x);
+  return select(nearest > x, nearest - splat(1), nearest);
+}
+RUSHLIGHT_INLINE Vec negate(Vec x) { return x * splat(-1); }
+RUSHLIGHT_INLINE Vec ceil(Vec x) { return negate(floor(negate(x))); }
+RUSHLIGHT_INLINE Vec trunc(Vec x) { return copy_sign(floor(abs(x)), x); }
+
+RUSHLIGHT_END_ISA

@@ -1,0 +1,23 @@
+// The vector kernels. format/cpu_kernels.h says what each demands of a call.
+#pragma once
+
+#include "runtime/cpu/simd/target.h"
+#include "runtime/kernel.h"
+
+RUSHLIGHT_BEGIN_ISA
+
+Status attention(const Call& call);
+Status conv2d(const Call& call);
+Status copy(const Call& call);
+Status depthwise_conv2d(const Call& call);
+Status layer_norm(const Call& call);
+Status linear(const Call& call);
+Status map(const Call& call);
+Status matmul(const Call& call);
+Status pool2d(const Call& call);
+Status reduce(const Call& call);
+Status rms_norm(const Call& call);
+Status softmax(const Call& call);
+Status stem_conv2d(const Call& call);
+
+RUSHLIGHT_END_ISA

@@ -1,0 +1,211 @@
+#include "runtime/cpu/simd/product.h"
+
+#include <algorithm>
+
+#include "format/panels.h"
+#include "runtime/cpu/simd/copy.h"
+#include "runtime/cpu/simd/multiply.h"
+
+RUSHLIGHT_BEGIN_ISA
+namespace {
+
+// A strip of weights this deep, and the next one, stay in the second-level cache with the rows.
+constexpr int64_t kMaxDepth = kLanes == 16 ? 1024 : 512;
+// Weights of up to this many floats stay cached as a whole, so rows can pass by a few at a time.
+constexpr int64_t kCachedWeights = 64 * 1024;
+constexpr int64_t kRowsPastCachedWeights = 16 * kTileRows;
+// Other weights come from memory once for this many rows, which is rarely enough to be hidden.
+constexpr int64_t kRowsPastStreamedWeights = 48 * kTileRows;
+
+// Cuts `total` into `count` parts that differ by one at most.
+struct Split {
+  int64_t total;
+  int64_t count;
+
+  int64_t begin(int64_t part) const { return total * part / count; }
+  int64_t size(int64_t part) const { return begin(part + 1) - begin(part); }
+  int64_t largest() const { return ceil_div(total, count); }
+};
+
+Split split_at_most(int64_t total, int64_t limit) {
+  return {total, std::max<int64_t>(1, ceil_div(total, limit))};
+}
+
+// Output channels that start at a panel's edge, or else end within that panel.
+struct Strip {
+  int64_t group;
+  int64_t begin;
+  int64_t end;
+};
+
+class Product {
+ public:
+  Product(const Call& call, const RowSource& source, int channel_dim,
+          std::span<const int64_t> sizes)
+      : source_(source),
+        weight_(call.inputs[1]),
+        bias_(call.inputs[2].as<float>()),
+        epilogue_(call, sizes, channel_dim, layout_),
+        batches_(epilogue_.tensors()),
+        workers_(call, call.outputs[0].element_count() * (depth() + 8) / (2 * kLanes) +
+                           packed_element_count(weight_) / 8) {
+    for (int dim = 0; dim < call.outputs[0].rank; ++dim) {
+      if (dim != channel_dim) batches_.add(dim);
+    }
+    rows_ = batches_.remove_innermost();
+    plan();
+  }
+
+  Status run() {
+    const int64_t block_rows = std::min(row_tiles_.largest() * kTileRows, rows_.size);
+    located_ = layout_.add<int64_t>(1);
+    table_ = layout_.add<const float*>(block_rows * source_.segments);
+    buffer_ = layout_.add<float>(source_.buffer_size(block_rows));
+    straddler_ = layout_.add<float>(straddles() ? block_rows * kPanelWidth : 0);
+    RUSHLIGHT_TRY(workers_.reserve(layout_));
+    for (int i = 0; i < workers_.count(); ++i) *located_.in(workers_.scratch(i)) = -1;
+    workers_.for_each(block_count() * strips_.count,
+                      [&](int64_t task, std::byte* scratch) { run_task(task, scratch); });
+    return epilogue_.status();
+  }
+
+ private:
+  int64_t depth() const { return source_.segments * source_.length; }
+  int64_t group_width() const { return weight_.sizes[0] / source_.groups; }
+  bool straddles() const { return source_.groups > 1 && group_width() % kPanelWidth != 0; }
+  int64_t block_count() const { return batches_.count() * row_tiles_.count; }
+  int64_t strips_per_group() const { return panels_.count + (straddles() ? 1 : 0); }
+
+  // Threads share out the rows if the weights are small, and otherwise the weights.
+  void plan() {
+    const int64_t threads = workers_.count();
+    const int64_t tiles = ceil_div(rows_.size, kTileRows);
+    const int64_t weights = packed_element_count(weight_);
+    are_weights_cached_ = weights <= kCachedWeights;
+    const int64_t limit = are_weights_cached_ ? kRowsPastCachedWeights : kRowsPastStreamedWeights;
+    row_tiles_ = split_at_most(tiles, limit / kTileRows);
+    panels_ = split_at_most(ceil_div(group_width(), kPanelWidth), kStripWidth / kPanelWidth);
+
+    const bool shares_rows = are_weights_cached_ && batches_.count() * tiles >= 2 * threads;
+    if (!shares_rows && block_count() * source_.groups * panels_.count < workers_.wanted_tasks()) {
+      panels_.count = std::min(round_up(panels_.count, threads), panels_.total);
+    }
+    const int64_t strips = source_.groups * strips_per_group();
+    strips_ = {strips, shares_rows || threads == 1 ? 1 : strips};
+    const int64_t wanted = shares_rows ? workers_.wanted_tasks() : threads;
+    const int64_t cuts = ceil_div(wanted, batches_.count() * strips_.count);
+    row_tiles_.count = std::clamp(cuts, row_tiles_.count, tiles);
+
+    segments_ = split_at_most(
+        source_.segments, std::max<int64_t>(1, kMaxDepth / std::max<int64_t>(1, source_.length)));
+    lengths_ = split_at_most(source_.length, kMaxDepth);
+  }
+
+  Strip strip(int64_t index) const {
+    const int64_t group = index / strips_per_group();
+    const int64_t part = index % strips_per_group();
+    const int64_t begin = group * group_width();
+    const int64_t end = begin + group_width();
+    const int64_t edge = round_up(begin, kPanelWidth);
+    if (part == panels_.count) return {group, begin, std::min(edge, end)};
+    return {group, edge + panels_.begin(part) * kPanelWidth,
+            std::min(edge + panels_.begin(part + 1) * kPanelWidth, end)};
+  }
+
+  void run_task(int64_t task, std::byte* scratch) const {
+    const int64_t block = task / strips_.count;
+    const int64_t batch = block / row_tiles_.count;
+    const int64_t first = row_tiles_.begin(block % row_tiles_.count) * kTileRows;
+    const int64_t rows =
+        std::min(row_tiles_.size(block % row_tiles_.count) * kTileRows, rows_.size - first);
+    if (std::exchange(*located_.in(scratch), block) != block) {
+      source_.locate(batch * rows_.size + first, rows, table_.in(scratch), buffer_.in(scratch));
+    }
+    const Offsets origin = batches_.offsets(batch);
+    const int64_t part = task % strips_.count;
+    for (int64_t i = strips_.begin(part), end = strips_.begin(part + 1); i < end; ++i) {
+      const Strip channels = strip(i);
+      if (channels.begin >= channels.end) continue;
+      const int64_t width = channels.end - channels.begin;
+      const OutputBlock out = epilogue_.block(origin, rows_, first, channels.begin);
+      const bool is_last_block = block % row_tiles_.count == row_tiles_.count - 1;
+      const int64_t next =
+          i + 1 == strips_.total && !is_last_block ? 0 : channels.end + kPanelWidth - 1;
+      const float* upcoming =
+          are_weights_cached_ && first != 0 && !is_last_block ? nullptr : panel_of(next);
+      if (const int64_t lead = channels.begin % kPanelWidth; lead != 0) {
+        float* whole = straddler_.in(scratch);
+        multiply_strip({channels.group, channels.begin - lead, channels.end}, rows, whole,
+                       kPanelWidth, {}, upcoming, scratch);
+        copy_matrix({whole + lead, kPanelWidth, 1}, {out.data(), out.stride(), 1}, rows, width);
+        epilogue_.apply(out, rows, width, scratch);
+      } else {
+        multiply_strip(channels, rows, out.data(), out.stride(), epilogue_.finish(out), upcoming,
+                       scratch);
+        epilogue_.complete(out, rows, width, scratch);
+      }
+    }
+  }
+
+  const float* panel_of(int64_t channel) const {
+    return weight_.as<float>() + channel / kPanelWidth * weight_.strides[0];
+  }
+
+  // Goes down the strip a cached piece at a time. Between pieces, the sums wait in `out`.
+  void multiply_strip(const Strip& strip, int64_t rows, float* out, int64_t out_stride,
+                      const Finish& finish, const float* upcoming, std::byte* scratch) const {
+    Multiplication piece = {.rows = rows,
+                            .columns = strip.end - strip.begin,
+                            .right = panel_of(strip.begin),
+                            .panel_stride = weight_.strides[0],
+                            .start = bias_ + strip.begin,
+                            .out = out,
+                            .out_stride = out_stride};
+    for (int64_t i = 0; i < segments_.count; ++i) {
+      piece.left = table_.in(scratch) + segments_.begin(i) * rows;
+      piece.segments = segments_.size(i);
+      for (int64_t j = 0; j < lengths_.count; ++j) {
+        piece.left_offset = strip.group * source_.length + lengths_.begin(j);
+        piece.length = lengths_.size(j);
+        const float* next = piece.right + piece.segments * piece.length * kPanelWidth;
+        const bool is_last = i + 1 == segments_.count && j + 1 == lengths_.count;
+        piece.upcoming = is_last ? upcoming : next;
+        if (is_last) piece.finish = finish;
+        multiply(piece);
+        piece.right = next;
+        piece.start = out;
+        piece.start_stride = out_stride;
+      }
+    }
+  }
+
+  const RowSource& source_;
+  const TensorView& weight_;
+  const float* bias_;
+  ScratchLayout layout_;
+  Epilogue epilogue_;
+  LoopNest batches_;  // Of rows that are evenly spaced in the output and the epilogue's inputs.
+  Loop rows_;
+  Workers workers_;
+
+  bool are_weights_cached_;
+  Split row_tiles_;  // A batch into blocks.
+  Split panels_;     // A group into strips.
+  Split strips_;     // A block's strips into tasks.
+  Split segments_;   // A row into pieces, first between its runs...
+  Split lengths_;    // ...and then within them.
+
+  ScratchLayout::Part<int64_t> located_;  // The block that the table is for.
+  ScratchLayout::Part<const float*> table_;
+  ScratchLayout::Part<float> buffer_;
+  ScratchLayout::Part<float> straddler_;  // A panel that a group starts in the middle of.
+};
+
+}  // namespace
+
+Status multiply_by_weight(const Call& call, const RowSource& source, int channel_dim,
+                          std::span<const int64_t> epilogue_sizes) {
+  return Product(call, source, channel_dim, epilogue_sizes).run();
+}
+
+RUSHLIGHT_END_ISA

@@ -1,0 +1,132 @@
+// Plain loops over arrays of totals, which the compiler vectorizes.
+#include <algorithm>
+#include <cstdlib>
+
+#include "runtime/cpu/elements.h"
+#include "runtime/cpu/loop_nest.h"
+#include "runtime/cpu/parallel.h"
+#include "runtime/cpu/simd/kernels.h"
+
+RUSHLIGHT_BEGIN_ISA
+namespace {
+
+// The outputs that are totalled side by side, when they are closer in memory than their terms.
+constexpr int64_t kBand = 256;
+// The partial totals of one output, when it is the other way round.
+constexpr int64_t kChains = 32;
+
+class Reduction {
+ public:
+  explicit Reduction(const Call& call)
+      : x_(call.inputs[0]),
+        out_(call.outputs[0]),
+        is_mean_(static_cast<Combiner>(call.integers[0]) == Combiner::kMean),
+        kept_({&x_, &out_}),
+        reduced_({&x_}) {
+    uint32_t dims = 0;
+    for (const int64_t dim : call.integers.subspan(1)) dims |= 1U << dim;
+    kept_.add_in_memory_order(~dims);
+    reduced_.add_in_memory_order(dims);
+    term_count_ = reduced_.count();
+    outputs_ = kept_.remove_innermost();
+    terms_ = reduced_.remove_innermost();
+    lines_ = term_count_ == 0 ? 0 : reduced_.count();
+    const bool are_outputs_closer = std::abs(outputs_.strides[0]) < std::abs(terms_.strides[0]);
+    goes_across_ = terms_.size < kChains || (outputs_.size > 1 && are_outputs_closer);
+  }
+
+  template <class F>
+  void run(const Workers& workers) const {
+    const int64_t cuts = ceil_div<int64_t>(workers.count(), kept_.count());
+    const int64_t band =
+        std::min(kBand, round_up(ceil_div(outputs_.size, cuts), goes_across_ ? 16 : 1));
+    const int64_t bands = ceil_div(outputs_.size, band);
+    workers.for_ranges(kept_.count() * bands, [&](int64_t begin, int64_t end, std::byte*) {
+      for (int64_t task = begin; task < end; ++task) {
+        const int64_t first = task % bands * band;
+        const Offsets at = kept_.offsets(task / bands);
+        reduce_band<F>(x_.as<typename F::Element>() + at[0] + first * outputs_.strides[0],
+                       out_.as<typename F::Element>() + at[1] + first * outputs_.strides[1],
+                       std::min(band, outputs_.size - first));
+      }
+    });
+  }
+
+ private:
+  template <class F>
+  RUSHLIGHT_INLINE static void join(typename F::Total* __restrict totals,
+                                    const typename F::Element* x, int64_t stride, int64_t count) {
+    if (stride == 1) {
+      for (int64_t i = 0; i < count; ++i) totals[i] = F::join(totals[i], F::widen(x[i]));
+    } else {
+      for (int64_t i = 0; i < count; ++i) totals[i] = F::join(totals[i], F::widen(x[i * stride]));
+    }
+  }
+
+  template <class F>
+  typename F::Total total_along(const typename F::Element* x) const {
+    typename F::Total chains[kChains];
+    std::fill_n(chains, kChains, F::identity());
+    const int64_t stride = terms_.strides[0];
+    for (int64_t line = 0; line < lines_; ++line) {
+      const auto* terms = x + reduced_.offsets(line)[0];
+      int64_t i = 0;
+      for (; i + kChains <= terms_.size; i += kChains) {
+        join<F>(chains, terms + i * stride, stride, kChains);
+      }
+      for (int n = 0; i < terms_.size; ++i, ++n) {
+        chains[n] = F::join(chains[n], F::widen(terms[i * stride]));
+      }
+    }
+    for (int64_t half = kChains / 2; half > 0; half /= 2) {
+      for (int64_t n = 0; n < half; ++n) chains[n] = F::join(chains[n], chains[n + half]);
+    }
+    return chains[0];
+  }
+
+  template <class F>
+  void reduce_band(const typename F::Element* x, typename F::Element* out, int64_t count) const {
+    alignas(kAlignment) typename F::Total totals[kBand];
+    if (goes_across_) {
+      std::fill_n(totals, count, F::identity());
+      for (int64_t line = 0; line < lines_; ++line) {
+        const auto* terms = x + reduced_.offsets(line)[0];
+        for (int64_t i = 0; i < terms_.size; ++i) {
+          join<F>(totals, terms + i * terms_.strides[0], outputs_.strides[0], count);
+        }
+      }
+    } else {
+      for (int64_t i = 0; i < count; ++i) totals[i] = total_along<F>(x + i * outputs_.strides[0]);
+    }
+    if constexpr (F::kIsReal) {
+      const auto divisor = static_cast<double>(term_count_);
+      for (int64_t i = 0; i < count && is_mean_; ++i) totals[i] /= divisor;
+    }
+    for (int64_t i = 0; i < count; ++i) out[i * outputs_.strides[1]] = F::narrow(totals[i]);
+  }
+
+  const TensorView& x_;
+  const TensorView& out_;
+  bool is_mean_;
+  // Each nest lacks its innermost loop, which stands beside it.
+  LoopNest kept_;
+  Loop outputs_;
+  LoopNest reduced_;
+  Loop terms_;
+  int64_t term_count_;
+  int64_t lines_;
+  bool goes_across_;
+};
+
+}  // namespace
+
+Status reduce(const Call& call) {
+  const TensorView& x = call.inputs[0];
+  const Reduction reduction(call);
+  const Workers workers(call, 2 * x.element_count() / kLanes);
+  with_fold(x.dtype, static_cast<Combiner>(call.integers[0]),
+            [&]<class F>(F) { reduction.run<F>(workers); });
+  return {};
+}
+
+RUSHLIGHT_END_ISA

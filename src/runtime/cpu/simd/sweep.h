@@ -1,0 +1,75 @@
+// Sweeps a window over each channel by itself, for depthwise convolutions and pools.
+#pragma once
+
+#include <algorithm>
+
+#include "runtime/cpu/parallel.h"
+#include "runtime/cpu/simd/image.h"
+
+RUSHLIGHT_BEGIN_ISA
+
+/// The input under a run of outputs: `pixels[i * pitch + j]` points at the channels of the j-th
+/// column in line i of the window. Padding has a pixel of its own, so there are no edge cases.
+struct Neighbourhood {
+  const float* const* pixels;
+  int64_t pitch;
+};
+
+class Sweep {
+ public:
+  /// Each neighbourhood is wide enough for its run rounded up to a multiple of `tile`.
+  Sweep(const Call& call, const Window& window, int64_t tile, float padding, ScratchLayout& layout)
+      : x_(call.inputs[0]),
+        out_(call.outputs[0]),
+        window_(window),
+        tile_(tile),
+        longest_run_(std::min(kMaxTiles, ceil_div(out_.sizes[3], tile)) * tile),
+        padding_(padding),
+        table_(layout.add<const float*>(window.sizes[0] * columns_under(window, longest_run_))),
+        padding_pixel_(layout.add<float>(x_.sizes[1])) {}
+
+  /// A guess for Workers.
+  int64_t cycles() const {
+    return out_.element_count() * (window_.sizes[0] * window_.sizes[1] / 2 + 2) / kLanes;
+  }
+
+  /// Calls `function(run, neighbourhood, scratch)` for runs that cover the output.
+  template <class Function>
+  void for_each(const Workers& workers, const Function& function) const {
+    const int64_t height = out_.sizes[2];
+    const int64_t width = out_.sizes[3];
+    const int64_t runs = ceil_div(width, longest_run_);
+    const auto sweep = [&](int64_t begin, int64_t end, std::byte* scratch) {
+      const float** table = table_.in(scratch);
+      float* padding = padding_pixel_.in(scratch);
+      std::fill_n(padding, x_.sizes[1], padding_);
+      for (int64_t index = begin; index < end; ++index) {
+        const int64_t x = index % runs * longest_run_;
+        const PixelRun run = {index / runs / height, index / runs % height, x,
+                              std::min(longest_run_, width - x)};
+        const int64_t pitch = columns_under(window_, round_up(run.count, tile_));
+        for (int64_t i = 0; i < window_.sizes[0]; ++i) {
+          locate_pixels(x_, run.batch, window_.source(0, run.y, i), window_.source(1, x, 0), 1,
+                        pitch, padding, table + i * pitch);
+        }
+        function(run, Neighbourhood{table, pitch}, scratch);
+      }
+    };
+    workers.for_ranges(out_.sizes[0] * height * runs, sweep);
+  }
+
+ private:
+  // Bounds the table, and gives threads something to share in a long 1-D signal.
+  static constexpr int64_t kMaxTiles = 32;
+
+  const TensorView& x_;
+  const TensorView& out_;
+  Window window_;
+  int64_t tile_;
+  int64_t longest_run_;
+  float padding_;
+  ScratchLayout::Part<const float*> table_;
+  ScratchLayout::Part<float> padding_pixel_;
+};
+
+RUSHLIGHT_END_ISA

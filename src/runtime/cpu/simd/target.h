@@ -1,0 +1,70 @@
+// The instruction set that this folder is being compiled for.
+//
+// It is turned on for the code between RUSHLIGHT_BEGIN_ISA and RUSHLIGHT_END_ISA, and not by a
+// compiler flag. With a flag, an inline function from any other header would be compiled for it
+// too, and the linker could pick that copy for every CPU. So include nothing between the two.
+#pragma once
+
+#include <cstdint>
+
+// dispatch.cpp must ask the CPU for each of these features.
+#if defined(RUSHLIGHT_ISA_AVX512)
+#define RUSHLIGHT_ISA avx512
+#define RUSHLIGHT_FEATURES "avx2,fma,bmi,bmi2,f16c,avx512f,avx512vl,avx512dq,avx512bw,avx512cd"
+#elif defined(RUSHLIGHT_ISA_AVX2)
+#define RUSHLIGHT_ISA avx2
+#define RUSHLIGHT_FEATURES "avx2,fma,bmi,bmi2,f16c"
+#elif defined(RUSHLIGHT_ISA_NEON)
+#define RUSHLIGHT_ISA neon
+// Highway 1.0 can be inlined only where this is on. No cryptographic instruction is used.
+#define RUSHLIGHT_FEATURES "+crypto"
+#else
+#define RUSHLIGHT_ISA portable
+#endif
+
+#define RUSHLIGHT_PRAGMA_TEXT(...) _Pragma(#__VA_ARGS__)
+#define RUSHLIGHT_PRAGMA(...) RUSHLIGHT_PRAGMA_TEXT(__VA_ARGS__)
+
+#if !defined(RUSHLIGHT_FEATURES)
+#define RUSHLIGHT_PUSH_FEATURES
+#define RUSHLIGHT_POP_FEATURES
+#elif defined(__clang__)
+#define RUSHLIGHT_PUSH_FEATURES \
+  RUSHLIGHT_PRAGMA(             \
+      clang attribute push(__attribute__((target(RUSHLIGHT_FEATURES))), apply_to = function))
+#define RUSHLIGHT_POP_FEATURES RUSHLIGHT_PRAGMA(clang attribute pop)
+#else
+#define RUSHLIGHT_PUSH_FEATURES \
+  RUSHLIGHT_PRAGMA(GCC push_options) RUSHLIGHT_PRAGMA(GCC target RUSHLIGHT_FEATURES)
+#define RUSHLIGHT_POP_FEATURES RUSHLIGHT_PRAGMA(GCC pop_options)
+#endif
+
+#define RUSHLIGHT_BEGIN_ISA RUSHLIGHT_PUSH_FEATURES namespace rushlight::cpu::RUSHLIGHT_ISA {
+#define RUSHLIGHT_END_ISA \
+  }                       \
+  RUSHLIGHT_POP_FEATURES
+
+/// For a function whose vectors must stay in its caller's registers.
+#define RUSHLIGHT_INLINE [[gnu::always_inline]] inline
+#define RUSHLIGHT_INLINE_LAMBDA __attribute__((always_inline))
+/// Before a loop over an array of vectors, which stays in registers only if the loop is unrolled.
+#define RUSHLIGHT_UNROLL _Pragma("GCC unroll 32")
+
+namespace rushlight::cpu::RUSHLIGHT_ISA {
+
+/// The floats in a vector, and the rows and vectors of the matrix product's register tile.
+/// A tile needs a register for each sum, each vector of weights and at least one for activations.
+#if defined(RUSHLIGHT_ISA_AVX512)
+inline constexpr int kLanes = 16, kTileRows = 6, kTileVectors = 4;
+#elif defined(RUSHLIGHT_ISA_AVX2)
+inline constexpr int kLanes = 8, kTileRows = 6, kTileVectors = 2;
+#elif defined(RUSHLIGHT_ISA_NEON)
+inline constexpr int kLanes = 4, kTileRows = 5, kTileVectors = 4;
+#else
+inline constexpr int kLanes = 4, kTileRows = 4, kTileVectors = 2;
+#endif
+
+/// Whether part of a vector is loaded and stored as cheaply as all of it.
+inline constexpr bool kHasLaneMasks = kLanes == 16;
+
+}  // namespace rushlight::cpu::RUSHLIGHT_ISA

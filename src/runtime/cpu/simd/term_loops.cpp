@@ -1,0 +1,197 @@
+#include "runtime/cpu/simd/term_loops.h"
+
+#include "base/half.h"
+#include "runtime/cpu/simd/functions.h"
+#include "runtime/reference/scalar_ops.h"
+
+RUSHLIGHT_BEGIN_ISA
+namespace {
+
+// Applies a function of one, two or three vectors. Returns true, for a `case` to pass on.
+template <class Function>
+bool each_vector(const Runs& runs, Function function) {
+  const auto* a = static_cast<const float*>(runs.operands[0]);
+  const auto* b = static_cast<const float*>(runs.operands[1]);
+  const auto* c = static_cast<const float*>(runs.operands[2]);
+  auto* result = static_cast<float*>(runs.result);
+  for_each_vector(runs.count, [=](int64_t i, auto lanes) RUSHLIGHT_INLINE_LAMBDA {
+    if constexpr (requires(Vec v) { function(v); }) {
+      lanes.write(function(lanes.read(a + i)), result + i);
+    } else if constexpr (requires(Vec v) { function(v, v); }) {
+      lanes.write(function(lanes.read(a + i), lanes.read(b + i)), result + i);
+    } else {
+      lanes.write(function(lanes.read(a + i), lanes.read(b + i), lanes.read(c + i)), result + i);
+    }
+  });
+  return true;
+}
+
+template <Vec (&kFunction)(Vec)>
+bool each_vector(const Runs& runs) {
+  return each_vector(runs, [](Vec a) RUSHLIGHT_INLINE_LAMBDA { return kFunction(a); });
+}
+
+// The same for one or two scalars, in a loop that the compiler vectorizes.
+template <class From, class To, class Function>
+bool each(const Runs& runs, Function function) {
+  const auto* a = static_cast<const From*>(runs.operands[0]);
+  const auto* b = static_cast<const From*>(runs.operands[1]);
+  auto* result = static_cast<To*>(runs.result);
+  for (int64_t i = 0, count = runs.count; i < count; ++i) {
+    if constexpr (requires(From x) { function(x); }) {
+      result[i] = static_cast<To>(function(a[i]));
+    } else {
+      result[i] = static_cast<To>(function(a[i], b[i]));
+    }
+  }
+  return true;
+}
+
+// The rare ops go to their definition, an element at a time.
+template <class From, class To>
+bool each_by_definition(ScalarOp op, DType dtype, const Runs& runs) {
+  const int arity = info_of(op).arity;
+  for (int64_t i = 0; i < runs.count; ++i) {
+    From x[3] = {};
+    for (int n = 0; n < arity; ++n) x[n] = static_cast<const From*>(runs.operands[n])[i];
+    To& result = static_cast<To*>(runs.result)[i];
+    if (dtype == DType::kF32) {
+      result = static_cast<To>(reference::apply_real(op, x[0], x[1], x[2]));
+      continue;
+    }
+    const std::optional<int64_t> value = reference::apply_integer(op, dtype, x[0], x[1], x[2]);
+    if (!value) return false;
+    result = static_cast<To>(dtype == DType::kBool ? *value != 0 : *value);
+  }
+  return true;
+}
+
+RUSHLIGHT_INLINE Vec truth(Mask mask) { return select(mask, splat(1), zeros()); }
+
+bool apply_real(ScalarOp op, const Runs& runs) {
+  using enum ScalarOp;
+  switch (op) {
+    case kEq: return each_vector(runs, [](Vec a, Vec b) { return truth(a == b); });
+    case kNe: return each_vector(runs, [](Vec a, Vec b) { return splat(1) - truth(a == b); });
+    case kLt: return each_vector(runs, [](Vec a, Vec b) { return truth(a < b); });
+    case kLe: return each_vector(runs, [](Vec a, Vec b) { return truth(a <= b); });
+    case kAdd: return each_vector(runs, [](Vec a, Vec b) { return a + b; });
+    case kSub: return each_vector(runs, [](Vec a, Vec b) { return a - b; });
+    case kMul: return each_vector(runs, [](Vec a, Vec b) { return a * b; });
+    case kDiv: return each_vector(runs, [](Vec a, Vec b) { return a / b; });
+    case kMinimum: return each_vector(runs, [](Vec a, Vec b) { return minimum(a, b); });
+    case kMaximum: return each_vector(runs, [](Vec a, Vec b) { return maximum(a, b); });
+    case kCopysign: return each_vector(runs, [](Vec a, Vec b) { return copy_sign(a, b); });
+    case kClamp:
+      return each_vector(runs, [](Vec a, Vec b, Vec c) { return minimum(maximum(a, b), c); });
+    case kRelu: return each_vector(runs, [](Vec a) { return at_least(a, zeros()); });
+    case kRsqrt: return each_vector(runs, [](Vec a) { return splat(1) / sqrt(a); });
+    case kNeg: return each_vector<negate>(runs);
+    case kAbs: return each_vector<abs>(runs);
+    case kFloor: return each_vector<floor>(runs);
+    case kCeil: return each_vector<ceil>(runs);
+    case kRound: return each_vector<round>(runs);
+    case kTrunc: return each_vector<trunc>(runs);
+    case kSqrt: return each_vector<sqrt>(runs);
+    case kExp: return each_vector<exp>(runs);
+    case kTanh: return each_vector<tanh>(runs);
+    case kErf: return each_vector<erf>(runs);
+    case kSigmoid: return each_vector<sigmoid>(runs);
+    case kSilu: return each_vector<silu>(runs);
+    case kGelu: return each_vector<gelu>(runs);
+    case kGeluTanh: return each_vector<gelu_tanh>(runs);
+    case kHardsigmoid: return each_vector<hardsigmoid>(runs);
+    case kHardswish: return each_vector<hardswish>(runs);
+    default: return each_by_definition<float, float>(op, DType::kF32, runs);
+  }
+}
+
+bool apply_bool(ScalarOp op, const Runs& runs) {
+  using enum ScalarOp;
+  if (is_comparison(op)) return apply_real(op, runs);
+  switch (op) {
+    case kAnd: return apply_real(kMul, runs);
+    case kOr: return apply_real(kMaximum, runs);
+    case kXor: return apply_real(kNe, runs);
+    case kNot: return each_vector(runs, [](Vec a) { return splat(1) - a; });
+    default: return each_by_definition<float, float>(op, DType::kBool, runs);
+  }
+}
+
+bool apply_integer(ScalarOp op, DType dtype, const Runs& runs) {
+  using enum ScalarOp;
+  using Bits = uint64_t;  // For which overflow wraps.
+  switch (op) {
+    case kEq: return each<int64_t, float>(runs, [](auto a, auto b) { return a == b; });
+    case kNe: return each<int64_t, float>(runs, [](auto a, auto b) { return a != b; });
+    case kLt: return each<int64_t, float>(runs, [](auto a, auto b) { return a < b; });
+    case kLe: return each<int64_t, float>(runs, [](auto a, auto b) { return a <= b; });
+    case kAdd: return each<Bits, Bits>(runs, [](auto a, auto b) { return a + b; });
+    case kSub: return each<Bits, Bits>(runs, [](auto a, auto b) { return a - b; });
+    case kMul: return each<Bits, Bits>(runs, [](auto a, auto b) { return a * b; });
+    case kAnd: return each<Bits, Bits>(runs, [](auto a, auto b) { return a & b; });
+    case kOr: return each<Bits, Bits>(runs, [](auto a, auto b) { return a | b; });
+    case kXor: return each<Bits, Bits>(runs, [](auto a, auto b) { return a ^ b; });
+    case kMinimum:
+      return each<int64_t, int64_t>(runs, [](auto a, auto b) { return a < b ? a : b; });
+    case kMaximum:
+      return each<int64_t, int64_t>(runs, [](auto a, auto b) { return a > b ? a : b; });
+    default: return each_by_definition<int64_t, int64_t>(op, dtype, runs);
+  }
+}
+
+bool apply_where(DType dtype, const Runs& runs) {
+  if (is_held_as_float(dtype)) {
+    return each_vector(runs, [](Vec a, Vec b, Vec c) { return select(a == zeros(), c, b); });
+  }
+  const auto* condition = static_cast<const float*>(runs.operands[0]);
+  for (int64_t i = 0; i < runs.count; ++i) {
+    const void* chosen = runs.operands[condition[i] != 0 ? 1 : 2];
+    static_cast<int64_t*>(runs.result)[i] = static_cast<const int64_t*>(chosen)[i];
+  }
+  return true;
+}
+
+// Rounds or wraps the result, in place, to what `dtype` can hold.
+bool narrow(DType dtype, const Runs& term) {
+  const Runs runs = {{term.result}, term.result, term.count};
+  switch (dtype) {
+    case DType::kU8: return each<int64_t, int64_t>(runs, [](auto a) { return uint8_t(a); });
+    case DType::kI8: return each<int64_t, int64_t>(runs, [](auto a) { return int8_t(a); });
+    case DType::kI16: return each<int64_t, int64_t>(runs, [](auto a) { return int16_t(a); });
+    case DType::kI32: return each<int64_t, int64_t>(runs, [](auto a) { return int32_t(a); });
+    case DType::kF16:
+      return each<float, float>(runs, [](float a) { return f16_to_float(float_to_f16(a)); });
+    case DType::kBF16:
+      return each<float, float>(runs, [](float a) { return bf16_to_float(float_to_bf16(a)); });
+    default: return true;
+  }
+}
+
+bool apply_cast(DType from, DType to, const Runs& runs) {
+  const auto same = [](auto a) { return a; };
+  const auto is_set = [](auto a) { return a != 0; };
+  if (!is_held_as_float(from)) {
+    if (to == DType::kBool) return each<int64_t, float>(runs, is_set);
+    return is_float(to) ? each<int64_t, float>(runs, same) : each<int64_t, int64_t>(runs, same);
+  }
+  if (to == DType::kBool) return each<float, float>(runs, is_set);
+  if (is_float(to)) return each<float, float>(runs, same);
+  return each<float, int64_t>(runs, [](float a) {
+    return a >= -0x1p63F && a < 0x1p63F ? a : -0x1p63F;  // As `convert` has it.
+  });
+}
+
+}  // namespace
+
+bool apply_term(const Term& term, DType operand_type, const Runs& runs) {
+  if (term.op == ScalarOp::kWhere) return apply_where(term.dtype, runs);
+  if (term.op == ScalarOp::kCast) {
+    return apply_cast(operand_type, term.dtype, runs) && narrow(term.dtype, runs);
+  }
+  if (operand_type == DType::kF32) return apply_real(term.op, runs);
+  if (operand_type == DType::kBool) return apply_bool(term.op, runs);
+  return apply_integer(term.op, operand_type, runs) && narrow(term.dtype, runs);
+}
+
+RUSHLIGHT_END_ISA

@@ -1,0 +1,25 @@
+// One term of an expression, applied to a run of elements.
+//
+// A run holds floats if its dtype is a float or bool (as 0 or 1), and otherwise int64s.
+#pragma once
+
+#include <cstdint>
+
+#include "format/expression.h"
+#include "runtime/cpu/simd/target.h"
+
+RUSHLIGHT_BEGIN_ISA
+
+constexpr bool is_held_as_float(DType dtype) { return is_float(dtype) || dtype == DType::kBool; }
+
+struct Runs {
+  const void* operands[3];  ///< The unused ones are null or valid.
+  void* result;             ///< May be the same as an operand of its dtype.
+  int64_t count;
+};
+
+/// `term` is not a leaf, and its first operand is of `operand_type`.
+/// Returns false on an integer division by zero.
+bool apply_term(const Term& term, DType operand_type, const Runs& runs);
+
+RUSHLIGHT_END_ISA

@@ -1,0 +1,95 @@
+// Vec, a vector of kLanes floats, with the arithmetic and comparison operators and these:
+//
+//   splat, load, store          no alignment is needed
+//   first_lanes, select         a Mask, which comparisons give too, and its use
+//   mul_add(a, b, c)            a * b + c, rounded once where the CPU can
+//   abs, sqrt, copy_sign
+//   shift_to_exponent           the lowest nine bits become the sign and exponent
+//   at_least, at_most           a NaN in the first operand is passed on; the bound is not a NaN
+//   sum_of_lanes, max_of_lanes  the maximum may overlook a NaN
+//   even_lanes, odd_lanes       of two vectors laid end to end
+#pragma once
+
+#include <cstdint>
+
+#include "runtime/cpu/simd/target.h"
+
+#ifdef RUSHLIGHT_ISA_PORTABLE
+#include "runtime/cpu/simd/vector_portable.h"
+#else
+#include "runtime/cpu/simd/vector_highway.h"
+#endif
+
+RUSHLIGHT_BEGIN_ISA
+
+RUSHLIGHT_INLINE Vec zeros() { return splat(0); }
+RUSHLIGHT_INLINE Vec clamp(Vec v, Vec low, Vec high) { return at_most(at_least(v, low), high); }
+
+/// These pass on a NaN in either operand.
+RUSHLIGHT_INLINE Vec maximum(Vec a, Vec b) { return select(b == b, at_least(a, b), b); }
+RUSHLIGHT_INLINE Vec minimum(Vec a, Vec b) { return select(b == b, at_most(a, b), b); }
+
+/// Asks for a line to be brought to the second-level cache. Any address will do.
+RUSHLIGHT_INLINE void prefetch(uintptr_t address) {
+  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);  // NOLINT(*-int-to-ptr)
+}
+
+/// Reads and writes whole vectors. Code that is generic over this and FirstLanes handles the end
+/// of a row with no second copy of its arithmetic.
+struct AllLanes {
+  RUSHLIGHT_INLINE explicit AllLanes(int64_t /*count*/ = kLanes) {}
+  RUSHLIGHT_INLINE static Vec read(const float* from) { return load(from); }
+  RUSHLIGHT_INLINE static void write(Vec v, float* to) { store(v, to); }
+  RUSHLIGHT_INLINE static Vec pad(Vec v, Vec /*filler*/) { return v; }
+};
+
+/// Touches only the first `count` floats, from 0 to kLanes. The other lanes read as zero.
+class FirstLanes {
+ public:
+  RUSHLIGHT_INLINE explicit FirstLanes(int64_t count) : mask_(first_lanes(count)), count_(count) {}
+
+#ifdef RUSHLIGHT_ISA_AVX512
+  RUSHLIGHT_INLINE Vec read(const float* from) const {
+    return hn::MaskedLoad(mask_, Floats(), from);
+  }
+  RUSHLIGHT_INLINE void write(Vec v, float* to) const { hn::BlendedStore(v, mask_, Floats(), to); }
+#else
+  RUSHLIGHT_INLINE Vec read(const float* from) const {
+    float lanes[kLanes] = {};
+    copy_few(from, lanes);
+    return load(lanes);
+  }
+  RUSHLIGHT_INLINE void write(Vec v, float* to) const {
+    float lanes[kLanes];
+    store(v, lanes);
+    copy_few(lanes, to);
+  }
+#endif
+  /// Puts `filler` in the other lanes.
+  RUSHLIGHT_INLINE Vec pad(Vec v, Vec filler) const { return select(mask_, v, filler); }
+
+ private:
+  // In pieces of fixed size, because a call of memcpy would spill every vector register.
+  RUSHLIGHT_INLINE void copy_few(const float* from, float* to) const {
+    RUSHLIGHT_UNROLL
+    for (int piece = kLanes; piece > 0; piece /= 2) {
+      if ((count_ & piece) == 0) continue;
+      const int64_t done = count_ & -2 * piece & (kLanes - 1);
+      __builtin_memcpy(to + done, from + done, piece * sizeof(float));
+      if (piece == kLanes) return;
+    }
+  }
+
+  Mask mask_;
+  int64_t count_;
+};
+
+/// Calls `function(offset, lanes)` for each vector of a row of `count` floats.
+template <class Function>
+RUSHLIGHT_INLINE void for_each_vector(int64_t count, const Function& function) {
+  int64_t i = 0;
+  for (; i + kLanes <= count; i += kLanes) function(i, AllLanes());
+  if (i < count) function(i, FirstLanes(count - i));
+}
+
+RUSHLIGHT_END_ISA

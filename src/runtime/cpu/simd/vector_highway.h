@@ -1,0 +1,53 @@
+// The primitives of vector.h on Highway.
+#pragma once
+
+#include "runtime/cpu/simd/target.h"
+
+#define HWY_COMPILE_ONLY_STATIC
+#define HWY_DISABLE_PCLMUL_AES
+#if defined(RUSHLIGHT_ISA_AVX512)
+#define HWY_BASELINE_TARGETS HWY_AVX3
+#elif defined(RUSHLIGHT_ISA_AVX2)
+#define HWY_BASELINE_TARGETS HWY_AVX2
+#else
+#define HWY_BASELINE_TARGETS HWY_NEON
+#endif
+#include <hwy/highway.h>
+
+RUSHLIGHT_BEGIN_ISA
+
+namespace hn = hwy::HWY_NAMESPACE;
+using Floats = hn::FixedTag<float, kLanes>;
+using Words = hn::RebindToUnsigned<Floats>;
+using Vec = hn::Vec<Floats>;
+using Mask = hn::Mask<Floats>;
+
+RUSHLIGHT_INLINE Vec splat(float value) { return hn::Set(Floats(), value); }
+RUSHLIGHT_INLINE Vec load(const float* from) { return hn::LoadU(Floats(), from); }
+RUSHLIGHT_INLINE void store(Vec v, float* to) { hn::StoreU(v, Floats(), to); }
+RUSHLIGHT_INLINE Mask first_lanes(int64_t count) { return hn::FirstN(Floats(), count); }
+RUSHLIGHT_INLINE Vec select(Mask mask, Vec yes, Vec no) { return hn::IfThenElse(mask, yes, no); }
+
+RUSHLIGHT_INLINE Vec mul_add(Vec a, Vec b, Vec c) { return hn::MulAdd(a, b, c); }
+RUSHLIGHT_INLINE Vec abs(Vec v) { return hn::Abs(v); }
+RUSHLIGHT_INLINE Vec sqrt(Vec v) { return hn::Sqrt(v); }
+RUSHLIGHT_INLINE Vec copy_sign(Vec magnitude, Vec sign) { return hn::CopySign(magnitude, sign); }
+RUSHLIGHT_INLINE Vec shift_to_exponent(Vec v) {
+  return hn::BitCast(Floats(), hn::ShiftLeft<23>(hn::BitCast(Words(), v)));
+}
+
+// Highway leaves a NaN's fate open. x86 gives the second operand, and Arm's FMAX the NaN.
+#ifdef RUSHLIGHT_ISA_NEON
+RUSHLIGHT_INLINE Vec at_least(Vec v, Vec bound) { return Vec(vmaxq_f32(v.raw, bound.raw)); }
+RUSHLIGHT_INLINE Vec at_most(Vec v, Vec bound) { return Vec(vminq_f32(v.raw, bound.raw)); }
+#else
+RUSHLIGHT_INLINE Vec at_least(Vec v, Vec bound) { return hn::Max(bound, v); }
+RUSHLIGHT_INLINE Vec at_most(Vec v, Vec bound) { return hn::Min(bound, v); }
+#endif
+
+RUSHLIGHT_INLINE float sum_of_lanes(Vec v) { return hn::GetLane(hn::SumOfLanes(Floats(), v)); }
+RUSHLIGHT_INLINE float max_of_lanes(Vec v) { return hn::GetLane(hn::MaxOfLanes(Floats(), v)); }
+RUSHLIGHT_INLINE Vec even_lanes(Vec low, Vec high) { return hn::ConcatEven(Floats(), high, low); }
+RUSHLIGHT_INLINE Vec odd_lanes(Vec low, Vec high) { return hn::ConcatOdd(Floats(), high, low); }
+
+RUSHLIGHT_END_ISA

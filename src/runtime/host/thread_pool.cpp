@@ -1,0 +1,147 @@
+#include <array>
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <cstring>
+#include <mutex>
+
+#include <pthread.h>
+#include <sched.h>
+#include <unistd.h>
+
+#include "rushlight/host.h"
+
+namespace rushlight {
+namespace {
+
+// Waking a thread costs some 50 microseconds, so a worker outwaits the serial steps of a model.
+constexpr std::chrono::microseconds kPatience{500};
+// A waiting thread offers its core to others this often, in case there are too few to go round.
+constexpr int kSpinsPerYield = 64;
+
+// The fields of Team::state: the workers inside the job, whether more may enter, and its number.
+constexpr uint64_t kInside = 0xFFFF;
+constexpr uint64_t kOpen = kInside + 1;
+constexpr uint64_t kNextJob = 2 * kOpen;
+
+uint64_t job_of(uint64_t state) { return state / kNextJob; }
+
+void relax() {
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  __asm__ volatile("isb");
+#endif
+}
+
+// Waits for a few microseconds at most, and says whether `is_ready` came true.
+bool spin_until(auto is_ready) {
+  for (int spin = 0; spin < kSpinsPerYield; ++spin) {
+    if (is_ready()) return true;
+    relax();
+  }
+  sched_yield();
+  return false;
+}
+
+}  // namespace
+
+struct ThreadPool::Team {
+  // One cache line carries a job to the workers.
+  alignas(kAlignment) std::atomic<uint64_t> state = 0;
+  Task task = nullptr;
+  void* context = nullptr;
+  std::atomic<bool> is_stopping = false;
+
+  alignas(kAlignment) std::atomic<int> sleepers = 0;
+  std::atomic<int> next_thread = 1;
+  int worker_count = 0;
+  pid_t process = getpid();
+  std::mutex mutex;
+  std::condition_variable alarm;
+  std::array<pthread_t, kMaxThreads> workers;
+
+  // A forked child has none of the workers, and the mutex may have been copied while held.
+  bool was_forked() const { return getpid() != process; }
+
+  void wake_sleepers() {
+    if (sleepers == 0 || was_forked()) return;
+    const std::lock_guard lock(mutex);
+    alarm.notify_all();
+  }
+
+  void await_job_after(uint64_t job) {
+    const auto has_news = [&] { return job_of(state) != job || is_stopping; };
+    const auto deadline = std::chrono::steady_clock::now() + kPatience;
+    while (!spin_until(has_news)) {
+      if (std::chrono::steady_clock::now() < deadline) continue;
+      std::unique_lock lock(mutex);
+      ++sleepers;
+      alarm.wait(lock, has_news);
+      --sleepers;
+    }
+  }
+
+  void work() {
+    const int thread = next_thread++;
+    for (uint64_t seen = 0; !is_stopping; await_job_after(job_of(seen))) {
+      seen = state;
+      while ((seen & kOpen) != 0) {
+        if (!state.compare_exchange_weak(seen, seen + 1)) continue;
+        task(context, thread);
+        --state;
+        break;
+      }
+    }
+  }
+};
+
+Result<std::unique_ptr<ThreadPool>> ThreadPool::create(int threads) {
+  if (threads < 1 || threads > kMaxThreads) {
+    return Status(ErrorCode::kInvalidArgument, "threads: expected a number from 1 to ", kMaxThreads,
+                  ", found ", threads);
+  }
+  std::unique_ptr<ThreadPool> pool(new ThreadPool(std::make_unique<Team>()));
+  Team& team = *pool->team_;
+  const auto start = [](void* argument) -> void* {
+    static_cast<Team*>(argument)->work();
+    return nullptr;
+  };
+  for (; team.worker_count < threads - 1; ++team.worker_count) {
+    if (const int error = pthread_create(&team.workers[team.worker_count], nullptr, start, &team)) {
+      return Status(ErrorCode::kOutOfMemory, "cannot start thread ", team.worker_count + 2, " of ",
+                    threads, " (", std::strerror(error), "); ask for fewer threads");
+    }
+  }
+  return pool;
+}
+
+ThreadPool::ThreadPool(std::unique_ptr<Team> team) : team_(std::move(team)) {}
+
+ThreadPool::~ThreadPool() {
+  if (team_->was_forked()) {
+    // Destroying the condition variable would wait for sleepers that do not exist here.
+    [[maybe_unused]] const Team* abandoned = team_.release();
+    return;
+  }
+  team_->is_stopping = true;
+  team_->wake_sleepers();
+  for (int i = 0; i < team_->worker_count; ++i) pthread_join(team_->workers[i], nullptr);
+}
+
+int ThreadPool::thread_count() const { return team_->worker_count + 1; }
+
+void ThreadPool::run(Task task, void* context) {
+  Team& team = *team_;
+  team.task = task;
+  team.context = context;
+  team.state += kNextJob + kOpen;
+  team.wake_sleepers();
+  task(context, 0);
+  // Closing the job leaves out whoever is late, so that nobody waits for a thread with no core.
+  team.state -= kOpen;
+  while (!spin_until([&] { return (team.state & kInside) == 0; })) {
+  }
+}
+
+}  // namespace rushlight

@@ -1,0 +1,14 @@
+rushlight_add_test(kernel_test
+  SOURCES
+    attention_cases.cpp
+    harness.cpp
+    indexing_cases.cpp
+    map_cases.cpp
+    operand.cpp
+    product_cases.cpp
+    reduction_cases.cpp
+  LIBRARIES rushlight_runtime)
+# These two touch every element of every case.
+set_source_files_properties(harness.cpp operand.cpp PROPERTIES COMPILE_OPTIONS -O1)
+
+rushlight_add_test(threads_test SOURCES threads_test.cpp LIBRARIES rushlight_runtime)

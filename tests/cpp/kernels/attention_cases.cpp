@@ -1,0 +1,87 @@
+#include <cfloat>
+#include <cmath>
+
+#include "kernels/cases.h"
+
+namespace rushlight::test {
+namespace {
+
+struct Sizes {
+  int64_t batch, heads, key_heads, queries, keys, depth, value_depth;
+};
+
+// Heads lie side by side within each token, as in a merged projection.
+Case attention(const Sizes& n, int64_t causal = 0, int64_t offset = 0, int64_t valid = INT64_MAX,
+               double scale = 0.25) {
+  const Storage tokens = {.order = {0, 2, 1, 3}, .gap = 1};
+  const Shape q = {n.batch, n.heads, n.queries, n.depth};
+  const Shape v = {n.batch, n.key_heads, n.keys, n.value_depth};
+  // An error in a score is a relative error in its weight, and the values are at most 1.
+  const double error = sum_of(n.depth).absolute * std::abs(scale) + sum_of(16).absolute;
+  return {text_of(q) + " over " + text_of(v) + " with " + text_of({causal, offset, valid}),
+          {floats(q, tokens), floats({n.batch, n.key_heads, n.keys, n.depth}, tokens), floats(v)},
+          floats({n.batch, n.heads, n.queries, n.value_depth}, tokens),
+          {causal, offset, valid},
+          {error, 0},
+          {},
+          {scale}};
+}
+
+void add_masked(Cases& cases, const Sizes& n) {
+  const Shape shape = {n.batch, n.heads, n.queries, n.keys};
+  const auto add = [&](const char* name, const Operand& mask, int64_t causal = 0) {
+    Case& test = cases.emplace_back(attention(n, causal, n.keys - n.queries));
+    test.name += std::string(", mask: ") + name;
+    test.inputs.push_back(mask.broadcast(shape));
+  };
+  // The first query sees nothing, and the others only the last few keys.
+  const auto hiding = [&](double hidden) {
+    return
+        [=](int64_t i, double old) { return i < n.keys || i % n.keys < n.keys - 5 ? hidden : old; };
+  };
+  add("bool", Operand(DType::kBool, shape));
+  add("bool, causal", Operand(DType::kBool, shape, {.order = {0, 1, 3, 2}}), 1);
+  add("padding", Operand(DType::kBool, {n.batch, 1, 1, n.keys}));
+  add("whole queries", Operand(DType::kBool, {1, n.heads, n.queries, 1}));
+  add("additive", floats({1, n.heads, n.queries, n.keys}, with_gaps()));
+  add("flipped", floats(shape).flipped(3));
+  add("false", Operand(DType::kBool, shape).filled(hiding(0)));
+  add("-infinity", floats(shape).filled(hiding(-INFINITY)));
+  add("lowest", floats(shape).filled(hiding(-FLT_MAX)));
+  add("not finite", floats(shape).with_specials({1, 2 * n.keys - 1, 2 * n.keys}));
+}
+
+}  // namespace
+
+Cases attention_cases() {
+  Cases cases;
+  for (const Sizes& sizes : std::vector<Sizes>{{1, 1, 1, 1, 1, 1, 1},
+                                               {2, 3, 3, 1, 270, 20, 33},
+                                               {1, 8, 2, 1, 37, 16, 16},
+                                               {1, 2, 2, 3, 9, 7, 5},
+                                               {2, 4, 2, 29, 31, 17, 70},
+                                               {1, 1, 1, 7, 530, 8, 8},
+                                               {1, 2, 1, 5, 0, 4, 4},
+                                               {1, 1, 1, 5, 6, 0, 4}}) {
+    cases.push_back(attention(sizes));
+    cases.push_back(attention(sizes, 1));
+    cases.push_back(attention(sizes, 1, -2));
+    cases.push_back(attention(sizes, 1, sizes.keys - sizes.queries, sizes.keys - 2));
+    cases.push_back(attention(sizes, 0, 0, sizes.keys / 2, -30));
+  }
+  cases.push_back(attention({1, 1, 1, 400, 400, 4, 4}, 1));
+  add_masked(cases, {2, 2, 1, 9, 21, 8, 8});
+  add_masked(cases, {1, 3, 3, 1, 262, 8, 8});
+  add_masked(cases, {1, 1, 1, 5, 262, 8, 8});
+  // What is not finite in a key or value must reach only the queries that see it.
+  for (const int64_t queries : {2, 12}) {
+    for (const int operand : {0, 1, 2}) {
+      Case& test = cases.emplace_back(attention({1, 1, 1, queries, 14, 6, 6}, 1, 12 - queries, 12));
+      test.name += ", not finite in input " + std::to_string(operand);
+      test.inputs[operand].with_specials(operand == 0 ? Shape{7} : Shape{67, 44, 57, 80});
+    }
+  }
+  return cases;
+}
+
+}  // namespace rushlight::test

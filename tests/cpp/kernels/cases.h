@@ -1,0 +1,78 @@
+// The calls that harness.cpp makes of each tuned kernel and of its reference.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "format/expression.h"
+#include "kernels/operand.h"
+
+namespace rushlight::test {
+
+/// The most that rounding to float32 changes a number, relative to it.
+inline constexpr double kRounding = 0x1p-24;
+
+/// An element may be off by `absolute + relative * |expected|`. NaNs and infinities must match.
+struct Tolerance {
+  double absolute = 0;
+  double relative = 0;
+};
+
+/// For a sum of products of numbers in [-1, 1]. Each of the n steps rounds a partial sum of about
+/// sqrt(n) / 3, and those errors add up as a random walk to some n / 6 roundings: allow 4n.
+inline Tolerance sum_of(int64_t terms) {
+  return {4 * kRounding * static_cast<double>(terms + 2), 16 * kRounding};
+}
+
+struct Case {
+  std::string name;
+  std::vector<Operand> inputs;
+  Operand output;
+  std::vector<int64_t> integers = {};
+  Tolerance tolerance = {};
+  std::vector<Term> expression = {};
+  std::vector<double> reals = {};
+  bool is_in_place = false;  ///< The output is an input too, after the others.
+  bool fails = false;        ///< Both kernels must give the same error.
+};
+
+using Cases = std::vector<Case>;
+
+// Terms, for writing expressions.
+inline Term input(int64_t slot, DType dtype = DType::kF32) {
+  return {.op = ScalarOp::kInput, .dtype = dtype, .immediate = Scalar::of_integer(slot)};
+}
+inline Term constant(float value) {
+  return {.op = ScalarOp::kConstant, .immediate = Scalar::of_real(value)};
+}
+inline Term size(int64_t slot) {
+  return {.op = ScalarOp::kSize, .dtype = DType::kI64, .immediate = Scalar::of_integer(slot)};
+}
+inline Term term(ScalarOp op, std::array<uint8_t, 3> operands, DType dtype = DType::kF32) {
+  return {.op = op, .dtype = dtype, .operands = operands};
+}
+
+/// Such as "[2, 3]", for the name of a case.
+std::string text_of(const Shape& shape);
+
+Cases arg_reduce_cases();
+Cases attention_cases();
+Cases conv2d_cases();
+Cases copy_cases();
+Cases depthwise_conv2d_cases();
+Cases gather_cases();
+Cases iota_cases();
+Cases layer_norm_cases();
+Cases linear_cases();
+Cases map_cases();
+Cases matmul_cases();
+Cases pool2d_cases();
+Cases reduce_cases();
+Cases rms_norm_cases();
+Cases scan_cases();
+Cases scatter_cases();
+Cases softmax_cases();
+Cases stem_conv2d_cases();
+Cases take_cases();
+
+}  // namespace rushlight::test

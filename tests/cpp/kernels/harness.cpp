@@ -1,0 +1,198 @@
+// Holds every tuned kernel, on every instruction set that this CPU runs, to its reference kernel.
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+
+#include <gtest/gtest.h>
+
+#include "format/cpu_kernels.h"
+#include "kernels/cases.h"
+#include "runtime/kernel.h"
+#include "rushlight/cpu.h"
+#include "rushlight/host.h"
+
+namespace rushlight::test {
+
+std::string text_of(const Shape& shape) {
+  std::string text;
+  for (const int64_t size : shape) text += (text.empty() ? "" : ", ") + std::to_string(size);
+  return "[" + text + "]";
+}
+
+namespace {
+
+struct Suite {
+  std::string_view kernel;
+  Cases (*cases)();
+  bool uses_threads = true;
+};
+
+constexpr Suite kSuites[] = {
+    {cpu_kernel::kArgReduce, arg_reduce_cases},
+    {cpu_kernel::kAttention, attention_cases},
+    {cpu_kernel::kConv2d, conv2d_cases},
+    {cpu_kernel::kCopy, copy_cases},
+    {cpu_kernel::kDepthwiseConv2d, depthwise_conv2d_cases},
+    {cpu_kernel::kGather, gather_cases},
+    {cpu_kernel::kIota, iota_cases, false},
+    {cpu_kernel::kLayerNorm, layer_norm_cases},
+    {cpu_kernel::kLinear, linear_cases},
+    {cpu_kernel::kMap, map_cases},
+    {cpu_kernel::kMatmul, matmul_cases},
+    {cpu_kernel::kPool2d, pool2d_cases},
+    {cpu_kernel::kReduce, reduce_cases},
+    {cpu_kernel::kRmsNorm, rms_norm_cases},
+    {cpu_kernel::kScan, scan_cases},
+    {cpu_kernel::kScatter, scatter_cases, false},
+    {cpu_kernel::kSoftmax, softmax_cases},
+    {cpu_kernel::kStemConv2d, stem_conv2d_cases},
+    {cpu_kernel::kTake, take_cases},
+};
+
+class GuardedAllocator final : public Allocator {
+ public:
+  void* allocate(size_t bytes) override { return (memory_ = guarded_memory(bytes)).get(); }
+  void release(void* /*memory*/, size_t /*bytes*/) override { memory_.reset(); }
+
+ private:
+  std::shared_ptr<std::byte> memory_;
+};
+
+// A large team whose last thread takes every task, as real threads would only by chance.
+class Latecomers final : public Executor {
+ public:
+  int thread_count() const override { return 7; }
+  void run(Task task, void* context) override {
+    was_used = true;
+    task(context, thread_count() - 1);
+    task(context, 0);
+  }
+
+  bool was_used = false;
+};
+
+std::span<const Kernel> kernels_of(const KernelLibrary& library) {
+  return {library.kernels, library.count};
+}
+
+const Kernel& kernel_named(const KernelLibrary& library, std::string_view name) {
+  return *std::ranges::find(kernels_of(library), name, &Kernel::name);
+}
+
+struct Outcome {
+  Operand output;
+  Status status;
+};
+
+Outcome run(const Kernel& kernel, const Case& test, Executor& executor) {
+  const Operand output = test.output.clone();
+  std::vector<TensorView> inputs(test.inputs.size());
+  std::ranges::transform(test.inputs, inputs.begin(), &Operand::view);
+  if (test.is_in_place) inputs.push_back(output.view());
+  GuardedAllocator allocator;
+  Block scratch(allocator);
+  return {output, kernel.run({inputs,
+                              {&output.view(), 1},
+                              test.integers,
+                              test.reals,
+                              test.expression,
+                              &executor,
+                              &scratch})};
+}
+
+bool is_close(double found, double expected, const Tolerance& tolerance) {
+  if (std::isnan(expected)) return std::isnan(found);
+  if (std::isinf(expected)) return found == expected;
+  return std::abs(found - expected) <= tolerance.absolute + tolerance.relative * std::abs(expected);
+}
+
+testing::AssertionResult matches(const Operand& found, const Operand& expected,
+                                 const Tolerance& tolerance) {
+  // With the elements made equal, what is left to differ is the memory between and around them.
+  const Operand rest = found.clone();
+  const DType dtype = expected.view().dtype;
+  const int64_t bytes = size_of(dtype);
+  int64_t position = 0;
+  for (const int64_t offset : expected.offsets()) {
+    std::byte* element = rest.view().as<std::byte>() + offset * bytes;
+    const std::byte* wanted = expected.view().as<std::byte>() + offset * bytes;
+    const Scalar a = load(found.view(), offset);
+    const Scalar b = load(expected.view(), offset);
+    if (is_float(dtype) ? !is_close(a.real(), b.real(), tolerance) : a != b) {
+      return testing::AssertionFailure()
+             << "element " << position << " is " << convert(a, dtype, DType::kF64).real()
+             << ", expected " << convert(b, dtype, DType::kF64).real();
+    }
+    std::memcpy(element, wanted, bytes);
+    ++position;
+  }
+  if (std::ranges::equal(rest.bytes(), expected.bytes())) return testing::AssertionSuccess();
+  return testing::AssertionFailure() << "memory outside the output was written";
+}
+
+class TunedKernel : public testing::TestWithParam<std::string> {};
+
+TEST_P(TunedKernel, MatchesItsReference) {
+  const auto* suite = std::ranges::find(kSuites, GetParam(), &Suite::kernel);
+  ASSERT_NE(suite, std::end(kSuites)) << "this row of the table has no cases";
+  const Cases cases = suite->cases();
+  ASSERT_FALSE(cases.empty());
+  const std::string_view op = kernel_named(*cpu_kernels("portable"), GetParam()).op;
+  SerialExecutor serial;
+  Latecomers latecomers;
+  const auto pool = ThreadPool::create(3);
+  ASSERT_TRUE(pool.ok());
+
+  for (const Case& test : cases) {
+    const Outcome expected = run(kernel_named(reference_kernels(), op), test, serial);
+    ASSERT_EQ(expected.status.ok(), !test.fails) << test.name;
+    for (const std::string_view isa : available_isas()) {
+      SCOPED_TRACE(test.name + " on " + std::string(isa));
+      const Kernel& kernel = kernel_named(*cpu_kernels(isa), GetParam());
+      const Outcome alone = run(kernel, test, serial);
+      EXPECT_STREQ(alone.status.message(), expected.status.message());
+      if (!test.fails) {
+        EXPECT_TRUE(matches(alone.output, expected.output, test.tolerance));
+      }
+      for (Executor* team : std::initializer_list<Executor*>{pool->get(), &latecomers}) {
+        const Outcome shared = run(kernel, test, *team);
+        EXPECT_STREQ(shared.status.message(), expected.status.message());
+        if (test.fails || std::ranges::equal(shared.output.bytes(), alone.output.bytes())) continue;
+        EXPECT_TRUE(matches(shared.output, alone.output, {})) << team->thread_count() << " threads";
+      }
+    }
+  }
+  EXPECT_EQ(latecomers.was_used, suite->uses_threads) << "some case must be worth sharing";
+}
+
+std::vector<std::string> table_rows() {
+  std::vector<std::string> names;
+  for (const Kernel& kernel : kernels_of(*cpu_kernels("portable"))) names.emplace_back(kernel.name);
+  return names;
+}
+
+INSTANTIATE_TEST_SUITE_P(Table, TunedKernel, testing::ValuesIn(table_rows()),
+                         [](const auto& row) { return row.param; });
+
+TEST(Dispatch, EverySuiteHasARow) { EXPECT_EQ(table_rows().size(), std::size(kSuites)); }
+
+TEST(Dispatch, PortableComesLast) { EXPECT_EQ(available_isas().back(), "portable"); }
+
+TEST(Dispatch, AnUnknownSetIsRefusedWithTheChoices) {
+  const Result<KernelLibrary> library = cpu_kernels("mmx");
+  ASSERT_FALSE(library.ok());
+  EXPECT_TRUE(std::string(library.status().message()).ends_with("portable), found 'mmx'"));
+}
+
+TEST(Dispatch, ACallWithoutScratchMemoryFails) {
+  const Case test = linear_cases().front();
+  const TensorView inputs[] = {test.inputs[0].view(), test.inputs[1].view(), test.inputs[2].view()};
+  SerialExecutor serial;
+  Block none;
+  const Call call = {inputs, {&test.output.view(), 1}, {}, {}, {}, &serial, &none};
+  EXPECT_EQ(kernel_named(*cpu_kernels("portable"), cpu_kernel::kLinear).run(call).code(),
+            ErrorCode::kOutOfMemory);
+}
+
+}  // namespace
+}  // namespace rushlight::test

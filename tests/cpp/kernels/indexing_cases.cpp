@@ -1,0 +1,133 @@
+// Kernels that only move elements.
+#include <cmath>
+
+#include "format/attributes.h"
+#include "kernels/cases.h"
+
+namespace rushlight::test {
+namespace {
+
+constexpr DType kWidths[] = {DType::kU8, DType::kBF16, DType::kF32, DType::kI32, DType::kF64};
+
+// Positions from `low` up to `high`, with repeats.
+Operand positions(const Shape& shape, int64_t low, int64_t high, const Storage& storage = {}) {
+  return Operand(DType::kI64, shape, storage).filled([&](int64_t i, double old) {
+    return static_cast<double>(low + (i + std::llabs(static_cast<int64_t>(old))) % (high - low));
+  });
+}
+
+Case failing(Case test) {
+  test.fails = true;
+  return test;
+}
+
+}  // namespace
+
+Cases copy_cases() {
+  Cases cases;
+  for (const DType dtype : kWidths) {
+    const auto add = [&](const std::string& name, const Operand& x, const Storage& to = {}) {
+      const Shape shape(x.view().shape().begin(), x.view().shape().end());
+      cases.push_back(
+          {name + " " + std::string(name_of(dtype)) + text_of(shape), {x}, {dtype, shape, to}});
+    };
+    add("scalar", {dtype, {}});
+    add("dense", {dtype, {3, 5, 41}});
+    add("rows", {dtype, {3, 5, 21}, {.gap = 1}}, with_gaps());
+    add("heads", {dtype, {2, 3, 5, 16}, {.order = {0, 2, 1, 3}}});
+    add("steps", {dtype, {4, 9}, {.step = 3}}, {.step = 2});
+    add("flipped", Operand(dtype, {4, 9}).flipped(0).flipped(1));
+    add("broadcast", Operand(dtype, {1, 5, 1}).broadcast({3, 5, 20}));
+    add("transposed", {dtype, {37, 83}, {.order = {1, 0}}}, with_gaps());
+    add("to channels last", {dtype, {2, 3, 6, 7}}, channels_last());
+    add("from channels last", {dtype, {2, 32, 4, 8}, channels_last(1)});
+  }
+  cases.push_back({"large", {floats({100'003})}, floats({100'003})});
+  cases.push_back(
+      {"large, transposed", {floats({310, 330}, {.order = {1, 0}})}, floats({310, 330})});
+  return cases;
+}
+
+Cases iota_cases() {
+  return {{"dense", {}, {DType::kI64, {37}}, {37}},
+          {"strided", {}, Operand(DType::kI64, {5}, {.step = 3}).flipped(0), {5}}};
+}
+
+Cases take_cases() {
+  Cases cases;
+  for (const DType dtype : kWidths) {
+    for (int64_t dim = 0; dim < 3; ++dim) {
+      for (const int64_t count : {1, 11}) {
+        Shape shape = {4, 5, 6};
+        const Operand x(dtype, shape, with_gaps());
+        const Operand index = positions({count}, -shape[dim], shape[dim], {.step = 2});
+        shape[dim] = count;
+        cases.push_back({text_of(shape), {x, index}, {dtype, shape}, {dim, 1}});
+        cases.push_back({text_of(shape) + ", transposed",
+                         {x.flipped(2), index},
+                         {dtype, shape, {.order = {2, 0, 1}}},
+                         {dim, 1}});
+      }
+    }
+  }
+  cases.push_back(
+      {"panels", {Operand::panels({37, 9}), positions({50}, 0, 37)}, floats({50, 9}), {0, 0}});
+  cases.push_back(
+      {"large", {floats({20, 300}), positions({90}, 0, 20)}, floats({90, 300}), {0, 0}});
+  cases.push_back(
+      failing({"beyond", {floats({4, 3}), positions({5}, 4, 9)}, floats({5, 3}), {0, 1}}));
+  cases.push_back(
+      failing({"before", {floats({4, 3}), positions({2}, -4, -3)}, floats({4, 2}), {1, 1}}));
+  cases.push_back(failing({"negative", {floats({4}), positions({2}, -1, 0)}, floats({2}), {0, 0}}));
+  cases.push_back(
+      failing({"empty", {floats({0, 3}), positions({2}, 0, 1)}, floats({2, 3}), {0, 1}}));
+  return cases;
+}
+
+Cases gather_cases() {
+  Cases cases;
+  for (const DType dtype : kWidths) {
+    for (int64_t dim = 0; dim < 3; ++dim) {
+      const Operand x(dtype, {5, 6, 7}, with_gaps());
+      const Shape shape = {4, 6, 3};
+      cases.push_back(
+          {"any", {x, positions(shape, 0, 5, {.order = {2, 1, 0}})}, {dtype, shape}, {dim}});
+      cases.push_back({"broadcast",
+                       {x, positions({4, 6, 1}, 0, 5).broadcast(shape)},
+                       {dtype, shape, with_gaps()},
+                       {dim}});
+    }
+  }
+  cases.push_back(
+      {"large", {floats({90, 20}), positions({90, 300}, 0, 20)}, floats({90, 300}), {1}});
+  cases.push_back(
+      failing({"beyond", {floats({4, 3}), positions({4, 9}, 1, 9)}, floats({4, 9}), {1}}));
+  cases.push_back(failing({"negative", {floats({4}), positions({2}, -1, 0)}, floats({2}), {0}}));
+  return cases;
+}
+
+Cases scatter_cases() {
+  constexpr auto kReplace = static_cast<int64_t>(Combiner::kReplace);
+  Cases cases;
+  for (const DType dtype : kWidths) {
+    for (int64_t dim = 0; dim < 3; ++dim) {
+      const Operand target(dtype, {5, 6, 7}, with_gaps());
+      const Shape shape = {4, 6, 7};
+      const Operand updates(dtype, shape, {.order = {2, 1, 0}});
+      cases.push_back({"any", {positions(shape, -5, 5), updates}, target, {dim, kReplace, 1}});
+      cases.push_back({"broadcast",
+                       {positions({4, 6, 1}, 0, 5).broadcast(shape), {dtype, shape}},
+                       target,
+                       {dim, kReplace, 0}});
+    }
+  }
+  const Operand target = floats({3, 4});
+  cases.push_back({"empty", {positions({0, 4}, 0, 1), floats({0, 4})}, target, {0, kReplace, 0}});
+  cases.push_back(
+      failing({"beyond", {positions({2, 4}, 3, 9), floats({2, 4})}, target, {0, kReplace, 1}}));
+  cases.push_back(
+      failing({"negative", {positions({2, 4}, -1, 0), floats({2, 4})}, target, {1, kReplace, 0}}));
+  return cases;
+}
+
+}  // namespace rushlight::test

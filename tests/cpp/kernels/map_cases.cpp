@@ -1,0 +1,181 @@
+#include <cfloat>
+#include <cmath>
+
+#include "kernels/cases.h"
+
+namespace rushlight::test {
+namespace {
+
+using enum ScalarOp;
+
+constexpr DType kTypes[] = {DType::kBool, DType::kU8,  DType::kI8,   DType::kI16, DType::kI32,
+                            DType::kI64,  DType::kF16, DType::kBF16, DType::kF32};
+
+std::vector<double> edge_values() {
+  return {
+      0,          -0.0,    1,      -1,      2,    -3,    0.5,     -0.5,     1.5,          2.5,
+      7,          63,      64,     127,     -128, 255,   32767,   65520,    0x1p23 - 0.5, 0x1p24,
+      0x1p31 - 1, -0x1p31, 0x1p62, -0x1p63, 1e-7, 1e-40, FLT_MAX, -FLT_MAX, INFINITY,     -INFINITY,
+      NAN};
+}
+
+// The edges, then every scale of either sign, then a fine sweep of where the functions bend.
+std::vector<double> every_float(double sweep_end) {
+  std::vector<double> values = edge_values();
+  for (int step = -149 * 4; step < 128 * 4; ++step) {
+    const double size = std::exp2(step / 4.0);
+    values.insert(values.end(), {size, -size});
+  }
+  for (int step = -3000; step <= 3000; ++step) values.push_back(step * sweep_end / 3000);
+  return values;
+}
+
+// The vector functions are good to a few roundings. Where one's logarithm is steep, rounding an
+// intermediate costs that slope times as much, as it does in PyTorch.
+Tolerance tolerance_of(ScalarOp op) {
+  switch (op) {
+    case kRsqrt:
+    case kHardsigmoid:
+    case kHardswish: return {FLT_TRUE_MIN, 4 * kRounding};
+    case kExp:
+    case kTanh:
+    case kErf: return {FLT_TRUE_MIN, 6 * kRounding};
+    case kSigmoid: return {FLT_MIN, 6 * kRounding};
+    case kSilu: return {100 * FLT_MIN, 6 * kRounding};
+    case kGelu: return {100 * FLT_MIN, (13 * 13 / 2.0 + 12) * kRounding};
+    // Beyond -7, the reference's own 1 + tanh cancels to nothing.
+    case kGeluTanh: return {1e-15, 100 * kRounding};
+    default: return {};
+  }
+}
+
+Case unary(ScalarOp op, const std::vector<double>& values, const Tolerance& tolerance) {
+  const Shape shape = {std::ssize(values)};
+  return {
+      std::string(info_of(op).name), {floats(shape).filled(values)}, floats(shape), {}, tolerance,
+      {input(0), term(op, {0})}};
+}
+
+// Every pair of edge values, and for a third operand each of them in turn.
+Case on_edges(ScalarOp op, DType dtype) {
+  const std::vector<double> values = edge_values();
+  const auto count = std::ssize(values);
+  const Shape shape = {count, count};
+  const DType result = is_comparison(op) ? DType::kBool : dtype;
+  Case test = {
+      std::string(info_of(op).name) + " of " + std::string(name_of(dtype)), {}, {result, shape}};
+  const bool divides = !is_float(dtype) && op >= kDiv && op <= kFmod;
+  Term last = term(op, {}, result);
+  for (int i = 0; i < info_of(op).arity; ++i) {
+    const DType type = op == kWhere && i == 0 ? DType::kBool : dtype;
+    const Operand x = Operand(type, shape).filled([&](int64_t at, double) {
+      return values[(i == 0 ? at : i == 1 ? at / count : at + at / count) % count];
+    });
+    if (divides && i == 1) x.filled([](int64_t, double old) { return old == 0 ? 5 : old; });
+    test.inputs.push_back(x);
+    test.expression.push_back(input(i, type));
+    last.operands[i] = i;
+  }
+  test.expression.push_back(last);
+  test.tolerance = tolerance_of(op);
+  return test;
+}
+
+void add_every_op(Cases& cases) {
+  for (size_t i = static_cast<size_t>(kWhere); i < kScalarOps.size(); ++i) {
+    const auto op = static_cast<ScalarOp>(i);
+    for (const DType dtype : kTypes) {
+      Case test = on_edges(op, dtype);
+      std::vector<DType> types(test.inputs.size());
+      for (size_t n = 0; n < types.size(); ++n) types[n] = test.inputs[n].view().dtype;
+      if (!is_well_formed(test.expression, types, 0)) continue;
+      cases.push_back(test);
+      // A cast shows whether the result was wrapped before it was stored.
+      if (is_float(dtype) || is_comparison(op)) continue;
+      const auto last = static_cast<uint8_t>(test.expression.size() - 1);
+      test.expression.push_back(term(kCast, {last}, DType::kI64));
+      test.output = {DType::kI64, {test.output.view().sizes[0], test.output.view().sizes[1]}};
+      cases.push_back(test);
+    }
+    if (info_of(op).arity == 1 && info_of(op).domain == Domain::kReal) {
+      cases.push_back(
+          unary(op, every_float(op == kGelu || op == kGeluTanh ? 15 : 110), tolerance_of(op)));
+    }
+  }
+  std::vector<double> middle;
+  for (int step = -2000; step <= 4000; ++step) middle.push_back(step / 1000.0);
+  for (const ScalarOp op : {kTanh, kErf, kGelu, kGeluTanh}) {
+    cases.push_back(unary(op, middle, {0, 12 * kRounding}));
+  }
+}
+
+void add_every_cast(Cases& cases) {
+  const Shape shape = {std::ssize(edge_values())};
+  for (const DType from : kTypes) {
+    for (const DType to : kTypes) {
+      const std::string name = std::string(name_of(from)) + " to " + std::string(name_of(to));
+      const Operand x = Operand(from, shape).filled(edge_values());
+      const Term cast = term(kCast, {0}, to);
+      cases.push_back({name, {x}, {to, shape}, {}, {}, {input(0, from), cast}});
+      cases.push_back(
+          {name + " and on", {x}, floats(shape), {}, {}, {input(0, from), cast, term(kCast, {1})}});
+    }
+    const Term seven = {.op = kConstant,
+                        .dtype = from,
+                        .immediate = convert(Scalar::of_integer(7), DType::kI64, from)};
+    cases.push_back({"fill", {}, {from, {3, 200}, with_gaps()}, {}, {}, {seven}});
+    cases.push_back({"same",
+                     {{from, {3, 20}, {.step = 2}}},
+                     {from, {3, 20}, {.step = 3}},
+                     {},
+                     {},
+                     {input(0, from)}});
+  }
+}
+
+void add_layouts(Cases& cases) {
+  const std::vector<Term> terms = {input(0), constant(2), term(kMul, {0, 1}), input(1),
+                                   term(kSub, {2, 3})};
+  const auto add = [&](const std::string& name, const Operand& a, const Operand& b,
+                       const Storage& to) {
+    const Shape shape(a.view().shape().begin(), a.view().shape().end());
+    cases.push_back({name, {a, b.broadcast(shape)}, floats(shape, to), {}, {}, terms});
+    cases.push_back({name + ", in place", {b.broadcast(shape)}, a, {}, {}, terms, {}, true});
+  };
+  add("scalar", floats({}), floats({}), {});
+  add("long", floats({50'001}), floats({1}), {});
+  add("rows", floats({3, 40, 21}, {.gap = 1}), floats({3, 1, 21}), with_gaps());
+  add("columns", floats({5, 700}), floats({5, 1}), {});
+  add("channels", floats({2, 72, 17, 17}, channels_last()), floats({2, 72, 1, 1}), channels_last());
+  add("transposed", floats({2, 45, 3, 17}), floats({2, 45, 3, 17}, channels_last()), {});
+  add("flipped", floats({4, 30}).flipped(1), floats({4, 30}, {.step = 2}).flipped(0), {.step = 3});
+}
+
+}  // namespace
+
+Cases map_cases() {
+  Cases cases;
+  add_every_op(cases);
+  add_every_cast(cases);
+  add_layouts(cases);
+
+  const Operand x = Operand(DType::kI64, {9, 7}, with_gaps());
+  const std::vector<Term> divide = {input(0, DType::kI64), size(1),
+                                    term(kFloorDivide, {0, 1}, DType::kI64)};
+  cases.push_back({"sizes", {x}, {DType::kI64, {9, 7}}, {0, -3}, {}, divide});
+  cases.push_back(
+      {"division by zero", {x}, {DType::kI64, {9, 7}}, {3, 0}, {}, divide, {}, false, true});
+
+  Case longest = {"the most terms and inputs", {}, floats({3, 300})};
+  for (int i = 0; i < kMaxExpressionInputs; ++i) {
+    longest.inputs.push_back(floats({3, 300}, {.gap = i % 2}));
+    longest.expression.push_back(input(i));
+  }
+  for (uint8_t i = kMaxExpressionInputs; i < kMaxTerms; ++i) {
+    longest.expression.push_back(term(i % 2 == 0 ? kMul : kAdd, {uint8_t(i - 1), uint8_t(i % 8)}));
+  }
+  cases.push_back(longest);
+  return cases;
+}
+
+}  // namespace rushlight::test

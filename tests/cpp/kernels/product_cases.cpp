@@ -1,0 +1,260 @@
+// Linear layers, matmul and convolutions.
+#include <cmath>
+
+#include "format/attributes.h"
+#include "kernels/cases.h"
+
+namespace rushlight::test {
+namespace {
+
+using enum ScalarOp;
+
+// Adds `plain` with each kind of epilogue. The output's channels are innermost in `storage`.
+void add_with_epilogues(Cases& cases, const Case& plain, int channel_dim, const Storage& storage) {
+  const auto view = plain.output.view().shape();
+  const Shape shape(view.begin(), view.end());
+  Shape per_channel(shape.size(), 1);
+  Shape per_position = shape;
+  std::swap(per_channel[channel_dim], per_position[channel_dim]);
+  const Operand whole = floats(shape, storage);
+  const Operand channels = floats(per_channel).broadcast(shape);
+  const Operand positions = floats(per_position).broadcast(shape);
+
+  const auto add = [&](const std::string& name, const std::vector<Term>& terms,
+                       const std::vector<Operand>& inputs = {}) -> Case& {
+    Case& test = cases.emplace_back(plain);
+    test.name += " + " + name;
+    test.expression = terms;
+    test.inputs.insert(test.inputs.end(), inputs.begin(), inputs.end());
+    test.tolerance.absolute *= 1.5;  // No epilogue here has a steeper slope.
+    return test;
+  };
+  for (const ScalarOp op : {kRelu, kHardswish, kHardsigmoid, kSilu, kGelu, kSin}) {
+    add(std::string(info_of(op).name), {input(0), term(op, {0})});
+  }
+  add("clamp", {input(0), constant(-0.5), constant(1), term(kClamp, {0, 1, 2})});
+  add("crossed clamp", {input(0), constant(1), constant(-1), term(kClamp, {0, 1, 2})});
+  add("NaN bound", {input(0), constant(NAN), term(kMaximum, {0, 1})});
+  add("minimum", {input(0), constant(0.25), term(kMinimum, {0, 1})});
+  add("maximum of an input", {input(0), input(1), term(kMaximum, {0, 1})}, {whole});
+  add("residual", {input(0), input(1), term(kAdd, {0, 1})}, {whole});
+  add("residual, relu", {input(1), input(0), term(kAdd, {0, 1}), term(kRelu, {2})}, {whole});
+  add("residual, gelu", {input(0), input(1), term(kAdd, {0, 1}), term(kGelu, {2})}, {whole});
+  add("relu, residual", {input(0), term(kRelu, {0}), input(1), term(kAdd, {1, 2})}, {whole});
+  add("relu of an input", {input(0), input(1), term(kRelu, {1})}, {whole});
+  add("per channel", {input(0), input(1), term(kAdd, {0, 1})}, {channels});
+  add("per position", {input(0), input(1), term(kAdd, {0, 1})}, {positions});
+  add("scale, residual", {input(0), input(1), term(kMul, {0, 1}), input(2), term(kAdd, {2, 3})},
+      {channels, floats(shape, {.step = 2})});
+  add("mask, size",
+      {input(0), input(1, DType::kBool), size(0), term(kCast, {2}), term(kWhere, {1, 0, 3})},
+      {Operand(DType::kBool, shape)})
+      .integers.push_back(5);
+  Case& failing =
+      add("division by zero", {size(0), term(kDiv, {0, 0}, DType::kI64), term(kCast, {1})});
+  failing.integers.push_back(0);
+  failing.fails = true;
+}
+
+Case linear(Shape rows, int64_t depth, int64_t columns, const Storage& storage = {}) {
+  Shape out = rows;
+  rows.push_back(depth);
+  out.push_back(columns);
+  return {text_of(rows) + " to " + std::to_string(columns),
+          {floats(rows, storage), Operand::panels({columns, depth}), floats({columns})},
+          floats(out, storage),
+          {},
+          sum_of(depth)};
+}
+
+struct Geometry {
+  Shape size = {3, 3};
+  Shape stride = {1, 1};
+  Shape padding = {1, 1, 1, 1};  // Top, left, bottom, right.
+  Shape dilation = {1, 1};
+
+  Shape integers() const {
+    return {stride[0],  stride[1],  dilation[0], dilation[1],
+            padding[0], padding[1], padding[2],  padding[3]};
+  }
+  int64_t output(int axis, int64_t input) const {
+    const int64_t room = input + padding[axis] + padding[axis + 2];
+    return (room - (size[axis] - 1) * dilation[axis] - 1) / stride[axis] + 1;
+  }
+};
+
+Case conv(const Shape& x, int64_t outputs, const Geometry& window, int64_t groups = 1,
+          const Storage& storage = channels_last()) {
+  const Shape weight = {outputs, x[1] / groups, window.size[0], window.size[1]};
+  Shape integers = window.integers();
+  integers.push_back(groups);
+  return {text_of(x) + " by " + text_of(weight) + " with " + text_of(integers),
+          {floats(x, storage), Operand::panels(weight), floats({outputs})},
+          floats({x[0], outputs, window.output(0, x[2]), window.output(1, x[3])},
+                 channels_last(storage.gap)),
+          integers,
+          sum_of(weight[1] * weight[2] * weight[3])};
+}
+
+Case with_specials(Case test) {
+  const int64_t count = test.inputs[0].view().element_count();
+  test.inputs[0].with_specials({count / 7, count / 2, count - 1});
+  test.name += ", not finite";
+  return test;
+}
+
+std::vector<Geometry> odd_windows() {
+  return {{},
+          {{1, 1}, {1, 1}, {0, 0, 0, 0}},
+          {{1, 1}, {2, 2}, {0, 0, 0, 0}},
+          {{1, 1}, {1, 1}, {2, 1, 0, 3}},
+          {{3, 3}, {2, 2}},
+          {{3, 3}, {2, 2}, {0, 0, 1, 1}},
+          {{3, 3}, {1, 1}, {2, 3, 2, 3}, {2, 3}},
+          {{5, 5}, {1, 1}, {2, 2, 2, 2}},
+          {{5, 5}, {2, 2}, {2, 2, 2, 2}},
+          {{7, 7}, {1, 1}, {3, 3, 3, 3}},
+          {{7, 7}, {2, 2}, {3, 3, 3, 3}},
+          {{2, 3}, {3, 1}, {0, 4, 3, 0}, {2, 1}},
+          {{1, 4}, {1, 3}, {0, 0, 0, 0}},
+          {{4, 4}, {4, 4}, {0, 0, 0, 0}}};
+}
+
+}  // namespace
+
+Cases linear_cases() {
+  Cases cases;
+  for (int64_t rows = 1; rows <= 7; ++rows) {  // Every shape of tile.
+    for (const int64_t columns : {1, 4, 11, 16, 24, 45, 64, 71}) {
+      cases.push_back(linear({rows}, 4 + rows, columns, with_gaps()));
+    }
+  }
+  cases.push_back(linear({}, 300, 200));
+  cases.push_back(linear({5}, 0, 19));
+  cases.push_back(linear({49}, 33, 150));
+  cases.push_back(linear({1}, 1100, 130));
+  cases.push_back(linear({13}, 2100, 70, with_gaps()));
+  cases.push_back(linear({610}, 5, 40));
+  cases.push_back(linear({300}, 1030, 65));
+  cases.push_back(linear({2, 3, 7}, 9, 20, with_gaps()));
+  cases.push_back(linear({4, 9}, 9, 20, {.order = {1, 0, 2}}));
+  Case& odd = cases.emplace_back(linear({3, 5}, 9, 20));
+  odd.inputs[0] = floats({1, 5, 9}).broadcast({3, 5, 9}).flipped(1);
+  odd.output = odd.output.flipped(1);
+  add_with_epilogues(cases, with_specials(linear({2, 9}, 12, 83)), 2, {});
+  add_with_epilogues(cases, linear({3}, 1030, 18, with_gaps()), 1, {.gap = 1});
+  return cases;
+}
+
+Cases matmul_cases() {
+  Cases cases;
+  const Storage transposed = {.order = {0, 2, 1}, .gap = 1};
+  for (const Shape& sizes : std::vector<Shape>{{1, 1, 1, 1},
+                                               {3, 1, 40, 70},
+                                               {2, 19, 35, 1},
+                                               {2, 7, 0, 5},
+                                               {1, 300, 6, 17},
+                                               {2, 20, 530, 67}}) {
+    for (const Storage& storage : {Storage(), transposed, Storage{.step = 2}}) {
+      cases.push_back({text_of(sizes),
+                       {floats({sizes[0], sizes[1], sizes[2]}, storage),
+                        floats({sizes[0], sizes[2], sizes[3]}, storage)},
+                       floats({sizes[0], sizes[1], sizes[3]}, with_gaps()),
+                       {},
+                       sum_of(sizes[2])});
+    }
+  }
+  cases.push_back(with_specials(
+      {"broadcast and flipped",
+       {floats({2, 3, 5, 9}).flipped(3), floats({1, 3, 9, 1}).broadcast({2, 3, 9, 20})},
+       floats({2, 3, 5, 20}, {.order = {0, 2, 1, 3}}),
+       {},
+       sum_of(9)}));
+  cases.push_back({"rank 2", {floats({5, 3}), floats({3, 4})}, floats({5, 4}), {}, sum_of(3)});
+  return cases;
+}
+
+Cases conv2d_cases() {
+  Cases cases;
+  for (const Geometry& window : odd_windows()) {
+    cases.push_back(conv({2, 5, 8, 9}, 19, window));
+    cases.push_back(conv({1, 6, 7, 13}, 70, window, 2, channels_last(1)));
+  }
+  for (const int64_t width : {1, 4, 7, 16, 24, 90}) {  // Groups within, on and across panels.
+    cases.push_back(conv({1, 15, 5, 6}, 5 * width, {}, 5));
+  }
+  cases.push_back(conv({1, 0, 3, 3}, 5, {}));
+  cases.push_back(conv({1, 7, 1, 1}, 5, {}));
+  cases.push_back(conv({1, 3, 1, 700}, 20, {{1, 3}, {1, 1}, {0, 1, 0, 1}}));
+  cases.push_back(conv({1, 130, 5, 5}, 70, {{3, 3}, {2, 2}}));
+  cases.push_back(conv({1, 1030, 2, 3}, 17, {{1, 2}}));
+  Case& flipped = cases.emplace_back(conv({2, 5, 6, 7}, 9, {}));
+  flipped.inputs[0] = flipped.inputs[0].flipped(2).flipped(3);
+  add_with_epilogues(cases, with_specials(conv({2, 4, 5, 6}, 42, {}, 2)), 1, channels_last(2));
+  return cases;
+}
+
+Cases stem_conv2d_cases() {
+  Cases cases;
+  for (const Geometry& window : odd_windows()) {
+    cases.push_back(conv({2, 3, 9, 37}, 19, window, 1, {}));
+    cases.push_back(conv({1, 3, 8, 9}, 32, window));
+  }
+  for (const int64_t channels : {1, 2, 4}) {
+    for (const Storage& storage : {Storage(), channels_last(), Storage{.gap = 1, .step = 2}}) {
+      cases.push_back(conv({2, channels, 11, 12}, 8, {{3, 3}, {2, 2}}, 1, storage));
+    }
+  }
+  cases.push_back(conv({1, 3, 48, 64}, 100, {{16, 16}, {16, 16}, {0, 0, 0, 0}}, 1, {}));
+  cases.push_back(conv({1, 1, 1, 900}, 16, {{1, 10}, {1, 5}, {0, 0, 0, 0}}, 1, {}));
+  cases.push_back(conv({1, 3, 150, 1}, 16, {}, 1, {}));
+  Case& grey = cases.emplace_back(conv({1, 3, 9, 9}, 8, {}));
+  grey.inputs[0] = floats({1, 1, 9, 9}).broadcast({1, 3, 9, 9}).flipped(3);
+  add_with_epilogues(cases, with_specials(conv({1, 3, 7, 8}, 20, {}, 1, {})), 1, channels_last());
+  return cases;
+}
+
+Cases depthwise_conv2d_cases() {
+  Cases cases;
+  for (const Geometry& window : odd_windows()) {
+    cases.push_back(conv({2, 35, 8, 14}, 35, window, 35));
+    cases.push_back(conv({1, 16, 7, 16}, 16, window, 16, channels_last(1)));
+  }
+  cases.push_back(conv({1, 1, 1, 1}, 1, {}));
+  cases.push_back(conv({1, 20, 1, 600}, 20, {{1, 5}, {1, 1}, {0, 4, 0, 0}}, 20));
+  cases.push_back(conv({1, 72, 23, 23}, 72, {}, 72));
+  Case& flipped = cases.emplace_back(conv({1, 18, 6, 7}, 18, {}, 18));
+  flipped.inputs[0] = flipped.inputs[0].flipped(2).flipped(3);
+  add_with_epilogues(cases, with_specials(conv({2, 21, 5, 9}, 21, {}, 21)), 1, channels_last(2));
+  return cases;
+}
+
+Cases pool2d_cases() {
+  Cases cases;
+  const auto add = [&](const Shape& x, const Geometry& window, Combiner combiner,
+                       const Shape& options) {
+    Shape integers = window.integers();
+    integers.insert(integers.end(), {window.size[0], window.size[1], static_cast<int64_t>(combiner),
+                                     options[0], options[1], options[2]});
+    // With ceil_mode, the last window hangs over the padding.
+    const Shape out = {x[0], x[1], window.output(0, x[2] + options[0] * (window.stride[0] - 1)),
+                       window.output(1, x[3] + options[0] * (window.stride[1] - 1))};
+    cases.push_back(with_specials({text_of(x) + " with " + text_of(integers),
+                                   {floats(x, channels_last(1))},
+                                   floats(out, channels_last(2)),
+                                   integers,
+                                   combiner == Combiner::kMax ? Tolerance() : sum_of(8)}));
+  };
+  for (const Geometry& window : odd_windows()) {
+    add({2, 19, 8, 10}, window, Combiner::kMax, {0, 0, 0});
+    add({1, 19, 8, 10}, window, Combiner::kMax, {1, 0, 0});
+    for (const Shape& options : std::vector<Shape>{{0, 0, 0}, {1, 1, 0}, {1, 0, 0}, {0, 1, 5}}) {
+      add({1, 19, 8, 10}, window, Combiner::kMean, options);
+    }
+  }
+  add({1, 64, 6, 300}, {{3, 3}, {2, 2}}, Combiner::kMax, {0, 0, 0});
+  add({1, 5, 3, 300}, {}, Combiner::kMean, {0, 0, 0});
+  return cases;
+}
+
+}  // namespace rushlight::test

@@ -1,0 +1,127 @@
+// Reductions, scans, softmax and the norms.
+#include <cfloat>
+#include <cmath>
+
+#include "format/attributes.h"
+#include "kernels/cases.h"
+
+namespace rushlight::test {
+namespace {
+
+using enum Combiner;
+
+constexpr DType kFoldedTypes[] = {DType::kF32, DType::kI64, DType::kBool};
+
+// Totals are doubles, so the order of their terms decides the last rounding at most.
+constexpr Tolerance kOneRounding = {1e-12, 2 * kRounding};
+
+Case fold(const Operand& x, Combiner combiner, const Shape& dims, DType result, bool shrinks) {
+  Shape shape(x.view().shape().begin(), x.view().shape().end());
+  Shape integers = {static_cast<int64_t>(combiner)};
+  integers.insert(integers.end(), dims.begin(), dims.end());
+  const std::string name =
+      std::string(name_of(x.view().dtype)) + text_of(shape) + " with " + text_of(integers);
+  for (const int64_t dim : dims) shape[dim] = shrinks ? 1 : shape[dim];
+  return {name, {x}, Operand(result, shape, with_gaps()), integers, kOneRounding};
+}
+
+std::vector<Operand> folded_inputs(DType dtype) {
+  std::vector<Operand> inputs = {Operand(dtype, {2, 3, 5, 70}),
+                                 Operand(dtype, {1, 270, 3, 4}, channels_last()),
+                                 Operand(dtype, {3, 2, 1, 40}, {.gap = 1, .step = 2}).flipped(3),
+                                 Operand(dtype, {2, 1, 3, 1}).broadcast({2, 4, 3, 33})};
+  if (dtype == DType::kF32) {
+    inputs.push_back(floats({2, 3, 2, 40}).with_specials({5, 90, 170, 7, 300, 301}));
+    inputs.push_back(floats({1, 2, 1, 3}).filled({-INFINITY, -INFINITY, -INFINITY, INFINITY}));
+  }
+  return inputs;
+}
+
+Cases line_cases(const std::vector<Combiner>& combiners, bool finds_position) {
+  Cases cases;
+  for (const DType dtype : kFoldedTypes) {
+    std::vector<Operand> inputs = folded_inputs(dtype);
+    inputs.push_back(Operand(dtype, {1, 50, 2, 70}));
+    for (const Operand& x : inputs) {
+      for (const Combiner combiner : combiners) {
+        for (const int64_t dim : {1, 3}) {
+          cases.push_back(
+              fold(x, combiner, {dim}, finds_position ? DType::kI64 : dtype, finds_position));
+        }
+      }
+    }
+  }
+  return cases;
+}
+
+// Rows of every kind, for a kernel with this many further inputs as long as a row.
+Cases row_cases(int vectors, const Tolerance& tolerance) {
+  Cases cases;
+  const auto add = [&](const std::string& name, const Operand& x) {
+    const Shape shape(x.view().shape().begin(), x.view().shape().end());
+    Case& test = cases.emplace_back(Case{name + text_of(shape), {x}, floats(shape, with_gaps())});
+    for (int i = 0; i < vectors; ++i) test.inputs.push_back(floats({shape.back()}));
+    test.tolerance = tolerance;
+    test.reals = {1e-5};
+  };
+  for (const int64_t size : {1, 3, 16, 17, 64, 101, 2500})
+    add("", floats({2, 3, size}, {.gap = 1}));
+  add("", floats({40}));
+  add("", floats({300, 50}));
+  add("permuted ", floats({3, 4, 20}, {.order = {1, 0, 2}}).flipped(0));
+  add("long ", floats({1, 100'000}).filled([](int64_t, double x) { return x + 1; }));
+  add("constant ", floats({2, 50}).filled({0.1}));
+  add("offset ", floats({4, 300}).filled([](int64_t, double x) { return x + 1e5; }));
+  add("spread ", floats({4, 70}).filled([](int64_t, double x) { return x * 30; }));
+  add("not finite ", floats({5, 21}).with_specials({3, 41, 50}));
+  add("-infinity ", floats({2, 5}).filled({-INFINITY}));
+  return cases;
+}
+
+}  // namespace
+
+Cases reduce_cases() {
+  Cases cases;
+  for (const DType dtype : kFoldedTypes) {
+    const std::vector<Operand> inputs = folded_inputs(dtype);
+    for (const Combiner combiner : {kSum, kMean, kProduct, kMax, kMin}) {
+      if (combiner == kMean && dtype != DType::kF32) continue;
+      for (const Operand& x : inputs) {
+        for (const Shape& dims : std::vector<Shape>{{3}, {1}, {2, 3}, {0, 3}, {0, 1, 2, 3}}) {
+          cases.push_back(fold(x, combiner, dims, dtype, true));
+        }
+      }
+      cases.push_back(fold(Operand(dtype, {}), combiner, {}, dtype, true));
+      if (combiner == kMax || combiner == kMin) continue;
+      cases.push_back(fold(Operand(dtype, {3, 0, 40}), combiner, {1}, dtype, true));
+      cases.push_back(fold(Operand(dtype, {3, 0, 40}, with_gaps()), combiner, {1, 2}, dtype, true));
+    }
+  }
+  cases.push_back(
+      fold(floats({1, 130, 28, 28}, channels_last()), kMean, {2, 3}, DType::kF32, true));
+  cases.push_back(fold(floats({5, 21'000}).filled({0.1}), kSum, {1}, DType::kF32, true));
+  return cases;
+}
+
+Cases arg_reduce_cases() { return line_cases({kMax, kMin}, true); }
+
+Cases scan_cases() { return line_cases({kSum, kProduct, kMax, kMin}, false); }
+
+Cases softmax_cases() {
+  // Rounding x - peak, which is at most 60 here, changes its power by as many roundings.
+  Cases cases = row_cases(0, {FLT_MIN, (60 + 16) * kRounding});
+  for (Case& test : cases) test.integers = {0};
+  for (Case& test : row_cases(0, {16 * kRounding, 4 * kRounding})) {
+    test.name += ", logarithm";
+    test.integers = {1};
+    cases.push_back(test);
+  }
+  return cases;
+}
+
+// A normalised element is below 2 or so, and takes about eight roundings to make.
+Cases layer_norm_cases() { return row_cases(2, {16 * kRounding, 8 * kRounding}); }
+
+Cases rms_norm_cases() { return row_cases(1, {0, 16 * kRounding}); }
+
+}  // namespace rushlight::test

@@ -25,7 +25,7 @@ export CTEST_PARALLEL_LEVEL := $(JOBS)
 demo:
 	@tools/setup.sh build
 	cmake --preset release
-	cmake --build --preset release --target rushlight_cli
+	cmake --build --preset release --target rushlight_cli read_digits
 	examples/digits/demo.sh build/release/bin/rushlight
 
 dev:

@@ -31,10 +31,7 @@ class Trial:
 
     def __init__(self, case: Case) -> None:
         self.case = case
-
-    @functools.cached_property
-    def expected(self) -> list[Outcome]:
-        return self._run_eagerly(self.case.inputs)
+        self.expected = self._run_eagerly(case.inputs)
 
     @functools.cached_property
     def default(self) -> ExportedProgram:

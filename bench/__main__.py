@@ -1,0 +1,94 @@
+"""Times Rushlight and its peers on the same models, and checks every result against eager."""
+
+import argparse
+import dataclasses
+import importlib.metadata
+import importlib.util
+import json
+import os
+import sys
+
+from bench import chart, machine, options, tables
+from bench.artifacts import Cache
+from bench.measure import measure
+from bench.models import MODELS
+from bench.results import Entry, Results, Row
+from bench.runtimes import RUNTIMES
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = options.parser(
+        "python -m bench",
+        __doc__,
+        "python -m bench --models resnet50 --runtimes rushlight executorch --threads 1",
+    )
+    for flag, names in (("--models", list(MODELS)), ("--runtimes", list(RUNTIMES))):
+        parser.add_argument(
+            flag, nargs="+", choices=names, default=names, metavar="NAME", help=", ".join(names)
+        )
+    parser.add_argument(
+        "--threads", nargs="+", type=options.positive, default=[1, 2], help="default: 1 2"
+    )
+    parser.add_argument(
+        "--turns", type=options.positive, default=9, help="for each runtime; default: %(default)s"
+    )
+    parser.add_argument(
+        "--fresh", action="store_true", help="export and compile again, ignoring the cache"
+    )
+    arguments = parser.parse_args()
+    arguments.limits = options.built_program(parser, arguments.build, "rushlight_limits")
+    for runtime in map(RUNTIMES.get, arguments.runtimes):
+        if importlib.util.find_spec(runtime.package) is None:
+            parser.error(f"cannot import {runtime.package}: install it, or choose --runtimes")
+    return arguments
+
+
+def run(arguments: argparse.Namespace) -> Results:
+    cache = Cache(arguments.cache, fresh=arguments.fresh)
+    limits: dict[int, machine.Limits] = {}
+    rows = {}
+    for model in arguments.models:
+        export = cache.export(model)
+        files = {runtime: cache.compile(export, runtime) for runtime in arguments.runtimes}
+        os.sync()  # Or the kernel would write those files back during the timings.
+        measurements = {}
+        for threads in arguments.threads:
+            print(f"{model}: timing {tables.threads_label(threads)}", file=sys.stderr)
+            latest = machine.measure_limits(arguments.limits, threads)
+            limits[threads] = latest.best_with(limits.get(threads, latest))
+            measurements[threads] = measure(export, files, threads, arguments.turns)
+        entries = {
+            runtime: Entry(
+                compile_seconds=file.seconds,
+                compile_peak_bytes=file.peak_bytes,
+                compile_cached=file.cached,
+                file_bytes=file.path.stat().st_size,
+                by_threads={threads: found[runtime] for threads, found in measurements.items()},
+            )
+            for runtime, file in files.items()
+        }
+        rows[model] = Row(export.flops, export.weight_bytes, entries)
+    versions = {RUNTIMES[name].title: RUNTIMES[name].version() for name in arguments.runtimes}
+    versions["PyTorch"] = importlib.metadata.version("torch")
+    return Results(machine.describe(), versions, limits, rows)
+
+
+def main() -> None:
+    arguments = parse_arguments()
+    try:
+        results = run(arguments)
+    except AssertionError as failure:
+        sys.exit(f"error: {failure}")
+    report = tables.markdown(results)
+    print(report)
+    arguments.output.mkdir(parents=True, exist_ok=True)
+    (arguments.output / "results.md").write_text(report)
+    (arguments.output / "results.json").write_text(
+        json.dumps(dataclasses.asdict(results), indent=1)
+    )
+    chart.draw(results, arguments.output / "latency.png")
+    print(f"Wrote results.md, results.json and latency.png in {arguments.output}", file=sys.stderr)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,131 @@
+"""Exports and compiles the models, and keeps the results between runs."""
+
+import hashlib
+import importlib.metadata
+import inspect
+import json
+import sys
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bench import machine
+from bench.process import call_apart, memory_bytes
+from bench.runtimes import OURS, RUNTIMES
+
+
+@dataclass(frozen=True)
+class Export:
+    """A model's folder in the cache, which holds its `.pt2`, inputs and eager outputs."""
+
+    folder: Path
+    #: Changes whenever the folder's contents might.
+    key: str
+    #: In convolutions, matrix products and attention, by their direct methods.
+    flops: int
+    #: What one inference must read: all parameters but embedding tables.
+    weight_bytes: int
+
+    def inputs(self) -> list[np.ndarray]:
+        return list(np.load(self.folder / "inputs.npz").values())
+
+    def outputs(self) -> tuple[np.ndarray, np.ndarray]:
+        """Eager's output for inputs(), and for other inputs."""
+        outputs = np.load(self.folder / "outputs.npz")
+        return outputs["expected"], outputs["other"]
+
+
+@dataclass(frozen=True)
+class Compiled:
+    path: Path
+    seconds: float
+    peak_bytes: int
+    #: Whether the file and its figures come from an earlier run.
+    cached: bool
+
+
+class Cache:
+    """If `fresh`, everything is made again."""
+
+    def __init__(self, folder: Path, *, fresh: bool) -> None:
+        self._folder, self._fresh = folder, fresh
+
+    def export(self, model: str) -> Export:
+        folder = self._folder / model
+        folder.mkdir(parents=True, exist_ok=True)
+        versions = map(importlib.metadata.version, ("torch", "torchvision", "transformers"))
+        key = _digest(Path(__file__).with_name("models.py").read_text(), *versions)
+        facts, _ = self._obtain(folder / "model.pt2", key, _export, model)
+        return Export(folder, key, **facts)
+
+    def compile(self, export: Export, runtime: str) -> Compiled:
+        entry = RUNTIMES[runtime]
+        path = export.folder / (runtime + entry.suffix)
+        key = None
+        if runtime != OURS:
+            recipe = inspect.getsource(sys.modules[entry.compiler.__module__])
+            key = _digest(export.key, recipe, entry.version(), machine.processor())
+        facts, cached = self._obtain(path, key, _compile, runtime)
+        return Compiled(path, cached=cached, **facts)
+
+    def _obtain(
+        self, path: Path, key: str | None, make: Callable[[str, Path], dict[str, Any]], name: str
+    ) -> tuple[dict[str, Any], bool]:
+        """What `make` said when it wrote `path`, and whether that was in an earlier run."""
+        record = path.with_name(path.name + ".json")
+        if key and not self._fresh and record.exists() and path.exists():
+            earlier = json.loads(record.read_text())
+            if earlier["key"] == key:
+                return earlier["facts"], True
+        print(f"{path.parent.name}: writing {path.name}", file=sys.stderr)
+        record.unlink(missing_ok=True)
+        path.unlink(missing_ok=True)
+        facts = call_apart(make, name, path)
+        record.write_text(json.dumps({"key": key, "facts": facts}))
+        return facts, False
+
+
+def read_through(path: Path) -> None:
+    """Brings a file into the page cache, so that no timing includes the disk."""
+    with path.open("rb", buffering=0) as file:
+        while file.read(1 << 20):
+            pass
+
+
+def _digest(*parts: str) -> str:
+    return hashlib.sha256("\0".join(parts).encode()).hexdigest()
+
+
+def _export(model: str, path: Path) -> dict[str, Any]:
+    import torch
+    from torch.nn.attention import SDPBackend, sdpa_kernel
+    from torch.utils.flop_counter import FlopCounterMode
+
+    from bench import models
+
+    workload = models.build(model)
+    program = torch.export.export(workload.module, workload.inputs)
+    torch.export.save(program, path)
+    np.savez(path.with_name("inputs.npz"), *(tensor.numpy() for tensor in workload.inputs))
+    expected, other = workload.eager_outputs()
+    np.savez(path.with_name("outputs.npz"), expected=expected, other=other)
+
+    # The counter does not know the CPU's fused attention, but sees the products of the plain one.
+    with torch.no_grad(), sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
+        program.module()(*workload.inputs)
+    layers = [m for m in workload.module.modules() if not isinstance(m, torch.nn.Embedding)]
+    weights = {weight for layer in layers for weight in layer.parameters(recurse=False)}
+    return {"flops": counter.get_total_flops(), "weight_bytes": sum(w.nbytes for w in weights)}
+
+
+def _compile(runtime: str, path: Path) -> dict[str, Any]:
+    source = path.with_name("model.pt2")
+    read_through(source)
+    write = RUNTIMES[runtime].compiler(source)
+    start = time.perf_counter()
+    write(path)
+    return {"seconds": time.perf_counter() - start, "peak_bytes": memory_bytes("VmHWM")}

@@ -1,0 +1,45 @@
+"""What the machine is, and the most that it can do."""
+
+import json
+import os
+import platform
+import re
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Limits:
+    """Measured by limits.cpp, for one number of threads."""
+
+    #: float32 operations a second, by instruction set. A fused multiply-add counts as two.
+    flops: dict[str, float]
+    #: Bytes read from main memory a second.
+    bandwidth: float
+
+    def best_with(self, other: "Limits") -> "Limits":
+        flops = {isa: max(rate, other.flops[isa]) for isa, rate in self.flops.items()}
+        return Limits(flops, max(self.bandwidth, other.bandwidth))
+
+    def floor_seconds(self, flops: int, bytes_read: int) -> float:
+        """The least time in which this much arithmetic and reading could be done."""
+        return max(flops / max(self.flops.values()), bytes_read / self.bandwidth)
+
+
+def measure_limits(program: Path, threads: int) -> Limits:
+    result = subprocess.run([program, str(threads)], check=True, stdout=subprocess.PIPE)
+    return Limits(**json.loads(result.stdout))
+
+
+def processor() -> str:
+    fields = dict(re.findall(r"^(.+?)\s*: (.+)$", Path("/proc/cpuinfo").read_text(), re.M))
+    if "model name" in fields and "cpu family" in fields:
+        return f"{fields['model name']} (family {fields['cpu family']}, model {fields['model']})"
+    return f"{platform.machine()} (part {fields.get('CPU part', 'unknown')})"
+
+
+def describe() -> str:
+    cores = len(os.sched_getaffinity(0))
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30
+    return f"{processor()}, {cores} cores, {memory:.0f} GiB, Linux {platform.release()}"

@@ -1,0 +1,33 @@
+"""The command-line options that the benchmarks share."""
+
+import argparse
+import os
+from pathlib import Path
+
+_ROOT = Path(__file__).resolve().parents[1]
+
+
+def parser(program: str, description: str, example: str) -> argparse.ArgumentParser:
+    result = argparse.ArgumentParser(program, description=description, epilog=f"Example: {example}")
+    user_cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    for flag, default, meaning in (
+        ("--build", _ROOT / "build/dev", "the CMake build to take programs from"),
+        ("--cache", user_cache / "rushlight/bench", "where models are kept; needs several GB"),
+        ("--output", _ROOT / "build/bench", "where results are written"),
+    ):
+        text = f"{meaning}; default: %(default)s"
+        result.add_argument(flag, type=Path, default=default, metavar="DIR", help=text)
+    return result
+
+
+def positive(text: str) -> int:
+    if not text.isdecimal() or int(text) == 0:
+        raise argparse.ArgumentTypeError(f"expected a whole number above 0, found {text!r}")
+    return int(text)
+
+
+def built_program(arguments: argparse.ArgumentParser, build: Path, name: str) -> Path:
+    path = build / "bin" / name
+    if not path.is_file():
+        arguments.error(f"{path} is missing: run `make bench`, or name another build with --build")
+    return path

@@ -1,0 +1,139 @@
+"""The results as Markdown."""
+
+from collections.abc import Callable, Sequence
+from statistics import geometric_mean
+
+from bench.accuracy import TOLERANCE
+from bench.results import Entry, Results
+from bench.runtimes import OURS, RUNTIMES
+
+MIB = 2**20
+
+LATENCY_METHOD = """\
+Each runtime is called from Python in a process of its own, which is frozen while the others take
+their turns. A latency is the median over turns of a turn's median call, with the median deviation
+of the turns. In brackets is the share of the limit: the floor divided by the latency. The floor is
+the time that the model's convolutions and matrix products need at the FMA limit by direct methods,
+or that its weights need at the memory bandwidth if that is longer. A ratio is the peer's figure
+divided by Rushlight's, so above 1 Rushlight is ahead."""
+
+COMPILE_METHOD = """\
+Imports and `torch.export` are timed for nobody. Rushlight's time runs from the `.pt2` on disk to
+the file on disk. A peer's starts later, with the program already loaded. A figure marked * comes
+from an earlier run; `--fresh` measures it again."""
+
+LOAD_METHOD = "Once, in a new process, after imports, with the file in the page cache."
+
+MEMORY_METHOD = """\
+How far resident memory rose, mapped file pages included, while loading and running. The baseline is
+the process with the interpreter, numpy, the runtime's library and the inputs, and no PyTorch."""
+
+
+def markdown(results: Results) -> str:
+    versions = ", ".join(f"{name} {version}" for name, version in results.versions.items())
+    sections = [f"{results.machine}. {versions}.", _accuracy(results)]
+    sections += ["## Machine limits", _limits(results), "## Latency", LATENCY_METHOD]
+    for threads in results.limits_by_threads:
+        sections += [f"### {threads_label(threads)}, ms", _latency(results, threads)]
+
+    def add(title: str, method: str, value: Callable[[Entry], float], **options: bool) -> None:
+        sections.extend(filter(None, [f"## {title}", method, _compare(results, value, **options)]))
+
+    def first_result_ms(entry: Entry) -> float:
+        start = entry.at_fewest_threads
+        return (start.load_seconds + start.first_call_seconds) * 1e3
+
+    add("Compile time, s", COMPILE_METHOD, lambda e: e.compile_seconds, mark_cached=True)
+    add(
+        "Peak memory while compiling, MiB",
+        "The whole process, with whatever its compiler must import.",
+        lambda e: e.compile_peak_bytes / MIB,
+        mark_cached=True,
+    )
+    add("Load time, ms", LOAD_METHOD, lambda e: e.at_fewest_threads.load_seconds * 1e3)
+    add("Load and first result, ms", "", first_result_ms)
+    add("Peak memory, MiB", MEMORY_METHOD, lambda e: e.at_fewest_threads.peak_bytes / MIB)
+    add("File size, MiB", "", lambda e: e.file_bytes / MIB)
+    return "\n\n".join(sections) + "\n"
+
+
+def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    """Padded, so that it reads well in a terminal too. All but the first column align right."""
+    widths = [max(4, *map(len, column)) for column in zip(header, *rows, strict=True)]
+    rule = ["-" * widths[0], *("-" * (width - 1) + ":" for width in widths[1:])]
+
+    def line(cells: Sequence[str]) -> str:
+        padded = [cells[0].ljust(widths[0]), *map(str.rjust, cells[1:], widths[1:])]
+        return f"| {' | '.join(padded)} |"
+
+    return "\n".join(map(line, [header, rule, *rows]))
+
+
+def figure(value: float) -> str:
+    """Three significant digits, or all the whole ones."""
+    return f"{value:,.0f}" if value >= 99.95 else f"{value:#.3g}"
+
+
+def threads_label(threads: int) -> str:
+    return "1 thread" if threads == 1 else f"{threads} threads"
+
+
+def _accuracy(results: Results) -> str:
+    def worst(runtime: str) -> float:
+        entries = [row.by_runtime[runtime] for row in results.by_model.values()]
+        return max(run.error for entry in entries for run in entry.by_threads.values())
+
+    errors = ", ".join(f"{RUNTIMES[name].title} {worst(name):.1e}" for name in results.runtimes)
+    return (
+        f"Every result is within {TOLERANCE:.0e} of eager's, as a share of the largest output, "
+        f"and another input's output is not. Worst errors: {errors}."
+    )
+
+
+def _limits(results: Results) -> str:
+    limits = results.limits_by_threads.values()
+    rows = [
+        [f"float32 FMA, {isa}, GFLOP/s", *(figure(limit.flops[isa] / 1e9) for limit in limits)]
+        for isa in next(iter(limits)).flops
+    ]
+    rows.append(["Memory reads, GB/s", *(figure(limit.bandwidth / 1e9) for limit in limits)])
+    return table(["Limit", *map(threads_label, results.limits_by_threads)], rows)
+
+
+def _latency(results: Results, threads: int) -> str:
+    cells = []
+    for row in results.by_model.values():
+        floor = results.floor_seconds(row, threads)
+        runs = [entry.by_threads[threads] for entry in row.by_runtime.values()]
+        cells.append(
+            [f"{figure(r.seconds * 1e3)} ±{r.spread:.0%} ({floor / r.seconds:.0%})" for r in runs]
+        )
+    return _with_ratios(results, cells, lambda entry: entry.by_threads[threads].seconds)
+
+
+def _compare(
+    results: Results, value: Callable[[Entry], float], *, mark_cached: bool = False
+) -> str:
+    def cell(entry: Entry) -> str:
+        return figure(value(entry)) + ("*" if mark_cached and entry.compile_cached else "")
+
+    cells = [list(map(cell, row.by_runtime.values())) for row in results.by_model.values()]
+    return _with_ratios(results, cells, value)
+
+
+def _with_ratios(results: Results, cells: list[list[str]], value: Callable[[Entry], float]) -> str:
+    """A column of `cells` for each runtime, then ratios of `value` and their geometric means."""
+    peers = [name for name in results.runtimes if name != OURS] if OURS in results.runtimes else []
+    rivals = {f"vs {RUNTIMES[peer].title}": [peer] for peer in peers}
+    if len(peers) > 1:
+        rivals["vs best peer"] = peers
+
+    rows, ratios = [], []
+    for (model, row), own_cells in zip(results.by_model.items(), cells, strict=True):
+        values = {runtime: value(entry) for runtime, entry in row.by_runtime.items()}
+        ratios.append([min(map(values.get, group)) / values[OURS] for group in rivals.values()])
+        rows.append([model, *own_cells, *(f"{figure(ratio)}x" for ratio in ratios[-1])])
+    if rivals:
+        means = [f"{figure(geometric_mean(column))}x" for column in zip(*ratios, strict=True)]
+        rows.append(["Geometric mean", *[""] * len(results.runtimes), *means])
+    return table(["Model", *(RUNTIMES[name].title for name in results.runtimes), *rivals], rows)

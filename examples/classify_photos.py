@@ -15,11 +15,8 @@ from PIL import Image
 
 import rushlight
 
-if paths := sys.argv[1:]:
-    photos = {path: Image.open(path).convert("RGB") for path in paths}
-else:
-    names = ("chelsea", "coffee", "rocket")
-    photos = {name: Image.fromarray(getattr(skimage.data, name)()) for name in names}
+SAMPLES = ("chelsea.png", "coffee.png", "motorcycle_left.png")
+photos = sys.argv[1:] or [Path(skimage.data.data_dir, name) for name in SAMPLES]
 
 network = timm.create_model("hf_hub:timm/resnet18.a1_in1k", pretrained=True).eval()
 prepare = timm.data.create_transform(**timm.data.resolve_model_data_config(network))
@@ -31,13 +28,13 @@ with tempfile.TemporaryDirectory() as folder:
     rushlight.compile(torch.export.export(network, (torch.zeros(1, 3, 224, 224),))).save(file)
     model = rushlight.load(file)
 
-for name, photo in photos.items():
-    pixels = prepare(photo)[None]
+for photo in photos:
+    pixels = prepare(Image.open(photo).convert("RGB"))[None]
     logits = model(pixels)
     probability, index = logits[0].softmax(0).max(0)
 
     with torch.no_grad():
         expected = network(pixels)
     error = (logits - expected).abs().max() / expected.abs().max()
-    print(f"{name}: {classes.index_to_description(int(index))}")
+    print(f"{Path(photo).name}: {classes.index_to_description(int(index))}")
     print(f"  probability {probability:.0%}; differs from PyTorch by {error:.1e}")

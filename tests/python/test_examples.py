@@ -47,8 +47,8 @@ def test_digits_demo_notices_a_wrong_answer(tmp_path):
 def test_classify_photos():
     output = output_of(sys.executable, EXAMPLES / "classify_photos.py")
     assert_agrees_with_pytorch(output, 3)
-    assert re.search(r"^chelsea: .*\bcat\b", output, re.M)
-    assert re.search(r"^coffee: espresso", output, re.M)
+    assert re.search(r"^chelsea\.png: .*\bcat\b", output, re.M)
+    assert re.search(r"^coffee\.png: espresso", output, re.M)
 
 
 @pytest.mark.full

@@ -11,7 +11,7 @@ import torch
 import rushlight
 from bench import models
 from bench.accuracy import check_output
-from harness import native
+from harness import assert_all_steps_tuned, native
 
 NAMES = [
     pytest.param(name, marks=() if name == "mobilenet_v2" else pytest.mark.full)
@@ -38,7 +38,7 @@ def saved(request, tmp_path_factory):
 def test_native_program_matches_eager(saved):
     file = saved.archive.with_suffix(".rush")
     native.command("compile", saved.archive, "-o", file)
-    native.assert_all_steps_tuned(file)
+    assert_all_steps_tuned(native.inspect(file))
     for threads in (1, 2):
         inputs = [tensor.numpy() for tensor in saved.workload.inputs]
         [output] = native.run(file, inputs, "--threads", threads)
@@ -47,7 +47,7 @@ def test_native_program_matches_eager(saved):
 
 def test_python_matches_eager(saved):
     program = rushlight.compile(saved.archive)
-    native.assert_all_steps_tuned(program)
+    assert_all_steps_tuned(program.inspect())
     model = program.load()
     check_output(model(*saved.workload.inputs).numpy(), saved.expected, saved.other)
     check_output(model(*saved.workload.other_inputs).numpy(), saved.other, saved.expected)

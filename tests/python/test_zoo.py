@@ -2,7 +2,7 @@
 
 import random
 
-from harness import cases_in, each_variant, native, trial_of
+from harness import assert_all_steps_tuned, cases_in, each_variant, trial_of
 from zoo import speech, text, vision
 
 ZOO = cases_in(speech, text, vision)
@@ -18,4 +18,4 @@ def test_matches_eager(build, form, backend):
     program = trial.check(form, backend)
     trial.check_that_inputs_matter()
     if backend == "cpu":
-        native.assert_all_steps_tuned(program)
+        assert_all_steps_tuned(program.inspect())

@@ -15,6 +15,7 @@ A single case needs only `Trial(case).check("default", "cpu")`.
 
 from harness.case import Call, Case, case, cases_in, row_calls
 from harness.compare import assert_matches, matches
+from harness.steps import assert_all_steps_tuned
 from harness.trial import BACKENDS, FORMS, Trial, each_variant, trial_of
 
 __all__ = [
@@ -23,6 +24,7 @@ __all__ = [
     "Call",
     "Case",
     "Trial",
+    "assert_all_steps_tuned",
     "assert_matches",
     "case",
     "cases_in",

@@ -5,10 +5,9 @@ import subprocess
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-
-import rushlight
 
 
 def command(*arguments: object) -> str:
@@ -29,18 +28,5 @@ def run(file: Path, inputs: Sequence[np.ndarray], *options: object) -> list[np.n
             return [outputs[f"output_{index}"] for index in range(len(outputs))]
 
 
-def steps(source: Path | rushlight.Program) -> list[dict[str, str]]:
-    """The steps of all methods, as `inspect --json` lists them."""
-    if isinstance(source, rushlight.Program):
-        with tempfile.NamedTemporaryFile(suffix=".rush") as file:
-            source.save(file.name)
-            return steps(Path(file.name))
-    methods = json.loads(command("inspect", source, "--json"))["methods"]
-    return [step for method in methods for step in method["steps"]]
-
-
-def assert_all_steps_tuned(source: Path | rushlight.Program) -> None:
-    all_steps = steps(source)
-    assert all_steps, "the program has no steps"
-    slow = [f"{s['kernel']} ({s['source']})" for s in all_steps if s["backend"] == "reference"]
-    assert not slow, f"steps on reference kernels: {', '.join(slow)}"
+def inspect(file: Path) -> dict[str, Any]:
+    return json.loads(command("inspect", file, "--json"))

@@ -31,7 +31,7 @@ class HelpFormatter final : public CLI::Formatter {
   }
 
   std::string make_option_opts(const CLI::Option* option) const override {
-    const std::string value = option->get_option_text();
+    const std::string& value = option->get_option_text();
     return value.empty() ? value : " " + value;
   }
 

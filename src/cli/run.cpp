@@ -26,6 +26,7 @@ std::string format_element(const TensorView& tensor, int64_t offset) {
 
 std::string first_values(const TensorView& tensor) {
   std::vector<std::string> values;
+  values.reserve(kShownValues + 1);
   const int64_t count = tensor.element_count();
   for (int64_t i = 0; i < std::min(count, kShownValues); ++i) {
     values.push_back(format_element(tensor, i));

@@ -13,5 +13,6 @@ endfunction()
 
 if(RUSHLIGHT_BUILD_COMPILER)
   add_subdirectory(cli)
+  add_subdirectory(pt2)
 endif()
 add_subdirectory(kernels)

@@ -53,8 +53,8 @@ std::string_view last_error(archive* reader) {
   return text ? text : "its data ends early";
 }
 
-[[noreturn]] void fail_incomplete() {
-  fail("the zip archive is truncated or damaged: its directory is missing; copy or save it again");
+[[noreturn]] void fail_damaged(std::string_view detail = "its directory is missing") {
+  fail("the zip archive is truncated or damaged ({}); copy or save it again", detail);
 }
 
 /// Where the data of the member at the very start of the file begins.
@@ -88,19 +88,19 @@ ZipArchive::ZipArchive(const SharedBytes& bytes) {
                                                                      archive_read_free);
   archive* reader = owner.get();
   archive_read_support_format_zip_seekable(reader);
-  if (archive_read_open_memory(reader, all.data(), all.size()) != ARCHIVE_OK) fail_incomplete();
+  if (archive_read_open_memory(reader, all.data(), all.size()) != ARCHIVE_OK) fail_damaged();
 
   archive_entry* entry = nullptr;
   for (bool first = true;; first = false) {
     const int status = archive_read_next_header(reader, &entry);
     if (status == ARCHIVE_EOF) break;
     if (status < ARCHIVE_WARN || !archive_entry_pathname(entry)) {
-      fail("the zip archive is damaged: {}", last_error(reader));
+      fail_damaged(last_error(reader));
     }
     // After a header, libarchive has consumed exactly the bytes before the member's data.
     const auto offset = static_cast<uint64_t>(archive_filter_bytes(reader, 0));
     // Otherwise the directory that was found belongs to a zip stored inside a truncated one.
-    if (first && offset != first_data_offset(all)) fail_incomplete();
+    if (first && offset != first_data_offset(all)) fail_damaged();
     if (archive_entry_filetype(entry) != AE_IFREG) continue;
 
     std::string name = archive_entry_pathname(entry);

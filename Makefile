@@ -48,6 +48,14 @@ test-arm64:
 	cmake --build --preset arm64
 	ctest --preset arm64
 
+# Catches an instruction from a newer set in code that older CPUs run too.
+test-old-x86: dev
+ifeq ($(shell uname -m),x86_64)
+	@tools/setup.sh emulate
+	qemu-x86_64 -cpu Nehalem build/dev/bin/kernel_test --gtest_brief=1
+	qemu-x86_64 -cpu Haswell build/dev/bin/kernel_test --gtest_brief=1
+endif
+
 sanitize:
 	@tools/setup.sh build dev
 	cmake --preset sanitize

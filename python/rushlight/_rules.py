@@ -9,7 +9,9 @@ from typing import Any, NamedTuple
 import torch
 from torch import fx
 from torch._decomp import decomposition_table
+from torch._dispatch.python import enable_python_dispatcher
 from torch._subclasses import FakeTensorMode
+from torch.export._trace import _ignore_backend_decomps
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.fx.experimental.sym_node import SymNode
 from torch.fx.experimental.symbolic_shapes import ShapeEnv
@@ -54,7 +56,9 @@ class Tracer:
         def call(*values: Any) -> list[Any]:
             value_of = dict(zip(operands, values, strict=True))
             args, kwargs = fx.map_arg((node.args, node.kwargs), value_of.__getitem__)
-            return pytree.tree_leaves(rule(*args, **kwargs))
+            # A graph's lists are immutable, and some rules change the lists that they are given.
+            mutable_args = [list(arg) if isinstance(arg, list) else arg for arg in args]
+            return pytree.tree_leaves(rule(*mutable_args, **kwargs))
 
         try:
             traced = _trace(call, operands, shape_env)
@@ -103,7 +107,12 @@ def _functional_variant(op: Any) -> Any:
 def _trace(function: Rule, operands: list[fx.Node], shape_env: ShapeEnv) -> fx.GraphModule:
     with FakeTensorMode(shape_env=shape_env, allow_non_fake_inputs=True), torch.no_grad():
         values = [_rebuild(operand.meta["val"], shape_env) for operand in operands]
-        with shape_env.ignore_fresh_unbacked_symbols():
+        # As in an export. Choosing one of torch's own convolution kernels would test the sizes.
+        with (
+            enable_python_dispatcher(),
+            _ignore_backend_decomps(),
+            shape_env.ignore_fresh_unbacked_symbols(),
+        ):
             return make_fx(function)(*values)
 
 

@@ -13,7 +13,7 @@ target_link_libraries(rushlight_frontend
   PUBLIC rushlight_compiler fmt::fmt
   PRIVATE LibArchive::LibArchive)
 
-add_executable(rushlight_cli EXCLUDE_FROM_ALL
+add_executable(rushlight_cli
   bench.cpp
   compile.cpp
   inspect.cpp

@@ -1,6 +1,6 @@
 add_library(rushlight_compiler STATIC
   import/zip.cpp
-  write/atomic_file.cpp
+  compile.cpp
   source_location.cpp)
 add_library(rushlight::compiler ALIAS rushlight_compiler)
 rushlight_configure(rushlight_compiler)
@@ -8,4 +8,11 @@ target_link_libraries(rushlight_compiler
   PUBLIC rushlight_runtime
   PRIVATE rushlight_schema fmt::fmt simdjson::simdjson LibArchive::LibArchive)
 
+add_subdirectory(import/aten)
 add_subdirectory(import/pt2)
+add_subdirectory(ir)
+add_subdirectory(lower)
+add_subdirectory(ops)
+add_subdirectory(passes)
+add_subdirectory(plan)
+add_subdirectory(write)

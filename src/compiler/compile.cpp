@@ -1,0 +1,135 @@
+// The compiler from end to end: read, import, optimise, lower, plan, write.
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "compiler/error.h"
+#include "compiler/import/aten/importer.h"
+#include "compiler/import/pt2/reader.h"
+#include "compiler/lower/lower.h"
+#include "compiler/passes/pipeline.h"
+#include "compiler/plan/memory.h"
+#include "compiler/write/rush_writer.h"
+#include "rushlight/compiler.h"
+#include "rushlight/host.h"
+
+namespace rushlight {
+
+struct CompiledProgram::Contents {
+  struct Samples {
+    std::string origin;
+    std::function<std::vector<SharedTensor>()> read;
+  };
+
+  LoweredProgram program;
+  std::map<std::string, Samples, std::less<>> samples;
+};
+
+namespace {
+
+// Puts the file's name before the message of any failure.
+template <class Work>
+auto naming(const std::string& origin, const Work& work) {
+  try {
+    return work();
+  } catch (const CompileError& error) {
+    fail("{}: {}", origin, error.what());
+  }
+}
+
+SharedBytes contents_of(const ModelSource& source) {
+  if (source.contents.bytes.data() != nullptr) return source.contents;
+  auto file = MappedFile::open(source.path.c_str());
+  if (!file.ok()) fail("{}", file.status().message());
+  const auto mapped = std::make_shared<const MappedFile>(std::move(*file));
+  return {mapped->bytes(), mapped};
+}
+
+std::vector<aten::MethodSource> read_methods(std::span<const ModelSource> sources) {
+  if (sources.empty()) fail("expected at least one model to compile, found none");
+  std::vector<aten::MethodSource> methods;
+  std::set<std::string> names;
+  for (const ModelSource& source : sources) {
+    const std::string origin = source.path.string();
+    const SharedBytes archive = contents_of(source);
+    std::vector<aten::Program> programs = naming(origin, [&] { return pt2::read(archive); });
+    if (programs.size() > 1 && !source.method.empty()) {
+      fail(
+          "{}: expected one program for method '{}', found {}; leave the name out to get a method "
+          "for each",
+          origin, source.method, programs.size());
+    }
+    for (aten::Program& program : programs) {
+      std::string name = programs.size() > 1     ? program.name
+                         : source.method.empty() ? "forward"
+                                                 : source.method;
+      if (!names.insert(name).second) {
+        fail("{}: there is a method '{}' already; give each model a name of its own", origin, name);
+      }
+      methods.push_back({std::move(name), origin, std::move(program)});
+    }
+  }
+  return methods;
+}
+
+void refuse_fallbacks(const LoweredMethod& method, const Backend& backend) {
+  std::set<std::string> lines;
+  for (const Statement& statement : method.statements) {
+    const auto* step = std::get_if<Step>(&statement);
+    if (step == nullptr || step->backend == backend.name) continue;
+    const DType dtype = (step->inputs.empty() ? step->outputs : step->inputs)[0].dtype;
+    lines.insert(
+        fmt::format("\n  {} on {} ({})", step->kernel, name_of(dtype), describe(*step->source)));
+  }
+  if (lines.empty()) return;
+  std::string list;
+  for (const std::string& line : lines) list += line;
+  fail(
+      "fallback is off, and backend '{}' has no kernel for:{}\nAllow fallback to run these on the "
+      "reference kernels.",
+      backend.name, list);
+}
+
+}  // namespace
+
+CompiledProgram compile(std::span<const ModelSource> sources, const CompileOptions& options) {
+  const Backend& backend = find_backend(options.backend);
+  const auto contents = std::make_shared<CompiledProgram::Contents>();
+  Module module;
+  {
+    const std::vector<aten::MethodSource> methods = read_methods(sources);
+    module = aten::import_module(methods, options.share_state);
+    for (const auto& [name, origin, program] : methods)
+      contents->samples[name] = {origin, program.sample_inputs};
+  }
+  for (Method& method : module.methods) {
+    method.graph = naming(contents->samples[method.name].origin, [&] {
+      return run_passes(std::move(method.graph), backend, options.optimize);
+    });
+  }
+  contents->program = lower(module, backend);
+  for (LoweredMethod& method : contents->program.methods) {
+    naming(contents->samples[method.signature.name].origin, [&] {
+      if (!options.fallback) refuse_fallbacks(method, backend);
+      plan_memory(method);
+    });
+  }
+  return CompiledProgram(contents);
+}
+
+CompiledProgram::CompiledProgram(std::shared_ptr<const Contents> contents)
+    : contents_(std::move(contents)) {}
+
+void CompiledProgram::save(const std::filesystem::path& path) const {
+  write_rush_file(contents_->program, path);
+}
+
+SharedBytes CompiledProgram::serialize() const { return write_rush_bytes(contents_->program); }
+
+std::vector<SharedTensor> CompiledProgram::sample_inputs(std::string_view method) const {
+  const auto found = contents_->samples.find(method);
+  if (found == contents_->samples.end()) fail("there is no method '{}'", method);
+  return naming(found->second.origin, found->second.read);
+}
+
+}  // namespace rushlight

@@ -1,0 +1,68 @@
+#include "compiler/import/aten/alias.h"
+
+#include <ranges>
+
+#include "compiler/error.h"
+#include "compiler/ops/elementwise.h"
+#include "compiler/ops/indexing.h"
+
+namespace rushlight::aten {
+namespace {
+
+Value scatter_back(const View& view, Value base, Value contents) {
+  const Value positions =
+      view.read(reshape(iota(base.graph(), product(base.shape())), base.shape()));
+  return reshape(scatter(flatten(base), 0, flatten(positions), flatten(contents)), base.shape());
+}
+
+}  // namespace
+
+View same_tensor() {
+  return {[](Value base) { return base; }, [](Value, Value contents) { return contents; }};
+}
+
+Value Alias::read() {
+  std::vector<Alias*> stale;
+  for (Alias* alias = this; alias->version_ != root_->version_; alias = alias->base_) {
+    stale.push_back(alias);
+  }
+  for (Alias* alias : std::views::reverse(stale)) {
+    alias->contents_ = alias->view_.read(alias->base_->contents_);
+    alias->version_ = root_->version_;
+  }
+  return contents_;
+}
+
+void Alias::write(Value contents) {
+  if (contents == read()) return;
+  if (!root_->read_only_reason_.empty()) fail("cannot write to {}", root_->read_only_reason_);
+  // Even this view is read afresh, from the root: its elements may overlap, and reading the
+  // updated base is what lets lowering do the write in place.
+  for (Alias* alias = this; alias != root_; alias = alias->base_) {
+    const Value base = alias->base_->contents_;
+    contents = alias->view_.write ? alias->view_.write(base, contents)
+                                  : scatter_back(alias->view_, base, contents);
+  }
+  root_->contents_ = contents;
+  ++root_->version_;
+}
+
+Alias* AliasPool::fresh(Value contents) {
+  Alias& alias = aliases_.emplace_back();
+  alias.root_ = &alias;
+  alias.contents_ = contents;
+  return &alias;
+}
+
+Alias* AliasPool::view_of(Alias& base, View view) {
+  const Value contents = view.read(base.read());
+  Alias& alias = aliases_.emplace_back();
+  alias.root_ = base.root_;
+  alias.base_ = &base;
+  alias.view_ = std::move(view);
+  alias.contents_ = contents;
+  alias.version_ = base.root_->version_;
+  return &alias;
+}
+
+}  // namespace rushlight::aten

@@ -1,0 +1,296 @@
+// Higher-order ops: those that hold graphs of their own.
+#include "compiler/error.h"
+#include "compiler/import/aten/call.h"
+#include "compiler/ops/assembly.h"
+#include "compiler/ops/control.h"
+
+namespace rushlight::aten {
+namespace {
+
+using Items = std::vector<Item>;
+using RegionBody = std::function<Values(rushlight::Graph& region, const Values& inputs)>;
+
+const Argument& positional(const Call& call, size_t index) {
+  if (index >= call.node().inputs.size()) fail("expected more than {} arguments", index);
+  return call.node().inputs[index].argument;
+}
+
+const Graph& graph_at(const Call& call, size_t index) {
+  const auto* graph = std::get_if<std::shared_ptr<const Graph>>(&positional(call, index).value);
+  if (graph == nullptr) fail("expected argument {} to be a graph", index);
+  return **graph;
+}
+
+Items items_at(const Call& call, size_t index) {
+  const auto* list = std::get_if<std::vector<Argument>>(&positional(call, index).value);
+  if (list == nullptr) fail("expected argument {} to be a list", index);
+  Items items;
+  for (const Argument& argument : *list) items.push_back(call.scope().item_of(argument));
+  return items;
+}
+
+Items operator+(Items first, const Items& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
+// Translates `source` into `target` with its inputs bound to `arguments`.
+Items inline_graph(const Call& call, const Graph& source, rushlight::Graph& target,
+                   const Items& arguments) {
+  if (arguments.size() != source.inputs.size()) {
+    fail("expected {} operands for its graph, found {}", source.inputs.size(), arguments.size());
+  }
+  Scope scope(source, target, call.scope().translation());
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    const auto* parameter = std::get_if<Reference>(&source.inputs[i].value);
+    if (parameter != nullptr) scope.bind(parameter->name, arguments[i]);
+  }
+  scope.translate_nodes();
+  Items results;
+  for (const Argument& output : source.outputs) {
+    const bool is_none = std::holds_alternative<std::monostate>(output.value);
+    results.push_back(is_none ? Item() : scope.item_of(output));
+  }
+  return results;
+}
+
+// What a region's graph sees of the operands around it. Integers are visible as they are.
+// Constants are copied in, so that weights are still packed; other tensors are region inputs.
+class Captures {
+ public:
+  Captures(const Call& call, Items items) : call_(call), items_(std::move(items)) {
+    for (const Item& item : items_) {
+      const bool is_integer =
+          std::holds_alternative<SymInt>(item) || std::holds_alternative<Truth>(item);
+      values_.push_back(is_integer ? Value() : call.scope().value_of(item));
+    }
+  }
+
+  /// `leading`, then the tensors that have to be passed.
+  Values operands(Values leading = {}) const {
+    for (const Value value : values_) {
+      if (value && constant_of(value) == nullptr) leading.push_back(value);
+    }
+    return leading;
+  }
+
+  /// The items inside `region`, whose last inputs are the passed tensors.
+  Items inside(rushlight::Graph& region) const {
+    auto next = region.inputs().end() - std::ssize(operands());
+    Items items = items_;
+    for (size_t i = 0; i < items.size(); ++i) {
+      if (!values_[i]) continue;
+      const ConstantPtr known = constant_of(values_[i]);
+      items[i] = like(call_, items[i], known != nullptr ? constant(region, known) : *next++);
+    }
+    return items;
+  }
+
+  /// `value` as an item of the same kind as `model`.
+  static Item like(const Call& call, const Item& model, Value value) {
+    if (std::holds_alternative<Real>(model)) return Real{value};
+    const Scope scope(call.scope().source(), value.graph(), call.scope().translation());
+    if (std::holds_alternative<SymInt>(model)) return scope.read_integer(value);
+    if (std::holds_alternative<Truth>(model)) return Truth{scope.read_integer(value)};
+    const Tensor tensor = scope.fresh_tensor(value);
+    if (&value.graph() != &call.graph())
+      tensor.real->forbid_writes("an operand of a branch or loop");
+    return tensor;
+  }
+
+ private:
+  const Call& call_;
+  Items items_;
+  Values values_;  // Null for an integer.
+};
+
+Values values_in(const Call& call, rushlight::Graph& graph, const Items& items) {
+  const Scope scope(call.scope().source(), graph, call.scope().translation());
+  Values values;
+  for (const Item& item : items) values.push_back(scope.value_of(item));
+  return values;
+}
+
+Items items_like(const Call& call, const Items& models, std::span<const Value> values) {
+  if (values.size() < models.size())
+    fail("expected {} results, found {}", models.size(), values.size());
+  Items items;
+  for (size_t i = 0; i < models.size(); ++i)
+    items.push_back(Captures::like(call, models[i], values[i]));
+  return items;
+}
+
+std::shared_ptr<rushlight::Graph> make_region(const Call& call, const Values& operands,
+                                              const RegionBody& body) {
+  auto region = std::make_shared<rushlight::Graph>();
+  region->set_source(call.graph().source());
+  for (const Value operand : operands) region->add_input(operand.type());
+  region->set_outputs(body(*region, region->inputs()));
+  return region;
+}
+
+// Checks at run time that each value has the shape of its model, and writes it the same way.
+Values shaped_like(Values values, const Values& models) {
+  for (size_t i = 0; i < std::min(values.size(), models.size()); ++i) {
+    if (values[i].rank() != models[i].rank()) continue;
+    for (int dim = 0; dim < values[i].rank(); ++dim) {
+      values[i].graph().require(
+          {equal(values[i].size(dim), models[i].size(dim)),
+           "a branch or loop must keep its shapes: expected a size of {}, found {}",
+           {models[i].size(dim), values[i].size(dim)}});
+    }
+    values[i] = reshape(values[i], models[i].shape());
+  }
+  return values;
+}
+
+Outputs cond(Call& call) {
+  const Item predicate = call.scope().item_of(positional(call, 0));
+  const auto* truth = std::get_if<Truth>(&predicate);
+  const SymInt holds =
+      truth != nullptr
+          ? truth->holds
+          : call.scope().read_integer(cast(call.scope().value_of(predicate), DType::kBool));
+  const Captures captures(call, items_at(call, 3));
+  const int outer_stage = call.scope().translation().data_symbol_count;
+  Items models;
+  const auto branch = [&](size_t index) {
+    return make_region(call, captures.operands(), [&](rushlight::Graph& region, const Values&) {
+      models = inline_graph(call, graph_at(call, index), region, captures.inside(region));
+      return values_in(call, region, models);
+    });
+  };
+  const std::array regions = {branch(1), branch(2)};
+  if (regions[0]->outputs().size() != regions[1]->outputs().size())
+    fail("its branches differ in their results");
+
+  // The results take the sizes of the branch that runs.
+  std::vector<Shape> shapes;
+  for (size_t i = 0; i < models.size(); ++i) {
+    const Value first = regions[0]->outputs()[i];
+    const Value second = regions[1]->outputs()[i];
+    Shape& shape = shapes.emplace_back();
+    for (int dim = 0; dim < first.rank(); ++dim) {
+      if (std::max(first.size(dim).stage(), second.size(dim).stage()) > outer_stage) {
+        fail("a result whose size depends on data read inside a branch is not supported");
+      }
+      shape.push_back(select(holds, first.size(dim), second.size(dim)));
+    }
+  }
+  for (const auto& region : regions) {
+    Values outputs = region->outputs();
+    for (size_t i = 0; i < outputs.size(); ++i) outputs[i] = reshape(outputs[i], shapes[i]);
+    region->set_outputs(outputs);
+  }
+  return items_like(
+      call, models,
+      call.graph().add({&kIf, captures.operands(), {holds}, {regions[0], regions[1]}}));
+}
+
+Outputs while_loop(Call& call) {
+  const Items initial = items_at(call, 2);
+  const Captures captures(call, items_at(call, 3));
+  const Values operands = captures.operands(values_in(call, call.graph(), initial));
+  const auto run = [&](size_t index, rushlight::Graph& region, const Values& inputs) {
+    const Items arguments = items_like(call, initial, inputs) + captures.inside(region);
+    return values_in(call, region, inline_graph(call, graph_at(call, index), region, arguments));
+  };
+  const GraphPtr condition = make_region(call, operands, [&](auto& region, const Values& inputs) {
+    return Values{reshape(cast(run(0, region, inputs).at(0), DType::kBool), {})};
+  });
+  const GraphPtr body = make_region(call, operands, [&](auto& region, const Values& inputs) {
+    return shaped_like(run(1, region, inputs), inputs);
+  });
+  return items_like(call, initial, call.graph().add({&kWhile, operands, {}, {condition, body}}));
+}
+
+// A loop over the first dimension of `sequences` that carries `initial` and stacks the body's
+// other results. Its operands are the position, the carries, the stacks, then what it only reads.
+Outputs scan_loop(const Call& call, const Items& initial, const Items& sequences,
+                  const Items& extras) {
+  if (sequences.empty()) fail("expected a tensor to loop over");
+  const Values whole = values_in(call, call.graph(), sequences);
+  const SymInt length = whole[0].size(0);
+  const Captures captures(call, extras);
+  const int outer_stage = call.scope().translation().data_symbol_count;
+
+  SymInt position;
+  const auto step = [&](rushlight::Graph& region, const Values& inputs) {
+    const Scope scope(call.scope().source(), region, call.scope().translation());
+    position = scope.read_integer(inputs[0], {0, INT64_MAX});
+    Values rows(inputs.end() - std::ssize(captures.operands(whole)),
+                inputs.end() - std::ssize(captures.operands()));
+    for (Value& row : rows) row = select(row, 0, position);
+    const Items arguments = items_like(call, initial, std::span(inputs).subspan(1)) +
+                            items_like(call, sequences, rows) + captures.inside(region);
+    return values_in(call, region, inline_graph(call, graph_at(call, 0), region, arguments));
+  };
+  const auto with_operands = [&](Values carried) {
+    carried.insert(carried.end(), whole.begin(), whole.end());
+    return captures.operands(std::move(carried));
+  };
+
+  // The stacks' types come from a trial translation of the body.
+  Values carried = values_in(call, call.graph(), Items{SymInt(0)} + initial);
+  const size_t first_stack = carried.size();
+  const GraphPtr trial = make_region(call, with_operands(carried), step);
+  for (size_t i = initial.size(); i < trial->outputs().size(); ++i) {
+    const Value row = trial->outputs()[i];
+    if (product(row.shape()).stage() > outer_stage) {
+      fail("a result whose size depends on data read inside the loop is not supported");
+    }
+    carried.push_back(full(call.graph(), row.dtype(), joined({length}, row.shape()), 0));
+  }
+
+  const Values operands = with_operands(carried);
+  const GraphPtr condition = make_region(
+      call, operands, [&](auto&, const Values& inputs) { return Values{lt(inputs[0], length)}; });
+  const GraphPtr body =
+      make_region(call, operands, [&](rushlight::Graph& region, const Values& inputs) {
+        Values results = step(region, inputs);
+        results.insert(results.begin(), inputs[0] + 1);
+        for (size_t i = first_stack; i < results.size(); ++i) {
+          results[i] = update_slice(inputs[i], unsqueeze(results[i], 0), 0, position);
+        }
+        return shaped_like(results, inputs);
+      });
+  const Values& results = call.graph().add({&kWhile, operands, {}, {condition, body}});
+  return Values(results.begin() + 1, results.end());
+}
+
+// A wrapper that changes nothing in inference: its graph, then the graph's operands.
+Outputs unwrap(const Call& call, size_t graph_index) {
+  Items arguments;
+  for (size_t i = graph_index + 1; i < call.node().inputs.size(); ++i) {
+    arguments.push_back(call.scope().item_of(positional(call, i)));
+  }
+  return inline_graph(call, graph_at(call, graph_index), call.graph(), arguments);
+}
+
+Outputs autocast(Call& call) {
+  const auto* enabled = std::get_if<bool>(&positional(call, 2).value);
+  if (enabled == nullptr || *enabled) {
+    fail(
+        "torch.autocast is not supported while enabled; cast explicitly, or call "
+        "run_decompositions() on the program");
+  }
+  return unwrap(call, 4);
+}
+
+}  // namespace
+
+OpRows control_flow_ops() {
+  return {
+      {"higher_order::cond(...)", cond},
+      {"higher_order::while_loop(...)", while_loop},
+      {"higher_order::map_impl(...)",
+       [](Call& c) { return scan_loop(c, {}, items_at(c, 1), items_at(c, 2)); }},
+      {"higher_order::scan(...)",
+       [](Call& c) { return scan_loop(c, items_at(c, 1), items_at(c, 2), items_at(c, 3)); }},
+      {"higher_order::wrap_with_set_grad_enabled(...)", [](Call& c) { return unwrap(c, 1); },
+       OnComplex::kEither},
+      {"higher_order::wrap_with_autocast(...)", autocast, OnComplex::kEither},
+  };
+}
+
+}  // namespace rushlight::aten

@@ -1,0 +1,127 @@
+// Ops that make a tensor: from numbers, or as a copy or conversion of another.
+#include <cmath>
+
+#include "compiler/error.h"
+#include "compiler/import/aten/ops/views.h"
+
+namespace rushlight::aten {
+namespace {
+
+// The shape is "size" if the op has one, else that of its tensor. Uninitialised memory is zeros.
+Value filled(const Call& call, const Operand& value) {
+  const Shape shape = call.has("size") ? call.sizes("size") : call.self().shape();
+  return full(call.graph(), call.result_dtype(), shape, value);
+}
+
+Value zeros(Call& call) { return filled(call, 0); }
+Value ones(Call& call) { return filled(call, 1); }
+Value fill_value(Call& call) { return filled(call, call.tensor("fill_value")); }
+
+bool is_integer(const Call& call, std::string_view name) {
+  return !call.has(name) || !is_float(call.tensor(name).dtype());
+}
+
+Value arange(Call& call) {
+  const DType dtype = call.result_dtype();
+  const auto number = [&](std::string_view name, int fallback, DType as) {
+    return full(call.graph(), as, {}, call.has(name) ? Operand(call.tensor(name)) : fallback);
+  };
+  if (is_integer(call, "start") && is_integer(call, "end") && is_integer(call, "step")) {
+    const SymInt start = call.has("start") ? call.size("start") : 0;
+    const SymInt step = call.has("step") ? call.size("step") : 1;
+    const Value positions = iota(call.graph(), -floor_div(start - call.size("end"), step));
+    const Value scaled = step == 1 ? positions : positions * step;
+    return cast(start == 0 ? scaled : scaled + start, dtype);
+  }
+  // For int64 alone, PyTorch truncates the arguments before it counts.
+  const DType counted_in = dtype == DType::kI64 ? dtype : DType::kF64;
+  const auto bound = [&](std::string_view name, int fallback) {
+    return cast(number(name, fallback, counted_in), DType::kF64);
+  };
+  const Value count =
+      apply(ScalarOp::kCeil, {(bound("end", 0) - bound("start", 0)) / bound("step", 1)});
+  const Value positions = iota(call.graph(), call.scope().read_integer(cast(count, DType::kI64)));
+  const DType summed_in = is_float(dtype) ? DType::kF64 : DType::kI64;
+  return cast(
+      cast(positions, summed_in) * number("step", 1, summed_in) + number("start", 0, summed_in),
+      dtype);
+}
+
+// `to` and `contiguous` return their argument itself if it needs no change.
+Outputs convert_or_alias(Call& call) {
+  const Value x = call.self();
+  const bool was_complex = call.self_item().imaginary != nullptr;
+  if (call.result_meta().dtype != ScalarType{x.dtype(), was_complex} ||
+      (call.has("copy") && call.flag("copy"))) {
+    return cast(x, call.result_dtype());
+  }
+  return view_if(call.eager_layout("self").is_same_as(call.eager_result_layout()), call,
+                 same_tensor());
+}
+
+Value converted(Call& call) { return cast(call.self(), call.result_dtype()); }
+
+Value copy(Call& call) {
+  Value source = call.tensor("src", call.self().dtype());
+  while (source.rank() > call.self().rank()) source = squeeze(source, 0);
+  return expand(source, call.self().shape());
+}
+
+Outputs dropout(Call& call) {
+  if (call.flag("train") && call.real("p") != 0) {
+    fail("the model is in training mode; call .eval() before exporting it");
+  }
+  return same_tensor();
+}
+
+}  // namespace
+
+#define TENSOR_OPTIONS "dtype=None, layout=None, device=None, pin_memory=None"
+
+OpRows creation_ops() {
+  constexpr OnComplex kEachPart = OnComplex::kEachPart;
+  return {
+      {"zeros(size, " TENSOR_OPTIONS ")", zeros, kEachPart},
+      {"ones(size, " TENSOR_OPTIONS ")", ones},
+      {"full(size, fill_value, " TENSOR_OPTIONS ")", fill_value, kEachPart},
+      {"empty.memory_format(size, " TENSOR_OPTIONS ", memory_format=None)", zeros, kEachPart},
+      {"empty_strided(size, stride, " TENSOR_OPTIONS ")", zeros, kEachPart},
+      {"empty_permuted(size, physical_layout, " TENSOR_OPTIONS ")", zeros, kEachPart},
+      {"zeros_like empty_like(self, " TENSOR_OPTIONS ", memory_format=None)", zeros, kEachPart},
+      {"ones_like(self, " TENSOR_OPTIONS ", memory_format=None)", ones},
+      {"full_like(self, fill_value, " TENSOR_OPTIONS ", memory_format=None)", fill_value,
+       kEachPart},
+      {"new_zeros new_empty(self, size, " TENSOR_OPTIONS ")", zeros, kEachPart},
+      {"new_ones(self, size, " TENSOR_OPTIONS ")", ones},
+      {"new_full(self, size, fill_value, " TENSOR_OPTIONS ")", fill_value, kEachPart},
+      {"scalar_tensor(s, " TENSOR_OPTIONS ")", converted, kEachPart},
+      {"zero(self)", zeros, kEachPart},
+      {"fill.Scalar fill.Tensor(self, value)", [](Call& c) { return filled(c, c.tensor("value")); },
+       kEachPart},
+      {"arange(end, " TENSOR_OPTIONS ")", arange},
+      {"arange.start(start, end, " TENSOR_OPTIONS ")", arange},
+      {"arange.start_step(start, end, step=1, " TENSOR_OPTIONS ")", arange},
+
+      {"clone(self, memory_format=None)", converted, kEachPart},
+      {"copy(self, src, non_blocking=False)", copy, kEachPart},
+      {"_to_copy(self, " TENSOR_OPTIONS ", non_blocking=False, memory_format=None)", converted,
+       kEachPart},
+      {"contiguous(self, memory_format=0)", convert_or_alias, kEachPart},
+      {"type_as(self, other)", convert_or_alias, kEachPart},
+      {"to.dtype(self, dtype, non_blocking=False, copy=False, memory_format=None)",
+       convert_or_alias, kEachPart},
+      {"to.other(self, other, non_blocking=False, copy=False, memory_format=None)",
+       convert_or_alias, kEachPart},
+      {"to.device(self, device, dtype, non_blocking=False, copy=False, memory_format=None)",
+       convert_or_alias, kEachPart},
+      {"to.dtype_layout(self, " TENSOR_OPTIONS
+       ", non_blocking=False, copy=False, memory_format=None)",
+       convert_or_alias, kEachPart},
+      {"dropout feature_dropout alpha_dropout feature_alpha_dropout(input, p, train)", dropout,
+       kEachPart},
+      {"dropout_ feature_dropout_ alpha_dropout_ feature_alpha_dropout_(self, p, train)", dropout,
+       kEachPart},
+  };
+}
+
+}  // namespace rushlight::aten

@@ -1,0 +1,174 @@
+// Softmax and the normalisation layers.
+#include "compiler/ops/normalization.h"
+
+#include <limits>
+
+#include "compiler/import/aten/ops/views.h"
+#include "compiler/ops/reductions.h"
+
+namespace rushlight::aten {
+namespace {
+
+std::function<Outputs(Call&)> along_dim(Value (*rowwise)(Value)) {
+  return [rowwise](Call& call) {
+    const Value x = at_least_vector(cast(call.self(), call.result_dtype()));
+    const int last = x.rank() - 1;
+    return reshape(move_dim(rowwise(move_dim(x, call.dim(), last)), last, call.dim()),
+                   call.self().shape());
+  };
+}
+
+struct Moments {
+  Value mean;
+  Value variance;
+};
+
+Moments moments(Value x, const Dims& dims) {
+  const Value mean = reduce(Combiner::kMean, x, dims);
+  const Value centred = x - mean;
+  return {mean, reduce(Combiner::kMean, centred * centred, dims)};
+}
+
+// The "native" forms also give each row's mean and inverse standard deviation.
+Outputs with_statistics(const Call& call, Value result, Value rows, const Shape& shape) {
+  if (call.result_count() == 1) return result;
+  const auto [mean, variance] = moments(widened(rows), {rows.rank() - 1});
+  return {result, reshape(cast(mean, call.result_dtype(1)), shape),
+          reshape(cast(rsqrt(variance + call.real("eps")), call.result_dtype(2)), shape)};
+}
+
+// The input with its normalised dimensions joined into one.
+Value rows_of(const Call& call) {
+  const Value x = call.self();
+  const int outer = x.rank() - static_cast<int>(call.sizes("normalized_shape").size());
+  return reshape(
+      x, joined(part_of(x.shape(), 0, outer), {product(part_of(x.shape(), outer, x.rank()))}));
+}
+
+Value flat_or_null(const Call& call, std::string_view name) {
+  return call.has(name) ? flatten(call.tensor(name)) : Value();
+}
+
+Outputs layer_norm_layer(Call& call) {
+  const Value rows = rows_of(call);
+  const Value result =
+      layer_norm(rows, flat_or_null(call, "weight"), flat_or_null(call, "bias"), call.real("eps"));
+  Shape statistics = part_of(rows.shape(), 0, rows.rank() - 1);
+  statistics.resize(call.self().rank(), 1);
+  return with_statistics(call, reshape(result, call.self().shape()), rows, statistics);
+}
+
+Value rms_norm_layer(Call& call) {
+  const double least = call.self().dtype() == DType::kF64 ? std::numeric_limits<double>::epsilon()
+                                                          : std::numeric_limits<float>::epsilon();
+  const double epsilon = call.has("eps") ? call.real("eps") : least;
+  return reshape(rms_norm(rows_of(call), flat_or_null(call, "weight"), epsilon),
+                 call.self().shape());
+}
+
+Value per_channel(const Call& call, std::string_view name, Value x) {
+  return along(call.tensor(name, x.dtype()), 1, x.rank());
+}
+
+Value with_channel_affine(const Call& call, Value x) {
+  if (call.has("weight")) x = x * per_channel(call, "weight", x);
+  if (call.has("bias")) x = x + per_channel(call, "bias", x);
+  return cast(x, call.result_dtype());
+}
+
+Outputs normalize_groups(const Call& call, const SymInt& groups) {
+  const Value x = widened(call.self());
+  const SymInt each = floor_div(x.size(1), groups) * product(part_of(x.shape(), 2, x.rank()));
+  const Value rows = reshape(x, {x.size(0), groups, each});
+  const Value result = reshape(layer_norm(rows, {}, {}, call.real("eps")), x.shape());
+  return with_statistics(call, with_channel_affine(call, result), rows, {x.size(0), groups});
+}
+
+// With stored statistics it is one multiply and one add by constants, which fold into a
+// convolution before it.
+Value normalize_by_running_statistics(const Call& call) {
+  const Value x = widened(call.self());
+  Value scale = 1 / sqrt(per_channel(call, "running_var", x) + call.real("eps"));
+  if (call.has("weight")) scale = scale * per_channel(call, "weight", x);
+  const Value shift = per_channel(call, "running_mean", x) * scale;
+  return cast(x * scale + (call.has("bias") ? per_channel(call, "bias", x) - shift : -shift),
+              call.result_dtype());
+}
+
+// `batch` holds a statistic for each channel, or for each sample and channel.
+void update_running_statistics(const Call& call, const Moments& batch, const SymInt& count) {
+  const double momentum = call.real("momentum");
+  const auto blend = [&](std::string_view name, Value latest) {
+    if (!call.has(name)) return;
+    const Value average = flatten(reduce(Combiner::kMean, latest, {0}));
+    call.write(name, call.tensor(name, average.dtype()) * (1 - momentum) + average * momentum);
+  };
+  blend("running_mean", batch.mean);
+  blend("running_var", batch.variance * count / (count - 1));
+}
+
+Outputs normalize_by_own_statistics(const Call& call, bool includes_batch) {
+  const Value x = widened(call.self());
+  Dims dims = row_major(x.rank());
+  std::erase_if(dims, [&](int dim) { return dim == 1 || (dim == 0 && !includes_batch); });
+  const Moments batch = moments(x, dims);
+  update_running_statistics(call, batch, product(permuted(x.shape(), dims)));
+  const Value inverse_deviation = rsqrt(batch.variance + call.real("eps"));
+  const Value result = with_channel_affine(call, (x - batch.mean) * inverse_deviation);
+  if (call.result_count() == 1) return result;
+  return {result, flatten(cast(batch.mean, call.result_dtype(1))),
+          flatten(cast(inverse_deviation, call.result_dtype(2)))};
+}
+
+Outputs batch_norm(Call& call) {
+  if (call.has("training") && call.flag("training")) return normalize_by_own_statistics(call, true);
+  Outputs outputs = normalize_by_running_statistics(call);
+  // Outside training, the saved statistics are empty.
+  for (size_t i = 1; i < call.result_count(); ++i)
+    outputs.emplace_back(full(call.graph(), call.result_dtype(i), {0}, 0));
+  return outputs;
+}
+
+Outputs instance_norm(Call& call) {
+  if (!call.flag("use_input_stats")) return normalize_by_running_statistics(call);
+  if (call.has("running_mean")) return normalize_by_own_statistics(call, false);
+  return normalize_groups(call, call.self().size(1));
+}
+
+}  // namespace
+
+OpRows normalization_ops() {
+  const auto plain = along_dim([](Value x) { return softmax(x); });
+  const auto logarithmic = along_dim([](Value x) { return softmax(x, true); });
+  return {
+      {"softmax.int(self, dim, dtype=None)", plain},
+      {"_softmax(self, dim, half_to_float)", plain},
+      {"log_softmax.int(self, dim, dtype=None)", logarithmic},
+      {"_log_softmax(self, dim, half_to_float)", logarithmic},
+      {"_safe_softmax(self, dim, dtype=None)", along_dim(safe_softmax)},
+      {"layer_norm(input, normalized_shape, weight=None, bias=None, eps=1e-05, cudnn_enable=True)",
+       layer_norm_layer},
+      {"native_layer_norm(input, normalized_shape, weight, bias, eps)", layer_norm_layer},
+      {"rms_norm(input, normalized_shape, weight=None, eps=None)", rms_norm_layer},
+      {"group_norm(input, num_groups, weight=None, bias=None, eps=1e-05, cudnn_enabled=True)",
+       [](Call& c) { return normalize_groups(c, c.size("num_groups")); }},
+      {"native_group_norm(input, weight, bias, N, C, HxW, group, eps)",
+       [](Call& c) { return normalize_groups(c, c.size("group")); }},
+      {"batch_norm(input, weight, bias, running_mean, running_var, training, momentum, eps, "
+       "cudnn_enabled)",
+       batch_norm},
+      {"native_batch_norm _native_batch_norm_legit(input, weight, bias, running_mean, running_var, "
+       "training, momentum, eps)",
+       batch_norm},
+      {"_native_batch_norm_legit.no_stats(input, weight, bias, training, momentum, eps)",
+       batch_norm},
+      {"_native_batch_norm_legit_no_training(input, weight, bias, running_mean, running_var, "
+       "momentum, eps)",
+       batch_norm},
+      {"instance_norm(input, weight, bias, running_mean, running_var, use_input_stats, momentum, "
+       "eps, cudnn_enabled)",
+       instance_norm},
+  };
+}
+
+}  // namespace rushlight::aten

@@ -1,0 +1,189 @@
+// Python numbers: sizes, elements read from tensors, arithmetic on them, and assertions.
+#include "compiler/error.h"
+#include "compiler/import/aten/call.h"
+#include "compiler/import/aten/formula.h"
+
+namespace rushlight::aten {
+namespace {
+
+using IntegerOp = SymInt (*)(const SymInt&, const SymInt&);
+
+Item operand(const Call& call, std::string_view name) {
+  return call.scope().item_of(call.argument(name));
+}
+bool is_real(const Call& call, std::string_view name) {
+  return std::holds_alternative<Real>(operand(call, name));
+}
+bool has_real_operand(const Call& call) { return is_real(call, "a") || is_real(call, "b"); }
+
+Value on_tensors(const Call& call, ScalarOp op, DType dtype) {
+  return apply(op, {call.tensor("a", dtype), call.tensor("b", dtype)});
+}
+
+// For what size expressions cannot say.
+Item through_tensors(const Call& call, ScalarOp op) {
+  return call.scope().read_integer(on_tensors(call, op, DType::kI64));
+}
+
+std::function<Outputs(Call&)> arithmetic(ScalarOp on_reals, IntegerOp on_integers) {
+  return [=](Call& call) -> Item {
+    if (has_real_operand(call)) return Real{on_tensors(call, on_reals, DType::kF64)};
+    return on_integers(call.size("a"), call.size("b"));
+  };
+}
+
+enum class Order : uint8_t { kAsGiven, kSwapped };
+
+std::function<Outputs(Call&)> comparison(ScalarOp on_reals, IntegerOp on_integers,
+                                         Order order = Order::kAsGiven) {
+  const std::string_view a = order == Order::kAsGiven ? "a" : "b";
+  const std::string_view b = order == Order::kAsGiven ? "b" : "a";
+  return [=](Call& call) -> Item {
+    if (!has_real_operand(call)) return Truth{on_integers(call.size(a), call.size(b))};
+    const Value holds = apply(on_reals, {call.tensor(a, DType::kF64), call.tensor(b, DType::kF64)});
+    return Truth{call.scope().read_integer(holds)};
+  };
+}
+
+std::function<Outputs(Call&)> bitwise(ScalarOp on_integers, IntegerOp on_truths) {
+  return [=](Call& call) -> Item {
+    const bool are_truths = std::holds_alternative<Truth>(operand(call, "a")) &&
+                            std::holds_alternative<Truth>(operand(call, "b"));
+    return are_truths ? Truth{on_truths(call.size("a"), call.size("b"))}
+                      : through_tensors(call, on_integers);
+  };
+}
+
+std::function<Outputs(Call&)> to_integer(ScalarOp rounding) {
+  return [=](Call& call) -> Item {
+    if (!is_real(call, "a")) return call.size("a");
+    return call.scope().read_integer(cast(apply(rounding, {call.tensor("a")}), DType::kI64));
+  };
+}
+
+Item raise(Call& call) {
+  if (has_real_operand(call) || call.size("b").range().max < 0) {
+    return Real{on_tensors(call, ScalarOp::kPow, DType::kF64)};
+  }
+  const std::optional<SymInt> expanded = power(call.size("a"), call.size("b"));
+  return expanded ? *expanded : through_tensors(call, ScalarOp::kPow);
+}
+
+Item choose(Call& call) {
+  if (!has_real_operand(call))
+    return select(call.size("condition"), call.size("a"), call.size("b"));
+  return Real{where(call.tensor("condition", DType::kBool), call.tensor("a", DType::kF64),
+                    call.tensor("b", DType::kF64))};
+}
+
+Item element(Call& call) {
+  const Value x = reshape(call.self(), {});
+  if (is_float(x.dtype())) return Real{cast(x, DType::kF64)};
+  const SymInt value = call.scope().read_integer(x);
+  return x.dtype() == DType::kBool ? Item(Truth{value}) : value;
+}
+
+// Nothing here lays tensors out as PyTorch does, so only strides that follow from the sizes, or
+// that never change, can be given.
+Strided eager_strides(const Call& call) {
+  const Strided example = call.eager_layout("self");
+  if (is_static(call.self().shape())) return example;
+  if (!Strided::dense(example.sizes, example.order()).is_same_as(example)) {
+    fail("the strides of a dynamic tensor with gaps or an offset are not supported");
+  }
+  return Strided::dense(call.self().shape(), example.order());
+}
+
+Outputs assertion(const Call& call, const SymInt& holds, std::string_view message) {
+  call.require(holds, std::string(message));
+  return {};
+}
+
+Outputs constrain_range(const Call& call, int64_t lowest) {
+  const SymInt value = call.size("size");
+  const SymInt least = call.has("min") ? call.size("min") : lowest;
+  call.require(less_equal(least, value), "expected a value of at least {}, found {}",
+               {least, value});
+  if (call.has("max")) {
+    call.require(less_equal(value, call.size("max")), "expected a value of at most {}, found {}",
+                 {call.size("max"), value});
+  }
+  return {};
+}
+
+Outputs assert_tensor(Call& call) {
+  const SymInt holds = call.scope().read_integer(call.tensor("self", DType::kBool));
+  return assertion(call, holds,
+                   call.has("assert_msg") ? call.text("assert_msg") : "an assertion failed");
+}
+
+}  // namespace
+
+OpRows scalar_ops() {
+  using enum ScalarOp;
+  using S = const SymInt&;
+  constexpr OnComplex kEither = OnComplex::kEither;
+  const IntegerOp not_equal = [](S a, S b) { return 1 - equal(a, b); };
+  const IntegerOp times = [](S a, S b) { return a * b; };
+  return {
+      {"sym_size.int(self, dim)", [](Call& c) -> Item { return c.self().size(c.dim()); }, kEither},
+      {"sym_numel(self)", [](Call& c) -> Item { return product(c.self().shape()); }, kEither},
+      {"sym_stride.int(self, dim)",
+       [](Call& c) -> Item { return eager_strides(c).strides.at(c.dim()); }, kEither},
+      {"sym_storage_offset(self)", [](Call& c) -> Item { return eager_strides(c).offset; },
+       kEither},
+      {"item _local_scalar_dense(self)", element},
+
+      {"_operator::add(a, b)", arithmetic(kAdd, [](S a, S b) { return a + b; })},
+      {"_operator::sub(a, b)", arithmetic(kSub, [](S a, S b) { return a - b; })},
+      {"_operator::mul(a, b)", arithmetic(kMul, times)},
+      {"_operator::floordiv(a, b)", arithmetic(kFloorDivide, floor_div)},
+      {"_operator::mod(a, b)", arithmetic(kRemainder, floor_mod)},
+      {"torch::sym_min(a, b)", arithmetic(kMinimum, min)},
+      {"torch::sym_max(a, b)", arithmetic(kMaximum, max)},
+      {"_operator::truediv(a, b)",
+       [](Call& c) -> Item { return Real{on_tensors(c, kDiv, DType::kF64)}; }},
+      {"_operator::pow(a, b)", raise},
+      {"_operator::pos(a)", [](Call& c) { return operand(c, "a"); }},
+      {"_operator::neg(a)",
+       [](Call& c) { return is_real(c, "a") ? Item(Real{-c.tensor("a")}) : -c.size("a"); }},
+      {"_operator::abs(a)",
+       [](Call& c) {
+         return is_real(c, "a") ? Item(Real{abs(c.tensor("a"))}) : max(c.size("a"), -c.size("a"));
+       }},
+      {"_operator::lshift(a, b)", [](Call& c) { return through_tensors(c, kShiftLeft); }},
+      {"_operator::rshift(a, b)", [](Call& c) { return through_tensors(c, kShiftRight); }},
+      {"_operator::and_(a, b)", bitwise(kAnd, times)},
+      {"_operator::or_(a, b)", bitwise(kOr, max)},
+      {"_operator::xor(a, b)", bitwise(kXor, not_equal)},
+      {"_operator::eq(a, b)", comparison(kEq, equal)},
+      {"_operator::ne(a, b)", comparison(kNe, not_equal)},
+      {"_operator::lt(a, b)", comparison(kLt, less)},
+      {"_operator::le(a, b)", comparison(kLe, less_equal)},
+      {"_operator::gt(a, b)", comparison(kLt, less, Order::kSwapped)},
+      {"_operator::ge(a, b)", comparison(kLe, less_equal, Order::kSwapped)},
+      {"torch::sym_not(a)", [](Call& c) -> Item { return Truth{equal(c.size("a"), 0)}; }},
+      {"torch::sym_ite(condition, a, b)", choose},
+      {"torch::sym_float(a)", [](Call& c) -> Item { return Real{c.tensor("a", DType::kF64)}; }},
+      {"torch::_sym_sqrt torch::sym_sqrt(a)",
+       [](Call& c) -> Item { return Real{sqrt(c.tensor("a", DType::kF64))}; }},
+      {"torch::sym_int math::trunc(a)", to_integer(kTrunc)},
+      {"math::floor(a)", to_integer(kFloor)},
+      {"math::ceil(a)", to_integer(kCeil)},
+      {"builtins::round(a)", to_integer(kRound)},
+
+      {"_assert_scalar(self, assert_msg)",
+       [](Call& c) { return assertion(c, c.size("self"), c.text("assert_msg")); }},
+      {"_assert_async(self)", assert_tensor},
+      {"_assert_async.msg(self, assert_msg)", assert_tensor},
+      {"sym_constrain_range(size, min=None, max=None)",
+       [](Call& c) { return constrain_range(c, INT64_MIN); }},
+      {"sym_constrain_range_for_size(size, min=None, max=None)",
+       [](Call& c) { return constrain_range(c, 0); }},
+      // Every tensor's dtype and shape are held to the record anyway.
+      {"_assert_tensor_metadata(a, size=None, stride=None, dtype=None, device=None, layout=None)",
+       [](Call&) { return Outputs(); }, kEither},
+  };
+}
+
+}  // namespace rushlight::aten

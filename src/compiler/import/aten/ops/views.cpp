@@ -1,0 +1,311 @@
+// Ops whose results share memory with their first argument.
+#include "compiler/import/aten/ops/views.h"
+
+#include <algorithm>
+
+#include "compiler/error.h"
+#include "compiler/ops/assembly.h"
+
+namespace rushlight::aten {
+namespace {
+
+// Fills in a size of -1.
+Shape resolve_shape(Shape wanted, Shape old) {
+  const auto unknown = std::ranges::find(wanted, SymInt(-1));
+  if (unknown == wanted.end()) return wanted;
+  *unknown = 1;
+  // Cancelling equal sizes first keeps the quotient exact, and defined when one of them is 0.
+  Shape known;
+  for (const SymInt& size : wanted) {
+    const auto same = std::ranges::find(old, size);
+    if (same == old.end()) {
+      known.push_back(size);
+    } else {
+      old.erase(same);
+    }
+  }
+  *unknown = floor_div(product(old), product(known));
+  return wanted;
+}
+
+Outputs reshape_or_copy(const Call& call, const Shape& shape) {
+  const Strided before = call.eager_layout("self");
+  return view_if(before.reshape(call.eager_result_layout().sizes).has_value(), call,
+                 reshape_view(shape));
+}
+
+View view(Call& call) {
+  return reshape_view(resolve_shape(call.sizes("size"), call.self().shape()));
+}
+
+Outputs flatten_dims(Call& call) {
+  const Shape shape = at_least_vector(call.self()).shape();
+  const int first = call.dim("start_dim");
+  const int end = call.dim("end_dim") + 1;
+  const Shape front = joined(part_of(shape, 0, first), {product(part_of(shape, first, end))});
+  return reshape_or_copy(call, joined(front, part_of(shape, end, static_cast<int>(shape.size()))));
+}
+
+View unflatten(Call& call) {
+  const Value x = call.self();
+  const int dim = call.dim();
+  const Shape middle = resolve_shape(call.sizes("sizes"), {x.size(dim)});
+  return reshape_view(
+      joined(joined(part_of(x.shape(), 0, dim), middle), part_of(x.shape(), dim + 1, x.rank())));
+}
+
+View squeeze_dims(Call& call) {
+  const Value x = call.self();
+  const Dims dims = call.has("dim") ? call.dims("dim", x.rank()) : row_major(x.rank());
+  Shape shape;
+  for (int dim = 0; dim < x.rank(); ++dim) {
+    const SymInt& size = x.size(dim);
+    // The traced graph has one rank, so whether a size is 1 must not change.
+    const bool is_dropped = std::ranges::count(dims, dim) > 0 && size.example() == 1;
+    if (is_dropped) {
+      call.require(equal(size, 1), "squeeze was traced with a size of 1, but it is {}", {size});
+    } else if (std::ranges::count(dims, dim) > 0) {
+      call.require(1 - equal(size, 1),
+                   "squeeze was traced with a size other than 1, and would "
+                   "now drop that dimension; give it a dim that cannot be 1");
+    }
+    if (!is_dropped) shape.push_back(size);
+  }
+  return reshape_view(shape);
+}
+
+View swap_dims(const Call& call, int64_t first, int64_t second) {
+  const int rank = call.self().rank();
+  Dims order = row_major(rank);
+  if (rank > 0) std::swap(order[wrap_dim(first, rank)], order[wrap_dim(second, rank)]);
+  return permute_view(order);
+}
+
+View reverse_dims(Call& call) {
+  Dims order = row_major(call.self().rank());
+  std::ranges::reverse(order);
+  return permute_view(order);
+}
+
+View move_dims(Call& call) {
+  const int rank = call.self().rank();
+  if (rank == 0) return same_tensor();
+  const Dims sources = call.dims("source", rank);
+  const Dims destinations = call.dims("destination", rank);
+  Dims order(rank, -1);
+  for (size_t i = 0; i < std::min(sources.size(), destinations.size()); ++i)
+    order[destinations[i]] = sources[i];
+  for (const int dim : row_major(rank)) {
+    const auto free = std::ranges::find(order, -1);
+    if (std::ranges::count(sources, dim) == 0 && free != order.end()) *free = dim;
+  }
+  return permute_view(order);
+}
+
+View expand_view(Value x, Shape shape) {
+  const int added = static_cast<int>(shape.size()) - x.rank();
+  for (int dim = 0; dim < x.rank() && added >= 0; ++dim) {
+    if (shape[added + dim] == -1) shape[added + dim] = x.size(dim);
+  }
+  return {[shape](Value base) { return expand(base, shape); }};
+}
+
+// Python's rule for the bounds of a slice.
+SymInt clamp_bound(const SymInt& bound, const SymInt& size) {
+  if (bound == INT64_MAX) return size;
+  if (bound.range().max < -INT64_MAX / 2) return 0;
+  const SymInt is_negative = less(bound, 0);
+  if (is_negative == 0) return min(bound, size);
+  return select(is_negative, max(bound + size, 0), min(bound, size));
+}
+
+View slice_of(Call& call) {
+  const int dim = call.dim();
+  const SymInt size = call.self().size(dim);
+  const SymInt step = call.size("step");
+  call.require(less(0, step), "expected a positive step, found {}", {step});
+  const SymInt start = call.has("start") ? clamp_bound(call.size("start"), size) : 0;
+  const SymInt end = call.has("end") ? clamp_bound(call.size("end"), size) : size;
+  return slice_view(dim, start, ceil_div(max(end - start, 0), step), step);
+}
+
+View select_of(Call& call) {
+  return select_view(call.dim(), call.size("index"), call.self().size(call.dim()));
+}
+
+View narrow(Call& call) {
+  const SymInt start = call.size("start");
+  return slice_view(call.dim(), start + less(start, 0) * call.self().size(call.dim()),
+                    call.size("length"));
+}
+
+std::vector<View> split_by_sizes(const Call& call, const Shape& sizes) {
+  std::vector<View> views;
+  SymInt start;
+  for (const SymInt& size : sizes) {
+    views.push_back(slice_view(call.dim(), start, size));
+    start = start + size;
+  }
+  const SymInt total = call.self().size(call.dim());
+  call.require(equal(start, total), "expected parts that add up to {}, found {}", {total, start});
+  return views;
+}
+
+// The traced graph has a fixed number of parts, whatever the sizes.
+std::vector<View> split_evenly(const Call& call, const SymInt& each) {
+  const SymInt total = call.self().size(call.dim());
+  Shape sizes(std::max<size_t>(call.result_count(), 1) - 1, each);
+  const SymInt last = total - each * sizes.size();
+  call.require(less_equal(last, each) * max(less(0, last), equal(total, 0)),
+               "a size of {} does not split into the {} parts that were traced",
+               {total, sizes.size() + 1});
+  return split_by_sizes(call, joined(sizes, {last}));
+}
+
+std::vector<View> unbind(Call& call) {
+  const SymInt size = call.self().size(call.dim());
+  call.require(equal(size, call.result_count()),
+               "unbind was traced with a size of {}, but it is {}", {call.result_count(), size});
+  std::vector<View> views;
+  for (size_t i = 0; i < call.result_count(); ++i)
+    views.push_back(select_view(call.dim(), i, size));
+  return views;
+}
+
+// A view that is easiest to state as strides into the row-major operand.
+View strided_view(const Strided& layout) {
+  return {[layout](Value base) { return as_strided(base, layout); }};
+}
+
+View diagonal(Call& call) {
+  const Strided dense = Strided::dense(call.self().shape());
+  const int rows = call.dim("dim1");
+  const int columns = call.dim("dim2");
+  if (rows == columns) fail("expected two different dimensions");
+  const SymInt first_column = max(call.size("offset"), 0);
+  const SymInt first_row = max(-call.size("offset"), 0);
+  Strided layout = {
+      {}, {}, first_row * dense.strides[rows] + first_column * dense.strides[columns]};
+  for (const int dim : row_major(dense.rank())) {
+    if (dim == rows || dim == columns) continue;
+    layout.sizes.push_back(dense.sizes[dim]);
+    layout.strides.push_back(dense.strides[dim]);
+  }
+  layout.sizes.push_back(
+      max(min(dense.sizes[rows] - first_row, dense.sizes[columns] - first_column), 0));
+  layout.strides.push_back(dense.strides[rows] + dense.strides[columns]);
+  return strided_view(layout);
+}
+
+View unfold(Call& call) {
+  const SymInt size = call.size("size");
+  if (call.self().rank() == 0) return strided_view({{size}, {1}, 0});
+  const Strided dense = Strided::dense(call.self().shape());
+  const int dim = call.dim("dimension");
+  const SymInt step = call.size("step");
+  call.require(less_equal(size, dense.sizes[dim]), "a window of {} does not fit a size of {}",
+               {size, dense.sizes[dim]});
+  Strided layout = dense.slice(dim, 0, floor_div(dense.sizes[dim] - size, step) + 1, step);
+  layout.sizes.push_back(size);
+  layout.strides.push_back(dense.strides[dim]);
+  return strided_view(layout);
+}
+
+// The functional forms of writing through a view.
+template <View (*kView)(Call&)>
+Value written_through(Call& call) {
+  AliasPool& aliases = call.scope().translation().aliases;
+  Alias& copy = *aliases.fresh(call.self());
+  Alias& part = *aliases.view_of(copy, kView(call));
+  part.write(expand(call.tensor("src", call.self().dtype()), part.read().shape()));
+  return copy.read();
+}
+
+}  // namespace
+
+View reshape_view(const Shape& shape) {
+  return {[shape](Value base) { return reshape(base, shape); },
+          [](Value base, Value contents) { return reshape(contents, base.shape()); }};
+}
+
+View permute_view(const Dims& order) {
+  return {[order](Value base) { return permute(base, order); },
+          [order](Value, Value contents) { return permute(contents, inverse(order)); }};
+}
+
+View slice_view(int dim, const SymInt& start, const SymInt& length, const SymInt& step) {
+  return {
+      [=](Value base) { return slice(base, dim, start, length, step); },
+      [=](Value base, Value contents) { return update_slice(base, contents, dim, start, step); }};
+}
+
+View select_view(int dim, const SymInt& index, const SymInt& size) {
+  const SymInt position = index + less(index, 0) * size;
+  return {[=](Value base) { return select(base, dim, position); },
+          [=](Value base, Value contents) {
+            return update_slice(base, unsqueeze(contents, dim), dim, position);
+          }};
+}
+
+Outputs view_if(bool shares_memory, const Call& call, const View& view) {
+  return shares_memory ? Outputs(view) : Outputs(view.read(call.self()));
+}
+
+Value at_least_vector(Value x) { return x.rank() == 0 ? reshape(x, {1}) : x; }
+
+OpRows view_ops() {
+  OpRows rows = {
+      {"alias detach lift_fresh positive resolve_conj resolve_neg(self)",
+       [](Call&) { return same_tensor(); }},
+      {"view _unsafe_view(self, size)", view},
+      {"view_as(self, other)", [](Call& c) { return reshape_view(c.tensor("other").shape()); }},
+      {"reshape(self, shape)",
+       [](Call& c) {
+         return reshape_or_copy(c, resolve_shape(c.sizes("shape"), c.self().shape()));
+       }},
+      {"reshape_as(self, other)",
+       [](Call& c) { return reshape_or_copy(c, c.tensor("other").shape()); }},
+      {"flatten.using_ints(self, start_dim=0, end_dim=-1)", flatten_dims},
+      {"unflatten.int(self, dim, sizes)", unflatten},
+      {"squeeze(self)", squeeze_dims},
+      {"squeeze.dim squeeze.dims(self, dim)", squeeze_dims},
+      {"unsqueeze(self, dim)",
+       [](Call& c) {
+         return reshape_view(unsqueeze(c.self(), c.dim("dim", c.self().rank() + 1)).shape());
+       }},
+      {"permute(self, dims)",
+       [](Call& c) { return permute_view(c.dims("dims", c.self().rank())); }},
+      {"transpose.int swapdims(self, dim0, dim1)",
+       [](Call& c) { return swap_dims(c, c.integer("dim0"), c.integer("dim1")); }},
+      {"swapaxes(self, axis0, axis1)",
+       [](Call& c) { return swap_dims(c, c.integer("axis0"), c.integer("axis1")); }},
+      {"mT(self)", [](Call& c) { return swap_dims(c, c.self().rank() > 0 ? -2 : 0, -1); }},
+      {"t numpy_T(self)", reverse_dims},
+      {"movedim.int movedim.intlist moveaxis.int moveaxis.intlist(self, source, destination)",
+       move_dims},
+      {"expand(self, size, implicit=False)",
+       [](Call& c) { return expand_view(c.self(), c.sizes("size")); }},
+      {"broadcast_to(self, size)", [](Call& c) { return expand_view(c.self(), c.sizes("size")); }},
+      {"expand_as(self, other)",
+       [](Call& c) { return expand_view(c.self(), c.tensor("other").shape()); }},
+      {"slice.Tensor(self, dim=0, start=None, end=None, step=1)", slice_of},
+      {"select.int(self, dim, index)", select_of},
+      {"narrow(self, dim, start, length)", narrow},
+      {"split.Tensor unsafe_split.Tensor(self, split_size, dim=0)",
+       [](Call& c) { return split_evenly(c, c.size("split_size")); }},
+      {"split_with_sizes(self, split_sizes, dim=0)",
+       [](Call& c) { return split_by_sizes(c, c.sizes("split_sizes")); }},
+      {"chunk unsafe_chunk(self, chunks, dim=0)",
+       [](Call& c) { return split_evenly(c, ceil_div(c.self().size(c.dim()), c.size("chunks"))); }},
+      {"unbind.int(self, dim=0)", unbind},
+      {"diagonal(self, offset=0, dim1=0, dim2=1)", diagonal},
+      {"unfold(self, dimension, size, step)", unfold},
+      {"slice_scatter(self, src, dim=0, start=None, end=None, step=1)", written_through<slice_of>},
+      {"select_scatter(self, src, dim, index)", written_through<select_of>},
+      {"diagonal_scatter(self, src, offset=0, dim1=0, dim2=1)", written_through<diagonal>},
+  };
+  for (OpRow& row : rows) row.on_complex = OnComplex::kEachPart;
+  return rows;
+}
+
+}  // namespace rushlight::aten

@@ -1,0 +1,20 @@
+// The views that several families of ops are built from.
+#pragma once
+
+#include "compiler/import/aten/call.h"
+
+namespace rushlight::aten {
+
+View reshape_view(const Shape& shape);
+View permute_view(const Dims& order);
+View slice_view(int dim, const SymInt& start, const SymInt& length, const SymInt& step = 1);
+/// A negative index counts from the end of `size`.
+View select_view(int dim, const SymInt& index, const SymInt& size);
+
+/// For ops that return their argument when they can, and a copy when they cannot.
+Outputs view_if(bool shares_memory, const Call& call, const View& view);
+
+/// `x`, or a vector of its one element if it has rank 0. PyTorch lets such a tensor have a dim 0.
+Value at_least_vector(Value x);
+
+}  // namespace rushlight::aten

@@ -1,0 +1,68 @@
+// Tensors known at compile time. A constant is a recipe over mapped source data, and is evaluated
+// a block of rows at a time as the file is written, so a model need not fit in the heap.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "base/scalar.h"
+#include "compiler/ir/strided.h"
+#include "rushlight/compiler.h"
+
+namespace rushlight {
+
+class Constant {
+ public:
+  Constant(const Constant&) = delete;
+  Constant& operator=(const Constant&) = delete;
+  virtual ~Constant() = default;
+
+  DType dtype() const { return dtype_; }
+  const std::vector<int64_t>& shape() const { return shape_; }
+  int64_t byte_count() const;
+
+  /// All the elements, with any strides.
+  virtual SharedTensor read() const = 0;
+  /// Rows `begin` to `end` of the first dimension.
+  virtual SharedTensor read_rows(int64_t begin, int64_t end) const;
+  /// Whether `read_rows` costs only what those rows cost.
+  virtual bool streams() const = 0;
+  /// The elements, if they lie in memory already.
+  virtual const SharedTensor* stored() const { return nullptr; }
+  /// How many recipes are stacked up in this one.
+  virtual int depth() const { return 0; }
+
+ protected:
+  Constant(DType dtype, std::vector<int64_t> shape) : dtype_(dtype), shape_(std::move(shape)) {}
+
+ private:
+  DType dtype_;
+  std::vector<int64_t> shape_;
+};
+
+using ConstantPtr = std::shared_ptr<const Constant>;
+
+/// Row-major memory that is aligned to kAlignment and not yet filled.
+SharedTensor allocate_tensor(DType dtype, std::span<const int64_t> shape);
+/// `tensor` itself if it is row-major, else a copy that is.
+SharedTensor to_row_major(const SharedTensor& tensor);
+Strided layout_of(const TensorView& view);
+/// The same memory through a constant layout, whose offset counts from `tensor`'s start.
+SharedTensor with_layout(const SharedTensor& tensor, const Strided& layout);
+
+ConstantPtr stored_constant(SharedTensor tensor);
+ConstantPtr scalar_constant(DType dtype, Scalar value);
+/// Each row of a float32 constant times its own factor.
+ConstantPtr scale_rows(ConstantPtr source, std::vector<float> factors);
+
+/// The constant with each broadcast dimension cut to size 1: what a file needs to hold of it.
+ConstantPtr without_broadcast(const ConstantPtr& constant);
+/// The value, if the constant is one element, or one element broadcast.
+std::optional<Scalar> uniform_value(const Constant& constant);
+
+/// True for views of the same memory, and for small constants with equal elements.
+bool same_constant(const Constant& a, const Constant& b);
+uint64_t hash_of(const Constant& constant);
+
+}  // namespace rushlight

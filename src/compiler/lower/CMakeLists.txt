@@ -1,0 +1,8 @@
+target_sources(rushlight_compiler PRIVATE
+  backend.cpp
+  cpu/choose.cpp
+  demands.cpp
+  lower.cpp
+  method_builder.cpp
+  places.cpp
+  weights.cpp)

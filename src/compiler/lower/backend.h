@@ -1,0 +1,37 @@
+// What lowering needs to know of a backend: which kernel runs a node, and what that kernel demands.
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "compiler/ir/graph.h"
+
+namespace rushlight {
+
+inline constexpr int kAnyStrides = -1;
+
+struct KernelChoice {
+  std::string_view name;
+  /// For the leading inputs, the dimension that must have unit stride, or kAnyStrides.
+  std::vector<int> unit_dims;
+  /// The same for the first output.
+  int output_unit_dim = kAnyStrides;
+  /// The input, a constant, that must be packed in panels.
+  std::optional<size_t> packed_input;
+};
+
+struct Backend {
+  std::string_view name;
+  /// None if the node must fall back to its reference kernel.
+  std::optional<KernelChoice> (*choose)(const Node& node);
+  /// Whether a composite would fall back while its decomposition would not.
+  bool (*prefers_decomposed)(const Node& node);
+};
+
+extern const Backend kReferenceBackend;
+extern const Backend kCpuBackend;
+
+/// Throws CompileError, listing the names there are.
+const Backend& find_backend(std::string_view name);
+
+}  // namespace rushlight

@@ -1,0 +1,81 @@
+// Picks the tuned CPU kernel for a node. format/cpu_kernels.h states what each demands.
+#include <algorithm>
+
+#include "compiler/lower/backend.h"
+#include "compiler/ops/attention.h"
+#include "compiler/ops/elementwise.h"
+#include "compiler/ops/indexing.h"
+#include "compiler/ops/matrix.h"
+#include "compiler/ops/normalization.h"
+#include "compiler/ops/reductions.h"
+#include "compiler/ops/spatial.h"
+#include "format/cpu_kernels.h"
+
+namespace rushlight {
+namespace {
+
+using Choice = std::optional<KernelChoice>;
+
+constexpr int kChannels = 1;
+constexpr size_t kWeight = 1;
+
+Choice choose_conv(const Node& node) {
+  const Value weight = node.inputs[kWeight];
+  if (weight.rank() != 4 || constant_of(weight) == nullptr) return std::nullopt;
+  const int64_t groups = node.integer("groups");
+  KernelChoice choice = {cpu_kernel::kConv2d, {kChannels, kAnyStrides, 0}, kChannels, kWeight};
+  if (groups == 1 && weight.size(1).value() <= cpu_kernel::kMaxStemChannels) {
+    choice.name = cpu_kernel::kStemConv2d;
+    choice.unit_dims[0] = kAnyStrides;
+  } else if (weight.size(0) == groups && weight.size(1) == 1) {
+    choice.name = cpu_kernel::kDepthwiseConv2d;
+  }
+  return choice;
+}
+
+Choice choose_for_float32(const Node& node) {
+  const int last = node.inputs[0].rank() - 1;
+  if (node.is(kConv)) return choose_conv(node);
+  if (node.is(kLinear) && constant_of(node.inputs[kWeight]) != nullptr) {
+    return {{cpu_kernel::kLinear, {last, kAnyStrides, 0}, last, kWeight}};
+  }
+  if (node.is(kPool) && last == 3) return {{cpu_kernel::kPool2d, {kChannels}, kChannels}};
+  if (node.is(kMatmul)) return {{cpu_kernel::kMatmul, {}, last}};
+  if (node.is(kAttention)) return {{cpu_kernel::kAttention, {last, last, last}, last}};
+  if (node.is(kSoftmax)) return {{cpu_kernel::kSoftmax, {last}, last}};
+  if (node.is(kLayerNorm)) return {{cpu_kernel::kLayerNorm, {last, 0, 0}, last}};
+  if (node.is(kRmsNorm)) return {{cpu_kernel::kRmsNorm, {last, 0}, last}};
+  return std::nullopt;
+}
+
+Choice choose(const Node& node) {
+  if (node.is(kIota)) return {{cpu_kernel::kIota}};
+  if (node.is(kTake)) return {{cpu_kernel::kTake}};
+  if (node.is(kGather)) return {{cpu_kernel::kGather}};
+  if (node.is(kScatter) && node.get<Combiner>("combiner") == Combiner::kReplace)
+    return {{cpu_kernel::kScatter}};
+  if (node.is(kMap) &&
+      std::ranges::count(node.get<Expression>("expression"), DType::kF64, &Term::dtype) == 0) {
+    return {{cpu_kernel::kMap}};
+  }
+  if (node.inputs.empty()) return std::nullopt;
+
+  const DType dtype = node.inputs[0].dtype();
+  if (dtype == DType::kF32 || dtype == DType::kI64 || dtype == DType::kBool) {
+    if (node.is(kReduce)) return {{cpu_kernel::kReduce}};
+    if (node.is(kArgReduce)) return {{cpu_kernel::kArgReduce}};
+    if (node.is(kScan)) return {{cpu_kernel::kScan}};
+  }
+  return dtype == DType::kF32 ? choose_for_float32(node) : std::nullopt;
+}
+
+}  // namespace
+
+const Backend kCpuBackend = {
+    .name = "cpu",
+    .choose = choose,
+    .prefers_decomposed =
+        [](const Node& node) { return node.inputs[0].dtype() == DType::kF32 && !choose(node); },
+};
+
+}  // namespace rushlight

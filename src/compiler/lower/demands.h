@@ -1,0 +1,26 @@
+// What each value's readers want of it, found in one walk from the outputs back.
+//
+// This is how channels-last spreads: a convolution wants its input's channels innermost, and
+// elementwise ops, views and concatenations pass that wish on to their own operands.
+#pragma once
+
+#include "compiler/lower/backend.h"
+
+namespace rushlight {
+
+struct Demand {
+  /// The position of the last node that reads the value; for an output, the number of nodes.
+  int last_use = -1;
+  /// The order in memory that would spare its first reader a copy. Empty if any will do.
+  Dims order;
+  /// The first concatenation that it is part of, and where it starts there.
+  const Node* concat = nullptr;
+  SymInt concat_start;
+  /// The graph output that it becomes through views and updates in place, or -1.
+  int becomes_output = -1;
+};
+
+/// By value id.
+std::vector<Demand> find_demands(const Graph& graph, const Backend& backend);
+
+}  // namespace rushlight

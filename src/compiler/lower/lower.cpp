@@ -1,0 +1,260 @@
+#include "compiler/lower/lower.h"
+
+#include <algorithm>
+
+#include "compiler/lower/places.h"
+#include "compiler/ops/assembly.h"
+#include "compiler/ops/control.h"
+#include "compiler/ops/indexing.h"
+
+namespace rushlight {
+namespace {
+
+using Placements = std::vector<Placement>;
+
+// These run first, so that a call with wrong sizes fails before it reserves or changes anything.
+bool is_check_of_inputs(const Node& node) {
+  if (!node.is(kCheck)) return false;
+  return std::ranges::all_of(KernelArguments(node).integers,
+                             [](const SymInt& x) { return x.stage() == 0; });
+}
+
+class GraphLowering {
+ public:
+  GraphLowering(const Graph& graph, MethodBuilder& builder)
+      : graph_(graph), builder_(builder), places_(graph, builder) {}
+
+  /// Lets the graph compute its output `output` in the memory of one of its inputs.
+  void allow_update(const Placement& input, size_t output) {
+    places_.allow_update(input, static_cast<int>(output));
+  }
+
+  /// Returns where the outputs lie.
+  Placements run(const Placements& inputs, bool is_method) {
+    for (size_t i = 0; i < inputs.size(); ++i) places_.set(graph_.inputs()[i], inputs[i]);
+    for (const Node& node : graph_.nodes()) {
+      if (is_method && is_check_of_inputs(node)) lower(node);
+    }
+    int position = 0;
+    for (const Node& node : graph_.nodes()) {
+      places_.set_position(position++);
+      if (!is_method || !is_check_of_inputs(node)) lower(node);
+    }
+    return places_of(graph_.outputs());
+  }
+
+ private:
+  void lower(const Node& node) {
+    builder_.set_source(node.source);
+    if (node.is(kConstant)) return;
+    if (node.op->view != nullptr) return lower_view(node);
+    if (node.is(kCheck)) return builder_.add(Check{condition_of(node), node.source});
+    if (node.is(kItem))
+      return builder_.add(Read{node.get<SymInt>("symbol"), places_.of(node.inputs[0])});
+    if (node.is(kConcat)) return lower_concat(node);
+    if (node.is(kUpdateSlice)) return lower_update_slice(node);
+    if (node.is(kIf)) return lower_if(node);
+    if (node.is(kWhile)) return lower_while(node);
+    lower_kernel(node);
+  }
+
+  Placements places_of(std::span<const Value> values) {
+    Placements places;
+    for (const Value value : values) places.push_back(places_.of(value));
+    return places;
+  }
+
+  void lower_view(const Node& node) {
+    Placement place = places_.of(node.inputs[0]);
+    if (!node.op->view(node, place.where)) place = places_.in_row_major(node.inputs[0]);
+    place.where = *node.op->view(node, place.where);
+    place.may_overlap |= node.is(kExpand) || node.is(kAsStrided);
+    places_.set(node.outputs[0], place);
+  }
+
+  static Placement slice_of(Placement whole, int dim, const SymInt& start, Value part,
+                            const SymInt& step) {
+    whole.where = whole.where.slice(dim, start, part.size(dim), step);
+    return whole;
+  }
+
+  void lower_concat(const Node& node) {
+    const Placement whole = places_.for_result(node.outputs[0], kAnyStrides);
+    SymInt start;
+    for (const Value part : node.inputs) {
+      builder_.copy(places_.of(part), slice_of(whole, node.dim(), start, part, 1));
+      start = start + part.size(node.dim());
+    }
+    places_.set(node.outputs[0], whole);
+  }
+
+  // Memory that holds the first operand and may be changed: its own if nothing reads it later.
+  Placement updatable_base(const Node& node) {
+    const Value base = node.inputs[0];
+    if (places_.can_overwrite(base, node.outputs[0])) return places_.of(base);
+    Placement copy = places_.for_result(node.outputs[0], kAnyStrides);
+    builder_.copy(places_.of(base), copy);
+    return copy;
+  }
+
+  Placement apart_from(const Placement& target, const Placement& source) {
+    return source.buffer == target.buffer ? builder_.copy_in_order(source, source.where.order())
+                                          : source;
+  }
+
+  void lower_update_slice(const Node& node) {
+    const Placement whole = updatable_base(node);
+    const Value part = node.inputs[1];
+    const Placement target =
+        slice_of(whole, node.dim(), node.get<SymInt>("start"), part, node.get<SymInt>("step"));
+    builder_.copy_all({places_.of(part)}, {target});
+    places_.set(node.outputs[0], whole);
+  }
+
+  // A map may overwrite an operand that dies with it, unless it reads that memory in another way.
+  std::optional<Placement> reusable_operand(const Node& node, const Placements& inputs) {
+    const Value result = node.outputs[0];
+    if (!node.is(kMap) || places_.has_slot(result)) return std::nullopt;
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      const Placement& place = inputs[i];
+      const auto is_harmless = [&](const Placement& other) {
+        return other.buffer != place.buffer || other.is_same_as(place);
+      };
+      if (place.dtype == result.dtype() && places_.can_overwrite(node.inputs[i], result) &&
+          std::ranges::all_of(inputs, is_harmless) &&
+          place.where.is_same_as(Strided::dense(result.shape(), place.where.order()))) {
+        return place;
+      }
+    }
+    return std::nullopt;
+  }
+
+  Placement kernel_input(const Node& node, size_t index, const KernelChoice& kernel) {
+    const Value input = node.inputs[index];
+    const ConstantPtr known = constant_of(input);
+    // An embedding table that is tied to a packed weight is read from those panels.
+    const bool is_tied_table = node.is(kTake) && index == 0 && node.dim() == 0 &&
+                               known != nullptr && builder_.is_packed(*known);
+    if (kernel.packed_input == index || is_tied_table) return builder_.packed(known);
+    return places_.with_unit_stride(
+        input, index < kernel.unit_dims.size() ? kernel.unit_dims[index] : kAnyStrides);
+  }
+
+  void lower_kernel(const Node& node) {
+    const Backend* backend = &builder_.backend();
+    if (!backend->choose(node)) backend = &kReferenceBackend;
+    const KernelChoice kernel = *backend->choose(node);
+
+    Placements inputs;
+    for (size_t i = node.op->updates_first_operand ? 1 : 0; i < node.inputs.size(); ++i) {
+      inputs.push_back(kernel_input(node, i, kernel));
+    }
+    Placements outputs;
+    if (node.op->updates_first_operand) {
+      outputs.push_back(updatable_base(node));
+      for (Placement& input : inputs) input = apart_from(outputs[0], input);
+    } else if (const std::optional<Placement> reused = reusable_operand(node, inputs)) {
+      outputs.push_back(*reused);
+    }
+    for (size_t i = outputs.size(); i < node.outputs.size(); ++i) {
+      outputs.push_back(
+          places_.for_result(node.outputs[i], i == 0 ? kernel.output_unit_dim : kAnyStrides));
+    }
+    for (size_t i = 0; i < outputs.size(); ++i) places_.set(node.outputs[i], outputs[i]);
+    builder_.call(backend->name, kernel.name, std::move(inputs), std::move(outputs),
+                  KernelArguments(node));
+  }
+
+  Placements region_results(const Node& node) {
+    Placements results;
+    for (const Value output : node.outputs) {
+      results.push_back(builder_.allocate(output.type(), row_major(output.rank())));
+      places_.set(output, results.back());
+    }
+    return results;
+  }
+
+  void lower_if(const Node& node) {
+    const Placements operands = places_of(node.inputs);
+    const Placements results = region_results(node);
+    builder_.add(If{node.get<SymInt>("condition")});
+    builder_.copy_all(GraphLowering(*node.regions[0], builder_).run(operands, false), results);
+    builder_.add(Else{});
+    builder_.copy_all(GraphLowering(*node.regions[1], builder_).run(operands, false), results);
+    builder_.add(End{});
+  }
+
+  void lower_while(const Node& node) {
+    Placements operands = places_of(node.inputs);
+    const Placements carried = region_results(node);
+    GraphLowering body(*node.regions[1], builder_);
+    for (size_t i = 0; i < carried.size(); ++i) {
+      builder_.copy(std::exchange(operands[i], carried[i]), carried[i]);
+      body.allow_update(carried[i], i);
+    }
+    builder_.add(Loop{});
+    builder_.add(ExitUnless{GraphLowering(*node.regions[0], builder_).run(operands, false)[0]});
+    builder_.copy_all(body.run(operands, false), carried);
+    builder_.add(End{});
+  }
+
+  const Graph& graph_;
+  MethodBuilder& builder_;
+  Places places_;
+};
+
+LoweredMethod lower_method(const Method& method, const Backend& backend, WeightTable& weights) {
+  LoweredMethod lowered = {method};
+  MethodBuilder builder(lowered, backend, weights);
+  const Graph& graph = *method.graph;
+
+  Placements inputs;
+  for (const Value input : graph.inputs()) {
+    const auto index = static_cast<int>(inputs.size());
+    const int state = index - static_cast<int>(method.input_names.size());
+    inputs.push_back(
+        state < 0 ? builder.external(Buffer::Space::kInput, index, input.type())
+                  : builder.external(Buffer::Space::kState, method.states[state], input.type()));
+  }
+  Placements updated = permuted(inputs, method.mutated_inputs);
+  updated.insert(updated.end(), inputs.end() - std::ssize(method.states), inputs.end());
+
+  GraphLowering lowering(graph, builder);
+  for (size_t i = 0; i < updated.size(); ++i)
+    lowering.allow_update(updated[i], method.result_count() + i);
+  Placements outputs = lowering.run(inputs, true);
+
+  // Results first: they may be views of what the updates overwrite.
+  for (const Placement& result : std::span(outputs).first(method.result_count())) {
+    const bool is_ready =
+        builder.space_of(result) == Buffer::Space::kArena && result.where.is_row_major();
+    lowered.results.push_back(
+        is_ready ? result : builder.copy_in_order(result, row_major(result.where.rank())));
+    lowered.results.back().where.strides = Strided::dense(result.where.sizes).strides;
+  }
+  builder.copy_all({outputs.end() - std::ssize(updated), outputs.end()}, updated);
+  return lowered;
+}
+
+void add_packed_weights(const Graph& graph, const Backend& backend, WeightTable& weights) {
+  for (const Node& node : graph.nodes()) {
+    for (const GraphPtr& region : node.regions) add_packed_weights(*region, backend, weights);
+    const std::optional<KernelChoice> kernel = backend.choose(node);
+    if (kernel && kernel->packed_input)
+      weights.add(constant_of(node.inputs[*kernel->packed_input]), Layout::kPanels);
+  }
+}
+
+}  // namespace
+
+LoweredProgram lower(const Module& module, const Backend& backend) {
+  WeightTable weights;
+  for (const Method& method : module.methods) add_packed_weights(*method.graph, backend, weights);
+  LoweredProgram program = {.states = module.states};
+  for (const Method& method : module.methods)
+    program.methods.push_back(lower_method(method, backend, weights));
+  program.weights = weights.weights();
+  return program;
+}
+
+}  // namespace rushlight

@@ -1,0 +1,116 @@
+#include "compiler/lower/places.h"
+
+#include <algorithm>
+
+#include "compiler/ops/views.h"
+
+namespace rushlight {
+namespace {
+
+// The innermost dimension that is longer than 1, or -1.
+int innermost(const Shape& shape, const Dims& order) {
+  const auto found =
+      std::find_if(order.rbegin(), order.rend(), [&](int dim) { return shape[dim] != 1; });
+  return found == order.rend() ? -1 : *found;
+}
+
+}  // namespace
+
+Places::Places(const Graph& graph, MethodBuilder& builder)
+    : builder_(builder),
+      demands_(find_demands(graph, builder.backend())),
+      places_(graph.value_count()) {}
+
+void Places::set(Value value, const Placement& place) {
+  places_[value.id()] = place;
+  if (const auto owned = owned_.find(place.buffer); owned != owned_.end()) {
+    owned->second.last_use = std::max(owned->second.last_use, demands_[value.id()].last_use);
+  }
+}
+
+void Places::allow_update(const Placement& place, int output) {
+  owned_[place.buffer].only_for_output = output;
+}
+
+Placement Places::own(Placement place) {
+  owned_.emplace(place.buffer, Owned());
+  return place;
+}
+
+const Placement& Places::of(Value value) {
+  // A constant enters the file only if something reads it in this form.
+  if (places_[value.id()].buffer < 0) set(value, builder_.stored(constant_of(value)));
+  return places_[value.id()];
+}
+
+Placement Places::with_unit_stride(Value value, int unit_dim) {
+  if (unit_dim == kAnyStrides) return of(value);
+  if (const ConstantPtr known = constant_of(value)) set(value, builder_.stored(known, unit_dim));
+  if (!of(value).where.has_unit_stride(unit_dim)) {
+    // Later readers get the copy too.
+    set(value, own(builder_.copy_in_order(of(value), with_innermost(value.rank(), unit_dim))));
+  }
+  return of(value);
+}
+
+Placement Places::in_row_major(Value value) {
+  if (of(value).where.is_row_major()) return of(value);
+  return own(builder_.copy_in_order(of(value), row_major(value.rank())));
+}
+
+Dims Places::order_for(Value result, int unit_dim) {
+  const Shape& shape = result.shape();
+  const Dims& wanted = demands_[result.id()].order;
+  if (unit_dim != kAnyStrides) {
+    const bool suits = !wanted.empty() && Strided::dense(shape, wanted).has_unit_stride(unit_dim);
+    return suits ? wanted : with_innermost(result.rank(), unit_dim);
+  }
+  // A kernel is fastest when its operands and its result run the same way.
+  for (const Value input : result.node()->inputs) {
+    if (input.rank() != result.rank() || constant_of(input) != nullptr || of(input).may_overlap)
+      continue;
+    const Dims order = of(input).where.order();
+    if (innermost(input.shape(), order) < 0) continue;
+    return !wanted.empty() && innermost(shape, wanted) == innermost(shape, order) ? wanted : order;
+  }
+  return wanted.empty() ? row_major(result.rank()) : wanted;
+}
+
+Placement Places::for_result(Value result, int unit_dim) {
+  // A concatenation is placed early if one of its parts was computed in it.
+  if (places_[result.id()].buffer >= 0) return places_[result.id()];
+  const Dims order = order_for(result, unit_dim);
+  Placement place = for_result_in_order(result, order);
+  if (unit_dim == kAnyStrides || place.where.has_unit_stride(unit_dim)) return place;
+  return own(builder_.allocate(result.type(), order));
+}
+
+Placement Places::for_result_in_order(Value result, const Dims& order) {
+  // The nest of concatenations that it ends up in, up to one that has a place or needs its own.
+  Values nest = {result};
+  while (places_[nest.back().id()].buffer < 0 && has_slot(nest.back())) {
+    nest.push_back(demands_[nest.back().id()].concat->outputs[0]);
+  }
+  Placement place = places_[nest.back().id()];
+  if (place.buffer < 0) place = own(builder_.allocate(nest.back().type(), order));
+  for (; nest.size() > 1; nest.pop_back()) {
+    set(nest.back(), place);
+    const Value part = nest[nest.size() - 2];
+    const Demand& slot = demands_[part.id()];
+    place.where =
+        place.where.slice(slot.concat->dim(), slot.concat_start, part.size(slot.concat->dim()), 1);
+  }
+  return place;
+}
+
+bool Places::can_overwrite(Value operand, Value result) {
+  if (constant_of(operand) != nullptr) return false;
+  const Placement& place = of(operand);
+  const auto owned = owned_.find(place.buffer);
+  if (owned == owned_.end() || place.may_overlap || owned->second.last_use > position_)
+    return false;
+  const std::optional<int> output = owned->second.only_for_output;
+  return !output || *output == demands_[result.id()].becomes_output;
+}
+
+}  // namespace rushlight

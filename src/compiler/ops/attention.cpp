@@ -1,0 +1,106 @@
+#include "compiler/ops/attention.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "compiler/ops/elementwise.h"
+#include "compiler/ops/matrix.h"
+#include "compiler/ops/normalization.h"
+#include "compiler/ops/reductions.h"
+
+namespace rushlight {
+namespace {
+
+using enum AttributeKind;
+
+std::vector<Type> infer_attention(const Node& node, Inference& rules) {
+  rules.expect_inputs(3, 4);
+  rules.expect_same_dtype(3);
+  for (const Value input : node.inputs) rules.expect(input.rank() == 4, "operands of rank 4");
+  const Value q = node.inputs[0];
+  const Value k = node.inputs[1];
+  const Value v = node.inputs[2];
+  rules.expect(is_float(q.dtype()), "floats");
+  rules.require_shape(k, {q.size(0), k.size(1), k.size(2), q.size(3)}, "the keys");
+  rules.require_shape(v, with_size(k.shape(), 3, v.size(3)), "the values");
+  if (q.size(1) != k.size(1)) {
+    rules.require(equal(floor_mod(q.size(1), k.size(1)), 0),
+                  "attention: {} query heads are not a multiple of {} key heads",
+                  {q.size(1), k.size(1)});
+  }
+  if (node.inputs.size() == 4) {
+    const Value mask = node.inputs[3];
+    rules.expect(mask.dtype() == DType::kBool || mask.dtype() == q.dtype(), "a bool or float mask");
+    rules.require_shape(mask, with_size(q.shape(), 3, k.size(2)), "the mask");
+  }
+  return {{q.dtype(), with_size(q.shape(), 3, v.size(3))}};
+}
+
+// Repeats each head of x [B, G, T, D] so that there are `heads` of them.
+Value repeat_heads(Value x, const SymInt& heads) {
+  if (x.size(1) == heads) return x;
+  const Value grouped = unsqueeze(x, 2);
+  return reshape(expand(grouped, with_size(grouped.shape(), 2, floor_div(heads, x.size(1)))),
+                 with_size(x.shape(), 1, heads));
+}
+
+Value decompose_attention(const Node& node) {
+  const Value q = node.inputs[0];
+  const SymInt keys = max(min(node.inputs[1].size(2), node.get<SymInt>("valid_length")), 0);
+  const Value k = repeat_heads(slice(node.inputs[1], 2, 0, keys), q.size(1));
+  const Value v = repeat_heads(slice(node.inputs[2], 2, 0, keys), q.size(1));
+  Value scores = matmul(q, transpose(k, 2, 3)) * node.get<double>("scale");
+  if (node.inputs.size() == 4) {
+    const Value mask = slice(node.inputs[3], 3, 0, keys);
+    scores = mask.dtype() == DType::kBool ? where(mask, scores, -HUGE_VAL) : scores + mask;
+  }
+  if (node.integer("causal") != 0) {
+    const Value last = unsqueeze(iota(q.graph(), q.size(2)), 1) + node.get<SymInt>("causal_offset");
+    scores = where(le(iota(q.graph(), keys), last), scores, -HUGE_VAL);
+  }
+  return matmul(safe_softmax(scores), v);
+}
+
+}  // namespace
+
+const OpDef kAttention = {
+    .name = "attention",
+    .attributes = {{"causal", kInteger},
+                   {"causal_offset", kInteger},
+                   {"valid_length", kInteger},
+                   {"scale", kReal}},
+    .infer = infer_attention,
+    .decompose = decompose_attention,
+};
+
+Value attention(Value q, Value k, Value v, Value mask, bool is_causal, double scale) {
+  const int rank = std::max({q.rank(), k.rank(), v.rank(), mask ? mask.rank() : 0});
+  const int padded_rank = std::max(rank, 4);
+  const auto padded = [&](Value x) { return joined(Shape(padded_rank - x.rank(), 1), x.shape()); };
+  const auto heads_of = [&](Value x) { return padded(x)[padded_rank - 3]; };
+
+  Shape batch;
+  for (const Value x : {q, k, v, mask}) {
+    if (x) batch = broadcast_shapes(batch, part_of(padded(x), 0, padded_rank - 3));
+  }
+  const SymInt key_heads = broadcast_shapes({heads_of(k)}, {heads_of(v)})[0];
+  SymInt heads = heads_of(q) == 1 ? key_heads : heads_of(q);
+  if (mask && heads == 1) heads = heads_of(mask);
+
+  const auto operand = [&](Value x, const Shape& inner) {
+    return reshape(expand(widened(x), joined(batch, inner)), joined({product(batch)}, inner));
+  };
+  Values inputs = {operand(q, {heads, q.size(-2), q.size(-1)}),
+                   operand(k, {key_heads, k.size(-2), k.size(-1)}),
+                   operand(v, {key_heads, v.size(-2), v.size(-1)})};
+  if (mask) {
+    if (mask.dtype() != DType::kBool) mask = cast(mask, inputs[0].dtype());
+    inputs.push_back(operand(mask, {heads, q.size(-2), k.size(-2)}));
+  }
+  const Value result =
+      q.graph().add(kAttention, inputs, {SymInt(is_causal), SymInt(0), k.size(-2), scale});
+  const Shape shape = joined(batch, {heads, q.size(-2), v.size(-1)});
+  return cast(reshape(result, part_of(shape, padded_rank - rank, padded_rank)), q.dtype());
+}
+
+}  // namespace rushlight

@@ -1,0 +1,22 @@
+// What `linear` and `conv` share: the inputs x, weight and bias, and an epilogue.
+//
+// The epilogue is the attributes `expression` and `sizes`. Its input 0 is the op's own result, and
+// its further inputs are the node's from the fourth on.
+#pragma once
+
+#include "compiler/ir/op_def.h"
+
+namespace rushlight {
+
+inline constexpr size_t kFirstEpilogueInput = 3;
+
+/// Checks the bias and the epilogue of a node whose own result has `shape`.
+Type infer_with_epilogue(const Node& node, Inference& rules, const Shape& shape);
+
+/// The node's epilogue as a map of its own over `result`.
+Value apply_epilogue(const Node& node, Value result);
+
+/// `bias`, or zeros for each output channel of `weight` if it is null.
+Value bias_or_zeros(Value bias, Value weight);
+
+}  // namespace rushlight

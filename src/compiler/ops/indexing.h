@@ -1,0 +1,22 @@
+// Reading and writing at positions given by an int64 tensor. A position outside the dimension
+// fails the call. With `wraps`, a negative one counts from the end.
+#pragma once
+
+#include "compiler/ir/op_def.h"
+
+namespace rushlight {
+
+/// x, positions [n]. Attributes: dim, wraps.
+extern const OpDef kTake;
+/// x, positions of x's rank. Attributes: dim.
+extern const OpDef kGather;
+/// base, positions, updates of the positions' shape. Attributes: dim, combiner, wraps.
+extern const OpDef kScatter;
+
+/// `dim` is replaced by the dimensions of `positions`, which may have any rank.
+Value take(Value x, int dim, Value positions, bool wraps = false);
+Value gather(Value x, int dim, Value positions);
+Value scatter(Value base, int dim, Value positions, Value updates,
+              Combiner combiner = Combiner::kReplace, bool wraps = false);
+
+}  // namespace rushlight

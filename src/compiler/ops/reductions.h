@@ -1,0 +1,17 @@
+// Ops that join elements along dimensions. Reduced dimensions stay, with size 1.
+#pragma once
+
+#include "compiler/ir/op_def.h"
+
+namespace rushlight {
+
+extern const OpDef kReduce;     ///< Attributes: combiner, dims (ascending).
+extern const OpDef kArgReduce;  ///< Attributes: combiner (max or min), dim.
+extern const OpDef kScan;       ///< Attributes: combiner, dim.
+
+// Half-width floats are computed in float32 and rounded back.
+Value reduce(Combiner combiner, Value x, Dims dims);
+Value arg_reduce(Combiner combiner, Value x, int dim);
+Value scan(Combiner combiner, Value x, int dim);
+
+}  // namespace rushlight

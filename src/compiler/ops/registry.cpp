@@ -1,0 +1,32 @@
+#include "compiler/ops/registry.h"
+
+#include <array>
+
+#include "compiler/ops/assembly.h"
+#include "compiler/ops/attention.h"
+#include "compiler/ops/control.h"
+#include "compiler/ops/indexing.h"
+#include "compiler/ops/matrix.h"
+#include "compiler/ops/normalization.h"
+#include "compiler/ops/reductions.h"
+#include "compiler/ops/spatial.h"
+
+namespace rushlight {
+
+std::span<const OpDef* const> all_ops() {
+  static constexpr std::array kOps = {
+      &kConstant,  &kReshape,     &kPermute, &kSlice, &kExpand, &kAsStrided,  // views.h
+      &kMap,       &kIota,                                                    // elementwise.h
+      &kConcat,    &kUpdateSlice,                                             // assembly.h
+      &kTake,      &kGather,      &kScatter,                                  // indexing.h
+      &kReduce,    &kArgReduce,   &kScan,                                     // reductions.h
+      &kMatmul,    &kLinear,                                                  // matrix.h
+      &kAttention,                                                            // attention.h
+      &kSoftmax,   &kLayerNorm,   &kRmsNorm,                                  // normalization.h
+      &kConv,      &kPool,                                                    // spatial.h
+      &kCheck,     &kItem,        &kIf,      &kWhile,                         // control.h
+  };
+  return kOps;
+}
+
+}  // namespace rushlight

@@ -1,0 +1,122 @@
+#include "compiler/ops/spatial.h"
+
+#include "compiler/ops/elementwise.h"
+#include "compiler/ops/epilogue.h"
+
+namespace rushlight {
+namespace {
+
+using enum AttributeKind;
+
+// The spatial sizes of the result.
+Shape slide(const Node& node, Inference& rules, const Shape& window, bool ceil_mode) {
+  const Value x = node.inputs[0];
+  rules.expect(x.rank() >= 3 && x.rank() <= 5, "x [B, C, ...] with 1 to 3 spatial dimensions");
+  const WindowSteps steps = {node.get<Shape>("strides"), node.get<Shape>("dilations"),
+                             node.get<Shape>("pads_before"), node.get<Shape>("pads_after")};
+  for (const Shape* list :
+       {&window, &steps.strides, &steps.dilations, &steps.pads_before, &steps.pads_after}) {
+    rules.expect(std::ssize(*list) == x.rank() - 2, "a window entry for each spatial dimension");
+  }
+  Shape sizes;
+  for (int axis = 0; axis < x.rank() - 2; ++axis) {
+    const SymInt& stride = steps.strides[axis];
+    const SymInt& before = steps.pads_before[axis];
+    rules.require(less(0, min(window[axis], min(stride, steps.dilations[axis]))) *
+                      less_equal(0, min(before, steps.pads_after[axis])),
+                  "expected a positive window, stride and dilation, and no negative padding");
+    const SymInt padded = x.size(axis + 2) + before + steps.pads_after[axis];
+    const SymInt span = (window[axis] - 1) * steps.dilations[axis] + 1;
+    // In ceil mode the last window may overhang, but must not start in the trailing padding.
+    const SymInt size = ceil_mode ? min(ceil_div(padded - span, stride) + 1,
+                                        ceil_div(x.size(axis + 2) + before, stride))
+                                  : floor_div(padded - span, stride) + 1;
+    rules.require(less(0, size), "a window of {} does not fit a padded input of size {}",
+                  {span, padded});
+    sizes.push_back(max(size, 1));
+  }
+  return sizes;
+}
+
+std::vector<Type> infer_conv(const Node& node, Inference& rules) {
+  rules.expect_inputs(kFirstEpilogueInput, SIZE_MAX);
+  const Value x = node.inputs[0];
+  const Value weight = node.inputs[1];
+  const int64_t groups = node.integer("groups");
+  rules.expect(x.rank() >= 3 && weight.rank() == x.rank() && groups > 0,
+               "x [B, C, ...] and a weight [O, C / groups, ...]");
+  rules.require_equal(x.size(1), weight.size(1) * groups, "the number of input channels");
+  rules.require(equal(floor_mod(weight.size(0), groups), 0),
+                "conv: {} output channels do not divide into {} groups", {weight.size(0), groups});
+  const Shape spatial = slide(node, rules, part_of(weight.shape(), 2, x.rank()), false);
+  return {infer_with_epilogue(node, rules, joined({x.size(0), weight.size(0)}, spatial))};
+}
+
+std::vector<Type> infer_pool(const Node& node, Inference& rules) {
+  rules.expect_inputs(1, 1);
+  const Value x = node.inputs[0];
+  const Combiner combiner = node.get<Combiner>("combiner");
+  rules.expect(is_float(x.dtype()) && (combiner == Combiner::kMax || combiner == Combiner::kMean),
+               "the maximum or mean of floats");
+  const Shape spatial =
+      slide(node, rules, node.get<Shape>("window"), node.integer("ceil_mode") != 0);
+  return {{x.dtype(), joined({x.size(0), x.size(1)}, spatial)}};
+}
+
+WindowSteps with_unit_height(const WindowSteps& steps) {
+  return {joined({1}, steps.strides), joined({1}, steps.dilations), joined({0}, steps.pads_before),
+          joined({0}, steps.pads_after)};
+}
+
+}  // namespace
+
+const OpDef kConv = {
+    .name = "conv",
+    .attributes = {{"strides", kIntegers},
+                   {"dilations", kIntegers},
+                   {"pads_before", kIntegers},
+                   {"pads_after", kIntegers},
+                   {"groups", kInteger},
+                   {"expression", kExpression},
+                   {"sizes", kIntegers}},
+    .infer = infer_conv,
+};
+
+const OpDef kPool = {
+    .name = "pool",
+    .attributes = {{"strides", kIntegers},
+                   {"dilations", kIntegers},
+                   {"pads_before", kIntegers},
+                   {"pads_after", kIntegers},
+                   {"window", kIntegers},
+                   {"combiner", kCombiner},
+                   {"ceil_mode", kInteger},
+                   {"counts_padding", kInteger},
+                   {"divisor", kInteger}},
+    .infer = infer_pool,
+};
+
+Value conv(Value x, Value weight, Value bias, const WindowSteps& steps, int64_t groups) {
+  if (x.rank() == 3 && weight.rank() == 3) {
+    return squeeze(
+        conv(unsqueeze(x, 2), unsqueeze(weight, 2), bias, with_unit_height(steps), groups), 2);
+  }
+  const Values inputs = {widened(x), widened(weight), widened(bias_or_zeros(bias, weight))};
+  return cast(x.graph().add(kConv, inputs,
+                            {steps.strides, steps.dilations, steps.pads_before, steps.pads_after,
+                             SymInt(groups), Expression(), Shape()}),
+              x.dtype());
+}
+
+Value pool(Value x, const Shape& window, const WindowSteps& steps, const PoolOptions& options) {
+  if (x.rank() == 3) {
+    return squeeze(pool(unsqueeze(x, 2), joined({1}, window), with_unit_height(steps), options), 2);
+  }
+  return cast(x.graph().add(kPool, {widened(x)},
+                            {steps.strides, steps.dilations, steps.pads_before, steps.pads_after,
+                             window, options.combiner, SymInt(options.ceil_mode),
+                             SymInt(options.counts_padding), SymInt(options.divisor)}),
+              x.dtype());
+}
+
+}  // namespace rushlight

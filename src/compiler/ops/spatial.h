@@ -1,0 +1,36 @@
+// Sliding windows over x [B, C, ...] with one to three spatial dimensions. The functions compute
+// half-width floats in float32 and round back, and run one dimension as two, so that backends
+// need no kernels for it.
+#pragma once
+
+#include "compiler/ir/op_def.h"
+
+namespace rushlight {
+
+/// x, weight [O, C / groups, ...], bias [O], epilogue inputs.
+/// Attributes: strides, dilations, pads_before, pads_after, groups, expression, sizes.
+extern const OpDef kConv;
+/// x. Attributes: strides, dilations, pads_before, pads_after, window, combiner, ceil_mode,
+/// counts_padding, divisor.
+extern const OpDef kPool;
+
+/// One entry for each spatial dimension.
+struct WindowSteps {
+  Shape strides;
+  Shape dilations;
+  Shape pads_before;
+  Shape pads_after;
+};
+
+struct PoolOptions {
+  Combiner combiner = Combiner::kMax;  ///< Or kMean.
+  bool ceil_mode = false;
+  bool counts_padding = false;
+  int64_t divisor = 0;  ///< If not 0, a mean divides by this.
+};
+
+/// `bias` may be null.
+Value conv(Value x, Value weight, Value bias, const WindowSteps& steps, int64_t groups);
+Value pool(Value x, const Shape& window, const WindowSteps& steps, const PoolOptions& options);
+
+}  // namespace rushlight

@@ -1,0 +1,145 @@
+// The passes that save trips through memory by joining elementwise work to its producer.
+#include <algorithm>
+
+#include "compiler/ir/rewrite.h"
+#include "compiler/ops/elementwise.h"
+#include "compiler/ops/epilogue.h"
+#include "compiler/ops/matrix.h"
+#include "compiler/ops/spatial.h"
+#include "compiler/passes/passes.h"
+
+namespace rushlight {
+namespace {
+
+bool takes_epilogue(Value x) {
+  return x.made_by(kConv) != nullptr || x.made_by(kLinear) != nullptr;
+}
+
+// Adds a node's expression to `builder`, with `leaf` giving the term for each of its inputs.
+int splice(ExpressionBuilder& builder, const Node& map, const std::function<int(Value)>& leaf) {
+  std::vector<int> leaves;
+  for (const Value input : map.inputs) leaves.push_back(leaf(input));
+  return builder.splice(map.get<Expression>("expression"), leaves, map.get<Shape>("sizes"));
+}
+
+BoundExpression with_producers(const Node& map, const Values& inlined) {
+  ExpressionBuilder builder;
+  const auto element = [&](Value x) { return builder.element(x); };
+  return builder.finish(splice(builder, map, [&](Value x) {
+    return std::ranges::count(inlined, x) > 0 ? splice(builder, *x.node(), element) : element(x);
+  }));
+}
+
+Value fuse_map(const Site& site) {
+  const Node& node = site.node;
+  if (!node.is(kMap) || node.inputs.empty()) return {};
+  // Even with nothing inlined, operands that have been folded to scalars join the expression.
+  BoundExpression best = with_producers(node, {});
+  Values inlined;
+  for (const Value input : node.inputs) {
+    if (input.made_by(kMap) == nullptr || !site.is_used_once(input)) continue;
+    inlined.push_back(input);
+    BoundExpression fused = with_producers(node, inlined);
+    if (fused.fits()) {
+      best = std::move(fused);
+    } else {
+      inlined.pop_back();
+    }
+  }
+  return best.fits() ? map(site.graph, best, node.inputs[0].shape()) : Value();
+}
+
+Value fuse_epilogue(const Site& site) {
+  const Node& node = site.node;
+  if (!node.is(kMap)) return {};
+  // The latest producer, since waiting for the other operands delays it least.
+  Value result;
+  for (const Value input : node.inputs) {
+    if (takes_epilogue(input) && site.is_used_once(input) &&
+        (!result || input.id() > result.id()) &&
+        input.node()->get<Expression>("expression").empty()) {
+      result = input;
+    }
+  }
+  if (!result) return {};
+  // A kernel finishes its tile in the dtype of its sums.
+  const auto& terms = node.get<Expression>("expression");
+  const auto is_wider = [&](const Term& term) {
+    return is_float(term.dtype) && term.dtype > result.dtype();
+  };
+  if (terms.back().dtype != result.dtype() || std::ranges::any_of(terms, is_wider)) return {};
+
+  ExpressionBuilder builder;
+  builder.input(result);
+  const BoundExpression epilogue =
+      builder.finish(splice(builder, node, [&](Value x) { return builder.input(x); }), 1);
+  Node fused = *result.node();
+  fused.inputs.insert(fused.inputs.end(), epilogue.inputs.begin() + 1, epilogue.inputs.end());
+  fused.set("expression", epilogue.terms);
+  fused.set("sizes", epilogue.sizes);
+  return site.graph.add(std::move(fused)).front();
+}
+
+bool changes_only_unit_dims(const Node& reshape) {
+  Shape before = reshape.inputs[0].shape();
+  Shape after = reshape.get<Shape>("shape");
+  std::erase(before, SymInt(1));
+  std::erase(after, SymInt(1));
+  return before == after;
+}
+
+// The views from `x` back to a producer that `map` could fuse with, outermost first. Empty if
+// there is none, or if undoing the views might mean copying another operand.
+std::vector<const Node*> views_to_producer(const Site& site, Value x) {
+  constexpr size_t kMaxViews = 4;
+  std::vector<const Node*> views;
+  for (; site.is_used_once(x) && views.size() <= kMaxViews; x = views.back()->inputs[0]) {
+    if (takes_epilogue(x) || (x.made_by(kMap) != nullptr && !x.node()->inputs.empty()))
+      return views;
+    const bool is_free_reshape =
+        x.made_by(kReshape) != nullptr &&
+        (site.node.inputs.size() == 1 || changes_only_unit_dims(*x.node()));
+    if (x.made_by(kPermute) == nullptr && !is_free_reshape) break;
+    views.push_back(x.node());
+  }
+  return {};
+}
+
+Value undo(const Node& view, Value x) {
+  return view.is(kPermute) ? permute(x, inverse(view.dims("order")))
+                           : reshape(x, view.inputs[0].shape());
+}
+
+Value redo(const Node& view, Value x) {
+  return view.is(kPermute) ? permute(x, view.dims("order")) : reshape(x, view.get<Shape>("shape"));
+}
+
+Value hoist_map(const Site& site) {
+  if (!site.node.is(kMap)) return {};
+  const auto is_adjacent = [&](Value x) { return takes_epilogue(x) && site.is_used_once(x); };
+  if (std::ranges::any_of(site.node.inputs, is_adjacent)) return {};
+  for (const Value operand : site.node.inputs) {
+    const std::vector<const Node*> views = views_to_producer(site, operand);
+    if (views.empty()) continue;
+    Node hoisted = site.node;
+    for (Value& input : hoisted.inputs) {
+      if (input == operand) {
+        input = views.back()->inputs[0];
+        continue;
+      }
+      for (const Node* view : views) input = undo(*view, input);
+    }
+    Value result = site.graph.add(std::move(hoisted)).front();
+    for (auto view = views.rbegin(); view != views.rend(); ++view) result = redo(**view, result);
+    return result;
+  }
+  return {};
+}
+
+}  // namespace
+
+GraphPtr hoist_maps(const Graph& graph) { return rewrite(graph, hoist_map); }
+GraphPtr fuse_maps(const Graph& graph) { return rewrite(graph, fuse_map); }
+GraphPtr fuse_epilogues(const Graph& graph) { return rewrite(graph, fuse_epilogue); }
+
+}  // namespace rushlight

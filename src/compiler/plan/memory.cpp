@@ -1,0 +1,151 @@
+#include "compiler/plan/memory.h"
+
+#include <map>
+#include <unordered_map>
+
+#include "compiler/error.h"
+#include "compiler/plan/packing.h"
+
+namespace rushlight {
+namespace {
+
+constexpr int kTopLevel = -1;
+
+// When each buffer is in use, and how the regions nest.
+class Timeline {
+ public:
+  explicit Timeline(const LoweredMethod& method) : spans_(method.buffers.size(), {-1, -1}) {
+    std::vector<Region> open;
+    for (const Statement& statement : method.statements) {
+      const auto now = static_cast<int>(parents_.size());
+      parents_.push_back(open.empty() ? kTopLevel : open.back().start);
+      for (const Placement* place : places_in(statement)) touch(place->buffer, now, open);
+      if (const auto* read = std::get_if<Read>(&statement)) reads_[read->symbol.stage()] = now;
+      const bool is_loop = std::holds_alternative<Loop>(statement);
+      if (is_loop || std::holds_alternative<If>(statement)) open.push_back({now, is_loop});
+      if (std::holds_alternative<End>(statement)) {
+        const Region closed = std::move(open.back());
+        open.pop_back();
+        for (const int buffer : closed.outer_buffers) touch(buffer, now, open);
+      }
+    }
+    parents_.push_back(kTopLevel);
+    for (const Placement& result : method.results)
+      touch(result.buffer, static_cast<int>(method.statements.size()), open);
+  }
+
+  /// `first` is -1 for a buffer that nothing uses.
+  const Lifetime& of(int buffer) const { return spans_[buffer]; }
+
+  /// The last place before `use` that runs whenever the size of `stage` has been read.
+  int hoisted(int use, int stage) const {
+    const int level = stage == 0 ? kTopLevel : parents_[reads_.at(stage)];
+    while (parents_[use] != level && parents_[use] != kTopLevel) use = parents_[use];
+    return use;
+  }
+
+ private:
+  struct Region {
+    int start;
+    bool is_loop;
+    std::vector<int> outer_buffers;  // A later iteration reads them again, so they last to its end.
+  };
+
+  static std::vector<const Placement*> places_in(const Statement& statement) {
+    if (const auto* read = std::get_if<Read>(&statement)) return {&read->scalar};
+    if (const auto* exit = std::get_if<ExitUnless>(&statement)) return {&exit->condition};
+    std::vector<const Placement*> places;
+    if (const auto* step = std::get_if<Step>(&statement)) {
+      for (const Placement& input : step->inputs) places.push_back(&input);
+      for (const Placement& output : step->outputs) places.push_back(&output);
+    }
+    return places;
+  }
+
+  void touch(int buffer, int now, std::vector<Region>& open) {
+    Lifetime& span = spans_[buffer];
+    if (span.first < 0) span.first = now;
+    span.last = now;
+    for (Region& region : open) {
+      if (region.is_loop && span.first < region.start)
+        return region.outer_buffers.push_back(buffer);
+    }
+  }
+
+  std::vector<Lifetime> spans_;
+  std::vector<int> parents_;  // For each statement, the start of the region around it.
+  std::unordered_map<int, int> reads_;
+};
+
+// Names the offsets that grow long, as those of many dynamic buffers on top of each other do.
+class Abbreviations {
+ public:
+  Abbreviations(int arena, std::vector<Statement>& definitions)
+      : arena_(arena), definitions_(definitions) {}
+
+  SymInt shorten(const SymInt& value) {
+    constexpr int kMaxDepth = 8;
+    constexpr size_t kMaxMonomials = 8;
+    if (value.depth() <= kMaxDepth && value.monomials().size() <= kMaxMonomials) return value;
+    const auto [entry, is_new] = names_.try_emplace(value);
+    if (is_new) {
+      entry->second = SymInt(Symbol{fmt::format("a{}_{}", arena_, names_.size()),
+                                    {0, INT64_MAX},
+                                    value.example(),
+                                    value.stage()});
+      definitions_.emplace_back(Define{entry->second, value});
+    }
+    return entry->second;
+  }
+
+ private:
+  int arena_;
+  std::vector<Statement>& definitions_;
+  std::unordered_map<SymInt, SymInt> names_;
+};
+
+}  // namespace
+
+void plan_memory(LoweredMethod& method) {
+  const Timeline timeline(method);
+  std::map<int, std::vector<int>> stages;
+  for (int i = 0; i < std::ssize(method.buffers); ++i) {
+    const Buffer& buffer = method.buffers[i];
+    if (buffer.space == Buffer::Space::kArena && timeline.of(i).first >= 0)
+      stages[buffer.bytes.stage()].push_back(i);
+  }
+
+  std::vector<std::vector<Statement>> inserted(method.statements.size() + 1);
+  SymInt example_bytes;
+  for (const auto& [stage, members] : stages) {
+    const int arena = method.arena_count++;
+    std::vector<Lifetime> lifetimes;
+    int first_use = INT32_MAX;
+    for (const int member : members) {
+      lifetimes.push_back(
+          {timeline.of(member).first, timeline.of(member).last, method.buffers[member].bytes});
+      first_use = std::min(first_use, timeline.of(member).first);
+    }
+    std::vector<Statement>& prologue = inserted[timeline.hoisted(first_use, stage)];
+    Abbreviations names(arena, prologue);
+    const Packing packing =
+        pack(lifetimes, [&](const SymInt& value) { return names.shorten(value); });
+    prologue.emplace_back(Reserve{arena, packing.total});
+    example_bytes = example_bytes + packing.total.example();
+    for (size_t i = 0; i < members.size(); ++i) {
+      method.buffers[members[i]].block = arena;
+      method.buffers[members[i]].offset = packing.offsets[i];
+    }
+  }
+  method.example_arena_bytes = example_bytes.value();
+
+  std::vector<Statement> statements;
+  statements.reserve(method.statements.size() + stages.size());
+  for (size_t i = 0; i < inserted.size(); ++i) {
+    std::ranges::move(inserted[i], std::back_inserter(statements));
+    if (i < method.statements.size()) statements.push_back(std::move(method.statements[i]));
+  }
+  method.statements = std::move(statements);
+}
+
+}  // namespace rushlight

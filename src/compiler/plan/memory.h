@@ -1,0 +1,14 @@
+#pragma once
+
+#include "compiler/lower/lowered.h"
+
+namespace rushlight {
+
+/// Gives each buffer of working memory an arena and an offset, and adds the statements that reserve
+/// the arenas.
+///
+/// Buffers whose sizes follow from the inputs share one arena. Those that must wait for a size read
+/// from data go in an arena of that read, so no size is ever capped or guessed.
+void plan_memory(LoweredMethod& method);
+
+}  // namespace rushlight

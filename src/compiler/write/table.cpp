@@ -1,0 +1,259 @@
+#include "compiler/write/table.h"
+
+#include <cstring>
+#include <map>
+
+#include "compiler/error.h"
+#include "compiler/write/registers.h"
+
+namespace rushlight {
+namespace {
+
+using flatbuffers::FlatBufferBuilder;
+using flatbuffers::Offset;
+using schema::Opcode;
+
+// "conv2d+add+relu". A map is named by its operations alone.
+std::string label_of(const Step& step) {
+  constexpr int kMaxShown = 6;
+  std::string label(step.kernel == "map" ? "" : step.kernel);
+  int count = 0;
+  for (const Term& term : step.arguments.expression) {
+    if (info_of(term.op).arity == 0 || ++count > kMaxShown + 1) continue;
+    label += fmt::format("{}{}", label.empty() ? "" : "+",
+                         count > kMaxShown ? "..." : info_of(term.op).name);
+  }
+  return label.empty() ? "fill" : label;
+}
+
+// A list of tables of two strings each, with no repeats.
+template <class Table>
+class PairList {
+ public:
+  using Create = Offset<Table> (*)(FlatBufferBuilder&, Offset<flatbuffers::String>,
+                                   Offset<flatbuffers::String>);
+  PairList(FlatBufferBuilder& out, Create create) : out_(out), create_(create) {}
+
+  uint32_t add(std::string_view first, std::string_view second) {
+    const auto [entry, is_new] =
+        positions_.try_emplace(fmt::format("{}\n{}", first, second), tables_.size());
+    if (is_new) {
+      const auto first_text = out_.CreateSharedString(first.data(), first.size());
+      tables_.push_back(
+          create_(out_, first_text, out_.CreateSharedString(second.data(), second.size())));
+    }
+    return entry->second;
+  }
+  auto finish() { return out_.CreateVector(tables_); }
+
+ private:
+  FlatBufferBuilder& out_;
+  Create create_;
+  std::unordered_map<std::string, uint32_t> positions_;
+  std::vector<Offset<Table>> tables_;
+};
+
+struct SharedLists {
+  PairList<schema::Kernel> kernels;
+  PairList<schema::Source> sources;
+};
+
+// Arguments that add to the FlatBuffer are always evaluated in separate statements: C++ leaves the
+// order of arguments open, and the bytes must not depend on the compiler.
+class MethodWriter {
+ public:
+  MethodWriter(FlatBufferBuilder& out, SharedLists& lists, const LoweredMethod& method)
+      : out_(out), lists_(lists), method_(method), registers_(code_) {}
+
+  Offset<schema::Method> write() {
+    const Method& signature = method_.signature;
+    std::vector<Offset<schema::Input>> inputs;
+    for (size_t i = 0; i < signature.input_names.size(); ++i) inputs.push_back(write_input(i));
+    for (const Statement& statement : method_.statements) {
+      std::visit([&](const auto& kind) { emit(kind); }, statement);
+    }
+    std::vector<Offset<schema::Output>> outputs;
+    for (const Placement& result : method_.results) {
+      const uint32_t index = tensor(result);
+      outputs.push_back(schema::CreateOutputDirect(out_,
+                                                   fmt::format("output_{}", outputs.size()).c_str(),
+                                                   index, to_string(result.where.sizes).c_str()));
+    }
+    return schema::CreateMethodDirect(out_, signature.name.c_str(), &inputs, &outputs,
+                                      signature.call_structure.c_str(),
+                                      &registers_.initial_values(), &tensors_, &steps_, &failures_,
+                                      &code_, method_.arena_count, method_.example_arena_bytes);
+  }
+
+ private:
+  struct OpenRegion {
+    size_t pending_jump = 0;  // The instruction that must learn where the region ends.
+    std::optional<uint32_t> loop_start;
+  };
+
+  Offset<schema::Input> write_input(size_t index) {
+    const Method& signature = method_.signature;
+    const Value input = signature.graph->inputs()[index];
+    std::vector<schema::Dim> dims;
+    for (const SymInt& size : input.shape()) {
+      if (!size.is_constant()) registers_.bind(size, registers_.fresh());
+      dims.emplace_back(size.range().min, size.range().max, size.example(), registers_.of(size));
+    }
+    const bool is_mutated =
+        std::ranges::count(signature.mutated_inputs, static_cast<int>(index)) > 0;
+    return schema::CreateInputDirect(out_, signature.input_names[index].c_str(),
+                                     static_cast<uint8_t>(input.dtype()), &dims, is_mutated);
+  }
+
+  uint32_t tensor(const Placement& place) {
+    const Buffer& buffer = method_.buffers[place.buffer];
+    std::vector<uint32_t> key = {
+        registers_.of(buffer.offset + place.where.offset * size_of(place.dtype))};
+    for (const SymInt& size : place.where.sizes) key.push_back(registers_.of(size));
+    for (const SymInt& stride : place.where.strides) key.push_back(registers_.of(stride));
+    const std::vector<uint32_t> locations = key;
+    key.insert(key.end(),
+               {static_cast<uint32_t>(buffer.space), static_cast<uint32_t>(buffer.block),
+                static_cast<uint32_t>(place.dtype), static_cast<uint32_t>(place.layout)});
+    const auto [entry, is_new] = tensor_positions_.try_emplace(std::move(key), tensors_.size());
+    if (is_new) {
+      tensors_.push_back(schema::CreateTensorDirect(
+          out_, static_cast<uint8_t>(place.dtype), static_cast<uint8_t>(place.layout),
+          static_cast<schema::Space>(buffer.space), buffer.block, &locations));
+    }
+    return entry->second;
+  }
+
+  std::vector<uint32_t> tensors(const std::vector<Placement>& places) {
+    std::vector<uint32_t> indices;
+    indices.reserve(places.size());
+    for (const Placement& place : places) indices.push_back(tensor(place));
+    return indices;
+  }
+
+  void instruction(Opcode opcode, size_t a, size_t b = 0) {
+    code_.emplace_back(opcode, static_cast<uint32_t>(a), static_cast<uint32_t>(b), 0);
+  }
+
+  void emit(const Step& step) {
+    const std::vector<uint32_t> inputs = tensors(step.inputs);
+    const std::vector<uint32_t> outputs = tensors(step.outputs);
+    const std::vector<uint32_t> integers = registers_.of_all(step.arguments.integers);
+    std::vector<schema::Term> terms;
+    for (const Term& term : step.arguments.expression)
+      terms.push_back(std::bit_cast<schema::Term>(term));
+    const uint32_t kernel = lists_.kernels.add(step.backend, step.kernel);
+    const uint32_t source = lists_.sources.add(step.source->module, step.source->line);
+    instruction(Opcode::Call, steps_.size());
+    steps_.push_back(schema::CreateStepDirect(out_, kernel, &inputs, &outputs, &integers,
+                                              &step.arguments.reals, &terms, label_of(step).c_str(),
+                                              source));
+  }
+
+  void emit(const Check& check) {
+    const Condition& condition = check.condition;
+    const std::vector<uint32_t> values = registers_.of_all(condition.values);
+    const uint32_t source = lists_.sources.add(check.source->module, check.source->line);
+    instruction(Opcode::Check, registers_.of(condition.holds), failures_.size());
+    failures_.push_back(schema::CreateFailureDirect(out_, condition.message.c_str(), &values,
+                                                    condition.blames_input, source));
+  }
+
+  uint32_t read(const Placement& scalar) {
+    const uint32_t index = tensor(scalar);
+    const uint32_t location = registers_.fresh();
+    instruction(Opcode::Read, location, index);
+    return location;
+  }
+
+  void emit(const Read& statement) { registers_.bind(statement.symbol, read(statement.scalar)); }
+  void emit(const Define& definition) {
+    registers_.bind(definition.symbol, registers_.of(definition.value));
+  }
+  void emit(const Reserve& reserve) {
+    instruction(Opcode::Reserve, reserve.arena, registers_.of(reserve.bytes));
+  }
+
+  void jump_later(Opcode opcode, uint32_t condition = 0) {
+    regions_.back().pending_jump = code_.size();
+    instruction(opcode, 0, condition);
+  }
+
+  void land_here(size_t jump) {
+    code_[jump] = {code_[jump].opcode(), static_cast<uint32_t>(code_.size()), code_[jump].b(), 0};
+  }
+
+  void emit(const If& branch) {
+    regions_.emplace_back();
+    jump_later(Opcode::JumpIfZero, registers_.of(branch.condition));
+    registers_.enter_region();
+  }
+
+  void emit(const Else& /*marker*/) {
+    const size_t to_else = regions_.back().pending_jump;
+    jump_later(Opcode::Jump);
+    land_here(to_else);
+    registers_.leave_region();
+    registers_.enter_region();
+  }
+
+  void emit(const Loop& /*marker*/) {
+    regions_.push_back({.loop_start = static_cast<uint32_t>(code_.size())});
+    registers_.enter_region();
+  }
+
+  void emit(const ExitUnless& exit) { jump_later(Opcode::JumpIfZero, read(exit.condition)); }
+
+  void emit(const End& /*marker*/) {
+    if (regions_.back().loop_start) instruction(Opcode::Jump, *regions_.back().loop_start);
+    land_here(regions_.back().pending_jump);
+    regions_.pop_back();
+    registers_.leave_region();
+  }
+
+  FlatBufferBuilder& out_;
+  SharedLists& lists_;
+  const LoweredMethod& method_;
+  std::vector<schema::Instruction> code_;
+  RegisterFile registers_;
+  std::vector<OpenRegion> regions_;
+  std::vector<Offset<schema::Tensor>> tensors_;
+  std::map<std::vector<uint32_t>, uint32_t> tensor_positions_;
+  std::vector<Offset<schema::Step>> steps_;
+  std::vector<Offset<schema::Failure>> failures_;
+};
+
+}  // namespace
+
+ProgramTable::ProgramTable(const LoweredProgram& program, size_t segment_count,
+                           std::span<const int> state_segments) {
+  static_assert(static_cast<schema::Space>(Buffer::Space::kArena) == schema::Space::Arena);
+  FlatBufferBuilder out;
+  SharedLists lists = {{out, schema::CreateKernel}, {out, schema::CreateSource}};
+  std::vector<Offset<schema::Method>> methods;
+  for (const LoweredMethod& method : program.methods)
+    methods.push_back(MethodWriter(out, lists, method).write());
+  std::vector<Offset<schema::State>> states;
+  for (const auto& [name, initial] : program.states) {
+    states.push_back(schema::CreateStateDirect(out, name.c_str(), initial->byte_count(),
+                                               state_segments[states.size()]));
+  }
+  const auto method_list = out.CreateVector(methods);
+  const auto state_list = out.CreateVector(states);
+  const auto segments = out.CreateVectorOfStructs(std::vector<schema::Segment>(segment_count));
+  const auto kernels = lists.kernels.finish();
+  const auto sources = lists.sources.finish();
+  out.Finish(schema::CreateProgram(out, method_list, state_list, segments, kernels, sources));
+
+  const auto finished = std::as_bytes(std::span(out.GetBufferPointer(), out.GetSize()));
+  bytes_.assign(finished.begin(), finished.end());
+  segments_at_ =
+      schema::GetProgram(out.GetBufferPointer())->segments()->Data() - out.GetBufferPointer();
+}
+
+void ProgramTable::set_segment(size_t index, const SegmentRecord& record) {
+  const schema::Segment segment(record.offset, record.size, record.checksum);
+  std::memcpy(&bytes_[segments_at_ + index * sizeof(segment)], &segment, sizeof(segment));
+}
+
+}  // namespace rushlight

@@ -24,7 +24,8 @@ set(simd_sources
   simd/product.cpp
   simd/reduce.cpp
   simd/table.cpp
-  simd/term_loops.cpp)
+  simd/term_loops.cpp
+  simd/winograd.cpp)
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
   set(isas avx512 avx2 portable)

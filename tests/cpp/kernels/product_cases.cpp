@@ -188,6 +188,16 @@ Cases conv2d_cases() {
   cases.push_back(conv({1, 3, 1, 700}, 20, {{1, 3}, {1, 1}, {0, 1, 0, 1}}));
   cases.push_back(conv({1, 130, 5, 5}, 70, {{3, 3}, {2, 2}}));
   cases.push_back(conv({1, 1030, 2, 3}, 17, {{1, 2}}));
+  // These are large enough for Winograd's method, whose transforms magnify errors a few times.
+  const auto winograd = [](Case test) {
+    test.tolerance.absolute *= 2;
+    return test;
+  };
+  cases.push_back(winograd(conv({1, 80, 13, 14}, 80, {})));
+  cases.push_back(
+      winograd(conv({2, 32, 23, 25}, 48, {.padding = {0, 2, 1, 0}}, 1, channels_last(1))));
+  cases.push_back(with_specials(conv({1, 48, 12, 12}, 48, {})));
+  add_with_epilogues(cases, winograd(conv({1, 32, 11, 12}, 48, {})), 1, channels_last(2));
   Case& flipped = cases.emplace_back(conv({2, 5, 6, 7}, 9, {}));
   flipped.inputs[0] = flipped.inputs[0].flipped(2).flipped(3);
   add_with_epilogues(cases, with_specials(conv({2, 4, 5, 6}, 42, {}, 2)), 1, channels_last(2));

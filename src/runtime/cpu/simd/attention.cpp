@@ -174,7 +174,7 @@ class Attention {
               .right = value_panels_.in(scratch),
               .panel_stride = tile.packed_keys * kPanelWidth,
               .start = tile.key == 0 ? nullptr : out.data,
-              .start_stride = out.row_stride,
+              .start_stride = tile.key == 0 ? 0 : out.row_stride,
               .out = out.data,
               .out_stride = out.row_stride});
   }

@@ -5,6 +5,7 @@
 #include "runtime/cpu/simd/image.h"
 #include "runtime/cpu/simd/kernels.h"
 #include "runtime/cpu/simd/product.h"
+#include "runtime/cpu/simd/winograd.h"
 
 RUSHLIGHT_BEGIN_ISA
 namespace {
@@ -128,6 +129,7 @@ class StemRows final : public RowSource {
 
 Status conv2d(const Call& call) {
   const ConvAttributes conv = conv_attributes(call);
+  if (const std::optional<Status> status = try_winograd(call, conv)) return *status;
   return multiply_by_weight(call, WindowRows(call, conv), 1, conv.epilogue_sizes);
 }
 

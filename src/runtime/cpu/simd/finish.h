@@ -13,7 +13,7 @@ RUSHLIGHT_INLINE void for_each_sum(Vec (&sums)[kRows][kVectors], int64_t rows, i
                                    const Lanes& last, const Function& function) {
   RUSHLIGHT_UNROLL
   for (int row = 0; row < kRows; ++row) {
-    if (row >= rows) break;
+    if (row >= rows) continue;
     RUSHLIGHT_UNROLL
     for (int v = 0; v < kVectors - 1; ++v) {
       function(sums[row][v], row * stride + v * kLanes, AllLanes());

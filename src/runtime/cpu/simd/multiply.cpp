@@ -13,13 +13,15 @@ namespace {
 constexpr int kPanelVectors = kPanelWidth / kLanes;
 constexpr int kUnroll = 4;
 
-// Where a tile lies in its product, and its share of the prefetching.
-struct Place {
-  int64_t row;
+// A stack of tiles of one shape, and their share of the prefetching.
+struct Stack {
+  int64_t first_row;
+  int64_t end_row;
   int64_t column;
   int64_t last_lanes;  // Of the last vector.
   uintptr_t upcoming;
-  int64_t upcoming_step;  // In bytes, for every kUnroll terms.
+  int64_t bytes_per_tile;
+  int64_t bytes_per_round;  // Of kUnroll terms.
 };
 
 // A tile of sums, which stay in registers from their first term to their last.
@@ -27,6 +29,21 @@ template <int kRows, int kVectors>
 struct Tile {
   Vec sums[kRows][kVectors];
   const float* left[kRows];
+
+  template <class Lanes>
+  RUSHLIGHT_INLINE void start(const Multiplication& product, int64_t row, int64_t column,
+                              const Lanes& last) {
+    const float* start = product.start + row * product.start_stride + column;
+    if (product.start_stride != 0) {
+      return for_each_sum(sums, kRows, product.start_stride, last,
+                          [&](Vec& sum, int64_t offset, const auto& lanes)
+                              RUSHLIGHT_INLINE_LAMBDA { sum = lanes.read(start + offset); });
+    }
+    for_each_sum(sums, kRows, 0, last,
+                 [&](Vec& sum, int64_t offset, const auto& lanes) RUSHLIGHT_INLINE_LAMBDA {
+                   sum = product.start == nullptr ? zeros() : lanes.read(start + offset);
+                 });
+  }
 
   RUSHLIGHT_INLINE static Vec weights(const float* right, int64_t panel_stride, int v) {
     return load(right + v / kPanelVectors * panel_stride + v % kPanelVectors * kLanes);
@@ -40,7 +57,7 @@ struct Tile {
     for (int row = 0; row < kRows; ++row) {
       const Vec x = splat(left[row][k]);
       RUSHLIGHT_UNROLL
-      for (int v = 0; v < kVectors; ++v) sums[row][v] = mul_add(x, factors[v], sums[row][v]);
+      for (int v = 0; v < kVectors; ++v) accumulate(sums[row][v], x, factors[v]);
     }
   }
 
@@ -56,7 +73,7 @@ struct Tile {
         const Vec factor = weights(right + kLane * kPanelWidth, panel_stride, v);
         RUSHLIGHT_UNROLL
         for (int row = 0; row < kRows; ++row) {
-          sums[row][v] = Vec(vfmaq_laneq_f32(sums[row][v].raw, factor.raw, x[row].raw, kLane));
+          accumulate_by_lane<kLane>(sums[row][v], factor, x[row]);
         }
       }
     };
@@ -72,50 +89,45 @@ struct Tile {
 };
 
 template <int kRows, int kVectors, bool kIsRagged>
-void multiply_tile(const Multiplication& product, const Place& place) {
-  const std::conditional_t<kIsRagged, FirstLanes, AllLanes> last(place.last_lanes);
-  Tile<kRows, kVectors> tile;
-  if (product.start == nullptr) {
-    for_each_sum(tile.sums, kRows, 0, last,
-                 [](Vec& sum, int64_t, const auto&) RUSHLIGHT_INLINE_LAMBDA { sum = zeros(); });
-  } else {
-    const float* start = product.start + place.row * product.start_stride + place.column;
-    for_each_sum(tile.sums, kRows, product.start_stride, last,
-                 [&](Vec& sum, int64_t offset, const auto& lanes)
-                     RUSHLIGHT_INLINE_LAMBDA { sum = lanes.read(start + offset); });
-  }
-
+void multiply_stack(const Multiplication& product, const Stack& stack) {
+  const std::conditional_t<kIsRagged, FirstLanes, AllLanes> last(stack.last_lanes);
   const int64_t panel_stride = product.panel_stride;
-  const auto column = static_cast<uint64_t>(place.column);
-  const float* right = product.right + column / kPanelWidth * panel_stride + column % kPanelWidth;
-  uintptr_t upcoming = place.upcoming;
-  for (int64_t segment = 0; segment < product.segments; ++segment) {
-    RUSHLIGHT_UNROLL
-    for (int row = 0; row < kRows; ++row) {
-      tile.left[row] = product.left[segment * product.rows + place.row + row];
-    }
-    int64_t k = product.left_offset;
-    const int64_t end = k + product.length;
-    for (; k + kUnroll <= end; k += kUnroll, right += kUnroll * kPanelWidth) {
+  const auto column = static_cast<uint64_t>(stack.column);
+  const float* panels = product.right + column / kPanelWidth * panel_stride + column % kPanelWidth;
+  uintptr_t share = stack.upcoming;
+
+  for (int64_t row = stack.first_row; row < stack.end_row; row += kRows) {
+    Tile<kRows, kVectors> tile;
+    tile.start(product, row, column, last);
+    const float* right = panels;
+    uintptr_t upcoming = std::exchange(share, share + stack.bytes_per_tile);
+    const float* const* runs = product.left + row;
+    for (int64_t segments = product.segments; segments > 0; --segments, runs += product.rows) {
       RUSHLIGHT_UNROLL
-      for (int panel = 0; panel * kPanelVectors < kVectors; ++panel) {
-        prefetch(upcoming + panel * panel_stride * sizeof(float));
+      for (int i = 0; i < kRows; ++i) tile.left[i] = runs[i];
+      int64_t k = product.left_offset;
+      const int64_t end = k + product.length;
+      for (; k + kUnroll <= end; k += kUnroll, right += kUnroll * kPanelWidth) {
+        RUSHLIGHT_UNROLL
+        for (int panel = 0; panel * kPanelVectors < kVectors; ++panel) {
+          prefetch(upcoming + panel * product.upcoming.panel_stride * sizeof(float));
+        }
+        upcoming += stack.bytes_per_round;
+        tile.add_terms(k, right, panel_stride);
       }
-      upcoming += place.upcoming_step;
-      tile.add_terms(k, right, panel_stride);
+      for (; k < end; ++k, right += kPanelWidth) tile.add_term(k, right, panel_stride);
     }
-    for (; k < end; ++k, right += kPanelWidth) tile.add_term(k, right, panel_stride);
+    finish_and_store(tile.sums, kRows, last, product.finish, product.out, product.out_stride, row,
+                     column);
   }
-  finish_and_store(tile.sums, kRows, last, product.finish, product.out, product.out_stride,
-                   place.row, place.column);
 }
 
-using TileFunction = void (*)(const Multiplication&, const Place&);
+using StackFunction = void (*)(const Multiplication&, const Stack&);
 
 // Indexed by the number of rows, less one.
 template <int kVectors, bool kIsRagged>
 constexpr auto kTilesOfWidth = []<int... kRow>(std::integer_sequence<int, kRow...>) {
-  return std::array<TileFunction, kTileRows>{multiply_tile<kRow + 1, kVectors, kIsRagged>...};
+  return std::array<StackFunction, kTileRows>{multiply_stack<kRow + 1, kVectors, kIsRagged>...};
 }(std::make_integer_sequence<int, kTileRows>());
 
 // Indexed by the number of vectors, less one.
@@ -126,26 +138,23 @@ constexpr auto kTiles = []<int... kVector>(std::integer_sequence<int, kVector...
 // A lone row has too few sums to keep the multipliers busy, unless its tile is wider.
 constexpr int kLoneRowVectors = std::min<int>(8, kStripWidth / kLanes);
 
-// Runs the widest tile that fits at `place`, up to column `end`, and returns its width.
-RUSHLIGHT_INLINE int64_t multiply_some(const Multiplication& product, Place& place, int64_t rows,
-                                       int64_t end) {
-  int64_t width = std::min<int64_t>(end - place.column, kTileVectors * kLanes);
+// The widest tiles that fit in `room` columns.
+struct TileShape {
+  int64_t width;
+  const StackFunction* by_height;
+};
+
+TileShape widest_tiles(int64_t rows, int64_t room) {
+  int64_t width = std::min<int64_t>(room, kTileVectors * kLanes);
+  // Leave more than one vector for the last tiles, whose few sums would keep waiting on each other.
+  if (kLanes == kPanelWidth && room > width && room <= width + kLanes) width -= kLanes;
   if constexpr (!kHasLaneMasks) {
-    if (rows == 1 && end - place.column >= kLoneRowVectors * kLanes) {
-      multiply_tile<1, kLoneRowVectors, false>(product, place);
-      return kLoneRowVectors * kLanes;
-    }
-    if (width < kLanes) {
-      place.last_lanes = width;
-      kTilesOfWidth<1, true>[rows - 1](product, place);
-      return width;
-    }
+    static constexpr StackFunction kLoneRow = multiply_stack<1, kLoneRowVectors, false>;
+    if (rows == 1 && room >= kLoneRowVectors * kLanes) return {kLoneRowVectors * kLanes, &kLoneRow};
+    if (width < kLanes) return {width, kTilesOfWidth<1, true>.data()};
     width -= width % kLanes;
   }
-  const int64_t whole_vectors = (width - 1) / kLanes;
-  place.last_lanes = width - whole_vectors * kLanes;
-  kTiles[whole_vectors][rows - 1](product, place);
-  return width;
+  return {width, kTiles[(width - 1) / kLanes].data()};
 }
 
 }  // namespace
@@ -155,26 +164,26 @@ void multiply(const Multiplication& product) {
   const int64_t tiles = ceil_div(product.rows, kTileRows);
   const int64_t short_height = product.rows / tiles;
   const int64_t tall_tiles = product.rows % tiles;
+  const int64_t tall_rows = tall_tiles * (short_height + 1);
 
   // Each tile prefetches its share of the upcoming panels' length, a cache line at a time at most.
   constexpr int64_t kRowBytes = kPanelWidth * sizeof(float);
-  const bool prefetches = product.upcoming != nullptr;
-  const int64_t share = prefetches ? product.segments * product.length * kRowBytes / tiles : 0;
-  const int64_t step = prefetches ? std::min(ceil_div(kUnroll * kRowBytes, tiles), kRowBytes) : 0;
-  const auto upcoming = reinterpret_cast<uintptr_t>(prefetches ? product.upcoming : product.right);
+  const Upcoming next = product.upcoming.rows > 0 ? product.upcoming : Upcoming{product.right};
+  const int64_t share = next.rows * kRowBytes / tiles;
+  const int64_t rounds = std::max<int64_t>(1, product.segments * (product.length / kUnroll));
+  const int64_t step = std::min(ceil_div(share, rounds), kRowBytes);
 
-  for (int64_t first = 0; first < product.columns; first += kStripWidth) {
-    const int64_t end = std::min(first + kStripWidth, product.columns);
-    Place place = {.row = 0, .upcoming_step = step};
-    for (int64_t tile = 0; tile < tiles; ++tile) {
-      const int64_t height = short_height + (tile < tall_tiles ? 1 : 0);
-      for (place.column = first; place.column < end;) {
-        const int64_t panel = place.column / kPanelWidth;
-        place.upcoming = upcoming + panel * product.panel_stride * sizeof(float) + tile * share;
-        place.column += multiply_some(product, place, height, end);
-      }
-      place.row += height;
+  for (int64_t column = 0; column < product.columns;) {
+    const auto [width, by_height] = widest_tiles(product.rows, product.columns - column);
+    const int64_t last_lanes = (width - 1) % kLanes + 1;
+    const uintptr_t upcoming = reinterpret_cast<uintptr_t>(next.panels) +
+                               column / kPanelWidth * next.panel_stride * sizeof(float);
+    if (tall_tiles > 0) {
+      by_height[short_height](product, {0, tall_rows, column, last_lanes, upcoming, share, step});
     }
+    by_height[short_height - 1](product, {tall_rows, product.rows, column, last_lanes,
+                                          upcoming + tall_tiles * share, share, step});
+    column += width;
   }
 }
 

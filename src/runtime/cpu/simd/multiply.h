@@ -10,6 +10,13 @@ RUSHLIGHT_BEGIN_ISA
 /// The columns that are worked on together: four panels.
 inline constexpr int64_t kStripWidth = 64;
 
+/// As many panels as a product has, which it brings into the cache for whatever runs next.
+struct Upcoming {
+  const float* panels = nullptr;  ///< Any address will do.
+  int64_t panel_stride = 0;
+  int64_t rows = 0;
+};
+
 /// out = finish(start + left x right).
 ///
 /// Each sum takes its terms in order, so no way of cutting up a product changes its result.
@@ -27,10 +34,9 @@ struct Multiplication {
   /// Panels of `segments * length` rows.
   const float* right = nullptr;
   int64_t panel_stride = 0;
-  /// Panels like those, to be brought into the cache meanwhile. Any address will do, or null.
-  const float* upcoming = nullptr;
+  Upcoming upcoming;
 
-  /// A bias has a stride of 0, and null stands for zeros. It may be `out` itself.
+  /// A bias has a stride of 0, and so has null, which stands for zeros. It may be `out` itself.
   const float* start = nullptr;
   int64_t start_stride = 0;
 

@@ -74,7 +74,7 @@ Status pool2d(const Call& call) {
   const PoolAttributes pool = pool_attributes(call);
   const bool is_max = pool.combiner == Combiner::kMax;
   ScratchLayout layout;
-  const Sweep sweep(call, pool.window, kPixels, is_max ? -INFINITY : 0, layout);
+  const Sweep sweep(call, pool.window, 1, kPixels, is_max ? -INFINITY : 0, layout);
   Workers workers(call, sweep.cycles());
   RUSHLIGHT_TRY(workers.reserve(layout));
   sweep.for_each(workers, [&](const PixelRun& run, const Neighbourhood& input, std::byte*) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+
 #include "format/panels.h"
 #include "runtime/cpu/simd/copy.h"
 #include "runtime/cpu/simd/multiply.h"
@@ -169,7 +170,9 @@ class Product {
         piece.length = lengths_.size(j);
         const float* next = piece.right + piece.segments * piece.length * kPanelWidth;
         const bool is_last = i + 1 == segments_.count && j + 1 == lengths_.count;
-        piece.upcoming = is_last ? upcoming : next;
+        piece.upcoming = {is_last ? upcoming : next, piece.panel_stride,
+                          piece.segments * piece.length};
+        if (upcoming == nullptr) piece.upcoming = {};
         if (is_last) piece.finish = finish;
         multiply(piece);
         piece.right = next;

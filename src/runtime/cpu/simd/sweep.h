@@ -8,24 +8,29 @@
 
 RUSHLIGHT_BEGIN_ISA
 
-/// The input under a run of outputs: `pixels[i * pitch + j]` points at the channels of the j-th
-/// column in line i of the window. Padding has a pixel of its own, so there are no edge cases.
+/// The input under `lines` runs of outputs, one below the other: `pixels[i * pitch + j]` points at
+/// the channels of column j in line i. Padding has a pixel of its own, so there are no edge cases.
 struct Neighbourhood {
   const float* const* pixels;
   int64_t pitch;
+  int64_t lines;
 };
 
 class Sweep {
  public:
-  /// Each neighbourhood is wide enough for its run rounded up to a multiple of `tile`.
-  Sweep(const Call& call, const Window& window, int64_t tile, float padding, ScratchLayout& layout)
+  /// Each neighbourhood covers whole tiles of `lines` by `tile` outputs, even at the image's edge.
+  /// A window that is dilated downwards takes one line at a time.
+  Sweep(const Call& call, const Window& window, int64_t lines, int64_t tile, float padding,
+        ScratchLayout& layout)
       : x_(call.inputs[0]),
         out_(call.outputs[0]),
         window_(window),
+        lines_(lines),
+        input_lines_(window.sizes[0] + (lines - 1) * window.strides[0]),
         tile_(tile),
         longest_run_(std::min(kMaxTiles, ceil_div(out_.sizes[3], tile)) * tile),
         padding_(padding),
-        table_(layout.add<const float*>(window.sizes[0] * columns_under(window, longest_run_))),
+        table_(layout.add<const float*>(input_lines_ * columns_under(window, longest_run_))),
         padding_pixel_(layout.add<float>(x_.sizes[1])) {}
 
   /// A guess for Workers.
@@ -36,7 +41,7 @@ class Sweep {
   /// Calls `function(run, neighbourhood, scratch)` for runs that cover the output.
   template <class Function>
   void for_each(const Workers& workers, const Function& function) const {
-    const int64_t height = out_.sizes[2];
+    const int64_t bands = ceil_div(out_.sizes[2], lines_);
     const int64_t width = out_.sizes[3];
     const int64_t runs = ceil_div(width, longest_run_);
     const auto sweep = [&](int64_t begin, int64_t end, std::byte* scratch) {
@@ -45,17 +50,18 @@ class Sweep {
       std::fill_n(padding, x_.sizes[1], padding_);
       for (int64_t index = begin; index < end; ++index) {
         const int64_t x = index % runs * longest_run_;
-        const PixelRun run = {index / runs / height, index / runs % height, x,
+        const PixelRun run = {index / runs / bands, index / runs % bands * lines_, x,
                               std::min(longest_run_, width - x)};
         const int64_t pitch = columns_under(window_, round_up(run.count, tile_));
-        for (int64_t i = 0; i < window_.sizes[0]; ++i) {
+        for (int64_t i = 0; i < input_lines_; ++i) {
           locate_pixels(x_, run.batch, window_.source(0, run.y, i), window_.source(1, x, 0), 1,
                         pitch, padding, table + i * pitch);
         }
-        function(run, Neighbourhood{table, pitch}, scratch);
+        function(run, Neighbourhood{table, pitch, std::min(lines_, out_.sizes[2] - run.y)},
+                 scratch);
       }
     };
-    workers.for_ranges(out_.sizes[0] * height * runs, sweep);
+    workers.for_ranges(out_.sizes[0] * bands * runs, sweep);
   }
 
  private:
@@ -65,6 +71,8 @@ class Sweep {
   const TensorView& x_;
   const TensorView& out_;
   Window window_;
+  int64_t lines_;
+  int64_t input_lines_;
   int64_t tile_;
   int64_t longest_run_;
   float padding_;

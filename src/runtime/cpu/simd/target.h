@@ -52,16 +52,16 @@
 
 namespace rushlight::cpu::RUSHLIGHT_ISA {
 
-/// The floats in a vector, and the rows and vectors of the matrix product's register tile.
-/// A tile needs a register for each sum, each vector of weights and at least one for activations.
+// A register tile of the matrix product needs a register for each sum, for each vector of weights
+// and for at least one activation.
 #if defined(RUSHLIGHT_ISA_AVX512)
-inline constexpr int kLanes = 16, kTileRows = 6, kTileVectors = 4;
+inline constexpr int kLanes = 16, kRegisters = 32, kTileRows = 6, kTileVectors = 4;
 #elif defined(RUSHLIGHT_ISA_AVX2)
-inline constexpr int kLanes = 8, kTileRows = 6, kTileVectors = 2;
+inline constexpr int kLanes = 8, kRegisters = 16, kTileRows = 6, kTileVectors = 2;
 #elif defined(RUSHLIGHT_ISA_NEON)
-inline constexpr int kLanes = 4, kTileRows = 5, kTileVectors = 4;
+inline constexpr int kLanes = 4, kRegisters = 32, kTileRows = 5, kTileVectors = 4;
 #else
-inline constexpr int kLanes = 4, kTileRows = 4, kTileVectors = 2;
+inline constexpr int kLanes = 4, kRegisters = 16, kTileRows = 4, kTileVectors = 2;
 #endif
 
 /// Whether part of a vector is loaded and stored as cheaply as all of it.

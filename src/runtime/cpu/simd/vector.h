@@ -3,6 +3,7 @@
 //   splat, load, store          no alignment is needed
 //   first_lanes, select         a Mask, which comparisons give too, and its use
 //   mul_add(a, b, c)            a * b + c, rounded once where the CPU can
+//   accumulate(sum, a, b)       the same in place, for the sums of a register tile
 //   abs, sqrt, copy_sign
 //   shift_to_exponent           the lowest nine bits become the sign and exponent
 //   at_least, at_most           a NaN in the first operand is passed on; the bound is not a NaN

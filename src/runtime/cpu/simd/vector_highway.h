@@ -45,6 +45,28 @@ RUSHLIGHT_INLINE Vec at_least(Vec v, Vec bound) { return hn::Max(bound, v); }
 RUSHLIGHT_INLINE Vec at_most(Vec v, Vec bound) { return hn::Min(bound, v); }
 #endif
 
+// Given intrinsics, GCC moves the sums of a full tile from register to register, and spills some.
+// The copy lets it keep an array of sums out of memory.
+RUSHLIGHT_INLINE void accumulate(Vec& sum, Vec a, Vec b) {
+  auto raw = sum.raw;
+#ifdef RUSHLIGHT_ISA_NEON
+  __asm__("fmla %0.4s, %1.4s, %2.4s" : "+w"(raw) : "w"(a.raw), "w"(b.raw));
+#else
+  __asm__("vfmadd231ps %2, %1, %0" : "+v"(raw) : "v"(a.raw), "v"(b.raw));
+#endif
+  sum.raw = raw;
+}
+
+#ifdef RUSHLIGHT_ISA_NEON
+/// With one lane of `b` as the factor of every lane of `a`.
+template <int kLane>
+RUSHLIGHT_INLINE void accumulate_by_lane(Vec& sum, Vec a, Vec b) {
+  auto raw = sum.raw;
+  __asm__("fmla %0.4s, %1.4s, %2.s[%3]" : "+w"(raw) : "w"(a.raw), "w"(b.raw), "n"(kLane));
+  sum.raw = raw;
+}
+#endif
+
 RUSHLIGHT_INLINE float sum_of_lanes(Vec v) { return hn::GetLane(hn::SumOfLanes(Floats(), v)); }
 RUSHLIGHT_INLINE float max_of_lanes(Vec v) { return hn::GetLane(hn::MaxOfLanes(Floats(), v)); }
 RUSHLIGHT_INLINE Vec even_lanes(Vec low, Vec high) { return hn::ConcatEven(Floats(), high, low); }

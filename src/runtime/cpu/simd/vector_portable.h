@@ -28,6 +28,7 @@ RUSHLIGHT_INLINE Mask first_lanes(int64_t count) {
 RUSHLIGHT_INLINE Vec select(Mask mask, Vec yes, Vec no) { return mask ? yes : no; }
 
 RUSHLIGHT_INLINE Vec mul_add(Vec a, Vec b, Vec c) { return a * b + c; }
+RUSHLIGHT_INLINE void accumulate(Vec& sum, Vec a, Vec b) { sum += a * b; }
 RUSHLIGHT_INLINE Vec abs(Vec v) { return std::bit_cast<Vec>(std::bit_cast<Words>(v) & ~0U >> 1); }
 RUSHLIGHT_INLINE Vec sqrt(Vec v) {
   return Vec{std::sqrt(v[0]), std::sqrt(v[1]), std::sqrt(v[2]), std::sqrt(v[3])};

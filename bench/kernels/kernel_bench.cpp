@@ -1,0 +1,213 @@
+// Times single kernels on sizes from common networks. Names are isa/threads/kernel/sizes, so
+// `--benchmark_filter=avx2/1/linear` picks a family.
+#include <algorithm>
+#include <cstring>
+#include <string>
+#include <vector>
+
+#include <benchmark/benchmark.h>
+
+#include "format/cpu_kernels.h"
+#include "format/panels.h"
+#include "runtime/kernel.h"
+#include "rushlight/cpu.h"
+#include "rushlight/host.h"
+
+namespace rushlight {
+namespace {
+
+using Shape = std::vector<int64_t>;
+
+// Views with no memory yet. The output is last.
+struct Problem {
+  std::string_view kernel;
+  std::string sizes;
+  std::vector<TensorView> tensors;
+  Shape integers;
+  int64_t multiplications = 0;
+  std::vector<Term> expression = {};
+};
+
+TensorView dense(const Shape& shape) { return TensorView::dense(nullptr, DType::kF32, shape); }
+TensorView panels(const Shape& shape) { return panel_view(nullptr, DType::kF32, shape); }
+
+TensorView image(int64_t channels, int64_t side) {
+  TensorView view = dense({1, channels, side, side});
+  view.strides = {channels * side * side, 1, channels * side, channels};
+  return view;
+}
+
+std::string text_of(const Shape& sizes) {
+  std::string text;
+  for (const int64_t size : sizes) text += (text.empty() ? "" : "x") + std::to_string(size);
+  return text;
+}
+
+std::vector<Term> unary(ScalarOp op) { return {{}, {.op = op}}; }
+
+Problem linear(int64_t m, int64_t k, int64_t n) {
+  return {cpu_kernel::kLinear,
+          text_of({m, k, n}),
+          {dense({m, k}), panels({n, k}), dense({n}), dense({m, n})},
+          {},
+          m * k * n};
+}
+
+Problem conv(std::string_view kernel, int64_t side, int64_t inputs, int64_t outputs, int64_t size,
+             int64_t stride) {
+  const int64_t groups = kernel == cpu_kernel::kDepthwiseConv2d ? inputs : 1;
+  const int64_t pad = (size - 1) / 2 * (size % 2);
+  const TensorView x =
+      kernel == cpu_kernel::kStemConv2d ? dense({1, inputs, side, side}) : image(inputs, side);
+  const TensorView weight = panels({outputs, inputs / groups, size, size});
+  const TensorView out = image(outputs, side / stride);
+  return {
+      kernel,
+      text_of({side, inputs, outputs}) + "/" + text_of({size, size}) + "s" + std::to_string(stride),
+      {x, weight, dense({outputs}), out},
+      {stride, stride, 1, 1, pad, pad, pad, pad, groups},
+      out.element_count() * inputs / groups * size * size,
+      unary(ScalarOp::kRelu)};
+}
+
+Problem attention(int64_t heads, int64_t queries, int64_t keys, int64_t depth, int64_t causal) {
+  const TensorView q = dense({1, heads, queries, depth});
+  const TensorView k = dense({1, heads, keys, depth});
+  return {cpu_kernel::kAttention,
+          text_of({heads, queries, keys, depth}) + (causal ? "/causal" : ""),
+          {q, k, k, q},
+          {causal, 0, keys},
+          q.element_count() * keys * (2 - causal)};
+}
+
+std::vector<Problem> problems() {
+  using namespace cpu_kernel;
+  const TensorView tokens = dense({197, 768});
+  const TensorView wide = dense({197, 3072});
+  const TensorView scores = dense({12, 197, 197});
+  const TensorView heads = dense({12, 197, 64});
+  std::vector<Problem> all = {
+      linear(197, 768, 2304),
+      linear(197, 3072, 768),
+      linear(128, 768, 768),
+      linear(128, 768, 3072),
+      linear(128, 3072, 768),
+      linear(1024, 1024, 1024),
+      linear(16, 768, 3072),
+      linear(1, 2048, 1000),
+      conv(kStemConv2d, 224, 3, 32, 3, 2),
+      conv(kStemConv2d, 224, 3, 64, 7, 2),
+      conv(kStemConv2d, 224, 3, 768, 16, 16),
+      attention(12, 197, 197, 64, 0),
+      attention(12, 128, 128, 64, 0),
+      attention(8, 1024, 1024, 64, 1),
+      attention(12, 1, 1024, 64, 0),
+      {kMatmul, "12x197x197x64", {scores, heads, heads}, {}, scores.element_count() * 64},
+      {kSoftmax, "12x197x197", {scores, scores}, {0}},
+      {kLayerNorm, "197x768", {tokens, dense({768}), dense({768}), tokens}},
+      {kMap, "gelu/197x3072", {wide, wide}, {}, 0, unary(ScalarOp::kGelu)},
+      {kCopy, "transpose/56x128", {dense({1, 128, 56, 56}), image(128, 56)}},
+      {kReduce, "mean/28x120", {image(120, 28), image(120, 1)}, {1, 2, 3}},
+      {kPool2d,
+       "max/112x64",
+       {image(64, 112), image(64, 56)},
+       {2, 2, 1, 1, 1, 1, 1, 1, 3, 3, 3, 0, 0, 0}}};
+  // Side, inputs, outputs, window and stride.
+  for (const Shape& n : std::vector<Shape>{{112, 32, 16, 1, 1},
+                                           {112, 16, 96, 1, 1},
+                                           {56, 144, 24, 1, 1},
+                                           {56, 24, 144, 1, 1},
+                                           {14, 96, 576, 1, 1},
+                                           {56, 64, 256, 1, 1},
+                                           {56, 256, 64, 1, 1},
+                                           {14, 1024, 256, 1, 1},
+                                           {7, 512, 2048, 1, 1},
+                                           {56, 64, 64, 3, 1},
+                                           {28, 128, 128, 3, 1},
+                                           {14, 256, 256, 3, 1},
+                                           {7, 512, 512, 3, 1},
+                                           {56, 128, 128, 3, 2},
+                                           {14, 512, 512, 3, 2}}) {
+    all.push_back(conv(kConv2d, n[0], n[1], n[2], n[3], n[4]));
+  }
+  // Side, channels, window and stride.
+  for (const Shape& n : std::vector<Shape>{{112, 32, 3, 1},
+                                           {112, 96, 3, 2},
+                                           {56, 144, 3, 1},
+                                           {14, 576, 3, 1},
+                                           {56, 72, 5, 2},
+                                           {28, 120, 5, 1},
+                                           {7, 960, 5, 1},
+                                           {56, 96, 7, 1}}) {
+    all.push_back(conv(kDepthwiseConv2d, n[0], n[1], n[1], n[2], n[3]));
+  }
+  return all;
+}
+
+float* filled(Block& memory, int64_t count) {
+  if (!memory.reserve(count * sizeof(float))) std::abort();
+  auto* data = reinterpret_cast<float*>(memory.data());
+  for (int64_t i = 0; i < count; ++i) data[i] = static_cast<float>(i % 251 - 125) / 512;
+  return data;
+}
+
+void measure(benchmark::State& state, std::string_view isa, int threads, const Problem& problem) {
+  // In a network, other layers push a weight out of the caches, so copies of it take turns.
+  constexpr int64_t kFloatsBeyondCaches = 24 << 20;
+  constexpr int64_t kMaxCopies = 64;
+  std::vector<TensorView> tensors = problem.tensors;
+  const bool has_weight = tensors[1].layout == Layout::kPanels;
+  const int64_t weight_size = has_weight ? packed_element_count(tensors[1]) : 0;
+  const int64_t copies = has_weight ? std::min(kMaxCopies, kFloatsBeyondCaches / weight_size) : 1;
+  std::vector<Block> memory;
+  int64_t bytes = 0;
+  for (TensorView& tensor : tensors) {
+    const int64_t count =
+        tensor.layout == Layout::kPanels ? weight_size * copies : tensor.element_count();
+    tensor.data = filled(memory.emplace_back(heap_allocator()), count);
+    bytes += tensor.element_count() * size_of(tensor.dtype);
+  }
+
+  const KernelLibrary library = *cpu_kernels(isa);
+  const Kernel& kernel = *std::ranges::find(library.kernels, library.kernels + library.count,
+                                            problem.kernel, &Kernel::name);
+  const auto pool = ThreadPool::create(threads);
+  Block scratch(heap_allocator());
+  const double reals[] = {0.125};
+  const Call call = {{tensors.data(), tensors.size() - 1},
+                     {&tensors.back(), 1},
+                     problem.integers,
+                     reals,
+                     problem.expression,
+                     pool->get(),
+                     &scratch};
+  auto* const weights = tensors[1].as<float>();
+  for (int64_t turn = 0; state.KeepRunning(); ++turn) {
+    tensors[1].data = weights + turn % copies * weight_size;
+    const Status status = kernel.run(call);
+    if (!status.ok()) state.SkipWithError(status.message());
+  }
+  constexpr auto kRate = benchmark::Counter::kIsIterationInvariantRate;
+  state.counters["FLOP"] = {2.0 * problem.multiplications, kRate};
+  state.counters["bytes"] = {1.0 * bytes, kRate};
+}
+
+}  // namespace
+}  // namespace rushlight
+
+int main(int argc, char** argv) {
+  using namespace rushlight;
+  for (const std::string_view isa : available_isas()) {
+    for (const int threads : {1, 2}) {
+      for (const Problem& problem : problems()) {
+        const std::string name = std::string(isa) + "/" + std::to_string(threads) + "/" +
+                                 std::string(problem.kernel) + "/" + problem.sizes;
+        benchmark::RegisterBenchmark(name.c_str(), measure, isa, threads, problem)
+            ->UseRealTime()
+            ->Unit(benchmark::kMicrosecond);
+      }
+    }
+  }
+  benchmark::Initialize(&argc, argv);
+  benchmark::RunSpecifiedBenchmarks();
+}

@@ -1,0 +1,251 @@
+// Each tile of 4x4 outputs comes from 36 matrix products, one for each point of the transforms.
+// Filters are transformed a cached piece at a time: stored, they would be four times as large.
+#include "runtime/cpu/simd/winograd.h"
+
+#include <algorithm>
+#include <atomic>
+#include <cmath>
+#include <utility>
+
+
+#include "format/panels.h"
+#include "runtime/cpu/simd/finish.h"
+#include "runtime/cpu/simd/image.h"
+#include "runtime/cpu/simd/multiply.h"
+#include "runtime/cpu/simd/winograd_transforms.h"
+
+RUSHLIGHT_BEGIN_ISA
+namespace winograd {
+namespace {
+
+constexpr int kSquare = kPoints * kPoints;
+// A piece of the filters: its input and output channels.
+constexpr int64_t kDepth = 64;
+constexpr int64_t kWidth = kStripWidth;
+// The tiles that share one transform of the filters.
+constexpr int64_t kMaxTiles = 60;
+// Between the matrices of two points, so that a transform's 36 vectors fall in different sets.
+constexpr int64_t kSkew = 16;
+constexpr int64_t kFilterPitch = kDepth * kWidth + kSkew;
+
+int64_t tile_count(const TensorView& out) {
+  return out.sizes[0] * ceil_div(out.sizes[2], kOutputs) * ceil_div(out.sizes[3], kOutputs);
+}
+
+// In cycles, for vectors of one lane. The transforms' costs are measured: mostly cache traffic.
+int64_t winograd_cost(const TensorView& weight, int64_t tiles) {
+  const int64_t filters = weight.sizes[0] * weight.sizes[1];
+  return filters * tiles * kSquare / 2 + 160 * filters * ceil_div(tiles, kMaxTiles) +
+         200 * tiles * (weight.sizes[0] + weight.sizes[1]);
+}
+
+class Convolution {
+ public:
+  Convolution(const Call& call, const ConvAttributes& conv)
+      : x_(call.inputs[0]),
+        weight_(call.inputs[1]),
+        bias_(call.inputs[2].as<float>()),
+        out_(call.outputs[0]),
+        window_(conv.window),
+        epilogue_(call, conv.epilogue_sizes, 1, layout_),
+        workers_(call, winograd_cost(weight_, tile_count(out_)) / kLanes) {}
+
+  std::optional<Status> run() {
+    const int64_t tiles = tile_count(out_);
+    const int64_t strips = ceil_div(out_.sizes[1], kWidth);
+    int64_t blocks = ceil_div(tiles, kMaxTiles);
+    if (strips % workers_.count() != 0) {
+      blocks = std::max(blocks, std::min(round_up(blocks, workers_.count()), tiles / kTileRows));
+    }
+    const int64_t height = ceil_div(tiles, blocks);
+    input_pitch_ = height * kDepth + kSkew;
+    sum_pitch_ = height * kWidth + kSkew;
+    transformed_ = layout_.add<int64_t>(1);
+    zeros_ = layout_.add<float>(x_.sizes[1]);
+    inputs_ = layout_.add<float>(ceil_div(x_.sizes[1], kDepth) * kSquare * input_pitch_);
+    filters_ = layout_.add<float>(kSquare * kFilterPitch);
+    sums_ = layout_.add<float>(kSquare * sum_pitch_);
+    table_ = layout_.add<const float*>(height);
+    RUSHLIGHT_TRY(workers_.reserve(layout_));
+    for (int i = 0; i < workers_.count(); ++i) *transformed_.in(workers_.scratch(i)) = -1;
+
+    std::atomic<bool> is_finite = true;
+    workers_.for_each(blocks * strips, [&](int64_t task, std::byte* scratch) {
+      const int64_t block = task / strips;
+      const int64_t first = tiles * block / blocks;
+      const int64_t count = tiles * (block + 1) / blocks - first;
+      const int64_t channel = task % strips * kWidth;
+      const int64_t width = std::min(kWidth, out_.sizes[1] - channel);
+      if (std::exchange(*transformed_.in(scratch), block) != block) {
+        transform_inputs(first, count, scratch);
+      }
+      multiply_strip(count, channel, width, scratch);
+      if (!transform_sums(first, count, channel, width, scratch)) is_finite = false;
+    });
+    if (!is_finite) return std::nullopt;
+    return epilogue_.status();
+  }
+
+ private:
+  
+
+  // The top row of a tile's outputs.
+  PixelRun corner_of(int64_t tile) const {
+    const int64_t across = ceil_div(out_.sizes[3], kOutputs);
+    const int64_t down = ceil_div(out_.sizes[2], kOutputs);
+    const int64_t x = tile % across * kOutputs;
+    return {tile / across / down, tile / across % down * kOutputs, x,
+            std::min<int64_t>(kOutputs, out_.sizes[3] - x)};
+  }
+
+  const float* filter_at(int64_t output, int64_t input) const {
+    return weight_.as<float>() + output / kPanelWidth * weight_.strides[0] + input * kPanelWidth;
+  }
+
+  RUSHLIGHT_INLINE static void store_points(const Vec (&row)[kPoints], float*& to, int64_t pitch) {
+    RUSHLIGHT_UNROLL
+    for (int j = 0; j < kPoints; ++j, to += pitch) store(row[j], to);
+  }
+
+  // Fills inputs_: [piece][point][tile][channel].
+  void transform_inputs(int64_t first, int64_t count, std::byte* scratch) const {
+    const int64_t channels = x_.sizes[1];
+    const int64_t pitch = input_pitch_;
+    std::fill_n(zeros_.in(scratch), channels, 0.0F);
+    for (int64_t tile = 0; tile < count; ++tile) {
+      const PixelRun corner = corner_of(first + tile);
+      const float* pixels[kPoints][kPoints];
+      for (int i = 0; i < kPoints; ++i) {
+        locate_pixels(x_, corner.batch, window_.source(0, corner.y, i),
+                      window_.source(1, corner.x, 0), 1, kPoints, zeros_.in(scratch), pixels[i]);
+      }
+      float* row = inputs_.in(scratch) + tile * kDepth;
+      table_.in(scratch)[tile] = row;
+      for (int64_t channel = 0; channel < channels; channel += kLanes) {
+        float* to = row + channel / kDepth * kSquare * pitch + channel % kDepth;
+        transform_square<InputTransform>(
+            [&](int i, int j) RUSHLIGHT_INLINE_LAMBDA { return load(pixels[i][j] + channel); },
+            [&](int, const auto& points)
+                RUSHLIGHT_INLINE_LAMBDA { store_points(points, to, pitch); });
+      }
+    }
+  }
+
+  // Fills filters_: [point][panel][input][16].
+  void transform_filters(int64_t output, int64_t width, int64_t input, int64_t depth,
+                         float* filters) const {
+    const int64_t tap_stride = x_.sizes[1] * kPanelWidth;
+    
+    for (int64_t panel = 0; panel < width; panel += kPanelWidth) {
+      const float* from = filter_at(output + panel, input);
+      for (int64_t at = 0; at < depth * kPanelWidth; at += kLanes) {
+        float* to = filters + panel * depth + at;
+        transform_square<FilterTransform>(
+            [&](int i, int j)
+                RUSHLIGHT_INLINE_LAMBDA { return load(from + (i * kTaps + j) * tap_stride + at); }, [&](int, const auto& points) RUSHLIGHT_INLINE_LAMBDA { store_points(points, to, kFilterPitch); });
+      }
+    }
+  }
+
+  // Fills sums_: [point][tile][channel].
+  void multiply_strip(int64_t tiles, int64_t output, int64_t width, std::byte* scratch) const {
+    const int64_t channels = x_.sizes[1];
+    for (int64_t input = 0; input < channels; input += kDepth) {
+      const int64_t depth = std::min(kDepth, channels - input);
+      transform_filters(output, width, input, depth, filters_.in(scratch));
+      const float* next = input + depth < channels ? filter_at(output, input + depth)
+                                                   : filter_at((output + width) % out_.sizes[1], 0);
+      for (int point = 0; point < kSquare; ++point) {
+        // Each product fetches a quarter of one tap of the next piece.
+        const int64_t share = point / 4 * channels + point % 4 * kDepth / 4;
+        float* sums = sums_.in(scratch) + point * sum_pitch_;
+        multiply({.rows = tiles,
+                  .columns = width,
+                  .left = table_.in(scratch),
+                  .left_offset = (input / kDepth * kSquare + point) * input_pitch_,
+                  .length = depth,
+                  .right = filters_.in(scratch) + point * kFilterPitch,
+                  .panel_stride = depth * kPanelWidth,
+                  .upcoming = {next + share * kPanelWidth, weight_.strides[0], kDepth / 4},
+                  .start = input == 0 ? nullptr : sums,
+                  .start_stride = input == 0 ? 0 : kWidth,
+                  .out = sums,
+                  .out_stride = kWidth});
+      }
+    }
+  }
+
+  // Writes the output, and says whether all of it was finite before the epilogue.
+  bool transform_sums(int64_t first, int64_t count, int64_t output, int64_t width,
+                      std::byte* scratch) const {
+    const int64_t pitch = sum_pitch_;
+    Vec probe = zeros();
+    for (int64_t tile = 0; tile < count; ++tile) {
+      const PixelRun corner = corner_of(first + tile);
+      const int64_t lines = std::min<int64_t>(kOutputs, out_.sizes[2] - corner.y);
+      OutputBlock blocks[kOutputs];
+      Finish finishes[kOutputs];
+      for (int i = 0; i < lines; ++i) {
+        blocks[i] = epilogue_.pixels(corner.batch, corner.y + i, corner.x, output);
+        finishes[i] = epilogue_.finish(blocks[i]);
+      }
+      for (int64_t channel = 0; channel < width; channel += kLanes) {
+        const float* from = sums_.in(scratch) + tile * kWidth + channel;
+        const Vec bias = load(bias_ + output + channel);
+        transform_square<OutputTransform>(
+            [&](int i, int j)
+                RUSHLIGHT_INLINE_LAMBDA { return load(from + (i * kPoints + j) * pitch); },
+            [&](int i, const auto& y) RUSHLIGHT_INLINE_LAMBDA {
+              if (i >= lines) return;
+              probe = probe + ((y[0] + y[1]) + (y[2] + y[3]));
+              Vec sums[kOutputs][1] = {{y[0] + bias}, {y[1] + bias}, {y[2] + bias}, {y[3] + bias}};
+              finish_and_store(sums, corner.count, AllLanes(), finishes[i], blocks[i].data(),
+                               blocks[i].stride(), 0, channel);
+            });
+      }
+      for (int i = 0; i < lines; ++i) epilogue_.complete(blocks[i], corner.count, width, scratch);
+    }
+    return std::isfinite(sum_of_lanes(probe));
+  }
+
+  const TensorView& x_;
+  const TensorView& weight_;
+  const float* bias_;
+  const TensorView& out_;
+  Window window_;
+  ScratchLayout layout_;
+  Epilogue epilogue_;
+  Workers workers_;
+
+  int64_t input_pitch_;  // From one point's matrix to the next.
+  int64_t sum_pitch_;
+  ScratchLayout::Part<int64_t> transformed_;  // The block of tiles that inputs_ holds.
+  ScratchLayout::Part<float> zeros_;
+  ScratchLayout::Part<float> inputs_;
+  ScratchLayout::Part<float> filters_;
+  ScratchLayout::Part<float> sums_;
+  ScratchLayout::Part<const float*> table_;
+};
+
+bool pays(const Call& call, const ConvAttributes& conv) {
+  const TensorView& weight = call.inputs[1];
+  const TensorView& out = call.outputs[0];
+  for (int axis = 0; axis < 2; ++axis) {
+    const Window& window = conv.window;
+    if (window.sizes[axis] != kTaps || window.strides[axis] != 1 || window.dilations[axis] != 1)
+      return false;
+    if (weight.sizes[axis] % kPanelWidth != 0) return false;
+  }
+  const int64_t direct_cost = out.element_count() * weight.sizes[1] * kTaps * kTaps / 2;
+  return conv.groups == 1 && winograd_cost(weight, tile_count(out)) < direct_cost;
+}
+
+}  // namespace
+}  // namespace winograd
+
+std::optional<Status> try_winograd(const Call& call, const ConvAttributes& conv) {
+  if (!winograd::pays(call, conv)) return std::nullopt;
+  return winograd::Convolution(call, conv).run();
+}
+
+RUSHLIGHT_END_ISA

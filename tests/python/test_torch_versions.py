@@ -10,7 +10,7 @@ import rushlight
 from harness import BACKENDS, assert_matches
 
 FIXTURES = Path(__file__).parents[1] / "data/pt2-versions"
-VERSIONS = ("2.6", "2.7", "2.8", "2.9", "2.10", "2.12", "2.13", "2.14")
+VERSIONS = ("2.6", "2.7", "2.8", "2.9", "2.10", "2.12", "2.13", "2.14", "2.15")
 
 
 @pytest.mark.parametrize("backend", BACKENDS)

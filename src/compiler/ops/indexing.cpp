@@ -74,8 +74,16 @@ Value gather(Value x, int dim, Value positions) {
 }
 
 Value scatter(Value base, int dim, Value positions, Value updates, Combiner combiner, bool wraps) {
-  return base.graph().add(kScatter, {base, cast(positions, DType::kI64), updates},
-                          {SymInt(dim), combiner, SymInt(wraps)});
+  const auto operand = [&](Value x) { return combiner == Combiner::kReplace ? x : widened(x); };
+  const Values inputs = {operand(base), cast(positions, DType::kI64), operand(updates)};
+  return cast(base.graph().add(kScatter, inputs, {SymInt(dim), combiner, SymInt(wraps)}),
+              base.dtype());
+}
+
+Value put(Value base, int dim, Value positions, Value updates, Combiner combiner, bool wraps) {
+  const Shape shape = with_size(base.shape(), dim, product(positions.shape()));
+  const Value spread = expand(along(cast(positions, DType::kI64), dim, base.rank()), shape);
+  return scatter(base, dim, spread, reshape(updates, shape), combiner, wraps);
 }
 
 }  // namespace rushlight

@@ -18,5 +18,8 @@ Value take(Value x, int dim, Value positions, bool wraps = false);
 Value gather(Value x, int dim, Value positions);
 Value scatter(Value base, int dim, Value positions, Value updates,
               Combiner combiner = Combiner::kReplace, bool wraps = false);
+/// The inverse of `take`: `updates` has the shape that it would give.
+Value put(Value base, int dim, Value positions, Value updates,
+          Combiner combiner = Combiner::kReplace, bool wraps = false);
 
 }  // namespace rushlight

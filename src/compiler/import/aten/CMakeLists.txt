@@ -11,11 +11,15 @@ target_sources(rushlight_compiler PRIVATE
   ops/indexing.cpp
   ops/matrix.cpp
   ops/normalization.cpp
+  ops/padding.cpp
   ops/pointwise.cpp
   ops/reductions.cpp
   ops/scalars.cpp
+  ops/scatter.cpp
   ops/shape.cpp
   ops/spatial.cpp
+  ops/statistics.cpp
+  ops/strided.cpp
   ops/views.cpp
   problems.cpp
   promotion.cpp

@@ -68,11 +68,15 @@ class Table {
              indexing_ops,
              matrix_ops,
              normalization_ops,
+             padding_ops,
              pointwise_ops,
              reduction_ops,
              scalar_ops,
+             scatter_ops,
              shape_ops,
              spatial_ops,
+             statistics_ops,
+             strided_ops,
              view_ops,
          }) {
       for (OpRow& row : rows()) ops_.push_back(parse(std::move(row)));

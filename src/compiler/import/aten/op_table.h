@@ -62,11 +62,15 @@ OpRows creation_ops();
 OpRows indexing_ops();
 OpRows matrix_ops();
 OpRows normalization_ops();
+OpRows padding_ops();
 OpRows pointwise_ops();
 OpRows reduction_ops();
 OpRows scalar_ops();
+OpRows scatter_ops();
 OpRows shape_ops();
 OpRows spatial_ops();
+OpRows statistics_ops();
+OpRows strided_ops();
 OpRows view_ops();
 
 struct Parameter {

@@ -1,13 +1,18 @@
-// Reading and writing by tensors of positions.
-#include "compiler/ops/indexing.h"
+// Lookups, and Python's indexing by tensors and masks.
+#include "compiler/import/aten/ops/indexing.h"
 
 #include <algorithm>
 
 #include "compiler/error.h"
 #include "compiler/import/aten/ops/views.h"
+#include "compiler/ops/assembly.h"
+#include "compiler/ops/indexing.h"
+#include "compiler/ops/reductions.h"
 
 namespace rushlight::aten {
 namespace {
+
+constexpr bool kWraps = true;
 
 Value index_select(Call& call) {
   const Value taken = take(at_least_vector(call.self()), call.dim(), flatten(call.tensor("index")));
@@ -22,56 +27,196 @@ Value gather_along(Call& call) {
                  positions.shape());
 }
 
-// x[i, j, ...] as one lookup: the indexed dimensions are joined into `dim` of `rows`.
-struct AdvancedIndex {
-  Dims order;  // Brings the indexed dimensions together.
-  Value rows;
-  int dim = 0;
-  Value positions;
-};
-
-AdvancedIndex advanced_index(Value x, const Values& indices) {
-  Dims indexed;
-  for (int dim = 0; dim < std::ssize(indices); ++dim) {
-    if (!indices[dim]) continue;
-    if (size_of(indices[dim].dtype()) == 1) fail("indexing by a mask is not supported");
-    indexed.push_back(dim);
-  }
-  if (indexed.empty() || indexed.back() >= x.rank())
-    fail("expected from 1 to {} indices", x.rank());
-
-  // The result has the new dimensions where the indexed ones were if those are adjacent, else
-  // first.
-  const int count = static_cast<int>(indexed.size());
-  AdvancedIndex result = {.order = row_major(x.rank()), .dim = indexed[0]};
-  if (indexed.back() - indexed[0] >= count) {
-    std::ranges::stable_partition(result.order,
-                                  [&](int dim) { return std::ranges::count(indexed, dim) > 0; });
-    result.dim = 0;
-  }
-  const Value grouped = permute(x, result.order);
-  const Shape front =
-      joined(part_of(grouped.shape(), 0, result.dim), {product(permuted(x.shape(), indexed))});
-  result.rows =
-      reshape(grouped, joined(front, part_of(grouped.shape(), result.dim + count, x.rank())));
-  if (count == 1) {
-    result.positions = cast(indices[indexed[0]], DType::kI64);
-    return result;
-  }
-  for (const int dim : indexed) {
-    // A lookup in 0, 1, 2, ... wraps a negative index and checks it against its own dimension.
-    const Value checked = take(iota(x.graph(), x.size(dim)), 0, indices[dim], true);
-    result.positions = result.positions ? result.positions * x.size(dim) + checked : checked;
-  }
-  return result;
+Value take_along_dim(Call& call) {
+  const Value x = call.self();
+  const Value positions = call.tensor("indices");
+  if (!call.has("dim")) return take(flatten(x), 0, flatten(positions));
+  const int dim = call.dim();
+  if (x.rank() == 0) return take(flatten(x), 0, positions, kWraps);
+  const Shape shape =
+      broadcast_shapes(with_size(x.shape(), dim, 1), with_size(positions.shape(), dim, 1));
+  const Value wrapped = where(lt(positions, 0), positions + x.size(dim), positions);
+  return gather(expand(x, with_size(shape, dim, x.size(dim))), dim,
+                expand(wrapped, with_size(shape, dim, positions.size(dim))));
 }
 
-Value index(Call& call) {
-  const AdvancedIndex lookup = advanced_index(call.self(), call.tensors("indices"));
-  return take(lookup.rows, lookup.dim, lookup.positions, true);
+// For each dimension of `shape`, the index of the elements at these row-major positions.
+Values unravel(Value positions, const Shape& shape) {
+  Values indices(shape.size());
+  for (size_t dim = shape.size(); dim-- > 0;) {
+    const SymInt size = max(shape[dim], 1);
+    indices[dim] = dim == 0 ? positions : apply(ScalarOp::kFmod, {positions, size});
+    if (dim > 0) positions = positions / size;
+  }
+  return indices;
+}
+
+Value nonzero(Call& call) {
+  const Value positions = nonzero_positions(call, call.self());
+  Values columns = unravel(positions, call.self().shape());
+  for (Value& column : columns) column = unsqueeze(column, 1);
+  return columns.empty() ? full(call.graph(), DType::kI64, {positions.size(0), 0}, 0)
+                         : concat(columns, 1);
+}
+
+Values nonzero_columns(Call& call) {
+  return unravel(nonzero_positions(call, call.self()), at_least_vector(call.self()).shape());
+}
+
+Value masked_select(Call& call) {
+  const Shape shape = broadcast_shapes(call.self().shape(), call.tensor("mask").shape());
+  return take(flatten(expand(call.self(), shape)), 0,
+              nonzero_positions(call, expand(call.tensor("mask"), shape)));
+}
+
+bool is_mask(Value index) {
+  return index && (index.dtype() == DType::kBool || index.dtype() == DType::kU8);
+}
+
+// `mask` as the index of the dimensions of `x` from `dim` on.
+Value checked_mask(Value x, int dim, Value mask) {
+  const Shape covered = part_of(x.shape(), dim, dim + mask.rank());
+  for (int i = 0; i < mask.rank(); ++i) {
+    x.graph().require({equal(mask.size(i), covered[i]),
+                       "expected a mask of size {} in dimension {}, found {}",
+                       {covered[i], dim + i, mask.size(i)}});
+  }
+  return reshape(cast(mask, DType::kBool), covered);
+}
+
+// Counts negative positions from the end, and fails the call on any that are outside `dim`. The
+// check is a lookup in a broadcast 0, which costs nothing that grows with the dimension.
+Value checked_positions(Value x, int dim, Value positions) {
+  const Value zeros = full(x.graph(), DType::kI64, joined(Shape(dim, 1), {x.size(dim)}), 0);
+  const Value checked = reshape(take(zeros, dim, flatten(positions), kWraps), positions.shape());
+  return checked + where(lt(positions, 0), positions + x.size(dim), positions);
+}
+
+// x[i, :, j] as one lookup along one dimension. The dimensions from the first indexed one to the
+// last are joined where they lie, so a dense tensor is not moved.
+class AdvancedIndex {
+ public:
+  AdvancedIndex(const Call& call, Value x) : shape_(x.shape()), x_(x) {
+    replace_masks(call);
+    const auto is_given = [](Value index) { return static_cast<bool>(index); };
+    while (!indices_.empty() && !indices_.back()) indices_.pop_back();
+    first_ = static_cast<int>(std::ranges::find_if(indices_, is_given) - indices_.begin());
+    end_ = static_cast<int>(indices_.size());
+    if (end_ == 0 || end_ > x_.rank()) fail("expected from 1 to {} indices", x_.rank());
+    join_positions();
+    // The result has the new dimensions where the indexed ones were if those are adjacent, else
+    // first.
+    order_ = row_major(static_cast<int>(picked_shape().size()));
+    if (positions_.rank() > index_rank_) {
+      std::rotate(order_.begin(), order_.begin() + first_, order_.begin() + first_ + index_rank_);
+    }
+  }
+
+  Value read() const { return permute(take(rows(), first_, positions_, kWraps), order_); }
+
+  Value write(Value values, Combiner combiner) const {
+    const Shape shape = permuted(picked_shape(), order_);
+    while (values.shape().size() > shape.size()) values = squeeze(values, 0);
+    const Value updates = permute(expand(values, shape), inverse(order_));
+    return reshape(put(rows(), first_, positions_, updates, combiner, kWraps), shape_);
+  }
+
+ private:
+  // A mask becomes the positions of its true elements, in one dimension that joins those it covers.
+  void replace_masks(const Call& call) {
+    for (const Value index : call.tensors("indices")) {
+      if (!is_mask(index)) {
+        indices_.push_back(index ? cast(index, DType::kI64) : index);
+        continue;
+      }
+      const int dim = static_cast<int>(indices_.size());
+      indices_.push_back(nonzero_positions(call, checked_mask(x_, dim, index)));
+      x_ = reshape(x_, with_joined_dims(x_.shape(), dim, dim + index.rank()));
+    }
+  }
+
+  void join_positions() {
+    Shape skipped;  // The sizes of the dimensions that lie between indexed ones.
+    for (int dim = first_; dim < end_; ++dim) {
+      if (!indices_[dim]) skipped.push_back(x_.size(dim));
+    }
+    const int rank = static_cast<int>(skipped.size());
+    for (int dim = first_, passed = 0; dim < end_; ++dim) {
+      Value index = indices_[dim];
+      if (index) {
+        index_rank_ = std::max(index_rank_, index.rank());
+        if (end_ - first_ > 1) index = checked_positions(x_, dim, index);
+        index = reshape(index, joined(index.shape(), Shape(rank, 1)));
+      } else {
+        index = along(iota(x_.graph(), x_.size(dim)), passed++, rank);
+      }
+      positions_ = positions_ ? positions_ * x_.size(dim) + index : index;
+    }
+  }
+
+  Value rows() const { return reshape(x_, with_joined_dims(x_.shape(), first_, end_)); }
+  Shape picked_shape() const {
+    return joined(joined(part_of(x_.shape(), 0, first_), positions_.shape()),
+                  part_of(x_.shape(), end_, x_.rank()));
+  }
+
+  Shape shape_;
+  Value x_;
+  Values indices_;  // One for each leading dimension of x_; null if it is taken whole.
+  int first_ = 0;
+  int end_ = 0;
+  int index_rank_ = 0;
+  Value positions_;
+  Dims order_;
+};
+
+// If the only index is a mask, it is shaped to broadcast against the tensor. Otherwise null.
+Value lone_mask(const Call& call) {
+  const Values indices = call.tensors("indices");
+  const auto mask = std::ranges::find_if(indices, is_mask);
+  if (mask == indices.end() || std::ranges::count(indices, Value()) + 1 != std::ssize(indices)) {
+    return {};
+  }
+  const int dim = static_cast<int>(mask - indices.begin());
+  const Value checked = checked_mask(call.self(), dim, *mask);
+  return reshape(checked,
+                 joined(checked.shape(), Shape(call.self().rank() - dim - checked.rank(), 1)));
+}
+
+Value index_put(Call& call) {
+  const Value x = call.self();
+  const Value values = call.tensor("values", x.dtype());
+  const bool accumulates = call.flag("accumulate");
+  // x[mask] = 0 needs no positions, and so no size that depends on data.
+  if (const Value mask = product(values.shape()) == 1 ? lone_mask(call) : Value()) {
+    const Value value = reshape(values, {});
+    return where(mask, accumulates ? x + value : value, x);
+  }
+  return AdvancedIndex(call, x).write(values, accumulates ? Combiner::kSum : Combiner::kReplace);
+}
+
+Value one_hot(Call& call) {
+  const Value x = call.self();
+  SymInt classes = call.size("num_classes");
+  if (classes == -1)
+    classes = call.scope().read_integer(reduce(Combiner::kMax, flatten(x), {0})) + 1;
+  const Value positions = unsqueeze(x, x.rank());
+  const Value zeros = full(call.graph(), DType::kI64, joined(x.shape(), {classes}), 0);
+  return scatter(zeros, x.rank(), positions, full(call.graph(), DType::kI64, positions.shape(), 1));
 }
 
 }  // namespace
+
+Value nonzero_positions(const Call& call, Value x) {
+  const Value mask = flatten(cast(x, DType::kBool));
+  const Value ones = cast(mask, DType::kI64);
+  const SymInt count =
+      call.scope().read_integer(reduce(Combiner::kSum, ones, {0}), {0, mask.size(0).range().max});
+  // The n-th true element goes to slot n. The others all go to slot 0, which is dropped.
+  const Value slots = where(mask, scan(Combiner::kSum, ones, 0), 0);
+  const Value blank = full(call.graph(), DType::kI64, {count + 1}, 0);
+  return slice(scatter(blank, 0, slots, iota(call.graph(), mask.size(0))), 0, 1, count);
+}
 
 OpRows indexing_ops() {
   return {
@@ -79,7 +224,18 @@ OpRows indexing_ops() {
        [](Call& c) { return take(c.tensor("weight"), 0, c.tensor("indices")); }},
       {"index_select(self, dim, index)", index_select},
       {"gather(self, dim, index, sparse_grad=False)", gather_along},
-      {"index.Tensor _unsafe_index.Tensor(self, indices)", index},
+      {"take(self, index)",
+       [](Call& c) { return take(flatten(c.self()), 0, c.tensor("index"), kWraps); }},
+      {"take_along_dim(self, indices, dim=None)", take_along_dim},
+      {"one_hot(self, num_classes=-1)", one_hot},
+      {"index.Tensor _unsafe_index.Tensor(self, indices)",
+       [](Call& c) { return AdvancedIndex(c, c.self()).read(); }},
+      {"index_put _unsafe_index_put(self, indices, values, accumulate=False)", index_put},
+      {"_index_put_impl(self, indices, values, accumulate=False, unsafe=False)", index_put},
+      {"masked_select(self, mask)", masked_select},
+      {"nonzero argwhere(self)", nonzero},
+      {"nonzero_numpy(self)", nonzero_columns},
+      {"where(condition)", nonzero_columns},
   };
 }
 

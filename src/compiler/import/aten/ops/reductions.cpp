@@ -1,29 +1,13 @@
 // Reductions and running totals.
-#include "compiler/ops/reductions.h"
+#include "compiler/import/aten/ops/reductions.h"
 
 #include <algorithm>
 
 #include "compiler/import/aten/ops/views.h"
+#include "compiler/ops/reductions.h"
 
 namespace rushlight::aten {
 namespace {
-
-// No dims, and an empty list of them, both mean all.
-Dims reduced_dims(const Call& call) {
-  const int rank = call.self().rank();
-  const Dims dims = call.has("dim") && rank > 0 ? call.dims("dim", rank) : Dims();
-  return dims.empty() ? row_major(rank) : dims;
-}
-
-// `result` has size 1 in each reduced dimension.
-Value apply_keepdim(const Call& call, Value result, const Dims& dims) {
-  if (call.has("keepdim") && call.flag("keepdim")) return result;
-  Shape shape;
-  for (const int dim : row_major(result.rank())) {
-    if (std::ranges::count(dims, dim) == 0) shape.push_back(result.size(dim));
-  }
-  return reshape(result, shape);
-}
 
 std::function<Outputs(Call&)> reduction(Combiner combiner) {
   return [combiner](Call& call) {
@@ -66,6 +50,21 @@ std::function<Outputs(Call&)> running(Combiner combiner) {
 }
 
 }  // namespace
+
+Dims reduced_dims(const Call& call) {
+  const int rank = call.self().rank();
+  const Dims dims = call.has("dim") && rank > 0 ? call.dims("dim", rank) : Dims();
+  return dims.empty() ? row_major(rank) : dims;
+}
+
+Value apply_keepdim(const Call& call, Value result, const Dims& dims) {
+  if (call.has("keepdim") && call.flag("keepdim")) return result;
+  Shape shape;
+  for (const int dim : row_major(result.rank())) {
+    if (std::ranges::count(dims, dim) == 0) shape.push_back(result.size(dim));
+  }
+  return reshape(result, shape);
+}
 
 OpRows reduction_ops() {
   using enum Combiner;

@@ -40,10 +40,8 @@ View view(Call& call) {
 
 Outputs flatten_dims(Call& call) {
   const Shape shape = at_least_vector(call.self()).shape();
-  const int first = call.dim("start_dim");
-  const int end = call.dim("end_dim") + 1;
-  const Shape front = joined(part_of(shape, 0, first), {product(part_of(shape, first, end))});
-  return reshape_or_copy(call, joined(front, part_of(shape, end, static_cast<int>(shape.size()))));
+  return reshape_or_copy(call,
+                         with_joined_dims(shape, call.dim("start_dim"), call.dim("end_dim") + 1));
 }
 
 View unflatten(Call& call) {
@@ -172,55 +170,6 @@ std::vector<View> unbind(Call& call) {
   return views;
 }
 
-// A view that is easiest to state as strides into the row-major operand.
-View strided_view(const Strided& layout) {
-  return {[layout](Value base) { return as_strided(base, layout); }};
-}
-
-View diagonal(Call& call) {
-  const Strided dense = Strided::dense(call.self().shape());
-  const int rows = call.dim("dim1");
-  const int columns = call.dim("dim2");
-  if (rows == columns) fail("expected two different dimensions");
-  const SymInt first_column = max(call.size("offset"), 0);
-  const SymInt first_row = max(-call.size("offset"), 0);
-  Strided layout = {
-      {}, {}, first_row * dense.strides[rows] + first_column * dense.strides[columns]};
-  for (const int dim : row_major(dense.rank())) {
-    if (dim == rows || dim == columns) continue;
-    layout.sizes.push_back(dense.sizes[dim]);
-    layout.strides.push_back(dense.strides[dim]);
-  }
-  layout.sizes.push_back(
-      max(min(dense.sizes[rows] - first_row, dense.sizes[columns] - first_column), 0));
-  layout.strides.push_back(dense.strides[rows] + dense.strides[columns]);
-  return strided_view(layout);
-}
-
-View unfold(Call& call) {
-  const SymInt size = call.size("size");
-  if (call.self().rank() == 0) return strided_view({{size}, {1}, 0});
-  const Strided dense = Strided::dense(call.self().shape());
-  const int dim = call.dim("dimension");
-  const SymInt step = call.size("step");
-  call.require(less_equal(size, dense.sizes[dim]), "a window of {} does not fit a size of {}",
-               {size, dense.sizes[dim]});
-  Strided layout = dense.slice(dim, 0, floor_div(dense.sizes[dim] - size, step) + 1, step);
-  layout.sizes.push_back(size);
-  layout.strides.push_back(dense.strides[dim]);
-  return strided_view(layout);
-}
-
-// The functional forms of writing through a view.
-template <View (*kView)(Call&)>
-Value written_through(Call& call) {
-  AliasPool& aliases = call.scope().translation().aliases;
-  Alias& copy = *aliases.fresh(call.self());
-  Alias& part = *aliases.view_of(copy, kView(call));
-  part.write(expand(call.tensor("src", call.self().dtype()), part.read().shape()));
-  return copy.read();
-}
-
 }  // namespace
 
 View reshape_view(const Shape& shape) {
@@ -249,6 +198,19 @@ View select_view(int dim, const SymInt& index, const SymInt& size) {
 
 Outputs view_if(bool shares_memory, const Call& call, const View& view) {
   return shares_memory ? Outputs(view) : Outputs(view.read(call.self()));
+}
+
+Value written_through(const Call& call, Value base, const View& view, Value contents) {
+  AliasPool& aliases = call.scope().translation().aliases;
+  Alias& copy = *aliases.fresh(base);
+  Alias& part = *aliases.view_of(copy, view);
+  part.write(expand(cast(contents, base.dtype()), part.read().shape()));
+  return copy.read();
+}
+
+Shape with_joined_dims(const Shape& shape, int begin, int end) {
+  return joined(joined(part_of(shape, 0, begin), {product(part_of(shape, begin, end))}),
+                part_of(shape, end, static_cast<int>(shape.size())));
 }
 
 Value at_least_vector(Value x) { return x.rank() == 0 ? reshape(x, {1}) : x; }
@@ -298,11 +260,8 @@ OpRows view_ops() {
       {"chunk unsafe_chunk(self, chunks, dim=0)",
        [](Call& c) { return split_evenly(c, ceil_div(c.self().size(c.dim()), c.size("chunks"))); }},
       {"unbind.int(self, dim=0)", unbind},
-      {"diagonal(self, offset=0, dim1=0, dim2=1)", diagonal},
-      {"unfold(self, dimension, size, step)", unfold},
-      {"slice_scatter(self, src, dim=0, start=None, end=None, step=1)", written_through<slice_of>},
-      {"select_scatter(self, src, dim, index)", written_through<select_of>},
-      {"diagonal_scatter(self, src, offset=0, dim1=0, dim2=1)", written_through<diagonal>},
+      {"slice_scatter(self, src, dim=0, start=None, end=None, step=1)", scatter_through<slice_of>},
+      {"select_scatter(self, src, dim, index)", scatter_through<select_of>},
   };
   for (OpRow& row : rows) row.on_complex = OnComplex::kEachPart;
   return rows;

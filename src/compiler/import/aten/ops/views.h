@@ -14,6 +14,16 @@ View select_view(int dim, const SymInt& index, const SymInt& size);
 /// For ops that return their argument when they can, and a copy when they cannot.
 Outputs view_if(bool shares_memory, const Call& call, const View& view);
 
+/// A copy of `base` whose `view` holds `contents`.
+Value written_through(const Call& call, Value base, const View& view, Value contents);
+/// The functional form of writing "src" through a view, such as slice_scatter.
+template <View (*kView)(Call&)>
+Value scatter_through(Call& call) {
+  return written_through(call, call.self(), kView(call), call.tensor("src"));
+}
+
+/// The shape with one size in place of those from `begin` to `end`.
+Shape with_joined_dims(const Shape& shape, int begin, int end);
 /// `x`, or a vector of its one element if it has rank 0. PyTorch lets such a tensor have a dim 0.
 Value at_least_vector(Value x);
 

@@ -1,0 +1,126 @@
+// Writing, or accumulating, at positions along one dimension.
+#include "compiler/error.h"
+#include "compiler/import/aten/ops/indexing.h"
+#include "compiler/import/aten/ops/views.h"
+#include "compiler/ops/indexing.h"
+
+namespace rushlight::aten {
+namespace {
+
+using enum Combiner;
+
+constexpr bool kWraps = true;
+
+Combiner combiner_named(const std::string& name) {
+  if (name == "sum" || name == "add") return kSum;
+  if (name == "prod" || name == "multiply") return kProduct;
+  if (name == "mean") return kMean;
+  if (name == "amax") return kMax;
+  if (name == "amin") return kMin;
+  fail("expected a reduction of sum, prod, mean, amax or amin, found '{}'", name);
+}
+
+// Gives `base` with `updates` joined into it at positions that the function holds.
+using Writer = std::function<Value(Value base, Value updates, Combiner combiner)>;
+
+Value accumulate(const Writer& write, Value base, Value updates, Combiner combiner,
+                 bool includes_base) {
+  const auto like = [](Value x, int number) {
+    return full(x.graph(), x.dtype(), x.shape(), number);
+  };
+  if (!includes_base) {
+    // A maximum or minimum can start from any one of its own elements.
+    const bool picks = combiner == kMax || combiner == kMin;
+    base = write(base, picks ? updates : like(updates, combiner == kProduct ? 1 : 0), kReplace);
+  }
+  if (combiner != kMean) return write(base, updates, combiner);
+  const Value total = write(widened(base), widened(updates), kSum);
+  const Value count = write(like(total, includes_base ? 1 : 0), like(widened(updates), 1), kSum);
+  const ScalarOp divide = is_float(total.dtype()) ? ScalarOp::kDiv : ScalarOp::kFloorDivide;
+  return cast(apply(divide, {total, maximum(count, 1)}), base.dtype());
+}
+
+Value write_self(const Call& call, const Writer& write, Value updates, Combiner combiner) {
+  if (call.has("reduce")) combiner = combiner_named(call.text("reduce"));
+  const bool includes_self = !call.has("include_self") || call.flag("include_self");
+  return reshape(accumulate(write, at_least_vector(call.self()), updates, combiner, includes_self),
+                 call.self().shape());
+}
+
+// The index gives a position for each element.
+std::function<Outputs(Call&)> scatter_elements(Combiner combiner) {
+  return [combiner](Call& call) {
+    const Value positions = at_least_vector(call.tensor("index"));
+    if (product(positions.shape()) == 0) return call.self();
+    Value updates = call.tensor(call.has("src") ? "src" : "value", call.self().dtype());
+    for (int dim = 0; dim < std::min(updates.rank(), positions.rank()); ++dim) {
+      updates = slice(updates, dim, 0, positions.size(dim));
+    }
+    const Writer write = [&](Value base, Value values, Combiner how) {
+      return scatter(base, call.dim(), positions, values, how);
+    };
+    return write_self(call, write, expand(updates, positions.shape()), combiner);
+  };
+}
+
+// The index gives a position for each slice.
+Value scatter_slices(const Call& call, Value updates, Combiner combiner, bool wraps = false) {
+  const Value positions = flatten(call.tensor("index"));
+  const Shape shape =
+      with_size(at_least_vector(call.self()).shape(), call.dim(), positions.size(0));
+  const Writer write = [&](Value base, Value values, Combiner how) {
+    return put(base, call.dim(), positions, values, how, wraps);
+  };
+  return write_self(call, write, expand(cast(updates, call.self().dtype()), shape), combiner);
+}
+
+Value index_add(Call& call) {
+  const Value source = call.tensor("source");
+  const Value alpha = call.tensor("alpha", source.dtype());
+  const ConstantPtr known = constant_of(cast(alpha, DType::kF64));
+  const bool is_one = known != nullptr && uniform_value(*known) == Scalar::of_real(1);
+  return scatter_slices(call, is_one ? source : source * alpha, kSum);
+}
+
+Value put_flat(Call& call) {
+  const Value written =
+      put(flatten(call.self()), 0, flatten(call.tensor("index")), flatten(call.tensor("source")),
+          call.flag("accumulate") ? kSum : kReplace, kWraps);
+  return reshape(written, call.self().shape());
+}
+
+Value masked_scatter(Call& call) {
+  const Shape shape = broadcast_shapes(call.self().shape(), call.tensor("mask").shape());
+  const Value positions = nonzero_positions(call, expand(call.tensor("mask"), shape));
+  const Value source = flatten(call.tensor("source"));
+  call.require(less_equal(positions.size(0), source.size(0)),
+               "masked_scatter: expected a source of at least {} elements, found {}",
+               {positions.size(0), source.size(0)});
+  const Value updates = slice(source, 0, 0, positions.size(0));
+  return reshape(scatter(flatten(expand(call.self(), shape)), 0, positions, updates), shape);
+}
+
+}  // namespace
+
+OpRows scatter_ops() {
+  return {
+      {"scatter.src(self, dim, index, src)", scatter_elements(kReplace)},
+      {"scatter.value(self, dim, index, value)", scatter_elements(kReplace)},
+      {"scatter.reduce(self, dim, index, src, reduce)", scatter_elements(kSum)},
+      {"scatter.value_reduce(self, dim, index, value, reduce)", scatter_elements(kSum)},
+      {"scatter_add(self, dim, index, src)", scatter_elements(kSum)},
+      {"scatter_reduce.two(self, dim, index, src, reduce, include_self=True)",
+       scatter_elements(kSum)},
+      {"index_copy(self, dim, index, source)",
+       [](Call& c) { return scatter_slices(c, c.tensor("source"), kReplace); }},
+      {"index_fill.int_Scalar index_fill.int_Tensor(self, dim, index, value)",
+       [](Call& c) { return scatter_slices(c, c.tensor("value"), kReplace, kWraps); }},
+      {"index_add(self, dim, index, source, alpha=1)", index_add},
+      {"index_reduce(self, dim, index, source, reduce, include_self=True)",
+       [](Call& c) { return scatter_slices(c, c.tensor("source"), kSum); }},
+      {"put(self, index, source, accumulate=False)", put_flat},
+      {"masked_scatter(self, mask, source)", masked_scatter},
+  };
+}
+
+}  // namespace rushlight::aten

@@ -1,0 +1,140 @@
+// Variances, norms and distances. Half-width floats are computed in float32 and rounded once.
+#include <cmath>
+
+#include "compiler/import/aten/ops/reductions.h"
+#include "compiler/import/aten/ops/views.h"
+#include "compiler/ops/indexing.h"
+#include "compiler/ops/reductions.h"
+
+namespace rushlight::aten {
+namespace {
+
+using enum Combiner;
+
+Value operand(const Call& call, std::string_view name = "self") {
+  return widened(call.tensor(name, call.result_dtype()));
+}
+
+Value finish(const Call& call, Value result) {
+  return cast(apply_keepdim(call, result, reduced_dims(call)), call.result_dtype());
+}
+
+// It subtracts the mean first: the mean of the squares less the square of the mean would cancel.
+std::function<Outputs(Call&)> spread(bool takes_root) {
+  return [takes_root](Call& call) {
+    const Value x = operand(call);
+    const Dims dims = reduced_dims(call);
+    const Value mean = reduce(kMean, x, dims);
+    const Value deviation = x - mean;
+    const std::string_view name = call.has("unbiased") ? "unbiased" : "correction";
+    const Operand correction = call.has(name) ? Operand(call.tensor(name, x.dtype())) : 1;
+    const Value count = full(call.graph(), x.dtype(), {}, product(permuted(x.shape(), dims)));
+    const Value variance =
+        reduce(kSum, deviation * deviation, dims) / maximum(count - correction, 0);
+    Outputs outputs = finish(call, takes_root ? sqrt(variance) : variance);
+    if (call.result_count() == 2) outputs.emplace_back(finish(call, mean));
+    return outputs;
+  };
+}
+
+Value vector_norm(Value x, double order, const Dims& dims) {
+  if (order == 0) return reduce(kSum, cast(ne(x, 0), x.dtype()), dims);
+  if (std::isinf(order)) return reduce(order > 0 ? kMax : kMin, abs(x), dims);
+  if (order == 1 || product(permuted(x.shape(), dims)) == 1) return reduce(kSum, abs(x), dims);
+  if (order == 2) return sqrt(reduce(kSum, x * x, dims));
+  const Value total = reduce(kSum, apply(ScalarOp::kPow, {abs(x), order}), dims);
+  return apply(ScalarOp::kPow, {total, 1 / order});
+}
+
+Value norm(Call& call) {
+  const double order = call.has("ord") ? call.real("ord") : call.has("p") ? call.real("p") : 2;
+  return finish(call, vector_norm(operand(call), order, reduced_dims(call)));
+}
+
+// A `dim` of -1 does not count from the end here: it asks for the norm of the whole tensor.
+Value weight_norm(Call& call) {
+  const Value direction = operand(call, "v");
+  Dims dims = row_major(direction.rank());
+  if (call.integer("dim") != -1) std::erase(dims, call.dim());
+  return cast(direction * (operand(call, "g") / vector_norm(direction, 2, dims)),
+              call.result_dtype());
+}
+
+Value logsumexp(Call& call) {
+  const Value x = operand(call);
+  const Dims dims = reduced_dims(call);
+  if (product(x.shape()) == 0) return finish(call, log(reduce(kSum, x, dims)));
+  const Value largest = reduce(kMax, x, dims);
+  const Value shift = where(eq(abs(largest), HUGE_VAL), 0, largest);
+  return finish(call, log(reduce(kSum, exp(x - shift), dims)) + shift);
+}
+
+Value cosine_similarity(Call& call) {
+  const Shape shape = broadcast_shapes(call.tensor("x1").shape(), call.tensor("x2").shape());
+  const Dims dims = shape.empty() ? Dims() : Dims{call.dim("dim", static_cast<int>(shape.size()))};
+  const auto unit = [&](std::string_view name) {
+    const Value x = expand(operand(call, name), shape);
+    return x / maximum(vector_norm(x, 2, dims), call.real("eps"));
+  };
+  const Value result = reduce(kSum, unit("x1") * unit("x2"), dims);
+  return cast(apply_keepdim(call, result, dims), call.result_dtype());
+}
+
+// The norm along the last dimension. That of no elements is 0, whatever the order.
+Value distance(const Call& call, Value difference) {
+  const Dims dims = difference.rank() == 0 ? Dims() : Dims{difference.rank() - 1};
+  const bool is_empty = !dims.empty() && difference.size(-1) == 0;
+  const Value result = vector_norm(difference, is_empty ? 1 : call.real("p"), dims);
+  return cast(apply_keepdim(call, result, dims), call.result_dtype());
+}
+
+// From each row of `a` to each row of `b`.
+Value all_distances(const Call& call, Value a, Value b) {
+  call.require(equal(a.size(-1), b.size(-1)), "expected rows of one size, found {} and {}",
+               {a.size(-1), b.size(-1)});
+  return distance(call, unsqueeze(a, a.rank() - 1) - unsqueeze(b, b.rank() - 2));
+}
+
+// The upper triangle of the distances, row by row.
+Value pdist(Call& call) {
+  const Value x = operand(call);
+  const SymInt rows = x.size(0);
+  const SymInt pairs = floor_div(rows * (rows - 1), 2);
+  const Value j = iota(call.graph(), rows);
+  const Value i = unsqueeze(j, 1);
+  // All that is not above the diagonal goes to one more slot, which is dropped.
+  const Value slots = where(lt(i, j), i * rows - i * (i + 1) / 2 + j - i - 1, pairs);
+  const Value blank = full(call.graph(), call.result_dtype(), {pairs + 1}, 0);
+  return slice(put(blank, 0, slots, all_distances(call, x, x)), 0, 0, pairs);
+}
+
+}  // namespace
+
+OpRows statistics_ops() {
+  const auto cdist = [](Call& c) { return all_distances(c, operand(c, "x1"), operand(c, "x2")); };
+  return {
+      {"var var_mean(self, unbiased=True)", spread(false)},
+      {"var.dim var_mean.dim(self, dim, unbiased=True, keepdim=False)", spread(false)},
+      {"var.correction var_mean.correction(self, dim=None, correction=None, keepdim=False)",
+       spread(false)},
+      {"std std_mean(self, unbiased=True)", spread(true)},
+      {"std.dim std_mean.dim(self, dim, unbiased=True, keepdim=False)", spread(true)},
+      {"std.correction std_mean.correction(self, dim=None, correction=None, keepdim=False)",
+       spread(true)},
+      {"linalg_vector_norm(self, ord=2, dim=None, keepdim=False, dtype=None)", norm},
+      {"norm.Scalar(self, p=2)", norm},
+      {"norm.ScalarOpt_dtype(self, p, dtype)", norm},
+      {"norm.ScalarOpt_dim(self, p, dim, keepdim=False)", norm},
+      {"norm.ScalarOpt_dim_dtype(self, p, dim, keepdim, dtype)", norm},
+      {"_weight_norm(v, g, dim=0)", weight_norm},
+      {"logsumexp special_logsumexp(self, dim, keepdim=False)", logsumexp},
+      {"cosine_similarity(x1, x2, dim=1, eps=1e-08)", cosine_similarity},
+      {"pairwise_distance(x1, x2, p=2.0, eps=1e-06, keepdim=False)",
+       [](Call& c) { return distance(c, operand(c, "x1") - operand(c, "x2") + c.real("eps")); }},
+      {"cdist(x1, x2, p=2.0, compute_mode=None)", cdist},
+      {"_cdist_forward(x1, x2, p, compute_mode)", cdist},
+      {"pdist _pdist_forward(self, p=2.0)", pdist},
+  };
+}
+
+}  // namespace rushlight::aten

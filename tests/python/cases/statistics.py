@@ -1,0 +1,43 @@
+"""Variances, norms and distances."""
+
+import math
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+from torch.export import Dim
+
+from harness import Case, case, row_calls
+from harness.modules import Function
+
+ROWS = (({0: Dim.AUTO},),)
+
+
+@case
+def variance_of_values_far_from_zero() -> Case:
+    """The count follows this call's size, and a large mean does not cancel the spread."""
+
+    def spread(x: Tensor) -> tuple[Tensor, ...]:
+        x = x + 100
+        return x.var(0), x.std(), *torch.var_mean(x, 1, correction=0, keepdim=True)
+
+    return Case(Function(spread), row_calls(6, 9, 40), ROWS)
+
+
+@case
+def norms_and_distances() -> Case:
+    def measure(x: Tensor) -> tuple[Tensor, ...]:
+        norms = [torch.linalg.vector_norm(x, p, 0) for p in (0, 1, 2, 3.5, -1, math.inf, -math.inf)]
+        distances = torch.cdist(x, x[:2] + 1, 1), F.cosine_similarity(x, x[:1] + 1)
+        return *norms, *distances, F.normalize(x), x.logsumexp(0)
+
+    return Case(Function(measure), row_calls(6, 5, 9), ROWS)
+
+
+@case
+def weight_norm_along_each_dim() -> Case:
+    normed = nn.utils.parametrizations.weight_norm
+    layers = [normed(nn.Linear(4, 4), dim=dim) for dim in (0, 1, None)]
+    for layer in layers:
+        nn.init.normal_(layer.parametrizations.weight.original0)
+    return Case(nn.Sequential(*layers), row_calls(4, 3))

@@ -55,9 +55,10 @@ def compile(
         exports = []
         for index, (name, item) in enumerate(methods.items()):
             if isinstance(item, str | bytes | os.PathLike):
-                archives.append((name, checked_path(item), checked_path(item)))  # type: ignore[arg-type]
+                path = checked_path(item)
+                archives.append((name, path, path))
             else:
-                export = _export(item, os.path.join(folder, f"{index}.pt2"))
+                export = _save_export(item, os.path.join(folder, f"{index}.pt2"))
                 exports.append(export)
                 archives.append((name, export.path, f"method '{name}'" if name else "the program"))
 
@@ -86,7 +87,7 @@ def _name_methods(source: Any) -> Mapping[str, Any]:
     return source
 
 
-def _export(source: Any, path: str) -> Export:
+def _save_export(source: Any, path: str) -> Export:
     if "torch" in sys.modules:
         from rushlight import _export
 

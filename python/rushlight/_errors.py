@@ -33,7 +33,7 @@ def describe(value: Any) -> str:
     return f"an object of type {type(value).__name__}"
 
 
-def checked_path(path: PathLike) -> str:
+def checked_path(path: object) -> str:
     if not isinstance(path, str | bytes | os.PathLike) or "\0" in os.fsdecode(path):
         raise Error(f"expected a path, found {describe(path)}")
     return os.fsdecode(path)

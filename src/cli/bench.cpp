@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 #include <fstream>
 
 #include "cli/commands.h"
@@ -139,6 +140,7 @@ void print(const Report& report) {
 }  // namespace
 
 void bench_command(const BenchRequest& request) {
+  if (std::isnan(request.seconds)) throw UsageError("--seconds: expected a number, found nan");
   OpenModel open = open_model(request.call.model);
   const int index = find_method(open, request.call);
   const MethodInfo method = open.model.program().method(index);

@@ -1,6 +1,7 @@
 #include "cli/inputs.h"
 
 #include <algorithm>
+#include <cctype>
 #include <cstdio>
 #include <optional>
 
@@ -37,8 +38,10 @@ SharedTensor read_input(const InputInfo& input, const SharedBytes& npy, const st
 
 /// The input that a key of a .npz stands for. A name wins over a position.
 std::optional<int> input_for(const MethodInfo& method, std::string_view key) {
+  // An export puts the names of arguments into lower case.
+  const auto lower = [](unsigned char letter) { return std::tolower(letter); };
   for (int i = 0; i < method.input_count(); ++i) {
-    if (method.input(i).name == key) return i;
+    if (std::ranges::equal(method.input(i).name, key, {}, lower, lower)) return i;
   }
   for (const std::string_view prefix : {"arr_", "input_", ""}) {
     for (int i = 0; i < method.input_count(); ++i) {

@@ -62,7 +62,7 @@ def test_a_pt2_runs_on_its_sample_inputs(cli):
 
 
 @pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
-@pytest.mark.parametrize("keys", [("ids", "x"), ("arr_1", "arr_0"), ("input_1", "x"), ("1", "0")])
+@pytest.mark.parametrize("keys", [("ids", "x"), ("arr_1", "arr_0"), ("input_1", "X"), ("1", "0")])
 def test_npz_keys_by_name_or_position(cli, save, keys):
     save("all.npz", **dict(zip(keys, (IDS, X), strict=True)))
     cli("run", "model.rush", "--input", "all.npz", "--output", "out.npz")
@@ -219,6 +219,7 @@ def test_help_shows_examples(cli, command):
         ("run model.rush --backend reference", 2, "--backend applies to a .pt2"),
         ("inspect model.rush --no-fallback", 2, "--no-fallback applies to a .pt2"),
         ("bench model.rush --runs 2 --seconds 1", 2, "--runs"),
+        ("bench model.rush --seconds nan", 2, "--seconds"),
         ("compile absent.pt2 -o out.rush", 1, "absent.pt2"),
         ("compile x.npy -o out.rush", 1, "x.npy"),
         ("compile model.pt2 total.pt2 -o out.rush", 1, "forward"),

@@ -29,7 +29,7 @@ void add_with_epilogues(Cases& cases, const Case& plain, int channel_dim, const 
     test.tolerance.absolute *= 1.5;  // No epilogue here has a steeper slope.
     return test;
   };
-  for (const ScalarOp op : {kRelu, kHardswish, kHardsigmoid, kSilu, kGelu, kSin}) {
+  for (const ScalarOp op : {kRelu, kHardswish, kHardsigmoid, kSilu, kGelu, kGeluTanh, kSin}) {
     add(std::string(info_of(op).name), {input(0), term(op, {0})});
   }
   add("clamp", {input(0), constant(-0.5), constant(1), term(kClamp, {0, 1, 2})});

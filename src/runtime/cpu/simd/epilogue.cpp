@@ -84,12 +84,8 @@ Finish Epilogue::finish(const OutputBlock& block) const {
 void Epilogue::complete(const OutputBlock& block, int64_t rows, int64_t columns,
                         std::byte* scratch) const {
   if (!is_direct_) return apply(block, rows, columns, scratch);
-  if (function_ == nullptr) return;
-  if (block.stride() == columns) columns *= std::exchange(rows, 1);
-  for (int64_t row = 0; row < rows; ++row) {
-    float* values = block.data() + row * block.stride();
-    apply_term(*function_, DType::kF32, {{values}, values, columns});
-  }
+  if (function_ != nullptr)
+    apply_in_place(function_->op, block.data(), block.stride(), rows, columns);
 }
 
 void Epilogue::apply(const OutputBlock& block, int64_t rows, int64_t columns,

@@ -31,17 +31,19 @@ struct Tile {
   const float* left[kRows];
 
   template <class Lanes>
-  RUSHLIGHT_INLINE void start(const Multiplication& product, int64_t row, int64_t column,
-                              const Lanes& last) {
-    const float* start = product.start + row * product.start_stride + column;
+  RUSHLIGHT_INLINE Tile(const Multiplication& product, int64_t row, int64_t column,
+                        const Lanes& last) {
+    const float* start = product.start;
     if (product.start_stride != 0) {
-      return for_each_sum(sums, kRows, product.start_stride, last,
-                          [&](Vec& sum, int64_t offset, const auto& lanes)
-                              RUSHLIGHT_INLINE_LAMBDA { sum = lanes.read(start + offset); });
+      start += row * product.start_stride + column;
+      for_each_sum(sums, kRows, product.start_stride, last,
+                   [&](Vec& sum, int64_t offset, const auto& lanes)
+                       RUSHLIGHT_INLINE_LAMBDA { sum = lanes.read(start + offset); });
+      return;
     }
     for_each_sum(sums, kRows, 0, last,
                  [&](Vec& sum, int64_t offset, const auto& lanes) RUSHLIGHT_INLINE_LAMBDA {
-                   sum = product.start == nullptr ? zeros() : lanes.read(start + offset);
+                   sum = start == nullptr ? zeros() : lanes.read(start + column + offset);
                  });
   }
 
@@ -97,8 +99,7 @@ void multiply_stack(const Multiplication& product, const Stack& stack) {
   uintptr_t share = stack.upcoming;
 
   for (int64_t row = stack.first_row; row < stack.end_row; row += kRows) {
-    Tile<kRows, kVectors> tile;
-    tile.start(product, row, column, last);
+    Tile<kRows, kVectors> tile(product, row, column, last);
     const float* right = panels;
     uintptr_t upcoming = std::exchange(share, share + stack.bytes_per_tile);
     const float* const* runs = product.left + row;

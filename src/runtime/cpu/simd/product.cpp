@@ -1,7 +1,7 @@
 #include "runtime/cpu/simd/product.h"
 
 #include <algorithm>
-
+#include <utility>
 
 #include "format/panels.h"
 #include "runtime/cpu/simd/copy.h"
@@ -14,9 +14,11 @@ namespace {
 constexpr int64_t kMaxDepth = kLanes == 16 ? 1024 : 512;
 // Weights of up to this many floats stay cached as a whole, so rows can pass by a few at a time.
 constexpr int64_t kCachedWeights = 64 * 1024;
-constexpr int64_t kRowsPastCachedWeights = 16 * kTileRows;
-// Other weights come from memory once for this many rows, which is rarely enough to be hidden.
-constexpr int64_t kRowsPastStreamedWeights = 48 * kTileRows;
+constexpr int64_t kRowsPastCachedWeights = 20 * kTileRows;
+// Other weights come from memory once for each block of rows. Prefetching hides that from about
+// the lower count on, and up to the upper one the rows stay cached.
+constexpr int64_t kMinRowsPastStreamedWeights = 48;
+constexpr int64_t kMaxRowsPastStreamedWeights = 48 * kTileRows;
 
 // Cuts `total` into `count` parts that differ by one at most.
 struct Split {
@@ -58,7 +60,7 @@ class Product {
   }
 
   Status run() {
-    const int64_t block_rows = std::min(row_tiles_.largest() * kTileRows, rows_.size);
+    const int64_t block_rows = blocks_.largest();
     located_ = layout_.add<int64_t>(1);
     table_ = layout_.add<const float*>(block_rows * source_.segments);
     buffer_ = layout_.add<float>(source_.buffer_size(block_rows));
@@ -74,28 +76,30 @@ class Product {
   int64_t depth() const { return source_.segments * source_.length; }
   int64_t group_width() const { return weight_.sizes[0] / source_.groups; }
   bool straddles() const { return source_.groups > 1 && group_width() % kPanelWidth != 0; }
-  int64_t block_count() const { return batches_.count() * row_tiles_.count; }
+  int64_t block_count() const { return batches_.count() * blocks_.count; }
   int64_t strips_per_group() const { return panels_.count + (straddles() ? 1 : 0); }
 
-  // Threads share out the rows if the weights are small, and otherwise the weights.
+  // Threads share out the rows if they can, because each then reads what it wrote in the step
+  // before, from its own cache. With too few rows, they share out the weights.
   void plan() {
-    const int64_t threads = workers_.count();
-    const int64_t tiles = ceil_div(rows_.size, kTileRows);
-    const int64_t weights = packed_element_count(weight_);
-    are_weights_cached_ = weights <= kCachedWeights;
-    const int64_t limit = are_weights_cached_ ? kRowsPastCachedWeights : kRowsPastStreamedWeights;
-    row_tiles_ = split_at_most(tiles, limit / kTileRows);
+    const bool are_weights_cached = packed_element_count(weight_) <= kCachedWeights;
+    const int64_t min_rows = are_weights_cached ? 2 * kTileRows : kMinRowsPastStreamedWeights;
+    blocks_ = split_at_most(
+        rows_.size, are_weights_cached ? kRowsPastCachedWeights : kMaxRowsPastStreamedWeights);
     panels_ = split_at_most(ceil_div(group_width(), kPanelWidth), kStripWidth / kPanelWidth);
 
-    const bool shares_rows = are_weights_cached_ && batches_.count() * tiles >= 2 * threads;
-    if (!shares_rows && block_count() * source_.groups * panels_.count < workers_.wanted_tasks()) {
+    const int64_t threads = workers_.count();
+    const int64_t threads_per_batch = ceil_div(threads, batches_.count());
+    const int64_t even_blocks = round_up(blocks_.count, threads_per_batch);
+    if (rows_.size / even_blocks >= min_rows) {
+      blocks_.count = even_blocks;
+    } else if (block_count() * source_.groups * panels_.count < workers_.wanted_tasks()) {
       panels_.count = std::min(round_up(panels_.count, threads), panels_.total);
+      const int64_t cuts = ceil_div(threads_per_batch, source_.groups * panels_.count);
+      blocks_.count = std::clamp(cuts, blocks_.count, ceil_div(rows_.size, kTileRows));
     }
     const int64_t strips = source_.groups * strips_per_group();
-    strips_ = {strips, shares_rows || threads == 1 ? 1 : strips};
-    const int64_t wanted = shares_rows ? workers_.wanted_tasks() : threads;
-    const int64_t cuts = ceil_div(wanted, batches_.count() * strips_.count);
-    row_tiles_.count = std::clamp(cuts, row_tiles_.count, tiles);
+    strips_ = {strips, block_count() >= workers_.wanted_tasks() ? 1 : strips};
 
     segments_ = split_at_most(
         source_.segments, std::max<int64_t>(1, kMaxDepth / std::max<int64_t>(1, source_.length)));
@@ -115,10 +119,9 @@ class Product {
 
   void run_task(int64_t task, std::byte* scratch) const {
     const int64_t block = task / strips_.count;
-    const int64_t batch = block / row_tiles_.count;
-    const int64_t first = row_tiles_.begin(block % row_tiles_.count) * kTileRows;
-    const int64_t rows =
-        std::min(row_tiles_.size(block % row_tiles_.count) * kTileRows, rows_.size - first);
+    const int64_t batch = block / blocks_.count;
+    const int64_t first = blocks_.begin(block % blocks_.count);
+    const int64_t rows = blocks_.size(block % blocks_.count);
     if (std::exchange(*located_.in(scratch), block) != block) {
       source_.locate(batch * rows_.size + first, rows, table_.in(scratch), buffer_.in(scratch));
     }
@@ -129,11 +132,10 @@ class Product {
       if (channels.begin >= channels.end) continue;
       const int64_t width = channels.end - channels.begin;
       const OutputBlock out = epilogue_.block(origin, rows_, first, channels.begin);
-      const bool is_last_block = block % row_tiles_.count == row_tiles_.count - 1;
-      const int64_t next =
-          i + 1 == strips_.total && !is_last_block ? 0 : channels.end + kPanelWidth - 1;
-      const float* upcoming =
-          are_weights_cached_ && first != 0 && !is_last_block ? nullptr : panel_of(next);
+      // After the last block's last strip comes the memory behind the weight, which is likely to
+      // hold the next layer's.
+      const bool starts_over = i + 1 == strips_.total && first + rows < rows_.size;
+      const float* upcoming = panel_of(starts_over ? 0 : round_up(channels.end, kPanelWidth));
       if (const int64_t lead = channels.begin % kPanelWidth; lead != 0) {
         float* whole = straddler_.in(scratch);
         multiply_strip({channels.group, channels.begin - lead, channels.end}, rows, whole,
@@ -172,7 +174,7 @@ class Product {
         const bool is_last = i + 1 == segments_.count && j + 1 == lengths_.count;
         piece.upcoming = {is_last ? upcoming : next, piece.panel_stride,
                           piece.segments * piece.length};
-        if (upcoming == nullptr) piece.upcoming = {};
+
         if (is_last) piece.finish = finish;
         multiply(piece);
         piece.right = next;
@@ -191,12 +193,11 @@ class Product {
   Loop rows_;
   Workers workers_;
 
-  bool are_weights_cached_;
-  Split row_tiles_;  // A batch into blocks.
-  Split panels_;     // A group into strips.
-  Split strips_;     // A block's strips into tasks.
-  Split segments_;   // A row into pieces, first between its runs...
-  Split lengths_;    // ...and then within them.
+  Split blocks_;    // A batch into blocks.
+  Split panels_;    // A group into strips.
+  Split strips_;    // A block's strips into tasks.
+  Split segments_;  // A row into pieces, first between its runs...
+  Split lengths_;   // ...and then within them.
 
   ScratchLayout::Part<int64_t> located_;  // The block that the table is for.
   ScratchLayout::Part<const float*> table_;

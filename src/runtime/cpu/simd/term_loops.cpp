@@ -182,7 +182,24 @@ bool apply_cast(DType from, DType to, const Runs& runs) {
   });
 }
 
+template <Vec (&kFunction)(Vec)>
+void each_row(float* values, int64_t stride, int64_t rows, int64_t columns) {
+  for (; rows > 0; --rows, values += stride) {
+    for_each_vector(columns, [=](int64_t i, auto lanes) RUSHLIGHT_INLINE_LAMBDA {
+      lanes.write(kFunction(lanes.read(values + i)), values + i);
+    });
+  }
+}
+
 }  // namespace
+
+void apply_in_place(ScalarOp op, float* values, int64_t stride, int64_t rows, int64_t columns) {
+  // Rows are short, so the common activations load their constants once for all of them.
+  if (op == ScalarOp::kGelu) return each_row<gelu>(values, stride, rows, columns);
+  if (op == ScalarOp::kGeluTanh) return each_row<gelu_tanh>(values, stride, rows, columns);
+  if (op == ScalarOp::kSilu) return each_row<silu>(values, stride, rows, columns);
+  for (; rows > 0; --rows, values += stride) apply_real(op, {{values}, values, columns});
+}
 
 bool apply_term(const Term& term, DType operand_type, const Runs& runs) {
   if (term.op == ScalarOp::kWhere) return apply_where(term.dtype, runs);

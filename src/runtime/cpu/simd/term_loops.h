@@ -22,4 +22,7 @@ struct Runs {
 /// Returns false on an integer division by zero.
 bool apply_term(const Term& term, DType operand_type, const Runs& runs);
 
+/// Applies a float32 op of one operand to rows that are `stride` apart.
+void apply_in_place(ScalarOp op, float* values, int64_t stride, int64_t rows, int64_t columns);
+
 RUSHLIGHT_END_ISA

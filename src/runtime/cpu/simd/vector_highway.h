@@ -62,7 +62,8 @@ RUSHLIGHT_INLINE void accumulate(Vec& sum, Vec a, Vec b) {
 template <int kLane>
 RUSHLIGHT_INLINE void accumulate_by_lane(Vec& sum, Vec a, Vec b) {
   auto raw = sum.raw;
-  __asm__("fmla %0.4s, %1.4s, %2.s[%3]" : "+w"(raw) : "w"(a.raw), "w"(b.raw), "n"(kLane));
+  // Volatile, or GCC would put the steps of one sum next to each other.
+  __asm__ volatile("fmla %0.4s, %1.4s, %2.s[%3]" : "+w"(raw) : "w"(a.raw), "w"(b.raw), "n"(kLane));
   sum.raw = raw;
 }
 #endif

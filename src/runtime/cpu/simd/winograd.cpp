@@ -7,7 +7,6 @@
 #include <cmath>
 #include <utility>
 
-
 #include "format/panels.h"
 #include "runtime/cpu/simd/finish.h"
 #include "runtime/cpu/simd/image.h"
@@ -54,8 +53,10 @@ class Convolution {
     const int64_t tiles = tile_count(out_);
     const int64_t strips = ceil_div(out_.sizes[1], kWidth);
     int64_t blocks = ceil_div(tiles, kMaxTiles);
-    if (strips % workers_.count() != 0) {
-      blocks = std::max(blocks, std::min(round_up(blocks, workers_.count()), tiles / kTileRows));
+    // Threads share out the tiles if each gets enough to repay its own transform of the filters.
+    const int64_t even_blocks = round_up(blocks, workers_.count());
+    if (strips % workers_.count() != 0 || tiles / even_blocks >= kMaxTiles / 3) {
+      blocks = std::max(blocks, std::min(even_blocks, tiles / kTileRows));
     }
     const int64_t height = ceil_div(tiles, blocks);
     input_pitch_ = height * kDepth + kSkew;
@@ -87,8 +88,6 @@ class Convolution {
   }
 
  private:
-  
-
   // The top row of a tile's outputs.
   PixelRun corner_of(int64_t tile) const {
     const int64_t across = ceil_div(out_.sizes[3], kOutputs);
@@ -135,14 +134,16 @@ class Convolution {
   void transform_filters(int64_t output, int64_t width, int64_t input, int64_t depth,
                          float* filters) const {
     const int64_t tap_stride = x_.sizes[1] * kPanelWidth;
-    
+
     for (int64_t panel = 0; panel < width; panel += kPanelWidth) {
       const float* from = filter_at(output + panel, input);
       for (int64_t at = 0; at < depth * kPanelWidth; at += kLanes) {
         float* to = filters + panel * depth + at;
         transform_square<FilterTransform>(
             [&](int i, int j)
-                RUSHLIGHT_INLINE_LAMBDA { return load(from + (i * kTaps + j) * tap_stride + at); }, [&](int, const auto& points) RUSHLIGHT_INLINE_LAMBDA { store_points(points, to, kFilterPitch); });
+                RUSHLIGHT_INLINE_LAMBDA { return load(from + (i * kTaps + j) * tap_stride + at); },
+            [&](int, const auto& points)
+                RUSHLIGHT_INLINE_LAMBDA { store_points(points, to, kFilterPitch); });
       }
     }
   }

@@ -43,9 +43,8 @@ foreach(isa IN LISTS isas)
   target_link_libraries(${target} PRIVATE rushlight_highway)
   # There are no -m flags: simd/target.h says why.
   target_compile_definitions(${target} PRIVATE RUSHLIGHT_ISA_${upper})
-  # At -O2, GCC vectorizes only loops whose length it knows.
-  target_compile_options(${target} PRIVATE
-    $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic -fno-trapping-math>)
+  # At -O2, GCC otherwise vectorizes only loops whose length it knows.
+  target_compile_options(${target} PRIVATE -ftree-vectorize -fno-trapping-math)
   target_sources(rushlight_cpu PRIVATE $<TARGET_OBJECTS:${target}>)
   target_compile_definitions(rushlight_cpu PRIVATE RUSHLIGHT_HAS_${upper})
   # Linters need to see each file only once.

@@ -2,11 +2,11 @@
 #include "compiler/ir/sym_int.h"
 
 #include <algorithm>
-#include <array>
 #include <numeric>
 
 #include "base/arithmetic.h"
 #include "compiler/error.h"
+#include "compiler/ir/names.h"
 #include "compiler/ir/polynomial.h"
 
 namespace rushlight {
@@ -83,9 +83,8 @@ SymInt commutative_atom(Kind kind, const SymInt& a, const SymInt& b) {
 }
 
 std::string to_string(const Atom& atom) {
-  constexpr std::array kNames = {"", "floordiv", "mod", "min", "max", "equal", "less"};
   if (atom.kind == Kind::kSymbol) return atom.symbol.name;
-  return fmt::format("{}({}, {})", kNames[static_cast<size_t>(atom.kind)], to_string(atom.left),
+  return fmt::format("{}({}, {})", kAtomNames[static_cast<size_t>(atom.kind)], to_string(atom.left),
                      to_string(atom.right));
 }
 

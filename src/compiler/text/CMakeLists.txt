@@ -1,0 +1,4 @@
+target_sources(rushlight_compiler PRIVATE
+  lexer.cpp
+  parse.cpp
+  print.cpp)

@@ -1,0 +1,27 @@
+// The graph as text that parses back, so that a test of a pass is text in and text out:
+//
+//   symbol s0 in [1, 64] example 2 stage 0
+//   graph(%0: float32[s0, 2]) {
+//     %1: float32[2] = constant() {value = float32[2](0.5, 2)}
+//     %2: float32[s0, 1] = reduce(%0) {combiner = max, dims = [1]} at("head", "Pool", "net.py:7")
+//     %3: float32[s0, 1] = map(%2) {expression = <t2 = add($0, float32(1)); mul(t2, t2)>}
+//     return %3, %1
+//   }
+//
+// In an expression, $0 is an input and #0 one of the sizes. Regions follow their node, as graphs.
+// Empty attributes are not printed, and the parser does not need the types of results.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "compiler/ir/graph.h"
+
+namespace rushlight {
+
+std::string print(const Graph& graph);
+
+/// Throws CompileError with the line number.
+GraphPtr parse_graph(std::string_view text);
+
+}  // namespace rushlight

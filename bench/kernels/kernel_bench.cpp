@@ -173,7 +173,7 @@ void measure(benchmark::State& state, std::string_view isa, int threads, const P
                                             problem.kernel, &Kernel::name);
   const auto pool = ThreadPool::create(threads);
   Block scratch(heap_allocator());
-  const double reals[] = {0.125};
+  const double reals[] = {0.125, 0};
   const Call call = {{tensors.data(), tensors.size() - 1},
                      {&tensors.back(), 1},
                      problem.integers,

@@ -13,6 +13,8 @@ endfunction()
 
 if(RUSHLIGHT_BUILD_COMPILER)
   add_subdirectory(cli)
+  add_subdirectory(compiler)
   add_subdirectory(pt2)
+  add_subdirectory(runtime)
 endif()
 add_subdirectory(kernels)

@@ -58,7 +58,7 @@ Value decompose_attention(const Node& node) {
     const Value last = unsqueeze(iota(q.graph(), q.size(2)), 1) + node.get<SymInt>("causal_offset");
     scores = where(le(iota(q.graph(), keys), last), scores, -HUGE_VAL);
   }
-  return matmul(safe_softmax(scores), v);
+  return matmul(node.get<double>("unseen") == 0 ? safe_softmax(scores) : softmax(scores), v);
 }
 
 }  // namespace
@@ -68,12 +68,14 @@ const OpDef kAttention = {
     .attributes = {{"causal", kInteger},
                    {"causal_offset", kInteger},
                    {"valid_length", kInteger},
-                   {"scale", kReal}},
+                   {"scale", kReal},
+                   {"unseen", kReal}},
     .infer = infer_attention,
     .decompose = decompose_attention,
 };
 
-Value attention(Value q, Value k, Value v, Value mask, bool is_causal, double scale) {
+Value attention(Value q, Value k, Value v, Value mask, bool is_causal, double scale,
+                double unseen) {
   const int rank = std::max({q.rank(), k.rank(), v.rank(), mask ? mask.rank() : 0});
   const int padded_rank = std::max(rank, 4);
   const auto padded = [&](Value x) { return joined(Shape(padded_rank - x.rank(), 1), x.shape()); };
@@ -98,7 +100,7 @@ Value attention(Value q, Value k, Value v, Value mask, bool is_causal, double sc
     inputs.push_back(operand(mask, {heads, q.size(-2), k.size(-2)}));
   }
   const Value result =
-      q.graph().add(kAttention, inputs, {SymInt(is_causal), SymInt(0), k.size(-2), scale});
+      q.graph().add(kAttention, inputs, {SymInt(is_causal), SymInt(0), k.size(-2), scale, unseen});
   const Shape shape = joined(batch, {heads, q.size(-2), v.size(-1)});
   return cast(reshape(result, part_of(shape, padded_rank - rank, padded_rank)), q.dtype());
 }

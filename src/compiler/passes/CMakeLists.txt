@@ -4,4 +4,7 @@ target_sources(rushlight_compiler PRIVATE
   fold_channel_affine.cpp
   fold_constants.cpp
   fusion.cpp
+  match.cpp
+  match_attention.cpp
+  match_composites.cpp
   pipeline.cpp)

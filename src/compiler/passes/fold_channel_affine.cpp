@@ -5,6 +5,7 @@
 #include "compiler/ir/rewrite.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/matrix.h"
+#include "compiler/ops/normalization.h"
 #include "compiler/ops/spatial.h"
 #include "compiler/passes/passes.h"
 
@@ -54,38 +55,58 @@ Value vector_constant(Graph& graph, const Channels& values) {
   return constant(graph, stored_constant(std::move(tensor)));
 }
 
+// The dimension of its result that a layer's weight and bias run along, if it has them.
+std::optional<int> channel_dim(const Node& layer) {
+  const int last = layer.outputs[0].rank() - 1;
+  if (layer.is(kLayerNorm) || layer.is(kRmsNorm)) return last;
+  const bool is_bare =
+      (layer.is(kConv) || layer.is(kLinear)) && layer.get<Expression>("expression").empty();
+  if (!is_bare) return std::nullopt;
+  return layer.is(kConv) ? 1 : last;
+}
+
+// Null unless `vector` is a constant.
+Value combined(Value vector, const Channels& values, const auto& operation) {
+  std::optional<Channels> result = channel_values(vector, 0);
+  if (!result) return {};
+  std::ranges::transform(*result, values, result->begin(), operation);
+  return vector_constant(vector.graph(), *result);
+}
+
+Value scaled_weight(const Site& site, Value weight, const Channels& factors) {
+  if (weight.rank() == 1) return combined(weight, factors, std::multiplies());
+  constexpr int kMaxScalings = 16;
+  const ConstantPtr known = constant_of(weight);
+  // A shared weight would have to be stored twice.
+  if (known == nullptr || !site.is_used_once(weight) || known->depth() > kMaxScalings) return {};
+  return constant(site.graph, scale_rows(known, factors));
+}
+
 // Folds `layer op other`.
 Value fold_into(const Site& site, ScalarOp op, const Term& layer_leaf, const Term& other) {
   if (layer_leaf.op != ScalarOp::kInput) return {};
   const Value result = site.node.inputs[layer_leaf.immediate.integer()];
-  const Node* layer = result.made_by(kConv) ? result.node() : result.made_by(kLinear);
-  if (layer == nullptr || !site.is_used_once(result) ||
-      !layer->get<Expression>("expression").empty())
-    return {};
-  const int dim = layer->is(kConv) ? 1 : result.rank() - 1;
-  std::optional<Channels> bias = channel_values(layer->inputs[2], 0);
-  if (!bias || !result.size(dim).is_constant()) return {};
-  std::optional<Channels> values = channel_values(site.node, other, dim);
+  if (result.node() == nullptr || !site.is_used_once(result)) return {};
+  const std::optional<int> dim = channel_dim(*result.node());
+  if (!dim || !result.size(*dim).is_constant()) return {};
+  std::optional<Channels> values = channel_values(site.node, other, *dim);
   if (!values) return {};
-
   for (float& value : *values) {
     value = op == ScalarOp::kSub ? -value : op == ScalarOp::kDiv ? 1 / value : value;
     // Zero times an infinite factor would be NaN where the model has none.
     if (!std::isfinite(value)) return {};
   }
-  Node folded = *layer;
+
+  Node folded = *result.node();
+  const bool has_bias = !folded.is(kRmsNorm);
   if (op == ScalarOp::kAdd || op == ScalarOp::kSub) {
-    std::ranges::transform(*bias, *values, bias->begin(), std::plus());
+    if (!has_bias) return {};
+    folded.inputs[2] = combined(folded.inputs[2], *values, std::plus());
   } else {
-    // A shared weight would have to be stored twice.
-    const ConstantPtr weight = constant_of(layer->inputs[1]);
-    constexpr int kMaxScalings = 16;
-    if (weight == nullptr || !site.is_used_once(layer->inputs[1]) || weight->depth() > kMaxScalings)
-      return {};
-    std::ranges::transform(*bias, *values, bias->begin(), std::multiplies());
-    folded.inputs[1] = constant(site.graph, scale_rows(weight, std::move(*values)));
+    folded.inputs[1] = scaled_weight(site, folded.inputs[1], *values);
+    if (has_bias) folded.inputs[2] = combined(folded.inputs[2], *values, std::multiplies());
   }
-  folded.inputs[2] = vector_constant(site.graph, *bias);
+  if (std::ranges::count(folded.inputs, Value()) > 0) return {};
   return site.graph.add(std::move(folded)).front();
 }
 

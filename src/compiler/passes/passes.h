@@ -19,11 +19,17 @@ GraphPtr merge_common_nodes(const Graph& graph);
 /// Drops and merges views, and turns a product with a constant matrix into `linear`.
 GraphPtr simplify(const Graph& graph);
 
+/// Finds the norms and activations that a model, or run_decompositions(), has spelled out.
+GraphPtr match_composites(const Graph& graph);
+
+/// Finds spelled-out attention, and lets attention read key heads before they are repeated.
+GraphPtr match_attention(const Graph& graph);
+
 /// Moves elementwise work ahead of the permutes and reshapes that part it from its producer.
 GraphPtr hoist_maps(const Graph& graph);
 
 /// Folds a constant scale or shift for each channel, such as a batch norm, into the weights and
-/// bias of the `conv` or `linear` before it.
+/// bias of the `conv`, `linear` or norm before it.
 GraphPtr fold_channel_affine(const Graph& graph);
 
 /// Joins elementwise ops into one loop.

@@ -22,8 +22,9 @@ GraphPtr run_passes(GraphPtr graph, const Backend& backend, bool optimize) {
   run([](const Graph& imported) {
     return decompose(imported, [](const Node& node) { return !has_reference_kernel(*node.op); });
   });
-  run_optional({fold_constants, merge_common_nodes, simplify, fold_constants, hoist_maps,
-                fold_channel_affine});
+  run_optional({fold_constants, merge_common_nodes, match_attention, match_composites});
+  // A bias that has been folded no longer parts its layer from the reshape after it.
+  run_optional({simplify, fold_constants, hoist_maps, fold_channel_affine, simplify});
   // Only now is it known which weights are constant.
   run([&](const Graph& folded) { return decompose(folded, backend.prefers_decomposed); });
   // Fusing the two arms of a diamond leaves its top with one reader, so there is a second round.

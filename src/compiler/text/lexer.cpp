@@ -11,7 +11,9 @@ namespace {
 
 constexpr int kMaxDepth = 500;
 
-bool is_word_character(char c) { return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_'; }
+bool is_word_character(char c) {
+  return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_';
+}
 
 }  // namespace
 
@@ -23,7 +25,8 @@ char Lexer::peek() {
 bool Lexer::accept(std::string_view token) {
   peek();
   const std::string_view rest = text_.substr(at_);
-  const bool word_goes_on = is_word_character(token.back()) && rest.size() > token.size() && is_word_character(rest[token.size()]);
+  const bool word_goes_on = is_word_character(token.back()) && rest.size() > token.size() &&
+                            is_word_character(rest[token.size()]);
   if (!rest.starts_with(token) || word_goes_on) return false;
   at_ += token.size();
   return true;
@@ -69,7 +72,9 @@ Lexer::Nesting::Nesting(Lexer& lexer) : lexer_(lexer) {
   if (++lexer.depth_ > kMaxDepth) fail("expected nesting at most {} deep", kMaxDepth);
 }
 
-int Lexer::line() const { return 1 + static_cast<int>(std::ranges::count(text_.substr(0, at_), '\n')); }
+int Lexer::line() const {
+  return 1 + static_cast<int>(std::ranges::count(text_.substr(0, at_), '\n'));
+}
 
 void Lexer::unexpected(std::string_view wanted) const {
   constexpr size_t kShown = 16;

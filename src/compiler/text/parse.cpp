@@ -3,11 +3,11 @@
 #include <map>
 
 #include "compiler/error.h"
+#include "compiler/ir/names.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/epilogue.h"
 #include "compiler/ops/registry.h"
 #include "compiler/text/lexer.h"
-#include "compiler/ir/names.h"
 #include "compiler/text/text.h"
 
 namespace rushlight {
@@ -23,7 +23,8 @@ const T& defined(const Names<T>& names, std::string_view name) {
   return found->second;
 }
 
-size_t position_of(const auto& items, std::string_view name, std::string_view what, const auto& name_of) {
+size_t position_of(const auto& items, std::string_view name, std::string_view what,
+                   const auto& name_of) {
   const auto found = std::ranges::find(items, name, name_of);
   if (found == items.end()) fail("expected {}, found '{}'", what, name);
   return static_cast<size_t>(found - items.begin());
@@ -62,7 +63,8 @@ class Parser {
     if (std::isdigit(static_cast<unsigned char>(in_.peek())) != 0) return in_.integer();
     const std::string_view name = in_.word();
     if (!in_.accept("(")) return defined(symbols_, name);
-    const auto kind = static_cast<Atom::Kind>(position_of(kAtomNames, name, "a size function", std::identity()));
+    const auto kind =
+        static_cast<Atom::Kind>(position_of(kAtomNames, name, "a size function", std::identity()));
     const SymInt left = size();
     in_.expect(",");
     const SymInt right = size();
@@ -106,7 +108,8 @@ class Parser {
     in_.expect("(");
     in_.list(")", [&] { elements.push_back(scalar(declared.dtype)); });
     const bool is_broadcast = elements.size() == 1;
-    if (declared.shape.size() > kMaxRank || std::ranges::any_of(values_of(declared.shape), [](int64_t n) { return n < 0; }) ||
+    if (declared.shape.size() > kMaxRank ||
+        std::ranges::any_of(values_of(declared.shape), [](int64_t n) { return n < 0; }) ||
         (!is_broadcast && product(declared.shape) != elements.size())) {
       fail("expected the elements of {}, found {}", to_string(declared), elements.size());
     }
@@ -133,7 +136,9 @@ class Parser {
 
   uint8_t term(ExpressionScope& scope) {
     const Lexer::Nesting nesting(in_);
-    if (in_.accept("#")) return scope.add({.op = ScalarOp::kSize, .dtype = DType::kI64, .immediate = scalar(DType::kI64)});
+    if (in_.accept("#"))
+      return scope.add(
+          {.op = ScalarOp::kSize, .dtype = DType::kI64, .immediate = scalar(DType::kI64)});
     if (in_.accept("$")) {
       const int64_t slot = in_.integer();
       if (slot < 0 || slot >= std::ssize(scope.inputs)) fail("there is no input ${}", slot);
@@ -147,14 +152,17 @@ class Parser {
       return term(scope);
     }
     if (!in_.accept("(")) return defined(scope.names, name);
-    const Term result = dtype_named(name) ? Term{.op = ScalarOp::kConstant, .dtype = *dtype_named(name), .immediate = scalar(*dtype_named(name))}
+    const Term result = dtype_named(name) ? Term{.op = ScalarOp::kConstant,
+                                                 .dtype = *dtype_named(name),
+                                                 .immediate = scalar(*dtype_named(name))}
                                           : operation(scope, name);
     in_.expect(")");
     return scope.add(result);
   }
 
   Term operation(ExpressionScope& scope, std::string_view name) {
-    Term result = {static_cast<ScalarOp>(position_of(kScalarOps, name, "a scalar op", &ScalarOpInfo::name))};
+    Term result = {
+        static_cast<ScalarOp>(position_of(kScalarOps, name, "a scalar op", &ScalarOpInfo::name))};
     for (int i = 0; i < info_of(result.op).arity; ++i) {
       if (i > 0) in_.expect(",");
       result.operands[i] = term(scope);
@@ -186,7 +194,8 @@ class Parser {
       case AttributeKind::kIntegers: return shape();
       case AttributeKind::kReal: return in_.real();
       case AttributeKind::kCombiner:
-        return static_cast<Combiner>(position_of(kCombinerNames, in_.word(), "a combiner", std::identity()));
+        return static_cast<Combiner>(
+            position_of(kCombinerNames, in_.word(), "a combiner", std::identity()));
       case AttributeKind::kExpression: return expression(node);
       case AttributeKind::kTensor: return tensor();
       case AttributeKind::kText: break;
@@ -199,7 +208,8 @@ class Parser {
     std::vector<std::optional<Attribute>> given(declared.size());
     if (in_.accept("{")) {
       in_.list("}", [&] {
-        const size_t i = position_of(declared, in_.word(), "an attribute of this op", &AttributeDef::name);
+        const size_t i =
+            position_of(declared, in_.word(), "an attribute of this op", &AttributeDef::name);
         in_.expect("=");
         given[i] = attribute(node, declared[i].kind);
       });
@@ -240,11 +250,13 @@ class Parser {
     while (in_.accept("graph")) parsed.regions.push_back(graph());
 
     const Values& outputs = into.add(std::move(parsed));
-    if (outputs.size() != results.size()) fail("expected {} results, found {}", outputs.size(), results.size());
+    if (outputs.size() != results.size())
+      fail("expected {} results, found {}", outputs.size(), results.size());
     for (size_t i = 0; i < outputs.size(); ++i) {
       const auto& [name, declared] = results[i];
       if (declared && *declared != outputs[i].type()) {
-        fail("expected %{} to be {}, found {}", name, to_string(outputs[i].type()), to_string(*declared));
+        fail("expected %{} to be {}, found {}", name, to_string(outputs[i].type()),
+             to_string(*declared));
       }
       values[std::string(name)] = outputs[i];
     }

@@ -1,8 +1,8 @@
 #include <fmt/core.h>
 
 #include "base/index.h"
-#include "compiler/ops/control.h"
 #include "compiler/ir/names.h"
+#include "compiler/ops/control.h"
 #include "compiler/text/text.h"
 
 namespace rushlight {
@@ -26,23 +26,30 @@ std::string quote(const std::string& text) {
 // The shortest digits that read back as the same number.
 std::string number(Scalar value, DType dtype) {
   if (!is_float(dtype)) return std::to_string(value.integer());
-  return dtype == DType::kF64 ? fmt::format("{}", value.real()) : fmt::format("{}", static_cast<float>(value.real()));
+  return dtype == DType::kF64 ? fmt::format("{}", value.real())
+                              : fmt::format("{}", static_cast<float>(value.real()));
 }
 
 std::string text_of(const SymInt& value) { return to_string(value); }
 std::string text_of(const Shape& values) { return values.empty() ? "" : to_string(values); }
 std::string text_of(double value) { return fmt::format("{}", value); }
-std::string text_of(Combiner value) { return std::string(kCombinerNames[static_cast<size_t>(value)]); }
+std::string text_of(Combiner value) {
+  return std::string(kCombinerNames[static_cast<size_t>(value)]);
+}
 std::string text_of(const std::string& value) { return quote(value); }
 
 // One element stands for all, if the constant is that element broadcast.
 std::string text_of(const ConstantPtr& value) {
-  const SharedTensor tensor = uniform_value(*value) ? without_broadcast(value)->read() : value->read();
+  const SharedTensor tensor =
+      uniform_value(*value) ? without_broadcast(value)->read() : value->read();
   std::string elements;
   for (Odometer at(tensor.view.shape()); !at.done(); at.advance()) {
-    elements += (elements.empty() ? "" : ", ") + number(load(tensor.view, offset_of(tensor.view, *at)), value->dtype());
+    elements += (elements.empty() ? "" : ", ") +
+                number(load(tensor.view, offset_of(tensor.view, *at)), value->dtype());
   }
-  return fmt::format("{}({})", to_string(Type{value->dtype(), {value->shape().begin(), value->shape().end()}}), elements);
+  return fmt::format(
+      "{}({})", to_string(Type{value->dtype(), {value->shape().begin(), value->shape().end()}}),
+      elements);
 }
 
 std::string text_of(const Term& term, const std::vector<std::string>& earlier) {
@@ -51,7 +58,8 @@ std::string text_of(const Term& term, const std::vector<std::string>& earlier) {
   switch (term.op) {
     case ScalarOp::kInput: return fmt::format("${}", term.immediate.integer());
     case ScalarOp::kSize: return fmt::format("#{}", term.immediate.integer());
-    case ScalarOp::kConstant: return fmt::format("{}({})", name_of(term.dtype), number(term.immediate, term.dtype));
+    case ScalarOp::kConstant:
+      return fmt::format("{}({})", name_of(term.dtype), number(term.immediate, term.dtype));
     case ScalarOp::kCast: return fmt::format("cast({}, {})", list, name_of(term.dtype));
     default: return fmt::format("{}({})", info_of(term.op).name, list);
   }
@@ -77,7 +85,9 @@ std::string text_of(const Expression& terms) {
 
 std::string name_of(Value value) { return fmt::format("%{}", value.id()); }
 std::string declaration(Value value) { return name_of(value) + ": " + to_string(value.type()); }
-std::string names(const Values& values) { return join(values, [](Value value) { return name_of(value); }); }
+std::string names(const Values& values) {
+  return join(values, [](Value value) { return name_of(value); });
+}
 
 class Printer {
  public:
@@ -93,8 +103,8 @@ class Printer {
   void declare(const SymInt& size) {
     const Symbol* symbol = size.as_symbol();
     if (symbol == nullptr) return;
-    symbols_ += fmt::format("symbol {} in [{}, {}] example {} stage {}\n", symbol->name, symbol->range.min,
-                            symbol->range.max, symbol->example, symbol->stage);
+    symbols_ += fmt::format("symbol {} in [{}, {}] example {} stage {}\n", symbol->name,
+                            symbol->range.min, symbol->range.max, symbol->example, symbol->stage);
   }
 
   void add_graph(const Graph& graph, const std::string& indent) {
@@ -109,8 +119,10 @@ class Printer {
     body_ += fmt::format("{}({})", node.op->name, names(node.inputs));
     std::vector<std::string> attributes;
     for (size_t i = 0; i < node.attributes.size(); ++i) {
-      const std::string text = std::visit([](const auto& value) { return text_of(value); }, node.attributes[i]);
-      if (!text.empty()) attributes.push_back(fmt::format("{} = {}", node.op->attributes[i].name, text));
+      const std::string text =
+          std::visit([](const auto& value) { return text_of(value); }, node.attributes[i]);
+      if (!text.empty())
+        attributes.push_back(fmt::format("{} = {}", node.op->attributes[i].name, text));
     }
     if (!attributes.empty()) body_ += fmt::format(" {{{}}}", join(attributes, std::identity()));
     if (const auto& [module, module_type, line] = *node.source; *node.source != SourceLocation()) {

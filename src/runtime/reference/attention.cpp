@@ -73,7 +73,7 @@ Status attention(const Call& call) {
       }
       for (int64_t i = 0; i < count; ++i) {
         store(out, offset_of(out, *at) + (first + i) * out.strides[3],
-              Scalar::of_real(sees_nothing ? 0 : sums[i] / total));
+              Scalar::of_real(sees_nothing ? call.reals[1] : sums[i] / total));
       }
     }
   }

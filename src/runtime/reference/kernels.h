@@ -64,8 +64,8 @@ Status rms_norm(const Call& call);
 /// q [B, H, S, D], k [B, G, T, D], v [B, G, T, E], optional mask [B, H, S, T] -> [B, H, S, E].
 /// Head h reads the keys and values of head h / (H / G). The mask is bool (true to attend) or is
 /// added to the scaled scores. Query i sees key j only if j < valid_length and, when causal,
-/// j <= i + causal_offset; a query that sees nothing gives zeros.
-/// Integers: causal, causal_offset, valid_length. Reals: scale.
+/// j <= i + causal_offset; a query that sees nothing gives `unseen`, which is 0 or NaN.
+/// Integers: causal, causal_offset, valid_length. Reals: scale, unseen.
 Status attention(const Call& call);
 
 }  // namespace rushlight::reference

@@ -24,7 +24,7 @@ Case attention(const Sizes& n, int64_t causal = 0, int64_t offset = 0, int64_t v
           {causal, offset, valid},
           {error, 0},
           {},
-          {scale}};
+          {scale, n.queries % 2 == 0 ? 0 : NAN}};
 }
 
 void add_masked(Cases& cases, const Sizes& n) {

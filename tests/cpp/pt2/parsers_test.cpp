@@ -65,9 +65,9 @@ TEST(Formula, ReadsBothOfSympysSyntaxes) {
       {"-s0 ** 2 % 4", "(% (* -1 (** s0 2)) 4)"},
       {"not s0 != 1 or True and s1 < 2", "(or (not (not (== s0 1))) (and 1 (< s1 2)))"},
       // These have no exact integer form.
-      {"TruncToInt(Mul(Float('0.7', precision=53), ToFloat(s0)))", "?"},
+      {"TruncToInt(Mul(Float('0.7', precision=53), ToFloat(s0)))", "(// (* 0.700000 s0) 1)"},
       {"TruncToInt(IntTrueDiv(u0, s1))", "?"},
-      {"Add(s0, Pow(s1, Integer(-1)), int_oo, Integer(9223372036854775808))", "(+ s0 ? ? ?)"},
+      {"Add(s0, Pow(s1, Integer(-1)), int_oo, Integer(9223372036854775808))", "(+ s0 ? ? 9223372036854775808.000000)"},
       {"s0 if s1 > 2 else s2", "?"},
   };
   for (const auto& [text, expected] : cases) EXPECT_EQ(show(parse_sympy(text)), expected) << text;

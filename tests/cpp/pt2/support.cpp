@@ -90,12 +90,13 @@ std::string show(const aten::Formula& formula) {
       {Kind::kAdd, "+"},   {Kind::kMul, "*"}, {Kind::kMin, "min"},     {Kind::kMax, "max"},
       {Kind::kAnd, "and"}, {Kind::kOr, "or"}, {Kind::kFloorDiv, "//"}, {Kind::kMod, "%"},
       {Kind::kPow, "**"},  {Kind::kEq, "=="}, {Kind::kLt, "<"},        {Kind::kLe, "<="},
-      {Kind::kNot, "not"}};
+      {Kind::kNot, "not"}, {Kind::kTrueDiv, "/"}};
   switch (formula.kind) {
     case Kind::kInteger: return std::to_string(formula.integer);
     case Kind::kSymbol: return formula.text;
     case Kind::kSizeOf: return formula.text + "." + std::to_string(formula.integer);
     case Kind::kValueOf: return "$" + formula.text;
+    case Kind::kReal: return std::to_string(formula.real);
     case Kind::kOther: return "?";
     default: break;
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/error.h"
+#include "compiler/ops/elementwise.h"
 
 namespace rushlight::aten {
 namespace {
@@ -24,6 +25,23 @@ std::optional<SymInt> apply(Kind kind, const SymInt& a, const SymInt& b) {
     case Kind::kLt: return less(a, b);
     case Kind::kLe: return less_equal(a, b);
     default: return std::nullopt;
+  }
+}
+
+ScalarOp real_op(Kind kind) {
+  switch (kind) {
+    case Kind::kAdd: return ScalarOp::kAdd;
+    case Kind::kMin: return ScalarOp::kMinimum;
+    case Kind::kMax:
+    case Kind::kOr: return ScalarOp::kMaximum;
+    case Kind::kFloorDiv: return ScalarOp::kFloorDivide;
+    case Kind::kTrueDiv: return ScalarOp::kDiv;
+    case Kind::kMod: return ScalarOp::kRemainder;
+    case Kind::kPow: return ScalarOp::kPow;
+    case Kind::kEq: return ScalarOp::kEq;
+    case Kind::kLt: return ScalarOp::kLt;
+    case Kind::kLe: return ScalarOp::kLe;
+    default: return ScalarOp::kMul;
   }
 }
 
@@ -55,6 +73,7 @@ std::optional<SymInt> evaluate(const Formula& formula, const LeafLookup& lookup)
     case Kind::kSymbol:
     case Kind::kSizeOf:
     case Kind::kValueOf: return lookup(formula);
+    case Kind::kReal:
     case Kind::kOther: return std::nullopt;
     default: break;
   }
@@ -65,6 +84,18 @@ std::optional<SymInt> evaluate(const Formula& formula, const LeafLookup& lookup)
     if (!total) return std::nullopt;
   }
   return total && formula.kind == Kind::kNot ? equal(*total, 0) : total;
+}
+
+Value evaluate_as_real(const Formula& formula, const LeafLookup& lookup, rushlight::Graph& graph) {
+  if (formula.kind == Kind::kReal) return full(graph, DType::kF64, {}, formula.real);
+  if (const auto integer = evaluate(formula, lookup)) return full(graph, DType::kF64, {}, *integer);
+  Value total;
+  for (const Formula& operand : formula.operands) {
+    const Value next = evaluate_as_real(operand, lookup, graph);
+    if (!next) return {};
+    total = total ? cast(rushlight::apply(real_op(formula.kind), {total, next}), DType::kF64) : next;
+  }
+  return total && formula.kind == Kind::kNot ? cast(eq(total, 0), DType::kF64) : total;
 }
 
 Strided example_layout(const TensorMeta& meta) {

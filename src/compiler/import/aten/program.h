@@ -31,6 +31,7 @@ enum class MemoryFormat : uint8_t { kContiguous, kChannelsLast, kPreserve };
 struct Formula {
   enum class Kind : uint8_t {
     kInteger,  ///< `integer`; a truth value is 0 or 1.
+    kReal,     ///< `real`.
     kSymbol,   ///< `text` is its name.
     kSizeOf,   ///< Dimension `integer` of the graph input called `text`.
     kValueOf,  ///< The integer graph input called `text`.
@@ -43,6 +44,7 @@ struct Formula {
     kOr,
     // these two,
     kFloorDiv,
+    kTrueDiv,
     kMod,
     kPow,
     kEq,
@@ -50,13 +52,14 @@ struct Formula {
     kLe,
     // and this one.
     kNot,
-    kOther,  ///< Anything else, such as arithmetic on floats; `text` names it.
+    kOther,  ///< Anything else; `text` names it.
   };
 
   Kind kind = Kind::kInteger;
   int64_t integer = 0;
   std::string text;
   std::vector<Formula> operands;
+  double real = 0;
 };
 
 struct RecordedSize {

@@ -71,22 +71,24 @@ class SignatureBinder {
     return formula.kind == Formula::Kind::kSymbol && !symbols_.contains(formula.text);
   }
 
-  std::optional<SymInt> value_of(const Formula& formula) const {
-    return evaluate(formula, [&](const Formula& leaf) -> std::optional<SymInt> {
-      if (leaf.kind == Formula::Kind::kSymbol) {
-        const auto found = symbols_.find(leaf.text);
-        return found == symbols_.end() ? std::nullopt : std::optional(found->second.found);
-      }
-      const Item& item = scope_.lookup(leaf.text);
-      if (const auto* integer = std::get_if<SymInt>(&item)) return *integer;
-      const Value tensor = scope_.value_of(item);
-      if (leaf.kind != Formula::Kind::kSizeOf || leaf.integer < 0 ||
-          leaf.integer >= tensor.rank()) {
-        return std::nullopt;
-      }
-      return tensor.size(static_cast<int>(leaf.integer));
-    });
+  std::optional<SymInt> leaf_value(const Formula& leaf) const {
+    if (leaf.kind == Formula::Kind::kSymbol) {
+      const auto found = symbols_.find(leaf.text);
+      return found == symbols_.end() ? std::nullopt : std::optional(found->second.found);
+    }
+    const Item& item = scope_.lookup(leaf.text);
+    if (const auto* integer = std::get_if<SymInt>(&item)) return *integer;
+    const Value tensor = scope_.value_of(item);
+    if (leaf.kind != Formula::Kind::kSizeOf || leaf.integer < 0 || leaf.integer >= tensor.rank()) {
+      return std::nullopt;
+    }
+    return tensor.size(static_cast<int>(leaf.integer));
   }
+
+  LeafLookup leaves() const {
+    return [this](const Formula& leaf) { return leaf_value(leaf); };
+  }
+  std::optional<SymInt> value_of(const Formula& formula) const { return evaluate(formula, leaves()); }
 
   // The formula over stand-ins for its symbols, which have their declared ranges.
   std::optional<SymInt> in_free_symbols(const Formula& formula) const {
@@ -191,7 +193,10 @@ class SignatureBinder {
   }
 
   void check_guard(const Guard& guard) const {
-    const std::optional<SymInt> holds = value_of(guard.condition);
+    std::optional<SymInt> holds = value_of(guard.condition);
+    if (const Value real = holds ? Value() : evaluate_as_real(guard.condition, leaves(), scope_.target())) {
+      holds = scope_.read_integer(ne(real, 0));
+    }
     if (!holds) {
       fail(
           "the model was traced under the condition {}, which cannot be checked at run time; "
@@ -209,7 +214,7 @@ class SignatureBinder {
 
   void describe_leaves(const Formula& formula, std::string& text, Shape& values) const {
     for (const Formula& operand : formula.operands) describe_leaves(operand, text, values);
-    if (!formula.operands.empty() || formula.kind == Formula::Kind::kInteger) return;
+    if (!formula.operands.empty() || formula.text.empty()) return;
     const Size leaf =
         formula.kind == Formula::Kind::kSymbol
             ? symbols_.at(formula.text)

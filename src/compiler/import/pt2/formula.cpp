@@ -97,6 +97,7 @@ std::optional<Formula> binary(std::string_view head, Formula a, Formula b) {
   const auto both = [&](Kind kind) { return make(kind, std::move(a), std::move(b)); };
   const auto swapped = [&](Kind kind) { return make(kind, std::move(b), std::move(a)); };
   if (head == "FloorDiv") return both(Kind::kFloorDiv);
+  if (head == "TrueDiv") return both(Kind::kTrueDiv);
   if (head == "Mod") return both(Kind::kMod);
   if (head == "Equality") return both(Kind::kEq);
   if (head == "Unequality") return make(Kind::kNot, both(Kind::kEq));
@@ -120,10 +121,12 @@ std::optional<Formula> binary(std::string_view head, Formula a, Formula b) {
 bool is_never_negative(const Formula& formula) {
   switch (formula.kind) {
     case Kind::kInteger: return formula.integer >= 0;
+    case Kind::kReal: return formula.real >= 0;
     case Kind::kSizeOf: return true;
     case Kind::kSymbol: return formula.text.starts_with('s');
     case Kind::kAdd:
     case Kind::kMul:
+    case Kind::kTrueDiv:
     case Kind::kFloorDiv: return std::ranges::all_of(formula.operands, is_never_negative);
     default: return false;
   }
@@ -136,7 +139,11 @@ class Translator {
   Formula translate(const Syntax& syntax) const {
     std::optional<Formula> result;
     if (syntax.kind == Syntax::Kind::kNumber) {
-      if (const auto value = parse_number<int64_t>(syntax.text)) result = integer(*value);
+      if (const auto value = parse_number<int64_t>(syntax.text)) {
+        result = integer(*value);
+      } else if (const auto real = parse_number<double>(syntax.text)) {
+        result = Formula{.kind = Kind::kReal, .real = *real};
+      }
     } else if (syntax.kind == Syntax::Kind::kName && truth_named(syntax.text)) {
       result = integer(*truth_named(syntax.text));
     } else if (const Application application = application_of(syntax); application.head.empty()) {
@@ -191,7 +198,7 @@ class Translator {
 
   std::optional<Formula> unary(std::string_view head, const Syntax& operand) const {
     if (head == "Symbol") return Formula{Kind::kSymbol, 0, operand.text};
-    if (head == "Integer" || head == "Identity") return translate(operand);
+    if (head == "Integer" || head == "Identity" || head == "ToFloat") return translate(operand);
     if (head == "-") return negated(translate(operand));
     if (head == "Not") return make(Kind::kNot, translate(operand));
     if (head != "FloorToInt" && head != "CeilToInt" && head != "TruncToInt") return std::nullopt;
@@ -214,7 +221,7 @@ class Translator {
   }
 
   /// Splits a product of integers and of floats such as 1.5, which is exact in floating point.
-  /// Any other factor, such as 0.3, becomes kOther.
+  /// Any other factor, such as 0.3, stays a float.
   void collect_factors(const Syntax& syntax, Formula& above, Formula& below) const {
     constexpr int64_t kMaxScale = 1024;
     const auto [head, operands] = application_of(syntax);

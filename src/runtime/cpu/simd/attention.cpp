@@ -51,6 +51,7 @@ class Attention {
         mask_(call.inputs.size() > 3 ? &call.inputs[3] : nullptr),
         out_(call.outputs[0]),
         scale_(static_cast<float>(call.reals[0])),
+        unseen_(static_cast<float>(call.reals[1])),
         is_causal_(call.integers[0] != 0),
         causal_offset_(call.integers[1]),
         valid_keys_(std::clamp<int64_t>(call.integers[2], 0, k_.sizes[2])),
@@ -117,7 +118,7 @@ class Attention {
       const Matrix<float> out = head_of<float>(out_, batch, key_head * group_ + head);
       for (int64_t i = first; i < first + count; ++i, ++running) {
         if (running->total == 0) {
-          std::fill_n(out.at(i, 0), out_.sizes[3], 0.0F);
+          std::fill_n(out.at(i, 0), out_.sizes[3], unseen_);
         } else {
           scale_row(out.at(i, 0), out_.sizes[3], 1 / running->total);
         }
@@ -271,6 +272,7 @@ class Attention {
   const TensorView* mask_;
   const TensorView& out_;
   float scale_;
+  float unseen_;
   bool is_causal_;
   int64_t causal_offset_;
   int64_t valid_keys_;

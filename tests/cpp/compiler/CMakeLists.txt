@@ -1,0 +1,13 @@
+add_library(graph_test_support STATIC support.cpp)
+rushlight_configure(graph_test_support)
+target_link_libraries(graph_test_support PUBLIC rushlight_compiler)
+
+rushlight_add_test(compiler_test
+  SOURCES
+    composite_test.cpp
+    lowering_test.cpp
+    packing_test.cpp
+    passes_test.cpp
+    sym_int_test.cpp
+    text_test.cpp
+  LIBRARIES graph_test_support)

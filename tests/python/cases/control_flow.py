@@ -1,0 +1,124 @@
+"""Branches and loops."""
+
+import torch
+from torch import nn
+from torch._higher_order_ops.map import map as map_rows
+from torch._higher_order_ops.scan import scan
+from torch.export import Dim
+
+from harness import Call, Case, case, row_calls
+from harness.modules import Function
+
+ROWS = ({0: Dim("rows", min=1, max=9)},)
+
+
+@case
+def cond_picks_a_layer_by_data():
+    """Each branch has weights of its own and gives two results."""
+
+    def forward(layers, x):
+        return torch.cond(
+            x.sum() > 0,
+            lambda x: (layers[0](x).relu(), x.sum(1)),
+            lambda x: (layers[1](x.cos()), x.amax(1)),
+            (x,),
+        )
+
+    calls = [(torch.rand(rows, 3) * sign,) for rows, sign in ((4, 1), (9, -1), (1, 1), (2, -1))]
+    return Case(Call(nn.ModuleList(nn.Linear(3, 5) for _ in range(2)), forward), calls, (ROWS,))
+
+
+@case
+def cond_on_a_size_inside_a_cond_on_data():
+    def inner(x):
+        return torch.cond(x.shape[0] > 4, torch.sin, lambda x: x * x.shape[0], (x,))
+
+    model = Function(lambda x: torch.cond(x[0, 0] > 0.5, inner, torch.neg, (x,)) + 1)
+    calls = [(torch.full((rows, 2), v),) for rows, v in ((3, 1.0), (7, 2.0), (7, 0.25), (4, 3.0))]
+    return Case(model, calls, (ROWS,))
+
+
+@case
+def cond_branches_differ_in_size():
+    model = Function(lambda x: torch.cond(x.sum() > 0, lambda x: x[:2] * 2, torch.exp, (x,)) + 1)
+    return Case(model, [(torch.rand(5, 3) * sign,) for sign in (1, -1, 1)])
+
+
+@case
+def cond_skips_the_branch_that_would_fail():
+    def forward(table, i):
+        return torch.cond((i < 4).all(), lambda t, i: t[i], lambda t, i: t[:1] * 0, (table, i))
+
+    return Case(Function(forward), [(torch.randn(4, 2), torch.tensor([i])) for i in (3, 70, 0)])
+
+
+@case
+def while_loop_runs_none_some_or_many_times():
+    def forward(layer, x, limit):
+        return torch.while_loop(
+            lambda i, _x: i < limit,
+            lambda i, x: (i + 1, layer(x).tanh()),
+            (torch.tensor(0), x),
+        )
+
+    calls = [(torch.randn(rows, 3), torch.tensor(n)) for rows, n in ((2, 3), (9, 0), (1, 6))]
+    return Case(Call(nn.Linear(3, 3), forward), calls, ((ROWS[0], None),))
+
+
+@case
+def while_loop_swaps_what_it_carries():
+    """Each new value is computed from the old ones, never from another new one."""
+
+    def forward(a, b):
+        return torch.while_loop(lambda a, _b: a.sum() < 50, lambda a, b: (b.clone(), a + b), (a, b))
+
+    return Case(Function(forward), [(torch.rand(3), torch.rand(3)) for _ in range(2)])
+
+
+@case
+def while_loop_counts_in_a_python_integer():
+    def forward(x):
+        def body(i, total):
+            torch._check(i >= 0)
+            torch._check(i < x.shape[0])
+            return i + 1, total * 0.5 + x.select(0, i)
+
+        return torch.while_loop(lambda i, _t: i < x.shape[0], body, (0, torch.zeros(3)))[1]
+
+    return Case(Function(forward), row_calls(3, 4, 9, 2), (ROWS,))
+
+
+@case
+def map_over_a_dynamic_number_of_rows():
+    def forward(xs, shift):
+        return map_rows(lambda x, shift: (x.softmax(0) + shift, x.sum()), xs, shift)
+
+    calls = [(torch.randn(rows, 3), torch.randn(3)) for rows in (4, 9, 1)]
+    return Case(Function(forward), calls, ((ROWS[0], None),))
+
+
+@case
+def scan_carries_a_recurrence():
+    def forward(layer, xs):
+        def step(h, x):
+            h = (layer(h) + x).tanh()
+            return h, h * 2
+
+        start = torch.zeros(3)
+        return scan(step, start, xs), scan(step, start, xs, reverse=True)
+
+    return Case(
+        Call(nn.Linear(3, 3).requires_grad_(False), forward), row_calls(3, 5, 9, 2), (ROWS,)
+    )
+
+
+@case
+def no_grad_block_writes_through_to_its_operand():
+    def forward(x):
+        y = x * 2
+        with torch.no_grad():
+            y[0].add_(1)
+            z = y.t()
+        return y, z + 1
+
+    return Case(Function(forward), row_calls(3, 2, 2))

@@ -1,0 +1,136 @@
+"""What the compiler folds, fuses, shares and matches, as `inspect` shows it."""
+
+import collections
+import copy
+
+import pytest
+import torch
+from torch import nn
+from torch.nn import functional as F
+
+import rushlight
+from harness import FORMS, Call, Case, Trial, assert_matches
+from harness.modules import Function
+
+
+def report_of(model, *example, form="default"):
+    """Checks the results too, so that no optimisation passes by being wrong."""
+    return Trial(Case(model, [example])).check(form, "cpu").inspect()
+
+
+def kernels_of(report):
+    return [step["kernel"] for step in report["methods"][0]["steps"]]
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_residual_block_is_its_convolutions(form):
+    def conv_norm(inputs, **options):
+        norm = nn.BatchNorm2d(8)
+        norm.running_mean.normal_()
+        norm.running_var.uniform_(0.5, 2)
+        return nn.Sequential(nn.Conv2d(inputs, 8, 3, padding=1, **options), norm)
+
+    def forward(m, x):
+        y = F.hardswish(m[0](x))
+        return (m[2](F.silu(m[1](y))) + y).relu().mean((2, 3))
+
+    layers = nn.ModuleList([conv_norm(3), conv_norm(8, groups=8), conv_norm(8)]).eval()
+    assert kernels_of(report_of(Call(layers, forward), torch.randn(2, 3, 6, 7), form=form)) == [
+        "stem_conv2d+hardswish",
+        "depthwise_conv2d+silu",
+        "conv2d+add+relu",
+        "reduce",
+    ]
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("norm", [nn.LayerNorm, nn.RMSNorm])
+def test_a_transformer_layer_is_its_composites(form, norm):
+    def forward(m, x, keep):
+        q, k, v = (m[i](m[4](x)).unflatten(-1, (-1, 4)).transpose(1, 2) for i in range(3))
+        k, v = (t[:, :, None].expand(-1, -1, 2, -1, -1).flatten(1, 2) for t in (k, v))
+        heads = F.scaled_dot_product_attention(q, k, v, keep)
+        return m[3](heads.transpose(1, 2).flatten(2)) + x
+
+    layers = nn.ModuleList([*(nn.Linear(16, n) for n in (16, 8, 8, 16)), norm(16)])
+    nn.init.normal_(layers[4].weight)
+    keep = torch.ones(5, 5, dtype=torch.bool).tril(-1)
+    report = report_of(Call(layers, forward), torch.randn(2, 5, 16), keep, form=form)
+    assert collections.Counter(kernels_of(report)) == {
+        "layer_norm" if norm is nn.LayerNorm else "rms_norm": 1,
+        "linear": 3,
+        "attention": 1,
+        "linear+add": 1,
+    }
+
+
+def test_spelled_out_attention_keeps_its_nan_for_a_masked_row():
+    model = Function(lambda q, k, mask: (q @ k.mT / 2 + mask).softmax(-1) @ k)
+    mask = torch.tensor([[0.0], [-torch.inf], [1.0]])
+    report = report_of(model, torch.randn(2, 3, 4), torch.randn(2, 5, 4), mask)
+    assert kernels_of(report) == ["attention"]
+
+
+def test_known_values_leave_no_steps_and_no_bytes():
+    def forward(x):
+        known = (torch.zeros_like(x) + 2).exp() * torch.full((500, 500), 0.5)
+        return x * known + torch.ones(1, 500).expand(500, 500)
+
+    report = report_of(Function(forward), torch.randn(500, 500))
+    assert (kernels_of(report), report["weight_bytes"]) == (["mul+add"], 0)
+
+
+@pytest.mark.parametrize(
+    "grow",
+    [
+        lambda w: w.repeat(64, 1),
+        lambda w: w.to(torch.int8).float() * 0.5,
+        lambda w: (w.to(torch.uint8)[..., None] >> torch.arange(8, dtype=torch.uint8)) & 1,
+    ],
+    ids=["repeat", "dequantize", "unpack_bits"],
+)
+def test_folding_does_not_grow_the_file(grow):
+    holder = nn.Module()
+    holder.register_buffer("w", torch.randint(0, 100, (256, 256), dtype=torch.int8))
+    report = report_of(Call(holder, lambda m, x: grow(m.w) * x), torch.randn(()))
+    assert report["weight_bytes"] <= holder.w.nbytes + 64
+
+
+def test_a_tied_embedding_is_stored_once():
+    embed, head = nn.Embedding(2048, 32), nn.Linear(32, 2048, bias=False)
+    head.weight = embed.weight
+    report = report_of(nn.Sequential(embed, head), torch.tensor([[0, 2047, 31]]))
+    assert report["weight_bytes"] < 1.05 * embed.weight.nbytes
+
+
+class Counter(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layer = nn.Linear(64, 64)
+        self.register_buffer("total", torch.randn(64))
+
+
+def add_to_total(m, x):
+    return m.total.add_(m.layer(x)) * 1
+
+
+def read_total(m, x):
+    return m.layer(x * m.total)
+
+
+@pytest.mark.parametrize("share_state", [False, True])
+def test_methods_share_weights_and_on_request_state(share_state):
+    counter, x = Counter().requires_grad_(False), torch.randn(64)
+    functions = {"read": read_total, "add": add_to_total}
+    sources = {name: (Call(counter, function), (x,)) for name, function in functions.items()}
+    program = rushlight.compile(sources, share_state=share_state)
+    assert program.inspect()["weight_bytes"] < 1.1 * counter.layer.weight.nbytes
+
+    model = program.load()
+    for _ in range(2):
+        writer = copy.deepcopy(counter)
+        reader = writer if share_state else counter
+        for _ in range(2):
+            assert_matches(model.method("read")(x), read_total(reader, x), "read")
+            assert_matches(model.method("add")(x), add_to_total(writer, x), "add")
+        model.reset()

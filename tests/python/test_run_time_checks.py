@@ -1,0 +1,142 @@
+"""What the export assumed is enforced on every call, and a failure says where."""
+
+import inspect
+from operator import add, mod, sub
+
+import pytest
+import torch
+from torch.export import Dim
+from torch.nn import functional as F
+
+import rushlight
+from harness import BACKENDS, assert_matches
+from harness.modules import Function
+
+
+def load(function, example, *shapes, backend="cpu"):
+    dynamic = (shapes,) if shapes else None
+    exported = torch.export.export(Function(function), example, dynamic_shapes=dynamic)
+    return rushlight.compile(exported, backend=backend).load()
+
+
+def line_of(function, text):
+    """Such as "test_x.py:12", for the first line of `function` that holds `text`."""
+    lines, first = inspect.getsourcelines(function)
+    offset = next(i for i, line in enumerate(lines) if text in line)
+    return f"test_run_time_checks.py:{first + offset}"
+
+
+def test_torch_check_names_its_line():
+    def head(x, count):
+        n = count.item()
+        torch._check(n >= 1)
+        torch._check(n <= x.shape[0])
+        return x[:n] * 2
+
+    x = torch.randn(4)
+    model = load(head, (x, torch.tensor(2)))
+    for count in (0, 5):
+        with pytest.raises(rushlight.Error, match=r"test_run_time_checks.py:\d+"):
+            model(x, torch.tensor(count))
+    assert_matches(model(x, torch.tensor(4)), x * 2, "after the failures")
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize(
+    "lookup",
+    [
+        lambda x, i: F.embedding(i, x),
+        lambda x, i: x[i],
+        lambda x, i: x[i, i * 0],
+        lambda x, i: x.gather(0, i[:, None]),
+        lambda x, i: x.index_copy(0, i, x[:1]),
+        lambda x, i: x.select(0, i.item()),
+    ],
+    ids=["embedding", "index", "two_indices", "gather", "index_copy", "select"],
+)
+def test_an_index_out_of_bounds_names_its_line(lookup, backend):
+    x = torch.randn(4, 3)
+    model = load(lookup, (x, torch.tensor([1])), backend=backend)
+    for index in (4, -5, 2**40):
+        with pytest.raises(rushlight.Error, match=line_of(lookup, "lambda")):
+            model(x, torch.tensor([index]))
+    assert_matches(model(x, torch.tensor([3])), lookup(x, torch.tensor([3])), "the last row")
+
+
+def test_sizes_that_share_a_dim_must_agree():
+    n = Dim("n", min=1, max=8)
+    example = (torch.ones(3), torch.ones(3), torch.ones(7))
+    model = load(lambda a, b, c: (a + b, c * 2), example, {0: n}, {0: n}, {0: 2 * n + 1})
+    with pytest.raises(rushlight.Error, match=r"dimension 0 of input 'args_1' to be 4.*found 1"):
+        model(torch.ones(4), torch.ones(1), torch.ones(9))
+    with pytest.raises(rushlight.Error, match=r"dimension 0 of input 'args_2' to be 9.*found 8"):
+        model(torch.ones(4), torch.ones(4), torch.ones(8))
+    with pytest.raises(rushlight.Error, match="from 1 to 8, found 9"):
+        model(torch.ones(9), torch.ones(9), torch.ones(19))
+
+
+def test_a_branch_taken_while_tracing_is_a_guard():
+    model = load(lambda x: x * 2 if x.shape[0] % 4 == 0 else x, (torch.ones(8),), {0: Dim.AUTO})
+    assert_matches(model(torch.ones(12)), torch.full((12,), 2.0), "a multiple of four")
+    with pytest.raises(rushlight.Error, match=r"traced under the condition .*% 4.* is 6"):
+        model(torch.ones(6))
+
+
+def test_a_guard_on_float_arithmetic_rounds_as_python_does():
+    def forward(x):
+        return x * 2 if int(x.shape[0] * 0.7) % 2 == 0 else x
+
+    model = load(forward, (torch.ones(6),), {0: Dim.AUTO})
+    # 90 * 0.7 is just below 63.
+    assert_matches(model(torch.ones(90)), forward(torch.ones(90)), "size 90")
+    with pytest.raises(rushlight.Error, match="traced under the condition"):
+        model(torch.ones(10))
+
+
+def test_an_unbounded_size_is_not_capped():
+    model = load(
+        lambda x: (x * 2).cumsum(0)[-1], (torch.ones(4, dtype=torch.int64),), {0: Dim.AUTO}
+    )
+    for size in (1, 3_000_000, 2):
+        assert model(torch.ones(size, dtype=torch.int64)).item() == 2 * size
+
+
+def test_an_integer_argument_may_vary():
+    def forward(x, n):
+        return x.select(1, n) + n, x.new_ones(n + 1), n * 2
+
+    x = torch.randn(2, 9)
+    model = load(forward, (x, 3), None, Dim.DYNAMIC)
+    for n in (3, 8, 2):
+        assert_matches(model(x, n), forward(x, n), f"n = {n}")
+    with pytest.raises(rushlight.Error, match="9"):
+        model(x, 9)
+
+
+def with_select_dim(make_dim):
+    """PyTorch's own tracing freezes a dim, so the graph is edited as other producers leave it."""
+    model = Function(lambda x: (x.select(1, 1), x.shape[0]))
+    exported = torch.export.export(model, (torch.ones(3, 4),), dynamic_shapes=(({0: Dim.AUTO},),))
+    graph = exported.graph
+    [size] = graph.find_nodes(op="call_function", target=torch.ops.aten.sym_size.int)
+    [select] = graph.find_nodes(op="call_function", target=torch.ops.aten.select.int)
+
+    def apply(operation, *operands):
+        with graph.inserting_before(select):
+            node = graph.call_function(operation, operands)
+        node.meta["val"] = operation(*(getattr(x, "meta", {"val": x})["val"] for x in operands))
+        return node
+
+    select.update_arg(1, make_dim(apply, size))
+    return exported
+
+
+def test_select_takes_a_symbolic_dim_that_cannot_vary():
+    exported = with_select_dim(lambda apply, n: apply(sub, apply(add, n, 1), n))
+    x = torch.randn(6, 4)
+    assert_matches(rushlight.compile(exported).load()(x), (x[:, 1], 6), "dim n + 1 - n")
+
+
+def test_select_refuses_a_dim_that_can_vary():
+    with pytest.raises(rushlight.Error, match=r"aten.select.int.*'dim'.*same on every call"):
+        rushlight.compile(with_select_dim(lambda apply, n: apply(mod, n, 2)))

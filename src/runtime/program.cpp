@@ -99,7 +99,12 @@ int Program::format_version() const {
 
 int64_t Program::weight_bytes() const {
   uint64_t total = 0;
-  for (const schema::Segment* segment : *root_->segments()) total += segment->size();
+  uint64_t end = 0;
+  for (const schema::Segment* segment : *root_->segments()) {
+    if (segment->offset() < end) continue;  // It shares the bytes of an earlier one.
+    total += segment->size();
+    end = segment->offset() + segment->size();
+  }
   return static_cast<int64_t>(total);
 }
 

@@ -19,22 +19,22 @@ def load(function, example, *shapes, backend="cpu"):
     return rushlight.compile(exported, backend=backend).load()
 
 
-def line_of(function, text):
-    """Such as "test_x.py:12", for the first line of `function` that holds `text`."""
+def line_after(function, text):
+    """Such as "test_x.py:12", for the line of `function` after the one that holds `text`."""
     lines, first = inspect.getsourcelines(function)
     offset = next(i for i, line in enumerate(lines) if text in line)
-    return f"test_run_time_checks.py:{first + offset}"
+    return f"test_run_time_checks.py:{first + offset + 1}"
 
 
 def test_torch_check_names_its_line():
-    def head(x, count):
+    def forward(x, count):
         n = count.item()
         torch._check(n >= 1)
         torch._check(n <= x.shape[0])
         return x[:n] * 2
 
     x = torch.randn(4)
-    model = load(head, (x, torch.tensor(2)))
+    model = load(forward, (x, torch.tensor(2)))
     for count in (0, 5):
         with pytest.raises(rushlight.Error, match=r"test_run_time_checks.py:\d+"):
             model(x, torch.tensor(count))
@@ -43,24 +43,30 @@ def test_torch_check_names_its_line():
 
 @pytest.mark.parametrize("backend", BACKENDS)
 @pytest.mark.parametrize(
-    "lookup",
-    [
-        lambda x, i: F.embedding(i, x),
-        lambda x, i: x[i],
-        lambda x, i: x[i, i * 0],
-        lambda x, i: x.gather(0, i[:, None]),
-        lambda x, i: x.index_copy(0, i, x[:1]),
-        lambda x, i: x.select(0, i.item()),
-    ],
-    ids=["embedding", "index", "two_indices", "gather", "index_copy", "select"],
+    "kind", ["embedding", "index", "two_indices", "gather", "index_copy", "select"]
 )
-def test_an_index_out_of_bounds_names_its_line(lookup, backend):
-    x = torch.randn(4, 3)
-    model = load(lookup, (x, torch.tensor([1])), backend=backend)
+def test_an_index_out_of_bounds_names_its_line(kind, backend):
+    # An export keeps only the frames of functions called `forward`.
+    def forward(x, i):
+        if kind == "embedding":
+            return F.embedding(i, x)
+        if kind == "index":
+            return x[i]
+        if kind == "two_indices":
+            return x[i, i * 0]
+        if kind == "gather":
+            return x.gather(0, i[:, None])
+        if kind == "index_copy":
+            return x.index_copy(0, i, x[:1])
+        assert kind == "select"
+        return x.select(0, i.item())
+
+    x, last = torch.randn(4, 3), torch.tensor([3])
+    model = load(forward, (x, torch.tensor([1])), backend=backend)
     for index in (4, -5, 2**40):
-        with pytest.raises(rushlight.Error, match=line_of(lookup, "lambda")):
+        with pytest.raises(rushlight.Error, match=line_after(forward, f'"{kind}"')):
             model(x, torch.tensor([index]))
-    assert_matches(model(x, torch.tensor([3])), lookup(x, torch.tensor([3])), "the last row")
+    assert_matches(model(x, last), forward(x, last), "the last row")
 
 
 def test_sizes_that_share_a_dim_must_agree():
@@ -84,7 +90,7 @@ def test_a_branch_taken_while_tracing_is_a_guard():
 
 def test_a_guard_on_float_arithmetic_rounds_as_python_does():
     def forward(x):
-        return x * 2 if int(x.shape[0] * 0.7) % 2 == 0 else x
+        return x * 2 if torch.sym_int(x.shape[0] * 0.7) % 2 == 0 else x
 
     model = load(forward, (torch.ones(6),), {0: Dim.AUTO})
     # 90 * 0.7 is just below 63.

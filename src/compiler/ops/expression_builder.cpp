@@ -1,8 +1,10 @@
 #include "compiler/ops/expression_builder.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "compiler/ops/elementwise.h"
+#include "runtime/reference/scalar_ops.h"
 
 namespace rushlight {
 namespace {
@@ -24,6 +26,21 @@ Value behind_views(Value x) {
     x = x.node()->inputs[0];
   }
   return x;
+}
+
+// The result, if every operand is a literal.
+template <class Draft>
+std::optional<Scalar> value_of(const Draft& term, const std::vector<Draft>& earlier) {
+  Expression terms;
+  for (const int operand : std::span(term.operands).first(info_of(term.op).arity)) {
+    const Draft& leaf = earlier[operand];
+    if (leaf.op != ScalarOp::kConstant) return std::nullopt;
+    terms.push_back({.op = leaf.op, .dtype = leaf.dtype, .immediate = leaf.immediate});
+  }
+  Term root = {.op = term.op, .dtype = term.dtype};
+  std::iota(root.operands.begin(), root.operands.begin() + std::ssize(terms), 0);
+  terms.push_back(root);
+  return is_well_formed(terms, {}, 0) ? reference::evaluate(terms, {}, {}) : std::nullopt;
 }
 
 }  // namespace
@@ -70,7 +87,8 @@ int ExpressionBuilder::apply(ScalarOp op, DType dtype, std::span<const int> oper
   if (op == ScalarOp::kCast) return cast(operands[0], dtype);
   Draft term = {op, dtype, {}, {}};
   std::ranges::copy(operands, term.operands.begin());
-  return add(term);
+  const std::optional<Scalar> known = value_of(term, terms_);
+  return known ? literal(dtype, *known) : add(term);
 }
 
 int ExpressionBuilder::cast(int term, DType dtype) {

@@ -106,10 +106,12 @@ Value before_repeat(Value repeated) {
 
 // The bool mask that an additive one was made from, which is a quarter of the size.
 Value as_bool_mask(Value mask) {
-  const std::vector<Leaf> choice = operands_of(unexpanded(mask), kWhere);
+  const Value small = unexpanded(mask);
+  const Value made = small.made_by(kReshape) != nullptr ? small.node()->inputs[0] : small;
+  const std::vector<Leaf> choice = operands_of(made, kWhere);
   const bool matches = !choice.empty() && choice[0].tensor && choice[1].literal == 0.0 &&
                        choice[2].literal == -HUGE_VAL;
-  return matches ? expand(choice[0].tensor, mask.shape()) : mask;
+  return matches ? expand(reshape(choice[0].tensor, small.shape()), mask.shape()) : mask;
 }
 
 Value with_lighter_operands(Node node) {

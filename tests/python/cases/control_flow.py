@@ -76,14 +76,16 @@ def while_loop_swaps_what_it_carries():
 
 
 @case
-def while_loop_counts_in_a_python_integer():
+def while_loop_selects_by_its_counter():
     def forward(x):
         def body(i, total):
-            torch._check(i >= 0)
-            torch._check(i < x.shape[0])
-            return i + 1, total * 0.5 + x.select(0, i)
+            row = i.item()
+            torch._check(row >= 0)
+            torch._check(row < x.shape[0])
+            return i + 1, total * 0.5 + x.select(0, row)
 
-        return torch.while_loop(lambda i, _t: i < x.shape[0], body, (0, torch.zeros(3)))[1]
+        start = (torch.tensor(0), torch.zeros(3))
+        return torch.while_loop(lambda i, _total: i < x.shape[0], body, start)[1]
 
     return Case(Function(forward), row_calls(3, 4, 9, 2), (ROWS,))
 

@@ -138,7 +138,7 @@ class Translator {
 
   Formula translate(const Syntax& syntax) const {
     std::optional<Formula> result;
-    if (syntax.kind == Syntax::Kind::kNumber) {
+    if (syntax.kind == Syntax::Kind::kNumber || syntax.kind == Syntax::Kind::kString) {
       if (const auto value = parse_number<int64_t>(syntax.text)) {
         result = integer(*value);
       } else if (const auto real = parse_number<double>(syntax.text)) {
@@ -198,7 +198,7 @@ class Translator {
 
   std::optional<Formula> unary(std::string_view head, const Syntax& operand) const {
     if (head == "Symbol") return Formula{Kind::kSymbol, 0, operand.text};
-    if (head == "Integer" || head == "Identity" || head == "ToFloat") return translate(operand);
+    if (head == "Integer" || head == "Identity" || head == "Float" || head == "ToFloat") return translate(operand);
     if (head == "-") return negated(translate(operand));
     if (head == "Not") return make(Kind::kNot, translate(operand));
     if (head != "FloorToInt" && head != "CeilToInt" && head != "TruncToInt") return std::nullopt;

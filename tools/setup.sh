@@ -12,7 +12,7 @@ venv=${XDG_CACHE_HOME:-$HOME/.cache}/rushlight/venv
 
 declare -A packages=(
   [build]="g++ make cmake ninja-build flatbuffers-compiler libflatbuffers-dev libhwy-dev
-           libfmt-dev libsimdjson-dev libarchive-dev libcli11-dev"
+           libfmt-dev libsimdjson-dev libarchive-dev libcli11-dev libmimalloc-dev"
   [dev]="ccache git ca-certificates libgtest-dev libgmock-dev libbenchmark-dev python3-dev
          python3-venv"
   [emulate]="g++-aarch64-linux-gnu qemu-user"

@@ -25,5 +25,11 @@ rushlight_configure(rushlight_cli)
 set_target_properties(rushlight_cli PROPERTIES OUTPUT_NAME rushlight)
 target_link_libraries(rushlight_cli PRIVATE rushlight_frontend CLI11::CLI11)
 target_link_options(rushlight_cli PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:--gc-sections>)
+# Optional. It halves the compile time of very large graphs, whose many small objects scatter
+# glibc's heap. The sanitizers need their own allocator.
+find_package(mimalloc QUIET)
+if(TARGET mimalloc AND NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+  target_link_libraries(rushlight_cli PRIVATE mimalloc)
+endif()
 # Optimising CLI11 takes longer than compiling the rest of the program, and gains nothing.
 set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0)

@@ -26,18 +26,49 @@ void stream_rows(const Constant& value, const Consume& consume) {
     hand_over(value.read_rows(row, std::min(row + step, rows)));
 }
 
+using Quad = float __attribute__((vector_size(16), aligned(4), may_alias));
+
+// Four elements from each of four rows, into four lanes of four lines of a panel.
+void transpose_quads(const float* from, int64_t row_stride, float* to) {
+  const auto row = [&](int64_t i) { return *reinterpret_cast<const Quad*>(from + i * row_stride); };
+  const auto line = [&](int64_t k) -> Quad& {
+    return *reinterpret_cast<Quad*>(to + k * kPanelWidth);
+  };
+  const auto low = [](Quad a, Quad b) { return __builtin_shufflevector(a, b, 0, 4, 1, 5); };
+  const auto high = [](Quad a, Quad b) { return __builtin_shufflevector(a, b, 2, 6, 3, 7); };
+  const Quad even[] = {low(row(0), row(2)), high(row(0), row(2))};
+  const Quad odd[] = {low(row(1), row(3)), high(row(1), row(3))};
+  for (int half = 0; half < 2; ++half) {
+    line(2 * half) = low(even[half], odd[half]);
+    line(2 * half + 1) = high(even[half], odd[half]);
+  }
+}
+
+// The input channels of one tap of a window, for each of the rows.
+void pack_lines(const TensorView& rows, const float* from, float* to) {
+  int64_t k = 0;
+  for (; rows.sizes[0] == kPanelWidth && rows.strides[1] == 1 && k + 4 <= rows.sizes[1]; k += 4) {
+    for (int64_t lane = 0; lane < kPanelWidth; lane += 4) {
+      transpose_quads(from + lane * rows.strides[0] + k, rows.strides[0],
+                      to + k * kPanelWidth + lane);
+    }
+  }
+  for (; k < rows.sizes[1]; ++k) {
+    for (int64_t lane = 0; lane < rows.sizes[0]; ++lane) {
+      to[k * kPanelWidth + lane] = from[lane * rows.strides[0] + k * rows.strides[1]];
+    }
+  }
+}
+
 // Up to 16 rows of float32 as one panel.
 void pack_panel(const TensorView& rows, std::vector<float>& panel) {
   const TensorView packed = panel_view(panel.data(), rows.dtype, rows.shape());
   if (rows.sizes[0] < kPanelWidth) std::ranges::fill(panel, 0);
-  TensorView taps = rows;  // One index for each tap of a convolution's window.
+  TensorView taps = rows;
   taps.sizes[0] = 1;
   for (Odometer at = Odometer::lines(taps, 1); !at.done(); at.advance()) {
-    const float* from = rows.as<float>() + offset_of(rows, *at);
-    float* to = panel.data() + offset_of(packed, *at);
-    for (int64_t k = 0; k < rows.sizes[1]; ++k, from += rows.strides[1], to += kPanelWidth) {
-      for (int64_t lane = 0; lane < rows.sizes[0]; ++lane) to[lane] = from[lane * rows.strides[0]];
-    }
+    pack_lines(rows, rows.as<float>() + offset_of(rows, *at),
+               panel.data() + offset_of(packed, *at));
   }
 }
 

@@ -97,12 +97,13 @@ class Attention {
               std::byte* scratch) const {
     Running* running = running_.in(scratch);
     std::fill_n(running, group_ * count, Running{-INFINITY, 0});
-    for (int64_t key = 0; const int64_t keys = visible(first + count - 1, key); key += kKeyBlock) {
+    const int64_t last = first + count - 1;
+    for (int64_t key = 0; visible(last, key) > 0; key += kKeyBlock) {
       Tile tile = {.batch = batch,
                    .key = key,
                    .keys = head_of<const float>(k_, batch, key_head).from(key, 0),
                    .values = head_of<const float>(v_, batch, key_head).from(key, 0),
-                   .packed_keys = keys};
+                   .packed_keys = visible(last, key)};
       const int64_t height = packs_ ? pack(tile, visible(first, key), scratch) : 1;
       for (int64_t head = 0; head < group_; ++head) {
         for (int64_t done = 0; done < count; done += height) {

@@ -39,7 +39,7 @@ bool each(const Runs& runs, Function function) {
   auto* result = static_cast<To*>(runs.result);
   for (int64_t i = 0, count = runs.count; i < count; ++i) {
     if constexpr (requires(From x) { function(x); }) {
-      result[i] = static_cast<To>(function(a[i]));
+      result[i] = static_cast<To>(function(a[i]));  // NOLINT(*-signed-char-misuse): int8 is signed.
     } else {
       result[i] = static_cast<To>(function(a[i], b[i]));
     }

@@ -49,7 +49,7 @@ class Export:
         """Replaces the calls of `ops` that PyTorch has a rule for. Returns whether it had any."""
         with _torch_lock:
             if self._decomposer is None:
-                self._program._graph_module = copy.deepcopy(self._program.graph_module)
+                self._program._graph_module = _copy_with_names(self._program.graph_module)
                 self._decomposer = Decomposer(self._program.graph_module)
             changed = self._decomposer.decompose(ops)
         if changed:
@@ -66,6 +66,14 @@ class Export:
                 torch.export.save(self._program, self.path)
         except Exception as error:
             raise Error(f"torch.export.save failed: {error}") from error
+
+
+def _copy_with_names(module: torch.fx.GraphModule) -> torch.fx.GraphModule:
+    """A plain deep copy renames a node called `input`, which the signature refers to by name."""
+    duplicate = copy.deepcopy(module)
+    for node, original in zip(duplicate.graph.nodes, module.graph.nodes, strict=True):
+        node.name = original.name
+    return duplicate
 
 
 @contextlib.contextmanager

@@ -78,6 +78,15 @@ def test_several_results_keep_dynamic_sizes():
     check(lambda x: ops.centre(x.relu()))
 
 
+def test_an_argument_named_like_a_builtin():
+    class Model(torch.nn.Module):
+        def forward(self, input):
+            return ops.centre(input)
+
+    x = torch.randn(4, 3)
+    assert_matches(compile_with_rules(export(Model(), (x,))).load()(x), mean_and_rest(x), "input")
+
+
 def test_an_unused_result():
     check(lambda x: ops.centre(x)[0])
 

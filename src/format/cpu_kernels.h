@@ -14,7 +14,7 @@ inline constexpr std::string_view kCopy = "copy";
 inline constexpr std::string_view kIota = "iota";
 inline constexpr std::string_view kTake = "take";
 inline constexpr std::string_view kGather = "gather";
-/// With Combiner::kReplace.
+/// With a combiner other than kReplace, only float32, int64 or bool.
 inline constexpr std::string_view kScatter = "scatter";
 /// Any expression without a float64 term.
 inline constexpr std::string_view kMap = "map";
@@ -23,6 +23,10 @@ inline constexpr std::string_view kMap = "map";
 inline constexpr std::string_view kReduce = "reduce";
 inline constexpr std::string_view kArgReduce = "arg_reduce";
 inline constexpr std::string_view kScan = "scan";
+
+// float32 or int64.
+inline constexpr std::string_view kSort = "sort";
+inline constexpr std::string_view kSearch = "search";
 
 // float32, with unit stride along the last dimension of the output and of x (or q, k and v).
 inline constexpr std::string_view kSoftmax = "softmax";

@@ -20,6 +20,7 @@ add_library(rushlight_core STATIC
   reference/library.cpp
   reference/matrix.cpp
   reference/normalization.cpp
+  reference/ordering.cpp
   reference/reduction.cpp
   reference/scalar_ops.cpp
   reference/spatial.cpp)

@@ -6,6 +6,7 @@
 #include "compiler/ops/assembly.h"
 #include "compiler/ops/control.h"
 #include "compiler/ops/indexing.h"
+#include "compiler/ops/random.h"
 
 namespace rushlight {
 namespace {
@@ -53,6 +54,7 @@ class GraphLowering {
       return builder_.add(Read{node.get<SymInt>("symbol"), places_.of(node.inputs[0])});
     if (node.is(kConcat)) return lower_concat(node);
     if (node.is(kUpdateSlice)) return lower_update_slice(node);
+    if (node.is(kSeed)) return lower_seed(node);
     if (node.is(kIf)) return lower_if(node);
     if (node.is(kWhile)) return lower_while(node);
     lower_kernel(node);
@@ -165,6 +167,17 @@ class GraphLowering {
                   KernelArguments(node));
   }
 
+  void lower_seed(const Node& node) {
+    const Placement counter = builder_.seed_counter();
+    const Placement seed = places_.for_result(node.outputs[0], kAnyStrides);
+    builder_.copy(counter, seed);
+    Graph formula;
+    const Node& increment = *(formula.add_input(node.outputs[0].type()) + 1).node();
+    builder_.call(builder_.backend().name, builder_.backend().choose(increment)->name, {seed},
+                  {counter}, KernelArguments(increment));
+    places_.set(node.outputs[0], seed);
+  }
+
   Placements region_results(const Node& node) {
     Placements results;
     for (const Value output : node.outputs) {
@@ -203,9 +216,10 @@ class GraphLowering {
   Places places_;
 };
 
-LoweredMethod lower_method(const Method& method, const Backend& backend, WeightTable& weights) {
+LoweredMethod lower_method(const Method& method, const Backend& backend, WeightTable& weights,
+                           std::vector<State>& states) {
   LoweredMethod lowered = {method};
-  MethodBuilder builder(lowered, backend, weights);
+  MethodBuilder builder(lowered, backend, weights, states);
   const Graph& graph = *method.graph;
 
   Placements inputs;
@@ -252,7 +266,7 @@ LoweredProgram lower(const Module& module, const Backend& backend) {
   for (const Method& method : module.methods) add_packed_weights(*method.graph, backend, weights);
   LoweredProgram program = {.states = module.states};
   for (const Method& method : module.methods)
-    program.methods.push_back(lower_method(method, backend, weights));
+    program.methods.push_back(lower_method(method, backend, weights, program.states));
   program.weights = weights.weights();
   return program;
 }

@@ -17,6 +17,14 @@ Placement MethodBuilder::external(Buffer::Space space, int block, const Type& ty
   return in_new_buffer({space, block}, type.dtype, Strided::dense(type.shape));
 }
 
+Placement MethodBuilder::seed_counter() {
+  constexpr std::string_view kName = "<random seed>";
+  if (states_.empty() || states_.back().name != kName) {
+    states_.push_back({std::string(kName), scalar_constant(DType::kI64, Scalar::of_integer(0))});
+  }
+  return external(Buffer::Space::kState, static_cast<int>(states_.size()) - 1, {DType::kI64, {}});
+}
+
 Placement MethodBuilder::allocate(const Type& type, const Dims& order) {
   // Memory is reserved ahead of some checks, so a size may be negative until they fail.
   const SymInt bytes = max(product(type.shape), 0) * size_of(type.dtype);

@@ -9,8 +9,9 @@ namespace rushlight {
 
 class MethodBuilder {
  public:
-  MethodBuilder(LoweredMethod& method, const Backend& backend, WeightTable& weights)
-      : method_(method), backend_(backend), weights_(weights) {}
+  MethodBuilder(LoweredMethod& method, const Backend& backend, WeightTable& weights,
+                std::vector<State>& states)
+      : method_(method), backend_(backend), weights_(weights), states_(states) {}
 
   const Backend& backend() const { return backend_; }
   Buffer::Space space_of(const Placement& tensor) const {
@@ -19,6 +20,8 @@ class MethodBuilder {
 
   /// An input or a state, which is row-major.
   Placement external(Buffer::Space space, int block, const Type& type);
+  /// The state that counts the seeds drawn by all methods. The first use adds it.
+  Placement seed_counter();
   /// New working memory with its dimensions in `order`.
   Placement allocate(const Type& type, const Dims& order);
   /// A constant in the file. What it broadcasts is stored once, unless `unit_dim` needs otherwise.
@@ -46,6 +49,7 @@ class MethodBuilder {
   LoweredMethod& method_;
   const Backend& backend_;
   WeightTable& weights_;
+  std::vector<State>& states_;
   SourcePtr source_ = std::make_shared<SourceLocation>();
 };
 

@@ -8,6 +8,8 @@ target_sources(rushlight_compiler PRIVATE
   indexing.cpp
   matrix.cpp
   normalization.cpp
+  ordering.cpp
+  random.cpp
   reductions.cpp
   registry.cpp
   spatial.cpp

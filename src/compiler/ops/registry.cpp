@@ -8,6 +8,8 @@
 #include "compiler/ops/indexing.h"
 #include "compiler/ops/matrix.h"
 #include "compiler/ops/normalization.h"
+#include "compiler/ops/ordering.h"
+#include "compiler/ops/random.h"
 #include "compiler/ops/reductions.h"
 #include "compiler/ops/spatial.h"
 
@@ -20,6 +22,8 @@ std::span<const OpDef* const> all_ops() {
       &kConcat,    &kUpdateSlice,                                             // assembly.h
       &kTake,      &kGather,      &kScatter,                                  // indexing.h
       &kReduce,    &kArgReduce,   &kScan,                                     // reductions.h
+      &kSort,      &kSearch,                                                  // ordering.h
+      &kSeed,                                                                 // random.h
       &kMatmul,    &kLinear,                                                  // matrix.h
       &kAttention,                                                            // attention.h
       &kSoftmax,   &kLayerNorm,   &kRmsNorm,                                  // normalization.h

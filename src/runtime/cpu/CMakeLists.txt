@@ -3,6 +3,7 @@ add_library(rushlight_cpu STATIC
   dispatch.cpp
   indexing.cpp
   loop_nest.cpp
+  ordering.cpp
   parallel.cpp
   scan.cpp)
 rushlight_configure_runtime(rushlight_cpu)

@@ -78,6 +78,30 @@ void move_indexed(const Call& call, const TensorView& dense, const TensorView& p
   });
 }
 
+// A scatter that joins each update to what is there. The positions have been checked.
+void accumulate(const TensorView& positions, const TensorView& updates, const TensorView& out,
+                int64_t dim, Combiner combiner) {
+  TensorView others = out;
+  others.strides[dim] = 0;
+  LoopNest nest({&updates, &positions, &others});
+  nest.add_leading(updates.rank);
+  const Loop line = nest.remove_innermost();
+  const int64_t size = out.sizes[dim];
+  const int64_t stride = out.strides[dim];
+  with_fold(out.dtype, combiner, [&]<class F>(F) {
+    nest.for_each(0, nest.count(), [&](const Offsets& at) {
+      const auto* update = updates.as<const typename F::Element>() + at[0];
+      const int64_t* position = positions.as<int64_t>() + at[1];
+      auto* start = out.as<typename F::Element>() + at[2];
+      for (int64_t i = 0; i < line.size; ++i) {
+        const int64_t given = position[i * line.strides[1]];
+        auto& total = start[i * line.strides[2] + (given < 0 ? given + size : given) * stride];
+        total = F::narrow(F::join(F::widen(total), F::widen(update[i * line.strides[0]])));
+      }
+    });
+  });
+}
+
 }  // namespace
 
 Status iota(const Call& call) {
@@ -110,7 +134,12 @@ Status scatter(const Call& call) {
   const int64_t dim = call.integers[0];
   if (positions.element_count() == 0) return {};
   RUSHLIGHT_TRY(check_positions(positions, call.outputs[0], dim, call.integers[2] != 0));
-  move_indexed<true>(call, call.inputs[1], positions, call.outputs[0], dim);
+  const auto combiner = static_cast<Combiner>(call.integers[1]);
+  if (combiner == Combiner::kReplace) {
+    move_indexed<true>(call, call.inputs[1], positions, call.outputs[0], dim);
+  } else {
+    accumulate(positions, call.inputs[1], call.outputs[0], dim, combiner);
+  }
   return {};
 }
 

@@ -12,6 +12,8 @@ Status gather(const Call& call);
 Status scatter(const Call& call);
 Status arg_reduce(const Call& call);
 Status scan(const Call& call);
+Status sort(const Call& call);
+Status search(const Call& call);
 
 // clang-format off
 namespace avx512 { KernelLibrary kernels(); }

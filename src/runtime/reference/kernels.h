@@ -27,6 +27,14 @@ Status arg_reduce(const Call& call);
 /// x -> running totals along dim. Integers: combiner, dim.
 Status scan(const Call& call);
 
+/// x -> the int64 positions along dim of the first `count` elements in sorted order. A NaN is the
+/// largest, and equal elements keep their order. Integers: dim, descending, count.
+Status sort(const Call& call);
+
+/// sorted [..., N], values [..., M] -> int64 [..., M]: where in its ascending line each value
+/// belongs, in the order of `sort`. Integers: whether that is after equal elements.
+Status search(const Call& call);
+
 /// x, int64 index [n] -> x with size n in dim. Integers: dim, wraps (whether a negative index
 /// counts from the end). If dim is 0, x may be packed in panels.
 Status take(const Call& call);

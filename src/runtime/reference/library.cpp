@@ -24,7 +24,9 @@ constexpr Kernel kKernels[] = {
     entry("rms_norm", reference::rms_norm),
     entry("scan", reference::scan),
     entry("scatter", reference::scatter),
+    entry("search", reference::search),
     entry("softmax", reference::softmax),
+    entry("sort", reference::sort),
     entry("take", reference::take),
 };
 

@@ -5,6 +5,7 @@ rushlight_add_test(kernel_test
     indexing_cases.cpp
     map_cases.cpp
     operand.cpp
+    ordering_cases.cpp
     product_cases.cpp
     reduction_cases.cpp
   LIBRARIES rushlight_runtime)

@@ -71,7 +71,9 @@ Cases reduce_cases();
 Cases rms_norm_cases();
 Cases scan_cases();
 Cases scatter_cases();
+Cases search_cases();
 Cases softmax_cases();
+Cases sort_cases();
 Cases stem_conv2d_cases();
 Cases take_cases();
 

@@ -44,7 +44,9 @@ constexpr Suite kSuites[] = {
     {cpu_kernel::kRmsNorm, rms_norm_cases},
     {cpu_kernel::kScan, scan_cases},
     {cpu_kernel::kScatter, scatter_cases, false},
+    {cpu_kernel::kSearch, search_cases},
     {cpu_kernel::kSoftmax, softmax_cases},
+    {cpu_kernel::kSort, sort_cases},
     {cpu_kernel::kStemConv2d, stem_conv2d_cases},
     {cpu_kernel::kTake, take_cases},
 };

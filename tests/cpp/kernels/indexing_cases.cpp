@@ -121,6 +121,19 @@ Cases scatter_cases() {
                        {dim, kReplace, 0}});
     }
   }
+  for (const DType dtype : {DType::kF32, DType::kI64, DType::kBool}) {
+    for (const Combiner how :
+         {Combiner::kSum, Combiner::kProduct, Combiner::kMax, Combiner::kMin}) {
+      for (int64_t dim = 0; dim < 2; ++dim) {
+        const Operand updates(dtype, {5, 6}, {.order = {1, 0}});
+        cases.push_back({"combining",
+                         {positions({5, 6}, -5, 5),
+                          dtype == DType::kF32 ? updates.with_specials({3, 8, 20}) : updates},
+                         {dtype, {5, 7}, with_gaps()},
+                         {dim, static_cast<int64_t>(how), 1}});
+      }
+    }
+  }
   const Operand target = floats({3, 4});
   cases.push_back({"empty", {positions({0, 4}, 0, 1), floats({0, 4})}, target, {0, kReplace, 0}});
   cases.push_back(

@@ -6,18 +6,26 @@ target_sources(rushlight_compiler PRIVATE
   importer.cpp
   invoke.cpp
   op_table.cpp
+  ops/activations.cpp
+  ops/bags.cpp
+  ops/comparisons.cpp
   ops/control_flow.cpp
   ops/creation.cpp
+  ops/einsum.cpp
+  ops/functions.cpp
   ops/indexing.cpp
   ops/matrix.cpp
   ops/normalization.cpp
   ops/padding.cpp
   ops/pointwise.cpp
+  ops/random.cpp
   ops/reductions.cpp
   ops/scalars.cpp
   ops/scatter.cpp
   ops/shape.cpp
+  ops/sorting.cpp
   ops/spatial.cpp
+  ops/splits.cpp
   ops/statistics.cpp
   ops/strided.cpp
   ops/views.cpp

@@ -57,18 +57,26 @@ struct OpRow {
 using OpRows = std::vector<OpRow>;
 
 // One for each file under ops/.
+OpRows activation_ops();
+OpRows bag_ops();
+OpRows comparison_ops();
 OpRows control_flow_ops();
 OpRows creation_ops();
+OpRows einsum_ops();
+OpRows function_ops();
 OpRows indexing_ops();
 OpRows matrix_ops();
 OpRows normalization_ops();
 OpRows padding_ops();
 OpRows pointwise_ops();
+OpRows random_ops();
 OpRows reduction_ops();
 OpRows scalar_ops();
 OpRows scatter_ops();
 OpRows shape_ops();
+OpRows sorting_ops();
 OpRows spatial_ops();
+OpRows split_ops();
 OpRows statistics_ops();
 OpRows strided_ops();
 OpRows view_ops();

@@ -7,6 +7,7 @@
 #include "compiler/ops/indexing.h"
 #include "compiler/ops/matrix.h"
 #include "compiler/ops/normalization.h"
+#include "compiler/ops/ordering.h"
 #include "compiler/ops/reductions.h"
 #include "compiler/ops/spatial.h"
 #include "format/cpu_kernels.h"
@@ -65,6 +66,11 @@ Choice choose(const Node& node) {
     if (node.is(kReduce)) return {{cpu_kernel::kReduce}};
     if (node.is(kArgReduce)) return {{cpu_kernel::kArgReduce}};
     if (node.is(kScan)) return {{cpu_kernel::kScan}};
+    if (node.is(kScatter)) return {{cpu_kernel::kScatter}};
+  }
+  if (dtype == DType::kF32 || dtype == DType::kI64) {
+    if (node.is(kSort)) return {{cpu_kernel::kSort}};
+    if (node.is(kSearch)) return {{cpu_kernel::kSearch}};
   }
   return dtype == DType::kF32 ? choose_for_float32(node) : std::nullopt;
 }

@@ -25,7 +25,9 @@ constexpr Kernel kKernels[] = {
     {cpu_kernel::kRmsNorm, "rms_norm", rms_norm},
     {cpu_kernel::kScan, "scan", scan},
     {cpu_kernel::kScatter, "scatter", scatter},
+    {cpu_kernel::kSearch, "search", search},
     {cpu_kernel::kSoftmax, "softmax", softmax},
+    {cpu_kernel::kSort, "sort", sort},
     {cpu_kernel::kStemConv2d, "conv", stem_conv2d},
     {cpu_kernel::kTake, "take", take},
 };

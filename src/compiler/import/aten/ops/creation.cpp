@@ -1,16 +1,14 @@
 // Ops that make a tensor: from numbers, or as a copy or conversion of another.
-#include <cmath>
+#include "compiler/import/aten/ops/creation.h"
 
-#include "compiler/error.h"
 #include "compiler/import/aten/ops/views.h"
 
 namespace rushlight::aten {
 namespace {
 
-// The shape is "size" if the op has one, else that of its tensor. Uninitialised memory is zeros.
+// Uninitialised memory is zeros.
 Value filled(const Call& call, const Operand& value) {
-  const Shape shape = call.has("size") ? call.sizes("size") : call.self().shape();
-  return full(call.graph(), call.result_dtype(), shape, value);
+  return full(call.graph(), call.result_dtype(), shape_to_create(call), value);
 }
 
 Value zeros(Call& call) { return filled(call, 0); }
@@ -47,6 +45,29 @@ Value arange(Call& call) {
       dtype);
 }
 
+// Evenly spaced values in float64. Each is counted from the nearer end, so both ends are exact.
+Value spaced(const Call& call, DType ends_dtype) {
+  const auto end_named = [&](std::string_view name) {
+    return cast(reshape(call.tensor(name, ends_dtype), {}), DType::kF64);
+  };
+  const SymInt count = call.size("steps");
+  const Value step = (end_named("end") - end_named("start")) / max(count - 1, 1);
+  const Value i = cast(iota(call.graph(), count), DType::kF64);
+  return where(lt(i, max(floor_div(count, 2), 1)), end_named("start") + step * i,
+               end_named("end") - step * (count - 1 - i));
+}
+
+Value logspace(Call& call) {
+  const Value exponents = spaced(call, DType::kF64);
+  return cast(apply(ScalarOp::kPow, {call.tensor("base", DType::kF64), exponents}),
+              call.result_dtype());
+}
+
+Value eye(Call& call) {
+  const Value columns = iota(call.graph(), call.size(call.has("m") ? "m" : "n"));
+  return cast(eq(unsqueeze(iota(call.graph(), call.size("n")), 1), columns), call.result_dtype());
+}
+
 // `to` and `contiguous` return their argument itself if it needs no change.
 Outputs convert_or_alias(Call& call) {
   const Value x = call.self();
@@ -67,16 +88,11 @@ Value copy(Call& call) {
   return expand(source, call.self().shape());
 }
 
-Outputs dropout(Call& call) {
-  if (call.flag("train") && call.real("p") != 0) {
-    fail("the model is in training mode; call .eval() before exporting it");
-  }
-  return same_tensor();
-}
-
 }  // namespace
 
-#define TENSOR_OPTIONS "dtype=None, layout=None, device=None, pin_memory=None"
+Shape shape_to_create(const Call& call) {
+  return call.has("size") ? call.sizes("size") : call.self().shape();
+}
 
 OpRows creation_ops() {
   constexpr OnComplex kEachPart = OnComplex::kEachPart;
@@ -84,14 +100,14 @@ OpRows creation_ops() {
       {"zeros(size, " TENSOR_OPTIONS ")", zeros, kEachPart},
       {"ones(size, " TENSOR_OPTIONS ")", ones},
       {"full(size, fill_value, " TENSOR_OPTIONS ")", fill_value, kEachPart},
-      {"empty.memory_format(size, " TENSOR_OPTIONS ", memory_format=None)", zeros, kEachPart},
+      {"empty.memory_format(size, " LIKE_OPTIONS ")", zeros, kEachPart},
       {"empty_strided(size, stride, " TENSOR_OPTIONS ")", zeros, kEachPart},
       {"empty_permuted(size, physical_layout, " TENSOR_OPTIONS ")", zeros, kEachPart},
-      {"zeros_like empty_like(self, " TENSOR_OPTIONS ", memory_format=None)", zeros, kEachPart},
-      {"ones_like(self, " TENSOR_OPTIONS ", memory_format=None)", ones},
-      {"full_like(self, fill_value, " TENSOR_OPTIONS ", memory_format=None)", fill_value,
-       kEachPart},
+      {"zeros_like empty_like(self, " LIKE_OPTIONS ")", zeros, kEachPart},
+      {"ones_like(self, " LIKE_OPTIONS ")", ones},
+      {"full_like(self, fill_value, " LIKE_OPTIONS ")", fill_value, kEachPart},
       {"new_zeros new_empty(self, size, " TENSOR_OPTIONS ")", zeros, kEachPart},
+      {"new_empty_strided(self, size, stride, " TENSOR_OPTIONS ")", zeros, kEachPart},
       {"new_ones(self, size, " TENSOR_OPTIONS ")", ones},
       {"new_full(self, size, fill_value, " TENSOR_OPTIONS ")", fill_value, kEachPart},
       {"scalar_tensor(s, " TENSOR_OPTIONS ")", converted, kEachPart},
@@ -101,6 +117,14 @@ OpRows creation_ops() {
       {"arange(end, " TENSOR_OPTIONS ")", arange},
       {"arange.start(start, end, " TENSOR_OPTIONS ")", arange},
       {"arange.start_step(start, end, step=1, " TENSOR_OPTIONS ")", arange},
+      {"linspace linspace.Tensor_Tensor linspace.Tensor_Scalar linspace.Scalar_Tensor(start, end, "
+       "steps, " TENSOR_OPTIONS ")",
+       [](Call& c) { return cast(spaced(c, c.result_dtype()), c.result_dtype()); }},
+      {"logspace logspace.Tensor_Tensor logspace.Tensor_Scalar logspace.Scalar_Tensor(start, end, "
+       "steps, base=10.0, " TENSOR_OPTIONS ")",
+       logspace},
+      {"eye(n, " TENSOR_OPTIONS ")", eye},
+      {"eye.m(n, m, " TENSOR_OPTIONS ")", eye},
 
       {"clone(self, memory_format=None)", converted, kEachPart},
       {"copy(self, src, non_blocking=False)", copy, kEachPart},
@@ -117,10 +141,6 @@ OpRows creation_ops() {
       {"to.dtype_layout(self, " TENSOR_OPTIONS
        ", non_blocking=False, copy=False, memory_format=None)",
        convert_or_alias, kEachPart},
-      {"dropout feature_dropout alpha_dropout feature_alpha_dropout(input, p, train)", dropout,
-       kEachPart},
-      {"dropout_ feature_dropout_ alpha_dropout_ feature_alpha_dropout_(self, p, train)", dropout,
-       kEachPart},
   };
 }
 

@@ -59,6 +59,15 @@ Value nonzero(Call& call) {
                          : concat(columns, 1);
 }
 
+Value nonzero_static(Call& call) {
+  const Value rows = nonzero(call);
+  const SymInt size = call.size("size");
+  const SymInt kept = min(rows.size(0), size);
+  const Value blank =
+      full(call.graph(), DType::kI64, {size, rows.size(1)}, call.size("fill_value"));
+  return update_slice(blank, slice(rows, 0, 0, kept), 0, 0);
+}
+
 Values nonzero_columns(Call& call) {
   return unravel(nonzero_positions(call, call.self()), at_least_vector(call.self()).shape());
 }
@@ -234,6 +243,7 @@ OpRows indexing_ops() {
       {"_index_put_impl(self, indices, values, accumulate=False, unsafe=False)", index_put},
       {"masked_select(self, mask)", masked_select},
       {"nonzero argwhere(self)", nonzero},
+      {"nonzero_static(self, size, fill_value=-1)", nonzero_static},
       {"nonzero_numpy(self)", nonzero_columns},
       {"where(condition)", nonzero_columns},
   };

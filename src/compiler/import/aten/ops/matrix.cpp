@@ -2,9 +2,11 @@
 #include "compiler/ops/matrix.h"
 
 #include <cmath>
+#include <utility>
 
 #include "compiler/error.h"
-#include "compiler/import/aten/call.h"
+#include "compiler/import/aten/ops/views.h"
+#include "compiler/ops/assembly.h"
 #include "compiler/ops/attention.h"
 
 namespace rushlight::aten {
@@ -21,13 +23,59 @@ Value linear_layer(Call& call) {
 }
 
 // beta * self + alpha * (a @ b). With a beta of 0, even a NaN in self is ignored.
-Value add_product(const Call& call, std::string_view a, std::string_view b) {
+Value add_product(const Call& call, Value a, Value b) {
   const auto scaled = [&](Value x, std::string_view factor) {
     return call.real(factor) == 1 ? x : x * call.tensor(factor, x.dtype());
   };
-  const Value result = scaled(matmul(widened(call.tensor(a)), widened(call.tensor(b))), "alpha");
+  const Value result = scaled(matmul(widened(a), widened(b)), "alpha");
   return cast(call.real("beta") == 0 ? result : result + scaled(widened(call.self()), "beta"),
               call.result_dtype());
+}
+
+// A sum of products is one product of the matrices side by side.
+Value add_products(Call& call) {
+  const Value a = transpose(call.tensor("batch1"), 0, 1);
+  const Value b = call.tensor("batch2");
+  return add_product(call, reshape(a, with_joined_dims(a.shape(), 1, 3)),
+                     reshape(b, with_joined_dims(b.shape(), 0, 2)));
+}
+
+// Each expert of a mixture multiplies its own run of rows. "offs" holds where the runs end.
+Value grouped_product(Call& call) {
+  const Value rows = call.self();
+  const Value weights = call.tensor(call.has("mat2") ? "mat2" : "weight");
+  if (rows.rank() != 2 || weights.rank() != 3 || !weights.size(0).is_constant() ||
+      call.has("bias")) {
+    fail("expected rows [M, K], a fixed number of matrices [G, K, N], and no bias");
+  }
+  Value result = full(call.graph(), call.result_dtype(), {rows.size(0), weights.size(2)}, 0);
+  SymInt start;
+  for (int64_t group = 0; group < weights.size(0).value(); ++group) {
+    const SymInt end = call.scope().read_integer(select(call.tensor("offs"), 0, group));
+    const Value part = matmul(slice(rows, 0, start, end - start), select(weights, 0, group));
+    result = update_slice(result, cast(part, result.dtype()), 0, std::exchange(start, end));
+  }
+  return result;
+}
+
+Value outer(Call& call) {
+  return unsqueeze(call.tensor("self", call.result_dtype()), 1) *
+         call.tensor("vec2", call.result_dtype());
+}
+
+Value cross(Call& call) {
+  const int dim = call.dim();
+  const auto component = [&](std::string_view name, int i) {
+    const Value x = widened(call.tensor(name));
+    call.require(equal(x.size(dim), 3), "expected vectors of 3 elements, found {}", {x.size(dim)});
+    return slice(x, dim, i % 3, 1);
+  };
+  Values parts;
+  for (int i = 1; i <= 3; ++i) {
+    parts.push_back(component("self", i) * component("other", i + 1) -
+                    component("self", i + 1) * component("other", i));
+  }
+  return cast(concat(parts, dim), call.result_dtype());
 }
 
 Value scaled_dot_product_attention(Call& call) {
@@ -51,16 +99,23 @@ Value scaled_dot_product_attention(Call& call) {
 OpRows matrix_ops() {
   return {
       {"linear(input, weight, bias=None)", linear_layer},
-      {"matmul(self, other)", [](Call& c) { return matmul(c.self(), c.tensor("other")); }},
+      {"matmul linalg_matmul(self, other)",
+       [](Call& c) { return matmul(c.self(), c.tensor("other")); }},
       {"mm bmm(self, mat2)", [](Call& c) { return matmul(c.self(), c.tensor("mat2")); }},
       {"mv(self, vec)", [](Call& c) { return matmul(c.self(), c.tensor("vec")); }},
       {"dot(self, tensor)", [](Call& c) { return matmul(c.self(), c.tensor("tensor")); }},
+      {"vdot(self, other)", [](Call& c) { return matmul(c.self(), c.tensor("other")); }},
+      {"outer ger(self, vec2)", outer},
+      {"linalg_cross(self, other, dim=-1)", cross},
       {"addmm(self, mat1, mat2, beta=1, alpha=1)",
-       [](Call& c) { return add_product(c, "mat1", "mat2"); }},
+       [](Call& c) { return add_product(c, c.tensor("mat1"), c.tensor("mat2")); }},
+      {"addbmm(self, batch1, batch2, beta=1, alpha=1)", add_products},
+      {"_grouped_mm(self, mat2, offs=None, bias=None, out_dtype=None)", grouped_product},
+      {"transformers::grouped_mm_fallback.default(input, weight, offs)", grouped_product},
       {"addmv(self, mat, vec, beta=1, alpha=1)",
-       [](Call& c) { return add_product(c, "mat", "vec"); }},
+       [](Call& c) { return add_product(c, c.tensor("mat"), c.tensor("vec")); }},
       {"baddbmm(self, batch1, batch2, beta=1, alpha=1)",
-       [](Call& c) { return add_product(c, "batch1", "batch2"); }},
+       [](Call& c) { return add_product(c, c.tensor("batch1"), c.tensor("batch2")); }},
       {"scaled_dot_product_attention(query, key, value, attn_mask=None, dropout_p=0.0, "
        "is_causal=False, scale=None, enable_gqa=False)",
        scaled_dot_product_attention},

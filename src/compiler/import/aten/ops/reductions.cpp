@@ -49,6 +49,23 @@ std::function<Outputs(Call&)> running(Combiner combiner) {
   };
 }
 
+// The position is that of the latest element that equals the extreme so far.
+std::function<Outputs(Call&)> running_extreme(Combiner combiner) {
+  return [combiner](Call& call) {
+    const Value x = at_least_vector(call.self());
+    const int dim = call.dim();
+    const Value extremes = scan(combiner, x, dim);
+    const Value own = along(iota(call.graph(), x.size(dim)), dim, x.rank());
+    const Value positions = scan(Combiner::kMax, where(eq(x, extremes) | ne(x, x), own, 0), dim);
+    return Values{reshape(extremes, call.self().shape()), reshape(positions, call.self().shape())};
+  };
+}
+
+Value total(const Call& call, Value x) {
+  const Dims dims = reduced_dims(call);
+  return apply_keepdim(call, reduce(Combiner::kSum, cast(x, call.result_dtype()), dims), dims);
+}
+
 }  // namespace
 
 Dims reduced_dims(const Call& call) {
@@ -72,6 +89,10 @@ OpRows reduction_ops() {
   return {
       {"sum(self, dtype=None)", reduction(kSum), kEachPart},
       {"sum.dim_IntList(self, dim, keepdim=False, dtype=None)", reduction(kSum), kEachPart},
+      {"nansum(self, dim=None, keepdim=False, dtype=None)",
+       [](Call& c) { return total(c, where(eq(c.self(), c.self()), c.self(), 0)); }},
+      {"count_nonzero(self, dim=None)", [](Call& c) { return total(c, ne(c.self(), 0)); }},
+      {"count_nonzero.dim_IntList(self, dim)", [](Call& c) { return total(c, ne(c.self(), 0)); }},
       {"mean(self, dtype=None)", reduction(kMean), kEachPart},
       {"mean.dim(self, dim, keepdim=False, dtype=None)", reduction(kMean), kEachPart},
       {"prod(self, dtype=None)", reduction(kProduct)},
@@ -80,6 +101,8 @@ OpRows reduction_ops() {
       {"min(self)", reduction(kMin)},
       {"amax(self, dim=[], keepdim=False)", reduction(kMax)},
       {"amin(self, dim=[], keepdim=False)", reduction(kMin)},
+      {"aminmax(self, dim=None, keepdim=False)",
+       [](Call& c) { return Outputs{reduction(kMin)(c)[0], reduction(kMax)(c)[0]}; }},
       {"max.dim(self, dim, keepdim=False)", extreme_and_position(kMax)},
       {"min.dim(self, dim, keepdim=False)", extreme_and_position(kMin)},
       {"argmax(self, dim=None, keepdim=False)", position_of(kMax)},
@@ -92,6 +115,8 @@ OpRows reduction_ops() {
       {"all.dims(self, dim=None, keepdim=False)", truth_reduction(kProduct)},
       {"cumsum(self, dim, dtype=None)", running(kSum), kEachPart},
       {"cumprod(self, dim, dtype=None)", running(kProduct)},
+      {"cummax(self, dim)", running_extreme(kMax)},
+      {"cummin(self, dim)", running_extreme(kMin)},
   };
 }
 

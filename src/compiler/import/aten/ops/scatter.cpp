@@ -2,7 +2,9 @@
 #include "compiler/error.h"
 #include "compiler/import/aten/ops/indexing.h"
 #include "compiler/import/aten/ops/views.h"
+#include "compiler/ops/assembly.h"
 #include "compiler/ops/indexing.h"
+#include "compiler/ops/reductions.h"
 
 namespace rushlight::aten {
 namespace {
@@ -76,10 +78,8 @@ Value scatter_slices(const Call& call, Value updates, Combiner combiner, bool wr
 
 Value index_add(Call& call) {
   const Value source = call.tensor("source");
-  const Value alpha = call.tensor("alpha", source.dtype());
-  const ConstantPtr known = constant_of(cast(alpha, DType::kF64));
-  const bool is_one = known != nullptr && uniform_value(*known) == Scalar::of_real(1);
-  return scatter_slices(call, is_one ? source : source * alpha, kSum);
+  return scatter_slices(
+      call, call.real("alpha") == 1 ? source : source * call.tensor("alpha", source.dtype()), kSum);
 }
 
 Value put_flat(Call& call) {
@@ -98,6 +98,34 @@ Value masked_scatter(Call& call) {
                {positions.size(0), source.size(0)});
   const Value updates = slice(source, 0, 0, positions.size(0));
   return reshape(scatter(flatten(expand(call.self(), shape)), 0, positions, updates), shape);
+}
+
+Value bincount(Call& call) {
+  const Value positions = call.tensor("self", DType::kI64);
+  const Value last = reduce(kMax, pad(positions, 0, 1, 0, -1), {0});
+  const SymInt used = call.scope().read_integer(last + 1, {0, INT64_MAX});
+  const DType dtype = call.result_dtype();
+  const Operand weights = call.has("weights") ? Operand(call.tensor("weights")) : 1;
+  return scatter(full(call.graph(), dtype, {max(used, call.size("minlength"))}, 0), 0, positions,
+                 full(call.graph(), dtype, positions.shape(), weights), kSum);
+}
+
+Value histc(Call& call) {
+  const Value x = flatten(widened(call.self()));
+  Value low = call.tensor("min", x.dtype());
+  Value high = call.tensor("max", x.dtype());
+  if (call.real("min") == call.real("max") && x.size(0) != 0) {
+    low = reduce(kMin, x, {0});
+    high = reduce(kMax, x, {0});
+  }
+  const Value margin = cast(eq(low, high), x.dtype());
+  const SymInt bins = call.size("bins");
+  const Value bin = cast((x - (low - margin)) * bins / (high - low + 2 * margin), DType::kI64);
+  // What is out of range goes to one more bin, which is dropped.
+  const Value slots = where(le(low, x) & le(x, high), minimum(bin, bins - 1), bins);
+  const Value counts = scatter(full(call.graph(), DType::kI64, {bins + 1}, 0), 0, slots,
+                               full(call.graph(), DType::kI64, x.shape(), 1), kSum);
+  return cast(slice(counts, 0, 0, bins), call.result_dtype());
 }
 
 }  // namespace
@@ -120,6 +148,8 @@ OpRows scatter_ops() {
        [](Call& c) { return scatter_slices(c, c.tensor("source"), kSum); }},
       {"put(self, index, source, accumulate=False)", put_flat},
       {"masked_scatter(self, mask, source)", masked_scatter},
+      {"bincount(self, weights=None, minlength=0)", bincount},
+      {"histc(self, bins=100, min=0, max=0)", histc},
   };
 }
 

@@ -18,12 +18,25 @@ Values parts_of(const Call& call) {
   return parts;
 }
 
-Value cat(Call& call) {
-  Values parts = parts_of(call);
+Value join(Values parts, int64_t dim) {
   const Value first = parts[0];
   // An empty vector joins tensors of any rank.
   std::erase_if(parts, [](Value part) { return part.shape() == Shape{0}; });
-  return parts.empty() ? first : concat(parts, call.dim("dim", parts[0].rank()));
+  return parts.empty() ? first : concat(parts, wrap_dim(dim, parts[0].rank()));
+}
+
+Value hstack(Call& call) {
+  Values parts = parts_of(call);
+  for (Value& part : parts) part = at_least_vector(part);
+  return join(parts, parts[0].rank() == 1 ? 0 : 1);
+}
+
+Value vstack(Call& call) {
+  Values parts = parts_of(call);
+  for (Value& part : parts) {
+    if (part.rank() < 2) part = unsqueeze(at_least_vector(part), 0);
+  }
+  return join(parts, 0);
 }
 
 Value stack(Call& call) {
@@ -158,7 +171,10 @@ Value flip_dims(Call& call) {
 OpRows shape_ops() {
   constexpr OnComplex kEachPart = OnComplex::kEachPart;
   return {
-      {"cat concat concatenate(tensors, dim=0)", cat, kEachPart},
+      {"cat concat concatenate(tensors, dim=0)",
+       [](Call& c) { return join(parts_of(c), c.integer("dim")); }, kEachPart},
+      {"hstack(tensors)", hstack, kEachPart},
+      {"vstack row_stack(tensors)", vstack, kEachPart},
       {"stack(tensors, dim=0)", stack, kEachPart},
       {"repeat(self, repeats)", [](Call& c) { return tile(c.self(), c.sizes("repeats")); },
        kEachPart},
@@ -173,6 +189,8 @@ OpRows shape_ops() {
       {"pixel_unshuffle(self, downscale_factor)", pixel_unshuffle, kEachPart},
       {"channel_shuffle native_channel_shuffle(self, groups)", channel_shuffle, kEachPart},
       {"glu(self, dim=-1)", glu},
+      {"flipud(self)", [](Call& c) { return flip(c.self(), 0); }, kEachPart},
+      {"fliplr(self)", [](Call& c) { return flip(c.self(), 1); }, kEachPart},
       {"flip(self, dims)", flip_dims, kEachPart},
   };
 }

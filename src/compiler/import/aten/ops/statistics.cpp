@@ -1,9 +1,11 @@
 // Variances, norms and distances. Half-width floats are computed in float32 and rounded once.
 #include <cmath>
 
+#include "compiler/error.h"
 #include "compiler/import/aten/ops/reductions.h"
 #include "compiler/import/aten/ops/views.h"
 #include "compiler/ops/indexing.h"
+#include "compiler/ops/matrix.h"
 #include "compiler/ops/reductions.h"
 
 namespace rushlight::aten {
@@ -51,6 +53,12 @@ Value norm(Call& call) {
   return finish(call, vector_norm(operand(call), order, reduced_dims(call)));
 }
 
+// With an order and two dims it is a matrix norm, which is not a norm of the elements.
+Value linalg_norm(Call& call) {
+  if (call.has("ord") && reduced_dims(call).size() > 1) fail("a matrix norm is not supported");
+  return norm(call);
+}
+
 // A `dim` of -1 does not count from the end here: it asks for the norm of the whole tensor.
 Value weight_norm(Call& call) {
   const Value direction = operand(call, "v");
@@ -95,6 +103,25 @@ Value all_distances(const Call& call, Value a, Value b) {
   return distance(call, unsqueeze(a, a.rank() - 1) - unsqueeze(b, b.rank() - 2));
 }
 
+// As in PyTorch, many Euclidean distances come from a matrix product. That is less exact for close
+// rows, but needs no memory for all the differences.
+Value cdist(Call& call) {
+  constexpr int64_t kAlways = 1;
+  constexpr int64_t kNever = 2;
+  constexpr int64_t kMostRowsWithoutProduct = 25;
+  const Value a = operand(call, "x1");
+  const Value b = operand(call, "x2");
+  const int64_t mode = call.has("compute_mode") ? call.integer("compute_mode") : 0;
+  const bool is_large = max(a.size(-2), b.size(-2)).example() > kMostRowsWithoutProduct;
+  if (call.real("p") != 2 || mode == kNever || (mode != kAlways && !is_large)) {
+    return all_distances(call, a, b);
+  }
+  const auto squares = [](Value x) { return reduce(kSum, x * x, {x.rank() - 1}); };
+  const auto turned = [](Value x) { return transpose(x, x.rank() - 2, x.rank() - 1); };
+  const Value squared = squares(a) - 2 * matmul(a, turned(b)) + turned(squares(b));
+  return cast(sqrt(maximum(squared, 0)), call.result_dtype());
+}
+
 // The upper triangle of the distances, row by row.
 Value pdist(Call& call) {
   const Value x = operand(call);
@@ -111,7 +138,6 @@ Value pdist(Call& call) {
 }  // namespace
 
 OpRows statistics_ops() {
-  const auto cdist = [](Call& c) { return all_distances(c, operand(c, "x1"), operand(c, "x2")); };
   return {
       {"var var_mean(self, unbiased=True)", spread(false)},
       {"var.dim var_mean.dim(self, dim, unbiased=True, keepdim=False)", spread(false)},
@@ -122,6 +148,8 @@ OpRows statistics_ops() {
       {"std.correction std_mean.correction(self, dim=None, correction=None, keepdim=False)",
        spread(true)},
       {"linalg_vector_norm(self, ord=2, dim=None, keepdim=False, dtype=None)", norm},
+      {"linalg_norm(self, ord=None, dim=None, keepdim=False, dtype=None)", linalg_norm},
+      {"frobenius_norm.dim(self, dim, keepdim=False)", norm},
       {"norm.Scalar(self, p=2)", norm},
       {"norm.ScalarOpt_dtype(self, p, dtype)", norm},
       {"norm.ScalarOpt_dim(self, p, dim, keepdim=False)", norm},

@@ -108,15 +108,6 @@ View expand_view(Value x, Shape shape) {
   return {[shape](Value base) { return expand(base, shape); }};
 }
 
-// Python's rule for the bounds of a slice.
-SymInt clamp_bound(const SymInt& bound, const SymInt& size) {
-  if (bound == INT64_MAX) return size;
-  if (bound.range().max < -INT64_MAX / 2) return 0;
-  const SymInt is_negative = less(bound, 0);
-  if (is_negative == 0) return min(bound, size);
-  return select(is_negative, max(bound + size, 0), min(bound, size));
-}
-
 View slice_of(Call& call) {
   const int dim = call.dim();
   const SymInt size = call.self().size(dim);
@@ -137,40 +128,15 @@ View narrow(Call& call) {
                     call.size("length"));
 }
 
-std::vector<View> split_by_sizes(const Call& call, const Shape& sizes) {
-  std::vector<View> views;
-  SymInt start;
-  for (const SymInt& size : sizes) {
-    views.push_back(slice_view(call.dim(), start, size));
-    start = start + size;
-  }
-  const SymInt total = call.self().size(call.dim());
-  call.require(equal(start, total), "expected parts that add up to {}, found {}", {total, start});
-  return views;
-}
-
-// The traced graph has a fixed number of parts, whatever the sizes.
-std::vector<View> split_evenly(const Call& call, const SymInt& each) {
-  const SymInt total = call.self().size(call.dim());
-  Shape sizes(std::max<size_t>(call.result_count(), 1) - 1, each);
-  const SymInt last = total - each * sizes.size();
-  call.require(less_equal(last, each) * max(less(0, last), equal(total, 0)),
-               "a size of {} does not split into the {} parts that were traced",
-               {total, sizes.size() + 1});
-  return split_by_sizes(call, joined(sizes, {last}));
-}
-
-std::vector<View> unbind(Call& call) {
-  const SymInt size = call.self().size(call.dim());
-  call.require(equal(size, call.result_count()),
-               "unbind was traced with a size of {}, but it is {}", {call.result_count(), size});
-  std::vector<View> views;
-  for (size_t i = 0; i < call.result_count(); ++i)
-    views.push_back(select_view(call.dim(), i, size));
-  return views;
-}
-
 }  // namespace
+
+SymInt clamp_bound(const SymInt& bound, const SymInt& size) {
+  if (bound == INT64_MAX) return size;
+  if (bound.range().max < -INT64_MAX / 2) return 0;
+  const SymInt is_negative = less(bound, 0);
+  if (is_negative == 0) return min(bound, size);
+  return select(is_negative, max(bound + size, 0), min(bound, size));
+}
 
 View reshape_view(const Shape& shape) {
   return {[shape](Value base) { return reshape(base, shape); },
@@ -200,6 +166,15 @@ Outputs view_if(bool shares_memory, const Call& call, const View& view) {
   return shares_memory ? Outputs(view) : Outputs(view.read(call.self()));
 }
 
+Item view_of_listed(const Call& call, size_t position, const View& view) {
+  const Argument& listed =
+      std::get<std::vector<Argument>>(call.argument("tensors").value).at(position);
+  const Item item = call.scope().item_of(listed);
+  const auto* tensor = std::get_if<Tensor>(&item);
+  if (tensor == nullptr) fail("expected a list of tensors");
+  return Tensor{call.scope().translation().aliases.view_of(*tensor->real, view)};
+}
+
 Value written_through(const Call& call, Value base, const View& view, Value contents) {
   AliasPool& aliases = call.scope().translation().aliases;
   Alias& copy = *aliases.fresh(base);
@@ -227,8 +202,14 @@ OpRows view_ops() {
        }},
       {"reshape_as(self, other)",
        [](Call& c) { return reshape_or_copy(c, c.tensor("other").shape()); }},
+      {"ravel(self)",
+       [](Call& c) {
+         const Strided layout = c.eager_layout("self");
+         return view_if(layout.is_row_major(), c, reshape_view(flatten(c.self()).shape()));
+       }},
       {"flatten.using_ints(self, start_dim=0, end_dim=-1)", flatten_dims},
       {"unflatten.int(self, dim, sizes)", unflatten},
+      {"atleast_1d(self)", [](Call& c) { return reshape_view(at_least_vector(c.self()).shape()); }},
       {"squeeze(self)", squeeze_dims},
       {"squeeze.dim squeeze.dims(self, dim)", squeeze_dims},
       {"unsqueeze(self, dim)",
@@ -237,7 +218,7 @@ OpRows view_ops() {
        }},
       {"permute(self, dims)",
        [](Call& c) { return permute_view(c.dims("dims", c.self().rank())); }},
-      {"transpose.int swapdims(self, dim0, dim1)",
+      {"transpose.int transpose_ swapdims(self, dim0, dim1)",
        [](Call& c) { return swap_dims(c, c.integer("dim0"), c.integer("dim1")); }},
       {"swapaxes(self, axis0, axis1)",
        [](Call& c) { return swap_dims(c, c.integer("axis0"), c.integer("axis1")); }},
@@ -253,13 +234,6 @@ OpRows view_ops() {
       {"slice.Tensor(self, dim=0, start=None, end=None, step=1)", slice_of},
       {"select.int(self, dim, index)", select_of},
       {"narrow(self, dim, start, length)", narrow},
-      {"split.Tensor unsafe_split.Tensor(self, split_size, dim=0)",
-       [](Call& c) { return split_evenly(c, c.size("split_size")); }},
-      {"split_with_sizes(self, split_sizes, dim=0)",
-       [](Call& c) { return split_by_sizes(c, c.sizes("split_sizes")); }},
-      {"chunk unsafe_chunk(self, chunks, dim=0)",
-       [](Call& c) { return split_evenly(c, ceil_div(c.self().size(c.dim()), c.size("chunks"))); }},
-      {"unbind.int(self, dim=0)", unbind},
       {"slice_scatter(self, src, dim=0, start=None, end=None, step=1)", scatter_through<slice_of>},
       {"select_scatter(self, src, dim, index)", scatter_through<select_of>},
   };

@@ -11,6 +11,11 @@ View slice_view(int dim, const SymInt& start, const SymInt& length, const SymInt
 /// A negative index counts from the end of `size`.
 View select_view(int dim, const SymInt& index, const SymInt& size);
 
+/// Python's rule for a bound of a slice.
+SymInt clamp_bound(const SymInt& bound, const SymInt& size);
+
+/// A view of one of the tensors in the list "tensors".
+Item view_of_listed(const Call& call, size_t position, const View& view);
 /// For ops that return their argument when they can, and a copy when they cannot.
 Outputs view_if(bool shares_memory, const Call& call, const View& view);
 

@@ -1,0 +1,173 @@
+// Sorting, selecting by rank, and what a search in sorted data gives.
+#include <cmath>
+
+#include "compiler/error.h"
+#include "compiler/import/aten/ops/indexing.h"
+#include "compiler/import/aten/ops/reductions.h"
+#include "compiler/import/aten/ops/views.h"
+#include "compiler/ops/assembly.h"
+#include "compiler/ops/indexing.h"
+#include "compiler/ops/ordering.h"
+#include "compiler/ops/reductions.h"
+
+namespace rushlight::aten {
+namespace {
+
+using enum Combiner;
+
+constexpr bool kAscending = false;
+constexpr bool kAfterEquals = true;
+
+// The values and positions of the first `count` in order. Every sort is stable.
+Values first_in_order(Value x, int dim, bool is_descending,
+                      const std::optional<SymInt>& count = {}) {
+  const Value lines = at_least_vector(x);
+  const Value positions =
+      sorted_positions(lines, dim, is_descending, count.value_or(lines.size(dim)));
+  const Shape shape = x.rank() == 0 ? Shape() : positions.shape();
+  return {reshape(gather(lines, dim, positions), shape), reshape(positions, shape)};
+}
+
+Values sort(Call& call) { return first_in_order(call.self(), call.dim(), call.flag("descending")); }
+
+// The element at `place` in ascending order and its position, each with size 1 in `dim`.
+Values ranked(Value x, int dim, const SymInt& place) {
+  const Value position = slice(sorted_positions(x, dim, kAscending, place + 1), dim, place, 1);
+  return {gather(x, dim, position), position};
+}
+
+// The lower of the two middle elements, or the first NaN if there is one.
+Values median_along(Value x, int dim) {
+  Value position = ranked(x, dim, floor_div(x.size(dim) - 1, 2))[1];
+  if (is_float(x.dtype())) {
+    position = where(reduce(kSum, ne(x, x), {dim}), arg_reduce(kMax, x, dim), position);
+  }
+  return {gather(x, dim, position), position};
+}
+
+Values as_reduction(const Call& call, Values results) {
+  for (Value& result : results) {
+    result =
+        call.self().rank() == 0 ? reshape(result, {}) : apply_keepdim(call, result, {call.dim()});
+  }
+  return results;
+}
+
+Value median_of_all(Call& call) {
+  const Value x = flatten(call.self());
+  if (x.size(0) == 0) return full(call.graph(), x.dtype(), {}, std::nan(""));
+  return reshape(median_along(x, 0)[0], {});
+}
+
+std::function<Outputs(Call&)> search_in(std::string_view name) {
+  return [name](Call& call) {
+    const DType common = call.promoted_dtype(name, "self");
+    Value sorted = call.tensor(name, common);
+    if (call.has("sorter")) sorted = gather(sorted, sorted.rank() - 1, call.tensor("sorter"));
+    const bool after_equals =
+        call.flag("right") || (call.has("side") && call.text("side") == "right");
+    return cast(search(sorted, call.tensor("self", common), after_equals), call.result_dtype());
+  };
+}
+
+std::function<Outputs(Call&)> is_in(std::string_view sought, std::string_view among) {
+  return [=](Call& call) {
+    const DType common = call.promoted_dtype(sought, among);
+    const Value x = call.tensor(sought, common);
+    const Value sorted = first_in_order(flatten(call.tensor(among, common)), 0, kAscending)[0];
+    const Value has_equal = lt(search(sorted, x, !kAfterEquals), search(sorted, x, kAfterEquals));
+    const Value is_found = has_equal & eq(x, x);
+    return call.flag("invert") ? ~is_found : is_found;
+  };
+}
+
+// 0, 1, 2, ..., each as often as `counts` says.
+Value repeated_positions(const Call& call, Value counts) {
+  counts = cast(counts, DType::kI64);
+  const Value any_negative = reduce(kSum, lt(counts, 0), {0});
+  call.require(1 - call.scope().read_integer(any_negative), "expected repeats of at least 0");
+  SymInt total = call.scope().read_integer(maximum(reduce(kSum, counts, {0}), 0), {0, INT64_MAX});
+  if (call.has("output_size")) {
+    const SymInt stated = call.size("output_size");
+    call.require(equal(total, stated), "expected repeats that add up to {}, found {}",
+                 {stated, total});
+    total = stated;
+  }
+  return search(scan(kSum, counts, 0), iota(call.graph(), total), kAfterEquals);
+}
+
+Value repeat_by_counts(Call& call) {
+  const Value x = call.has("dim") ? at_least_vector(call.self()) : flatten(call.self());
+  const int dim = call.has("dim") ? call.dim() : 0;
+  return take(x, dim, repeated_positions(call, expand(call.tensor("repeats"), {x.size(dim)})));
+}
+
+// One value for each run of equal elements, the run of each element, and the length of each run.
+Values runs_of(const Call& call, Value x) {
+  const SymInt size = x.size(0);
+  const SymInt pairs = max(size - 1, 0);
+  const Value changes = ne(slice(x, 0, 1, pairs), slice(x, 0, 0, pairs));
+  const Value is_start = pad(changes, 0, size - pairs, 0, 1);
+  const Value starts = nonzero_positions(call, is_start);
+  const Value ends = slice(pad(starts, 0, 0, 1, size), 0, 1, starts.size(0));
+  return {take(x, 0, starts), scan(kSum, cast(is_start, DType::kI64), 0) - 1, ends - starts};
+}
+
+std::function<Outputs(Call&)> unique(bool sorts_first) {
+  return [sorts_first](Call& call) {
+    if (call.has("dim")) fail("a dim is not supported");
+    const Value x = flatten(call.self());
+    const Value order = sorts_first ? sorted_positions(x, 0, kAscending, x.size(0)) : Value();
+    Values results = runs_of(call, order ? take(x, 0, order) : x);
+    if (order) results[1] = scatter(order, 0, order, results[1]);
+    results[1] = reshape(results[1], call.self().shape());
+    // A result that was not asked for is empty, though the trace may give it a shape.
+    for (size_t i = 1; i < results.size(); ++i) {
+      const std::vector<RecordedSize>& recorded = call.result_meta(i).sizes;
+      if (recorded.size() == 1 && recorded[0].hint == 0) results[i] = iota(call.graph(), 0);
+    }
+    return results;
+  };
+}
+
+}  // namespace
+
+OpRows sorting_ops() {
+  const auto argsort = [](Call& c) { return sort(c)[1]; };
+  return {
+      {"sort(self, dim=-1, descending=False)", sort},
+      {"sort.stable(self, stable, dim=-1, descending=False)", sort},
+      {"argsort(self, dim=-1, descending=False)", argsort},
+      {"argsort.stable(self, stable, dim=-1, descending=False)", argsort},
+      {"msort(self)", [](Call& c) { return first_in_order(c.self(), 0, kAscending)[0]; }},
+      {"topk(self, k, dim=-1, largest=True, sorted=True)",
+       [](Call& c) { return first_in_order(c.self(), c.dim(), c.flag("largest"), c.size("k")); }},
+      {"kthvalue(self, k, dim=-1, keepdim=False)",
+       [](Call& c) {
+         return as_reduction(c, ranked(at_least_vector(c.self()), c.dim(), c.size("k") - 1));
+       }},
+      {"median(self)", median_of_all},
+      {"median.dim(self, dim, keepdim=False)",
+       [](Call& c) { return as_reduction(c, median_along(at_least_vector(c.self()), c.dim())); }},
+      {"searchsorted.Tensor searchsorted.Scalar(sorted_sequence, self, out_int32=False, "
+       "right=False, side=None, sorter=None)",
+       search_in("sorted_sequence")},
+      {"bucketize.Tensor bucketize.Scalar(self, boundaries, out_int32=False, right=False)",
+       search_in("boundaries")},
+      {"isin.Tensor_Tensor(elements, test_elements, assume_unique=False, invert=False)",
+       is_in("elements", "test_elements")},
+      {"isin.Tensor_Scalar(elements, test_element, assume_unique=False, invert=False)",
+       is_in("elements", "test_element")},
+      {"isin.Scalar_Tensor(element, test_elements, assume_unique=False, invert=False)",
+       is_in("element", "test_elements")},
+      {"repeat_interleave.Tensor(repeats, output_size=None)",
+       [](Call& c) { return cast(repeated_positions(c, flatten(c.self())), c.result_dtype()); }},
+      {"repeat_interleave.self_Tensor(self, repeats, dim=None, output_size=None)",
+       repeat_by_counts},
+      {"_unique2(self, sorted=True, return_inverse=False, return_counts=False)", unique(true)},
+      {"unique_consecutive(self, return_inverse=False, return_counts=False, dim=None)",
+       unique(false)},
+  };
+}
+
+}  // namespace rushlight::aten

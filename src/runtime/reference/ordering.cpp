@@ -1,0 +1,103 @@
+#include <cmath>
+#include <utility>
+
+#include "runtime/reference/kernels.h"
+#include "runtime/reference/scalar_ops.h"
+
+namespace rushlight::reference {
+namespace {
+
+bool is_less(DType dtype, Scalar a, Scalar b) {
+  if (!is_float(dtype)) return a.integer() < b.integer();
+  return std::isnan(b.real()) ? !std::isnan(a.real()) : a.real() < b.real();
+}
+
+// One line of a sort. Its positions in the output serve as a heap, with the latest in order on top.
+class Heap {
+ public:
+  Heap(const Call& call, const Index& line)
+      : x_(call.inputs[0]),
+        start_(offset_of(x_, line)),
+        x_stride_(x_.strides[call.integers[0]]),
+        is_descending_(call.integers[1] != 0),
+        slots_(call.outputs[0].as<int64_t>() + offset_of(call.outputs[0], line)),
+        slot_stride_(call.outputs[0].strides[call.integers[0]]) {}
+
+  int64_t& operator[](int64_t slot) const { return slots_[slot * slot_stride_]; }
+
+  bool precedes(int64_t first, int64_t second) const {
+    const Scalar a = load(x_, start_ + first * x_stride_);
+    const Scalar b = load(x_, start_ + second * x_stride_);
+    if (is_less(x_.dtype, a, b)) return !is_descending_;
+    if (is_less(x_.dtype, b, a)) return is_descending_;
+    return first < second;
+  }
+
+  /// Moves the position in `slot` down to where it belongs among the first `count` slots.
+  void sink(int64_t slot, int64_t count) const {
+    const Heap& heap = *this;
+    for (int64_t child = 2 * slot + 1; child < count; slot = child, child = 2 * slot + 1) {
+      if (child + 1 < count && precedes(heap[child], heap[child + 1])) ++child;
+      if (!precedes(heap[slot], heap[child])) return;
+      std::swap(heap[slot], heap[child]);
+    }
+  }
+
+ private:
+  const TensorView& x_;
+  int64_t start_;
+  int64_t x_stride_;
+  bool is_descending_;
+  int64_t* slots_;
+  int64_t slot_stride_;
+};
+
+}  // namespace
+
+Status sort(const Call& call) {
+  const auto dim = static_cast<int>(call.integers[0]);
+  const int64_t count = call.outputs[0].sizes[dim];
+  for (Odometer at = Odometer::lines(call.outputs[0], dim); !at.done(); at.advance()) {
+    const Heap heap(call, *at);
+    for (int64_t slot = count; slot-- > 0;) {
+      heap[slot] = slot;
+      heap.sink(slot, count);
+    }
+    for (int64_t position = count; position < call.inputs[0].sizes[dim]; ++position) {
+      if (!heap.precedes(position, heap[0])) continue;
+      heap[0] = position;
+      heap.sink(0, count);
+    }
+    for (int64_t left = count - 1; left > 0; --left) {
+      std::swap(heap[0], heap[left]);
+      heap.sink(0, left);
+    }
+  }
+  return {};
+}
+
+Status search(const Call& call) {
+  const TensorView& sorted = call.inputs[0];
+  const TensorView& values = call.inputs[1];
+  const TensorView& out = call.outputs[0];
+  const int last = out.rank - 1;
+  for (Odometer at(out.shape()); !at.done(); at.advance()) {
+    const Scalar value = load(values, offset_of(values, *at));
+    Index middle = *at;
+    int64_t low = 0;
+    for (int64_t high = sorted.sizes[last]; low < high;) {
+      middle[last] = low + (high - low) / 2;
+      const Scalar element = load(sorted, offset_of(sorted, middle));
+      if (call.integers[0] != 0 ? !is_less(values.dtype, value, element)
+                                : is_less(values.dtype, element, value)) {
+        low = middle[last] + 1;
+      } else {
+        high = middle[last];
+      }
+    }
+    out.as<int64_t>()[offset_of(out, *at)] = low;
+  }
+  return {};
+}
+
+}  // namespace rushlight::reference

@@ -44,6 +44,28 @@ bool spin_until(auto is_ready) {
   return false;
 }
 
+int current_core() {
+#ifdef __linux__
+  return sched_getcpu();
+#else
+  return -1;
+#endif
+}
+
+// Linux may start or wake a worker on the core of the thread that called for it, and leave it there
+// for a long time beside an idle one. This moves the calling thread off, and pins nothing.
+void step_aside([[maybe_unused]] int core, [[maybe_unused]] int team_size) {
+#ifdef __linux__
+  cpu_set_t allowed;
+  if (sched_getaffinity(0, sizeof allowed, &allowed) != 0 || CPU_COUNT(&allowed) < team_size)
+    return;
+  cpu_set_t others = allowed;
+  CPU_CLR(core, &others);
+  if (sched_setaffinity(0, sizeof others, &others) == 0)
+    sched_setaffinity(0, sizeof allowed, &allowed);
+#endif
+}
+
 }  // namespace
 
 struct ThreadPool::Team {
@@ -51,11 +73,13 @@ struct ThreadPool::Team {
   alignas(kAlignment) std::atomic<uint64_t> state = 0;
   Task task = nullptr;
   void* context = nullptr;
+  std::atomic<int> callers_core = -1;
   std::atomic<bool> is_stopping = false;
 
   alignas(kAlignment) std::atomic<int> sleepers = 0;
   std::atomic<int> next_thread = 1;
-  int worker_count = 0;
+  int size = 1;
+  int worker_count = 0;  // Of those that were started.
   pid_t process = getpid();
   std::mutex mutex;
   std::condition_variable alarm;
@@ -85,6 +109,8 @@ struct ThreadPool::Team {
   void work() {
     const int thread = next_thread++;
     for (uint64_t seen = 0; !is_stopping; await_job_after(job_of(seen))) {
+      if (const int core = current_core(); core >= 0 && core == callers_core)
+        step_aside(core, size);
       seen = state;
       while ((seen & kOpen) != 0) {
         if (!state.compare_exchange_weak(seen, seen + 1)) continue;
@@ -103,6 +129,8 @@ Result<std::unique_ptr<ThreadPool>> ThreadPool::create(int threads) {
   }
   std::unique_ptr<ThreadPool> pool(new ThreadPool(std::make_unique<Team>()));
   Team& team = *pool->team_;
+  team.size = threads;
+  team.callers_core = current_core();
   const auto start = [](void* argument) -> void* {
     static_cast<Team*>(argument)->work();
     return nullptr;
@@ -129,12 +157,13 @@ ThreadPool::~ThreadPool() {
   for (int i = 0; i < team_->worker_count; ++i) pthread_join(team_->workers[i], nullptr);
 }
 
-int ThreadPool::thread_count() const { return team_->worker_count + 1; }
+int ThreadPool::thread_count() const { return team_->size; }
 
 void ThreadPool::run(Task task, void* context) {
   Team& team = *team_;
   team.task = task;
   team.context = context;
+  team.callers_core.store(current_core(), std::memory_order_relaxed);
   team.state += kNextJob + kOpen;
   team.wake_sleepers();
   task(context, 0);

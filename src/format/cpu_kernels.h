@@ -52,4 +52,10 @@ inline constexpr int kMaxStemChannels = 4;
 /// float32 of rank 4, with unit channel stride in x and the output.
 inline constexpr std::string_view kPool2d = "pool2d";
 
+/// float32, with the weight in panels and unit stride along the last dimension of all else.
+inline constexpr std::string_view kRecurrence = "recurrence";
+
+/// float32.
+inline constexpr std::string_view kFft = "fft";
+
 }  // namespace rushlight::cpu_kernel

@@ -16,11 +16,13 @@ add_library(rushlight_core STATIC
   reference/attention.cpp
   reference/dot.cpp
   reference/elementwise.cpp
+  reference/fft.cpp
   reference/indexing.cpp
   reference/library.cpp
   reference/matrix.cpp
   reference/normalization.cpp
   reference/ordering.cpp
+  reference/recurrence.cpp
   reference/reduction.cpp
   reference/scalar_ops.cpp
   reference/spatial.cpp)

@@ -5,12 +5,17 @@ target_sources(rushlight_compiler PRIVATE
   elementwise.cpp
   epilogue.cpp
   expression_builder.cpp
+  fft.cpp
   indexing.cpp
+  interpolation.cpp
   matrix.cpp
   normalization.cpp
   ordering.cpp
+  patches.cpp
   random.cpp
+  recurrence.cpp
   reductions.cpp
   registry.cpp
   spatial.cpp
+  spatial_decompositions.cpp
   views.cpp)

@@ -5,11 +5,13 @@
 #include "compiler/ops/assembly.h"
 #include "compiler/ops/attention.h"
 #include "compiler/ops/control.h"
+#include "compiler/ops/fft.h"
 #include "compiler/ops/indexing.h"
 #include "compiler/ops/matrix.h"
 #include "compiler/ops/normalization.h"
 #include "compiler/ops/ordering.h"
 #include "compiler/ops/random.h"
+#include "compiler/ops/recurrence.h"
 #include "compiler/ops/reductions.h"
 #include "compiler/ops/spatial.h"
 
@@ -17,18 +19,20 @@ namespace rushlight {
 
 std::span<const OpDef* const> all_ops() {
   static constexpr std::array kOps = {
-      &kConstant,  &kReshape,     &kPermute, &kSlice, &kExpand, &kAsStrided,  // views.h
-      &kMap,       &kIota,                                                    // elementwise.h
-      &kConcat,    &kUpdateSlice,                                             // assembly.h
-      &kTake,      &kGather,      &kScatter,                                  // indexing.h
-      &kReduce,    &kArgReduce,   &kScan,                                     // reductions.h
-      &kSort,      &kSearch,                                                  // ordering.h
-      &kSeed,                                                                 // random.h
-      &kMatmul,    &kLinear,                                                  // matrix.h
-      &kAttention,                                                            // attention.h
-      &kSoftmax,   &kLayerNorm,   &kRmsNorm,                                  // normalization.h
-      &kConv,      &kPool,                                                    // spatial.h
-      &kCheck,     &kItem,        &kIf,      &kWhile,                         // control.h
+      &kConstant,   &kReshape,        &kPermute, &kSlice, &kExpand, &kAsStrided,  // views.h
+      &kMap,        &kIota,                                                       // elementwise.h
+      &kConcat,     &kUpdateSlice,                                                // assembly.h
+      &kTake,       &kGather,         &kScatter,                                  // indexing.h
+      &kReduce,     &kArgReduce,      &kScan,                                     // reductions.h
+      &kSort,       &kSearch,                                                     // ordering.h
+      &kSeed,                                                                     // random.h
+      &kMatmul,     &kLinear,                                                     // matrix.h
+      &kAttention,                                                                // attention.h
+      &kSoftmax,    &kLayerNorm,      &kRmsNorm,                                  // normalization.h
+      &kConv,       &kTransposedConv, &kPool,                                     // spatial.h
+      &kRecurrence,                                                               // recurrence.h
+      &kFft,                                                                      // fft.h
+      &kCheck,      &kItem,           &kIf,      &kWhile,                         // control.h
   };
   return kOps;
 }

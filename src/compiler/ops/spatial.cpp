@@ -2,6 +2,7 @@
 
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/epilogue.h"
+#include "compiler/ops/spatial_decompositions.h"
 
 namespace rushlight {
 namespace {
@@ -12,8 +13,7 @@ using enum AttributeKind;
 Shape slide(const Node& node, Inference& rules, const Shape& window, bool ceil_mode) {
   const Value x = node.inputs[0];
   rules.expect(x.rank() >= 3 && x.rank() <= 5, "x [B, C, ...] with 1 to 3 spatial dimensions");
-  const WindowSteps steps = {node.get<Shape>("strides"), node.get<Shape>("dilations"),
-                             node.get<Shape>("pads_before"), node.get<Shape>("pads_after")};
+  const WindowSteps steps = window_steps(node);
   for (const Shape* list :
        {&window, &steps.strides, &steps.dilations, &steps.pads_before, &steps.pads_after}) {
     rules.expect(std::ssize(*list) == x.rank() - 2, "a window entry for each spatial dimension");
@@ -22,17 +22,22 @@ Shape slide(const Node& node, Inference& rules, const Shape& window, bool ceil_m
   for (int axis = 0; axis < x.rank() - 2; ++axis) {
     const SymInt& stride = steps.strides[axis];
     const SymInt& before = steps.pads_before[axis];
+    const SymInt& after = steps.pads_after[axis];
+    const bool is_transposed = node.is(kTransposedConv);
     rules.require(less(0, min(window[axis], min(stride, steps.dilations[axis]))) *
-                      less_equal(0, min(before, steps.pads_after[axis])),
+                      less_equal(0, is_transposed ? before : min(before, after)),
                   "expected a positive window, stride and dilation, and no negative padding");
-    const SymInt padded = x.size(axis + 2) + before + steps.pads_after[axis];
+    const SymInt& input = x.size(axis + 2);
     const SymInt span = (window[axis] - 1) * steps.dilations[axis] + 1;
-    // In ceil mode the last window may overhang, but must not start in the trailing padding.
-    const SymInt size = ceil_mode ? min(ceil_div(padded - span, stride) + 1,
-                                        ceil_div(x.size(axis + 2) + before, stride))
-                                  : floor_div(padded - span, stride) + 1;
-    rules.require(less(0, size), "a window of {} does not fit a padded input of size {}",
-                  {span, padded});
+    const SymInt size = is_transposed ? (input - 1) * stride + span - before - after
+                                      : window_count(input, window[axis], steps, axis, ceil_mode);
+    if (is_transposed) {
+      rules.require(less(0, min(input, size)), "an input of size {} gives an empty result",
+                    {input});
+    } else {
+      rules.require(less(0, size), "a window of {} does not fit a padded input of size {}",
+                    {span, input + before + after});
+    }
     sizes.push_back(max(size, 1));
   }
   return sizes;
@@ -68,18 +73,40 @@ WindowSteps with_unit_height(const WindowSteps& steps) {
           joined({0}, steps.pads_after)};
 }
 
+std::vector<AttributeDef> conv_attributes() {
+  return {{"strides", kIntegers},    {"dilations", kIntegers}, {"pads_before", kIntegers},
+          {"pads_after", kIntegers}, {"groups", kInteger},     {"expression", kExpression},
+          {"sizes", kIntegers}};
+}
+
+Value add_conv(const OpDef& op, Value x, Value weight, Value bias, const WindowSteps& steps,
+               int64_t groups) {
+  if (x.rank() == 3 && weight.rank() == 3) {
+    return squeeze(
+        add_conv(op, unsqueeze(x, 2), unsqueeze(weight, 2), bias, with_unit_height(steps), groups),
+        2);
+  }
+  const Values inputs = {widened(x), widened(weight), widened(bias_or_zeros(bias, weight))};
+  return cast(x.graph().add(op, inputs,
+                            {steps.strides, steps.dilations, steps.pads_before, steps.pads_after,
+                             SymInt(groups), Expression(), Shape()}),
+              x.dtype());
+}
+
 }  // namespace
 
 const OpDef kConv = {
     .name = "conv",
-    .attributes = {{"strides", kIntegers},
-                   {"dilations", kIntegers},
-                   {"pads_before", kIntegers},
-                   {"pads_after", kIntegers},
-                   {"groups", kInteger},
-                   {"expression", kExpression},
-                   {"sizes", kIntegers}},
+    .attributes = conv_attributes(),
     .infer = infer_conv,
+    .decompose = decompose_conv,
+};
+
+const OpDef kTransposedConv = {
+    .name = "transposed_conv",
+    .attributes = conv_attributes(),
+    .infer = infer_conv,
+    .decompose = decompose_transposed_conv,
 };
 
 const OpDef kPool = {
@@ -94,18 +121,30 @@ const OpDef kPool = {
                    {"counts_padding", kInteger},
                    {"divisor", kInteger}},
     .infer = infer_pool,
+    .decompose = decompose_pool,
 };
 
+WindowSteps window_steps(const Node& node) {
+  return {node.get<Shape>("strides"), node.get<Shape>("dilations"), node.get<Shape>("pads_before"),
+          node.get<Shape>("pads_after")};
+}
+
+SymInt window_count(const SymInt& size, const SymInt& window, const WindowSteps& steps, int axis,
+                    bool ceil_mode) {
+  const SymInt& stride = steps.strides[axis];
+  const SymInt end = steps.pads_before[axis] + size;
+  const SymInt room = end + steps.pads_after[axis] - (window - 1) * steps.dilations[axis] - 1;
+  // In ceil mode the last window may overhang, but must not start in the trailing padding.
+  return ceil_mode ? min(ceil_div(room, stride) + 1, ceil_div(end, stride))
+                   : floor_div(room, stride) + 1;
+}
+
 Value conv(Value x, Value weight, Value bias, const WindowSteps& steps, int64_t groups) {
-  if (x.rank() == 3 && weight.rank() == 3) {
-    return squeeze(
-        conv(unsqueeze(x, 2), unsqueeze(weight, 2), bias, with_unit_height(steps), groups), 2);
-  }
-  const Values inputs = {widened(x), widened(weight), widened(bias_or_zeros(bias, weight))};
-  return cast(x.graph().add(kConv, inputs,
-                            {steps.strides, steps.dilations, steps.pads_before, steps.pads_after,
-                             SymInt(groups), Expression(), Shape()}),
-              x.dtype());
+  return add_conv(kConv, x, weight, bias, steps, groups);
+}
+
+Value transposed_conv(Value x, Value weight, Value bias, const WindowSteps& steps, int64_t groups) {
+  return add_conv(kTransposedConv, x, weight, bias, steps, groups);
 }
 
 Value pool(Value x, const Shape& window, const WindowSteps& steps, const PoolOptions& options) {

@@ -10,6 +10,8 @@ namespace rushlight {
 /// x, weight [O, C / groups, ...], bias [O], epilogue inputs.
 /// Attributes: strides, dilations, pads_before, pads_after, groups, expression, sizes.
 extern const OpDef kConv;
+/// The same operands and attributes. runtime/reference/kernels.h has the rule.
+extern const OpDef kTransposedConv;
 /// x. Attributes: strides, dilations, pads_before, pads_after, window, combiner, ceil_mode,
 /// counts_padding, divisor.
 extern const OpDef kPool;
@@ -29,8 +31,14 @@ struct PoolOptions {
   int64_t divisor = 0;  ///< If not 0, a mean divides by this.
 };
 
+WindowSteps window_steps(const Node& node);
+/// How many windows fit along `axis`, whose size is `size`.
+SymInt window_count(const SymInt& size, const SymInt& window, const WindowSteps& steps, int axis,
+                    bool ceil_mode = false);
+
 /// `bias` may be null.
 Value conv(Value x, Value weight, Value bias, const WindowSteps& steps, int64_t groups);
+Value transposed_conv(Value x, Value weight, Value bias, const WindowSteps& steps, int64_t groups);
 Value pool(Value x, const Shape& window, const WindowSteps& steps, const PoolOptions& options);
 
 }  // namespace rushlight

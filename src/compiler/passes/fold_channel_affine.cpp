@@ -59,10 +59,11 @@ Value vector_constant(Graph& graph, const Channels& values) {
 std::optional<int> channel_dim(const Node& layer) {
   const int last = layer.outputs[0].rank() - 1;
   if (layer.is(kLayerNorm) || layer.is(kRmsNorm)) return last;
+  const bool is_conv = layer.is(kConv) || layer.is(kTransposedConv);
   const bool is_bare =
-      (layer.is(kConv) || layer.is(kLinear)) && layer.get<Expression>("expression").empty();
+      (is_conv || layer.is(kLinear)) && layer.get<Expression>("expression").empty();
   if (!is_bare) return std::nullopt;
-  return layer.is(kConv) ? 1 : last;
+  return is_conv ? 1 : last;
 }
 
 // Null unless `vector` is a constant.

@@ -16,6 +16,7 @@ set(simd_sources
   simd/depthwise.cpp
   simd/epilogue.cpp
   simd/evaluator.cpp
+  simd/fft.cpp
   simd/linear.cpp
   simd/map.cpp
   simd/matmul.cpp
@@ -23,6 +24,7 @@ set(simd_sources
   simd/normalization.cpp
   simd/pool.cpp
   simd/product.cpp
+  simd/recurrence.cpp
   simd/reduce.cpp
   simd/table.cpp
   simd/term_loops.cpp

@@ -57,6 +57,10 @@ Status linear(const Call& call);
 /// [B, O, ...]. Integers: see ConvAttributes.
 Status conv(const Call& call);
 
+/// The same operands, but each element of x is added to the positions that its window would read.
+/// The padding is cut from the result, and where `pads_after` is negative the result grows.
+Status transposed_conv(const Call& call);
+
 /// x [B, C, ...] -> [B, C, ...]. Integers: see PoolAttributes.
 Status pool(const Call& call);
 
@@ -75,5 +79,13 @@ Status rms_norm(const Call& call);
 /// j <= i + causal_offset; a query that sees nothing gives `unseen`, which is 0 or NaN.
 /// Integers: causal, causal_offset, valid_length. Reals: scale, unseen.
 Status attention(const Call& call);
+
+/// gate inputs [T, B, G], weight [G, P] in either layout, bias [G], first state [B, S], optional
+/// projection [P, H] -> the state after each step [T, B, S]. Integers: the Cell.
+Status recurrence(const Call& call);
+
+/// real parts [R, N], optional imaginary parts [R, N] -> the real and then the imaginary parts of
+/// each row's discrete Fourier transform [2, R, bins], unscaled. Integers: bins, at most N.
+Status fft(const Call& call);
 
 }  // namespace rushlight::reference

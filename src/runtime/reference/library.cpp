@@ -13,6 +13,7 @@ constexpr Kernel kKernels[] = {
     entry("attention", reference::attention),
     entry("conv", reference::conv),
     entry("copy", reference::copy),
+    entry("fft", reference::fft),
     entry("gather", reference::gather),
     entry("iota", reference::iota),
     entry("layer_norm", reference::layer_norm),
@@ -20,6 +21,7 @@ constexpr Kernel kKernels[] = {
     entry("map", reference::map),
     entry("matmul", reference::matmul),
     entry("pool", reference::pool),
+    entry("recurrence", reference::recurrence),
     entry("reduce", reference::reduce),
     entry("rms_norm", reference::rms_norm),
     entry("scan", reference::scan),
@@ -28,6 +30,7 @@ constexpr Kernel kKernels[] = {
     entry("softmax", reference::softmax),
     entry("sort", reference::sort),
     entry("take", reference::take),
+    entry("transposed_conv", reference::transposed_conv),
 };
 
 }  // namespace

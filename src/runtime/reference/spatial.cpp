@@ -28,9 +28,21 @@ Tap locate(const TensorView& x, const Window& window, const Index& at, const Ind
   return result;
 }
 
-}  // namespace
+// The element whose window would read `at` with this tap.
+Tap locate_transposed(const TensorView& x, const Window& window, const Index& at,
+                      const Index& tap) {
+  Tap result;
+  for (int axis = 0; axis < x.rank - 2; ++axis) {
+    const int64_t distance = at[axis + 2] - window.source(axis, 0, tap[axis]);
+    const int64_t position = distance / window.strides[axis];
+    result.offset += position * x.strides[axis + 2];
+    result.in_input &=
+        distance >= 0 && distance % window.strides[axis] == 0 && position < x.sizes[axis + 2];
+  }
+  return result;
+}
 
-Status conv(const Call& call) {
+Status convolve(const Call& call, decltype(locate)* source_of) {
   const TensorView& x = call.inputs[0];
   const TensorView& weight = call.inputs[1];
   const TensorView& bias = call.inputs[2];
@@ -42,7 +54,7 @@ Status conv(const Call& call) {
     const int64_t start = at[0] * x.strides[0] + group * group_inputs * x.strides[1];
     Scalar sum = load(bias, at[1] * bias.strides[0]);
     for (Odometer tap(window.sizes); !tap.done(); tap.advance()) {
-      const Tap source = locate(x, window, *at, *tap);
+      const Tap source = source_of(x, window, *at, *tap);
       if (!source.in_input) continue;
       int64_t weight_start = channel_offset(weight, at[1]);
       for (int dim = 2; dim < x.rank; ++dim) weight_start += tap[dim - 2] * weight.strides[dim];
@@ -53,6 +65,11 @@ Status conv(const Call& call) {
   }
   return {};
 }
+
+}  // namespace
+
+Status conv(const Call& call) { return convolve(call, locate); }
+Status transposed_conv(const Call& call) { return convolve(call, locate_transposed); }
 
 Status pool(const Call& call) {
   const TensorView& x = call.inputs[0];

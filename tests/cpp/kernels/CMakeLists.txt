@@ -1,12 +1,14 @@
 rushlight_add_test(kernel_test
   SOURCES
     attention_cases.cpp
+    fft_cases.cpp
     harness.cpp
     indexing_cases.cpp
     map_cases.cpp
     operand.cpp
     ordering_cases.cpp
     product_cases.cpp
+    recurrence_cases.cpp
     reduction_cases.cpp
   LIBRARIES rushlight_runtime)
 # These two touch every element of every case.

@@ -9,16 +9,21 @@ target_sources(rushlight_compiler PRIVATE
   ops/activations.cpp
   ops/bags.cpp
   ops/comparisons.cpp
+  ops/complex.cpp
   ops/control_flow.cpp
   ops/creation.cpp
   ops/einsum.cpp
+  ops/fourier.cpp
   ops/functions.cpp
+  ops/grid_sampling.cpp
   ops/indexing.cpp
   ops/matrix.cpp
   ops/normalization.cpp
   ops/padding.cpp
   ops/pointwise.cpp
+  ops/pooling.cpp
   ops/random.cpp
+  ops/recurrent.cpp
   ops/reductions.cpp
   ops/scalars.cpp
   ops/scatter.cpp
@@ -28,7 +33,9 @@ target_sources(rushlight_compiler PRIVATE
   ops/splits.cpp
   ops/statistics.cpp
   ops/strided.cpp
+  ops/upsampling.cpp
   ops/views.cpp
+  ops/windows.cpp
   problems.cpp
   promotion.cpp
   scope.cpp

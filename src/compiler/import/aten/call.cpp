@@ -35,6 +35,11 @@ int64_t known_value(const SymInt& value, std::string_view name) {
       name, to_string(value));
 }
 
+// Arguments that say where the elements are, and so serve for both parts of a complex tensor.
+bool selects_elements(std::string_view name) {
+  return name == "index" || name == "indices" || name == "mask";
+}
+
 }  // namespace
 
 int wrap_dim(int64_t dim, int rank) {
@@ -109,7 +114,9 @@ Value Call::part_of(const Argument& argument, Part part) const {
 }
 
 Value Call::self() const { return tensor(op_.parameters.at(0).name); }
-Value Call::tensor(std::string_view name) const { return part_of(argument(name), part_); }
+Value Call::tensor(std::string_view name) const {
+  return part_of(argument(name), selects_elements(name) ? Part::kReal : part_);
+}
 Value Call::optional_tensor(std::string_view name) const {
   return has(name) ? tensor(name) : Value();
 }
@@ -128,7 +135,8 @@ Values Call::tensors(std::string_view name) const {
   Values values;
   for (const Argument& item : list(name)) {
     const bool is_none = std::holds_alternative<std::monostate>(item.value);
-    values.push_back(is_none ? Value() : part_of(item, part_));
+    values.push_back(is_none ? Value()
+                             : part_of(item, selects_elements(name) ? Part::kReal : part_));
   }
   return values;
 }

@@ -4,10 +4,12 @@
 #include "compiler/lower/backend.h"
 #include "compiler/ops/attention.h"
 #include "compiler/ops/elementwise.h"
+#include "compiler/ops/fft.h"
 #include "compiler/ops/indexing.h"
 #include "compiler/ops/matrix.h"
 #include "compiler/ops/normalization.h"
 #include "compiler/ops/ordering.h"
+#include "compiler/ops/recurrence.h"
 #include "compiler/ops/reductions.h"
 #include "compiler/ops/spatial.h"
 #include "format/cpu_kernels.h"
@@ -40,7 +42,11 @@ Choice choose_for_float32(const Node& node) {
   if (node.is(kLinear) && constant_of(node.inputs[kWeight]) != nullptr) {
     return {{cpu_kernel::kLinear, {last, kAnyStrides, 0}, last, kWeight}};
   }
+  if (node.is(kRecurrence) && constant_of(node.inputs[kWeight]) != nullptr) {
+    return {{cpu_kernel::kRecurrence, {last, kAnyStrides, 0, 1, 1}, last, kWeight}};
+  }
   if (node.is(kPool) && last == 3) return {{cpu_kernel::kPool2d, {kChannels}, kChannels}};
+  if (node.is(kFft)) return {{cpu_kernel::kFft}};
   if (node.is(kMatmul)) return {{cpu_kernel::kMatmul, {}, last}};
   if (node.is(kAttention)) return {{cpu_kernel::kAttention, {last, last, last}, last}};
   if (node.is(kSoftmax)) return {{cpu_kernel::kSoftmax, {last}, last}};

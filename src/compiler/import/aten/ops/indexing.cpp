@@ -228,19 +228,22 @@ Value nonzero_positions(const Call& call, Value x) {
 }
 
 OpRows indexing_ops() {
+  constexpr OnComplex kEachPart = OnComplex::kEachPart;
   return {
       {"embedding(weight, indices, padding_idx=-1, scale_grad_by_freq=False, sparse=False)",
        [](Call& c) { return take(c.tensor("weight"), 0, c.tensor("indices")); }},
-      {"index_select(self, dim, index)", index_select},
-      {"gather(self, dim, index, sparse_grad=False)", gather_along},
+      {"index_select(self, dim, index)", index_select, kEachPart},
+      {"gather(self, dim, index, sparse_grad=False)", gather_along, kEachPart},
       {"take(self, index)",
        [](Call& c) { return take(flatten(c.self()), 0, c.tensor("index"), kWraps); }},
       {"take_along_dim(self, indices, dim=None)", take_along_dim},
       {"one_hot(self, num_classes=-1)", one_hot},
       {"index.Tensor _unsafe_index.Tensor(self, indices)",
-       [](Call& c) { return AdvancedIndex(c, c.self()).read(); }},
-      {"index_put _unsafe_index_put(self, indices, values, accumulate=False)", index_put},
-      {"_index_put_impl(self, indices, values, accumulate=False, unsafe=False)", index_put},
+       [](Call& c) { return AdvancedIndex(c, c.self()).read(); }, kEachPart},
+      {"index_put _unsafe_index_put(self, indices, values, accumulate=False)", index_put,
+       kEachPart},
+      {"_index_put_impl(self, indices, values, accumulate=False, unsafe=False)", index_put,
+       kEachPart},
       {"masked_select(self, mask)", masked_select},
       {"nonzero argwhere(self)", nonzero},
       {"nonzero_static(self, size, fill_value=-1)", nonzero_static},

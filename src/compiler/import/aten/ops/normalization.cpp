@@ -45,6 +45,13 @@ Value rows_of(const Call& call) {
       x, joined(part_of(x.shape(), 0, outer), {product(part_of(x.shape(), outer, x.rank()))}));
 }
 
+Shape statistics_shape(const Call& call) {
+  Shape shape = call.self().shape();
+  shape.resize(shape.size() - call.sizes("normalized_shape").size());
+  shape.resize(call.self().rank(), 1);
+  return shape;
+}
+
 Value flat_or_null(const Call& call, std::string_view name) {
   return call.has(name) ? flatten(call.tensor(name)) : Value();
 }
@@ -53,17 +60,20 @@ Outputs layer_norm_layer(Call& call) {
   const Value rows = rows_of(call);
   const Value result =
       layer_norm(rows, flat_or_null(call, "weight"), flat_or_null(call, "bias"), call.real("eps"));
-  Shape statistics = part_of(rows.shape(), 0, rows.rank() - 1);
-  statistics.resize(call.self().rank(), 1);
-  return with_statistics(call, reshape(result, call.self().shape()), rows, statistics);
+  return with_statistics(call, reshape(result, call.self().shape()), rows, statistics_shape(call));
 }
 
-Value rms_norm_layer(Call& call) {
+Outputs rms_norm_layer(Call& call) {
   const double least = call.self().dtype() == DType::kF64 ? std::numeric_limits<double>::epsilon()
                                                           : std::numeric_limits<float>::epsilon();
   const double epsilon = call.has("eps") ? call.real("eps") : least;
-  return reshape(rms_norm(rows_of(call), flat_or_null(call, "weight"), epsilon),
-                 call.self().shape());
+  const Value rows = rows_of(call);
+  const Value result =
+      reshape(rms_norm(rows, flat_or_null(call, "weight"), epsilon), call.self().shape());
+  if (call.result_count() == 1) return result;
+  const Value power = reduce(Combiner::kMean, widened(rows) * widened(rows), {rows.rank() - 1});
+  return {result,
+          reshape(cast(rsqrt(power + epsilon), call.result_dtype(1)), statistics_shape(call))};
 }
 
 Value per_channel(const Call& call, std::string_view name, Value x) {
@@ -95,38 +105,57 @@ Value normalize_by_running_statistics(const Call& call) {
               call.result_dtype());
 }
 
-// `batch` holds a statistic for each channel, or for each sample and channel.
-void update_running_statistics(const Call& call, const Moments& batch, const SymInt& count) {
+// `latest` holds a statistic for each channel, or for each sample and channel.
+Value blended(const Call& call, std::string_view name, Value latest) {
   const double momentum = call.real("momentum");
-  const auto blend = [&](std::string_view name, Value latest) {
-    if (!call.has(name)) return;
-    const Value average = flatten(reduce(Combiner::kMean, latest, {0}));
-    call.write(name, call.tensor(name, average.dtype()) * (1 - momentum) + average * momentum);
-  };
-  blend("running_mean", batch.mean);
-  blend("running_var", batch.variance * count / (count - 1));
+  const Value average = flatten(reduce(Combiner::kMean, latest, {0}));
+  const Value old = call.tensor(name);
+  return cast(cast(old, average.dtype()) * (1 - momentum) + average * momentum, old.dtype());
+}
+
+// Some forms of batch norm give statistics or work space that are empty.
+void add_empty_results(const Call& call, Outputs& outputs, size_t count) {
+  while (outputs.size() < count) {
+    outputs.emplace_back(full(call.graph(), call.result_dtype(outputs.size()), {0}, 0));
+  }
+}
+
+// The "functional" forms give the running statistics as their last results, and leave their
+// arguments alone.
+Outputs with_running_statistics(const Call& call, Outputs outputs, Value mean, Value variance) {
+  const bool is_functional = call.node().target.ends_with("_functional.default");
+  add_empty_results(call, outputs, call.result_count() - (is_functional ? 2 : 0));
+  for (const auto& [name, latest] :
+       {std::pair("running_mean", mean), std::pair("running_var", variance)}) {
+    if (!call.has(name)) continue;
+    const Value updated = latest ? blended(call, name, latest) : call.tensor(name);
+    if (is_functional) {
+      outputs.emplace_back(updated);
+    } else {
+      call.write(name, updated);
+    }
+  }
+  return outputs;
 }
 
 Outputs normalize_by_own_statistics(const Call& call, bool includes_batch) {
   const Value x = widened(call.self());
   Dims dims = row_major(x.rank());
   std::erase_if(dims, [&](int dim) { return dim == 1 || (dim == 0 && !includes_batch); });
-  const Moments batch = moments(x, dims);
-  update_running_statistics(call, batch, product(permuted(x.shape(), dims)));
-  const Value inverse_deviation = rsqrt(batch.variance + call.real("eps"));
-  const Value result = with_channel_affine(call, (x - batch.mean) * inverse_deviation);
-  if (call.result_count() == 1) return result;
-  return {result, flatten(cast(batch.mean, call.result_dtype(1))),
-          flatten(cast(inverse_deviation, call.result_dtype(2)))};
+  const auto [mean, variance] = moments(x, dims);
+  const Value inverse_deviation = rsqrt(variance + call.real("eps"));
+  Outputs outputs = with_channel_affine(call, (x - mean) * inverse_deviation);
+  if (call.result_count() > 1) {
+    outputs.emplace_back(flatten(cast(mean, call.result_dtype(1))));
+    outputs.emplace_back(flatten(cast(inverse_deviation, call.result_dtype(2))));
+  }
+  const SymInt count = product(permuted(x.shape(), dims));
+  return with_running_statistics(call, outputs, mean, variance * count / (count - 1));
 }
 
 Outputs batch_norm(Call& call) {
   if (call.has("training") && call.flag("training")) return normalize_by_own_statistics(call, true);
-  Outputs outputs = normalize_by_running_statistics(call);
-  // Outside training, the saved statistics are empty.
-  for (size_t i = 1; i < call.result_count(); ++i)
-    outputs.emplace_back(full(call.graph(), call.result_dtype(i), {0}, 0));
-  return outputs;
+  return with_running_statistics(call, normalize_by_running_statistics(call), {}, {});
 }
 
 Outputs instance_norm(Call& call) {
@@ -149,7 +178,7 @@ OpRows normalization_ops() {
       {"layer_norm(input, normalized_shape, weight=None, bias=None, eps=1e-05, cudnn_enable=True)",
        layer_norm_layer},
       {"native_layer_norm(input, normalized_shape, weight, bias, eps)", layer_norm_layer},
-      {"rms_norm(input, normalized_shape, weight=None, eps=None)", rms_norm_layer},
+      {"rms_norm _fused_rms_norm(input, normalized_shape, weight=None, eps=None)", rms_norm_layer},
       {"group_norm(input, num_groups, weight=None, bias=None, eps=1e-05, cudnn_enabled=True)",
        [](Call& c) { return normalize_groups(c, c.size("num_groups")); }},
       {"native_group_norm(input, weight, bias, N, C, HxW, group, eps)",
@@ -157,14 +186,18 @@ OpRows normalization_ops() {
       {"batch_norm(input, weight, bias, running_mean, running_var, training, momentum, eps, "
        "cudnn_enabled)",
        batch_norm},
-      {"native_batch_norm _native_batch_norm_legit(input, weight, bias, running_mean, running_var, "
-       "training, momentum, eps)",
+      {"native_batch_norm _native_batch_norm_legit _native_batch_norm_legit_functional(input, "
+       "weight, "
+       "bias, running_mean, running_var, training, momentum, eps)",
        batch_norm},
       {"_native_batch_norm_legit.no_stats(input, weight, bias, training, momentum, eps)",
        batch_norm},
-      {"_native_batch_norm_legit_no_training(input, weight, bias, running_mean, running_var, "
-       "momentum, eps)",
+      {"_native_batch_norm_legit_no_training _batch_norm_no_update(input, weight, bias, "
+       "running_mean, running_var, momentum, eps)",
        batch_norm},
+      {"_batch_norm_with_update _batch_norm_with_update_functional(input, weight, bias, "
+       "running_mean, running_var, momentum, eps)",
+       [](Call& c) { return normalize_by_own_statistics(c, true); }},
       {"instance_norm(input, weight, bias, running_mean, running_var, use_input_stats, momentum, "
        "eps, cudnn_enabled)",
        instance_norm},

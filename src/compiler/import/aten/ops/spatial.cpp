@@ -1,96 +1,110 @@
-// Convolution and pooling.
-#include "compiler/ops/spatial.h"
-
+// Convolution, and its patches on their own.
 #include "compiler/error.h"
 #include "compiler/import/aten/call.h"
-#include "compiler/ops/reductions.h"
+#include "compiler/ops/assembly.h"
+#include "compiler/ops/patches.h"
 
 namespace rushlight::aten {
 namespace {
 
 // These ops also take one sample, with no batch dimension.
-Value batched(const Call& call, int axes, const std::function<Value(Value)>& op) {
+Value batched(const Call& call, int rank, const std::function<Value(Value)>& op) {
   const Value x = call.self();
-  return x.rank() == axes + 1 ? squeeze(op(unsqueeze(x, 0)), 0) : op(x);
+  return x.rank() == rank - 1 ? squeeze(op(unsqueeze(x, 0)), 0) : op(x);
 }
 
-Value convolution(Call& call) {
-  if (call.has("transposed") && call.flag("transposed"))
-    fail("transposed convolution is not supported");
-  const Value weight = call.tensor("weight");
-  const int axes = std::max(weight.rank() - 2, 0);
+WindowSteps steps_of(const Call& call, const Shape& window) {
+  const auto axes = static_cast<int>(window.size());
   WindowSteps steps = {call.sizes("stride", axes), call.sizes("dilation", axes)};
   if (!std::holds_alternative<std::string>(call.argument("padding").value)) {
     steps.pads_before = steps.pads_after = call.sizes("padding", axes);
-  } else {
-    for (int axis = 0; axis < axes; ++axis) {
-      const SymInt total =
-          call.text("padding") == "same" ? (weight.size(axis + 2) - 1) * steps.dilations[axis] : 0;
-      steps.pads_before.push_back(floor_div(total, 2));
-      steps.pads_after.push_back(total - floor_div(total, 2));
-    }
+    return steps;
   }
-  return batched(call, axes, [&](Value x) {
-    return conv(x, weight, call.optional_tensor("bias"), steps, call.integer("groups"));
+  for (int axis = 0; axis < axes; ++axis) {
+    const SymInt total =
+        call.text("padding") == "same" ? (window[axis] - 1) * steps.dilations[axis] : 0;
+    steps.pads_before.push_back(floor_div(total, 2));
+    steps.pads_after.push_back(total - floor_div(total, 2));
+  }
+  return steps;
+}
+
+// From [C, O / groups, ...] to [O, C / groups, ...].
+Value with_outputs_first(Value weight, int64_t groups) {
+  const Shape window = part_of(weight.shape(), 2, weight.rank());
+  const SymInt inputs = floor_div(weight.size(0), groups);
+  const Value grouped = reshape(weight, joined({groups, inputs, weight.size(1)}, window));
+  return reshape(transpose(grouped, 1, 2), joined({groups * weight.size(1), inputs}, window));
+}
+
+Value convolution(Call& call) {
+  const Value weight = call.tensor("weight");
+  if (weight.rank() < 3) fail("expected a weight of at least 3 dimensions");
+  const Value bias = call.optional_tensor("bias");
+  const int64_t groups = call.integer("groups");
+  WindowSteps steps = steps_of(call, part_of(weight.shape(), 2, weight.rank()));
+  if (call.has("transposed") ? !call.flag("transposed") : !call.has("output_padding")) {
+    return batched(call, weight.rank(),
+                   [&](Value x) { return conv(x, weight, bias, steps, groups); });
+  }
+  const Shape extra = call.sizes("output_padding", weight.rank() - 2);
+  for (size_t i = 0; i < extra.size(); ++i) steps.pads_after[i] = steps.pads_after[i] - extra[i];
+  return batched(call, weight.rank(), [&](Value x) {
+    return transposed_conv(x, with_outputs_first(weight, groups), bias, steps, groups);
   });
 }
 
-std::function<Outputs(Call&)> pooling(Combiner combiner, int axes) {
-  return [=](Call& call) {
-    const Shape window = call.sizes("kernel_size", axes);
-    const Shape padding = call.sizes("padding", axes);
-    const WindowSteps steps = {call.sizes("stride").empty() ? window : call.sizes("stride", axes),
-                               call.has("dilation") ? call.sizes("dilation", axes) : Shape(axes, 1),
-                               padding, padding};
-    const PoolOptions options = {
-        combiner, call.flag("ceil_mode"),
-        call.has("count_include_pad") && call.flag("count_include_pad"),
-        call.has("divisor_override") ? call.integer("divisor_override") : 0};
-    return batched(call, axes, [&](Value x) { return pool(x, window, steps, options); });
-  };
+Value image_to_columns(Call& call) {
+  const Shape window = call.sizes("kernel_size", 2);
+  return batched(call, 4, [&](Value x) {
+    if (x.rank() != 4) fail("expected 3 or 4 dimensions, found {}", x.rank());
+    const Value all = patches(x, window, steps_of(call, window));
+    return reshape(all, {x.size(0), x.size(1) * product(window), all.size(4) * all.size(5)});
+  });
 }
 
-std::function<Outputs(Call&)> adaptive_average(int axes) {
-  return [axes](Call& call) {
-    if (call.sizes("output_size", axes) != Shape(axes, 1))
-      fail("only an output size of 1 is supported");
-    const Dims all = row_major(call.self().rank());
-    return reduce(Combiner::kMean, call.self(),
-                  Dims(all.end() - std::min<ptrdiff_t>(axes, std::ssize(all)), all.end()));
-  };
+Value columns_to_image(Call& call) {
+  const Shape window = call.sizes("kernel_size", 2);
+  const Shape sizes = call.sizes("output_size", 2);
+  const WindowSteps steps = steps_of(call, window);
+  return batched(call, 3, [&](Value columns) {
+    Shape shape = joined({columns.size(0), floor_div(columns.size(1), product(window))}, window);
+    for (const int axis : {0, 1})
+      shape.push_back(window_count(sizes[axis], window[axis], steps, axis));
+    Value x = permute(reshape(widened(columns), shape), {0, 1, 4, 2, 5, 3});
+    for (const int axis : {0, 1}) {
+      const int dim = axis + 2;
+      const SymInt span = (window[axis] - 1) * steps.dilations[axis] + 1;
+      const Value zeros = full(x.graph(), x.dtype(), with_size(x.shape(), dim + 1, span), 0);
+      x = overlap_add(update_slice(zeros, x, dim + 1, 0, steps.dilations[axis]), dim,
+                      steps.strides[axis].value());
+      const SymInt& before = steps.pads_before[axis];
+      x = slice(pad(x, dim, 0, before + sizes[axis] - x.size(dim), 0), dim, before, sizes[axis]);
+    }
+    return cast(x, columns.dtype());
+  });
 }
 
 }  // namespace
 
 OpRows spatial_ops() {
-  using enum Combiner;
   return {
       {"conv1d conv2d conv3d(input, weight, bias=None, stride=1, padding=0, dilation=1, groups=1)",
        convolution},
       {"conv1d.padding conv2d.padding conv3d.padding(input, weight, bias=None, stride=1, "
        "padding='valid', dilation=1, groups=1)",
        convolution},
+      {"conv_transpose1d conv_transpose2d.input conv_transpose3d.input(input, weight, bias=None, "
+       "stride=1, padding=0, output_padding=0, groups=1, dilation=1)",
+       convolution},
       {"convolution(input, weight, bias, stride, padding, dilation, transposed, output_padding, "
        "groups)",
        convolution},
-      {"max_pool1d(self, kernel_size, stride=[], padding=0, dilation=1, ceil_mode=False)",
-       pooling(kMax, 1)},
-      {"max_pool2d(self, kernel_size, stride=[], padding=0, dilation=1, ceil_mode=False)",
-       pooling(kMax, 2)},
-      {"max_pool3d(self, kernel_size, stride=[], padding=0, dilation=1, ceil_mode=False)",
-       pooling(kMax, 3)},
-      {"avg_pool1d(self, kernel_size, stride=[], padding=0, ceil_mode=False, "
-       "count_include_pad=True)",
-       pooling(kMean, 1)},
-      {"avg_pool2d(self, kernel_size, stride=[], padding=0, ceil_mode=False, "
-       "count_include_pad=True, divisor_override=None)",
-       pooling(kMean, 2)},
-      {"avg_pool3d(self, kernel_size, stride=[], padding=0, ceil_mode=False, "
-       "count_include_pad=True, divisor_override=None)",
-       pooling(kMean, 3)},
-      {"adaptive_avg_pool1d(self, output_size)", adaptive_average(1)},
-      {"adaptive_avg_pool2d _adaptive_avg_pool2d(self, output_size)", adaptive_average(2)},
-      {"adaptive_avg_pool3d _adaptive_avg_pool3d(self, output_size)", adaptive_average(3)},
+      {"_convolution(input, weight, bias, stride, padding, dilation, transposed, output_padding, "
+       "groups, benchmark, deterministic, cudnn_enabled, allow_tf32)",
+       convolution},
+      {"im2col(self, kernel_size, dilation, padding, stride)", image_to_columns},
+      {"col2im(self, output_size, kernel_size, dilation, padding, stride)", columns_to_image},
   };
 }
 

@@ -60,12 +60,14 @@ Value linalg_norm(Call& call) {
 }
 
 // A `dim` of -1 does not count from the end here: it asks for the norm of the whole tensor.
-Value weight_norm(Call& call) {
+Outputs weight_norm(Call& call) {
   const Value direction = operand(call, "v");
   Dims dims = row_major(direction.rank());
   if (call.integer("dim") != -1) std::erase(dims, call.dim());
-  return cast(direction * (operand(call, "g") / vector_norm(direction, 2, dims)),
-              call.result_dtype());
+  const Value length = vector_norm(direction, 2, dims);
+  const Value result = cast(direction * (operand(call, "g") / length), call.result_dtype());
+  if (call.result_count() == 1) return result;
+  return {result, cast(length, call.result_dtype(1))};
 }
 
 Value logsumexp(Call& call) {
@@ -154,7 +156,7 @@ OpRows statistics_ops() {
       {"norm.ScalarOpt_dtype(self, p, dtype)", norm},
       {"norm.ScalarOpt_dim(self, p, dim, keepdim=False)", norm},
       {"norm.ScalarOpt_dim_dtype(self, p, dim, keepdim, dtype)", norm},
-      {"_weight_norm(v, g, dim=0)", weight_norm},
+      {"_weight_norm _weight_norm_interface(v, g, dim=0)", weight_norm},
       {"logsumexp special_logsumexp(self, dim, keepdim=False)", logsumexp},
       {"cosine_similarity(x1, x2, dim=1, eps=1e-08)", cosine_similarity},
       {"pairwise_distance(x1, x2, p=2.0, eps=1e-06, keepdim=False)",

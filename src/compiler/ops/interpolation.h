@@ -1,0 +1,15 @@
+// The weights that resizing and sampling give to the neighbours of a point.
+#pragma once
+
+#include "compiler/ir/graph.h"
+
+namespace rushlight {
+
+/// For the elements at 0 and 1, when the point is at `fraction`.
+Values linear_weights(Value fraction);
+/// For the elements at -1, 0, 1 and 2, with PyTorch's slope of -0.75.
+Values cubic_weights(Value fraction);
+/// Keys' cubic convolution kernel, which has `slope` at a distance of 1.
+Value cubic_filter(Value distance, double slope);
+
+}  // namespace rushlight

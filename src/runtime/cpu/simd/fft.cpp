@@ -1,0 +1,269 @@
+// Stockham's self-sorting FFT, and Bluestein's convolution for lengths with a large prime factor.
+//
+// Several rows are interleaved, so that each butterfly works on a run of adjacent floats. The runs
+// grow with every pass, which fills the vectors even for a single row.
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <numbers>
+
+#include "runtime/cpu/parallel.h"
+#include "runtime/cpu/simd/kernels.h"
+#include "runtime/cpu/simd/vector.h"
+
+RUSHLIGHT_BEGIN_ISA
+namespace {
+
+// Beyond this, a butterfly's square cost exceeds that of Bluestein's two longer transforms.
+constexpr int64_t kMaxRadix = 31;
+// Rows are interleaved only while their floats number at most this.
+constexpr int64_t kCachedFloats = 64 * 1024;
+
+struct Complex {
+  Vec real;
+  Vec imaginary;
+};
+
+RUSHLIGHT_INLINE Complex add(Complex a, Complex b) {
+  return {a.real + b.real, a.imaginary + b.imaginary};
+}
+RUSHLIGHT_INLINE Complex subtract(Complex a, Complex b) {
+  return {a.real - b.real, a.imaginary - b.imaginary};
+}
+RUSHLIGHT_INLINE Complex times(Complex a, Complex b) {
+  return {a.real * b.real - a.imaginary * b.imaginary,
+          mul_add(a.real, b.imaginary, a.imaginary * b.real)};
+}
+
+// Complex numbers in memory.
+struct Signal {
+  float* real;
+  float* imaginary;
+
+  Signal from(int64_t i) const { return {real + i, imaginary + i}; }
+  /// The transform of this, swapped again, is the inverse transform.
+  Signal swapped() const { return {imaginary, real}; }
+  RUSHLIGHT_INLINE Complex broadcast(int64_t i) const {
+    return {splat(real[i]), splat(imaginary[i])};
+  }
+  RUSHLIGHT_INLINE Complex read(int64_t i, const auto& lanes) const {
+    return {lanes.read(real + i), lanes.read(imaginary + i)};
+  }
+  RUSHLIGHT_INLINE void write(int64_t i, Complex value, const auto& lanes) const {
+    lanes.write(value.real, real + i);
+    lanes.write(value.imaginary, imaginary + i);
+  }
+  void set(int64_t i, double x, double y) const {
+    real[i] = static_cast<float>(x);
+    imaginary[i] = static_cast<float>(y);
+  }
+  void clear(int64_t count) const {
+    std::fill_n(real, count, 0.0F);
+    std::fill_n(imaginary, count, 0.0F);
+  }
+};
+
+class SignalPart {
+ public:
+  SignalPart(ScratchLayout& layout, int64_t count)
+      : real_(layout.add<float>(count)), imaginary_(layout.add<float>(count)) {}
+  Signal in(std::byte* scratch) const { return {real_.in(scratch), imaginary_.in(scratch)}; }
+
+ private:
+  ScratchLayout::Part<float> real_;
+  ScratchLayout::Part<float> imaginary_;
+};
+
+// 0 if no small one divides `length`.
+int64_t radix_of(int64_t length) {
+  if (length % 4 == 0) return 4;
+  for (int64_t radix = 2; radix <= kMaxRadix; ++radix) {
+    if (length % radix == 0) return radix;
+  }
+  return 0;
+}
+
+bool has_only_small_factors(int64_t length) {
+  while (const int64_t radix = radix_of(length)) length /= radix;
+  return length == 1;
+}
+
+// Transforms of one length, which has only small factors.
+class Stockham {
+ public:
+  /// Fills `roots` with the powers of e^(-2 pi i / length).
+  Stockham(int64_t length, Signal roots) : length_(length), roots_(roots) {
+    const double angle = -2 * std::numbers::pi / static_cast<double>(length);
+    const double cosine = std::cos(angle);
+    const double sine = std::sin(angle);
+    double x = 1;
+    double y = 0;
+    for (int64_t i = 0; i < length; ++i) {
+      roots.set(i, x, y);
+      const double next_y = x * sine + y * cosine;
+      x = x * cosine - y * sine;
+      y = next_y;
+    }
+  }
+
+  /// Transforms `width` interleaved rows. The two signals may trade their memory.
+  void run(Signal& data, Signal& spare, int64_t width) const {
+    for (int64_t done = 1; done < length_; std::swap(data, spare)) {
+      const int64_t radix = radix_of(length_ / done);
+      const int64_t run = done * width;
+      const int64_t count = length_ / done / radix;
+      for (int64_t i = 0; i < count; ++i) {
+        butterfly(radix, data.from(i * run), count * run, spare.from(i * radix * run), run,
+                  i * done);
+      }
+      done *= radix;
+    }
+  }
+
+ private:
+  // Transforms `radix` runs that lie `gap` apart, and turns result k by root `k * turn`.
+  RUSHLIGHT_INLINE void butterfly(int64_t radix, Signal from, int64_t gap, Signal to, int64_t run,
+                                  int64_t turn) const {
+    const int64_t root_step = length_ / radix;
+    for_each_vector(run, [&](int64_t at, const auto& lanes) RUSHLIGHT_INLINE_LAMBDA {
+      const auto get = [&](int64_t j)
+                           RUSHLIGHT_INLINE_LAMBDA { return from.read(at + j * gap, lanes); };
+      const auto put = [&](int64_t k, Complex sum) RUSHLIGHT_INLINE_LAMBDA {
+        to.write(at + k * run, k == 0 ? sum : times(sum, roots_.broadcast(k * turn)), lanes);
+      };
+      if (radix == 4) {
+        const Complex even = add(get(0), get(2));
+        const Complex odd = add(get(1), get(3));
+        const Complex a = subtract(get(0), get(2));
+        const Complex b = subtract(get(1), get(3));
+        put(0, add(even, odd));
+        put(1, {a.real + b.imaginary, a.imaginary - b.real});
+        put(2, subtract(even, odd));
+        put(3, {a.real - b.imaginary, a.imaginary + b.real});
+      } else if (radix == 2) {
+        put(0, add(get(0), get(1)));
+        put(1, subtract(get(0), get(1)));
+      } else {
+        // Results k and radix - k share their products.
+        for (int64_t k = 0; 2 * k < radix; ++k) {
+          Complex a = get(0);
+          Complex b = {zeros(), zeros()};
+          for (int64_t j = 1, power = k; 2 * j < radix; ++j) {
+            const Complex root = roots_.broadcast(power * root_step);
+            const Complex sum = add(get(j), get(radix - j));
+            const Complex difference = subtract(get(j), get(radix - j));
+            a = add(a, {sum.real * root.real, sum.imaginary * root.real});
+            b = add(b, {difference.real * root.imaginary, difference.imaginary * root.imaginary});
+            power += power + k < radix ? k : k - radix;
+          }
+          put(k, {a.real - b.imaginary, a.imaginary + b.real});
+          if (k > 0) put(radix - k, {a.real + b.imaginary, a.imaginary - b.real});
+        }
+      }
+    });
+  }
+
+  int64_t length_;
+  Signal roots_;
+};
+
+// Multiplies each of `width` interleaved rows by `factors`.
+void modulate(Signal data, Signal factors, int64_t count, int64_t width) {
+  for (int64_t i = 0; i < count; ++i) {
+    const FirstLanes lanes(width);
+    data.write(i * width, times(data.read(i * width, lanes), factors.broadcast(i)), lanes);
+  }
+}
+
+// With w[k] = e^(-pi i k^2 / length), the transform of x is w times x w convolved with 1 / w.
+// Fills `chirp` with w, and returns the transform of 1 / w, over its length.
+Signal prepare_chirp(const Stockham& transform, int64_t length, int64_t padded, Signal chirp,
+                     Signal filter, Signal spare) {
+  filter.clear(padded);
+  const double scale = 1 / static_cast<double>(padded);
+  for (int64_t k = 0; k < length; ++k) {
+    const double angle =
+        std::numbers::pi * static_cast<double>(k * k % (2 * length)) / static_cast<double>(length);
+    const double x = std::cos(angle);
+    const double y = std::sin(angle);
+    chirp.set(k, x, -y);
+    filter.set(k, x * scale, y * scale);
+    filter.set(k == 0 ? 0 : padded - k, x * scale, y * scale);
+  }
+  transform.run(filter, spare, 1);
+  return filter;
+}
+
+void interleave(const TensorView& x, int64_t first, int64_t width, float* to) {
+  const float* from = x.as<float>() + first * x.strides[0];
+  for (int64_t i = 0; i < x.sizes[1]; ++i, from += x.strides[1]) {
+    for (int64_t row = 0; row < width; ++row) *to++ = from[row * x.strides[0]];
+  }
+}
+
+void separate(const float* from, const TensorView& out, int64_t part, int64_t first,
+              int64_t width) {
+  for (int64_t row = 0; row < width; ++row) {
+    float* to = out.as<float>() + part * out.strides[0] + (first + row) * out.strides[1];
+    for (int64_t i = 0; i < out.sizes[2]; ++i) to[i * out.strides[2]] = from[i * width + row];
+  }
+}
+
+}  // namespace
+
+Status fft(const Call& call) {
+  const TensorView& out = call.outputs[0];
+  const int64_t rows = out.sizes[1];
+  const int64_t length = call.inputs[0].sizes[1];
+  const bool is_direct = has_only_small_factors(length);
+  const bool is_real = call.inputs.size() == 1;
+  const int64_t padded =
+      is_direct ? length : static_cast<int64_t>(std::bit_ceil<uint64_t>(2 * length - 1));
+  const int64_t most_rows =
+      std::clamp<int64_t>(kCachedFloats / padded, 1, std::min<int64_t>(rows, kLanes));
+
+  ScratchLayout layout;
+  const SignalPart data_part(layout, padded * most_rows);
+  const SignalPart spare_part(layout, padded * most_rows);
+  const SignalPart roots(layout, padded);
+  const SignalPart chirp_part(layout, is_direct ? 0 : length);
+  const SignalPart filter_part(layout, is_direct ? 0 : 2 * padded);
+  Workers workers(call, 6 * rows * padded);
+  RUSHLIGHT_TRY(workers.reserve(layout));
+
+  std::byte* shared = workers.scratch(0);
+  const Stockham transform(padded, roots.in(shared));
+  const Signal chirp = chirp_part.in(shared);
+  Signal filter = filter_part.in(shared);
+  if (!is_direct)
+    filter = prepare_chirp(transform, length, padded, chirp, filter, filter.from(padded));
+
+  workers.for_each(ceil_div(rows, most_rows), [&](int64_t task, std::byte* scratch) {
+    const int64_t first = task * most_rows;
+    const int64_t width = std::min(most_rows, rows - first);
+    Signal data = data_part.in(scratch);
+    Signal spare = spare_part.in(scratch);
+    if (is_real || !is_direct) data.clear(padded * width);
+    interleave(call.inputs[0], first, width, data.real);
+    if (!is_real) interleave(call.inputs[1], first, width, data.imaginary);
+    if (!is_direct) modulate(data, chirp, length, width);
+    transform.run(data, spare, width);
+    if (!is_direct) {
+      modulate(data, filter, padded, width);
+      data = data.swapped();
+      transform.run(data, spare, width);
+      data = data.swapped();
+      modulate(data, chirp, out.sizes[2], width);
+    }
+    if (is_real) {
+      // Rounding must not give these a sign, which would flip their angle between pi and -pi.
+      std::fill_n(data.imaginary, width, 0.0F);
+      if (length % 2 == 0) std::fill_n(data.imaginary + length / 2 * width, width, 0.0F);
+    }
+    separate(data.real, out, 0, first, width);
+    separate(data.imaginary, out, 1, first, width);
+  });
+  return {};
+}
+
+RUSHLIGHT_END_ISA

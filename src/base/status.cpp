@@ -7,7 +7,7 @@ namespace rushlight {
 
 void Status::append(std::string_view text) {
   const size_t count = std::min(text.size(), kCapacity - 1 - length_);
-  std::copy_n(text.data(), count, text_ + length_);
+  std::copy_n(text.begin(), count, text_ + length_);
   length_ = static_cast<uint16_t>(length_ + count);
   text_[length_] = '\0';
 }

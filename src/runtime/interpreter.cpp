@@ -131,7 +131,7 @@ Status Interpreter::explain(const schema::Failure& failure) const {
   for (const uint32_t source : span_of(failure.registers())) {
     const size_t slot = rest.find("{}");
     if (slot == std::string_view::npos) break;
-    status.append(std::string_view(rest.data(), slot));
+    status.append(std::string_view(rest.begin(), rest.begin() + slot));
     status.append(registers_[source]);
     rest.remove_prefix(slot + 2);
   }

@@ -58,7 +58,8 @@ class Rewriter {
   Values apply(Site& site) const {
     try {
       std::optional<Values> results = rule_(site).results;
-      return results ? std::move(*results) : site.graph.add(std::move(site.node));
+      if (results) return std::move(*results);
+      return site.graph.add(std::move(site.node));
     } catch (const CompileError& error) {
       fail("{} ({})", error.what(), describe(*site.original.source));
     }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <numeric>
+#include <ranges>
 
 namespace rushlight {
 namespace {
@@ -56,9 +57,9 @@ Strided Strided::dense(const Shape& sizes) {
 Strided Strided::dense(const Shape& sizes, const Dims& order) {
   Strided layout = {sizes, Shape(sizes.size()), 0};
   SymInt stride = 1;
-  for (auto dim = order.rbegin(); dim != order.rend(); ++dim) {
-    layout.strides[*dim] = stride;
-    stride = stride * sizes[*dim];
+  for (const int dim : std::views::reverse(order)) {
+    layout.strides[dim] = stride;
+    stride = stride * sizes[dim];
   }
   return layout;
 }
@@ -73,8 +74,8 @@ Dims Strided::order() const {
   Dims result = row_major(rank());
   Dims sorted = result;
   std::erase_if(sorted, is_free);
-  std::ranges::stable_sort(sorted, std::greater(),
-                           [&](int dim) { return std::abs(strides[dim].example()); });
+  std::ranges::sort(sorted, {},
+                    [&](int dim) { return std::pair(-std::abs(strides[dim].example()), dim); });
   auto next = sorted.begin();
   for (int& dim : result) {
     if (!is_free(dim)) dim = *next++;

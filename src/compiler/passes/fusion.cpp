@@ -1,5 +1,6 @@
 // The passes that save trips through memory by joining elementwise work to its producer.
 #include <algorithm>
+#include <ranges>
 
 #include "compiler/ir/rewrite.h"
 #include "compiler/ops/elementwise.h"
@@ -130,7 +131,7 @@ Value hoist_map(const Site& site) {
       for (const Node* view : views) input = undo(*view, input);
     }
     Value result = site.graph.add(std::move(hoisted)).front();
-    for (auto view = views.rbegin(); view != views.rend(); ++view) result = redo(**view, result);
+    for (const Node* view : std::views::reverse(views)) result = redo(*view, result);
     return result;
   }
   return {};

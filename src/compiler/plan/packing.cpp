@@ -20,7 +20,7 @@ constexpr size_t kMaxPairsPerBuffer = 64;
 std::vector<int> sorted_by(size_t count, const auto& key) {
   std::vector<int> order(count);
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, {}, key);
+  std::ranges::sort(order, {}, [&](int i) { return std::pair(key(i), i); });
   return order;
 }
 

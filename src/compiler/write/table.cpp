@@ -68,6 +68,7 @@ class MethodWriter {
   Offset<schema::Method> write() {
     const Method& signature = method_.signature;
     std::vector<Offset<schema::Input>> inputs;
+    inputs.reserve(signature.input_names.size());
     for (size_t i = 0; i < signature.input_names.size(); ++i) inputs.push_back(write_input(i));
     for (const Statement& statement : method_.statements) {
       std::visit([&](const auto& kind) { emit(kind); }, statement);
@@ -231,9 +232,11 @@ ProgramTable::ProgramTable(const LoweredProgram& program, size_t segment_count,
   FlatBufferBuilder out;
   SharedLists lists = {{out, schema::CreateKernel}, {out, schema::CreateSource}};
   std::vector<Offset<schema::Method>> methods;
+  methods.reserve(program.methods.size());
   for (const LoweredMethod& method : program.methods)
     methods.push_back(MethodWriter(out, lists, method).write());
   std::vector<Offset<schema::State>> states;
+  states.reserve(program.states.size());
   for (const auto& [name, initial] : program.states) {
     states.push_back(schema::CreateStateDirect(out, name.c_str(), initial->byte_count(),
                                                state_segments[states.size()]));

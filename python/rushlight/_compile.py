@@ -30,6 +30,8 @@ def compile(
     example_args: tuple[Any, ...] | None = None,
     *,
     backend: str = "cpu",
+    quantize: None = None,
+    calibration: None = None,
     fallback: bool = True,
     optimize: bool = True,
     share_state: bool = False,
@@ -41,12 +43,16 @@ def compile(
             or a dict from method names to any of those.
         example_args: Given these, `source` is the module.
         backend: "cpu", or "reference" for the plain scalar kernels.
+        quantize: Must be None: there are no quantization schemes.
+        calibration: Must be None, likewise.
         fallback: If false, a step that the backend has no kernel for is an error.
         optimize: If false, nothing is folded or fused.
         share_state: Whether methods that mutate a buffer of the same name use one copy of it.
     """
     if not isinstance(backend, str):
         raise Error(f"backend: expected a name, found {describe(backend)}")
+    if quantize is not None or calibration is not None:
+        raise Error("quantize and calibration: expected None, as this version does not quantize")
     methods = _name_methods(source if example_args is None else (source, example_args))
     options = backend, bool(fallback), bool(optimize), bool(share_state)
 

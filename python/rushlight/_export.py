@@ -27,9 +27,10 @@ def exported_program(source: Any) -> ExportedProgram | None:
         case (torch.nn.Module() as module, tuple() | list() | torch.Tensor() as args):
             try:
                 with _torch_lock:
-                    return torch.export.export(
-                        module, (args,) if isinstance(args, torch.Tensor) else tuple(args)
-                    )
+                    examples = (args,) if isinstance(args, torch.Tensor) else tuple(args)
+                    # Given one tensor twice, torch would trace a graph that reads one argument.
+                    apart = pytree.tree_map_only(torch.Tensor, torch.Tensor.detach, examples)
+                    return torch.export.export(module, apart)
             except Exception as error:
                 raise Error(f"torch.export failed on {type(module).__name__}: {error}") from error
     return None

@@ -37,6 +37,16 @@ auto naming(const std::string& origin, const Work& work) {
   }
 }
 
+// A broken invariant is our fault, but callers are promised one kind of exception.
+template <class Work>
+auto guarded(const Work& work) {
+  try {
+    return work();
+  } catch (const std::logic_error& error) {
+    fail("internal error: {}; please report it with the model", error.what());
+  }
+}
+
 SharedBytes contents_of(const ModelSource& source) {
   if (source.contents.bytes.data() != nullptr) return source.contents;
   auto file = MappedFile::open(source.path.c_str());
@@ -90,9 +100,7 @@ void refuse_fallbacks(const LoweredMethod& method, const Backend& backend) {
       backend.name, list);
 }
 
-}  // namespace
-
-CompiledProgram compile(std::span<const ModelSource> sources, const CompileOptions& options) {
+CompiledProgram compile_all(std::span<const ModelSource> sources, const CompileOptions& options) {
   const Backend& backend = find_backend(options.backend);
   const auto contents = std::make_shared<CompiledProgram::Contents>();
   Module module;
@@ -117,14 +125,22 @@ CompiledProgram compile(std::span<const ModelSource> sources, const CompileOptio
   return CompiledProgram(contents);
 }
 
+}  // namespace
+
+CompiledProgram compile(std::span<const ModelSource> sources, const CompileOptions& options) {
+  return guarded([&] { return compile_all(sources, options); });
+}
+
 CompiledProgram::CompiledProgram(std::shared_ptr<const Contents> contents)
     : contents_(std::move(contents)) {}
 
 void CompiledProgram::save(const std::filesystem::path& path) const {
-  write_rush_file(contents_->program, path);
+  guarded([&] { write_rush_file(contents_->program, path); });
 }
 
-SharedBytes CompiledProgram::serialize() const { return write_rush_bytes(contents_->program); }
+SharedBytes CompiledProgram::serialize() const {
+  return guarded([&] { return write_rush_bytes(contents_->program); });
+}
 
 std::vector<SharedTensor> CompiledProgram::sample_inputs(std::string_view method) const {
   const auto found = contents_->samples.find(method);

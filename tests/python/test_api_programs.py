@@ -177,3 +177,9 @@ print(model(numpy.zeros((4, 3), "float32"), numpy.arange(4))[1].tolist(), "torch
 """
     output = subprocess.check_output([sys.executable, "-c", script, pt2], text=True)
     assert output == "[1, 2, 3, 4] False\n"
+
+
+def test_one_example_tensor_for_two_arguments():
+    x, y = torch.ones(2), torch.full((2,), 5.0)
+    program = rushlight.compile(Function(lambda a, b: a - b * 2), (x, x), quantize=None)
+    assert program.load()(x, y).tolist() == [-9, -9]

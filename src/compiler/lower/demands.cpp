@@ -36,9 +36,12 @@ Dims order_wanted_of(const Node& node, size_t input, const Dims& result_order,
   return passes_order_on ? result_order : Dims();
 }
 
-// Parts are written before the concatenation's own checks run, so it must need none that are late.
+// Parts are written before the concatenation's own checks run, so no size may be read later.
 void offer_slots(const Node& concat, std::vector<Demand>& demands) {
-  if (product(concat.outputs[0].shape()).stage() > 0) return;
+  const auto waits_for_data = [](Value part) {
+    return std::ranges::any_of(part.shape(), [](const SymInt& size) { return size.stage() > 0; });
+  };
+  if (std::ranges::any_of(concat.inputs, waits_for_data)) return;
   SymInt start;
   for (const Value part : concat.inputs) {
     if (with_size(concat.outputs[0].shape(), concat.dim(), part.size(concat.dim())) ==

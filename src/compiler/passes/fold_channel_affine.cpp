@@ -15,6 +15,7 @@ namespace {
 using Channels = std::vector<float>;
 
 constexpr size_t kMaxViewsToConstant = 8;
+constexpr float kLargestFolded = 0x1p16F;
 
 // The value for each channel, if `x` is a view of a constant that varies along `dim` alone.
 std::optional<Channels> channel_values(Value x, int dim) {
@@ -93,9 +94,10 @@ Value fold_into(const Site& site, ScalarOp op, const Term& layer_leaf, const Ter
   std::optional<Channels> values = channel_values(site.node, other, *dim);
   if (!values) return {};
   for (float& value : *values) {
-    value = op == ScalarOp::kSub ? -value : op == ScalarOp::kDiv ? 1 / value : value;
-    // Zero times an infinite factor would be NaN where the model has none.
-    if (!std::isfinite(value)) return {};
+    // Zero times infinity would be NaN where the model has none, and a huge shift is there to
+    // round.
+    if (!(std::abs(value) < kLargestFolded)) return {};
+    if (op == ScalarOp::kSub) value = -value;
   }
 
   Node folded = *result.node();
@@ -116,9 +118,8 @@ Value fold(const Site& site) {
   const auto& terms = site.node.get<Expression>("expression");
   const Term& root = terms.back();
   const bool commutes = root.op == ScalarOp::kAdd || root.op == ScalarOp::kMul;
-  if (root.dtype != DType::kF32 ||
-      !(commutes || root.op == ScalarOp::kSub || root.op == ScalarOp::kDiv))
-    return {};
+  // A division stays: a mean of integers is exact, and a product with the reciprocal is not.
+  if (root.dtype != DType::kF32 || !(commutes || root.op == ScalarOp::kSub)) return {};
   const Term& left = terms[root.operands[0]];
   const Term& right = terms[root.operands[1]];
   const Value folded = fold_into(site, root.op, left, right);

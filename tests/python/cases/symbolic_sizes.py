@@ -175,3 +175,16 @@ def input_sizes_derived_from_one_dim() -> Case:
         [(torch.randn(k), torch.randn(k + 1), torch.randn(2 * k)) for k in (4, 10, 2)],
         ({0: n}, {0: n + 1}, {0: 2 * n}),
     )
+
+
+@case
+def cat_of_fixed_length_with_a_part_sized_by_data():
+    """The middle part is computed before the size that gives its place is known."""
+
+    class Model(torch.nn.Module):
+        def forward(self, x):
+            doubled = x * 2
+            kept = x[x > 0]
+            return torch.cat([kept, doubled, torch.zeros(8 - kept.shape[0])])
+
+    return Case(Model(), [(torch.randn(8),) for _ in range(3)])

@@ -241,11 +241,27 @@ bool pays(const Call& call, const ConvAttributes& conv) {
   return conv.groups == 1 && winograd_cost(weight, tile_count(out)) < direct_cost;
 }
 
+// Filters that were written, not trained, repeat a few values: ones that count a mask's cells, say.
+// Models rely on their sums being exact, which the transforms would spoil.
+bool looks_trained(const TensorView& weight) {
+  constexpr int kLeastDistinct = 12;
+  const auto sample = [&](int64_t channel) {
+    return weight.as<float>()[channel * weight.strides[1]];
+  };
+  int distinct = 0;
+  for (int64_t channel = 0; channel < std::min(weight.sizes[1], kPanelWidth); ++channel) {
+    int64_t first = 0;
+    while (first < channel && sample(first) != sample(channel)) ++first;
+    if (first == channel) ++distinct;
+  }
+  return distinct >= kLeastDistinct;
+}
+
 }  // namespace
 }  // namespace winograd
 
 std::optional<Status> try_winograd(const Call& call, const ConvAttributes& conv) {
-  if (!winograd::pays(call, conv)) return std::nullopt;
+  if (!winograd::pays(call, conv) || !winograd::looks_trained(call.inputs[1])) return std::nullopt;
   return winograd::Convolution(call, conv).run();
 }
 

@@ -86,7 +86,7 @@ Item element(Call& call) {
 // Nothing here lays tensors out as PyTorch does, so only strides that follow from the sizes, or
 // that never change, can be given.
 Strided eager_strides(const Call& call) {
-  const Strided example = call.eager_layout("self");
+  Strided example = call.eager_layout("self");
   if (is_static(call.self().shape())) return example;
   if (!Strided::dense(example.sizes, example.order()).is_same_as(example)) {
     fail("the strides of a dynamic tensor with gaps or an offset are not supported");

@@ -1,4 +1,4 @@
-"""einsum and its kin."""
+"""einsum, and small linear systems."""
 
 import torch
 from torch import Tensor
@@ -39,3 +39,15 @@ def einsum_and_meshgrid_give_views() -> Case:
         return tuple(view + 0 for view in views)
 
     return Case(Function(write), [(torch.randn(3, 3),)])
+
+
+@case
+def inverses_of_camera_matrices() -> Case:
+    """A zero on the diagonal needs a swap of rows."""
+
+    def invert(x: Tensor) -> tuple[Tensor, ...]:
+        return *torch.linalg.inv_ex(x), x.det(), *torch.linalg.solve_ex(x, x[0, 0] + 1)
+
+    mirror = 3 * torch.eye(4).flip(0)
+    calls = [(mirror + torch.rand(n, 4, 4) * (1 - torch.eye(4)),) for n in (3, 6)]
+    return Case(Function(invert), calls, (({0: Dim.AUTO},),))

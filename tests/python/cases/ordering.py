@@ -87,7 +87,9 @@ def searches_and_counts() -> Case:
 def unique_values_with_inverse_and_counts() -> Case:
     def count(x: Tensor) -> tuple[Tensor, ...]:
         runs = x.unique_consecutive(return_inverse=True, return_counts=True)
-        return *x.unique(return_inverse=True, return_counts=True), *runs, x.bincount(minlength=3)
+        rows = x.view(2, 6).unique(dim=1, return_inverse=True)
+        elements = x.unique(return_inverse=True, return_counts=True)
+        return *elements, *runs, *rows, x.bincount(minlength=3)
 
     return Case(Function(count), [(torch.randint(n, (12,)),) for n in (4, 1, 50)])
 

@@ -46,6 +46,17 @@ def repeats_and_shuffles() -> Case:
 
 
 @case
+def evenly_spaced_values() -> Case:
+    """For an integer result, the ends are truncated first."""
+
+    def space(x: Tensor) -> tuple[Tensor, ...]:
+        whole = [f(0.9, 3.7, 4, dtype=torch.int64) for f in (torch.linspace, torch.logspace)]
+        return *whole, x + torch.linspace(-1, 1, 5), x @ torch.eye(5, 3)
+
+    return Case(Function(space), [(torch.randn(2, 5),)])
+
+
+@case
 def as_strided_follows_eager_memory() -> Case:
     """Strides and offsets refer to PyTorch's memory, not to the tensor's own row-major order."""
 

@@ -17,6 +17,7 @@ target_sources(rushlight_compiler PRIVATE
   ops/functions.cpp
   ops/grid_sampling.cpp
   ops/indexing.cpp
+  ops/linear_systems.cpp
   ops/matrix.cpp
   ops/normalization.cpp
   ops/padding.cpp

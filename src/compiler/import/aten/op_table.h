@@ -68,6 +68,7 @@ OpRows fourier_ops();
 OpRows function_ops();
 OpRows grid_sampling_ops();
 OpRows indexing_ops();
+OpRows linear_system_ops();
 OpRows matrix_ops();
 OpRows normalization_ops();
 OpRows padding_ops();

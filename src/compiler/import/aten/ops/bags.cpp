@@ -13,7 +13,7 @@ enum class Mode : uint8_t { kSum, kMean, kMax };
 // The bag of each index, or `bags` for one that is in none.
 Value bag_of_each(const Call& call, Value indices, const SymInt& bags) {
   const Value starts = call.tensor("offsets", DType::kI64);
-  const SymInt count = indices.size(0);
+  const SymInt& count = indices.size(0);
   // Taken in order with 0 before and the count after, no offset may be below the one before it.
   const Value before = pad(starts, 0, 1, 0, 0);
   const Value after = pad(starts, 0, 0, 1, count);

@@ -45,10 +45,11 @@ Value arange(Call& call) {
       dtype);
 }
 
-// Evenly spaced values in float64. Each is counted from the nearer end, so both ends are exact.
-Value spaced(const Call& call, DType ends_dtype) {
+// Evenly spaced values in float64, between ends that are first converted to the result's dtype.
+// Each is counted from the nearer end, so both ends are exact.
+Value spaced(const Call& call) {
   const auto end_named = [&](std::string_view name) {
-    return cast(reshape(call.tensor(name, ends_dtype), {}), DType::kF64);
+    return cast(reshape(call.tensor(name, call.result_dtype()), {}), DType::kF64);
   };
   const SymInt count = call.size("steps");
   const Value step = (end_named("end") - end_named("start")) / max(count - 1, 1);
@@ -58,7 +59,7 @@ Value spaced(const Call& call, DType ends_dtype) {
 }
 
 Value logspace(Call& call) {
-  const Value exponents = spaced(call, DType::kF64);
+  const Value exponents = spaced(call);
   return cast(apply(ScalarOp::kPow, {call.tensor("base", DType::kF64), exponents}),
               call.result_dtype());
 }
@@ -119,7 +120,7 @@ OpRows creation_ops() {
       {"arange.start_step(start, end, step=1, " TENSOR_OPTIONS ")", arange},
       {"linspace linspace.Tensor_Tensor linspace.Tensor_Scalar linspace.Scalar_Tensor(start, end, "
        "steps, " TENSOR_OPTIONS ")",
-       [](Call& c) { return cast(spaced(c, c.result_dtype()), c.result_dtype()); }},
+       [](Call& c) { return cast(spaced(c), c.result_dtype()); }},
       {"logspace logspace.Tensor_Tensor logspace.Tensor_Scalar logspace.Scalar_Tensor(start, end, "
        "steps, base=10.0, " TENSOR_OPTIONS ")",
        logspace},

@@ -61,7 +61,7 @@ Labelled without_repeats(Labelled x) {
 }
 
 // Sums over each dimension whose label is not `needed`.
-Labelled keep_only(Labelled x, const Labels& needed) {
+Labelled keep_only(const Labelled& x, const Labels& needed) {
   Dims dims;
   for (const int label : x.labels) {
     if (!contains(needed, label)) dims.push_back(dim_of(x, label));

@@ -77,7 +77,7 @@ Value repeat_each(Call& call) {
 }
 
 Value rotate(Value x, int dim, const SymInt& shift) {
-  const SymInt size = x.size(dim);
+  const SymInt& size = x.size(dim);
   const SymInt moved = floor_mod(shift, max(size, 1));
   return concat({slice(x, dim, size - moved, moved), slice(x, dim, 0, size - moved)}, dim);
 }

@@ -102,25 +102,46 @@ Value repeat_by_counts(Call& call) {
   return take(x, dim, repeated_positions(call, expand(call.tensor("repeats"), {x.size(dim)})));
 }
 
-// One value for each run of equal elements, the run of each element, and the length of each run.
-Values runs_of(const Call& call, Value x) {
-  const SymInt size = x.size(0);
+// One row for each run of equal rows, the run of each row, and the length of each run.
+Values runs_of(const Call& call, Value rows) {
+  const SymInt& size = rows.size(0);
   const SymInt pairs = max(size - 1, 0);
-  const Value changes = ne(slice(x, 0, 1, pairs), slice(x, 0, 0, pairs));
-  const Value is_start = pad(changes, 0, size - pairs, 0, 1);
+  const Value changes = reduce(kSum, ne(slice(rows, 0, 1, pairs), slice(rows, 0, 0, pairs)), {1});
+  const Value is_start = pad(flatten(changes), 0, size - pairs, 0, 1);
   const Value starts = nonzero_positions(call, is_start);
   const Value ends = slice(pad(starts, 0, 0, 1, size), 0, 1, starts.size(0));
-  return {take(x, 0, starts), scan(kSum, cast(is_start, DType::kI64), 0) - 1, ends - starts};
+  return {take(rows, 0, starts), scan(kSum, cast(is_start, DType::kI64), 0) - 1, ends - starts};
 }
 
+// Dictionary order comes from a stable sort by each column in turn, from the last to the first.
+Value order_of_rows(Value rows) {
+  constexpr int64_t kMostColumns = 256;
+  if (!rows.size(1).is_constant() || rows.size(1).value() > kMostColumns) {
+    fail("expected slices of a fixed size of at most {} elements, found {}", kMostColumns,
+         to_string(rows.size(1)));
+  }
+  Value order = iota(rows.graph(), rows.size(0));
+  for (int64_t column = rows.size(1).value(); column-- > 0;) {
+    const Value keys = take(select(rows, 1, column), 0, order);
+    order = take(order, 0, sorted_positions(keys, 0, kAscending, rows.size(0)));
+  }
+  return order;
+}
+
+// Of elements, or with a "dim" of whole slices.
 std::function<Outputs(Call&)> unique(bool sorts_first) {
   return [sorts_first](Call& call) {
-    if (call.has("dim")) fail("a dim is not supported");
-    const Value x = flatten(call.self());
-    const Value order = sorts_first ? sorted_positions(x, 0, kAscending, x.size(0)) : Value();
-    Values results = runs_of(call, order ? take(x, 0, order) : x);
+    const bool has_dim = call.has("dim");
+    const Value x =
+        has_dim ? move_dim(at_least_vector(call.self()), call.dim(), 0) : flatten(call.self());
+    const Shape each = part_of(x.shape(), 1, x.rank());
+    const Value rows = reshape(x, {x.size(0), product(each)});
+    const Value order = sorts_first ? order_of_rows(rows) : Value();
+    Values results = runs_of(call, order ? take(rows, 0, order) : rows);
+    results[0] = move_dim(reshape(results[0], joined({results[0].size(0)}, each)), 0,
+                          has_dim ? call.dim() : 0);
     if (order) results[1] = scatter(order, 0, order, results[1]);
-    results[1] = reshape(results[1], call.self().shape());
+    if (!has_dim) results[1] = reshape(results[1], call.self().shape());
     // A result that was not asked for is empty, though the trace may give it a shape.
     for (size_t i = 1; i < results.size(); ++i) {
       const std::vector<RecordedSize>& recorded = call.result_meta(i).sizes;
@@ -165,6 +186,8 @@ OpRows sorting_ops() {
       {"repeat_interleave.self_Tensor(self, repeats, dim=None, output_size=None)",
        repeat_by_counts},
       {"_unique2(self, sorted=True, return_inverse=False, return_counts=False)", unique(true)},
+      {"unique_dim(self, dim, sorted=True, return_inverse=False, return_counts=False)",
+       unique(true)},
       {"unique_consecutive(self, return_inverse=False, return_counts=False, dim=None)",
        unique(false)},
   };

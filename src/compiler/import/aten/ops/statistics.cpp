@@ -127,7 +127,7 @@ Value cdist(Call& call) {
 // The upper triangle of the distances, row by row.
 Value pdist(Call& call) {
   const Value x = operand(call);
-  const SymInt rows = x.size(0);
+  const SymInt& rows = x.size(0);
   const SymInt pairs = floor_div(rows * (rows - 1), 2);
   const Value j = iota(call.graph(), rows);
   const Value i = unsqueeze(j, 1);

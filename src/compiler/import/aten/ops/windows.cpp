@@ -1,7 +1,7 @@
 // The window functions of signal processing.
 #include <numbers>
 
-#include "compiler/import/aten/call.h"
+#include "compiler/import/aten/ops/creation.h"
 
 namespace rushlight::aten {
 namespace {
@@ -30,14 +30,14 @@ Value bartlett(const Call& /*call*/, Value at) { return 2 * minimum(at, 1 - at);
 
 }  // namespace
 
-#define WINDOW_PARAMETERS \
-  "window_length, periodic=True, dtype=None, layout=None, device=None, pin_memory=None"
+#define WINDOW_PARAMETERS "window_length, periodic=True, " TENSOR_OPTIONS
 
 OpRows window_ops() {
   return {
       {"hann_window hann_window.periodic(" WINDOW_PARAMETERS ")", window(hann)},
       {"hamming_window hamming_window.periodic hamming_window.periodic_alpha "
-       "hamming_window.periodic_alpha_beta(" WINDOW_PARAMETERS ", alpha=0.54, beta=0.46)",
+       "hamming_window.periodic_alpha_beta(window_length, periodic=True, alpha=0.54, "
+       "beta=0.46, " TENSOR_OPTIONS ")",
        window(hamming)},
       {"blackman_window blackman_window.periodic(" WINDOW_PARAMETERS ")", window(blackman)},
       {"bartlett_window bartlett_window.periodic(" WINDOW_PARAMETERS ")", window(bartlett)},

@@ -208,6 +208,8 @@ def _is_like(found: Any, wanted: Any) -> bool:
     """Symbolic sizes are not compared: equal ones may be written differently."""
     if not isinstance(found, torch.Tensor) or not isinstance(wanted, torch.Tensor):
         return False
+    if found.layout != torch.strided or wanted.layout != torch.strided:
+        return False
     return (found.dtype, found.dim()) == (wanted.dtype, wanted.dim()) and all(
         a == b
         for a, b in zip(found.shape, wanted.shape, strict=True)

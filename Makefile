@@ -5,6 +5,7 @@
 #   make test-all  also older x86 CPUs, full-size and pretrained models, and `pip install`
 #   make sanitize  the C++ tests under ASan and UBSan
 #   make lint      clang-format, clang-tidy, ruff and mypy; `make format` fixes the layout
+#   make opinfo    all of PyTorch's OpInfo samples; `make test` runs a slice of them
 #   make bench     compare with other runtimes; ARGS="--help" lists the options
 #
 # `make dev` builds build/dev/bin/rushlight, and the Python package in build/dev/python. The
@@ -19,7 +20,7 @@ CXX_FILES := git ls-files -z --cached --others --exclude-standard '*.cpp' '*.h' 
 export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
 export CTEST_PARALLEL_LEVEL := $(JOBS)
 
-.PHONY: demo dev test test-all test-native test-arm64 test-old-x86 sanitize lint format bench clean
+.PHONY: demo dev test test-all test-native test-arm64 test-old-x86 sanitize lint format opinfo operators bench clean
 .NOTPARALLEL:
 
 demo:
@@ -77,6 +78,12 @@ format:
 	$(CXX_FILES) | xargs -0 clang-format-19 -i
 	$(PYTHON) -m ruff check --select I --fix
 	$(PYTHON) -m ruff format
+
+opinfo: dev
+	PYTHONPATH=build/dev/python:tests/python $(PYTHON) -m opinfo $(ARGS)
+
+operators: dev
+	PYTHONPATH=build/dev/python $(PYTHON) -m tools.operators
 
 bench: dev
 	PYTHONPATH="$(CURDIR)/build/dev/python" PATH="$(CURDIR)/build/dev/bin:$$PATH" \

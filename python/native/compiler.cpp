@@ -12,6 +12,7 @@
 #include "bindings.h"
 #include "cli/files.h"
 #include "cli/tensors.h"
+#include "compiler/import/aten/op_table.h"
 #include "compiler/write/atomic_file.h"
 
 namespace rushlight::python {
@@ -56,6 +57,16 @@ nb::bytes to_bytes(const SharedBytes& image) {
   return nb::bytes(image.bytes.data(), image.bytes.size());
 }
 
+/// Each row's schema, and whether it takes real and complex tensors.
+std::vector<std::tuple<std::string, bool, bool>> op_rows() {
+  std::vector<std::tuple<std::string, bool, bool>> rows;
+  for (const aten::Op& op : aten::all_ops()) {
+    rows.emplace_back(op.row.schema, op.row.on_complex != aten::OnComplex::kOnly,
+                      op.row.on_complex != aten::OnComplex::kRefuse);
+  }
+  return rows;
+}
+
 }  // namespace
 
 void bind_compiler(nb::module_& module) {
@@ -64,6 +75,9 @@ void bind_compiler(nb::module_& module) {
       .def_static("from_bytes", from_bytes)
       .def("to_bytes", to_bytes)
       .def("save", save, WithoutGil());
+  module.def("op_rows", op_rows);
+  module.def("has_op",
+             [](const std::string& target) { return aten::find_op(target, false).op != nullptr; });
   module.def("compile", compile_now, nb::arg("archives"), nb::arg("backend"), nb::arg("fallback"),
              nb::arg("optimize"), nb::arg("share_state"), nb::arg("spill").none(), WithoutGil());
 }

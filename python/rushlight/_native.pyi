@@ -26,6 +26,12 @@ def compile(
     Given `spill`, the image is written there and mapped, and the file may then be deleted.
     """
 
+def op_rows() -> list[tuple[str, bool, bool]]:
+    """Each row of the compiler's op table: its schema, and if it takes real and complex tensors."""
+
+def has_op(target: str, /) -> bool:
+    """Whether a row translates an op, such as "aten.add_.Tensor", for real tensors."""
+
 class Model:
     def __init__(self, source: Image | str, threads: int, isa: str, /) -> None: ...
     def run(self, method: int, inputs: list[Any], /) -> list[NDArray[Any]]:

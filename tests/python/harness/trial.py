@@ -31,6 +31,8 @@ class Trial:
 
     def __init__(self, case: Case) -> None:
         self.case = case
+        # Exporting can leave traced tensors in a model's attributes, so eager has its own.
+        self._untraced = copy.deepcopy(case.model)
         self.expected = self._run_eagerly(case.inputs)
 
     @functools.cached_property
@@ -72,7 +74,7 @@ class Trial:
     @torch.no_grad()
     def _run_eagerly(self, inputs: Iterable[tuple[Any, ...]]) -> list[Outcome]:
         # The exported program shares the model's tensors, so eager advances a copy's state.
-        model = copy.deepcopy(self.case.model)
+        model = copy.deepcopy(self._untraced)
         # An output may be a view of state that the next call overwrites, so it is cloned.
         return [
             Outcome(pytree.tree_map_only(torch.Tensor, torch.clone, model(*args)), args)

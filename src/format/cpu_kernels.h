@@ -16,7 +16,7 @@ inline constexpr std::string_view kTake = "take";
 inline constexpr std::string_view kGather = "gather";
 /// With a combiner other than kReplace, only float32, int64 or bool.
 inline constexpr std::string_view kScatter = "scatter";
-/// Any expression without a float64 term.
+/// Any expression in which neither the result nor work on the inputs is in float64.
 inline constexpr std::string_view kMap = "map";
 
 // float32, int64 or bool.

@@ -28,6 +28,7 @@ def kernels_of(program):
         recurrent.recurrent_layers,
         resampling.adaptive_pooling,
         resampling.antialiased_interpolation,
+        resampling.interpolation_at_any_size,
         signals.log_mel_front_end,
         signals.rotary_embedding_by_complex_numbers,
     ],

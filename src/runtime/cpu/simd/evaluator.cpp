@@ -107,12 +107,32 @@ void fill(void* run, int64_t count, DType dtype, Scalar value) {
   }
 }
 
+// The term's value, if its operands among `earlier` are constants.
+std::optional<Scalar> value_of(Term term, const Term* earlier, std::span<const int64_t> sizes) {
+  if (term.op == ScalarOp::kInput || term.op == ScalarOp::kConstant) return std::nullopt;
+  std::array<Term, 4> alone;
+  const int arity = info_of(term.op).arity;
+  for (int i = 0; i < arity; ++i) {
+    alone[i] = earlier[term.operands[i]];
+    if (alone[i].op != ScalarOp::kConstant) return std::nullopt;
+    term.operands[i] = static_cast<uint8_t>(i);
+  }
+  alone[arity] = term;
+  return reference::evaluate(std::span(alone).first(arity + 1), {}, sizes);
+}
+
 }  // namespace
 
 Evaluator::Evaluator(ExpressionView terms, std::span<const int64_t> sizes, ScratchLayout& layout)
-    : terms_(terms),
-      sizes_(sizes),
-      registers_(layout.add<int64_t>(terms.size() * kRegisterPitch)) {}
+    : terms_(storage_.data(), terms.size()),
+      registers_(layout.add<int64_t>(terms.size() * kRegisterPitch)) {
+  for (size_t i = 0; i < terms.size(); ++i) {
+    const std::optional<Scalar> value = value_of(terms[i], storage_.data(), sizes);
+    storage_[i] =
+        value ? Term{.op = ScalarOp::kConstant, .dtype = terms[i].dtype, .immediate = *value}
+              : terms[i];
+  }
+}
 
 void Evaluator::run(const Plane* inputs, const Plane& out, int64_t rows, int64_t columns,
                     std::byte* scratch) const {
@@ -128,8 +148,7 @@ void Evaluator::run(const Plane* inputs, const Plane& out, int64_t rows, int64_t
       const bool is_transposed = inputs[slot].row_stride == 1 && inputs[slot].column_stride > 1;
       if (is_transposed && rows > 1) width = std::min(width, kTransposedWidth);
     } else if (info_of(term.op).arity == 0) {
-      fill(register_of(i), std::min(rows * columns, kTileSize), term.dtype,
-           term.op == ScalarOp::kSize ? Scalar::of_integer(sizes_[slot]) : term.immediate);
+      fill(register_of(i), std::min(rows * columns, kTileSize), term.dtype, term.immediate);
     }
   }
 

@@ -2,6 +2,7 @@
 // elements, which stay in the first-level cache.
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <span>
 
@@ -35,8 +36,8 @@ class Evaluator {
   Status status() const;
 
  private:
-  ExpressionView terms_;
-  std::span<const int64_t> sizes_;
+  std::array<Term, kMaxTerms> storage_;
+  ExpressionView terms_;  // With each term that reads no input worked out, as a constant.
   ScratchLayout::Part<int64_t> registers_;
   mutable std::atomic<bool> divided_by_zero_ = false;
 };

@@ -27,8 +27,8 @@ Value patches(Value x, const Shape& window, const WindowSteps& steps) {
 
 Value overlap_add(Value pieces, int dim, int64_t step) {
   if (step <= 0) fail("expected a positive step, found {}", step);
-  const SymInt count = pieces.size(dim);
-  const SymInt length = pieces.size(dim + 1);
+  const SymInt& count = pieces.size(dim);
+  const SymInt& length = pieces.size(dim + 1);
   // The same block of `step` elements in each piece overlaps none of the others.
   const int64_t blocks = ceil_div(length, step).value();
   const Value whole = pad(pieces, dim + 1, 0, blocks * step - length, 0);

@@ -176,6 +176,7 @@ Value decompose_transposed_conv(const Node& node) {
     return {};
   }
   std::vector<PhasedAxis> axes;
+  axes.reserve(steps.strides.size());
   for (int axis = 0; axis < std::ssize(steps.strides); ++axis) axes.emplace_back(node, axis);
   Values parts;
   for (const PhaseRun& run : phase_runs(node, axes)) parts.push_back(convolve_run(node, axes, run));

@@ -11,7 +11,7 @@ import pytest
 @pytest.mark.parametrize(
     "arguments",
     [
-        pytest.param(["--slice", "80"], id="slice"),
+        pytest.param(["--slice", "60"], id="slice"),
         pytest.param([], id="all", marks=pytest.mark.full),
     ],
 )

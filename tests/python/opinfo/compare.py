@@ -118,6 +118,8 @@ def _is_within_rounding(sample: Sample, position: int, found: Tensor) -> Tensor:
         return nowhere
     precise, *others = (x.double() for x in results)
     noise = torch.stack([(x - precise).abs() for x in others]).amax(0).nan_to_num(0, 0, 0)
+    # With more than half of the digits gone, the runs may not be of the same function at all.
+    noise[noise > precise.nan_to_num(0, 0, 0).abs().max() * 2.0**-12] = 0
     relative, absolute = TOLERANCES[found.dtype]
     return (found - precise).abs() <= 4 * noise + absolute + relative * precise.abs()
 

@@ -69,7 +69,7 @@ class Sample:
 
     @functools.cached_property
     def precise(self) -> list[Any] | None:
-        """Eager's results with float64 in place of float32."""
+        """Eager's results with the inputs in float64."""
         return self._run_in_float64(lambda x: x)
 
     @functools.cached_property
@@ -103,7 +103,9 @@ class Sample:
         return f"{self.op.full_name} #{self.index} {arguments}".replace("'", "")
 
     def _run_in_float64(self, change: Callable[[Tensor], Tensor]) -> list[Any] | None:
-        tensors = [change(x.double()) if x.dtype == torch.float32 else x for x in self.tensors()]
+        # An op that gives floats for integers converts them first.
+        converted = torch.float32, self.dtype
+        tensors = [change(x.double()) if x.dtype in converted else x for x in self.tensors()]
         return self._run_eagerly(tensors)
 
     def _run_eagerly(self, tensors: Sequence[Tensor]) -> list[Any] | None:

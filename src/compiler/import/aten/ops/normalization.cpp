@@ -154,6 +154,8 @@ Outputs normalize_by_own_statistics(const Call& call, bool includes_batch) {
 }
 
 Outputs batch_norm(Call& call) {
+  // PyTorch copies an empty input before it looks for its channels.
+  if (call.result_count() == 1 && product(call.self().shape()) == 0) return call.self();
   if (call.has("training") && call.flag("training")) return normalize_by_own_statistics(call, true);
   return with_running_statistics(call, normalize_by_running_statistics(call), {}, {});
 }

@@ -32,9 +32,8 @@ std::vector<View> unbind(Call& call) {
   const SymInt size = call.self().size(call.dim());
   call.require(equal(size, call.result_count()),
                "unbind was traced with a size of {}, but it is {}", {call.result_count(), size});
-  std::vector<View> views;
-  for (size_t i = 0; i < call.result_count(); ++i)
-    views.push_back(select_view(call.dim(), i, size));
+  std::vector<View> views(call.result_count());
+  for (size_t i = 0; i < views.size(); ++i) views[i] = select_view(call.dim(), i, size);
   return views;
 }
 

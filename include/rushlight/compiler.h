@@ -1,7 +1,6 @@
 // Compiles `.pt2` files. Unlike the runtime, the compiler reports failures by exception.
 #pragma once
 
-#include <cstddef>
 #include <filesystem>
 #include <memory>
 #include <span>
@@ -10,21 +9,9 @@
 #include <vector>
 
 #include "rushlight/compile_error.h"
-#include "rushlight/tensor.h"
+#include "rushlight/shared.h"
 
 namespace rushlight {
-
-/// Bytes that stay valid as long as `owner` is held.
-struct SharedBytes {
-  std::span<const std::byte> bytes;
-  std::shared_ptr<const void> owner;
-};
-
-/// A tensor that stays valid as long as `owner` is held.
-struct SharedTensor {
-  TensorView view;
-  std::shared_ptr<const void> owner;
-};
 
 /// A `.pt2` archive and the method that it becomes.
 struct ModelSource {

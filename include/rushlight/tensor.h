@@ -29,7 +29,10 @@ std::optional<DType> dtype_named(std::string_view name);
 /// How an index becomes an address. The numbers are stored in `.rush` files: append only.
 enum class Layout : uint8_t {
   kStrided,  ///< The sum of index times stride. All inputs and outputs are strided.
-  kPanels,   ///< Weights packed by the compiler for the tuned kernels.
+  // Weights packed by the compiler for the tuned kernels.
+  kPanels,
+  kDotPanels,
+  kNibblePanels,
 };
 
 /// Models may use rank 8; the rest is room for the views that the compiler adds.

@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <string_view>
 
-#include "rushlight/compiler.h"
+#include "rushlight/shared.h"
 
 namespace rushlight::cli {
 

@@ -7,8 +7,8 @@
 #include <utility>
 #include <vector>
 
-#include "rushlight/compiler.h"
 #include "rushlight/program.h"
+#include "rushlight/shared.h"
 
 namespace rushlight::cli {
 

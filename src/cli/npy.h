@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "rushlight/compiler.h"
+#include "rushlight/shared.h"
 
 namespace rushlight::cli {
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "rushlight/compiler.h"
+#include "rushlight/shared.h"
 
 namespace rushlight::cli {
 

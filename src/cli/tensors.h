@@ -6,7 +6,7 @@
 #include <span>
 #include <string>
 
-#include "rushlight/compiler.h"
+#include "rushlight/shared.h"
 
 namespace rushlight::cli {
 

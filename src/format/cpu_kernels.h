@@ -36,7 +36,8 @@ inline constexpr std::string_view kAttention = "attention";
 /// Only the output needs the unit stride.
 inline constexpr std::string_view kMatmul = "matmul";
 
-// float32, with the weight in panels. An epilogue gives float32 and is one that kMap would take.
+// float32, with the weight in kPanels. An epilogue gives float32 and is one that kMap would take.
+// kLinear and kConv2d also take a weight of float16 in kPanels, or of bfloat16 in kDotPanels.
 
 /// Unit stride along the last dimension of x and the output.
 inline constexpr std::string_view kLinear = "linear";
@@ -57,5 +58,26 @@ inline constexpr std::string_view kRecurrence = "recurrence";
 
 /// float32.
 inline constexpr std::string_view kFft = "fft";
+
+// Quantized ops. Scales are in kPanels, and weight sums have unit stride. With more than one group
+// of scales, the group size is a multiple of kGroupMultiple. An epilogue gives float32 or int8.
+inline constexpr int kGroupMultiple = 8;
+
+/// Unit stride along the last dimension of x and the first output.
+inline constexpr std::string_view kQuantizeRows = "quantize_rows";
+/// The same strides, and the weight in kDotPanels or kNibblePanels.
+inline constexpr std::string_view kIntegerLinear = "integer_linear";
+/// The same, with an epilogue that gives float32.
+inline constexpr std::string_view kDequantizingLinear = "dequantizing_linear";
+/// The weight and its scales are in any layout. Unit stride along the output's last dimension.
+inline constexpr std::string_view kDequantizingTake = "dequantizing_take";
+// As their float32 namesakes, with float32 scales. The depthwise weight is in kPanels, and the
+// others are in kDotPanels.
+inline constexpr std::string_view kIntegerConv2d = "integer_conv2d";
+inline constexpr std::string_view kIntegerDepthwiseConv2d = "integer_depthwise_conv2d";
+inline constexpr std::string_view kIntegerStemConv2d = "integer_stem_conv2d";
+inline constexpr std::string_view kIntegerPool2d = "integer_pool2d";
+/// The table has unit stride.
+inline constexpr std::string_view kLookup = "lookup";
 
 }  // namespace rushlight::cpu_kernel

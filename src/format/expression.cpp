@@ -1,5 +1,7 @@
 #include "format/expression.h"
 
+#include <algorithm>
+
 namespace rushlight {
 namespace {
 
@@ -20,6 +22,13 @@ bool has_valid_operands(const Term& term, ExpressionView earlier) {
     if (term.operands[i] >= (i < info.arity ? earlier.size() : 1)) return false;
   }
   if (info.arity == 0 || term.op == ScalarOp::kCast) return true;
+  if (term.op == ScalarOp::kQuantize || term.op == ScalarOp::kDequantize) {
+    const auto operand = [&](int i) { return earlier[term.operands[i]].dtype; };
+    const bool quantizes = term.op == ScalarOp::kQuantize;
+    return (quantizes ? term.dtype : operand(0)) == DType::kI8 &&
+           (quantizes ? operand(0) : term.dtype) == DType::kF32 && operand(1) == DType::kF32 &&
+           operand(2) == DType::kF32;
+  }
   const DType common = is_comparison(term.op) ? earlier[term.operands[0]].dtype : term.dtype;
   if (is_comparison(term.op) && term.dtype != DType::kBool) return false;
   for (int i = 0; i < info.arity; ++i) {
@@ -30,6 +39,14 @@ bool has_valid_operands(const Term& term, ExpressionView earlier) {
 }
 
 }  // namespace
+
+size_t highest_input(ExpressionView terms) {
+  int64_t highest = 0;
+  for (const Term& term : terms) {
+    if (term.op == ScalarOp::kInput) highest = std::max(highest, term.immediate.integer());
+  }
+  return static_cast<size_t>(highest);
+}
 
 bool is_well_formed(ExpressionView terms, std::span<const DType> inputs, size_t size_count) {
   if (terms.size() > kMaxTerms || inputs.size() > kMaxExpressionInputs) return false;

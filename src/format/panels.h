@@ -1,34 +1,76 @@
-// Layout::kPanels: weights packed so that one file suits every vector width.
+// Weights packed so that one file suits every vector width.
 //
-// The first dimension (output channels) is cut into panels of 16, the last one padded with zeros,
-// and a panel's 16 channels are adjacent in memory. `strides[0]` is the distance between panels;
-// the other strides are ordinary. Within a panel the second dimension (input channels) is
-// innermost: a linear weight [N, K] is stored as [N/16][K][16], and a convolution weight
-// [O, I, H, W] as [O/16][H][W][I][16].
+// The first dimension (output channels) is cut into panels of 16, and a panel's 16 channels are
+// adjacent lanes of one line. A lane holds one or more consecutive elements of the second dimension
+// (input channels), which is innermost. For a linear weight [N, K] and a convolution weight
+// [O, I, H, W]:
+//
+//   kPanels        any dtype       [N/16][K][16]        [O/16][H][W][I][16]
+//   kDotPanels     int8            [N/16][K/4][16][4]   [O/16][H][W][I/4][16][4]
+//                  bfloat16        [N/16][K/2][16][2]   [O/16][H][W][I/2][16][2]
+//   kNibblePanels  int8, -8 to 7   [N/16][K/8][16][4]   Byte j of a lane has element j, plus 8, in
+//                                                       its low half and element j + 4 in its high.
+//
+// The last panel and the last line are padded with the value zero. `strides[0]` is the distance
+// between panels and `strides[1]` that between lines; the other strides are ordinary.
 #pragma once
 
 #include <cstdint>
 #include <span>
 
 #include "base/arithmetic.h"
+#include "base/scalar.h"
 #include "rushlight/tensor.h"
 
 namespace rushlight {
 
 inline constexpr int64_t kPanelWidth = 16;
+/// What is added to a 4-bit weight to store it.
+inline constexpr int kNibbleBias = 8;
 
-/// Where output channel `channel` of a weight starts, in elements, in either layout.
+/// How much of a line one lane takes, counted in the weight's dtype.
+constexpr int64_t lane_size(Layout layout, DType dtype) {
+  return layout == Layout::kDotPanels || layout == Layout::kNibblePanels ? 4 / size_of(dtype) : 1;
+}
+
+/// How many input channels one lane holds.
+constexpr int64_t lane_depth(Layout layout, DType dtype) {
+  return lane_size(layout, dtype) * (layout == Layout::kNibblePanels ? 2 : 1);
+}
+
+constexpr bool suits(Layout layout, DType dtype) {
+  switch (layout) {
+    case Layout::kStrided:
+    case Layout::kPanels: return true;
+    case Layout::kDotPanels: return dtype == DType::kI8 || dtype == DType::kBF16;
+    case Layout::kNibblePanels: return dtype == DType::kI8;
+  }
+  return false;
+}
+
+/// Where output channel `channel` of a weight starts, in elements, in any layout.
 inline int64_t channel_offset(const TensorView& weight, int64_t channel) {
   if (weight.layout == Layout::kStrided) return channel * weight.strides[0];
-  return channel / kPanelWidth * weight.strides[0] + channel % kPanelWidth;
+  return channel / kPanelWidth * weight.strides[0] +
+         channel % kPanelWidth * lane_size(weight.layout, weight.dtype);
+}
+
+/// Input channel `k` of a weight in any layout. `start` is the offset of its other dimensions.
+inline Scalar load_weight(const TensorView& weight, int64_t start, int64_t k) {
+  const int64_t size = lane_size(weight.layout, weight.dtype);
+  const int64_t depth = lane_depth(weight.layout, weight.dtype);
+  const Scalar stored = load(weight, start + k / depth * weight.strides[1] + k % size);
+  if (weight.layout != Layout::kNibblePanels) return stored;
+  return Scalar::of_integer((stored.integer() >> (k % depth / size * 4) & 0xF) - kNibbleBias);
 }
 
 /// A packed weight of `shape`, whose rank is at least 2, at `data`.
-inline TensorView panel_view(void* data, DType dtype, std::span<const int64_t> shape) {
+inline TensorView panel_view(void* data, DType dtype, std::span<const int64_t> shape,
+                             Layout layout = Layout::kPanels) {
   TensorView view = TensorView::dense(data, dtype, shape);
-  view.layout = Layout::kPanels;
-  view.strides[1] = kPanelWidth;
-  int64_t stride = kPanelWidth * shape[1];
+  view.layout = layout;
+  view.strides[1] = kPanelWidth * lane_size(layout, dtype);
+  int64_t stride = view.strides[1] * ceil_div(shape[1], lane_depth(layout, dtype));
   for (int dim = view.rank - 1; dim >= 2; --dim) {
     view.strides[dim] = stride;
     stride *= shape[dim];
@@ -37,7 +79,7 @@ inline TensorView panel_view(void* data, DType dtype, std::span<const int64_t> s
   return view;
 }
 
-/// How many elements a packed weight occupies, padding included.
+/// How many elements of its dtype a packed weight occupies, padding included.
 inline int64_t packed_element_count(const TensorView& weight) {
   return ceil_div(weight.sizes[0], kPanelWidth) * weight.strides[0];
 }

@@ -22,6 +22,7 @@ add_library(rushlight_core STATIC
   reference/matrix.cpp
   reference/normalization.cpp
   reference/ordering.cpp
+  reference/quantized.cpp
   reference/recurrence.cpp
   reference/reduction.cpp
   reference/scalar_ops.cpp

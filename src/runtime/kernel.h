@@ -13,7 +13,7 @@
 namespace rushlight {
 
 /// The most tensors, and the most integers, that one call takes.
-inline constexpr int kMaxOperands = 12;
+inline constexpr int kMaxOperands = 16;
 inline constexpr int kMaxIntegers = 32;
 
 /// The arguments of one step. runtime/reference/kernels.h says what they are for each op.
@@ -31,6 +31,31 @@ struct Call {
   Executor* executor = nullptr;
   /// Temporary memory for this call, shared by its threads. Reserve it before they start.
   Block* scratch = nullptr;
+
+  /// What an epilogue reads besides the kernel's own result: the last of the inputs.
+  std::span<const TensorView> epilogue_inputs() const {
+    return inputs.last(highest_input(expression));
+  }
+};
+
+/// The leading inputs of `integer_linear` and `integer_conv`.
+struct IntegerOperands {
+  explicit IntegerOperands(const Call& call)
+      : x(call.inputs[0]),
+        weight(call.inputs[1]),
+        bias(call.inputs[2]),
+        scales(call.inputs[3]),
+        weight_sums(call.inputs[4]),
+        x_scale(call.inputs[5]),
+        x_zero(call.inputs[6]) {}
+
+  const TensorView& x;
+  const TensorView& weight;
+  const TensorView& bias;
+  const TensorView& scales;
+  const TensorView& weight_sums;
+  const TensorView& x_scale;
+  const TensorView& x_zero;
 };
 
 struct Kernel {

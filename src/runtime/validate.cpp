@@ -5,6 +5,7 @@
 
 #include "base/checksum.h"
 #include "format/header.h"
+#include "format/panels.h"
 #include "format/schema.h"
 #include "runtime/kernel.h"
 
@@ -102,8 +103,9 @@ class MethodValidator {
     const size_t count = tensor.registers()->size();
     const auto layout = static_cast<Layout>(tensor.layout());
     return tensor.dtype() < kDTypeCount && tensor.block() < block_count(tensor.space()) &&
-           (layout == Layout::kStrided || (layout == Layout::kPanels && count / 2 >= 2)) &&
-           count % 2 == 1 && count / 2 <= kMaxRank && all_below(tensor.registers(), registers());
+           suits(layout, static_cast<DType>(tensor.dtype())) &&
+           (layout == Layout::kStrided || count / 2 >= 2) && count % 2 == 1 &&
+           count / 2 <= kMaxRank && all_below(tensor.registers(), registers());
   }
 
   bool is_writable(uint32_t index) const {

@@ -7,7 +7,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "rushlight/compiler.h"
+#include "rushlight/shared.h"
 
 namespace rushlight {
 

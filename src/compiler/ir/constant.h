@@ -8,7 +8,7 @@
 
 #include "base/scalar.h"
 #include "compiler/ir/strided.h"
-#include "rushlight/compiler.h"
+#include "rushlight/shared.h"
 
 namespace rushlight {
 

@@ -62,6 +62,9 @@ struct OpDef {
   std::optional<Strided> (*view)(const Node& node, const Strided& operand) = nullptr;
   /// For a composite: its definition in simpler ops, added to the graph of its inputs.
   Value (*decompose)(const Node& node) = nullptr;
+  /// For an op with an epilogue (ops/epilogue.h): how many inputs come before those of the
+  /// epilogue.
+  size_t own_inputs = 0;
   /// It stays even if nothing reads its results.
   bool has_effect = false;
   /// Equal operands may give different results, so it is neither folded nor merged.

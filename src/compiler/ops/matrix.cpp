@@ -19,12 +19,12 @@ std::vector<Type> infer_matmul(const Node& node, Inference& rules) {
 }
 
 std::vector<Type> infer_linear(const Node& node, Inference& rules) {
-  rules.expect_inputs(kFirstEpilogueInput, SIZE_MAX);
+  rules.expect_inputs(node.op->own_inputs, SIZE_MAX);
   const Value x = node.inputs[0];
   const Value weight = node.inputs[1];
   rules.expect(x.rank() >= 1 && weight.rank() == 2, "x [..., K] and a weight [N, K]");
   rules.require_equal(x.size(-1), weight.size(1), "the number of input features");
-  return {infer_with_epilogue(node, rules, with_size(x.shape(), x.rank() - 1, weight.size(0)))};
+  return {infer_unquantized(node, rules, with_size(x.shape(), x.rank() - 1, weight.size(0)))};
 }
 
 Value decompose_linear(const Node& node) {
@@ -41,6 +41,7 @@ const OpDef kLinear = {
     .attributes = {{"expression", AttributeKind::kExpression}, {"sizes", AttributeKind::kIntegers}},
     .infer = infer_linear,
     .decompose = decompose_linear,
+    .own_inputs = 3,
 };
 
 Value matmul(Value a, Value b) {

@@ -44,7 +44,7 @@ Shape slide(const Node& node, Inference& rules, const Shape& window, bool ceil_m
 }
 
 std::vector<Type> infer_conv(const Node& node, Inference& rules) {
-  rules.expect_inputs(kFirstEpilogueInput, SIZE_MAX);
+  rules.expect_inputs(node.op->own_inputs, SIZE_MAX);
   const Value x = node.inputs[0];
   const Value weight = node.inputs[1];
   const int64_t groups = node.integer("groups");
@@ -54,7 +54,7 @@ std::vector<Type> infer_conv(const Node& node, Inference& rules) {
   rules.require(equal(floor_mod(weight.size(0), groups), 0),
                 "conv: {} output channels do not divide into {} groups", {weight.size(0), groups});
   const Shape spatial = slide(node, rules, part_of(weight.shape(), 2, x.rank()), false);
-  return {infer_with_epilogue(node, rules, joined({x.size(0), weight.size(0)}, spatial))};
+  return {infer_unquantized(node, rules, joined({x.size(0), weight.size(0)}, spatial))};
 }
 
 std::vector<Type> infer_pool(const Node& node, Inference& rules) {
@@ -100,6 +100,7 @@ const OpDef kConv = {
     .attributes = conv_attributes(),
     .infer = infer_conv,
     .decompose = decompose_conv,
+    .own_inputs = 3,
 };
 
 const OpDef kTransposedConv = {
@@ -107,6 +108,7 @@ const OpDef kTransposedConv = {
     .attributes = conv_attributes(),
     .infer = infer_conv,
     .decompose = decompose_transposed_conv,
+    .own_inputs = 3,
 };
 
 const OpDef kPool = {

@@ -5,7 +5,6 @@
 
 #include "compiler/ir/hash.h"
 #include "compiler/ir/rewrite.h"
-#include "compiler/ops/epilogue.h"
 #include "compiler/ops/matrix.h"
 #include "compiler/ops/views.h"
 #include "compiler/passes/passes.h"
@@ -56,7 +55,7 @@ Value reshape_before_linear(const Site& site) {
   const Value x = site.node.inputs[0];
   const auto& shape = site.node.get<Shape>("shape");
   const Node* layer = x.made_by(kLinear);
-  if (layer == nullptr || !site.is_used_once(x) || layer->inputs.size() > kFirstEpilogueInput ||
+  if (layer == nullptr || !site.is_used_once(x) || layer->inputs.size() > kLinear.own_inputs ||
       shape.empty() || shape.back() != x.size(-1) || x.size(-1) == 0) {
     return {};
   }

@@ -169,6 +169,7 @@ class Parser {
       result.dtype = scope.terms[result.operands[i]].dtype;
     }
     if (is_comparison(result.op)) result.dtype = DType::kBool;
+    if (result.op == ScalarOp::kQuantize) result.dtype = DType::kI8;
     if (result.op == ScalarOp::kCast) {
       in_.expect(",");
       result.dtype = dtype();
@@ -178,9 +179,9 @@ class Parser {
 
   Expression expression(const Node& node) {
     ExpressionScope scope;
-    for (size_t i = 0; i < node.inputs.size(); ++i) {
-      const bool is_weight_or_bias = !node.is(kMap) && i > 0 && i < kFirstEpilogueInput;
-      if (!is_weight_or_bias) scope.inputs.push_back(node.inputs[i].dtype());
+    if (!node.is(kMap) && node.inputs.size() > kBias) scope.inputs = {node.inputs[kBias].dtype()};
+    for (size_t i = node.op->own_inputs; i < node.inputs.size(); ++i) {
+      scope.inputs.push_back(node.inputs[i].dtype());
     }
     in_.expect("<");
     scope.terms.resize(term(scope) + 1U);

@@ -125,8 +125,8 @@ class Printer {
         attributes.push_back(fmt::format("{} = {}", node.op->attributes[i].name, text));
     }
     if (!attributes.empty()) body_ += fmt::format(" {{{}}}", join(attributes, std::identity()));
-    if (const auto& [module, module_type, line] = *node.source; *node.source != SourceLocation()) {
-      body_ += fmt::format(" at({}, {}, {})", quote(module), quote(module_type), quote(line));
+    if (const auto& [module, module_types, line] = *node.source; *node.source != SourceLocation()) {
+      body_ += fmt::format(" at({}, {}, {})", quote(module), quote(module_types), quote(line));
     }
     for (const GraphPtr& region : node.regions) {
       body_ += ' ';

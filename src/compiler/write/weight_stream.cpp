@@ -1,6 +1,7 @@
 #include "compiler/write/weight_stream.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "base/index.h"
 #include "format/panels.h"
@@ -26,13 +27,13 @@ void stream_rows(const Constant& value, const Consume& consume) {
     hand_over(value.read_rows(row, std::min(row + step, rows)));
 }
 
-using Quad = float __attribute__((vector_size(16), aligned(4), may_alias));
+using Quad = uint32_t __attribute__((vector_size(16), aligned(1), may_alias));
 
-// Four elements from each of four rows, into four lanes of four lines of a panel.
-void transpose_quads(const float* from, int64_t row_stride, float* to) {
-  const auto row = [&](int64_t i) { return *reinterpret_cast<const Quad*>(from + i * row_stride); };
+// Four words from each of four rows, into four lanes of four lines of a panel.
+void transpose_quads(const std::byte* from, int64_t row_bytes, std::byte* to) {
+  const auto row = [&](int64_t i) { return *reinterpret_cast<const Quad*>(from + i * row_bytes); };
   const auto line = [&](int64_t k) -> Quad& {
-    return *reinterpret_cast<Quad*>(to + k * kPanelWidth);
+    return *reinterpret_cast<Quad*>(to + k * kPanelWidth * 4);
   };
   const auto low = [](Quad a, Quad b) { return __builtin_shufflevector(a, b, 0, 4, 1, 5); };
   const auto high = [](Quad a, Quad b) { return __builtin_shufflevector(a, b, 2, 6, 3, 7); };
@@ -44,40 +45,88 @@ void transpose_quads(const float* from, int64_t row_stride, float* to) {
   }
 }
 
-// The input channels of one tap of a window, for each of the rows.
-void pack_lines(const TensorView& rows, const float* from, float* to) {
-  int64_t k = 0;
-  for (; rows.sizes[0] == kPanelWidth && rows.strides[1] == 1 && k + 4 <= rows.sizes[1]; k += 4) {
-    for (int64_t lane = 0; lane < kPanelWidth; lane += 4) {
-      transpose_quads(from + lane * rows.strides[0] + k, rows.strides[0],
-                      to + k * kPanelWidth + lane);
-    }
-  }
-  for (; k < rows.sizes[1]; ++k) {
+// Each of these packs the input channels of one tap of a window, for each of the rows.
+using PackLines = void (*)(const TensorView& rows, int64_t from, const TensorView& panel,
+                           int64_t to);
+
+template <class T>
+void pack_elements(const TensorView& rows, int64_t from, const TensorView& panel, int64_t to) {
+  const int64_t depth = lane_depth(panel.layout, panel.dtype);
+  for (int64_t k = 0; k < rows.sizes[1]; ++k) {
+    const T* column = rows.as<T>() + from + k * rows.strides[1];
+    T* line = panel.as<T>() + to + k / depth * panel.strides[1] + k % depth;
     for (int64_t lane = 0; lane < rows.sizes[0]; ++lane) {
-      to[k * kPanelWidth + lane] = from[lane * rows.strides[0] + k * rows.strides[1]];
+      line[lane * depth] = column[lane * rows.strides[0]];
     }
   }
 }
 
-// Up to 16 rows of float32 as one panel.
-void pack_panel(const TensorView& rows, std::vector<float>& panel) {
-  const TensorView packed = panel_view(panel.data(), rows.dtype, rows.shape());
-  if (rows.sizes[0] < kPanelWidth) std::ranges::fill(panel, 0);
+PackLines packer_for(int64_t element_bytes) {
+  switch (element_bytes) {
+    case 1: return pack_elements<uint8_t>;
+    case 2: return pack_elements<uint16_t>;
+    case 4: return pack_elements<uint32_t>;
+    default: return pack_elements<uint64_t>;
+  }
+}
+
+// Where each lane of a line is one word, and each row is a run of such words.
+void pack_words(const TensorView& rows, int64_t from, const TensorView& panel, int64_t to) {
+  const int64_t element = size_of(rows.dtype);
+  const int64_t depth = lane_depth(panel.layout, panel.dtype);
+  const int64_t row_bytes = rows.strides[0] * element;
+  TensorView rest = rows;
+  for (; rest.sizes[1] >= 4 * depth; rest.sizes[1] -= 4 * depth) {
+    for (int64_t lane = 0; lane < kPanelWidth; lane += 4) {
+      transpose_quads(rows.as<std::byte>() + from * element + lane * row_bytes, row_bytes,
+                      panel.as<std::byte>() + to * element + lane * 4);
+    }
+    from += 4 * depth;
+    to += 4 * panel.strides[1];
+  }
+  packer_for(element)(rest, from, panel, to);
+}
+
+void pack_nibbles(const TensorView& rows, int64_t from, const TensorView& panel, int64_t to) {
+  for (int64_t lane = 0; lane < rows.sizes[0]; ++lane) {
+    const int8_t* row = rows.as<int8_t>() + from + lane * rows.strides[0];
+    uint8_t* bytes = panel.as<uint8_t>() + to + lane * 4;
+    for (int64_t k = 0; k < rows.sizes[1]; ++k) {
+      // The byte holds two zeros, so adding keeps each half from 0 to 15.
+      bytes[k / 8 * panel.strides[1] + k % 4] += row[k * rows.strides[1]] * (k % 8 < 4 ? 1 : 16);
+    }
+  }
+}
+
+// Up to 16 rows as one panel.
+void pack_panel(const TensorView& rows, const TensorView& panel) {
+  const int64_t element = size_of(rows.dtype);
+  const int64_t depth = lane_depth(panel.layout, panel.dtype);
+  const bool is_whole = rows.sizes[0] == kPanelWidth && rows.sizes[1] % depth == 0;
+  PackLines pack = packer_for(element);
+  if (panel.layout == Layout::kNibblePanels) {
+    std::memset(panel.data, kNibbleBias * 0x11, panel.strides[0]);
+    pack = pack_nibbles;
+  } else if (!is_whole) {
+    std::memset(panel.data, 0, panel.strides[0] * element);
+  } else if (depth * element == 4 && rows.strides[1] == 1) {
+    pack = pack_words;
+  }
   TensorView taps = rows;
   taps.sizes[0] = 1;
   for (Odometer at = Odometer::lines(taps, 1); !at.done(); at.advance()) {
-    pack_lines(rows, rows.as<float>() + offset_of(rows, *at),
-               panel.data() + offset_of(packed, *at));
+    pack(rows, offset_of(rows, *at), panel, offset_of(panel, *at));
   }
 }
 
-void stream_panels(const Constant& value, const Consume& consume) {
+void stream_panels(const Constant& value, Layout layout, const Consume& consume) {
+  TensorView panel = panel_view(nullptr, value.dtype(), value.shape(), layout);
+  std::vector<std::byte> bytes(panel.strides[0] * size_of(value.dtype()));
+  panel.data = bytes.data();
   const int64_t rows = value.shape()[0];
-  std::vector<float> panel(panel_view(nullptr, value.dtype(), value.shape()).strides[0]);
   for (int64_t row = 0; row < rows; row += kPanelWidth) {
     pack_panel(value.read_rows(row, std::min(row + kPanelWidth, rows)).view, panel);
-    consume(std::as_bytes(std::span(panel)));
+    consume(bytes);
   }
 }
 
@@ -86,7 +135,7 @@ void stream_panels(const Constant& value, const Consume& consume) {
 int64_t stored_size(const Weight& weight) {
   const Constant& value = *weight.value;
   if (weight.layout == Layout::kStrided) return value.byte_count();
-  return packed_element_count(panel_view(nullptr, value.dtype(), value.shape())) *
+  return packed_element_count(panel_view(nullptr, value.dtype(), value.shape(), weight.layout)) *
          size_of(value.dtype());
 }
 
@@ -94,7 +143,8 @@ void stream_weight(const Weight& weight, const Consume& consume) {
   if (weight.value->byte_count() == 0) return;
   const ConstantPtr value =
       weight.value->streams() ? weight.value : stored_constant(weight.value->read());
-  (weight.layout == Layout::kPanels ? stream_panels : stream_rows)(*value, consume);
+  if (weight.layout == Layout::kStrided) return stream_rows(*value, consume);
+  stream_panels(*value, weight.layout, consume);
 }
 
 }  // namespace rushlight

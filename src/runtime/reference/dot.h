@@ -15,7 +15,8 @@ struct Line {
   Scalar operator[](int64_t i) const { return load(tensor, start + i * stride); }
 };
 
-/// `total` plus the sum of `count` products of two lines of one dtype.
+/// `total` plus the sum of `count` products of two lines. `b` may be the input channels of a packed
+/// weight, and of a half-width float where `a` is float32; otherwise they are of one dtype.
 Scalar add_dot(Scalar total, const Line& a, const Line& b, int64_t count);
 
 }  // namespace rushlight::reference

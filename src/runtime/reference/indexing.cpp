@@ -24,8 +24,9 @@ Status take(const Call& call) {
     Index from = *at;
     const int64_t position = positions.as<int64_t>()[from[dim] * positions.strides[0]];
     RUSHLIGHT_TRY(redirect(from, x, dim, position, call.integers[1] != 0));
-    const int64_t row = channel_offset(x, std::exchange(from[0], 0));
-    store(out, offset_of(out, *at), load(x, row + offset_of(x, from)));
+    store(out, offset_of(out, *at),
+          x.layout == Layout::kStrided ? load(x, offset_of(x, from))
+                                       : load_weight(x, channel_offset(x, from[0]), from[1]));
   }
   return {};
 }

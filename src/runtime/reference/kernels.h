@@ -36,7 +36,7 @@ Status sort(const Call& call);
 Status search(const Call& call);
 
 /// x, int64 index [n] -> x with size n in dim. Integers: dim, wraps (whether a negative index
-/// counts from the end). If dim is 0, x may be packed in panels.
+/// counts from the end). If dim is 0, a matrix x may be packed in panels.
 Status take(const Call& call);
 
 /// x, int64 index of x's rank -> y of index's shape, as torch.gather. Integers: dim.
@@ -49,11 +49,12 @@ Status scatter(const Call& call);
 /// a [..., M, K], b [..., K, N] with equal leading sizes -> [..., M, N].
 Status matmul(const Call& call);
 
-/// x [..., K], weight [N, K] in either layout, bias [N], epilogue inputs -> [..., N].
-/// Integers: the epilogue's sizes.
+/// x [..., K], weight [N, K] in any layout, bias [N], epilogue inputs -> [..., N]. With a float32
+/// x, here and in `conv`, the weight may be a half-width float; if it is bfloat16, a tuned kernel
+/// may round x to that too. Integers: the epilogue's sizes.
 Status linear(const Call& call);
 
-/// x [B, C, ...], weight [O, C / groups, ...] in either layout, bias [O], epilogue inputs ->
+/// x [B, C, ...], weight [O, C / groups, ...] in any layout, bias [O], epilogue inputs ->
 /// [B, O, ...]. Integers: see ConvAttributes.
 Status conv(const Call& call);
 
@@ -87,5 +88,42 @@ Status recurrence(const Call& call);
 /// real parts [R, N], optional imaginary parts [R, N] -> the real and then the imaginary parts of
 /// each row's discrete Fourier transform [2, R, bins], unscaled. Integers: bins, at most N.
 Status fft(const Call& call);
+
+// Quantized ops. format/quantization.h has the rounding. A quantized weight [N, K] is int8 in any
+// layout, and stands for its values times `scales` [N, ceil(K / group_size)], which are float32 or
+// float16 in any layout. A bias is float32, and so is the sum that an epilogue gets.
+
+/// float32 x [..., K] -> int8 [..., K], scale [..., 1], zero point [..., 1]: each row on the steps
+/// of `affine_spanning` its extremes. A row that is not finite has a scale of NaN.
+Status quantize_rows(const Call& call);
+
+/// int8 x [..., K], weight, bias [N], scales, weight sums [N], x's scale [..., 1], x's zero point
+/// [..., 1], epilogue inputs -> [..., N]. Integers: group_size, the epilogue's sizes.
+///
+/// With one group, the result is exactly `float(sum of (x - zero point) * weight) * (x's scale *
+/// scale) + bias`, with each float32 operation rounded on its own. With more, the groups' sums are
+/// scaled and added in floats. The weight sums only spare a tuned kernel some work: with one group
+/// each is the int32 sum of its row, and with more the float32 sum of what its row stands for.
+Status integer_linear(const Call& call);
+
+/// The same, as `conv` with one group of scales [O, 1], and with x's scale and zero point [B].
+/// The padding stands for zero.
+Status integer_conv(const Call& call);
+
+/// float32 x [..., K], weight, bias [N], scales, epilogue inputs -> [..., N].
+/// Integers: group_size, the epilogue's sizes.
+Status dequantizing_linear(const Call& call);
+
+/// weight [N, K], scales, int64 index [n] -> float32 [n, K]. Integers: group_size, wraps.
+Status dequantizing_take(const Call& call);
+
+/// `pool` from int8 to int8. A mean is `quantized(sum of (x - zero point), ratio / count, the
+/// result's zero point)`. Reals: x's zero point, the ratio of x's scale to the result's, the
+/// result's zero point; a maximum ignores them.
+Status integer_pool(const Call& call);
+
+/// int8 x, int8 table [256] -> for each element, the entry at its byte read as unsigned.
+/// The output may be the very same view as x.
+Status lookup(const Call& call);
 
 }  // namespace rushlight::reference

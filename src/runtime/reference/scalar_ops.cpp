@@ -5,12 +5,14 @@
 #include <numbers>
 
 #include "base/arithmetic.h"
+#include "format/quantization.h"
 
 namespace rushlight::reference {
 namespace {
 
 double minimum(double a, double b) { return a < b || std::isnan(a) ? a : b; }
 double maximum(double a, double b) { return a > b || std::isnan(a) ? a : b; }
+float narrow(Scalar x) { return static_cast<float>(x.real()); }
 double sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
 double hardsigmoid(double x) { return minimum(maximum(x + 3, 0), 6) / 6; }
 
@@ -189,6 +191,13 @@ std::optional<Scalar> evaluate(ExpressionView terms, std::span<const Scalar> inp
       case ScalarOp::kSize: values[i] = Scalar::of_integer(sizes[term.immediate.integer()]); break;
       case ScalarOp::kCast: values[i] = convert(a, terms[first].dtype, term.dtype); break;
       case ScalarOp::kWhere: values[i] = a.integer() != 0 ? b : c; break;
+      case ScalarOp::kQuantize:
+        values[i] = Scalar::of_integer(quantized(narrow(a), narrow(b), narrow(c)));
+        break;
+      case ScalarOp::kDequantize:
+        values[i] =
+            Scalar::of_real(dequantized(static_cast<int8_t>(a.integer()), narrow(b), narrow(c)));
+        break;
       default: {
         const std::optional<Scalar> result = apply(term, terms[first].dtype, a, b, c);
         if (!result) return std::nullopt;
@@ -202,10 +211,10 @@ std::optional<Scalar> evaluate(ExpressionView terms, std::span<const Scalar> inp
 Status finish_element(const Call& call, std::span<const int64_t> sizes, const Index& index,
                       Scalar value) {
   if (!call.expression.empty()) {
-    const DType dtype = call.inputs[0].dtype;
+    const DType dtype = call.inputs[2].dtype;  // The bias's is that of the sums.
     std::array<Scalar, kMaxExpressionInputs> inputs = {convert(value, dtype, dtype)};
     size_t count = 1;
-    for (const TensorView& input : call.inputs.subspan(3)) {
+    for (const TensorView& input : call.epilogue_inputs()) {
       inputs[count++] = load(input, offset_of(input, index));
     }
     const std::optional<Scalar> result = evaluate(call.expression, inputs, sizes);

@@ -27,7 +27,6 @@ std::optional<Scalar> evaluate(ExpressionView terms, std::span<const Scalar> inp
                                std::span<const int64_t> sizes);
 
 /// Stores `value` at `index` of the call's output, through the epilogue if there is one.
-/// The epilogue's further inputs are those of the call from the fourth on.
 Status finish_element(const Call& call, std::span<const int64_t> sizes, const Index& index,
                       Scalar value);
 

@@ -4,29 +4,10 @@
 #include "runtime/reference/dot.h"
 #include "runtime/reference/kernels.h"
 #include "runtime/reference/scalar_ops.h"
-#include "runtime/window.h"
+#include "runtime/reference/taps.h"
 
 namespace rushlight::reference {
 namespace {
-
-// Where one tap of the window lands.
-struct Tap {
-  int64_t offset = 0;  // From the start of a channel.
-  bool in_input = true;
-  bool in_padded_input = true;
-};
-
-Tap locate(const TensorView& x, const Window& window, const Index& at, const Index& tap) {
-  Tap result;
-  for (int axis = 0; axis < x.rank - 2; ++axis) {
-    const int64_t position = window.source(axis, at[axis + 2], tap[axis]);
-    const int64_t size = x.sizes[axis + 2];
-    result.offset += position * x.strides[axis + 2];
-    result.in_input &= position >= 0 && position < size;
-    result.in_padded_input &= position < size + window.pads_after[axis];
-  }
-  return result;
-}
 
 // The element whose window would read `at` with this tap.
 Tap locate_transposed(const TensorView& x, const Window& window, const Index& at,
@@ -56,8 +37,7 @@ Status convolve(const Call& call, decltype(locate)* source_of) {
     for (Odometer tap(window.sizes); !tap.done(); tap.advance()) {
       const Tap source = source_of(x, window, *at, *tap);
       if (!source.in_input) continue;
-      int64_t weight_start = channel_offset(weight, at[1]);
-      for (int dim = 2; dim < x.rank; ++dim) weight_start += tap[dim - 2] * weight.strides[dim];
+      const int64_t weight_start = channel_offset(weight, at[1]) + tap_offset(weight, *tap);
       sum = add_dot(sum, {x, start + source.offset, x.strides[1]},
                     {weight, weight_start, weight.strides[1]}, group_inputs);
     }

@@ -67,7 +67,8 @@ TEST(Formula, ReadsBothOfSympysSyntaxes) {
       // These have no exact integer form.
       {"TruncToInt(Mul(Float('0.7', precision=53), ToFloat(s0)))", "(// (* 0.700000 s0) 1)"},
       {"TruncToInt(IntTrueDiv(u0, s1))", "?"},
-      {"Add(s0, Pow(s1, Integer(-1)), int_oo, Integer(9223372036854775808))", "(+ s0 ? ? 9223372036854775808.000000)"},
+      {"Add(s0, Pow(s1, Integer(-1)), int_oo, Integer(9223372036854775808))",
+       "(+ s0 ? ? 9223372036854775808.000000)"},
       {"s0 if s1 > 2 else s2", "?"},
   };
   for (const auto& [text, expected] : cases) EXPECT_EQ(show(parse_sympy(text)), expected) << text;
@@ -123,7 +124,7 @@ TEST(Source, NamesTheInnermostModuleAndTheModelsOwnLine) {
       "File \"/env/top.py\", line 1, in forward\n    a(x)\n"
       "  File \"/envs/torch/lib/torchvision/resnet.py\", line 92, in forward\n    b(x)\n";
   EXPECT_EQ(read_source("L__self__,,m.Net;L__self__a.0,a.0,nn.Conv2d", own + internal),
-            (SourceLocation{"a.0", "nn.Conv2d", "resnet.py:92"}));
+            (SourceLocation{"a.0", "m.Net nn.Conv2d", "resnet.py:92"}));
   EXPECT_EQ(read_source("L__self__,,m.Net", internal), (SourceLocation{"", "m.Net", "conv.py:5"}));
   EXPECT_EQ(read_source("", R"(File "C:\me\net.py", line 3, in f)"
                             "\n"

@@ -71,7 +71,8 @@ TEST_P(Version, HasTheWeights) {
 TEST_P(Version, HasTheGraph) {
   EXPECT_EQ(program.name, "model");
   const aten::Node& conv = node(program.graph, "aten.conv2d.default");
-  EXPECT_EQ(conv.source, (SourceLocation{"conv", "torch.nn.modules.conv.Conv2d", ""}));
+  EXPECT_EQ(conv.source.module, "conv");
+  EXPECT_TRUE(conv.source.module_types.ends_with(" torch.nn.modules.conv.Conv2d"));
   EXPECT_EQ(std::get<aten::Reference>(conv.inputs.at(0).argument.value).name, "x");
   EXPECT_EQ(conv.inputs.at(4).name, "padding");
   const auto& padding = std::get<std::vector<aten::Argument>>(conv.inputs.at(4).argument.value);

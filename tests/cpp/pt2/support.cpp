@@ -87,9 +87,9 @@ std::string error_of(const std::function<void()>& action) {
 std::string show(const aten::Formula& formula) {
   using Kind = aten::Formula::Kind;
   static const std::map<Kind, std::string> operators = {
-      {Kind::kAdd, "+"},   {Kind::kMul, "*"}, {Kind::kMin, "min"},     {Kind::kMax, "max"},
-      {Kind::kAnd, "and"}, {Kind::kOr, "or"}, {Kind::kFloorDiv, "//"}, {Kind::kMod, "%"},
-      {Kind::kPow, "**"},  {Kind::kEq, "=="}, {Kind::kLt, "<"},        {Kind::kLe, "<="},
+      {Kind::kAdd, "+"},   {Kind::kMul, "*"},    {Kind::kMin, "min"},     {Kind::kMax, "max"},
+      {Kind::kAnd, "and"}, {Kind::kOr, "or"},    {Kind::kFloorDiv, "//"}, {Kind::kMod, "%"},
+      {Kind::kPow, "**"},  {Kind::kEq, "=="},    {Kind::kLt, "<"},        {Kind::kLe, "<="},
       {Kind::kNot, "not"}, {Kind::kTrueDiv, "/"}};
   switch (formula.kind) {
     case Kind::kInteger: return std::to_string(formula.integer);

@@ -93,7 +93,8 @@ Value evaluate_as_real(const Formula& formula, const LeafLookup& lookup, rushlig
   for (const Formula& operand : formula.operands) {
     const Value next = evaluate_as_real(operand, lookup, graph);
     if (!next) return {};
-    total = total ? cast(rushlight::apply(real_op(formula.kind), {total, next}), DType::kF64) : next;
+    total =
+        total ? cast(rushlight::apply(real_op(formula.kind), {total, next}), DType::kF64) : next;
   }
   return total && formula.kind == Kind::kNot ? cast(eq(total, 0), DType::kF64) : total;
 }

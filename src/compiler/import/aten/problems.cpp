@@ -17,7 +17,7 @@ std::vector<Entry> merge_repeats(const std::vector<Problem>& problems) {
   std::vector<Entry> entries;
   std::unordered_map<std::string, size_t> positions;
   for (const Problem& problem : problems) {
-    const auto& [module, module_type, line] = problem.source;
+    const auto& [module, module_types, line] = problem.source;
     const std::string key =
         fmt::format("{}\n{}\n{}", problem.target, problem.reason, line.empty() ? module : line);
     const auto [entry, is_new] = positions.emplace(key, entries.size());

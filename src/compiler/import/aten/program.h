@@ -13,7 +13,7 @@
 #include <vector>
 
 #include "compiler/source_location.h"
-#include "rushlight/compiler.h"
+#include "rushlight/shared.h"
 
 namespace rushlight::aten {
 

@@ -88,7 +88,9 @@ class SignatureBinder {
   LeafLookup leaves() const {
     return [this](const Formula& leaf) { return leaf_value(leaf); };
   }
-  std::optional<SymInt> value_of(const Formula& formula) const { return evaluate(formula, leaves()); }
+  std::optional<SymInt> value_of(const Formula& formula) const {
+    return evaluate(formula, leaves());
+  }
 
   // The formula over stand-ins for its symbols, which have their declared ranges.
   std::optional<SymInt> in_free_symbols(const Formula& formula) const {
@@ -194,7 +196,8 @@ class SignatureBinder {
 
   void check_guard(const Guard& guard) const {
     std::optional<SymInt> holds = value_of(guard.condition);
-    if (const Value real = holds ? Value() : evaluate_as_real(guard.condition, leaves(), scope_.target())) {
+    if (const Value real =
+            holds ? Value() : evaluate_as_real(guard.condition, leaves(), scope_.target())) {
       holds = scope_.read_integer(ne(real, 0));
     }
     if (!holds) {

@@ -198,7 +198,8 @@ class Translator {
 
   std::optional<Formula> unary(std::string_view head, const Syntax& operand) const {
     if (head == "Symbol") return Formula{Kind::kSymbol, 0, operand.text};
-    if (head == "Integer" || head == "Identity" || head == "Float" || head == "ToFloat") return translate(operand);
+    if (head == "Integer" || head == "Identity" || head == "Float" || head == "ToFloat")
+      return translate(operand);
     if (head == "-") return negated(translate(operand));
     if (head == "Not") return make(Kind::kNot, translate(operand));
     if (head != "FloorToInt" && head != "CeilToInt" && head != "TruncToInt") return std::nullopt;

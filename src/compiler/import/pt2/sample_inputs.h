@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "compiler/import/pt2/signature.h"
-#include "rushlight/compiler.h"
+#include "rushlight/shared.h"
 
 namespace rushlight::pt2 {
 

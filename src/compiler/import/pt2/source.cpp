@@ -77,8 +77,12 @@ SourceLocation read_source(std::string_view nn_module_stack, std::string_view st
   // Entries are "key,path,type", outermost first. Passes mark their nodes with a stand-in.
   std::string_view entry = pop_back(nn_module_stack, ';');
   if (entry.find(',') == kNone || entry.starts_with("_empty_nn_module_stack")) return source;
-  source.module_type = pop_back(entry, ',');
+  source.module_types = pop_back(entry, ',');
   source.module = pop_back(entry, ',');
+  while (!nn_module_stack.empty()) {
+    entry = pop_back(nn_module_stack, ';');
+    source.module_types.insert(0, fmt::format("{} ", pop_back(entry, ',')));
+  }
   return source;
 }
 

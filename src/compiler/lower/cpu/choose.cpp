@@ -4,6 +4,7 @@
 #include "compiler/lower/backend.h"
 #include "compiler/ops/attention.h"
 #include "compiler/ops/elementwise.h"
+#include "compiler/ops/epilogue.h"
 #include "compiler/ops/fft.h"
 #include "compiler/ops/indexing.h"
 #include "compiler/ops/matrix.h"
@@ -20,7 +21,6 @@ namespace {
 using Choice = std::optional<KernelChoice>;
 
 constexpr int kChannels = 1;
-constexpr size_t kWeight = 1;
 
 Choice choose_conv(const Node& node) {
   const Value weight = node.inputs[kWeight];

@@ -11,7 +11,7 @@ Epilogue::Epilogue(const Call& call, std::span<const int64_t> sizes, int channel
                    ScratchLayout& layout)
     : terms_(call.expression), evaluator_(terms_, sizes, layout), channel_dim_(channel_dim) {
   tensors_[0] = call.outputs.data();
-  for (const TensorView& input : call.inputs.subspan(3)) tensors_[tensor_count_++] = &input;
+  for (const TensorView& input : call.epilogue_inputs()) tensors_[tensor_count_++] = &input;
   is_direct_ = terms_.empty() || match_direct_form();
 }
 

@@ -1,6 +1,7 @@
 #include "compiler/lower/lower.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "compiler/lower/places.h"
 #include "compiler/ops/assembly.h"

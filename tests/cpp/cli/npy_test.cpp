@@ -8,6 +8,7 @@
 #include <gmock/gmock.h>
 
 #include "cli/tensors.h"
+#include "rushlight/compile_error.h"
 
 namespace rushlight::cli {
 namespace {

@@ -8,6 +8,7 @@
 #include <archive_entry.h>
 
 #include "compiler/import/zip.h"
+#include "rushlight/compile_error.h"
 
 namespace rushlight::pt2 {
 

@@ -5,6 +5,7 @@
 
 #include "compiler/support.h"
 #include "format/header.h"
+#include "rushlight/compiler.h"
 #include "rushlight/host.h"
 
 namespace rushlight {

@@ -2,7 +2,7 @@
 #
 #   make demo      compile a small trained model and run it; no Python, no downloaded model
 #   make test      the C++ tests, natively and on emulated Arm, and the Python tests
-#   make test-all  also older x86 CPUs, full-size and pretrained models, and `pip install`
+#   make test-all  also other x86 CPUs, full-size and pretrained models, and `pip install`
 #   make sanitize  the C++ tests under ASan and UBSan
 #   make lint      clang-format, clang-tidy, ruff and mypy; `make format` fixes the layout
 #   make opinfo    all of PyTorch's OpInfo samples; `make test` runs a slice of them
@@ -20,7 +20,7 @@ CXX_FILES := git ls-files -z --cached --others --exclude-standard '*.cpp' '*.h' 
 export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
 export CTEST_PARALLEL_LEVEL := $(JOBS)
 
-.PHONY: demo dev test test-all test-native test-arm64 test-old-x86 sanitize lint format opinfo operators bench clean
+.PHONY: demo dev test test-all test-native test-arm64 test-old-x86 test-new-x86 sanitize lint format opinfo operators bench clean
 .NOTPARALLEL:
 
 demo:
@@ -37,7 +37,8 @@ dev:
 test: test-native test-arm64
 	$(PYTHON) -m pytest
 
-test-all: test-native test-arm64 test-old-x86
+LACKS_VNNI := $(shell grep -qsw avx512_vnni /proc/cpuinfo || echo yes)
+test-all: test-native test-arm64 test-old-x86 $(if $(LACKS_VNNI),test-new-x86)
 	$(PYTHON) -m pytest -m ""
 
 test-native: dev
@@ -55,6 +56,13 @@ ifeq ($(shell uname -m),x86_64)
 	@tools/setup.sh emulate
 	qemu-x86_64 -cpu Nehalem build/dev/bin/kernel_test --gtest_brief=1
 	qemu-x86_64 -cpu Haswell build/dev/bin/kernel_test --gtest_brief=1
+endif
+
+# Runs the AVX-512 kernels on a CPU without them. It is slow: ARGS="--gtest_filter=..." picks some.
+test-new-x86: dev
+ifeq ($(shell uname -m),x86_64)
+	@tools/setup.sh bochs
+	tools/emulate_x86.sh build/dev/bin/kernel_test $(ARGS)
 endif
 
 sanitize:

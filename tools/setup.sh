@@ -4,6 +4,7 @@
 #   tools/setup.sh build    the compiler and the libraries
 #   tools/setup.sh dev      ccache, GoogleTest, and the Python environment
 #   tools/setup.sh emulate  the Arm cross-compiler and qemu
+#   tools/setup.sh bochs    what tools/emulate_x86.sh needs (Debian only)
 #   tools/setup.sh lint     clang-format and clang-tidy
 set -euo pipefail
 
@@ -16,6 +17,8 @@ declare -A packages=(
   [dev]="ccache git ca-certificates libgtest-dev libgmock-dev libbenchmark-dev python3-dev
          python3-venv"
   [emulate]="g++-aarch64-linux-gnu qemu-user"
+  [bochs]="bochs bochs-term bochsbios vgabios isolinux syslinux-common genisoimage cpio
+           busybox-static"
   [lint]="clang-format-19 clang-tidy-19 clang-tools-19"
 )
 

@@ -104,6 +104,6 @@ def load(path: PathLike, *, threads: int | None = None, isa: str | None = None) 
 
     Args:
         threads: By default, as many as the process may use.
-        isa: "avx512", "avx2", "neon" or "portable". By default $RUSHLIGHT_ISA, or the fastest.
+        isa: An instruction set, such as "avx2". By default $RUSHLIGHT_ISA, or the fastest.
     """
     return Model(checked_path(path), threads, isa)

@@ -87,7 +87,7 @@ void add_call_options(CLI::App& command, CallRequest& request) {
       ->check(CLI::Range(1, ThreadPool::kMaxThreads));
   command
       .add_option("--isa", request.model.isa,
-                  "avx512, avx2, neon or portable. Default: the fastest")
+                  "An instruction set, such as avx2 or portable. Default: the fastest")
       ->option_text("NAME");
   add_model_options(command, request.model);
 }

@@ -26,32 +26,41 @@ set(simd_sources
   simd/product.cpp
   simd/recurrence.cpp
   simd/reduce.cpp
-  simd/table.cpp
   simd/term_loops.cpp
   simd/winograd.cpp)
 
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
-  set(isas avx512 avx2 portable)
-elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64|ARM64)$")
-  set(isas neon portable)
-else()
-  set(isas portable)
-endif()
+# These are compiled again for a set that adds int8 dot products to another.
+set(dot_sources)
+list(APPEND simd_sources ${dot_sources})
 
-foreach(isa IN LISTS isas)
-  string(TOUPPER ${isa} upper)
+# `macros` tell simd/target.h which set this is. The other arguments are its sources.
+function(rushlight_add_isa isa macros)
   set(target rushlight_cpu_${isa})
-  add_library(${target} OBJECT ${simd_sources})
+  add_library(${target} OBJECT simd/table.cpp ${ARGN})
   rushlight_configure_runtime(${target})
   target_link_libraries(${target} PRIVATE rushlight_highway)
   # There are no -m flags: simd/target.h says why.
-  target_compile_definitions(${target} PRIVATE RUSHLIGHT_ISA_${upper})
+  list(TRANSFORM macros PREPEND RUSHLIGHT_)
+  target_compile_definitions(${target} PRIVATE ${macros})
   # At -O2, GCC otherwise vectorizes only loops whose length it knows.
   target_compile_options(${target} PRIVATE -ftree-vectorize -fno-trapping-math)
   target_sources(rushlight_cpu PRIVATE $<TARGET_OBJECTS:${target}>)
+  string(TOUPPER ${isa} upper)
   target_compile_definitions(rushlight_cpu PRIVATE RUSHLIGHT_HAS_${upper})
   # Linters need to see each file only once.
-  if(NOT isas MATCHES "^${isa}")
+  if(has_isa)
     set_target_properties(${target} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
   endif()
-endforeach()
+  set(has_isa TRUE PARENT_SCOPE)
+endfunction()
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
+  rushlight_add_isa(avx512 ISA_AVX512 ${simd_sources})
+  rushlight_add_isa(avx512vnni "ISA_AVX512;WITH_DOT" ${dot_sources})
+  rushlight_add_isa(avx2 ISA_AVX2 ${simd_sources})
+  rushlight_add_isa(avxvnni "ISA_AVX2;WITH_DOT" ${dot_sources})
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64|ARM64)$")
+  rushlight_add_isa(neon ISA_NEON ${simd_sources})
+  rushlight_add_isa(neondot "ISA_NEON;WITH_DOT" ${dot_sources})
+endif()
+rushlight_add_isa(portable ISA_PORTABLE ${simd_sources})

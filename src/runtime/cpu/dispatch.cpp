@@ -3,6 +3,9 @@
 #ifdef RUSHLIGHT_HAS_AVX2
 #include <cpuid.h>
 #endif
+#if defined(RUSHLIGHT_HAS_NEONDOT) && defined(__linux__)
+#include <sys/auxv.h>
+#endif
 
 #include "runtime/cpu/kernels.h"
 #include "rushlight/cpu.h"
@@ -32,6 +35,12 @@ bool has_avx2() {
          __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
          __builtin_cpu_supports("bmi") && __builtin_cpu_supports("bmi2") && has_f16c();
 }
+
+bool has_avxvnni() {  // The same goes for this one.
+  unsigned eax = 0, ebx = 0, ecx = 0, edx = 0;
+  return has_avx2() && __get_cpuid_count(7, 1, &eax, &ebx, &ecx, &edx) != 0 &&
+         (eax & bit_AVXVNNI) != 0;
+}
 #endif
 
 #ifdef RUSHLIGHT_HAS_AVX512
@@ -40,16 +49,40 @@ bool has_avx512() {
          __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw") &&
          __builtin_cpu_supports("avx512cd");
 }
+
+bool has_avx512vnni() { return has_avx512() && __builtin_cpu_supports("avx512vnni"); }
+#endif
+
+#ifdef RUSHLIGHT_HAS_AVX512BF16
+bool has_avx512bf16() { return has_avx512vnni() && __builtin_cpu_supports("avx512bf16"); }
+#endif
+
+#ifdef RUSHLIGHT_HAS_NEONDOT
+bool has_neondot() {
+#if defined(__ARM_FEATURE_DOTPROD)
+  return true;
+#elif defined(__linux__)
+  return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
+#else
+  return false;
+#endif
+}
 #endif
 
 constexpr std::array kIsas = {
+#ifdef RUSHLIGHT_HAS_AVX512BF16
+    Isa{"avx512bf16", has_avx512bf16, cpu::avx512::dot::bf16::kernels},
+#endif
 #ifdef RUSHLIGHT_HAS_AVX512
+    Isa{"avx512vnni", has_avx512vnni, cpu::avx512::dot::kernels},
     Isa{"avx512", has_avx512, cpu::avx512::kernels},
 #endif
 #ifdef RUSHLIGHT_HAS_AVX2
+    Isa{"avxvnni", has_avxvnni, cpu::avx2::dot::kernels},
     Isa{"avx2", has_avx2, cpu::avx2::kernels},
 #endif
 #ifdef RUSHLIGHT_HAS_NEON
+    Isa{"neondot", has_neondot, cpu::neon::dot::kernels},
     Isa{"neon", always, cpu::neon::kernels},
 #endif
     Isa{"portable", always, cpu::portable::kernels},

@@ -16,8 +16,12 @@ Status sort(const Call& call);
 Status search(const Call& call);
 
 // clang-format off
+namespace avx512::dot::bf16 { KernelLibrary kernels(); }
+namespace avx512::dot { KernelLibrary kernels(); }
 namespace avx512 { KernelLibrary kernels(); }
+namespace avx2::dot { KernelLibrary kernels(); }
 namespace avx2 { KernelLibrary kernels(); }
+namespace neon::dot { KernelLibrary kernels(); }
 namespace neon { KernelLibrary kernels(); }
 namespace portable { KernelLibrary kernels(); }
 // clang-format on

@@ -4,7 +4,7 @@
 #include "runtime/cpu/kernels.h"
 #include "runtime/cpu/simd/kernels.h"
 
-namespace rushlight::cpu::RUSHLIGHT_ISA {
+namespace rushlight::cpu::RUSHLIGHT_INNERMOST_ISA {
 namespace {
 
 // A row gives a kernel its dispatch and its test: the harness holds it to the op that it names.
@@ -38,4 +38,4 @@ constexpr Kernel kKernels[] = {
 
 KernelLibrary kernels() { return {"cpu", kKernels, std::size(kKernels)}; }
 
-}  // namespace rushlight::cpu::RUSHLIGHT_ISA
+}  // namespace rushlight::cpu::RUSHLIGHT_INNERMOST_ISA

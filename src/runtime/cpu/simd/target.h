@@ -3,6 +3,11 @@
 // It is turned on for the code between RUSHLIGHT_BEGIN_ISA and RUSHLIGHT_END_ISA, and not by a
 // compiler flag. With a flag, an inline function from any other header would be compiled for it
 // too, and the linker could pick that copy for every CPU. So include nothing between the two.
+//
+// Some sets only add dot products to another, and compile again just the files that use them. Those
+// open with RUSHLIGHT_BEGIN_DOT_ISA (int8) or RUSHLIGHT_BEGIN_BF16_ISA. Where the set has such
+// products, that is a namespace within its base's, whose names hide the base's and which shares all
+// the rest. Elsewhere it is the base's own.
 #pragma once
 
 #include <cstdint>
@@ -22,24 +27,54 @@
 #define RUSHLIGHT_ISA portable
 #endif
 
+#if !defined(RUSHLIGHT_WITH_DOT)
+#define RUSHLIGHT_DOT_ISA RUSHLIGHT_ISA
+#define RUSHLIGHT_DOT_FEATURES RUSHLIGHT_FEATURES
+#else
+#define RUSHLIGHT_DOT_ISA RUSHLIGHT_ISA::dot
+#if defined(RUSHLIGHT_ISA_AVX512)
+#define RUSHLIGHT_DOT_FEATURES RUSHLIGHT_FEATURES ",avx512vnni"
+#elif defined(RUSHLIGHT_ISA_AVX2)
+#define RUSHLIGHT_DOT_FEATURES RUSHLIGHT_FEATURES ",avxvnni"
+#elif defined(__ARM_FEATURE_DOTPROD)
+#define RUSHLIGHT_DOT_FEATURES RUSHLIGHT_FEATURES
+#else
+#define RUSHLIGHT_DOT_FEATURES "arch=armv8.2-a" RUSHLIGHT_FEATURES "+dotprod"
+#endif
+#endif
+
+// A set with bfloat16 products has the int8 ones too.
+#if !defined(RUSHLIGHT_WITH_BF16)
+#define RUSHLIGHT_BF16_ISA RUSHLIGHT_ISA
+#define RUSHLIGHT_BF16_FEATURES RUSHLIGHT_FEATURES
+#define RUSHLIGHT_INNERMOST_ISA RUSHLIGHT_DOT_ISA
+#else
+#define RUSHLIGHT_BF16_ISA RUSHLIGHT_DOT_ISA::bf16
+#define RUSHLIGHT_BF16_FEATURES RUSHLIGHT_DOT_FEATURES ",avx512bf16"
+#define RUSHLIGHT_INNERMOST_ISA RUSHLIGHT_BF16_ISA
+#endif
+
 #define RUSHLIGHT_PRAGMA_TEXT(...) _Pragma(#__VA_ARGS__)
 #define RUSHLIGHT_PRAGMA(...) RUSHLIGHT_PRAGMA_TEXT(__VA_ARGS__)
 
 #if !defined(RUSHLIGHT_FEATURES)
-#define RUSHLIGHT_PUSH_FEATURES
+#define RUSHLIGHT_PUSH_FEATURES(features)
 #define RUSHLIGHT_POP_FEATURES
 #elif defined(__clang__)
-#define RUSHLIGHT_PUSH_FEATURES \
-  RUSHLIGHT_PRAGMA(             \
-      clang attribute push(__attribute__((target(RUSHLIGHT_FEATURES))), apply_to = function))
+#define RUSHLIGHT_PUSH_FEATURES(features) \
+  RUSHLIGHT_PRAGMA(clang attribute push(__attribute__((target(features))), apply_to = function))
 #define RUSHLIGHT_POP_FEATURES RUSHLIGHT_PRAGMA(clang attribute pop)
 #else
-#define RUSHLIGHT_PUSH_FEATURES \
-  RUSHLIGHT_PRAGMA(GCC push_options) RUSHLIGHT_PRAGMA(GCC target RUSHLIGHT_FEATURES)
+#define RUSHLIGHT_PUSH_FEATURES(features) \
+  RUSHLIGHT_PRAGMA(GCC push_options) RUSHLIGHT_PRAGMA(GCC target features)
 #define RUSHLIGHT_POP_FEATURES RUSHLIGHT_PRAGMA(GCC pop_options)
 #endif
 
-#define RUSHLIGHT_BEGIN_ISA RUSHLIGHT_PUSH_FEATURES namespace rushlight::cpu::RUSHLIGHT_ISA {
+#define RUSHLIGHT_BEGIN(isa, features) \
+  RUSHLIGHT_PUSH_FEATURES(features) namespace rushlight::cpu::isa {
+#define RUSHLIGHT_BEGIN_ISA RUSHLIGHT_BEGIN(RUSHLIGHT_ISA, RUSHLIGHT_FEATURES)
+#define RUSHLIGHT_BEGIN_DOT_ISA RUSHLIGHT_BEGIN(RUSHLIGHT_DOT_ISA, RUSHLIGHT_DOT_FEATURES)
+#define RUSHLIGHT_BEGIN_BF16_ISA RUSHLIGHT_BEGIN(RUSHLIGHT_BF16_ISA, RUSHLIGHT_BF16_FEATURES)
 #define RUSHLIGHT_END_ISA \
   }                       \
   RUSHLIGHT_POP_FEATURES

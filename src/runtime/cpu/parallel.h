@@ -1,6 +1,7 @@
 // How a kernel shares its work, and its scratch memory, between threads.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 
@@ -8,6 +9,20 @@
 #include "runtime/kernel.h"
 
 namespace rushlight::cpu {
+
+/// Cuts `total` into `count` parts that differ by one at most.
+struct Split {
+  int64_t total;
+  int64_t count;
+
+  int64_t begin(int64_t part) const { return total * part / count; }
+  int64_t size(int64_t part) const { return begin(part + 1) - begin(part); }
+  int64_t largest() const { return ceil_div(total, count); }
+};
+
+inline Split split_at_most(int64_t total, int64_t limit) {
+  return {total, std::max<int64_t>(1, ceil_div(total, limit))};
+}
 
 /// Lays out a thread's scratch memory. Each part starts on a cache line of its own.
 class ScratchLayout {

@@ -17,6 +17,20 @@ struct PixelRun {
   int64_t count;
 };
 
+/// What lies around each image: one value, or else the zero point that is listed for it.
+template <class T>
+struct Padding {
+  T value = 0;
+  const TensorView* zero_points = nullptr;
+
+  T of(int64_t batch) const {
+    if (zero_points == nullptr) return value;
+    return static_cast<T>(
+        static_cast<int>(zero_points->as<float>()[batch * zero_points->strides[0]]));
+  }
+  bool varies() const { return zero_points != nullptr && zero_points->strides[0] != 0; }
+};
+
 /// Calls `function(run, done)` for the runs that make up `count` pixels of `out`, starting at pixel
 /// `first` in row-major order. `done` counts the pixels of the runs before.
 template <class Function>
@@ -38,13 +52,14 @@ inline int64_t columns_under(const Window& window, int64_t count) {
 
 /// Points `table` at `count` pixels of line `y`, from column `x` on and `step` columns apart.
 /// Those outside the image get `padding` instead.
-inline void locate_pixels(const TensorView& image, int64_t batch, int64_t y, int64_t x,
-                          int64_t step, int64_t count, const float* padding, const float** table) {
+template <class T>
+void locate_pixels(const TensorView& image, int64_t batch, int64_t y, int64_t x, int64_t step,
+                   int64_t count, const T* padding, const T** table) {
   int64_t begin = 0;
   int64_t end = y >= 0 && y < image.sizes[2] ? count : 0;
   while (begin < end && x + begin * step < 0) table[begin++] = padding;
   while (end > begin && x + (end - 1) * step >= image.sizes[3]) --end;
-  const float* data = image.as<float>();
+  const T* data = image.as<T>();
   const int64_t pitch = step * image.strides[3];
   int64_t offset =
       batch * image.strides[0] + y * image.strides[2] + x * image.strides[3] + begin * pitch;

@@ -25,7 +25,7 @@ int64_t counted_taps(const PoolAttributes& pool, int axis, int64_t at, int64_t s
 
 template <bool kIsMax>
 void pool_run(const Call& call, const PoolAttributes& pool, const PixelRun& run,
-              const Neighbourhood input) {
+              const Neighbourhood<float> input) {
   const TensorView& x = call.inputs[0];
   const TensorView& out = call.outputs[0];
   const int64_t height = pool.window.sizes[0];
@@ -74,10 +74,10 @@ Status pool2d(const Call& call) {
   const PoolAttributes pool = pool_attributes(call);
   const bool is_max = pool.combiner == Combiner::kMax;
   ScratchLayout layout;
-  const Sweep sweep(call, pool.window, 1, kPixels, is_max ? -INFINITY : 0, layout);
+  const Sweep<float> sweep(call, pool.window, 1, kPixels, {is_max ? -INFINITY : 0}, layout);
   Workers workers(call, sweep.cycles());
   RUSHLIGHT_TRY(workers.reserve(layout));
-  sweep.for_each(workers, [&](const PixelRun& run, const Neighbourhood& input, std::byte*) {
+  sweep.for_each(workers, [&](const PixelRun& run, const Neighbourhood<float>& input, std::byte*) {
     (is_max ? pool_run<true> : pool_run<false>)(call, pool, run, input);
   });
   return {};

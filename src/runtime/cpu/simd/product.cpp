@@ -20,20 +20,6 @@ constexpr int64_t kRowsPastCachedWeights = 20 * kTileRows;
 constexpr int64_t kMinRowsPastStreamedWeights = 48;
 constexpr int64_t kMaxRowsPastStreamedWeights = 48 * kTileRows;
 
-// Cuts `total` into `count` parts that differ by one at most.
-struct Split {
-  int64_t total;
-  int64_t count;
-
-  int64_t begin(int64_t part) const { return total * part / count; }
-  int64_t size(int64_t part) const { return begin(part + 1) - begin(part); }
-  int64_t largest() const { return ceil_div(total, count); }
-};
-
-Split split_at_most(int64_t total, int64_t limit) {
-  return {total, std::max<int64_t>(1, ceil_div(total, limit))};
-}
-
 // Output channels that start at a panel's edge, or else end within that panel.
 struct Strip {
   int64_t group;
@@ -43,7 +29,7 @@ struct Strip {
 
 class Product {
  public:
-  Product(const Call& call, const RowSource& source, int channel_dim,
+  Product(const Call& call, const RowSource<float>& source, int channel_dim,
           std::span<const int64_t> sizes)
       : source_(source),
         weight_(call.inputs[1]),
@@ -184,7 +170,7 @@ class Product {
     }
   }
 
-  const RowSource& source_;
+  const RowSource<float>& source_;
   const TensorView& weight_;
   const float* bias_;
   ScratchLayout layout_;
@@ -207,7 +193,7 @@ class Product {
 
 }  // namespace
 
-Status multiply_by_weight(const Call& call, const RowSource& source, int channel_dim,
+Status multiply_by_weight(const Call& call, const RowSource<float>& source, int channel_dim,
                           std::span<const int64_t> epilogue_sizes) {
   return Product(call, source, channel_dim, epilogue_sizes).run();
 }

@@ -10,17 +10,19 @@ RUSHLIGHT_BEGIN_ISA
 
 /// The input under `lines` runs of outputs, one below the other: `pixels[i * pitch + j]` points at
 /// the channels of column j in line i. Padding has a pixel of its own, so there are no edge cases.
+template <class T>
 struct Neighbourhood {
-  const float* const* pixels;
+  const T* const* pixels;
   int64_t pitch;
   int64_t lines;
 };
 
+template <class T>
 class Sweep {
  public:
   /// Each neighbourhood covers whole tiles of `lines` by `tile` outputs, even at the image's edge.
   /// A window that is dilated downwards takes one line at a time.
-  Sweep(const Call& call, const Window& window, int64_t lines, int64_t tile, float padding,
+  Sweep(const Call& call, const Window& window, int64_t lines, int64_t tile, Padding<T> padding,
         ScratchLayout& layout)
       : x_(call.inputs[0]),
         out_(call.outputs[0]),
@@ -30,8 +32,10 @@ class Sweep {
         tile_(tile),
         longest_run_(std::min(kMaxTiles, ceil_div(out_.sizes[3], tile)) * tile),
         padding_(padding),
-        table_(layout.add<const float*>(input_lines_ * columns_under(window, longest_run_))),
-        padding_pixel_(layout.add<float>(x_.sizes[1])) {}
+        table_(layout.add<const T*>(input_lines_ * columns_under(window, longest_run_))),
+        padding_pixel_(layout.add<T>(x_.sizes[1])) {}
+
+  int64_t longest_run() const { return longest_run_; }
 
   /// A guess for Workers.
   int64_t cycles() const {
@@ -45,19 +49,21 @@ class Sweep {
     const int64_t width = out_.sizes[3];
     const int64_t runs = ceil_div(width, longest_run_);
     const auto sweep = [&](int64_t begin, int64_t end, std::byte* scratch) {
-      const float** table = table_.in(scratch);
-      float* padding = padding_pixel_.in(scratch);
-      std::fill_n(padding, x_.sizes[1], padding_);
+      const T** table = table_.in(scratch);
+      T* padding = padding_pixel_.in(scratch);
       for (int64_t index = begin; index < end; ++index) {
         const int64_t x = index % runs * longest_run_;
         const PixelRun run = {index / runs / bands, index / runs % bands * lines_, x,
                               std::min(longest_run_, width - x)};
+        if (index == begin || index % (runs * bands) == 0) {
+          std::fill_n(padding, x_.sizes[1], padding_.of(run.batch));
+        }
         const int64_t pitch = columns_under(window_, round_up(run.count, tile_));
         for (int64_t i = 0; i < input_lines_; ++i) {
           locate_pixels(x_, run.batch, window_.source(0, run.y, i), window_.source(1, x, 0), 1,
                         pitch, padding, table + i * pitch);
         }
-        function(run, Neighbourhood{table, pitch, std::min(lines_, out_.sizes[2] - run.y)},
+        function(run, Neighbourhood<T>{table, pitch, std::min(lines_, out_.sizes[2] - run.y)},
                  scratch);
       }
     };
@@ -75,9 +81,9 @@ class Sweep {
   int64_t input_lines_;
   int64_t tile_;
   int64_t longest_run_;
-  float padding_;
-  ScratchLayout::Part<const float*> table_;
-  ScratchLayout::Part<float> padding_pixel_;
+  Padding<T> padding_;
+  ScratchLayout::Part<const T*> table_;
+  ScratchLayout::Part<T> padding_pixel_;
 };
 
 RUSHLIGHT_END_ISA

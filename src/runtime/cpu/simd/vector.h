@@ -57,30 +57,31 @@ class FirstLanes {
 #else
   RUSHLIGHT_INLINE Vec read(const float* from) const {
     float lanes[kLanes] = {};
-    copy_few(from, lanes);
+    copy(from, lanes);
     return load(lanes);
   }
   RUSHLIGHT_INLINE void write(Vec v, float* to) const {
     float lanes[kLanes];
     store(v, lanes);
-    copy_few(lanes, to);
+    copy(lanes, to);
   }
 #endif
   /// Puts `filler` in the other lanes.
   RUSHLIGHT_INLINE Vec pad(Vec v, Vec filler) const { return select(mask_, v, filler); }
 
- private:
-  // In pieces of fixed size, because a call of memcpy would spill every vector register.
-  RUSHLIGHT_INLINE void copy_few(const float* from, float* to) const {
+  /// In pieces of fixed size, because a call of memcpy would spill every vector register.
+  template <class T>
+  RUSHLIGHT_INLINE void copy(const T* from, T* to) const {
     RUSHLIGHT_UNROLL
     for (int piece = kLanes; piece > 0; piece /= 2) {
       if ((count_ & piece) == 0) continue;
       const int64_t done = count_ & -2 * piece & (kLanes - 1);
-      __builtin_memcpy(to + done, from + done, piece * sizeof(float));
+      __builtin_memcpy(to + done, from + done, piece * sizeof(T));
       if (piece == kLanes) return;
     }
   }
 
+ private:
   Mask mask_;
   int64_t count_;
 };

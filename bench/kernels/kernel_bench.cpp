@@ -70,6 +70,43 @@ Problem conv(std::string_view kernel, int64_t side, int64_t inputs, int64_t outp
       unary(ScalarOp::kRelu)};
 }
 
+// The same layer on int8. Static quantization gives int8, and dynamic has steps for each row.
+Problem integer(Problem problem, bool is_dynamic = false, int64_t nibble_group = 0) {
+  using namespace cpu_kernel;
+  const std::string_view kernel = problem.kernel;
+  problem.kernel = kernel == kLinear       ? kIntegerLinear
+                   : kernel == kConv2d     ? kIntegerConv2d
+                   : kernel == kStemConv2d ? kIntegerStemConv2d
+                                           : kIntegerDepthwiseConv2d;
+  std::vector<TensorView>& tensors = problem.tensors;
+  const Layout layout = nibble_group > 0             ? Layout::kNibblePanels
+                        : kernel == kDepthwiseConv2d ? Layout::kPanels
+                                                     : Layout::kDotPanels;
+  tensors[0].dtype = DType::kI8;
+  const TensorView weight = tensors[1] =
+      panel_view(nullptr, DType::kI8, tensors[1].shape(), layout);
+  const int64_t group_size = nibble_group > 0 ? nibble_group : weight.sizes[1];
+  TensorView scales = panels({weight.sizes[0], weight.sizes[1] / group_size});
+  if (nibble_group > 0) {
+    scales.dtype = DType::kF16;
+    problem.sizes += "/int4";
+  }
+  const TensorView steps = kernel == kLinear ? dense({tensors[0].sizes[0], 1}) : dense({1});
+  tensors.insert(tensors.end() - 1, {scales, tensors[2], steps, steps});
+  if (kernel == kLinear) problem.integers = {group_size};
+  if (!is_dynamic) {
+    const auto constant = [](double value) {
+      return Term{.op = ScalarOp::kConstant, .immediate = Scalar::of_real(value)};
+    };
+    problem.expression = unary(ScalarOp::kRelu);
+    problem.expression.insert(
+        problem.expression.end(),
+        {constant(40), constant(-128), {ScalarOp::kQuantize, DType::kI8, {1, 2, 3}}});
+    tensors.back().dtype = DType::kI8;
+  }
+  return problem;
+}
+
 Problem attention(int64_t heads, int64_t queries, int64_t keys, int64_t depth, int64_t causal) {
   const TensorView q = dense({1, heads, queries, depth});
   const TensorView k = dense({1, heads, keys, depth});
@@ -141,7 +178,21 @@ std::vector<Problem> problems() {
                                            {56, 96, 7, 1}}) {
     all.push_back(conv(kDepthwiseConv2d, n[0], n[1], n[1], n[2], n[3]));
   }
+  for (const Problem& problem : std::vector(all)) {
+    if (problem.kernel == kLinear) all.push_back(integer(problem, true));
+    if (problem.kernel.ends_with(kConv2d)) all.push_back(integer(problem));
+  }
+  for (const int64_t rows : {1, 4, 128}) all.push_back(integer(linear(rows, 2048, 4096), true, 32));
+  all.push_back(integer(linear(1, 2048, 4096), true));
   return all;
+}
+
+// How much memory a tensor takes.
+int64_t floats_in(const TensorView& tensor) {
+  const bool is_packed = tensor.layout != Layout::kStrided;
+  return ceil_div(
+      (is_packed ? packed_element_count(tensor) : tensor.element_count()) * size_of(tensor.dtype),
+      4);
 }
 
 float* filled(Block& memory, int64_t count) {
@@ -156,16 +207,15 @@ void measure(benchmark::State& state, std::string_view isa, int threads, const P
   constexpr int64_t kFloatsBeyondCaches = 24 << 20;
   constexpr int64_t kMaxCopies = 64;
   std::vector<TensorView> tensors = problem.tensors;
-  const bool has_weight = tensors[1].layout == Layout::kPanels;
-  const int64_t weight_size = has_weight ? packed_element_count(tensors[1]) : 0;
+  const bool has_weight = tensors[1].layout != Layout::kStrided;
+  const int64_t weight_size = has_weight ? floats_in(tensors[1]) : 0;
   const int64_t copies = has_weight ? std::min(kMaxCopies, kFloatsBeyondCaches / weight_size) : 1;
   std::vector<Block> memory;
   int64_t bytes = 0;
   for (TensorView& tensor : tensors) {
-    const int64_t count =
-        tensor.layout == Layout::kPanels ? weight_size * copies : tensor.element_count();
+    const int64_t count = floats_in(tensor) * (&tensor == &tensors[1] ? copies : 1);
     tensor.data = filled(memory.emplace_back(heap_allocator()), count);
-    bytes += tensor.element_count() * size_of(tensor.dtype);
+    bytes += 4 * floats_in(tensor);
   }
 
   const KernelLibrary library = *cpu_kernels(isa);

@@ -17,6 +17,7 @@ set(simd_sources
   simd/epilogue.cpp
   simd/evaluator.cpp
   simd/fft.cpp
+  simd/integer_depthwise.cpp
   simd/linear.cpp
   simd/map.cpp
   simd/matmul.cpp
@@ -26,11 +27,12 @@ set(simd_sources
   simd/product.cpp
   simd/recurrence.cpp
   simd/reduce.cpp
+  simd/rescale.cpp
   simd/term_loops.cpp
   simd/winograd.cpp)
 
 # These are compiled again for a set that adds int8 dot products to another.
-set(dot_sources)
+set(dot_sources simd/integer_multiply.cpp simd/integer_product.cpp)
 list(APPEND simd_sources ${dot_sources})
 
 # `macros` tell simd/target.h which set this is. The other arguments are its sources.

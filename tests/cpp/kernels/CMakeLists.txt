@@ -4,6 +4,7 @@ rushlight_add_test(kernel_test
     fft_cases.cpp
     harness.cpp
     indexing_cases.cpp
+    integer_product_cases.cpp
     map_cases.cpp
     operand.cpp
     ordering_cases.cpp

@@ -16,6 +16,7 @@ inline constexpr double kRounding = 0x1p-24;
 struct Tolerance {
   double absolute = 0;
   double relative = 0;
+  int64_t steps = 0;  ///< Instead, for an integer. Instruction sets must still agree on it.
 };
 
 /// For a sum of products of numbers in [-1, 1]. Each of the n steps rounds a partial sum of about
@@ -62,6 +63,10 @@ Cases copy_cases();
 Cases depthwise_conv2d_cases();
 Cases fft_cases();
 Cases gather_cases();
+Cases integer_conv2d_cases();
+Cases integer_depthwise_conv2d_cases();
+Cases integer_linear_cases();
+Cases integer_stem_conv2d_cases();
 Cases iota_cases();
 Cases layer_norm_cases();
 Cases linear_cases();

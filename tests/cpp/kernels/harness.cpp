@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <optional>
 
 #include <gtest/gtest.h>
 
@@ -35,6 +36,10 @@ constexpr Suite kSuites[] = {
     {cpu_kernel::kDepthwiseConv2d, depthwise_conv2d_cases},
     {cpu_kernel::kFft, fft_cases},
     {cpu_kernel::kGather, gather_cases},
+    {cpu_kernel::kIntegerConv2d, integer_conv2d_cases},
+    {cpu_kernel::kIntegerDepthwiseConv2d, integer_depthwise_conv2d_cases},
+    {cpu_kernel::kIntegerLinear, integer_linear_cases},
+    {cpu_kernel::kIntegerStemConv2d, integer_stem_conv2d_cases},
     {cpu_kernel::kIota, iota_cases, false},
     {cpu_kernel::kLayerNorm, layer_norm_cases},
     {cpu_kernel::kLinear, linear_cases},
@@ -122,7 +127,8 @@ testing::AssertionResult matches(const Operand& found, const Operand& expected,
     const std::byte* wanted = expected.view().as<std::byte>() + offset * bytes;
     const Scalar a = load(found.view(), offset);
     const Scalar b = load(expected.view(), offset);
-    if (is_float(dtype) ? !is_close(a.real(), b.real(), tolerance) : a != b) {
+    const auto is_near = [&] { return std::abs(a.integer() - b.integer()) <= tolerance.steps; };
+    if (is_float(dtype) ? !is_close(a.real(), b.real(), tolerance) : a != b && !is_near()) {
       return testing::AssertionFailure()
              << "element " << position << " is " << convert(a, dtype, DType::kF64).real()
              << ", expected " << convert(b, dtype, DType::kF64).real();
@@ -150,6 +156,7 @@ TEST_P(TunedKernel, MatchesItsReference) {
   for (const Case& test : cases) {
     const Outcome expected = run(kernel_named(reference_kernels(), op), test, serial);
     ASSERT_EQ(expected.status.ok(), !test.fails) << test.name;
+    std::optional<Operand> agreed;
     for (const std::string_view isa : available_isas()) {
       SCOPED_TRACE(test.name + " on " + std::string(isa));
       const Kernel& kernel = kernel_named(*cpu_kernels(isa), GetParam());
@@ -157,6 +164,10 @@ TEST_P(TunedKernel, MatchesItsReference) {
       EXPECT_STREQ(alone.status.message(), expected.status.message());
       if (!test.fails) {
         EXPECT_TRUE(matches(alone.output, expected.output, test.tolerance));
+      }
+      if (test.tolerance.steps > 0) {
+        EXPECT_TRUE(matches(alone.output, agreed.value_or(alone.output), {})) << "between sets";
+        agreed = alone.output;
       }
       for (Executor* team : std::initializer_list<Executor*>{pool->get(), &latecomers}) {
         const Outcome shared = run(kernel, test, *team);

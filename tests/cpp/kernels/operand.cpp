@@ -67,6 +67,29 @@ Operand Operand::panels(const Shape& shape) {
   return weight.filled([](int64_t, double) { return next_random(); });
 }
 
+Operand Operand::packed(Layout layout) const {
+  Operand weight = floats({0});
+  const TensorView& to = weight.view_ = panel_view(nullptr, view_.dtype, view_.shape(), layout);
+  weight.allocate(packed_element_count(to));
+  const bool has_nibbles = layout == Layout::kNibblePanels;
+  std::memset(to.data, has_nibbles ? kNibbleBias * 0x11 : 0, weight.size_ - kMargin);
+  const int64_t size = lane_size(layout, to.dtype);
+  const int64_t depth = lane_depth(layout, to.dtype);
+  for (Odometer at(view_.shape()); !at.done(); at.advance()) {
+    Index line = *at;
+    line[0] = 0;
+    line[1] /= depth;
+    const int64_t offset = channel_offset(to, at[0]) + offset_of(to, line) + at[1] % size;
+    const Scalar value = load(view_, offset_of(view_, *at));
+    if (has_nibbles) {
+      to.as<uint8_t>()[offset] += value.integer() * (at[1] % depth < size ? 1 : 16);
+    } else {
+      store(to, offset, value);
+    }
+  }
+  return weight;
+}
+
 void Operand::allocate(int64_t elements) {
   size_ = kMargin + elements * size_of(view_.dtype);
   memory_ = guarded_memory(size_);

@@ -32,6 +32,8 @@ class Operand {
   /// A float32 weight in panels.
   static Operand panels(const Shape& shape);
 
+  /// The same elements in `layout`. Only a weight in kPanels can be filled afterwards.
+  Operand packed(Layout layout) const;
   Operand flipped(int dim) const;
   /// Stretches dimensions of size 1.
   Operand broadcast(const Shape& shape) const;

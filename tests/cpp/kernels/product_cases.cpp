@@ -3,6 +3,7 @@
 
 #include "format/attributes.h"
 #include "kernels/cases.h"
+#include "kernels/geometry.h"
 
 namespace rushlight::test {
 namespace {
@@ -67,22 +68,6 @@ Case linear(Shape rows, int64_t depth, int64_t columns, const Storage& storage =
           sum_of(depth)};
 }
 
-struct Geometry {
-  Shape size = {3, 3};
-  Shape stride = {1, 1};
-  Shape padding = {1, 1, 1, 1};  // Top, left, bottom, right.
-  Shape dilation = {1, 1};
-
-  Shape integers() const {
-    return {stride[0],  stride[1],  dilation[0], dilation[1],
-            padding[0], padding[1], padding[2],  padding[3]};
-  }
-  int64_t output(int axis, int64_t input) const {
-    const int64_t room = input + padding[axis] + padding[axis + 2];
-    return (room - (size[axis] - 1) * dilation[axis] - 1) / stride[axis] + 1;
-  }
-};
-
 Case conv(const Shape& x, int64_t outputs, const Geometry& window, int64_t groups = 1,
           const Storage& storage = channels_last()) {
   const Shape weight = {outputs, x[1] / groups, window.size[0], window.size[1]};
@@ -101,23 +86,6 @@ Case with_specials(Case test) {
   test.inputs[0].with_specials({count / 7, count / 2, count - 1});
   test.name += ", not finite";
   return test;
-}
-
-std::vector<Geometry> odd_windows() {
-  return {{},
-          {{1, 1}, {1, 1}, {0, 0, 0, 0}},
-          {{1, 1}, {2, 2}, {0, 0, 0, 0}},
-          {{1, 1}, {1, 1}, {2, 1, 0, 3}},
-          {{3, 3}, {2, 2}},
-          {{3, 3}, {2, 2}, {0, 0, 1, 1}},
-          {{3, 3}, {1, 1}, {2, 3, 2, 3}, {2, 3}},
-          {{5, 5}, {1, 1}, {2, 2, 2, 2}},
-          {{5, 5}, {2, 2}, {2, 2, 2, 2}},
-          {{7, 7}, {1, 1}, {3, 3, 3, 3}},
-          {{7, 7}, {2, 2}, {3, 3, 3, 3}},
-          {{2, 3}, {3, 1}, {0, 4, 3, 0}, {2, 1}},
-          {{1, 4}, {1, 3}, {0, 0, 0, 0}},
-          {{4, 4}, {4, 4}, {0, 0, 0, 0}}};
 }
 
 }  // namespace

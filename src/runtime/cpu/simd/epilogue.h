@@ -2,6 +2,7 @@
 // applied in registers; anything else, to each block of the output while it is still cached.
 #pragma once
 
+#include <optional>
 #include <span>
 
 #include "runtime/cpu/loop_nest.h"
@@ -18,6 +19,22 @@ struct Finish {
   Activation activation = Activation::kNone;
   float low = 0;
   float high = 0;
+};
+
+/// The constant operands of a `quantize` or a `dequantize`.
+struct Conversion {
+  float factor = 1;
+  float zero_point = 0;
+};
+
+/// An epilogue that needs no Evaluator: `finish(sum)` and then a function or a `quantize`, any part
+/// of which may be missing.
+struct DirectForm {
+  Finish finish;                        ///< With no residual yet...
+  int64_t residual = 0;                 ///< ...because that is this input, unless it is 0.
+  std::optional<Conversion> from_int8;  ///< Of the residual.
+  const Term* function = nullptr;
+  std::optional<Conversion> to_int8;
 };
 
 /// One corner of a block: the output, then the epilogue's further inputs.
@@ -48,23 +65,24 @@ class Epilogue {
 
   /// The whole epilogue, for a block that was stored with no Finish.
   void apply(const OutputBlock& block, int64_t rows, int64_t columns, std::byte* scratch) const;
+  /// The same, for float sums that lie elsewhere.
+  void apply(const Plane& sums, OutputBlock block, int64_t rows, int64_t columns,
+             std::byte* scratch) const;
 
+  const std::optional<DirectForm>& direct_form() const { return form_; }
   Status status() const { return evaluator_.status(); }
 
  private:
-  bool match_direct_form();
+  std::optional<DirectForm> match_direct_form() const;
+  // Whether the epilogue has a direct form with no int8 in it.
+  bool suits_floats() const { return form_ && !form_->from_int8 && !form_->to_int8; }
 
   ExpressionView terms_;
   Evaluator evaluator_;
   const TensorView* tensors_[kMaxExpressionInputs];
   size_t tensor_count_ = 1;
   int channel_dim_;
-
-  // The direct form: `function(finish(sum))`, any part of which may be missing.
-  Finish finish_;
-  int64_t residual_ = 0;
-  const Term* function_ = nullptr;
-  bool is_direct_;
+  std::optional<DirectForm> form_;
 };
 
 RUSHLIGHT_END_ISA

@@ -11,6 +11,7 @@ Status conv2d(const Call& call);
 Status copy(const Call& call);
 Status depthwise_conv2d(const Call& call);
 Status fft(const Call& call);
+Status integer_depthwise_conv2d(const Call& call);
 Status layer_norm(const Call& call);
 Status linear(const Call& call);
 Status map(const Call& call);
@@ -21,5 +22,13 @@ Status reduce(const Call& call);
 Status rms_norm(const Call& call);
 Status softmax(const Call& call);
 Status stem_conv2d(const Call& call);
+
+RUSHLIGHT_END_ISA
+
+RUSHLIGHT_BEGIN_DOT_ISA
+
+Status integer_conv2d(const Call& call);
+Status integer_linear(const Call& call);
+Status integer_stem_conv2d(const Call& call);
 
 RUSHLIGHT_END_ISA

@@ -1,0 +1,238 @@
+// The ways to multiply a vector of a weight's lanes by one row's inputs, with no error on any
+// input.
+//
+// Each gives the shape of its register tile, and these:
+//
+//   kDepth             how many inputs a line of the weight takes
+//   kLineBytes         from one line of a panel to the next
+//   kMaxLines          how many a Sum can take
+//   weights(lanes)     the lanes, ready for any number of rows
+//   inputs(x, plane)   the row's inputs to a line, as IntegerMultiplier packs them
+//   start(offset)      a Sum. Unless kHasOffsets, the offset is 0
+//   add, total
+#pragma once
+
+#include <cstdint>
+
+#include "format/quantization.h"
+#include "runtime/cpu/simd/integers.h"
+
+#if defined(RUSHLIGHT_WITH_DOT) || defined(RUSHLIGHT_ISA_NEON)
+#define RUSHLIGHT_MULTIPLIES_BYTES
+#endif
+
+RUSHLIGHT_BEGIN_DOT_ISA
+
+template <class T>
+struct Two {
+  T first;
+  T second;
+};
+
+RUSHLIGHT_INLINE Two<Ints> nibbles(Ints v) { return {v & 0x0F0F0F0FU, v >> 4 & 0x0F0F0F0FU}; }
+
+struct ByteLines {
+  static constexpr int kDepth = 4, kLineBytes = 64;
+  static constexpr int64_t kMaxLines = kMaxIntegerDepth;
+  static constexpr bool kHasOffsets = false;
+};
+
+// Stored weights are kNibbleBias too large, which a Sum's offset makes up for.
+struct NibbleLines : ByteLines {
+  static constexpr int kDepth = 8;
+  static constexpr bool kHasOffsets = true;
+
+  RUSHLIGHT_INLINE static Two<Ints> weights(const int8_t* lanes) {
+    return nibbles(load_ints(lanes));
+  }
+  RUSHLIGHT_INLINE static Two<Ints> inputs(const int8_t* x, int64_t /*plane*/) {
+    return {splat_word(x), splat_word(x + 4)};
+  }
+};
+
+struct IntSums {
+  using Sum = Ints;
+  RUSHLIGHT_INLINE static Ints start(int32_t offset) { return splat_ints(offset); }
+  RUSHLIGHT_INLINE static Ints total(Ints sum) { return sum; }
+};
+
+// Additions to sums are in assembly throughout, for the reason that `accumulate` gives.
+#ifdef RUSHLIGHT_MULTIPLIES_BYTES
+
+// Quads::dot adds four products of bytes to each lane. On x86, those of `a` are unsigned.
+#ifdef RUSHLIGHT_WITH_DOT
+struct Quads : IntSums {
+  RUSHLIGHT_INLINE static void dot(Ints& sum, Ints a, Ints b) {
+    Ints copy = sum;
+#if defined(RUSHLIGHT_ISA_NEON)
+    __asm__("sdot %0.4s, %1.16b, %2.16b" : "+w"(copy) : "w"(a), "w"(b));
+#elif defined(RUSHLIGHT_ISA_AVX512)
+    __asm__("vpdpbusd %2, %1, %0" : "+v"(copy) : "v"(a), "v"(b));
+#else
+    __asm__("%{vex%} vpdpbusd %2, %1, %0" : "+x"(copy) : "x"(a), "x"(b));
+#endif
+    sum = copy;
+  }
+
+#ifdef RUSHLIGHT_ISA_NEON
+  /// With one lane of `b` in place of each.
+  template <int kLane>
+  RUSHLIGHT_INLINE static void dot_by_lane(Ints& sum, Ints a, Ints b) {
+    Ints copy = sum;
+    __asm__ volatile("sdot %0.4s, %1.16b, %2.4b[%3]" : "+w"(copy) : "w"(a), "w"(b), "n"(kLane));
+    sum = copy;
+  }
+#endif
+};
+#else
+// Each lane's sum is in two halves until the end.
+struct Quads {
+  using Sum = Two<int32x4_t>;
+  RUSHLIGHT_INLINE static Sum start(int32_t offset) {
+    return {vdupq_n_s32(offset / 2), vdupq_n_s32(offset / 2)};
+  }
+  RUSHLIGHT_INLINE static Ints total(Sum sum) {
+    return reinterpret_cast<Ints>(vpaddq_s32(sum.first, sum.second));
+  }
+  RUSHLIGHT_INLINE static void dot(Sum& sum, Ints a, Ints b) {
+    const auto x = reinterpret_cast<int8x16_t>(a), y = reinterpret_cast<int8x16_t>(b);
+    int32x4_t low = sum.first, high = sum.second;
+    __asm__("sadalp %0.4s, %1.8h" : "+w"(low) : "w"(vmull_s8(vget_low_s8(x), vget_low_s8(y))));
+    __asm__("sadalp %0.4s, %1.8h" : "+w"(high) : "w"(vmull_high_s8(x, y)));
+    sum = {low, high};
+  }
+};
+#endif
+
+struct ByteDots : ByteLines, Quads {
+  static constexpr int kRows = kTileRows, kVectors = kTileVectors * kVectorBytes / sizeof(Sum);
+#ifdef RUSHLIGHT_ISA_NEON
+  static constexpr uint8_t kInputBias = 0;
+#else
+  static constexpr uint8_t kInputBias = 128;
+#endif
+
+  RUSHLIGHT_INLINE static Ints weights(const int8_t* lanes) { return load_ints(lanes); }
+  RUSHLIGHT_INLINE static Ints inputs(const int8_t* x, int64_t /*plane*/) { return splat_word(x); }
+  RUSHLIGHT_INLINE static void add(Sum& sum, Ints w, Ints x) { dot(sum, x, w); }
+};
+
+struct NibbleDots : NibbleLines, Quads {
+  static constexpr int kRows = kRegisters == 32 ? 5 : 4, kVectors = ByteDots::kVectors;
+
+  RUSHLIGHT_INLINE static void add(Sum& sum, const Two<Ints>& w, const Two<Ints>& x) {
+    dot(sum, w.first, x.first);
+    dot(sum, w.second, x.second);
+  }
+};
+
+#else  // The others multiply int16s, and add the products in pairs.
+
+RUSHLIGHT_INLINE Ints pair_products(Shorts a, Shorts b) {
+  Ints sums;
+#if !defined(RUSHLIGHT_ISA_PORTABLE)
+  __asm__("vpmaddwd %2, %1, %0" : "=v"(sums) : "v"(a), "v"(b));
+#elif defined(__SSE2__)
+  sums = reinterpret_cast<Ints>(__builtin_ia32_pmaddwd128(a, b));
+#else
+  const auto high = [](Ints v) {
+    return reinterpret_cast<Ints>(reinterpret_cast<SignedInts>(v) >> 16);
+  };
+  const auto x = reinterpret_cast<Ints>(a), y = reinterpret_cast<Ints>(b);
+  sums = high(x) * high(y) + high(x << 16) * high(y << 16);
+#endif
+  return sums;
+}
+
+RUSHLIGHT_INLINE void add_pair_products(Ints& sum, Shorts a, Shorts b) {
+  Ints copy = sum;
+#ifdef RUSHLIGHT_ISA_PORTABLE
+  copy += pair_products(a, b);
+#else
+  Ints products;
+  __asm__("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0"
+          : "+v"(copy), "=&v"(products)
+          : "v"(a), "v"(b));
+#endif
+  sum = copy;
+}
+
+/// The bytes of `a` are nibbles, and those of `b` are signed.
+RUSHLIGHT_INLINE void add_byte_pairs(Shorts& sum, Ints a, Ints b) {
+  Shorts copy = sum;
+#ifdef RUSHLIGHT_ISA_PORTABLE
+  copy += (reinterpret_cast<Shorts>(a) & 0xFF) * even_bytes(b) + odd_bytes(a) * odd_bytes(b);
+#else
+  Ints products;
+  __asm__("vpmaddubsw %3, %2, %1\n\tvpaddw %1, %0, %0"
+          : "+v"(copy), "=&v"(products)
+          : "v"(a), "v"(b));
+#endif
+  sum = copy;
+}
+
+/// Widens the weights as it goes. A row's even inputs are in one plane, and its odd ones in the
+/// next.
+struct ByteDots : ByteLines, IntSums {
+  static constexpr int kRows = 4, kVectors = kTileVectors;
+  static constexpr uint8_t kInputBias = 0;
+
+  RUSHLIGHT_INLINE static Two<Shorts> weights(const int8_t* lanes) {
+    return {even_bytes(load_ints(lanes)), odd_bytes(load_ints(lanes))};
+  }
+  RUSHLIGHT_INLINE static Two<Shorts> inputs(const int8_t* x, int64_t plane) {
+    return {reinterpret_cast<Shorts>(splat_word(x)),
+            reinterpret_cast<Shorts>(splat_word(x + plane))};
+  }
+  RUSHLIGHT_INLINE static void add(Ints& sum, const Two<Shorts>& w, const Two<Shorts>& x) {
+    add_pair_products(sum, w.first, x.first);
+    add_pair_products(sum, w.second, x.second);
+  }
+};
+
+/// Winograd's inner product, which trades half the multiplications for additions:
+///
+///   x0 w0 + x1 w1 = (x0 + w1) (x1 + w0) - x0 x1 - w0 w1
+///
+/// The last two terms are summed once for each row and each column. A line of the weight has been
+/// widened into its even and then its odd bytes.
+struct PairedDots : ByteDots {
+  static constexpr int kRows = kRegisters == 32 ? 4 : 3, kVectors = 4, kLineBytes = 128;
+  static constexpr bool kHasOffsets = true;
+
+  RUSHLIGHT_INLINE static const Shorts* weights(const int8_t* lanes) {
+    return reinterpret_cast<const Shorts*>(lanes);
+  }
+  RUSHLIGHT_INLINE static void add(Ints& sum, const Shorts* w, const Two<Shorts>& x) {
+#ifdef RUSHLIGHT_ISA_PORTABLE
+    add_pair_products(sum, x.first + w[kVectorsPerPanel], x.second + w[0]);
+#else
+    // Weights that are read where they are used leave the registers to the sums.
+    Ints copy = sum, a, b;
+    __asm__("vpaddw %5, %3, %1\n\tvpaddw %6, %4, %2\n\tvpmaddwd %2, %1, %1\n\tvpaddd %1, %0, %0"
+            : "+v"(copy), "=&v"(a), "=&v"(b)
+            : "v"(x.first), "v"(x.second), "m"(w[kVectorsPerPanel]), "m"(w[0]));
+    sum = copy;
+#endif
+  }
+};
+
+/// Sums in int16s: 16 products of a nibble and an int8, with half of the offset, are within 30,720.
+struct NibbleDots : NibbleLines {
+  static constexpr int kRows = 4, kVectors = kTileVectors;
+  static constexpr int64_t kMaxLines = 4;
+  using Sum = Shorts;
+
+  RUSHLIGHT_INLINE static Shorts start(int32_t offset) {
+    return Shorts{} + static_cast<int16_t>(offset >> 1);
+  }
+  RUSHLIGHT_INLINE static Ints total(Shorts sum) { return pair_products(sum, Shorts{} + 1); }
+  RUSHLIGHT_INLINE static void add(Shorts& sum, const Two<Ints>& w, const Two<Ints>& x) {
+    add_byte_pairs(sum, w.first, x.first);
+    add_byte_pairs(sum, w.second, x.second);
+  }
+};
+
+#endif
+
+RUSHLIGHT_END_ISA

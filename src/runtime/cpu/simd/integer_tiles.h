@@ -1,0 +1,195 @@
+// The register tiles of a product of int8 rows and a quantized weight.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "runtime/cpu/simd/dots.h"
+#include "runtime/cpu/simd/integer_multiply.h"
+
+RUSHLIGHT_BEGIN_DOT_ISA
+
+/// Packed rows times a strip of the weight.
+struct Tiles {
+  const int8_t* left;
+  int64_t pitch;  ///< From row to row.
+  int64_t plane;
+  int64_t depth;
+  /// A row is cut into spans, each of which is summed in registers and has an offset to start from.
+  int64_t spans;
+  int64_t span_depth;
+  const int32_t* offsets;
+
+  const int8_t* right;
+  int64_t panel_stride;
+  const int32_t* column_offsets;  ///< For PairedDots.
+  const std::byte* scales;        ///< Null if there is one group.
+  int64_t scale_size;
+  int64_t scale_panel_stride;  ///< In bytes.
+  int64_t spans_per_group;
+
+  int32_t* sums;  ///< With several spans, or with scales, these start as zeros.
+  Lookahead* ahead;
+};
+
+/// Where a vector of lanes lies from the first of its tile, in panels whose lanes are `size` apart.
+RUSHLIGHT_INLINE int64_t vector_offset(uint64_t vector, int64_t panel_stride, int64_t size) {
+  return vector / kVectorsPerPanel * panel_stride + vector % kVectorsPerPanel * kLanes * size;
+}
+
+template <class Dots, int kRows, int kVectors>
+struct IntegerTile {
+  // One cache line is fetched ahead for each that is used, if there are too few tiles to share
+  // that.
+  static constexpr int kFetches = kRows <= 2 ? ceil_div(kVectors, kVectorsPerPanel) : 1;
+
+  typename Dots::Sum sums[kRows][kVectors];
+
+  template <class Function>
+  RUSHLIGHT_INLINE void for_each_sum(const Function& function) {
+    RUSHLIGHT_UNROLL
+    for (int i = 0; i < kRows * kVectors; ++i)
+      function(sums[i / kVectors][i % kVectors], i / kVectors, i % kVectors);
+  }
+
+  RUSHLIGHT_INLINE void add_line(const int8_t* x, const Tiles& tiles, const int8_t* right) {
+    decltype(Dots::weights(right)) weights[kVectors];
+    RUSHLIGHT_UNROLL
+    for (int row = 0; row < kRows; ++row) {
+      const auto inputs = Dots::inputs(x + row * tiles.pitch, tiles.plane);
+      RUSHLIGHT_UNROLL
+      for (int v = 0; v < kVectors; ++v) {
+        if (row == 0) weights[v] = Dots::weights(right + vector_offset(v, tiles.panel_stride, 4));
+        Dots::add(sums[row][v], weights[v], inputs);
+      }
+    }
+  }
+
+#if defined(RUSHLIGHT_ISA_NEON) && defined(RUSHLIGHT_WITH_DOT)
+  // One load brings a row's inputs to four lines, and the multiplication picks its lane.
+  template <int... kLine>
+  RUSHLIGHT_INLINE void add_lines(const int8_t* x, int64_t pitch, const int8_t* right) {
+    Ints inputs[kRows];
+    RUSHLIGHT_UNROLL
+    for (int row = 0; row < kRows; ++row) inputs[row] = load_ints(x + row * pitch);
+    const auto add = [&]<int kLane>() RUSHLIGHT_INLINE_LAMBDA {
+      RUSHLIGHT_UNROLL
+      for (int v = 0; v < kVectors; ++v) {
+        const Ints weights = load_ints(right + kLane * Dots::kLineBytes + v * kVectorBytes);
+        RUSHLIGHT_UNROLL
+        for (int row = 0; row < kRows; ++row)
+          Quads::dot_by_lane<kLane>(sums[row][v], weights, inputs[row]);
+      }
+    };
+    (add.template operator()<kLine>(), ...);
+  }
+#endif
+
+  RUSHLIGHT_INLINE void flush(const Tiles& tiles, const std::byte* scales, int32_t* out) {
+    const auto place = [&](int row, int v) RUSHLIGHT_INLINE_LAMBDA {
+      return out + row * kIntegerStrip + v * kLanes;
+    };
+    if (Dots::kLineBytes == ByteLines::kLineBytes && scales != nullptr) {
+      Vec factors[kVectors];
+      RUSHLIGHT_UNROLL
+      for (int v = 0; v < kVectors; ++v) {
+        const void* at = scales + vector_offset(v, tiles.scale_panel_stride, tiles.scale_size);
+        factors[v] = tiles.scale_size == 2 ? load_f16(static_cast<const uint16_t*>(at))
+                                           : as_floats(load_ints(at));
+      }
+      for_each_sum([&](const auto& sum, int row, int v) RUSHLIGHT_INLINE_LAMBDA {
+        const Vec before = as_floats(load_ints(place(row, v)));
+        store_ints(as_ints(mul_add(to_floats(Dots::total(sum)), factors[v], before)),
+                   place(row, v));
+      });
+      return;
+    }
+    for_each_sum([&](const auto& sum, int row, int v) RUSHLIGHT_INLINE_LAMBDA {
+      Ints total = Dots::total(sum);
+      if (Dots::kMaxLines < kMaxIntegerDepth && tiles.spans > 1) total += load_ints(place(row, v));
+      store_ints(total, place(row, v));
+    });
+  }
+};
+
+/// The tiles from `row` up to `end_row`, whose first column is that of `vector`.
+template <class Dots, int kRows, int kVectors>
+void multiply_tiles(const Tiles& shared, int64_t row, int64_t end_row, int64_t vector) {
+  using Tile = IntegerTile<Dots, kRows, kVectors>;
+  constexpr bool kIsPaired = Dots::kLineBytes != ByteLines::kLineBytes;
+  const Tiles tiles = shared;  // No store can change a copy.
+  uintptr_t upcoming = tiles.ahead->next;
+  int64_t step = std::min<int64_t>(tiles.ahead->step * kVectors, 64 * Tile::kFetches);
+
+  for (; row < end_row; row += kRows) {
+    if (upcoming >= tiles.ahead->end) step = 0;
+    const int8_t* const left = tiles.left + row * tiles.pitch;
+    const int8_t* x = left;
+    const int8_t* right = tiles.right + vector_offset(vector, tiles.panel_stride, 4);
+    const std::byte* scales = tiles.scales;
+    if (scales != nullptr)
+      scales += vector_offset(vector, tiles.scale_panel_stride, tiles.scale_size);
+    const int64_t spans = kIsPaired ? 1 : tiles.spans;
+    for (int64_t span = 0, in_group = 0; span < spans; ++span) {
+      Tile tile;
+      tile.for_each_sum([&](auto& sum, int i, int v) RUSHLIGHT_INLINE_LAMBDA {
+        sum = Dots::start(Dots::kHasOffsets ? tiles.offsets[(row + i) * spans + span] : 0);
+        if constexpr (kIsPaired) sum += load_ints(tiles.column_offsets + (vector + v) * kLanes);
+      });
+      const int8_t* const end = left + std::min((span + 1) * tiles.span_depth, tiles.depth);
+#if defined(RUSHLIGHT_ISA_NEON) && defined(RUSHLIGHT_WITH_DOT)
+      for (; Dots::kDepth == 4 && end - x >= 16; x += 16, right += 4 * Dots::kLineBytes) {
+        RUSHLIGHT_UNROLL
+        for (int i = 0; i < (kRows <= 2 ? 4 : 1); ++i) prefetch(upcoming + 64 * i);
+        upcoming += 4 * step;
+        tile.template add_lines<0, 1, 2, 3>(x, tiles.pitch, right);
+      }
+#endif
+      for (; x < end; x += Dots::kDepth, right += Dots::kLineBytes, upcoming += step) {
+        RUSHLIGHT_UNROLL
+        for (int i = 0; i < Tile::kFetches; ++i) prefetch(upcoming + 64 * i);
+        tile.add_line(x, tiles, right);
+      }
+      tile.flush(tiles, scales, tiles.sums + row * kIntegerStrip + vector * kLanes);
+      if (scales != nullptr && ++in_group == tiles.spans_per_group) {
+        in_group = 0;
+        scales += kPanelWidth * tiles.scale_size;
+      }
+    }
+  }
+  tiles.ahead->next = upcoming;
+}
+
+using TileFunction = void (*)(const Tiles&, int64_t row, int64_t end_row, int64_t vector);
+
+/// Indexed by the number of rows, less one.
+template <class Dots, int kVectors>
+inline constexpr auto kTilesOfWidth = []<int... kRow>(std::integer_sequence<int, kRow...>) {
+  return std::array<TileFunction, Dots::kRows>{multiply_tiles<Dots, kRow + 1, kVectors>...};
+}(std::make_integer_sequence<int, Dots::kRows>());
+
+/// Indexed by the number of vectors, less one.
+template <class Dots>
+inline constexpr auto kIntegerTiles = []<int... kVector>(std::integer_sequence<int, kVector...>) {
+  return std::array{kTilesOfWidth<Dots, kVector + 1>...};
+}(std::make_integer_sequence<int, Dots::kVectors>());
+
+template <class Dots>
+void multiply_strip(const Tiles& tiles, int64_t rows, int64_t vectors) {
+  constexpr int kStripVectors = kIntegerStrip / kLanes;
+  if (rows == 1 && vectors == kStripVectors)
+    return multiply_tiles<Dots, 1, kStripVectors>(tiles, 0, 1, 0);
+  // Tiles differ by one row at most, so that none is too short to run at full speed.
+  const int64_t count = ceil_div(rows, Dots::kRows);
+  const int64_t height = rows / count;
+  const int64_t tall_rows = rows % count * (height + 1);
+  for (int64_t vector = 0; vector < vectors; vector += Dots::kVectors) {
+    const auto& by_height =
+        kIntegerTiles<Dots>[std::min<int64_t>(vectors - vector, Dots::kVectors) - 1];
+    if (tall_rows > 0) by_height[height](tiles, 0, tall_rows, vector);
+    by_height[height - 1](tiles, tall_rows, rows, vector);
+  }
+}
+
+RUSHLIGHT_END_ISA

@@ -1,0 +1,81 @@
+// Vectors of integers, as wide as Vec. The compiler's own operators serve on every instruction set.
+#pragma once
+
+#include <cstdint>
+
+#include "base/half.h"
+#include "format/panels.h"
+#include "runtime/cpu/simd/vector.h"
+
+RUSHLIGHT_BEGIN_ISA
+
+inline constexpr int kVectorBytes = 4 * kLanes;
+inline constexpr int kVectorsPerPanel = kPanelWidth / kLanes;
+
+/// int32s, held unsigned so that their sums wrap. Or any bytes.
+using Ints = uint32_t __attribute__((vector_size(kVectorBytes)));
+using Shorts = int16_t __attribute__((vector_size(kVectorBytes)));
+using SignedInts = int32_t __attribute__((vector_size(kVectorBytes)));
+using RawFloats = float __attribute__((vector_size(kVectorBytes)));
+
+RUSHLIGHT_INLINE Ints splat_ints(uint32_t value) { return Ints{} + value; }
+RUSHLIGHT_INLINE Ints load_ints(const void* from) {
+  Ints v;
+  __builtin_memcpy(&v, from, sizeof v);
+  return v;
+}
+RUSHLIGHT_INLINE void store_ints(Ints v, void* to) { __builtin_memcpy(to, &v, sizeof v); }
+
+/// Four bytes, in every lane.
+RUSHLIGHT_INLINE Ints splat_word(const void* from) {
+  uint32_t word = 0;
+  __builtin_memcpy(&word, from, sizeof word);
+  return splat_ints(word);
+}
+
+RUSHLIGHT_INLINE uint32_t sum_of_lanes(Ints v) {
+  uint32_t sum = 0;
+#ifdef RUSHLIGHT_ISA_PORTABLE
+  for (int i = 0; i < kLanes; ++i) sum += v[i];
+#else
+  using Raw = decltype(hn::Vec<Words>().raw);
+  sum = hn::GetLane(hn::SumOfLanes(Words(), hn::Vec<Words>{reinterpret_cast<Raw>(v)}));
+#endif
+  return sum;
+}
+
+/// Every other int8, sign-extended.
+RUSHLIGHT_INLINE Shorts odd_bytes(Ints v) { return reinterpret_cast<Shorts>(v) >> 8; }
+RUSHLIGHT_INLINE Shorts even_bytes(Ints v) { return odd_bytes(v << 8); }
+
+RUSHLIGHT_INLINE Vec to_floats(Ints v) {
+  return Vec{__builtin_convertvector(reinterpret_cast<SignedInts>(v), RawFloats)};
+}
+
+/// The same bits as the other type.
+RUSHLIGHT_INLINE Vec as_floats(Ints v) { return Vec{reinterpret_cast<RawFloats>(v)}; }
+RUSHLIGHT_INLINE Ints as_ints(Vec v) {
+#ifdef RUSHLIGHT_ISA_PORTABLE
+  return reinterpret_cast<Ints>(v);
+#else
+  return reinterpret_cast<Ints>(v.raw);
+#endif
+}
+
+/// For whole numbers that an int32 holds.
+RUSHLIGHT_INLINE Ints to_ints(Vec v) {
+  return reinterpret_cast<Ints>(
+      __builtin_convertvector(reinterpret_cast<RawFloats>(as_ints(v)), SignedInts));
+}
+
+RUSHLIGHT_INLINE Vec load_f16(const uint16_t* from) {
+#ifdef RUSHLIGHT_ISA_PORTABLE
+  return Vec{f16_to_float(from[0]), f16_to_float(from[1]), f16_to_float(from[2]),
+             f16_to_float(from[3])};
+#else
+  const hn::Rebind<hwy::float16_t, Floats> halves;
+  return hn::PromoteTo(Floats(), hn::LoadU(halves, reinterpret_cast<const hwy::float16_t*>(from)));
+#endif
+}
+
+RUSHLIGHT_END_ISA

@@ -1,0 +1,214 @@
+#include "runtime/cpu/simd/rescale.h"
+
+#include <algorithm>
+#include <type_traits>
+
+#include "format/quantization.h"
+#include "runtime/cpu/simd/integers.h"
+#include "runtime/cpu/simd/quantize.h"
+#include "runtime/cpu/simd/term_loops.h"
+
+RUSHLIGHT_BEGIN_ISA
+namespace {
+
+using PanelRow = Vec[kVectorsPerPanel];
+
+// Rounds, adds the zero point and saturates. That takes fewer steps in integers than in floats.
+RUSHLIGHT_INLINE void store_rounded(const PanelRow& v, int16_t zero_point, int8_t* to) {
+  // Beyond this, every zero point gives the same. x86 converts a NaN to the least int32.
+  [[maybe_unused]] const Vec limit = splat(256);
+#if defined(RUSHLIGHT_ISA_AVX512)
+  const __m512 bounded = _mm512_maskz_max_ps(0xFFFF, at_most(v[0], limit).raw, splat(-256).raw);
+  const __m512i steps =
+      _mm512_add_epi32(_mm512_maskz_cvtps_epi32(0xFFFF, bounded), _mm512_set1_epi32(zero_point));
+  _mm_storeu_si128(reinterpret_cast<__m128i*>(to), _mm512_maskz_cvtsepi32_epi8(0xFFFF, steps));
+#elif defined(RUSHLIGHT_ISA_AVX2)
+  const __m256i steps =
+      _mm256_adds_epi16(_mm256_packs_epi32(_mm256_cvtps_epi32(at_most(v[0], limit).raw),
+                                           _mm256_cvtps_epi32(at_most(v[1], limit).raw)),
+                        _mm256_set1_epi16(zero_point));
+  const __m128i bytes =
+      _mm_packs_epi16(_mm256_castsi256_si128(steps), _mm256_extracti128_si256(steps, 1));
+  _mm_storeu_si128(reinterpret_cast<__m128i*>(to),
+                   _mm_shuffle_epi32(bytes, _MM_SHUFFLE(3, 1, 2, 0)));
+#elif defined(RUSHLIGHT_ISA_NEON)
+  int32x4_t whole[4];
+  RUSHLIGHT_UNROLL
+  for (int i = 0; i < 4; ++i) whole[i] = vcvtnq_s32_f32(vmaxnmq_f32(v[i].raw, vdupq_n_f32(-256)));
+  const int16x8_t zero = vdupq_n_s16(zero_point);
+  const int16x8_t low = vqaddq_s16(vqmovn_high_s32(vqmovn_s32(whole[0]), whole[1]), zero);
+  const int16x8_t high = vqaddq_s16(vqmovn_high_s32(vqmovn_s32(whole[2]), whole[3]), zero);
+  vst1q_s8(to, vqmovn_high_s16(vqmovn_s16(low), high));
+#else
+  RUSHLIGHT_UNROLL
+  for (int i = 0; i < kVectorsPerPanel; ++i)
+    store_int8(nearest(v[i]) + splat(zero_point), to + i * kLanes);
+#endif
+}
+
+// The choices that each row makes. Where they are constants, its loop has no branches.
+struct Steps {
+  bool varies_by_row = false;
+  bool adds_floats = false;
+  bool adds_int8 = false;
+  Activation activation = Activation::kNone;
+  bool gives_int8 = true;
+
+  bool operator==(const Steps&) const = default;
+};
+
+struct Job {
+  const IntegerOperands& in;
+  const DirectForm& form;
+  const SumBlock& sums;
+  Plane residual;
+  Plane out;
+};
+
+// Each channel's scale, for a panel's width of them that need not start at a panel's edge.
+RUSHLIGHT_INLINE Vec read_scales(const TensorView& scales, int64_t channel,
+                                 const AllLanes& /*lanes*/) {
+  return scales.dtype == DType::kF16 ? load_f16(scales.as<uint16_t>() + channel)
+                                     : load(scales.as<float>() + channel);
+}
+RUSHLIGHT_INLINE Vec read_scales(const TensorView& scales, int64_t channel,
+                                 const FirstLanes& lanes) {
+  if (scales.dtype != DType::kF16) return lanes.read(scales.as<float>() + channel);
+  uint16_t halves[kLanes] = {};
+  lanes.copy(scales.as<uint16_t>() + channel, halves);
+  return load_f16(halves);
+}
+
+// Up to a panel's width of columns, which fill their vectors unless Lanes is FirstLanes.
+template <bool kHasIntegers, class Lanes>
+RUSHLIGHT_INLINE void write_panel(const Job& job, int64_t column, const Steps steps) {
+  const SumBlock sums = job.sums;
+  const int64_t width = std::min(sums.columns - column, kPanelWidth);
+  const auto for_each_part = [&](const auto& function) RUSHLIGHT_INLINE_LAMBDA {
+    RUSHLIGHT_UNROLL
+    for (int v = 0; v < kVectorsPerPanel; ++v) {
+      function(v, Lanes(std::clamp<int64_t>(width - v * kLanes, 0, kLanes)));
+    }
+  };
+
+  PanelRow bias, scales, weight_sums, factors, excess;
+  for_each_part([&](int v, const Lanes& lanes) RUSHLIGHT_INLINE_LAMBDA {
+    const int64_t channel = sums.channel + column + v * kLanes;
+    bias[v] = lanes.read(job.in.bias.as<float>() + channel);
+    scales[v] =
+        sums.kind == SumKind::kScaledFloats ? splat(1) : read_scales(job.in.scales, channel, lanes);
+    weight_sums[v] = lanes.read(job.in.weight_sums.as<float>() + channel);
+    if (sums.kind == SumKind::kWholeFloats) weight_sums[v] = to_floats(as_ints(weight_sums[v]));
+  });
+  const auto use_row = [&](int64_t row) RUSHLIGHT_INLINE_LAMBDA {
+    const Vec zero = splat(sums.x_zeros[row] + sums.x_bias);
+    RUSHLIGHT_UNROLL
+    for (int v = 0; v < kVectorsPerPanel; ++v) {
+      factors[v] = splat(sums.x_scales[row]) * scales[v];
+      excess[v] =
+          kHasIntegers ? as_floats(to_ints(zero) * as_ints(weight_sums[v])) : zero * weight_sums[v];
+    }
+  };
+  use_row(0);
+
+  const Vec low = splat(job.form.finish.low);
+  const Vec high = splat(job.form.finish.high);
+  const Conversion from_int8 = job.form.from_int8.value_or(Conversion());
+  const Conversion to_int8 = job.form.to_int8.value_or(Conversion());
+  const auto zero_point = static_cast<int16_t>(to_int8.zero_point);
+  const Plane residual = job.residual;
+  const Plane out = job.out;
+  for (int64_t row = 0; row < sums.rows; ++row) {
+    if (steps.varies_by_row) use_row(row);
+    const float* from = static_cast<float*>(sums.data) + row * sums.stride + column;
+    const int64_t beside = row * residual.row_stride + column;
+    const int64_t at = row * out.row_stride + column;
+    PanelRow values;
+    for_each_part([&](int v, const Lanes& lanes) RUSHLIGHT_INLINE_LAMBDA {
+      const Ints sum = load_ints(from + v * kLanes);
+      Vec value = kHasIntegers ? to_floats(sum - as_ints(excess[v])) : as_floats(sum) - excess[v];
+      value = value * factors[v] + bias[v];
+      if (steps.adds_floats) {
+        value = value + lanes.read(static_cast<float*>(residual.data) + beside + v * kLanes);
+      } else if (steps.adds_int8) {
+        const Vec q = read_int8(lanes, static_cast<int8_t*>(residual.data) + beside + v * kLanes);
+        value = value + from_steps(q, splat(from_int8.factor), splat(from_int8.zero_point));
+      }
+      if (steps.activation == Activation::kClamp) value = clamp(value, low, high);
+      if (steps.activation == Activation::kHardswish) value = hardswish(value);
+      values[v] = value * splat(to_int8.factor);
+      if (!steps.gives_int8) lanes.write(value, static_cast<float*>(out.data) + at + v * kLanes);
+    });
+    if (!steps.gives_int8) continue;
+    int8_t* to = static_cast<int8_t*>(out.data) + at;
+    if constexpr (std::is_same_v<Lanes, AllLanes>) {
+      store_rounded(values, zero_point, to);
+    } else {
+      int8_t bytes[kPanelWidth];
+      store_rounded(values, zero_point, bytes);
+      for_each_part([&](int v, const Lanes& lanes) RUSHLIGHT_INLINE_LAMBDA {
+        lanes.copy(bytes + v * kLanes, to + v * kLanes);
+      });
+    }
+  }
+}
+
+template <bool kHasIntegers>
+void write_panels(const Job& job, const Steps steps) {
+  // Nearly all layers of a convolutional network are one of these.
+  constexpr Steps kPlain;
+  constexpr Steps kResidual = {.adds_int8 = true};
+  const int64_t whole = job.sums.columns - job.sums.columns % kPanelWidth;
+  const auto write_whole = [&](const Steps chosen) RUSHLIGHT_INLINE_LAMBDA {
+    for (int64_t column = 0; column < whole; column += kPanelWidth) {
+      write_panel<kHasIntegers, AllLanes>(job, column, chosen);
+    }
+  };
+  if (steps == kPlain) {
+    write_whole(kPlain);
+  } else if (kHasIntegers && steps == kResidual) {
+    write_whole(kResidual);
+  } else {
+    write_whole(steps);
+  }
+  if (whole < job.sums.columns) write_panel<kHasIntegers, FirstLanes>(job, whole, steps);
+}
+
+}  // namespace
+
+Rescaler::Rescaler(const Call& call, std::span<const int64_t> sizes, int channel_dim,
+                   ScratchLayout& layout)
+    : in_(call),
+      epilogue_(call, sizes, channel_dim, layout),
+      form_(epilogue_.direct_form().value_or(DirectForm())) {
+  // Steps that were fitted to a clamp's results end at its bounds, so saturation does its work.
+  if (form_.to_int8 && form_.finish.activation == Activation::kClamp) {
+    const auto [reciprocal, zero_point] = *form_.to_int8;
+    if (quantized(form_.finish.low, reciprocal, zero_point) == INT8_MIN &&
+        quantized(form_.finish.high, reciprocal, zero_point) == INT8_MAX) {
+      form_.finish = {};
+    }
+  }
+}
+
+void Rescaler::write(const SumBlock& sums, const OutputBlock& out, std::byte* scratch) const {
+  const bool is_direct = epilogue_.direct_form().has_value();
+  const Plane in_place = {sums.data, sums.stride, 1};
+  const Job job = {in_, form_, sums, out.planes[form_.residual],
+                   is_direct ? out.planes[0] : in_place};
+  const Steps steps = {sums.varies_by_row, form_.residual != 0 && !form_.from_int8,
+                       form_.from_int8.has_value(), form_.finish.activation,
+                       form_.to_int8.has_value()};
+  if (sums.kind == SumKind::kIntegers) {
+    write_panels<true>(job, steps);
+  } else {
+    write_panels<false>(job, steps);
+  }
+  if (!is_direct) {
+    epilogue_.apply(in_place, out, sums.rows, sums.columns, scratch);
+  } else if (form_.function != nullptr) {
+    apply_in_place(form_.function->op, out.data(), out.stride(), sums.rows, sums.columns);
+  }
+}
+
+RUSHLIGHT_END_ISA

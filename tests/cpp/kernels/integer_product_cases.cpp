@@ -1,0 +1,300 @@
+// Linear layers and convolutions on int8. With one group of scales, every bit must match.
+#include <algorithm>
+#include <cmath>
+
+#include "base/arithmetic.h"
+#include "base/scalar.h"
+#include "format/quantization.h"
+#include "kernels/cases.h"
+#include "kernels/geometry.h"
+
+namespace rushlight::test {
+namespace {
+
+using enum ScalarOp;
+
+struct Scheme {
+  Layout layout = Layout::kDotPanels;
+  int64_t group_size = 0;  // For one group.
+  DType scale_type = DType::kF32;
+  bool is_dynamic = false;  // Each row or image has steps of its own.
+  double zero_point = -7;   // Otherwise.
+  // Unless they are empty, these repeat in place of random values.
+  std::vector<double> x = {};
+  std::vector<double> weights = {};
+};
+
+// Over the whole range of integers of so many bits.
+Operand integers(const Shape& shape, const Storage& storage = {}, int bits = 8,
+                 const std::vector<double>& values = {}) {
+  const Operand operand(DType::kI8, shape, storage);
+  if (!values.empty()) return operand.filled(values);
+  const double limit = 1 << (bits - 1);
+  return operand.filled([=](int64_t, double old) {
+    return std::clamp(std::floor(old * limit / 99), -limit, limit - 1);
+  });
+}
+
+std::vector<double> values_of(const Operand& operand) {
+  std::vector<double> values;
+  const TensorView& view = operand.view();
+  for (const int64_t offset : operand.offsets()) {
+    values.push_back(convert(load(view, offset), view.dtype, DType::kF64).real());
+  }
+  return values;
+}
+
+// The leading inputs, scaled so that results are of the order of 1. `rows` is the shape of x's
+// scale.
+std::vector<Operand> operands(const Operand& x, const Shape& shape, const Shape& rows,
+                              const Scheme& scheme) {
+  const int bits = scheme.layout == Layout::kNibblePanels ? 4 : 8;
+  const Operand weight = integers(shape, {}, bits, scheme.weights);
+  const int64_t depth = weight.view().element_count() / shape[0];
+  const int64_t groups = scheme.group_size == 0 ? 1 : ceil_div(depth, scheme.group_size);
+  const Operand scales =
+      Operand(scheme.scale_type, {shape[0], groups}).filled([&](int64_t, double old) {
+        return (2 + old) / (1 << bits);
+      });
+  const std::vector<double> values = values_of(weight);
+  const std::vector<double> factors = values_of(scales);
+  const Operand sums =
+      Operand(groups == 1 ? DType::kI32 : DType::kF32, {shape[0]}).filled([&](int64_t n, double) {
+        double sum = 0;
+        for (int64_t k = 0; k < depth; ++k) {
+          sum += values[n * depth + k] *
+                 (groups == 1 ? 1 : factors[n * groups + k / scheme.group_size]);
+        }
+        return sum;
+      });
+  const Shape distinct = scheme.is_dynamic ? rows : Shape(rows.size(), 1);
+  const Operand x_scale = floats(distinct, with_gaps()).filled([&](int64_t, double old) {
+    return (2 + old) / 128 / std::sqrt(depth + 1);
+  });
+  const Operand x_zero =
+      floats(distinct).filled(scheme.is_dynamic ? std::vector<double>{-128, 127, 5, 0, -60}
+                                                : std::vector{scheme.zero_point});
+  return {x,    weight.packed(scheme.layout), floats({shape[0]}),    scales.packed(Layout::kPanels),
+          sums, x_scale.broadcast(rows),      x_zero.broadcast(rows)};
+}
+
+std::string text_of(const Scheme& scheme) {
+  return std::string(scheme.layout == Layout::kNibblePanels ? ", 4 bits" : "") +
+         (scheme.group_size == 0 ? "" : ", groups of " + std::to_string(scheme.group_size)) +
+         (scheme.scale_type == DType::kF16 ? ", float16" : "") +
+         (scheme.is_dynamic ? ", dynamic" : "") + (scheme.x.empty() ? "" : ", extreme");
+}
+
+Case linear(Shape rows, int64_t depth, int64_t columns, const Scheme& scheme = {},
+            const Storage& storage = {}) {
+  Shape x = rows;
+  Shape out = rows;
+  x.push_back(depth);
+  out.push_back(columns);
+  rows.push_back(1);
+  Case test = {test::text_of(x) + " to " + std::to_string(columns) + text_of(scheme),
+               operands(integers(x, storage, 8, scheme.x), {columns, depth}, rows, scheme),
+               floats(out, storage),
+               {scheme.group_size == 0 ? std::max<int64_t>(depth, 1) : scheme.group_size}};
+  // A float is rounded for each eight inputs at most, and is up to a few times the result's scale.
+  if (test.inputs[3].view().sizes[1] != 1) test.tolerance = sum_of(depth / 8 + 8);
+  return test;
+}
+
+Case conv(const Shape& x, int64_t outputs, const Geometry& window, int64_t groups,
+          const Scheme& scheme, const Storage& storage = channels_last()) {
+  const Shape weight = {outputs, x[1] / groups, window.size[0], window.size[1]};
+  Shape attributes = window.integers();
+  attributes.push_back(groups);
+  return {test::text_of(x) + " by " + test::text_of(weight) + " with " + test::text_of(attributes) +
+              text_of(scheme),
+          operands(integers(x, storage, 8, scheme.x), weight, {x[0]}, scheme),
+          floats({x[0], outputs, window.output(0, x[2]), window.output(1, x[3])},
+                 channels_last(storage.gap)),
+          attributes};
+}
+
+// Inputs and weights at the ends of their ranges, where narrow sums would saturate.
+std::vector<Scheme> extremes(Scheme scheme) {
+  const double limit = scheme.layout == Layout::kNibblePanels ? 8 : 128;
+  std::vector<Scheme> schemes;
+  for (const double x : {-128, 127}) {
+    for (const double weight : {-limit, limit - 1}) {
+      scheme.x = {x};
+      scheme.zero_point = -1 - x;
+      scheme.weights = {weight};
+      schemes.push_back(scheme);
+    }
+  }
+  return schemes;
+}
+
+struct Steps {
+  float reciprocal;
+  float zero_point;
+};
+
+// Adds `plain` with each kind of epilogue, giving float32 and then int8.
+void add_with_epilogues(Cases& cases, const Case& plain, const Storage& storage) {
+  const auto view = plain.output.view().shape();
+  const Shape shape(view.begin(), view.end());
+  const auto add = [&](const std::string& name, const std::vector<Term>& terms,
+                       const std::vector<Operand>& inputs = {}, Steps to = {37.5, 11},
+                       Tolerance tolerance = {}) {
+    Case test = plain;
+    test.name += " + " + name;
+    test.expression = terms;
+    test.inputs.insert(test.inputs.end(), inputs.begin(), inputs.end());
+    test.tolerance = tolerance;
+    cases.push_back(test);
+    if (tolerance.absolute > 0 && tolerance.steps == 0) return;
+    const auto last = static_cast<uint8_t>(terms.size() - 1);
+    test.expression.insert(
+        test.expression.end(),
+        {constant(to.reciprocal), constant(to.zero_point),
+         term(kQuantize, {last, static_cast<uint8_t>(last + 1), static_cast<uint8_t>(last + 2)},
+              DType::kI8)});
+    test.name += ", quantized";
+    test.output = Operand(DType::kI8, shape, storage);
+    cases.push_back(test);
+  };
+  const Operand whole = floats(shape, storage).with_specials({1, 20, 41});
+  const Operand bytes = integers(shape, storage);
+  const auto with_bytes = [](std::vector<Term> rest) {
+    rest.insert(rest.begin(), {input(0), input(1, DType::kI8), constant(0.013F), constant(-20),
+                               term(kDequantize, {1, 2, 3})});
+    return rest;
+  };
+  const std::vector<Term> clamp = {input(0), constant(-0.5), constant(1), term(kClamp, {0, 1, 2})};
+  add("nothing", {input(0)});
+  add("huge steps", {input(0)}, {}, {1e12F, 127});
+  add("relu", {input(0), term(kRelu, {0})});
+  add("saturating relu", {input(0), term(kRelu, {0})}, {}, {200, -128});
+  add("clamp", clamp);
+  add("saturating clamp", clamp, {}, {170, -43});
+  add("negative factor", clamp, {}, {-170, 42});
+  add("crossed clamp", {input(0), constant(1), constant(-1), term(kClamp, {0, 1, 2})});
+  add("ties", {input(0), input(1), term(kAdd, {0, 1})},
+      {floats(shape, storage).filled({0x1p23, -0x1p23 - 4})}, {0x1p-24F, 1});
+  add("hardswish", {input(0), term(kHardswish, {0})}, {}, {37.5, 11},
+      {kRounding, 8 * kRounding, 1});
+  add("gelu", {input(0), term(kGelu, {0})}, {}, {}, sum_of(2));
+  add("negation", {input(0), term(kNeg, {0})});
+  add("residual", {input(0), input(1), term(kAdd, {0, 1})}, {whole});
+  add("residual, relu", {input(1), input(0), term(kAdd, {0, 1}), term(kRelu, {2})}, {whole});
+  add("int8 residual", with_bytes({term(kAdd, {0, 4})}), {bytes});
+  add("int8 residual, relu", with_bytes({term(kAdd, {4, 0}), term(kRelu, {5})}), {bytes},
+      {90, -128});
+  add("spaced int8 residual", with_bytes({term(kAdd, {0, 4})}), {integers(shape, {.step = 2})});
+  add("int8 factor", with_bytes({term(kMul, {0, 4})}), {bytes});
+}
+
+}  // namespace
+
+Cases integer_linear_cases() {
+  constexpr Layout kNibbles = Layout::kNibblePanels;
+  const std::vector<Scheme> schemes = {{},
+                                       {.scale_type = DType::kF16, .is_dynamic = true},
+                                       {.group_size = 16, .is_dynamic = true},
+                                       {.layout = kNibbles},
+                                       {kNibbles, 32, DType::kF16, true},
+                                       {kNibbles, 24}};
+  Cases cases;
+  for (const Scheme& scheme : schemes) {
+    for (const int64_t rows : {1, 2, 3, 4, 5, 6, 7, 8, 13}) {  // Every shape of tile.
+      for (const int64_t columns : {3, 24, 43, 77}) {
+        cases.push_back(linear({rows}, 30 + 3 * rows, columns, scheme, with_gaps()));
+      }
+    }
+    for (const int64_t depth : {0, 1, 3, 7, 15, 16, 64, 129})
+      cases.push_back(linear({9}, depth, 17, scheme));
+    cases.push_back(linear({}, 700, 300, scheme));
+    cases.push_back(linear({2, 3, 7}, 41, 20, scheme, with_gaps()));
+    cases.push_back(linear({4, 9}, 41, 20, scheme, {.order = {1, 0, 2}}));
+    cases.push_back(linear({200}, 260, 5, scheme));
+  }
+  cases.push_back(linear({610}, 5, 70, schemes[1]));
+  cases.push_back(linear({5}, 300, 130, {kNibbles, 128}));
+  for (const Layout layout : {Layout::kDotPanels, kNibbles}) {
+    for (const Scheme& scheme : extremes({.layout = layout})) {
+      for (const int64_t rows : {1, 8})
+        cases.push_back(linear({rows}, kMaxIntegerDepth, 1, scheme));
+    }
+  }
+  Case& odd = cases.emplace_back(linear({3, 5}, 9, 20, schemes[1]));
+  odd.inputs[0] = integers({1, 5, 9}).broadcast({3, 5, 9}).flipped(1);
+  odd.inputs[5].with_specials({4});
+  odd.output = odd.output.flipped(1);
+  add_with_epilogues(cases, linear({2, 5}, 12, 83), {});
+  const Case unsound = linear({3}, 40, 37, schemes[1], with_gaps());
+  unsound.inputs[2].with_specials({2, 9, 35});
+  add_with_epilogues(cases, unsound, {.gap = 1});
+  return cases;
+}
+
+Cases integer_conv2d_cases() {
+  const Scheme dynamic = {.is_dynamic = true};
+  Cases cases;
+  for (const Geometry& window : odd_windows()) {
+    cases.push_back(conv({2, 5, 8, 9}, 19, window, 1, dynamic));
+    cases.push_back(conv({1, 6, 7, 8}, 70, window, 2, {}, channels_last(1)));
+  }
+  for (const int64_t width : {1, 4, 7, 16, 24, 90}) {  // Groups within, on and across panels.
+    cases.push_back(conv({1, 15, 3, 4}, 5 * width, {}, 5, {}));
+  }
+  for (const Scheme& scheme : extremes({})) cases.push_back(conv({1, 70, 3, 4}, 17, {}, 1, scheme));
+  cases.push_back(conv({1, 0, 3, 3}, 5, {}, 1, {}));
+  cases.push_back(conv({23, 7, 1, 1}, 5, {}, 1, dynamic));
+  cases.push_back(conv({3, 3, 2, 130}, 20, {{1, 3}, {1, 1}, {0, 1, 0, 1}}, 1, dynamic));
+  cases.push_back(conv({1, 130, 9, 9}, 70, {{3, 3}, {2, 2}}, 1, {}));
+  Case& flipped = cases.emplace_back(conv({2, 5, 6, 7}, 9, {}, 1, {}));
+  flipped.inputs[0] = flipped.inputs[0].flipped(2).flipped(3);
+  add_with_epilogues(cases, conv({2, 4, 3, 4}, 42, {}, 2, {}), channels_last(2));
+  return cases;
+}
+
+Cases integer_stem_conv2d_cases() {
+  Cases cases;
+  for (const Geometry& window : odd_windows()) {
+    cases.push_back(conv({2, 3, 7, 37}, 9, window, 1, {.is_dynamic = true}, {}));
+    cases.push_back(conv({1, 3, 8, 9}, 32, window, 1, {}));
+  }
+  for (const int64_t channels : {1, 2, 4}) {
+    for (const Storage& storage : {Storage(), channels_last(), Storage{.gap = 1, .step = 2}}) {
+      cases.push_back(conv({2, channels, 11, 12}, 8, {{3, 3}, {2, 2}}, 1, {}, storage));
+    }
+  }
+  for (const Scheme& scheme : extremes({}))
+    cases.push_back(conv({1, 3, 4, 5}, 5, {}, 1, scheme, {}));
+  cases.push_back(conv({1, 3, 48, 64}, 100, {{16, 16}, {16, 16}, {0, 0, 0, 0}}, 1, {}, {}));
+  cases.push_back(conv({1, 1, 1, 900}, 16, {{1, 10}, {1, 5}, {0, 0, 0, 0}}, 1, {}, {}));
+  cases.push_back(conv({1, 3, 150, 1}, 16, {}, 1, {}, {}));
+  add_with_epilogues(cases, conv({1, 3, 3, 4}, 20, {}, 1, {}, {}), channels_last());
+  return cases;
+}
+
+Cases integer_depthwise_conv2d_cases() {
+  const Scheme fixed = {.layout = Layout::kPanels};
+  const Scheme dynamic = {.layout = Layout::kPanels, .is_dynamic = true};
+  Cases cases;
+  for (const Geometry& window : odd_windows()) {
+    cases.push_back(conv({2, 35, 8, 14}, 35, window, 35, dynamic));
+    cases.push_back(conv({1, 16, 7, 16}, 16, window, 16, fixed, channels_last(1)));
+  }
+  for (const Scheme& scheme : extremes(fixed)) {  // Around the most taps that floats can sum.
+    for (const int64_t taps : {1024, 1101}) {
+      cases.push_back(
+          conv({1, 19, 1, taps + 1}, 19, {{1, taps}, {1, 1}, {0, 0, 0, 1}}, 19, scheme));
+    }
+  }
+  cases.push_back(conv({1, 3, 40, 36}, 3, {{33, 33}, {3, 2}}, 3, fixed));
+  cases.push_back(conv({1, 1, 1, 1}, 1, {}, 1, fixed));
+  cases.push_back(conv({1, 20, 1, 600}, 20, {{1, 5}, {1, 1}, {0, 4, 0, 0}}, 20, fixed));
+  cases.push_back(conv({1, 149, 9, 23}, 149, {}, 149, fixed));
+  Case& flipped = cases.emplace_back(conv({1, 18, 6, 7}, 18, {}, 18, fixed));
+  flipped.inputs[0] = flipped.inputs[0].flipped(2).flipped(3);
+  add_with_epilogues(cases, conv({2, 21, 3, 9}, 21, {}, 21, fixed), channels_last(2));
+  return cases;
+}
+
+}  // namespace rushlight::test

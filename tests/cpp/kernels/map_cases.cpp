@@ -145,10 +145,74 @@ void add_layouts(Cases& cases) {
   add("scalar", floats({}), floats({}), {});
   add("long", floats({50'001}), floats({1}), {});
   add("rows", floats({3, 40, 21}, {.gap = 1}), floats({3, 1, 21}), with_gaps());
+  add("all broadcast", floats({90, 21}), floats({1, 21}), {});
+  cases.back().expression = {input(0), term(kNeg, {0})};
   add("columns", floats({5, 700}), floats({5, 1}), {});
   add("channels", floats({2, 72, 17, 17}, channels_last()), floats({2, 72, 1, 1}), channels_last());
   add("transposed", floats({2, 45, 3, 17}), floats({2, 45, 3, 17}, channels_last()), {});
   add("flipped", floats({4, 30}).flipped(1), floats({4, 30}, {.step = 2}).flipped(0), {.step = 3});
+}
+
+void add_quantization(Cases& cases) {
+  constexpr DType kI8 = DType::kI8;
+  const std::vector<Term> quantize = {input(0), input(1), input(2),
+                                      term(kQuantize, {0, 1, 2}, kI8)};
+  const std::vector<Term> dequantize = {input(0, kI8), input(1), input(2),
+                                        term(kDequantize, {0, 1, 2})};
+  Case edges = on_edges(kQuantize, DType::kF32);
+  edges.expression = quantize;
+  edges.output = {kI8, {std::ssize(edge_values()), std::ssize(edge_values())}};
+  cases.push_back(edges);
+
+  const auto bytes = [](const Shape& shape, const Storage& storage = {}) {
+    return Operand(kI8, shape, storage).filled([](int64_t at, double) {
+      return at * 37 % 256 - 128;
+    });
+  };
+  const Shape shape = {2, 3, 13, 23};
+  for (const Shape& distinct :
+       std::vector<Shape>{{1, 1, 1, 1}, {2, 1, 1, 1}, {1, 3, 1, 1}, {1, 1, 13, 1}, {1, 1, 1, 23}}) {
+    const Operand factors = floats(distinct).filled({0.5, 3.7, 0.01}).broadcast(shape);
+    const Operand zeros = floats(distinct).filled({-7, 127, -128, 0}).broadcast(shape);
+    // With a factor of a half, every other one is a tie.
+    const Operand x = floats(shape).filled([](int64_t at, double) { return at % 601 - 300; });
+    x.with_specials({5, 700, 1793});
+    for (const Storage& storage : {Storage(), with_gaps(), channels_last()}) {
+      const std::string name = "quantize, with steps for " + text_of(distinct);
+      cases.push_back({name, {x, factors, zeros}, {kI8, shape, storage}, {}, {}, quantize});
+      cases.push_back({"de" + name,
+                       {bytes(shape, storage), factors, zeros},
+                       floats(shape),
+                       {},
+                       {},
+                       dequantize});
+    }
+  }
+
+  for (const ScalarOp op : {kAdd, kMul}) {
+    const std::vector<Term> terms = {input(1, kI8),
+                                     constant(0.05F),
+                                     constant(-9),
+                                     term(kDequantize, {0, 1, 2}),
+                                     input(0, kI8),
+                                     constant(0.02F),
+                                     constant(30),
+                                     term(kDequantize, {4, 5, 6}),
+                                     term(op, {3, 7}),
+                                     term(kRelu, {8}),
+                                     constant(31),
+                                     constant(-128),
+                                     term(kQuantize, {9, 10, 11}, kI8)};
+    for (const Shape& image : std::vector<Shape>{{2, 72, 9, 9}, {1, 5, 1, 3}, {1, 531, 2, 3}}) {
+      const Operand a = bytes(image, channels_last());
+      for (const Operand& b : {Operand(kI8, image, channels_last(1)),
+                               Operand(kI8, {image[0], image[1], 1, 1}).broadcast(image)}) {
+        const std::string name = "quantized " + std::string(info_of(op).name) + text_of(image);
+        cases.push_back({name, {b, a}, {kI8, image, channels_last(2)}, {}, {}, terms});
+        cases.push_back({name + ", in place", {b}, a, {}, {}, terms, {}, true});
+      }
+    }
+  }
 }
 
 }  // namespace
@@ -158,6 +222,7 @@ Cases map_cases() {
   add_every_op(cases);
   add_every_cast(cases);
   add_layouts(cases);
+  add_quantization(cases);
 
   const Operand x = Operand(DType::kI64, {9, 7}, with_gaps());
   const std::vector<Term> divide = {input(0, DType::kI64), size(1),

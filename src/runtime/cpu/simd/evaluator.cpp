@@ -10,12 +10,13 @@
 RUSHLIGHT_BEGIN_ISA
 namespace {
 
-// Long enough to hide the choice of each term's loop, and short enough for a dozen to stay cached.
-constexpr int64_t kTileSize = 512;
 // One cache line more, so that the registers do not all compete for the same cache sets.
 constexpr int64_t kRegisterPitch = kTileSize + 8;
 // A transposed operand is read in squares, which use all of each cache line.
 constexpr int64_t kTransposedWidth = 32;
+
+// How a term's values differ within a plane. A term varies as much as its operands do.
+enum class Variation : uint8_t { kNone, kWithinTile, kBetweenTiles };
 
 struct Tile {
   int64_t row, column, rows, columns;
@@ -28,6 +29,7 @@ struct Tile {
   void* run_in(const Plane& plane, DType dtype) const {
     if (plane.column_stride != 1 || (rows > 1 && plane.row_stride != columns)) return nullptr;
     if (dtype == DType::kF32) return in<float>(plane);
+    if (dtype == DType::kI8) return in<int8_t>(plane);
     return dtype == DType::kI64 ? in<int64_t>(plane) : nullptr;
   }
 };
@@ -53,7 +55,8 @@ void with_conversions(DType dtype, const Function& function) {
   };
   switch (dtype) {
     case DType::kU8: return integer(uint8_t{});
-    case DType::kI8: return integer(int8_t{});
+    case DType::kI8:
+      return function(int8_t{}, [](int8_t x) { return x; }, [](int8_t x) { return x; });
     case DType::kI16: return integer(int16_t{});
     case DType::kI32: return integer(int32_t{});
     case DType::kI64: return integer(int64_t{});
@@ -77,6 +80,12 @@ void read_tile(const Plane plane, DType dtype, const Tile tile, void* run) {
   with_conversions(dtype, [=]<class Element>(Element, auto widen, auto) {
     const Element* from = tile.in<Element>(plane);
     auto* to = static_cast<decltype(widen(*from))*>(run);
+    if (plane.column_stride > 1 && tile.rows > tile.columns) {  // The longer loop goes inside.
+      for (int64_t i = 0; i < tile.columns; ++i, from += plane.column_stride) {
+        convert_row(from, plane.row_stride, to + i, tile.columns, tile.rows, widen);
+      }
+      return;
+    }
     for (int64_t row = 0; row < tile.rows; ++row, from += plane.row_stride, to += tile.columns) {
       if (plane.column_stride == 0) {
         const auto value = widen(*from);
@@ -102,6 +111,8 @@ void fill(void* run, int64_t count, DType dtype, Scalar value) {
   if (is_held_as_float(dtype)) {
     const auto real = static_cast<float>(is_float(dtype) ? value.real() : value.integer());
     for (int64_t i = 0; i < count; ++i) static_cast<float*>(run)[i] = real;
+  } else if (dtype == DType::kI8) {
+    std::fill_n(static_cast<int8_t*>(run), count, static_cast<int8_t>(value.integer()));
   } else {
     for (int64_t i = 0; i < count; ++i) static_cast<int64_t*>(run)[i] = value.integer();
   }
@@ -119,6 +130,22 @@ std::optional<Scalar> value_of(Term term, const Term* earlier, std::span<const i
   }
   alone[arity] = term;
   return reference::evaluate(std::span(alone).first(arity + 1), {}, sizes);
+}
+
+void find_variations(ExpressionView terms, const Plane* inputs, bool are_rows_whole,
+                     Variation* variations) {
+  for (size_t i = 0; i < terms.size(); ++i) {
+    const Term& term = terms[i];
+    Variation& variation = variations[i] = Variation::kNone;
+    for (int n = 0; n < info_of(term.op).arity; ++n) {
+      variation = std::max(variation, variations[term.operands[n]]);
+    }
+    if (term.op != ScalarOp::kInput) continue;
+    const Plane& input = inputs[term.immediate.integer()];
+    if (input.row_stride == 0 && input.column_stride == 0) continue;
+    variation =
+        input.row_stride == 0 && are_rows_whole ? Variation::kWithinTile : Variation::kBetweenTiles;
+  }
 }
 
 }  // namespace
@@ -151,10 +178,15 @@ void Evaluator::run(const Plane* inputs, const Plane& out, int64_t rows, int64_t
       fill(register_of(i), std::min(rows * columns, kTileSize), term.dtype, term.immediate);
     }
   }
+  Variation variations[kMaxTerms];
+  find_variations(terms_, inputs, width == columns, variations);
 
   const auto evaluate = [&](const Tile& tile) {
     void* const destination = tile.run_in(out, terms_[last].dtype);
     for (size_t i = 0; i <= last; ++i) {
+      // No tile is larger than the first, so what does not change is left there for the others.
+      const bool is_first = tile.row == 0 && tile.column == 0;
+      if (!is_first && i != last && variations[i] != Variation::kBetweenTiles) continue;
       const Term& term = terms_[i];
       if (term.op == ScalarOp::kInput) {
         const Plane& input = inputs[term.immediate.integer()];
@@ -166,20 +198,23 @@ void Evaluator::run(const Plane* inputs, const Plane& out, int64_t rows, int64_t
         const auto [a, b, c] = term.operands;
         const Runs runs = {{values[a], values[b], values[c]},
                            i == last && destination != nullptr ? destination : register_of(i),
-                           tile.rows * tile.columns};
-        if (!apply_term(term, terms_[a].dtype, runs)) {
-          divided_by_zero_ = true;
-          return;
-        }
+                           tile.rows * tile.columns,
+                           std::max(variations[b], variations[c]) == Variation::kNone};
+        if (!apply_term(term, terms_[a].dtype, runs)) return false;
         values[i] = runs.result;
       }
     }
     if (values[last] != destination) write_tile(values[last], terms_[last].dtype, tile, out);
+    return true;
   };
   const int64_t height = kTileSize / width;
   for (int64_t row = 0; row < rows; row += height) {
     for (int64_t column = 0; column < columns; column += width) {
-      evaluate({row, column, std::min(height, rows - row), std::min(width, columns - column)});
+      const Tile tile = {row, column, std::min(height, rows - row),
+                         std::min(width, columns - column)};
+      if (evaluate(tile)) continue;
+      divided_by_zero_ = true;
+      return;
     }
   }
 }

@@ -1,7 +1,7 @@
 #include "runtime/cpu/simd/term_loops.h"
 
 #include "base/half.h"
-#include "runtime/cpu/simd/functions.h"
+#include "runtime/cpu/simd/quantize.h"
 #include "runtime/reference/scalar_ops.h"
 
 RUSHLIGHT_BEGIN_ISA
@@ -157,7 +157,6 @@ bool narrow(DType dtype, const Runs& term) {
   const Runs runs = {{term.result}, term.result, term.count};
   switch (dtype) {
     case DType::kU8: return each<int64_t, int64_t>(runs, [](auto a) { return uint8_t(a); });
-    case DType::kI8: return each<int64_t, int64_t>(runs, [](auto a) { return int8_t(a); });
     case DType::kI16: return each<int64_t, int64_t>(runs, [](auto a) { return int16_t(a); });
     case DType::kI32: return each<int64_t, int64_t>(runs, [](auto a) { return int32_t(a); });
     case DType::kF16:
@@ -182,6 +181,69 @@ bool apply_cast(DType from, DType to, const Runs& runs) {
   });
 }
 
+bool apply_wide(const Term& term, DType operand_type, const Runs& runs) {
+  if (term.op == ScalarOp::kWhere) return apply_where(term.dtype, runs);
+  if (term.op == ScalarOp::kCast) {
+    return apply_cast(operand_type, term.dtype, runs) && narrow(term.dtype, runs);
+  }
+  if (operand_type == DType::kF32) return apply_real(term.op, runs);
+  if (operand_type == DType::kBool) return apply_bool(term.op, runs);
+  return apply_integer(term.op, operand_type, runs) && narrow(term.dtype, runs);
+}
+
+// Arithmetic on int8 itself is rare, and borrows the loops of the wider integers.
+bool apply_widened(const Term& term, DType operand_type, const Runs& runs) {
+  const auto same = [](auto a) { return a; };
+  int64_t copies[4][kTileSize];
+  Runs wide = runs;
+  for (int n = 0; n < info_of(term.op).arity; ++n) {
+    if ((term.op == ScalarOp::kWhere && n > 0 ? term.dtype : operand_type) != DType::kI8) continue;
+    each<int8_t, int64_t>({{runs.operands[n]}, copies[n], runs.count}, same);
+    wide.operands[n] = copies[n];
+  }
+  if (term.dtype != DType::kI8) return apply_wide(term, operand_type, wide);
+  wide.result = copies[3];
+  return apply_wide(term, operand_type, wide) &&
+         each<int64_t, int8_t>({{wide.result}, runs.result, runs.count}, same);
+}
+
+// Calls `loop(factor, zero_point)` with readers of those operands of a quantize or a dequantize.
+template <class Loop>
+bool with_parameters(const Runs& runs, const Loop& loop) {
+  const auto uniform = [&](int n) {
+    const Vec value = splat(*static_cast<const float*>(runs.operands[n]));
+    return [value](int64_t, const auto&) RUSHLIGHT_INLINE_LAMBDA { return value; };
+  };
+  const auto varying = [&](int n) {
+    const auto* run = static_cast<const float*>(runs.operands[n]);
+    return [run](int64_t i, const auto& lanes)
+               RUSHLIGHT_INLINE_LAMBDA { return lanes.read(run + i); };
+  };
+  runs.has_uniform_parameters ? loop(uniform(1), uniform(2)) : loop(varying(1), varying(2));
+  return true;
+}
+
+bool apply_quantize(const Runs& runs) {
+  return with_parameters(runs, [&](auto reciprocal, auto zero_point) RUSHLIGHT_INLINE_LAMBDA {
+    const auto* x = static_cast<const float*>(runs.operands[0]);
+    write_int8_row(runs.count, static_cast<int8_t*>(runs.result),
+                   [&](int64_t i, const auto& lanes) RUSHLIGHT_INLINE_LAMBDA {
+                     return to_steps(lanes.read(x + i), reciprocal(i, lanes), zero_point(i, lanes));
+                   });
+  });
+}
+
+bool apply_dequantize(const Runs& runs) {
+  return with_parameters(runs, [&](auto scale, auto zero_point) RUSHLIGHT_INLINE_LAMBDA {
+    const auto* q = static_cast<const int8_t*>(runs.operands[0]);
+    auto* result = static_cast<float*>(runs.result);
+    for_each_vector(runs.count, [&](int64_t i, const auto& lanes) RUSHLIGHT_INLINE_LAMBDA {
+      lanes.write(from_steps(read_int8(lanes, q + i), scale(i, lanes), zero_point(i, lanes)),
+                  result + i);
+    });
+  });
+}
+
 template <Vec (&kFunction)(Vec)>
 void each_row(float* values, int64_t stride, int64_t rows, int64_t columns) {
   for (; rows > 0; --rows, values += stride) {
@@ -202,13 +264,10 @@ void apply_in_place(ScalarOp op, float* values, int64_t stride, int64_t rows, in
 }
 
 bool apply_term(const Term& term, DType operand_type, const Runs& runs) {
-  if (term.op == ScalarOp::kWhere) return apply_where(term.dtype, runs);
-  if (term.op == ScalarOp::kCast) {
-    return apply_cast(operand_type, term.dtype, runs) && narrow(term.dtype, runs);
-  }
-  if (operand_type == DType::kF32) return apply_real(term.op, runs);
-  if (operand_type == DType::kBool) return apply_bool(term.op, runs);
-  return apply_integer(term.op, operand_type, runs) && narrow(term.dtype, runs);
+  if (term.op == ScalarOp::kQuantize) return apply_quantize(runs);
+  if (term.op == ScalarOp::kDequantize) return apply_dequantize(runs);
+  const bool has_int8 = operand_type == DType::kI8 || term.dtype == DType::kI8;
+  return (has_int8 ? apply_widened : apply_wide)(term, operand_type, runs);
 }
 
 RUSHLIGHT_END_ISA

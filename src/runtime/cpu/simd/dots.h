@@ -8,7 +8,8 @@
 //   kMaxLines          how many a Sum can take
 //   weights(lanes)     the lanes, ready for any number of rows
 //   inputs(x, plane)   the row's inputs to a line, as IntegerMultiplier packs them
-//   start(offset)      a Sum. Unless kHasOffsets, the offset is 0
+//   start(words)       a Sum, from zeros unless kHasOffsets
+//   word_for(offset)   what every lane starts from, for a Sum of an even `offset`
 //   add, total
 #pragma once
 
@@ -34,7 +35,7 @@ RUSHLIGHT_INLINE Two<Ints> nibbles(Ints v) { return {v & 0x0F0F0F0FU, v >> 4 & 0
 struct ByteLines {
   static constexpr int kDepth = 4, kLineBytes = 64;
   static constexpr int64_t kMaxLines = kMaxIntegerDepth;
-  static constexpr bool kHasOffsets = false;
+  static constexpr bool kHasOffsets = false, kIsPaired = false;
 };
 
 // Stored weights are kNibbleBias too large, which a Sum's offset makes up for.
@@ -52,7 +53,8 @@ struct NibbleLines : ByteLines {
 
 struct IntSums {
   using Sum = Ints;
-  RUSHLIGHT_INLINE static Ints start(int32_t offset) { return splat_ints(offset); }
+  static int32_t word_for(int32_t offset) { return offset; }
+  RUSHLIGHT_INLINE static Ints start(Ints words) { return words; }
   RUSHLIGHT_INLINE static Ints total(Ints sum) { return sum; }
 };
 
@@ -88,8 +90,9 @@ struct Quads : IntSums {
 // Each lane's sum is in two halves until the end.
 struct Quads {
   using Sum = Two<int32x4_t>;
-  RUSHLIGHT_INLINE static Sum start(int32_t offset) {
-    return {vdupq_n_s32(offset / 2), vdupq_n_s32(offset / 2)};
+  static int32_t word_for(int32_t offset) { return offset / 2; }
+  RUSHLIGHT_INLINE static Sum start(Ints words) {
+    return {reinterpret_cast<int32x4_t>(words), reinterpret_cast<int32x4_t>(words)};
   }
   RUSHLIGHT_INLINE static Ints total(Sum sum) {
     return reinterpret_cast<Ints>(vpaddq_s32(sum.first, sum.second));
@@ -198,7 +201,7 @@ struct ByteDots : ByteLines, IntSums {
 /// widened into its even and then its odd bytes.
 struct PairedDots : ByteDots {
   static constexpr int kRows = kRegisters == 32 ? 4 : 3, kVectors = 4, kLineBytes = 128;
-  static constexpr bool kHasOffsets = true;
+  static constexpr bool kHasOffsets = true, kIsPaired = true;
 
   RUSHLIGHT_INLINE static const Shorts* weights(const int8_t* lanes) {
     return reinterpret_cast<const Shorts*>(lanes);
@@ -223,9 +226,10 @@ struct NibbleDots : NibbleLines {
   static constexpr int64_t kMaxLines = 4;
   using Sum = Shorts;
 
-  RUSHLIGHT_INLINE static Shorts start(int32_t offset) {
-    return Shorts{} + static_cast<int16_t>(offset >> 1);
+  static int32_t word_for(int32_t offset) {
+    return static_cast<int32_t>(static_cast<uint16_t>(offset / 2) * 0x1'0001U);
   }
+  RUSHLIGHT_INLINE static Shorts start(Ints words) { return reinterpret_cast<Shorts>(words); }
   RUSHLIGHT_INLINE static Ints total(Shorts sum) { return pair_products(sum, Shorts{} + 1); }
   RUSHLIGHT_INLINE static void add(Shorts& sum, const Two<Ints>& w, const Two<Ints>& x) {
     add_byte_pairs(sum, w.first, x.first);

@@ -47,6 +47,7 @@ IntegerMultiplier::IntegerMultiplier(const IntegerOperands& in, int64_t group_si
     : weight_(in.weight),
       scales_(in.scales.sizes[1] == 1 ? nullptr : &in.scales),
       source_(source),
+      max_rows_(rows),
       method_(weight_.layout == Layout::kNibblePanels                   ? Method::kNibbles
               : kWidens && scales_ == nullptr && rows >= kMinPairedRows ? Method::kPaired
                                                                         : Method::kBytes),
@@ -95,7 +96,7 @@ void IntegerMultiplier::pack(const int8_t* const* table, int64_t offset, int64_t
 }
 
 void IntegerMultiplier::sum_spans(int64_t rows, std::byte* scratch) const {
-  int32_t* offset = offsets_.in(scratch);
+  int32_t* offsets = offsets_.in(scratch);
   for (int64_t row = 0; row < rows; ++row) {
     const int8_t* x = rows_.in(scratch) + row * pitch_;
     for (int64_t span = 0; span < spans_; ++span) {
@@ -110,7 +111,7 @@ void IntegerMultiplier::sum_spans(int64_t rows, std::byte* scratch) const {
         const uint64_t pairs = (bytes & 0xFF * kOnes) + (bytes >> 8 & 0xFF * kOnes);
         sum += static_cast<int32_t>(pairs * kOnes >> 48) - 8 * 128;
       }
-      *offset++ = -kNibbleBias * sum;
+      offsets[span * max_rows_ + row] = NibbleDots::word_for(-kNibbleBias * sum);
     }
   }
 }
@@ -183,7 +184,8 @@ void IntegerMultiplier::multiply(WeightStrip& strip, int64_t first_row, int64_t 
                  .depth = depth_,
                  .spans = spans_,
                  .span_depth = span_depth_,
-                 .offsets = offsets_.in(scratch) + first_row * spans_,
+                 .offsets = offsets_.in(scratch) + first_row,
+                 .offset_pitch = max_rows_,
                  .right = panel_of(strip.channel),
                  .panel_stride = weight_.strides[0],
                  .column_offsets = column_offsets_.in(scratch),

@@ -54,6 +54,7 @@ class IntegerMultiplier {
   const TensorView& weight_;
   const TensorView* scales_;  // Null if there is one group.
   const RowSource<int8_t>& source_;
+  int64_t max_rows_;
   Method method_;
   int64_t segment_depth_;  // A run, with the zeros that fill its last line of the weight.
   int64_t depth_;

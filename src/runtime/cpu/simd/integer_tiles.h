@@ -20,6 +20,7 @@ struct Tiles {
   int64_t spans;
   int64_t span_depth;
   const int32_t* offsets;
+  int64_t offset_pitch;  ///< From span to span.
 
   const int8_t* right;
   int64_t panel_stride;
@@ -86,11 +87,28 @@ struct IntegerTile {
   }
 #endif
 
+  RUSHLIGHT_INLINE void add_span(const Tiles& tiles, const int8_t* x, const int8_t* end,
+                                 const int8_t* right, uintptr_t upcoming, int64_t step) {
+#if defined(RUSHLIGHT_ISA_NEON) && defined(RUSHLIGHT_WITH_DOT)
+    for (; Dots::kDepth == 4 && end - x >= 16; x += 16, right += 4 * Dots::kLineBytes) {
+      RUSHLIGHT_UNROLL
+      for (int i = 0; i < (kRows <= 2 ? 4 : 1); ++i) prefetch(upcoming + 64 * i);
+      upcoming += 4 * step;
+      add_lines<0, 1, 2, 3>(x, tiles.pitch, right);
+    }
+#endif
+    for (; x < end; x += Dots::kDepth, right += Dots::kLineBytes, upcoming += step) {
+      RUSHLIGHT_UNROLL
+      for (int i = 0; i < kFetches; ++i) prefetch(upcoming + 64 * i);
+      add_line(x, tiles, right);
+    }
+  }
+
   RUSHLIGHT_INLINE void flush(const Tiles& tiles, const std::byte* scales, int32_t* out) {
     const auto place = [&](int row, int v) RUSHLIGHT_INLINE_LAMBDA {
       return out + row * kIntegerStrip + v * kLanes;
     };
-    if (Dots::kLineBytes == ByteLines::kLineBytes && scales != nullptr) {
+    if (!Dots::kIsPaired && scales != nullptr) {
       Vec factors[kVectors];
       RUSHLIGHT_UNROLL
       for (int v = 0; v < kVectors; ++v) {
@@ -117,43 +135,35 @@ struct IntegerTile {
 template <class Dots, int kRows, int kVectors>
 void multiply_tiles(const Tiles& shared, int64_t row, int64_t end_row, int64_t vector) {
   using Tile = IntegerTile<Dots, kRows, kVectors>;
-  constexpr bool kIsPaired = Dots::kLineBytes != ByteLines::kLineBytes;
   const Tiles tiles = shared;  // No store can change a copy.
+  const int64_t spans = Dots::kIsPaired ? 1 : tiles.spans;
+  const int64_t span_lines = tiles.span_depth / Dots::kDepth;
   uintptr_t upcoming = tiles.ahead->next;
   int64_t step = std::min<int64_t>(tiles.ahead->step * kVectors, 64 * Tile::kFetches);
 
   for (; row < end_row; row += kRows) {
     if (upcoming >= tiles.ahead->end) step = 0;
     const int8_t* const left = tiles.left + row * tiles.pitch;
-    const int8_t* x = left;
-    const int8_t* right = tiles.right + vector_offset(vector, tiles.panel_stride, 4);
+    const int8_t* const right = tiles.right + vector_offset(vector, tiles.panel_stride, 4);
     const std::byte* scales = tiles.scales;
-    if (scales != nullptr)
+    if (scales != nullptr) {
       scales += vector_offset(vector, tiles.scale_panel_stride, tiles.scale_size);
-    const int64_t spans = kIsPaired ? 1 : tiles.spans;
-    for (int64_t span = 0, in_group = 0; span < spans; ++span) {
+    }
+    for (int64_t span = 0, to_next_group = tiles.spans_per_group; span < spans; ++span) {
       Tile tile;
+      const int32_t* offsets = tiles.offsets + span * tiles.offset_pitch + row;
       tile.for_each_sum([&](auto& sum, int i, int v) RUSHLIGHT_INLINE_LAMBDA {
-        sum = Dots::start(Dots::kHasOffsets ? tiles.offsets[(row + i) * spans + span] : 0);
-        if constexpr (kIsPaired) sum += load_ints(tiles.column_offsets + (vector + v) * kLanes);
+        sum = Dots::start(Dots::kHasOffsets ? splat_word(offsets + i) : Ints{});
+        if constexpr (Dots::kIsPaired)
+          sum += load_ints(tiles.column_offsets + (vector + v) * kLanes);
       });
-      const int8_t* const end = left + std::min((span + 1) * tiles.span_depth, tiles.depth);
-#if defined(RUSHLIGHT_ISA_NEON) && defined(RUSHLIGHT_WITH_DOT)
-      for (; Dots::kDepth == 4 && end - x >= 16; x += 16, right += 4 * Dots::kLineBytes) {
-        RUSHLIGHT_UNROLL
-        for (int i = 0; i < (kRows <= 2 ? 4 : 1); ++i) prefetch(upcoming + 64 * i);
-        upcoming += 4 * step;
-        tile.template add_lines<0, 1, 2, 3>(x, tiles.pitch, right);
-      }
-#endif
-      for (; x < end; x += Dots::kDepth, right += Dots::kLineBytes, upcoming += step) {
-        RUSHLIGHT_UNROLL
-        for (int i = 0; i < Tile::kFetches; ++i) prefetch(upcoming + 64 * i);
-        tile.add_line(x, tiles, right);
-      }
+      const int64_t begin = span * tiles.span_depth;
+      tile.add_span(tiles, left + begin, left + std::min(begin + tiles.span_depth, tiles.depth),
+                    right + span * span_lines * Dots::kLineBytes, upcoming, step);
+      upcoming += span_lines * step;
       tile.flush(tiles, scales, tiles.sums + row * kIntegerStrip + vector * kLanes);
-      if (scales != nullptr && ++in_group == tiles.spans_per_group) {
-        in_group = 0;
+      if (--to_next_group == 0 && scales != nullptr) {
+        to_next_group = tiles.spans_per_group;
         scales += kPanelWidth * tiles.scale_size;
       }
     }

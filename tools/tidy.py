@@ -3,25 +3,49 @@
 A pass is remembered outside the checkout, under a hash of all that could change it: the tool, its
 configuration, the flags, the file and everything that it includes. The checkout's own path is left
 out, so a fresh clone finds the same results.
+
+Most of clang-tidy's time goes to the standard headers, so files with the same flags are joined and
+checked as one. A file fails only when it is checked alone: names that clash cost nothing but time.
 """
 
 import argparse
+import bisect
+import collections
 import functools
 import hashlib
+import itertools
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parent.parent
 PASSES = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "rushlight/clang-tidy"
-TIDY = ["clang-tidy-19", "--quiet", "--extra-arg=-Wno-unknown-warning-option"]
+TIDY = ["clang-tidy-19", "--quiet"]
+#: Only parses, which finds clashes in a fraction of the time.
+PARSE = ["clang-check-19", "--extra-arg=-ferror-limit=0"]
+MAX_BATCH_FILES = 16
+ERROR = re.compile(r"^(.+?):(\d+):\d+: (?:fatal )?error: ", re.MULTILINE)
 
 Command = dict[str, str]
+
+
+class Source(NamedTuple):
+    file: Path
+    flags: tuple[str, ...]
+    includes: list[Path]
+    #: Exists once the file has passed.
+    marker: Path
+
+
+Batch = list[Source]
 
 
 def output_of(*command: str | Path) -> str:
@@ -41,9 +65,12 @@ def first_commands(build: Path) -> dict[Path, Command]:
     return commands
 
 
-def scan_includes(database: Path, jobs: int) -> dict[Path, list[Path]]:
+def scan_includes(commands: list[Command], jobs: int) -> dict[Path, list[Path]]:
     """For each file, itself and all that it includes."""
-    rules = output_of("clang-scan-deps-19", "--compilation-database", database, "-j", str(jobs))
+    with tempfile.NamedTemporaryFile("w", suffix=".json") as database:
+        print(json.dumps(commands), file=database, flush=True)
+        options = "--compilation-database", database.name, "-j", str(jobs)
+        rules = output_of("clang-scan-deps-19", *options)
     includes = {}
     for rule in rules.replace("\\\n", " ").splitlines():
         _, *files = shlex.split(rule)
@@ -56,19 +83,97 @@ def digest(file: Path) -> str:
     return hashlib.sha256(file.read_bytes()).hexdigest()
 
 
-def pass_marker(settings: str, command: Command, includes: list[Path]) -> Path:
-    text = "\n".join([settings, command["command"], *map(digest, includes)])
-    return PASSES / hashlib.sha256(text.replace(str(ROOT), "").encode()).hexdigest()
+def describe(command: Command, includes: list[Path], settings: str) -> Source:
+    _, *words = shlex.split(command["command"])
+    flags = (*words[: words.index("-o")], "-Wno-unknown-warning-option")
+    text = "\n".join([settings, *flags, *map(digest, includes)]).replace(str(ROOT), "")
+    marker = PASSES / hashlib.sha256(text.encode()).hexdigest()
+    return Source(Path(command["file"]).resolve(), flags, includes, marker)
 
 
-def check(file: Path, database: Path, marker: Path) -> bool:
-    result = subprocess.run([*TIDY, "-p", database.parent, file], capture_output=True, text=True)
-    passed = result.returncode == 0
+def batches_of(sources: list[Source]) -> Iterator[Batch]:
+    """Neighbours go together, as they include the same headers."""
+    groups = collections.defaultdict(list)
+    for source in sorted(sources):
+        groups[source.flags].append(source)
+    for group in groups.values():
+        count = -(-len(group) // MAX_BATCH_FILES)
+        for index in range(count):
+            yield group[len(group) * index // count : len(group) * (index + 1) // count]
+
+
+def run(tool: list[str], file: str | Path, flags: tuple[str, ...]) -> tuple[bool, str]:
+    result = subprocess.run([*tool, file, "--", *flags], capture_output=True, text=True)
+    return result.returncode == 0, result.stdout + result.stderr
+
+
+def blamed_by(tool: list[str], batch: Batch) -> Batch:
+    """The files that `tool` objects to when they are joined; all of them if it does not say."""
+    texts = [source.file.read_text() + "\n" for source in batch]
+    last_lines = list(itertools.accumulate(text.count("\n") for text in texts))
+    folders = dict.fromkeys(f"-iquote{source.file.parent}" for source in batch)
+    # Inside the checkout, where .clang-tidy applies.
+    with tempfile.NamedTemporaryFile("w", suffix=".cpp", dir=ROOT / "build") as joined:
+        print(*texts, sep="", end="", file=joined, flush=True)
+        passed, output = run(tool, joined.name, (*folders, *batch[0].flags))
     if passed:
-        marker.touch()
-    details = "" if passed else f"\n{result.stdout}{result.stderr}"
-    print(f"{'ok    ' if passed else 'FAILED'} {file.relative_to(ROOT)}{details}", flush=True)
+        return []
+    blamed = []
+    for file, line in ERROR.findall(output):
+        if file == joined.name:
+            blamed.append(batch[bisect.bisect_left(last_lines, int(line))])
+        else:
+            blamed += [source for source in batch if Path(file) in source.includes][:1]
+    return [source for source in batch if source in blamed] or batch
+
+
+def without(batch: Batch, part: Batch) -> Batch:
+    return [source for source in batch if source not in part]
+
+
+def without_clashes(batch: Batch) -> Batch:
+    while len(batch) > 1:
+        clashing = blamed_by(PARSE, batch)
+        # Nothing comes before the first file, so its errors are its own.
+        if not clashing or batch[0] in clashing:
+            break
+        batch = without(batch, clashing)
+    return batch
+
+
+def plan(sources: list[Source], pool: ThreadPoolExecutor) -> list[Batch]:
+    """Batches that parse, largest first. Files that clash in one round are joined in the next."""
+    batches: list[Batch] = []
+    while sources:
+        batches += pool.map(without_clashes, batches_of(sources))
+        sources = without(sources, list(itertools.chain(*batches)))
+    return sorted(batches, key=len, reverse=True)
+
+
+def record_pass(batch: Batch) -> None:
+    for source in batch:
+        source.marker.touch()
+    print("ok    ", *(source.file.relative_to(ROOT) for source in batch), flush=True)
+
+
+def check_alone(source: Source) -> bool:
+    passed, output = run(TIDY, source.file, source.flags)
+    if passed:
+        record_pass([source])
+    else:
+        print(f"FAILED {source.file.relative_to(ROOT)}\n{output}", flush=True)
     return passed
+
+
+def check(batch: Batch) -> bool:
+    """Once a file has failed, others of its batch may be left for the next run."""
+    if len(batch) <= 1:
+        return all(map(check_alone, batch))
+    if suspects := blamed_by(TIDY, batch):
+        verdicts = [check_alone(source) for source in suspects]
+        return all(verdicts) and check(without(batch, suspects))
+    record_pass(batch)
+    return True
 
 
 def main() -> int:
@@ -85,18 +190,18 @@ def main() -> int:
 
     version = output_of(TIDY[0], "--version").splitlines()[0]
     settings = " ".join([*TIDY, version, *map(digest, project_files("*.clang-tidy"))])
-    PASSES.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(arguments.jobs) as pool:
-        database = Path(folder, "compile_commands.json")
-        database.write_text(json.dumps([commands[file] for file in files]))
-        includes = scan_includes(database, arguments.jobs)
-        markers = {file: pass_marker(settings, commands[file], includes[file]) for file in files}
-        stale = [file for file in files if not markers[file].exists()]
-        passed = list(pool.map(lambda file: check(file, database, markers[file]), stale))
+    includes = scan_includes([commands[file] for file in files], arguments.jobs)
+    sources = [describe(commands[file], includes[file], settings) for file in files]
+    stale = [source for source in sources if not source.marker.exists()]
+    for folder in PASSES, ROOT / "build":
+        folder.mkdir(parents=True, exist_ok=True)
+    with ThreadPoolExecutor(arguments.jobs) as pool:
+        verdicts = list(pool.map(check, plan(stale, pool)))
 
-    unchanged = len(files) - len(stale)
-    print(f"clang-tidy: {len(stale)} checked, {passed.count(False)} failed, {unchanged} unchanged")
-    return 0 if all(passed) else 1
+    passed = sum(source.marker.exists() for source in stale)
+    unchanged = len(sources) - len(stale)
+    print(f"clang-tidy: {passed} of {len(stale)} changed files passed; {unchanged} unchanged")
+    return 0 if all(verdicts) else 1
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ option(RUSHLIGHT_BUILD_COMPILER "Build the compiler and the rushlight program" O
 option(RUSHLIGHT_BUILD_PYTHON "Build the Python package; needs the compiler" OFF)
 option(RUSHLIGHT_BUILD_TESTS "Build the C++ tests" OFF)
 option(RUSHLIGHT_WARNINGS_AS_ERRORS "Fail the build on a warning" OFF)
+set(RUSHLIGHT_RUNTIME_OPTIONS "" CACHE STRING "Compiler options for the runtime alone")
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)

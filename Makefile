@@ -65,10 +65,12 @@ ifeq ($(shell uname -m),x86_64)
 	tools/emulate_x86.sh build/dev/bin/kernel_test $(ARGS)
 endif
 
+# Each folder is compiled as one file. If file-local names clash, it takes the slow way.
 sanitize:
 	@tools/setup.sh build dev
 	cmake --preset sanitize
-	cmake --build --preset sanitize
+	cmake --build --preset sanitize || \
+	  { cmake --preset sanitize -DCMAKE_UNITY_BUILD=OFF && cmake --build --preset sanitize; }
 	ctest --preset sanitize
 
 lint:

@@ -1,3 +1,5 @@
+add_custom_target(test_programs)
+
 # Adds a GoogleTest program: rushlight_add_test(NAME SOURCES ... LIBRARIES ...).
 function(rushlight_add_test name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
@@ -8,6 +10,7 @@ function(rushlight_add_test name)
   target_link_libraries(${name} PRIVATE ${arg_LIBRARIES} GTest::gmock GTest::gtest_main)
   # Optimising test bodies would double the build time and gain nothing.
   target_compile_options(${name} PRIVATE -O0)
+  add_dependencies(test_programs ${name})
   add_test(NAME ${name} COMMAND ${name})
 endfunction()
 

@@ -113,7 +113,7 @@ Value fold_into(const Site& site, ScalarOp op, const Term& layer_leaf, const Ter
   return site.graph.add(std::move(folded)).front();
 }
 
-Value fold(const Site& site) {
+Value fold_into_layer(const Site& site) {
   if (!site.node.is(kMap)) return {};
   const auto& terms = site.node.get<Expression>("expression");
   const Term& root = terms.back();
@@ -128,6 +128,6 @@ Value fold(const Site& site) {
 
 }  // namespace
 
-GraphPtr fold_channel_affine(const Graph& graph) { return rewrite(graph, fold); }
+GraphPtr fold_channel_affine(const Graph& graph) { return rewrite(graph, fold_into_layer); }
 
 }  // namespace rushlight

@@ -8,7 +8,7 @@
 namespace rushlight::pt2 {
 namespace {
 
-using Kind = Syntax::Kind;
+using SyntaxKind = Syntax::Kind;
 
 constexpr int kMaxDepth = 200;
 
@@ -39,8 +39,9 @@ int infix_precedence(std::string_view token) {
 }
 
 int precedence_of(const Syntax& syntax) {
-  if (syntax.kind == Kind::kInfix) return infix_precedence(syntax.text);
-  if (syntax.kind == Kind::kPrefix) return syntax.text == "not" ? kNotPrecedence : kSignPrecedence;
+  if (syntax.kind == SyntaxKind::kInfix) return infix_precedence(syntax.text);
+  if (syntax.kind == SyntaxKind::kPrefix)
+    return syntax.text == "not" ? kNotPrecedence : kSignPrecedence;
   return kAtomPrecedence;
 }
 
@@ -116,7 +117,7 @@ class Parser {
   }
 
   /// Makes `syntax` the first child of a new node that takes its place.
-  void wrap(Syntax& syntax, Kind kind, std::string_view text = {}) const {
+  void wrap(Syntax& syntax, SyntaxKind kind, std::string_view text = {}) const {
     Syntax parent{kind, std::string(text)};
     adopt(parent, std::move(syntax));
     syntax = std::move(parent);
@@ -128,7 +129,7 @@ class Parser {
     if (token_ == "-" || token_ == "~" || token_ == "not") {
       const std::string_view op = advance();
       left = expression(op == "not" ? kNotPrecedence : kSignPrecedence, depth + 1);
-      wrap(left, Kind::kPrefix, op);
+      wrap(left, SyntaxKind::kPrefix, op);
     } else {
       left = atom(depth);
       while (read_suffix(left, depth)) {
@@ -136,8 +137,9 @@ class Parser {
     }
     while (infix_precedence(token_) >= min_precedence) {
       const std::string_view op = advance();
-      const bool continues = left.kind == Kind::kInfix && left.text == op && is_associative(op);
-      if (!continues) wrap(left, Kind::kInfix, op);
+      const bool continues =
+          left.kind == SyntaxKind::kInfix && left.text == op && is_associative(op);
+      if (!continues) wrap(left, SyntaxKind::kInfix, op);
       adopt(left, expression(op == "**" ? kSignPrecedence : infix_precedence(op) + 1, depth + 1));
     }
     return left;
@@ -150,11 +152,11 @@ class Parser {
       return inner;
     }
     const char first = peek(start_);
-    if (is_digit(first)) return {Kind::kNumber, std::string(advance())};
-    if (is_letter(first)) return {Kind::kName, std::string(advance())};
+    if (is_digit(first)) return {SyntaxKind::kNumber, std::string(advance())};
+    if (is_letter(first)) return {SyntaxKind::kName, std::string(advance())};
     if (first != '\'' && first != '"') reject("expected a value");
     const std::string_view quoted = advance();
-    Syntax string{Kind::kString};
+    Syntax string{SyntaxKind::kString};
     for (size_t i = 1; i + 1 < quoted.size(); ++i) {
       if (quoted[i] == '\\' && (quoted[i + 1] == '\\' || quoted[i + 1] == first)) ++i;
       string.text += quoted[i];
@@ -165,13 +167,13 @@ class Parser {
   bool read_suffix(Syntax& value, int depth) {
     if (accept(".")) {
       if (!is_letter(peek(start_))) reject("expected a name");
-      wrap(value, Kind::kAttribute, advance());
+      wrap(value, SyntaxKind::kAttribute, advance());
     } else if (accept("[")) {
-      wrap(value, Kind::kIndex);
+      wrap(value, SyntaxKind::kIndex);
       adopt(value, expression(1, depth + 1));
       expect("]");
     } else if (accept("(")) {
-      wrap(value, Kind::kCall);
+      wrap(value, SyntaxKind::kCall);
       while (token_ != ")") {
         Syntax argument = expression(1, depth + 1);
         if (accept("=")) {
@@ -204,18 +206,18 @@ Syntax parse_python(std::string_view text) { return Parser(text).parse(); }
 
 std::string to_python(const Syntax& syntax) {
   const std::vector<Syntax>& children = syntax.children;
-  if (syntax.kind == Kind::kString) return fmt::format("'{}'", syntax.text);
+  if (syntax.kind == SyntaxKind::kString) return fmt::format("'{}'", syntax.text);
   if (children.empty()) return syntax.text;
 
   const int precedence = precedence_of(syntax);
   // Products and quotients keep their parentheses among each other: `(a // 2) * b` reads better.
-  const bool is_loose = precedence < infix_precedence("*") || syntax.kind != Kind::kInfix;
+  const bool is_loose = precedence < infix_precedence("*") || syntax.kind != SyntaxKind::kInfix;
   std::string text = operand_text(children[0], is_loose ? precedence : precedence + 1);
   switch (syntax.kind) {
-    case Kind::kAttribute: return fmt::format("{}.{}", text, syntax.text);
-    case Kind::kIndex: return fmt::format("{}[{}]", text, to_python(children[1]));
-    case Kind::kPrefix: return (syntax.text == "not" ? "not " : syntax.text) + text;
-    case Kind::kCall:
+    case SyntaxKind::kAttribute: return fmt::format("{}.{}", text, syntax.text);
+    case SyntaxKind::kIndex: return fmt::format("{}[{}]", text, to_python(children[1]));
+    case SyntaxKind::kPrefix: return (syntax.text == "not" ? "not " : syntax.text) + text;
+    case SyntaxKind::kCall:
       text += '(';
       for (size_t i = 1; i < children.size(); ++i) {
         text += fmt::format("{}{}", i > 1 ? ", " : "", to_python(children[i]));

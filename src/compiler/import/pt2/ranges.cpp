@@ -11,7 +11,7 @@ namespace rushlight::pt2 {
 namespace {
 
 using aten::Formula;
-using Kind = Formula::Kind;
+using FormulaKind = Formula::Kind;
 
 constexpr int64_t kTracedMinimum = 2;
 
@@ -23,15 +23,16 @@ struct Linear {
 };
 
 std::optional<Linear> linear_form(const Formula& formula) {
-  if (formula.kind == Kind::kSymbol) return Linear{formula.text};
-  if ((formula.kind != Kind::kAdd && formula.kind != Kind::kMul) || formula.operands.size() != 2) {
+  if (formula.kind == FormulaKind::kSymbol) return Linear{formula.text};
+  if ((formula.kind != FormulaKind::kAdd && formula.kind != FormulaKind::kMul) ||
+      formula.operands.size() != 2) {
     return std::nullopt;
   }
-  const size_t constant_at = formula.operands[0].kind == Kind::kInteger ? 0 : 1;
+  const size_t constant_at = formula.operands[0].kind == FormulaKind::kInteger ? 0 : 1;
   const Formula& constant = formula.operands[constant_at];
   std::optional<Linear> form = linear_form(formula.operands[1 - constant_at]);
-  if (!form || constant.kind != Kind::kInteger || form->offset != 0) return std::nullopt;
-  if (formula.kind == Kind::kAdd) return Linear{form->symbol, form->scale, constant.integer};
+  if (!form || constant.kind != FormulaKind::kInteger || form->offset != 0) return std::nullopt;
+  if (formula.kind == FormulaKind::kAdd) return Linear{form->symbol, form->scale, constant.integer};
   if (form->scale != 1 || constant.integer <= 0) return std::nullopt;
   return Linear{form->symbol, constant.integer};
 }
@@ -53,7 +54,7 @@ aten::SymbolRange solve(const Linear& form, Json bounds) {
 }
 
 void collect_symbols(const Formula& formula, std::set<std::string>& symbols) {
-  if (formula.kind == Kind::kSymbol) symbols.insert(formula.text);
+  if (formula.kind == FormulaKind::kSymbol) symbols.insert(formula.text);
   for (const Formula& operand : formula.operands) collect_symbols(operand, symbols);
 }
 

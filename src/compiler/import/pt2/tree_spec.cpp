@@ -7,7 +7,7 @@
 namespace rushlight::pt2 {
 namespace {
 
-using Kind = TreeSpec::Kind;
+using SpecKind = TreeSpec::Kind;
 
 std::vector<TreeSpec::Key> keys_of(Json list) {
   std::vector<TreeSpec::Key> keys;
@@ -42,21 +42,21 @@ void read_keys(std::string_view context_text, TreeSpec& node) {
   const bool is_dataclass = node.type != "builtins.dict" && context.size() == 2 &&
                             context.at(0).kind() == Json::Kind::kArray &&
                             context.at(1).kind() == Json::Kind::kArray;
-  node.kind = Kind::kDict;
+  node.kind = SpecKind::kDict;
   node.keys = keys_of(is_dataclass ? context.at(0) : context);
   if (!is_dataclass || node.keys.size() != node.children.size()) return;
   for (TreeSpec::Key& key : keys_of(context.at(1))) {
     node.keys.push_back(std::move(key));
-    node.children.push_back({Kind::kNone});
+    node.children.push_back({SpecKind::kNone});
   }
 }
 
 TreeSpec read_node(Json json, std::optional<Json> namedtuple_fields, size_t& leaf_count) {
   constexpr std::string_view kReturnTypes = "torch.return_types.";
   const std::optional<Json> type = json.find("type");
-  if (!type) return {Kind::kLeaf, leaf_count++};
+  if (!type) return {SpecKind::kLeaf, leaf_count++};
 
-  TreeSpec node{.kind = Kind::kTuple, .type = std::string(type->string())};
+  TreeSpec node{.kind = SpecKind::kTuple, .type = std::string(type->string())};
   for (const Json child : json["children_spec"]) {
     node.children.push_back(read_node(child, namedtuple_fields, leaf_count));
   }
@@ -64,26 +64,26 @@ TreeSpec read_node(Json json, std::optional<Json> namedtuple_fields, size_t& lea
   const std::optional<Json> context = json.find("context");
   if (node.type == "builtins.list" || node.type == "collections.deque" ||
       node.type.ends_with(".immutable_list")) {
-    node.kind = Kind::kList;
+    node.kind = SpecKind::kList;
     return node;
   }
   if (node.type == "collections.namedtuple") {
-    node.kind = Kind::kNamedTuple;
+    node.kind = SpecKind::kNamedTuple;
     node.type = json["context"].string();
     const auto fields = namedtuple_fields ? namedtuple_fields->find(node.type) : std::nullopt;
     if (fields) node.keys = keys_of((*fields)["field_names"]);
   } else if (node.type.starts_with(kReturnTypes)) {
-    node.kind = Kind::kNamedTuple;
+    node.kind = SpecKind::kNamedTuple;
     node.keys = fields_of_return_type(std::string_view(node.type).substr(kReturnTypes.size()));
   } else if (node.type == "collections.defaultdict") {
-    node.kind = Kind::kDict;
+    node.kind = SpecKind::kDict;
     node.keys = keys_of(json["context"]["dict_context"]);
   } else if (context && context->kind() == Json::Kind::kString) {
     read_keys(context->string(), node);
   }
   // Without a name for each child, their order is all that is known.
   if (node.keys.size() != node.children.size()) {
-    node.kind = Kind::kTuple;
+    node.kind = SpecKind::kTuple;
     node.keys.clear();
   }
   return node;

@@ -90,7 +90,7 @@ Complex times_alpha(const Call& call, std::string_view name) {
   return alpha != nullptr && *alpha == 1 ? z : z * operand(call, "alpha");
 }
 
-Complex power(Call& call) {
+Complex complex_power(Call& call) {
   const Complex base = operand(call, "self");
   const auto& literal = call.argument("exponent").value;
   if (std::holds_alternative<int64_t>(literal) || std::holds_alternative<double>(literal)) {
@@ -176,7 +176,7 @@ std::function<Outputs(Call&)> matrix_product(std::string_view second) {
   };
 }
 
-Complex ones(Call& call) {
+Complex complex_ones(Call& call) {
   const Shape shape = call.has("size") ? call.sizes("size") : call.self().shape();
   return {full(call.graph(), call.result_dtype(), shape, 1),
           full(call.graph(), call.result_dtype(), shape, 0)};
@@ -197,9 +197,9 @@ OpRows complex_ops() {
       {"conj _conj(self)", conjugate_view, kEither},
       {"_neg_view(self)", [](Call& c) { return untracked_view(c, {-c.self()}); }},
       {"conj_physical _conj_physical(self)", unary<conjugate>, kOnly},
-      {"ones(size, dtype=None, layout=None, device=None, pin_memory=None)", ones, kOnly},
+      {"ones(size, dtype=None, layout=None, device=None, pin_memory=None)", complex_ones, kOnly},
       {"ones_like(self, dtype=None, layout=None, device=None, pin_memory=None, memory_format=None)",
-       ones, kOnly},
+       complex_ones, kOnly},
 
       {"add.Tensor add.Scalar(self, other, alpha=1)",
        [](Call& c) { return operand(c, "self") + times_alpha(c, "other"); }, kOnly},
@@ -211,7 +211,8 @@ OpRows complex_ops() {
        [](Call& c) { return operand(c, "self") * operand(c, "other"); }, kOnly},
       {"div.Tensor div.Scalar true_divide.Tensor true_divide.Scalar(self, other)",
        [](Call& c) { return operand(c, "self") / operand(c, "other"); }, kOnly},
-      {"pow.Tensor_Tensor pow.Tensor_Scalar pow.Scalar pow.Tensor(self, exponent)", power, kOnly},
+      {"pow.Tensor_Tensor pow.Tensor_Scalar pow.Scalar pow.Tensor(self, exponent)", complex_power,
+       kOnly},
       {"square(self)", [](Call& c) { return operand(c, "self") * operand(c, "self"); }, kOnly},
       {"reciprocal(self)", unary<reciprocal>, kOnly},
       {"sqrt(self)", unary<square_root>, kOnly},

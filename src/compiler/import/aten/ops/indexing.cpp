@@ -12,8 +12,6 @@
 namespace rushlight::aten {
 namespace {
 
-constexpr bool kWraps = true;
-
 Value index_select(Call& call) {
   const Value taken = take(at_least_vector(call.self()), call.dim(), flatten(call.tensor("index")));
   return call.self().rank() == 0 ? reshape(taken, {}) : taken;

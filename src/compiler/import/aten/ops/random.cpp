@@ -40,7 +40,7 @@ Value normal_around(Call& call) {
   return scaled_normal(call, broadcast_shapes(call.self().shape(), call.tensor("std").shape()));
 }
 
-Value exponential(Call& call) {
+Value draw_exponential(Call& call) {
   const Value unit = random_exponential(call.graph(), call.result_dtype(), shape_to_create(call));
   return cast(unit / number(call, "lambd", 1), call.result_dtype());
 }
@@ -143,7 +143,7 @@ OpRows random_ops() {
       {"normal.float_float(mean, std, size, generator=None, " TENSOR_OPTIONS ")", normal},
       {"normal.Tensor_float(mean, std=1.0, generator=None)", normal_around},
       {"normal.float_Tensor normal.Tensor_Tensor(mean, std, generator=None)", normal_around},
-      {"exponential(self, lambd=1.0, generator=None)", exponential},
+      {"exponential(self, lambd=1.0, generator=None)", draw_exponential},
       {"randint(high, size, " INT64_OPTIONS ")", randint},
       {"randint.low(low, high, size, " INT64_OPTIONS ")", randint},
       {"randint_like(self, high, " LIKE_OPTIONS ")", randint},

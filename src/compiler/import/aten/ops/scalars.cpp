@@ -8,11 +8,11 @@ namespace {
 
 using IntegerOp = SymInt (*)(const SymInt&, const SymInt&);
 
-Item operand(const Call& call, std::string_view name) {
+Item item_of(const Call& call, std::string_view name) {
   return call.scope().item_of(call.argument(name));
 }
 bool is_real(const Call& call, std::string_view name) {
-  return std::holds_alternative<Real>(operand(call, name));
+  return std::holds_alternative<Real>(item_of(call, name));
 }
 bool has_real_operand(const Call& call) { return is_real(call, "a") || is_real(call, "b"); }
 
@@ -47,8 +47,8 @@ std::function<Outputs(Call&)> comparison(ScalarOp on_reals, IntegerOp on_integer
 
 std::function<Outputs(Call&)> bitwise(ScalarOp on_integers, IntegerOp on_truths) {
   return [=](Call& call) -> Item {
-    const bool are_truths = std::holds_alternative<Truth>(operand(call, "a")) &&
-                            std::holds_alternative<Truth>(operand(call, "b"));
+    const bool are_truths = std::holds_alternative<Truth>(item_of(call, "a")) &&
+                            std::holds_alternative<Truth>(item_of(call, "b"));
     return are_truths ? Truth{on_truths(call.size("a"), call.size("b"))}
                       : through_tensors(call, on_integers);
   };
@@ -69,7 +69,7 @@ Item raise(Call& call) {
   return expanded ? *expanded : through_tensors(call, ScalarOp::kPow);
 }
 
-Item choose(Call& call) {
+Item choose_item(Call& call) {
   if (!has_real_operand(call))
     return select(call.size("condition"), call.size("a"), call.size("b"));
   return Real{where(call.tensor("condition", DType::kBool), call.tensor("a", DType::kF64),
@@ -144,7 +144,7 @@ OpRows scalar_ops() {
       {"_operator::truediv(a, b)",
        [](Call& c) -> Item { return Real{on_tensors(c, kDiv, DType::kF64)}; }},
       {"_operator::pow(a, b)", raise},
-      {"_operator::pos(a)", [](Call& c) { return operand(c, "a"); }},
+      {"_operator::pos(a)", [](Call& c) { return item_of(c, "a"); }},
       {"_operator::neg(a)",
        [](Call& c) { return is_real(c, "a") ? Item(Real{-c.tensor("a")}) : -c.size("a"); }},
       {"_operator::abs(a)",
@@ -163,7 +163,7 @@ OpRows scalar_ops() {
       {"_operator::gt(a, b)", comparison(kLt, less, Order::kSwapped)},
       {"_operator::ge(a, b)", comparison(kLe, less_equal, Order::kSwapped)},
       {"torch::sym_not(a)", [](Call& c) -> Item { return Truth{equal(c.size("a"), 0)}; }},
-      {"torch::sym_ite(condition, a, b)", choose},
+      {"torch::sym_ite(condition, a, b)", choose_item},
       {"torch::sym_float(a)", [](Call& c) -> Item { return Real{c.tensor("a", DType::kF64)}; }},
       {"torch::_sym_sqrt torch::sym_sqrt(a)",
        [](Call& c) -> Item { return Real{sqrt(c.tensor("a", DType::kF64))}; }},

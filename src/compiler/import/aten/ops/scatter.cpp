@@ -11,8 +11,6 @@ namespace {
 
 using enum Combiner;
 
-constexpr bool kWraps = true;
-
 Combiner combiner_named(const std::string& name) {
   if (name == "sum" || name == "add") return kSum;
   if (name == "prod" || name == "multiply") return kProduct;

@@ -13,7 +13,7 @@ namespace {
 
 using enum Combiner;
 
-Value operand(const Call& call, std::string_view name = "self") {
+Value promoted(const Call& call, std::string_view name = "self") {
   return widened(call.tensor(name, call.result_dtype()));
 }
 
@@ -24,7 +24,7 @@ Value finish(const Call& call, Value result) {
 // It subtracts the mean first: the mean of the squares less the square of the mean would cancel.
 std::function<Outputs(Call&)> spread(bool takes_root) {
   return [takes_root](Call& call) {
-    const Value x = operand(call);
+    const Value x = promoted(call);
     const Dims dims = reduced_dims(call);
     const Value mean = reduce(kMean, x, dims);
     const Value deviation = x - mean;
@@ -50,7 +50,7 @@ Value vector_norm(Value x, double order, const Dims& dims) {
 
 Value norm(Call& call) {
   const double order = call.has("ord") ? call.real("ord") : call.has("p") ? call.real("p") : 2;
-  return finish(call, vector_norm(operand(call), order, reduced_dims(call)));
+  return finish(call, vector_norm(promoted(call), order, reduced_dims(call)));
 }
 
 // With an order and two dims it is a matrix norm, which is not a norm of the elements.
@@ -61,17 +61,17 @@ Value linalg_norm(Call& call) {
 
 // A `dim` of -1 does not count from the end here: it asks for the norm of the whole tensor.
 Outputs weight_norm(Call& call) {
-  const Value direction = operand(call, "v");
+  const Value direction = promoted(call, "v");
   Dims dims = row_major(direction.rank());
   if (call.integer("dim") != -1) std::erase(dims, call.dim());
   const Value length = vector_norm(direction, 2, dims);
-  const Value result = cast(direction * (operand(call, "g") / length), call.result_dtype());
+  const Value result = cast(direction * (promoted(call, "g") / length), call.result_dtype());
   if (call.result_count() == 1) return result;
   return {result, cast(length, call.result_dtype(1))};
 }
 
 Value logsumexp(Call& call) {
-  const Value x = operand(call);
+  const Value x = promoted(call);
   const Dims dims = reduced_dims(call);
   if (product(x.shape()) == 0) return finish(call, log(reduce(kSum, x, dims)));
   const Value largest = reduce(kMax, x, dims);
@@ -83,7 +83,7 @@ Value cosine_similarity(Call& call) {
   const Shape shape = broadcast_shapes(call.tensor("x1").shape(), call.tensor("x2").shape());
   const Dims dims = shape.empty() ? Dims() : Dims{call.dim("dim", static_cast<int>(shape.size()))};
   const auto unit = [&](std::string_view name) {
-    const Value x = expand(operand(call, name), shape);
+    const Value x = expand(promoted(call, name), shape);
     return x / maximum(vector_norm(x, 2, dims), call.real("eps"));
   };
   const Value result = reduce(kSum, unit("x1") * unit("x2"), dims);
@@ -111,8 +111,8 @@ Value cdist(Call& call) {
   constexpr int64_t kAlways = 1;
   constexpr int64_t kNever = 2;
   constexpr int64_t kMostRowsWithoutProduct = 25;
-  const Value a = operand(call, "x1");
-  const Value b = operand(call, "x2");
+  const Value a = promoted(call, "x1");
+  const Value b = promoted(call, "x2");
   const int64_t mode = call.has("compute_mode") ? call.integer("compute_mode") : 0;
   const bool is_large = max(a.size(-2), b.size(-2)).example() > kMostRowsWithoutProduct;
   if (call.real("p") != 2 || mode == kNever || (mode != kAlways && !is_large)) {
@@ -126,7 +126,7 @@ Value cdist(Call& call) {
 
 // The upper triangle of the distances, row by row.
 Value pdist(Call& call) {
-  const Value x = operand(call);
+  const Value x = promoted(call);
   const SymInt& rows = x.size(0);
   const SymInt pairs = floor_div(rows * (rows - 1), 2);
   const Value j = iota(call.graph(), rows);
@@ -160,7 +160,7 @@ OpRows statistics_ops() {
       {"logsumexp special_logsumexp(self, dim, keepdim=False)", logsumexp},
       {"cosine_similarity(x1, x2, dim=1, eps=1e-08)", cosine_similarity},
       {"pairwise_distance(x1, x2, p=2.0, eps=1e-06, keepdim=False)",
-       [](Call& c) { return distance(c, operand(c, "x1") - operand(c, "x2") + c.real("eps")); }},
+       [](Call& c) { return distance(c, promoted(c, "x1") - promoted(c, "x2") + c.real("eps")); }},
       {"cdist(x1, x2, p=2.0, compute_mode=None)", cdist},
       {"_cdist_forward(x1, x2, p, compute_mode)", cdist},
       {"pdist _pdist_forward(self, p=2.0)", pdist},

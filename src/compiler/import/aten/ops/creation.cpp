@@ -81,7 +81,7 @@ Outputs convert_or_alias(Call& call) {
                  same_tensor());
 }
 
-Value converted(Call& call) { return cast(call.self(), call.result_dtype()); }
+Value converted_copy(Call& call) { return cast(call.self(), call.result_dtype()); }
 
 Value copy(Call& call) {
   Value source = call.tensor("src", call.self().dtype());
@@ -111,7 +111,7 @@ OpRows creation_ops() {
       {"new_empty_strided(self, size, stride, " TENSOR_OPTIONS ")", zeros, kEachPart},
       {"new_ones(self, size, " TENSOR_OPTIONS ")", ones},
       {"new_full(self, size, fill_value, " TENSOR_OPTIONS ")", fill_value, kEachPart},
-      {"scalar_tensor(s, " TENSOR_OPTIONS ")", converted, kEachPart},
+      {"scalar_tensor(s, " TENSOR_OPTIONS ")", converted_copy, kEachPart},
       {"zero(self)", zeros, kEachPart},
       {"fill.Scalar fill.Tensor(self, value)", [](Call& c) { return filled(c, c.tensor("value")); },
        kEachPart},
@@ -127,9 +127,9 @@ OpRows creation_ops() {
       {"eye(n, " TENSOR_OPTIONS ")", eye},
       {"eye.m(n, m, " TENSOR_OPTIONS ")", eye},
 
-      {"clone(self, memory_format=None)", converted, kEachPart},
+      {"clone(self, memory_format=None)", converted_copy, kEachPart},
       {"copy(self, src, non_blocking=False)", copy, kEachPart},
-      {"_to_copy(self, " TENSOR_OPTIONS ", non_blocking=False, memory_format=None)", converted,
+      {"_to_copy(self, " TENSOR_OPTIONS ", non_blocking=False, memory_format=None)", converted_copy,
        kEachPart},
       {"contiguous(self, memory_format=0)", convert_or_alias, kEachPart},
       {"type_as(self, other)", convert_or_alias, kEachPart},

@@ -22,7 +22,7 @@ Value divide(const Pointwise& x) {
 }
 
 // PyTorch has these shortcuts too, and they differ from pow() at -infinity.
-Value power(const Pointwise& x) {
+Value tensor_power(const Pointwise& x) {
   const Value base = x["self"];
   if (x.is_literal("exponent", 2)) return base * base;
   if (x.is_literal("exponent", 3)) return base * base * base;
@@ -130,7 +130,7 @@ OpRows pointwise_ops() {
        binary(kRemainder)},
       {"fmod.Tensor fmod.Scalar(self, other)", binary(kFmod)},
       {"pow.Tensor_Tensor pow.Tensor_Scalar pow.Scalar pow.Tensor(self, exponent)",
-       pointwise(power)},
+       pointwise(tensor_power)},
       {"minimum min.other(self, other)", binary(kMinimum)},
       {"maximum max.other(self, other)", binary(kMaximum)},
       {"fmin(self, other)", pointwise([](P x) { return unless_nan(x, kMinimum); })},

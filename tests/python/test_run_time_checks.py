@@ -99,6 +99,17 @@ def test_a_guard_on_float_arithmetic_rounds_as_python_does():
         model(torch.ones(10))
 
 
+def test_a_guard_may_truncate_a_negative_float():
+    def forward(x):
+        return x * 2 if torch.sym_int((5 - x.shape[0]) * 0.3) == 0 else x
+
+    model = load(forward, (torch.ones(4),), {0: Dim.AUTO})
+    for size in (2, 8):
+        assert_matches(model(torch.ones(size)), forward(torch.ones(size)), f"size {size}")
+    with pytest.raises(rushlight.Error, match="traced under the condition"):
+        model(torch.ones(9))
+
+
 def test_an_unbounded_size_is_not_capped():
     model = load(
         lambda x: (x * 2).cumsum(0)[-1], (torch.ones(4, dtype=torch.int64),), {0: Dim.AUTO}
@@ -146,3 +157,12 @@ def test_select_takes_a_symbolic_dim_that_cannot_vary():
 def test_select_refuses_a_dim_that_can_vary():
     with pytest.raises(rushlight.Error, match=r"aten.select.int.*'dim'.*same on every call"):
         rushlight.compile(with_select_dim(lambda apply, n: apply(mod, n, 2)))
+
+
+def test_a_storage_offset_that_varies_is_refused():
+    def forward(x, start):
+        rest = x[start.item() :]
+        return rest + rest.storage_offset()
+
+    with pytest.raises(rushlight.UnsupportedOpsError, match="storage offset that varies"):
+        rushlight.compile(Function(forward), (torch.ones(5), torch.tensor(2)))

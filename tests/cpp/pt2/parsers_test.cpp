@@ -59,6 +59,7 @@ TEST(Formula, ReadsBothOfSympysSyntaxes) {
        "(and (<= s0 s1) (<= s2 s0) (< s3 s0))"},
       {"TruncToInt(Mul(Float('1.5', precision=53), ToFloat(s0)))", "(// (* 3 s0) 2)"},
       {"FloorToInt(IntTrueDiv(u0, s1))", "(// u0 s1)"},
+      {"TruncToInt(IntTrueDiv(u0, s1))", "(+ (max (// u0 s1) 0) (min (* -1 (// (* -1 u0) s1)) 0))"},
       {"2*s97 + 1", "(+ (* 2 s97) 1)"},
       {"s0 - s1 - 1", "(+ (+ s0 (* -1 s1)) -1)"},
       {"s0 * s1 // 2 * s2", "(* (// (* s0 s1) 2) s2)"},
@@ -66,7 +67,6 @@ TEST(Formula, ReadsBothOfSympysSyntaxes) {
       {"not s0 != 1 or True and s1 < 2", "(or (not (not (== s0 1))) (and 1 (< s1 2)))"},
       // These have no exact integer form.
       {"TruncToInt(Mul(Float('0.7', precision=53), ToFloat(s0)))", "(// (* 0.700000 s0) 1)"},
-      {"TruncToInt(IntTrueDiv(u0, s1))", "?"},
       {"Add(s0, Pow(s1, Integer(-1)), int_oo, Integer(9223372036854775808))",
        "(+ s0 ? ? 9223372036854775808.000000)"},
       {"s0 if s1 > 2 else s2", "?"},

@@ -129,3 +129,18 @@ def integer_pooling() -> Case:
         )
 
     return Case(Function(forward), [(torch.randint(-(2**58), 2**57, (2, 2, 6, 7)),)])
+
+
+@case
+def letterbox_scales_the_longer_side():
+    """The sizes come from float arithmetic on both sides, and so do the guards."""
+
+    def forward(x):
+        height, width = x.shape[2:]
+        scale = 16 / torch.sym_max(height, width)
+        size = torch.sym_int(height * scale), torch.sym_int(width * scale)
+        y = F.interpolate(x, size, mode="bilinear")
+        return F.pad(y, (0, 16 - size[1], 0, 16 - size[0]), value=0.4)
+
+    calls = [(torch.randn(1, 3, *size),) for size in ((20, 30), (41, 23), (13, 13))]
+    return Case(Function(forward), calls, (({2: Dim.AUTO, 3: Dim.AUTO},),))

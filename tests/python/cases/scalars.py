@@ -6,6 +6,7 @@ from torch.export import Dim
 from torch.nn import functional as F
 
 from harness import Case, case, row_calls
+from harness.modules import Function
 
 
 class _Counted(nn.Module):
@@ -150,3 +151,16 @@ def cache_written_at_position_from_item() -> Case:
             return self.cache.narrow(0, 0, start + 2).sum(0)
 
     return Case(Model(), [(torch.randn(2, 3), torch.tensor(k)) for k in (0, 2, 6, 1)])
+
+
+@case
+def item_bounds_slices_with_no_checks():
+    """The bound may be negative or lie beyond either end of a dynamic size."""
+
+    def forward(x, bound):
+        n = bound.item()
+        return x[n:], x[:n], x[-n:].sum(0), x[n : n + 2]
+
+    sizes_and_bounds = (7, 2), (9, -3), (6, 40), (8, -40), (6, 0)
+    calls = [(torch.randn(rows, 3), torch.tensor(n)) for rows, n in sizes_and_bounds]
+    return Case(Function(forward), calls, (({0: Dim.AUTO}, None),))

@@ -11,20 +11,25 @@ namespace rushlight::pt2 {
 namespace {
 
 using aten::Formula;
-using Kind = Formula::Kind;
+using FormulaKind = Formula::Kind;
 
-Formula integer(int64_t value) { return {Kind::kInteger, value}; }
+Formula integer(int64_t value) { return {FormulaKind::kInteger, value}; }
 
 template <class... Operands>
-Formula make(Kind kind, Operands... operands) {
+Formula make(FormulaKind kind, Operands... operands) {
   Formula result{kind};
   (result.operands.push_back(std::move(operands)), ...);
   return result;
 }
 
 Formula negated(Formula value) {
-  if (value.kind == Kind::kInteger && value.integer != INT64_MIN) return integer(-value.integer);
-  return make(Kind::kMul, integer(-1), std::move(value));
+  if (value.kind == FormulaKind::kInteger && value.integer != INT64_MIN)
+    return integer(-value.integer);
+  return make(FormulaKind::kMul, integer(-1), std::move(value));
+}
+
+Formula ceil_div(Formula a, Formula b) {
+  return negated(make(FormulaKind::kFloorDiv, negated(std::move(a)), std::move(b)));
 }
 
 template <class T>
@@ -76,9 +81,9 @@ constexpr std::pair<std::string_view, std::string_view> kSynonyms[] = {{"+", "Ad
                                                                        {"ceiling", "CeilToInt"},
                                                                        {"trunc", "TruncToInt"}};
 
-constexpr std::pair<std::string_view, Kind> kVariadicHeads[] = {
-    {"Add", Kind::kAdd}, {"Mul", Kind::kMul}, {"Min", Kind::kMin},
-    {"Max", Kind::kMax}, {"And", Kind::kAnd}, {"Or", Kind::kOr}};
+constexpr std::pair<std::string_view, FormulaKind> kVariadicHeads[] = {
+    {"Add", FormulaKind::kAdd}, {"Mul", FormulaKind::kMul}, {"Min", FormulaKind::kMin},
+    {"Max", FormulaKind::kMax}, {"And", FormulaKind::kAnd}, {"Or", FormulaKind::kOr}};
 
 Application application_of(const Syntax& syntax) {
   Application result;
@@ -94,40 +99,39 @@ Application application_of(const Syntax& syntax) {
 }
 
 std::optional<Formula> binary(std::string_view head, Formula a, Formula b) {
-  const auto both = [&](Kind kind) { return make(kind, std::move(a), std::move(b)); };
-  const auto swapped = [&](Kind kind) { return make(kind, std::move(b), std::move(a)); };
-  if (head == "FloorDiv") return both(Kind::kFloorDiv);
-  if (head == "TrueDiv") return both(Kind::kTrueDiv);
-  if (head == "Mod") return both(Kind::kMod);
-  if (head == "Equality") return both(Kind::kEq);
-  if (head == "Unequality") return make(Kind::kNot, both(Kind::kEq));
-  if (head == "StrictLessThan") return both(Kind::kLt);
-  if (head == "LessThan") return both(Kind::kLe);
-  if (head == "StrictGreaterThan") return swapped(Kind::kLt);
-  if (head == "GreaterThan") return swapped(Kind::kLe);
+  const auto both = [&](FormulaKind kind) { return make(kind, std::move(a), std::move(b)); };
+  const auto swapped = [&](FormulaKind kind) { return make(kind, std::move(b), std::move(a)); };
+  if (head == "FloorDiv") return both(FormulaKind::kFloorDiv);
+  if (head == "TrueDiv") return both(FormulaKind::kTrueDiv);
+  if (head == "Mod") return both(FormulaKind::kMod);
+  if (head == "Equality") return both(FormulaKind::kEq);
+  if (head == "Unequality") return make(FormulaKind::kNot, both(FormulaKind::kEq));
+  if (head == "StrictLessThan") return both(FormulaKind::kLt);
+  if (head == "LessThan") return both(FormulaKind::kLe);
+  if (head == "StrictGreaterThan") return swapped(FormulaKind::kLt);
+  if (head == "GreaterThan") return swapped(FormulaKind::kLe);
   // sympy writes a fraction as a negative power.
-  if (head == "Pow" && !(b.kind == Kind::kInteger && b.integer < 0)) return both(Kind::kPow);
-  if (head == "-") return make(Kind::kAdd, std::move(a), negated(std::move(b)));
-  if (head == "CeilDiv") {
-    return negated(make(Kind::kFloorDiv, negated(std::move(a)), std::move(b)));
-  }
+  if (head == "Pow" && !(b.kind == FormulaKind::kInteger && b.integer < 0))
+    return both(FormulaKind::kPow);
+  if (head == "-") return make(FormulaKind::kAdd, std::move(a), negated(std::move(b)));
+  if (head == "CeilDiv") return ceil_div(std::move(a), std::move(b));
   if (head == "LShift" || head == "RShift") {
-    return make(head == "LShift" ? Kind::kMul : Kind::kFloorDiv, std::move(a),
-                make(Kind::kPow, integer(2), std::move(b)));
+    return make(head == "LShift" ? FormulaKind::kMul : FormulaKind::kFloorDiv, std::move(a),
+                make(FormulaKind::kPow, integer(2), std::move(b)));
   }
   return std::nullopt;
 }
 
 bool is_never_negative(const Formula& formula) {
   switch (formula.kind) {
-    case Kind::kInteger: return formula.integer >= 0;
-    case Kind::kReal: return formula.real >= 0;
-    case Kind::kSizeOf: return true;
-    case Kind::kSymbol: return formula.text.starts_with('s');
-    case Kind::kAdd:
-    case Kind::kMul:
-    case Kind::kTrueDiv:
-    case Kind::kFloorDiv: return std::ranges::all_of(formula.operands, is_never_negative);
+    case FormulaKind::kInteger: return formula.integer >= 0;
+    case FormulaKind::kReal: return formula.real >= 0;
+    case FormulaKind::kSizeOf: return true;
+    case FormulaKind::kSymbol: return formula.text.starts_with('s');
+    case FormulaKind::kAdd:
+    case FormulaKind::kMul:
+    case FormulaKind::kTrueDiv:
+    case FormulaKind::kFloorDiv: return std::ranges::all_of(formula.operands, is_never_negative);
     default: return false;
   }
 }
@@ -142,7 +146,7 @@ class Translator {
       if (const auto value = parse_number<int64_t>(syntax.text)) {
         result = integer(*value);
       } else if (const auto real = parse_number<double>(syntax.text)) {
-        result = Formula{.kind = Kind::kReal, .real = *real};
+        result = Formula{.kind = FormulaKind::kReal, .real = *real};
       }
     } else if (syntax.kind == Syntax::Kind::kName && truth_named(syntax.text)) {
       result = integer(*truth_named(syntax.text));
@@ -151,7 +155,7 @@ class Translator {
     } else {
       result = apply(application.head, application.operands);
     }
-    return result ? std::move(*result) : Formula{Kind::kOther, 0, to_python(syntax)};
+    return result ? std::move(*result) : Formula{FormulaKind::kOther, 0, to_python(syntax)};
   }
 
  private:
@@ -168,14 +172,16 @@ class Translator {
   }
 
   static void multiply(Formula& product, Formula factor) {
-    const auto is_one = [](const Formula& f) { return f.kind == Kind::kInteger && f.integer == 1; };
+    const auto is_one = [](const Formula& f) {
+      return f.kind == FormulaKind::kInteger && f.integer == 1;
+    };
     if (is_one(factor)) return;
     if (is_one(product)) {
       product = std::move(factor);
-    } else if (product.kind == Kind::kMul) {
+    } else if (product.kind == FormulaKind::kMul) {
       product.operands.push_back(std::move(factor));
     } else {
-      product = make(Kind::kMul, std::move(product), std::move(factor));
+      product = make(FormulaKind::kMul, std::move(product), std::move(factor));
     }
   }
 
@@ -190,18 +196,19 @@ class Translator {
     if (operands.size() == 1) return unary(head, operands[0]);
     if (operands.size() == 2) return binary(head, translate(operands[0]), translate(operands[1]));
     if (operands.size() == 3 && head == "ModularIndexing") {
-      return make(Kind::kMod, make(Kind::kFloorDiv, translate(operands[0]), translate(operands[1])),
+      return make(FormulaKind::kMod,
+                  make(FormulaKind::kFloorDiv, translate(operands[0]), translate(operands[1])),
                   translate(operands[2]));
     }
     return std::nullopt;
   }
 
   std::optional<Formula> unary(std::string_view head, const Syntax& operand) const {
-    if (head == "Symbol") return Formula{Kind::kSymbol, 0, operand.text};
+    if (head == "Symbol") return Formula{FormulaKind::kSymbol, 0, operand.text};
     if (head == "Integer" || head == "Identity" || head == "Float" || head == "ToFloat")
       return translate(operand);
     if (head == "-") return negated(translate(operand));
-    if (head == "Not") return make(Kind::kNot, translate(operand));
+    if (head == "Not") return make(FormulaKind::kNot, translate(operand));
     if (head != "FloorToInt" && head != "CeilToInt" && head != "TruncToInt") return std::nullopt;
 
     // A division may round, but not across an integer while its operands are far below 2^53.
@@ -213,12 +220,12 @@ class Translator {
     } else {
       collect_factors(operand, ratio.numerator, ratio.denominator);
     }
-    if (head == "TruncToInt" &&
-        !(is_never_negative(ratio.numerator) && is_never_negative(ratio.denominator))) {
-      return std::nullopt;
-    }
-    return binary(head == "CeilToInt" ? "CeilDiv" : "FloorDiv", std::move(ratio.numerator),
-                  std::move(ratio.denominator));
+    Formula down = make(FormulaKind::kFloorDiv, ratio.numerator, ratio.denominator);
+    Formula up = ceil_div(ratio.numerator, ratio.denominator);
+    if (head == "CeilToInt") return up;
+    if (head == "FloorToInt" || is_never_negative(down)) return down;
+    return make(FormulaKind::kAdd, make(FormulaKind::kMax, std::move(down), integer(0)),
+                make(FormulaKind::kMin, std::move(up), integer(0)));
   }
 
   /// Splits a product of integers and of floats such as 1.5, which is exact in floating point.
@@ -257,7 +264,7 @@ Formula parse_sympy(std::string_view text) {
     const bool is_symbol = syntax.kind == Syntax::Kind::kName && syntax.text.back() >= '0' &&
                            syntax.text.back() <= '9';
     if (!is_symbol) return std::nullopt;
-    return Formula{Kind::kSymbol, 0, syntax.text};
+    return Formula{FormulaKind::kSymbol, 0, syntax.text};
   });
 }
 

@@ -5,7 +5,7 @@ import torch
 
 import rushlight
 from cases import ordering, scatter
-from harness import BACKENDS, FORMS, assert_all_steps_tuned, trial_of
+from harness import BACKENDS, FORMS, Case, Trial, assert_all_steps_tuned, trial_of
 from harness.modules import Function
 
 CACHE_WRITES = [
@@ -66,3 +66,12 @@ def test_an_index_out_of_bounds_fails_the_call(use, wraps):
                 model(x, torch.tensor([index]))
         last = torch.tensor([-1 if wraps else 2])
         assert model(x, last).equal(use(x, last))
+
+
+def test_narrow_integers_fold_on_tuned_kernels():
+    def forward(x):
+        return x.cumsum(1, dtype=x.dtype), x.prod(0, dtype=x.dtype), x.amax(1), x.argmin(0)
+
+    x = torch.randint(-128, 128, (4, 9), dtype=torch.int8)
+    trial = Trial(Case(Function(forward), [(x,)]))
+    assert_all_steps_tuned(trial.check("default", "cpu").inspect())

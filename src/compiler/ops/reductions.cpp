@@ -50,6 +50,12 @@ std::vector<Type> infer_scan(const Node& node, Inference& rules) {
   return {node.inputs[0].type()};
 }
 
+// Kernels fold int64 alone. A narrower integer wraps the same way when the result is cast back.
+Value foldable(Value x) {
+  const bool is_integer = !is_float(x.dtype()) && x.dtype() != DType::kBool;
+  return is_integer ? cast(x, DType::kI64) : widened(x);
+}
+
 }  // namespace
 
 const OpDef kReduce = {
@@ -74,16 +80,16 @@ Value reduce(Combiner combiner, Value x, Dims dims) {
   std::erase_if(dims, [&](int dim) { return x.size(dim) == 1; });
   if (dims.empty()) return x;
   std::ranges::sort(dims);
-  return cast(x.graph().add(kReduce, {widened(x)}, {combiner, Shape(dims.begin(), dims.end())}),
+  return cast(x.graph().add(kReduce, {foldable(x)}, {combiner, Shape(dims.begin(), dims.end())}),
               x.dtype());
 }
 
 Value arg_reduce(Combiner combiner, Value x, int dim) {
-  return x.graph().add(kArgReduce, {widened(x)}, {combiner, SymInt(dim)});
+  return x.graph().add(kArgReduce, {foldable(x)}, {combiner, SymInt(dim)});
 }
 
 Value scan(Combiner combiner, Value x, int dim) {
-  return cast(x.graph().add(kScan, {widened(x)}, {combiner, SymInt(dim)}), x.dtype());
+  return cast(x.graph().add(kScan, {foldable(x)}, {combiner, SymInt(dim)}), x.dtype());
 }
 
 }  // namespace rushlight

@@ -26,7 +26,7 @@ def exported_program(source: Any) -> ExportedProgram | None:
             return source
         case (torch.nn.Module() as module, tuple() | list() | torch.Tensor() as args):
             try:
-                with _torch_lock:
+                with _torch_lock, _assignments_kept(module):
                     examples = (args,) if isinstance(args, torch.Tensor) else tuple(args)
                     # Given one tensor twice, torch would trace a graph that reads one argument.
                     apart = pytree.tree_map_only(torch.Tensor, torch.Tensor.detach, examples)
@@ -34,6 +34,39 @@ def exported_program(source: Any) -> ExportedProgram | None:
             except Exception as error:
                 raise Error(f"torch.export failed on {type(module).__name__}: {error}") from error
     return None
+
+
+@contextlib.contextmanager
+def _assignments_kept(root: torch.nn.Module) -> Iterator[None]:
+    """Turns `self.buffer = value` into a write. torch.export drops it in all but the root."""
+    before: dict[str, torch.Tensor] = {}
+
+    def buffers() -> dict[str, torch.Tensor]:
+        return {name: x for name, x in root.named_buffers(remove_duplicate=False) if "." in name}
+
+    def note(_root: object, _args: object) -> None:
+        before.update(buffers())
+
+    def write(_root: object, _args: object, results: Any) -> Any:
+        writes = []
+        for name, new in buffers().items():
+            old = before.get(name, new)
+            if new is old:
+                continue
+            if (new.dtype, new.shape) != (old.dtype, old.shape):
+                raise Error(
+                    f"buffer '{name}' must keep its type: expected {old.dtype} {list(old.shape)}, "
+                    f"found {new.dtype} {list(new.shape)}. If it is a cache, call the module first"
+                )
+            writes.append((old, new.clone()))
+        if writes:  # A result may be a buffer's old contents.
+            results = pytree.tree_map_only(torch.Tensor, torch.clone, results)
+        for old, new in writes:
+            old.copy_(new)
+        return results
+
+    with root.register_forward_pre_hook(note), root.register_forward_hook(write):
+        yield
 
 
 class Export:

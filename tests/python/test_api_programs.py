@@ -183,3 +183,34 @@ def test_one_example_tensor_for_two_arguments():
     x, y = torch.ones(2), torch.full((2,), 5.0)
     program = rushlight.compile(Function(lambda a, b: a - b * 2), (x, x), quantize=None)
     assert program.load()(x, y).tolist() == [-9, -9]
+
+
+def test_a_submodule_may_assign_to_its_buffers():
+    class Delay(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.older = torch.nn.Buffer(torch.randn(3))
+            self.newer = torch.nn.Buffer(torch.randn(3))
+
+        def forward(self, x):
+            oldest, self.older, self.newer = self.older, self.newer, x + self.older
+            return oldest
+
+    module = torch.nn.Sequential(Delay())
+    model = rushlight.compile(module, (torch.zeros(3),)).load()
+    for x in torch.randn(5, 3):
+        assert model(x).equal(module(x))
+
+
+def test_a_buffer_that_grows_is_refused():
+    class History(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.seen = torch.nn.Buffer(torch.ones(1))
+
+        def forward(self, x):
+            self.seen = torch.cat([self.seen, x])
+            return self.seen.sum()
+
+    with pytest.raises(rushlight.Error, match=r"buffer '0\.seen' must keep its type"):
+        rushlight.compile(torch.nn.Sequential(History()), (torch.ones(2),))

@@ -107,6 +107,80 @@ Problem integer(Problem problem, bool is_dynamic = false, int64_t nibble_group =
   return problem;
 }
 
+// The same layer with float activations and a smaller weight. 4-bit groups have float16 scales.
+Problem narrow(Problem problem, DType dtype, int64_t nibble_group = 0) {
+  TensorView& weight = problem.tensors[1];
+  const Layout layout = nibble_group > 0       ? Layout::kNibblePanels
+                        : dtype == DType::kF16 ? Layout::kPanels
+                                               : Layout::kDotPanels;
+  weight = panel_view(nullptr, dtype, weight.shape(), layout);
+  problem.sizes += "/" + std::string(nibble_group > 0 ? "int4" : name_of(dtype));
+  if (dtype != DType::kI8) return problem;
+  problem.kernel = cpu_kernel::kDequantizingLinear;
+  problem.integers = {nibble_group > 0 ? nibble_group : weight.sizes[1]};
+  const Shape groups = {weight.sizes[0], weight.sizes[1] / problem.integers[0]};
+  problem.tensors.insert(problem.tensors.end() - 1,
+                         panel_view(nullptr, nibble_group > 0 ? DType::kF16 : DType::kF32, groups));
+  return problem;
+}
+
+TensorView int8(TensorView view) {
+  view.dtype = DType::kI8;
+  return view;
+}
+
+// The steps around the products of a quantized network.
+std::vector<Problem> int8_problems() {
+  using namespace cpu_kernel;
+  using enum ScalarOp;
+  const Term half = {.op = kConstant, .immediate = Scalar::of_real(0.5)};
+  const Term zero = {.op = kConstant};
+  const Term bytes = {.dtype = DType::kI8};
+  const auto joined = [&](ScalarOp op) {
+    return std::vector<Term>{half,
+                             zero,
+                             bytes,
+                             {.dtype = DType::kI8, .immediate = Scalar::of_integer(1)},
+                             {kDequantize, DType::kF32, {2, 0, 1}},
+                             {kDequantize, DType::kF32, {3, 0, 1}},
+                             {op, DType::kF32, {4, 5}},
+                             {kRelu, DType::kF32, {6}},
+                             {kQuantize, DType::kI8, {7, 0, 1}}};
+  };
+  const TensorView photo = dense({1, 3, 224, 224});
+  const TensorView maps = int8(image(256, 56));
+  TensorView gates = maps;
+  gates.strides = {0, 1, 0, 0};
+  const auto mean = [](int64_t side) {
+    return Shape{1, 1, 1, 1, 0, 0, 0, 0, side, side, 1, 0, 0, 0};
+  };
+  return {{kMap,
+           "quantize/224x3",
+           {photo, int8(photo)},
+           {},
+           0,
+           {half, zero, {}, {kQuantize, DType::kI8, {2, 0, 1}}}},
+          {kMap,
+           "dequantize/56x256",
+           {maps, image(256, 56)},
+           {},
+           0,
+           {half, zero, bytes, {kDequantize, DType::kF32, {2, 0, 1}}}},
+          {kMap, "int8 add/56x256", {maps, maps, maps}, {}, 0, joined(kAdd)},
+          {kMap, "int8 gate/56x256", {maps, gates, maps}, {}, 0, joined(kMul)},
+          {kLookup, "56x256", {maps, int8(dense({256})), maps}},
+          {kCopy, "int8 transpose/56x256", {int8(dense({1, 256, 56, 56})), maps}},
+          {kIntegerPool2d,
+           "max/112x64",
+           {int8(image(64, 112)), int8(image(64, 56))},
+           {2, 2, 1, 1, 1, 1, 1, 1, 3, 3, 3, 0, 0, 0}},
+          {kIntegerPool2d, "mean/7x2048", {int8(image(2048, 7)), int8(image(2048, 1))}, mean(7)},
+          {kIntegerPool2d, "mean/112x32", {int8(image(32, 112)), int8(image(32, 1))}, mean(112)},
+          {kQuantizeRows,
+           "128x768",
+           {dense({128, 768}), int8(dense({128, 768})), dense({128, 1}), dense({128, 1})}}};
+}
+
 Problem attention(int64_t heads, int64_t queries, int64_t keys, int64_t depth, int64_t causal) {
   const TensorView q = dense({1, heads, queries, depth});
   const TensorView k = dense({1, heads, keys, depth});
@@ -184,6 +258,13 @@ std::vector<Problem> problems() {
   }
   for (const int64_t rows : {1, 4, 128}) all.push_back(integer(linear(rows, 2048, 4096), true, 32));
   all.push_back(integer(linear(1, 2048, 4096), true));
+  for (const Problem& problem : {linear(1, 2048, 4096), linear(4, 2048, 4096),
+                                 linear(16, 768, 3072), linear(128, 768, 3072)}) {
+    all.insert(all.end(), {narrow(problem, DType::kF16), narrow(problem, DType::kBF16),
+                           narrow(problem, DType::kI8), narrow(problem, DType::kI8, 32)});
+  }
+  all.push_back(narrow(conv(kConv2d, 28, 128, 128, 3, 1), DType::kF16));
+  std::ranges::copy(int8_problems(), std::back_inserter(all));
   return all;
 }
 
@@ -223,9 +304,10 @@ void measure(benchmark::State& state, std::string_view isa, int threads, const P
                                             problem.kernel, &Kernel::name);
   const auto pool = ThreadPool::create(threads);
   Block scratch(heap_allocator());
-  const double reals[] = {0.125, 0};
-  const Call call = {{tensors.data(), tensors.size() - 1},
-                     {&tensors.back(), 1},
+  const double reals[] = {0.125, 1, 0};
+  const size_t outputs = problem.kernel == cpu_kernel::kQuantizeRows ? 3 : 1;
+  const Call call = {std::span(tensors).first(tensors.size() - outputs),
+                     std::span(tensors).last(outputs),
                      problem.integers,
                      reals,
                      problem.expression,

@@ -19,16 +19,19 @@ set(simd_sources
   simd/fft.cpp
   simd/integer_depthwise.cpp
   simd/linear.cpp
+  simd/lookup.cpp
   simd/map.cpp
   simd/matmul.cpp
   simd/multiply.cpp
   simd/normalization.cpp
   simd/pool.cpp
   simd/product.cpp
+  simd/quantize_rows.cpp
   simd/recurrence.cpp
   simd/reduce.cpp
   simd/rescale.cpp
   simd/term_loops.cpp
+  simd/weight.cpp
   simd/winograd.cpp)
 
 # These are compiled again for a set that adds int8 dot products to another.
@@ -59,6 +62,8 @@ endfunction()
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
   rushlight_add_isa(avx512 ISA_AVX512 ${simd_sources})
   rushlight_add_isa(avx512vnni "ISA_AVX512;WITH_DOT" ${dot_sources})
+  rushlight_add_isa(avx512bf16 "ISA_AVX512;WITH_DOT;WITH_BF16"
+    simd/conv.cpp simd/linear.cpp simd/multiply.cpp)
   rushlight_add_isa(avx2 ISA_AVX2 ${simd_sources})
   rushlight_add_isa(avxvnni "ISA_AVX2;WITH_DOT" ${dot_sources})
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64|ARM64)$")

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cstring>
 
 #include "format/panels.h"
@@ -5,6 +6,7 @@
 #include "runtime/cpu/kernels.h"
 #include "runtime/cpu/loop_nest.h"
 #include "runtime/cpu/parallel.h"
+#include "runtime/reference/kernels.h"
 
 namespace rushlight::cpu {
 namespace {
@@ -102,6 +104,31 @@ void accumulate(const TensorView& positions, const TensorView& updates, const Te
   });
 }
 
+// One row of a quantized table, whose lanes are kSize bytes that hold kDepth elements.
+template <int kSize, int kDepth>
+void dequantize_row(const Call& call, int64_t row, float* to) {
+  const TensorView& table = call.inputs[0];
+  const TensorView& scales = call.inputs[1];
+  const int64_t start = channel_offset(table, row);
+  const int64_t stride = table.strides[1];
+  const int8_t* lane = table.as<int8_t>() + start;
+  for (int64_t group = 0, k = 0; k < table.sizes[1]; ++group) {
+    const int64_t scale_at = channel_offset(scales, row) + group * scales.strides[1];
+    const auto scale = static_cast<float>(load(scales, scale_at).real());
+    const int64_t end = k + std::min(call.integers[0], table.sizes[1] - k);
+    for (; k + kDepth <= end; k += kDepth, lane += stride) {
+#pragma GCC unroll 8
+      for (int j = 0; j < kDepth; ++j) {
+        const int value = kDepth == kSize
+                              ? lane[j % kSize]
+                              : (lane[j % kSize] >> (j / kSize * 4) & 0xF) - kNibbleBias;
+        to[k + j] = static_cast<float>(value) * scale;
+      }
+    }
+    for (; k < end; ++k) to[k] = static_cast<float>(load_weight(table, start, k).integer()) * scale;
+  }
+}
+
 }  // namespace
 
 Status iota(const Call& call) {
@@ -115,11 +142,46 @@ Status iota(const Call& call) {
 Status take(const Call& call) {
   const TensorView& x = call.inputs[0];
   const int64_t dim = call.integers[0];
+  if (x.layout == Layout::kNibblePanels) return reference::take(call);
   RUSHLIGHT_TRY(check_positions(call.inputs[1], x, dim, call.integers[1] != 0));
   TensorView positions = call.inputs[1];  // Broadcast to the output's shape.
   positions.strides.fill(0);
   positions.strides[dim] = call.inputs[1].strides[0];
-  move_indexed<false>(call, call.outputs[0], positions, x, dim);
+  const TensorView& out = call.outputs[0];
+  if (x.layout != Layout::kDotPanels) {
+    move_indexed<false>(call, out, positions, x, dim);
+    return {};
+  }
+  // A lane holds several elements, and those at each place in it are evenly spaced.
+  const int64_t size = lane_size(x.layout, x.dtype);
+  for (int64_t place = 0; place < std::min(size, out.sizes[1]); ++place) {
+    TensorView from = x;
+    TensorView to = out;
+    from.data = x.as<std::byte>() + place * size_of(x.dtype);
+    to.data = out.as<std::byte>() + place * out.strides[1] * size_of(x.dtype);
+    to.sizes[1] = ceil_div(out.sizes[1] - place, size);
+    to.strides[1] *= size;
+    move_indexed<false>(call, to, positions, from, dim);
+  }
+  return {};
+}
+
+Status dequantizing_take(const Call& call) {
+  const TensorView& table = call.inputs[0];
+  const TensorView& positions = call.inputs[2];
+  const TensorView& out = call.outputs[0];
+  RUSHLIGHT_TRY(check_positions(positions, table, 0, call.integers[1] != 0));
+  const auto dequantize = table.layout == Layout::kNibblePanels ? dequantize_row<4, 8>
+                          : table.layout == Layout::kDotPanels  ? dequantize_row<4, 4>
+                                                                : dequantize_row<1, 1>;
+  const Workers workers(call, 2 * out.element_count());
+  workers.for_ranges(out.sizes[0], [&](int64_t begin, int64_t end, std::byte*) {
+    for (int64_t i = begin; i < end; ++i) {
+      const int64_t position = positions.as<int64_t>()[i * positions.strides[0]];
+      dequantize(call, position < 0 ? position + table.sizes[0] : position,
+                 out.as<float>() + i * out.strides[0]);
+    }
+  });
   return {};
 }
 

@@ -8,6 +8,7 @@ namespace rushlight::cpu {
 
 Status iota(const Call& call);
 Status take(const Call& call);
+Status dequantizing_take(const Call& call);
 Status gather(const Call& call);
 Status scatter(const Call& call);
 Status arg_reduce(const Call& call);

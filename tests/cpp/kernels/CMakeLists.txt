@@ -9,6 +9,7 @@ rushlight_add_test(kernel_test
     operand.cpp
     ordering_cases.cpp
     product_cases.cpp
+    quantized_cases.cpp
     recurrence_cases.cpp
     reduction_cases.cpp
   LIBRARIES rushlight_runtime)

@@ -33,8 +33,9 @@ struct Case {
   Tolerance tolerance = {};
   std::vector<Term> expression = {};
   std::vector<double> reals = {};
-  bool is_in_place = false;  ///< The output is an input too, after the others.
-  bool fails = false;        ///< Both kernels must give the same error.
+  bool is_in_place = false;                   ///< The output is an input too, before the others.
+  bool fails = false;                         ///< Both kernels must give the same error.
+  std::vector<Operand> further_outputs = {};  ///< These must match exactly.
 };
 
 using Cases = std::vector<Case>;
@@ -56,23 +57,31 @@ inline Term term(ScalarOp op, std::array<uint8_t, 3> operands, DType dtype = DTy
 /// Such as "[2, 3]", for the name of a case.
 std::string text_of(const Shape& shape);
 
+/// Adds `plain` with each kind of float epilogue. The output's channels are innermost in `storage`.
+void add_with_epilogues(Cases& cases, const Case& plain, int channel_dim, const Storage& storage);
+
 Cases arg_reduce_cases();
 Cases attention_cases();
 Cases conv2d_cases();
 Cases copy_cases();
 Cases depthwise_conv2d_cases();
+Cases dequantizing_linear_cases();
+Cases dequantizing_take_cases();
 Cases fft_cases();
 Cases gather_cases();
 Cases integer_conv2d_cases();
 Cases integer_depthwise_conv2d_cases();
 Cases integer_linear_cases();
+Cases integer_pool2d_cases();
 Cases integer_stem_conv2d_cases();
 Cases iota_cases();
 Cases layer_norm_cases();
 Cases linear_cases();
+Cases lookup_cases();
 Cases map_cases();
 Cases matmul_cases();
 Cases pool2d_cases();
+Cases quantize_rows_cases();
 Cases recurrence_cases();
 Cases reduce_cases();
 Cases rms_norm_cases();

@@ -34,18 +34,23 @@ constexpr Suite kSuites[] = {
     {cpu_kernel::kConv2d, conv2d_cases},
     {cpu_kernel::kCopy, copy_cases},
     {cpu_kernel::kDepthwiseConv2d, depthwise_conv2d_cases},
+    {cpu_kernel::kDequantizingLinear, dequantizing_linear_cases},
+    {cpu_kernel::kDequantizingTake, dequantizing_take_cases},
     {cpu_kernel::kFft, fft_cases},
     {cpu_kernel::kGather, gather_cases},
     {cpu_kernel::kIntegerConv2d, integer_conv2d_cases},
     {cpu_kernel::kIntegerDepthwiseConv2d, integer_depthwise_conv2d_cases},
     {cpu_kernel::kIntegerLinear, integer_linear_cases},
+    {cpu_kernel::kIntegerPool2d, integer_pool2d_cases},
     {cpu_kernel::kIntegerStemConv2d, integer_stem_conv2d_cases},
     {cpu_kernel::kIota, iota_cases, false},
     {cpu_kernel::kLayerNorm, layer_norm_cases},
     {cpu_kernel::kLinear, linear_cases},
+    {cpu_kernel::kLookup, lookup_cases},
     {cpu_kernel::kMap, map_cases},
     {cpu_kernel::kMatmul, matmul_cases},
     {cpu_kernel::kPool2d, pool2d_cases},
+    {cpu_kernel::kQuantizeRows, quantize_rows_cases},
     {cpu_kernel::kRecurrence, recurrence_cases},
     {cpu_kernel::kReduce, reduce_cases},
     {cpu_kernel::kRmsNorm, rms_norm_cases},
@@ -91,22 +96,25 @@ const Kernel& kernel_named(const KernelLibrary& library, std::string_view name) 
 struct Outcome {
   Operand output;
   Status status;
+  std::vector<Operand> further_outputs;
 };
 
 Outcome run(const Kernel& kernel, const Case& test, Executor& executor) {
   const Operand output = test.output.clone();
   std::vector<TensorView> inputs(test.inputs.size());
   std::ranges::transform(test.inputs, inputs.begin(), &Operand::view);
-  if (test.is_in_place) inputs.push_back(output.view());
+  if (test.is_in_place) inputs.insert(inputs.begin(), output.view());
+  std::vector<Operand> further;
+  std::vector<TensorView> outputs = {output.view()};
+  for (const Operand& other : test.further_outputs) {
+    outputs.push_back(further.emplace_back(other.clone()).view());
+  }
   GuardedAllocator allocator;
   Block scratch(allocator);
-  return {output, kernel.run({inputs,
-                              {&output.view(), 1},
-                              test.integers,
-                              test.reals,
-                              test.expression,
-                              &executor,
-                              &scratch})};
+  return {output,
+          kernel.run(
+              {inputs, outputs, test.integers, test.reals, test.expression, &executor, &scratch}),
+          further};
 }
 
 bool is_close(double found, double expected, const Tolerance& tolerance) {
@@ -140,6 +148,13 @@ testing::AssertionResult matches(const Operand& found, const Operand& expected,
   return testing::AssertionFailure() << "memory outside the output was written";
 }
 
+void expect_same_further_outputs(const Outcome& found, const Outcome& expected) {
+  for (size_t i = 0; i < expected.further_outputs.size(); ++i) {
+    EXPECT_TRUE(matches(found.further_outputs[i], expected.further_outputs[i], {}))
+        << "output " << i + 1;
+  }
+}
+
 class TunedKernel : public testing::TestWithParam<std::string> {};
 
 TEST_P(TunedKernel, MatchesItsReference) {
@@ -162,6 +177,7 @@ TEST_P(TunedKernel, MatchesItsReference) {
       const Kernel& kernel = kernel_named(*cpu_kernels(isa), GetParam());
       const Outcome alone = run(kernel, test, serial);
       EXPECT_STREQ(alone.status.message(), expected.status.message());
+      expect_same_further_outputs(alone, expected);
       if (!test.fails) {
         EXPECT_TRUE(matches(alone.output, expected.output, test.tolerance));
       }
@@ -172,6 +188,7 @@ TEST_P(TunedKernel, MatchesItsReference) {
       for (Executor* team : std::initializer_list<Executor*>{pool->get(), &latecomers}) {
         const Outcome shared = run(kernel, test, *team);
         EXPECT_STREQ(shared.status.message(), expected.status.message());
+        expect_same_further_outputs(shared, expected);
         if (test.fails || std::ranges::equal(shared.output.bytes(), alone.output.bytes())) continue;
         EXPECT_TRUE(matches(shared.output, alone.output, {})) << team->thread_count() << " threads";
       }

@@ -39,6 +39,7 @@ Cases copy_cases() {
     add("flipped", Operand(dtype, {4, 9}).flipped(0).flipped(1));
     add("broadcast", Operand(dtype, {1, 5, 1}).broadcast({3, 5, 20}));
     add("transposed", {dtype, {37, 83}, {.order = {1, 0}}}, with_gaps());
+    add("three channels", {dtype, {1, 3, 5, 9}, channels_last()});
     add("to channels last", {dtype, {2, 3, 6, 7}}, channels_last());
     add("from channels last", {dtype, {2, 32, 4, 8}, channels_last(1)});
   }
@@ -72,6 +73,16 @@ Cases take_cases() {
   }
   cases.push_back(
       {"panels", {Operand::panels({37, 9}), positions({50}, 0, 37)}, floats({50, 9}), {0, 0}});
+  for (const auto& [dtype, layout] : {std::pair{DType::kF16, Layout::kPanels},
+                                      {DType::kBF16, Layout::kDotPanels},
+                                      {DType::kI8, Layout::kDotPanels}}) {
+    for (const int64_t depth : {1, 8, 11}) {
+      cases.push_back({"panels of " + std::string(name_of(dtype)),
+                       {Operand(dtype, {37, depth}).packed(layout), positions({50}, -37, 37)},
+                       {dtype, {50, depth}, with_gaps()},
+                       {0, 1}});
+    }
+  }
   cases.push_back(
       {"large", {floats({20, 300}), positions({90}, 0, 20)}, floats({90, 300}), {0, 0}});
   cases.push_back(

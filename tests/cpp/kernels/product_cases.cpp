@@ -1,6 +1,7 @@
 // Linear layers, matmul and convolutions.
 #include <cmath>
 
+#include "base/half.h"
 #include "format/attributes.h"
 #include "kernels/cases.h"
 #include "kernels/geometry.h"
@@ -10,7 +11,97 @@ namespace {
 
 using enum ScalarOp;
 
-// Adds `plain` with each kind of epilogue. The output's channels are innermost in `storage`.
+Case linear(Shape rows, int64_t depth, int64_t columns, const Storage& storage = {}) {
+  Shape out = rows;
+  rows.push_back(depth);
+  out.push_back(columns);
+  return {text_of(rows) + " to " + std::to_string(columns),
+          {floats(rows, storage), Operand::panels({columns, depth}), floats({columns})},
+          floats(out, storage),
+          {},
+          sum_of(depth)};
+}
+
+Case conv(const Shape& x, int64_t outputs, const Geometry& window, int64_t groups = 1,
+          const Storage& storage = channels_last()) {
+  const Shape weight = {outputs, x[1] / groups, window.size[0], window.size[1]};
+  Shape integers = window.integers();
+  integers.push_back(groups);
+  return {text_of(x) + " by " + text_of(weight) + " with " + text_of(integers),
+          {floats(x, storage), Operand::panels(weight), floats({outputs})},
+          floats({x[0], outputs, window.output(0, x[2]), window.output(1, x[3])},
+                 channels_last(storage.gap)),
+          integers,
+          sum_of(weight[1] * weight[2] * weight[3])};
+}
+
+Case with_specials(Case test) {
+  const int64_t count = test.inputs[0].view().element_count();
+  test.inputs[0].with_specials({count / 7, count / 2, count - 1});
+  test.name += ", not finite";
+  return test;
+}
+
+// Adds `plain` with a weight of each half-width float.
+void add_with_half_weights(Cases& cases, const Case& plain) {
+  // Then it makes no difference whether a kernel rounds x.
+  const Operand x = plain.inputs[0].clone().filled(
+      [](int64_t, double old) { return bf16_to_float(float_to_bf16(static_cast<float>(old))); });
+  const auto shape = plain.inputs[1].view().shape();
+  for (const DType dtype : {DType::kF16, DType::kBF16}) {
+    Case& test = cases.emplace_back(plain);
+    test.name += ", " + std::string(name_of(dtype));
+    test.inputs[1] = Operand(dtype, {shape.begin(), shape.end()})
+                         .packed(dtype == DType::kF16 ? Layout::kPanels : Layout::kDotPanels);
+    if (dtype == DType::kBF16) test.inputs[0] = x;
+  }
+}
+
+Cases pool_cases(DType dtype) {
+  Cases cases;
+  const auto add = [&](const Shape& x, const Geometry& window, Combiner combiner,
+                       const Shape& options) {
+    Shape integers = window.integers();
+    integers.insert(integers.end(), {window.size[0], window.size[1], static_cast<int64_t>(combiner),
+                                     options[0], options[1], options[2]});
+    // With ceil_mode, the last window hangs over the padding.
+    const Shape out = {x[0], x[1], window.output(0, x[2] + options[0] * (window.stride[0] - 1)),
+                       window.output(1, x[3] + options[0] * (window.stride[1] - 1))};
+    Case test = {text_of(x) + " with " + text_of(integers),
+                 {{dtype, x, channels_last(1)}},
+                 {dtype, out, channels_last(2)},
+                 integers,
+                 combiner == Combiner::kMax ? Tolerance() : sum_of(8)};
+    test.reals = {-9, 1.5, 20};
+    cases.push_back(dtype == DType::kF32 ? with_specials(test) : test);
+  };
+  for (const Geometry& window : odd_windows()) {
+    add({2, 19, 8, 10}, window, Combiner::kMax, {0, 0, 0});
+    add({1, 19, 8, 10}, window, Combiner::kMax, {1, 0, 0});
+    for (const Shape& options : std::vector<Shape>{{0, 0, 0}, {1, 1, 0}, {1, 0, 0}, {0, 1, 5}}) {
+      add({1, 19, 8, 10}, window, Combiner::kMean, options);
+    }
+  }
+  add({1, 64, 6, 300}, {{3, 3}, {2, 2}}, Combiner::kMax, {0, 0, 0});
+  add({1, 5, 3, 300}, {}, Combiner::kMean, {0, 0, 0});
+  if (dtype == DType::kF32) return cases;
+  for (const int64_t channels : {1, 9, 16, 40, 64, 150}) {
+    for (const Combiner combiner : {Combiner::kMax, Combiner::kMean}) {
+      add({2, channels, 7, 7}, {{7, 7}, {1, 1}, {0, 0, 0, 0}}, combiner, {0, 0, 0});
+    }
+  }
+  // Sums that no int16 holds.
+  add({1, 33, 112, 112}, {{112, 112}, {1, 1}, {0, 0, 0, 0}}, Combiner::kMean, {0, 0, 0});
+  cases.back().inputs[0].filled([](int64_t at, double old) {
+    const int64_t channel = at / 112 / 112;
+    return channel == 0 ? -128 : channel == 1 ? 127 : old / 2 + 4.0 * (channel - 17);
+  });
+  cases.back().reals = {3, 0.9, -2};
+  return cases;
+}
+
+}  // namespace
+
 void add_with_epilogues(Cases& cases, const Case& plain, int channel_dim, const Storage& storage) {
   const auto view = plain.output.view().shape();
   const Shape shape(view.begin(), view.end());
@@ -57,39 +148,6 @@ void add_with_epilogues(Cases& cases, const Case& plain, int channel_dim, const 
   failing.fails = true;
 }
 
-Case linear(Shape rows, int64_t depth, int64_t columns, const Storage& storage = {}) {
-  Shape out = rows;
-  rows.push_back(depth);
-  out.push_back(columns);
-  return {text_of(rows) + " to " + std::to_string(columns),
-          {floats(rows, storage), Operand::panels({columns, depth}), floats({columns})},
-          floats(out, storage),
-          {},
-          sum_of(depth)};
-}
-
-Case conv(const Shape& x, int64_t outputs, const Geometry& window, int64_t groups = 1,
-          const Storage& storage = channels_last()) {
-  const Shape weight = {outputs, x[1] / groups, window.size[0], window.size[1]};
-  Shape integers = window.integers();
-  integers.push_back(groups);
-  return {text_of(x) + " by " + text_of(weight) + " with " + text_of(integers),
-          {floats(x, storage), Operand::panels(weight), floats({outputs})},
-          floats({x[0], outputs, window.output(0, x[2]), window.output(1, x[3])},
-                 channels_last(storage.gap)),
-          integers,
-          sum_of(weight[1] * weight[2] * weight[3])};
-}
-
-Case with_specials(Case test) {
-  const int64_t count = test.inputs[0].view().element_count();
-  test.inputs[0].with_specials({count / 7, count / 2, count - 1});
-  test.name += ", not finite";
-  return test;
-}
-
-}  // namespace
-
 Cases linear_cases() {
   Cases cases;
   for (int64_t rows = 1; rows <= 7; ++rows) {  // Every shape of tile.
@@ -111,6 +169,20 @@ Cases linear_cases() {
   odd.output = odd.output.flipped(1);
   add_with_epilogues(cases, with_specials(linear({2, 9}, 12, 83)), 2, {});
   add_with_epilogues(cases, linear({3}, 1030, 18, with_gaps()), 1, {.gap = 1});
+  for (int64_t rows = 1; rows <= 14; ++rows) {
+    add_with_half_weights(cases, linear({rows}, 5 * rows, 7 * rows + 1, with_gaps()));
+  }
+  for (const int64_t rows : {2, 11}) {
+    add_with_half_weights(cases, linear({rows}, 0, 5));
+    add_with_half_weights(cases, linear({rows}, 1101, 70));
+    Case finished = with_specials(linear({3, rows}, 13, 83, with_gaps()));
+    finished.expression = {input(0), term(kRelu, {0})};
+    add_with_half_weights(cases, finished);
+  }
+  // Rounding to bfloat16 changes each product by 2^-9 at most.
+  add_with_half_weights(cases, linear({12}, 64, 16));
+  cases.back().inputs[0] = floats({12, 64});
+  cases.back().tolerance.absolute += 64 * 0x1p-9;
   return cases;
 }
 
@@ -169,6 +241,13 @@ Cases conv2d_cases() {
   Case& flipped = cases.emplace_back(conv({2, 5, 6, 7}, 9, {}));
   flipped.inputs[0] = flipped.inputs[0].flipped(2).flipped(3);
   add_with_epilogues(cases, with_specials(conv({2, 4, 5, 6}, 42, {}, 2)), 1, channels_last(2));
+  for (const int64_t side : {2, 4}) {  // Few rows, and many.
+    add_with_half_weights(cases, with_specials(conv({1, 5, side, side}, 19, {})));
+    add_with_half_weights(cases, conv({1, 21, side, side}, 72, {}, 3));
+    add_with_half_weights(cases, conv({1, 131, side, side}, 20, {}));
+    add_with_half_weights(cases, conv({1, 1031, side, 3}, 17, {{1, 2}, {1, 1}, {0, 1, 0, 0}}));
+  }
+  add_with_half_weights(cases, winograd(conv({1, 80, 12, 12}, 32, {})));
   return cases;
 }
 
@@ -207,32 +286,7 @@ Cases depthwise_conv2d_cases() {
   return cases;
 }
 
-Cases pool2d_cases() {
-  Cases cases;
-  const auto add = [&](const Shape& x, const Geometry& window, Combiner combiner,
-                       const Shape& options) {
-    Shape integers = window.integers();
-    integers.insert(integers.end(), {window.size[0], window.size[1], static_cast<int64_t>(combiner),
-                                     options[0], options[1], options[2]});
-    // With ceil_mode, the last window hangs over the padding.
-    const Shape out = {x[0], x[1], window.output(0, x[2] + options[0] * (window.stride[0] - 1)),
-                       window.output(1, x[3] + options[0] * (window.stride[1] - 1))};
-    cases.push_back(with_specials({text_of(x) + " with " + text_of(integers),
-                                   {floats(x, channels_last(1))},
-                                   floats(out, channels_last(2)),
-                                   integers,
-                                   combiner == Combiner::kMax ? Tolerance() : sum_of(8)}));
-  };
-  for (const Geometry& window : odd_windows()) {
-    add({2, 19, 8, 10}, window, Combiner::kMax, {0, 0, 0});
-    add({1, 19, 8, 10}, window, Combiner::kMax, {1, 0, 0});
-    for (const Shape& options : std::vector<Shape>{{0, 0, 0}, {1, 1, 0}, {1, 0, 0}, {0, 1, 5}}) {
-      add({1, 19, 8, 10}, window, Combiner::kMean, options);
-    }
-  }
-  add({1, 64, 6, 300}, {{3, 3}, {2, 2}}, Combiner::kMax, {0, 0, 0});
-  add({1, 5, 3, 300}, {}, Combiner::kMean, {0, 0, 0});
-  return cases;
-}
+Cases pool2d_cases() { return pool_cases(DType::kF32); }
+Cases integer_pool2d_cases() { return pool_cases(DType::kI8); }
 
 }  // namespace rushlight::test

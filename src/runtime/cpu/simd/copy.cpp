@@ -1,6 +1,7 @@
 #include "runtime/cpu/simd/copy.h"
 
 #include <cstring>
+#include <utility>
 
 #include "format/panels.h"
 #include "runtime/cpu/elements.h"
@@ -85,6 +86,46 @@ void transpose(Matrix<const float> from, Matrix<float> to, int64_t rows, int64_t
   }
 }
 
+// The same for elements of one or two bytes, in squares that are 16 bytes wide.
+template <class Word, size_t... kLane>
+void transpose_words(Matrix<const Word> from, Matrix<Word> to, int64_t rows, int64_t columns,
+                     std::index_sequence<kLane...> /*lanes*/) {
+  using Line [[gnu::vector_size(16)]] = Word;
+  constexpr int kSide = sizeof...(kLane);
+  const int64_t height = rows - rows % kSide;
+  const int64_t width = columns - columns % kSide;
+  for (int64_t first = 0; first < width; first += kBand) {
+    for (int64_t row = 0; row < height; row += kSide) {
+      for (int64_t column = first; column < std::min(first + kBand, width); column += kSide) {
+        Line square[kSide];
+        RUSHLIGHT_UNROLL
+        for (int i = 0; i < kSide; ++i) std::memcpy(&square[i], from.at(row, column + i), 16);
+        RUSHLIGHT_UNROLL
+        for (int round = 1; round < kSide; round *= 2) {
+          Line next[kSide];
+          RUSHLIGHT_UNROLL
+          for (int i = 0; i < kSide / 2; ++i) {
+            const Line a = square[i], b = square[i + kSide / 2];
+            next[2 * i] = __builtin_shufflevector(a, b, kLane / 2 + kLane % 2 * kSide...);
+            next[2 * i + 1] =
+                __builtin_shufflevector(a, b, (kSide + kLane) / 2 + kLane % 2 * kSide...);
+          }
+          RUSHLIGHT_UNROLL
+          for (int i = 0; i < kSide; ++i) square[i] = next[i];
+        }
+        RUSHLIGHT_UNROLL
+        for (int i = 0; i < kSide; ++i) std::memcpy(to.at(row + i, column), &square[i], 16);
+      }
+    }
+  }
+  // Each edge is copied along its length.
+  if (height < rows) copy_words(from.from(height, 0), to.from(height, 0), rows - height, width);
+  if (width < columns) {
+    copy_words(from.from(0, width).transposed(), to.from(0, width).transposed(), columns - width,
+               rows);
+  }
+}
+
 }  // namespace
 
 void copy_matrix(Matrix<const float> from, Matrix<float> to, int64_t rows, int64_t columns) {
@@ -128,10 +169,14 @@ Status copy(const Call& call) {
       const Matrix<const T> from = {x.as<T>() + at[1], down[1], across[1]};
       const Matrix<T> to = {out.as<T>() + at[0], down[0], across[0]};
       if constexpr (std::is_same_v<T, float>) {
-        copy_matrix(from, to, rows, columns);
-      } else {
-        copy_words(from, to, rows, columns);
+        return copy_matrix(from, to, rows, columns);
+      } else if constexpr (sizeof(T) < sizeof(float)) {
+        if (to.column_stride == 1 && from.column_stride != 1 && from.row_stride == 1) {
+          return transpose_words(from, to, rows, columns,
+                                 std::make_index_sequence<16 / sizeof(T)>());
+        }
       }
+      copy_words(from, to, rows, columns);
     });
   });
   return {};

@@ -19,6 +19,7 @@ struct Matrix {
   Matrix from(int64_t row, int64_t column) const {
     return {at(row, column), row_stride, column_stride};
   }
+  Matrix transposed() const { return {data, column_stride, row_stride}; }
 };
 
 /// Copies between any strides, with vector transposes where they fit.

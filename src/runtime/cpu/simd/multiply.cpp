@@ -1,3 +1,4 @@
+// A set with bfloat16 products compiles this again, with a pair of those in each float's place.
 #include "runtime/cpu/simd/multiply.h"
 
 #include <algorithm>
@@ -6,8 +7,9 @@
 
 #include "format/panels.h"
 #include "runtime/cpu/simd/finish.h"
+#include "runtime/cpu/simd/pairs.h"
 
-RUSHLIGHT_BEGIN_ISA
+RUSHLIGHT_BEGIN_BF16_ISA
 namespace {
 
 constexpr int kPanelVectors = kPanelWidth / kLanes;
@@ -187,5 +189,32 @@ void multiply(const Multiplication& product) {
     column += width;
   }
 }
+
+#ifdef RUSHLIGHT_WITH_BF16
+void multiply_pairs(Multiplication product, const float** table, float* buffer) {
+  const int64_t length = product.length;
+  const int64_t pairs = ceil_div(length, 2);
+  for (int64_t row = 0; row < product.rows; ++row) {
+    table[row] = buffer;
+    // What a run's last vector writes beyond it is overwritten by the next run.
+    for (int64_t segment = 0; segment < product.segments; ++segment, buffer += pairs) {
+      const float* from = product.left[segment * product.rows + row] + product.left_offset;
+      int64_t i = 0;
+      for (; i + 2 * kLanes <= length; i += 2 * kLanes) {
+        store(round_to_pairs(load(from + i), load(from + i + kLanes)), buffer + i / 2);
+      }
+      if (i == length) continue;
+      const int64_t low = std::min<int64_t>(length - i, kLanes);
+      store(round_to_pairs(FirstLanes(low).read(from + i),
+                           FirstLanes(length - i - low).read(from + i + low)),
+            buffer + i / 2);
+    }
+  }
+  product.left = table;
+  product.left_offset = 0;
+  product.length = std::exchange(product.segments, 1) * pairs;
+  bf16::multiply(product);
+}
+#endif
 
 RUSHLIGHT_END_ISA

@@ -47,4 +47,19 @@ struct Multiplication {
 
 void multiply(const Multiplication& product);
 
+/// The same with `right` in dot panels of bfloat16, by the CPU's own products of those. The left
+/// rows are rounded into `buffer`, which has room for them and a vector more. `table`, which has
+/// room for a pointer to each, is overwritten.
+using PairProduct = void (*)(Multiplication product, const float** table, float* buffer);
+inline constexpr PairProduct kPairProduct = nullptr;  ///< A set that has one hides this.
+
 RUSHLIGHT_END_ISA
+
+#ifdef RUSHLIGHT_WITH_BF16
+RUSHLIGHT_BEGIN_BF16_ISA
+
+void multiply_pairs(Multiplication product, const float** table, float* buffer);
+inline constexpr PairProduct kPairProduct = multiply_pairs;
+
+RUSHLIGHT_END_ISA
+#endif

@@ -20,6 +20,13 @@ constexpr int64_t kRowsPastCachedWeights = 20 * kTileRows;
 constexpr int64_t kMinRowsPastStreamedWeights = 48;
 constexpr int64_t kMaxRowsPastStreamedWeights = 48 * kTileRows;
 
+enum class Method : uint8_t {
+  kFloats,
+  kWidened,  // Each piece of a narrow weight is turned to floats, once for a block of rows.
+  kFewRows,  // It is turned to floats in registers.
+  kPairs,    // The rows are rounded to bfloat16.
+};
+
 // Output channels that start at a panel's edge, or else end within that panel.
 struct Strip {
   int64_t group;
@@ -29,19 +36,21 @@ struct Strip {
 
 class Product {
  public:
-  Product(const Call& call, const RowSource<float>& source, int channel_dim,
-          std::span<const int64_t> sizes)
+  Product(const Call& call, const RowSource<float>& source, const Weight& weight, int channel_dim,
+          std::span<const int64_t> sizes, PairProduct pairs)
       : source_(source),
-        weight_(call.inputs[1]),
+        weight_(weight),
+        pairs_(pairs),
         bias_(call.inputs[2].as<float>()),
         epilogue_(call, sizes, channel_dim, layout_),
         batches_(epilogue_.tensors()),
         workers_(call, call.outputs[0].element_count() * (depth() + 8) / (2 * kLanes) +
-                           packed_element_count(weight_) / 8) {
+                           packed_element_count(weight.values()) / 8) {
     for (int dim = 0; dim < call.outputs[0].rank; ++dim) {
       if (dim != channel_dim) batches_.add(dim);
     }
     rows_ = batches_.remove_innermost();
+    method_ = choose_method();
     plan();
   }
 
@@ -51,6 +60,8 @@ class Product {
     table_ = layout_.add<const float*>(block_rows * source_.segments);
     buffer_ = layout_.add<float>(source_.buffer_size(block_rows));
     straddler_ = layout_.add<float>(straddles() ? block_rows * kPanelWidth : 0);
+    staging_ = layout_.add<float>(staging_size(block_rows));
+    staged_rows_ = layout_.add<const float*>(method_ == Method::kPairs ? block_rows : 0);
     RUSHLIGHT_TRY(workers_.reserve(layout_));
     for (int i = 0; i < workers_.count(); ++i) *located_.in(workers_.scratch(i)) = -1;
     workers_.for_each(block_count() * strips_.count,
@@ -60,15 +71,35 @@ class Product {
 
  private:
   int64_t depth() const { return source_.segments * source_.length; }
-  int64_t group_width() const { return weight_.sizes[0] / source_.groups; }
+  int64_t group_width() const { return weight_.values().sizes[0] / source_.groups; }
   bool straddles() const { return source_.groups > 1 && group_width() % kPanelWidth != 0; }
   int64_t block_count() const { return batches_.count() * blocks_.count; }
   int64_t strips_per_group() const { return panels_.count + (straddles() ? 1 : 0); }
 
+  // The methods round differently, so the threads have no say in this.
+  Method choose_method() const {
+    if (!weight_.is_narrow()) return Method::kFloats;
+    if (rows_.size <= Weight::kFewRows) return Method::kFewRows;
+    const bool has_pairs = pairs_ != nullptr && weight_.values().dtype == DType::kBF16;
+    return has_pairs ? Method::kPairs : Method::kWidened;
+  }
+
+  int64_t staging_size(int64_t rows) const {
+    const int64_t segments = segments_.largest();
+    const int64_t length = lengths_.largest() * Weight::kDeepestLine;
+    switch (method_) {
+      case Method::kWidened: return segments * length * kStripWidth;
+      case Method::kFewRows: return rows * weight_.few_rows_pitch(segments, length);
+      case Method::kPairs: return rows * segments * length / 2 + kLanes;
+      default: return 0;
+    }
+  }
+
   // Threads share out the rows if they can, because each then reads what it wrote in the step
   // before, from its own cache. With too few rows, they share out the weights.
   void plan() {
-    const bool are_weights_cached = packed_element_count(weight_) <= kCachedWeights;
+    const bool are_weights_cached =
+        method_ != Method::kWidened && packed_element_count(weight_.values()) <= kCachedWeights;
     const int64_t min_rows = are_weights_cached ? 2 * kTileRows : kMinRowsPastStreamedWeights;
     blocks_ = split_at_most(
         rows_.size, are_weights_cached ? kRowsPastCachedWeights : kMaxRowsPastStreamedWeights);
@@ -87,9 +118,12 @@ class Product {
     const int64_t strips = source_.groups * strips_per_group();
     strips_ = {strips, block_count() >= workers_.wanted_tasks() ? 1 : strips};
 
-    segments_ = split_at_most(
-        source_.segments, std::max<int64_t>(1, kMaxDepth / std::max<int64_t>(1, source_.length)));
-    lengths_ = split_at_most(source_.length, kMaxDepth);
+    // A few rows read each weight once, so they go down a whole panel in one stream.
+    const int64_t limit = method_ == Method::kFewRows ? depth() + Weight::kDeepestLine : kMaxDepth;
+    segments_ = split_at_most(source_.segments,
+                              std::max<int64_t>(1, limit / std::max<int64_t>(1, source_.length)));
+    lengths_ =
+        split_at_most(ceil_div(source_.length, Weight::kDeepestLine), limit / Weight::kDeepestLine);
   }
 
   Strip strip(int64_t index) const {
@@ -121,7 +155,7 @@ class Product {
       // After the last block's last strip comes the memory behind the weight, which is likely to
       // hold the next layer's.
       const bool starts_over = i + 1 == strips_.total && first + rows < rows_.size;
-      const float* upcoming = panel_of(starts_over ? 0 : round_up(channels.end, kPanelWidth));
+      const float* upcoming = weight_.at(starts_over ? 0 : round_up(channels.end, kPanelWidth));
       if (const int64_t lead = channels.begin % kPanelWidth; lead != 0) {
         float* whole = straddler_.in(scratch);
         multiply_strip({channels.group, channels.begin - lead, channels.end}, rows, whole,
@@ -136,33 +170,32 @@ class Product {
     }
   }
 
-  const float* panel_of(int64_t channel) const {
-    return weight_.as<float>() + channel / kPanelWidth * weight_.strides[0];
-  }
-
   // Goes down the strip a cached piece at a time. Between pieces, the sums wait in `out`.
   void multiply_strip(const Strip& strip, int64_t rows, float* out, int64_t out_stride,
                       const Finish& finish, const float* upcoming, std::byte* scratch) const {
     Multiplication piece = {.rows = rows,
                             .columns = strip.end - strip.begin,
-                            .right = panel_of(strip.begin),
-                            .panel_stride = weight_.strides[0],
+                            .right = weight_.at(strip.begin),
+                            .panel_stride = weight_.panel_stride(),
                             .start = bias_ + strip.begin,
                             .out = out,
                             .out_stride = out_stride};
+    int64_t row = 0;  // Of the weight's panels.
     for (int64_t i = 0; i < segments_.count; ++i) {
       piece.left = table_.in(scratch) + segments_.begin(i) * rows;
       piece.segments = segments_.size(i);
       for (int64_t j = 0; j < lengths_.count; ++j) {
-        piece.left_offset = strip.group * source_.length + lengths_.begin(j);
-        piece.length = lengths_.size(j);
-        const float* next = piece.right + piece.segments * piece.length * kPanelWidth;
+        const int64_t begin = lengths_.begin(j) * Weight::kDeepestLine;
+        piece.left_offset = strip.group * source_.length + begin;
+        piece.length = std::min(lengths_.size(j) * Weight::kDeepestLine, source_.length - begin);
+        const int64_t height = piece.segments * weight_.padded(piece.length);
+        const float* next = weight_.at(strip.begin, row + height);
         const bool is_last = i + 1 == segments_.count && j + 1 == lengths_.count;
-        piece.upcoming = {is_last ? upcoming : next, piece.panel_stride,
-                          piece.segments * piece.length};
+        piece.upcoming = weight_.upcoming(is_last ? upcoming : next, height);
 
         if (is_last) piece.finish = finish;
-        multiply(piece);
+        multiply_piece(piece, strip.begin, row, scratch);
+        row += height;
         piece.right = next;
         piece.start = out;
         piece.start_stride = out_stride;
@@ -170,32 +203,60 @@ class Product {
     }
   }
 
+  void multiply_piece(const Multiplication& piece, int64_t channel, int64_t row,
+                      std::byte* scratch) const {
+    float* staging = staging_.in(scratch);
+    switch (method_) {
+      case Method::kFloats: return multiply(piece);
+      case Method::kFewRows: return weight_.multiply_few_rows(piece, channel, staging);
+      case Method::kPairs: return pairs_(piece, staged_rows_.in(scratch), staging);
+      case Method::kWidened: return multiply(widened(piece, channel, row, staging));
+    }
+  }
+
+  Multiplication widened(Multiplication piece, int64_t channel, int64_t row, float* panels) const {
+    piece.right = panels;
+    piece.panel_stride = piece.segments * piece.length * kPanelWidth;
+    const int64_t run = weight_.padded(piece.length);
+    for (int64_t column = 0; column < piece.columns; column += kPanelWidth) {
+      for (int64_t i = 0; i < piece.segments; ++i, panels += piece.length * kPanelWidth) {
+        weight_.widen(channel + column, row + i * run, piece.length, panels);
+      }
+    }
+    return piece;
+  }
+
   const RowSource<float>& source_;
-  const TensorView& weight_;
+  const Weight& weight_;
+  PairProduct pairs_;
   const float* bias_;
   ScratchLayout layout_;
   Epilogue epilogue_;
   LoopNest batches_;  // Of rows that are evenly spaced in the output and the epilogue's inputs.
   Loop rows_;
   Workers workers_;
+  Method method_;
 
   Split blocks_;    // A batch into blocks.
   Split panels_;    // A group into strips.
   Split strips_;    // A block's strips into tasks.
   Split segments_;  // A row into pieces, first between its runs...
-  Split lengths_;   // ...and then within them.
+  Split lengths_;   // ...and then within them, in units of the deepest line.
 
   ScratchLayout::Part<int64_t> located_;  // The block that the table is for.
   ScratchLayout::Part<const float*> table_;
   ScratchLayout::Part<float> buffer_;
   ScratchLayout::Part<float> straddler_;  // A panel that a group starts in the middle of.
+  ScratchLayout::Part<float> staging_;    // The operand that the method converts.
+  ScratchLayout::Part<const float*> staged_rows_;
 };
 
 }  // namespace
 
-Status multiply_by_weight(const Call& call, const RowSource<float>& source, int channel_dim,
-                          std::span<const int64_t> epilogue_sizes) {
-  return Product(call, source, channel_dim, epilogue_sizes).run();
+Status multiply_by_weight(const Call& call, const RowSource<float>& source, const Weight& weight,
+                          int channel_dim, std::span<const int64_t> epilogue_sizes,
+                          PairProduct pairs) {
+  return Product(call, source, weight, channel_dim, epilogue_sizes, pairs).run();
 }
 
 RUSHLIGHT_END_ISA

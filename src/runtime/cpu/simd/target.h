@@ -43,14 +43,14 @@
 #endif
 #endif
 
-// A set with bfloat16 products has the int8 ones too.
+// A set with bfloat16 products has the int8 ones too. Its files keep the base's features, because
+// they hand lambdas to the base's templates, which could not inline them otherwise. So pairs.h has
+// those instructions in assembly.
 #if !defined(RUSHLIGHT_WITH_BF16)
 #define RUSHLIGHT_BF16_ISA RUSHLIGHT_ISA
-#define RUSHLIGHT_BF16_FEATURES RUSHLIGHT_FEATURES
 #define RUSHLIGHT_INNERMOST_ISA RUSHLIGHT_DOT_ISA
 #else
 #define RUSHLIGHT_BF16_ISA RUSHLIGHT_DOT_ISA::bf16
-#define RUSHLIGHT_BF16_FEATURES RUSHLIGHT_DOT_FEATURES ",avx512bf16"
 #define RUSHLIGHT_INNERMOST_ISA RUSHLIGHT_BF16_ISA
 #endif
 
@@ -74,7 +74,7 @@
   RUSHLIGHT_PUSH_FEATURES(features) namespace rushlight::cpu::isa {
 #define RUSHLIGHT_BEGIN_ISA RUSHLIGHT_BEGIN(RUSHLIGHT_ISA, RUSHLIGHT_FEATURES)
 #define RUSHLIGHT_BEGIN_DOT_ISA RUSHLIGHT_BEGIN(RUSHLIGHT_DOT_ISA, RUSHLIGHT_DOT_FEATURES)
-#define RUSHLIGHT_BEGIN_BF16_ISA RUSHLIGHT_BEGIN(RUSHLIGHT_BF16_ISA, RUSHLIGHT_BF16_FEATURES)
+#define RUSHLIGHT_BEGIN_BF16_ISA RUSHLIGHT_BEGIN(RUSHLIGHT_BF16_ISA, RUSHLIGHT_FEATURES)
 #define RUSHLIGHT_END_ISA \
   }                       \
   RUSHLIGHT_POP_FEATURES

@@ -11,6 +11,7 @@
 #include "runtime/cpu/simd/finish.h"
 #include "runtime/cpu/simd/image.h"
 #include "runtime/cpu/simd/multiply.h"
+#include "runtime/cpu/simd/weight.h"
 #include "runtime/cpu/simd/winograd_transforms.h"
 
 RUSHLIGHT_BEGIN_ISA
@@ -47,7 +48,7 @@ class Convolution {
         out_(call.outputs[0]),
         window_(conv.window),
         epilogue_(call, conv.epilogue_sizes, 1, layout_),
-        workers_(call, winograd_cost(weight_, tile_count(out_)) / kLanes) {}
+        workers_(call, winograd_cost(call.inputs[1], tile_count(out_)) / kLanes) {}
 
   std::optional<Status> run() {
     const int64_t tiles = tile_count(out_);
@@ -65,6 +66,7 @@ class Convolution {
     zeros_ = layout_.add<float>(x_.sizes[1]);
     inputs_ = layout_.add<float>(ceil_div(x_.sizes[1], kDepth) * kSquare * input_pitch_);
     filters_ = layout_.add<float>(kSquare * kFilterPitch);
+    widened_ = layout_.add<float>(weight_.is_narrow() ? kTaps * kTaps * kDepth * kPanelWidth : 0);
     sums_ = layout_.add<float>(kSquare * sum_pitch_);
     table_ = layout_.add<const float*>(height);
     RUSHLIGHT_TRY(workers_.reserve(layout_));
@@ -95,10 +97,6 @@ class Convolution {
     const int64_t x = tile % across * kOutputs;
     return {tile / across / down, tile / across % down * kOutputs, x,
             std::min<int64_t>(kOutputs, out_.sizes[3] - x)};
-  }
-
-  const float* filter_at(int64_t output, int64_t input) const {
-    return weight_.as<float>() + output / kPanelWidth * weight_.strides[0] + input * kPanelWidth;
   }
 
   RUSHLIGHT_INLINE static void store_points(const Vec (&row)[kPoints], float*& to, int64_t pitch) {
@@ -132,11 +130,17 @@ class Convolution {
 
   // Fills filters_: [point][panel][input][16].
   void transform_filters(int64_t output, int64_t width, int64_t input, int64_t depth,
-                         float* filters) const {
-    const int64_t tap_stride = x_.sizes[1] * kPanelWidth;
+                         std::byte* scratch) const {
+    const int64_t channels = x_.sizes[1];
+    const int64_t tap_stride = (weight_.is_narrow() ? depth : channels) * kPanelWidth;
+    float* filters = filters_.in(scratch);
+    float* widened = widened_.in(scratch);
 
     for (int64_t panel = 0; panel < width; panel += kPanelWidth) {
-      const float* from = filter_at(output + panel, input);
+      for (int tap = 0; weight_.is_narrow() && tap < kTaps * kTaps; ++tap) {
+        weight_.widen(output + panel, tap * channels + input, depth, widened + tap * tap_stride);
+      }
+      const float* from = weight_.is_narrow() ? widened : weight_.at(output + panel, input);
       for (int64_t at = 0; at < depth * kPanelWidth; at += kLanes) {
         float* to = filters + panel * depth + at;
         transform_square<FilterTransform>(
@@ -153,25 +157,26 @@ class Convolution {
     const int64_t channels = x_.sizes[1];
     for (int64_t input = 0; input < channels; input += kDepth) {
       const int64_t depth = std::min(kDepth, channels - input);
-      transform_filters(output, width, input, depth, filters_.in(scratch));
-      const float* next = input + depth < channels ? filter_at(output, input + depth)
-                                                   : filter_at((output + width) % out_.sizes[1], 0);
+      transform_filters(output, width, input, depth, scratch);
+      const int64_t next_input = (input + depth) % channels;
+      const int64_t next_output = next_input > 0 ? output : (output + width) % out_.sizes[1];
       for (int point = 0; point < kSquare; ++point) {
         // Each product fetches a quarter of one tap of the next piece.
         const int64_t share = point / 4 * channels + point % 4 * kDepth / 4;
         float* sums = sums_.in(scratch) + point * sum_pitch_;
-        multiply({.rows = tiles,
-                  .columns = width,
-                  .left = table_.in(scratch),
-                  .left_offset = (input / kDepth * kSquare + point) * input_pitch_,
-                  .length = depth,
-                  .right = filters_.in(scratch) + point * kFilterPitch,
-                  .panel_stride = depth * kPanelWidth,
-                  .upcoming = {next + share * kPanelWidth, weight_.strides[0], kDepth / 4},
-                  .start = input == 0 ? nullptr : sums,
-                  .start_stride = input == 0 ? 0 : kWidth,
-                  .out = sums,
-                  .out_stride = kWidth});
+        multiply(
+            {.rows = tiles,
+             .columns = width,
+             .left = table_.in(scratch),
+             .left_offset = (input / kDepth * kSquare + point) * input_pitch_,
+             .length = depth,
+             .right = filters_.in(scratch) + point * kFilterPitch,
+             .panel_stride = depth * kPanelWidth,
+             .upcoming = weight_.upcoming(weight_.at(next_output, next_input + share), kDepth / 4),
+             .start = input == 0 ? nullptr : sums,
+             .start_stride = input == 0 ? 0 : kWidth,
+             .out = sums,
+             .out_stride = kWidth});
       }
     }
   }
@@ -210,7 +215,7 @@ class Convolution {
   }
 
   const TensorView& x_;
-  const TensorView& weight_;
+  Weight weight_;
   const float* bias_;
   const TensorView& out_;
   Window window_;
@@ -224,6 +229,7 @@ class Convolution {
   ScratchLayout::Part<float> zeros_;
   ScratchLayout::Part<float> inputs_;
   ScratchLayout::Part<float> filters_;
+  ScratchLayout::Part<float> widened_;  // One panel of a narrow weight's piece.
   ScratchLayout::Part<float> sums_;
   ScratchLayout::Part<const float*> table_;
 };
@@ -245,9 +251,7 @@ bool pays(const Call& call, const ConvAttributes& conv) {
 // Models rely on their sums being exact, which the transforms would spoil.
 bool looks_trained(const TensorView& weight) {
   constexpr int kLeastDistinct = 12;
-  const auto sample = [&](int64_t channel) {
-    return weight.as<float>()[channel * weight.strides[1]];
-  };
+  const auto sample = [&](int64_t channel) { return load_weight(weight, 0, channel).real(); };
   int distinct = 0;
   for (int64_t channel = 0; channel < std::min(weight.sizes[1], kPanelWidth); ++channel) {
     int64_t first = 0;

@@ -1,0 +1,75 @@
+#include <cmath>
+
+#include "format/quantization.h"
+#include "runtime/cpu/loop_nest.h"
+#include "runtime/cpu/parallel.h"
+#include "runtime/cpu/simd/kernels.h"
+#include "runtime/cpu/simd/quantize.h"
+
+RUSHLIGHT_BEGIN_ISA
+namespace {
+
+// The extremes of some vectors and zero.
+struct Range {
+  Vec low;
+  Vec high;
+  Vec probe;  // Zero, until it meets something that is not finite.
+
+  RUSHLIGHT_INLINE void add(Vec v) {
+    low = at_most(low, v);
+    high = at_least(high, v);
+    probe = mul_add(v, zeros(), probe);
+  }
+};
+
+Affine steps_for(const float* x, int64_t count) {
+  constexpr int kChains = 4;
+  Range chains[kChains] = {};
+  int64_t i = 0;
+  for (; i + kChains * kLanes <= count; i += kChains * kLanes) {
+    RUSHLIGHT_UNROLL
+    for (int n = 0; n < kChains; ++n) chains[n].add(load(x + i + n * kLanes));
+  }
+  Range& all = chains[0];
+  for_each_vector(count - i, [&](int64_t rest, const auto& lanes)
+                                 RUSHLIGHT_INLINE_LAMBDA { all.add(lanes.read(x + i + rest)); });
+  RUSHLIGHT_UNROLL
+  for (int n = 1; n < kChains; ++n) {
+    all.add(chains[n].low + chains[n].probe);
+    all.add(chains[n].high);
+  }
+  return affine_spanning(-max_of_lanes(negate(all.low)),
+                         max_of_lanes(all.high) + sum_of_lanes(all.probe));
+}
+
+void quantize_row(const float* x, int64_t count, Affine steps, int8_t* to) {
+  const Vec reciprocal = splat(1 / steps.scale);
+  const Vec zero_point = splat(steps.zero_point);
+  write_int8_row(count, to, [&](int64_t i, const auto& lanes) RUSHLIGHT_INLINE_LAMBDA {
+    return to_steps(lanes.read(x + i), reciprocal, zero_point);
+  });
+}
+
+}  // namespace
+
+Status quantize_rows(const Call& call) {
+  const TensorView& x = call.inputs[0];
+  const TensorView& out = call.outputs[0];
+  const TensorView& scales = call.outputs[1];
+  const TensorView& zero_points = call.outputs[2];
+  const int64_t count = x.sizes[x.rank - 1];
+  LoopNest rows({&x, &out, &scales, &zero_points});
+  rows.add_leading(x.rank - 1);
+  const Workers workers(call, rows.count() * (4 * count / kLanes + 80));
+  workers.for_ranges(rows.count(), [&](int64_t begin, int64_t end, std::byte*) {
+    rows.for_each(begin, end, [&](const Offsets& at) {
+      const Affine steps = steps_for(x.as<float>() + at[0], count);
+      quantize_row(x.as<float>() + at[0], count, steps, out.as<int8_t>() + at[1]);
+      scales.as<float>()[at[2]] = steps.scale;
+      zero_points.as<float>()[at[3]] = steps.zero_point;
+    });
+  });
+  return {};
+}
+
+RUSHLIGHT_END_ISA

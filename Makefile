@@ -15,10 +15,14 @@
 VENV := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/rushlight/venv
 PYTHON := "$(VENV)/bin/python"
 JOBS ?= $(shell nproc)
+# Each worker takes a run of tests, as neighbours share an export.
+PYTEST := OMP_NUM_THREADS=1 $(PYTHON) -m pytest -n $(JOBS) --maxprocesses 4 --dist worksteal
 CXX_FILES := git ls-files -z --cached --others --exclude-standard '*.cpp' '*.h' '*.inc'
 
 export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
 export CTEST_PARALLEL_LEVEL := $(JOBS)
+# Without bytecode, every process compiles torch and transformers from source again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo dev test test-all test-native test-arm64 test-old-x86 test-new-x86 sanitize lint format opinfo operators bench clean
 .NOTPARALLEL:
@@ -35,11 +39,11 @@ dev:
 	cmake --build --preset dev
 
 test: test-native test-arm64
-	$(PYTHON) -m pytest
+	$(PYTEST)
 
 LACKS_VNNI := $(shell grep -qsw avx512_vnni /proc/cpuinfo || echo yes)
 test-all: test-native test-arm64 test-old-x86 $(if $(LACKS_VNNI),test-new-x86)
-	$(PYTHON) -m pytest -m ""
+	$(PYTEST) -m ""
 
 test-native: dev
 	ctest --preset dev

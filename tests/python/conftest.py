@@ -1,5 +1,6 @@
 """Points the tests, and the processes that they start, at the dev build (`make dev`)."""
 
+import gc
 import os
 import subprocess
 import sys
@@ -13,6 +14,10 @@ sys.path.insert(0, str(BUILD / "python"))
 os.environ["PYTHONPATH"] = str(BUILD / "python")
 os.environ["RUSHLIGHT_VERIFY_IR"] = "1"
 os.environ["PATH"] = f"{BUILD / 'bin'}{os.pathsep}{os.environ['PATH']}"
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Or every full collection walks all of torch and transformers.
 
 
 @pytest.fixture(scope="session")

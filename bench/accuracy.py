@@ -15,6 +15,25 @@ def relative_error(actual: np.ndarray, expected: np.ndarray) -> float:
     return float(np.abs(actual - expected).max() / np.abs(expected).max())
 
 
+def signal_to_noise(actual: np.ndarray, expected: np.ndarray) -> float:
+    """In decibels."""
+    relative_error(actual, expected)
+    exact = expected.astype(np.float64)
+    with np.errstate(divide="ignore"):
+        return float(10 * np.log10(np.square(exact).sum() / np.square(actual - exact).sum()))
+
+
+def check_quantized_output(actual: np.ndarray, expected: np.ndarray, other: np.ndarray) -> float:
+    """Returns the error, having checked that it is nearer to `expected` than to `other`.
+
+    Random weights magnify rounding far more than trained ones do, so this only shows that the model
+    ran. bench.quantization measures accuracy.
+    """
+    if not np.linalg.norm(actual - expected) < np.linalg.norm(actual - other):
+        raise AssertionError("the result is no nearer to eager's than to that for another input")
+    return relative_error(actual, expected)
+
+
 def check_output(actual: np.ndarray, expected: np.ndarray, other: np.ndarray) -> float:
     """Returns the error against `expected`, having checked that it is within the tolerance.
 

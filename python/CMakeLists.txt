@@ -16,6 +16,7 @@ find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(rushlight_native NB_SUPPRESS_WARNINGS NOMINSIZE
   native/compiler.cpp
+  native/inputs.cpp
   native/model.cpp
   native/module.cpp)
 rushlight_configure(rushlight_native)

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "rushlight/compile_error.h"
+#include "rushlight/quantization.h"
 #include "rushlight/shared.h"
 
 namespace rushlight {
@@ -31,6 +32,7 @@ struct CompileOptions {
   bool optimize = true;
   /// Whether methods that mutate a buffer of the same name use one copy of it.
   bool share_state = false;
+  QuantizationOptions quantization;
 };
 
 /// The result of compiling. Its weights are still recipes over the mapped sources, and are
@@ -46,6 +48,8 @@ class CompiledProgram {
   SharedBytes serialize() const;
   /// The inputs that `method` was exported with. Throws if its archive holds none.
   std::vector<SharedTensor> sample_inputs(std::string_view method) const;
+  /// None unless something was to be quantized.
+  const std::optional<QuantizationReport>& report() const;
 
  private:
   std::shared_ptr<const Contents> contents_;

@@ -13,73 +13,10 @@
 #include "cli/description.h"
 #include "cli/errors.h"
 #include "cli/tensors.h"
+#include "inputs.h"
 
 namespace rushlight::python {
 namespace {
-
-/// Views of a call's inputs, which keep an array from being resized while they last.
-class Inputs {
- public:
-  Inputs(const MethodInfo& method, const nb::list& objects) : views_(objects.size()) {
-    if (std::ssize(views_) != method.input_count()) throw nb::value_error("wrong input count");
-    buffers_.held.reserve(views_.size());
-    for (int i = 0; i < method.input_count(); ++i) {
-      const InputInfo input = method.input(i);
-      views_[i].dtype = input.dtype;
-      if (const nb::handle object = objects[i]; nb::isinstance<nb::tuple>(object)) {
-        view_address(nb::borrow<nb::tuple>(object), input, views_[i]);
-      } else {
-        view_buffer(object, input, views_[i]);
-      }
-    }
-  }
-
-  std::span<const TensorView> views() const { return views_; }
-
- private:
-  struct Buffers {
-    std::vector<Py_buffer> held;
-
-    ~Buffers() {
-      for (Py_buffer& buffer : held) PyBuffer_Release(&buffer);
-    }
-  };
-
-  static void set_rank(size_t rank, const InputInfo& input, TensorView& view) {
-    if (rank > kMaxRank) {
-      fail("input '{}': expected {}, found {} dimensions", input.name, cli::type_of(input), rank);
-    }
-    view.rank = static_cast<int>(rank);
-  }
-
-  static void view_address(const nb::tuple& fields, const InputInfo& input, TensorView& view) {
-    const auto sizes = nb::borrow<nb::tuple>(fields[1]);
-    const auto strides = nb::borrow<nb::tuple>(fields[2]);
-    view.data = PyLong_AsVoidPtr(fields[0].ptr());
-    set_rank(sizes.size(), input, view);
-    for (int dim = 0; dim < view.rank; ++dim) {
-      view.sizes[dim] = nb::cast<int64_t>(sizes[dim]);
-      view.strides[dim] = nb::cast<int64_t>(strides[dim]);
-    }
-  }
-
-  void view_buffer(nb::handle array, const InputInfo& input, TensorView& view) {
-    // A buffer is filled in where it stays, as an exporter may point it at its own fields.
-    Py_buffer& buffer = buffers_.held.emplace_back();
-    const int flags = PyBUF_STRIDES | (input.is_mutated ? PyBUF_WRITABLE : 0);
-    if (PyObject_GetBuffer(array.ptr(), &buffer, flags) != 0) throw nb::python_error();
-    if (buffer.itemsize != size_of(input.dtype)) throw nb::value_error("wrong element size");
-    view.data = buffer.buf;
-    set_rank(buffer.ndim, input, view);
-    for (int dim = 0; dim < view.rank; ++dim) {
-      view.sizes[dim] = buffer.shape[dim];
-      view.strides[dim] = buffer.strides[dim] / buffer.itemsize;
-    }
-  }
-
-  std::vector<TensorView> views_;
-  Buffers buffers_;
-};
 
 nb::dlpack::dtype numpy_dtype(DType dtype) {
   using Code = nb::dlpack::dtype_code;
@@ -142,21 +79,7 @@ class SharedModel {
     return cli::value_of(name ? program().find_method(*name) : model_.default_method());
   }
 
-  nb::tuple signature(int index) const {
-    const MethodInfo method = method_at(index);
-    nb::list inputs;
-    for (int i = 0; i < method.input_count(); ++i) {
-      const InputInfo input = method.input(i);
-      inputs.append(
-          nb::make_tuple(to_str(input.name), to_str(name_of(input.dtype)), input.is_mutated));
-    }
-    nb::list outputs;
-    for (int i = 0; i < method.output_count(); ++i) {
-      outputs.append(to_str(name_of(method.output(i).dtype)));
-    }
-    return nb::make_tuple(to_str(method.call_structure()), inputs, outputs);
-  }
-
+  nb::tuple signature(int index) const { return signature_of(method_at(index)); }
   std::string inspect() const { return cli::to_json(program()).text(); }
   int threads() const { return model_.thread_count(); }
   nb::str isa() const { return to_str(model_.isa()); }

@@ -10,6 +10,7 @@ from rushlight._errors import Error, UnsupportedOpsError
 from rushlight._model import Method, Model, load
 from rushlight._native import VERSION as _VERSION
 from rushlight._program import Program
+from rushlight._report import Report
 from rushlight._results import Record
 
 __version__ = _VERSION
@@ -20,6 +21,7 @@ __all__ = [
     "Model",
     "Program",
     "Record",
+    "Report",
     "UnsupportedOpsError",
     "__version__",
     "compile",

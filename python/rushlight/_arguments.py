@@ -40,6 +40,17 @@ class Signature:
             flatten(value, leaves)
         return leaves
 
+    def flatten_sample(self, sample: Any) -> Sequence[Any]:
+        """A tuple or list of all the arguments, a dict of them by name, or the only one."""
+        if isinstance(sample, Mapping) and (len(self._names) != 1 or self._names[0] in sample):
+            return self.flatten((), dict(sample))
+        values = tuple(sample) if isinstance(sample, tuple | list) else (sample,)
+        if len(values) != len(self._names):
+            raise self._error(f"expected {len(self._names)} arguments, found {len(values)}")
+        count = self._positional_count
+        keywords = zip(self._names[count:], values[count:], strict=True)
+        return self.flatten(values[:count], dict(keywords))
+
     def _bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Sequence[Any]:
         """The arguments in the order of `_names`."""
         if len(args) > self._positional_count:

@@ -5,12 +5,13 @@ from __future__ import annotations
 import os
 import sys
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from rushlight import _native
+from rushlight import _native, _quantization
 from rushlight._errors import Error, PathLike, UnsupportedOpsError, checked_path, describe
 from rushlight._program import Program
+from rushlight._report import parse_report
 
 if TYPE_CHECKING:
     import torch
@@ -30,8 +31,15 @@ def compile(
     example_args: tuple[Any, ...] | None = None,
     *,
     backend: str = "cpu",
-    quantize: None = None,
-    calibration: None = None,
+    quantize: str | None = None,
+    calibration: Iterable[Any] | PathLike | None = None,
+    precision: str | None = None,
+    group_size: int = 32,
+    per_channel: bool = True,
+    observer: str = "histogram",
+    overrides: Mapping[Any, str | None] | None = None,
+    min_snr: float | None = None,
+    report: bool = True,
     fallback: bool = True,
     optimize: bool = True,
     share_state: bool = False,
@@ -43,18 +51,38 @@ def compile(
             or a dict from method names to any of those.
         example_args: Given these, `source` is the module.
         backend: "cpu", or "reference" for the plain scalar kernels.
-        quantize: Must be None: there are no quantization schemes.
-        calibration: Must be None, likewise.
+        quantize: "int8", "int8-dynamic", "int8-weights", "int4" or "int4-weights".
+        calibration: Real inputs, which "int8" needs: an iterable of argument tuples, or the path
+            of a .npz or of a folder of .npy. For several methods, a dict from their names to those.
+        precision: "fp16" or "bf16", for the weights that stay floats.
+        group_size: How many 4-bit weights share a scale.
+        per_channel: If false, an int8 weight has one scale in all.
+        observer: How calibration picks a range: "histogram" or "minmax".
+        overrides: A scheme, a precision or None, by a module's name or class, or by "op:conv".
+        min_snr: The fewest layers stay more precise that give each output this many decibels.
+        report: If false, the model is not run to measure the ratios in `Program.report`.
         fallback: If false, a step that the backend has no kernel for is an error.
         optimize: If false, nothing is folded or fused.
         share_state: Whether methods that mutate a buffer of the same name use one copy of it.
     """
     if not isinstance(backend, str):
         raise Error(f"backend: expected a name, found {describe(backend)}")
-    if quantize is not None or calibration is not None:
-        raise Error("quantize and calibration: expected None, as this version does not quantize")
+    quantization = _native.Quantization(
+        _quantization.checked_name("quantize", quantize, "none"),
+        _quantization.checked_name("precision", precision, "fp32"),
+        _quantization.checked_group_size(group_size),
+        bool(per_channel),
+        _quantization.checked_name("observer", observer, "histogram"),
+        _quantization.checked_overrides(overrides),
+        _quantization.checked_min_snr(min_snr),
+        bool(report),
+    )
     methods = _name_methods(source if example_args is None else (source, example_args))
-    options = backend, bool(fallback), bool(optimize), bool(share_state)
+    options = _native.Options(
+        backend, bool(fallback), bool(optimize), bool(share_state), quantization
+    )
+    samples = None if calibration is None else _quantization.Calibration(calibration, methods)
+    measures = bool(quantize or precision or overrides) and (report or min_snr is not None)
 
     with tempfile.TemporaryDirectory(prefix="rushlight-") as folder:
         archives = []
@@ -64,7 +92,7 @@ def compile(
                 path = checked_path(item)
                 archives.append((name, path, path))
             else:
-                export = _save_export(item, os.path.join(folder, f"{index}.pt2"))
+                export = _save_export(item, os.path.join(folder, f"{index}.pt2"), measures)
                 exports.append(export)
                 archives.append((name, export.path, f"method '{name}'" if name else "the program"))
 
@@ -72,7 +100,10 @@ def compile(
         spill = os.path.join(folder, "program.rush") if size > MAX_HEAP_BYTES else None
         while True:
             try:
-                return Program(_native.compile(archives, *options, spill))
+                image, costs = _native.compile(
+                    archives, options, samples, _quantization.show_progress, spill
+                )
+                return Program(image, parse_report(*costs) if costs else None)
             except UnsupportedOpsError as error:
                 progress = [export.decompose(error.ops) for export in exports]
                 if not any(progress):
@@ -93,12 +124,12 @@ def _name_methods(source: Any) -> Mapping[str, Any]:
     return source
 
 
-def _save_export(source: Any, path: str) -> Export:
+def _save_export(source: Any, path: str, needs_examples: bool) -> Export:
     if "torch" in sys.modules:
         from rushlight import _export
 
         if (program := _export.exported_program(source)) is not None:
-            return _export.Export(program, path)
+            return _export.Export(program, path, needs_examples)
     raise Error(
         "expected an ExportedProgram, the path of a .pt2, or a module with a tuple of example "
         f"arguments, found {describe(source)}"

@@ -72,11 +72,15 @@ def _assignments_kept(root: torch.nn.Module) -> Iterator[None]:
 class Export:
     """A program and its archive at `path`, which are kept in step."""
 
-    def __init__(self, program: ExportedProgram, path: str) -> None:
+    def __init__(self, program: ExportedProgram, path: str, needs_examples: bool) -> None:
         self.path = path
         self._program = copy.copy(program)
-        self._program.example_inputs = None  # They are not needed, and may not pickle.
         self._decomposer: Decomposer | None = None
+        if needs_examples:
+            with contextlib.suppress(Error):  # They may not pickle.
+                self._save()
+                return
+        self._program.example_inputs = None
         self._save()
 
     def decompose(self, ops: Collection[str]) -> bool:

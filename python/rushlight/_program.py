@@ -5,6 +5,7 @@ from typing import Any
 from rushlight import _native
 from rushlight._errors import PathLike, checked_path
 from rushlight._model import Model
+from rushlight._report import Report
 
 
 class Program:
@@ -12,8 +13,10 @@ class Program:
 
     __module__ = "rushlight"
 
-    def __init__(self, image: _native.Image) -> None:
+    def __init__(self, image: _native.Image, report: Report | None) -> None:
         self._image = image
+        #: What quantizing cost. None unless something was to be quantized.
+        self.report = report
 
     def save(self, path: PathLike) -> None:
         """Writes a .rush file. The path keeps its old contents if this fails."""
@@ -27,8 +30,9 @@ class Program:
         """What `rushlight inspect --json` prints."""
         return self.load(threads=1).inspect()
 
-    def __getstate__(self) -> bytes:
-        return self._image.to_bytes()
+    def __getstate__(self) -> tuple[bytes, Report | None]:
+        return self._image.to_bytes(), self.report
 
-    def __setstate__(self, contents: bytes) -> None:
+    def __setstate__(self, state: tuple[bytes, Report | None]) -> None:
+        contents, self.report = state
         self._image = _native.Image.from_bytes(contents)

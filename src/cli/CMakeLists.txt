@@ -1,11 +1,13 @@
 # What the program shares with the Python package and with its own tests.
 add_library(rushlight_frontend STATIC
+  calibration.cpp
   description.cpp
   files.cpp
   inputs.cpp
   json.cpp
   npy.cpp
   npz.cpp
+  report.cpp
   tensors.cpp
   text.cpp)
 rushlight_configure(rushlight_frontend)
@@ -16,6 +18,7 @@ target_link_libraries(rushlight_frontend
 add_executable(rushlight_cli
   bench.cpp
   compile.cpp
+  compile_flags.cpp
   inspect.cpp
   main.cpp
   open_model.cpp

@@ -5,21 +5,22 @@
 #include <string>
 #include <vector>
 
-#include "rushlight/compiler.h"
+#include "cli/compile_flags.h"
 
 namespace rushlight::cli {
 
 struct CompileRequest {
   std::vector<std::string> sources;  ///< Each is PATH or NAME=PATH.
   std::string output;
-  CompileOptions options;
+  std::optional<std::string> report;  ///< Where to write it.
+  CompileFlags flags;
 };
 
 /// A `.rush` to load, or a `.pt2` to compile in memory.
 struct ModelRequest {
   std::string path;
-  CompileOptions compile_options;
-  /// A flag that set one of `compile_options`, if any did: a `.rush` could not honour it.
+  CompileFlags compile_flags;
+  /// A flag that set one of `compile_flags`, if any did: a `.rush` could not honour it.
   std::string compile_flag;
   int threads = 0;
   std::string isa;

@@ -1,36 +1,46 @@
 #include "cli/commands.h"
 #include "cli/errors.h"
 #include "cli/files.h"
+#include "cli/report.h"
 #include "cli/stopwatch.h"
 #include "cli/text.h"
+#include "compiler/write/atomic_file.h"
 
 namespace rushlight::cli {
 namespace {
 
-/// PATH or NAME=PATH. A path may itself hold a '=', as in `runs/lr=0.1/model.pt2`.
-ModelSource parse_source(const std::string& text) {
-  const size_t split = text.find_first_of("=/");
-  std::error_code unreadable;
-  if (split == std::string::npos || text[split] == '/' ||
-      std::filesystem::exists(text, unreadable)) {
-    return {.path = text};
-  }
-  if (split == 0 || split + 1 == text.size()) {
-    throw UsageError(fmt::format("expected MODEL.pt2 or NAME=MODEL.pt2, found '{}'", text));
-  }
-  return {.method = text.substr(0, split), .path = text.substr(split + 1)};
+constexpr size_t kLayersShown = 8;
+
+void write_report(const QuantizationReport& report, const std::string& path) {
+  const std::string text = to_json(report).text() + "\n";
+  AtomicFile file(path);
+  file.write(std::as_bytes(std::span(text)));
+  file.commit();
 }
 
 }  // namespace
 
 void compile_command(const CompileRequest& request) {
   require_extension(request.output, ".rush");
+  if (request.report) require_extension(*request.report, ".json");
   std::vector<ModelSource> sources;
   sources.reserve(request.sources.size());
-  for (const std::string& text : request.sources) sources.push_back(parse_source(text));
+  for (const std::string& text : request.sources) {
+    const auto [method, path] = split_name(text, "MODEL.pt2");
+    sources.push_back({method, path});
+  }
 
   const Stopwatch stopwatch;
-  compile(sources, request.options).save(request.output);
+  const CompiledProgram program = compile(sources, request.flags);
+  if (request.report && !program.report()) {
+    throw UsageError(
+        "--report needs something to report on: --quantize, --precision or --overrides");
+  }
+  program.save(request.output);
+  if (request.report) write_report(*program.report(), *request.report);
+  if (program.report() && request.flags.options.quantization.report) {
+    fmt::print("{}", to_text(*program.report(), kLayersShown));
+  }
   std::error_code not_regular;
   const auto bytes = std::filesystem::file_size(request.output, not_regular);
   fmt::print("Wrote {} ({}) in {}\n", printable(request.output),

@@ -19,6 +19,23 @@
 namespace rushlight::cli {
 namespace {
 
+/// The input that a key of a .npz stands for. A name wins over a position.
+std::optional<int> input_for(const MethodInfo& method, std::string_view key) {
+  // An export puts the names of arguments into lower case.
+  const auto lower = [](unsigned char letter) { return std::tolower(letter); };
+  for (int i = 0; i < method.input_count(); ++i) {
+    if (std::ranges::equal(method.input(i).name, key, {}, lower, lower)) return i;
+  }
+  for (const std::string_view prefix : {"arr_", "input_", ""}) {
+    for (int i = 0; i < method.input_count(); ++i) {
+      if (key == fmt::format("{}{}", prefix, i)) return i;
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
 SharedTensor read_input(const InputInfo& input, const SharedBytes& npy, const std::string& place) {
   return naming(place, [&] {
     const auto [tensor, stored] = read_npy(npy);
@@ -36,22 +53,6 @@ SharedTensor read_input(const InputInfo& input, const SharedBytes& npy, const st
   });
 }
 
-/// The input that a key of a .npz stands for. A name wins over a position.
-std::optional<int> input_for(const MethodInfo& method, std::string_view key) {
-  // An export puts the names of arguments into lower case.
-  const auto lower = [](unsigned char letter) { return std::tolower(letter); };
-  for (int i = 0; i < method.input_count(); ++i) {
-    if (std::ranges::equal(method.input(i).name, key, {}, lower, lower)) return i;
-  }
-  for (const std::string_view prefix : {"arr_", "input_", ""}) {
-    for (int i = 0; i < method.input_count(); ++i) {
-      if (key == fmt::format("{}{}", prefix, i)) return i;
-    }
-  }
-  return std::nullopt;
-}
-
-/// The member for each input. The order in the archive means nothing.
 std::vector<NpzMember> match_members(const MethodInfo& method, std::vector<NpzMember> members) {
   if (method.input_count() == 1 && members.size() == 1) return members;
   std::vector<std::string> keys;
@@ -76,8 +77,6 @@ std::vector<NpzMember> match_members(const MethodInfo& method, std::vector<NpzMe
   }
   return matched;
 }
-
-}  // namespace
 
 std::vector<SharedTensor> read_inputs(const MethodInfo& method,
                                       std::span<const std::string> paths) {

@@ -7,13 +7,20 @@
 #include <utility>
 #include <vector>
 
+#include "cli/npz.h"
 #include "rushlight/program.h"
 #include "rushlight/shared.h"
 
 namespace rushlight::cli {
 
-/// Reads one .npy for each input, or one .npz for them all. An array of another dtype of the same
-/// kind is converted, with a note on stderr.
+/// An array of another dtype of the same kind is converted, with a note on stderr. `place` names
+/// it.
+SharedTensor read_input(const InputInfo& input, const SharedBytes& npy, const std::string& place);
+
+/// The member for each input. Their order means nothing.
+std::vector<NpzMember> match_members(const MethodInfo& method, std::vector<NpzMember> members);
+
+/// Reads one .npy for each input, or one .npz for them all.
 std::vector<SharedTensor> read_inputs(const MethodInfo& method, std::span<const std::string> paths);
 
 /// Inputs of the example shapes. Floats are a fixed sequence in (0, 1]; the rest are `integer`.

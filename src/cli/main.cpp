@@ -51,8 +51,53 @@ std::pair<CLI::App&, Request&> add_command(CLI::App& app, void (*action)(const R
   return {command, *request};
 }
 
-std::vector<CLI::Option*> add_compile_options(CLI::App& command, CompileOptions& options) {
+std::vector<CLI::Option*> add_quantization_options(CLI::App& command, CompileFlags& flags) {
+  QuantizationOptions& options = flags.options.quantization;
   return {
+      command
+          .add_option("-q,--quantize", options.scheme,
+                      "int8, int8-dynamic, int8-weights, int4 or int4-weights")
+          ->option_text("SCHEME")
+          ->check(CLI::IsMember(
+              {"none", "int8", "int8-dynamic", "int8-weights", "int4", "int4-weights"})),
+      command
+          .add_option("--calibration", flags.calibration,
+                      "Real inputs, which int8 needs: a .npz or a folder of .npy. METHOD=DATA "
+                      "names its method")
+          ->option_text("DATA")
+          ->allow_extra_args(false),
+      command
+          .add_option("--precision", options.precision,
+                      "fp16 or bf16, for weights that stay floats")
+          ->option_text("TYPE")
+          ->check(CLI::IsMember({"fp32", "fp16", "bf16"})),
+      command
+          .add_option("--group-size", options.group_size,
+                      "4-bit weights for each scale. Default: 32")
+          ->option_text("N"),
+      command.add_flag_callback(
+          "--per-tensor", [&options] { options.per_channel = false; },
+          "One scale for an int8 weight, not one for each channel"),
+      command.add_option("--observer", options.observer, "histogram (the default) or minmax")
+          ->option_text("NAME")
+          ->check(CLI::IsMember({"histogram", "minmax"})),
+      command
+          .add_option(
+              "--overrides,--override", flags.overrides,
+              "A scheme or none, by module, type:CLASS or op:NAME. Separate several by commas")
+          ->option_text("FILTER=SCHEME")
+          ->delimiter(',')
+          ->allow_extra_args(false),
+      command
+          .add_option("--min-snr", options.min_snr,
+                      "Keep the fewest layers precise that give each output this")
+          ->option_text("DB"),
+  };
+}
+
+std::vector<CLI::Option*> add_compile_options(CLI::App& command, CompileFlags& flags) {
+  CompileOptions& options = flags.options;
+  std::vector<CLI::Option*> added = {
       command.add_option("--backend", options.backend, "cpu (the default) or reference")
           ->option_text("NAME")
           ->check(CLI::IsMember({"cpu", "reference"})),
@@ -64,11 +109,15 @@ std::vector<CLI::Option*> add_compile_options(CLI::App& command, CompileOptions&
       command.add_flag("--share-state", options.share_state,
                        "Give methods one copy of buffers with the same name"),
   };
+  for (CLI::Option* option : add_quantization_options(command, flags)) {
+    added.push_back(option->group("Quantization"));
+  }
+  return added;
 }
 
 void add_model_options(CLI::App& command, ModelRequest& request) {
   command.add_option("FILE", request.path, "A .rush, or a .pt2 to compile in memory")->required();
-  for (CLI::Option* option : add_compile_options(command, request.compile_options)) {
+  for (CLI::Option* option : add_compile_options(command, request.compile_flags)) {
     option->group("For a .pt2")->each([&request, option](const std::string&) {
       request.compile_flag = option->get_name();
     });
@@ -97,7 +146,9 @@ void add_compile(CLI::App& app) {
       add_command(app, compile_command, "compile", "Compile .pt2 files to one .rush", R"(
   rushlight compile model.pt2 -o model.rush
   rushlight compile encoder=enc.pt2 decoder=dec.pt2 -o speech.rush
-  rushlight compile model.pt2 -o model.rush --no-fallback)");
+  rushlight compile model.pt2 -o model.rush --no-fallback
+  rushlight compile model.pt2 -o model.rush --quantize int8 --calibration photos.npz
+  rushlight compile model.pt2 -o model.rush --quantize int4 --overrides lm_head=int8-dynamic)");
   command
       .add_option("MODEL", request.sources,
                   "What torch.export.save wrote. NAME=OTHER.pt2 names its method")
@@ -105,7 +156,15 @@ void add_compile(CLI::App& app) {
   command.add_option("-o,--output", request.output, "The file to write (required)")
       ->option_text("OUT.rush")
       ->required();
-  add_compile_options(command, request.options);
+  add_compile_options(command, request.flags);
+  command.add_option("--report", request.report, "Save every layer's signal-to-noise ratio")
+      ->option_text("OUT.json")
+      ->group("Quantization");
+  command
+      .add_flag_callback(
+          "--no-report", [&report = request.flags.options.quantization.report] { report = false; },
+          "Do not run the model to measure what quantizing cost")
+      ->group("Quantization");
 }
 
 void add_run(CLI::App& app) {

@@ -34,7 +34,9 @@ OpenModel open_model(const ModelRequest& request) {
 
   const Stopwatch compiling;
   const ModelSource source = {.path = request.path};
-  const CompiledProgram compiled = compile({&source, 1}, request.compile_options);
+  CompileFlags flags = request.compile_flags;
+  flags.options.quantization.report = false;
+  const CompiledProgram compiled = compile({&source, 1}, flags);
   const SharedBytes bytes = compiled.serialize();
   const double compile_seconds = compiling.seconds();
   const Stopwatch loading;

@@ -1,4 +1,4 @@
-// The compiler from end to end: read, import, optimise, lower, plan, write.
+// The compiler from end to end: read, import, optimise, quantize, lower, plan, write.
 #include <algorithm>
 #include <map>
 #include <set>
@@ -9,6 +9,8 @@
 #include "compiler/lower/lower.h"
 #include "compiler/passes/pipeline.h"
 #include "compiler/plan/memory.h"
+#include "compiler/quantize/choice.h"
+#include "compiler/quantize/quantize.h"
 #include "compiler/write/rush_writer.h"
 #include "rushlight/compiler.h"
 #include "rushlight/host.h"
@@ -23,6 +25,7 @@ struct CompiledProgram::Contents {
 
   LoweredProgram program;
   std::map<std::string, Samples, std::less<>> samples;
+  std::optional<QuantizationReport> report;
 };
 
 namespace {
@@ -102,6 +105,10 @@ void refuse_fallbacks(const LoweredMethod& method, const Backend& backend) {
 
 CompiledProgram compile_all(std::span<const ModelSource> sources, const CompileOptions& options) {
   const Backend& backend = find_backend(options.backend);
+  const Settings settings(options.quantization);
+  if (settings.is_active() && !options.optimize) {
+    fail("cannot quantize with optimizing turned off, since that is what finds the weights");
+  }
   const auto contents = std::make_shared<CompiledProgram::Contents>();
   Module module;
   {
@@ -110,11 +117,21 @@ CompiledProgram compile_all(std::span<const ModelSource> sources, const CompileO
     for (const auto& [name, origin, program] : methods)
       contents->samples[name] = {origin, program.sample_inputs};
   }
-  for (Method& method : module.methods) {
-    method.graph = naming(contents->samples[method.name].origin, [&] {
-      return run_passes(std::move(method.graph), backend, options.optimize);
+  const auto transform = [&](const auto& passes) {
+    for (Method& method : module.methods) {
+      method.graph = naming(contents->samples[method.name].origin,
+                            [&] { return passes(std::move(method.graph)); });
+    }
+  };
+  check_overrides(settings, module);
+  transform([&](GraphPtr graph) { return run_early_passes(std::move(graph), options.optimize); });
+  if (settings.is_active()) {
+    contents->report = quantize(module, settings, options.quantization, [&](const Method& method) {
+      return contents->samples[method.name].read();
     });
   }
+  transform(
+      [&](GraphPtr graph) { return run_late_passes(std::move(graph), backend, options.optimize); });
   contents->program = lower(module, backend);
   for (LoweredMethod& method : contents->program.methods) {
     naming(contents->samples[method.signature.name].origin, [&] {
@@ -146,6 +163,10 @@ std::vector<SharedTensor> CompiledProgram::sample_inputs(std::string_view method
   const auto found = contents_->samples.find(method);
   if (found == contents_->samples.end()) fail("there is no method '{}'", method);
   return naming(found->second.origin, found->second.read);
+}
+
+const std::optional<QuantizationReport>& CompiledProgram::report() const {
+  return contents_->report;
 }
 
 }  // namespace rushlight

@@ -212,7 +212,7 @@ def test_help_shows_examples(cli, command):
         ("compile model.pt2", 2, "--output"),
         ("compile model.pt2 -o out.pte", 2, "expected .rush, found .pte"),
         ("compile model.pt2 -o out.rush --backend tpu", 2, "tpu"),
-        ("compile model.pt2 -o out.rush --quantize int8", 2, "--quantize"),
+        ("compile model.pt2 -o out.rush --quantize int3", 2, "--quantize"),
         ("compile =model.pt2 -o out.rush", 2, "NAME=MODEL.pt2"),
         ("run model.pt2 --output out.txt", 2, "expected .npz, found .txt"),
         ("run model.pt2 --threads 0", 2, "--threads"),

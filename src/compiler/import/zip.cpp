@@ -82,6 +82,8 @@ SharedBytes inflate(archive* reader, std::string_view name, size_t size) {
 ZipArchive::ZipArchive(const SharedBytes& bytes) {
   const std::span<const std::byte> all = bytes.bytes;
   if (!has_zip_signature(all)) fail("expected a zip archive, which starts with \"PK\"");
+  // An archive of nothing is only its end record, which libarchive would call damaged.
+  if (std::string_view(reinterpret_cast<const char*>(all.data()), 4) == kEndRecordSignature) return;
 
   const ScopedUtf8Locale locale;
   const std::unique_ptr<archive, decltype(&archive_read_free)> owner(archive_read_new(),

@@ -2,9 +2,11 @@ target_sources(rushlight_compiler PRIVATE
   constant.cpp
   graph.cpp
   interval.cpp
+  nibbles.cpp
   op_def.cpp
   polynomial.cpp
   rewrite.cpp
+  rows.cpp
   strided.cpp
   sym_int.cpp
   verify.cpp)

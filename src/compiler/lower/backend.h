@@ -16,8 +16,12 @@ struct KernelChoice {
   std::vector<int> unit_dims;
   /// The same for the first output.
   int output_unit_dim = kAnyStrides;
-  /// The input, a constant, that must be packed in panels.
-  std::optional<size_t> packed_input;
+  /// For the leading inputs, their layouts. Only constants can be packed.
+  std::vector<Layout> layouts;
+
+  Layout layout_of(size_t input) const {
+    return input < layouts.size() ? layouts[input] : Layout::kStrided;
+  }
 };
 
 struct Backend {

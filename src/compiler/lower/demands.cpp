@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/ops/assembly.h"
+#include "compiler/ops/integer.h"
 
 namespace rushlight {
 namespace {
@@ -31,9 +32,9 @@ Dims order_wanted_of(const Node& node, size_t input, const Dims& result_order,
   if (kernel && input < kernel->unit_dims.size() && kernel->unit_dims[input] != kAnyStrides) {
     return with_innermost(rank, kernel->unit_dims[input]);
   }
-  const bool passes_order_on =
-      node.is(kMap) || node.is(kSlice) || node.is(kConcat) || node.op->updates_first_operand;
-  return passes_order_on ? result_order : Dims();
+  const bool passes_order_on = node.is(kMap) || node.is(kLookup) || node.is(kSlice) ||
+                               node.is(kConcat) || node.op->updates_first_operand;
+  return passes_order_on && std::ssize(result_order) == rank ? result_order : Dims();
 }
 
 // Parts are written before the concatenation's own checks run, so no size may be read later.

@@ -136,9 +136,10 @@ class GraphLowering {
     const Value input = node.inputs[index];
     const ConstantPtr known = constant_of(input);
     // An embedding table that is tied to a packed weight is read from those panels.
-    const bool is_tied_table = node.is(kTake) && index == 0 && node.dim() == 0 &&
-                               known != nullptr && builder_.is_packed(*known);
-    if (kernel.packed_input == index || is_tied_table) return builder_.packed(known);
+    const bool is_table = node.is(kTake) && index == 0 && node.dim() == 0 && known != nullptr &&
+                          is_float(known->dtype());
+    const Layout layout = is_table ? builder_.packing_of(*known) : kernel.layout_of(index);
+    if (layout != Layout::kStrided) return builder_.packed(known, layout);
     return places_.with_unit_stride(
         input, index < kernel.unit_dims.size() ? kernel.unit_dims[index] : kAnyStrides);
   }
@@ -255,8 +256,10 @@ void add_packed_weights(const Graph& graph, const Backend& backend, WeightTable&
   for (const Node& node : graph.nodes()) {
     for (const GraphPtr& region : node.regions) add_packed_weights(*region, backend, weights);
     const std::optional<KernelChoice> kernel = backend.choose(node);
-    if (kernel && kernel->packed_input)
-      weights.add(constant_of(node.inputs[*kernel->packed_input]), Layout::kPanels);
+    for (size_t i = 0; kernel && i < node.inputs.size(); ++i) {
+      const Layout layout = kernel->layout_of(i);
+      if (layout != Layout::kStrided) weights.add(constant_of(node.inputs[i]), layout);
+    }
   }
 }
 

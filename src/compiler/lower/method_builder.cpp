@@ -45,12 +45,20 @@ Placement MethodBuilder::stored(const ConstantPtr& value, int unit_dim) {
   return in_new_buffer({Buffer::Space::kWeight, block}, value->dtype(), std::move(where));
 }
 
-Placement MethodBuilder::packed(const ConstantPtr& value) {
-  const int block = weights_.add(value, Layout::kPanels);
-  Placement result = in_new_buffer({Buffer::Space::kWeight, block}, value->dtype(),
-                                   layout_of(panel_view(nullptr, value->dtype(), value->shape())));
-  result.layout = Layout::kPanels;
+Placement MethodBuilder::packed(const ConstantPtr& value, Layout layout) {
+  const int block = weights_.add(value, layout);
+  Placement result =
+      in_new_buffer({Buffer::Space::kWeight, block}, value->dtype(),
+                    layout_of(panel_view(nullptr, value->dtype(), value->shape(), layout)));
+  result.layout = layout;
   return result;
+}
+
+Layout MethodBuilder::packing_of(const Constant& value) const {
+  for (const Layout layout : {Layout::kPanels, Layout::kDotPanels}) {
+    if (value.shape().size() == 2 && weights_.find(value, layout)) return layout;
+  }
+  return Layout::kStrided;
 }
 
 void MethodBuilder::call(std::string_view backend, std::string_view kernel,

@@ -26,11 +26,9 @@ class MethodBuilder {
   Placement allocate(const Type& type, const Dims& order);
   /// A constant in the file. What it broadcasts is stored once, unless `unit_dim` needs otherwise.
   Placement stored(const ConstantPtr& value, int unit_dim = kAnyStrides);
-  Placement packed(const ConstantPtr& value);
-  /// Whether some kernel reads the constant in panels.
-  bool is_packed(const Constant& value) const {
-    return weights_.find(value, Layout::kPanels).has_value();
-  }
+  Placement packed(const ConstantPtr& value, Layout layout);
+  /// The layout in which some kernel reads the constant packed, or else kStrided.
+  Layout packing_of(const Constant& value) const;
 
   void set_source(SourcePtr source) { source_ = std::move(source); }
   void add(Statement statement) { method_.statements.push_back(std::move(statement)); }

@@ -7,11 +7,13 @@ target_sources(rushlight_compiler PRIVATE
   expression_builder.cpp
   fft.cpp
   indexing.cpp
+  integer.cpp
   interpolation.cpp
   matrix.cpp
   normalization.cpp
   ordering.cpp
   patches.cpp
+  quantization.cpp
   random.cpp
   recurrence.cpp
   reductions.cpp

@@ -19,12 +19,7 @@ std::vector<Type> infer_matmul(const Node& node, Inference& rules) {
 }
 
 std::vector<Type> infer_linear(const Node& node, Inference& rules) {
-  rules.expect_inputs(node.op->own_inputs, SIZE_MAX);
-  const Value x = node.inputs[0];
-  const Value weight = node.inputs[1];
-  rules.expect(x.rank() >= 1 && weight.rank() == 2, "x [..., K] and a weight [N, K]");
-  rules.require_equal(x.size(-1), weight.size(1), "the number of input features");
-  return {infer_unquantized(node, rules, with_size(x.shape(), x.rank() - 1, weight.size(0)))};
+  return {infer_unquantized(node, rules, linear_shape(node, rules))};
 }
 
 Value decompose_linear(const Node& node) {
@@ -43,6 +38,15 @@ const OpDef kLinear = {
     .decompose = decompose_linear,
     .own_inputs = 3,
 };
+
+Shape linear_shape(const Node& node, Inference& rules) {
+  rules.expect_inputs(node.op->own_inputs, SIZE_MAX);
+  const Value x = node.inputs[0];
+  const Value weight = node.inputs[1];
+  rules.expect(x.rank() >= 1 && weight.rank() == 2, "x [..., K] and a weight [N, K]");
+  rules.require_equal(x.size(-1), weight.size(1), "the number of input features");
+  return with_size(x.shape(), x.rank() - 1, weight.size(0));
+}
 
 Value matmul(Value a, Value b) {
   if (a.rank() == 0 || b.rank() == 0) {

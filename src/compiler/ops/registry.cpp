@@ -7,6 +7,7 @@
 #include "compiler/ops/control.h"
 #include "compiler/ops/fft.h"
 #include "compiler/ops/indexing.h"
+#include "compiler/ops/integer.h"
 #include "compiler/ops/matrix.h"
 #include "compiler/ops/normalization.h"
 #include "compiler/ops/ordering.h"
@@ -19,20 +20,49 @@ namespace rushlight {
 
 std::span<const OpDef* const> all_ops() {
   static constexpr std::array kOps = {
-      &kConstant,   &kReshape,        &kPermute, &kSlice, &kExpand, &kAsStrided,  // views.h
-      &kMap,        &kIota,                                                       // elementwise.h
-      &kConcat,     &kUpdateSlice,                                                // assembly.h
-      &kTake,       &kGather,         &kScatter,                                  // indexing.h
-      &kReduce,     &kArgReduce,      &kScan,                                     // reductions.h
-      &kSort,       &kSearch,                                                     // ordering.h
-      &kSeed,                                                                     // random.h
-      &kMatmul,     &kLinear,                                                     // matrix.h
-      &kAttention,                                                                // attention.h
-      &kSoftmax,    &kLayerNorm,      &kRmsNorm,                                  // normalization.h
-      &kConv,       &kTransposedConv, &kPool,                                     // spatial.h
-      &kRecurrence,                                                               // recurrence.h
-      &kFft,                                                                      // fft.h
-      &kCheck,      &kItem,           &kIf,      &kWhile,                         // control.h
+      &kConstant,
+      &kReshape,
+      &kPermute,
+      &kSlice,
+      &kExpand,
+      &kAsStrided,  // views.h
+      &kMap,
+      &kIota,  // elementwise.h
+      &kConcat,
+      &kUpdateSlice,  // assembly.h
+      &kTake,
+      &kGather,
+      &kScatter,  // indexing.h
+      &kReduce,
+      &kArgReduce,
+      &kScan,  // reductions.h
+      &kSort,
+      &kSearch,  // ordering.h
+      &kSeed,    // random.h
+      &kMatmul,
+      &kLinear,     // matrix.h
+      &kAttention,  // attention.h
+      &kSoftmax,
+      &kLayerNorm,
+      &kRmsNorm,  // normalization.h
+      &kConv,
+      &kTransposedConv,
+      &kPool,        // spatial.h
+      &kRecurrence,  // recurrence.h
+      &kFft,         // fft.h
+      &kCheck,
+      &kItem,
+      &kIf,
+      &kWhile,  // control.h
+      &kQuantize,
+      &kDequantize,
+      &kQuantizeRows,  // quantization.h
+      &kIntegerLinear,
+      &kIntegerConv,
+      &kIntegerPool,
+      &kLookup,
+      &kDequantizingLinear,
+      &kDequantizingTake,  // integer.h
   };
   return kOps;
 }

@@ -44,39 +44,18 @@ Shape slide(const Node& node, Inference& rules, const Shape& window, bool ceil_m
 }
 
 std::vector<Type> infer_conv(const Node& node, Inference& rules) {
-  rules.expect_inputs(node.op->own_inputs, SIZE_MAX);
-  const Value x = node.inputs[0];
-  const Value weight = node.inputs[1];
-  const int64_t groups = node.integer("groups");
-  rules.expect(x.rank() >= 3 && weight.rank() == x.rank() && groups > 0,
-               "x [B, C, ...] and a weight [O, C / groups, ...]");
-  rules.require_equal(x.size(1), weight.size(1) * groups, "the number of input channels");
-  rules.require(equal(floor_mod(weight.size(0), groups), 0),
-                "conv: {} output channels do not divide into {} groups", {weight.size(0), groups});
-  const Shape spatial = slide(node, rules, part_of(weight.shape(), 2, x.rank()), false);
-  return {infer_unquantized(node, rules, joined({x.size(0), weight.size(0)}, spatial))};
+  return {infer_unquantized(node, rules, conv_shape(node, rules))};
 }
 
 std::vector<Type> infer_pool(const Node& node, Inference& rules) {
-  rules.expect_inputs(1, 1);
-  const Value x = node.inputs[0];
-  const Combiner combiner = node.get<Combiner>("combiner");
-  rules.expect(is_float(x.dtype()) && (combiner == Combiner::kMax || combiner == Combiner::kMean),
-               "the maximum or mean of floats");
-  const Shape spatial =
-      slide(node, rules, node.get<Shape>("window"), node.integer("ceil_mode") != 0);
-  return {{x.dtype(), joined({x.size(0), x.size(1)}, spatial)}};
+  const Shape shape = pool_shape(node, rules);
+  rules.expect(is_float(node.inputs[0].dtype()), "floats");
+  return {{node.inputs[0].dtype(), shape}};
 }
 
 WindowSteps with_unit_height(const WindowSteps& steps) {
   return {joined({1}, steps.strides), joined({1}, steps.dilations), joined({0}, steps.pads_before),
           joined({0}, steps.pads_after)};
-}
-
-std::vector<AttributeDef> conv_attributes() {
-  return {{"strides", kIntegers},    {"dilations", kIntegers}, {"pads_before", kIntegers},
-          {"pads_after", kIntegers}, {"groups", kInteger},     {"expression", kExpression},
-          {"sizes", kIntegers}};
 }
 
 Value add_conv(const OpDef& op, Value x, Value weight, Value bias, const WindowSteps& steps,
@@ -97,7 +76,7 @@ Value add_conv(const OpDef& op, Value x, Value weight, Value bias, const WindowS
 
 const OpDef kConv = {
     .name = "conv",
-    .attributes = conv_attributes(),
+    .attributes = conv_attribute_defs(),
     .infer = infer_conv,
     .decompose = decompose_conv,
     .own_inputs = 3,
@@ -105,7 +84,7 @@ const OpDef kConv = {
 
 const OpDef kTransposedConv = {
     .name = "transposed_conv",
-    .attributes = conv_attributes(),
+    .attributes = conv_attribute_defs(),
     .infer = infer_conv,
     .decompose = decompose_transposed_conv,
     .own_inputs = 3,
@@ -113,18 +92,54 @@ const OpDef kTransposedConv = {
 
 const OpDef kPool = {
     .name = "pool",
-    .attributes = {{"strides", kIntegers},
-                   {"dilations", kIntegers},
-                   {"pads_before", kIntegers},
-                   {"pads_after", kIntegers},
-                   {"window", kIntegers},
-                   {"combiner", kCombiner},
-                   {"ceil_mode", kInteger},
-                   {"counts_padding", kInteger},
-                   {"divisor", kInteger}},
+    .attributes = pool_attribute_defs(),
     .infer = infer_pool,
     .decompose = decompose_pool,
 };
+
+std::vector<AttributeDef> conv_attribute_defs() {
+  return {{"strides", kIntegers},    {"dilations", kIntegers}, {"pads_before", kIntegers},
+          {"pads_after", kIntegers}, {"groups", kInteger},     {"expression", kExpression},
+          {"sizes", kIntegers}};
+}
+
+std::vector<AttributeDef> pool_attribute_defs() {
+  return {{"strides", kIntegers},    {"dilations", kIntegers},     {"pads_before", kIntegers},
+          {"pads_after", kIntegers}, {"window", kIntegers},        {"combiner", kCombiner},
+          {"ceil_mode", kInteger},   {"counts_padding", kInteger}, {"divisor", kInteger}};
+}
+
+Shape conv_shape(const Node& node, Inference& rules) {
+  rules.expect_inputs(node.op->own_inputs, SIZE_MAX);
+  const Value x = node.inputs[0];
+  const Value weight = node.inputs[1];
+  const int64_t groups = node.integer("groups");
+  rules.expect(x.rank() >= 3 && weight.rank() == x.rank() && groups > 0,
+               "x [B, C, ...] and a weight [O, C / groups, ...]");
+  rules.require_equal(x.size(1), weight.size(1) * groups, "the number of input channels");
+  rules.require(equal(floor_mod(weight.size(0), groups), 0),
+                "conv: {} output channels do not divide into {} groups", {weight.size(0), groups});
+  const Shape spatial = slide(node, rules, part_of(weight.shape(), 2, x.rank()), false);
+  return joined({x.size(0), weight.size(0)}, spatial);
+}
+
+Shape pool_shape(const Node& node, Inference& rules) {
+  rules.expect_inputs(1, 1);
+  const Value x = node.inputs[0];
+  const Combiner combiner = node.get<Combiner>("combiner");
+  rules.expect(combiner == Combiner::kMax || combiner == Combiner::kMean, "a maximum or a mean");
+  const Shape spatial =
+      slide(node, rules, node.get<Shape>("window"), node.integer("ceil_mode") != 0);
+  return joined({x.size(0), x.size(1)}, spatial);
+}
+
+Node pool_node(const Shape& window, const WindowSteps& steps, const PoolOptions& options) {
+  return {&kPool,
+          {},
+          {steps.strides, steps.dilations, steps.pads_before, steps.pads_after, window,
+           options.combiner, SymInt(options.ceil_mode), SymInt(options.counts_padding),
+           SymInt(options.divisor)}};
+}
 
 WindowSteps window_steps(const Node& node) {
   return {node.get<Shape>("strides"), node.get<Shape>("dilations"), node.get<Shape>("pads_before"),
@@ -153,11 +168,9 @@ Value pool(Value x, const Shape& window, const WindowSteps& steps, const PoolOpt
   if (x.rank() == 3) {
     return squeeze(pool(unsqueeze(x, 2), joined({1}, window), with_unit_height(steps), options), 2);
   }
-  return cast(x.graph().add(kPool, {widened(x)},
-                            {steps.strides, steps.dilations, steps.pads_before, steps.pads_after,
-                             window, options.combiner, SymInt(options.ceil_mode),
-                             SymInt(options.counts_padding), SymInt(options.divisor)}),
-              x.dtype());
+  Node node = pool_node(window, steps, options);
+  node.inputs = {widened(x)};
+  return cast(x.graph().add(std::move(node)).front(), x.dtype());
 }
 
 }  // namespace rushlight

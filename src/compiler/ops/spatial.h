@@ -31,6 +31,14 @@ struct PoolOptions {
   int64_t divisor = 0;  ///< If not 0, a mean divides by this.
 };
 
+// What the quantized forms share with `conv` and `pool`. The shapes are those of the results.
+std::vector<AttributeDef> conv_attribute_defs();
+std::vector<AttributeDef> pool_attribute_defs();
+Shape conv_shape(const Node& node, Inference& rules);
+Shape pool_shape(const Node& node, Inference& rules);
+/// A `pool` with no operand yet.
+Node pool_node(const Shape& window, const WindowSteps& steps, const PoolOptions& options);
+
 WindowSteps window_steps(const Node& node);
 /// How many windows fit along `axis`, whose size is `size`.
 SymInt window_count(const SymInt& size, const SymInt& window, const WindowSteps& steps, int axis,

@@ -7,6 +7,7 @@
 #include "compiler/ops/epilogue.h"
 #include "compiler/ops/matrix.h"
 #include "compiler/ops/patches.h"
+#include "compiler/ops/quantization.h"
 
 namespace rushlight {
 namespace {
@@ -51,8 +52,9 @@ Value conv_by_planes(Value x, Value weight, Value bias, const WindowSteps& steps
 
 // The way to convolve by the weight of `node`, or by parts of it.
 auto* convolution_for(const Node& node) {
-  if (constant_of(node.inputs[1]) == nullptr) return conv_by_matmul;
-  return node.inputs[1].rank() == 5 ? conv_by_planes : conv;
+  const Value weight = node.inputs[kWeight];
+  if (constant_of(weight) == nullptr && !is_dequantized_constant(weight)) return conv_by_matmul;
+  return weight.rank() == 5 ? conv_by_planes : conv;
 }
 
 // A transposed convolution adds input i times tap t to position `i * stride + t * dilation`. The

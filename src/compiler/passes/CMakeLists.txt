@@ -7,4 +7,6 @@ target_sources(rushlight_compiler PRIVATE
   match.cpp
   match_attention.cpp
   match_composites.cpp
+  match_quantized_layers.cpp
+  move_quantization.cpp
   pipeline.cpp)

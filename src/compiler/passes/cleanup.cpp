@@ -6,6 +6,7 @@
 #include "compiler/ir/hash.h"
 #include "compiler/ir/rewrite.h"
 #include "compiler/ops/matrix.h"
+#include "compiler/ops/quantization.h"
 #include "compiler/ops/views.h"
 #include "compiler/passes/passes.h"
 
@@ -35,8 +36,9 @@ bool same_work(const Node& a, const Node& b) {
 Value constant_matrix(Value x) {
   if (const Node* expanded = x.made_by(kExpand)) x = expanded->inputs[0];
   const ConstantPtr whole = constant_of(x);
-  if (whole == nullptr) return {};
-  const std::vector<int64_t> compact = without_broadcast(whole)->shape();
+  if (whole == nullptr && !(is_dequantized_constant(x) && is_static(x.shape()))) return {};
+  const std::vector<int64_t> compact =
+      whole != nullptr ? without_broadcast(whole)->shape() : values_of(x.shape());
   if (std::any_of(compact.begin(), compact.end() - 2, [](int64_t size) { return size != 1; }))
     return {};
   while (x.rank() > 2) x = select(x, 0, 0);

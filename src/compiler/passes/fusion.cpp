@@ -5,7 +5,6 @@
 #include "compiler/ir/rewrite.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/epilogue.h"
-#include "compiler/ops/matrix.h"
 #include "compiler/ops/spatial.h"
 #include "compiler/passes/passes.h"
 
@@ -13,7 +12,13 @@ namespace rushlight {
 namespace {
 
 bool takes_epilogue(Value x) {
-  return x.made_by(kConv) != nullptr || x.made_by(kLinear) != nullptr;
+  return x.node() != nullptr && x.node()->op->own_inputs > 0 && !x.node()->is(kTransposedConv);
+}
+
+// A tensor is quantized so as to be stored in int8, which fusing with its reader would undo.
+bool is_fusable_map(Value x) {
+  return x.made_by(kMap) != nullptr &&
+         x.node()->get<Expression>("expression").back().op != ScalarOp::kQuantize;
 }
 
 // Adds a node's expression to `builder`, with `leaf` giving the term for each of its inputs.
@@ -38,7 +43,7 @@ Value fuse_map(const Site& site) {
   BoundExpression best = with_producers(node, {});
   Values inlined;
   for (const Value input : node.inputs) {
-    if (input.made_by(kMap) == nullptr || !site.is_used_once(input)) continue;
+    if (!is_fusable_map(input) || !site.is_used_once(input)) continue;
     inlined.push_back(input);
     BoundExpression fused = with_producers(node, inlined);
     if (fused.fits()) {
@@ -63,12 +68,17 @@ Value fuse_epilogue(const Site& site) {
     }
   }
   if (!result) return {};
-  // A kernel finishes its tile in the dtype of its sums.
+  // A kernel finishes its tile in the dtype of its sums, or in int8 if that is what it reads.
   const auto& terms = node.get<Expression>("expression");
   const auto is_wider = [&](const Term& term) {
     return is_float(term.dtype) && term.dtype > result.dtype();
   };
-  if (terms.back().dtype != result.dtype() || std::ranges::any_of(terms, is_wider)) return {};
+  const bool requantizes =
+      terms.back().op == ScalarOp::kQuantize && result.node()->inputs[0].dtype() == DType::kI8;
+  if ((terms.back().dtype != result.dtype() && !requantizes) ||
+      std::ranges::any_of(terms, is_wider)) {
+    return {};
+  }
 
   ExpressionBuilder builder;
   builder.input(result);
@@ -95,8 +105,7 @@ std::vector<const Node*> views_to_producer(const Site& site, Value x) {
   constexpr size_t kMaxViews = 4;
   std::vector<const Node*> views;
   for (; site.is_used_once(x) && views.size() <= kMaxViews; x = views.back()->inputs[0]) {
-    if (takes_epilogue(x) || (x.made_by(kMap) != nullptr && !x.node()->inputs.empty()))
-      return views;
+    if (takes_epilogue(x) || (is_fusable_map(x) && !x.node()->inputs.empty())) return views;
     const bool is_free_reshape =
         x.made_by(kReshape) != nullptr &&
         (site.node.inputs.size() == 1 || changes_only_unit_dims(*x.node()));

@@ -35,7 +35,7 @@ GraphPtr fold_channel_affine(const Graph& graph);
 /// Joins elementwise ops into one loop.
 GraphPtr fuse_maps(const Graph& graph);
 
-/// Makes elementwise work the epilogue of the `conv` or `linear` before it.
+/// Makes elementwise work the epilogue of the `conv` or `linear` before it, quantized or not.
 GraphPtr fuse_epilogues(const Graph& graph);
 
 /// Replaces the composites that `is_chosen` picks by their definitions.

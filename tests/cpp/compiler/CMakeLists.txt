@@ -8,6 +8,7 @@ rushlight_add_test(compiler_test
     lowering_test.cpp
     packing_test.cpp
     passes_test.cpp
+    quantize_test.cpp
     sym_int_test.cpp
     text_test.cpp
   LIBRARIES graph_test_support)

@@ -33,7 +33,8 @@ Module module_of(GraphPtr graph, std::vector<State> states, std::vector<int> mut
 
 SharedBytes build(Module module, std::string_view backend, bool optimize) {
   for (Method& method : module.methods) {
-    method.graph = run_passes(method.graph, find_backend(backend), optimize);
+    method.graph =
+        run_late_passes(run_early_passes(method.graph, optimize), find_backend(backend), optimize);
     verify(*method.graph);
   }
   LoweredProgram program = lower(module, find_backend(backend));

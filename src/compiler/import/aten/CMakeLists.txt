@@ -23,6 +23,7 @@ target_sources(rushlight_compiler PRIVATE
   ops/padding.cpp
   ops/pointwise.cpp
   ops/pooling.cpp
+  ops/quantized.cpp
   ops/random.cpp
   ops/recurrent.cpp
   ops/reductions.cpp

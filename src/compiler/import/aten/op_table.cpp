@@ -67,10 +67,10 @@ class Table {
              control_flow_ops, creation_ops,      einsum_ops,     fourier_ops,
              function_ops,     grid_sampling_ops, indexing_ops,   linear_system_ops,
              matrix_ops,       normalization_ops, padding_ops,    pointwise_ops,
-             pooling_ops,      random_ops,        recurrent_ops,  reduction_ops,
-             scalar_ops,       scatter_ops,       shape_ops,      sorting_ops,
-             spatial_ops,      split_ops,         statistics_ops, strided_ops,
-             upsampling_ops,   view_ops,          window_ops,
+             pooling_ops,      quantized_ops,     random_ops,     recurrent_ops,
+             reduction_ops,    scalar_ops,        scatter_ops,    shape_ops,
+             sorting_ops,      spatial_ops,       split_ops,      statistics_ops,
+             strided_ops,      upsampling_ops,    view_ops,       window_ops,
          }) {
       for (OpRow& row : rows()) ops_.push_back(parse(std::move(row)));
     }

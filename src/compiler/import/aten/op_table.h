@@ -74,6 +74,7 @@ OpRows normalization_ops();
 OpRows padding_ops();
 OpRows pointwise_ops();
 OpRows pooling_ops();
+OpRows quantized_ops();
 OpRows random_ops();
 OpRows recurrent_ops();
 OpRows reduction_ops();

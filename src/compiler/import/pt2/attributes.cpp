@@ -37,21 +37,22 @@ class TensorStore {
   }
 
   /// None if there is no such tensor.
-  std::optional<aten::StoredTensor> load(std::string_view name) {
-    if (const auto found = raw_.find(name); found != raw_.end()) return load_raw(found->second);
+  std::optional<aten::StoredTensor> load(std::string_view name, std::span<const std::string> members) {
+    if (const auto found = raw_.find(name); found != raw_.end()) return load_raw(found->second, members);
     const auto found = pickled_.find(name);
     if (found == pickled_.end()) return std::nullopt;
-    return saved_->tensor(*found->second);
+    return saved_->tensor(*found->second, members);
   }
 
  private:
-  aten::StoredTensor load_raw(Json entry) {
+  aten::StoredTensor load_raw(Json entry, std::span<const std::string> members) {
     const SharedBytes& payload =
         zip_.at(*index_.payload_folder + std::string(entry["path_name"].string()));
     if (entry["use_pickle"].boolean()) {
       SavedObject saved(payload);
-      return saved.tensor(saved.root());
+      return saved.tensor(saved.root(), members);
     }
+    if (!members.empty()) fail("expected a tensor subclass, found a plain tensor");
     const Json meta = entry["tensor_meta"];
     if (meta["layout"].integer() != kStridedLayout) {
       fail("it is sparse; call to_dense() on it before exporting");
@@ -89,6 +90,41 @@ Names used_values(const aten::Program& program) {
   return names;
 }
 
+/// An attribute, or a tensor that `members` lead to inside one.
+struct Wanted {
+  AttributeSpec spec;
+  std::vector<std::string> members;
+};
+
+/// The graph opens a tensor subclass, such as a weight that torchao has quantized, with nodes that
+/// each read one member. Those nodes are removed, and their results become attributes.
+std::vector<Wanted> with_inner_tensors(std::span<const AttributeSpec> specs, aten::Graph& graph) {
+  std::vector<Wanted> wanted;
+  std::unordered_map<std::string, size_t> positions;
+  const auto add = [&](Wanted one) {
+    positions[one.spec.value_name] = wanted.size();
+    wanted.push_back(std::move(one));
+  };
+  for (const AttributeSpec& spec : specs) add({spec});
+  for (aten::Node& node : graph.nodes) {
+    if (node.target != "export.access_subclass_inner_tensor.default" || node.inputs.size() != 2 ||
+        node.outputs.size() != 1) {
+      continue;
+    }
+    const auto* outer = std::get_if<aten::Reference>(&node.inputs[0].argument.value);
+    const auto* member = std::get_if<std::string>(&node.inputs[1].argument.value);
+    const auto* result = std::get_if<aten::Reference>(&node.outputs[0].value);
+    if (!outer || !member || !result || !positions.contains(outer->name)) continue;
+    Wanted inner = wanted[positions[outer->name]];
+    inner.spec.value_name = result->name;
+    inner.members.push_back(*member);
+    add(std::move(inner));
+    node.target.clear();
+  }
+  std::erase_if(graph.nodes, [](const aten::Node& node) { return node.target.empty(); });
+  return wanted;
+}
+
 }  // namespace
 
 void load_attributes(const ZipArchive& zip, const ProgramLayout& layout,
@@ -98,18 +134,20 @@ void load_attributes(const ZipArchive& zip, const ProgramLayout& layout,
   TensorStore constants(zip, layout.constants);
   std::optional<Names> used;  // Seldom needed.
   Names dropped;
-  for (const AttributeSpec& spec : specs) {
+  for (const auto& [spec, members] : with_inner_tensors(specs, program.graph)) {
     // A node that uses one has an Unsupported argument, and is reported with its source line.
     if (spec.kind == Kind::kCustomObject) continue;
     try {
       if (spec.kind == Kind::kToken) fail("operators with side effects are not supported");
       const bool is_weight = spec.kind == Kind::kWeight;
       std::optional<aten::StoredTensor> tensor =
-          (is_weight ? weights : constants).load(spec.qualified_name);
+          (is_weight ? weights : constants).load(spec.qualified_name, members);
       if (!tensor) {
         fail("it is missing from {}", (is_weight ? layout.weights : layout.constants).member);
       }
-      program.attributes.push_back({spec.value_name, spec.qualified_name, std::move(*tensor)});
+      std::string name = spec.qualified_name;
+      for (const std::string& member : members) name += "." + member;
+      program.attributes.push_back({spec.value_name, name, std::move(*tensor)});
     } catch (const CompileError& error) {
       if (!used) used = used_values(program);
       if (used->contains(spec.value_name)) {

@@ -8,6 +8,8 @@ namespace {
 using Kind = PickleValue::Kind;
 
 constexpr std::string_view kPickleName = "data.pkl";
+/// Of (function, type, arguments, state).
+constexpr std::string_view kRebuildSubclass = "torch._tensor._rebuild_from_type_v2";
 /// A parameter may wrap a tensor with attributes, which wraps the tensor itself.
 constexpr int kMaxWrappers = 4;
 
@@ -36,9 +38,15 @@ SavedObject::SavedObject(const SharedBytes& bytes)
   check_byte_order(zip_, folder_);
 }
 
-aten::StoredTensor SavedObject::tensor(const PickleValue& value) {
+aten::StoredTensor SavedObject::tensor(const PickleValue& value, std::span<const std::string> members) {
   if (value.kind != Kind::kObject) fail("expected a pickled tensor");
-  return rebuild(value.text, value, 0);
+  if (members.empty()) return rebuild(value.text, value, 0);
+  if (value.text == kRebuildSubclass) {
+    for (const auto& [key, inner] : value.item(3).entries) {
+      if (key->text == members[0]) return tensor(*inner, members.subspan(1));
+    }
+  }
+  fail("expected a tensor subclass that holds a tensor '{}'", members[0]);
 }
 
 aten::StoredTensor SavedObject::rebuild(std::string_view function, const PickleValue& arguments,
@@ -48,7 +56,7 @@ aten::StoredTensor SavedObject::rebuild(std::string_view function, const PickleV
       function == "torch._utils._rebuild_parameter_with_state") {
     return rebuild(arguments.item(0).text, arguments.item(0), depth + 1);
   }
-  if (function == "torch._tensor._rebuild_from_type_v2") {  // (function, type, arguments, state)
+  if (function == kRebuildSubclass) {
     const std::string_view type = arguments.item(1).text;
     if (type != "torch.Tensor" && type != "torch.nn.parameter.Parameter") {
       fail("it is a tensor subclass, {}; replace it with a plain tensor before exporting", type);

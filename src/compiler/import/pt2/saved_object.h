@@ -16,7 +16,8 @@ class SavedObject {
 
   const PickleValue& root() const { return pickle_.root(); }
   /// The tensor that a value under `root` describes. Throws CompileError if it is not a plain one.
-  aten::StoredTensor tensor(const PickleValue& value);
+  /// For a tensor subclass, `members` are the attributes that lead to a plain one inside it.
+  aten::StoredTensor tensor(const PickleValue& value, std::span<const std::string> members = {});
 
  private:
   aten::StoredTensor rebuild(std::string_view function, const PickleValue& arguments, int depth);

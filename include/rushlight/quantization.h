@@ -1,0 +1,76 @@
+// How to quantize while compiling, and what that cost. docs/quantization.md is the guide.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "rushlight/shared.h"
+
+namespace rushlight {
+
+class MethodInfo;
+
+/// The flat inputs of one call.
+using Sample = std::vector<SharedTensor>;
+
+struct QuantizationOptions {
+  /// "none", "int8", "int8-dynamic", "int8-weights", "int4" or "int4-weights".
+  std::string scheme = "none";
+  /// "fp32", "fp16" or "bf16": how the weights are stored that `scheme` does not cover.
+  std::string precision = "fp32";
+  /// How many 4-bit weights share a scale. A multiple of 8.
+  int64_t group_size = 32;
+  /// Whether an int8 weight has a scale for each output channel, or one in all.
+  bool per_channel = true;
+  /// How calibration picks a range: "histogram" or "minmax".
+  std::string observer = "histogram";
+  /// Each is a filter and a scheme or precision. A filter is a module's name, in which `*` and `?`
+  /// are wildcards, or "type:CLASS", or "op:NAME".
+  std::vector<std::pair<std::string, std::string>> overrides;
+  /// If set, the fewest layers stay more precise that give each output this many decibels.
+  std::optional<double> min_snr;
+  /// Whether to measure the report, which takes a few runs of the model.
+  bool report = true;
+
+  /// Gives real inputs for a method, in the order to run them. "int8" needs some; otherwise they
+  /// serve only to measure, and the inputs that the model was exported with stand in.
+  std::function<std::vector<Sample>(const MethodInfo& method)> calibration;
+  /// Told how far a long stage has come, from 0 to `total`.
+  std::function<void(std::string_view stage, int64_t done, int64_t total)> progress;
+};
+
+/// Ratios of signal to noise, in decibels, against the float32 program. One that is exact has an
+/// infinite ratio.
+struct QuantizationReport {
+  struct Output {
+    std::string method;
+    int index = 0;
+    double snr = 0;
+  };
+
+  struct Layer {
+    std::string method;
+    std::string module;
+    std::string op;  ///< "linear", "conv" or "embedding".
+    std::string scheme;
+    /// Of this layer alone, given exact inputs. None if it was not measured.
+    std::optional<double> snr;
+    /// Why it does not have the scheme that was asked for, or empty.
+    std::string note;
+  };
+
+  /// How many calls were measured.
+  int64_t samples = 0;
+  /// The float outputs, worst first.
+  std::vector<Output> outputs;
+  /// Worst first.
+  std::vector<Layer> layers;
+};
+
+}  // namespace rushlight

@@ -1,0 +1,89 @@
+"""The arguments of `compile` that concern quantization, in the form that the compiler takes."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from numbers import Integral, Real
+from typing import Any
+
+from rushlight import _native, _tensors
+from rushlight._arguments import Signature
+from rushlight._errors import Error, checked_path, describe
+
+
+def checked_name(option: str, value: object, default: str) -> str:
+    if not isinstance(value, str | None):
+        raise Error(f"{option}: expected a name or None, found {describe(value)}")
+    return default if value is None else value
+
+
+def checked_group_size(value: object) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or abs(int(value)) >= 2**63:
+        raise Error(f"group_size: expected an integer, found {describe(value)}")
+    return int(value)
+
+
+def checked_min_snr(value: object) -> float | None:
+    if isinstance(value, bool) or not isinstance(value, Real | None):
+        raise Error(f"min_snr: expected a number of decibels or None, found {describe(value)}")
+    return None if value is None else float(value)
+
+
+def checked_overrides(overrides: object) -> list[tuple[str, str]]:
+    if not isinstance(overrides, Mapping | None):
+        raise Error(
+            f"overrides: expected a dict from filters to schemes, found {describe(overrides)}"
+        )
+    pairs = []
+    for key, scheme in (overrides or {}).items():
+        name = f"type:{key.__module__}.{key.__qualname__}" if isinstance(key, type) else key
+        if not isinstance(name, str):
+            raise Error(f"overrides: expected a module's name or class, found {describe(key)}")
+        pairs.append((name, checked_name(f"override '{name}'", scheme, "none")))
+    return pairs
+
+
+def show_progress(stage: str, done: int, total: int) -> None:
+    """Only where someone is watching: in a terminal or a notebook."""
+    if sys.stderr is not None and (sys.stderr.isatty() or "ipykernel" in sys.modules):
+        bar = _native.progress_bar(stage, done, total)
+        print(f"\r{bar}", end="" if done < total else "\n", file=sys.stderr, flush=True)
+
+
+class Calibration:
+    """Gives the compiler each method's samples."""
+
+    def __init__(self, data: Any, methods: Iterable[str]) -> None:
+        """An empty name among `methods` stands for an archive whose methods are not yet known."""
+        self._data = data
+        names = list(methods)
+        if isinstance(data, Mapping) and "" not in names and (unknown := data.keys() - names):
+            found = describe(unknown.pop())
+            raise Error(f"calibration: expected a method, one of {names}, found {found}")
+
+    def __call__(self, method: str, signature: _native.Signature) -> str | Iterator[list[Any]]:
+        data = self._data.get(method, ()) if isinstance(self._data, Mapping) else self._data
+        if isinstance(data, str | bytes | os.PathLike):
+            return checked_path(data)
+        try:
+            samples = iter(data)
+        except TypeError:
+            expected = "a path or an iterable of argument tuples"
+            raise Error(f"calibration: expected {expected}, found {describe(data)}") from None
+        return _flat_samples(method, signature, samples)
+
+
+def _flat_samples(
+    method: str, signature: _native.Signature, samples: Iterator[Any]
+) -> Iterator[list[Any]]:
+    structure, fields, _ = signature
+    inputs = [_tensors.Input(*each) for each in fields]
+    arguments = Signature(method, json.loads(structure), inputs)
+    for index, sample in enumerate(samples):
+        try:
+            yield list(map(_tensors.Input.view, inputs, arguments.flatten_sample(sample)))
+        except Error as error:
+            raise Error(f"calibration sample {index}: {error}") from None

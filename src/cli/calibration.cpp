@@ -1,0 +1,153 @@
+#include "cli/calibration.h"
+
+#include <algorithm>
+
+#include "cli/errors.h"
+#include "cli/files.h"
+#include "cli/inputs.h"
+#include "cli/tensors.h"
+#include "compiler/import/zip.h"
+
+namespace rushlight::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+// An array that holds an input for one sample, or for several.
+class Stack {
+ public:
+  /// With `prefers_cutting`, a batch is cut even where the model would take it whole.
+  Stack(SharedTensor array, const InputInfo& input, bool prefers_cutting)
+      : array_(std::move(array)) {
+    const TensorView& view = array_.view;
+    if (view.rank == input.rank + 1) {
+      count_ = view.sizes[0];
+      drops_dim_ = true;
+    } else if (view.rank == input.rank && input.rank > 0) {
+      const DimInfo& batch = input.dims[0];
+      const bool is_cut = prefers_cutting || view.sizes[0] > batch.max;
+      if (is_cut && batch.example > 0 && view.sizes[0] % batch.example == 0) {
+        count_ = view.sizes[0] / batch.example;
+      }
+    }
+  }
+
+  int64_t count() const { return count_; }
+
+  /// One array serves every sample.
+  SharedTensor at(int64_t index) const {
+    SharedTensor part = array_;
+    TensorView& view = part.view;
+    if (count_ > 1) {
+      view.sizes[0] /= count_;
+      view.data =
+          view.as<std::byte>() + index * view.sizes[0] * view.strides[0] * size_of(view.dtype);
+    }
+    if (drops_dim_) {
+      std::shift_left(view.sizes.begin(), view.sizes.end(), 1);
+      std::shift_left(view.strides.begin(), view.strides.end(), 1);
+      --view.rank;
+    }
+    return part;
+  }
+
+ private:
+  SharedTensor array_;
+  int64_t count_ = 1;
+  bool drops_dim_ = false;
+};
+
+// "2.npy" comes before "10.npy".
+std::vector<fs::path> entries_in_order(const fs::path& folder) {
+  std::vector<fs::path> entries;
+  std::error_code error;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder, error)) {
+    const fs::path& path = entry.path();
+    const bool is_data =
+        entry.is_directory() || path.extension() == ".npy" || path.extension() == ".npz";
+    if (is_data && !path.filename().string().starts_with('.')) entries.push_back(path);
+  }
+  if (error) fail("{}: cannot list it: {}", folder.string(), error.message());
+  std::ranges::sort(entries, {}, [](const fs::path& path) {
+    return std::pair(path.native().size(), path.native());
+  });
+  return entries;
+}
+
+class SampleReader {
+ public:
+  explicit SampleReader(const MethodInfo& method) : method_(method) {}
+
+  void read(const fs::path& path, int depth) {
+    constexpr int kMaxDepth = 2;
+    if (std::error_code unreadable; !fs::is_directory(path, unreadable)) {
+      const SharedBytes file = map_file(path);
+      const bool is_archive = has_zip_signature(file.bytes);
+      return add(path,
+                 is_archive ? naming(path.string(), [&] { return read_npz(file); })
+                            : std::vector<NpzMember>{{path.stem().string(), file}},
+                 depth == 0);
+    }
+    std::vector<NpzMember> arrays;
+    for (const fs::path& entry : entries_in_order(path)) {
+      if (method_.input_count() > 1 && entry.extension() == ".npy") {
+        arrays.push_back({entry.stem().string(), map_file(entry)});
+      } else if (depth < kMaxDepth) {
+        read(entry, depth + 1);
+      }
+    }
+    if (!arrays.empty()) add(path, std::move(arrays), depth == 0);
+  }
+
+  std::vector<Sample> take() { return std::move(samples_); }
+
+ private:
+  void add(const fs::path& path, std::vector<NpzMember> arrays, bool is_whole_set) {
+    if (arrays.empty()) return;
+    // A model with one input has no use for keys, so each array is more samples.
+    if (method_.input_count() == 1 && arrays.size() > 1) {
+      for (NpzMember& array : arrays) add(path, {std::move(array)}, false);
+      return;
+    }
+    const std::string place =
+        fmt::format("calibration sample {}: {}", samples_.size(), path.string());
+    arrays = naming(place, [&] { return match_members(method_, std::move(arrays)); });
+    std::vector<Stack> stacks;
+    int64_t count = 1;
+    for (int i = 0; i < method_.input_count(); ++i) {
+      const InputInfo input = method_.input(i);
+      const Stack& stack = stacks.emplace_back(read_input(input, arrays[i].npy, place), input,
+                                               is_whole_set && method_.input_count() == 1);
+      if (stack.count() != 1 && count != 1 && stack.count() != count) {
+        fail("{}: input '{}': expected {} samples like the inputs before it, found {}",
+             path.string(), input.name, count, stack.count());
+      }
+      if (stack.count() != 1) count = stack.count();
+    }
+    for (int64_t index = 0; index < count; ++index) {
+      Sample& sample = samples_.emplace_back();
+      for (const Stack& stack : stacks) sample.push_back(stack.at(index));
+    }
+  }
+
+  const MethodInfo& method_;
+  std::vector<Sample> samples_;
+};
+
+}  // namespace
+
+std::vector<Sample> read_samples(const MethodInfo& method, const fs::path& path) {
+  if (std::error_code unreadable; !fs::exists(path, unreadable)) {
+    fail("{}: expected calibration data, found no such file or folder", path.string());
+  }
+  SampleReader reader(method);
+  reader.read(path, 0);
+  std::vector<Sample> samples = reader.take();
+  if (samples.empty()) {
+    fail("{}: the calibration data is empty: expected .npy arrays with at least one sample for {}",
+         path.string(), list_inputs(method));
+  }
+  return samples;
+}
+
+}  // namespace rushlight::cli

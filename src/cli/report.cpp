@@ -1,0 +1,81 @@
+#include "cli/report.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include <fmt/core.h>
+
+#include "cli/text.h"
+
+namespace rushlight::cli {
+namespace {
+
+// JSON has no infinity.
+Json decibels(double snr) {
+  constexpr double kLimit = 999;
+  return std::clamp(snr, -kLimit, kLimit);
+}
+
+std::string in_decibels(std::optional<double> snr) {
+  return !snr ? "" : *snr == INFINITY ? "exact" : fmt::format("{:.1f} dB", *snr);
+}
+
+std::string qualified(const std::string& method, const std::string& name) {
+  return printable(method == "forward" ? name : method + ": " + name);
+}
+
+}  // namespace
+
+Json to_json(const QuantizationReport& report) {
+  std::vector<Json> outputs;
+  outputs.reserve(report.outputs.size());
+  for (const auto& [method, index, snr] : report.outputs) {
+    outputs.push_back(Json::object({{"method", method}, {"index", index}, {"snr", decibels(snr)}}));
+  }
+  std::vector<Json> layers;
+  layers.reserve(report.layers.size());
+  for (const auto& [method, module, op, scheme, snr, note] : report.layers) {
+    layers.push_back(Json::object({{"method", method},
+                                   {"module", module},
+                                   {"op", op},
+                                   {"scheme", scheme},
+                                   {"snr", snr ? decibels(*snr) : Json::null()},
+                                   {"note", note}}));
+  }
+  return Json::object({{"samples", report.samples},
+                       {"outputs", Json::array(outputs)},
+                       {"layers", Json::array(layers)}});
+}
+
+std::string to_text(const QuantizationReport& report, size_t worst) {
+  if (report.layers.empty()) return "No layer has float32 weights to quantize.\n";
+  std::string text = "Signal to noise was not measured.\n";
+  if (report.samples > 0) {
+    Table outputs("<>");
+    for (const auto& [method, index, snr] : report.outputs) {
+      outputs.add({qualified(method, fmt::format("output_{}", index)), in_decibels(snr)});
+    }
+    text = fmt::format("Signal to noise against float32, on {}:\n{}",
+                       count_of(report.samples, "sample"), outputs.text());
+  }
+  Table layers("<<<><");
+  size_t shown = 0;
+  for (const auto& [method, module, op, scheme, snr, note] : report.layers) {
+    if (shown >= worst && note.empty()) continue;
+    layers.add({qualified(method, module.empty() ? "(root)" : module), op, scheme, in_decibels(snr),
+                note});
+    ++shown;
+  }
+  text += "Each layer on its own, worst first:\n" + layers.text();
+  if (shown < report.layers.size())
+    text += fmt::format("  and {} more\n", report.layers.size() - shown);
+  return text;
+}
+
+std::string progress_bar(std::string_view stage, int64_t done, int64_t total) {
+  constexpr int64_t kWidth = 24;
+  return fmt::format("{} [{:{}}] {}/{}", stage, std::string(done * kWidth / total, '#'), kWidth,
+                     done, total);
+}
+
+}  // namespace rushlight::cli

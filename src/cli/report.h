@@ -1,0 +1,19 @@
+// What quantizing cost, and how far it has come, for the program and for Python.
+#pragma once
+
+#include <string>
+
+#include "cli/json.h"
+#include "rushlight/quantization.h"
+
+namespace rushlight::cli {
+
+/// docs/quantization.md lists the fields.
+Json to_json(const QuantizationReport& report);
+/// Tables of the outputs, and of the `worst` layers and any that have a note.
+std::string to_text(const QuantizationReport& report, size_t worst);
+
+/// Such as "Calibrating [#####     ] 4/8".
+std::string progress_bar(std::string_view stage, int64_t done, int64_t total);
+
+}  // namespace rushlight::cli

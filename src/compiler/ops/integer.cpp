@@ -1,0 +1,246 @@
+#include "compiler/ops/integer.h"
+
+#include <algorithm>
+#include <numeric>
+#include <ranges>
+
+#include "compiler/ir/rows.h"
+#include "compiler/ops/epilogue.h"
+#include "compiler/ops/indexing.h"
+#include "compiler/ops/matrix.h"
+#include "compiler/ops/spatial.h"
+#include "compiler/ops/views.h"
+
+namespace rushlight {
+namespace {
+
+using enum AttributeKind;
+
+void check_weight(Value weight, Value scales, int64_t group_size, Inference& rules) {
+  rules.expect(weight.dtype() == DType::kI8 && weight.rank() >= 2 && group_size > 0 &&
+                   (scales.dtype() == DType::kF32 || scales.dtype() == DType::kF16),
+               "an int8 weight in groups, with float32 or float16 scales");
+  const SymInt width = product(part_of(weight.shape(), 1, weight.rank()));
+  rules.require_shape(scales, {weight.size(0), ceil_div(width, group_size)}, "the scales");
+}
+
+// The operands that follow the scales in `integer_linear` and `integer_conv`.
+void check_integer_operands(const Node& node, const Shape& x_steps, Inference& rules) {
+  const Values& in = node.inputs;
+  const DType sums = in[kScales].size(1) == 1 ? DType::kI32 : DType::kF32;
+  rules.expect(in[0].dtype() == DType::kI8 && in[4].dtype() == sums, "int8 x and weight sums");
+  rules.require_shape(in[4], {in[kWeight].size(0)}, "the weight sums");
+  for (const Value parameter : {in[5], in[6]}) {
+    rules.expect(parameter.dtype() == DType::kF32, "a float32 scale and zero point");
+    rules.require_shape(parameter, x_steps, "x's scale and zero point");
+  }
+}
+
+std::vector<Type> infer_quantized_linear(const Node& node, Inference& rules) {
+  const Shape shape = linear_shape(node, rules);
+  const Values& in = node.inputs;
+  check_weight(in[kWeight], in[kScales], node.integer("group_size"), rules);
+  if (node.is(kIntegerLinear)) {
+    check_integer_operands(node, with_size(shape, in[0].rank() - 1, 1), rules);
+  } else {
+    rules.expect(in[0].dtype() == DType::kF32, "float32 x");
+  }
+  return {infer_with_epilogue(node, rules, shape)};
+}
+
+std::vector<Type> infer_integer_conv(const Node& node, Inference& rules) {
+  const Shape shape = conv_shape(node, rules);
+  const Value weight = node.inputs[kWeight];
+  const int64_t filter = product(part_of(weight.shape(), 1, weight.rank())).value();
+  check_weight(weight, node.inputs[kScales], filter, rules);
+  check_integer_operands(node, {shape[0]}, rules);
+  return {infer_with_epilogue(node, rules, shape)};
+}
+
+std::vector<Type> infer_dequantizing_take(const Node& node, Inference& rules) {
+  rules.expect_inputs(3, 3);
+  const Value table = node.inputs[0];
+  const Value positions = node.inputs[2];
+  check_weight(table, node.inputs[1], node.integer("group_size"), rules);
+  rules.expect(table.rank() == 2 && positions.dtype() == DType::kI64 && positions.rank() == 1,
+               "a matrix and an int64 vector");
+  return {{DType::kF32, {positions.size(0), table.size(1)}}};
+}
+
+std::vector<Type> infer_integer_pool(const Node& node, Inference& rules) {
+  const Shape shape = pool_shape(node, rules);
+  rules.expect(node.inputs[0].dtype() == DType::kI8, "an int8 tensor");
+  return {{DType::kI8, shape}};
+}
+
+std::vector<Type> infer_lookup(const Node& node, Inference& rules) {
+  rules.expect_inputs(2, 2);
+  rules.expect(
+      node.inputs[0].dtype() == DType::kI8 && node.inputs[1].type() == Type{DType::kI8, {256}},
+      "an int8 tensor and a table of 256");
+  return {node.inputs[0].type()};
+}
+
+std::vector<AttributeDef> linear_attributes() {
+  return {{"group_size", kInteger}, {"expression", kExpression}, {"sizes", kIntegers}};
+}
+
+std::vector<AttributeDef> integer_pool_attributes() {
+  std::vector<AttributeDef> attributes = pool_attribute_defs();
+  attributes.insert(attributes.end(),
+                    {{"zero_point", kReal}, {"ratio", kReal}, {"result_zero_point", kReal}});
+  return attributes;
+}
+
+ConstantPtr row_sums(const ConstantPtr& values, const ConstantPtr& scales, int64_t group_size) {
+  const int64_t width = row_width(*values);
+  const bool is_one_group = width <= group_size;
+  const auto add_up = [=, factors = scales->read()](int64_t row, const void* from, void* to) {
+    const auto sum_from = [&](int64_t start) {
+      const int8_t* group = static_cast<const int8_t*>(from) + start;
+      return std::accumulate(group, group + std::min(group_size, width - start), int32_t{0});
+    };
+    if (is_one_group) {
+      *static_cast<int32_t*>(to) = sum_from(0);
+      return;
+    }
+    const TensorView& view = factors.view;
+    double total = 0;
+    for (int64_t group = 0; group < view.sizes[1]; ++group) {
+      total += sum_from(group * group_size) *
+               load(view, row * view.strides[0] + group * view.strides[1]).real();
+    }
+    *static_cast<float*>(to) = static_cast<float>(total);
+  };
+  return map_rows(values, is_one_group ? DType::kI32 : DType::kF32, {values->shape()[0]}, add_up);
+}
+
+// `x` at index 0 of the dimensions from `first` on. Null unless its views show it to be the same
+// all along them.
+Value without_repeats(Value x, int first) {
+  std::vector<const Node*> views;
+  Value origin = x;
+  for (; origin.node() != nullptr && origin.node()->op->view != nullptr;
+       origin = origin.node()->inputs[0]) {
+    views.push_back(origin.node());
+  }
+  const ConstantPtr known = constant_of(origin);
+  std::optional<Strided> layout = known != nullptr && known->stored() != nullptr
+                                      ? layout_of(known->stored()->view)
+                                      : Strided::dense(origin.shape());
+  for (const Node* view : std::views::reverse(views)) {
+    layout = view->op->view(*view, *layout);
+    if (!layout) return {};
+  }
+  for (int dim = first; dim < x.rank(); ++dim) {
+    if (x.size(dim) != 1 && !layout->is_broadcast(dim)) return {};
+    x = slice(x, dim, 0, 1);
+  }
+  return x;
+}
+
+Value add_in_place_of(const Node& layer, const OpDef& op, Values inputs,
+                      std::vector<Attribute> attributes) {
+  Graph& graph = inputs[0].graph();
+  return graph.add({&op, std::move(inputs), std::move(attributes), {}, {}, layer.source}).front();
+}
+
+}  // namespace
+
+const OpDef kIntegerLinear = {
+    .name = "integer_linear",
+    .attributes = linear_attributes(),
+    .infer = infer_quantized_linear,
+    .own_inputs = 7,
+};
+
+const OpDef kDequantizingLinear = {
+    .name = "dequantizing_linear",
+    .attributes = linear_attributes(),
+    .infer = infer_quantized_linear,
+    .own_inputs = 4,
+};
+
+const OpDef kIntegerConv = {
+    .name = "integer_conv",
+    .attributes = conv_attribute_defs(),
+    .infer = infer_integer_conv,
+    .own_inputs = 7,
+};
+
+const OpDef kDequantizingTake = {
+    .name = "dequantizing_take",
+    .attributes = {{"group_size", kInteger}, {"wraps", kInteger}},
+    .infer = infer_dequantizing_take,
+};
+
+const OpDef kIntegerPool = {
+    .name = "integer_pool",
+    .attributes = integer_pool_attributes(),
+    .infer = infer_integer_pool,
+};
+
+const OpDef kLookup = {.name = "lookup", .infer = infer_lookup};
+
+QuantizedWeight::QuantizedWeight(ConstantPtr integers, ConstantPtr group_scales, int64_t size)
+    : values(std::move(integers)),
+      scales(std::move(group_scales)),
+      group_size(size),
+      sums(row_sums(values, scales, size)) {}
+
+bool has_integer_form(const Node& layer) {
+  const Value weight = layer.inputs[kWeight];
+  return (layer.is(kLinear) || weight.rank() == 4) &&
+         product(part_of(weight.shape(), 1, weight.rank())).range().max <= kMaxIntegerDepth;
+}
+
+Value integer_layer(const Node& layer, const Quantized& x, const QuantizedWeight& weight) {
+  const bool is_linear = layer.is(kLinear);
+  const int first_shared = is_linear ? x.values.rank() - 1 : 1;
+  Value scale = without_repeats(x.scale, first_shared);
+  Value zero_point = without_repeats(x.zero_point, first_shared);
+  if (!scale || !zero_point) return {};
+  std::vector<Attribute> attributes = layer.attributes;
+  if (is_linear) {
+    attributes.insert(attributes.begin(), SymInt(weight.group_size));
+  } else {
+    scale = flatten(scale);
+    zero_point = flatten(zero_point);
+  }
+  Graph& graph = scale.graph();
+  return add_in_place_of(
+      layer, is_linear ? kIntegerLinear : kIntegerConv,
+      {x.values, constant(graph, weight.values), layer.inputs[kBias],
+       constant(graph, weight.scales), constant(graph, weight.sums), scale, zero_point},
+      std::move(attributes));
+}
+
+Value dequantizing_layer(const Node& layer, const QuantizedWeight& weight) {
+  Graph& graph = layer.inputs[0].graph();
+  const Value values = constant(graph, weight.values);
+  const Value scales = constant(graph, weight.scales);
+  const SymInt group_size = weight.group_size;
+  if (layer.is(kTake)) {
+    return add_in_place_of(layer, kDequantizingTake, {values, scales, layer.inputs[1]},
+                           {group_size, layer.attribute("wraps")});
+  }
+  return add_in_place_of(layer, kDequantizingLinear,
+                         {layer.inputs[0], values, layer.inputs[kBias], scales},
+                         {group_size, Expression(), Shape()});
+}
+
+Value integer_pool(const Node& pool, Value x, const Affine& from, const Affine& to) {
+  std::vector<Attribute> attributes = pool.attributes;
+  for (const double real : {from.zero_point, from.scale / to.scale, to.zero_point}) {
+    attributes.emplace_back(real);
+  }
+  return add_in_place_of(pool, kIntegerPool, {x}, std::move(attributes));
+}
+
+Value lookup(Value x, const std::array<int8_t, 256>& table) {
+  SharedTensor entries = allocate_tensor(DType::kI8, std::array{std::ssize(table)});
+  std::ranges::copy(table, entries.view.as<int8_t>());
+  return x.graph().add(kLookup, {x, constant(x.graph(), stored_constant(std::move(entries)))});
+}
+
+}  // namespace rushlight

@@ -1,0 +1,50 @@
+// The ops on int8 tensors and on quantized weights. runtime/reference/kernels.h has their operands.
+#pragma once
+
+#include <array>
+
+#include "compiler/ops/quantization.h"
+
+namespace rushlight {
+
+/// Attributes: group_size, expression, sizes.
+extern const OpDef kIntegerLinear;
+extern const OpDef kDequantizingLinear;
+/// The attributes of `conv`.
+extern const OpDef kIntegerConv;
+/// Attributes: group_size, wraps.
+extern const OpDef kDequantizingTake;
+/// The attributes of `pool`, then zero_point, ratio, result_zero_point.
+extern const OpDef kIntegerPool;
+extern const OpDef kLookup;
+
+/// Where the layers above have their scales among their inputs.
+inline constexpr size_t kScales = 3;
+
+/// int8 values [N, ...] that stand for themselves times a scale. Each row, flattened, is cut into
+/// groups, of which the last may be short; `scales` is [N, groups], in float32 or float16.
+struct QuantizedWeight {
+  QuantizedWeight(ConstantPtr integers, ConstantPtr group_scales, int64_t size);
+
+  ConstantPtr values;
+  ConstantPtr scales;
+  int64_t group_size;
+  ConstantPtr sums;
+};
+
+/// Whether a `linear` or `conv` with a weight of this shape can sum in integers.
+bool has_integer_form(const Node& layer);
+
+// These stand in for `layer`, a `linear`, `conv` or `take` with no epilogue.
+
+/// Null unless x's scale and zero point are the same throughout each row, or each image.
+Value integer_layer(const Node& layer, const Quantized& x, const QuantizedWeight& weight);
+/// For a `linear` or a `take`, which keeps its own x or positions.
+Value dequantizing_layer(const Node& layer, const QuantizedWeight& weight);
+
+/// `pool`, a node with two spatial dimensions, from x on the steps `from` to the steps `to`.
+Value integer_pool(const Node& pool, Value x, const Affine& from, const Affine& to);
+/// `table` has an entry for each byte, read as unsigned.
+Value lookup(Value x, const std::array<int8_t, 256>& table);
+
+}  // namespace rushlight

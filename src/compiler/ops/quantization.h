@@ -1,0 +1,46 @@
+// The ops between float32 and int8. They stay whole until passes/integer_passes.h has had its turn,
+// and what is then left of them becomes maps. format/quantization.h has the arithmetic.
+#pragma once
+
+#include "compiler/ir/op_def.h"
+#include "format/quantization.h"
+
+namespace rushlight {
+
+/// float32 x, and a float32 scale and zero point of its shape -> int8.
+extern const OpDef kQuantize;
+/// int8 x, and the same two -> float32.
+extern const OpDef kDequantize;
+/// x -> int8, and a scale and a zero point [..., 1] that span each row.
+extern const OpDef kQuantizeRows;
+
+/// A tensor in int8, with a scale and a zero point that are broadcast to its shape.
+struct Quantized {
+  Value values;
+  Value scale;
+  Value zero_point;
+
+  explicit operator bool() const { return static_cast<bool>(values); }
+};
+
+/// The scale and the zero point broadcast to x.
+Quantized quantize(Value x, Value scale, Value zero_point);
+Quantized quantize(Value x, const Affine& affine);
+Quantized quantize_rows(Value x);
+Value dequantize(const Quantized& x);
+Value dequantize(Value values, const Affine& affine);
+
+/// Null unless `x` is made by `dequantize`.
+Quantized behind_dequantize(Value x);
+/// The steps of a `quantize` or `dequantize` node, if they are one constant pair with a positive
+/// scale.
+std::optional<Affine> uniform_affine(const Node& node);
+
+/// Whether `x` is a dequantized constant, or is made of such by views and concatenation.
+bool is_dequantized_constant(Value x);
+
+/// Whether each element of the node's result is one of its first operand's, chosen in a way that
+/// quantizing would not change: a view, a lookup of rows, or a maximum pool.
+bool only_selects(const Node& node);
+
+}  // namespace rushlight

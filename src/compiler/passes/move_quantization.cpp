@@ -1,0 +1,187 @@
+// Widens the stretches of a graph that are in int8, without changing any result.
+#include <algorithm>
+#include <ranges>
+
+#include "compiler/ir/rewrite.h"
+#include "compiler/ops/assembly.h"
+#include "compiler/ops/indexing.h"
+#include "compiler/ops/integer.h"
+#include "compiler/ops/reductions.h"
+#include "compiler/ops/spatial.h"
+#include "compiler/passes/integer_passes.h"
+#include "compiler/passes/match.h"
+#include "runtime/reference/scalar_ops.h"
+
+namespace rushlight {
+namespace {
+
+// How many nodes a `quantize` passes, which bounds both the recursion and a pass's time.
+constexpr int kMaxAdvance = 16;
+// A sum of this many int8 differences fits an int32.
+constexpr int64_t kMaxPooled = int64_t{1} << 23;
+
+std::optional<Affine> steps_behind(Value x) {
+  return x.made_by(kDequantize) != nullptr ? uniform_affine(*x.node()) : std::nullopt;
+}
+
+// A node that only selects, on another first operand.
+Value select_from(const Node& node, Value x) {
+  if (node.is(kPool)) return integer_pool(node, x, {}, {});
+  Node copy = node;
+  copy.inputs[0] = x;
+  return x.graph().add(std::move(copy)).front();
+}
+
+Value delay_past_concat(const Node& node) {
+  const auto first = std::ranges::find_if(node.inputs, [](Value x) { return !!steps_behind(x); });
+  if (first == node.inputs.end()) return {};
+  const Affine steps = *steps_behind(*first);
+  Values parts;
+  for (const Value part : node.inputs) {
+    const ConstantPtr padding = constant_of(unexpanded(part));
+    if (steps_behind(part) == steps) {
+      parts.push_back(behind_dequantize(part).values);
+    } else if (padding != nullptr && uniform_value(*padding) == Scalar::of_real(0)) {
+      parts.push_back(full(part.graph(), DType::kI8, part.shape(), steps.zero_point));
+    } else {
+      return {};
+    }
+  }
+  return dequantize(concat(parts, node.dim()), steps);
+}
+
+Value delay(const Site& site) {
+  const Node& node = site.node;
+  // Weights are matched where their layers read them.
+  if (node.inputs.empty() || is_dequantized_constant(node.inputs[0])) return {};
+  if (node.is(kConcat)) return delay_past_concat(node);
+  const Quantized x = behind_dequantize(node.inputs[0]);
+  if (!x || !only_selects(node)) return {};
+  if (const std::optional<Affine> steps = steps_behind(node.inputs[0])) {
+    return dequantize(select_from(node, x.values), *steps);
+  }
+  if (node.op->view == nullptr) return {};
+  return dequantize(
+      {select_from(node, x.values), select_from(node, x.scale), select_from(node, x.zero_point)});
+}
+
+// Gives values in int8 on one set of steps.
+class Advance {
+ public:
+  Advance(const Site& site, const Affine& steps) : site_(site), steps_(steps) {}
+
+  Value quantized(Value x, int budget = kMaxAdvance) const {
+    if (steps_behind(x) == steps_) return behind_dequantize(x).values;
+    const bool may_pass = x.node() != nullptr && site_.is_used_once(x) && budget > 0;
+    const Value moved = may_pass ? before(*x.node(), budget - 1) : Value();
+    return moved ? moved : quantize(x, steps_).values;
+  }
+
+ private:
+  int8_t step_of(double x) const {
+    return rushlight::quantized(static_cast<float>(x), 1 / steps_.scale, steps_.zero_point);
+  }
+
+  Value before(const Node& node, int budget) const {
+    if (node.is(kConcat)) {
+      Values parts;
+      for (const Value part : node.inputs) parts.push_back(quantized(part, budget));
+      return concat(parts, node.dim());
+    }
+    // What is picked from a shared tensor, or from a table, is less work than all of it.
+    if (only_selects(node)) {
+      const Value x = node.inputs[0];
+      const bool pays = site_.is_used_once(x) && x.node() != nullptr && !node.is(kTake);
+      return pays ? select_from(node, quantized(x, budget)) : Value();
+    }
+    if (const Value x = needlessly_clamped(node)) return quantized(x, budget);
+    return node.is(kMap) ? by_table(node) : integer_mean(node);
+  }
+
+  Value needlessly_clamped(const Node& node) const {
+    std::vector<Leaf> leaves = operands_of(&node, ScalarOp::kClamp);
+    if (const Value x = unary_operand(node.outputs[0], ScalarOp::kRelu)) {
+      leaves = {{x}, {{}, 0.0}, {{}, INFINITY}};
+    }
+    const bool saturates = !leaves.empty() && leaves[1].literal && leaves[2].literal &&
+                           step_of(*leaves[1].literal) == INT8_MIN &&
+                           step_of(*leaves[2].literal) == INT8_MAX;
+    return saturates ? leaves[0].tensor : Value();
+  }
+
+  Value integer_mean(const Node& node) const {
+    if (!node.is(kPool) && !node.is(kReduce)) return {};
+    const Value x = node.inputs[0];
+    const std::optional<Affine> from = steps_behind(x);
+    if (!from || node.get<Combiner>("combiner") != Combiner::kMean) return {};
+    Value values = behind_dequantize(x).values;
+    Node pool = node;
+    if (node.is(kReduce)) {
+      const Dims dims = node.dims("dims");
+      if (x.rank() == 3 && dims == Dims{2}) values = unsqueeze(values, 2);
+      if (values.rank() != 4 || (x.rank() == 4 && dims != Dims{2, 3})) return {};
+      pool = pool_node(part_of(values.shape(), 2, 4), {{1, 1}, {1, 1}, {0, 0}, {0, 0}},
+                       {Combiner::kMean});
+      pool.source = node.source;
+    }
+    const Range area = product(pool.get<Shape>("window")).range();
+    if (values.rank() != 4 || area.min < 1 || area.max > kMaxPooled) return {};
+    return reshape(integer_pool(pool, values, *from, steps_), node.outputs[0].shape());
+  }
+
+  // A chain of maps from one dequantized tensor has only 256 results.
+  Value by_table(const Node& last) const {
+    std::vector<const Expression*> chain;
+    Value x = last.outputs[0];
+    for (; x.made_by(kMap) != nullptr && chain.size() < kMaxAdvance; x = x.node()->inputs[0]) {
+      if (x.node()->inputs.size() != 1 || !x.node()->get<Shape>("sizes").empty()) return {};
+      chain.push_back(&x.node()->get<Expression>("expression"));
+    }
+    const std::optional<Affine> from = steps_behind(x);
+    if (!from || !std::ranges::any_of(chain, is_costly)) return {};
+    std::array<int8_t, 256> table{};
+    for (size_t byte = 0; byte < table.size(); ++byte) {
+      std::optional<Scalar> value =
+          Scalar::of_real(dequantized(static_cast<int8_t>(byte), from->scale, from->zero_point));
+      for (const Expression* terms : std::views::reverse(chain)) {
+        value = reference::evaluate(*terms, {&*value, 1}, {});
+        if (!value) return {};
+      }
+      table[byte] = step_of(value->real());
+    }
+    return lookup(behind_dequantize(x).values, table);
+  }
+
+  static bool is_costly(const Expression* terms) {
+    return std::ranges::any_of(
+        *terms, [](const Term& term) { return info_of(term.op).domain == Domain::kReal; });
+  }
+
+  const Site& site_;
+  Affine steps_;
+};
+
+Value advance(const Site& site) {
+  const std::optional<Affine> steps =
+      site.node.is(kQuantize) ? uniform_affine(site.node) : std::nullopt;
+  return steps ? Advance(site, *steps).quantized(site.node.inputs[0]) : Value();
+}
+
+Value spell_out(Site& site) {
+  Node& node = site.node;
+  for (size_t i = 0; i < node.inputs.size() && (node.is(kMap) || node.is(kQuantize)); ++i) {
+    if (site.original.inputs[i].made_by(kDequantize) == nullptr) continue;
+    if (const Node* shared = node.inputs[i].made_by(kMap)) {
+      node.inputs[i] = site.graph.add(*shared).front();
+    }
+  }
+  return node.is(kQuantize) || node.is(kDequantize) ? node.op->decompose(node) : Value();
+}
+
+}  // namespace
+
+GraphPtr delay_dequantize(const Graph& graph) { return rewrite(graph, delay); }
+GraphPtr advance_quantize(const Graph& graph) { return rewrite(graph, advance); }
+GraphPtr spell_out_quantization(const Graph& graph) { return rewrite(graph, spell_out); }
+
+}  // namespace rushlight

@@ -1,0 +1,132 @@
+#include "compiler/quantize/activations.h"
+
+#include <algorithm>
+#include <ranges>
+#include <unordered_set>
+
+#include "compiler/ir/rewrite.h"
+#include "compiler/ops/assembly.h"
+#include "compiler/ops/quantization.h"
+#include "compiler/ops/reductions.h"
+#include "compiler/ops/spatial.h"
+#include "compiler/quantize/choice.h"
+
+namespace rushlight {
+namespace {
+
+// The ops for which an error in the operand gives an error of about that size in the result.
+// Comparisons, quotients and exponentials are not among them.
+bool tolerates_rounding(const Term& term) {
+  using enum ScalarOp;
+  constexpr std::array kOps = {kInput,   kConstant, kAdd,  kSub,      kMul,         kMinimum,
+                               kMaximum, kClamp,    kRelu, kNeg,      kAbs,         kTanh,
+                               kSigmoid, kSilu,     kGelu, kGeluTanh, kHardsigmoid, kHardswish};
+  return term.dtype == DType::kF32 && std::ranges::count(kOps, term.op) > 0;
+}
+
+bool passes_elements_on(const Node& node) { return only_selects(node) || node.is(kConcat); }
+
+bool works_on_int8(const Node& node) {
+  if (node.outputs.size() != 1 || node.outputs[0].dtype() != DType::kF32) return false;
+  if (node.is(kMap)) {
+    return std::ranges::all_of(node.get<Expression>("expression"), tolerates_rounding);
+  }
+  if (node.is(kReduce)) {
+    return node.get<Combiner>("combiner") == Combiner::kMean && node.dims("dims") == Dims{2, 3};
+  }
+  return passes_elements_on(node) || node.is(kPool);
+}
+
+class Analysis {
+ public:
+  Analysis(const Graph& graph, const Layers& layers, const Settings& settings)
+      : graph_(graph), uses_(count_uses(graph)), facts_(graph.value_count()) {
+    for (const Layer& layer : layers) {
+      if (needs_calibration(layer)) layers_.insert(layer.node);
+    }
+    for (const Node& node : graph.nodes()) {
+      if (works_on_int8(node) &&
+          override_for(settings, node).value_or(settings.scheme) == Scheme::kInt8) {
+        between_layers_.insert(&node);
+      }
+      look_back(node);
+    }
+    for (const Value output : graph.outputs()) facts_[output.id()].is_needed_in_floats = true;
+    for (const Node& node : std::views::reverse(graph.nodes())) {
+      if (is_live(node, uses_)) look_ahead(node);
+    }
+  }
+
+  Values in_int8(const Ranges* ranges) const {
+    Values chosen;
+    std::vector<bool> is_on_steps(facts_.size());
+    for (const Node& node : graph_.nodes()) {
+      if (node.outputs.size() != 1) continue;
+      const Value x = node.outputs[0];
+      const Facts& facts = facts_[x.id()];
+      if (only_selects(node) && is_on_steps[node.inputs[0].id()]) {
+        is_on_steps[x.id()] = true;
+      } else if (facts.follows_a_layer && facts.leads_to_a_layer && !facts.is_needed_in_floats &&
+                 !facts.joins_its_reader && (ranges == nullptr || ranges->of(x))) {
+        is_on_steps[x.id()] = true;
+        chosen.push_back(x);
+      }
+    }
+    return chosen;
+  }
+
+ private:
+  struct Facts {
+    bool follows_a_layer = false;
+    bool leads_to_a_layer = false;
+    bool is_needed_in_floats = false;
+    bool joins_its_reader = false;
+  };
+
+  void look_back(const Node& node) {
+    if (layers_.contains(&node)) facts_[node.outputs[0].id()].follows_a_layer = true;
+    if (!between_layers_.contains(&node)) return;
+    Value latest;
+    for (const Value input : node.inputs) {
+      Facts& facts = facts_[input.id()];
+      if (!facts.follows_a_layer) continue;
+      facts_[node.outputs[0].id()].follows_a_layer = true;
+      if (uses_[input.id()] > 1) continue;
+      // Rounding the result of such an op is moved back to its operands.
+      facts.joins_its_reader = passes_elements_on(node);
+      if (!latest || input.id() > latest.id()) latest = input;
+    }
+    // A map becomes the epilogue of one of its operands, as in fuse_epilogues.
+    if (latest && node.is(kMap)) facts_[latest.id()].joins_its_reader = true;
+  }
+
+  void look_ahead(const Node& node) {
+    const bool is_between = between_layers_.contains(&node);
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      Facts& facts = facts_[node.inputs[i].id()];
+      if (is_between) {
+        const Facts& result = facts_[node.outputs[0].id()];
+        facts.leads_to_a_layer |= result.leads_to_a_layer;
+        facts.is_needed_in_floats |= result.is_needed_in_floats && passes_elements_on(node);
+      } else {
+        (layers_.contains(&node) && i == 0 ? facts.leads_to_a_layer : facts.is_needed_in_floats) =
+            true;
+      }
+    }
+  }
+
+  const Graph& graph_;
+  std::vector<int> uses_;
+  std::vector<Facts> facts_;
+  std::unordered_set<const Node*> layers_;
+  std::unordered_set<const Node*> between_layers_;
+};
+
+}  // namespace
+
+Values activations_in_int8(const Graph& graph, const Layers& layers, const Settings& settings,
+                           const Ranges* ranges) {
+  return Analysis(graph, layers, settings).in_int8(ranges);
+}
+
+}  // namespace rushlight

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "compiler/quantize/layers.h"
+#include "compiler/quantize/samples.h"
+
+namespace rushlight {
+
+/// Runs the samples in float32, and finds steps for all that `layers` would have in int8. A layer
+/// whose input has no usable range then keeps its activations in floats.
+///
+/// Throws CompileError if a method needs samples and has none.
+Ranges calibrate(const Module& module, Layers& layers, const Samples& samples,
+                 const Settings& settings, const QuantizationOptions& options);
+
+}  // namespace rushlight

@@ -1,0 +1,111 @@
+#include "compiler/quantize/layers.h"
+
+#include <algorithm>
+
+#include "compiler/ir/rewrite.h"
+#include "compiler/ir/rows.h"
+#include "compiler/ops/epilogue.h"
+#include "compiler/ops/indexing.h"
+#include "compiler/ops/integer.h"
+#include "compiler/ops/matrix.h"
+#include "compiler/ops/spatial.h"
+#include "compiler/ops/views.h"
+#include "compiler/quantize/choice.h"
+#include "compiler/quantize/rounding.h"
+#include "format/cpu_kernels.h"
+
+namespace rushlight {
+namespace {
+
+using enum Scheme;
+
+bool is_layer(const Node& node) {
+  // Indexing with brackets wraps, and is how models read tables of sines and cosines.
+  const bool is_table =
+      node.is(kTake) && node.dim() == 0 && node.inputs[0].rank() == 2 && node.integer("wraps") == 0;
+  if (!is_table && !node.is(kLinear) && !(node.is(kConv) && node.inputs[0].rank() == 4))
+    return false;
+  const ConstantPtr weight = weight_of(node);
+  return weight != nullptr && weight->dtype() == DType::kF32 && weight->byte_count() > 0;
+}
+
+void add_layers(const Graph& graph, size_t method, bool is_nested, Layers& layers) {
+  const std::vector<int> uses = count_uses(graph);
+  for (const Node& node : graph.nodes()) {
+    if (!is_live(node, uses)) continue;
+    if (is_layer(node)) layers.push_back({&node, method, is_nested});
+    for (const GraphPtr& region : node.regions) add_layers(*region, method, true, layers);
+  }
+}
+
+// kNone if there is nothing near.
+Scheme nearest_form(const Layer& layer, Scheme wanted) {
+  const Node& node = *layer.node;
+  if (wanted == kInt8 && layer.is_nested) wanted = kInt8Dynamic;
+  if (node.is(kTake)) return wanted;
+  if (node.is(kLinear)) {
+    if (has_integer_form(node) || wanted < kInt8) return wanted;
+    return is_4_bit(wanted) ? kInt4Weights : kInt8Weights;
+  }
+  // Stem and depthwise filters are too small to be worth halving. Ranging the input of a depthwise
+  // one on every call would take as long as the convolution.
+  const int64_t channels = node.inputs[kWeight].size(1).value();
+  if (is_half(wanted)) return channels > cpu_kernel::kMaxStemChannels ? wanted : kNone;
+  const bool is_depthwise = channels == 1 && node.integer("groups") > 1;
+  const bool exists = wanted == kInt8 || (wanted == kInt8Dynamic && !is_depthwise);
+  return exists && has_integer_form(node) ? wanted : kNone;
+}
+
+bool fits(const Constant& weight, Scheme scheme) {
+  constexpr float kLargestFloat16 = 65504;
+  constexpr float kLargestBFloat16 = 0x1.FEp127F;
+  const float limit = scheme == kFloat16 ? kLargestFloat16 : kLargestBFloat16;
+  bool is_within = true;
+  for_each_row(weight, [&](int64_t, const void* row) {
+    is_within &= largest_magnitude({static_cast<const float*>(row),
+                                    static_cast<size_t>(row_width(weight))}) <= limit;
+  });
+  return is_within;
+}
+
+}  // namespace
+
+std::optional<Affine> Ranges::of(Value x) const {
+  const auto found = steps_.find(&x.type());
+  return found == steps_.end() ? std::nullopt : std::optional(found->second);
+}
+
+Layers find_layers(const Module& module, const Settings& settings) {
+  Layers layers;
+  for (size_t i = 0; i < module.methods.size(); ++i)
+    add_layers(*module.methods[i].graph, i, false, layers);
+  for (Layer& layer : layers) {
+    const std::optional<Scheme> chosen = override_for(settings, *layer.node);
+    assign(layer, chosen.value_or(settings.scheme), chosen == kNone ? kNone : settings.precision);
+  }
+  return layers;
+}
+
+ConstantPtr weight_of(const Node& layer) {
+  return constant_of(layer.inputs[layer.is(kTake) ? 0 : kWeight]);
+}
+
+void assign(Layer& layer, Scheme wanted, Scheme precision) {
+  layer.scheme = nearest_form(layer, wanted);
+  if (layer.scheme == kNone) layer.scheme = nearest_form(layer, precision);
+  if (wanted != kNone && layer.scheme != wanted) {
+    layer.note = wanted == kInt8 && layer.is_nested
+                     ? "in a branch or loop"
+                     : "no " + std::string(name_of(wanted)) + " form";
+  }
+  if (layer.scheme != kNone && !fits(*weight_of(*layer.node), layer.scheme)) {
+    layer.scheme = kNone;
+    layer.note = "weights out of range";
+  }
+}
+
+bool needs_calibration(const Layer& layer) {
+  return layer.scheme == kInt8 && !layer.node->is(kTake);
+}
+
+}  // namespace rushlight

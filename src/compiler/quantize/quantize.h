@@ -1,0 +1,16 @@
+// Quantizes a module: chooses schemes, calibrates, rewrites, and measures what that cost.
+#pragma once
+
+#include "compiler/ir/module.h"
+#include "compiler/quantize/scheme.h"
+
+namespace rushlight {
+
+/// The inputs that a method was exported with. Throws CompileError if there are none.
+using ExampleInputs = std::function<Sample(const Method& method)>;
+
+/// `module` must have been through the early passes, and is then ready for the late ones.
+QuantizationReport quantize(Module& module, const Settings& settings,
+                            const QuantizationOptions& options, const ExampleInputs& examples);
+
+}  // namespace rushlight

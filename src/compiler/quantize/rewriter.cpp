@@ -1,0 +1,77 @@
+#include "compiler/quantize/rewriter.h"
+
+#include "compiler/ir/rewrite.h"
+#include "compiler/ops/elementwise.h"
+#include "compiler/ops/epilogue.h"
+#include "compiler/ops/indexing.h"
+#include "compiler/ops/spatial.h"
+#include "compiler/quantize/activations.h"
+
+namespace rushlight {
+namespace {
+
+// Each image is one row. It is laid out channels last, as that is how convolutions leave it.
+Quantized quantize_images(Value x) {
+  const Value pixels = move_dim(x, 1, 3);
+  const Values rows = x.graph().add(
+      {&kQuantizeRows, {reshape(pixels, {x.size(0), product(part_of(x.shape(), 1, 4))})}});
+  const auto for_each_image = [&](Value row) { return expand(along(row, 0, 4), x.shape()); };
+  return {move_dim(reshape(rows[0], pixels.shape()), 3, 1), for_each_image(rows[1]),
+          for_each_image(rows[2])};
+}
+
+}  // namespace
+
+Value LayerRewriter::add_quantized(const Layer& layer, const Node& copy,
+                                   std::optional<Affine> steps) {
+  const ConstantPtr weight = weight_of(copy);
+  const Value x = copy.inputs[0];
+  if (is_half(layer.scheme)) {
+    Node narrow = copy;
+    narrow.inputs[copy.is(kTake) ? 0 : kWeight] =
+        constant(x.graph(), weights_.halved(weight, layer.scheme));
+    return widened(x.graph().add(std::move(narrow)).front());
+  }
+  const QuantizedWeight& integers = weights_.quantized(weight, layer.scheme);
+  if (needs_calibration(layer)) {
+    if (!steps) steps = ranges_.of(layer.node->inputs[0]);
+    return integer_layer(copy, quantize(x, steps.value()), integers);
+  }
+  if (copy.is(kTake) || !is_dynamic(layer.scheme)) return dequantizing_layer(copy, integers);
+  return integer_layer(copy, copy.is(kConv) ? quantize_images(x) : quantize_rows(x), integers);
+}
+
+GraphPtr LayerRewriter::apply(const Graph& graph, const Layers& layers) {
+  std::unordered_map<const Node*, const Layer*> changed;
+  for (const Layer& layer : layers) {
+    if (layer.scheme != Scheme::kNone) changed[layer.node] = &layer;
+  }
+  Ranges stored;
+  for (const Value x : activations_in_int8(graph, layers, settings_, &ranges_)) {
+    stored.set(x, *ranges_.of(x));
+  }
+  // Quantizing again on the same steps costs nothing: advance_quantize cancels it.
+  Ranges exact = stored;
+  return rewrite(graph, [&](Site& site) -> Value {
+    const Node& original = site.original;
+    if (original.outputs.size() != 1 || original.inputs.empty()) return {};
+    const std::optional<Affine> input_steps = exact.of(original.inputs[0]);
+    if (input_steps && only_selects(original)) exact.set(original.outputs[0], *input_steps);
+
+    const auto layer = changed.find(&original);
+    Value result =
+        layer == changed.end() ? Value() : add_quantized(*layer->second, site.node, input_steps);
+    const std::optional<Affine> steps = stored.of(original.outputs[0]);
+    if (!steps) return result;
+    if (!result) result = site.graph.add(std::move(site.node)).front();
+    return dequantize(quantize(result, *steps));
+  });
+}
+
+Module LayerRewriter::apply(const Layers& layers) {
+  Module result = module_;
+  for (Method& method : result.methods) method.graph = apply(*method.graph, layers);
+  return result;
+}
+
+}  // namespace rushlight

@@ -1,0 +1,100 @@
+// Every weight of a model passes through these loops, so they work on four at a time.
+#include "compiler/quantize/rounding.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
+#include <cstring>
+
+namespace rushlight {
+namespace {
+
+using Floats = float __attribute__((vector_size(16)));
+using Words = int32_t __attribute__((vector_size(16)));
+constexpr size_t kLanes = 4;
+
+// Below this a reciprocal could overflow, and the weights are as good as zero.
+constexpr float kSmallestScale = 0x1p-120F;
+
+// With zeros beyond the end.
+Floats load_at(std::span<const float> values, size_t start) {
+  Floats lanes = {};
+  if (start + kLanes <= values.size()) {
+    std::memcpy(&lanes, &values[start], sizeof(lanes));
+  } else {
+    for (size_t i = start; i < values.size(); ++i) lanes[i - start] = values[i];
+  }
+  return lanes;
+}
+
+Floats nearest_within(Floats x, float low, float high) {
+  constexpr float kRounder = 0x1.8p23F;  // Its last bit is worth 1.
+  const Floats floor = Floats() + low;
+  const Floats ceiling = Floats() + high;
+  x = x > floor ? x : floor;
+  return ((x < ceiling ? x : ceiling) + kRounder) - kRounder;
+}
+
+}  // namespace
+
+float largest_magnitude(std::span<const float> values) {
+  // As integers, magnitudes keep their order and NaNs come last.
+  Words largest = {};
+  for (size_t i = 0; i < values.size(); i += kLanes) {
+    const Words bits = std::bit_cast<Words>(load_at(values, i)) & INT32_MAX;
+    largest = bits > largest ? bits : largest;
+  }
+  return std::bit_cast<float>(std::max({largest[0], largest[1], largest[2], largest[3]}));
+}
+
+float best_4_bit_scale(std::span<const float> values) {
+  // The steps that the value of largest magnitude is tried at. Each lane follows one.
+  static constexpr std::array<Floats, 4> kCandidates = {{{-8, -7, -7.33F, -7.67F},
+                                                         {-8.33F, -8.67F, -9, -9.5F},
+                                                         {-10, -11, -6.67F, -6.33F},
+                                                         {6.67F, 7, 7.33F, 7.67F}}};
+  const float extreme = std::ranges::max(values, {}, [](float x) { return std::abs(x); });
+  if (std::abs(extreme) < kSmallestScale) return 0;
+
+  std::array<Floats, kCandidates.size()> products = {};
+  std::array<Floats, kCandidates.size()> squares = {};
+  const float reciprocal = 1 / extreme;
+  for (const float value : values) {
+    const float x = value * reciprocal;
+#pragma GCC unroll 4
+    for (size_t i = 0; i < kCandidates.size(); ++i) {
+      const Floats steps = nearest_within(x * kCandidates[i], -8, 7);
+      products[i] += steps * x;
+      squares[i] += steps * steps;
+    }
+  }
+  // For given steps the best scale is products / squares, which takes products times that from the
+  // squared error.
+  float best_gain = 0;
+  float best_scale = 0;
+  for (size_t i = 0; i < kCandidates.size(); ++i) {
+    const Floats scales = products[i] / squares[i];
+    const Floats gains = scales * products[i];
+    for (size_t lane = 0; lane < kLanes; ++lane) {
+      if (gains[lane] <= best_gain) continue;
+      best_gain = gains[lane];
+      best_scale = scales[lane];
+    }
+  }
+  return best_scale * extreme;
+}
+
+void round_to_steps(std::span<const float> values, float scale, int low, int high, int8_t* steps) {
+  const float reciprocal = std::abs(scale) < kSmallestScale / 16 ? 0 : 1 / scale;
+  for (size_t i = 0; i < values.size(); i += kLanes) {
+    const Floats nearest = nearest_within(load_at(values, i) * reciprocal, static_cast<float>(low),
+                                          static_cast<float>(high));
+    const Words whole = __builtin_convertvector(nearest, Words);
+    for (size_t lane = 0; lane < kLanes && i + lane < values.size(); ++lane) {
+      steps[i + lane] = static_cast<int8_t>(whole[lane]);
+    }
+  }
+}
+
+}  // namespace rushlight

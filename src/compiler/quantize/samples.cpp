@@ -1,0 +1,96 @@
+#include "compiler/quantize/samples.h"
+
+#include <cmath>
+
+#include "base/index.h"
+#include "compiler/error.h"
+#include "compiler/quantize/trial.h"
+
+namespace rushlight {
+namespace {
+
+// A method that takes the same inputs and does nothing, so that all samples are checked at once.
+Module signature_of(const Method& method) {
+  const auto graph = std::make_shared<Graph>();
+  for (size_t i = 0; i < method.input_names.size(); ++i) {
+    graph->add_input(method.graph->inputs()[i].type());
+  }
+  return {{{.name = method.name,
+            .graph = graph,
+            .input_names = method.input_names,
+            .call_structure = method.call_structure}}};
+}
+
+void require_finite(const TensorView& input, std::string_view name, size_t sample) {
+  for (Odometer at(input.shape()); is_float(input.dtype) && !at.done(); at.advance()) {
+    const double value = load(input, offset_of(input, *at)).real();
+    if (std::isfinite(value)) continue;
+    fail("calibration sample {}: input '{}': expected finite values, found {} at {}", sample, name,
+         value, to_string(Shape((*at).begin(), (*at).begin() + input.rank)));
+  }
+}
+
+std::vector<Sample> read_for(const Method& method, const QuantizationOptions& options) {
+  Trial signature(signature_of(method), 0);
+  std::vector<Sample> samples = options.calibration(signature.method());
+  for (size_t index = 0; index < samples.size(); ++index) {
+    for (SharedTensor& input : samples[index]) input = to_row_major(input);
+    signature.run(samples[index], index);
+    for (size_t i = 0; i < samples[index].size(); ++i) {
+      require_finite(samples[index][i].view, method.input_names[i], index);
+    }
+  }
+  return samples;
+}
+
+}  // namespace
+
+Samples read_calibration(const Module& module, const QuantizationOptions& options) {
+  Samples samples(module.methods.size());
+  for (size_t i = 0; options.calibration && i < samples.size(); ++i) {
+    try {
+      samples[i] = read_for(module.methods[i], options);
+    } catch (const CompileError& error) {
+      if (samples.size() == 1) throw;
+      fail("method '{}': {}", module.methods[i].name, error.what());
+    }
+  }
+  if (options.calibration && total_of(samples) == 0) {
+    fail("the calibration data is empty: expected at least one sample, found none");
+  }
+  return samples;
+}
+
+Samples first_of(Samples samples, size_t count) {
+  for (std::vector<Sample>& list : samples) list.resize(std::min(list.size(), count));
+  return samples;
+}
+
+int64_t total_of(const Samples& samples) {
+  int64_t total = 0;
+  for (const std::vector<Sample>& list : samples) total += std::ssize(list);
+  return total;
+}
+
+Progress::Progress(const QuantizationOptions& options, std::string_view stage, int64_t total)
+    : options_(options), stage_(stage), total_(total) {
+  show();
+}
+
+void Progress::step() {
+  // A search's total is an estimate, so only `finish` reaches it.
+  if (done_ + 1 >= total_) return;
+  ++done_;
+  show();
+}
+
+void Progress::finish() {
+  done_ = total_;
+  show();
+}
+
+void Progress::show() const {
+  if (options_.progress && total_ > 0) options_.progress(stage_, done_, total_);
+}
+
+}  // namespace rushlight

@@ -1,0 +1,36 @@
+// The calls that calibrate a module, and that measure it.
+#pragma once
+
+#include "compiler/ir/module.h"
+#include "rushlight/quantization.h"
+
+namespace rushlight {
+
+/// A list for each method.
+using Samples = std::vector<std::vector<Sample>>;
+
+/// Asks `options.calibration` for each method's samples. Throws CompileError, with the sample's
+/// index, unless each fits its method and is finite.
+Samples read_calibration(const Module& module, const QuantizationOptions& options);
+
+/// The first `count` of each list.
+Samples first_of(Samples samples, size_t count);
+int64_t total_of(const Samples& samples);
+
+/// Counts the steps of one stage for QuantizationOptions::progress.
+class Progress {
+ public:
+  Progress(const QuantizationOptions& options, std::string_view stage, int64_t total);
+  void step();
+  void finish();
+
+ private:
+  void show() const;
+
+  const QuantizationOptions& options_;
+  std::string_view stage_;
+  int64_t done_ = 0;
+  int64_t total_;
+};
+
+}  // namespace rushlight

@@ -1,0 +1,52 @@
+// The ways in which a layer can be stored and run.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "rushlight/quantization.h"
+
+namespace rushlight {
+
+enum class Scheme : uint8_t {
+  kNone,
+  kFloat16,
+  kBFloat16,
+  kInt8,
+  kInt8Dynamic,
+  kInt8Weights,
+  kInt4,
+  kInt4Weights,
+};
+
+std::string_view name_of(Scheme scheme);
+
+constexpr bool is_half(Scheme scheme) {
+  return scheme == Scheme::kFloat16 || scheme == Scheme::kBFloat16;
+}
+constexpr bool is_4_bit(Scheme scheme) {
+  return scheme == Scheme::kInt4 || scheme == Scheme::kInt4Weights;
+}
+constexpr bool is_dynamic(Scheme scheme) {
+  return scheme == Scheme::kInt8Dynamic || scheme == Scheme::kInt4;
+}
+
+/// The options, checked.
+struct Settings {
+  /// Throws CompileError, naming the option that is wrong.
+  explicit Settings(const QuantizationOptions& options);
+
+  /// Whether anything at all is asked for.
+  bool is_active() const {
+    return scheme != Scheme::kNone || precision != Scheme::kNone || !overrides.empty();
+  }
+
+  Scheme scheme;
+  Scheme precision;
+  int64_t group_size;
+  bool per_channel;
+  bool clips_outliers;
+  std::vector<std::pair<std::string, Scheme>> overrides;
+};
+
+}  // namespace rushlight

@@ -1,0 +1,95 @@
+#include "compiler/quantize/trial.h"
+
+#include <random>
+
+#include "base/index.h"
+#include "compiler/error.h"
+#include "compiler/ir/rewrite.h"
+#include "compiler/lower/lower.h"
+#include "compiler/passes/pipeline.h"
+#include "compiler/plan/memory.h"
+#include "compiler/write/rush_writer.h"
+#include "compiler/write/weight_stream.h"
+#include "rushlight/host.h"
+
+namespace rushlight {
+namespace {
+
+// A larger program goes to a nameless temporary file, so that a model need not fit in the heap.
+constexpr int64_t kMaxHeapBytes = int64_t{512} << 20;
+
+SharedBytes in_temporary_file(const LoweredProgram& program) {
+  std::random_device random;
+  const std::filesystem::path path = std::filesystem::temp_directory_path() /
+                                     fmt::format("rushlight-{:08x}{:08x}.rush", random(), random());
+  write_rush_file(program, path);
+  Result<MappedFile> file = MappedFile::open(path.c_str());
+  std::filesystem::remove(path);
+  if (!file.ok()) fail("{}", file.status().message());
+  const auto mapped = std::make_shared<const MappedFile>(std::move(*file));
+  return {mapped->bytes(), mapped};
+}
+
+SharedBytes compile_alone(const Module& module, size_t index) {
+  Module alone = {{module.methods[index]}, module.states};
+  alone.methods[0].graph = run_late_passes(alone.methods[0].graph, kCpuBackend, true);
+  LoweredProgram program = lower(alone, kCpuBackend);
+  plan_memory(program.methods[0]);
+  int64_t bytes = 0;
+  for (const Weight& weight : program.weights) bytes += stored_size(weight);
+  return bytes > kMaxHeapBytes ? in_temporary_file(program) : write_rush_bytes(program);
+}
+
+Model load(const SharedBytes& image) {
+  Result<Model> model = Model::from_memory(image.bytes);
+  if (!model.ok()) fail("{}", model.status().message());
+  return std::move(*model);
+}
+
+}  // namespace
+
+Trial::Trial(const Module& module, size_t method)
+    : image_(compile_alone(module, method)), model_(load(image_)) {}
+
+std::span<const TensorView> Trial::run(const Sample& sample, size_t index) {
+  std::vector<TensorView> views;
+  Sample copies;
+  for (const SharedTensor& input : sample) {
+    const auto position = static_cast<int>(views.size());
+    views.push_back(input.view);
+    if (position >= method().input_count() || !method().input(position).is_mutated) continue;
+    views.back() = copies.emplace_back(allocate_tensor(input.view.dtype, input.view.shape())).view;
+    copy_elements(input.view, views.back());
+  }
+  if (const Status status = model_.run(views); !status.ok()) {
+    fail("calibration sample {}: {}", index, status.message());
+  }
+  return model_.outputs();
+}
+
+Module with_probes(Module module, size_t method, const Probe& probe) {
+  Method& probed = module.methods[method];
+  const Graph& old = *probed.graph;
+  const auto graph = std::make_shared<Graph>();
+  const std::vector<int> uses = count_uses(old);
+  Values copies(old.value_count());
+  for (const Value input : old.inputs()) copies[input.id()] = graph->add_input(input.type());
+  Values outputs;
+  for (const Node& node : old.nodes()) {
+    if (!is_live(node, uses)) continue;
+    Node copy = node;
+    for (Value& input : copy.inputs) input = copies[input.id()];
+    graph->set_source(node.source);
+    copy.outputs = graph->add(copy);
+    for (size_t i = 0; i < node.outputs.size(); ++i) copies[node.outputs[i].id()] = copy.outputs[i];
+    for (const Value picked : probe(node, copy)) outputs.push_back(picked);
+  }
+  for (const Value update : std::span(old.outputs()).subspan(probed.result_count())) {
+    outputs.push_back(copies[update.id()]);
+  }
+  graph->set_outputs(std::move(outputs));
+  probed.graph = graph;
+  return module;
+}
+
+}  // namespace rushlight

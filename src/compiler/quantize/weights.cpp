@@ -1,0 +1,119 @@
+#include "compiler/quantize/weights.h"
+
+#include <algorithm>
+
+#include "base/arithmetic.h"
+#include "base/half.h"
+#include "compiler/ir/nibbles.h"
+#include "compiler/ir/rows.h"
+#include "compiler/quantize/rounding.h"
+
+namespace rushlight {
+namespace {
+
+// How a weight's rows are cut into groups.
+struct Groups {
+  int64_t width;
+  int64_t size;
+
+  int64_t count() const { return ceil_div(width, size); }
+  std::span<const float> at(const void* row, int64_t group) const {
+    return {static_cast<const float*>(row) + group * size,
+            static_cast<size_t>(std::min(size, width - group * size))};
+  }
+};
+
+std::span<float> elements_of(const SharedTensor& dense) {
+  return {dense.view.as<float>(), static_cast<size_t>(dense.view.element_count())};
+}
+
+SharedTensor measure_groups(const Constant& weight, const Groups& groups,
+                            float (*measure)(std::span<const float>)) {
+  SharedTensor results =
+      allocate_tensor(DType::kF32, std::array{weight.shape()[0], groups.count()});
+  float* next = results.view.as<float>();
+  for_each_row(weight, [&](int64_t, const void* row) {
+    for (int64_t group = 0; group < groups.count(); ++group)
+      *next++ = measure(groups.at(row, group));
+  });
+  return results;
+}
+
+ConstantPtr rounded(const ConstantPtr& weight, const Groups& groups, const SharedTensor& scales,
+                    int low, int high) {
+  return map_rows(weight, DType::kI8, weight->shape(),
+                  [=](int64_t row, const void* from, void* to) {
+                    for (int64_t group = 0; group < groups.count(); ++group) {
+                      const double scale = load(scales.view, row * groups.count() + group).real();
+                      round_to_steps(groups.at(from, group), static_cast<float>(scale), low, high,
+                                     static_cast<int8_t*>(to) + group * groups.size);
+                    }
+                  });
+}
+
+QuantizedWeight to_8_bits(const ConstantPtr& weight, bool per_channel) {
+  const Groups rows = {row_width(*weight), row_width(*weight)};
+  const SharedTensor scales = measure_groups(*weight, rows, largest_magnitude);
+  const float overall = largest_magnitude(elements_of(scales));
+  for (float& scale : elements_of(scales)) scale = (per_channel ? scale : overall) / INT8_MAX;
+  return {rounded(weight, rows, scales, -INT8_MAX, INT8_MAX), stored_constant(scales), rows.size};
+}
+
+template <uint16_t (*kNarrow)(float)>
+ConstantPtr narrowed(const ConstantPtr& source, DType dtype) {
+  return map_rows(source, dtype, source->shape(),
+                  [width = row_width(*source)](int64_t, const void* from, void* to) {
+                    const auto* row = static_cast<const float*>(from);
+                    std::transform(row, row + width, static_cast<uint16_t*>(to), kNarrow);
+                  });
+}
+
+// Whether float16 keeps at least five bits of the largest scale in each row.
+bool suits_float16(const SharedTensor& scales) {
+  const auto width = static_cast<size_t>(scales.view.sizes[1]);
+  for (std::span<float> rest = elements_of(scales); !rest.empty(); rest = rest.subspan(width)) {
+    const float largest = largest_magnitude(rest.first(width));
+    if (largest != 0 && (largest < 0x1p-19F || largest >= 0x1p15F)) return false;
+  }
+  return true;
+}
+
+QuantizedWeight to_4_bits(const ConstantPtr& weight, int64_t group_size) {
+  const Groups groups = {row_width(*weight), group_size};
+  SharedTensor scales = measure_groups(*weight, groups, best_4_bit_scale);
+  if (suits_float16(scales))
+    scales = narrowed<float_to_f16>(stored_constant(scales), DType::kF16)->read();
+  return {as_nibbles(rounded(weight, groups, scales, -8, 7)), stored_constant(scales), group_size};
+}
+
+}  // namespace
+
+WeightStore::Forms& WeightStore::forms_of(const ConstantPtr& weight) {
+  const uint64_t hash = hash_of(*weight);
+  for (auto [entry, end] = forms_.equal_range(hash); entry != end; ++entry) {
+    if (same_constant(*entry->second.source, *weight)) return entry->second;
+  }
+  return forms_.emplace(hash, Forms{weight})->second;
+}
+
+const QuantizedWeight& WeightStore::quantized(const ConstantPtr& weight, Scheme scheme) {
+  Forms& forms = forms_of(weight);
+  std::optional<QuantizedWeight>& form = is_4_bit(scheme) ? forms.in_4_bits : forms.in_8_bits;
+  if (!form) {
+    form = is_4_bit(scheme) ? to_4_bits(weight, settings_.group_size)
+                            : to_8_bits(weight, settings_.per_channel);
+  }
+  return *form;
+}
+
+ConstantPtr WeightStore::halved(const ConstantPtr& weight, Scheme scheme) {
+  Forms& forms = forms_of(weight);
+  ConstantPtr& form = scheme == Scheme::kFloat16 ? forms.in_float16 : forms.in_bfloat16;
+  if (form == nullptr) {
+    form = scheme == Scheme::kFloat16 ? narrowed<float_to_f16>(weight, DType::kF16)
+                                      : narrowed<float_to_bf16>(weight, DType::kBF16);
+  }
+  return form;
+}
+
+}  // namespace rushlight

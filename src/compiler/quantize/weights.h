@@ -1,0 +1,35 @@
+// Float32 weights in fewer bits. Scales are found at once; the values are recipes.
+#pragma once
+
+#include <unordered_map>
+
+#include "compiler/ops/integer.h"
+#include "compiler/quantize/scheme.h"
+
+namespace rushlight {
+
+/// Works each weight out once, however many layers and trials ask for it.
+class WeightStore {
+ public:
+  explicit WeightStore(const Settings& settings) : settings_(settings) {}
+
+  /// The weight's elements must be finite.
+  const QuantizedWeight& quantized(const ConstantPtr& weight, Scheme scheme);
+  ConstantPtr halved(const ConstantPtr& weight, Scheme scheme);
+
+ private:
+  struct Forms {
+    ConstantPtr source;
+    std::optional<QuantizedWeight> in_8_bits;
+    std::optional<QuantizedWeight> in_4_bits;
+    ConstantPtr in_float16;
+    ConstantPtr in_bfloat16;
+  };
+
+  Forms& forms_of(const ConstantPtr& weight);
+
+  const Settings& settings_;
+  std::unordered_multimap<uint64_t, Forms> forms_;
+};
+
+}  // namespace rushlight

@@ -1,0 +1,73 @@
+// The quantizer's arithmetic, held to closed forms.
+#include <cmath>
+#include <random>
+
+#include <gtest/gtest.h>
+
+#include "compiler/quantize/observer.h"
+#include "compiler/quantize/rounding.h"
+
+namespace rushlight {
+namespace {
+
+std::vector<float> gaussian(size_t count) {
+  std::mt19937 random(1);
+  std::normal_distribution<float> normal;
+  std::vector<float> values(count);
+  for (float& value : values) value = normal(random);
+  return values;
+}
+
+std::optional<Affine> steps_of(std::initializer_list<std::vector<float>> samples, bool clips) {
+  Observer observer;
+  for (const std::vector<float>& sample : samples) observer.add(sample);
+  return observer.steps(clips);
+}
+
+TEST(Observer, MinMaxSpansTheExtremesAndZero) {
+  EXPECT_EQ(steps_of({{1, 2}, {255}}, false), (Affine{1, -128}));
+  EXPECT_EQ(steps_of({{-255, -3}}, false), (Affine{1, 127}));
+}
+
+// The best uniform 8-bit quantizer of a Gaussian has steps of 0.0308 deviations.
+TEST(Observer, TheHistogramFindsTheBestStepsForAGaussian) {
+  const Affine steps = steps_of({gaussian(2'000'000)}, true).value();
+  EXPECT_NEAR(steps.scale, 0.0308, 0.001);
+  EXPECT_NEAR(steps.zero_point, 0, 3);
+}
+
+TEST(Observer, TheOrderOfSamplesDoesNotMatter) {
+  const std::vector<float> small = gaussian(10'000);
+  const std::vector<float> large = {40, -0.001F};
+  EXPECT_EQ(steps_of({small, large}, true), steps_of({large, small}, true));
+}
+
+TEST(Observer, MasksAndInfinitiesGiveNoSteps) {
+  EXPECT_FALSE(steps_of({{1, -2}, {-10'000}}, true));
+  EXPECT_FALSE(steps_of({{1, INFINITY}}, false));
+  EXPECT_FALSE(steps_of({{NAN}, {1}}, true));
+  EXPECT_TRUE(steps_of({{300, 4'000, 60'000}}, true));
+}
+
+TEST(Observer, ExtremeMagnitudesGiveUsableSteps) {
+  for (const float value : {0.0F, 1e-44F, -3e38F, 3e38F}) {
+    const Affine steps = steps_of({{value}}, true).value();
+    EXPECT_TRUE(std::isfinite(steps.scale) && std::isfinite(1 / steps.scale)) << value;
+  }
+}
+
+TEST(Rounding, ValuesOnAGridGetItsScale) {
+  EXPECT_FLOAT_EQ(best_4_bit_scale(std::vector<float>{-4, 3.5, 0.5, -1.5, 1}), 0.5F);
+  EXPECT_FLOAT_EQ(best_4_bit_scale(std::vector<float>{4, -3.5, 0.5, -1.5, 1}), -0.5F);
+  EXPECT_EQ(best_4_bit_scale(std::vector<float>{0, 0, 0}), 0);
+}
+
+TEST(Rounding, TiesGoToEvenAndTheEndsSaturate) {
+  const std::vector<float> values = {1, 3, -5, 100, -100};
+  std::vector<int8_t> steps(values.size());
+  round_to_steps(values, 2, -8, 7, steps.data());
+  EXPECT_EQ(steps, (std::vector<int8_t>{0, 2, -2, 7, -8}));
+}
+
+}  // namespace
+}  // namespace rushlight

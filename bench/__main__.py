@@ -11,7 +11,7 @@ import sys
 from bench import chart, machine, options, tables
 from bench.artifacts import Cache
 from bench.measure import measure
-from bench.models import MODELS
+from bench.models import ROWS
 from bench.results import Entry, Results, Row
 from bench.runtimes import RUNTIMES
 
@@ -22,7 +22,7 @@ def parse_arguments() -> argparse.Namespace:
         __doc__,
         "python -m bench --models resnet50 --runtimes rushlight executorch --threads 1",
     )
-    for flag, names in (("--models", list(MODELS)), ("--runtimes", list(RUNTIMES))):
+    for flag, names in (("--models", list(ROWS)), ("--runtimes", list(RUNTIMES))):
         parser.add_argument(
             flag, nargs="+", choices=names, default=names, metavar="NAME", help=", ".join(names)
         )
@@ -48,8 +48,9 @@ def run(arguments: argparse.Namespace) -> Results:
     limits: dict[int, machine.Limits] = {}
     rows = {}
     for model in arguments.models:
-        export = cache.export(model)
-        files = {runtime: cache.compile(export, runtime) for runtime in arguments.runtimes}
+        architecture, scheme = ROWS[model]
+        export = cache.export(architecture)
+        files = {runtime: cache.compile(export, runtime, scheme) for runtime in arguments.runtimes}
         os.sync()  # Or the kernel would write those files back during the timings.
         measurements = {}
         for threads in arguments.threads:
@@ -67,7 +68,7 @@ def run(arguments: argparse.Namespace) -> Results:
             )
             for runtime, file in files.items()
         }
-        rows[model] = Row(export.flops, export.weight_bytes, entries)
+        rows[model] = Row(export.flops, export.weight_bytes, entries, scheme is not None)
     versions = {RUNTIMES[name].title: RUNTIMES[name].version() for name in arguments.runtimes}
     versions["PyTorch"] = importlib.metadata.version("torch")
     return Results(machine.describe(), versions, limits, rows)

@@ -17,6 +17,9 @@ from bench import machine
 from bench.process import call_apart, memory_bytes
 from bench.runtimes import OURS, RUNTIMES
 
+#: The inputs that are timed, and others. Both serve to calibrate.
+INPUT_FILES = ("inputs.npz", "other_inputs.npz")
+
 
 @dataclass(frozen=True)
 class Export:
@@ -31,7 +34,7 @@ class Export:
     weight_bytes: int
 
     def inputs(self) -> list[np.ndarray]:
-        return list(np.load(self.folder / "inputs.npz").values())
+        return list(np.load(self.folder / INPUT_FILES[0]).values())
 
     def outputs(self) -> tuple[np.ndarray, np.ndarray]:
         """Eager's output for inputs(), and for other inputs."""
@@ -42,6 +45,7 @@ class Export:
 @dataclass(frozen=True)
 class Compiled:
     path: Path
+    is_quantized: bool
     seconds: float
     peak_bytes: int
     #: Whether the file and its figures come from an earlier run.
@@ -62,18 +66,19 @@ class Cache:
         facts, _ = self._obtain(folder / "model.pt2", key, _export, model)
         return Export(folder, key, **facts)
 
-    def compile(self, export: Export, runtime: str) -> Compiled:
+    def compile(self, export: Export, runtime: str, scheme: str | None) -> Compiled:
         entry = RUNTIMES[runtime]
-        path = export.folder / (runtime + entry.suffix)
+        path = export.folder / f"{runtime}-{scheme or 'float32'}{entry.suffix}"
         key = None
         if runtime != OURS:
             recipe = inspect.getsource(sys.modules[entry.compiler.__module__])
+            recipe += Path(__file__).with_name("recipes.py").read_text()
             key = _digest(export.key, recipe, entry.version(), machine.processor())
-        facts, cached = self._obtain(path, key, _compile, runtime)
-        return Compiled(path, cached=cached, **facts)
+        facts, cached = self._obtain(path, key, _compile, runtime, scheme)
+        return Compiled(path, scheme is not None, cached=cached, **facts)
 
     def _obtain(
-        self, path: Path, key: str | None, make: Callable[[str, Path], dict[str, Any]], name: str
+        self, path: Path, key: str | None, make: Callable[..., dict[str, Any]], *arguments: Any
     ) -> tuple[dict[str, Any], bool]:
         """What `make` said when it wrote `path`, and whether that was in an earlier run."""
         record = path.with_name(path.name + ".json")
@@ -84,7 +89,7 @@ class Cache:
         print(f"{path.parent.name}: writing {path.name}", file=sys.stderr)
         record.unlink(missing_ok=True)
         path.unlink(missing_ok=True)
-        facts = call_apart(make, name, path)
+        facts = call_apart(make, *arguments, path)
         record.write_text(json.dumps({"key": key, "facts": facts}))
         return facts, False
 
@@ -110,7 +115,8 @@ def _export(model: str, path: Path) -> dict[str, Any]:
     workload = models.build(model)
     program = torch.export.export(workload.module, workload.inputs)
     torch.export.save(program, path)
-    np.savez(path.with_name("inputs.npz"), *(tensor.numpy() for tensor in workload.inputs))
+    for name, inputs in zip(INPUT_FILES, (workload.inputs, workload.other_inputs), strict=True):
+        np.savez(path.with_name(name), *(tensor.numpy() for tensor in inputs))
     expected, other = workload.eager_outputs()
     np.savez(path.with_name("outputs.npz"), expected=expected, other=other)
 
@@ -122,10 +128,11 @@ def _export(model: str, path: Path) -> dict[str, Any]:
     return {"flops": counter.get_total_flops(), "weight_bytes": sum(w.nbytes for w in weights)}
 
 
-def _compile(runtime: str, path: Path) -> dict[str, Any]:
+def _compile(runtime: str, scheme: str | None, path: Path) -> dict[str, Any]:
     source = path.with_name("model.pt2")
     read_through(source)
-    write = RUNTIMES[runtime].compiler(source)
+    samples = [list(np.load(path.with_name(name)).values()) for name in INPUT_FILES]
+    write = RUNTIMES[runtime].compiler(source, scheme, samples)
     start = time.perf_counter()
     write(path)
     return {"seconds": time.perf_counter() - start, "peak_bytes": memory_bytes("VmHWM")}

@@ -4,11 +4,10 @@ import contextlib
 import statistics
 import time
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
-from bench.accuracy import check_output
+from bench.accuracy import check_output, check_quantized_output
 from bench.artifacts import Compiled, Export, read_through
 from bench.process import PeakMemory, Process
 from bench.runtimes import RUNTIMES
@@ -49,7 +48,7 @@ def measure(
         processes = {runtime: stack.enter_context(Process()) for runtime in files}
         for runtime, process in processes.items():
             read_through(files[runtime].path)
-            process.call(_start, runtime, files[runtime].path, threads, export)
+            process.call(_start, runtime, files[runtime], threads, export)
         order = list(processes.values())
         for _ in range(turns):
             for process in order:
@@ -61,14 +60,15 @@ def measure(
 class _Contestant:
     """A loaded model, in the process that runs it."""
 
-    def __init__(self, runtime: str, path: Path, threads: int, export: Export) -> None:
+    def __init__(self, runtime: str, file: Compiled, threads: int, export: Export) -> None:
         self._label = f"{RUNTIMES[runtime].title} on {export.folder.name}, {threads} thread(s)"
         self._inputs, self._eager_outputs = export.inputs(), export.outputs()
         self._turn_seconds: list[float] = []
+        self._check_output = check_quantized_output if file.is_quantized else check_output
         load = RUNTIMES[runtime].loader()
         self._memory = PeakMemory()
         start = time.perf_counter()
-        self._run = load(path, threads)
+        self._run = load(file.path, threads)
         loaded = time.perf_counter()
         output = self._run(self._inputs)
         self._load_seconds, self._first_call_seconds = loaded - start, time.perf_counter() - loaded
@@ -93,7 +93,7 @@ class _Contestant:
 
     def _check(self, output: np.ndarray) -> float:
         try:
-            return check_output(output, *self._eager_outputs)
+            return self._check_output(output, *self._eager_outputs)
         except AssertionError as failure:
             raise AssertionError(f"{self._label}: {failure}") from None
 
@@ -102,8 +102,8 @@ class _Contestant:
 _contestants: list[_Contestant] = []
 
 
-def _start(runtime: str, path: Path, threads: int, export: Export) -> None:
-    _contestants.append(_Contestant(runtime, path, threads, export))
+def _start(runtime: str, file: Compiled, threads: int, export: Export) -> None:
+    _contestants.append(_Contestant(runtime, file, threads, export))
 
 
 def _take_turn() -> None:

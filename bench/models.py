@@ -92,6 +92,15 @@ MODELS: dict[str, Callable[[], Workload]] = {
 }
 
 
+#: The benchmark's rows: each a model, and a quantization scheme or None.
+ROWS: dict[str, tuple[str, str | None]] = {
+    **{name: (name, None) for name in MODELS},
+    "mobilenet_v2_int8": ("mobilenet_v2", "int8"),
+    "resnet50_int8": ("resnet50", "int8"),
+    "bert_base_int8_dynamic": ("bert_base", "int8-dynamic"),
+}
+
+
 def build(name: str) -> Workload:
     """The same weights and inputs on every call."""
     with torch.random.fork_rng(devices=[]):

@@ -1,5 +1,6 @@
 """Everything that one run found."""
 
+import math
 from dataclasses import dataclass
 
 from bench.machine import Limits
@@ -27,6 +28,7 @@ class Row:
     flops: int
     weight_bytes: int
     by_runtime: dict[str, Entry]
+    is_quantized: bool = False
 
 
 @dataclass(frozen=True)
@@ -41,4 +43,7 @@ class Results:
         return list(next(iter(self.by_model.values())).by_runtime)
 
     def floor_seconds(self, row: Row, threads: int) -> float:
+        """NaN for a quantized row, as the limit of integer arithmetic is not measured."""
+        if row.is_quantized:
+            return math.nan
         return self.limits_by_threads[threads].floor_seconds(row.flops, row.weight_bytes)

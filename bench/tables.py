@@ -80,13 +80,17 @@ def threads_label(threads: int) -> str:
 
 def _accuracy(results: Results) -> str:
     def worst(runtime: str) -> float:
-        entries = [row.by_runtime[runtime] for row in results.by_model.values()]
+        entries = [row.by_runtime[runtime] for row in rows]
         return max(run.error for entry in entries for run in entry.by_threads.values())
+
+    rows = [row for row in results.by_model.values() if not row.is_quantized]
+    if not rows:
+        return "Every result is nearer to eager's than to that for another input."
 
     errors = ", ".join(f"{RUNTIMES[name].title} {worst(name):.1e}" for name in results.runtimes)
     return (
-        f"Every result is within {TOLERANCE:.0e} of eager's, as a share of the largest output, "
-        f"and another input's output is not. Worst errors: {errors}."
+        f"Every float32 result is within {TOLERANCE:.0e} of eager's, as a share of the largest "
+        f"output, and another input's output is not. Worst errors: {errors}."
     )
 
 
@@ -106,7 +110,11 @@ def _latency(results: Results, threads: int) -> str:
         floor = results.floor_seconds(row, threads)
         runs = [entry.by_threads[threads] for entry in row.by_runtime.values()]
         cells.append(
-            [f"{figure(r.seconds * 1e3)} ±{r.spread:.0%} ({floor / r.seconds:.0%})" for r in runs]
+            [
+                f"{figure(run.seconds * 1e3)} ±{run.spread:.0%}"
+                + ("" if row.is_quantized else f" ({floor / run.seconds:.0%})")
+                for run in runs
+            ]
         )
     return _with_ratios(results, cells, lambda entry: entry.by_threads[threads].seconds)
 

@@ -23,8 +23,9 @@ class Runtime:
     #: The importable package, and the distribution, that provides it.
     package: str
     suffix: str
-    #: Takes a `.pt2` and returns the function to time, which writes the compiled file.
-    compiler: Callable[[Path], Callable[[Path], None]]
+    #: Takes a `.pt2`, a quantization scheme and calibration samples. Returns the function to time,
+    #: which writes the compiled file.
+    compiler: Callable[[Path, str | None, Sequence[Sequence[np.ndarray]]], Callable[[Path], None]]
     #: Returns the function to time, which loads a compiled file for a number of threads.
     loader: Callable[[], Callable[[Path, int], Run]]
 

@@ -1,21 +1,35 @@
 """ExecuTorch with the XNNPACK delegate, and the passes and settings that backend recommends."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 
-def compiler(source: Path) -> Callable[[Path], None]:
+def compiler(source: Path, scheme: str | None, samples: Sequence[Any]) -> Callable[[Path], None]:
     import torch
+
+    program = torch.export.load(source)
+    tensors = [tuple(map(torch.from_numpy, sample)) for sample in samples]
+    lower = lowering(scheme)
+    return lambda output: lower(program, tensors, output)
+
+
+def lowering(scheme: str | None) -> Callable[[Any, Sequence[Any], Path], None]:
+    """Returns the function that takes a program and calibration samples to a file."""
     from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
     from executorch.backends.xnnpack.utils import configs
     from executorch.exir import to_edge_transform_and_lower
 
-    program = torch.export.load(source)
+    from bench import recipes
 
-    def lower(output: Path) -> None:
+    def lower(program: Any, samples: Sequence[Any], output: Path) -> None:
+        if scheme is not None:
+            is_dynamic = scheme == "int8-dynamic"
+            needed = samples[:1] if is_dynamic else samples
+            program = recipes.with_pt2e(program, needed, is_per_channel=True, is_dynamic=is_dynamic)
         edge = to_edge_transform_and_lower(
             program,
             partitioner=[XnnpackPartitioner()],

@@ -1,15 +1,16 @@
 """ONNX Runtime's CPU provider, with every graph optimisation applied ahead of time."""
 
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 #: The first with an Attention operator, which then reaches the runtime whole. The separate
 #: `onnxruntime.transformers` optimiser finds no attention in these graphs, and gains nothing.
 OPSET = 23
 
 
-def compiler(source: Path) -> Callable[[Path], None]:
+def compiler(source: Path, scheme: str | None, samples: Sequence[Any]) -> Callable[[Path], None]:
     import onnxruntime
     import onnxscript  # noqa: F401  torch.onnx would import it while being timed.
     import torch.onnx
@@ -26,9 +27,34 @@ def compiler(source: Path) -> Callable[[Path], None]:
             torch.onnx.export(
                 program, f=plain, opset_version=OPSET, external_data=False, verbose=False
             )
+            if scheme is not None:
+                _quantize(plain, scheme, samples)
             onnxruntime.InferenceSession(plain, options, ["CPUExecutionProvider"])
 
     return convert
+
+
+def _quantize(path: str, scheme: str, samples: Sequence[Any]) -> None:
+    """In place. Unsigned activations by signed weights is the pair that it runs fastest on x86."""
+    import onnx
+    from onnxruntime import quantization
+
+    quantization.quant_pre_process(path, path, skip_symbolic_shape=True)
+    # Without VNNI its products saturate, for which its documentation advises 7-bit weights.
+    has_vnni = "vnni" in Path("/proc/cpuinfo").read_text()
+    weights = {"per_channel": True, "reduce_range": not has_vnni}
+    if scheme == "int8-dynamic":
+        quantization.quantize_dynamic(path, path, **weights)
+        return
+    names = [argument.name for argument in onnx.load(path).graph.input]
+    feeds = (dict(zip(names, sample, strict=True)) for sample in samples)
+
+    class Reader(quantization.CalibrationDataReader):
+        def get_next(self) -> Any:
+            return next(feeds, None)
+
+    unsigned = quantization.QuantType.QUInt8
+    quantization.quantize_static(path, path, Reader(), activation_type=unsigned, **weights)
 
 
 def loader() -> Callable[[Path, int], Callable]:

@@ -1,13 +1,15 @@
 """Rushlight with its default options."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 
-def compiler(source: Path) -> Callable[[Path], None]:
+def compiler(source: Path, scheme: str | None, samples: Sequence[Any]) -> Callable[[Path], None]:
     import rushlight
 
-    return lambda output: rushlight.compile(source).save(output)
+    options = {"quantize": scheme, "calibration": samples, "report": False} if scheme else {}
+    return lambda output: rushlight.compile(source, **options).save(output)
 
 
 def loader() -> Callable[[Path, int], Callable]:

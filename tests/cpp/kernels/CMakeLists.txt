@@ -13,6 +13,8 @@ rushlight_add_test(kernel_test
     recurrence_cases.cpp
     reduction_cases.cpp
   LIBRARIES rushlight_runtime)
+# Each family of cases has its own `linear`, `conv` and the like.
+set_target_properties(kernel_test PROPERTIES UNITY_BUILD OFF)
 # These two touch every element of every case.
 set_source_files_properties(harness.cpp operand.cpp PROPERTIES COMPILE_OPTIONS -O1)
 

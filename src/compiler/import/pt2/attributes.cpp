@@ -37,8 +37,10 @@ class TensorStore {
   }
 
   /// None if there is no such tensor.
-  std::optional<aten::StoredTensor> load(std::string_view name, std::span<const std::string> members) {
-    if (const auto found = raw_.find(name); found != raw_.end()) return load_raw(found->second, members);
+  std::optional<aten::StoredTensor> load(std::string_view name,
+                                         std::span<const std::string> members) {
+    if (const auto found = raw_.find(name); found != raw_.end())
+      return load_raw(found->second, members);
     const auto found = pickled_.find(name);
     if (found == pickled_.end()) return std::nullopt;
     return saved_->tensor(*found->second, members);

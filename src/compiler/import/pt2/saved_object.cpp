@@ -38,7 +38,8 @@ SavedObject::SavedObject(const SharedBytes& bytes)
   check_byte_order(zip_, folder_);
 }
 
-aten::StoredTensor SavedObject::tensor(const PickleValue& value, std::span<const std::string> members) {
+aten::StoredTensor SavedObject::tensor(const PickleValue& value,
+                                       std::span<const std::string> members) {
   if (value.kind != Kind::kObject) fail("expected a pickled tensor");
   if (members.empty()) return rebuild(value.text, value, 0);
   if (value.text == kRebuildSubclass) {

@@ -152,7 +152,7 @@ void multiply_tiles(const Tiles& shared, int64_t row, int64_t end_row, int64_t v
     for (int64_t span = 0, to_next_group = tiles.spans_per_group; span < spans; ++span) {
       Tile tile;
       const int32_t* offsets = tiles.offsets + span * tiles.offset_pitch + row;
-      tile.for_each_sum([&](auto& sum, int i, int v) RUSHLIGHT_INLINE_LAMBDA {
+      tile.for_each_sum([&](auto& sum, int i, [[maybe_unused]] int v) RUSHLIGHT_INLINE_LAMBDA {
         sum = Dots::start(Dots::kHasOffsets ? splat_word(offsets + i) : Ints{});
         if constexpr (Dots::kIsPaired)
           sum += load_ints(tiles.column_offsets + (vector + v) * kLanes);

@@ -97,7 +97,7 @@ class StemRows final : public RowSource<T> {
 
  private:
   // A copied pixel fills whole lanes of the weight, whose zeros cancel any spare channels.
-  static constexpr int kLaneDepth = sizeof(float) / sizeof(T);
+  static constexpr int kLaneDepth = sizeof(int32_t) / sizeof(T);
 
   // The compiler turns this into shuffles.
   template <int kChannels>

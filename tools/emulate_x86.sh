@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Runs a program on an emulated Tiger Lake CPU, which has AVX-512 and VNNI, and passes on its output
 # and exit status. qemu has neither, so this boots Debian's Linux kernel in Bochs. The machine holds
-# only the program and its libraries, and has no network. Expect a hundredth of native speed.
+# only the program and its libraries, and has no network. A second of work takes minutes.
 #
 #   tools/setup.sh bochs
 #   tools/emulate_x86.sh build/dev/bin/kernel_test --gtest_filter='*/linear'

@@ -118,9 +118,9 @@ Problem narrow(Problem problem, DType dtype, int64_t nibble_group = 0) {
   if (dtype != DType::kI8) return problem;
   problem.kernel = cpu_kernel::kDequantizingLinear;
   problem.integers = {nibble_group > 0 ? nibble_group : weight.sizes[1]};
-  const Shape groups = {weight.sizes[0], weight.sizes[1] / problem.integers[0]};
-  problem.tensors.insert(problem.tensors.end() - 1,
-                         panel_view(nullptr, nibble_group > 0 ? DType::kF16 : DType::kF32, groups));
+  TensorView scales = panels({weight.sizes[0], weight.sizes[1] / problem.integers[0]});
+  if (nibble_group > 0) scales.dtype = DType::kF16;
+  problem.tensors.insert(problem.tensors.end() - 1, scales);
   return problem;
 }
 
@@ -296,6 +296,10 @@ void measure(benchmark::State& state, std::string_view isa, int threads, const P
   for (TensorView& tensor : tensors) {
     const int64_t count = floats_in(tensor) * (&tensor == &tensors[1] ? copies : 1);
     tensor.data = filled(memory.emplace_back(heap_allocator()), count);
+    // The halves of those floats would be mostly zeros, which Winograd's method declines.
+    for (int64_t i = 0; size_of(tensor.dtype) == 2 && i < 2 * count; ++i) {
+      tensor.as<uint16_t>()[i] = 0x3000 + i % 251;
+    }
     bytes += 4 * floats_in(tensor);
   }
 

@@ -24,7 +24,9 @@ struct Range {
 
 Affine steps_for(const float* x, int64_t count) {
   constexpr int kChains = 4;
-  Range chains[kChains] = {};
+  Range chains[kChains];
+  RUSHLIGHT_UNROLL
+  for (Range& chain : chains) chain = {zeros(), zeros(), zeros()};
   int64_t i = 0;
   for (; i + kChains * kLanes <= count; i += kChains * kLanes) {
     RUSHLIGHT_UNROLL

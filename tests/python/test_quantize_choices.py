@@ -42,6 +42,16 @@ def test_an_override_alone_quantizes_only_its_layers():
     assert (kernels(program).count("integer_linear"), kernels(program).count("linear")) == (1, 5)
 
 
+@pytest.mark.parametrize(
+    ("overrides", "first"), [({}, "fp32"), ({"op:conv": "int8-dynamic"}, "int8-dynamic")]
+)
+def test_dynamic_int8_spares_the_first_convolutions_unless_told(overrides, first):
+    module = nn.Sequential(nn.Conv2d(3, 8, 1), nn.Conv2d(8, 64, 3), nn.Conv2d(64, 2, 1))
+    options = {"quantize": "int8-dynamic", "overrides": overrides}
+    program = rushlight.compile(module, (torch.randn(1, 3, 5, 5),), **options)
+    assert schemes_of(program) == {"0": first, "1": "int8-dynamic", "2": "int8-dynamic"}
+
+
 def test_an_op_between_layers_can_stay_in_floats():
     each = subject(Network)
     options = {"quantize": "int8", "calibration": each.calibration}

@@ -6,7 +6,6 @@ import re
 import pytest
 import torch
 from torch import nn
-from torch.nn import functional as F
 
 import rushlight
 from harness.modules import Function
@@ -82,17 +81,15 @@ def test_integer_results_are_the_same_on_every_instruction_set():
         assert torch.equal(outputs(program.load(isa=isa), each.test), expected)
 
 
-def rounded_weight(weight):
-    scale = weight.abs().amax(1, keepdim=True) / 127
-    return (weight / scale).round() * scale
-
-
-def test_int8_weights_are_rounded_for_each_channel():
-    layer, x = nn.Linear(45, 19), torch.randn(3, 45)
+def test_int8_weights_are_rounded_for_each_channel_with_errors_that_cancel():
+    layer, identity = nn.Linear(200, 19, bias=False), torch.eye(200)
     layer.weight.data *= torch.logspace(-3, 3, 19)[:, None]
-    model = rushlight.compile(layer, (x,), quantize="int8-weights").load()
-    expected = F.linear(x, rounded_weight(layer.weight), layer.bias)
-    torch.testing.assert_close(model(x), expected, rtol=1e-4, atol=1e-6)
+    stored = rushlight.compile(layer, (identity,), quantize="int8-weights").load()(identity).T
+    step = layer.weight.abs().amax(1, keepdim=True) / 127
+    torch.testing.assert_close(stored / step, (stored / step).round(), rtol=0, atol=1e-3)
+    errors = (stored - layer.weight) / step
+    assert errors.abs().max() < 0.65
+    assert errors.sum(1).abs().max() < 0.51
 
 
 def test_dynamic_activations_have_a_scale_for_each_row():

@@ -79,9 +79,20 @@ Layers find_layers(const Module& module, const Settings& settings) {
   Layers layers;
   for (size_t i = 0; i < module.methods.size(); ++i)
     add_layers(*module.methods[i].graph, i, false, layers);
+  // A network's first convolutions have the fewest weights to save and the largest images to range,
+  // and their noise passes through all the rest.
+  int64_t spare_bytes = 0;
+  for (const Layer& layer : layers) spare_bytes += weight_of(*layer.node)->byte_count();
+  spare_bytes /= 100;
   for (Layer& layer : layers) {
     const std::optional<Scheme> chosen = override_for(settings, *layer.node);
-    assign(layer, chosen.value_or(settings.scheme), chosen == kNone ? kNone : settings.precision);
+    spare_bytes -= weight_of(*layer.node)->byte_count();
+    if (!chosen && settings.scheme == kInt8Dynamic && layer.node->is(kConv) && spare_bytes >= 0) {
+      assign(layer, kNone, settings.precision);
+      layer.note = "in the first 1% of weights";
+    } else {
+      assign(layer, chosen.value_or(settings.scheme), chosen == kNone ? kNone : settings.precision);
+    }
   }
   return layers;
 }

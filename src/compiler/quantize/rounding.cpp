@@ -6,6 +6,8 @@
 #include <bit>
 #include <cmath>
 #include <cstring>
+#include <numeric>
+#include <vector>
 
 namespace rushlight {
 namespace {
@@ -35,6 +37,26 @@ Floats nearest_within(Floats x, float low, float high) {
   x = x > floor ? x : floor;
   return ((x < ceiling ? x : ceiling) + kRounder) - kRounder;
 }
+
+float reciprocal_of(float scale) { return std::abs(scale) < kSmallestScale / 16 ? 0 : 1 / scale; }
+
+// What is left of some weights after rounding, in steps.
+struct Residues {
+  std::span<float> errors;
+  int8_t* steps;
+
+  Residues part(size_t start, size_t count) const { return {errors.subspan(start, count), steps + start}; }
+  float sum() const { return std::reduce(errors.begin(), errors.end()); }
+
+  // Moves the one that is nearest to its next step in `direction`, which is 1 or -1.
+  void move_one(int direction) const {
+    const auto at = (direction > 0 ? std::ranges::max_element(errors) : std::ranges::min_element(errors)) -
+                    errors.begin();
+    if (steps[at] == direction * INT8_MAX) return;
+    steps[at] = static_cast<int8_t>(steps[at] + direction);
+    errors[at] -= static_cast<float>(direction);
+  }
+};
 
 }  // namespace
 
@@ -86,7 +108,7 @@ float best_4_bit_scale(std::span<const float> values) {
 }
 
 void round_to_steps(std::span<const float> values, float scale, int low, int high, int8_t* steps) {
-  const float reciprocal = std::abs(scale) < kSmallestScale / 16 ? 0 : 1 / scale;
+  const float reciprocal = reciprocal_of(scale);
   for (size_t i = 0; i < values.size(); i += kLanes) {
     const Floats nearest = nearest_within(load_at(values, i) * reciprocal, static_cast<float>(low),
                                           static_cast<float>(high));
@@ -95,6 +117,33 @@ void round_to_steps(std::span<const float> values, float scale, int low, int hig
       steps[i + lane] = static_cast<int8_t>(whole[lane]);
     }
   }
+}
+
+void balance_errors(std::span<const float> values, float scale, int64_t taps, int8_t* steps) {
+  const float reciprocal = reciprocal_of(scale);
+  std::vector<float> errors(values.size());
+  for (size_t i = 0; i < values.size(); ++i) errors[i] = values[i] * reciprocal - steps[i];
+  const Residues all = {errors, steps};
+  const auto length = static_cast<size_t>(taps);
+  for (size_t start = 0; length > 1 && start < errors.size(); start += length) {
+    const Residues run = all.part(start, length);
+    const float sum = run.sum();
+    for (float rest = std::abs(sum); rest > 0.5F; rest -= 1) run.move_one(sum > 0 ? 1 : -1);
+  }
+
+  const float total = all.sum();
+  const int direction = total > 0 ? 1 : -1;
+  const auto count = static_cast<size_t>(std::lround(std::abs(total)));
+  // The runs' sums spread evenly up to a half, so about three times enough lie above this.
+  const float cutoff = 0.5F - static_cast<float>((3 * count + 4) * length) / static_cast<float>(errors.size());
+  std::vector<std::pair<float, size_t>> leaning;
+  for (size_t start = 0; start < errors.size(); start += length) {
+    const float lean = (length == 1 ? errors[start] : all.part(start, length).sum()) * direction;
+    if (lean > std::max(cutoff, 0.0F)) leaning.emplace_back(-lean, start);
+  }
+  std::ranges::sort(leaning);
+  leaning.resize(std::min(leaning.size(), count));
+  for (const auto& [lean, start] : leaning) all.part(start, length).move_one(direction);
 }
 
 }  // namespace rushlight

@@ -39,24 +39,18 @@ SharedTensor measure_groups(const Constant& weight, const Groups& groups,
   return results;
 }
 
-ConstantPtr rounded(const ConstantPtr& weight, const Groups& groups, const SharedTensor& scales,
-                    int low, int high) {
-  return map_rows(weight, DType::kI8, weight->shape(),
-                  [=](int64_t row, const void* from, void* to) {
-                    for (int64_t group = 0; group < groups.count(); ++group) {
-                      const double scale = load(scales.view, row * groups.count() + group).real();
-                      round_to_steps(groups.at(from, group), static_cast<float>(scale), low, high,
-                                     static_cast<int8_t*>(to) + group * groups.size);
-                    }
-                  });
-}
-
 QuantizedWeight to_8_bits(const ConstantPtr& weight, bool per_channel) {
   const Groups rows = {row_width(*weight), row_width(*weight)};
   const SharedTensor scales = measure_groups(*weight, rows, largest_magnitude);
   const float overall = largest_magnitude(elements_of(scales));
   for (float& scale : elements_of(scales)) scale = (per_channel ? scale : overall) / INT8_MAX;
-  return {rounded(weight, rows, scales, -INT8_MAX, INT8_MAX), stored_constant(scales), rows.size};
+  const int64_t taps = rows.width / weight->shape()[1];
+  const auto round_row = [=](int64_t row, const void* from, void* to) {
+    const float scale = scales.view.as<float>()[row];
+    round_to_steps(rows.at(from, 0), scale, -INT8_MAX, INT8_MAX, static_cast<int8_t*>(to));
+    balance_errors(rows.at(from, 0), scale, taps, static_cast<int8_t*>(to));
+  };
+  return {map_rows(weight, DType::kI8, weight->shape(), round_row), stored_constant(scales), rows.size};
 }
 
 template <uint16_t (*kNarrow)(float)>
@@ -83,7 +77,14 @@ QuantizedWeight to_4_bits(const ConstantPtr& weight, int64_t group_size) {
   SharedTensor scales = measure_groups(*weight, groups, best_4_bit_scale);
   if (suits_float16(scales))
     scales = narrowed<float_to_f16>(stored_constant(scales), DType::kF16)->read();
-  return {as_nibbles(rounded(weight, groups, scales, -8, 7)), stored_constant(scales), group_size};
+  const auto round_row = [=](int64_t row, const void* from, void* to) {
+    for (int64_t group = 0; group < groups.count(); ++group) {
+      const double scale = load(scales.view, row * groups.count() + group).real();
+      round_to_steps(groups.at(from, group), static_cast<float>(scale), -8, 7,
+                     static_cast<int8_t*>(to) + group * groups.size);
+    }
+  };
+  return {as_nibbles(map_rows(weight, DType::kI8, weight->shape(), round_row)), stored_constant(scales), group_size};
 }
 
 }  // namespace

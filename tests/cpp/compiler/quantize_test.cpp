@@ -69,5 +69,13 @@ TEST(Rounding, TiesGoToEvenAndTheEndsSaturate) {
   EXPECT_EQ(steps, (std::vector<int8_t>{0, 2, -2, 7, -8}));
 }
 
+TEST(Rounding, ErrorsCancelInEachRunAndInTheWhole) {
+  const std::vector<float> values = {1.4F, 2.45F, 3.3F, 0.1F, 0.3F, 0, 127, 5.2F, 6.15F};
+  std::vector<int8_t> steps(values.size());
+  round_to_steps(values, 1, -127, 127, steps.data());
+  balance_errors(values, 1, 3, steps.data());
+  EXPECT_EQ(steps, (std::vector<int8_t>{1, 3, 3, 0, 1, 0, 127, 5, 6}));
+}
+
 }  // namespace
 }  // namespace rushlight

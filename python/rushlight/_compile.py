@@ -81,10 +81,12 @@ def compile(
     options = _native.Options(
         backend, bool(fallback), bool(optimize), bool(share_state), quantization
     )
-    samples = None if calibration is None else _quantization.Calibration(calibration, methods)
     measures = bool(quantize or precision or overrides) and (report or min_snr is not None)
 
     with tempfile.TemporaryDirectory(prefix="rushlight-") as folder:
+        samples = None
+        if calibration is not None:
+            samples = _quantization.Calibration(calibration, methods, folder)
         archives = []
         exports = []
         for index, (name, item) in enumerate(methods.items()):

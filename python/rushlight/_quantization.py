@@ -5,9 +5,12 @@ from __future__ import annotations
 import json
 import os
 import sys
+import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from numbers import Integral, Real
 from typing import Any
+
+import numpy as np
 
 from rushlight import _native, _tensors
 from rushlight._arguments import Signature
@@ -53,19 +56,40 @@ def show_progress(stage: str, done: int, total: int) -> None:
         print(f"\r{bar}", end="" if done < total else "\n", file=sys.stderr, flush=True)
 
 
+def _is_array(value: object) -> bool:
+    torch = sys.modules.get("torch")
+    return isinstance(value, np.ndarray) or (torch is not None and isinstance(value, torch.Tensor))
+
+
+def _to_numpy(array: Any) -> Any:
+    if isinstance(array, np.ndarray):
+        return array
+    return (array.float() if str(array.dtype) == "torch.bfloat16" else array).numpy(force=True)
+
+
 class Calibration:
     """Gives the compiler each method's samples."""
 
-    def __init__(self, data: Any, methods: Iterable[str]) -> None:
+    def __init__(self, data: Any, methods: Iterable[str], folder: str) -> None:
         """An empty name among `methods` stands for an archive whose methods are not yet known."""
         self._data = data
+        self._folder = folder
         names = list(methods)
-        if isinstance(data, Mapping) and "" not in names and (unknown := data.keys() - names):
+        self._is_by_method = isinstance(data, Mapping) and (
+            data.keys() <= set(names) or not all(map(_is_array, data.values()))
+        )
+        if self._is_by_method and "" not in names and (unknown := data.keys() - names):
             found = describe(unknown.pop())
             raise Error(f"calibration: expected a method, one of {names}, found {found}")
 
     def __call__(self, method: str, signature: _native.Signature) -> str | Iterator[list[Any]]:
-        data = self._data.get(method, ()) if isinstance(self._data, Mapping) else self._data
+        data = self._data.get(method, ()) if self._is_by_method else self._data
+        if _is_array(data) or isinstance(data, Mapping):  # Cut into samples as a file's arrays are.
+            arrays = data if isinstance(data, Mapping) else {"0": data}
+            # A new file each time, as earlier ones are still mapped.
+            path = os.path.join(tempfile.mkdtemp(dir=self._folder), "calibration.npz")
+            np.savez(path, **{str(key): _to_numpy(value) for key, value in arrays.items()})
+            return path
         if isinstance(data, str | bytes | os.PathLike):
             return checked_path(data)
         try:

@@ -28,6 +28,8 @@ class Stack {
       const bool is_cut = prefers_cutting || view.sizes[0] > batch.max;
       if (is_cut && batch.example > 0 && view.sizes[0] % batch.example == 0) {
         count_ = view.sizes[0] / batch.example;
+      } else if (view.sizes[0] > batch.max && batch.min <= 1) {
+        count_ = view.sizes[0];
       }
     }
   }

@@ -53,6 +53,8 @@ def in_one_buffer(samples):
         lambda samples: [{"input": x} for (x,) in samples],
         lambda samples: {"forward": reversed(samples)},
         in_one_buffer,
+        lambda samples: torch.cat([x for (x,) in samples]),
+        lambda samples: {"input": np.stack([x for (x,) in samples])},
     ],
 )
 def test_any_iterable_gives_the_same_file(arrange, tmp_path):

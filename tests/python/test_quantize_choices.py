@@ -8,6 +8,7 @@ import torch
 from torch import nn
 
 import rushlight
+from harness.case import Call
 from harness.quantized import Language, Network, Subject, kernels, snr, subject
 
 
@@ -131,6 +132,13 @@ def test_without_calibration_the_report_uses_the_example():
     )
     assert rushlight.compile(layer, (x,), quantize="int4", report=False).report.outputs == ()
     assert rushlight.compile(layer, (x,)).report is None
+
+
+def test_a_mask_in_the_output_is_not_signal():
+    layer, x = nn.Linear(32, 8), torch.randn(40, 32)
+    masked = Call(layer, lambda inner, x: inner(x) - 10000.0 * (torch.arange(8) < 2))
+    plain, found = (rushlight.compile(m, (x,), quantize="int4").report for m in (layer, masked))
+    assert found.outputs[0].snr == pytest.approx(plain.outputs[0].snr, abs=3)
 
 
 def test_an_invalid_example_only_leaves_the_report_empty():

@@ -8,6 +8,7 @@ import torch
 from torch import nn
 
 import rushlight
+from harness.case import Call
 from harness.modules import Function
 from harness.quantized import (
     SCHEMES,
@@ -236,6 +237,47 @@ def test_other_convolutions(layer, shape, scheme):
     program = compiled(each, scheme)
     assert each.snr(program.load()) > LEAST_SNR["int8"]
     assert scheme != "int8" or not {"conv2d", "stem_conv2d"} & set(kernels(program))
+
+
+def test_state_that_another_method_writes_sets_no_range():
+    class Memory(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.layer = nn.Linear(16, 16)
+            self.register_buffer("kept", torch.zeros(4, 16))
+
+    memory, x = Memory(), torch.randn(4, 16)
+    methods = {
+        "write": (Call(memory, lambda m, x: m.kept.copy_(x).sum()), (x,)),
+        "read": (Call(memory, lambda m, x: m.layer(m.kept + 0.01 * x)), (x,)),
+    }
+    options = {"quantize": "int8", "calibration": [(x,)], "share_state": True}
+    model = rushlight.compile(methods, **options).load()
+    model.method("write")(x)
+    assert snr(model.method("read")(x), memory.layer(1.01 * x)) > LEAST_SNR["int8"]
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
+def test_a_half_width_models_tied_table_is_quantized_and_stored_once(dtype):
+    module = nn.Sequential(nn.Embedding(500, 256), nn.Linear(256, 500, bias=False))
+    module[1].weight = module[0].weight
+    ids = torch.tensor([[3, 499, 0]])
+    program = rushlight.compile(module.to(dtype), (ids,), quantize="int4")
+    assert program.inspect()["weight_bytes"] < 0.16 * 4 * 500 * 256
+    assert snr(program.load()(ids).float(), module(ids).float()) > LEAST_SNR["int4"]
+
+
+def test_an_activation_that_must_read_floats_still_gives_int8():
+    convs = nn.ModuleList(nn.Conv2d(8, 8, 1) for _ in range(3))
+
+    def residual(layers, x):
+        y = nn.functional.leaky_relu(layers[0](x))
+        return layers[2](layers[1](y) + y)
+
+    each = Subject(Call(convs, residual), lambda: (torch.randn(1, 8, 6, 6),))
+    program = compiled(each, "int8")
+    assert kernels(program).count("quantize") == 1
+    assert each.snr(program.load()) > LEAST_SNR["int8"]
 
 
 def test_a_model_without_weights_is_unchanged():

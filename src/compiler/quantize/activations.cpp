@@ -45,11 +45,11 @@ class Analysis {
       if (needs_calibration(layer)) layers_.insert(layer.node);
     }
     for (const Node& node : graph.nodes()) {
-      if (works_on_int8(node) &&
-          override_for(settings, node).value_or(settings.scheme) == Scheme::kInt8) {
-        between_layers_.insert(&node);
-      }
-      look_back(node);
+      const bool is_asked = override_for(settings, node).value_or(settings.scheme) == Scheme::kInt8;
+      if (is_asked && works_on_int8(node)) between_layers_.insert(&node);
+      // Any map can end in int8, even if it must read floats.
+      if (between_layers_.contains(&node) || (is_asked && node.is(kMap))) look_back(node);
+      if (layers_.contains(&node)) facts_[node.outputs[0].id()].follows_a_layer = true;
     }
     for (const Value output : graph.outputs()) facts_[output.id()].is_needed_in_floats = true;
     for (const Node& node : std::views::reverse(graph.nodes())) {
@@ -61,7 +61,7 @@ class Analysis {
     Values chosen;
     std::vector<bool> is_on_steps(facts_.size());
     for (const Node& node : graph_.nodes()) {
-      if (node.outputs.size() != 1) continue;
+      if (node.outputs.size() != 1 || node.outputs[0].dtype() != DType::kF32) continue;
       const Value x = node.outputs[0];
       const Facts& facts = facts_[x.id()];
       if (only_selects(node) && is_on_steps[node.inputs[0].id()]) {
@@ -84,8 +84,6 @@ class Analysis {
   };
 
   void look_back(const Node& node) {
-    if (layers_.contains(&node)) facts_[node.outputs[0].id()].follows_a_layer = true;
-    if (!between_layers_.contains(&node)) return;
     Value latest;
     for (const Value input : node.inputs) {
       Facts& facts = facts_[input.id()];

@@ -4,14 +4,15 @@
 
 #include "compiler/ir/rewrite.h"
 #include "compiler/ir/rows.h"
+#include "compiler/ops/elementwise.h"
 #include "compiler/ops/epilogue.h"
 #include "compiler/ops/indexing.h"
 #include "compiler/ops/integer.h"
 #include "compiler/ops/matrix.h"
 #include "compiler/ops/spatial.h"
-#include "compiler/ops/views.h"
 #include "compiler/quantize/choice.h"
 #include "compiler/quantize/rounding.h"
+#include "compiler/quantize/weights.h"
 #include "format/cpu_kernels.h"
 
 namespace rushlight {
@@ -26,23 +27,46 @@ bool is_layer(const Node& node) {
   if (!is_table && !node.is(kLinear) && !(node.is(kConv) && node.inputs[0].rank() == 4))
     return false;
   const ConstantPtr weight = weight_of(node);
-  return weight != nullptr && weight->dtype() == DType::kF32 && weight->byte_count() > 0;
+  return weight != nullptr && compute_dtype(weight->dtype()) == DType::kF32 &&
+         weight->byte_count() > 0;
 }
 
-void add_layers(const Graph& graph, size_t method, bool is_nested, Layers& layers) {
+// `is_shared` marks, by id, the values that depend on another method's calls.
+void add_layers(const Graph& graph, size_t method, std::vector<bool> is_shared,
+                std::string_view hidden_by, Layers& layers) {
   const std::vector<int> uses = count_uses(graph);
+  is_shared.resize(graph.value_count());
   for (const Node& node : graph.nodes()) {
     if (!is_live(node, uses)) continue;
-    if (is_layer(node)) layers.push_back({&node, method, is_nested});
-    for (const GraphPtr& region : node.regions) add_layers(*region, method, true, layers);
+    const bool reads_shared =
+        std::ranges::any_of(node.inputs, [&](Value x) -> bool { return is_shared[x.id()]; });
+    for (const Value result : node.outputs) is_shared[result.id()] = reads_shared;
+    if (is_layer(node))
+      layers.push_back({&node, method, reads_shared ? "reads shared state" : hidden_by});
+    for (const GraphPtr& region : node.regions) {
+      add_layers(*region, method, {}, "in a branch or loop", layers);
+    }
   }
+}
+
+// Each method is calibrated alone, so it would see such a state without the others' writes.
+std::vector<bool> shared_states(const Module& module, const Method& method) {
+  std::vector<bool> is_shared(method.graph->value_count());
+  for (size_t i = 0; i < method.states.size(); ++i) {
+    const auto has_it = [&](const Method& other) {
+      return std::ranges::count(other.states, method.states[i]) > 0;
+    };
+    is_shared[method.graph->inputs()[method.input_names.size() + i].id()] =
+        std::ranges::count_if(module.methods, has_it) > 1;
+  }
+  return is_shared;
 }
 
 // kNone if there is nothing near.
 Scheme nearest_form(const Layer& layer, Scheme wanted) {
   const Node& node = *layer.node;
-  if (wanted == kInt8 && layer.is_nested) wanted = kInt8Dynamic;
   if (node.is(kTake)) return wanted;
+  if (wanted == kInt8 && !layer.hidden_by.empty()) wanted = kInt8Dynamic;
   if (node.is(kLinear)) {
     if (has_integer_form(node) || wanted < kInt8) return wanted;
     return is_4_bit(wanted) ? kInt4Weights : kInt8Weights;
@@ -77,8 +101,10 @@ std::optional<Affine> Ranges::of(Value x) const {
 
 Layers find_layers(const Module& module, const Settings& settings) {
   Layers layers;
-  for (size_t i = 0; i < module.methods.size(); ++i)
-    add_layers(*module.methods[i].graph, i, false, layers);
+  for (size_t i = 0; i < module.methods.size(); ++i) {
+    const Method& method = module.methods[i];
+    add_layers(*method.graph, i, shared_states(module, method), "", layers);
+  }
   // A network's first convolutions have the fewest weights to save and the largest images to range,
   // and their noise passes through all the rest.
   int64_t spare_bytes = 0;
@@ -105,11 +131,11 @@ void assign(Layer& layer, Scheme wanted, Scheme precision) {
   layer.scheme = nearest_form(layer, wanted);
   if (layer.scheme == kNone) layer.scheme = nearest_form(layer, precision);
   if (wanted != kNone && layer.scheme != wanted) {
-    layer.note = wanted == kInt8 && layer.is_nested
-                     ? "in a branch or loop"
-                     : "no " + std::string(name_of(wanted)) + " form";
+    const bool is_hidden = wanted == kInt8 && !layer.hidden_by.empty();
+    layer.note =
+        is_hidden ? std::string(layer.hidden_by) : "no " + std::string(name_of(wanted)) + " form";
   }
-  if (layer.scheme != kNone && !fits(*weight_of(*layer.node), layer.scheme)) {
+  if (layer.scheme != kNone && !fits(*in_float32(weight_of(*layer.node)), layer.scheme)) {
     layer.scheme = kNone;
     layer.note = "weights out of range";
   }

@@ -9,12 +9,13 @@
 
 namespace rushlight {
 
-/// A `linear`, a `conv` or a `take` from an embedding table, whose weight is a float32 constant.
+/// A `linear`, a `conv` or a `take` from an embedding table, whose weight is a float32 constant, or
+/// for a table a half-width one.
 struct Layer {
   const Node* node = nullptr;
   size_t method = 0;
-  /// Whether it lies in a branch or a loop, where its values cannot be observed.
-  bool is_nested = false;
+  /// Why calibration cannot see its real inputs, or empty.
+  std::string_view hidden_by;
   Scheme scheme = Scheme::kNone;
   /// For the report: why that is not the scheme that was asked for.
   std::string note;

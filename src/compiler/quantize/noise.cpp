@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/index.h"
+#include "compiler/quantize/observer.h"
 #include "compiler/quantize/trial.h"
 
 namespace rushlight {
@@ -21,22 +22,32 @@ class NoiseMeter {
     for (int64_t i = 0, count = exact.element_count(); i < count; ++i) {
       const double wanted = is_float32 ? exact.as<float>()[i] : load(exact, i).real();
       const double actual = is_float32 ? found.as<float>()[i] : load(found, i).real();
-      // What a mask put there is not signal.
-      if (!(std::abs(wanted) < kMask) && (actual == wanted || std::isnan(wanted))) continue;
-      signal_ += wanted * wanted;
+      if (std::isnan(wanted) || (std::isinf(wanted) && actual == wanted)) continue;
+      const double size = std::abs(wanted);
+      if (size < kSmallestMask) {
+        signal_ += wanted * wanted;
+        largest_ = std::max(largest_, size);
+      } else {
+        huge_signal_ += wanted * wanted;
+        smallest_huge_ = std::min(smallest_huge_, size);
+      }
       noise_ += (actual - wanted) * (actual - wanted);
     }
   }
 
   double decibels() const {
     if (noise_ == 0) return INFINITY;
-    return std::isfinite(noise_) ? 10 * std::log10(signal_ / noise_) : -INFINITY;
+    // What a mask put there is not signal.
+    const bool is_masked = largest_ > 0 && smallest_huge_ > kGapBelowMask * largest_;
+    const double signal = signal_ + (is_masked ? 0 : huge_signal_);
+    return std::isfinite(noise_) ? 10 * std::log10(signal / noise_) : -INFINITY;
   }
 
  private:
-  static constexpr double kMask = 1e4;
-
   double signal_ = 0;
+  double largest_ = 0;
+  double huge_signal_ = 0;
+  double smallest_huge_ = INFINITY;
   double noise_ = 0;
 };
 

@@ -37,17 +37,15 @@ void Observer::widen_to(float magnitude) {
   }
 }
 
-// Masks are -10000 or beyond. Steps that reached so far would round all that lies below such a gap
-// to zero.
+// Steps that reached a mask would round all else to zero.
 bool Observer::holds_a_mask() const {
-  constexpr int kSmallestMaskExponent = 127 + 13;
-  constexpr int kGap = 6;
-  int above = 0;
+  double above = 0;
   for (int exponent = 255; exponent > 0; --exponent) {
     if (!has_exponent_[exponent]) continue;
-    if (above - exponent > kGap) return true;
-    if (exponent < kSmallestMaskExponent) return false;
-    above = exponent;
+    const double size = std::ldexp(1.0, exponent - 127);
+    if (above > kGapBelowMask * size) return true;
+    if (size < kSmallestMask) return false;
+    above = size;
   }
   return false;
 }

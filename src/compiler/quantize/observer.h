@@ -11,6 +11,11 @@
 
 namespace rushlight {
 
+/// Masks are -10000 or beyond. Values are taken for one if they reach this magnitude, and are so
+/// many times all the others.
+inline constexpr double kSmallestMask = 8192;
+inline constexpr double kGapBelowMask = 64;
+
 class Observer {
  public:
   void add(std::span<const float> values);

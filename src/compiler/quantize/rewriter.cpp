@@ -30,14 +30,16 @@ Value LayerRewriter::add_quantized(const Layer& layer, const Node& copy,
     Node narrow = copy;
     narrow.inputs[copy.is(kTake) ? 0 : kWeight] =
         constant(x.graph(), weights_.halved(weight, layer.scheme));
-    return widened(x.graph().add(std::move(narrow)).front());
+    return cast(x.graph().add(std::move(narrow)).front(), x.dtype());
   }
   const QuantizedWeight& integers = weights_.quantized(weight, layer.scheme);
   if (needs_calibration(layer)) {
     if (!steps) steps = ranges_.of(layer.node->inputs[0]);
     return integer_layer(copy, quantize(x, steps.value()), integers);
   }
-  if (copy.is(kTake) || !is_dynamic(layer.scheme)) return dequantizing_layer(copy, integers);
+  if (copy.is(kTake) || !is_dynamic(layer.scheme)) {
+    return cast(dequantizing_layer(copy, integers), x.dtype());
+  }
   return integer_layer(copy, copy.is(kConv) ? quantize_images(x) : quantize_rows(x), integers);
 }
 

@@ -50,7 +50,8 @@ QuantizedWeight to_8_bits(const ConstantPtr& weight, bool per_channel) {
     round_to_steps(rows.at(from, 0), scale, -INT8_MAX, INT8_MAX, static_cast<int8_t*>(to));
     balance_errors(rows.at(from, 0), scale, taps, static_cast<int8_t*>(to));
   };
-  return {map_rows(weight, DType::kI8, weight->shape(), round_row), stored_constant(scales), rows.size};
+  return {map_rows(weight, DType::kI8, weight->shape(), round_row), stored_constant(scales),
+          rows.size};
 }
 
 template <uint16_t (*kNarrow)(float)>
@@ -84,10 +85,21 @@ QuantizedWeight to_4_bits(const ConstantPtr& weight, int64_t group_size) {
                      static_cast<int8_t*>(to) + group * groups.size);
     }
   };
-  return {as_nibbles(map_rows(weight, DType::kI8, weight->shape(), round_row)), stored_constant(scales), group_size};
+  return {as_nibbles(map_rows(weight, DType::kI8, weight->shape(), round_row)),
+          stored_constant(scales), group_size};
 }
 
 }  // namespace
+
+ConstantPtr in_float32(const ConstantPtr& weight) {
+  if (weight->dtype() == DType::kF32) return weight;
+  const auto widen = weight->dtype() == DType::kF16 ? f16_to_float : bf16_to_float;
+  return map_rows(weight, DType::kF32, weight->shape(),
+                  [widen, width = row_width(*weight)](int64_t, const void* from, void* to) {
+                    const auto* row = static_cast<const uint16_t*>(from);
+                    std::transform(row, row + width, static_cast<float*>(to), widen);
+                  });
+}
 
 WeightStore::Forms& WeightStore::forms_of(const ConstantPtr& weight) {
   const uint64_t hash = hash_of(*weight);
@@ -101,8 +113,8 @@ const QuantizedWeight& WeightStore::quantized(const ConstantPtr& weight, Scheme 
   Forms& forms = forms_of(weight);
   std::optional<QuantizedWeight>& form = is_4_bit(scheme) ? forms.in_4_bits : forms.in_8_bits;
   if (!form) {
-    form = is_4_bit(scheme) ? to_4_bits(weight, settings_.group_size)
-                            : to_8_bits(weight, settings_.per_channel);
+    form = is_4_bit(scheme) ? to_4_bits(in_float32(weight), settings_.group_size)
+                            : to_8_bits(in_float32(weight), settings_.per_channel);
   }
   return *form;
 }
@@ -111,8 +123,8 @@ ConstantPtr WeightStore::halved(const ConstantPtr& weight, Scheme scheme) {
   Forms& forms = forms_of(weight);
   ConstantPtr& form = scheme == Scheme::kFloat16 ? forms.in_float16 : forms.in_bfloat16;
   if (form == nullptr) {
-    form = scheme == Scheme::kFloat16 ? narrowed<float_to_f16>(weight, DType::kF16)
-                                      : narrowed<float_to_bf16>(weight, DType::kBF16);
+    form = scheme == Scheme::kFloat16 ? narrowed<float_to_f16>(in_float32(weight), DType::kF16)
+                                      : narrowed<float_to_bf16>(in_float32(weight), DType::kBF16);
   }
   return form;
 }

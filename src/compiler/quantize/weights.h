@@ -8,6 +8,9 @@
 
 namespace rushlight {
 
+/// A constant of any float dtype of at most 32 bits.
+ConstantPtr in_float32(const ConstantPtr& weight);
+
 /// Works each weight out once, however many layers and trials ask for it.
 class WeightStore {
  public:

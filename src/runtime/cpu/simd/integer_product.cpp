@@ -15,10 +15,7 @@ namespace {
 constexpr int64_t kBlockBytes = 384 * 1024;
 constexpr int64_t kMinBlockRows = 48;
 constexpr int64_t kMaxBlockRows = 288;
-// Rows that are this short are better off in the first-level cache.
-constexpr int64_t kShortRow = 256;
-constexpr int64_t kMaxShortRows = 96;
-// Sums are rescaled while they are in the first-level cache too.
+// Sums are rescaled while they are in the first-level cache.
 constexpr int64_t kRowsOfSums = 3072 / kIntegerStrip;
 
 // x's scale or zero point, with an entry for each row of the output.
@@ -92,9 +89,7 @@ class IntegerProduct {
 
   // Threads share out the rows if there are enough, and otherwise the weights.
   Split plan_blocks() const {
-    const int64_t limit = depth() <= kShortRow
-                              ? kMaxShortRows
-                              : std::clamp(kBlockBytes / depth(), kMinBlockRows, kMaxBlockRows);
+    const int64_t limit = std::clamp(kBlockBytes / (depth() + 1), kMinBlockRows, kMaxBlockRows);
     const Split fewest = split_at_most(rows_.size, limit);
     const int64_t even =
         round_up(fewest.count, ceil_div<int64_t>(workers_.count(), batches_.count()));

@@ -46,7 +46,9 @@ RUSHLIGHT_INLINE uint32_t sum_of_lanes(Ints v) {
 
 /// Every other int8, sign-extended.
 RUSHLIGHT_INLINE Shorts odd_bytes(Ints v) { return reinterpret_cast<Shorts>(v) >> 8; }
-RUSHLIGHT_INLINE Shorts even_bytes(Ints v) { return odd_bytes(v << 8); }
+RUSHLIGHT_INLINE Shorts even_bytes(Ints v) {  // Few CPUs can shift as often as they can do these.
+  return ((reinterpret_cast<Shorts>(v) & 0xFF) ^ 0x80) - 0x80;
+}
 
 RUSHLIGHT_INLINE Vec to_floats(Ints v) {
   return Vec{__builtin_convertvector(reinterpret_cast<SignedInts>(v), RawFloats)};

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "base/arithmetic.h"
 #include "runtime/cpu/simd/image.h"
@@ -98,17 +99,40 @@ class StemRows final : public RowSource<T> {
  private:
   // A copied pixel fills whole lanes of the weight, whose zeros cancel any spare channels.
   static constexpr int kLaneDepth = sizeof(int32_t) / sizeof(T);
+  static constexpr int64_t kMinInterleaved = 16;
 
   // The compiler turns this into shuffles.
-  template <int kChannels>
-  static void interleave(const T* __restrict from, int64_t channel_stride, int64_t count,
-                         T* __restrict to) {
-    constexpr int kDepth = round_up(kChannels, kLaneDepth);
+  static void interleave_three(const float* __restrict from, int64_t channel_stride, int64_t count,
+                               float* __restrict to) {
     for (int64_t i = 0; i < count; ++i) {
       RUSHLIGHT_UNROLL
-      for (int c = 0; c < kDepth; ++c) {
-        to[i * kDepth + c] = c < kChannels ? from[c * channel_stride + i] : 0;
+      for (int c = 0; c < 3; ++c) to[i * 3 + c] = from[c * channel_stride + i];
+    }
+  }
+
+  // kMinInterleaved pixels at a time, of which the last may overlap those before.
+  static void interleave_three(const int8_t* from, int64_t channel_stride, int64_t count,
+                               int8_t* to) {
+    using Bytes = int8_t __attribute__((vector_size(kMinInterleaved)));
+    const auto zip = [](Bytes a, Bytes b) {
+      return std::pair{
+          __builtin_shufflevector(a, b, 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23),
+          __builtin_shufflevector(a, b, 8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15,
+                                  31)};
+    };
+    for (int64_t next = 0; next < count; next += kMinInterleaved) {
+      const int64_t i = std::min(next, count - kMinInterleaved);
+      Bytes planes[3];
+      RUSHLIGHT_UNROLL
+      for (int c = 0; c < 3; ++c) {
+        std::memcpy(&planes[c], from + c * channel_stride + i, sizeof(Bytes));
       }
+      const auto even = zip(planes[0], planes[2]), odd = zip(planes[1], Bytes{});
+      const auto low = zip(even.first, odd.first), high = zip(even.second, odd.second);
+      const Bytes pixels[] = {low.first, low.second, high.first, high.second};
+      RUSHLIGHT_UNROLL
+      for (int n = 0; n < 4; ++n)
+        std::memcpy(to + 4 * i + n * sizeof(Bytes), &pixels[n], sizeof(Bytes));
     }
   }
 
@@ -129,8 +153,8 @@ class StemRows final : public RowSource<T> {
     to += begin * depth;
     if (across == channels && channels == depth && (deep == 1 || channels == 1)) {
       std::memcpy(to, from, count * channels * sizeof(T));
-    } else if (across == 1 && channels == 3) {
-      interleave<3>(from, deep, count, to);
+    } else if (across == 1 && channels == 3 && count >= kMinInterleaved) {
+      interleave_three(from, deep, count, to);
     } else {
       for (int64_t c = 0; c < channels; ++c) {
         for (int64_t i = 0; i < count; ++i) to[i * depth + c] = from[c * deep + i * across];

@@ -53,6 +53,7 @@ test-arm64:
 	cmake --preset arm64
 	cmake --build --preset arm64
 	ctest --preset arm64
+	qemu-aarch64 -cpu cortex-a76 -L /usr/aarch64-linux-gnu build/arm64/bin/kernel_test --gtest_brief=1 --gtest_filter='*integer*'
 
 # Catches an instruction from a newer set in code that older CPUs run too.
 test-old-x86: dev

@@ -41,10 +41,6 @@ RUSHLIGHT_INLINE int64_t vector_offset(uint64_t vector, int64_t panel_stride, in
 
 template <class Dots, int kRows, int kVectors>
 struct IntegerTile {
-  // One cache line is fetched ahead for each that is used, if there are too few tiles to share
-  // that.
-  static constexpr int kFetches = kRows <= 2 ? ceil_div(kVectors, kVectorsPerPanel) : 1;
-
   typename Dots::Sum sums[kRows][kVectors];
 
   template <class Function>
@@ -87,19 +83,30 @@ struct IntegerTile {
   }
 #endif
 
+  // Tall tiles share the fetching of the next strip. Very short ones are alone in theirs, and wait
+  // for memory unless they fetch a line of it for each that they use.
+  RUSHLIGHT_INLINE static void fetch(const Tiles& tiles, const int8_t* right, uintptr_t upcoming) {
+    if (kRows > 2 || Dots::kIsPaired) return prefetch(upcoming);
+    RUSHLIGHT_UNROLL
+    for (int panel = 0; panel * kVectorsPerPanel < kVectors; ++panel) {
+      prefetch(reinterpret_cast<uintptr_t>(right) +
+               (kIntegerStrip / kPanelWidth + panel) * tiles.panel_stride);
+    }
+  }
+
   RUSHLIGHT_INLINE void add_span(const Tiles& tiles, const int8_t* x, const int8_t* end,
                                  const int8_t* right, uintptr_t upcoming, int64_t step) {
 #if defined(RUSHLIGHT_ISA_NEON) && defined(RUSHLIGHT_WITH_DOT)
     for (; Dots::kDepth == 4 && end - x >= 16; x += 16, right += 4 * Dots::kLineBytes) {
       RUSHLIGHT_UNROLL
-      for (int i = 0; i < (kRows <= 2 ? 4 : 1); ++i) prefetch(upcoming + 64 * i);
+      for (int i = 0; i < (kRows > 2 ? 1 : 4); ++i)
+        fetch(tiles, right + i * Dots::kLineBytes, upcoming);
       upcoming += 4 * step;
       add_lines<0, 1, 2, 3>(x, tiles.pitch, right);
     }
 #endif
     for (; x < end; x += Dots::kDepth, right += Dots::kLineBytes, upcoming += step) {
-      RUSHLIGHT_UNROLL
-      for (int i = 0; i < kFetches; ++i) prefetch(upcoming + 64 * i);
+      fetch(tiles, right, upcoming);
       add_line(x, tiles, right);
     }
   }
@@ -134,12 +141,11 @@ struct IntegerTile {
 /// The tiles from `row` up to `end_row`, whose first column is that of `vector`.
 template <class Dots, int kRows, int kVectors>
 void multiply_tiles(const Tiles& shared, int64_t row, int64_t end_row, int64_t vector) {
-  using Tile = IntegerTile<Dots, kRows, kVectors>;
   const Tiles tiles = shared;  // No store can change a copy.
   const int64_t spans = Dots::kIsPaired ? 1 : tiles.spans;
   const int64_t span_lines = tiles.span_depth / Dots::kDepth;
   uintptr_t upcoming = tiles.ahead->next;
-  int64_t step = std::min<int64_t>(tiles.ahead->step * kVectors, 64 * Tile::kFetches);
+  int64_t step = std::min<int64_t>(tiles.ahead->step * kVectors, ByteLines::kLineBytes);
 
   for (; row < end_row; row += kRows) {
     if (upcoming >= tiles.ahead->end) step = 0;
@@ -150,7 +156,7 @@ void multiply_tiles(const Tiles& shared, int64_t row, int64_t end_row, int64_t v
       scales += vector_offset(vector, tiles.scale_panel_stride, tiles.scale_size);
     }
     for (int64_t span = 0, to_next_group = tiles.spans_per_group; span < spans; ++span) {
-      Tile tile;
+      IntegerTile<Dots, kRows, kVectors> tile;
       const int32_t* offsets = tiles.offsets + span * tiles.offset_pitch + row;
       tile.for_each_sum([&](auto& sum, int i, [[maybe_unused]] int v) RUSHLIGHT_INLINE_LAMBDA {
         sum = Dots::start(Dots::kHasOffsets ? splat_word(offsets + i) : Ints{});

@@ -217,6 +217,8 @@ Cases integer_linear_cases() {
   cases.push_back(linear({5}, 300, 130, {kNibbles, 128}));
   for (const Layout layout : {Layout::kDotPanels, kNibbles}) {
     for (const Scheme& scheme : extremes({.layout = layout})) {
+      for (const int64_t rows : {1, 8}) cases.push_back(linear({rows}, 500, 1, scheme));
+      if (scheme.weights[0] != -128) continue;  // These come nearest to overflowing an int32.
       for (const int64_t rows : {1, 8})
         cases.push_back(linear({rows}, kMaxIntegerDepth, 1, scheme));
     }

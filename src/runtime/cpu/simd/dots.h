@@ -121,7 +121,7 @@ struct ByteDots : ByteLines, Quads {
 };
 
 struct NibbleDots : NibbleLines, Quads {
-  static constexpr int kRows = kRegisters == 32 ? 5 : 4, kVectors = ByteDots::kVectors;
+  static constexpr int kRows = 4, kVectors = ByteDots::kVectors;
 
   RUSHLIGHT_INLINE static void add(Sum& sum, const Two<Ints>& w, const Two<Ints>& x) {
     dot(sum, w.first, x.first);

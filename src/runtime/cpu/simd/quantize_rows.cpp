@@ -24,9 +24,8 @@ struct Range {
 
 Affine steps_for(const float* x, int64_t count) {
   constexpr int kChains = 4;
-  Range chains[kChains];
-  RUSHLIGHT_UNROLL
-  for (Range& chain : chains) chain = {zeros(), zeros(), zeros()};
+  const Range none = {zeros(), zeros(), zeros()};
+  Range chains[kChains] = {none, none, none, none};
   int64_t i = 0;
   for (; i + kChains * kLanes <= count; i += kChains * kLanes) {
     RUSHLIGHT_UNROLL

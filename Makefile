@@ -6,7 +6,8 @@
 #   make sanitize  the C++ tests under ASan and UBSan
 #   make lint      clang-format, clang-tidy, ruff and mypy; `make format` fixes the layout
 #   make opinfo    all of PyTorch's OpInfo samples; `make test` runs a slice of them
-#   make bench     compare with other runtimes; ARGS="--help" lists the options
+#   make bench     compare with other runtimes; ARGS="--help" lists the options.
+#                  BENCH=bench.quantization measures accuracy, and BENCH=bench.scaling compile time
 #
 # `make dev` builds build/dev/bin/rushlight, and the Python package in build/dev/python. The
 # package's .py files are links into python/, so only C++ needs a rebuild. To use it, nothing is
@@ -14,6 +15,7 @@
 
 VENV := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/rushlight/venv
 PYTHON := "$(VENV)/bin/python"
+BENCH ?= bench
 JOBS ?= $(shell nproc)
 # Each worker takes a run of tests, as neighbours share an export.
 PYTEST := OMP_NUM_THREADS=1 $(PYTHON) -m pytest -n $(JOBS) --maxprocesses 4 --dist worksteal
@@ -102,7 +104,7 @@ operators: dev
 
 bench: dev
 	PYTHONPATH="$(CURDIR)/build/dev/python" PATH="$(CURDIR)/build/dev/bin:$$PATH" \
-	  $(PYTHON) -m bench $(ARGS)
+	  $(PYTHON) -m $(BENCH) $(ARGS)
 
 clean:
 	rm -rf build

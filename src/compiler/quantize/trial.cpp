@@ -40,7 +40,7 @@ SharedBytes compile_alone(const Module& module, size_t index) {
   return bytes > kMaxHeapBytes ? in_temporary_file(program) : write_rush_bytes(program);
 }
 
-Model load(const SharedBytes& image) {
+Model load_model(const SharedBytes& image) {
   Result<Model> model = Model::from_memory(image.bytes);
   if (!model.ok()) fail("{}", model.status().message());
   return std::move(*model);
@@ -49,7 +49,7 @@ Model load(const SharedBytes& image) {
 }  // namespace
 
 Trial::Trial(const Module& module, size_t method)
-    : image_(compile_alone(module, method)), model_(load(image_)) {}
+    : image_(compile_alone(module, method)), model_(load_model(image_)) {}
 
 std::span<const TensorView> Trial::run(const Sample& sample, size_t index) {
   std::vector<TensorView> views;

@@ -76,7 +76,7 @@ Blocks per_group(const Call& call) {
   return in_blocks(call,
                    row_block(call.self(), min(call.size("group_size"), call.self().size(-1))));
 }
-Blocks per_channel(const Call& call) {
+Blocks per_axis(const Call& call) {
   const Value x = call.self();
   const int axis = call.dim("axis");
   return with_parameters(call, x, with_size(Shape(x.rank(), 1), axis, x.size(axis)));
@@ -170,7 +170,7 @@ Values chosen(const Call& call, Value scale, Value zero_point, const Shape& shap
           cast(reshape(expand(zero_point, scale.shape()), shape), call.result_dtype(1))};
 }
 
-Values choose(const Call& call, const Extremes& x, const Range& limits, double floor,
+Values choose_steps(const Call& call, const Extremes& x, const Range& limits, double floor,
               std::string_view mapping, const Shape& shape) {
   const auto steps = static_cast<double>(limits.max - limits.min);
   if (mapping == "ASYMMETRIC") {
@@ -186,7 +186,7 @@ Values choose(const Call& call, const Extremes& x, const Range& limits, double f
 Values choose_for_tensor(const Call& call, std::string_view mapping) {
   const Value x = cast(call.self(), DType::kF32);
   const Range limits = {call.integer("quant_min"), call.integer("quant_max")};
-  Values results = choose(call, {x, row_major(x.rank())}, limits, call.real("eps"), mapping, {1});
+  Values results = choose_steps(call, {x, row_major(x.rank())}, limits, call.real("eps"), mapping, {1});
   if (mapping == "SYMMETRIC") {  // Whatever the limits, this op's zero point is 0 or 128.
     const bool is_unsigned = dtype_argument(call, "dtype") == DType::kU8;
     results[1] = full(call.graph(), results[1].dtype(), {1}, is_unsigned ? 128 : 0);
@@ -206,7 +206,7 @@ Values choose_for_blocks(Call& call) {
     }
   }
   const double smallest_normal = x.dtype() == DType::kF16 ? 0x1p-14 : 0x1p-126;
-  return choose(call, {reshape(x, grid.split), grid.inner},
+  return choose_steps(call, {reshape(x, grid.split), grid.inner},
                 limits_of(call, [&] { return dtype_argument(call, "target_dtype"); }),
                 call.has("eps") ? call.real("eps") : smallest_normal, call.text("mapping_type"),
                 shape);
@@ -214,7 +214,7 @@ Values choose_for_blocks(Call& call) {
 
 Values choose_for_tokens(Call& call) {
   const Extremes x(call.self(), {call.self().rank() - 1});
-  return choose(call, x, range_of(DType::kI8), kFloatEpsilon, "ASYMMETRIC", x.low.shape());
+  return choose_steps(call, x, range_of(DType::kI8), kFloatEpsilon, "ASYMMETRIC", x.low.shape());
 }
 
 Values choose_symmetric_for_tokens(Call& call) {
@@ -237,10 +237,10 @@ OpRows quantized_ops() {
        dequantize_call<per_tensor>},
       {"quantized_decomposed::quantize_per_channel.default"
        "(input, scales, zero_points, axis, quant_min, quant_max, dtype)",
-       quantize_call<per_channel>},
+       quantize_call<per_axis>},
       {"quantized_decomposed::dequantize_per_channel.default"
        "(input, scales, zero_points, axis, quant_min, quant_max, dtype, out_dtype=None)",
-       dequantize_call<per_channel>},
+       dequantize_call<per_axis>},
       {"quantized_decomposed::quantize_per_token.default"
        "(input, scales, zero_points, quant_min, quant_max, dtype)",
        quantize_call<per_token>},

@@ -8,8 +8,8 @@
 
 namespace rushlight {
 
-/// The instruction sets that this build has and this CPU runs, fastest first: some of "avx512",
-/// "avx2" and "neon", then always "portable".
+/// The instruction sets that this build has and this CPU runs, fastest first: the last is always
+/// "portable". docs/kernels.md lists them.
 std::span<const std::string_view> available_isas();
 
 /// The kernels for one of available_isas(), or an error that lists them.

@@ -45,13 +45,16 @@ struct Residues {
   std::span<float> errors;
   int8_t* steps;
 
-  Residues part(size_t start, size_t count) const { return {errors.subspan(start, count), steps + start}; }
+  Residues part(size_t start, size_t count) const {
+    return {errors.subspan(start, count), steps + start};
+  }
   float sum() const { return std::reduce(errors.begin(), errors.end()); }
 
   // Moves the one that is nearest to its next step in `direction`, which is 1 or -1.
   void move_one(int direction) const {
-    const auto at = (direction > 0 ? std::ranges::max_element(errors) : std::ranges::min_element(errors)) -
-                    errors.begin();
+    const auto at =
+        (direction > 0 ? std::ranges::max_element(errors) : std::ranges::min_element(errors)) -
+        errors.begin();
     if (steps[at] == direction * INT8_MAX) return;
     steps[at] = static_cast<int8_t>(steps[at] + direction);
     errors[at] -= static_cast<float>(direction);
@@ -135,7 +138,8 @@ void balance_errors(std::span<const float> values, float scale, int64_t taps, in
   const int direction = total > 0 ? 1 : -1;
   const auto count = static_cast<size_t>(std::lround(std::abs(total)));
   // The runs' sums spread evenly up to a half, so about three times enough lie above this.
-  const float cutoff = 0.5F - static_cast<float>((3 * count + 4) * length) / static_cast<float>(errors.size());
+  const float cutoff =
+      0.5F - static_cast<float>((3 * count + 4) * length) / static_cast<float>(errors.size());
   std::vector<std::pair<float, size_t>> leaning;
   for (size_t start = 0; start < errors.size(); start += length) {
     const float lean = (length == 1 ? errors[start] : all.part(start, length).sum()) * direction;

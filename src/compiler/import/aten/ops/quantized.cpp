@@ -171,7 +171,7 @@ Values chosen(const Call& call, Value scale, Value zero_point, const Shape& shap
 }
 
 Values choose_steps(const Call& call, const Extremes& x, const Range& limits, double floor,
-              std::string_view mapping, const Shape& shape) {
+                    std::string_view mapping, const Shape& shape) {
   const auto steps = static_cast<double>(limits.max - limits.min);
   if (mapping == "ASYMMETRIC") {
     const Value scale = maximum((x.high - x.low) / steps, floor);
@@ -186,7 +186,8 @@ Values choose_steps(const Call& call, const Extremes& x, const Range& limits, do
 Values choose_for_tensor(const Call& call, std::string_view mapping) {
   const Value x = cast(call.self(), DType::kF32);
   const Range limits = {call.integer("quant_min"), call.integer("quant_max")};
-  Values results = choose_steps(call, {x, row_major(x.rank())}, limits, call.real("eps"), mapping, {1});
+  Values results =
+      choose_steps(call, {x, row_major(x.rank())}, limits, call.real("eps"), mapping, {1});
   if (mapping == "SYMMETRIC") {  // Whatever the limits, this op's zero point is 0 or 128.
     const bool is_unsigned = dtype_argument(call, "dtype") == DType::kU8;
     results[1] = full(call.graph(), results[1].dtype(), {1}, is_unsigned ? 128 : 0);
@@ -207,9 +208,9 @@ Values choose_for_blocks(Call& call) {
   }
   const double smallest_normal = x.dtype() == DType::kF16 ? 0x1p-14 : 0x1p-126;
   return choose_steps(call, {reshape(x, grid.split), grid.inner},
-                limits_of(call, [&] { return dtype_argument(call, "target_dtype"); }),
-                call.has("eps") ? call.real("eps") : smallest_normal, call.text("mapping_type"),
-                shape);
+                      limits_of(call, [&] { return dtype_argument(call, "target_dtype"); }),
+                      call.has("eps") ? call.real("eps") : smallest_normal,
+                      call.text("mapping_type"), shape);
 }
 
 Values choose_for_tokens(Call& call) {

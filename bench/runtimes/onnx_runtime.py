@@ -44,7 +44,9 @@ def _quantize(path: str, scheme: str, samples: Sequence[Any]) -> None:
     has_vnni = "vnni" in Path("/proc/cpuinfo").read_text()
     weights = {"per_channel": True, "reduce_range": not has_vnni}
     if scheme == "int8-dynamic":
-        quantization.quantize_dynamic(path, path, **weights)
+        # By default it would also take the standard Attention for its own op of that name.
+        ops = ["Conv", "Gather", "MatMul"]
+        quantization.quantize_dynamic(path, path, ops, **weights)
         return
     names = [argument.name for argument in onnx.load(path).graph.input]
     feeds = (dict(zip(names, sample, strict=True)) for sample in samples)

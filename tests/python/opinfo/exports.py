@@ -97,7 +97,7 @@ class Batch:
         return self._remembered(self._key, export)
 
     def compile(self, backend: str) -> rushlight.Program:
-        def begin(_source: object, path: str) -> Batch:
+        def begin(_source: object, path: str, _needs_examples: bool) -> Batch:
             assert self.export_failures(path) == []
             return self
 

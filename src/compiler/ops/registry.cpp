@@ -19,51 +19,27 @@
 namespace rushlight {
 
 std::span<const OpDef* const> all_ops() {
+  // clang-format off
   static constexpr std::array kOps = {
-      &kConstant,
-      &kReshape,
-      &kPermute,
-      &kSlice,
-      &kExpand,
-      &kAsStrided,  // views.h
-      &kMap,
-      &kIota,  // elementwise.h
-      &kConcat,
-      &kUpdateSlice,  // assembly.h
-      &kTake,
-      &kGather,
-      &kScatter,  // indexing.h
-      &kReduce,
-      &kArgReduce,
-      &kScan,  // reductions.h
-      &kSort,
-      &kSearch,  // ordering.h
-      &kSeed,    // random.h
-      &kMatmul,
-      &kLinear,     // matrix.h
-      &kAttention,  // attention.h
-      &kSoftmax,
-      &kLayerNorm,
-      &kRmsNorm,  // normalization.h
-      &kConv,
-      &kTransposedConv,
-      &kPool,        // spatial.h
-      &kRecurrence,  // recurrence.h
-      &kFft,         // fft.h
-      &kCheck,
-      &kItem,
-      &kIf,
-      &kWhile,  // control.h
-      &kQuantize,
-      &kDequantize,
-      &kQuantizeRows,  // quantization.h
-      &kIntegerLinear,
-      &kIntegerConv,
-      &kIntegerPool,
-      &kLookup,
-      &kDequantizingLinear,
-      &kDequantizingTake,  // integer.h
+      &kConstant, &kReshape, &kPermute, &kSlice, &kExpand, &kAsStrided,   // views.h
+      &kMap, &kIota,                                                      // elementwise.h
+      &kConcat, &kUpdateSlice,                                            // assembly.h
+      &kTake, &kGather, &kScatter,                                        // indexing.h
+      &kReduce, &kArgReduce, &kScan,                                      // reductions.h
+      &kSort, &kSearch,                                                   // ordering.h
+      &kSeed,                                                             // random.h
+      &kMatmul, &kLinear,                                                 // matrix.h
+      &kAttention,                                                        // attention.h
+      &kSoftmax, &kLayerNorm, &kRmsNorm,                                  // normalization.h
+      &kConv, &kTransposedConv, &kPool,                                   // spatial.h
+      &kRecurrence,                                                       // recurrence.h
+      &kFft,                                                              // fft.h
+      &kCheck, &kItem, &kIf, &kWhile,                                     // control.h
+      &kQuantize, &kDequantize, &kQuantizeRows,                           // quantization.h
+      &kIntegerLinear, &kIntegerConv, &kIntegerPool, &kLookup,            // integer.h
+      &kDequantizingLinear, &kDequantizingTake,
   };
+  // clang-format on
   return kOps;
 }
 

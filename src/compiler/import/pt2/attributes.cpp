@@ -135,8 +135,9 @@ void load_attributes(const ZipArchive& zip, const ProgramLayout& layout,
   TensorStore weights(zip, layout.weights);
   TensorStore constants(zip, layout.constants);
   std::optional<Names> used;  // Seldom needed.
+  const std::vector<Wanted> wanted = with_inner_tensors(specs, program.graph);
   Names dropped;
-  for (const auto& [spec, members] : with_inner_tensors(specs, program.graph)) {
+  for (const auto& [spec, members] : wanted) {
     // A node that uses one has an Unsupported argument, and is reported with its source line.
     if (spec.kind == Kind::kCustomObject) continue;
     try {

@@ -7,7 +7,8 @@
 #   make lint      clang-format, clang-tidy, ruff and mypy; `make format` fixes the layout
 #   make opinfo    all of PyTorch's OpInfo samples; `make test` runs a slice of them
 #   make bench     compare with other runtimes; ARGS="--help" lists the options.
-#                  BENCH=bench.quantization measures accuracy, and BENCH=bench.scaling compile time
+#                  BENCH=bench.quantization measures accuracy, BENCH=bench.scaling compile time,
+#                  and BENCH=bench.overheads memory, threads, calls and dynamic shapes
 #
 # `make dev` builds build/dev/bin/rushlight, and the Python package in build/dev/python. The
 # package's .py files are links into python/, so only C++ needs a rebuild. To use it, nothing is
@@ -45,6 +46,7 @@ test: test-native test-arm64
 
 LACKS_VNNI := $(shell grep -qsw avx512_vnni /proc/cpuinfo || echo yes)
 test-all: test-native test-arm64 test-old-x86 $(if $(LACKS_VNNI),test-new-x86)
+	@tools/setup.sh litert
 	$(PYTEST) -m ""
 
 test-native: dev
@@ -103,6 +105,7 @@ operators: dev
 	PYTHONPATH=build/dev/python $(PYTHON) -m tools.operators
 
 bench: dev
+	@tools/setup.sh litert
 	PYTHONPATH="$(CURDIR)/build/dev/python" PATH="$(CURDIR)/build/dev/bin:$$PATH" \
 	  $(PYTHON) -m $(BENCH) $(ARGS)
 

@@ -9,7 +9,7 @@ import os
 import sys
 
 from bench import chart, machine, options, tables
-from bench.artifacts import Cache
+from bench.artifacts import Cache, Compiled, Export, Refusal
 from bench.measure import measure
 from bench.models import ROWS
 from bench.results import Entry, Results, Row
@@ -43,14 +43,27 @@ def parse_arguments() -> argparse.Namespace:
     return arguments
 
 
+def prepare(
+    cache: Cache, row: str, runtimes: list[str]
+) -> tuple[Export, dict[str, Compiled], dict[str, str]]:
+    """The export, each runtime's file, and the reasons of those that give none."""
+    spec = ROWS[row]
+    export = cache.export(spec.model, spec.size)
+    files, refusals = {}, {}
+    for runtime in runtimes:
+        try:
+            files[runtime] = cache.compile(export, runtime, spec.scheme)
+        except Refusal as refusal:
+            refusals[runtime] = str(refusal)
+    return export, files, refusals
+
+
 def run(arguments: argparse.Namespace) -> Results:
     cache = Cache(arguments.cache, fresh=arguments.fresh)
     limits: dict[int, machine.Limits] = {}
     rows = {}
     for model in arguments.models:
-        architecture, scheme = ROWS[model]
-        export = cache.export(architecture)
-        files = {runtime: cache.compile(export, runtime, scheme) for runtime in arguments.runtimes}
+        export, files, refusals = prepare(cache, model, arguments.runtimes)
         os.sync()  # Or the kernel would write those files back during the timings.
         measurements = {}
         for threads in arguments.threads:
@@ -68,7 +81,8 @@ def run(arguments: argparse.Namespace) -> Results:
             )
             for runtime, file in files.items()
         }
-        rows[model] = Row(export.flops, export.weight_bytes, entries, scheme is not None)
+        is_quantized = ROWS[model].scheme is not None
+        rows[model] = Row(export.flops, export.weight_bytes, entries, is_quantized, refusals)
     versions = {RUNTIMES[name].title: RUNTIMES[name].version() for name in arguments.runtimes}
     versions["PyTorch"] = importlib.metadata.version("torch")
     return Results(machine.describe(), versions, limits, rows)

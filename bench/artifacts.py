@@ -4,6 +4,7 @@ import hashlib
 import importlib.metadata
 import inspect
 import json
+import resource
 import sys
 import time
 from collections.abc import Callable
@@ -26,6 +27,8 @@ class Export:
     """A model's folder in the cache, which holds its `.pt2`, inputs and eager outputs."""
 
     folder: Path
+    #: The folder within that for the sizes in question, or "" for those of the export.
+    size: str
     #: Changes whenever the folder's contents might.
     key: str
     #: In convolutions, matrix products and attention, by their direct methods.
@@ -34,11 +37,11 @@ class Export:
     weight_bytes: int
 
     def inputs(self) -> list[np.ndarray]:
-        return list(np.load(self.folder / INPUT_FILES[0]).values())
+        return list(np.load(self.folder / self.size / INPUT_FILES[0]).values())
 
     def outputs(self) -> tuple[np.ndarray, np.ndarray]:
         """Eager's output for inputs(), and for other inputs."""
-        outputs = np.load(self.folder / "outputs.npz")
+        outputs = np.load(self.folder / self.size / "outputs.npz")
         return outputs["expected"], outputs["other"]
 
 
@@ -52,21 +55,27 @@ class Compiled:
     cached: bool
 
 
+class Refusal(Exception):
+    """A peer's converter does not take a model."""
+
+
 class Cache:
-    """If `fresh`, everything is made again."""
+    """If `fresh`, everything is made again, once."""
 
     def __init__(self, folder: Path, *, fresh: bool) -> None:
         self._folder, self._fresh = folder, fresh
+        self._made: dict[Path, dict[str, Any]] = {}
 
-    def export(self, model: str) -> Export:
+    def export(self, model: str, size: str = "") -> Export:
         folder = self._folder / model
         folder.mkdir(parents=True, exist_ok=True)
         versions = map(importlib.metadata.version, ("torch", "torchvision", "transformers"))
         key = _digest(Path(__file__).with_name("models.py").read_text(), *versions)
         facts, _ = self._obtain(folder / "model.pt2", key, _export, model)
-        return Export(folder, key, **facts)
+        return Export(folder, size, key, **facts[size])
 
     def compile(self, export: Export, runtime: str, scheme: str | None) -> Compiled:
+        """Raises Refusal."""
         entry = RUNTIMES[runtime]
         path = export.folder / f"{runtime}-{scheme or 'float32'}{entry.suffix}"
         key = None
@@ -75,12 +84,16 @@ class Cache:
             recipe += Path(__file__).with_name("recipes.py").read_text()
             key = _digest(export.key, recipe, entry.version(), machine.processor())
         facts, cached = self._obtain(path, key, _compile, runtime, scheme)
+        if "refusal" in facts:
+            raise Refusal(facts["refusal"])
         return Compiled(path, scheme is not None, cached=cached, **facts)
 
     def _obtain(
         self, path: Path, key: str | None, make: Callable[..., dict[str, Any]], *arguments: Any
     ) -> tuple[dict[str, Any], bool]:
         """What `make` said when it wrote `path`, and whether that was in an earlier run."""
+        if path in self._made:
+            return self._made[path], False
         record = path.with_name(path.name + ".json")
         if key and not self._fresh and record.exists() and path.exists():
             earlier = json.loads(record.read_text())
@@ -89,7 +102,7 @@ class Cache:
         print(f"{path.parent.name}: writing {path.name}", file=sys.stderr)
         record.unlink(missing_ok=True)
         path.unlink(missing_ok=True)
-        facts = call_apart(make, *arguments, path)
+        facts = self._made[path] = call_apart(make, *arguments, path)
         record.write_text(json.dumps({"key": key, "facts": facts}))
         return facts, False
 
@@ -107,18 +120,27 @@ def _digest(*parts: str) -> str:
 
 def _export(model: str, path: Path) -> dict[str, Any]:
     import torch
-    from torch.nn.attention import SDPBackend, sdpa_kernel
-    from torch.utils.flop_counter import FlopCounterMode
 
     from bench import models
 
     workload = models.build(model)
-    program = torch.export.export(workload.module, workload.inputs)
+    program = workload.export()
     torch.export.save(program, path)
+    sizes = {"": workload, **workload.resized}
+    return {size: _record(program, each, path.parent / size) for size, each in sizes.items()}
+
+
+def _record(program: Any, workload: Any, folder: Path) -> dict[str, int]:
+    """Saves the inputs and eager's outputs, and counts the work."""
+    import torch
+    from torch.nn.attention import SDPBackend, sdpa_kernel
+    from torch.utils.flop_counter import FlopCounterMode
+
+    folder.mkdir(exist_ok=True)
     for name, inputs in zip(INPUT_FILES, (workload.inputs, workload.other_inputs), strict=True):
-        np.savez(path.with_name(name), *(tensor.numpy() for tensor in inputs))
+        np.savez(folder / name, *(tensor.numpy() for tensor in inputs))
     expected, other = workload.eager_outputs()
-    np.savez(path.with_name("outputs.npz"), expected=expected, other=other)
+    np.savez(folder / "outputs.npz", expected=expected, other=other)
 
     # The counter does not know the CPU's fused attention, but sees the products of the plain one.
     with torch.no_grad(), sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
@@ -134,5 +156,13 @@ def _compile(runtime: str, scheme: str | None, path: Path) -> dict[str, Any]:
     samples = [list(np.load(path.with_name(name)).values()) for name in INPUT_FILES]
     write = RUNTIMES[runtime].compiler(source, scheme, samples)
     start = time.perf_counter()
-    write(path)
-    return {"seconds": time.perf_counter() - start, "peak_bytes": memory_bytes("VmHWM")}
+    try:
+        write(path)
+    except Exception as failure:
+        if runtime == OURS:
+            raise
+        path.write_bytes(b"")
+        return {"refusal": f"{type(failure).__name__}: {str(failure).strip()}".splitlines()[0]}
+    seconds = time.perf_counter() - start
+    child_bytes = 1024 * resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+    return {"seconds": seconds, "peak_bytes": max(memory_bytes("VmHWM"), child_bytes)}

@@ -16,7 +16,7 @@ PEER_COLOURS = ("#4c6a92", "#a9b8cc", "#5f8f7b", "#b5cdbf", "#8a7ca8")
 def draw(results: Results, path: Path) -> None:
     """One panel for each number of threads."""
     thread_counts = list(results.limits_by_threads)
-    height = 1.4 + 0.24 * len(results.by_model) * (len(results.runtimes) + 1)
+    height = 1.4 + 0.13 * len(results.by_model) * (len(results.runtimes) + 1)
     canvas = Figure((1.5 + 4.5 * len(thread_counts), height), dpi=130, layout="constrained")
     panels = canvas.subplots(1, len(thread_counts), sharey=True, squeeze=False)[0]
     for panel, threads in zip(panels, thread_counts, strict=True):
@@ -36,7 +36,8 @@ def _draw_panel(panel: Axes, results: Results, threads: int) -> None:
     thickness = 0.8 / len(results.runtimes)
     peer_colours = iter(PEER_COLOURS)
     for index, runtime in enumerate(results.runtimes):
-        seconds = [row.by_runtime[runtime].by_threads[threads].seconds for row in rows]
+        entries = [row.by_runtime.get(runtime) for row in rows]
+        seconds = [entry.by_threads[threads].seconds if entry else 0 for entry in entries]
         bars = panel.barh(
             [place - 0.4 + (index + 0.5) * thickness for place in range(len(rows))],
             [own / most for own, most in zip(seconds, slowest, strict=True)],
@@ -44,7 +45,8 @@ def _draw_panel(panel: Axes, results: Results, threads: int) -> None:
             color=OUR_COLOUR if runtime == OURS else next(peer_colours),
             label=RUNTIMES[runtime].title,
         )
-        panel.bar_label(bars, [f"{figure(own * 1e3)} ms" for own in seconds], padding=3, size=8)
+        labels = [f"{figure(own * 1e3)} ms" if own else "does not convert" for own in seconds]
+        panel.bar_label(bars, labels, padding=3, size=7)
     panel.vlines(
         [results.floor_seconds(row, threads) / s for row, s in zip(rows, slowest, strict=True)],
         [place - 0.44 for place in range(len(rows))],

@@ -5,26 +5,23 @@ import os
 import platform
 import re
 import subprocess
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from pathlib import Path
 
 
 @dataclass(frozen=True)
 class Limits:
-    """Measured by limits.cpp, for one number of threads."""
+    """For one number of threads and the instruction set in use: see src/cli/limits.h."""
 
-    #: float32 operations a second, by instruction set. A fused multiply-add counts as two.
-    flops: dict[str, float]
+    #: float32 operations a second. A multiply-add counts as two.
+    flops: float
+    #: The same for exact int8 products.
+    integer_ops: float
     #: Bytes read from main memory a second.
     bandwidth: float
 
     def best_with(self, other: "Limits") -> "Limits":
-        flops = {isa: max(rate, other.flops[isa]) for isa, rate in self.flops.items()}
-        return Limits(flops, max(self.bandwidth, other.bandwidth))
-
-    def floor_seconds(self, flops: int, bytes_read: int) -> float:
-        """The least time in which this much arithmetic and reading could be done."""
-        return max(flops / max(self.flops.values()), bytes_read / self.bandwidth)
+        return Limits(*map(max, astuple(self), astuple(other)))
 
 
 def measure_limits(program: Path, threads: int) -> Limits:

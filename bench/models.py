@@ -1,7 +1,8 @@
 """Full-size architectures with seeded random weights, shared by the benchmark and the tests."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -15,6 +16,12 @@ class Workload:
     module: nn.Module
     inputs: tuple[Tensor, ...]
     other_inputs: tuple[Tensor, ...]
+    dynamic_shapes: Any = None
+    #: The same module on inputs of other sizes, which one export serves too.
+    resized: dict[str, "Workload"] = field(default_factory=dict)
+
+    def export(self) -> torch.export.ExportedProgram:
+        return torch.export.export(self.module, self.inputs, dynamic_shapes=self.dynamic_shapes)
 
     @torch.no_grad()
     def eager_outputs(self) -> tuple[np.ndarray, np.ndarray]:
@@ -30,7 +37,7 @@ def imitate_training(module: nn.Module, batch: Tensor | None = None) -> None:
     `batch`, if given, supplies the batch-norm statistics.
     """
     for layer in module.modules():
-        if isinstance(layer, nn.Linear | nn.Conv2d):
+        if isinstance(layer, nn.Linear | nn.Conv1d | nn.Conv2d):
             nn.init.kaiming_normal_(layer.weight, nonlinearity="linear")
         if isinstance(layer, nn.BatchNorm2d | nn.LayerNorm):
             layer.weight.uniform_(0.5, 1.0)
@@ -71,16 +78,60 @@ class _Encoder(nn.Module):
         return self.encoder(input_ids=input_ids, attention_mask=attention_mask).last_hidden_state
 
 
-def bert(tokens: int) -> Workload:
-    """BERT-base on one sequence, whose last eighth is padding."""
+def bert(tokens: int, other_lengths: tuple[int, ...] = ()) -> Workload:
+    """BERT-base on one sequence, whose last eighth is padding. Other lengths make it dynamic."""
     import transformers
 
     config = transformers.BertConfig()
     module = _Encoder(transformers.BertModel(config, add_pooling_layer=False))
     imitate_training(module)
-    mask = (torch.arange(tokens) < tokens - tokens // 8).long()[None]
-    ids, other_ids = (torch.randint(1, config.vocab_size, (1, tokens)) * mask for _ in range(2))
-    return Workload(module, (ids, mask), (other_ids, mask))
+
+    def inputs(length: int) -> list[tuple[Tensor, Tensor]]:
+        mask = (torch.arange(length) < length - length // 8).long()[None]
+        return [(torch.randint(1, config.vocab_size, (1, length)) * mask, mask) for _ in range(2)]
+
+    first, second = inputs(tokens)
+    dynamic = {1: torch.export.Dim("tokens", min=2, max=config.max_position_embeddings)}
+    resized = {str(length): Workload(module, *inputs(length)) for length in other_lengths}
+    return Workload(module, first, second, (dynamic, dynamic) if resized else None, resized)
+
+
+class _FirstOutput(nn.Module):
+    def __init__(self, model: nn.Module) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.model(x)[0]
+
+
+def llama(tokens: int) -> Workload:
+    """The shape of SmolLM2-135M, with no cache, giving every position's logits."""
+    import transformers
+
+    config = transformers.LlamaConfig(
+        vocab_size=49152,
+        hidden_size=576,
+        intermediate_size=1536,
+        num_hidden_layers=30,
+        num_attention_heads=9,
+        num_key_value_heads=3,
+        tie_word_embeddings=True,
+        use_cache=False,
+    )
+    module = _FirstOutput(transformers.LlamaForCausalLM(config))
+    imitate_training(module)
+    ids, other_ids = torch.randint(config.vocab_size, (2, 1, tokens))
+    return Workload(module, (ids.clone(),), (other_ids.clone(),))
+
+
+def whisper_encoder() -> Workload:
+    """Whisper-tiny's encoder on its 30 seconds of features."""
+    import transformers
+
+    module = _FirstOutput(transformers.WhisperModel(transformers.WhisperConfig()).encoder)
+    imitate_training(module)
+    return Workload(module, (torch.randn(1, 80, 3000),), (torch.randn(1, 80, 3000),))
 
 
 MODELS: dict[str, Callable[[], Workload]] = {
@@ -89,15 +140,29 @@ MODELS: dict[str, Callable[[], Workload]] = {
     "resnet50": lambda: image_classifier("resnet50"),
     "vit_b_16": lambda: image_classifier("vit_b_16"),
     "bert_base": lambda: bert(128),
+    "efficientnet_b0": lambda: image_classifier("efficientnet_b0"),
+    "convnext_tiny": lambda: image_classifier("convnext_tiny"),
+    "swin_t": lambda: image_classifier("swin_t"),
+    "whisper_tiny_encoder": whisper_encoder,
+    "llama_135m": lambda: llama(128),
+    "bert_base_dynamic": lambda: bert(128, (16, 384)),
 }
 
 
-#: The benchmark's rows: each a model, and a quantization scheme or None.
-ROWS: dict[str, tuple[str, str | None]] = {
-    **{name: (name, None) for name in MODELS},
-    "mobilenet_v2_int8": ("mobilenet_v2", "int8"),
-    "resnet50_int8": ("resnet50", "int8"),
-    "bert_base_int8_dynamic": ("bert_base", "int8-dynamic"),
+class RowSpec(NamedTuple):
+    model: str
+    scheme: str | None = None
+    #: One of the workload's `resized`, or "" for the sizes that it is exported with.
+    size: str = ""
+
+
+ROWS = {
+    **{name: RowSpec(name) for name in MODELS if name != "bert_base_dynamic"},
+    "bert_base_dynamic_16": RowSpec("bert_base_dynamic", size="16"),
+    "bert_base_dynamic_384": RowSpec("bert_base_dynamic", size="384"),
+    "mobilenet_v2_int8": RowSpec("mobilenet_v2", "int8"),
+    "resnet50_int8": RowSpec("resnet50", "int8"),
+    "bert_base_int8_dynamic": RowSpec("bert_base", "int8-dynamic"),
 }
 
 

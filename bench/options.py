@@ -4,16 +4,16 @@ import argparse
 import os
 from pathlib import Path
 
-_ROOT = Path(__file__).resolve().parents[1]
+ROOT = Path(__file__).resolve().parents[1]
+USER_CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "rushlight"
 
 
 def parser(program: str, description: str, example: str) -> argparse.ArgumentParser:
     result = argparse.ArgumentParser(program, description=description, epilog=f"Example: {example}")
-    user_cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     for flag, default, meaning in (
-        ("--build", _ROOT / "build/dev", "the CMake build to take programs from"),
-        ("--cache", user_cache / "rushlight/bench", "where models are kept; needs several GB"),
-        ("--output", _ROOT / "build/bench", "where results are written"),
+        ("--build", ROOT / "build/dev", "the CMake build to take programs from"),
+        ("--cache", USER_CACHE / "bench", "where models are kept; needs 20 GB"),
+        ("--output", ROOT / "build/bench", "where results are written"),
     ):
         text = f"{meaning}; default: %(default)s"
         result.add_argument(flag, type=Path, default=default, metavar="DIR", help=text)

@@ -1,10 +1,10 @@
 """Everything that one run found."""
 
-import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from bench.machine import Limits
 from bench.measure import Measurement
+from bench.runtimes import RUNTIMES
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,8 @@ class Row:
     weight_bytes: int
     by_runtime: dict[str, Entry]
     is_quantized: bool = False
+    #: What each peer that is missing from `by_runtime` said.
+    refusals: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -40,10 +42,12 @@ class Results:
 
     @property
     def runtimes(self) -> list[str]:
-        return list(next(iter(self.by_model.values())).by_runtime)
+        rows = self.by_model.values()
+        return [name for name in RUNTIMES if any(name in row.by_runtime for row in rows)]
 
     def floor_seconds(self, row: Row, threads: int) -> float:
-        """NaN for a quantized row, as the limit of integer arithmetic is not measured."""
+        """The least time in which the row's arithmetic could be done, and its weights read."""
+        limits = self.limits_by_threads[threads]
         if row.is_quantized:
-            return math.nan
-        return self.limits_by_threads[threads].floor_seconds(row.flops, row.weight_bytes)
+            return max(row.flops / limits.integer_ops, row.weight_bytes / 4 / limits.bandwidth)
+        return max(row.flops / limits.flops, row.weight_bytes / limits.bandwidth)

@@ -4,23 +4,26 @@ from collections.abc import Callable, Sequence
 from statistics import geometric_mean
 
 from bench.accuracy import TOLERANCE
-from bench.results import Entry, Results
+from bench.results import Entry, Results, Row
 from bench.runtimes import OURS, RUNTIMES
 
 MIB = 2**20
+#: The peers that Rushlight is held to: whichever is the better on each row.
+RIVALS = ("executorch", "onnxruntime")
 
 LATENCY_METHOD = """\
 Each runtime is called from Python in a process of its own, which is frozen while the others take
 their turns. A latency is the median over turns of a turn's median call, with the median deviation
 of the turns. In brackets is the share of the limit: the floor divided by the latency. The floor is
-the time that the model's convolutions and matrix products need at the FMA limit by direct methods,
-or that its weights need at the memory bandwidth if that is longer. A ratio is the peer's figure
+the time that the model's convolutions and matrix products need at the FMA or int8 limit by direct
+methods, or that its weights need at the memory bandwidth if that is longer. A ratio is the peer's figure
 divided by Rushlight's, so above 1 Rushlight is ahead."""
 
 COMPILE_METHOD = """\
 Imports and `torch.export` are timed for nobody. Rushlight's time runs from the `.pt2` on disk to
-the file on disk. A peer's starts later, with the program already loaded. A figure marked * comes
-from an earlier run; `--fresh` measures it again."""
+the file on disk. A peer's starts later, with the program already loaded, except that LiteRT's
+converter exports the module itself. A figure marked * comes from an earlier run; `--fresh` measures
+it again."""
 
 LOAD_METHOD = "Once, in a new process, after imports, with the file in the page cache."
 
@@ -31,7 +34,7 @@ the process with the interpreter, numpy, the runtime's library and the inputs, a
 
 def markdown(results: Results) -> str:
     versions = ", ".join(f"{name} {version}" for name, version in results.versions.items())
-    sections = [f"{results.machine}. {versions}.", _accuracy(results)]
+    sections = [f"{results.machine}. {versions}.", _accuracy(results), *_refusals(results)]
     sections += ["## Machine limits", _limits(results), "## Latency", LATENCY_METHOD]
     for threads in results.limits_by_threads:
         sections += [f"### {threads_label(threads)}, ms", _latency(results, threads)]
@@ -80,8 +83,8 @@ def threads_label(threads: int) -> str:
 
 def _accuracy(results: Results) -> str:
     def worst(runtime: str) -> float:
-        entries = [row.by_runtime[runtime] for row in rows]
-        return max(run.error for entry in entries for run in entry.by_threads.values())
+        entries = [row.by_runtime[runtime] for row in rows if runtime in row.by_runtime]
+        return max((run.error for e in entries for run in e.by_threads.values()), default=0)
 
     rows = [row for row in results.by_model.values() if not row.is_quantized]
     if not rows:
@@ -94,54 +97,63 @@ def _accuracy(results: Results) -> str:
     )
 
 
+def _refusals(results: Results) -> list[str]:
+    return [
+        f"{RUNTIMES[runtime].title} does not take {model}: {reason}"
+        for model, row in results.by_model.items()
+        for runtime, reason in row.refusals.items()
+    ]
+
+
 def _limits(results: Results) -> str:
     limits = results.limits_by_threads.values()
     rows = [
-        [f"float32 FMA, {isa}, GFLOP/s", *(figure(limit.flops[isa] / 1e9) for limit in limits)]
-        for isa in next(iter(limits)).flops
+        ["float32 FMA, GFLOP/s", *(figure(limit.flops / 1e9) for limit in limits)],
+        ["Exact int8 products, GOP/s", *(figure(limit.integer_ops / 1e9) for limit in limits)],
+        ["Memory reads, GB/s", *(figure(limit.bandwidth / 1e9) for limit in limits)],
     ]
-    rows.append(["Memory reads, GB/s", *(figure(limit.bandwidth / 1e9) for limit in limits)])
     return table(["Limit", *map(threads_label, results.limits_by_threads)], rows)
 
 
 def _latency(results: Results, threads: int) -> str:
-    cells = []
-    for row in results.by_model.values():
-        floor = results.floor_seconds(row, threads)
-        runs = [entry.by_threads[threads] for entry in row.by_runtime.values()]
-        cells.append(
-            [
-                f"{figure(run.seconds * 1e3)} ±{run.spread:.0%}"
-                + ("" if row.is_quantized else f" ({floor / run.seconds:.0%})")
-                for run in runs
-            ]
-        )
-    return _with_ratios(results, cells, lambda entry: entry.by_threads[threads].seconds)
+    def cell(row: Row, entry: Entry) -> str:
+        run = entry.by_threads[threads]
+        share = results.floor_seconds(row, threads) / run.seconds
+        return f"{figure(run.seconds * 1e3)} ±{run.spread:.0%} ({share:.0%})"
+
+    return _with_ratios(results, cell, lambda entry: entry.by_threads[threads].seconds)
 
 
 def _compare(
     results: Results, value: Callable[[Entry], float], *, mark_cached: bool = False
 ) -> str:
-    def cell(entry: Entry) -> str:
+    def cell(_row: Row, entry: Entry) -> str:
         return figure(value(entry)) + ("*" if mark_cached and entry.compile_cached else "")
 
-    cells = [list(map(cell, row.by_runtime.values())) for row in results.by_model.values()]
-    return _with_ratios(results, cells, value)
+    return _with_ratios(results, cell, value)
 
 
-def _with_ratios(results: Results, cells: list[list[str]], value: Callable[[Entry], float]) -> str:
-    """A column of `cells` for each runtime, then ratios of `value` and their geometric means."""
+def _with_ratios(
+    results: Results, cell: Callable[[Row, Entry], str], value: Callable[[Entry], float]
+) -> str:
+    """A column of cells for each runtime, then ratios of `value` and their geometric means."""
     peers = [name for name in results.runtimes if name != OURS] if OURS in results.runtimes else []
-    rivals = {f"vs {RUNTIMES[peer].title}": [peer] for peer in peers}
-    if len(peers) > 1:
-        rivals["vs best peer"] = peers
+    columns: dict[str, Sequence[str]] = {f"vs {RUNTIMES[peer].title}": [peer] for peer in peers}
+    if set(RIVALS) <= set(peers):
+        columns["vs the better of the first two"] = RIVALS
+
+    def ratio(row: Row, group: Sequence[str]) -> float | None:
+        values = [value(row.by_runtime[name]) for name in group if name in row.by_runtime]
+        return min(values) / value(row.by_runtime[OURS]) if values else None
 
     rows, ratios = [], []
-    for (model, row), own_cells in zip(results.by_model.items(), cells, strict=True):
-        values = {runtime: value(entry) for runtime, entry in row.by_runtime.items()}
-        ratios.append([min(map(values.get, group)) / values[OURS] for group in rivals.values()])
-        rows.append([model, *own_cells, *(f"{figure(ratio)}x" for ratio in ratios[-1])])
-    if rivals:
-        means = [f"{figure(geometric_mean(column))}x" for column in zip(*ratios, strict=True)]
-        rows.append(["Geometric mean", *[""] * len(results.runtimes), *means])
-    return table(["Model", *(RUNTIMES[name].title for name in results.runtimes), *rivals], rows)
+    for model, row in results.by_model.items():
+        entries = map(row.by_runtime.get, results.runtimes)
+        ratios.append([ratio(row, group) for group in columns.values()])
+        cells = [cell(row, entry) if entry else "" for entry in entries]
+        rows.append([model, *cells, *(f"{figure(each)}x" if each else "" for each in ratios[-1])])
+    if columns:
+        means = [geometric_mean(filter(None, column)) for column in zip(*ratios, strict=True)]
+        blanks = [""] * len(results.runtimes)
+        rows.append(["Geometric mean", *blanks, *(f"{figure(mean)}x" for mean in means)])
+    return table(["Model", *(RUNTIMES[name].title for name in results.runtimes), *columns], rows)

@@ -3,19 +3,21 @@
 #
 #   tools/setup.sh build    the compiler and the libraries
 #   tools/setup.sh dev      ccache, GoogleTest, and the Python environment
+#   tools/setup.sh litert   a second one, for the benchmark's conversions to LiteRT
 #   tools/setup.sh emulate  the Arm cross-compiler and qemu
 #   tools/setup.sh bochs    what tools/emulate_x86.sh needs (Debian only)
 #   tools/setup.sh lint     clang-format and clang-tidy
 set -euo pipefail
 
-requirements=$(dirname "$0")/requirements.txt
-venv=${XDG_CACHE_HOME:-$HOME/.cache}/rushlight/venv
+tools=$(dirname "$0")
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/rushlight
 
 declare -A packages=(
   [build]="g++ make cmake ninja-build flatbuffers-compiler libflatbuffers-dev libhwy-dev
            libfmt-dev libsimdjson-dev libarchive-dev libcli11-dev libmimalloc-dev"
   [dev]="ccache git ca-certificates libgtest-dev libgmock-dev libbenchmark-dev python3-dev
          python3-venv"
+  [litert]="python3-venv"
   [emulate]="g++-aarch64-linux-gnu qemu-user"
   [bochs]="bochs bochs-term bochsbios vgabios isolinux syslinux-common genisoimage cpio
            busybox-static"
@@ -57,6 +59,7 @@ assert pathlib.Path(sysconfig.get_path("include"), "Python.h").exists()'
 }
 
 install_python_environment() {
+  local venv=$cache/$1 requirements=$tools/$2
   # An environment stops working when the interpreter that it links to is removed.
   if ! "$venv/bin/python" -c 'import pip' 2>/dev/null; then
     local python
@@ -66,8 +69,8 @@ install_python_environment() {
   fi
   cmp --silent "$requirements" "$venv/requirements.txt" && return
   echo "Installing $requirements into $venv (PyTorch and the benchmark's peers: several GB)"
-  "$venv/bin/python" -m pip install --quiet "$(grep '^uv==' "$requirements")"
-  "$venv/bin/uv" pip install --python "$venv/bin/python" --requirements "$requirements"
+  "$venv/bin/python" -m pip install --quiet "$(grep '^uv==' "$tools/requirements.txt")"
+  "$venv/bin/uv" pip install --python "$venv/bin/python" --no-deps --requirements "$requirements"
   cp "$requirements" "$venv/requirements.txt"
 }
 
@@ -77,4 +80,5 @@ for group in "$@"; do
   wanted+=("${names[@]}")
 done
 install_packages "${wanted[@]}"
-if [[ " $* " == *" dev "* ]]; then install_python_environment; fi
+if [[ " $* " == *" dev "* ]]; then install_python_environment venv requirements.txt; fi
+if [[ " $* " == *" litert "* ]]; then install_python_environment litert requirements-litert.txt; fi

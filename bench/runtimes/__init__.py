@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from bench.runtimes import executorch_xnnpack, onnx_runtime, rushlight_cpu
+from bench.runtimes import executorch_xnnpack, litert, onnx_runtime, openvino_cpu, rushlight_cpu
 
 #: Runs a loaded model and returns its first output.
 Run = Callable[[Sequence[np.ndarray]], np.ndarray]
@@ -47,4 +47,8 @@ RUNTIMES = {
     "onnxruntime": Runtime(
         "ONNX Runtime", "onnxruntime", ".onnx", onnx_runtime.compiler, onnx_runtime.loader
     ),
+    "openvino": Runtime(
+        "OpenVINO", "openvino", ".blob", openvino_cpu.compiler, openvino_cpu.loader
+    ),
+    "litert": Runtime("LiteRT", "ai_edge_litert", ".tflite", litert.compiler, litert.loader),
 }

@@ -15,10 +15,13 @@
 
 namespace rushlight {
 
+/// The environment's RUSHLIGHT_ISA, or else the fastest of available_isas().
+std::string_view default_isa();
+
 struct ModelOptions {
   /// 0 for as many as the process may use.
   int threads = 0;
-  /// One of available_isas(). If empty, the environment's RUSHLIGHT_ISA, or else the fastest.
+  /// One of available_isas(). If empty, default_isa().
   std::string_view isa;
 };
 

@@ -15,6 +15,12 @@ target_link_libraries(rushlight_frontend
   PUBLIC rushlight_compiler fmt::fmt
   PRIVATE LibArchive::LibArchive)
 
+add_library(rushlight_machine STATIC limits.cpp)
+rushlight_configure(rushlight_machine)
+# A limit must not depend on the build type.
+target_compile_options(rushlight_machine PRIVATE -O2)
+target_link_libraries(rushlight_machine PRIVATE Threads::Threads)
+
 add_executable(rushlight_cli
   bench.cpp
   compile.cpp
@@ -23,10 +29,12 @@ add_executable(rushlight_cli
   main.cpp
   open_model.cpp
   profile.cpp
-  run.cpp)
+  run.cpp
+  trace.cpp
+  work.cpp)
 rushlight_configure(rushlight_cli)
 set_target_properties(rushlight_cli PROPERTIES OUTPUT_NAME rushlight)
-target_link_libraries(rushlight_cli PRIVATE rushlight_frontend CLI11::CLI11)
+target_link_libraries(rushlight_cli PRIVATE rushlight_frontend rushlight_machine CLI11::CLI11)
 target_link_options(rushlight_cli PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:--gc-sections>)
 # Optional. It halves the compile time of very large graphs, whose many small objects scatter
 # glibc's heap. The sanitizers need their own allocator.

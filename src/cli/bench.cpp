@@ -4,11 +4,13 @@
 
 #include "cli/commands.h"
 #include "cli/errors.h"
+#include "cli/files.h"
 #include "cli/inputs.h"
 #include "cli/open_model.h"
 #include "cli/profile.h"
 #include "cli/stopwatch.h"
 #include "cli/text.h"
+#include "cli/trace.h"
 
 namespace rushlight::cli {
 namespace {
@@ -141,6 +143,7 @@ void print(const Report& report) {
 
 void bench_command(const BenchRequest& request) {
   if (std::isnan(request.seconds)) throw UsageError("--seconds: expected a number, found nan");
+  if (request.trace) require_extension(*request.trace, ".json");
   OpenModel open = open_model(request.call.model);
   const int index = find_method(open, request.call);
   const MethodInfo method = open.model.program().method(index);
@@ -154,21 +157,30 @@ void bench_command(const BenchRequest& request) {
                          peak_memory_bytes()};
 
   // In runs of its own, so that reading the clock at each step does not touch the figures above.
-  Profiler profiler(method);
-  int64_t profiled_runs = 0;
+  std::optional<Profile> profile;
   if (request.profile) {
+    Profiler profiler(method);
     workload.session.set_observer(&profiler);
-    profiled_runs = std::ssize(measure(workload, request));
+    const int64_t runs = std::ssize(measure(workload, request));
     workload.session.set_observer(nullptr);
+    profile.emplace(method, profiler.totals(), runs,
+                    measure_limits(open.model.isa(), open.model.thread_count()));
+  }
+  if (request.trace) {
+    Tracer tracer(method);
+    workload.session.set_observer(&tracer);
+    value_of(workload.time_once());
+    workload.session.set_observer(nullptr);
+    write_json(*request.trace, tracer.json());
   }
 
   if (request.json) {
     Json::Members members = json_members(report);
-    if (request.profile) members.emplace_back("profile", profiler.json(profiled_runs));
+    if (profile) members.emplace_back("profile", profile->json());
     fmt::print("{}\n", Json::object(members).text());
   } else {
     print(report);
-    if (request.profile) fmt::print("\n{}", profiler.text(profiled_runs));
+    if (profile) fmt::print("\n{}", profile->text());
   }
 }
 

@@ -43,6 +43,7 @@ struct BenchRequest {
   double seconds = 1;
   int warmup = 3;
   bool profile = false;
+  std::optional<std::string> trace;  ///< Where to write one.
   bool json = false;
 };
 

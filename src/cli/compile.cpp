@@ -4,19 +4,11 @@
 #include "cli/report.h"
 #include "cli/stopwatch.h"
 #include "cli/text.h"
-#include "compiler/write/atomic_file.h"
 
 namespace rushlight::cli {
 namespace {
 
 constexpr size_t kLayersShown = 8;
-
-void write_report(const QuantizationReport& report, const std::string& path) {
-  const std::string text = to_json(report).text() + "\n";
-  AtomicFile file(path);
-  file.write(std::as_bytes(std::span(text)));
-  file.commit();
-}
 
 }  // namespace
 
@@ -37,7 +29,7 @@ void compile_command(const CompileRequest& request) {
         "--report needs something to report on: --quantize, --precision or --overrides");
   }
   program.save(request.output);
-  if (request.report) write_report(*program.report(), *request.report);
+  if (request.report) write_json(*request.report, to_json(*program.report()));
   if (program.report() && request.flags.options.quantization.report) {
     fmt::print("{}", to_text(*program.report(), kLayersShown));
   }

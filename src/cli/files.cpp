@@ -1,6 +1,7 @@
 #include "cli/files.h"
 
 #include "cli/errors.h"
+#include "compiler/write/atomic_file.h"
 #include "rushlight/host.h"
 
 namespace rushlight::cli {
@@ -8,6 +9,13 @@ namespace rushlight::cli {
 SharedBytes map_file(const std::filesystem::path& path) {
   const auto file = std::make_shared<MappedFile>(value_of(MappedFile::open(path.c_str())));
   return {file->bytes(), file};
+}
+
+void write_json(const std::filesystem::path& path, const Json& json) {
+  const std::string text = json.text() + "\n";
+  AtomicFile file(path);
+  file.write(std::as_bytes(std::span(text)));
+  file.commit();
 }
 
 bool starts_with(std::span<const std::byte> bytes, std::string_view prefix) {

@@ -40,6 +40,12 @@ Json Json::null() {
   return json;
 }
 
+Json Json::fixed(double number) {
+  Json json;
+  json.text_ = fmt::format("{:.3f}", number);
+  return json;
+}
+
 Json Json::array(const std::vector<Json>& items) {
   std::vector<std::string> parts;
   parts.reserve(items.size());

@@ -22,6 +22,8 @@ class Json {
   Json(Integer number) : text_(std::to_string(number)) {}
 
   static Json null();
+  /// A finite number with three decimals, however large. Others keep six digits.
+  static Json fixed(double number);
   static Json array(const std::vector<Json>& items);
   static Json object(const Members& members);
 

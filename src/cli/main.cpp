@@ -183,7 +183,7 @@ void add_run(CLI::App& app) {
 void add_bench(CLI::App& app) {
   auto [command, request] = add_command(app, bench_command, "bench", "Time a model", R"(
   rushlight bench model.rush                   # on inputs of the example shapes
-  rushlight bench model.rush --threads 1 --profile
+  rushlight bench model.rush --threads 1 --profile --trace trace.json
   rushlight bench model.pt2 --input all.npz --runs 100 --json)");
   constexpr int kMostRuns = 100'000'000;
   CLI::Option* seconds =
@@ -197,7 +197,9 @@ void add_bench(CLI::App& app) {
   command.add_option("--warmup", request.warmup, "Untimed runs after the first. Default: 3")
       ->option_text("N")
       ->check(CLI::Range(0, kMostRuns));
-  command.add_flag("--profile", request.profile, "Also time each step");
+  command.add_flag("--profile", request.profile, "Also time each step, against the CPU's limits");
+  command.add_option("--trace", request.trace, "Write one run's steps as a trace for Perfetto")
+      ->option_text("FILE");
   command.add_flag("--json", request.json, "Print JSON");
   add_call_options(command, request.call);
 }

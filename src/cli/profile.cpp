@@ -17,71 +17,103 @@ double ratio(double part, double whole) { return whole > 0 ? part / whole : 0; }
 
 void Profiler::before_step(int /*step*/) { current_ = Stopwatch(); }
 
-void Profiler::after_step(int step, std::span<const TensorView> /*inputs*/,
-                          std::span<const TensorView> /*outputs*/) {
-  const double seconds = current_.seconds();
-  seconds_ += seconds;
-  steps_[step].seconds += seconds;
-  ++steps_[step].calls;
+void Profiler::after_step(int step, std::span<const TensorView> inputs,
+                          std::span<const TensorView> outputs) {
+  StepTotal& total = totals_[step];
+  total.seconds += current_.seconds();
+  ++total.calls;
+  total.work += work_of(method_.step(step).kernel, inputs, outputs);
 }
 
-std::vector<Profiler::KernelTotal> Profiler::kernel_totals() const {
-  std::map<std::pair<std::string_view, std::string_view>, Total> totals;
-  for (int i = 0; i < method_.step_count(); ++i) {
-    const StepInfo step = method_.step(i);
-    Total& total = totals[{step.kernel, step.backend}];
-    total.seconds += steps_[i].seconds;
-    total.calls += steps_[i].calls;
+Profile::Entry& Profile::Entry::operator+=(const Entry& other) {
+  info = other.info;
+  total.seconds += other.total.seconds;
+  total.calls += other.total.calls;
+  total.work += other.total.work;
+  floor_seconds += other.floor_seconds;
+  return *this;
+}
+
+Profile::Profile(const MethodInfo& method, std::span<const StepTotal> totals, int64_t runs,
+                 Limits limits)
+    : runs_(static_cast<double>(runs)), limits_(limits) {
+  std::map<std::pair<std::string_view, std::string_view>, Entry> kernels;
+  for (int i = 0; i < method.step_count(); ++i) {
+    const Work& work = totals[i].work;
+    const Entry step = {method.step(i), totals[i],
+                        std::max(work.arithmetic_seconds(limits), work.memory_seconds(limits))};
+    steps_.push_back(step);
+    kernels[{step.info.kernel, step.info.backend}] += step;
+    all_ += step;
   }
-  std::vector<KernelTotal> sorted;
-  sorted.reserve(totals.size());
-  for (const auto& [key, total] : totals) sorted.push_back({key.first, key.second, total});
-  std::ranges::sort(sorted, {}, [](const KernelTotal& entry) { return -entry.total.seconds; });
-  return sorted;
+  for (const auto& [key, entry] : kernels) kernels_.push_back(entry);
+  std::ranges::sort(kernels_, {}, [](const Entry& entry) { return -entry.total.seconds; });
 }
 
-std::string Profiler::text(int64_t runs) const {
-  const auto time = [&](const Total& total) { return format_seconds(ratio(total.seconds, runs)); };
-  const auto share = [&](const Total& total) {
-    return fmt::format("{:.1f}%", 100 * ratio(total.seconds, seconds_));
+std::vector<std::string> Profile::cells(const Entry& entry, std::string first) const {
+  const auto& [seconds, calls, work] = entry.total;
+  const bool is_arithmetic = work.arithmetic_seconds(limits_) > work.memory_seconds(limits_);
+  const std::string_view unit = !is_arithmetic ? "GB/s" : work.flops > 0 ? "GFLOP/s" : "GOP/s";
+  const double rate = ratio(is_arithmetic ? work.operations() : work.bytes, seconds);
+  return {std::move(first),
+          format_seconds(seconds / runs_),
+          fmt::format("{:.1f}%", 100 * ratio(seconds, all_.total.seconds)),
+          fmt::format("{:.1f} {:7}", rate / 1e9, unit),
+          fmt::format("{:.0f}%", 100 * ratio(entry.floor_seconds, seconds)),
+          std::string(entry.info.kernel),
+          std::string(entry.info.backend)};
+}
+
+std::string Profile::text() const {
+  Table steps(">>>>><<<");
+  steps.add({"step", "time", "share", "rate", "of limit", "kernel", "backend", "source"});
+  for (size_t i = 0; i < steps_.size(); ++i) {
+    std::vector<std::string> row = cells(steps_[i], std::to_string(i));
+    row.push_back(origin_of(steps_[i].info));
+    steps.add(std::move(row));
+  }
+  Table kernels(">>>>><<");
+  kernels.add({"calls", "time", "share", "rate", "of limit", "kernel", "backend"});
+  const auto add = [&](const Entry& entry) {
+    kernels.add(cells(entry, fmt::format("{:g}", static_cast<double>(entry.total.calls) / runs_)));
   };
-
-  Table steps(">>><<<");
-  steps.add({"step", "time", "share", "kernel", "backend", "source"});
-  for (int i = 0; i < method_.step_count(); ++i) {
-    const StepInfo step = method_.step(i);
-    steps.add({std::to_string(i), time(steps_[i]), share(steps_[i]), std::string(step.kernel),
-               std::string(step.backend), origin_of(step)});
-  }
-  Table kernels(">>><<");
-  kernels.add({"calls", "time", "share", "kernel", "backend"});
-  for (const auto& [kernel, backend, total] : kernel_totals()) {
-    kernels.add({fmt::format("{:g}", ratio(total.calls, runs)), time(total), share(total),
-                 std::string(kernel), std::string(backend)});
-  }
-  return fmt::format("By step, the mean of {}:\n{}\nBy kernel:\n{}", count_of(runs, "run"),
-                     steps.text(), kernels.text());
+  std::ranges::for_each(kernels_, add);
+  add({{.kernel = "all"}, all_.total, all_.floor_seconds});
+  return fmt::format(
+      "Limits: {:.1f} GFLOP/s in float32, {:.1f} GOP/s in int8, {:.1f} GB/s from memory.\n\n"
+      "By step, the mean of {}:\n{}\nBy kernel:\n{}",
+      limits_.flops / 1e9, limits_.integer_ops / 1e9, limits_.bandwidth / 1e9,
+      count_of(static_cast<int64_t>(runs_), "run"), steps.text(), kernels.text());
 }
 
-Json Profiler::json(int64_t runs) const {
-  const auto entry = [&](Json::Members members, const Total& total) {
-    members.emplace_back("calls", ratio(total.calls, runs));
-    members.emplace_back("ms", 1e3 * ratio(total.seconds, runs));
-    members.emplace_back("share", ratio(total.seconds, seconds_));
-    return Json::object(members);
-  };
+Json Profile::json(const Entry& entry, Json::Members members) const {
+  const auto& [seconds, calls, work] = entry.total;
+  members.insert(members.end(), {{"calls", static_cast<double>(calls) / runs_},
+                                 {"ms", 1e3 * seconds / runs_},
+                                 {"operations", static_cast<int64_t>(work.operations() / runs_)},
+                                 {"bytes", static_cast<int64_t>(work.bytes / runs_)},
+                                 {"share", ratio(seconds, all_.total.seconds)},
+                                 {"share_of_limit", ratio(entry.floor_seconds, seconds)}});
+  return Json::object(members);
+}
 
+Json Profile::json() const {
   std::vector<Json> steps;
   steps.reserve(steps_.size());
-  for (int i = 0; i < method_.step_count(); ++i) {
-    steps.push_back(entry(json_members(method_.step(i)), steps_[i]));
-  }
+  for (const Entry& step : steps_) steps.push_back(json(step, json_members(step.info)));
   std::vector<Json> kernels;
-  for (const auto& [kernel, backend, total] : kernel_totals()) {
-    kernels.push_back(entry({{"kernel", kernel}, {"backend", backend}}, total));
+  kernels.reserve(kernels_.size());
+  for (const Entry& entry : kernels_) {
+    kernels.push_back(
+        json(entry, {{"kernel", entry.info.kernel}, {"backend", entry.info.backend}}));
   }
-  return Json::object(
-      {{"runs", runs}, {"steps", Json::array(steps)}, {"kernels", Json::array(kernels)}});
+  const Json limits = Json::object({{"flops", limits_.flops},
+                                    {"integer_ops", limits_.integer_ops},
+                                    {"bandwidth", limits_.bandwidth}});
+  return Json::object({{"runs", static_cast<int64_t>(runs_)},
+                       {"limits", limits},
+                       {"steps", Json::array(steps)},
+                       {"kernels", Json::array(kernels)}});
 }
 
 }  // namespace rushlight::cli

@@ -6,41 +6,59 @@
 
 #include "cli/json.h"
 #include "cli/stopwatch.h"
+#include "cli/work.h"
 #include "rushlight/session.h"
 
 namespace rushlight::cli {
 
-/// Adds up the time of each step of one method.
+struct StepTotal {
+  double seconds = 0;
+  int64_t calls = 0;
+  Work work;
+};
+
+/// Adds up the time and work of each step of one method.
 class Profiler final : public StepObserver {
  public:
-  explicit Profiler(const MethodInfo& method) : method_(method), steps_(method.step_count()) {}
+  explicit Profiler(const MethodInfo& method) : method_(method), totals_(method.step_count()) {}
 
   void before_step(int step) override;
   void after_step(int step, std::span<const TensorView> inputs,
                   std::span<const TensorView> outputs) override;
 
-  /// Both give means over the `runs` that were observed: by step, then by kernel.
-  std::string text(int64_t runs) const;
-  Json json(int64_t runs) const;
+  const std::vector<StepTotal>& totals() const { return totals_; }
 
  private:
-  struct Total {
-    double seconds = 0;
-    int64_t calls = 0;
-  };
-  struct KernelTotal {
-    std::string_view kernel;
-    std::string_view backend;
-    Total total;
-  };
-
-  /// The slowest first.
-  std::vector<KernelTotal> kernel_totals() const;
-
   MethodInfo method_;
-  std::vector<Total> steps_;
-  double seconds_ = 0;  // Of all steps.
+  std::vector<StepTotal> totals_;
   Stopwatch current_;
+};
+
+/// The means over some runs, by step and then by kernel.
+class Profile {
+ public:
+  Profile(const MethodInfo& method, std::span<const StepTotal> totals, int64_t runs, Limits limits);
+
+  std::string text() const;
+  Json json() const;
+
+ private:
+  struct Entry {
+    StepInfo info;
+    StepTotal total;
+    double floor_seconds = 0;  // The least that the limits allow.
+
+    Entry& operator+=(const Entry& other);
+  };
+
+  std::vector<std::string> cells(const Entry& entry, std::string first) const;
+  Json json(const Entry& entry, Json::Members members) const;
+
+  std::vector<Entry> steps_;
+  std::vector<Entry> kernels_;  // The slowest first.
+  Entry all_;
+  double runs_;
+  Limits limits_;
 };
 
 }  // namespace rushlight::cli

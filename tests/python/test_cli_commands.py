@@ -1,13 +1,18 @@
 """The native program's commands, flags and exit statuses."""
 
+import itertools
 import json
 import resource
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
+from torch import nn
 from torch.export import Dim, export
+from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.utils.flop_counter import FlopCounterMode
 
 import rushlight
 from harness.modules import Function, Lookup, Total
@@ -173,7 +178,35 @@ def test_profile(cli):
     assert [{key: step[key] for key in steps[0]} for step in profile["steps"]] == steps
     assert sum(kernel["calls"] for kernel in profile["kernels"]) == len(steps)
     assert sum(kernel["share"] for kernel in profile["kernels"]) == pytest.approx(1, abs=1e-4)
-    assert "head" in cli(*command).stdout
+    assert "head" in cli(*command, "--trace", "trace.json").stdout
+
+    events = json.loads(Path("trace.json").read_text())["traceEvents"]
+    assert [(event["name"], event["args"]["source"]) for event in events] == [
+        (step["kernel"], step["source"]) for step in steps
+    ]
+    assert all(a["ts"] + a["dur"] <= b["ts"] + 0.002 for a, b in itertools.pairwise(events))
+
+
+def test_profile_counts_work_as_pytorch_does(cli):
+    class Network(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.conv, self.linear = nn.Conv2d(6, 8, 3, groups=2), nn.Linear(7, 5)
+
+        def forward(self, x):
+            y = self.linear(self.conv(x))
+            return nn.functional.scaled_dot_product_attention(y, y, y) @ y.mT
+
+    module, x = Network(), torch.randn(2, 6, 9, 9)
+    with sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
+        module(x)
+    rushlight.compile(module, (x,)).save("counted.rush")
+    report = cli("bench", "counted.rush", "--profile", "--seconds", 0, "--json")
+    profile = json.loads(report.stdout)["profile"]
+    assert sum(step["operations"] for step in profile["steps"]) == counter.get_total_flops()
+    [linear] = (step for step in profile["steps"] if step["source"] == "linear")
+    assert linear["bytes"] == 4 * (2 * 8 * 7 * (7 + 5) + 7 * 5 + 5)
+    assert all(limit > 0 for limit in profile["limits"].values())
 
 
 def test_bench_generates_valid_indices(cli):

@@ -30,7 +30,7 @@ class Saved(NamedTuple):
 def saved(request, tmp_path_factory):
     workload = models.build(request.param)
     archive = tmp_path_factory.mktemp(request.param) / "model.pt2"
-    torch.export.save(torch.export.export(workload.module, workload.inputs), archive)
+    torch.export.save(workload.export(), archive)
     yield Saved(workload, archive, *workload.eager_outputs())
     shutil.rmtree(archive.parent)  # pytest would keep gigabytes from each of its last runs.
 

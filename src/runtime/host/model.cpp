@@ -11,15 +11,14 @@
 namespace rushlight {
 namespace {
 
-std::string_view choose_isa(std::string_view requested) {
-  if (!requested.empty()) return requested;
-  const char* forced = std::getenv("RUSHLIGHT_ISA");
-  return forced != nullptr && *forced != '\0' ? forced : available_isas().front();
-}
-
 Status out_of_memory() { return Status(ErrorCode::kOutOfMemory, "out of memory for the model"); }
 
 }  // namespace
+
+std::string_view default_isa() {
+  const char* forced = std::getenv("RUSHLIGHT_ISA");
+  return forced != nullptr && *forced != '\0' ? forced : available_isas().front();
+}
 
 // In order of dependence, so that they are destroyed in reverse.
 struct Model::Parts {
@@ -52,7 +51,7 @@ Result<Model> Model::from_memory(std::span<const std::byte> bytes, const ModelOp
 
 Result<Model> Model::assemble(std::unique_ptr<Parts> parts, const File& file,
                               std::string_view label, const ModelOptions& options) {
-  const std::string_view isa = choose_isa(options.isa);
+  const std::string_view isa = options.isa.empty() ? default_isa() : options.isa;
   const auto tuned = cpu_kernels(isa);
   if (!tuned.ok()) return tuned.status();
   for (const std::string_view lasting : available_isas()) {

@@ -5,7 +5,7 @@
 namespace rushlight::pt2 {
 namespace {
 
-using Kind = PickleValue::Kind;
+using PickleKind = PickleValue::Kind;
 
 constexpr std::string_view kPickleName = "data.pkl";
 /// Of (function, type, arguments, state).
@@ -22,7 +22,7 @@ std::string find_folder(const ZipArchive& zip) {
 }
 
 std::vector<int64_t> integers(const PickleValue& sequence) {
-  if (sequence.kind != Kind::kSequence) fail("expected a pickled tuple of integers");
+  if (sequence.kind != PickleKind::kSequence) fail("expected a pickled tuple of integers");
   std::vector<int64_t> result;
   result.reserve(sequence.items.size());
   for (const PickleValue* item : sequence.items) result.push_back(item->as_integer());
@@ -40,7 +40,7 @@ SavedObject::SavedObject(const SharedBytes& bytes)
 
 aten::StoredTensor SavedObject::tensor(const PickleValue& value,
                                        std::span<const std::string> members) {
-  if (value.kind != Kind::kObject) fail("expected a pickled tensor");
+  if (value.kind != PickleKind::kObject) fail("expected a pickled tensor");
   if (members.empty()) return rebuild(value.text, value, 0);
   if (value.text == kRebuildSubclass) {
     for (const auto& [key, inner] : value.item(3).entries) {
@@ -79,7 +79,7 @@ aten::StoredTensor SavedObject::rebuild(std::string_view function, const PickleV
     fail("it is a lazy view; call resolve_conj() and resolve_neg() on it before exporting");
   }
   const PickleValue& storage = arguments.item(0);  // ("storage", class, key, device, size)
-  if (storage.kind != Kind::kPersistentId) fail("expected a pickled storage");
+  if (storage.kind != PickleKind::kPersistentId) fail("expected a pickled storage");
   return storages_.view(zip_.at(fmt::format("{}data/{}", folder_, storage.item(2).text)),
                         dtype_from_pickle((has_dtype ? arguments.item(6) : storage.item(1)).text),
                         integers(arguments.item(2)), integers(arguments.item(3)),

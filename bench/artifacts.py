@@ -4,6 +4,7 @@ import hashlib
 import importlib.metadata
 import inspect
 import json
+import os
 import resource
 import sys
 import time
@@ -150,12 +151,17 @@ def _record(program: Any, workload: Any, folder: Path) -> dict[str, int]:
     return {"flops": counter.get_total_flops(), "weight_bytes": sum(w.nbytes for w in weights)}
 
 
+def _cpu_seconds() -> float:
+    """Of this process and its finished children."""
+    return sum(os.times()[:4])
+
+
 def _compile(runtime: str, scheme: str | None, path: Path) -> dict[str, Any]:
     source = path.with_name("model.pt2")
     read_through(source)
     samples = [list(np.load(path.with_name(name)).values()) for name in INPUT_FILES]
     write = RUNTIMES[runtime].compiler(source, scheme, samples)
-    start = time.perf_counter()
+    start, cpu_start = time.perf_counter(), _cpu_seconds()
     try:
         write(path)
     except Exception as failure:
@@ -164,5 +170,7 @@ def _compile(runtime: str, scheme: str | None, path: Path) -> dict[str, Any]:
         path.write_bytes(b"")
         return {"refusal": f"{type(failure).__name__}: {str(failure).strip()}".splitlines()[0]}
     seconds = time.perf_counter() - start
+    if runtime != OURS:  # Its figure is kept, so other work on the machine must not add to it.
+        seconds = min(seconds, _cpu_seconds() - cpu_start)
     child_bytes = 1024 * resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
     return {"seconds": seconds, "peak_bytes": max(memory_bytes("VmHWM"), child_bytes)}

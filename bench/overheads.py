@@ -16,12 +16,15 @@ from torch.export import Dim, export
 
 import rushlight
 from bench import models, options
-from bench.artifacts import Cache, read_through
+from bench.artifacts import Cache, Compiled, Export
+from bench.measure import measure
 from bench.runtimes import OURS
 from bench.tables import MIB, figure, table
 
 #: Long enough for the workers of the last turn to have gone to sleep.
 PAUSE_SECONDS = 0.01
+
+Files = dict[str, tuple[Export, Compiled]]
 
 
 def take_turns(calls: Sequence[Callable[[], Any]], seconds: float) -> list[float]:
@@ -74,12 +77,12 @@ def smallest_call(program: Path, folder: Path) -> str:
     return f"Linear, ReLU and linear on 16 numbers, from C++: {report['median_ms'] * 1e6:.0f} ns."
 
 
-def threads(files: dict[str, tuple[Path, list[Any]]], seconds: float) -> str:
+def threads(files: Files, seconds: float) -> str:
     cores = len(os.sched_getaffinity(0))
     counts = [cores, 2 * cores, 16 * cores]
     rows = []
-    for name, (file, inputs) in files.items():
-        calls = [caller(file, inputs, count) for count in counts]
+    for name, (exported, file) in files.items():
+        calls = [caller(file.path, exported.inputs(), count) for count in counts]
         times = take_turns(calls, seconds)
         time.sleep(PAUSE_SECONDS)
         start = time.process_time()
@@ -89,12 +92,12 @@ def threads(files: dict[str, tuple[Path, list[Any]]], seconds: float) -> str:
     return table(header, rows)
 
 
-def memory(program: Path, counter: Path, files: dict[str, Path]) -> str:
+def memory(program: Path, counter: Path, files: Files) -> str:
     rows = []
-    for name, file in files.items():
-        read_through(file)
+    for name, (exported, compiled) in files.items():
+        file = compiled.path
         arena = ask(program, "inspect", file, "--json")["methods"][0]["arena_bytes"]
-        peak = ask(program, "bench", file, "--runs", "1", "--json")["peak_memory_bytes"]
+        peak = measure(exported, {OURS: compiled}, threads=2, turns=0)[OURS].peak_bytes
         sizes = [file.stat().st_size, arena, peak, peak - file.stat().st_size - arena]
         cells = [f"{size / MIB:.1f}" for size in sizes]
         rows.append([name, *cells, f"{arena / ask(counter, file):.2f}"])
@@ -117,10 +120,12 @@ def main() -> None:
     counter = options.built_program(parser, arguments.build, "rushlight_live_bytes")
 
     cache = Cache(arguments.cache, fresh=False)
-    exports = {row: cache.export(models.ROWS[row].model) for row in arguments.models}
-    files = {row: cache.compile(e, OURS, models.ROWS[row].scheme).path for row, e in exports.items()}
+    files = {}
+    for row in arguments.models:
+        exported = cache.export(models.ROWS[row].model)
+        files[row] = exported, cache.compile(exported, OURS, models.ROWS[row].scheme)
     os.sync()
-    threaded = {row: (files[row], exports[row].inputs()) for row in arguments.models[:3]}
+    threaded = {row: files[row] for row in arguments.models[:3]}
     with tempfile.TemporaryDirectory(dir=arguments.cache) as folder:
         sections = {
             "Memory": memory(program, counter, files),

@@ -6,7 +6,7 @@
 
 #include "base/arithmetic.h"
 #include "base/checksum.h"
-#include "compiler/write/atomic_file.h"
+#include "compiler/write/huge_page_writer.h"
 #include "compiler/write/table.h"
 #include "compiler/write/weight_stream.h"
 #include "format/header.h"
@@ -149,7 +149,8 @@ class RushWriter {
 
 void write_rush_file(const LoweredProgram& program, const std::filesystem::path& path) {
   AtomicFile file(path);
-  file.resize(RushWriter(program).write(file));
+  HugePageWriter pages(file);
+  pages.finish(RushWriter(program).write(pages));
   file.commit();
 }
 

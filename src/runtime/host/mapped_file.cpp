@@ -26,6 +26,10 @@ Result<std::span<const std::byte>> map(const char* path, int descriptor) {
   if (size == 0) return std::span<const std::byte>();
   void* memory = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, descriptor, 0);
   if (memory == MAP_FAILED) return system_error(path, "map it into memory");
+#ifdef MADV_HUGEPAGE
+  // What is not cached yet is then read into huge pages, which spare the TLB. It is only a hint.
+  madvise(memory, size, MADV_HUGEPAGE);
+#endif
   return std::span(static_cast<const std::byte*>(memory), size);
 }
 

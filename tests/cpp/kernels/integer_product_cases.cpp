@@ -214,6 +214,8 @@ Cases integer_linear_cases() {
     cases.push_back(linear({200}, 260, 5, scheme));
   }
   cases.push_back(linear({610}, 5, 70, schemes[1]));
+  cases.push_back(linear({2, 33}, 9, 20, schemes[1], {.order = {1, 0, 2}}));
+  cases.push_back(linear({45, 7}, 9, 20, schemes[1], {.order = {1, 0, 2}}));
   cases.push_back(linear({5}, 300, 130, {kNibbles, 128}));
   for (const Layout layout : {Layout::kDotPanels, kNibbles}) {
     for (const Scheme& scheme : extremes({.layout = layout})) {

@@ -164,6 +164,11 @@ Cases linear_cases() {
   cases.push_back(linear({300}, 1030, 65));
   cases.push_back(linear({2, 3, 7}, 9, 20, with_gaps()));
   cases.push_back(linear({4, 9}, 9, 20, {.order = {1, 0, 2}}));
+  cases.push_back(linear({2, 33}, 9, 20, {.order = {1, 0, 2}}));
+  cases.push_back(linear({45, 7}, 9, 70, {.order = {1, 0, 2}}));
+  // Large enough for the rows to be interleaved.
+  cases.push_back(with_specials(linear({17}, 259, 260, with_gaps())));
+  cases.push_back(linear({7}, 1030, 256));
   Case& odd = cases.emplace_back(linear({3, 5}, 9, 20));
   odd.inputs[0] = floats({1, 5, 9}).broadcast({3, 5, 9}).flipped(1);
   odd.output = odd.output.flipped(1);
@@ -228,6 +233,7 @@ Cases conv2d_cases() {
   cases.push_back(conv({1, 3, 1, 700}, 20, {{1, 3}, {1, 1}, {0, 1, 0, 1}}));
   cases.push_back(conv({1, 130, 5, 5}, 70, {{3, 3}, {2, 2}}));
   cases.push_back(conv({1, 1030, 2, 3}, 17, {{1, 2}}));
+  cases.push_back(conv({1, 31, 5, 6}, 256, {{3, 3}, {2, 2}}));  // Its rows are interleaved.
   // These are large enough for Winograd's method, whose transforms magnify errors a few times.
   const auto winograd = [](Case test) {
     test.tolerance.absolute *= 2;

@@ -132,6 +132,8 @@ class Attention {
   int64_t pack(const Tile& tile, int64_t seen_by_all, std::byte* scratch) const {
     pack_panels({tile.keys.data, 1, tile.keys.row_stride}, k_.sizes[3], tile.packed_keys,
                 key_panels_.in(scratch));
+    scale_row(key_panels_.in(scratch), k_.sizes[3] * round_up(tile.packed_keys, kPanelWidth),
+              scale_);
     pack_panels({tile.values.data, tile.values.row_stride, 1}, tile.packed_keys, v_.sizes[3],
                 value_panels_.in(scratch));
     Vec probe = zeros();
@@ -181,12 +183,18 @@ class Attention {
               .out_stride = out.row_stride});
   }
 
-  // Turns products into weights, and brings the sums so far to the same scale. Finding every peak
+  // Turns scores into weights, and brings the sums so far to the same scale. Finding every peak
   // first lets the latencies of different queries overlap.
   void weigh(const Tile& tile, int64_t keys, float* scores, Matrix<float> out) const {
     float peaks[kQueryTile];
+    float buffer[kKeyBlock];
+    const float* bias = nullptr;
     for (int64_t i = 0; i < tile.queries; ++i) {
-      const float peak = scale_and_mask(tile, tile.query + i, scores + i * kScorePitch);
+      if (mask_ != nullptr && (i == 0 || mask_->strides[2] != 0)) {
+        bias = bias_of(tile, tile.query + i, keys, buffer);
+      }
+      const float peak =
+          mask_row(scores + i * kScorePitch, visible(tile.query + i, tile.key), bias);
       peaks[i] = std::max(peak, tile.running[i].peak);
     }
     for (int64_t i = 0; i < tile.queries; ++i) {
@@ -198,23 +206,27 @@ class Attention {
       }
       running.peak = peaks[i];
       float* row = scores + i * kScorePitch;
-      const int64_t seen = visible(tile.query + i, tile.key);
+      const int64_t seen = round_up(visible(tile.query + i, tile.key), kLanes);
       running.total += exponentiate_row(row, seen, peaks[i] == -INFINITY ? 0 : peaks[i], row);
-      std::fill(row + seen, row + keys, 0.0F);
+      if (seen < keys) std::fill(row + seen, row + keys, 0.0F);
     }
   }
 
-  // Turns one query's products into scores, and gives the greatest.
-  RUSHLIGHT_INLINE float scale_and_mask(const Tile& tile, int64_t query, float* row) const {
-    const int64_t count = visible(query, tile.key);
-    float buffer[kKeyBlock];
-    const float* bias = mask_ != nullptr ? bias_of(tile, query, count, buffer) : nullptr;
-    const Vec scale = splat(scale_);
-    return max_of_row(count, [&](int64_t i, auto lanes) RUSHLIGHT_INLINE_LAMBDA {
-      Vec score = load(row + i) * scale;
-      if (bias != nullptr) score = score + lanes.read(bias + i);
-      store(score, row + i);
-      return score;
+  // Adds `bias`, unless it is null, to one query's scores, hides the rest of their last vector, and
+  // gives the greatest.
+  RUSHLIGHT_INLINE static float mask_row(float* row, int64_t count, const float* bias) {
+    const int64_t whole = count - count % kLanes;
+    if (whole < count) {
+      const FirstLanes last(count - whole);
+      const Vec scores = load(row + whole) + (bias != nullptr ? last.read(bias + whole) : zeros());
+      store(last.pad(scores, splat(-INFINITY)), row + whole);
+    }
+    for_each_bundle(bias != nullptr ? whole : 0,
+                    [=](int64_t i, auto lanes) RUSHLIGHT_INLINE_LAMBDA {
+                      lanes.write(lanes.read(row + i) + lanes.read(bias + i), row + i);
+                    });
+    return max_of_row(round_up(count, kLanes), [=](int64_t i, auto lanes) RUSHLIGHT_INLINE_LAMBDA {
+      return lanes.read(row + i);
     });
   }
 
@@ -244,7 +256,7 @@ class Attention {
       for_each_vector(q_.sizes[3], [&](int64_t i, auto lanes) {
         sum = mul_add(lanes.read(query + i), lanes.read(keys.at(key, 0) + i), sum);
       });
-      scores[key] = sum_of_lanes(sum);
+      scores[key] = sum_of_lanes(sum) * scale_;
     }
   }
 

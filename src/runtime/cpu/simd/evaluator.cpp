@@ -151,10 +151,10 @@ void find_variations(ExpressionView terms, const Plane* inputs, bool are_rows_wh
 }  // namespace
 
 Evaluator::Evaluator(ExpressionView terms, std::span<const int64_t> sizes, ScratchLayout& layout)
-    : terms_(storage_.data(), terms.size()),
+    : terms_(storage_, terms.size()),
       registers_(layout.add<int64_t>(terms.size() * kRegisterPitch)) {
   for (size_t i = 0; i < terms.size(); ++i) {
-    const std::optional<Scalar> value = value_of(terms[i], storage_.data(), sizes);
+    const std::optional<Scalar> value = value_of(terms[i], storage_, sizes);
     storage_[i] =
         value ? Term{.op = ScalarOp::kConstant, .dtype = terms[i].dtype, .immediate = *value}
               : terms[i];

@@ -36,7 +36,9 @@ class Evaluator {
   Status status() const;
 
  private:
-  std::array<Term, kMaxTerms> storage_;
+  union {  // Clearing all of these would be much of a small step's time.
+    Term storage_[kMaxTerms];
+  };
   ExpressionView terms_;  // With each term that reads no input worked out, as a constant.
   ScratchLayout::Part<int64_t> registers_;
   mutable std::atomic<bool> divided_by_zero_ = false;

@@ -1,18 +1,18 @@
 // Elementary functions of vectors. Each passes on a NaN and takes infinities to their limits.
-// The polynomials are minimax fits for relative error, highest power first.
+// The polynomials are minimax fits for relative error, highest power first. V is Vec or Bundle.
 #pragma once
 
 #include <numbers>
 
-#include "runtime/cpu/simd/vector.h"
+#include "runtime/cpu/simd/bundle.h"
 
 RUSHLIGHT_BEGIN_ISA
 
-template <int kCount>
-RUSHLIGHT_INLINE Vec polynomial(Vec x, const float (&coefficients)[kCount]) {
-  Vec sum = splat(coefficients[0]);
+template <class V, int kCount>
+RUSHLIGHT_INLINE V polynomial(V x, const float (&coefficients)[kCount]) {
+  V sum = mul_add(splat(coefficients[0]), x, splat(coefficients[1]));
   RUSHLIGHT_UNROLL
-  for (int i = 1; i < kCount; ++i) sum = mul_add(sum, x, splat(coefficients[i]));
+  for (int i = 2; i < kCount; ++i) sum = mul_add(sum, x, splat(coefficients[i]));
   return sum;
 }
 
@@ -21,17 +21,19 @@ RUSHLIGHT_INLINE Vec polynomial(Vec x, const float (&coefficients)[kCount]) {
 inline constexpr float kExponentRounder = 0x1.8p23F + 127;
 
 /// e^(x - n ln 2), where that power is within ln 2 / 2 of zero.
-RUSHLIGHT_INLINE Vec exp_of_remainder(Vec x, Vec n) {
+template <class V>
+RUSHLIGHT_INLINE V exp_of_remainder(V x, V n) {
   // ln 2 comes in two parts, the first so short that its product with n is exact.
-  const Vec r = mul_add(n, splat(2.12194440e-4F), mul_add(n, splat(-0.693359375F), x));
+  const V r = mul_add(n, splat(2.12194440e-4F), mul_add(n, splat(-0.693359375F), x));
   return polynomial(r,
                     {0.00829022937F, 0.0418983884F, 0.166676402F, 0.499991447F, 0.999999702F, 1});
 }
 
 /// e^x for x up to 89, except that it is 0 below 1e-38 and infinite above 2.4e38.
-RUSHLIGHT_INLINE Vec exp_in_range(Vec x) {
+template <class V>
+RUSHLIGHT_INLINE V exp_in_range(V x) {
   x = at_least(x, splat(-88));
-  const Vec rounded = mul_add(x, splat(std::numbers::log2e_v<float>), splat(kExponentRounder));
+  const V rounded = mul_add(x, splat(std::numbers::log2e_v<float>), splat(kExponentRounder));
   return exp_of_remainder(x, rounded - splat(kExponentRounder)) * shift_to_exponent(rounded);
 }
 
@@ -45,9 +47,18 @@ RUSHLIGHT_INLINE Vec exp(Vec x) {
   return exp_of_remainder(x, n) * shift_to_exponent(half) * shift_to_exponent(rest);
 }
 
-RUSHLIGHT_INLINE Vec one_plus_exp(Vec x) { return splat(1) + exp_in_range(at_most(x, splat(89))); }
-RUSHLIGHT_INLINE Vec sigmoid(Vec x) { return splat(1) / one_plus_exp(zeros() - x); }
-RUSHLIGHT_INLINE Vec silu(Vec x) { return x / one_plus_exp(zeros() - x); }
+template <class V>
+RUSHLIGHT_INLINE V one_plus_exp(V x) {
+  return splat(1) + exp_in_range(at_most(x, splat(89)));
+}
+template <class V>
+RUSHLIGHT_INLINE V sigmoid(V x) {
+  return splat(1) / one_plus_exp(zeros() - x);
+}
+template <class V>
+RUSHLIGHT_INLINE V silu(V x) {
+  return x / one_plus_exp(zeros() - x);
+}
 
 RUSHLIGHT_INLINE Vec tanh(Vec x) {
   const Vec size = abs(x);
@@ -58,10 +69,11 @@ RUSHLIGHT_INLINE Vec tanh(Vec x) {
 }
 
 /// The chance that a standard normal variable exceeds x, which is not negative.
-RUSHLIGHT_INLINE Vec normal_tail(Vec x) {
-  const Vec t = splat(1) / mul_add(x, splat(0.3125F), splat(1));
-  const Vec fit = polynomial(t, {0.0351814181F, -0.135163933F, 0.139203683F, -0.00340586086F,
-                                 0.104778461F, 0.109872162F, 0.124869488F, 0.124664679F});
+template <class V>
+RUSHLIGHT_INLINE V normal_tail(V x) {
+  const V t = splat(1) / mul_add(x, splat(0.3125F), splat(1));
+  const V fit = polynomial(t, {0.0351814181F, -0.135163933F, 0.139203683F, -0.00340586086F,
+                               0.104778461F, 0.109872162F, 0.124869488F, 0.124664679F});
   return t * fit * exp_in_range(splat(-0.5F) * x * x);
 }
 
@@ -74,13 +86,15 @@ RUSHLIGHT_INLINE Vec erf(Vec x) {
   return copy_sign(select(size < splat(1), near, mul_add(tail, splat(-2), splat(1))), x);
 }
 
-RUSHLIGHT_INLINE Vec gelu(Vec x) {
-  const Vec tail = normal_tail(abs(x));
+template <class V>
+RUSHLIGHT_INLINE V gelu(V x) {
+  const V tail = normal_tail(abs(x));
   return x * select(x < zeros(), tail, splat(1) - tail);
 }
 
 /// (1 + tanh u) / 2 is the sigmoid of 2u, which loses nothing to cancellation.
-RUSHLIGHT_INLINE Vec gelu_tanh(Vec x) {
+template <class V>
+RUSHLIGHT_INLINE V gelu_tanh(V x) {
   constexpr double kSlope = -2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
   return x / one_plus_exp(x * mul_add(x * x, splat(kSlope * 0.044715), splat(kSlope)));
 }

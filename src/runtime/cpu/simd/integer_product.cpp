@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "format/panels.h"
+#include "runtime/cpu/output_rows.h"
 #include "runtime/cpu/simd/integer_multiply.h"
 #include "runtime/cpu/simd/kernels.h"
 #include "runtime/cpu/simd/window_rows.h"
@@ -37,12 +38,12 @@ class IntegerProduct {
         x_scale_(per_row(in_.x_scale, call.outputs[0])),
         x_zero_(per_row(in_.x_zero, call.outputs[0])),
         steps_({&x_scale_, &x_zero_}),
-        batches_(rescaler_.epilogue().tensors()),
+        rows_(rescaler_.epilogue().tensors(), channel_dim),
         workers_(call, call.outputs[0].element_count() * (depth() + 32) / (4 * kLanes) +
                            packed_element_count(in_.weight) / 16),
-        rows_(add_rows(call.outputs[0].rank, channel_dim)),
         blocks_(plan_blocks()),
         multiplier_(in_, group_size, source, blocks_.largest(), layout_) {
+    add_steps(call.outputs[0].rank, channel_dim);
     // A group that starts within a panel is multiplied from that panel's edge.
     const bool straddles = source.groups > 1 && group_width() % kPanelWidth != 0;
     strips_per_group_ = ceil_div(group_width() + (straddles ? kPanelWidth - 1 : 0), kIntegerStrip);
@@ -74,26 +75,24 @@ class IntegerProduct {
 
   int64_t depth() const { return source_.segments * source_.length; }
   int64_t group_width() const { return in_.weight.sizes[0] / source_.groups; }
-  int64_t block_count() const { return batches_.count() * blocks_.count; }
+  int64_t block_count() const { return rows_.batches() * blocks_.count; }
 
-  Loop add_rows(int rank, int channel_dim) {
+  void add_steps(int rank, int channel_dim) {
     for (int dim = 0; dim < rank; ++dim) {
       if (dim == channel_dim) continue;
-      batches_.add(dim);
       steps_.add(dim);
       varies_by_row_ |=
           x_scale_.sizes[dim] > 1 && (x_scale_.strides[dim] != 0 || x_zero_.strides[dim] != 0);
     }
-    return batches_.remove_innermost();
   }
 
   // Threads share out the rows if there are enough, and otherwise the weights.
   Split plan_blocks() const {
     const int64_t limit = std::clamp(kBlockBytes / (depth() + 1), kMinBlockRows, kMaxBlockRows);
-    const Split fewest = split_at_most(rows_.size, limit);
+    const Split fewest = split_at_most(rows_.height(), limit);
     const int64_t even =
-        round_up(fewest.count, ceil_div<int64_t>(workers_.count(), batches_.count()));
-    return rows_.size / even >= kMinBlockRows ? Split{rows_.size, even} : fewest;
+        round_up(fewest.count, ceil_div<int64_t>(workers_.count(), rows_.batches()));
+    return rows_.height() / even >= kMinBlockRows ? Split{rows_.height(), even} : fewest;
   }
 
   void locate(int64_t first, int64_t rows, std::byte* scratch) const {
@@ -108,15 +107,14 @@ class IntegerProduct {
 
   void run_task(int64_t task, std::byte* scratch) const {
     const int64_t block = task / strips_.count;
-    const int64_t batch = block / blocks_.count;
-    const int64_t first = blocks_.begin(block % blocks_.count);
+    const int64_t first =
+        block / blocks_.count * rows_.height() + blocks_.begin(block % blocks_.count);
     const int64_t rows = blocks_.size(block % blocks_.count);
     Packed& packed = *packed_.in(scratch);
     if (packed.block != block) {
       packed = {block};
-      locate(batch * rows_.size + first, rows, scratch);
+      locate(first, rows, scratch);
     }
-    const Offsets origin = batches_.offsets(batch);
     const int64_t part = task % strips_.count;
     for (int64_t i = strips_.begin(part), last = strips_.begin(part + 1); i < last; ++i) {
       const int64_t group = i / strips_per_group_;
@@ -131,19 +129,24 @@ class IntegerProduct {
       WeightStrip strip = multiplier_.open(edge, end - edge, rows, scratch);
       for (int64_t row = 0; row < rows; row += kRowsOfSums) {
         const int64_t count = std::min(kRowsOfSums, rows - row);
-        const int64_t entry = varies_by_row_ ? row : 0;
         multiplier_.multiply(strip, row, count, sums_.in(scratch), scratch);
-        rescaler_.write({.data = sums_.in(scratch) + (begin - edge),
-                         .stride = kIntegerStrip,
-                         .kind = multiplier_.kind(),
-                         .rows = count,
-                         .channel = begin,
-                         .columns = end - begin,
-                         .x_scales = x_scales_.in(scratch) + entry,
-                         .x_zeros = x_zeros_.in(scratch) + entry,
-                         .varies_by_row = varies_by_row_,
-                         .x_bias = multiplier_.input_bias()},
-                        rescaler_.epilogue().block(origin, rows_, first + row, begin), scratch);
+        rows_.for_each_run(first + row, count,
+                           [&](const Offsets& origin, int64_t place, int64_t height, int64_t done) {
+                             const int64_t entry = varies_by_row_ ? row + done : 0;
+                             rescaler_.write(
+                                 {.data = sums_.in(scratch) + done * kIntegerStrip + (begin - edge),
+                                  .stride = kIntegerStrip,
+                                  .kind = multiplier_.kind(),
+                                  .rows = height,
+                                  .channel = begin,
+                                  .columns = end - begin,
+                                  .x_scales = x_scales_.in(scratch) + entry,
+                                  .x_zeros = x_zeros_.in(scratch) + entry,
+                                  .varies_by_row = varies_by_row_,
+                                  .x_bias = multiplier_.input_bias()},
+                                 rescaler_.epilogue().block(origin, rows_.run(), place, begin),
+                                 scratch);
+                           });
       }
     }
   }
@@ -156,9 +159,8 @@ class IntegerProduct {
   TensorView x_zero_;
   LoopNest steps_;  // Of those two.
   bool varies_by_row_ = false;
-  LoopNest batches_;  // Of rows that are evenly spaced in the output and the epilogue's inputs.
+  OutputRows rows_;
   Workers workers_;
-  Loop rows_;
   Split blocks_;  // A batch into blocks.
   IntegerMultiplier multiplier_;
   int64_t strips_per_group_;

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 #include <utility>
 
 #include "format/panels.h"
@@ -13,7 +14,6 @@ RUSHLIGHT_BEGIN_BF16_ISA
 namespace {
 
 constexpr int kPanelVectors = kPanelWidth / kLanes;
-constexpr int kUnroll = 4;
 
 // A stack of tiles of one shape, and their share of the prefetching.
 struct Stack {
@@ -32,21 +32,18 @@ struct Tile {
   Vec sums[kRows][kVectors];
   const float* left[kRows];
 
-  template <class Lanes>
-  RUSHLIGHT_INLINE Tile(const Multiplication& product, int64_t row, int64_t column,
-                        const Lanes& last) {
-    const float* start = product.start;
-    if (product.start_stride != 0) {
-      start += row * product.start_stride + column;
-      for_each_sum(sums, kRows, product.start_stride, last,
-                   [&](Vec& sum, int64_t offset, const auto& lanes)
-                       RUSHLIGHT_INLINE_LAMBDA { sum = lanes.read(start + offset); });
-      return;
+  RUSHLIGHT_INLINE Tile() {
+    RUSHLIGHT_UNROLL
+    for (int i = 0; i < kRows * kVectors; ++i) sums[i / kVectors][i % kVectors] = zeros();
+  }
+
+  // The lines that a tile ends by touching have its whole length to arrive in.
+  RUSHLIGHT_INLINE static void fetch(const float* corner, int64_t stride) {
+    RUSHLIGHT_UNROLL
+    for (int row = 0; row < kRows; ++row, corner += stride) {
+      RUSHLIGHT_UNROLL
+      for (int v = 0; v < kVectors; v += kPanelVectors) __builtin_prefetch(corner + v * kLanes);
     }
-    for_each_sum(sums, kRows, 0, last,
-                 [&](Vec& sum, int64_t offset, const auto& lanes) RUSHLIGHT_INLINE_LAMBDA {
-                   sum = start == nullptr ? zeros() : lanes.read(start + column + offset);
-                 });
   }
 
   RUSHLIGHT_INLINE static Vec weights(const float* right, int64_t panel_stride, int v) {
@@ -101,7 +98,11 @@ void multiply_stack(const Multiplication& product, const Stack& stack) {
   uintptr_t share = stack.upcoming;
 
   for (int64_t row = stack.first_row; row < stack.end_row; row += kRows) {
-    Tile<kRows, kVectors> tile(product, row, column, last);
+    Tile<kRows, kVectors> tile;
+    tile.fetch(product.out + row * product.out_stride + column, product.out_stride);
+    if (const Finish& finish = product.finish; finish.residual != nullptr) {
+      tile.fetch(finish.residual + row * finish.residual_stride + column, finish.residual_stride);
+    }
     const float* right = panels;
     uintptr_t upcoming = std::exchange(share, share + stack.bytes_per_tile);
     const float* const* runs = product.left + row;
@@ -109,8 +110,8 @@ void multiply_stack(const Multiplication& product, const Stack& stack) {
       RUSHLIGHT_UNROLL
       for (int i = 0; i < kRows; ++i) tile.left[i] = runs[i];
       int64_t k = product.left_offset;
-      const int64_t end = k + product.length;
-      for (; k + kUnroll <= end; k += kUnroll, right += kUnroll * kPanelWidth) {
+      const float* const end = right + product.length / kUnroll * kUnroll * kPanelWidth;
+      for (; right != end; k += product.left_step, right += kUnroll * kPanelWidth) {
         RUSHLIGHT_UNROLL
         for (int panel = 0; panel * kPanelVectors < kVectors; ++panel) {
           prefetch(upcoming + panel * product.upcoming.panel_stride * sizeof(float));
@@ -118,7 +119,13 @@ void multiply_stack(const Multiplication& product, const Stack& stack) {
         upcoming += stack.bytes_per_round;
         tile.add_terms(k, right, panel_stride);
       }
-      for (; k < end; ++k, right += kPanelWidth) tile.add_term(k, right, panel_stride);
+      for (int64_t rest = product.length % kUnroll; rest > 0; --rest, right += kPanelWidth) {
+        tile.add_term(k++, right, panel_stride);
+      }
+    }
+    if (product.start != nullptr) {
+      add_to_sums(tile.sums, kRows, last, product.start + row * product.start_stride + column,
+                  product.start_stride);
     }
     finish_and_store(tile.sums, kRows, last, product.finish, product.out, product.out_stride, row,
                      column);
@@ -190,7 +197,31 @@ void multiply(const Multiplication& product) {
   }
 }
 
-#ifdef RUSHLIGHT_WITH_BF16
+#ifndef RUSHLIGHT_WITH_BF16
+void interleave_rows(const float** table, int64_t rows, int64_t segments, int64_t length,
+                     float* buffer) {
+  const int64_t tiles = ceil_div(rows, kTileRows);
+  const int64_t whole = length - length % kUnroll;
+  for (int64_t tile = 0, row = 0; tile < tiles; ++tile) {
+    const int64_t height = rows / tiles + (tile < rows % tiles ? 1 : 0);
+    for (int64_t segment = 0; segment < segments; ++segment) {
+      const float** runs = table + segment * rows + row;
+      const float* from[kTileRows];
+      for (int i = 0; i < kTileRows; ++i) from[i] = runs[i < height ? i : 0];
+      for (int64_t i = 0; i < height; ++i) runs[i] = buffer + i * kUnroll;
+      const auto copy = [&](int64_t k, int64_t count) RUSHLIGHT_INLINE_LAMBDA {
+        RUSHLIGHT_UNROLL
+        for (int i = 0; i < kTileRows; ++i)
+          std::memcpy(buffer + i * kUnroll, from[i] + k, count * sizeof(float));
+        buffer += kInterleavedStep;
+      };
+      for (int64_t k = 0; k < whole; k += kUnroll) copy(k, kUnroll);
+      if (whole < length) copy(whole, length - whole);
+    }
+    row += height;
+  }
+}
+#else
 void multiply_pairs(Multiplication product, const float** table, float* buffer) {
   const int64_t length = product.length;
   const int64_t pairs = ceil_div(length, 2);

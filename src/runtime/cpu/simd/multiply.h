@@ -10,6 +10,9 @@ RUSHLIGHT_BEGIN_ISA
 /// The columns that are worked on together: four panels.
 inline constexpr int64_t kStripWidth = 64;
 
+/// The terms of a row that a tile takes in one round.
+inline constexpr int kUnroll = 4;
+
 /// As many panels as a product has, which it brings into the cache for whatever runs next.
 struct Upcoming {
   const float* panels = nullptr;  ///< Any address will do.
@@ -19,7 +22,8 @@ struct Upcoming {
 
 /// out = finish(start + left x right).
 ///
-/// Each sum takes its terms in order, so no way of cutting up a product changes its result.
+/// Each sum takes its terms in order, and `start` last. So cutting up the rows or the columns does
+/// not change a result.
 struct Multiplication {
   int64_t rows = 0;
   int64_t columns = 0;
@@ -30,6 +34,8 @@ struct Multiplication {
   int64_t left_offset = 0;
   int64_t segments = 1;
   int64_t length = 0;
+  /// From each kUnroll floats of a run to the next.
+  int64_t left_step = kUnroll;
 
   /// Panels of `segments * length` rows.
   const float* right = nullptr;
@@ -46,6 +52,15 @@ struct Multiplication {
 };
 
 void multiply(const Multiplication& product);
+
+/// Copies the rows that `table` lists so that each tile reads one stream, and points it at the
+/// copies. Their `left_step` is kInterleavedStep, and a `left_offset` counts kTileRows times over.
+void interleave_rows(const float** table, int64_t rows, int64_t segments, int64_t length,
+                     float* buffer);
+inline constexpr int64_t kInterleavedStep = kUnroll * kTileRows;
+inline int64_t interleaved_size(int64_t rows, int64_t segments, int64_t length) {
+  return round_up(rows, kTileRows) * segments * round_up(length, kUnroll);
+}
 
 /// The same with `right` in dot panels of bfloat16, by the CPU's own products of those. The left
 /// rows are rounded into `buffer`, which has room for them and a vector more. `table`, which has

@@ -43,7 +43,7 @@ void layer_norm_row(const float* x, float* out, int64_t size, const float* weigh
   const Vec rough = splat(mean_of([=](int64_t i, auto lanes) { return lanes.read(x + i); }));
   const Vec rest = splat(mean_of([&](int64_t i, auto lanes) { return lanes.read(x + i) - rough; }));
   const double variance = mean_of([&](int64_t i, auto lanes) {
-    const Vec deviation = lanes.read(x + i) - rough - rest;
+    const auto deviation = lanes.read(x + i) - rough - rest;
     return deviation * deviation;
   });
   const Vec scale = splat(1 / std::sqrt(static_cast<float>(variance + epsilon)));
@@ -55,7 +55,7 @@ void layer_norm_row(const float* x, float* out, int64_t size, const float* weigh
 
 void rms_norm_row(const float* x, float* out, int64_t size, const float* weight, double epsilon) {
   const double squares = sum_row(size, [=](int64_t i, auto lanes) {
-    const Vec value = lanes.read(x + i);
+    const auto value = lanes.read(x + i);
     return value * value;
   });
   const Vec scale = splat(1 / std::sqrt(static_cast<float>(squares / size + epsilon)));

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "format/panels.h"
+#include "runtime/cpu/output_rows.h"
 #include "runtime/cpu/simd/copy.h"
 #include "runtime/cpu/simd/multiply.h"
 
@@ -11,7 +12,7 @@ RUSHLIGHT_BEGIN_ISA
 namespace {
 
 // A strip of weights this deep, and the next one, stay in the second-level cache with the rows.
-constexpr int64_t kMaxDepth = kLanes == 16 ? 1024 : 512;
+constexpr int64_t kMaxDepth = 1024;
 // Weights of up to this many floats stay cached as a whole, so rows can pass by a few at a time.
 constexpr int64_t kCachedWeights = 64 * 1024;
 constexpr int64_t kRowsPastCachedWeights = 20 * kTileRows;
@@ -19,6 +20,9 @@ constexpr int64_t kRowsPastCachedWeights = 20 * kTileRows;
 // the lower count on, and up to the upper one the rows stay cached.
 constexpr int64_t kMinRowsPastStreamedWeights = 48;
 constexpr int64_t kMaxRowsPastStreamedWeights = 48 * kTileRows;
+// A copy of the rows pays from about this many inputs and outputs on. It takes at most 1.25 MiB.
+constexpr int64_t kMinInterleavedSide = 256;
+constexpr int64_t kMaxInterleaved = 320 * 1024;
 
 enum class Method : uint8_t {
   kFloats,
@@ -43,14 +47,11 @@ class Product {
         pairs_(pairs),
         bias_(call.inputs[2].as<float>()),
         epilogue_(call, sizes, channel_dim, layout_),
-        batches_(epilogue_.tensors()),
+        rows_(epilogue_.tensors(), channel_dim),
         workers_(call, call.outputs[0].element_count() * (depth() + 8) / (2 * kLanes) +
                            packed_element_count(weight.values()) / 8) {
-    for (int dim = 0; dim < call.outputs[0].rank; ++dim) {
-      if (dim != channel_dim) batches_.add(dim);
-    }
-    rows_ = batches_.remove_innermost();
     method_ = choose_method();
+    interleaves_ = repays_interleaving();
     plan();
   }
 
@@ -59,9 +60,12 @@ class Product {
     located_ = layout_.add<int64_t>(1);
     table_ = layout_.add<const float*>(block_rows * source_.segments);
     buffer_ = layout_.add<float>(source_.buffer_size(block_rows));
-    straddler_ = layout_.add<float>(straddles() ? block_rows * kPanelWidth : 0);
+    sums_ =
+        layout_.add<float>(straddles() || !rows_.is_batch_one_run() ? block_rows * kStripWidth : 0);
     staging_ = layout_.add<float>(staging_size(block_rows));
     staged_rows_ = layout_.add<const float*>(method_ == Method::kPairs ? block_rows : 0);
+    interleaved_ = layout_.add<float>(
+        interleaves_ ? interleaved_size(block_rows, source_.segments, source_.length) : 0);
     RUSHLIGHT_TRY(workers_.reserve(layout_));
     for (int i = 0; i < workers_.count(); ++i) *located_.in(workers_.scratch(i)) = -1;
     workers_.for_each(block_count() * strips_.count,
@@ -73,15 +77,23 @@ class Product {
   int64_t depth() const { return source_.segments * source_.length; }
   int64_t group_width() const { return weight_.values().sizes[0] / source_.groups; }
   bool straddles() const { return source_.groups > 1 && group_width() % kPanelWidth != 0; }
-  int64_t block_count() const { return batches_.count() * blocks_.count; }
+  int64_t block_count() const { return rows_.batches() * blocks_.count; }
   int64_t strips_per_group() const { return panels_.count + (straddles() ? 1 : 0); }
 
   // The methods round differently, so the threads have no say in this.
   Method choose_method() const {
     if (!weight_.is_narrow()) return Method::kFloats;
-    if (rows_.size <= Weight::kFewRows) return Method::kFewRows;
+    if (rows_.height() <= Weight::kFewRows) return Method::kFewRows;
     const bool has_pairs = pairs_ != nullptr && weight_.values().dtype == DType::kBF16;
     return has_pairs ? Method::kPairs : Method::kWidened;
+  }
+
+  // A tile that is one panel wide reads its rows often, and in place they compete for cache sets.
+  bool repays_interleaving() const {
+    return kTileVectors * kLanes <= kPanelWidth &&
+           (method_ == Method::kFloats || method_ == Method::kWidened) && source_.groups == 1 &&
+           rows_.height() > kTileRows && std::min(depth(), group_width()) >= kMinInterleavedSide &&
+           depth() * kMinRowsPastStreamedWeights <= kMaxInterleaved;
   }
 
   int64_t staging_size(int64_t rows) const {
@@ -101,19 +113,20 @@ class Product {
     const bool are_weights_cached =
         method_ != Method::kWidened && packed_element_count(weight_.values()) <= kCachedWeights;
     const int64_t min_rows = are_weights_cached ? 2 * kTileRows : kMinRowsPastStreamedWeights;
-    blocks_ = split_at_most(
-        rows_.size, are_weights_cached ? kRowsPastCachedWeights : kMaxRowsPastStreamedWeights);
+    int64_t max_rows = are_weights_cached ? kRowsPastCachedWeights : kMaxRowsPastStreamedWeights;
+    if (interleaves_) max_rows = std::min(max_rows, kMaxInterleaved / depth());
+    blocks_ = split_at_most(rows_.height(), max_rows);
     panels_ = split_at_most(ceil_div(group_width(), kPanelWidth), kStripWidth / kPanelWidth);
 
     const int64_t threads = workers_.count();
-    const int64_t threads_per_batch = ceil_div(threads, batches_.count());
+    const int64_t threads_per_batch = ceil_div(threads, rows_.batches());
     const int64_t even_blocks = round_up(blocks_.count, threads_per_batch);
-    if (rows_.size / even_blocks >= min_rows) {
+    if (rows_.height() / even_blocks >= min_rows) {
       blocks_.count = even_blocks;
     } else if (block_count() * source_.groups * panels_.count < workers_.wanted_tasks()) {
       panels_.count = std::min(round_up(panels_.count, threads), panels_.total);
       const int64_t cuts = ceil_div(threads_per_batch, source_.groups * panels_.count);
-      blocks_.count = std::clamp(cuts, blocks_.count, ceil_div(rows_.size, kTileRows));
+      blocks_.count = std::clamp(cuts, blocks_.count, ceil_div(rows_.height(), kTileRows));
     }
     const int64_t strips = source_.groups * strips_per_group();
     strips_ = {strips, block_count() >= workers_.wanted_tasks() ? 1 : strips};
@@ -139,35 +152,51 @@ class Product {
 
   void run_task(int64_t task, std::byte* scratch) const {
     const int64_t block = task / strips_.count;
-    const int64_t batch = block / blocks_.count;
-    const int64_t first = blocks_.begin(block % blocks_.count);
+    const int64_t start = blocks_.begin(block % blocks_.count);
+    const int64_t first = block / blocks_.count * rows_.height() + start;
     const int64_t rows = blocks_.size(block % blocks_.count);
     if (std::exchange(*located_.in(scratch), block) != block) {
-      source_.locate(batch * rows_.size + first, rows, table_.in(scratch), buffer_.in(scratch));
+      source_.locate(first, rows, table_.in(scratch), buffer_.in(scratch));
+      if (interleaves_) {
+        interleave_rows(table_.in(scratch), rows, source_.segments, source_.length,
+                        interleaved_.in(scratch));
+      }
     }
-    const Offsets origin = batches_.offsets(batch);
     const int64_t part = task % strips_.count;
     for (int64_t i = strips_.begin(part), end = strips_.begin(part + 1); i < end; ++i) {
       const Strip channels = strip(i);
       if (channels.begin >= channels.end) continue;
-      const int64_t width = channels.end - channels.begin;
-      const OutputBlock out = epilogue_.block(origin, rows_, first, channels.begin);
       // After the last block's last strip comes the memory behind the weight, which is likely to
       // hold the next layer's.
-      const bool starts_over = i + 1 == strips_.total && first + rows < rows_.size;
+      const bool starts_over = i + 1 == strips_.total && start + rows < rows_.height();
       const float* upcoming = weight_.at(starts_over ? 0 : round_up(channels.end, kPanelWidth));
-      if (const int64_t lead = channels.begin % kPanelWidth; lead != 0) {
-        float* whole = straddler_.in(scratch);
-        multiply_strip({channels.group, channels.begin - lead, channels.end}, rows, whole,
-                       kPanelWidth, {}, upcoming, scratch);
-        copy_matrix({whole + lead, kPanelWidth, 1}, {out.data(), out.stride(), 1}, rows, width);
-        epilogue_.apply(out, rows, width, scratch);
-      } else {
-        multiply_strip(channels, rows, out.data(), out.stride(), epilogue_.finish(out), upcoming,
-                       scratch);
-        epilogue_.complete(out, rows, width, scratch);
-      }
+      write_strip(channels, first, rows, upcoming, scratch);
     }
+  }
+
+  void write_strip(const Strip& channels, int64_t first, int64_t rows, const float* upcoming,
+                   std::byte* scratch) const {
+    const int64_t width = channels.end - channels.begin;
+    const int64_t lead = channels.begin % kPanelWidth;
+    const bool is_direct = lead == 0 && rows_.is_batch_one_run();
+    float* sums = sums_.in(scratch);
+    if (!is_direct) {
+      multiply_strip({channels.group, channels.begin - lead, channels.end}, rows, sums, kStripWidth,
+                     {}, upcoming, scratch);
+    }
+    rows_.for_each_run(
+        first, rows, [&](const Offsets& origin, int64_t row, int64_t count, int64_t done) {
+          const OutputBlock out = epilogue_.block(origin, rows_.run(), row, channels.begin);
+          if (is_direct) {
+            multiply_strip(channels, rows, out.data(), out.stride(), epilogue_.finish(out),
+                           upcoming, scratch);
+            epilogue_.complete(out, rows, width, scratch);
+          } else {
+            copy_matrix({sums + done * kStripWidth + lead, kStripWidth, 1},
+                        {out.data(), out.stride(), 1}, count, width);
+            epilogue_.apply(out, count, width, scratch);
+          }
+        });
   }
 
   // Goes down the strip a cached piece at a time. Between pieces, the sums wait in `out`.
@@ -175,6 +204,7 @@ class Product {
                       const Finish& finish, const float* upcoming, std::byte* scratch) const {
     Multiplication piece = {.rows = rows,
                             .columns = strip.end - strip.begin,
+                            .left_step = interleaves_ ? kInterleavedStep : kUnroll,
                             .right = weight_.at(strip.begin),
                             .panel_stride = weight_.panel_stride(),
                             .start = bias_ + strip.begin,
@@ -186,7 +216,7 @@ class Product {
       piece.segments = segments_.size(i);
       for (int64_t j = 0; j < lengths_.count; ++j) {
         const int64_t begin = lengths_.begin(j) * Weight::kDeepestLine;
-        piece.left_offset = strip.group * source_.length + begin;
+        piece.left_offset = interleaves_ ? begin * kTileRows : strip.group * source_.length + begin;
         piece.length = std::min(lengths_.size(j) * Weight::kDeepestLine, source_.length - begin);
         const int64_t height = piece.segments * weight_.padded(piece.length);
         const float* next = weight_.at(strip.begin, row + height);
@@ -232,10 +262,10 @@ class Product {
   const float* bias_;
   ScratchLayout layout_;
   Epilogue epilogue_;
-  LoopNest batches_;  // Of rows that are evenly spaced in the output and the epilogue's inputs.
-  Loop rows_;
+  OutputRows rows_;
   Workers workers_;
   Method method_;
+  bool interleaves_;
 
   Split blocks_;    // A batch into blocks.
   Split panels_;    // A group into strips.
@@ -246,8 +276,9 @@ class Product {
   ScratchLayout::Part<int64_t> located_;  // The block that the table is for.
   ScratchLayout::Part<const float*> table_;
   ScratchLayout::Part<float> buffer_;
-  ScratchLayout::Part<float> straddler_;  // A panel that a group starts in the middle of.
-  ScratchLayout::Part<float> staging_;    // The operand that the method converts.
+  ScratchLayout::Part<float> interleaved_;
+  ScratchLayout::Part<float> sums_;     // A strip that cannot be stored straight to the output.
+  ScratchLayout::Part<float> staging_;  // The operand that the method converts.
   ScratchLayout::Part<const float*> staged_rows_;
 };
 

@@ -1,5 +1,7 @@
 #include "runtime/cpu/simd/term_loops.h"
 
+#include <utility>
+
 #include "base/half.h"
 #include "runtime/cpu/simd/quantize.h"
 #include "runtime/reference/scalar_ops.h"
@@ -66,6 +68,28 @@ bool each_by_definition(ScalarOp op, DType dtype, const Runs& runs) {
   return true;
 }
 
+// The activations that are long formulas go in bundles. An epilogue's rows are short, so one call
+// takes many. Returns false for any other op.
+bool activate(ScalarOp op, const float* from, float* to, int64_t stride, int64_t rows,
+              int64_t columns) {
+  const auto each_row = [&](auto function) {
+    for (int64_t at = 0; rows > 0; --rows, at += stride) {
+      for_each_bundle(columns, [=](int64_t i, auto lanes) RUSHLIGHT_INLINE_LAMBDA {
+        lanes.write(function(lanes.read(from + at + i)), to + at + i);
+      });
+    }
+    return true;
+  };
+  using enum ScalarOp;
+  switch (op) {
+    case kSigmoid: return each_row([](auto x) RUSHLIGHT_INLINE_LAMBDA { return sigmoid(x); });
+    case kSilu: return each_row([](auto x) RUSHLIGHT_INLINE_LAMBDA { return silu(x); });
+    case kGelu: return each_row([](auto x) RUSHLIGHT_INLINE_LAMBDA { return gelu(x); });
+    case kGeluTanh: return each_row([](auto x) RUSHLIGHT_INLINE_LAMBDA { return gelu_tanh(x); });
+    default: return false;
+  }
+}
+
 RUSHLIGHT_INLINE Vec truth(Mask mask) { return select(mask, splat(1), zeros()); }
 
 bool apply_real(ScalarOp op, const Runs& runs) {
@@ -96,13 +120,12 @@ bool apply_real(ScalarOp op, const Runs& runs) {
     case kExp: return each_vector<exp>(runs);
     case kTanh: return each_vector<tanh>(runs);
     case kErf: return each_vector<erf>(runs);
-    case kSigmoid: return each_vector<sigmoid>(runs);
-    case kSilu: return each_vector<silu>(runs);
-    case kGelu: return each_vector<gelu>(runs);
-    case kGeluTanh: return each_vector<gelu_tanh>(runs);
     case kHardsigmoid: return each_vector<hardsigmoid>(runs);
     case kHardswish: return each_vector<hardswish>(runs);
-    default: return each_by_definition<float, float>(op, DType::kF32, runs);
+    default:
+      return activate(op, static_cast<const float*>(runs.operands[0]),
+                      static_cast<float*>(runs.result), 0, 1, runs.count) ||
+             each_by_definition<float, float>(op, DType::kF32, runs);
   }
 }
 
@@ -244,22 +267,11 @@ bool apply_dequantize(const Runs& runs) {
   });
 }
 
-template <Vec (&kFunction)(Vec)>
-void each_row(float* values, int64_t stride, int64_t rows, int64_t columns) {
-  for (; rows > 0; --rows, values += stride) {
-    for_each_vector(columns, [=](int64_t i, auto lanes) RUSHLIGHT_INLINE_LAMBDA {
-      lanes.write(kFunction(lanes.read(values + i)), values + i);
-    });
-  }
-}
-
 }  // namespace
 
 void apply_in_place(ScalarOp op, float* values, int64_t stride, int64_t rows, int64_t columns) {
-  // Rows are short, so the common activations load their constants once for all of them.
-  if (op == ScalarOp::kGelu) return each_row<gelu>(values, stride, rows, columns);
-  if (op == ScalarOp::kGeluTanh) return each_row<gelu_tanh>(values, stride, rows, columns);
-  if (op == ScalarOp::kSilu) return each_row<silu>(values, stride, rows, columns);
+  if (stride == columns) columns *= std::exchange(rows, 1);
+  if (activate(op, values, values, stride, rows, columns)) return;
   for (; rows > 0; --rows, values += stride) apply_real(op, {{values}, values, columns});
 }
 

@@ -56,9 +56,19 @@ class FirstLanes {
   RUSHLIGHT_INLINE void write(Vec v, float* to) const { hn::BlendedStore(v, mask_, Floats(), to); }
 #else
   RUSHLIGHT_INLINE Vec read(const float* from) const {
-    float lanes[kLanes] = {};
-    copy(from, lanes);
-    return load(lanes);
+    // In registers: a load that gathers several stores waits until they have reached the cache.
+    using Quad = float __attribute__((vector_size(16)));
+    const auto quad = [](const float* at, int64_t count) RUSHLIGHT_INLINE_LAMBDA {
+      if (count >= 4) return Quad{at[0], at[1], at[2], at[3]};
+      if (count == 3) return Quad{at[0], at[1], at[2], 0};
+      return count == 2 ? Quad{at[0], at[1], 0, 0} : count == 1 ? Quad{at[0], 0, 0, 0} : Quad{};
+    };
+#ifdef RUSHLIGHT_ISA_AVX2
+    const Quad high = count_ > 4 ? quad(from + 4, count_ - 4) : Quad{};
+    return Vec{__builtin_shufflevector(quad(from, count_), high, 0, 1, 2, 3, 4, 5, 6, 7)};
+#else
+    return Vec(quad(from, count_));
+#endif
   }
   RUSHLIGHT_INLINE void write(Vec v, float* to) const {
     float lanes[kLanes];

@@ -19,9 +19,10 @@ namespace winograd {
 namespace {
 
 constexpr int kSquare = kPoints * kPoints;
-// A piece of the filters: its input and output channels.
+// A piece of the filters: its input and output channels. CPUs with narrow vectors have small
+// caches.
 constexpr int64_t kDepth = 64;
-constexpr int64_t kWidth = kStripWidth;
+constexpr int64_t kWidth = kLanes == 16 ? kStripWidth : kStripWidth / 2;
 // The tiles that share one transform of the filters.
 constexpr int64_t kMaxTiles = 60;
 // Between the matrices of two points, so that a transform's 36 vectors fall in different sets.

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <algorithm>
+#include <vector>
+
+#include "compiler/write/atomic_file.h"
+
+namespace rushlight {
+
+/// Passes a file that is written mostly from front to back on in whole huge pages. Linux then
+/// caches it in those, so mapping it takes far fewer faults and running it far fewer TLB misses.
+class HugePageWriter {
+ public:
+  explicit HugePageWriter(AtomicFile& file) : file_(file) {}
+
+  void write_at(uint64_t offset, std::span<const std::byte> bytes) {
+    const size_t passed = passed_of(offset, bytes.size());
+    file_.write_at(offset, bytes.first(passed));
+    for (size_t done = passed; done < bytes.size();) {
+      while (offset + done >= start_ + kPageBytes) pass_page(kPageBytes);
+      const size_t place = offset + done - start_;
+      const size_t count = std::min(bytes.size() - done, kPageBytes - place);
+      page_.resize(std::max(page_.size(), place + count));
+      std::ranges::copy(bytes.subspan(done, count), page_.data() + place);
+      done += count;
+    }
+  }
+
+  /// Only what has been written.
+  void read_at(uint64_t offset, std::span<std::byte> bytes) const {
+    const size_t passed = passed_of(offset, bytes.size());
+    file_.read_at(offset, bytes.first(passed));
+    if (passed == bytes.size()) return;
+    std::copy_n(page_.data() + (offset + passed - start_), bytes.size() - passed,
+                bytes.data() + passed);
+  }
+
+  /// Leaves the file `size` bytes long.
+  void finish(uint64_t size) {
+    pass_page(page_.size());
+    file_.resize(size);
+  }
+
+ private:
+  static constexpr size_t kPageBytes = size_t{2} << 20;
+
+  // How many of these bytes lie before the page in hand.
+  size_t passed_of(uint64_t offset, size_t count) const {
+    return offset < start_ ? std::min<uint64_t>(count, start_ - offset) : 0;
+  }
+
+  void pass_page(size_t size) {
+    page_.resize(size);
+    file_.write_at(start_, page_);
+    start_ += size;
+  }
+
+  AtomicFile& file_;
+  uint64_t start_ = 0;
+  std::vector<std::byte> page_;
+};
+
+}  // namespace rushlight

@@ -16,8 +16,8 @@ Each runtime is called from Python in a process of its own, which is frozen whil
 their turns. A latency is the median over turns of a turn's median call, with the median deviation
 of the turns. In brackets is the share of the limit: the floor divided by the latency. The floor is
 the time that the model's convolutions and matrix products need at the FMA or int8 limit by direct
-methods, or that its weights need at the memory bandwidth if that is longer. A ratio is the peer's figure
-divided by Rushlight's, so above 1 Rushlight is ahead."""
+methods, or that its weights need at the memory bandwidth if that is longer. A ratio is the peer's
+figure divided by Rushlight's, so above 1 Rushlight is ahead."""
 
 COMPILE_METHOD = """\
 Imports and `torch.export` are timed for nobody. Rushlight's time runs from the `.pt2` on disk to

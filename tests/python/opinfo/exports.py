@@ -67,7 +67,8 @@ def _digest(*parts: object) -> str:
 
 @functools.cache
 def _front_end_version() -> str:
-    return _digest(*(Path(module.__file__).read_text() for module in (_decompose, _rules)))
+    files = __file__, *(module.__file__ for module in (_decompose, _export, _rules))
+    return _digest(*(Path(file).read_text() for file in files))
 
 
 class Batch:
@@ -75,7 +76,7 @@ class Batch:
 
     def __init__(self, samples: Sequence[Sample]) -> None:
         self.samples = samples
-        self._key = _digest(*map(str, samples))
+        self._key = _digest(_front_end_version(), *map(str, samples))
         self._program: torch.export.ExportedProgram | None = None
 
     def inputs(self) -> list[list[torch.Tensor]]:
@@ -87,10 +88,14 @@ class Batch:
 
         def export() -> list[int] | None:
             try:
-                self._catch_up()
+                self._exported()
             except _Untraceable as error:
                 return error.args[0]
             except Exception:
+                return None
+            try:
+                self._catch_up()
+            except rushlight.Error:  # PyTorch cannot save it.
                 return None
             return []
 
@@ -118,7 +123,7 @@ class Batch:
             self._done += 1
             return export.decompose(ops)
 
-        key = _digest(self._key, _front_end_version(), self._requests, ops)
+        key = _digest(self._key, self._requests, ops)
         changed = self._remembered(key, step)
         self._requests.append(ops)
         return changed
@@ -141,7 +146,7 @@ class Batch:
     def _catch_up(self) -> _export.Export:
         """Does for real the steps that were answered from the cache."""
         if self._export is None:
-            self._export = _export.Export(self._exported(), self.path)
+            self._export = _export.Export(self._exported(), self.path, needs_examples=False)
         for ops in self._requests[self._done :]:
             self._export.decompose(ops)
         self._done = len(self._requests)

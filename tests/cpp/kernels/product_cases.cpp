@@ -225,7 +225,7 @@ Cases conv2d_cases() {
     cases.push_back(conv({2, 5, 8, 9}, 19, window));
     cases.push_back(conv({1, 6, 7, 13}, 70, window, 2, channels_last(1)));
   }
-  for (const int64_t width : {1, 4, 7, 16, 24, 90}) {  // Groups within, on and across panels.
+  for (const int64_t width : {1, 4, 7, 8, 16, 24, 90}) {  // Groups within, on and across panels.
     cases.push_back(conv({1, 15, 5, 6}, 5 * width, {}, 5));
   }
   cases.push_back(conv({1, 0, 3, 3}, 5, {}));
@@ -240,6 +240,7 @@ Cases conv2d_cases() {
     return test;
   };
   cases.push_back(winograd(conv({1, 80, 13, 14}, 80, {})));
+  cases.push_back(winograd(conv({1, 72, 16, 15}, 40, {})));
   cases.push_back(
       winograd(conv({2, 32, 23, 25}, 48, {.padding = {0, 2, 1, 0}}, 1, channels_last(1))));
   cases.push_back(with_specials(conv({1, 48, 12, 12}, 48, {})));
@@ -254,6 +255,7 @@ Cases conv2d_cases() {
     add_with_half_weights(cases, conv({1, 1031, side, 3}, 17, {{1, 2}, {1, 1}, {0, 1, 0, 0}}));
   }
   add_with_half_weights(cases, winograd(conv({1, 80, 12, 12}, 32, {})));
+  add_with_half_weights(cases, winograd(conv({1, 72, 16, 16}, 24, {})));
   return cases;
 }
 

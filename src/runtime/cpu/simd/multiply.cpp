@@ -162,6 +162,9 @@ TileShape widest_tiles(int64_t rows, int64_t room) {
     static constexpr StackFunction kLoneRow = multiply_stack<1, kLoneRowVectors, false>;
     if (rows == 1 && room >= kLoneRowVectors * kLanes) return {kLoneRowVectors * kLanes, &kLoneRow};
     if (width < kLanes) return {width, kTilesOfWidth<1, true>.data()};
+    if (width % kLanes != 0 && width > (kTileVectors - 1) * kLanes) {
+      return {width, kTilesOfWidth<kTileVectors, true>.data()};
+    }
     width -= width % kLanes;
   }
   return {width, kTiles[(width - 1) / kLanes].data()};

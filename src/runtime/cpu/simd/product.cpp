@@ -177,7 +177,8 @@ class Product {
   void write_strip(const Strip& channels, int64_t first, int64_t rows, const float* upcoming,
                    std::byte* scratch) const {
     const int64_t width = channels.end - channels.begin;
-    const int64_t lead = channels.begin % kPanelWidth;
+    // A float32 weight may be entered at any vector, and a narrow one at a panel's edge.
+    const int64_t lead = channels.begin % (weight_.is_narrow() ? kPanelWidth : kLanes);
     const bool is_direct = lead == 0 && rows_.is_batch_one_run();
     float* sums = sums_.in(scratch);
     if (!is_direct) {
@@ -202,10 +203,11 @@ class Product {
   // Goes down the strip a cached piece at a time. Between pieces, the sums wait in `out`.
   void multiply_strip(const Strip& strip, int64_t rows, float* out, int64_t out_stride,
                       const Finish& finish, const float* upcoming, std::byte* scratch) const {
+    const int64_t lane = strip.begin % kPanelWidth;
     Multiplication piece = {.rows = rows,
                             .columns = strip.end - strip.begin,
                             .left_step = interleaves_ ? kInterleavedStep : kUnroll,
-                            .right = weight_.at(strip.begin),
+                            .right = weight_.at(strip.begin) + lane,
                             .panel_stride = weight_.panel_stride(),
                             .start = bias_ + strip.begin,
                             .out = out,
@@ -226,7 +228,7 @@ class Product {
         if (is_last) piece.finish = finish;
         multiply_piece(piece, strip.begin, row, scratch);
         row += height;
-        piece.right = next;
+        piece.right = next + lane;
         piece.start = out;
         piece.start_stride = out_stride;
       }

@@ -242,7 +242,7 @@ bool pays(const Call& call, const ConvAttributes& conv) {
     const Window& window = conv.window;
     if (window.sizes[axis] != kTaps || window.strides[axis] != 1 || window.dilations[axis] != 1)
       return false;
-    if (weight.sizes[axis] % kPanelWidth != 0) return false;
+    if (weight.sizes[axis] % std::max(kLanes, 8) != 0) return false;
   }
   const int64_t direct_cost = out.element_count() * weight.sizes[1] * kTaps * kTaps / 2;
   return conv.groups == 1 && winograd_cost(weight, tile_count(out)) < direct_cost;

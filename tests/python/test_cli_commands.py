@@ -204,7 +204,7 @@ def test_profile_counts_work_as_pytorch_does(cli):
     report = cli("bench", "counted.rush", "--profile", "--seconds", 0, "--json")
     profile = json.loads(report.stdout)["profile"]
     assert sum(step["operations"] for step in profile["steps"]) == counter.get_total_flops()
-    [linear] = (step for step in profile["steps"] if step["source"] == "linear")
+    [linear] = (step for step in profile["steps"] if step["kernel"] == "linear")
     assert linear["bytes"] == 4 * (2 * 8 * 7 * (7 + 5) + 7 * 5 + 5)
     assert all(limit > 0 for limit in profile["limits"].values())
 

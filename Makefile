@@ -2,13 +2,14 @@
 #
 #   make demo      compile a small trained model and run it; no Python, no downloaded model
 #   make test      the C++ tests, natively and on emulated Arm, and the Python tests
-#   make test-all  also other x86 CPUs, full-size and pretrained models, and `pip install`
+#   make test-all  also other x86 CPUs, all GPU cases, full-size and pretrained models, and `pip install`
 #   make sanitize  the C++ tests under ASan and UBSan
 #   make lint      clang-format, clang-tidy, ruff and mypy; `make format` fixes the layout
 #   make opinfo    all of PyTorch's OpInfo samples; `make test` runs a slice of them
 #   make bench     compare with other runtimes; ARGS="--help" lists the options.
 #                  BENCH=bench.quantization measures accuracy, BENCH=bench.scaling compile time,
-#                  and BENCH=bench.overheads memory, threads, calls and dynamic shapes
+#                  BENCH=bench.overheads memory, threads, calls and dynamic shapes,
+#                  and BENCH=bench.gpu the GPU
 #
 # `make dev` builds build/dev/bin/rushlight, and the Python package in build/dev/python. The
 # package's .py files are links into python/, so only C++ needs a rebuild. To use it, nothing is
@@ -20,14 +21,14 @@ BENCH ?= bench
 JOBS ?= $(shell nproc)
 # Each worker takes a run of tests, as neighbours share an export.
 PYTEST := OMP_NUM_THREADS=1 $(PYTHON) -m pytest -n $(JOBS) --maxprocesses 4 --dist worksteal
-CXX_FILES := git ls-files -z --cached --others --exclude-standard '*.cpp' '*.h' '*.inc'
+CXX_FILES := git ls-files -z --cached --others --exclude-standard '*.cpp' '*.h' '*.inc' '*.shader'
 
 export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
 export CTEST_PARALLEL_LEVEL := $(JOBS)
 # Without bytecode, every process compiles torch and transformers from source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo dev test test-all test-native test-arm64 test-old-x86 test-new-x86 sanitize lint format opinfo operators bench clean
+.PHONY: demo dev test test-all test-native test-arm64 test-old-x86 test-new-x86 test-swiftshader sanitize lint format opinfo operators bench clean
 .NOTPARALLEL:
 
 demo:
@@ -45,7 +46,8 @@ test: test-native test-arm64
 	$(PYTEST)
 
 LACKS_VNNI := $(shell grep -qsw avx512_vnni /proc/cpuinfo || echo yes)
-test-all: test-native test-arm64 test-old-x86 $(if $(LACKS_VNNI),test-new-x86)
+test-all: test-native test-arm64 test-old-x86 $(if $(LACKS_VNNI),test-new-x86) test-swiftshader
+	RUSHLIGHT_ALL_CASES=1 ctest --preset dev -R gpu_test --timeout 7200
 	@tools/setup.sh litert
 	$(PYTEST) -m ""
 
@@ -73,6 +75,12 @@ ifeq ($(shell uname -m),x86_64)
 	@tools/setup.sh bochs
 	tools/emulate_x86.sh build/dev/bin/kernel_test $(ARGS)
 endif
+
+# A second software GPU, from Debian's Chromium. It has other limits, and none of lavapipe's code.
+test-swiftshader: dev
+	@tools/setup.sh swiftshader
+	VK_DRIVER_FILES=/usr/lib/chromium/vk_swiftshader_icd.json RUSHLIGHT_ALL_CASES=1 \
+	  ctest --preset dev -R gpu_test --timeout 7200
 
 # Each folder is compiled as one file. If file-local names clash, it takes the slow way.
 sanitize:

@@ -75,10 +75,12 @@ GRAPHS = {"Chain": Chain, "Elementwise chain": Elementwise, "Fan out and rejoin"
 class Workshop:
     """Compiles one stack after another, in a scratch folder."""
 
-    def __init__(self, program: Path, folder: Path) -> None:
+    def __init__(self, program: Path, folder: Path, backend: str = "cpu") -> None:
         self._program, self._folder = program, folder
         self.source, self._output = folder / "stack.pt2", folder / "stack.rush"
         self._compile = [program, "compile", self.source, "-o", self._output]
+        if backend != "cpu":
+            self._compile += ["--backend", backend, "--no-fallback"]
 
     def compile_seconds(self) -> float:
         start = time.perf_counter()
@@ -164,11 +166,12 @@ def main() -> None:
     parser.add_argument(
         "--no-heap", action="store_true", help="leave out the large model, and its 9 GB of disk"
     )
+    parser.add_argument("--backend", choices=["cpu", "vulkan"], default="cpu")
     arguments = parser.parse_args()
     program = options.built_program(parser, arguments.build, "rushlight")
     arguments.cache.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=arguments.cache) as folder:
-        workshop = Workshop(program, Path(folder))
+        workshop = Workshop(program, Path(folder), arguments.backend)
         times = {}
         for name, make in GRAPHS.items():
             print(f"{name}: compiling", file=sys.stderr)

@@ -59,6 +59,15 @@ else()
   rushlight_header_library(rushlight_highway ${highway_SOURCE_DIR})
 endif()
 
+# Only the headers: the loader is opened at run time.
+find_path(RUSHLIGHT_VULKAN_INCLUDE_DIR vulkan/vulkan_core.h)
+if(RUSHLIGHT_VULKAN_INCLUDE_DIR)
+  rushlight_header_library(rushlight_vulkan_headers ${RUSHLIGHT_VULKAN_INCLUDE_DIR})
+else()
+  rushlight_fetch(vulkan_headers KhronosGroup/Vulkan-Headers v1.3.239 HEADERS_ONLY)
+  rushlight_header_library(rushlight_vulkan_headers ${vulkan_headers_SOURCE_DIR}/include)
+endif()
+
 if(RUSHLIGHT_BUILD_COMPILER)
   find_package(fmt 9 QUIET)
   if(NOT fmt_FOUND)
@@ -84,6 +93,19 @@ if(RUSHLIGHT_BUILD_COMPILER)
       27cbc7827172698143e440801fc0ba39ccb4f1f5  # v3.8.9
       OPTIONS ${unused})
     add_library(LibArchive::LibArchive ALIAS archive_static)
+  endif()
+
+  add_library(rushlight_glslang INTERFACE)
+  find_package(glslang QUIET CONFIG)
+  if(TARGET glslang::glslang-default-resource-limits)
+    target_link_libraries(rushlight_glslang INTERFACE
+      glslang::SPIRV glslang::glslang glslang::glslang-default-resource-limits)
+  else()
+    enable_language(C)
+    rushlight_fetch(glslang KhronosGroup/glslang 12.0.0
+      OPTIONS BUILD_TESTING=OFF ENABLE_CTEST=OFF ENABLE_GLSLANG_BINARIES=OFF ENABLE_HLSL=OFF
+              ENABLE_OPT=OFF SKIP_GLSLANG_INSTALL=ON)
+    target_link_libraries(rushlight_glslang INTERFACE SPIRV glslang glslang-default-resource-limits)
   endif()
 
   find_package(CLI11 2.1 QUIET)

@@ -2,10 +2,11 @@
 # Installs whatever is missing for the named groups, on Debian 12, Ubuntu 24.04 or later.
 #
 #   tools/setup.sh build    the compiler and the libraries
-#   tools/setup.sh dev      ccache, GoogleTest, and the Python environment
+#   tools/setup.sh dev      ccache, GoogleTest, a software Vulkan driver, and the Python environment
 #   tools/setup.sh litert   a second one, for the benchmark's conversions to LiteRT
 #   tools/setup.sh emulate  the Arm cross-compiler and qemu
 #   tools/setup.sh bochs    what tools/emulate_x86.sh needs (Debian only)
+#   tools/setup.sh swiftshader  a second software Vulkan driver (Debian only)
 #   tools/setup.sh lint     clang-format and clang-tidy
 set -euo pipefail
 
@@ -14,13 +15,15 @@ cache=${XDG_CACHE_HOME:-$HOME/.cache}/rushlight
 
 declare -A packages=(
   [build]="g++ make cmake ninja-build flatbuffers-compiler libflatbuffers-dev libhwy-dev
-           libfmt-dev libsimdjson-dev libarchive-dev libcli11-dev libmimalloc-dev"
+           libfmt-dev libsimdjson-dev libarchive-dev libcli11-dev libmimalloc-dev libvulkan-dev
+           glslang-dev glslang-tools"
   [dev]="ccache git ca-certificates libgtest-dev libgmock-dev libbenchmark-dev python3-dev
-         python3-venv"
+         python3-venv mesa-vulkan-drivers vulkan-validationlayers"
   [litert]="python3-venv"
   [emulate]="g++-aarch64-linux-gnu qemu-user"
   [bochs]="bochs bochs-term bochsbios vgabios isolinux syslinux-common genisoimage cpio
            busybox-static"
+  [swiftshader]="chromium-common"
   [lint]="clang-format-19 clang-tidy-19 clang-tools-19"
 )
 

@@ -24,15 +24,17 @@ struct ModelSource {
 };
 
 struct CompileOptions {
-  /// "cpu" or "reference".
+  /// "cpu", "vulkan" or "reference".
   std::string backend = "cpu";
-  /// If false, a step that the backend has no kernel for is an error, not a reference step.
+  /// If false, every step is the backend's own, however small, or compiling fails.
   bool fallback = true;
   /// If false, nothing is folded or fused: the graph runs as it was imported.
   bool optimize = true;
   /// Whether methods that mutate a buffer of the same name use one copy of it.
   bool share_state = false;
   QuantizationOptions quantization;
+  /// How a GPU holds tensors: "auto", "buffer" or "texture".
+  std::string gpu_storage = "auto";
 };
 
 /// The result of compiling. Its weights are still recipes over the mapped sources, and are

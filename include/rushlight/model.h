@@ -11,6 +11,7 @@
 #include <span>
 #include <string_view>
 
+#include "rushlight/gpu.h"
 #include "rushlight/session.h"
 
 namespace rushlight {
@@ -23,6 +24,12 @@ struct ModelOptions {
   int threads = 0;
   /// One of available_isas(). If empty, default_isa().
   std::string_view isa;
+  /// For a file with steps on the GPU: a position in available_devices(), or part of a name. If
+  /// empty, the environment's RUSHLIGHT_DEVICE, or else the first. With kNoDevice, such a file can
+  /// be inspected but not run.
+  std::string_view device;
+
+  static constexpr std::string_view kNoDevice = "none";
 };
 
 /// A file, its program, a thread pool and a session, owned together. One call at a time.
@@ -51,6 +58,9 @@ class Model {
   Session& session();
   int thread_count() const;
   std::string_view isa() const;
+  /// Null unless the model uses a GPU.
+  const DeviceInfo* device() const;
+  DeviceCounters device_counters() const;
 
  private:
   struct Parts;

@@ -17,6 +17,10 @@ struct Method;
 struct Program;
 }  // namespace schema
 
+namespace gpu {
+class Executor;
+}
+
 struct Kernel;
 
 /// The kernels of one backend.
@@ -54,9 +58,10 @@ struct OutputInfo {
 /// One kernel call. Size arithmetic, checks and views are not steps.
 struct StepInfo {
   std::string_view kernel;   ///< With whatever was fused into it, as in "conv2d+relu".
-  std::string_view backend;  ///< Whose kernel runs it: "cpu" or "reference".
+  std::string_view backend;  ///< Whose kernel runs it: "cpu", "reference" or "vulkan".
   std::string_view module;   ///< Such as "layer1.0.conv1"; empty for the root module.
   std::string_view line;     ///< Such as "resnet.py:92"; empty if the export recorded none.
+  std::string_view reason;   ///< Why it is not on the GPU, in a program compiled for one.
 };
 
 /// One entry point of a program. Valid as long as the program's file.
@@ -69,6 +74,8 @@ class MethodInfo {
   OutputInfo output(int index) const;
   int step_count() const;
   StepInfo step(int index) const;
+  /// How many runs of steps are on the GPU. Each is one submission.
+  int partition_count() const;
   /// Working memory for a call at the example sizes.
   int64_t arena_bytes() const;
   /// JSON that maps the module's nested arguments and results to the flat inputs and outputs.
@@ -96,6 +103,8 @@ class Program {
   /// The index of the method, or an error that lists the names there are.
   Result<int> find_method(std::string_view name) const;
 
+  /// The GPU backend that some of the steps need, or empty.
+  std::string_view device_backend() const;
   int format_version() const;
   int64_t file_bytes() const { return static_cast<int64_t>(bytes_.size()); }
   int64_t weight_bytes() const;
@@ -104,6 +113,7 @@ class Program {
  private:
   friend class Interpreter;
   friend class Session;
+  friend class gpu::Executor;
   Program() = default;
 
   std::span<const std::byte> bytes_;

@@ -14,11 +14,14 @@ class StepObserver {
   virtual void before_step(int step) = 0;
   virtual void after_step(int step, std::span<const TensorView> inputs,
                           std::span<const TensorView> outputs) = 0;
+  /// Instead of those two for a step on the GPU, once its partition has run. The time is the GPU's.
+  virtual void after_device_step(int /*step*/, double /*seconds*/) {}
 
  protected:
   ~StepObserver() = default;
 };
 
+class Accelerator;
 class Interpreter;
 
 /// Runs the methods of one program, one call at a time. Give each thread a session of its own.
@@ -26,8 +29,10 @@ class Interpreter;
 /// A session allocates only when a call needs more memory than any call before it.
 class Session {
  public:
-  /// All three must outlive the session, and stay at their addresses.
-  static Result<Session> create(const Program& program, Allocator& allocator, Executor& executor);
+  /// All of these must outlive the session, and stay at their addresses. Only steps on a GPU need
+  /// the accelerator, which Model supplies.
+  static Result<Session> create(const Program& program, Allocator& allocator, Executor& executor,
+                                Accelerator* accelerator = nullptr);
 
   Session(Session&& other) noexcept = default;
   Session& operator=(Session&& other) = delete;

@@ -83,9 +83,9 @@ void bind_options(nb::module_& module) {
            nb::arg("scheme"), nb::arg("precision"), nb::arg("group_size"), nb::arg("per_channel"),
            nb::arg("observer"), nb::arg("overrides"), nb::arg("min_snr").none(), nb::arg("report"));
   nb::class_<CompileOptions>(module, "Options")
-      .def(nb::init<std::string, bool, bool, bool, Quantization>(), nb::arg("backend"),
+      .def(nb::init<std::string, bool, bool, bool, Quantization, std::string>(), nb::arg("backend"),
            nb::arg("fallback"), nb::arg("optimize"), nb::arg("share_state"),
-           nb::arg("quantization"));
+           nb::arg("quantization"), nb::arg("gpu_storage"));
 }
 
 void save(const SharedBytes& image, const Path& path) {

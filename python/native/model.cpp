@@ -43,10 +43,13 @@ nb::object to_numpy(SharedTensor tensor) {
 /// cannot deadlock.
 class SharedModel {
  public:
-  SharedModel(const std::filesystem::path& path, int threads, const std::string& isa)
-      : model_(cli::value_of(Model::open(path.c_str(), {threads, isa}))) {}
-  SharedModel(const SharedBytes& image, int threads, const std::string& isa)
-      : image_(image), model_(cli::value_of(Model::from_memory(image.bytes, {threads, isa}))) {}
+  SharedModel(const std::filesystem::path& path, int threads, const std::string& isa,
+              const std::string& device)
+      : model_(cli::value_of(Model::open(path.c_str(), {threads, isa, device}))) {}
+  SharedModel(const SharedBytes& image, int threads, const std::string& isa,
+              const std::string& device)
+      : image_(image),
+        model_(cli::value_of(Model::from_memory(image.bytes, {threads, isa, device}))) {}
 
   nb::list run(int method, const nb::list& objects) {
     const Inputs inputs(method_at(method), objects);
@@ -83,6 +86,7 @@ class SharedModel {
   std::string inspect() const { return cli::to_json(program()).text(); }
   int threads() const { return model_.thread_count(); }
   nb::str isa() const { return to_str(model_.isa()); }
+  nb::str device() const { return to_str(model_.device() != nullptr ? model_.device()->name : ""); }
 
  private:
   const Program& program() const { return model_.program(); }
@@ -101,8 +105,8 @@ class SharedModel {
 
 void bind_model(nb::module_& module) {
   nb::class_<SharedModel>(module, "Model")
-      .def(nb::init<const SharedBytes&, int, const std::string&>())
-      .def(nb::init<const std::filesystem::path&, int, const std::string&>())
+      .def(nb::init<const SharedBytes&, int, const std::string&, const std::string&>())
+      .def(nb::init<const std::filesystem::path&, int, const std::string&, const std::string&>())
       .def("run", &SharedModel::run)
       .def("reset", &SharedModel::reset)
       .def("method_names", &SharedModel::method_names)
@@ -110,6 +114,7 @@ void bind_model(nb::module_& module) {
       .def("signature", &SharedModel::signature)
       .def("inspect", &SharedModel::inspect)
       .def("threads", &SharedModel::threads)
+      .def("device", &SharedModel::device)
       .def("isa", &SharedModel::isa);
 }
 

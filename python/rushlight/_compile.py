@@ -43,6 +43,7 @@ def compile(
     fallback: bool = True,
     optimize: bool = True,
     share_state: bool = False,
+    gpu_storage: str = "auto",
 ) -> Program:
     """Compiles a PyTorch program.
 
@@ -50,7 +51,7 @@ def compile(
         source: An ExportedProgram, the path of a .pt2, a `(module, example_args)` pair to export,
             or a dict from method names to any of those.
         example_args: Given these, `source` is the module.
-        backend: "cpu", or "reference" for the plain scalar kernels.
+        backend: "cpu", "vulkan" for a GPU, or "reference" for the plain scalar kernels.
         quantize: "int8", "int8-dynamic", "int8-weights", "int4" or "int4-weights".
         calibration: Real inputs, which "int8" needs: an iterable of argument tuples, or the path
             of a .npz or of a folder of .npy. For several methods, a dict from their names to those.
@@ -61,12 +62,15 @@ def compile(
         overrides: A scheme, a precision or None, by a module's name or class, or by "op:conv".
         min_snr: The fewest layers stay more precise that give each output this many decibels.
         report: If false, the model is not run to measure the ratios in `Program.report`.
-        fallback: If false, a step that the backend has no kernel for is an error.
+        fallback: If false, every step is on that backend, however small, or compiling fails.
         optimize: If false, nothing is folded or fused.
         share_state: Whether methods that mutate a buffer of the same name use one copy of it.
+        gpu_storage: How a GPU holds tensors: "auto", "buffer" or "texture".
     """
     if not isinstance(backend, str):
         raise Error(f"backend: expected a name, found {describe(backend)}")
+    if not isinstance(gpu_storage, str):
+        raise Error(f"gpu_storage: expected a name, found {describe(gpu_storage)}")
     quantization = _native.Quantization(
         _quantization.checked_name("quantize", quantize, "none"),
         _quantization.checked_name("precision", precision, "fp32"),
@@ -79,7 +83,7 @@ def compile(
     )
     methods = _name_methods(source if example_args is None else (source, example_args))
     options = _native.Options(
-        backend, bool(fallback), bool(optimize), bool(share_state), quantization
+        backend, bool(fallback), bool(optimize), bool(share_state), quantization, gpu_storage
     )
     measures = bool(quantize or precision or overrides) and (report or min_snr is not None)
 

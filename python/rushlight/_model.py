@@ -46,13 +46,22 @@ class Model:
 
     __module__ = "rushlight"
 
-    def __init__(self, source: _native.Image | str, threads: int | None, isa: str | None) -> None:
+    def __init__(
+        self,
+        source: _native.Image | str,
+        threads: int | None,
+        isa: str | None,
+        device: int | str | None,
+    ) -> None:
         # The runtime knows its own limit; this one is a C int's.
         if threads is not None and not (isinstance(threads, Integral) and 0 < threads < 2**31):
             raise Error(f"threads: expected a positive integer or None, found {describe(threads)}")
         if not isinstance(isa, str | None):
             raise Error(f"isa: expected a name or None, found {describe(isa)}")
-        self._native = _native.Model(source, int(threads or 0), isa or "")
+        if not isinstance(device, Integral | str | None) or isinstance(device, bool):
+            raise Error(f"device: expected a number, a name or None, found {describe(device)}")
+        wanted = "" if device is None else str(device)
+        self._native = _native.Model(source, int(threads or 0), isa or "", wanted)
         self._methods: dict[str | None, Method] = {}
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
@@ -90,6 +99,11 @@ class Model:
         """The instruction set that the tuned kernels use."""
         return self._native.isa()
 
+    @property
+    def device(self) -> str | None:
+        """The name of the GPU, if any step runs on one."""
+        return self._native.device() or None
+
     def __repr__(self) -> str:
         return f"<rushlight.Model {', '.join(self.methods)}; {self.isa}, threads={self.threads}>"
 
@@ -99,11 +113,19 @@ class Model:
         )
 
 
-def load(path: PathLike, *, threads: int | None = None, isa: str | None = None) -> Model:
+def load(
+    path: PathLike,
+    *,
+    threads: int | None = None,
+    isa: str | None = None,
+    device: int | str | None = None,
+) -> Model:
     """Maps a .rush file.
 
     Args:
         threads: By default, as many as the process may use.
         isa: An instruction set, such as "avx2". By default $RUSHLIGHT_ISA, or the fastest.
+        device: A GPU's number, or part of its name, as `rushlight devices` lists them. By default
+            $RUSHLIGHT_DEVICE, or the first.
     """
-    return Model(checked_path(path), threads, isa)
+    return Model(checked_path(path), threads, isa, device)

@@ -22,13 +22,15 @@ class Program:
         """Writes a .rush file. The path keeps its old contents if this fails."""
         self._image.save(checked_path(path))
 
-    def load(self, *, threads: int | None = None, isa: str | None = None) -> Model:
+    def load(
+        self, *, threads: int | None = None, isa: str | None = None, device: int | str | None = None
+    ) -> Model:
         """As `rushlight.load`, without a file. Models share the weights, but not their state."""
-        return Model(self._image, threads, isa)
+        return Model(self._image, threads, isa, device)
 
     def inspect(self) -> dict[str, Any]:
         """What `rushlight inspect --json` prints."""
-        return self.load(threads=1).inspect()
+        return self.load(threads=1, device="none").inspect()
 
     def __getstate__(self) -> tuple[bytes, Report | None]:
         return self._image.to_bytes(), self.report

@@ -25,6 +25,7 @@ add_executable(rushlight_cli
   bench.cpp
   compile.cpp
   compile_flags.cpp
+  devices.cpp
   inspect.cpp
   main.cpp
   open_model.cpp

@@ -97,6 +97,20 @@ std::optional<int64_t> peak_memory_bytes() {
   return std::nullopt;
 }
 
+/// What one more run asks of the GPU. Null if there is none.
+Json device_json(const Model& model, Workload& workload) {
+  if (model.device() == nullptr) return Json::null();
+  const DeviceCounters before = model.device_counters();
+  value_of(workload.time_once());
+  const DeviceCounters after = model.device_counters();
+  return Json::object({{"name", model.device()->name},
+                       {"kind", name_of(model.device()->kind)},
+                       {"submissions", after.submissions - before.submissions},
+                       {"dispatches", after.dispatches - before.dispatches},
+                       {"uploaded_bytes", after.uploaded_bytes - before.uploaded_bytes},
+                       {"downloaded_bytes", after.downloaded_bytes - before.downloaded_bytes}});
+}
+
 struct Report {
   const OpenModel& open;
   const Workload& workload;
@@ -133,9 +147,12 @@ void print(const Report& report) {
   table.add({"load", format_seconds(open.load_seconds)});
   table.add({"first run", format_seconds(report.workload.first_seconds)});
   if (report.peak_memory) table.add({"peak memory", format_bytes(*report.peak_memory)});
-  fmt::print("{}, {}: {} on {} inputs; {}, {}\n{}", printable(report.path),
+  const DeviceInfo* gpu = open.model.device();
+  const std::string device =
+      gpu != nullptr ? fmt::format("{} ({}), ", printable(gpu->name), name_of(gpu->kind)) : "";
+  fmt::print("{}, {}: {} on {} inputs; {}{}, {}\n{}", printable(report.path),
              printable(report.method), count_of(std::ssize(report.times), "run"),
-             report.workload.input_origin, open.model.isa(),
+             report.workload.input_origin, device, open.model.isa(),
              count_of(open.model.thread_count(), "thread"), table.text());
 }
 
@@ -176,6 +193,7 @@ void bench_command(const BenchRequest& request) {
 
   if (request.json) {
     Json::Members members = json_members(report);
+    members.emplace_back("device", device_json(open.model, workload));
     if (profile) members.emplace_back("profile", profile->json());
     fmt::print("{}\n", Json::object(members).text());
   } else {

@@ -24,6 +24,7 @@ struct ModelRequest {
   std::string compile_flag;
   int threads = 0;
   std::string isa;
+  std::string device;
 };
 
 struct CallRequest {
@@ -52,9 +53,14 @@ struct InspectRequest {
   bool json = false;
 };
 
+struct DevicesRequest {
+  bool json = false;
+};
+
 void compile_command(const CompileRequest& request);
 void run_command(const RunRequest& request);
 void bench_command(const BenchRequest& request);
 void inspect_command(const InspectRequest& request);
+void devices_command(const DevicesRequest& request);
 
 }  // namespace rushlight::cli

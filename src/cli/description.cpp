@@ -42,6 +42,7 @@ Json to_json(const MethodInfo& method) {
   const auto step = [&](int i) { return Json::object(json_members(method.step(i))); };
   return Json::object({{"name", method.name()},
                        {"arena_bytes", method.arena_bytes()},
+                       {"partitions", method.partition_count()},
                        {"inputs", array_of(method.input_count(), input)},
                        {"outputs", array_of(method.output_count(), output)},
                        {"steps", array_of(method.step_count(), step)}});
@@ -59,10 +60,12 @@ Json to_json(const Program& program) {
 }
 
 Json::Members json_members(const StepInfo& step) {
-  return {{"kernel", step.kernel},
-          {"backend", step.backend},
-          {"source", step.module},
-          {"line", step.line}};
+  Json::Members members = {{"kernel", step.kernel},
+                           {"backend", step.backend},
+                           {"source", step.module},
+                           {"line", step.line}};
+  if (!step.reason.empty()) members.emplace_back("reason", step.reason);
+  return members;
 }
 
 std::string type_of(const InputInfo& input) {

@@ -45,7 +45,23 @@ std::string steps_by_backend(const MethodInfo& method) {
   for (const auto& [backend, count] : counts) {
     parts.push_back(fmt::format("{} on {}", count_of(count, "step"), printable(backend)));
   }
+  if (method.partition_count() > 0)
+    parts.push_back(count_of(method.partition_count(), "GPU partition"));
   return parts.empty() ? "no steps" : join(parts);
+}
+
+/// A line for each run of steps that are not on the GPU for the same reason.
+std::string reasons_text(const MethodInfo& method) {
+  Table table("><");
+  for (int first = 0, end = 0; first < method.step_count(); first = end) {
+    const std::string_view reason = method.step(first).reason;
+    while (end < method.step_count() && method.step(end).reason == reason) ++end;
+    if (reason.empty()) continue;
+    table.add({end - first == 1 ? std::to_string(first) : fmt::format("{}-{}", first, end - 1),
+               std::string(reason)});
+  }
+  const std::string rows = table.text();
+  return rows.empty() ? "" : "\nSteps that stay on the CPU:\n" + rows;
 }
 
 }  // namespace
@@ -64,6 +80,7 @@ void inspect_command(const InspectRequest& request) {
     fmt::print("\n{}: {}; arena {}\n{}", printable(method.name()), steps_by_backend(method),
                format_bytes(method.arena_bytes()), signature_table(method).text());
     if (method.step_count() > 0) fmt::print("\n{}", step_table(method).text());
+    fmt::print("{}", reasons_text(method));
   }
 }
 

@@ -10,6 +10,7 @@
 #include "cli/errors.h"
 #include "cli/text.h"
 #include "rushlight/host.h"
+#include "rushlight/model.h"
 #include "rushlight/version.h"
 
 namespace rushlight::cli {
@@ -98,12 +99,16 @@ std::vector<CLI::Option*> add_quantization_options(CLI::App& command, CompileFla
 std::vector<CLI::Option*> add_compile_options(CLI::App& command, CompileFlags& flags) {
   CompileOptions& options = flags.options;
   std::vector<CLI::Option*> added = {
-      command.add_option("--backend", options.backend, "cpu (the default) or reference")
+      command.add_option("--backend", options.backend, "cpu (the default), vulkan or reference")
           ->option_text("NAME")
-          ->check(CLI::IsMember({"cpu", "reference"})),
+          ->check(CLI::IsMember({"cpu", "vulkan", "reference"})),
+      command
+          .add_option("--gpu-storage", options.gpu_storage, "auto (the default), buffer or texture")
+          ->option_text("KIND")
+          ->check(CLI::IsMember({"auto", "buffer", "texture"})),
       command.add_flag_callback(
           "--no-fallback", [&options] { options.fallback = false; },
-          "Fail if the backend has no kernel for a step"),
+          "Put every step on the backend, however small, or fail"),
       command.add_flag_callback(
           "--no-optimize", [&options] { options.optimize = false; }, "Fold and fuse nothing"),
       command.add_flag("--share-state", options.share_state,
@@ -138,6 +143,10 @@ void add_call_options(CLI::App& command, CallRequest& request) {
       .add_option("--isa", request.model.isa,
                   "An instruction set, such as avx2 or portable. Default: the fastest")
       ->option_text("NAME");
+  command
+      .add_option("--device", request.model.device,
+                  "A GPU's number, or part of its name, from `rushlight devices`")
+      ->option_text("GPU");
   add_model_options(command, request.model);
 }
 
@@ -211,7 +220,16 @@ void add_inspect(CLI::App& app) {
   rushlight inspect model.pt2 --backend reference --json)");
   command.add_flag("--json", request.json, "Print JSON");
   request.model.threads = 1;
+  request.model.device = ModelOptions::kNoDevice;
   add_model_options(command, request.model);
+}
+
+void add_devices(CLI::App& app) {
+  auto [command, request] =
+      add_command(app, devices_command, "devices", "List the GPUs that Vulkan finds", R"(
+  rushlight devices
+  rushlight run model.rush --device 1 --input image.npy)");
+  command.add_flag("--json", request.json, "Print JSON");
 }
 
 /// CLI11 would only say that a subcommand is required.
@@ -238,6 +256,7 @@ int dispatch(int argc, char** argv) {
   add_run(app);
   add_bench(app);
   add_inspect(app);
+  add_devices(app);
 
   if (argc < 2) {
     fmt::print(stderr, "{}", app.help());

@@ -21,7 +21,8 @@ bool is_rush(const std::filesystem::path& path) {
 }  // namespace
 
 OpenModel open_model(const ModelRequest& request) {
-  const ModelOptions options = {.threads = request.threads, .isa = request.isa};
+  const ModelOptions options = {
+      .threads = request.threads, .isa = request.isa, .device = request.device};
   if (is_rush(request.path)) {
     if (!request.compile_flag.empty()) {
       throw UsageError(fmt::format("{} applies to a .pt2, and {} is already compiled",

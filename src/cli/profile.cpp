@@ -25,6 +25,12 @@ void Profiler::after_step(int step, std::span<const TensorView> inputs,
   total.work += work_of(method_.step(step).kernel, inputs, outputs);
 }
 
+// It counts no work, since that is held against the CPU's limits.
+void Profiler::after_device_step(int step, double seconds) {
+  totals_[step].seconds += seconds;
+  ++totals_[step].calls;
+}
+
 Profile::Entry& Profile::Entry::operator+=(const Entry& other) {
   info = other.info;
   total.seconds += other.total.seconds;
@@ -58,8 +64,8 @@ std::vector<std::string> Profile::cells(const Entry& entry, std::string first) c
   return {std::move(first),
           format_seconds(seconds / runs_),
           fmt::format("{:.1f}%", 100 * ratio(seconds, all_.total.seconds)),
-          fmt::format("{:.1f} {:7}", rate / 1e9, unit),
-          fmt::format("{:.0f}%", 100 * ratio(entry.floor_seconds, seconds)),
+          rate == 0 ? "" : fmt::format("{:.1f} {:7}", rate / 1e9, unit),
+          rate == 0 ? "" : fmt::format("{:.0f}%", 100 * ratio(entry.floor_seconds, seconds)),
           std::string(entry.info.kernel),
           std::string(entry.info.backend)};
 }

@@ -25,6 +25,7 @@ class Profiler final : public StepObserver {
   void before_step(int step) override;
   void after_step(int step, std::span<const TensorView> inputs,
                   std::span<const TensorView> outputs) override;
+  void after_device_step(int step, double seconds) override;
 
   const std::vector<StepTotal>& totals() const { return totals_; }
 

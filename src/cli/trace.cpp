@@ -15,6 +15,12 @@ void Tracer::after_step(int /*step*/, std::span<const TensorView> /*inputs*/,
   events_.back().end = clock_.seconds();
 }
 
+// The GPU gives only durations, so its steps are laid end to end.
+void Tracer::after_device_step(int step, double seconds) {
+  const double start = events_.empty() ? 0 : events_.back().end;
+  events_.push_back({step, start, start + seconds});
+}
+
 Json Tracer::json() const {
   constexpr double kMicroseconds = 1e6;
   constexpr std::string_view kCompleteEvent = "X";

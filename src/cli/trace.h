@@ -18,6 +18,7 @@ class Tracer final : public StepObserver {
   void before_step(int step) override;
   void after_step(int step, std::span<const TensorView> inputs,
                   std::span<const TensorView> outputs) override;
+  void after_device_step(int step, double seconds) override;
 
   /// In the Trace Event Format, which Perfetto and Chrome open.
   Json json() const;

@@ -6,13 +6,14 @@ add_library(rushlight::compiler ALIAS rushlight_compiler)
 rushlight_configure(rushlight_compiler)
 target_link_libraries(rushlight_compiler
   PUBLIC rushlight_runtime
-  PRIVATE rushlight_schema fmt::fmt simdjson::simdjson LibArchive::LibArchive)
+  PRIVATE rushlight_glslang rushlight_schema fmt::fmt simdjson::simdjson LibArchive::LibArchive)
 
 add_subdirectory(import/aten)
 add_subdirectory(import/pt2)
 add_subdirectory(ir)
 add_subdirectory(lower)
 add_subdirectory(ops)
+add_subdirectory(partition)
 add_subdirectory(passes)
 add_subdirectory(plan)
 add_subdirectory(quantize)

@@ -1,5 +1,6 @@
 // The compiler from end to end: read, import, optimise, quantize, lower, plan, write.
 #include <algorithm>
+#include <cstdlib>
 #include <map>
 #include <set>
 
@@ -91,20 +92,32 @@ void refuse_fallbacks(const LoweredMethod& method, const Backend& backend) {
     const auto* step = std::get_if<Step>(&statement);
     if (step == nullptr || step->backend == backend.name) continue;
     const DType dtype = (step->inputs.empty() ? step->outputs : step->inputs)[0].dtype;
-    lines.insert(
-        fmt::format("\n  {} on {} ({})", step->kernel, name_of(dtype), describe(*step->source)));
+    lines.insert(fmt::format("\n  {} on {} ({}){}{}", step->kernel, name_of(dtype),
+                             describe(*step->source), step->reason.empty() ? "" : ": ",
+                             step->reason));
   }
   if (lines.empty()) return;
   std::string list;
   for (const std::string& line : lines) list += line;
   fail(
       "fallback is off, and backend '{}' has no kernel for:{}\nAllow fallback to run these on the "
-      "reference kernels.",
-      backend.name, list);
+      "{}.",
+      backend.name, list, backend.is_device() ? "CPU" : "reference kernels");
+}
+
+DeviceOptions device_options(const CompileOptions& options, const Backend& backend) {
+  const std::string& storage = options.gpu_storage;
+  if (storage != "auto" && storage != "buffer" && storage != "texture")
+    fail("gpu_storage: expected 'auto', 'buffer' or 'texture', found '{}'", storage);
+  if (storage != "auto" && !backend.is_device())
+    fail("gpu_storage: expected a GPU backend such as 'vulkan', found '{}'", backend.name);
+  const bool offloads_all = !options.fallback || std::getenv("RUSHLIGHT_OFFLOAD_ALL") != nullptr;
+  return {.weighs_transfers = !offloads_all, .uses_textures = storage == "texture"};
 }
 
 CompiledProgram compile_all(std::span<const ModelSource> sources, const CompileOptions& options) {
   const Backend& backend = find_backend(options.backend);
+  const DeviceOptions device = device_options(options, backend);
   const Settings settings(options.quantization);
   if (settings.is_active() && !options.optimize) {
     fail("cannot quantize with optimizing turned off, since that is what finds the weights");
@@ -132,7 +145,7 @@ CompiledProgram compile_all(std::span<const ModelSource> sources, const CompileO
   }
   transform(
       [&](GraphPtr graph) { return run_late_passes(std::move(graph), backend, options.optimize); });
-  contents->program = lower(module, backend);
+  contents->program = lower(module, backend, device);
   for (LoweredMethod& method : contents->program.methods) {
     naming(contents->samples[method.signature.name].origin, [&] {
       if (!options.fallback) refuse_fallbacks(method, backend);

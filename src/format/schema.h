@@ -23,9 +23,15 @@ std::span<const T> span_of(const flatbuffers::Vector<const T*>* structs) {
   return {reinterpret_cast<const T*>(structs->Data()), structs->size()};
 }
 
-inline ExpressionView expression_of(const schema::Step& step) {
+inline ExpressionView terms_of(const flatbuffers::Vector<const schema::Term*>* terms) {
   static_assert(sizeof(Term) == sizeof(schema::Term) && alignof(Term) <= alignof(schema::Term));
-  return {reinterpret_cast<const Term*>(step.expression()->Data()), step.expression()->size()};
+  return {reinterpret_cast<const Term*>(terms->Data()), terms->size()};
+}
+
+/// Whether the kernel is a shader, and so is in no kernel library.
+inline bool is_on_device(const schema::Program& program, const schema::Kernel& kernel) {
+  return program.device() != nullptr &&
+         text_of(program.device()->backend()) == text_of(kernel.backend());
 }
 
 }  // namespace rushlight

@@ -31,4 +31,5 @@ rushlight_configure_runtime(rushlight_core)
 target_link_libraries(rushlight_core PRIVATE rushlight_schema)
 
 add_subdirectory(cpu)
+add_subdirectory(gpu)
 add_subdirectory(host)

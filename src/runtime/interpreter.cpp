@@ -71,6 +71,8 @@ Status Interpreter::execute() {
                         " bytes of working memory");
         }
         break;
+      case Opcode::ReserveDevice: RUSHLIGHT_TRY(accelerator_->reserve(a, registers_[b])); break;
+      case Opcode::Launch: RUSHLIGHT_TRY(accelerator_->launch(a, *this)); break;
       case Opcode::Jump: next = a; break;
       case Opcode::JumpIfZero:
         if (registers_[b] == 0) next = a;
@@ -103,7 +105,7 @@ Status Interpreter::call(uint32_t step) {
                           .outputs = operands.last(record.outputs()->size()),
                           .integers = std::span(integers).first(sources.size()),
                           .reals = span_of(record.reals()),
-                          .expression = expression_of(record),
+                          .expression = terms_of(record.expression()),
                           .executor = &executor_,
                           .scratch = &scratch_};
   const bool has_work = std::ranges::any_of(

@@ -5,13 +5,15 @@
 
 #include "base/array.h"
 #include "format/schema.h"
+#include "runtime/accelerator.h"
 #include "rushlight/session.h"
 
 namespace rushlight {
 
-class Interpreter {
+class Interpreter final : Caller {
  public:
-  Interpreter(const Program& program, Allocator& allocator, Executor& executor);
+  Interpreter(const Program& program, Allocator& allocator, Executor& executor,
+              Accelerator* accelerator);
 
   /// Allocates all that does not depend on a call's sizes. Call it once, first.
   Status prepare(Allocator& allocator);
@@ -37,14 +39,17 @@ class Interpreter {
   Status call(uint32_t step);
   Status read(uint32_t tensor, int64_t& value) const;
   Status explain(const schema::Failure& failure) const;
-  void append_source(Status& status, uint32_t source) const;
 
   std::span<std::byte> block_of(const schema::Tensor& tensor) const;
-  /// False if the tensor, at this call's sizes, does not lie inside its block.
-  bool resolve(uint32_t tensor, TensorView& view) const;
+
+  std::span<const int64_t> registers() const override { return registers_; }
+  bool resolve(uint32_t tensor, TensorView& view) const override;
+  void append_source(Status& status, uint32_t source) const override;
+  StepObserver* observer() const override { return observer_; }
 
   const Program& program_;
   Executor& executor_;
+  Accelerator* accelerator_;
   StepObserver* observer_ = nullptr;
   Array<Block> register_files_;  // One for each method.
   Array<Block> states_;

@@ -1,5 +1,6 @@
 #include "rushlight/program.h"
 
+#include <algorithm>
 #include <memory>
 
 #include "format/header.h"
@@ -50,7 +51,13 @@ StepInfo MethodInfo::step(int index) const {
   const schema::Step& step = *method_->steps()->Get(index);
   const schema::Source& source = *program_->sources()->Get(step.source());
   return {text_of(step.label()), text_of(program_->kernels()->Get(step.kernel())->backend()),
-          text_of(source.module_path()), text_of(source.line())};
+          text_of(source.module_path()), text_of(source.line()),
+          step.reason() != nullptr ? text_of(step.reason()) : ""};
+}
+
+int MethodInfo::partition_count() const {
+  return static_cast<int>(std::ranges::count(span_of(method_->instructions()),
+                                             schema::Opcode::Launch, &schema::Instruction::opcode));
 }
 
 Result<Program> Program::load(const File& file, std::span<const KernelLibrary> libraries,
@@ -67,7 +74,9 @@ Result<Program> Program::load(const File& file, std::span<const KernelLibrary> l
   }
   auto* slot = reinterpret_cast<Kernel*>(program.kernels_.data());
   for (const schema::Kernel* wanted : *program.root_->kernels()) {
-    const Kernel* kernel = find_kernel(libraries, *wanted);
+    static constexpr Kernel kShader;  // Validation has made sure that nothing calls it.
+    const Kernel* kernel =
+        is_on_device(*program.root_, *wanted) ? &kShader : find_kernel(libraries, *wanted);
     if (kernel == nullptr) {
       return Status(ErrorCode::kUnsupported, "the file needs the kernel '", text_of(wanted->name()),
                     "' of backend '", text_of(wanted->backend()), "', which this runtime lacks");
@@ -91,6 +100,10 @@ Result<int> Program::find_method(std::string_view name) const {
     missing.append(method(i).name());
   }
   return missing;
+}
+
+std::string_view Program::device_backend() const {
+  return root_->device() != nullptr ? text_of(root_->device()->backend()) : "";
 }
 
 int Program::format_version() const {

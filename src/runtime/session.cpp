@@ -25,9 +25,11 @@ TensorView dense_like(const TensorView& view, void* data) {
 
 }  // namespace
 
-Interpreter::Interpreter(const Program& program, Allocator& allocator, Executor& executor)
+Interpreter::Interpreter(const Program& program, Allocator& allocator, Executor& executor,
+                         Accelerator* accelerator)
     : program_(program),
       executor_(executor),
+      accelerator_(accelerator),
       register_files_(allocator),
       states_(allocator),
       arenas_(allocator),
@@ -57,6 +59,7 @@ Status Interpreter::prepare(Allocator& allocator) {
     std::ranges::copy(initial, register_files_[i].data());
   }
   for (uint32_t i = 0; i < states.size(); ++i) {
+    if (states[i]->is_on_device()) continue;
     if (!states_[i].reserve(static_cast<size_t>(states[i]->size()))) return out_of_memory();
   }
   reset();
@@ -64,6 +67,7 @@ Status Interpreter::prepare(Allocator& allocator) {
 }
 
 void Interpreter::reset() {
+  if (accelerator_ != nullptr) accelerator_->reset();
   const schema::Program& root = *program_.root_;
   for (uint32_t i = 0; i < root.states()->size(); ++i) {
     const int segment = root.states()->Get(i)->initial_segment();
@@ -82,6 +86,10 @@ Status Interpreter::run(int method, std::span<const TensorView> inputs) {
   if (method < 0 || method >= program_.method_count()) {
     return Status(ErrorCode::kInvalidArgument, "expected a method index below ",
                   program_.method_count(), ", found ", method);
+  }
+  if (accelerator_ == nullptr && !program_.device_backend().empty()) {
+    return Status(ErrorCode::kUnsupported, "the program has steps on '", program_.device_backend(),
+                  "', but was loaded without a device");
   }
   method_ = program_.root_->methods()->Get(method);
   registers_ = {reinterpret_cast<int64_t*>(register_files_[method].data()),
@@ -141,10 +149,12 @@ void Interpreter::write_back(std::span<const TensorView> inputs) {
   }
 }
 
-Result<Session> Session::create(const Program& program, Allocator& allocator, Executor& executor) {
+Result<Session> Session::create(const Program& program, Allocator& allocator, Executor& executor,
+                                Accelerator* accelerator) {
   Block memory(allocator);
   if (!memory.reserve(sizeof(Interpreter))) return out_of_memory();
-  std::construct_at(reinterpret_cast<Interpreter*>(memory.data()), program, allocator, executor);
+  std::construct_at(reinterpret_cast<Interpreter*>(memory.data()), program, allocator, executor,
+                    accelerator);
   Session session(std::move(memory));
   RUSHLIGHT_TRY(session.interpreter().prepare(allocator));
   return session;

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "base/checksum.h"
+#include "format/gpu.h"
 #include "format/header.h"
 #include "format/panels.h"
 #include "format/schema.h"
@@ -62,6 +63,11 @@ class MethodValidator {
     if (!all(*method_.instructions())) return damaged("an instruction");
     if (method_.arena_count() > method_.instructions()->size()) return damaged("an arena");
     return {};
+  }
+
+  /// After `run`.
+  Status run(const schema::Partition& partition) const {
+    return valid(partition) ? Status() : damaged("a partition");
   }
 
  private:
@@ -129,15 +135,83 @@ class MethodValidator {
            all_below(failure.registers(), registers());
   }
 
+  bool is_callable(uint32_t step) const {
+    const uint32_t kernel = method_.steps()->Get(step)->kernel();
+    return !is_on_device(program_, *program_.kernels()->Get(kernel));
+  }
+
+  size_t device_memories() const {
+    return program_.device() != nullptr ? program_.device()->memories()->size() : 0;
+  }
+
+  const schema::DeviceMemory& device_memory(uint32_t index) const {
+    return *program_.device()->memories()->Get(index);
+  }
+
+  bool valid(const schema::Uniform& uniform, size_t size_count) const {
+    return uniform.terms()->size() > 0 && is_well_formed(terms_of(uniform.terms()), {}, size_count);
+  }
+
+  bool binds(uint32_t shader, const flatbuffers::Vector<uint32_t>* memories) const {
+    const auto& shaders = *program_.device()->shaders();
+    const auto suits_binding = [&](uint32_t index, const schema::Binding& binding) {
+      return device_memory(index).storage() == binding.storage() && binding.pages() > 0 &&
+             (!binding.is_written() || device_memory(index).space() != schema::Space::Weight);
+    };
+    return shader < shaders.size() && all_below(memories, device_memories()) &&
+           std::ranges::equal(span_of(memories), span_of(shaders[shader]->bindings()),
+                              suits_binding);
+  }
+
+  bool valid(const schema::Dispatch& dispatch) const {
+    for (const schema::Uniform* uniform : *dispatch.uniforms()) {
+      if (!valid(*uniform, dispatch.sizes()->size())) return false;
+    }
+    constexpr size_t kExtents = sizeof(gpu::Extent<char>);
+    return binds(dispatch.shader(), dispatch.memories()) &&
+           binds(dispatch.paged_shader(), dispatch.memories()) &&
+           dispatch.step() < method_.steps()->size() && dispatch.rounds() < registers() &&
+           dispatch.geometry() <= static_cast<uint8_t>(gpu::Geometry::kProduct) &&
+           dispatch.extent()->size() == kExtents && dispatch.example()->size() == kExtents &&
+           dispatch.sizes()->size() <= kMaxIntegers &&
+           dispatch.parameters()->size() + 2 * dispatch.uniforms()->size() <= gpu::kMaxParameters &&
+           all_below(dispatch.parameters(), registers()) &&
+           all_below(dispatch.sizes(), registers()) && all_below(dispatch.extent(), registers());
+  }
+
+  bool valid(const schema::Partition& partition) const {
+    const auto is_valid = [&](const schema::Command& command) {
+      if (command.action() == schema::Action::Dispatch)
+        return command.a() < partition.dispatches()->size();
+      return command.a() < tensors() && command.b() < device_memories() &&
+             method_.tensors()->Get(command.a())->layout() == 0 &&
+             (command.action() == schema::Action::Upload ||
+              (command.action() == schema::Action::Download && is_writable(command.a())));
+    };
+    return all(*partition.dispatches()) &&
+           std::ranges::all_of(span_of(partition.commands()), is_valid);
+  }
+
+  bool owns_partition(uint32_t index) const {
+    if (program_.device() == nullptr || index >= program_.device()->partitions()->size())
+      return false;
+    return program_.methods()->Get(program_.device()->partitions()->Get(index)->method()) ==
+           &method_;
+  }
+
   bool valid(const schema::Instruction& instruction) const {
     const uint32_t a = instruction.a();
     const uint32_t b = instruction.b();
     const size_t end = method_.instructions()->size();
     switch (instruction.opcode()) {
-      case schema::Opcode::Call: return a < method_.steps()->size();
+      case schema::Opcode::Call: return a < method_.steps()->size() && is_callable(a);
       case schema::Opcode::Read: return a < registers() && b < tensors();
       case schema::Opcode::Check: return a < registers() && b < method_.failures()->size();
       case schema::Opcode::Reserve: return a < method_.arena_count() && b < registers();
+      case schema::Opcode::ReserveDevice:
+        return a < device_memories() && device_memory(a).space() == schema::Space::Arena &&
+               b < registers();
+      case schema::Opcode::Launch: return owns_partition(a);
       case schema::Opcode::Jump: return a <= end;
       case schema::Opcode::JumpIfZero: return a <= end && b < registers();
       default:
@@ -169,6 +243,23 @@ Status validate_weights(const schema::Program& program, uint64_t file_size) {
   return {};
 }
 
+Status validate_device(const schema::Program& program, const schema::Device& device) {
+  for (const schema::DeviceMemory& memory : span_of(device.memories())) {
+    const bool has_block =
+        memory.space() == schema::Space::Arena ||
+        (memory.space() == schema::Space::Weight && memory.block() < program.segments()->size()) ||
+        (memory.space() == schema::Space::State && memory.block() < program.states()->size());
+    if (!has_block || memory.dtype() >= kDTypeCount ||
+        memory.storage() > static_cast<uint8_t>(gpu::Storage::kQuadTexture)) {
+      return damaged("a device memory");
+    }
+  }
+  for (const schema::Partition* partition : *device.partitions()) {
+    if (partition->method() >= program.methods()->size()) return damaged("a partition");
+  }
+  return {};
+}
+
 }  // namespace
 
 Result<const schema::Program*> validate(std::span<const std::byte> file) {
@@ -185,8 +276,14 @@ Result<const schema::Program*> validate(std::span<const std::byte> file) {
 
   const schema::Program* program = schema::GetProgram(table.data());
   RUSHLIGHT_TRY(validate_weights(*program, header.file_size));
+  if (program->device() != nullptr) RUSHLIGHT_TRY(validate_device(*program, *program->device()));
   for (const schema::Method* method : *program->methods()) {
     RUSHLIGHT_TRY(MethodValidator(*program, *method).run());
+  }
+  if (program->device() == nullptr) return program;
+  for (const schema::Partition* partition : *program->device()->partitions()) {
+    const schema::Method& method = *program->methods()->Get(partition->method());
+    RUSHLIGHT_TRY(MethodValidator(*program, method).run(*partition));
   }
   return program;
 }

@@ -13,6 +13,8 @@ BUILD = Path(__file__).resolve().parents[2] / "build/dev"
 sys.path.insert(0, str(BUILD / "python"))
 os.environ["PYTHONPATH"] = str(BUILD / "python")
 os.environ["RUSHLIGHT_VERIFY_IR"] = "1"
+os.environ["RUSHLIGHT_VULKAN_VALIDATE"] = "1"
+os.environ["RUSHLIGHT_CACHE_DIR"] = ""
 os.environ["PATH"] = f"{BUILD / 'bin'}{os.pathsep}{os.environ['PATH']}"
 
 

@@ -12,7 +12,7 @@ ROOT = Path(__file__).resolve().parents[2]
 LAYERS = ["base", "format", "runtime", "compiler", "cli", "python"]
 PUBLIC_HEADERS = {
     "base": ["platform.h", "status.h", "tensor.h", "version.h"],
-    "runtime": ["cpu.h", "host.h", "model.h", "program.h", "session.h"],
+    "runtime": ["cpu.h", "gpu.h", "host.h", "model.h", "program.h", "session.h"],
     "compiler": ["compile_error.h", "compiler.h", "quantization.h", "shared.h"],
 }
 

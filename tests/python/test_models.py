@@ -12,6 +12,7 @@ import rushlight
 from bench import models
 from bench.accuracy import check_output
 from harness import assert_all_steps_tuned, native
+from harness.gpu import assert_one_partition
 
 NAMES = [
     pytest.param(name, marks=() if name == "mobilenet_v2" else pytest.mark.full)
@@ -51,3 +52,11 @@ def test_python_matches_eager(saved):
     model = program.load()
     check_output(model(*saved.workload.inputs).numpy(), saved.expected, saved.other)
     check_output(model(*saved.workload.other_inputs).numpy(), saved.other, saved.expected)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("storage", ["buffer", "texture"])
+def test_the_gpu_runs_it_as_one_partition(saved, storage):
+    program = rushlight.compile(saved.archive, backend="vulkan", gpu_storage=storage)
+    assert_one_partition(program.inspect())
+    check_output(program.load()(*saved.workload.inputs).numpy(), saved.expected, saved.other)

@@ -9,6 +9,7 @@ from torch import nn
 
 import rushlight
 from harness.case import Call
+from harness.gpu import assert_one_partition
 from harness.modules import Function
 from harness.quantized import (
     SCHEMES,
@@ -50,6 +51,22 @@ def test_schemes_stay_near_eager_on_every_backend(kind, scheme):
         assert least < each.snr(program.load()) < 90
     others = outputs(each.module, each.calibration[: len(each.test)])
     assert snr(others, outputs(each.module, each.test)) < least
+
+
+@pytest.mark.parametrize("storage", ["buffer", pytest.param("texture", marks=pytest.mark.full)])
+@pytest.mark.parametrize("kind", [pytest.param(Network, marks=pytest.mark.full), Language])
+@pytest.mark.parametrize(
+    "scheme",
+    [
+        name if name in ("int4", "fp16") else pytest.param(name, marks=pytest.mark.full)
+        for name in (*SCHEMES, "fp16", "bf16")
+    ],
+)
+def test_schemes_stay_near_eager_on_the_gpu(kind, scheme, storage):
+    each = subject(kind)
+    program = compiled(each, scheme, backend="vulkan", fallback=False, gpu_storage=storage)
+    assert_one_partition(program.inspect())
+    assert LEAST_SNR[scheme[:4]] < each.snr(program.load()) < 90
 
 
 @pytest.mark.parametrize("options", [{"per_channel": False}, {"observer": "minmax"}])

@@ -16,7 +16,7 @@ from harness.modules import Function
 def load(function, example, *shapes, backend="cpu"):
     dynamic = (shapes,) if shapes else None
     exported = torch.export.export(Function(function), example, dynamic_shapes=dynamic)
-    return rushlight.compile(exported, backend=backend).load()
+    return rushlight.compile(exported, backend=backend, fallback=backend != "vulkan").load()
 
 
 def line_after(function, text):
@@ -41,7 +41,7 @@ def test_torch_check_names_its_line():
     assert_matches(model(x, torch.tensor(4)), x * 2, "after the failures")
 
 
-@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize("backend", [*BACKENDS, "vulkan"])
 @pytest.mark.parametrize(
     "kind", ["embedding", "index", "two_indices", "gather", "index_copy", "select"]
 )

@@ -7,6 +7,7 @@ import torch
 
 import rushlight
 from harness import assert_all_steps_tuned, cases_in, each_variant, trial_of
+from harness.gpu import GPU_TARGETS, assert_one_partition
 from harness.quantized import SCHEMES, outputs, snr
 from zoo import speech, text, vision
 
@@ -24,6 +25,8 @@ def test_matches_eager(build, form, backend):
     trial.check_that_inputs_matter()
     if backend == "cpu":
         assert_all_steps_tuned(program.inspect())
+    if backend in GPU_TARGETS:
+        assert_one_partition(program.inspect())
 
 
 @pytest.mark.full

@@ -6,3 +6,5 @@ target_sources(rushlight_compiler PRIVATE
   method_builder.cpp
   places.cpp
   weights.cpp)
+
+add_subdirectory(gpu)

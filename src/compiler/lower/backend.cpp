@@ -13,7 +13,7 @@ const Backend kReferenceBackend = {
 
 const Backend& find_backend(std::string_view name) {
   std::string names;
-  for (const Backend* backend : {&kCpuBackend, &kReferenceBackend}) {
+  for (const Backend* backend : {&kCpuBackend, &kVulkanBackend, &kReferenceBackend}) {
     if (backend->name == name) return *backend;
     names += fmt::format("{}'{}'", names.empty() ? "" : " or ", backend->name);
   }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <string_view>
 
 #include "compiler/ir/graph.h"
@@ -30,10 +31,15 @@ struct Backend {
   std::optional<KernelChoice> (*choose)(const Node& node);
   /// Whether a composite would fall back while its decomposition would not.
   bool (*prefers_decomposed)(const Node& node);
+  /// Only for a GPU: why it has no kernel for a node, or empty. Such a node runs on kCpuBackend.
+  std::string (*obstacle)(const Node& node) = nullptr;
+
+  bool is_device() const { return obstacle != nullptr; }
 };
 
 extern const Backend kReferenceBackend;
 extern const Backend kCpuBackend;
+extern const Backend kVulkanBackend;
 
 /// Throws CompileError, listing the names there are.
 const Backend& find_backend(std::string_view name);

@@ -33,7 +33,8 @@ Dims order_wanted_of(const Node& node, size_t input, const Dims& result_order,
     return with_innermost(rank, kernel->unit_dims[input]);
   }
   const bool passes_order_on = node.is(kMap) || node.is(kLookup) || node.is(kSlice) ||
-                               node.is(kConcat) || node.op->updates_first_operand;
+                               node.is(kConcat) || node.is(kTransfer) ||
+                               node.op->updates_first_operand;
   return passes_order_on && std::ssize(result_order) == rank ? result_order : Dims();
 }
 
@@ -56,7 +57,7 @@ void offer_slots(const Node& concat, std::vector<Demand>& demands) {
 
 }  // namespace
 
-std::vector<Demand> find_demands(const Graph& graph, const Backend& backend) {
+std::vector<Demand> find_demands(const Graph& graph, const Sides& sides) {
   std::vector<Demand> demands(graph.value_count());
   auto position = static_cast<int>(graph.nodes().size());
   for (size_t i = 0; i < graph.outputs().size(); ++i) {
@@ -68,7 +69,7 @@ std::vector<Demand> find_demands(const Graph& graph, const Backend& backend) {
   while (position-- > 0) {
     const Node& node = graph.nodes()[position];
     const Demand result = node.outputs.empty() ? Demand() : demands[node.outputs[0].id()];
-    const std::optional<KernelChoice> kernel = backend.choose(node);
+    const std::optional<KernelChoice> kernel = sides.backend_of(node).choose(node);
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       Demand& demand = demands[node.inputs[i].id()];
       demand.last_use = std::max(demand.last_use, position);

@@ -4,7 +4,7 @@
 // elementwise ops, views and concatenations pass that wish on to their own operands.
 #pragma once
 
-#include "compiler/lower/backend.h"
+#include "compiler/partition/sides.h"
 
 namespace rushlight {
 
@@ -21,6 +21,6 @@ struct Demand {
 };
 
 /// By value id.
-std::vector<Demand> find_demands(const Graph& graph, const Backend& backend);
+std::vector<Demand> find_demands(const Graph& graph, const Sides& sides);
 
 }  // namespace rushlight

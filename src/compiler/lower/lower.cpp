@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <utility>
 
+#include "compiler/lower/gpu/generate.h"
 #include "compiler/lower/places.h"
 #include "compiler/ops/assembly.h"
 #include "compiler/ops/control.h"
 #include "compiler/ops/indexing.h"
 #include "compiler/ops/random.h"
+#include "compiler/partition/partition.h"
 
 namespace rushlight {
 namespace {
@@ -48,7 +50,9 @@ class GraphLowering {
  private:
   void lower(const Node& node) {
     builder_.set_source(node.source);
+    builder_.set_reason(sides().reason_for(node));
     if (node.is(kConstant)) return;
+    if (node.is(kTransfer)) return lower_transfer(node);
     if (node.op->view != nullptr) return lower_view(node);
     if (node.is(kCheck)) return builder_.add(Check{condition_of(node), node.source});
     if (node.is(kItem))
@@ -59,6 +63,14 @@ class GraphLowering {
     if (node.is(kIf)) return lower_if(node);
     if (node.is(kWhile)) return lower_while(node);
     lower_kernel(node);
+  }
+
+  const Sides& sides() const { return builder_.sides(); }
+
+  void lower_transfer(const Node& node) {
+    const Placement target = places_.across(node.outputs[0]);
+    builder_.copy(places_.of(node.inputs[0]), target);
+    places_.set(node.outputs[0], target);
   }
 
   Placements places_of(std::span<const Value> values) {
@@ -117,7 +129,9 @@ class GraphLowering {
   // A map may overwrite an operand that dies with it, unless it reads that memory in another way.
   std::optional<Placement> reusable_operand(const Node& node, const Placements& inputs) {
     const Value result = node.outputs[0];
-    if (!node.is(kMap) || places_.has_slot(result)) return std::nullopt;
+    // A texture that a shader both reads and writes cannot hold quads.
+    if (!node.is(kMap) || places_.has_slot(result) || sides().of(result) == Side::kDevice)
+      return std::nullopt;
     for (size_t i = 0; i < inputs.size(); ++i) {
       const Placement& place = inputs[i];
       const auto is_harmless = [&](const Placement& other) {
@@ -139,13 +153,13 @@ class GraphLowering {
     const bool is_table = node.is(kTake) && index == 0 && node.dim() == 0 && known != nullptr &&
                           is_float(known->dtype());
     const Layout layout = is_table ? builder_.packing_of(*known) : kernel.layout_of(index);
-    if (layout != Layout::kStrided) return builder_.packed(known, layout);
+    if (layout != Layout::kStrided) return builder_.packed(known, layout, sides().of(input));
     return places_.with_unit_stride(
         input, index < kernel.unit_dims.size() ? kernel.unit_dims[index] : kAnyStrides);
   }
 
   void lower_kernel(const Node& node) {
-    const Backend* backend = &builder_.backend();
+    const Backend* backend = &sides().backend_of(node);
     if (!backend->choose(node)) backend = &kReferenceBackend;
     const KernelChoice kernel = *backend->choose(node);
 
@@ -165,25 +179,27 @@ class GraphLowering {
           places_.for_result(node.outputs[i], i == 0 ? kernel.output_unit_dim : kAnyStrides));
     }
     for (size_t i = 0; i < outputs.size(); ++i) places_.set(node.outputs[i], outputs[i]);
-    builder_.call(backend->name, kernel.name, std::move(inputs), std::move(outputs),
+    builder_.call(*backend, kernel.name, std::move(inputs), std::move(outputs),
                   KernelArguments(node));
   }
 
   void lower_seed(const Node& node) {
-    const Placement counter = builder_.seed_counter();
+    const Placement counter = builder_.seed_counter(sides().of(node.outputs[0]));
     const Placement seed = places_.for_result(node.outputs[0], kAnyStrides);
     builder_.copy(counter, seed);
     Graph formula;
     const Node& increment = *(formula.add_input(node.outputs[0].type()) + 1).node();
-    builder_.call(builder_.backend().name, builder_.backend().choose(increment)->name, {seed},
-                  {counter}, KernelArguments(increment));
+    const Backend& backend = sides().backend_of(node);
+    builder_.call(backend, backend.choose(increment)->name, {seed}, {counter},
+                  KernelArguments(increment));
     places_.set(node.outputs[0], seed);
   }
 
   Placements region_results(const Node& node) {
     Placements results;
     for (const Value output : node.outputs) {
-      results.push_back(builder_.allocate(output.type(), row_major(output.rank())));
+      results.push_back(
+          builder_.allocate(output.type(), row_major(output.rank()), sides().of(output)));
       places_.set(output, results.back());
     }
     return results;
@@ -218,19 +234,19 @@ class GraphLowering {
   Places places_;
 };
 
-LoweredMethod lower_method(const Method& method, const Backend& backend, WeightTable& weights,
+LoweredMethod lower_method(const Method& method, const Sides& sides, WeightTable& weights,
                            std::vector<State>& states) {
   LoweredMethod lowered = {method};
-  MethodBuilder builder(lowered, backend, weights, states);
+  MethodBuilder builder(lowered, sides, weights, states);
   const Graph& graph = *method.graph;
 
   Placements inputs;
   for (const Value input : graph.inputs()) {
     const auto index = static_cast<int>(inputs.size());
     const int state = index - static_cast<int>(method.input_names.size());
-    inputs.push_back(
-        state < 0 ? builder.external(Buffer::Space::kInput, index, input.type())
-                  : builder.external(Buffer::Space::kState, method.states[state], input.type()));
+    inputs.push_back(builder.external(state < 0 ? Buffer::Space::kInput : Buffer::Space::kState,
+                                      state < 0 ? index : method.states[state], input.type(),
+                                      sides.of(input)));
   }
   Placements updated = permuted(inputs, method.mutated_inputs);
   updated.insert(updated.end(), inputs.end() - std::ssize(method.states), inputs.end());
@@ -239,6 +255,7 @@ LoweredMethod lower_method(const Method& method, const Backend& backend, WeightT
   for (size_t i = 0; i < updated.size(); ++i)
     lowering.allow_update(updated[i], method.result_count() + i);
   Placements outputs = lowering.run(inputs, true);
+  builder.set_reason({});
 
   // Results first: they may be views of what the updates overwrite.
   for (const Placement& result : std::span(outputs).first(method.result_count())) {
@@ -249,13 +266,14 @@ LoweredMethod lower_method(const Method& method, const Backend& backend, WeightT
     lowered.results.back().where.strides = Strided::dense(result.where.sizes).strides;
   }
   builder.copy_all({outputs.end() - std::ssize(updated), outputs.end()}, updated);
+  builder.submit();
   return lowered;
 }
 
-void add_packed_weights(const Graph& graph, const Backend& backend, WeightTable& weights) {
+void add_packed_weights(const Graph& graph, const Sides& sides, WeightTable& weights) {
   for (const Node& node : graph.nodes()) {
-    for (const GraphPtr& region : node.regions) add_packed_weights(*region, backend, weights);
-    const std::optional<KernelChoice> kernel = backend.choose(node);
+    for (const GraphPtr& region : node.regions) add_packed_weights(*region, sides, weights);
+    const std::optional<KernelChoice> kernel = sides.backend_of(node).choose(node);
     for (size_t i = 0; kernel && i < node.inputs.size(); ++i) {
       const Layout layout = kernel->layout_of(i);
       if (layout != Layout::kStrided) weights.add(constant_of(node.inputs[i]), layout);
@@ -263,15 +281,24 @@ void add_packed_weights(const Graph& graph, const Backend& backend, WeightTable&
   }
 }
 
-}  // namespace
-
-LoweredProgram lower(const Module& module, const Backend& backend) {
+LoweredProgram lower_module(const Module& module, const Sides& sides) {
   WeightTable weights;
-  for (const Method& method : module.methods) add_packed_weights(*method.graph, backend, weights);
+  for (const Method& method : module.methods) add_packed_weights(*method.graph, sides, weights);
   LoweredProgram program = {.states = module.states};
   for (const Method& method : module.methods)
-    program.methods.push_back(lower_method(method, backend, weights, program.states));
+    program.methods.push_back(lower_method(method, sides, weights, program.states));
   program.weights = weights.weights();
+  return program;
+}
+
+}  // namespace
+
+LoweredProgram lower(const Module& module, const Backend& backend, const DeviceOptions& options) {
+  Sides sides(backend);
+  if (!backend.is_device()) return lower_module(module, sides);
+  LoweredProgram program = lower_module(partition(module, options.weighs_transfers, sides), sides);
+  program.backend = backend.name;
+  gpu::generate_shaders(program, options.uses_textures);
   return program;
 }
 

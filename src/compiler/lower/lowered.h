@@ -7,6 +7,7 @@
 
 #include "compiler/ir/module.h"
 #include "compiler/ir/op_def.h"
+#include "format/gpu.h"
 
 namespace rushlight {
 
@@ -14,11 +15,19 @@ struct Buffer {
   enum class Space : uint8_t { kWeight, kState, kInput, kArena };
 
   Space space = Space::kArena;
-  /// Which weight, state or input. For working memory, the planner sets the arena.
+  /// Which weight, state or input. For working memory, the planner sets the arena, or on the
+  /// device the slot.
   int block = 0;
   /// Of working memory only. The planner sets the offset.
   SymInt bytes;
   SymInt offset;
+  /// A buffer on the device has a memory to itself, so its offset stays 0.
+  bool is_on_device = false;
+  gpu::Storage storage = gpu::Storage::kBuffer;
+  /// How many bindings it is expected to need, and how many it can have if it grows.
+  int pages = 1;
+  int most_pages = 1;
+  DType dtype = DType::kF32;
 };
 
 /// A tensor's place in a buffer.
@@ -35,6 +44,19 @@ struct Placement {
   }
 };
 
+/// How a step runs on the device. format/rush.fbs has the details.
+struct Dispatch {
+  int shader = 0;
+  int paged_shader = 0;
+  std::vector<int> buffers;
+  Shape parameters;
+  std::vector<Expression> uniforms;
+  Shape sizes;
+  gpu::Geometry geometry = gpu::Geometry::kElements;
+  gpu::Extent<SymInt> extent;
+  SymInt rounds = 1;
+};
+
 struct Step {
   std::string_view backend;
   std::string_view kernel;
@@ -42,7 +64,21 @@ struct Step {
   std::vector<Placement> outputs;
   KernelArguments arguments;
   SourcePtr source;
+  /// Why it is not on the device that the program is for.
+  std::string reason;
+  /// Set for a step on the device, and filled in when its shader is generated.
+  std::shared_ptr<Dispatch> dispatch;
 };
+
+/// Pairs the elements of `host`, in row-major order, with the first elements of a device buffer.
+struct Transfer {
+  Placement host;
+  Placement device;
+  bool is_upload = false;
+};
+
+/// Ends a run of transfers and device steps: the device runs them here, as one partition.
+struct Submit {};
 
 struct Check {
   Condition condition;
@@ -66,6 +102,12 @@ struct Reserve {
   SymInt bytes;
 };
 
+/// For the slot that `buffer` is in.
+struct ReserveSlot {
+  int buffer;
+  SymInt bytes;
+};
+
 // Regions nest: If ... Else ... End, and Loop ... ExitUnless ... End.
 struct If {
   SymInt condition;
@@ -77,7 +119,13 @@ struct ExitUnless {
 };
 struct End {};
 
-using Statement = std::variant<Step, Check, Read, Define, Reserve, If, Else, Loop, ExitUnless, End>;
+using Statement = std::variant<Step, Transfer, Submit, Check, Read, Define, Reserve, ReserveSlot,
+                               If, Else, Loop, ExitUnless, End>;
+
+inline bool is_device_work(const Statement& statement) {
+  const auto* step = std::get_if<Step>(&statement);
+  return step != nullptr ? step->dispatch != nullptr : std::holds_alternative<Transfer>(statement);
+}
 
 struct LoweredMethod {
   Method signature;
@@ -96,10 +144,25 @@ struct Weight {
   Layout layout = Layout::kStrided;
 };
 
+struct Binding {
+  gpu::Storage storage = gpu::Storage::kBuffer;
+  bool is_written = false;
+  int pages = 1;
+
+  auto operator<=>(const Binding&) const = default;
+};
+
+struct CompiledShader {
+  std::vector<uint8_t> code;
+  std::vector<Binding> bindings;
+};
+
 struct LoweredProgram {
   std::vector<LoweredMethod> methods;
   std::vector<State> states;
   std::vector<Weight> weights;
+  std::string_view backend;
+  std::vector<CompiledShader> shaders;
 };
 
 }  // namespace rushlight

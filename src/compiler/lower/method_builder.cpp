@@ -1,37 +1,40 @@
 #include "compiler/lower/method_builder.h"
 
-#include <unordered_set>
-
 #include "format/panels.h"
 
 namespace rushlight {
 
-Placement MethodBuilder::in_new_buffer(const Buffer& buffer, DType dtype, Strided where) {
-  method_.buffers.push_back(buffer);
+Placement MethodBuilder::in_new_buffer(Buffer buffer, DType dtype, Strided where, Side side) {
+  buffer.is_on_device = side == Side::kDevice;
+  buffer.dtype = dtype;
+  method_.buffers.push_back(std::move(buffer));
   return {.buffer = static_cast<int>(method_.buffers.size()) - 1,
           .dtype = dtype,
           .where = std::move(where)};
 }
 
-Placement MethodBuilder::external(Buffer::Space space, int block, const Type& type) {
-  return in_new_buffer({space, block}, type.dtype, Strided::dense(type.shape));
+Placement MethodBuilder::external(Buffer::Space space, int block, const Type& type, Side side) {
+  return in_new_buffer({space, block}, type.dtype, Strided::dense(type.shape), side);
 }
 
-Placement MethodBuilder::seed_counter() {
+Placement MethodBuilder::seed_counter(Side side) {
   constexpr std::string_view kName = "<random seed>";
   if (states_.empty() || states_.back().name != kName) {
     states_.push_back({std::string(kName), scalar_constant(DType::kI64, Scalar::of_integer(0))});
   }
-  return external(Buffer::Space::kState, static_cast<int>(states_.size()) - 1, {DType::kI64, {}});
+  return external(Buffer::Space::kState, static_cast<int>(states_.size()) - 1, {DType::kI64, {}},
+                  side);
 }
 
-Placement MethodBuilder::allocate(const Type& type, const Dims& order) {
+Placement MethodBuilder::allocate(const Type& type, const Dims& order, Side side) {
+  const int64_t size =
+      side == Side::kDevice ? gpu::padded_size_of(type.dtype) : size_of(type.dtype);
   // Memory is reserved ahead of some checks, so a size may be negative until they fail.
-  const SymInt bytes = max(product(type.shape), 0) * size_of(type.dtype);
-  return in_new_buffer({.bytes = bytes}, type.dtype, Strided::dense(type.shape, order));
+  const SymInt bytes = max(product(type.shape), 0) * size;
+  return in_new_buffer({.bytes = bytes}, type.dtype, Strided::dense(type.shape, order), side);
 }
 
-Placement MethodBuilder::stored(const ConstantPtr& value, int unit_dim) {
+Placement MethodBuilder::stored(const ConstantPtr& value, Side side, int unit_dim) {
   const Shape shape(value->shape().begin(), value->shape().end());
   // A bias of zeros is spelled out. Anything larger is broadcast at run time if it has to be.
   const bool is_spelled_out = unit_dim != kAnyStrides && shape.size() == 1;
@@ -42,14 +45,14 @@ Placement MethodBuilder::stored(const ConstantPtr& value, int unit_dim) {
   }
   where.sizes = shape;
   const int block = weights_.add(kept, Layout::kStrided);
-  return in_new_buffer({Buffer::Space::kWeight, block}, value->dtype(), std::move(where));
+  return in_new_buffer({Buffer::Space::kWeight, block}, value->dtype(), std::move(where), side);
 }
 
-Placement MethodBuilder::packed(const ConstantPtr& value, Layout layout) {
+Placement MethodBuilder::packed(const ConstantPtr& value, Layout layout, Side side) {
   const int block = weights_.add(value, layout);
   Placement result =
       in_new_buffer({Buffer::Space::kWeight, block}, value->dtype(),
-                    layout_of(panel_view(nullptr, value->dtype(), value->shape(), layout)));
+                    layout_of(panel_view(nullptr, value->dtype(), value->shape(), layout)), side);
   result.layout = layout;
   return result;
 }
@@ -61,18 +64,54 @@ Layout MethodBuilder::packing_of(const Constant& value) const {
   return Layout::kStrided;
 }
 
-void MethodBuilder::call(std::string_view backend, std::string_view kernel,
+void MethodBuilder::add(Statement statement) {
+  const auto* transfer = std::get_if<Transfer>(&statement);
+  // All of a partition's uploads are read before any of its downloads is written.
+  const bool waits =
+      transfer != nullptr && transfer->is_upload && awaited_.contains(transfer->host.buffer);
+  if (waits || !is_device_work(statement)) submit();
+  if (transfer != nullptr && !transfer->is_upload) awaited_.insert(transfer->host.buffer);
+  method_.statements.push_back(std::move(statement));
+}
+
+void MethodBuilder::submit() {
+  if (method_.statements.empty() || !is_device_work(method_.statements.back())) return;
+  method_.statements.emplace_back(Submit{});
+  awaited_ = {};
+}
+
+void MethodBuilder::call(const Backend& backend, std::string_view kernel,
                          std::vector<Placement> inputs, std::vector<Placement> outputs,
                          KernelArguments arguments) {
-  add(Step{backend, kernel, std::move(inputs), std::move(outputs), std::move(arguments), source_});
+  Step step = {backend.name,         kernel, std::move(inputs), std::move(outputs),
+               std::move(arguments), source_};
+  if (backend.is_device()) {
+    step.dispatch = std::make_shared<Dispatch>();
+  } else if (sides_.backend_on(Side::kDevice).is_device()) {
+    step.reason = reason_.empty() ? "it copies a tensor that is on the CPU" : reason_;
+  }
+  add(std::move(step));
+}
+
+void MethodBuilder::transfer(const Placement& from, const Placement& to) {
+  const bool is_upload = side_of(to) == Side::kDevice;
+  const Dims order = to.where.order();
+  Transfer statement = {is_upload ? from : to, is_upload ? to : from, is_upload};
+  statement.host.where = statement.host.where.permute(order);
+  const bool is_one_run = statement.device.where.is_same_as(Strided::dense(to.where.sizes, order));
+  // A weight's elements are not padded.
+  if (!is_upload && (!is_one_run || space_of(from) == Buffer::Space::kWeight))
+    statement.device = copy_in_order(from, order);
+  add(std::move(statement));
 }
 
 void MethodBuilder::copy(const Placement& from, const Placement& to) {
-  if (!from.is_same_as(to)) call(backend_.name, "copy", {from}, {to}, {});
+  if (side_of(from) != side_of(to)) return transfer(from, to);
+  if (!from.is_same_as(to)) call(sides_.backend_on(side_of(to)), "copy", {from}, {to}, {});
 }
 
 Placement MethodBuilder::copy_in_order(const Placement& from, const Dims& order) {
-  Placement to = allocate({from.dtype, from.where.sizes}, order);
+  Placement to = allocate({from.dtype, from.where.sizes}, order, side_of(from));
   copy(from, to);
   return to;
 }

@@ -18,7 +18,7 @@ int innermost(const Shape& shape, const Dims& order) {
 
 Places::Places(const Graph& graph, MethodBuilder& builder)
     : builder_(builder),
-      demands_(find_demands(graph, builder.backend())),
+      demands_(find_demands(graph, builder.sides())),
       places_(graph.value_count()) {}
 
 void Places::set(Value value, const Placement& place) {
@@ -37,15 +37,21 @@ Placement Places::own(Placement place) {
   return place;
 }
 
+Placement Places::allocate(Value value, const Dims& order) {
+  return own(builder_.allocate(value.type(), order, builder_.sides().of(value)));
+}
+
 const Placement& Places::of(Value value) {
   // A constant enters the file only if something reads it in this form.
-  if (places_[value.id()].buffer < 0) set(value, builder_.stored(constant_of(value)));
+  if (places_[value.id()].buffer < 0)
+    set(value, builder_.stored(constant_of(value), builder_.sides().of(value)));
   return places_[value.id()];
 }
 
 Placement Places::with_unit_stride(Value value, int unit_dim) {
   if (unit_dim == kAnyStrides) return of(value);
-  if (const ConstantPtr known = constant_of(value)) set(value, builder_.stored(known, unit_dim));
+  if (const ConstantPtr known = constant_of(value))
+    set(value, builder_.stored(known, builder_.sides().of(value), unit_dim));
   if (!of(value).where.has_unit_stride(unit_dim)) {
     // Later readers get the copy too.
     set(value, own(builder_.copy_in_order(of(value), with_innermost(value.rank(), unit_dim))));
@@ -82,7 +88,14 @@ Placement Places::for_result(Value result, int unit_dim) {
   const Dims order = order_for(result, unit_dim);
   Placement place = for_result_in_order(result, order);
   if (unit_dim == kAnyStrides || place.where.has_unit_stride(unit_dim)) return place;
-  return own(builder_.allocate(result.type(), order));
+  return allocate(result, order);
+}
+
+// The device is the faster at reordering, so it is the one to do it.
+Placement Places::across(Value result) {
+  const Dims& wanted = demands_[result.id()].order;
+  const bool reorders = builder_.sides().of(result) == Side::kHost && !wanted.empty();
+  return allocate(result, reorders ? wanted : of(result.node()->inputs[0]).where.order());
 }
 
 Placement Places::for_result_in_order(Value result, const Dims& order) {
@@ -92,7 +105,7 @@ Placement Places::for_result_in_order(Value result, const Dims& order) {
     nest.push_back(demands_[nest.back().id()].concat->outputs[0]);
   }
   Placement place = places_[nest.back().id()];
-  if (place.buffer < 0) place = own(builder_.allocate(nest.back().type(), order));
+  if (place.buffer < 0) place = allocate(nest.back(), order);
   for (; nest.size() > 1; nest.pop_back()) {
     set(nest.back(), place);
     const Value part = nest[nest.size() - 2];

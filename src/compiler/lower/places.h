@@ -25,6 +25,8 @@ class Places {
 
   /// Memory for a node's result: its slot in a concatenation, or else a new buffer.
   Placement for_result(Value result, int unit_dim);
+  /// Memory for the result of a transfer.
+  Placement across(Value result);
   /// Whether `result` may take over the memory of `operand`, one of its node's inputs.
   bool can_overwrite(Value operand, Value result);
   bool has_slot(Value result) const { return demands_[result.id()].concat != nullptr; }
@@ -40,6 +42,7 @@ class Places {
   Dims order_for(Value result, int unit_dim);
   Placement for_result_in_order(Value result, const Dims& order);
   Placement own(Placement place);
+  Placement allocate(Value value, const Dims& order);
 
   MethodBuilder& builder_;
   std::vector<Demand> demands_;

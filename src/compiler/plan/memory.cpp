@@ -1,6 +1,7 @@
 #include "compiler/plan/memory.h"
 
 #include <map>
+#include <tuple>
 #include <unordered_map>
 
 #include "compiler/error.h"
@@ -19,6 +20,8 @@ class Timeline {
     for (const Statement& statement : method.statements) {
       const auto now = static_cast<int>(parents_.size());
       parents_.push_back(open.empty() ? kTopLevel : open.back().start);
+      const bool joins = now > 0 && is_device_work(method.statements[now - 1]);
+      partition_starts_.push_back(joins ? partition_starts_.back() : now);
       for (const Placement* place : places_in(statement)) touch(place->buffer, now, open);
       if (const auto* read = std::get_if<Read>(&statement)) reads_[read->symbol.stage()] = now;
       const bool is_loop = std::holds_alternative<Loop>(statement);
@@ -29,6 +32,7 @@ class Timeline {
         for (const int buffer : closed.outer_buffers) touch(buffer, now, open);
       }
     }
+    partition_starts_.push_back(static_cast<int>(parents_.size()));
     parents_.push_back(kTopLevel);
     for (const Placement& result : method.results)
       touch(result.buffer, static_cast<int>(method.statements.size()), open);
@@ -37,11 +41,12 @@ class Timeline {
   /// `first` is -1 for a buffer that nothing uses.
   const Lifetime& of(int buffer) const { return spans_[buffer]; }
 
-  /// The last place before `use` that runs whenever the size of `stage` has been read.
+  /// The last place before `use` that runs whenever the size of `stage` has been read, and is not
+  /// inside a partition.
   int hoisted(int use, int stage) const {
     const int level = stage == 0 ? kTopLevel : parents_[reads_.at(stage)];
     while (parents_[use] != level && parents_[use] != kTopLevel) use = parents_[use];
-    return use;
+    return partition_starts_[use];
   }
 
  private:
@@ -54,6 +59,8 @@ class Timeline {
   static std::vector<const Placement*> places_in(const Statement& statement) {
     if (const auto* read = std::get_if<Read>(&statement)) return {&read->scalar};
     if (const auto* exit = std::get_if<ExitUnless>(&statement)) return {&exit->condition};
+    if (const auto* transfer = std::get_if<Transfer>(&statement))
+      return {&transfer->host, &transfer->device};
     std::vector<const Placement*> places;
     if (const auto* step = std::get_if<Step>(&statement)) {
       for (const Placement& input : step->inputs) places.push_back(&input);
@@ -74,14 +81,15 @@ class Timeline {
 
   std::vector<Lifetime> spans_;
   std::vector<int> parents_;  // For each statement, the start of the region around it.
+  std::vector<int> partition_starts_;
   std::unordered_map<int, int> reads_;
 };
 
 // Names the offsets that grow long, as those of many dynamic buffers on top of each other do.
 class Abbreviations {
  public:
-  Abbreviations(int arena, std::vector<Statement>& definitions)
-      : arena_(arena), definitions_(definitions) {}
+  Abbreviations(int pool, std::vector<Statement>& definitions)
+      : pool_(pool), definitions_(definitions) {}
 
   SymInt shorten(const SymInt& value) {
     constexpr int kMaxDepth = 8;
@@ -89,7 +97,7 @@ class Abbreviations {
     if (value.depth() <= kMaxDepth && value.monomials().size() <= kMaxMonomials) return value;
     const auto [entry, is_new] = names_.try_emplace(value);
     if (is_new) {
-      entry->second = SymInt(Symbol{fmt::format("a{}_{}", arena_, names_.size()),
+      entry->second = SymInt(Symbol{fmt::format("a{}_{}", pool_, names_.size()),
                                     {0, INT64_MAX},
                                     value.example(),
                                     value.stage()});
@@ -99,26 +107,33 @@ class Abbreviations {
   }
 
  private:
-  int arena_;
+  int pool_;
   std::vector<Statement>& definitions_;
   std::unordered_map<SymInt, SymInt> names_;
 };
+
+// Buffers can share memory if they agree in this. The stage comes first.
+auto pool_of(const Buffer& buffer) {
+  return std::tuple(buffer.bytes.stage(), buffer.is_on_device, buffer.storage, buffer.pages,
+                    buffer.most_pages);
+}
 
 }  // namespace
 
 void plan_memory(LoweredMethod& method) {
   const Timeline timeline(method);
-  std::map<int, std::vector<int>> stages;
+  std::map<decltype(pool_of({})), std::vector<int>> pools;
   for (int i = 0; i < std::ssize(method.buffers); ++i) {
     const Buffer& buffer = method.buffers[i];
     if (buffer.space == Buffer::Space::kArena && timeline.of(i).first >= 0)
-      stages[buffer.bytes.stage()].push_back(i);
+      pools[pool_of(buffer)].push_back(i);
   }
 
   std::vector<std::vector<Statement>> inserted(method.statements.size() + 1);
   SymInt example_bytes;
-  for (const auto& [stage, members] : stages) {
-    const int arena = method.arena_count++;
+  int pool_count = 0;
+  int slot_count = 0;
+  for (const auto& [pool, members] : pools) {
     std::vector<Lifetime> lifetimes;
     int first_use = INT32_MAX;
     for (const int member : members) {
@@ -126,10 +141,26 @@ void plan_memory(LoweredMethod& method) {
           {timeline.of(member).first, timeline.of(member).last, method.buffers[member].bytes});
       first_use = std::min(first_use, timeline.of(member).first);
     }
-    std::vector<Statement>& prologue = inserted[timeline.hoisted(first_use, stage)];
-    Abbreviations names(arena, prologue);
-    const Packing packing =
-        pack(lifetimes, [&](const SymInt& value) { return names.shorten(value); });
+    std::vector<Statement>& prologue = inserted[timeline.hoisted(first_use, std::get<0>(pool))];
+    Abbreviations names(pool_count++, prologue);
+    const auto shorten = [&](const SymInt& value) { return names.shorten(value); };
+
+    if (method.buffers[members[0]].is_on_device) {
+      const Slots slots = assign_slots(lifetimes, shorten);
+      std::vector<bool> is_reserved(slots.bytes.size());
+      for (size_t i = 0; i < members.size(); ++i) {
+        const size_t slot = slots.of_buffer[i];
+        method.buffers[members[i]].block = slot_count + static_cast<int>(slot);
+        if (is_reserved[slot]) continue;
+        is_reserved[slot] = true;
+        prologue.emplace_back(ReserveSlot{members[i], slots.bytes[slot]});
+        example_bytes = example_bytes + slots.bytes[slot].example();
+      }
+      slot_count += static_cast<int>(slots.bytes.size());
+      continue;
+    }
+    const int arena = method.arena_count++;
+    const Packing packing = pack(lifetimes, shorten);
     prologue.emplace_back(Reserve{arena, packing.total});
     example_bytes = example_bytes + packing.total.example();
     for (size_t i = 0; i < members.size(); ++i) {
@@ -140,7 +171,7 @@ void plan_memory(LoweredMethod& method) {
   method.example_arena_bytes = example_bytes.value();
 
   std::vector<Statement> statements;
-  statements.reserve(method.statements.size() + stages.size());
+  statements.reserve(method.statements.size() + pools.size());
   for (size_t i = 0; i < inserted.size(); ++i) {
     std::ranges::move(inserted[i], std::back_inserter(statements));
     if (i < method.statements.size()) statements.push_back(std::move(method.statements[i]));

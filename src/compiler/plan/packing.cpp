@@ -87,38 +87,41 @@ Packing pack_by_size(std::span<const Lifetime> buffers, const Neighbours& neighb
   return packing;
 }
 
-// Less tight, but O(n log n): in order of birth, each buffer takes over a slot that is free.
 Packing pack_in_slots(std::span<const Lifetime> buffers, const Shorten& shorten) {
-  std::vector<SymInt> slot_bytes;
-  std::vector<size_t> slots(buffers.size());
-  std::multimap<int, size_t> busy;       // By the last use.
-  std::multimap<int64_t, size_t> spare;  // By the example size.
-  for (const int next : sorted_by(buffers.size(), [&](int i) { return buffers[i].first; })) {
-    for (; !busy.empty() && busy.begin()->first < buffers[next].first; busy.erase(busy.begin())) {
-      spare.emplace(slot_bytes[busy.begin()->second].example(), busy.begin()->second);
-    }
-    if (spare.empty()) {
-      spare.emplace(0, slot_bytes.size());
-      slot_bytes.emplace_back();
-    }
-    auto fit = spare.lower_bound(example_size(buffers[next]));
-    if (fit == spare.end()) --fit;
-    const size_t slot = slots[next] = fit->second;
-    spare.erase(fit);
-    slot_bytes[slot] = shorten(max(slot_bytes[slot], buffers[next].bytes));
-    busy.emplace(buffers[next].last, slot);
-  }
+  const Slots slots = assign_slots(buffers, shorten);
   Packing packing;
   std::vector<SymInt> starts;
-  for (const SymInt& bytes : slot_bytes) {
+  for (const SymInt& bytes : slots.bytes) {
     starts.push_back(packing.total);
     packing.total = shorten(packing.total + bytes);
   }
-  for (const size_t slot : slots) packing.offsets.push_back(starts[slot]);
+  for (const size_t slot : slots.of_buffer) packing.offsets.push_back(starts[slot]);
   return packing;
 }
 
 }  // namespace
+
+Slots assign_slots(std::span<const Lifetime> buffers, const Shorten& shorten) {
+  Slots slots = {std::vector<size_t>(buffers.size())};
+  std::multimap<int, size_t> busy;       // By the last use.
+  std::multimap<int64_t, size_t> spare;  // By the example size.
+  for (const int next : sorted_by(buffers.size(), [&](int i) { return buffers[i].first; })) {
+    for (; !busy.empty() && busy.begin()->first < buffers[next].first; busy.erase(busy.begin())) {
+      spare.emplace(slots.bytes[busy.begin()->second].example(), busy.begin()->second);
+    }
+    if (spare.empty()) {
+      spare.emplace(0, slots.bytes.size());
+      slots.bytes.emplace_back();
+    }
+    auto fit = spare.lower_bound(example_size(buffers[next]));
+    if (fit == spare.end()) --fit;
+    const size_t slot = slots.of_buffer[next] = fit->second;
+    spare.erase(fit);
+    slots.bytes[slot] = shorten(max(slots.bytes[slot], buffers[next].bytes));
+    busy.emplace(buffers[next].last, slot);
+  }
+  return slots;
+}
 
 Packing pack(std::span<const Lifetime> buffers, const Shorten& shorten) {
   std::vector<Lifetime> aligned(buffers.begin(), buffers.end());

@@ -20,6 +20,16 @@ struct Packing {
   SymInt total;
 };
 
+struct Slots {
+  std::vector<size_t> of_buffer;
+  std::vector<SymInt> bytes;
+};
+
+/// Less tight than `pack`, but O(n log n), and no two buffers that live together are in one piece
+/// of memory: in order of birth, each takes over a slot that is free.
+Slots assign_slots(std::span<const Lifetime> buffers,
+                   const std::function<SymInt(const SymInt&)>& shorten);
+
 /// Which buffer lies above which is decided at the example sizes. The offsets then follow each
 /// call's own sizes, and at any sizes no two buffers that live together overlap.
 ///

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "compiler/error.h"
+#include "compiler/write/device_table.h"
 #include "compiler/write/registers.h"
 
 namespace rushlight {
@@ -56,14 +57,16 @@ class PairList {
 struct SharedLists {
   PairList<schema::Kernel> kernels;
   PairList<schema::Source> sources;
+  DeviceTable device;
 };
 
 // Arguments that add to the FlatBuffer are always evaluated in separate statements: C++ leaves the
 // order of arguments open, and the bytes must not depend on the compiler.
 class MethodWriter {
  public:
-  MethodWriter(FlatBufferBuilder& out, SharedLists& lists, const LoweredMethod& method)
-      : out_(out), lists_(lists), method_(method), registers_(code_) {}
+  MethodWriter(FlatBufferBuilder& out, SharedLists& lists, const LoweredMethod& method,
+               uint32_t index)
+      : out_(out), lists_(lists), method_(method), index_(index), registers_(code_) {}
 
   Offset<schema::Method> write() {
     const Method& signature = method_.signature;
@@ -137,18 +140,38 @@ class MethodWriter {
   }
 
   void emit(const Step& step) {
-    const std::vector<uint32_t> inputs = tensors(step.inputs);
-    const std::vector<uint32_t> outputs = tensors(step.outputs);
-    const std::vector<uint32_t> integers = registers_.of_all(step.arguments.integers);
-    std::vector<schema::Term> terms;
-    for (const Term& term : step.arguments.expression)
-      terms.push_back(std::bit_cast<schema::Term>(term));
+    std::vector<uint32_t> inputs;
+    std::vector<uint32_t> outputs;
+    std::vector<uint32_t> integers;
+    if (step.dispatch != nullptr) {
+      std::vector<uint32_t> memories;
+      for (const int buffer : step.dispatch->buffers) memories.push_back(memory(buffer));
+      lists_.device.add_dispatch(*step.dispatch, steps_.size(), memories, registers_);
+    } else {
+      inputs = tensors(step.inputs);
+      outputs = tensors(step.outputs);
+      integers = registers_.of_all(step.arguments.integers);
+      instruction(Opcode::Call, steps_.size());
+    }
+    const std::vector<schema::Term> terms = stored_terms(step.arguments.expression);
     const uint32_t kernel = lists_.kernels.add(step.backend, step.kernel);
     const uint32_t source = lists_.sources.add(step.source->module, step.source->line);
-    instruction(Opcode::Call, steps_.size());
-    steps_.push_back(schema::CreateStepDirect(out_, kernel, &inputs, &outputs, &integers,
-                                              &step.arguments.reals, &terms, label_of(step).c_str(),
-                                              source));
+    steps_.push_back(schema::CreateStepDirect(
+        out_, kernel, &inputs, &outputs, &integers, &step.arguments.reals, &terms,
+        label_of(step).c_str(), source, step.reason.empty() ? nullptr : step.reason.c_str()));
+  }
+
+  uint32_t memory(int buffer) { return lists_.device.memory(method_.buffers[buffer], index_); }
+
+  void emit(const Transfer& transfer) {
+    const uint32_t host = tensor(transfer.host);
+    lists_.device.add_transfer(transfer.is_upload, host, memory(transfer.device.buffer));
+  }
+  void emit(const Submit& /*marker*/) {
+    instruction(Opcode::Launch, lists_.device.end_partition(index_));
+  }
+  void emit(const ReserveSlot& reserve) {
+    instruction(Opcode::ReserveDevice, memory(reserve.buffer), registers_.of(reserve.bytes));
   }
 
   void emit(const Check& check) {
@@ -215,6 +238,7 @@ class MethodWriter {
   FlatBufferBuilder& out_;
   SharedLists& lists_;
   const LoweredMethod& method_;
+  uint32_t index_;
   std::vector<schema::Instruction> code_;
   RegisterFile registers_;
   std::vector<OpenRegion> regions_;
@@ -230,23 +254,32 @@ ProgramTable::ProgramTable(const LoweredProgram& program, size_t segment_count,
                            std::span<const int> state_segments) {
   static_assert(static_cast<schema::Space>(Buffer::Space::kArena) == schema::Space::Arena);
   FlatBufferBuilder out;
-  SharedLists lists = {{out, schema::CreateKernel}, {out, schema::CreateSource}};
+  SharedLists lists = {{out, schema::CreateKernel}, {out, schema::CreateSource}, DeviceTable(out)};
   std::vector<Offset<schema::Method>> methods;
   methods.reserve(program.methods.size());
   for (const LoweredMethod& method : program.methods)
-    methods.push_back(MethodWriter(out, lists, method).write());
+    methods.push_back(MethodWriter(out, lists, method, methods.size()).write());
+  std::vector<bool> is_on_device(program.states.size());
+  for (const LoweredMethod& method : program.methods) {
+    for (const Buffer& buffer : method.buffers) {
+      if (buffer.space == Buffer::Space::kState) is_on_device[buffer.block] = buffer.is_on_device;
+    }
+  }
   std::vector<Offset<schema::State>> states;
   states.reserve(program.states.size());
   for (const auto& [name, initial] : program.states) {
     states.push_back(schema::CreateStateDirect(out, name.c_str(), initial->byte_count(),
-                                               state_segments[states.size()]));
+                                               state_segments[states.size()],
+                                               is_on_device[states.size()]));
   }
   const auto method_list = out.CreateVector(methods);
   const auto state_list = out.CreateVector(states);
   const auto segments = out.CreateVectorOfStructs(std::vector<schema::Segment>(segment_count));
   const auto kernels = lists.kernels.finish();
   const auto sources = lists.sources.finish();
-  out.Finish(schema::CreateProgram(out, method_list, state_list, segments, kernels, sources));
+  const auto device = lists.device.finish(program);
+  out.Finish(
+      schema::CreateProgram(out, method_list, state_list, segments, kernels, sources, device));
 
   const auto finished = std::as_bytes(std::span(out.GetBufferPointer(), out.GetSize()));
   bytes_.assign(finished.begin(), finished.end());

@@ -7,4 +7,6 @@ add_library(rushlight_runtime STATIC
   thread_pool.cpp)
 add_library(rushlight::runtime ALIAS rushlight_runtime)
 rushlight_configure_runtime(rushlight_runtime)
-target_link_libraries(rushlight_runtime PUBLIC rushlight_core PRIVATE rushlight_cpu Threads::Threads)
+target_link_libraries(rushlight_runtime
+  PUBLIC rushlight_core
+  PRIVATE rushlight_cpu rushlight_gpu Threads::Threads)

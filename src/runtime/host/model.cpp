@@ -5,11 +5,29 @@
 #include <new>
 #include <optional>
 
+#include "runtime/gpu/executor.h"
+#include "runtime/gpu/vulkan/vulkan.h"
 #include "rushlight/cpu.h"
 #include "rushlight/host.h"
 
 namespace rushlight {
 namespace {
+
+std::string_view choose_device(std::string_view requested) {
+  const char* forced = std::getenv("RUSHLIGHT_DEVICE");
+  return requested.empty() && forced != nullptr ? forced : requested;
+}
+
+Result<std::unique_ptr<gpu::Executor>> start_device(const Program& program,
+                                                    std::string_view device) {
+  if (program.device_backend() != "vulkan") {
+    return Status(ErrorCode::kUnsupported, "the file needs the backend '", program.device_backend(),
+                  "', which this runtime lacks");
+  }
+  auto driver = gpu::open_vulkan(device);
+  if (!driver.ok()) return driver.status();
+  return gpu::Executor::create(program, std::move(*driver));
+}
 
 Status out_of_memory() { return Status(ErrorCode::kOutOfMemory, "out of memory for the model"); }
 
@@ -25,6 +43,7 @@ struct Model::Parts {
   std::optional<MappedFile> file;
   std::optional<Program> program;
   std::unique_ptr<ThreadPool> pool;
+  std::unique_ptr<gpu::Executor> device;
   std::optional<Session> session;
   std::string_view isa;
 };
@@ -69,7 +88,15 @@ Result<Model> Model::assemble(std::unique_ptr<Parts> parts, const File& file,
   if (!pool.ok()) return pool.status();
   parts->pool = std::move(*pool);
 
-  auto session = Session::create(*parts->program, heap_allocator(), *parts->pool);
+  const std::string_view wanted = choose_device(options.device);
+  if (!parts->program->device_backend().empty() && wanted != ModelOptions::kNoDevice) {
+    auto device = start_device(*parts->program, wanted);
+    if (!device.ok()) return Status(device.status().code(), label, ": ", device.status().message());
+    parts->device = std::move(*device);
+  }
+
+  auto session =
+      Session::create(*parts->program, heap_allocator(), *parts->pool, parts->device.get());
   if (!session.ok()) return session.status();
   parts->session.emplace(std::move(*session));
   return Model(std::move(parts));
@@ -96,5 +123,13 @@ const Program& Model::program() const { return *parts_->program; }
 Session& Model::session() { return *parts_->session; }
 int Model::thread_count() const { return parts_->pool->thread_count(); }
 std::string_view Model::isa() const { return parts_->isa; }
+
+const DeviceInfo* Model::device() const {
+  return parts_->device != nullptr ? &parts_->device->info() : nullptr;
+}
+
+DeviceCounters Model::device_counters() const {
+  return parts_->device != nullptr ? parts_->device->counters() : DeviceCounters();
+}
 
 }  // namespace rushlight

@@ -1,7 +1,6 @@
 // Which copies lowering avoids, and which it must keep.
 #include <gmock/gmock.h>
 
-#include "compiler/ops/views.h"
 #include "compiler/text/text.h"
 #include "support.h"
 
@@ -10,13 +9,8 @@ namespace {
 
 using testing::Floats;
 using testing::Runner;
+using testing::state;
 using Outputs = std::vector<std::vector<double>>;
-
-State state(const std::string& value) {
-  return {"state",
-          constant_of(parse_graph("graph() { %0 = constant() {value = " + value + "} return %0 }")
-                          ->outputs()[0])};
-}
 
 Runner with_states(const std::string& text, std::vector<State> states) {
   return Runner(testing::build(testing::module_of(parse_graph(text), std::move(states))));

@@ -4,7 +4,7 @@
 #include <stdexcept>
 
 #include "compiler/ir/verify.h"
-#include "compiler/lower/lower.h"
+#include "compiler/ops/views.h"
 #include "compiler/passes/pipeline.h"
 #include "compiler/plan/memory.h"
 #include "compiler/text/text.h"
@@ -31,13 +31,20 @@ Module module_of(GraphPtr graph, std::vector<State> states, std::vector<int> mut
   return {{method}, std::move(states)};
 }
 
-SharedBytes build(Module module, std::string_view backend, bool optimize) {
+State state(const std::string& value) {
+  const GraphPtr graph =
+      parse_graph("graph() { %0 = constant() {value = " + value + "} return %0 }");
+  return {"state", constant_of(graph->outputs()[0])};
+}
+
+SharedBytes build(Module module, std::string_view backend, bool optimize,
+                  const DeviceOptions& device) {
   for (Method& method : module.methods) {
     method.graph =
         run_late_passes(run_early_passes(method.graph, optimize), find_backend(backend), optimize);
     verify(*method.graph);
   }
-  LoweredProgram program = lower(module, find_backend(backend));
+  LoweredProgram program = lower(module, find_backend(backend), device);
   for (LoweredMethod& method : program.methods) plan_memory(method);
   return write_rush_bytes(program);
 }

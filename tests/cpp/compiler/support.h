@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "compiler/ir/module.h"
+#include "compiler/lower/lower.h"
 #include "rushlight/model.h"
 
 namespace rushlight::testing {
@@ -16,8 +16,12 @@ namespace rushlight::testing {
 Module module_of(GraphPtr graph, std::vector<State> states = {},
                  std::vector<int> mutated_inputs = {});
 
+/// A state that starts as `value`, such as "int64[2](0, 1)".
+State state(const std::string& value);
+
 /// The bytes of a .rush file.
-SharedBytes build(Module module, std::string_view backend = "cpu", bool optimize = true);
+SharedBytes build(Module module, std::string_view backend = "cpu", bool optimize = true,
+                  const DeviceOptions& device = {});
 
 /// A model together with the bytes that it runs from.
 class Runner {

@@ -2,8 +2,11 @@
 
 import copy
 import functools
+import os
+import re
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
+from unittest import mock
 
 import pytest
 import torch
@@ -13,6 +16,7 @@ from torch.utils import _pytree as pytree
 import rushlight
 from harness.case import Case, CaseBuilder
 from harness.compare import assert_matches, matches
+from harness.gpu import GPU_TARGETS, STAYS_ON_CPU, is_sampled, reasons
 
 BACKENDS = ("reference", "cpu")
 #: The graph as torch.export gives it, and after run_decompositions().
@@ -29,8 +33,8 @@ class Outcome(NamedTuple):
 class Trial:
     """A case with its eager results and its exports, each worked out once."""
 
-    def __init__(self, case: Case) -> None:
-        self.case = case
+    def __init__(self, case: Case, name: str = "") -> None:
+        self.case, self.name = case, name
         # Exporting can leave traced tensors in a model's attributes, so eager has its own.
         self._untraced = copy.deepcopy(case.model)
         self.expected = self._run_eagerly(case.inputs)
@@ -51,11 +55,25 @@ class Trial:
 
     def check(self, form: str, backend: str, **options: Any) -> rushlight.Program:
         """Compiles one of FORMS, and holds every call to eager, before and after a reset."""
-        program = rushlight.compile(getattr(self, form), backend=backend, **options)
+        if backend in GPU_TARGETS:
+            program = self._compile_for_gpu(form, gpu_storage=GPU_TARGETS[backend], **options)
+        else:
+            program = rushlight.compile(getattr(self, form), backend=backend, **options)
         model = program.load()
         self.check_calls(model, f"{form} graph on {backend}")
         model.reset()
         self.check_calls(model, f"{form} graph on {backend} after reset()")
+        return program
+
+    def _compile_for_gpu(self, form: str, **options: Any) -> rushlight.Program:
+        """Everything goes there, however small, except what STAYS_ON_CPU excuses."""
+        source, excuse = getattr(self, form), STAYS_ON_CPU.get(self.name)
+        with mock.patch.dict(os.environ, RUSHLIGHT_OFFLOAD_ALL="1"):
+            program = rushlight.compile(source, backend="vulkan", fallback=bool(excuse), **options)
+        if excuse:
+            given = reasons(program.inspect())
+            assert given or form != "default", f"{self.name} no longer needs an excuse"
+            assert [reason for reason in given if not re.search(excuse, reason)] == []
         return program
 
     def check_calls(self, model: Callable[..., Any], label: str) -> None:
@@ -85,7 +103,7 @@ class Trial:
 @functools.lru_cache(maxsize=1)
 def trial_of(build: CaseBuilder) -> Trial:
     """Shares one trial between the variants of a case, which each_variant puts in a row."""
-    return Trial(build())
+    return Trial(build(), build.name)
 
 
 def each_variant(
@@ -94,18 +112,22 @@ def each_variant(
 ) -> pytest.MarkDecorator:
     """Parametrizes a test by `build`, `form` and `backend`.
 
-    A case and form that `by_default` turns down is marked `full`.
+    A case and form that `by_default` turns down is marked `full`, as are most variants on the GPU.
     """
+
+    def is_default(name: str, form: str, backend: str) -> bool:
+        return by_default(name, form) and (backend in BACKENDS or is_sampled(name, form, backend))
+
     variants = [
         pytest.param(
             build,
             form,
             backend,
             id=f"{build.name}-{form}-{backend}",
-            marks=() if by_default(build.name, form) else pytest.mark.full,
+            marks=() if is_default(build.name, form, backend) else pytest.mark.full,
         )
         for build in builders
         for form in FORMS
-        for backend in BACKENDS
+        for backend in (*BACKENDS, *GPU_TARGETS)
     ]
     return pytest.mark.parametrize(("build", "form", "backend"), variants)

@@ -1,0 +1,13 @@
+// Shaders for Vulkan.
+#pragma once
+
+#include "compiler/lower/gpu/shader.h"
+
+namespace rushlight::gpu {
+
+/// A whole compute shader, which needs nothing beyond Vulkan 1.1.
+std::string print_glsl(const ShaderSource& source, const std::vector<Binding>& bindings);
+
+std::vector<uint8_t> to_spirv(const std::string& glsl);
+
+}  // namespace rushlight::gpu

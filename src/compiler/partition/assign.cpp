@@ -1,0 +1,140 @@
+#include "compiler/partition/assign.h"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "compiler/ops/assembly.h"
+#include "compiler/ops/control.h"
+#include "compiler/ops/random.h"
+#include "compiler/partition/cost.h"
+
+namespace rushlight {
+namespace {
+
+bool computes(const Node& node) {
+  return !node.outputs.empty() && !node.is(kConstant) && node.op->view == nullptr;
+}
+
+// Device nodes that are connected within one phase. Each is named by the id of one of its values.
+class Islands {
+ public:
+  Islands(const Graph& graph, const Assignment& assignment)
+      : roots_(roots_of(graph)), parents_(graph.value_count(), -1) {
+    std::vector<int> phases(graph.value_count());
+    int floor = 0;
+    for (const Node& node : graph.nodes()) {
+      if (!computes(node) && !is_fence(node)) continue;
+      const Side side = runner_of(node, assignment.side_of(node));
+      int phase = floor;
+      for (const Value input : node.inputs) phase = std::max(phase, phases[root(input).id()]);
+      phase = phase_on(side, phase);
+      if (is_fence(node)) floor = phase;
+      for (const Value output : node.outputs) phases[output.id()] = phase;
+      if (side == Side::kHost) continue;
+
+      const int island = node.outputs[0].id();
+      for (const Value output : node.outputs) parents_[output.id()] = island;
+      for (const Value input : node.inputs) {
+        if (phases[root(input).id()] == phase) parents_[of(input)] = island;
+      }
+    }
+  }
+
+  Value root(Value value) const { return roots_[value.id()]; }
+
+  /// The island that computes a value, or -1.
+  int of(Value value) {
+    int id = root(value).id();
+    if (parents_[id] < 0) return -1;
+    while (parents_[id] != id) id = parents_[id] = parents_[parents_[id]];
+    return id;
+  }
+
+ private:
+  Values roots_;
+  std::vector<int> parents_;
+};
+
+struct Balance {
+  double saved = 0;
+  double spent = kSubmissionTime;
+};
+
+std::unordered_map<int, Balance> weigh(const Graph& graph, size_t state_count, Islands& islands) {
+  std::unordered_map<int, Balance> balances;
+  std::unordered_set<int64_t> crossings;
+  const int first_state = static_cast<int>(graph.inputs().size() - state_count);
+  const auto read = [&](Value value, int reader) {
+    const Value root = islands.root(value);
+    const int writer = islands.of(value);
+    const bool is_state = root.node() == nullptr && root.id() >= first_state;
+    if ((writer < 0) == (reader < 0) || is_state || root.made_by(kConstant) != nullptr) return;
+    const int island = std::max(writer, reader);
+    if (crossings.insert(int64_t{island} << 32 | root.id()).second)
+      balances[island].spent += transfer_time(writer < 0 ? root : value);
+  };
+  for (const Node& node : graph.nodes()) {
+    if (!computes(node) && !is_fence(node)) continue;
+    const int island = node.outputs.empty() ? -1 : islands.of(node.outputs[0]);
+    if (island >= 0) balances[island].saved += time_saved(node);
+    for (const Value input : node.inputs) read(input, island);
+  }
+  for (const Value output : std::span(graph.outputs()).first(graph.outputs().size() - state_count))
+    read(output, -1);
+  return balances;
+}
+
+void drop_small_islands(const Graph& graph, size_t state_count, Assignment& assignment) {
+  Islands islands(graph, assignment);
+  std::unordered_map<int, Balance> balances = weigh(graph, state_count, islands);
+  for (const Node& node : graph.nodes()) {
+    const int island = computes(node) ? islands.of(node.outputs[0]) : -1;
+    if (island < 0 || balances[island].saved > balances[island].spent) continue;
+    assignment.on_device.erase(&node);
+    assignment.reasons[&node] = fmt::format(
+        "too little work: the GPU would save about {:.0f} us here, and cost {:.0f} us to reach",
+        std::max(balances[island].saved, 0.0) / 1000, balances[island].spent / 1000);
+  }
+}
+
+}  // namespace
+
+bool is_fence(const Node& node) { return node.is(kItem) || !node.regions.empty(); }
+
+Values roots_of(const Graph& graph) {
+  Values roots(graph.value_count());
+  for (const Value input : graph.inputs()) roots[input.id()] = input;
+  for (const Node& node : graph.nodes()) {
+    for (const Value output : node.outputs)
+      roots[output.id()] = node.op->view != nullptr ? roots[node.inputs[0].id()] : output;
+  }
+  return roots;
+}
+
+void assign(const Graph& graph, size_t state_count, const Backend& device, Assignment& assignment) {
+  for (const Node& node : graph.nodes()) {
+    std::string obstacle;
+    if (!node.regions.empty()) {
+      const size_t before = assignment.on_device.size();
+      for (const GraphPtr& region : node.regions) assign(*region, 0, device, assignment);
+      if (assignment.weighs_transfers && assignment.on_device.size() == before)
+        obstacle = "all the work in its branch or loop is on the CPU";
+    } else if (!computes(node)) {
+      continue;
+    } else if (node.is(kSeed)) {
+      // All seeds share a counter, so they must all be on one side.
+      if (assignment.weighs_transfers) obstacle = "the CPU counts the random seeds";
+    } else if (!node.is(kConcat) && !node.is(kUpdateSlice)) {
+      obstacle = device.obstacle(node);
+    }
+    if (obstacle.empty()) {
+      assignment.on_device.insert(&node);
+    } else {
+      assignment.reasons[&node] = std::move(obstacle);
+    }
+  }
+  if (assignment.weighs_transfers) drop_small_islands(graph, state_count, assignment);
+}
+
+}  // namespace rushlight

@@ -1,0 +1,43 @@
+// Which nodes run on the device.
+#pragma once
+
+#include <unordered_set>
+
+#include "compiler/partition/sides.h"
+
+namespace rushlight {
+
+/// Constants and views are not assigned: each side that reads one has its own. An `if` or a `while`
+/// is on the device if its operands and results are.
+struct Assignment {
+  bool weighs_transfers = true;
+  std::unordered_set<const Node*> on_device;
+  std::unordered_map<const Node*, std::string> reasons;
+
+  Side side_of(const Node& node) const {
+    return on_device.contains(&node) ? Side::kDevice : Side::kHost;
+  }
+};
+
+/// The graph's last `state_count` inputs and outputs can stay on either side.
+void assign(const Graph& graph, size_t state_count, const Backend& device, Assignment& assignment);
+
+/// For each value, by id, what it is a view of, or else itself.
+Values roots_of(const Graph& graph);
+
+// A graph runs in phases, which take turns: even ones on the host, and odd ones on the device.
+
+/// The first phase from `earliest` on that `side` has.
+constexpr int phase_on(Side side, int earliest) {
+  return earliest + ((earliest % 2 == 1) == (side == Side::kDevice) ? 0 : 1);
+}
+
+/// The host runs a branch or a loop, wherever its tensors are.
+inline Side runner_of(const Node& node, Side side) {
+  return node.regions.empty() ? side : Side::kHost;
+}
+
+/// Whether no later node may be moved ahead of this one, as it may bind a size or fail the call.
+bool is_fence(const Node& node);
+
+}  // namespace rushlight

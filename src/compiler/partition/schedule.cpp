@@ -1,0 +1,193 @@
+#include "compiler/partition/schedule.h"
+
+#include <algorithm>
+#include <array>
+#include <ranges>
+
+#include "compiler/ops/control.h"
+#include "compiler/ops/views.h"
+
+namespace rushlight {
+namespace {
+
+class Scheduler {
+ public:
+  Scheduler(const Graph& graph, const Assignment& assignment, Sides& sides)
+      : old_(graph),
+        assignment_(assignment),
+        sides_(sides),
+        roots_(roots_of(graph)),
+        origins_(graph.value_count()) {}
+
+  GraphPtr run(const Boundary& boundary) {
+    for (size_t i = 0; i < boundary.inputs.size(); ++i) {
+      const Value input = old_.inputs()[i];
+      make(define(input, boundary.inputs[i], 0), graph_->add_input(input.type()));
+    }
+    for (const Node& node : old_.nodes()) plan(node);
+    std::vector<int> outputs;
+    outputs.reserve(boundary.outputs.size());
+    for (size_t i = 0; i < boundary.outputs.size(); ++i)
+      outputs.push_back(locate_output(old_.outputs()[i], boundary.outputs[i]));
+
+    for (const std::vector<Task>& phase : phases_) {
+      for (const Task& task : phase) emit(task);
+    }
+    graph_->set_outputs(values_of(outputs));
+    return graph_;
+  }
+
+ private:
+  // A value of the new graph, before it has been made.
+  struct Copy {
+    Side side;
+    int phase;  // From when it can be read.
+    Value made;
+  };
+
+  // What has become of a value of the old graph.
+  struct Origin {
+    std::array<int, 2> copies = {-1, -1};  // By side.
+    Side home = Side::kHost;
+    int floor = 0;
+  };
+
+  struct Task {
+    const Node* node;
+    bool is_transfer;  // Of one of the node's results. The node may then be null.
+    std::vector<int> inputs;
+    std::vector<int> outputs;
+  };
+
+  int& copy_of(Value value, Side side) {
+    return origins_[value.id()].copies[static_cast<size_t>(side)];
+  }
+
+  int new_copy(Side side, int phase) {
+    copies_.push_back({side, phase});
+    return static_cast<int>(copies_.size()) - 1;
+  }
+
+  int define(Value value, Side side, int phase) {
+    origins_[value.id()].home = side;
+    return copy_of(value, side) = new_copy(side, phase);
+  }
+
+  void add(int phase, Task task) {
+    if (phase >= std::ssize(phases_)) phases_.resize(phase + 1);
+    phases_[phase].push_back(std::move(task));
+  }
+
+  int cross(Value value, int from) {
+    const int phase = phase_on(Side::kDevice, copies_[from].phase);
+    const Side side = copies_[from].side == Side::kHost ? Side::kDevice : Side::kHost;
+    const int to = new_copy(side, phase_on(side, phase));
+    add(phase, {value.node(), true, {from}, {to}});
+    return to;
+  }
+
+  // Views are made where they are read, except that the device keeps those of its own results: so
+  // a broadcast never crosses from the host, and only a slice crosses to it.
+  int locate(Value value, Side side) {
+    const Value root = roots_[value.id()];
+    const Side viewer = origins_[root.id()].home == Side::kDevice ? Side::kDevice : side;
+    Values views;
+    Value base = value;
+    for (; base != root && copy_of(base, viewer) < 0; base = base.node()->inputs[0])
+      views.push_back(base);
+    if (copy_of(base, viewer) < 0 && base.made_by(kConstant) != nullptr) {
+      add(0, {base.node(), false, {}, {copy_of(base, viewer) = new_copy(viewer, 0)}});
+    } else if (copy_of(base, viewer) < 0) {
+      copy_of(base, viewer) = cross(base, copy_of(base, Side::kHost));
+    }
+    for (const Value view : std::views::reverse(views)) {
+      const int operand = copy_of(view.node()->inputs[0], viewer);
+      const int phase =
+          phase_on(viewer, std::max(origins_[view.id()].floor, copies_[operand].phase));
+      add(phase,
+          {view.node(), false, {operand}, {copy_of(view, viewer) = new_copy(viewer, phase)}});
+    }
+    if (copy_of(value, side) < 0) copy_of(value, side) = cross(value, copy_of(value, viewer));
+    return copy_of(value, side);
+  }
+
+  int locate_output(Value value, std::optional<Side> wanted) {
+    const Side home = origins_[roots_[value.id()].id()].home;
+    if (assignment_.weighs_transfers || home == Side::kDevice)
+      return locate(value, wanted.value_or(home));
+    // Even a copy of an input or of a constant is the device's to make.
+    const int on_device = locate(value, Side::kDevice);
+    return wanted == Side::kHost ? cross(value, on_device) : on_device;
+  }
+
+  void plan(const Node& node) {
+    if (node.is(kConstant) || node.op->view != nullptr) {
+      origins_[node.outputs[0].id()].floor = floor_;
+      return;
+    }
+    const Side side = assignment_.side_of(node);
+    Task task = {&node, false};
+    int phase = floor_;
+    for (const Value input : node.inputs) {
+      task.inputs.push_back(locate(input, side));
+      phase = std::max(phase, copies_[task.inputs.back()].phase);
+    }
+    phase = phase_on(runner_of(node, side), phase);
+    if (is_fence(node)) floor_ = phase;
+    for (const Value output : node.outputs) task.outputs.push_back(define(output, side, phase));
+    add(phase, std::move(task));
+  }
+
+  Values values_of(const std::vector<int>& copies) const {
+    Values values;
+    for (const int copy : copies) values.push_back(copies_[copy].made);
+    return values;
+  }
+
+  void make(int copy, Value value) {
+    copies_[copy].made = value;
+    if (copies_[copy].side == Side::kDevice) sides_.put_on_device(value);
+  }
+
+  GraphPtr schedule_region(const Node& node, const Graph& region) {
+    const Side side = assignment_.side_of(node);
+    const bool is_condition = node.is(kWhile) && &region == node.regions[0].get();
+    const Boundary boundary = {
+        std::vector(region.inputs().size(), side),
+        std::vector(region.outputs().size(), std::optional(is_condition ? Side::kHost : side))};
+    return schedule(region, boundary, assignment_, sides_);
+  }
+
+  void emit(const Task& task) {
+    if (task.node != nullptr) graph_->set_source(task.node->source);
+    if (task.is_transfer)
+      return make(task.outputs[0], graph_->add(kTransfer, values_of(task.inputs)));
+    Node node = {task.node->op, values_of(task.inputs), task.node->attributes};
+    for (const GraphPtr& region : task.node->regions)
+      node.regions.push_back(schedule_region(*task.node, *region));
+    const Values& results = graph_->add(std::move(node));
+    for (size_t i = 0; i < results.size(); ++i) make(task.outputs[i], results[i]);
+    if (const auto reason = assignment_.reasons.find(task.node);
+        reason != assignment_.reasons.end())
+      sides_.set_reason(graph_->nodes().back(), reason->second);
+  }
+
+  const Graph& old_;
+  const Assignment& assignment_;
+  Sides& sides_;
+  Values roots_;
+  std::vector<Origin> origins_;
+  std::vector<Copy> copies_;
+  std::vector<std::vector<Task>> phases_;
+  int floor_ = 0;  // The phase of the latest fence.
+  std::shared_ptr<Graph> graph_ = std::make_shared<Graph>();
+};
+
+}  // namespace
+
+GraphPtr schedule(const Graph& graph, const Boundary& boundary, const Assignment& assignment,
+                  Sides& sides) {
+  return Scheduler(graph, assignment, sides).run(boundary);
+}
+
+}  // namespace rushlight

@@ -1,0 +1,36 @@
+// Whether each value lies on the host or on the device.
+#pragma once
+
+#include <unordered_map>
+
+#include "compiler/lower/backend.h"
+
+namespace rushlight {
+
+enum class Side : uint8_t { kHost, kDevice };
+
+/// Its operand, on the other side. In a partitioned graph no other node crosses, except that the
+/// condition of a `while` is on the host.
+extern const OpDef kTransfer;
+
+/// Everything is on the host until it is put on the device.
+class Sides {
+ public:
+  explicit Sides(const Backend& target) : target_(target) {}
+
+  void put_on_device(Value value);
+  void set_reason(const Node& node, std::string reason) { reasons_[&node] = std::move(reason); }
+
+  Side of(Value value) const;
+  /// Why a node is not on the device, or empty.
+  std::string_view reason_for(const Node& node) const;
+  const Backend& backend_on(Side side) const;
+  const Backend& backend_of(const Node& node) const;
+
+ private:
+  const Backend& target_;
+  std::unordered_map<const Graph*, std::vector<Side>> sides_;
+  std::unordered_map<const Node*, std::string> reasons_;
+};
+
+}  // namespace rushlight

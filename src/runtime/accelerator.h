@@ -1,0 +1,39 @@
+// What the core asks of a device. gpu/executor.h implements it.
+#pragma once
+
+#include <span>
+
+#include "format/schema.h"
+#include "rushlight/session.h"
+
+namespace rushlight {
+
+/// The call in progress, as a device sees it.
+class Caller {
+ public:
+  virtual std::span<const int64_t> registers() const = 0;
+  /// False if the tensor, at this call's sizes, does not lie inside its block.
+  virtual bool resolve(uint32_t tensor, TensorView& view) const = 0;
+  /// Adds to a failure where in the model it arose.
+  virtual void append_source(Status& status, uint32_t source) const = 0;
+  /// May be null.
+  virtual StepObserver* observer() const = 0;
+
+ protected:
+  ~Caller() = default;
+};
+
+class Accelerator {
+ public:
+  /// Makes one of the program's device memories at least this long. Its contents are lost.
+  virtual Status reserve(uint32_t memory, int64_t bytes) = 0;
+  /// Runs one of the program's partitions to its end.
+  virtual Status launch(uint32_t partition, const Caller& caller) = 0;
+  /// Puts the state on the device back to what it was at export.
+  virtual void reset() = 0;
+
+ protected:
+  ~Accelerator() = default;
+};
+
+}  // namespace rushlight

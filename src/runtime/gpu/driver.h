@@ -1,0 +1,128 @@
+// The little that the executor needs of a graphics API. Whatever a driver makes must be destroyed
+// before the driver is.
+#pragma once
+
+#include <memory>
+#include <span>
+
+#include "format/gpu.h"
+#include "format/schema.h"
+#include "rushlight/gpu.h"
+
+namespace rushlight::gpu {
+
+struct Limits {
+  int64_t binding_bytes = 0;
+  int64_t groups = 0;  ///< Along one dimension of a dispatch.
+  int64_t invocations = 0;
+  int64_t loop_iterations = 0;  ///< After so many, an invocation's loops end early. 0 for no limit.
+};
+
+/// Who writes a memory and who reads it.
+enum class Flow : uint8_t {
+  kDevice,
+  kUpload,
+  kDownload,
+  kParameters,
+};
+
+/// Every offset into parameters, or into what is uploaded or downloaded, is a multiple of this.
+inline constexpr int64_t kOffsetAlignment = 256;
+
+class Memory {
+ public:
+  Memory(Storage storage, int64_t bytes) : storage_(storage), bytes_(bytes) {}
+  Memory(const Memory&) = delete;
+  Memory& operator=(const Memory&) = delete;
+  virtual ~Memory() = default;
+
+  Storage storage() const { return storage_; }
+  int64_t bytes() const { return bytes_; }
+  /// Null if its flow is kDevice.
+  virtual std::byte* mapped() const = 0;
+
+ private:
+  Storage storage_;
+  int64_t bytes_;
+};
+
+class Pipeline {
+ public:
+  virtual ~Pipeline() = default;
+};
+
+/// A part of a memory. In a texture it starts at a layer and covers whole rows.
+struct Region {
+  const Memory* memory = nullptr;
+  int64_t offset = 0;
+  int64_t bytes = 0;
+
+  bool operator==(const Region&) const = default;
+};
+
+/// Each command sees all that those before it did.
+struct Command {
+  enum class Kind : uint8_t {
+    kDispatch,  ///< Its regions are the pipeline's bindings.
+    kCopy,      ///< From the first region to the second. At most one is in a texture.
+    kClear,     ///< Sets a whole memory to zeros.
+  };
+
+  Kind kind = Kind::kDispatch;
+  uint32_t first_region = 0;
+  const Pipeline* pipeline = nullptr;
+  uint32_t groups_x = 0;
+  uint32_t groups_y = 0;
+
+  bool operator==(const Command&) const = default;
+};
+
+struct CommandList {
+  std::vector<Command> commands;
+  std::vector<Region> regions;
+  bool is_timed = false;
+
+  bool operator==(const CommandList&) const = default;
+
+  void clear() {
+    commands.clear();
+    regions.clear();
+  }
+  void add(Command::Kind kind, std::initializer_list<Region> operands) {
+    commands.push_back({kind, static_cast<uint32_t>(regions.size())});
+    regions.insert(regions.end(), operands);
+  }
+};
+
+/// Commands that can be run many times.
+class Recording {
+ public:
+  virtual ~Recording() = default;
+
+  /// Replaces what was recorded before.
+  virtual Status record(const CommandList& list) = 0;
+  /// One submission. It returns when the device has finished, and the host can see the results.
+  virtual Status run() = 0;
+  /// How long the device took for a command of a timed list in the latest run.
+  virtual double seconds(size_t command) const = 0;
+};
+
+class Driver {
+ public:
+  virtual ~Driver() = default;
+
+  virtual const DeviceInfo& info() const = 0;
+  virtual const Limits& limits() const = 0;
+
+  /// `bytes` is a positive multiple of 16, and of a row for a texture.
+  virtual Result<std::unique_ptr<Memory>> allocate(Flow flow, Storage storage, int64_t bytes) = 0;
+  virtual Result<std::unique_ptr<Pipeline>> compile(const schema::Shader& shader,
+                                                    const Tile& tile) = 0;
+  virtual Result<std::unique_ptr<Recording>> new_recording() = 0;
+
+  // A driver may keep the pipelines that are compiled between these two on disk, under `key`.
+  virtual void open_cache(uint64_t key) = 0;
+  virtual void save_cache() = 0;
+};
+
+}  // namespace rushlight::gpu

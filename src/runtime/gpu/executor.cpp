@@ -1,0 +1,130 @@
+// What an executor makes at the start: weights, state and pipelines.
+#include "runtime/gpu/executor.h"
+
+#include "base/checksum.h"
+#include "runtime/gpu/tiling.h"
+
+namespace rushlight {
+
+std::string_view name_of(DeviceClass kind) {
+  if (kind == DeviceClass::kDiscrete) return "discrete";
+  return kind == DeviceClass::kIntegrated ? "integrated" : "software";
+}
+
+namespace gpu {
+
+Executor::Executor(const Program& program, std::unique_ptr<Driver> driver)
+    : file_(program.bytes_),
+      program_(*program.root_),
+      device_(*program_.device()),
+      driver_(std::move(driver)),
+      resetter_(*driver_) {}
+
+Result<std::unique_ptr<Executor>> Executor::create(const Program& program,
+                                                   std::unique_ptr<Driver> driver) {
+  auto executor = std::make_unique<Executor>(program, std::move(driver));
+  RUSHLIGHT_TRY(executor->load_memories());
+  RUSHLIGHT_TRY(executor->load_states());
+  RUSHLIGHT_TRY(executor->compile_pipelines());
+  return executor;
+}
+
+std::span<const std::byte> Executor::segment(uint32_t index) const {
+  const schema::Segment& place = *program_.segments()->Get(index);
+  return file_.subspan(static_cast<size_t>(place.offset()), static_cast<size_t>(place.size()));
+}
+
+Status Executor::reserve(uint32_t memory, int64_t bytes) {
+  return memories_[memory].reserve(*driver_, bytes, counters_.allocations);
+}
+
+Status Executor::load_memories() {
+  Loader loader(*driver_);
+  RUSHLIGHT_TRY(fault_.reserve(*driver_, sizeof(Fault), counters_.allocations));
+  loader.clear(*fault_.get());
+  for (const schema::DeviceMemory& memory : span_of(device_.memories())) {
+    const auto index = static_cast<uint32_t>(memories_.size());
+    memories_.emplace_back(Flow::kDevice, static_cast<Storage>(memory.storage()));
+    if (memory.space() == schema::Space::Weight) {
+      RUSHLIGHT_TRY(reserve(index, std::ssize(segment(memory.block()))));
+      RUSHLIGHT_TRY(loader.write(*memories_[index].get(), segment(memory.block())));
+    } else if (memory.space() == schema::Space::State) {
+      const auto dtype = static_cast<DType>(memory.dtype());
+      const uint64_t bytes = program_.states()->Get(memory.block())->size();
+      const auto count = static_cast<int64_t>(std::min<uint64_t>(bytes, INT64_MAX / 4));
+      RUSHLIGHT_TRY(reserve(index, count * (padded_size_of(dtype) / size_of(dtype))));
+    }
+  }
+  return loader.finish();
+}
+
+Status Executor::load_states() {
+  const auto memories = span_of(device_.memories());
+  for (size_t i = 0; i < memories.size(); ++i) {
+    if (memories[i].space() != schema::Space::State) continue;
+    const int initial = program_.states()->Get(memories[i].block())->initial_segment();
+    if (initial < 0) {
+      resetter_.clear(*memories_[i].get());
+    } else {
+      RUSHLIGHT_TRY(resetter_.write(*memories_[i].get(), segment(initial),
+                                    static_cast<DType>(memories[i].dtype())));
+    }
+  }
+  RUSHLIGHT_TRY(resetter_.finish());
+  has_initial_state_ = true;
+  return {};
+}
+
+void Executor::reset() {
+  if (!has_initial_state_) failed_reset_ = load_states();
+}
+
+Status Executor::prepare(const schema::Dispatch& dispatch, uint32_t shader,
+                         const Extent<int64_t>& extent, Variant& variant) {
+  const Tile tile =
+      choose_tile(static_cast<Geometry>(dispatch.geometry()), extent, tiles_, driver_->limits());
+  std::unique_ptr<Pipeline>& pipeline = pipelines_[{shader, tile}];
+  if (pipeline == nullptr) {
+    auto compiled = driver_->compile(*device_.shaders()->Get(shader), tile);
+    if (!compiled.ok()) return compiled.status();
+    pipeline = std::move(*compiled);
+    ++counters_.pipelines;
+  }
+  variant = {shader, tile, pipeline.get()};
+  return {};
+}
+
+Status Executor::compile_pipelines() {
+  const Result<DeviceClass> tiles = tiling_class(info().kind);
+  if (!tiles.ok()) return tiles.status();
+  tiles_ = *tiles;
+  uint64_t key = 0;
+  for (const schema::Shader* shader : *device_.shaders())
+    key = checksum(std::as_bytes(span_of(shader->code())), key);
+  driver_->open_cache(key);
+
+  for (const schema::Partition* source : *device_.partitions()) {
+    auto recording = driver_->new_recording();
+    if (!recording.ok()) return recording.status();
+    Partition& partition = partitions_.emplace_back();
+    partition.recording = std::move(*recording);
+    for (const schema::Dispatch* dispatch : *source->dispatches()) {
+      const auto example = span_of(dispatch->example());
+      Extent<int64_t> extent = {example[0], example[1], example[2], example[3]};
+      Variants& variants = partition.dispatches.emplace_back();
+      if (!dispatch->has_fixed_rows()) {
+        const int64_t rows = std::exchange(extent.rows, 1);
+        RUSHLIGHT_TRY(prepare(*dispatch, dispatch->shader(), extent, variants.few_rows));
+        // An example is often shorter than the real inputs.
+        constexpr int64_t kUsualRows = 64;
+        extent.rows = std::max(rows, kUsualRows);
+      }
+      RUSHLIGHT_TRY(prepare(*dispatch, dispatch->shader(), extent, variants.many_rows));
+    }
+  }
+  driver_->save_cache();
+  return {};
+}
+
+}  // namespace gpu
+}  // namespace rushlight

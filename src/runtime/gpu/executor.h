@@ -1,0 +1,100 @@
+// Runs a program's partitions on any driver.
+#pragma once
+
+#include <map>
+
+#include "runtime/accelerator.h"
+#include "runtime/gpu/memories.h"
+
+namespace rushlight::gpu {
+
+/// The device's half of one session. Everything that does not depend on a call's sizes is made at
+/// the start. After that, memory is allocated only to grow, and a partition is recorded again only
+/// if its commands differ from those of its last run.
+class Executor final : public Accelerator {
+ public:
+  /// The program must outlive the executor.
+  static Result<std::unique_ptr<Executor>> create(const Program& program,
+                                                  std::unique_ptr<Driver> driver);
+  Executor(const Program& program, std::unique_ptr<Driver> driver);
+
+  Status reserve(uint32_t memory, int64_t bytes) override;
+  Status launch(uint32_t index, const Caller& caller) override;
+  void reset() override;
+
+  const DeviceInfo& info() const { return driver_->info(); }
+  const DeviceCounters& counters() const { return counters_; }
+
+ private:
+  struct Variant {
+    uint32_t shader = 0;
+    Tile tile;
+    const Pipeline* pipeline = nullptr;
+  };
+
+  /// A product whose row count varies, as a language model's does, has both.
+  struct Variants {
+    Variant many_rows;
+    Variant few_rows;
+  };
+
+  struct Partition {
+    std::vector<Variants> dispatches;
+    std::unique_ptr<Recording> recording;
+    CommandList recorded;
+    int64_t allocations =
+        -1;  ///< The count when it was recorded: a new memory may reuse an address.
+  };
+
+  struct Download {
+    uint32_t tensor;
+    int64_t offset;
+  };
+
+  /// The partition that is being launched. Its lists keep their capacity.
+  struct Draft {
+    CommandList list;
+    std::vector<int> steps;  ///< For each command, or -1.
+    std::vector<Download> downloads;
+    int64_t upload_bytes = 0;
+    int64_t download_bytes = 0;
+    int64_t parameter_bytes = 0;
+  };
+
+  // executor.cpp
+  Status load_memories();
+  Status load_states();
+  Status compile_pipelines();
+  Status prepare(const schema::Dispatch& dispatch, uint32_t shader, const Extent<int64_t>& extent,
+                 Variant& variant);
+  std::span<const std::byte> segment(uint32_t index) const;
+
+  // launch.cpp
+  Status reserve_staging(const schema::Partition& partition, const Caller& caller);
+  Status add_transfer(const schema::Command& command, const Caller& caller);
+  Status add_dispatch(const schema::Dispatch& dispatch, Variants& variants, const Caller& caller);
+  Status check_bindings(const schema::Dispatch& dispatch, uint32_t shader) const;
+  void add_bindings(const schema::Dispatch& dispatch, uint32_t shader);
+  Status submit(Partition& partition);
+  Status explain(const Fault& fault);
+
+  std::span<const std::byte> file_;
+  const schema::Program& program_;
+  const schema::Device& device_;
+  std::unique_ptr<Driver> driver_;  // Before all that it makes.
+  DeviceClass tiles_ = DeviceClass::kSoftware;
+  DeviceCounters counters_;
+  std::vector<Slot> memories_;
+  Slot fault_ = {Flow::kDevice, Storage::kBuffer};
+  Slot uploads_ = {Flow::kUpload, Storage::kBuffer};
+  Slot downloads_ = {Flow::kDownload, Storage::kBuffer};
+  Slot parameters_ = {Flow::kParameters, Storage::kBuffer};
+  std::map<std::pair<uint32_t, Tile>, std::unique_ptr<Pipeline>> pipelines_;
+  std::vector<Partition> partitions_;
+  Loader resetter_;
+  Draft draft_;
+  bool has_initial_state_ = false;
+  Status failed_reset_;  // `reset` cannot report it, so each later launch does.
+};
+
+}  // namespace rushlight::gpu

@@ -1,0 +1,108 @@
+#include "runtime/gpu/memories.h"
+
+#include <cstring>
+
+#include "base/arithmetic.h"
+#include "base/index.h"
+
+namespace rushlight::gpu {
+namespace {
+
+constexpr int64_t kLayerTexels = kTextureWidth * kTextureHeight;
+
+// Padded elements as the host sees them: the element comes first, as the machine is little-endian.
+TensorView padded_like(const TensorView& view, const std::byte* data) {
+  TensorView padded = TensorView::dense(data, view.dtype, view.shape());
+  for (int dim = 0; dim < view.rank; ++dim)
+    padded.strides[dim] *= padded_size_of(view.dtype) / size_of(view.dtype);
+  return padded;
+}
+
+bool is_one_run(const TensorView& view) {
+  return size_of(view.dtype) == padded_size_of(view.dtype) && view.is_dense();
+}
+
+}  // namespace
+
+int64_t copied_bytes(Storage storage, int64_t bytes) {
+  return round_up(bytes, storage == Storage::kBuffer ? 16 : kTextureWidth * texel_bytes(storage));
+}
+
+void pad_elements(const TensorView& from, std::byte* to) {
+  const auto bytes = static_cast<size_t>(from.element_count() * padded_size_of(from.dtype));
+  if (is_one_run(from)) {
+    std::memcpy(to, from.data, bytes);
+    return;
+  }
+  std::memset(to, 0, bytes);
+  copy_elements(from, padded_like(from, to));
+}
+
+void unpad_elements(const std::byte* from, const TensorView& to) {
+  if (!is_one_run(to)) return copy_elements(padded_like(to, from), to);
+  std::memcpy(to.data, from, static_cast<size_t>(to.element_count() * size_of(to.dtype)));
+}
+
+Status Slot::reserve(Driver& driver, int64_t bytes, int64_t& allocations) {
+  used_bytes_ = bytes;
+  if (memory_ != nullptr && bytes <= memory_->bytes()) return {};
+  // Shaders count elements in 32 bits.
+  const bool is_texture = storage_ != Storage::kBuffer;
+  const int64_t most = is_texture ? texture_capacity(storage_) : INT32_MAX * int64_t{4};
+  if (bytes > most) {
+    return Status(ErrorCode::kUnsupported, "expected at most ", most, " bytes in one GPU ",
+                  is_texture ? "texture" : "buffer", ", found ", bytes, "; compile with ",
+                  is_texture ? "--gpu-storage buffer" : "--backend cpu");
+  }
+  memory_.reset();
+  ++allocations;
+  auto memory =
+      driver.allocate(flow_, storage_, copied_bytes(storage_, std::max<int64_t>(bytes, 1)));
+  if (!memory.ok()) return memory.status();
+  memory_ = std::move(*memory);
+  return {};
+}
+
+Status Loader::write(const Memory& target, std::span<const std::byte> contents,
+                     std::optional<DType> padded) {
+  // Whole layers of either kind of texture.
+  constexpr int64_t kStagingBytes = 2 * kLayerTexels * texel_bytes(Storage::kQuadTexture);
+  int64_t allocations = 0;
+  RUSHLIGHT_TRY(staging_.reserve(driver_, kStagingBytes, allocations));
+  const int64_t growth = padded ? padded_size_of(*padded) / size_of(*padded) : 1;
+  for (int64_t done = 0; done < std::ssize(contents);) {
+    const int64_t piece = std::min<int64_t>(std::ssize(contents) - done, kStagingBytes / growth);
+    const int64_t bytes = copied_bytes(target.storage(), piece * growth);
+    if (used_ + bytes > kStagingBytes) RUSHLIGHT_TRY(finish());
+    std::byte* to = staging_.get()->mapped() + used_;
+    if (padded) {
+      pad_elements(TensorView::dense(&contents[done], *padded, {piece / size_of(*padded)}), to);
+    } else {
+      std::memcpy(to, &contents[done], static_cast<size_t>(piece));
+    }
+    list_.add(Command::Kind::kCopy,
+              {{staging_.get(), used_, bytes}, {&target, done * growth, bytes}});
+    used_ += round_up(bytes, kOffsetAlignment);
+    done += piece;
+  }
+  return {};
+}
+
+void Loader::clear(const Memory& target) {
+  list_.add(Command::Kind::kClear, {{&target, 0, target.bytes()}});
+}
+
+Status Loader::finish() {
+  if (list_.commands.empty()) return {};
+  if (recording_ == nullptr) {
+    auto recording = driver_.new_recording();
+    if (!recording.ok()) return recording.status();
+    recording_ = std::move(*recording);
+  }
+  RUSHLIGHT_TRY(recording_->record(list_));
+  list_.clear();
+  used_ = 0;
+  return recording_->run();
+}
+
+}  // namespace rushlight::gpu

@@ -1,0 +1,67 @@
+#include "runtime/gpu/vulkan/api.h"
+
+#include <cstdlib>
+
+#include <dlfcn.h>
+
+namespace rushlight::gpu::vulkan {
+namespace {
+
+#if defined(__ANDROID__)
+constexpr const char* kLoader = "libvulkan.so";
+#elif defined(__APPLE__)
+constexpr const char* kLoader = "libvulkan.1.dylib";
+#else
+constexpr const char* kLoader = "libvulkan.so.1";
+#endif
+
+}  // namespace
+
+Result<PFN_vkGetInstanceProcAddr> open_loader() {
+  const char* named = std::getenv("RUSHLIGHT_VULKAN_LIBRARY");
+  void* library = dlopen(named != nullptr ? named : kLoader, RTLD_NOW | RTLD_LOCAL);
+  void* entry = library != nullptr ? dlsym(library, "vkGetInstanceProcAddr") : nullptr;
+  if (entry == nullptr) {
+    return Status(ErrorCode::kUnsupported, "Vulkan is not installed (", dlerror(),
+                  "); install its loader and your GPU's driver, or compile with --backend cpu");
+  }
+  return reinterpret_cast<PFN_vkGetInstanceProcAddr>(entry);
+}
+
+Status find_functions(PFN_vkGetInstanceProcAddr find, VkInstance instance, Api& api) {
+  const char* missing = nullptr;
+#define RUSHLIGHT_FIND(name)                                      \
+  api.name = reinterpret_cast<PFN_##name>(find(instance, #name)); \
+  if (api.name == nullptr) missing = #name;
+  RUSHLIGHT_VULKAN_FUNCTIONS(RUSHLIGHT_FIND)
+#undef RUSHLIGHT_FIND
+  if (missing == nullptr) return {};
+  return Status(ErrorCode::kUnsupported, "expected Vulkan 1.1, found a loader without ", missing);
+}
+
+Status check(VkResult result, std::string_view action) {
+  const auto failure = [&](ErrorCode code, const auto&... cause) {
+    return Status(code, "cannot ", action, ": ", cause...);
+  };
+  switch (result) {
+    case VK_SUCCESS: return {};
+    case VK_ERROR_OUT_OF_HOST_MEMORY: return failure(ErrorCode::kOutOfMemory, "out of memory");
+    case VK_ERROR_OUT_OF_DEVICE_MEMORY:
+      return failure(ErrorCode::kOutOfMemory,
+                     "out of GPU memory; use smaller inputs, or compile with --quantize");
+    case VK_ERROR_DEVICE_LOST:
+      return failure(
+          ErrorCode::kIo,
+          "the GPU was lost, as happens when its driver resets it; load the model again");
+    case VK_ERROR_INCOMPATIBLE_DRIVER:
+      return failure(ErrorCode::kUnsupported,
+                     "no driver for Vulkan 1.1 is installed; install your GPU's, or compile with "
+                     "--backend cpu");
+    case VK_ERROR_LAYER_NOT_PRESENT:
+      return failure(ErrorCode::kUnsupported,
+                     "RUSHLIGHT_VULKAN_VALIDATE is set, but the validation layer is not installed");
+    default: return failure(ErrorCode::kUnsupported, "Vulkan error ", static_cast<int>(result));
+  }
+}
+
+}  // namespace rushlight::gpu::vulkan

@@ -1,0 +1,10 @@
+add_library(faulty_loader MODULE faulty_loader.cpp)
+rushlight_configure(faulty_loader)
+target_link_libraries(faulty_loader PRIVATE rushlight_vulkan_headers ${CMAKE_DL_LIBS})
+
+rushlight_add_test(gpu_test
+  SOURCES device_test.cpp execution_test.cpp kernel_harness.cpp partition_test.cpp
+  LIBRARIES graph_test_support kernel_cases fmt::fmt)
+add_dependencies(gpu_test faulty_loader)
+target_compile_definitions(gpu_test PRIVATE RUSHLIGHT_FAULTY_LOADER="$<TARGET_FILE:faulty_loader>")
+set_property(TEST gpu_test PROPERTY ENVIRONMENT RUSHLIGHT_VULKAN_VALIDATE=1 RUSHLIGHT_CACHE_DIR=)

@@ -1,0 +1,72 @@
+// Which steps go to the GPU, and in how many runs.
+#include <gmock/gmock.h>
+
+#include "gpu/support.h"
+
+namespace rushlight::testing {
+namespace {
+
+int partitions_of(Runner& model) { return model->program().method(0).partition_count(); }
+
+// "g" for each step on the GPU, and "c" for each that is not.
+std::string sides_of(Runner& model) {
+  const MethodInfo method = model->program().method(0);
+  std::string sides;
+  for (int i = 0; i < method.step_count(); ++i)
+    sides += method.step(i).backend == "vulkan" ? 'g' : 'c';
+  return sides;
+}
+
+TEST(Partition, IndependentBranchesShareTheirTrips) {
+  Runner model(for_gpu(R"(graph(%x: float32[3]) {
+    %a = map(%x) {expression = <neg($0)>}
+    %a_order = sort(%a) {dim = 0, descending = 0, count = 3}
+    %a_sorted = gather(%a, %a_order) {dim = 0}
+    %b = map(%x) {expression = <abs($0)>}
+    %b_order = sort(%b) {dim = 0, descending = 0, count = 3}
+    %b_sorted = gather(%b, %b_order) {dim = 0}
+    return %a_sorted, %b_sorted })"));
+  EXPECT_EQ(sides_of(model), "ggccgg");
+  EXPECT_EQ(partitions_of(model), 2);
+  EXPECT_EQ(model.run({Floats{{3}, {2, -3, 1}}}), (Outputs{{-2, -1, 3}, {1, 2, 3}}));
+  EXPECT_EQ(model->device_counters().uploaded_bytes, 16 + 2 * 32) << "x once, and the two orders";
+}
+
+TEST(Partition, AnIslandThatSavesLessThanItCostsStaysBehind) {
+  Runner model(for_gpu(R"(graph(%x: float32[256, 256]) {
+    %y = matmul(%x, %x)
+    %order = sort(%y) {dim = 1, descending = 0, count = 256}
+    %next = map(%order) {expression = <neg($0)>}
+    return %next })",
+                       {}, {}));
+  EXPECT_EQ(sides_of(model), "gcc");
+  const MethodInfo method = model->program().method(0);
+  EXPECT_EQ(method.step(0).reason, "");
+  EXPECT_EQ(method.step(1).reason, "the GPU has no kernel for sort");
+  EXPECT_THAT(std::string(method.step(2).reason), ::testing::StartsWith("too little work"));
+}
+
+TEST(Partition, ASizeReadFromTheGpuEndsOne) {
+  Runner model(for_gpu(R"(symbol n in [0, 4] example 2 stage 1
+    graph(%x: int64[4]) {
+      %sum = reduce(%x) {combiner = sum, dims = [0]}
+      %count = reshape(%sum) {shape = []}
+      item(%count) {symbol = n}
+      %y = iota() {length = n}
+      return %y })"));
+  EXPECT_EQ(partitions_of(model), 2);
+  const int64_t x[] = {1, 0, 1, 1};
+  EXPECT_EQ(model.run({TensorView::dense(x, DType::kI64, {4})}), (Outputs{{0, 1, 2}}));
+}
+
+TEST(Partition, ABroadcastIsMadeOnTheSideThatReadsIt) {
+  Runner model(for_gpu(R"(graph(%x: float32[1, 4]) {
+    %wide = expand(%x) {shape = [1000, 4]}
+    %sum = reduce(%wide) {combiner = sum, dims = [0]}
+    return %sum })"));
+  EXPECT_EQ(model.run({Floats{{1, 4}, {1, 2, 3, 4}}}), (Outputs{{1000, 2000, 3000, 4000}}));
+  EXPECT_EQ(model->device_counters().uploaded_bytes, 16);
+}
+
+}  // namespace
+}  // namespace rushlight::testing

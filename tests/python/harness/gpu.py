@@ -1,0 +1,46 @@
+"""What is expected of a program that is compiled for a GPU."""
+
+import zlib
+from typing import Any
+
+#: Each stands where a backend's name would, and gives its `gpu_storage`.
+GPU_TARGETS = {"vulkan-buffer": "buffer", "vulkan-texture": "texture"}
+
+_DOUBLES, _SORTS = "float64", "sort"
+_FOURIER = "fft|copies a tensor that is on the CPU"
+
+#: The only cases that `fallback=False` refuses, each with a pattern for the reasons that it gives.
+STAYS_ON_CPU = {
+    "complex_arithmetic": _DOUBLES,
+    "convolution_by_weights_that_are_inputs": "of int64",
+    "experts_as_a_grouped_product": _SORTS,
+    "fourier_convolution_at_any_length": _FOURIER,
+    "fourier_transforms_of_every_kind": f"{_FOURIER}|{_DOUBLES}",
+    "framed_power_spectrum": _FOURIER,
+    "inverse_short_time_transforms": _FOURIER,
+    "letterbox_scales_the_longer_side": _DOUBLES,
+    "log_mel_front_end": _FOURIER,
+    "routing_to_experts": _SORTS,
+    "searches_and_counts": _SORTS,
+    "short_time_transforms": _FOURIER,
+    "stable_sort_of_ties_and_nans": _SORTS,
+    "top_k_of_a_dynamic_count": _SORTS,
+    "unique_values_with_inverse_and_counts": _SORTS,
+    "writes_convert_to_the_targets_dtype": _DOUBLES,
+}
+
+
+def is_sampled(name: str, form: str, target: str) -> bool:
+    """One variant in 24. A software driver takes about a second to compile each one's shaders."""
+    return zlib.crc32(f"{name} {form} {target}".encode()) % 24 == 0
+
+
+def reasons(report: dict[str, Any]) -> set[str]:
+    """Why steps are not on the GPU."""
+    steps = [step for method in report["methods"] for step in method["steps"]]
+    return {step["reason"] for step in steps if step["backend"] != "vulkan"}
+
+
+def assert_one_partition(report: dict[str, Any]) -> None:
+    assert not reasons(report)
+    assert [method["partitions"] for method in report["methods"]] == [1] * len(report["methods"])

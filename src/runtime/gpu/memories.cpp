@@ -54,10 +54,11 @@ Status Slot::reserve(Driver& driver, int64_t bytes, int64_t& allocations) {
                   is_texture ? "texture" : "buffer", ", found ", bytes, "; compile with ",
                   is_texture ? "--gpu-storage buffer" : "--backend cpu");
   }
+  // A sequence that grows by a token in each call should not allocate in each.
+  const int64_t roomy = memory_ != nullptr ? std::min(memory_->bytes() / 4 * 5, most) : 1;
   memory_.reset();
   ++allocations;
-  auto memory =
-      driver.allocate(flow_, storage_, copied_bytes(storage_, std::max<int64_t>(bytes, 1)));
+  auto memory = driver.allocate(flow_, storage_, copied_bytes(storage_, std::max(bytes, roomy)));
   if (!memory.ok()) return memory.status();
   memory_ = std::move(*memory);
   return {};

@@ -73,6 +73,13 @@ bool has_small_heads(const Node& attention) {
   });
 }
 
+// Other tensors take a word for each element, so the runtime's limit on bytes covers them.
+bool is_too_large(Value input) {
+  constexpr int64_t kMostElements = INT32_MAX / 16 * 15;  // Panels add some padding.
+  const ConstantPtr known = constant_of(input);
+  return known != nullptr && known->byte_count() / size_of(known->dtype()) > kMostElements;
+}
+
 std::string obstacle(const Node& node) {
   constexpr const char* kNoDoubles = "it computes in float64, which the GPU's kernels do not have";
   if (generator_for(node.op->name) == nullptr)
@@ -80,6 +87,8 @@ std::string obstacle(const Node& node) {
   if ((node.is(kMap) || node.op->own_inputs > 0) &&
       !can_evaluate(node.get<Expression>("expression")))
     return kNoDoubles;
+  if (std::ranges::any_of(node.inputs, is_too_large))
+    return "a weight has more elements than the GPU's kernels can count";
   if (node.is(kMap) || node.inputs.empty() || only_moves(node)) return "";
 
   const DType dtype = node.inputs[0].dtype();

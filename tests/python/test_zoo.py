@@ -8,7 +8,7 @@ import torch
 import rushlight
 from harness import assert_all_steps_tuned, cases_in, each_variant, trial_of
 from harness.gpu import GPU_TARGETS, assert_one_partition
-from harness.quantized import SCHEMES, outputs, snr
+from harness.quantized import SCHEMES, outputs, rounded_to_4_bits, snr
 from zoo import speech, text, vision
 
 ZOO = cases_in(speech, text, vision)
@@ -32,10 +32,13 @@ def test_matches_eager(build, form, backend):
 @pytest.mark.full
 @pytest.mark.parametrize("name", ["gpt2", "t5", "llama_static", "whisper_decoder", "wav2vec2"])
 def test_quantized_stays_near_eager(name):
-    [trial] = (trial_of(build) for build in ZOO if build.name == name)
+    [build] = (build for build in ZOO if build.name == name)
+    trial = trial_of(build)
     calls = trial.case.inputs
     expected = torch.cat([outcome.outputs.flatten() for outcome in trial.expected])
+    plain = snr(outputs(rounded_to_4_bits(build().model), calls), expected)
     for scheme in SCHEMES:
         program = rushlight.compile(trial.default, quantize=scheme, calibration=calls, report=False)
-        # Each layer adds noise at about -22 dB in 4 bits, and at about -40 dB in 8.
-        assert snr(outputs(program.load(), calls), expected) > (10 if "4" in scheme else 20), scheme
+        # In 8 bits, each layer adds noise at about -40 dB.
+        found = snr(outputs(program.load(), calls), expected)
+        assert found > (plain if "4" in scheme else 20), scheme

@@ -94,6 +94,17 @@ def outputs(model, samples):
     return torch.cat([model(*sample).flatten() for sample in samples])
 
 
+@torch.no_grad()
+def rounded_to_4_bits(model):
+    """Rounds its matrices in the plainest way: groups of 32, whose largest weight becomes 7."""
+    for weight in model.parameters():
+        if weight.dim() == 2 and weight.shape[1] % 32 == 0:
+            groups = weight.view(-1, 32)
+            scales = (groups.abs().amax(1, keepdim=True) / 7).clamp(min=1e-20)
+            groups.copy_((groups / scales).round() * scales)
+    return model
+
+
 def snr(actual, expected):
     return signal_to_noise(actual.detach().numpy(), expected.detach().numpy())
 

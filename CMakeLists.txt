@@ -17,6 +17,8 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
+string(COMPARE EQUAL "${CMAKE_SYSTEM_PROCESSOR}" wasm32 RUSHLIGHT_IS_WASM)
+
 include(cmake/Dependencies.cmake)
 include(cmake/Targets.cmake)
 
@@ -30,6 +32,9 @@ if(RUSHLIGHT_BUILD_COMPILER)
   endif()
 endif()
 if(PROJECT_IS_TOP_LEVEL)
+  add_subdirectory(web)
+endif()
+if(PROJECT_IS_TOP_LEVEL AND NOT RUSHLIGHT_IS_WASM)
   add_subdirectory(bench)
   add_subdirectory(examples)
 endif()

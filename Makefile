@@ -1,23 +1,28 @@
 # Each target installs what it needs (tools/setup.sh), and says so first.
 #
 #   make demo      compile a small trained model and run it; no Python, no downloaded model
+#   make web       serve a page that names what is in a photo, on WebGPU or WebAssembly
+#   make wasm      build the JavaScript package in web/; `npm pack` there packs it
 #   make test      the C++ tests, natively and on emulated Arm, and the Python tests
-#   make test-all  also other x86 CPUs, all GPU cases, full-size and pretrained models, and `pip install`
+#   make test-all  also other x86 CPUs, all GPU cases, full-size and pretrained models,
+#                  a browser, and `pip install`
 #   make sanitize  the C++ tests under ASan and UBSan
-#   make lint      clang-format, clang-tidy, ruff and mypy; `make format` fixes the layout
+#   make lint      clang-format, clang-tidy, ruff, mypy and tsc; `make format` fixes the layout
 #   make opinfo    all of PyTorch's OpInfo samples; `make test` runs a slice of them
 #   make bench     compare with other runtimes; ARGS="--help" lists the options.
 #                  BENCH=bench.quantization measures accuracy, BENCH=bench.scaling compile time,
 #                  BENCH=bench.overheads memory, threads, calls and dynamic shapes,
-#                  and BENCH=bench.gpu the GPU
+#                  BENCH=bench.gpu the GPU, and BENCH=bench.web WebAssembly
 #
 # `make dev` builds build/dev/bin/rushlight, and the Python package in build/dev/python. The
 # package's .py files are links into python/, so only C++ needs a rebuild. To use it, nothing is
 # installed: set PYTHONPATH=build/dev/python, which tests/python/conftest.py does for pytest.
 
-VENV := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/rushlight/venv
+CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/rushlight
+VENV := $(CACHE)/venv
 PYTHON := "$(VENV)/bin/python"
 BENCH ?= bench
+PORT ?= 8000
 JOBS ?= $(shell nproc)
 # Each worker takes a run of tests, as neighbours share an export.
 PYTEST := OMP_NUM_THREADS=1 $(PYTHON) -m pytest -n $(JOBS) --maxprocesses 4 --dist worksteal
@@ -25,10 +30,11 @@ CXX_FILES := git ls-files -z --cached --others --exclude-standard '*.cpp' '*.h' 
 
 export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
 export CTEST_PARALLEL_LEVEL := $(JOBS)
+export RUSHLIGHT_WEBGPU_LIBRARY ?= $(CACHE)/wgpu-27/lib/libwgpu_native.so
 # Without bytecode, every process compiles torch and transformers from source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo dev test test-all test-native test-arm64 test-old-x86 test-new-x86 test-swiftshader sanitize lint format opinfo operators bench clean
+.PHONY: demo dev wasm web test test-all test-native test-arm64 test-old-x86 test-new-x86 test-swiftshader sanitize lint format opinfo operators bench clean
 .NOTPARALLEL:
 
 demo:
@@ -42,13 +48,24 @@ dev:
 	cmake --preset dev
 	cmake --build --preset dev
 
-test: test-native test-arm64
+wasm:
+	@tools/setup.sh build wasm
+	cmake --preset wasm
+	cmake --build --preset wasm
+	tsc --project web
+	cp build/wasm/bin/rushlight.wasm LICENSE web/dist/
+
+web: dev wasm
+	PYTHONPATH=build/dev/python $(PYTHON) web/demo/build.py build/web
+	$(PYTHON) -m http.server $(PORT) --bind 127.0.0.1 --directory build/web
+
+test: test-native test-arm64 wasm
 	$(PYTEST)
 
 LACKS_VNNI := $(shell grep -qsw avx512_vnni /proc/cpuinfo || echo yes)
-test-all: test-native test-arm64 test-old-x86 $(if $(LACKS_VNNI),test-new-x86) test-swiftshader
+test-all: test-native test-arm64 test-old-x86 $(if $(LACKS_VNNI),test-new-x86) test-swiftshader wasm
 	RUSHLIGHT_ALL_CASES=1 ctest --preset dev -R gpu_test --timeout 7200
-	@tools/setup.sh litert
+	@tools/setup.sh litert browser
 	$(PYTEST) -m ""
 
 test-native: dev
@@ -80,7 +97,7 @@ endif
 test-swiftshader: dev
 	@tools/setup.sh swiftshader
 	VK_DRIVER_FILES=/usr/lib/chromium/vk_swiftshader_icd.json RUSHLIGHT_ALL_CASES=1 \
-	  ctest --preset dev -R gpu_test --timeout 7200
+	  ctest --preset dev -R "^gpu_test" --timeout 7200
 
 # Each folder is compiled as one file. If file-local names clash, it takes the slow way.
 sanitize:
@@ -91,11 +108,12 @@ sanitize:
 	ctest --preset sanitize
 
 lint:
-	@tools/setup.sh build dev lint
+	@tools/setup.sh build dev lint wasm
 	$(CXX_FILES) | xargs -0 clang-format-19 --dry-run --Werror
 	$(PYTHON) -m ruff check
 	$(PYTHON) -m ruff format --check
-	$(PYTHON) -m mypy --cache-dir "$(VENV)/../mypy"
+	$(PYTHON) -m mypy --cache-dir "$(CACHE)/mypy"
+	tsc --project web/demo
 	cmake --preset dev
 	cmake --build --preset dev --target rushlight_schema
 	$(PYTHON) tools/tidy.py --jobs $(JOBS)
@@ -112,10 +130,10 @@ opinfo: dev
 operators: dev
 	PYTHONPATH=build/dev/python $(PYTHON) -m tools.operators
 
-bench: dev
-	@tools/setup.sh litert
+bench: dev $(if $(filter bench.web,$(BENCH)),wasm)
+	@tools/setup.sh $(if $(filter bench.web,$(BENCH)),browser,litert)
 	PYTHONPATH="$(CURDIR)/build/dev/python" PATH="$(CURDIR)/build/dev/bin:$$PATH" \
 	  $(PYTHON) -m $(BENCH) $(ARGS)
 
 clean:
-	rm -rf build
+	rm -rf build web/dist

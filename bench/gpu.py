@@ -1,11 +1,10 @@
-"""Times the Vulkan backend beside ncnn's on the same device, and checks both against eager."""
+"""Times Vulkan, WebGPU and ncnn's Vulkan in turns on one device, and checks each against eager."""
 
 import argparse
 import json
-import math
-import os
 import statistics
 import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -14,13 +13,20 @@ from typing import Any
 import numpy as np
 import torch
 
-from bench import models
+from bench import models, options
 from bench.accuracy import TOLERANCE, check_output, relative_error
 from bench.process import call_apart
 from bench.tables import figure, table
 
 MODELS = ["mobilenet_v2", "mobilenet_v3_large", "resnet50", "vit_b_16", "bert_base"]
 PEER = "ncnn==1.0.20261020 pnnx==20261020"
+OURS = {
+    "Vulkan": ("--backend", "vulkan"),
+    "Vulkan, textures": ("--backend", "vulkan", "--gpu-storage", "texture"),
+    "WebGPU": ("--backend", "webgpu"),
+}
+#: With whether it keeps its default of float16.
+PEERS = {"ncnn float32": False, "ncnn float16": True}
 
 
 def rushlight(*arguments: object) -> str:
@@ -41,14 +47,18 @@ def arrays(file: Path) -> list[np.ndarray]:
         return list(archive.values())
 
 
-def measure_ours(folder: Path, storage: str, device: str, seconds: float) -> dict[str, Any]:
-    file, output = folder / "model.rush", folder / "output.npz"
-    options = "--backend", "vulkan", "--gpu-storage", storage
-    rushlight("compile", folder / "model.pt2", "-o", file, *options)
-    call = file, "--device", device, "--input", folder / "inputs.npz"
-    rushlight("run", *call, "--output", output)
+def compile_ours(folder: Path, name: str, device: str) -> None:
+    file, output = folder / f"{name}.rush", folder / "output.npz"
+    rushlight("compile", folder / "model.pt2", "-o", file, *OURS[name])
+    rushlight("run", file, "--device", device, "--input", folder / "inputs.npz", "--output", output)
     check_output(arrays(output)[0], *arrays(folder / "eager.npz"))
-    return json.loads(rushlight("bench", *call, "--seconds", seconds, "--warmup", 1, "--json"))
+
+
+def measure_ours(folder: Path, name: str, device: str, seconds: float) -> dict[str, Any]:
+    call = folder / f"{name}.rush", "--device", device, "--input", folder / "inputs.npz"
+    timing = "--seconds", seconds, "--warmup", 1
+    report: dict[str, Any] = json.loads(rushlight("bench", *call, *timing, "--json"))
+    return report
 
 
 def convert_for_peer(folder: Path) -> None:
@@ -100,57 +110,76 @@ def measure_peer(folder: Path, device: str, half: bool, seconds: float) -> tuple
     return 1e3 * statistics.median(times), error
 
 
-def try_peer(folder: Path, device: str, seconds: float) -> dict[bool, tuple[float, float]]:
-    """By whether it used float16. What the peer cannot run, or runs wrongly, is left out."""
-    results = {}
+def peer_turn(folder: Path, name: str, device: str, seconds: float) -> tuple[float, float] | None:
+    """None if the peer cannot run the model, or in float32 runs it wrongly."""
     try:
-        convert_for_peer(folder)
-        for half in (False, True):
-            results[half] = call_apart(measure_peer, folder, device, half, seconds)
-            if not half and not results[half][1] <= TOLERANCE:
-                raise RuntimeError(f"its float32 result is off by {results.pop(half)[1]:.1e}")
+        if not (folder / "peer.ncnn.param").exists():
+            convert_for_peer(folder)
+        milliseconds, error = call_apart(measure_peer, folder, device, PEERS[name], seconds)
+        if PEERS[name] or error <= TOLERANCE:
+            return milliseconds, error
+        raise RuntimeError(f"its result is off by {error:.1e}")
     except ImportError:
         raise SystemExit(f"The peer is missing: pip install --no-deps {PEER}") from None
-    except (RuntimeError, ValueError, subprocess.CalledProcessError) as error:
-        print(f"ncnn, {folder.name}: {error}", flush=True)
-    return results
+    except (RuntimeError, ValueError, subprocess.CalledProcessError) as failure:
+        print(f"{name}, {folder.name}: {failure}", flush=True)
+        return None
+
+
+def compare(
+    folder: Path, device: str, arguments: argparse.Namespace
+) -> tuple[list[str], dict[str, float]]:
+    """The cells that are not times, and each one's median milliseconds."""
+    for name in OURS:
+        compile_ours(folder, name, device)
+    times: dict[str, list[float]] = {name: [] for name in (*OURS, *PEERS)}
+    peers, half_error = [] if arguments.no_peer else list(PEERS), "-"
+    for _ in range(arguments.turns):
+        reports = {name: measure_ours(folder, name, device, arguments.seconds) for name in OURS}
+        for name, report in reports.items():
+            times[name].append(report["median_ms"])
+        for name in list(peers):
+            if (found := peer_turn(folder, name, device, arguments.seconds)) is None:
+                peers.clear()
+                break
+            times[name].append(found[0])
+            half_error = f"{found[1]:.0e}" if PEERS[name] else half_error
+    counts = reports["Vulkan"]["device"]
+    moved = (counts["uploaded_bytes"] + counts["downloaded_bytes"]) / 1024
+    medians = {name: statistics.median(turns) for name, turns in times.items() if turns}
+    return [str(counts["dispatches"]), f"{moved:.0f}", half_error], medians
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--models", nargs="+", choices=models.MODELS, default=MODELS)
-    parser.add_argument("--device", default=os.environ.get("RUSHLIGHT_DEVICE", "0"))
-    parser.add_argument("--seconds", type=float, default=2, help="for each measurement")
+    parser.add_argument("--device", default="", help="part of its name; default: the first")
+    parser.add_argument("--seconds", type=float, default=1, help="for each turn")
+    parser.add_argument("--turns", type=options.positive, default=3)
     parser.add_argument("--no-peer", action="store_true")
-    options = parser.parse_args()
+    arguments = parser.parse_args()
+    devices = json.loads(rushlight("devices", "--json"))
+    device = next((each for each in devices if arguments.device in each["name"]), None)
+    if device is None:
+        parser.error(f"expected a device of {[each['name'] for each in devices]}")
 
-    header = ["Model", "Dispatches", "KiB moved", "Buffers, ms", "Textures, ms"]
-    header += ["ncnn float32, ms", "ncnn float16, ms", "Its error in float16"]
-    rows, ratios = [], []
-    for name in options.models:
-        with tempfile.TemporaryDirectory(prefix=f"{name}-") as path:
-            folder = Path(path)
-            prepare(name, folder)
-            ours, textures = (
-                measure_ours(folder, storage, options.device, options.seconds)
-                for storage in ("buffer", "texture")
-            )
-            device = ours["device"]
-            peer = {} if options.no_peer else try_peer(folder, device["name"], options.seconds)
-        moved = (device["uploaded_bytes"] + device["downloaded_bytes"]) / 1024
-        row = [name, str(device["dispatches"]), f"{moved:.0f}"]
-        row += [figure(result["median_ms"]) for result in (ours, textures)]
-        row += [figure(peer[half][0]) if half in peer else "-" for half in (False, True)]
-        rows.append([*row, f"{peer[True][1]:.0e}" if True in peer else "-"])
-        if False in peer:
-            ratios.append(peer[False][0] / ours["median_ms"])
+    columns = [*OURS, *PEERS]
+    rows, results = [], []
+    for model in arguments.models:
+        with tempfile.TemporaryDirectory(prefix=f"{model}-") as path:
+            prepare(model, Path(path))
+            (dispatches, moved, error), medians = compare(Path(path), device["name"], arguments)
+        cells = [figure(medians[name]) if name in medians else "-" for name in columns]
+        rows.append([model, dispatches, moved, *cells, error])
+        results.append(medians)
+        print(f"{model}: {medians}", file=sys.stderr)
 
-    print(f"{device['name']}, a {device['kind']} device\n\n{table(header, rows)}")
-    if ratios:
-        mean = math.prod(ratios) ** (1 / len(ratios))
-        print(
-            f"\nncnn in float32 takes {mean:.2f} times as long (geometric mean of {len(ratios)})."
-        )
+    print(f"{device['name']}, a {device['kind']} device; {device['driver']}. Times are in ms.\n")
+    print(table(["Model", "Dispatches", "KiB moved", *columns, "Its error"], rows))
+    print("\nTime as a multiple of our Vulkan time, in geometric mean:")
+    for name in columns[1:]:
+        if ratios := [each[name] / each["Vulkan"] for each in results if name in each]:
+            print(f"- {name}: {statistics.geometric_mean(ratios):.2f}, over {len(ratios)} models")
 
 
 if __name__ == "__main__":

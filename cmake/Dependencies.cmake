@@ -34,8 +34,6 @@ function(rushlight_header_library target include_dir)
   target_include_directories(${target} SYSTEM INTERFACE ${include_dir})
 endfunction()
 
-find_package(Threads REQUIRED)
-
 # The package's name changed case in 23.1. Its headers must be of the same release as its flatc.
 find_package(FlatBuffers QUIET NAMES FlatBuffers flatbuffers)
 if(TARGET flatbuffers::flatc AND TARGET flatbuffers::flatbuffers)
@@ -47,7 +45,16 @@ else()
   add_executable(flatbuffers::flatc ALIAS flatc)
   set(flatbuffers_headers ${flatbuffers_SOURCE_DIR}/include)
 endif()
+if(RUSHLIGHT_IS_WASM)
+  # The host's C headers lie beside them, and must stay out of sight.
+  file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/headers)
+  file(CREATE_LINK ${flatbuffers_headers}/flatbuffers ${PROJECT_BINARY_DIR}/headers/flatbuffers SYMBOLIC)
+  rushlight_header_library(rushlight_flatbuffers ${PROJECT_BINARY_DIR}/headers)
+  return()  # It needs nothing else.
+endif()
 rushlight_header_library(rushlight_flatbuffers "${flatbuffers_headers}")
+
+find_package(Threads REQUIRED)
 
 find_path(RUSHLIGHT_HIGHWAY_INCLUDE_DIR hwy/highway.h)
 if(RUSHLIGHT_HIGHWAY_INCLUDE_DIR)

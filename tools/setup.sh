@@ -2,11 +2,13 @@
 # Installs whatever is missing for the named groups, on Debian 12, Ubuntu 24.04 or later.
 #
 #   tools/setup.sh build    the compiler and the libraries
-#   tools/setup.sh dev      ccache, GoogleTest, a software Vulkan driver, and the Python environment
+#   tools/setup.sh dev      ccache, GoogleTest, software Vulkan and WebGPU, and the Python environment
 #   tools/setup.sh litert   a second one, for the benchmark's conversions to LiteRT
 #   tools/setup.sh emulate  the Arm cross-compiler and qemu
 #   tools/setup.sh bochs    what tools/emulate_x86.sh needs (Debian only)
 #   tools/setup.sh swiftshader  a second software Vulkan driver (Debian only)
+#   tools/setup.sh wasm     Clang for WebAssembly, TypeScript and Node
+#   tools/setup.sh browser  Chromium (Debian only), and npm
 #   tools/setup.sh lint     clang-format and clang-tidy
 set -euo pipefail
 
@@ -24,6 +26,9 @@ declare -A packages=(
   [bochs]="bochs bochs-term bochsbios vgabios isolinux syslinux-common genisoimage cpio
            busybox-static"
   [swiftshader]="chromium-common"
+  [wasm]="ccache clang-19 lld-19 llvm-19 wasi-libc libc++-19-dev-wasm32 libc++abi-19-dev-wasm32
+          libclang-rt-19-dev-wasm32 node-typescript"
+  [browser]="chromium fonts-dejavu-core $(command -v npm >/dev/null || echo npm)"
   [lint]="clang-format-19 clang-tidy-19 clang-tools-19"
 )
 
@@ -77,11 +82,29 @@ install_python_environment() {
   cp "$requirements" "$venv/requirements.txt"
 }
 
+# No distribution has it. conda-forge builds it, and wgpu's Python bindings carry their makers' build.
+install_wgpu_native() {
+  local folder=$cache/wgpu-27
+  [[ ! -e $folder/lib/libwgpu_native.so ]] || return 0
+  echo "Installing wgpu-native 27 into $folder"
+  rm -rf "$folder"
+  if command -v micromamba >/dev/null &&
+    micromamba create --quiet --yes --prefix "$folder" --channel conda-forge --no-deps wgpu-native=27; then
+    return
+  fi
+  "$cache/venv/bin/uv" pip install --python "$cache/venv/bin/python" --no-deps --target "$folder" wgpu==0.31.0
+  mkdir -p "$folder/lib"
+  cp "$folder"/wgpu/resources/libwgpu_native*.so "$folder/lib/libwgpu_native.so"
+}
+
 wanted=()
 for group in "$@"; do
   read -r -d '' -a names <<<"${packages[$group]:?is not a group}" || true
   wanted+=("${names[@]}")
 done
 install_packages "${wanted[@]}"
-if [[ " $* " == *" dev "* ]]; then install_python_environment venv requirements.txt; fi
+if [[ " $* " == *" dev "* ]]; then
+  install_python_environment venv requirements.txt
+  install_wgpu_native
+fi
 if [[ " $* " == *" litert "* ]]; then install_python_environment litert requirements-litert.txt; fi

@@ -24,7 +24,8 @@ struct ModelSource {
 };
 
 struct CompileOptions {
-  /// "cpu", "vulkan" or "reference".
+  /// "cpu", "vulkan", "webgpu" or "reference". With "webgpu,cpu" or "vulkan,cpu", the file also
+  /// has a plan for the CPU, which runs where the GPU's cannot.
   std::string backend = "cpu";
   /// If false, every step is the backend's own, however small, or compiling fails.
   bool fallback = true;

@@ -1,4 +1,4 @@
-// The GPUs that a file compiled for "vulkan" can run on.
+// The GPUs that a file compiled for "vulkan" or "webgpu" can run on.
 #pragma once
 
 #include <cstdint>
@@ -20,13 +20,13 @@ struct DeviceInfo {
   std::string name;
   std::string driver;
   DeviceClass kind = DeviceClass::kIntegrated;
-  int64_t memory_bytes = 0;
+  int64_t memory_bytes = 0;  ///< 0 if the driver does not say.
   /// What it lacks, or empty if it can run models.
   std::string obstacle;
 };
 
-/// Every Vulkan device, the default first. It loads the driver, and fails if there is none.
-Result<std::vector<DeviceInfo>> available_devices();
+/// The devices of that backend, the default first. It loads the driver, and fails if there is none.
+Result<std::vector<DeviceInfo>> available_devices(std::string_view backend = "vulkan");
 
 /// What a model has asked of its device since it was loaded.
 struct DeviceCounters {

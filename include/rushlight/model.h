@@ -26,10 +26,11 @@ struct ModelOptions {
   std::string_view isa;
   /// For a file with steps on the GPU: a position in available_devices(), or part of a name. If
   /// empty, the environment's RUSHLIGHT_DEVICE, or else the first. With kNoDevice, such a file can
-  /// be inspected but not run.
+  /// be inspected but not run. kCpu picks its plan for the CPU.
   std::string_view device;
 
   static constexpr std::string_view kNoDevice = "none";
+  static constexpr std::string_view kCpu = "cpu";
 };
 
 /// A file, its program, a thread pool and a session, owned together. One call at a time.
@@ -60,6 +61,8 @@ class Model {
   std::string_view isa() const;
   /// Null unless the model uses a GPU.
   const DeviceInfo* device() const;
+  /// Why the plan for the CPU took the place of the GPU's, or empty.
+  std::string_view fallback_reason() const;
   DeviceCounters device_counters() const;
 
  private:

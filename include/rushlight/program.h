@@ -58,7 +58,7 @@ struct OutputInfo {
 /// One kernel call. Size arithmetic, checks and views are not steps.
 struct StepInfo {
   std::string_view kernel;   ///< With whatever was fused into it, as in "conv2d+relu".
-  std::string_view backend;  ///< Whose kernel runs it: "cpu", "reference" or "vulkan".
+  std::string_view backend;  ///< Whose kernel runs it: "cpu", "reference" or a GPU backend.
   std::string_view module;   ///< Such as "layer1.0.conv1"; empty for the root module.
   std::string_view line;     ///< Such as "resnet.py:92"; empty if the export recorded none.
   std::string_view reason;   ///< Why it is not on the GPU, in a program compiled for one.
@@ -98,6 +98,14 @@ class Program {
   static Result<Program> load(const File& file, std::span<const KernelLibrary> libraries,
                               Allocator& allocator);
 
+  /// Whether the file has a second plan, for where the GPU's cannot run.
+  bool has_cpu_plan() const;
+  /// That plan, or this one again if it needs no GPU. It may outlive this one.
+  Result<Program> load_cpu_plan(std::span<const KernelLibrary> libraries,
+                                Allocator& allocator) const;
+  /// Compares the weights with their checksums. Loading does not, since it reads the whole file.
+  Status verify_weights() const;
+
   int method_count() const;
   MethodInfo method(int index) const;
   /// The index of the method, or an error that lists the names there are.
@@ -115,6 +123,8 @@ class Program {
   friend class Session;
   friend class gpu::Executor;
   Program() = default;
+  static Result<Program> link(std::span<const std::byte> bytes, const schema::Program& root,
+                              std::span<const KernelLibrary> libraries, Allocator& allocator);
 
   std::span<const std::byte> bytes_;
   const schema::Program* root_ = nullptr;

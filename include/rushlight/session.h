@@ -42,6 +42,13 @@ class Session {
   /// not copied. An input that the method mutates is written to.
   Status run(int method, std::span<const TensorView> inputs);
 
+  /// A browser cannot wait for its GPU. There, `run` and `resume` may succeed with the call still
+  /// in progress. Its inputs must stay in place until it has ended or been cancelled.
+  bool is_suspended() const;
+  /// Goes on with that call, once the device's results have arrived.
+  Status resume();
+  void cancel();
+
   /// The row-major results of the latest successful call, valid until the next call.
   std::span<const TensorView> outputs() const;
 

@@ -51,7 +51,8 @@ def compile(
         source: An ExportedProgram, the path of a .pt2, a `(module, example_args)` pair to export,
             or a dict from method names to any of those.
         example_args: Given these, `source` is the module.
-        backend: "cpu", "vulkan" for a GPU, or "reference" for the plain scalar kernels.
+        backend: "cpu", "vulkan" or "webgpu" for a GPU, or "reference" for the plain scalar kernels.
+            "webgpu,cpu" adds a plan for the CPU, which runs where the GPU's cannot.
         quantize: "int8", "int8-dynamic", "int8-weights", "int4" or "int4-weights".
         calibration: Real inputs, which "int8" needs: an iterable of argument tuples, or the path
             of a .npz or of a folder of .npy. For several methods, a dict from their names to those.

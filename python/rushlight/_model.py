@@ -126,6 +126,6 @@ def load(
         threads: By default, as many as the process may use.
         isa: An instruction set, such as "avx2". By default $RUSHLIGHT_ISA, or the fastest.
         device: A GPU's number, or part of its name, as `rushlight devices` lists them. By default
-            $RUSHLIGHT_DEVICE, or the first.
+            $RUSHLIGHT_DEVICE, or the first. "cpu" picks a file's plan for the CPU.
     """
     return Model(checked_path(path), threads, isa, device)

@@ -54,6 +54,7 @@ struct InspectRequest {
 };
 
 struct DevicesRequest {
+  std::string backend = "vulkan";
   bool json = false;
 };
 

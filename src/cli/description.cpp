@@ -56,6 +56,7 @@ Json to_json(const Program& program) {
                        {"file_bytes", program.file_bytes()},
                        {"weight_bytes", program.weight_bytes()},
                        {"state_bytes", program.state_bytes()},
+                       {"cpu_plan", program.has_cpu_plan()},
                        {"methods", array_of(program.method_count(), method)}});
 }
 

@@ -12,9 +12,9 @@ void devices_command(const DevicesRequest& request) {
   std::vector<Json> entries;
   Table table("><<><");
   table.add({"device", "name", "kind", "memory", "driver"});
-  for (const DeviceInfo& device : value_of(available_devices())) {
+  for (const DeviceInfo& device : value_of(available_devices(request.backend))) {
     table.add({std::to_string(entries.size()), device.name, std::string(name_of(device.kind)),
-               format_bytes(device.memory_bytes),
+               device.memory_bytes > 0 ? format_bytes(device.memory_bytes) : "-",
                device.driver + (device.obstacle.empty() ? "" : "; unusable: " + device.obstacle)});
     entries.push_back(Json::object(
         {{"name", device.name},

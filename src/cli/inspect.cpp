@@ -75,6 +75,7 @@ void inspect_command(const InspectRequest& request) {
              format_bytes(program.file_bytes()), open.compiled ? " when compiled" : "",
              program.format_version(), format_bytes(program.weight_bytes()),
              format_bytes(program.state_bytes()));
+  if (program.has_cpu_plan()) fmt::print("It also has a plan for the CPU.\n");
   for (int i = 0; i < program.method_count(); ++i) {
     const MethodInfo method = program.method(i);
     fmt::print("\n{}: {}; arena {}\n{}", printable(method.name()), steps_by_backend(method),

@@ -99,9 +99,13 @@ std::vector<CLI::Option*> add_quantization_options(CLI::App& command, CompileFla
 std::vector<CLI::Option*> add_compile_options(CLI::App& command, CompileFlags& flags) {
   CompileOptions& options = flags.options;
   std::vector<CLI::Option*> added = {
-      command.add_option("--backend", options.backend, "cpu (the default), vulkan or reference")
+      command
+          .add_option(
+              "--backend", options.backend,
+              "cpu (the default), vulkan, webgpu or reference; webgpu,cpu for a file with both")
           ->option_text("NAME")
-          ->check(CLI::IsMember({"cpu", "vulkan", "reference"})),
+          ->check(
+              CLI::IsMember({"cpu", "vulkan", "webgpu", "reference", "vulkan,cpu", "webgpu,cpu"})),
       command
           .add_option("--gpu-storage", options.gpu_storage, "auto (the default), buffer or texture")
           ->option_text("KIND")
@@ -145,7 +149,7 @@ void add_call_options(CLI::App& command, CallRequest& request) {
       ->option_text("NAME");
   command
       .add_option("--device", request.model.device,
-                  "A GPU's number, or part of its name, from `rushlight devices`")
+                  "A GPU's number, or part of its name, from `rushlight devices`; or cpu")
       ->option_text("GPU");
   add_model_options(command, request.model);
 }
@@ -226,9 +230,13 @@ void add_inspect(CLI::App& app) {
 
 void add_devices(CLI::App& app) {
   auto [command, request] =
-      add_command(app, devices_command, "devices", "List the GPUs that Vulkan finds", R"(
+      add_command(app, devices_command, "devices", "List the GPUs that Vulkan or WebGPU finds", R"(
   rushlight devices
+  rushlight devices --backend webgpu
   rushlight run model.rush --device 1 --input image.npy)");
+  command.add_option("--backend", request.backend, "vulkan (the default) or webgpu")
+      ->option_text("NAME")
+      ->check(CLI::IsMember({"vulkan", "webgpu"}));
   command.add_flag("--json", request.json, "Print JSON");
 }
 

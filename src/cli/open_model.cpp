@@ -18,6 +18,12 @@ bool is_rush(const std::filesystem::path& path) {
   return !has_zip_signature(file.bytes) && path.extension() == ".rush";
 }
 
+Model loaded(Result<Model> model) {
+  if (model.ok() && !model->fallback_reason().empty())
+    fmt::print(stderr, "note: using the plan for the CPU: {}\n", model->fallback_reason());
+  return value_of(std::move(model));
+}
+
 }  // namespace
 
 OpenModel open_model(const ModelRequest& request) {
@@ -29,7 +35,7 @@ OpenModel open_model(const ModelRequest& request) {
                                    request.compile_flag, request.path));
     }
     const Stopwatch loading;
-    return {.model = value_of(Model::open(request.path.c_str(), options)),
+    return {.model = loaded(Model::open(request.path.c_str(), options)),
             .load_seconds = loading.seconds()};
   }
 
@@ -41,7 +47,7 @@ OpenModel open_model(const ModelRequest& request) {
   const SharedBytes bytes = compiled.serialize();
   const double compile_seconds = compiling.seconds();
   const Stopwatch loading;
-  return {compiled, bytes, compile_seconds, value_of(Model::from_memory(bytes.bytes, options)),
+  return {compiled, bytes, compile_seconds, loaded(Model::from_memory(bytes.bytes, options)),
           loading.seconds()};
 }
 

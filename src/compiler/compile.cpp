@@ -116,8 +116,8 @@ DeviceOptions device_options(const CompileOptions& options, const Backend& backe
 }
 
 CompiledProgram compile_all(std::span<const ModelSource> sources, const CompileOptions& options) {
-  const Backend& backend = find_backend(options.backend);
-  const DeviceOptions device = device_options(options, backend);
+  const std::vector<const Backend*> backends = find_backends(options.backend);
+  const DeviceOptions device = device_options(options, *backends[0]);
   const Settings settings(options.quantization);
   if (settings.is_active() && !options.optimize) {
     fail("cannot quantize with optimizing turned off, since that is what finds the weights");
@@ -130,28 +130,39 @@ CompiledProgram compile_all(std::span<const ModelSource> sources, const CompileO
     for (const auto& [name, origin, program] : methods)
       contents->samples[name] = {origin, program.sample_inputs};
   }
-  const auto transform = [&](const auto& passes) {
-    for (Method& method : module.methods) {
+  const auto transform = [&](Module& subject, const auto& passes) {
+    for (Method& method : subject.methods) {
       method.graph = naming(contents->samples[method.name].origin,
                             [&] { return passes(std::move(method.graph)); });
     }
   };
   check_overrides(settings, module);
-  transform([&](GraphPtr graph) { return run_early_passes(std::move(graph), options.optimize); });
+  transform(module,
+            [&](GraphPtr graph) { return run_early_passes(std::move(graph), options.optimize); });
   if (settings.is_active()) {
     contents->report = quantize(module, settings, options.quantization, [&](const Method& method) {
       return contents->samples[method.name].read();
     });
   }
-  transform(
-      [&](GraphPtr graph) { return run_late_passes(std::move(graph), backend, options.optimize); });
-  contents->program = lower(module, backend, device);
-  for (LoweredMethod& method : contents->program.methods) {
-    naming(contents->samples[method.signature.name].origin, [&] {
-      if (!options.fallback) refuse_fallbacks(method, backend);
-      plan_memory(method);
+  // Passes make new graphs, so each plan starts from the same ones.
+  const auto plan_for = [&](const Backend& backend, Module copy) {
+    transform(copy, [&](GraphPtr graph) {
+      return run_late_passes(std::move(graph), backend, options.optimize);
     });
-  }
+    LoweredProgram program = lower(copy, backend, device);
+    for (LoweredMethod& method : program.methods) {
+      naming(contents->samples[method.signature.name].origin, [&] {
+        if (!options.fallback) refuse_fallbacks(method, backend);
+        plan_memory(method);
+      });
+    }
+    return program;
+  };
+  LoweredProgram& program = contents->program;
+  std::optional<Module> spare = backends.size() > 1 ? std::optional(module) : std::nullopt;
+  program = plan_for(*backends[0], std::move(module));
+  if (spare && !program.shaders.empty())
+    program.cpu_plan = std::make_shared<LoweredProgram>(plan_for(*backends[1], std::move(*spare)));
   return CompiledProgram(contents);
 }
 

@@ -53,7 +53,11 @@ struct Extent {
   Number batches = 1;
 };
 
-/// A shader's specialization constants, in order of their numbers.
+/// A SPIR-V shader's specialization constants, in order of their numbers.
+///
+/// WGSL cannot size a function's arrays or unroll its loops by such constants, so the runtime edits
+/// the text. It defines each as a `const` in capitals. The lines between `#repeat NAME FACTOR...`
+/// and `#end` are repeated, with `let NAME` counting from 0. A factor is a number, ROWS or QUADS.
 struct Tile {
   uint32_t invocations = 1;  ///< The product of the lanes.
   uint32_t lanes_x = 1;
@@ -90,7 +94,7 @@ struct Fault {
   int64_t index = 0;
   int32_t dim = 0;
   int32_t size = 0;
-  int64_t padding = 0;
+  int64_t is_claimed = 0;  ///< For WGSL, which has no compare-and-swap that always succeeds.
 };
 
 }  // namespace rushlight::gpu

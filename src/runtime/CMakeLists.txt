@@ -32,4 +32,6 @@ target_link_libraries(rushlight_core PRIVATE rushlight_schema)
 
 add_subdirectory(cpu)
 add_subdirectory(gpu)
-add_subdirectory(host)
+if(NOT RUSHLIGHT_IS_WASM)
+  add_subdirectory(host)
+endif()

@@ -27,8 +27,12 @@ class Accelerator {
  public:
   /// Makes one of the program's device memories at least this long. Its contents are lost.
   virtual Status reserve(uint32_t memory, int64_t bytes) = 0;
-  /// Runs one of the program's partitions to its end.
+  /// Starts one of the program's partitions.
   virtual Status launch(uint32_t partition, const Caller& caller) = 0;
+  /// Whether its results arrive only after control has gone back to the session's owner.
+  virtual bool is_asynchronous() const = 0;
+  /// Takes them, or the reason why there are none.
+  virtual Status collect(const Caller& caller) = 0;
   /// Puts the state on the device back to what it was at export.
   virtual void reset() = 0;
 

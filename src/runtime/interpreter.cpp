@@ -52,9 +52,9 @@ std::optional<Extent> stored_extent(const TensorView& view) {
 
 }  // namespace
 
-Status Interpreter::execute() {
+Status Interpreter::execute(size_t next) {
   const auto instructions = span_of(method_->instructions());
-  for (size_t next = 0; next < instructions.size();) {
+  while (next < instructions.size()) {
     const schema::Instruction& instruction = instructions[next++];
     const uint32_t a = instruction.a();
     const uint32_t b = instruction.b();
@@ -72,7 +72,14 @@ Status Interpreter::execute() {
         }
         break;
       case Opcode::ReserveDevice: RUSHLIGHT_TRY(accelerator_->reserve(a, registers_[b])); break;
-      case Opcode::Launch: RUSHLIGHT_TRY(accelerator_->launch(a, *this)); break;
+      case Opcode::Launch:
+        RUSHLIGHT_TRY(accelerator_->launch(a, *this));
+        if (accelerator_->is_asynchronous()) {
+          resumes_at_ = next;
+          return {};
+        }
+        RUSHLIGHT_TRY(accelerator_->collect(*this));
+        break;
       case Opcode::Jump: next = a; break;
       case Opcode::JumpIfZero:
         if (registers_[b] == 0) next = a;

@@ -18,6 +18,9 @@ class Interpreter final : Caller {
   /// Allocates all that does not depend on a call's sizes. Call it once, first.
   Status prepare(Allocator& allocator);
   Status run(int method, std::span<const TensorView> inputs);
+  bool is_suspended() const { return resumes_at_ != 0; }
+  Status resume();
+  void cancel() { resumes_at_ = 0; }
   std::span<const TensorView> outputs() const { return outputs_.items().first(output_count_); }
   void reset();
   void set_observer(StepObserver* observer) { observer_ = observer; }
@@ -35,7 +38,8 @@ class Interpreter final : Caller {
   bool lies_in_arena(const TensorView& input) const;
   void write_back(std::span<const TensorView> inputs);
 
-  Status execute();
+  Status proceed(size_t next);
+  Status execute(size_t next);
   Status call(uint32_t step);
   Status read(uint32_t tensor, int64_t& value) const;
   Status explain(const schema::Failure& failure) const;
@@ -62,6 +66,8 @@ class Interpreter final : Caller {
   // Of the call in progress.
   const schema::Method* method_ = nullptr;
   std::span<int64_t> registers_;
+  std::span<const TensorView> arguments_;
+  size_t resumes_at_ = 0;  // The instruction after the launch at which it is suspended.
 };
 
 }  // namespace rushlight

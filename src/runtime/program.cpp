@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <memory>
 
+#include "base/checksum.h"
 #include "format/header.h"
 #include "format/schema.h"
 #include "runtime/kernel.h"
@@ -19,6 +20,19 @@ const Kernel* find_kernel(std::span<const KernelLibrary> libraries, const schema
     }
   }
   return nullptr;
+}
+
+// Of all the plans of a valid file, without those that share the bytes of an earlier one.
+void for_each_segment(std::span<const std::byte> file, const auto& visit) {
+  uint64_t end = 0;
+  for (const schema::Program* plan = schema::GetProgram(&file[sizeof(FileHeader)]); plan != nullptr;
+       plan = plan->cpu_plan()) {
+    for (const schema::Segment* segment : *plan->segments()) {
+      if (segment->offset() < end) continue;
+      visit(*segment);
+      end = segment->offset() + segment->size();
+    }
+  }
 }
 
 }  // namespace
@@ -62,12 +76,28 @@ int MethodInfo::partition_count() const {
 
 Result<Program> Program::load(const File& file, std::span<const KernelLibrary> libraries,
                               Allocator& allocator) {
-  Program program;
-  program.bytes_ = file.bytes();
-  const auto root = validate(program.bytes_);
+  const auto root = validate(file.bytes());
   if (!root.ok()) return root.status();
-  program.root_ = *root;
+  return link(file.bytes(), **root, libraries, allocator);
+}
 
+bool Program::has_cpu_plan() const { return root_->cpu_plan() != nullptr; }
+
+Result<Program> Program::load_cpu_plan(std::span<const KernelLibrary> libraries,
+                                       Allocator& allocator) const {
+  if (!has_cpu_plan() && root_->device() != nullptr) {
+    return Status(ErrorCode::kUnsupported,
+                  "the file has no plan for the CPU; compile with --backend ", device_backend(),
+                  ",cpu");
+  }
+  return link(bytes_, has_cpu_plan() ? *root_->cpu_plan() : *root_, libraries, allocator);
+}
+
+Result<Program> Program::link(std::span<const std::byte> bytes, const schema::Program& root,
+                              std::span<const KernelLibrary> libraries, Allocator& allocator) {
+  Program program;
+  program.bytes_ = bytes;
+  program.root_ = &root;
   program.kernels_ = Block(allocator);
   if (!program.kernels_.reserve(program.root_->kernels()->size() * sizeof(Kernel))) {
     return Status(ErrorCode::kOutOfMemory, "out of memory for the program's kernel table");
@@ -112,13 +142,26 @@ int Program::format_version() const {
 
 int64_t Program::weight_bytes() const {
   uint64_t total = 0;
-  uint64_t end = 0;
-  for (const schema::Segment* segment : *root_->segments()) {
-    if (segment->offset() < end) continue;  // It shares the bytes of an earlier one.
-    total += segment->size();
-    end = segment->offset() + segment->size();
-  }
+  for_each_segment(bytes_, [&](const schema::Segment& segment) { total += segment.size(); });
   return static_cast<int64_t>(total);
+}
+
+Status Program::verify_weights() const {
+  Status status;
+  for_each_segment(bytes_, [&](const schema::Segment& segment) {
+    auto rest =
+        bytes_.subspan(static_cast<size_t>(segment.offset()), static_cast<size_t>(segment.size()));
+    uint64_t digest = 0;
+    while (!rest.empty()) {
+      const auto chunk = rest.first(std::min(rest.size(), kChecksumChunk));
+      digest = checksum(chunk, digest);
+      rest = rest.subspan(chunk.size());
+    }
+    if (digest == segment.checksum() || !status.ok()) return;
+    status = Status(ErrorCode::kInvalidFile, "the file is damaged: the ", segment.size(),
+                    " bytes of weights at ", segment.offset(), " do not match their checksum");
+  });
+  return status;
 }
 
 int64_t Program::state_bytes() const {

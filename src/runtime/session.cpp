@@ -82,6 +82,7 @@ void Interpreter::reset() {
 }
 
 Status Interpreter::run(int method, std::span<const TensorView> inputs) {
+  if (is_suspended()) return Status(ErrorCode::kInvalidArgument, "an earlier call has not ended");
   output_count_ = 0;
   if (method < 0 || method >= program_.method_count()) {
     return Status(ErrorCode::kInvalidArgument, "expected a method index below ",
@@ -96,9 +97,22 @@ Status Interpreter::run(int method, std::span<const TensorView> inputs) {
                 method_->registers()->size()};
   RUSHLIGHT_TRY(check_inputs(*method_, inputs, registers_));
   RUSHLIGHT_TRY(bind_inputs(inputs));
-  RUSHLIGHT_TRY(execute());
-  write_back(inputs);
-  // Last, because `inputs` may be the previous call's outputs().
+  arguments_ = inputs;
+  return proceed(0);
+}
+
+Status Interpreter::resume() {
+  if (!is_suspended()) return Status(ErrorCode::kInvalidArgument, "there is no call to resume");
+  const size_t next = std::exchange(resumes_at_, 0);
+  RUSHLIGHT_TRY(accelerator_->collect(*this));
+  return proceed(next);
+}
+
+Status Interpreter::proceed(size_t next) {
+  RUSHLIGHT_TRY(execute(next));
+  if (is_suspended()) return {};
+  write_back(arguments_);
+  // Last, because the inputs may be the previous call's outputs().
   for (uint32_t i = 0; i < method_->outputs()->size(); ++i) {
     if (!resolve(method_->outputs()->Get(i)->tensor(), outputs_[i])) {
       return Status(ErrorCode::kInvalidFile, "output ", i, " lies outside its memory");
@@ -172,6 +186,9 @@ Status Session::run(int method, std::span<const TensorView> inputs) {
   return interpreter().run(method, inputs);
 }
 
+bool Session::is_suspended() const { return interpreter().is_suspended(); }
+Status Session::resume() { return interpreter().resume(); }
+void Session::cancel() { interpreter().cancel(); }
 std::span<const TensorView> Session::outputs() const { return interpreter().outputs(); }
 void Session::reset() { interpreter().reset(); }
 void Session::set_observer(StepObserver* observer) { interpreter().set_observer(observer); }

@@ -260,6 +260,20 @@ Status validate_device(const schema::Program& program, const schema::Device& dev
   return {};
 }
 
+Status validate_plan(const schema::Program& program, uint64_t file_size) {
+  RUSHLIGHT_TRY(validate_weights(program, file_size));
+  if (program.device() != nullptr) RUSHLIGHT_TRY(validate_device(program, *program.device()));
+  for (const schema::Method* method : *program.methods()) {
+    RUSHLIGHT_TRY(MethodValidator(program, *method).run());
+  }
+  if (program.device() == nullptr) return {};
+  for (const schema::Partition* partition : *program.device()->partitions()) {
+    const schema::Method& method = *program.methods()->Get(partition->method());
+    RUSHLIGHT_TRY(MethodValidator(program, method).run(*partition));
+  }
+  return {};
+}
+
 }  // namespace
 
 Result<const schema::Program*> validate(std::span<const std::byte> file) {
@@ -275,15 +289,10 @@ Result<const schema::Program*> validate(std::span<const std::byte> file) {
   if (!schema::VerifyProgramBuffer(verifier)) return damaged("its table of contents");
 
   const schema::Program* program = schema::GetProgram(table.data());
-  RUSHLIGHT_TRY(validate_weights(*program, header.file_size));
-  if (program->device() != nullptr) RUSHLIGHT_TRY(validate_device(*program, *program->device()));
-  for (const schema::Method* method : *program->methods()) {
-    RUSHLIGHT_TRY(MethodValidator(*program, *method).run());
-  }
-  if (program->device() == nullptr) return program;
-  for (const schema::Partition* partition : *program->device()->partitions()) {
-    const schema::Method& method = *program->methods()->Get(partition->method());
-    RUSHLIGHT_TRY(MethodValidator(*program, method).run(*partition));
+  RUSHLIGHT_TRY(validate_plan(*program, header.file_size));
+  if (const schema::Program* plan = program->cpu_plan()) {
+    if (plan->device() != nullptr || plan->cpu_plan() != nullptr) return damaged("its CPU plan");
+    RUSHLIGHT_TRY(validate_plan(*plan, header.file_size));
   }
   return program;
 }

@@ -8,14 +8,20 @@ from pathlib import Path
 
 import pytest
 
+from bench.options import USER_CACHE
+
 BUILD = Path(__file__).resolve().parents[2] / "build/dev"
 
 sys.path.insert(0, str(BUILD / "python"))
 os.environ["PYTHONPATH"] = str(BUILD / "python")
 os.environ["RUSHLIGHT_VERIFY_IR"] = "1"
 os.environ["RUSHLIGHT_VULKAN_VALIDATE"] = "1"
+os.environ["RUSHLIGHT_WEBGPU_DEFAULT_LIMITS"] = "1"
+os.environ.setdefault("RUSHLIGHT_WEBGPU_LIBRARY", str(USER_CACHE / "wgpu-27/lib/libwgpu_native.so"))
 os.environ["RUSHLIGHT_CACHE_DIR"] = ""
 os.environ["PATH"] = f"{BUILD / 'bin'}{os.pathsep}{os.environ['PATH']}"
+
+pytest_plugins = ["harness.web_fixtures"]
 
 
 def pytest_collection_finish():

@@ -72,6 +72,12 @@ def test_overheads_benchmark(tmp_path):
 
 
 @pytest.mark.full
+def test_web_benchmark(tmp_path, capfd):
+    run("bench.web", tmp_path, "--models mobilenet_v2 --turns 1")
+    assert "| mobilenet_v2 |" in capfd.readouterr().out
+
+
+@pytest.mark.full
 def test_scaling_benchmark(tmp_path):
     run("bench.scaling", tmp_path, "--nodes 100 1000 --no-heap")
     times = json.loads((tmp_path / "scaling.json").read_text())["times"]

@@ -12,7 +12,7 @@ import rushlight
 from bench import models
 from bench.accuracy import check_output
 from harness import assert_all_steps_tuned, native
-from harness.gpu import assert_one_partition
+from harness.gpu import GPU_TARGETS, assert_one_partition
 
 NAMES = [
     pytest.param(name, marks=() if name == "mobilenet_v2" else pytest.mark.full)
@@ -55,8 +55,8 @@ def test_python_matches_eager(saved):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("storage", ["buffer", "texture"])
-def test_the_gpu_runs_it_as_one_partition(saved, storage):
-    program = rushlight.compile(saved.archive, backend="vulkan", gpu_storage=storage)
+@pytest.mark.parametrize("target", GPU_TARGETS)
+def test_the_gpu_runs_it_as_one_partition(saved, target):
+    program = rushlight.compile(saved.archive, **GPU_TARGETS[target])
     assert_one_partition(program.inspect())
     check_output(program.load()(*saved.workload.inputs).numpy(), saved.expected, saved.other)

@@ -9,7 +9,7 @@ from torch import nn
 
 import rushlight
 from harness.case import Call
-from harness.gpu import assert_one_partition
+from harness.gpu import GPU_TARGETS, assert_one_partition
 from harness.modules import Function
 from harness.quantized import (
     SCHEMES,
@@ -53,7 +53,9 @@ def test_schemes_stay_near_eager_on_every_backend(kind, scheme):
     assert snr(others, outputs(each.module, each.test)) < least
 
 
-@pytest.mark.parametrize("storage", ["buffer", pytest.param("texture", marks=pytest.mark.full)])
+@pytest.mark.parametrize(
+    "target", ["vulkan-buffer", "webgpu", pytest.param("vulkan-texture", marks=pytest.mark.full)]
+)
 @pytest.mark.parametrize("kind", [pytest.param(Network, marks=pytest.mark.full), Language])
 @pytest.mark.parametrize(
     "scheme",
@@ -62,9 +64,9 @@ def test_schemes_stay_near_eager_on_every_backend(kind, scheme):
         for name in (*SCHEMES, "fp16", "bf16")
     ],
 )
-def test_schemes_stay_near_eager_on_the_gpu(kind, scheme, storage):
+def test_schemes_stay_near_eager_on_the_gpu(kind, scheme, target):
     each = subject(kind)
-    program = compiled(each, scheme, backend="vulkan", fallback=False, gpu_storage=storage)
+    program = compiled(each, scheme, fallback=False, **GPU_TARGETS[target])
     assert_one_partition(program.inspect())
     assert LEAST_SNR[scheme[:4]] < each.snr(program.load()) < 90
 

@@ -10,13 +10,14 @@ from torch.nn import functional as F
 
 import rushlight
 from harness import BACKENDS, assert_matches
+from harness.gpu import GPU_BACKENDS
 from harness.modules import Function
 
 
 def load(function, example, *shapes, backend="cpu"):
     dynamic = (shapes,) if shapes else None
     exported = torch.export.export(Function(function), example, dynamic_shapes=dynamic)
-    return rushlight.compile(exported, backend=backend, fallback=backend != "vulkan").load()
+    return rushlight.compile(exported, backend=backend, fallback=backend in BACKENDS).load()
 
 
 def line_after(function, text):
@@ -41,7 +42,7 @@ def test_torch_check_names_its_line():
     assert_matches(model(x, torch.tensor(4)), x * 2, "after the failures")
 
 
-@pytest.mark.parametrize("backend", [*BACKENDS, "vulkan"])
+@pytest.mark.parametrize("backend", [*BACKENDS, *GPU_BACKENDS])
 @pytest.mark.parametrize(
     "kind", ["embedding", "index", "two_indices", "gather", "index_copy", "select"]
 )

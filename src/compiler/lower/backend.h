@@ -9,6 +9,10 @@
 
 namespace rushlight {
 
+namespace gpu {
+struct Language;
+}
+
 inline constexpr int kAnyStrides = -1;
 
 struct KernelChoice {
@@ -33,6 +37,7 @@ struct Backend {
   bool (*prefers_decomposed)(const Node& node);
   /// Only for a GPU: why it has no kernel for a node, or empty. Such a node runs on kCpuBackend.
   std::string (*obstacle)(const Node& node) = nullptr;
+  const gpu::Language* language = nullptr;
 
   bool is_device() const { return obstacle != nullptr; }
 };
@@ -40,8 +45,11 @@ struct Backend {
 extern const Backend kReferenceBackend;
 extern const Backend kCpuBackend;
 extern const Backend kVulkanBackend;
+extern const Backend kWebGpuBackend;
 
 /// Throws CompileError, listing the names there are.
 const Backend& find_backend(std::string_view name);
+/// One backend, or for a list such as "webgpu,cpu", a GPU's and then the CPU's.
+std::vector<const Backend*> find_backends(std::string_view names);
 
 }  // namespace rushlight

@@ -298,7 +298,7 @@ LoweredProgram lower(const Module& module, const Backend& backend, const DeviceO
   if (!backend.is_device()) return lower_module(module, sides);
   LoweredProgram program = lower_module(partition(module, options.weighs_transfers, sides), sides);
   program.backend = backend.name;
-  gpu::generate_shaders(program, options.uses_textures);
+  gpu::generate_shaders(program, *backend.language, options.uses_textures);
   return program;
 }
 

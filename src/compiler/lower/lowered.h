@@ -163,6 +163,8 @@ struct LoweredProgram {
   std::vector<Weight> weights;
   std::string_view backend;
   std::vector<CompiledShader> shaders;
+  /// The same methods, for where the device is missing. May be null.
+  std::shared_ptr<const LoweredProgram> cpu_plan;
 };
 
 }  // namespace rushlight

@@ -106,8 +106,7 @@ bool is_all_zeros(const Weight& weight) {
 
 class RushWriter {
  public:
-  explicit RushWriter(const LoweredProgram& program)
-      : segments_(program.weights), table_(make_table(program)) {}
+  explicit RushWriter(const LoweredProgram& program) : table_(add_plans(program)) {}
 
   /// If no two segments turn out to be equal.
   int64_t largest_size() const {
@@ -131,14 +130,18 @@ class RushWriter {
   }
 
  private:
-  ProgramTable make_table(const LoweredProgram& program) {
-    std::vector<int> state_segments;
-    for (const State& state : program.states) {
-      const bool is_stored = !is_all_zeros({state.initial});
-      state_segments.push_back(is_stored ? static_cast<int>(segments_.size()) : -1);
-      if (is_stored) segments_.push_back({state.initial});
+  std::vector<PlanSegments> add_plans(const LoweredProgram& program) {
+    std::vector<PlanSegments> plans;
+    for (const auto* plan = &program; plan != nullptr; plan = plan->cpu_plan.get()) {
+      PlanSegments& added = plans.emplace_back(PlanSegments{plan, plan->weights.size()});
+      segments_.insert(segments_.end(), plan->weights.begin(), plan->weights.end());
+      for (const State& state : plan->states) {
+        const bool is_stored = !is_all_zeros({state.initial});
+        added.states.push_back(is_stored ? static_cast<int>(added.count++) : -1);
+        if (is_stored) segments_.push_back({state.initial});
+      }
     }
-    return {program, segments_.size(), state_segments};
+    return plans;
   }
 
   std::vector<Weight> segments_;

@@ -248,12 +248,11 @@ class MethodWriter {
   std::vector<Offset<schema::Failure>> failures_;
 };
 
-}  // namespace
-
-ProgramTable::ProgramTable(const LoweredProgram& program, size_t segment_count,
-                           std::span<const int> state_segments) {
+Offset<schema::Program> write_plans(FlatBufferBuilder& out, std::span<const PlanSegments> plans) {
+  if (plans.empty()) return {};
+  const Offset<schema::Program> cpu_plan = write_plans(out, plans.subspan(1));
+  const LoweredProgram& program = *plans[0].plan;
   static_assert(static_cast<schema::Space>(Buffer::Space::kArena) == schema::Space::Arena);
-  FlatBufferBuilder out;
   SharedLists lists = {{out, schema::CreateKernel}, {out, schema::CreateSource}, DeviceTable(out)};
   std::vector<Offset<schema::Method>> methods;
   methods.reserve(program.methods.size());
@@ -269,27 +268,36 @@ ProgramTable::ProgramTable(const LoweredProgram& program, size_t segment_count,
   states.reserve(program.states.size());
   for (const auto& [name, initial] : program.states) {
     states.push_back(schema::CreateStateDirect(out, name.c_str(), initial->byte_count(),
-                                               state_segments[states.size()],
+                                               plans[0].states[states.size()],
                                                is_on_device[states.size()]));
   }
   const auto method_list = out.CreateVector(methods);
   const auto state_list = out.CreateVector(states);
-  const auto segments = out.CreateVectorOfStructs(std::vector<schema::Segment>(segment_count));
+  const auto segments = out.CreateVectorOfStructs(std::vector<schema::Segment>(plans[0].count));
   const auto kernels = lists.kernels.finish();
   const auto sources = lists.sources.finish();
   const auto device = lists.device.finish(program);
-  out.Finish(
-      schema::CreateProgram(out, method_list, state_list, segments, kernels, sources, device));
+  return schema::CreateProgram(out, method_list, state_list, segments, kernels, sources, device,
+                               cpu_plan);
+}
 
+}  // namespace
+
+ProgramTable::ProgramTable(std::span<const PlanSegments> plans) {
+  FlatBufferBuilder out;
+  out.Finish(write_plans(out, plans));
   const auto finished = std::as_bytes(std::span(out.GetBufferPointer(), out.GetSize()));
   bytes_.assign(finished.begin(), finished.end());
-  segments_at_ =
-      schema::GetProgram(out.GetBufferPointer())->segments()->Data() - out.GetBufferPointer();
+  for (const auto* plan = schema::GetProgram(bytes_.data()); plan != nullptr;
+       plan = plan->cpu_plan()) {
+    for (const schema::Segment* segment : *plan->segments())
+      segment_places_.push_back(reinterpret_cast<const std::byte*>(segment) - bytes_.data());
+  }
 }
 
 void ProgramTable::set_segment(size_t index, const SegmentRecord& record) {
   const schema::Segment segment(record.offset, record.size, record.checksum);
-  std::memcpy(&bytes_[segments_at_ + index * sizeof(segment)], &segment, sizeof(segment));
+  std::memcpy(&bytes_[segment_places_[index]], &segment, sizeof(segment));
 }
 
 }  // namespace rushlight

@@ -1,17 +1,29 @@
-# The GPU executor and its drivers. It links to no driver: each is opened when a file needs it.
+# The GPU executor, and the part of the WebGPU driver that a browser needs too.
 add_library(rushlight_gpu STATIC
   executor.cpp
   launch.cpp
   memories.cpp
   tiling.cpp
+  webgpu/driver.cpp
+  webgpu/specialize.cpp)
+rushlight_configure_runtime(rushlight_gpu)
+target_link_libraries(rushlight_gpu PUBLIC rushlight_core rushlight_schema)
+if(RUSHLIGHT_IS_WASM)
+  return()
+endif()
+
+# It links to no driver: each is opened when a file needs it.
+target_sources(rushlight_gpu PRIVATE
+  drivers.cpp
   vulkan/api.cpp
   vulkan/device.cpp
   vulkan/instance.cpp
   vulkan/memory.cpp
   vulkan/pipeline.cpp
   vulkan/pipeline_cache.cpp
-  vulkan/recording.cpp)
-rushlight_configure_runtime(rushlight_gpu)
-target_link_libraries(rushlight_gpu
-  PUBLIC rushlight_core rushlight_schema
-  PRIVATE rushlight_vulkan_headers ${CMAKE_DL_LIBS})
+  vulkan/recording.cpp
+  webgpu/native/adapters.cpp
+  webgpu/native/commands.cpp
+  webgpu/native/device.cpp
+  webgpu/native/library.cpp)
+target_link_libraries(rushlight_gpu PRIVATE rushlight_vulkan_headers ${CMAKE_DL_LIBS})

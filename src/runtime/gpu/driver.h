@@ -13,10 +13,23 @@ namespace rushlight::gpu {
 
 struct Limits {
   int64_t binding_bytes = 0;
+  int64_t buffer_bytes = INT64_MAX;
   int64_t groups = 0;  ///< Along one dimension of a dispatch.
   int64_t invocations = 0;
   int64_t loop_iterations = 0;  ///< After so many, an invocation's loops end early. 0 for no limit.
 };
+
+/// What a shader's largest workgroup arrays take for each invocation.
+inline constexpr int64_t kSharedBytesPerInvocation = 32;
+/// Mesa's software driver does not report this limit, or that a shader has reached it.
+inline constexpr int64_t kLavapipeIterations = 65'535;
+
+inline constexpr std::string_view kOutOfDeviceMemory =
+    "out of GPU memory; use smaller inputs, or compile with --quantize";
+inline constexpr std::string_view kDeviceLost =
+    "the GPU was lost, as happens when its driver resets it; load the model again";
+
+inline bool is_lavapipe(const DeviceInfo& device) { return device.name.starts_with("llvmpipe"); }
 
 /// Who writes a memory and who reads it.
 enum class Flow : uint8_t {
@@ -60,6 +73,28 @@ struct Region {
   bool operator==(const Region&) const = default;
 };
 
+/// Some whole rows of each of some layers of a texture.
+struct Box {
+  int64_t start = 0;  ///< In bytes, from the start of the region that it is part of.
+  uint32_t first_layer = 0;
+  uint32_t layers = 0;
+  uint32_t rows = 0;
+};
+
+/// Visits the whole layers of a texture's region, and then the rows that are left.
+void for_each_box(const Region& region, const auto& visit) {
+  const int64_t row_bytes = kTextureWidth * texel_bytes(region.memory->storage());
+  const int64_t layer_bytes = kTextureHeight * row_bytes;
+  const auto add = [&](int64_t start, int64_t layers, int64_t rows) {
+    if (layers == 0 || rows == 0) return;
+    visit(Box{start, static_cast<uint32_t>((region.offset + start) / layer_bytes),
+              static_cast<uint32_t>(layers), static_cast<uint32_t>(rows)});
+  };
+  const int64_t rest = region.bytes % layer_bytes;
+  add(0, region.bytes / layer_bytes, kTextureHeight);
+  add(region.bytes - rest, 1, rest / row_bytes);
+}
+
 /// Each command sees all that those before it did.
 struct Command {
   enum class Kind : uint8_t {
@@ -101,7 +136,8 @@ class Recording {
 
   /// Replaces what was recorded before.
   virtual Status record(const CommandList& list) = 0;
-  /// One submission. It returns when the device has finished, and the host can see the results.
+  /// One submission. Unless the driver is asynchronous, it returns when the host can see the
+  /// results.
   virtual Status run() = 0;
   /// How long the device took for a command of a timed list in the latest run.
   virtual double seconds(size_t command) const = 0;
@@ -113,6 +149,8 @@ class Driver {
 
   virtual const DeviceInfo& info() const = 0;
   virtual const Limits& limits() const = 0;
+  /// If so, whoever made it knows how to wait for the results, and for any failure.
+  virtual bool is_asynchronous() const { return false; }
 
   /// `bytes` is a positive multiple of 16, and of a row for a texture.
   virtual Result<std::unique_ptr<Memory>> allocate(Flow flow, Storage storage, int64_t bytes) = 0;
@@ -121,8 +159,8 @@ class Driver {
   virtual Result<std::unique_ptr<Recording>> new_recording() = 0;
 
   // A driver may keep the pipelines that are compiled between these two on disk, under `key`.
-  virtual void open_cache(uint64_t key) = 0;
-  virtual void save_cache() = 0;
+  virtual void open_cache(uint64_t /*key*/) {}
+  virtual void save_cache() {}
 };
 
 }  // namespace rushlight::gpu

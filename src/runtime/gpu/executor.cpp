@@ -38,6 +38,13 @@ Status Executor::reserve(uint32_t memory, int64_t bytes) {
   return memories_[memory].reserve(*driver_, bytes, counters_.allocations);
 }
 
+void Executor::release_working_memory() {
+  for (Slot* slot : {&uploads_, &downloads_, &parameters_}) slot->release();
+  for (uint32_t i = 0; i < memories_.size(); ++i) {
+    if (device_.memories()->Get(i)->space() == schema::Space::Arena) memories_[i].release();
+  }
+}
+
 Status Executor::load_memories() {
   Loader loader(*driver_);
   RUSHLIGHT_TRY(fault_.reserve(*driver_, sizeof(Fault), counters_.allocations));
@@ -99,8 +106,14 @@ Status Executor::compile_pipelines() {
   if (!tiles.ok()) return tiles.status();
   tiles_ = *tiles;
   uint64_t key = 0;
-  for (const schema::Shader* shader : *device_.shaders())
+  int64_t most_pages = 0;
+  for (const schema::Shader* shader : *device_.shaders()) {
     key = checksum(std::as_bytes(span_of(shader->code())), key);
+    int64_t pages = 0;
+    for (const schema::Binding& binding : span_of(shader->bindings())) pages += binding.pages();
+    most_pages = std::max(most_pages, pages);
+  }
+  RUSHLIGHT_TRY(spare_.reserve(*driver_, most_pages * kOffsetAlignment, counters_.allocations));
   driver_->open_cache(key);
 
   for (const schema::Partition* source : *device_.partitions()) {

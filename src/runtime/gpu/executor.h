@@ -20,7 +20,11 @@ class Executor final : public Accelerator {
 
   Status reserve(uint32_t memory, int64_t bytes) override;
   Status launch(uint32_t index, const Caller& caller) override;
+  bool is_asynchronous() const override { return driver_->is_asynchronous(); }
+  Status collect(const Caller& caller) override;
   void reset() override;
+  /// For an asynchronous driver, which learns only later that an allocation has failed.
+  void release_working_memory();
 
   const DeviceInfo& info() const { return driver_->info(); }
   const DeviceCounters& counters() const { return counters_; }
@@ -53,6 +57,7 @@ class Executor final : public Accelerator {
 
   /// The partition that is being launched. Its lists keep their capacity.
   struct Draft {
+    uint32_t partition = 0;
     CommandList list;
     std::vector<int> steps;  ///< For each command, or -1.
     std::vector<Download> downloads;
@@ -77,6 +82,7 @@ class Executor final : public Accelerator {
   void add_bindings(const schema::Dispatch& dispatch, uint32_t shader);
   Status submit(Partition& partition);
   Status explain(const Fault& fault);
+  Status blame(Status status, uint32_t step, const Caller& caller) const;
 
   std::span<const std::byte> file_;
   const schema::Program& program_;
@@ -86,6 +92,7 @@ class Executor final : public Accelerator {
   DeviceCounters counters_;
   std::vector<Slot> memories_;
   Slot fault_ = {Flow::kDevice, Storage::kBuffer};
+  Slot spare_ = {Flow::kDevice, Storage::kBuffer};  // For the pages that a call does not reach.
   Slot uploads_ = {Flow::kUpload, Storage::kBuffer};
   Slot downloads_ = {Flow::kDownload, Storage::kBuffer};
   Slot parameters_ = {Flow::kParameters, Storage::kBuffer};

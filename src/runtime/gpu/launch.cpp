@@ -130,13 +130,20 @@ Status Executor::check_bindings(const schema::Dispatch& dispatch, uint32_t shade
 
 void Executor::add_bindings(const schema::Dispatch& dispatch, uint32_t shader) {
   const auto bindings = span_of(device_.shaders()->Get(shader)->bindings());
+  int64_t spare_bytes = 0;
   for (uint32_t i = 0; i < bindings.size(); ++i) {
     const Memory* memory = memories_[dispatch.memories()->Get(i)].get();
     const int64_t size = bound_bytes(*memory, bindings[i], driver_->limits());
     for (int64_t page = 0; page < bindings[i].pages(); ++page) {
-      // A page that this call does not reach must still be bound to something.
-      const int64_t offset = page * size < memory->bytes() ? page * size : 0;
-      draft_.list.regions.push_back({memory, offset, std::min(size, memory->bytes() - offset)});
+      // A page that this call does not reach must still be bound, and if written, to its own bytes.
+      const bool is_reached = page * size < memory->bytes();
+      const int64_t offset = is_reached ? page * size : 0;
+      Region region = {memory, offset, std::min(size, memory->bytes() - offset)};
+      if (!is_reached && bindings[i].is_written()) {
+        region = {spare_.get(), spare_bytes, kOffsetAlignment};
+        spare_bytes += kOffsetAlignment;
+      }
+      draft_.list.regions.push_back(region);
     }
   }
 }
@@ -210,17 +217,20 @@ Status Executor::explain(const Fault& fault) {
                 " iterations, and this step needs more; use another device or --backend cpu");
 }
 
+Status Executor::blame(Status status, uint32_t step, const Caller& caller) const {
+  const uint32_t method = device_.partitions()->Get(draft_.partition)->method();
+  const auto& steps = *program_.methods()->Get(method)->steps();
+  if (step < steps.size()) caller.append_source(status, steps[step]->source());
+  return status;
+}
+
 Status Executor::launch(uint32_t index, const Caller& caller) {
   RUSHLIGHT_TRY(failed_reset_);
   const schema::Partition& source = *device_.partitions()->Get(index);
-  const auto& steps = *program_.methods()->Get(source.method())->steps();
-  const auto blame = [&](Status status, uint32_t step) {
-    if (step < steps.size()) caller.append_source(status, steps[step]->source());
-    return status;
-  };
   Partition& partition = partitions_[index];
   RUSHLIGHT_TRY(reserve_staging(source, caller));
 
+  draft_.partition = index;
   draft_.list.clear();
   draft_.list.is_timed = caller.observer() != nullptr;
   draft_.steps.clear();
@@ -235,17 +245,20 @@ Status Executor::launch(uint32_t index, const Caller& caller) {
     const schema::Dispatch& dispatch = *source.dispatches()->Get(command.a());
     if (Status added = add_dispatch(dispatch, partition.dispatches[command.a()], caller);
         !added.ok()) {
-      return blame(added, dispatch.step());
+      return blame(added, dispatch.step(), caller);
     }
   }
   draft_.list.add(Command::Kind::kCopy,
                   {{fault_.get(), 0, sizeof(Fault)}, {downloads_.get(), 0, sizeof(Fault)}});
-  RUSHLIGHT_TRY(submit(partition));
+  return submit(partition);
+}
 
+Status Executor::collect(const Caller& caller) {
+  const Partition& partition = partitions_[draft_.partition];
   const std::byte* results = downloads_.get()->mapped();
   Fault fault;
   std::memcpy(&fault, results, sizeof(fault));
-  if (fault.kind != Fault::kNone) return blame(explain(fault), fault.step);
+  if (fault.kind != Fault::kNone) return blame(explain(fault), fault.step, caller);
   for (const auto& [tensor, offset] : draft_.downloads) {
     TensorView view;
     if (caller.resolve(tensor, view)) unpad_elements(results + offset, view);

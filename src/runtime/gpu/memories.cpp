@@ -48,7 +48,8 @@ Status Slot::reserve(Driver& driver, int64_t bytes, int64_t& allocations) {
   if (memory_ != nullptr && bytes <= memory_->bytes()) return {};
   // Shaders count elements in 32 bits.
   const bool is_texture = storage_ != Storage::kBuffer;
-  const int64_t most = is_texture ? texture_capacity(storage_) : INT32_MAX * int64_t{4};
+  const int64_t most = is_texture ? texture_capacity(storage_)
+                                  : std::min(INT32_MAX * int64_t{4}, driver.limits().buffer_bytes);
   if (bytes > most) {
     return Status(ErrorCode::kUnsupported, "expected at most ", most, " bytes in one GPU ",
                   is_texture ? "texture" : "buffer", ", found ", bytes, "; compile with ",

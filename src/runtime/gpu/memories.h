@@ -19,6 +19,7 @@ class Slot {
 
   /// Growing discards the contents, and adds one to `allocations`.
   Status reserve(Driver& driver, int64_t bytes, int64_t& allocations);
+  void release() { memory_.reset(); }
   /// Null until it has been reserved.
   const Memory* get() const { return memory_.get(); }
   /// What was last asked for, which may be less than it holds.

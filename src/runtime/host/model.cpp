@@ -5,8 +5,8 @@
 #include <new>
 #include <optional>
 
+#include "runtime/gpu/drivers.h"
 #include "runtime/gpu/executor.h"
-#include "runtime/gpu/vulkan/vulkan.h"
 #include "rushlight/cpu.h"
 #include "rushlight/host.h"
 
@@ -18,14 +18,15 @@ std::string_view choose_device(std::string_view requested) {
   return requested.empty() && forced != nullptr ? forced : requested;
 }
 
-Result<std::unique_ptr<gpu::Executor>> start_device(const Program& program,
-                                                    std::string_view device) {
-  if (program.device_backend() != "vulkan") {
-    return Status(ErrorCode::kUnsupported, "the file needs the backend '", program.device_backend(),
-                  "', which this runtime lacks");
-  }
-  auto driver = gpu::open_vulkan(device);
+Result<std::unique_ptr<gpu::Executor>> start_device(const Program& program, std::string_view device,
+                                                    bool may_decline) {
+  auto driver = gpu::open_driver(program.device_backend(), device);
   if (!driver.ok()) return driver.status();
+  if (const DeviceInfo& info = (*driver)->info();
+      may_decline && info.kind == DeviceClass::kSoftware) {
+    return Status(ErrorCode::kUnsupported, info.name,
+                  " is a software GPU, which is slower than the CPU's kernels");
+  }
   return gpu::Executor::create(program, std::move(*driver));
 }
 
@@ -46,6 +47,23 @@ struct Model::Parts {
   std::unique_ptr<gpu::Executor> device;
   std::optional<Session> session;
   std::string_view isa;
+  Status fallback_reason;
+
+  // Starts the device, or else changes to the plan for the CPU.
+  Status choose_plan(std::string_view wanted, std::span<const KernelLibrary> libraries) {
+    if (program->device_backend().empty() || wanted == ModelOptions::kNoDevice) return {};
+    if (wanted != ModelOptions::kCpu) {
+      // Whoever names a device wants that one.
+      const bool may_fall_back = wanted.empty() && program->has_cpu_plan();
+      auto started = start_device(*program, wanted, may_fall_back);
+      if (started.ok()) device = std::move(*started);
+      if (started.ok() || !may_fall_back) return started.status();
+      fallback_reason = started.status();
+    }
+    auto plan = program->load_cpu_plan(libraries, heap_allocator());
+    if (plan.ok()) program.emplace(std::move(*plan));
+    return plan.status();
+  }
 };
 
 Model::Model(std::unique_ptr<Parts> parts) : parts_(std::move(parts)) {}
@@ -88,12 +106,9 @@ Result<Model> Model::assemble(std::unique_ptr<Parts> parts, const File& file,
   if (!pool.ok()) return pool.status();
   parts->pool = std::move(*pool);
 
-  const std::string_view wanted = choose_device(options.device);
-  if (!parts->program->device_backend().empty() && wanted != ModelOptions::kNoDevice) {
-    auto device = start_device(*parts->program, wanted);
-    if (!device.ok()) return Status(device.status().code(), label, ": ", device.status().message());
-    parts->device = std::move(*device);
-  }
+  if (const Status chosen = parts->choose_plan(choose_device(options.device), libraries);
+      !chosen.ok())
+    return Status(chosen.code(), label, ": ", chosen.message());
 
   auto session =
       Session::create(*parts->program, heap_allocator(), *parts->pool, parts->device.get());
@@ -127,6 +142,8 @@ std::string_view Model::isa() const { return parts_->isa; }
 const DeviceInfo* Model::device() const {
   return parts_->device != nullptr ? &parts_->device->info() : nullptr;
 }
+
+std::string_view Model::fallback_reason() const { return parts_->fallback_reason.message(); }
 
 DeviceCounters Model::device_counters() const {
   return parts_->device != nullptr ? parts_->device->counters() : DeviceCounters();

@@ -11,7 +11,7 @@ using ::testing::HasSubstr;
 constexpr const char* kNegate = R"(symbol n in [1, 100000000] example 4 stage 0
   graph(%x: float32[n]) { %y = map(%x) {expression = <neg($0)>} return %y })";
 
-class Device : public ::testing::Test {
+class Vulkan : public ::testing::Test {
  protected:
   static std::string failure_to_load(const char* fault) {
     const Setting trouble("FAULT", fault);
@@ -24,14 +24,14 @@ class Device : public ::testing::Test {
   Setting loader_ = {"RUSHLIGHT_VULKAN_LIBRARY", RUSHLIGHT_FAULTY_LOADER};
 };
 
-TEST_F(Device, WhatItLacksIsNamed) {
+TEST_F(Vulkan, WhatItLacksIsNamed) {
   EXPECT_THAT(failure_to_load("old"), HasSubstr("expected Vulkan 1.1, found 1.0"));
   EXPECT_THAT(failure_to_load("few buffers"), HasSubstr("a shader needs 3 storage buffers"));
   EXPECT_THAT(failure_to_load("full"), HasSubstr("out of GPU memory"));
   EXPECT_EQ(failure_to_load("none"), "");
 }
 
-TEST_F(Device, RunningOutOfMemoryFailsOnlyThatCall) {
+TEST_F(Vulkan, RunningOutOfMemoryFailsOnlyThatCall) {
   Runner model(for_gpu(kNegate));
   EXPECT_EQ(model.run({pair_}), (Outputs{{-1, 2}}));
   {
@@ -42,7 +42,7 @@ TEST_F(Device, RunningOutOfMemoryFailsOnlyThatCall) {
   EXPECT_EQ(model.run({pair_}), (Outputs{{-1, 2}}));
 }
 
-TEST_F(Device, ALostOneStaysLost) {
+TEST_F(Vulkan, ALostOneStaysLost) {
   Runner model(for_gpu(kNegate));
   {
     const Setting trouble("FAULT", "lost");
@@ -52,14 +52,14 @@ TEST_F(Device, ALostOneStaysLost) {
 }
 
 // The control for every other test: the synchronization checks are on, and they fail a call.
-TEST_F(Device, ValidationNoticesAMissingBarrier) {
+TEST_F(Vulkan, ValidationNoticesAMissingBarrier) {
   if (std::getenv("RUSHLIGHT_VULKAN_VALIDATE") == nullptr) GTEST_SKIP() << "ctest turns it on";
   Runner model(for_gpu(kNegate));
   const Setting trouble("FAULT", "no barriers");
   EXPECT_THAT(model.failure({pair_}), HasSubstr("SYNC-HAZARD"));
 }
 
-TEST_F(Device, WorkgroupsBeyondItsLimitAreFolded) {
+TEST_F(Vulkan, WorkgroupsBeyondItsLimitAreFolded) {
   const Setting trouble("FAULT", "few groups");
   const Floats x = Floats::random({30'001});
   Outputs expected(1);
@@ -67,9 +67,12 @@ TEST_F(Device, WorkgroupsBeyondItsLimitAreFolded) {
   EXPECT_EQ(Runner(for_gpu(kNegate)).run({x}), expected);
 }
 
+class Paging : public Vulkan {
+  Setting trouble_ = {"FAULT", "small"};
+};
+
 // 2^25 words fill a binding. Only the ends of the large tensor are written, which keeps this fast.
-TEST_F(Device, ATensorBeyondOneBindingIsPaged) {
-  const Setting trouble("FAULT", "small");
+TEST_F(Paging, ATensorBeyondOneBindingIsPaged) {
   Runner model(for_gpu(R"(graph(%x: float32[8], %at: int64[3], %cache: float32[33554440]) {
     %next = update_slice(%cache, %x) {dim = 0, start = 33554428, step = 1}
     %y = take(%next, %at) {dim = 0, wraps = 0}
@@ -81,8 +84,7 @@ TEST_F(Device, ATensorBeyondOneBindingIsPaged) {
       (Outputs{{4, 6, 0}}));
 }
 
-TEST_F(Device, ATensorThatOutgrowsItsExampleIsPagedUpToAPoint) {
-  const Setting trouble("FAULT", "small");
+TEST_F(Paging, ATensorThatOutgrowsItsExampleIsPagedUpToAPoint) {
   Runner model(for_gpu(R"(symbol n in [1, 100000000] example 4 stage 0
     graph(%x: bool[n, 0]) {
       %all = iota() {length = n}
@@ -92,8 +94,10 @@ TEST_F(Device, ATensorThatOutgrowsItsExampleIsPagedUpToAPoint) {
     return TensorView::dense(nullptr, DType::kBool, {count, 0});
   };
   EXPECT_EQ(model.run({rows(17'000'000)}), (Outputs{{16'999'999}}));
-  EXPECT_THAT(model.failure({rows(70'000'000)}),
-              HasSubstr("a tensor has grown to 560000000 bytes"));
+  EXPECT_THAT(
+      model.failure({rows(70'000'000)}),
+      HasSubstr(tested_gpu().name == "vulkan" ? "a tensor has grown to 560000000 bytes"
+                                              : "at most 268435456 bytes in one GPU buffer"));
   EXPECT_EQ(model.run({rows(5)}), (Outputs{{4}}));
 }
 

@@ -100,8 +100,7 @@ TEST(Execution, AFileLoadedWithoutADeviceCannotRun) {
   const SharedBytes file = for_gpu("graph() { %y = iota() {length = 2} return %y }");
   Result<Model> model = Model::from_memory(file.bytes, {.device = ModelOptions::kNoDevice});
   ASSERT_TRUE(model.ok());
-  EXPECT_STREQ(model->run({}).message(),
-               "the program has steps on 'vulkan', but was loaded without a device");
+  EXPECT_THAT(model->run({}).message(), ::testing::EndsWith("but was loaded without a device"));
 }
 
 }  // namespace

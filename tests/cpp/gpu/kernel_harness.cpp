@@ -47,7 +47,7 @@ std::vector<Operand> outputs_of(const Case& test) {
 LoweredMethod lower_case(const Case& test, std::string_view op, WeightTable& weights) {
   const auto graph = std::make_shared<Graph>();
   LoweredMethod method = {{.name = "case", .graph = graph}};
-  const Sides sides(kVulkanBackend);
+  const Sides sides(testing::tested_gpu());
   std::vector<State> states;
   MethodBuilder builder(method, sides, weights, states);
   std::vector<Placement> memories;
@@ -80,7 +80,7 @@ LoweredMethod lower_case(const Case& test, std::string_view op, WeightTable& wei
   arguments.integers.assign(test.integers.begin(), test.integers.end());
   arguments.reals = test.reals;
   arguments.expression = test.expression;
-  builder.call(kVulkanBackend, op, inputs, outputs, arguments);
+  builder.call(testing::tested_gpu(), op, inputs, outputs, arguments);
   for (const Placement& memory : std::span(memories).first(outputs.size())) {
     method.results.push_back(
         builder.allocate({memory.dtype, memory.where.sizes}, {0}, Side::kHost));
@@ -92,10 +92,10 @@ LoweredMethod lower_case(const Case& test, std::string_view op, WeightTable& wei
 
 SharedBytes compile_cases(const Cases& cases, std::string_view op, bool uses_textures) {
   WeightTable weights;
-  LoweredProgram program = {.backend = kVulkanBackend.name};
+  LoweredProgram program = {.backend = testing::tested_gpu().name};
   for (const Case& test : cases) program.methods.push_back(lower_case(test, op, weights));
   program.weights = weights.weights();
-  gpu::generate_shaders(program, uses_textures);
+  gpu::generate_shaders(program, *testing::tested_gpu().language, uses_textures);
   for (LoweredMethod& method : program.methods) plan_memory(method);
   return write_rush_bytes(program);
 }
@@ -122,7 +122,7 @@ bool is_approximated(const Term& term) {
   return is_float(term.dtype) && (is_function || term.op == kPow || term.op == kFloorDivide);
 }
 
-// Vulkan lets a device take subnormal numbers for zeros.
+// A device may take subnormal numbers for zeros.
 void adapt_map(Case& test) {
   for (const Operand& input : test.inputs) {
     if (!is_float(input.view().dtype)) continue;

@@ -11,22 +11,32 @@ using Outputs = std::vector<std::vector<double>>;
 
 inline constexpr DeviceOptions kOffloadsAll = {.weighs_transfers = false};
 
+/// ctest runs the tests once for each.
+inline const Backend& tested_gpu() {
+  const char* name = std::getenv("RUSHLIGHT_TESTED_GPU");
+  return find_backend(name != nullptr ? name : "vulkan");
+}
+
 /// The graph as it is written, with nothing fused.
 inline SharedBytes for_gpu(const std::string& text, std::vector<State> states = {},
                            const DeviceOptions& options = kOffloadsAll) {
-  return build(module_of(parse_graph(text), std::move(states)), "vulkan", false, options);
+  return build(module_of(parse_graph(text), std::move(states)), tested_gpu().name, false, options);
 }
 
 /// Sets an environment variable for as long as it lives.
 class Setting {
  public:
-  Setting(const char* name, const char* value) : name_(name) { setenv(name, value, 1); }
+  Setting(const char* name, const char* value) : name_(name) {
+    if (const char* old = std::getenv(name)) before_ = old;
+    setenv(name, value, 1);
+  }
   Setting(const Setting&) = delete;
   Setting& operator=(const Setting&) = delete;
-  ~Setting() { unsetenv(name_); }
+  ~Setting() { before_ ? setenv(name_, before_->c_str(), 1) : unsetenv(name_); }
 
  private:
   const char* name_;
+  std::optional<std::string> before_;
 };
 
 }  // namespace rushlight::testing

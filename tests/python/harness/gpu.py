@@ -3,8 +3,13 @@
 import zlib
 from typing import Any
 
-#: Each stands where a backend's name would, and gives its `gpu_storage`.
-GPU_TARGETS = {"vulkan-buffer": "buffer", "vulkan-texture": "texture"}
+GPU_BACKENDS = ("vulkan", "webgpu")
+#: Each stands where a backend's name would, and gives the options to compile with.
+GPU_TARGETS = {
+    "vulkan-buffer": {"backend": "vulkan", "gpu_storage": "buffer"},
+    "vulkan-texture": {"backend": "vulkan", "gpu_storage": "texture"},
+    "webgpu": {"backend": "webgpu"},
+}
 
 _DOUBLES, _SORTS = "float64", "sort"
 _FOURIER = "fft|copies a tensor that is on the CPU"
@@ -38,7 +43,15 @@ def is_sampled(name: str, form: str, target: str) -> bool:
 def reasons(report: dict[str, Any]) -> set[str]:
     """Why steps are not on the GPU."""
     steps = [step for method in report["methods"] for step in method["steps"]]
-    return {step["reason"] for step in steps if step["backend"] != "vulkan"}
+    return {step["reason"] for step in steps if step["backend"] not in GPU_BACKENDS}
+
+
+def placement(report: dict[str, Any]) -> list[Any]:
+    """Each method's partitions, and which of its steps are on the GPU."""
+    return [
+        (method["partitions"], [step["backend"] in GPU_BACKENDS for step in method["steps"]])
+        for method in report["methods"]
+    ]
 
 
 def assert_one_partition(report: dict[str, Any]) -> None:

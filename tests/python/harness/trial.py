@@ -16,7 +16,7 @@ from torch.utils import _pytree as pytree
 import rushlight
 from harness.case import Case, CaseBuilder
 from harness.compare import assert_matches, matches
-from harness.gpu import GPU_TARGETS, STAYS_ON_CPU, is_sampled, reasons
+from harness.gpu import GPU_TARGETS, STAYS_ON_CPU, is_sampled, placement, reasons
 
 BACKENDS = ("reference", "cpu")
 #: The graph as torch.export gives it, and after run_decompositions().
@@ -56,20 +56,23 @@ class Trial:
     def check(self, form: str, backend: str, **options: Any) -> rushlight.Program:
         """Compiles one of FORMS, and holds every call to eager, before and after a reset."""
         if backend in GPU_TARGETS:
-            program = self._compile_for_gpu(form, gpu_storage=GPU_TARGETS[backend], **options)
+            program = self.compile_for_gpu(form, **GPU_TARGETS[backend], **options)
         else:
             program = rushlight.compile(getattr(self, form), backend=backend, **options)
+        if backend == "webgpu":
+            on_vulkan = self.compile_for_gpu(form, backend="vulkan", **options)
+            assert placement(program.inspect()) == placement(on_vulkan.inspect())
         model = program.load()
         self.check_calls(model, f"{form} graph on {backend}")
         model.reset()
         self.check_calls(model, f"{form} graph on {backend} after reset()")
         return program
 
-    def _compile_for_gpu(self, form: str, **options: Any) -> rushlight.Program:
+    def compile_for_gpu(self, form: str, **options: Any) -> rushlight.Program:
         """Everything goes there, however small, except what STAYS_ON_CPU excuses."""
         source, excuse = getattr(self, form), STAYS_ON_CPU.get(self.name)
         with mock.patch.dict(os.environ, RUSHLIGHT_OFFLOAD_ALL="1"):
-            program = rushlight.compile(source, backend="vulkan", fallback=bool(excuse), **options)
+            program = rushlight.compile(source, fallback=bool(excuse), **options)
         if excuse:
             given = reasons(program.inspect())
             assert given or form != "default", f"{self.name} no longer needs an excuse"

@@ -20,6 +20,7 @@ file(COPY_FILE ${table}.new ${table} ONLY_IF_DIFFERENT)
 target_sources(rushlight_compiler PRIVATE
   ${table}
   accessors.cpp
+  cells.cpp
   choose.cpp
   definitions.cpp
   elementwise.cpp
@@ -31,4 +32,9 @@ target_sources(rushlight_compiler PRIVATE
   scalars.cpp
   shader.cpp
   spirv.cpp
-  weight_accessors.cpp)
+  weight_accessors.cpp
+  wgsl/expressions.cpp
+  wgsl/operations.cpp
+  wgsl/print.cpp
+  wgsl/tokens.cpp
+  wgsl/translate.cpp)

@@ -5,6 +5,7 @@
 #include "compiler/ir/nibbles.h"
 #include "compiler/lower/backend.h"
 #include "compiler/lower/gpu/kernels.h"
+#include "compiler/lower/gpu/language.h"
 #include "compiler/lower/gpu/scalars.h"
 #include "compiler/ops/attention.h"
 #include "compiler/ops/elementwise.h"
@@ -147,14 +148,14 @@ bool prefers_decomposed(const Node& node) {
          (node.is(kTransposedConv) || !obstacle(node).empty());
 }
 
+constexpr Backend backend(std::string_view name, const Language& language) {
+  return {name, choose, prefers_decomposed, obstacle, &language};
+}
+
 }  // namespace
 }  // namespace gpu
 
-const Backend kVulkanBackend = {
-    .name = "vulkan",
-    .choose = gpu::choose,
-    .prefers_decomposed = gpu::prefers_decomposed,
-    .obstacle = gpu::obstacle,
-};
+constinit const Backend kVulkanBackend = gpu::backend("vulkan", gpu::kSpirv);
+constinit const Backend kWebGpuBackend = gpu::backend("webgpu", gpu::kWgsl);
 
 }  // namespace rushlight

@@ -6,9 +6,6 @@
 namespace rushlight::gpu {
 namespace {
 
-bool is_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
-bool is_in_word(char c) { return is_letter(c) || (c >= '0' && c <= '9') || c == '_'; }
-
 std::string_view take_line(std::string_view& text) {
   const std::string_view line = text.substr(0, text.find('\n'));
   text.remove_prefix(std::min(line.size() + 1, text.size()));

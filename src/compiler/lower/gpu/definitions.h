@@ -18,6 +18,9 @@ struct ShaderFile {
 /// All that is under shaders/. The build makes this table.
 std::span<const ShaderFile> shader_files();
 
+constexpr bool is_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
+constexpr bool is_in_word(char c) { return is_letter(c) || (c >= '0' && c <= '9') || c == '_'; }
+
 /// The text of each, by name. They are views of the source.
 using Definitions = std::unordered_map<std::string_view, std::string_view>;
 

@@ -1,12 +1,14 @@
 #include "compiler/lower/gpu/generate.h"
 
+#include <cstdio>
+#include <cstdlib>
 #include <map>
 #include <set>
 #include <unordered_map>
 
 #include "base/arithmetic.h"
-#include "compiler/lower/gpu/glsl.h"
 #include "compiler/lower/gpu/kernels.h"
+#include "compiler/lower/gpu/language.h"
 #include "compiler/write/weight_stream.h"
 
 namespace rushlight::gpu {
@@ -33,6 +35,10 @@ int64_t planned_bytes(const LoweredProgram& program, const Buffer& buffer) {
   return bound <= kTightBound ? bound : buffer.bytes.example();
 }
 
+int64_t pages_for(int64_t bytes) {
+  return std::max<int64_t>(ceil_div(bytes, kSmallestPageBytes), 1);
+}
+
 // Every shader reads every storage, so each memory is decided alone and none is ever converted.
 void choose_storage(Buffer& buffer, int64_t bytes, bool uses_textures, bool needs_words) {
   const Storage texture = needs_words ? Storage::kWordTexture : Storage::kQuadTexture;
@@ -40,7 +46,7 @@ void choose_storage(Buffer& buffer, int64_t bytes, bool uses_textures, bool need
     buffer.storage = texture;
     return;
   }
-  const int64_t pages = std::max<int64_t>(ceil_div(bytes, kSmallestPageBytes), 1);
+  const int64_t pages = pages_for(bytes);
   buffer.pages = buffer.most_pages = static_cast<int>(std::min<int64_t>(pages, UINT8_MAX));
   // Few enough that a shader with several such operands stays within the usual count of bindings.
   constexpr int kPagesForGrowth = 4;
@@ -54,9 +60,29 @@ struct Draft {
   const ShaderSource* source;
 };
 
+// Adds operands to `textures` until a shader binds few enough buffers. Those of a fixed size go
+// first, since a texture cannot grow far, and among them the smallest.
+void make_room(const LoweredProgram& program, const Draft& draft, int max_buffers,
+               std::set<MemoryKey>& textures) {
+  std::multimap<std::pair<bool, int64_t>, MemoryKey> candidates;
+  int64_t bound = 1;  // The fault.
+  for (const int index : draft.dispatch->buffers) {
+    const Buffer& buffer = draft.method->buffers[index];
+    if (textures.contains(key_of(program, buffer))) continue;
+    const int64_t bytes = planned_bytes(program, buffer);
+    bound += pages_for(bytes);
+    candidates.insert({{!buffer.bytes.is_constant(), bytes}, key_of(program, buffer)});
+  }
+  for (const auto& [rank, key] : candidates) {
+    if (bound <= max_buffers) return;
+    textures.insert(key);
+    bound -= pages_for(rank.second);
+  }
+}
+
 }  // namespace
 
-void generate_shaders(LoweredProgram& program, bool uses_textures) {
+void generate_shaders(LoweredProgram& program, const Language& language, bool uses_textures) {
   std::unordered_map<std::string, ShaderSource> sources;
   std::vector<Draft> drafts;
   std::set<MemoryKey> needs_words;
@@ -78,11 +104,19 @@ void generate_shaders(LoweredProgram& program, bool uses_textures) {
     }
   }
 
+  std::set<MemoryKey> crowded_out;
+  if (!uses_textures) {
+    for (const Draft& draft : drafts) make_room(program, draft, language.max_buffers, crowded_out);
+  }
   for (LoweredMethod& method : program.methods) {
     for (Buffer& buffer : method.buffers) {
       if (!buffer.is_on_device) continue;
-      choose_storage(buffer, planned_bytes(program, buffer), uses_textures,
-                     needs_words.contains(key_of(program, buffer)));
+      const MemoryKey key = key_of(program, buffer);
+      const int64_t bytes = planned_bytes(program, buffer);
+      choose_storage(
+          buffer, bytes,
+          uses_textures || bytes > language.max_buffer_bytes || crowded_out.contains(key),
+          needs_words.contains(key));
     }
   }
 
@@ -95,8 +129,11 @@ void generate_shaders(LoweredProgram& program, bool uses_textures) {
     }
     const auto [entry, is_new] =
         positions.try_emplace({draft.source, bindings}, program.shaders.size());
-    if (is_new)
-      program.shaders.push_back({to_spirv(print_glsl(*draft.source, bindings)), bindings});
+    if (is_new) {
+      const std::string text = language.print(*draft.source, bindings);
+      if (std::getenv("RUSHLIGHT_PRINT_SHADERS") != nullptr) std::fputs(text.c_str(), stderr);
+      program.shaders.push_back({language.assemble(text), bindings});
+    }
     return entry->second;
   };
   for (const Draft& draft : drafts) {

@@ -1,11 +1,12 @@
 #pragma once
 
+#include "compiler/lower/backend.h"
 #include "compiler/lower/lowered.h"
 
 namespace rushlight::gpu {
 
 /// Gives each step on the device its shader, and each buffer there its storage. Steps that would
 /// have equal shaders share one. It comes before memory is planned.
-void generate_shaders(LoweredProgram& program, bool uses_textures);
+void generate_shaders(LoweredProgram& program, const Language& language, bool uses_textures);
 
 }  // namespace rushlight::gpu

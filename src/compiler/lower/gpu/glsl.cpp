@@ -1,5 +1,7 @@
 #include "compiler/lower/gpu/glsl.h"
 
+#include "compiler/lower/gpu/cells.h"
+
 namespace rushlight::gpu {
 namespace {
 
@@ -49,22 +51,14 @@ constexpr std::string_view kMain = R"(void main() {
 }
 )";
 
-// How to load and store one cell of a memory, at `at`: a quad if it `has_quads`, else a word.
-struct Cells {
-  bool has_quads = false;
-  std::string declarations;
-  std::string load;
-  std::string store;
-};
-
-Cells buffer_cells(const std::string& name, const MemoryUse& use, int first, int pages) {
-  Cells cells = {(use.reads_quads || use.writes_quads) && !use.writes_words};
-  const std::string shift = cells.has_quads ? "(PAGE_SHIFT - 2)" : "PAGE_SHIFT";
+Cells buffer_cells(const std::string& name, bool has_quads, bool is_written, int first, int pages) {
+  Cells cells;
+  const std::string shift = has_quads ? "(PAGE_SHIFT - 2)" : "PAGE_SHIFT";
   for (int page = 0; page < pages; ++page) {
     const std::string array = fmt::format("{}_{}", name, page);
     cells.declarations += fmt::format(
         "layout(binding = {0}) {1}restrict buffer Block{0} {{ {2} {3}[]; }};\n", first + page,
-        use.writes() ? "" : "readonly ", cells.has_quads ? "uvec4" : "uint", array);
+        is_written ? "" : "readonly ", has_quads ? "uvec4" : "uint", array);
     const std::string cell =
         pages == 1 ? array + "[at]" : fmt::format("{}[at & ((1 << {}) - 1)]", array, shift);
     const std::string test =
@@ -76,13 +70,13 @@ Cells buffer_cells(const std::string& name, const MemoryUse& use, int first, int
 }
 
 // What is only read goes through the texture cache.
-Cells texture_cells(const std::string& name, const MemoryUse& use, int binding, Storage storage) {
-  Cells cells = {storage == Storage::kQuadTexture};
-  const std::string_view part = cells.has_quads ? "" : ".x";
+Cells texture_cells(const std::string& name, bool has_quads, const MemoryUse& use, int binding) {
+  Cells cells;
+  const std::string_view part = has_quads ? "" : ".x";
   if (use.writes()) {
     cells.declarations =
         fmt::format("layout(binding = {}, {}) {}uniform highp uimage2DArray {};\n", binding,
-                    cells.has_quads ? "rgba32ui" : "r32ui", use.reads() ? "" : "writeonly ", name);
+                    has_quads ? "rgba32ui" : "r32ui", use.reads() ? "" : "writeonly ", name);
     cells.load = fmt::format("return imageLoad({}, texel(at)){}; ", name, part);
     cells.store = fmt::format("imageStore({}, texel(at), uvec4(value)); ", name);
   } else {
@@ -93,29 +87,16 @@ Cells texture_cells(const std::string& name, const MemoryUse& use, int binding, 
   return cells;
 }
 
-std::string memory_functions(const std::string& name, const MemoryUse& use, const Cells& cells) {
-  const std::string_view type = cells.has_quads ? "uvec4" : "uint";
-  const std::string_view unit = cells.has_quads ? "quad" : "word";
+std::string memory_functions(const std::string& name, bool has_quads, const MemoryUse& use,
+                             const Cells& cells) {
+  const std::string_view type = has_quads ? "uvec4" : "uint";
+  const std::string_view unit = has_quads ? "quad" : "word";
   std::string text = cells.declarations;
   if (use.reads()) text += fmt::format("{} {}_{}(int at) {{ {}}}\n", type, name, unit, cells.load);
   if (use.writes())
     text +=
         fmt::format("void {}_set_{}(int at, {} value) {{ {}}}\n", name, unit, type, cells.store);
-  if (cells.has_quads && use.reads_words)
-    text += fmt::format("uint {0}_word(int at) {{ return {0}_quad(at >> 2)[at & 3]; }}\n", name);
-  if (!cells.has_quads && use.reads_quads) {
-    text += fmt::format(
-        "uvec4 {0}_quad(int at) {{ return uvec4({0}_word(4 * at), {0}_word(4 * at + 1), "
-        "{0}_word(4 * at + 2), {0}_word(4 * at + 3)); }}\n",
-        name);
-  }
-  if (!cells.has_quads && use.writes_quads) {
-    text += fmt::format(
-        "void {0}_set_quad(int at, uvec4 value) {{ unrolled for (int i = 0; i < 4; i++) "
-        "{0}_set_word(4 * at + i, value[i]); }}\n",
-        name);
-  }
-  return text;
+  return text + other_units(name, use, has_quads);
 }
 
 // GLSL has no `alias name = type;`.
@@ -139,10 +120,12 @@ std::string print_glsl(const ShaderSource& source, const std::vector<Binding>& b
   for (size_t i = 0; i < bindings.size(); ++i) {
     const std::string name = fmt::format("m{}", i);
     const MemoryUse& use = source.memories[i];
-    text += memory_functions(name, use,
-                             bindings[i].storage == Storage::kBuffer
-                                 ? buffer_cells(name, use, next, bindings[i].pages)
-                                 : texture_cells(name, use, next, bindings[i].storage));
+    const bool has_quads = has_quad_cells(use, bindings[i].storage);
+    text +=
+        memory_functions(name, has_quads, use,
+                         bindings[i].storage == Storage::kBuffer
+                             ? buffer_cells(name, has_quads, use.writes(), next, bindings[i].pages)
+                             : texture_cells(name, has_quads, use, next));
     next += bindings[i].pages;
   }
   return text.append(with_macros(source.text)).append(kMain);

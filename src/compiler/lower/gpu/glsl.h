@@ -8,6 +8,4 @@ namespace rushlight::gpu {
 /// A whole compute shader, which needs nothing beyond Vulkan 1.1.
 std::string print_glsl(const ShaderSource& source, const std::vector<Binding>& bindings);
 
-std::vector<uint8_t> to_spirv(const std::string& glsl);
-
 }  // namespace rushlight::gpu

@@ -1,6 +1,4 @@
 // The only file that includes glslang.
-#include <cstdio>
-#include <cstdlib>
 #include <cstring>
 #include <mutex>
 #include <stdexcept>
@@ -14,11 +12,12 @@
 #endif
 
 #include "compiler/lower/gpu/glsl.h"
+#include "compiler/lower/gpu/language.h"
 
 namespace rushlight::gpu {
+namespace {
 
 std::vector<uint8_t> to_spirv(const std::string& glsl) {
-  if (std::getenv("RUSHLIGHT_PRINT_SHADERS") != nullptr) std::fputs(glsl.c_str(), stderr);
   // Its tables of built-in functions are made on first use, and last as long as the process.
   static std::once_flag started;
   std::call_once(started, glslang::InitializeProcess);
@@ -42,5 +41,9 @@ std::vector<uint8_t> to_spirv(const std::string& glsl) {
   std::memcpy(bytes.data(), words.data(), bytes.size());
   return bytes;
 }
+
+}  // namespace
+
+const Language kSpirv = {.print = print_glsl, .assemble = to_spirv};
 
 }  // namespace rushlight::gpu

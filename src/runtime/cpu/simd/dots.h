@@ -137,6 +137,8 @@ RUSHLIGHT_INLINE Ints pair_products(Shorts a, Shorts b) {
   __asm__("vpmaddwd %2, %1, %0" : "=v"(sums) : "v"(a), "v"(b));
 #elif defined(__SSE2__)
   sums = reinterpret_cast<Ints>(__builtin_ia32_pmaddwd128(a, b));
+#elif defined(__wasm_simd128__)
+  sums = reinterpret_cast<Ints>(__builtin_wasm_dot_s_i32x4_i16x8(a, b));
 #else
   const auto high = [](Ints v) {
     return reinterpret_cast<Ints>(reinterpret_cast<SignedInts>(v) >> 16);

@@ -168,10 +168,8 @@ WeightStrip IntegerMultiplier::open(int64_t channel, int64_t columns, int64_t ro
   // layer's.
   const auto next = reinterpret_cast<uintptr_t>(panel_of(round_up(channel + columns, kPanelWidth)));
   const int64_t step = ceil_div<int64_t>(kVectorBytes, ceil_div<int64_t>(rows, ByteDots::kRows));
-  const WeightStrip strip = {
-      channel,
-      ceil_div<int64_t>(columns, kLanes),
-      {next, next + ceil_div(columns, kPanelWidth) * weight_.strides[0], step}};
+  const uintptr_t end = next + ceil_div(columns, kPanelWidth) * weight_.strides[0];
+  const WeightStrip strip = {channel, ceil_div<int64_t>(columns, kLanes), {next, end, step}};
   if (method_ == Method::kPaired) widen_strip(strip, scratch);
   return strip;
 }

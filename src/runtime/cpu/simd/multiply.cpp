@@ -194,8 +194,9 @@ void multiply(const Multiplication& product) {
     if (tall_tiles > 0) {
       by_height[short_height](product, {0, tall_rows, column, last_lanes, upcoming, share, step});
     }
-    by_height[short_height - 1](product, {tall_rows, product.rows, column, last_lanes,
-                                          upcoming + tall_tiles * share, share, step});
+    const uintptr_t later = upcoming + tall_tiles * share;
+    by_height[short_height - 1](product,
+                                {tall_rows, product.rows, column, last_lanes, later, share, step});
     column += width;
   }
 }

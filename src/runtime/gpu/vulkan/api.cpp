@@ -4,6 +4,8 @@
 
 #include <dlfcn.h>
 
+#include "runtime/gpu/driver.h"
+
 namespace rushlight::gpu::vulkan {
 namespace {
 
@@ -46,13 +48,8 @@ Status check(VkResult result, std::string_view action) {
   switch (result) {
     case VK_SUCCESS: return {};
     case VK_ERROR_OUT_OF_HOST_MEMORY: return failure(ErrorCode::kOutOfMemory, "out of memory");
-    case VK_ERROR_OUT_OF_DEVICE_MEMORY:
-      return failure(ErrorCode::kOutOfMemory,
-                     "out of GPU memory; use smaller inputs, or compile with --quantize");
-    case VK_ERROR_DEVICE_LOST:
-      return failure(
-          ErrorCode::kIo,
-          "the GPU was lost, as happens when its driver resets it; load the model again");
+    case VK_ERROR_OUT_OF_DEVICE_MEMORY: return failure(ErrorCode::kOutOfMemory, kOutOfDeviceMemory);
+    case VK_ERROR_DEVICE_LOST: return failure(ErrorCode::kIo, kDeviceLost);
     case VK_ERROR_INCOMPATIBLE_DRIVER:
       return failure(ErrorCode::kUnsupported,
                      "no driver for Vulkan 1.1 is installed; install your GPU's, or compile with "

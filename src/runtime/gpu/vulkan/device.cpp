@@ -1,52 +1,20 @@
 #include "runtime/gpu/vulkan/device.h"
 
-#include <cctype>
-#include <charconv>
-
-#include "runtime/gpu/vulkan/vulkan.h"
+#include "runtime/gpu/drivers.h"
 
 namespace rushlight::gpu {
 namespace vulkan {
 namespace {
 
-// What a shader's largest workgroup arrays take for each invocation.
-constexpr int64_t kSharedBytesPerInvocation = 32;
-
 Limits limits_of(const Adapter& adapter) {
   const VkPhysicalDeviceLimits& limits = adapter.properties.limits;
-  // Mesa's software driver does not report its limit, or that a shader has reached it.
-  constexpr int64_t kLavapipeIterations = 65'535;
   return {
       .binding_bytes = limits.maxStorageBufferRange,
       .groups = std::min(limits.maxComputeWorkGroupCount[0], limits.maxComputeWorkGroupCount[1]),
       .invocations = std::min<int64_t>(
           {limits.maxComputeWorkGroupInvocations, limits.maxComputeWorkGroupSize[0],
            limits.maxComputeSharedMemorySize / kSharedBytesPerInvocation}),
-      .loop_iterations = adapter.info.name.starts_with("llvmpipe") ? kLavapipeIterations : 0};
-}
-
-bool mentions(std::string_view name, std::string_view part) {
-  const auto lower = [](unsigned char letter) { return std::tolower(letter); };
-  return !std::ranges::search(name, part, {}, lower, lower).empty();
-}
-
-Result<Adapter> choose(const std::vector<Adapter>& adapters, std::string_view wanted) {
-  size_t position = 0;
-  const char* end = std::to_address(wanted.end());
-  const auto number = std::from_chars(std::to_address(wanted.begin()), end, position);
-  const bool is_position = wanted.empty() || (number.ptr == end && number.ec == std::errc());
-  for (size_t i = 0; i < adapters.size(); ++i) {
-    const DeviceInfo& info = adapters[i].info;
-    if (is_position ? i != position : !mentions(info.name, wanted)) continue;
-    if (info.obstacle.empty()) return adapters[i];
-    return Status(ErrorCode::kUnsupported, "cannot use ", info.name, ": ", info.obstacle);
-  }
-  Status missing(ErrorCode::kInvalidArgument, "there is no device '", wanted, "'; expected one of");
-  for (size_t i = 0; i < adapters.size(); ++i) {
-    missing.append(
-        Status(missing.code(), i > 0 ? ", " : ": ", i, " ", adapters[i].info.name).message());
-  }
-  return missing;
+      .loop_iterations = is_lavapipe(adapter.info) ? kLavapipeIterations : 0};
 }
 
 }  // namespace
@@ -120,9 +88,9 @@ Result<std::unique_ptr<Driver>> open_vulkan(std::string_view device) {
   if (!instance.ok()) return instance.status();
   const auto adapters = (*instance)->adapters();
   if (!adapters.ok()) return adapters.status();
-  const auto adapter = vulkan::choose(*adapters, device);
-  if (!adapter.ok()) return adapter.status();
-  auto driver = std::make_unique<vulkan::Device>(std::move(*instance), *adapter);
+  const Result<size_t> position = find_device(infos_of(*adapters), device);
+  if (!position.ok()) return position.status();
+  auto driver = std::make_unique<vulkan::Device>(std::move(*instance), (*adapters)[*position]);
   RUSHLIGHT_TRY(driver->open());
   return std::unique_ptr<Driver>(std::move(driver));
 }

@@ -4,8 +4,10 @@
 #include <cstdio>
 #include <cstdlib>
 
-namespace rushlight {
-namespace gpu::vulkan {
+#include "runtime/gpu/drivers.h"
+
+namespace rushlight::gpu {
+namespace vulkan {
 namespace {
 
 DeviceClass class_of(VkPhysicalDeviceType type) {
@@ -145,22 +147,18 @@ Result<std::vector<Adapter>> Instance::adapters() const {
   std::vector<Adapter> found;
   found.reserve(count);
   for (VkPhysicalDevice device : std::span(devices).first(count)) found.push_back(describe(device));
-  std::ranges::stable_sort(found, {}, [](const Adapter& adapter) {
-    return std::pair(!adapter.info.obstacle.empty(), adapter.info.kind);
-  });
+  put_best_first(found);
   return found;
 }
 
-}  // namespace gpu::vulkan
+}  // namespace vulkan
 
-Result<std::vector<DeviceInfo>> available_devices() {
-  const auto instance = gpu::vulkan::Instance::create();
+Result<std::vector<DeviceInfo>> vulkan_devices() {
+  const auto instance = vulkan::Instance::create();
   if (!instance.ok()) return instance.status();
   const auto adapters = (*instance)->adapters();
   if (!adapters.ok()) return adapters.status();
-  std::vector<DeviceInfo> devices;
-  for (const gpu::vulkan::Adapter& adapter : *adapters) devices.push_back(adapter.info);
-  return devices;
+  return infos_of(*adapters);
 }
 
-}  // namespace rushlight
+}  // namespace rushlight::gpu

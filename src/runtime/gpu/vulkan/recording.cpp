@@ -11,24 +11,16 @@ const DeviceMemory& memory_of(const Region& region) {
   return static_cast<const DeviceMemory&>(*region.memory);
 }
 
-// The whole layers of a texture's region, then the rows that are left. Returns how many it set.
+// Returns how many it set.
 uint32_t image_copies(const Region& image, int64_t buffer_offset,
                       std::array<VkBufferImageCopy, 2>& copies) {
-  const int64_t row_bytes = kTextureWidth * texel_bytes(image.memory->storage());
-  const int64_t layer_bytes = kTextureHeight * row_bytes;
   uint32_t count = 0;
-  const auto add = [&](int64_t start, int64_t layers, int64_t rows) {
-    if (layers == 0 || rows == 0) return;
+  for_each_box(image, [&](const Box& box) {
     copies[count++] = {
-        .bufferOffset = static_cast<VkDeviceSize>(buffer_offset + start),
-        .imageSubresource = {VK_IMAGE_ASPECT_COLOR_BIT, 0,
-                             static_cast<uint32_t>((image.offset + start) / layer_bytes),
-                             static_cast<uint32_t>(layers)},
-        .imageExtent = {kTextureWidth, static_cast<uint32_t>(rows), 1}};
-  };
-  const int64_t rest = image.bytes % layer_bytes;
-  add(0, image.bytes / layer_bytes, kTextureHeight);
-  add(image.bytes - rest, 1, rest / row_bytes);
+        .bufferOffset = static_cast<VkDeviceSize>(buffer_offset + box.start),
+        .imageSubresource = {VK_IMAGE_ASPECT_COLOR_BIT, 0, box.first_layer, box.layers},
+        .imageExtent = {kTextureWidth, box.rows, 1}};
+  });
   return count;
 }
 

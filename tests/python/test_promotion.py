@@ -36,6 +36,8 @@ QUICK = {"eq": operator.eq, "lt": operator.lt, "add": operator.add, "mul_": in_p
 OTHERS = {
     "sub": operator.sub,
     "div": operator.truediv,
+    "div_trunc": lambda a, b: torch.div(a, b, rounding_mode="trunc"),
+    "mul": operator.mul,
     "floor_divide": operator.floordiv,
     "remainder": operator.mod,
     "fmod_": in_place("fmod_"),
@@ -74,3 +76,14 @@ def test_every_pair_of_operands(name):
         results = rushlight.compile(exported, backend=backend).load()(*tensors)
         for found, ((i, j), wanted) in zip(results, expected.items(), strict=True):
             assert_matches(found, wanted, f"{name}({values[i]!r}, {values[j]!r}) on {backend}")
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_a_single_number_is_rounded_to_half_width_unless_it_is_a_factor(dtype):
+    def forward(x, single):
+        ops = operator.sub, operator.mod, operator.floordiv, operator.truediv, torch.fmod
+        return [op(x, other) for op in ops for other in (2049, 1e5, single)]
+
+    inputs = torch.full((3,), 2048, dtype=dtype), torch.tensor(2049.0)
+    found = rushlight.compile(Function(forward), inputs).load()(*inputs)
+    torch.testing.assert_close(found, forward(*inputs), rtol=0, atol=0, equal_nan=True)

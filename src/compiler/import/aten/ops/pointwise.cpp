@@ -1,6 +1,8 @@
 // Elementwise arithmetic on several operands.
 #include "compiler/import/aten/ops/pointwise.h"
 
+#include <algorithm>
+
 #include "compiler/import/aten/promotion.h"
 
 namespace rushlight::aten {
@@ -13,12 +15,14 @@ Value times_alpha(const Pointwise& x, std::string_view name) {
   return x.is_literal("alpha", 1) ? x[name] : x[name] * x["alpha"];
 }
 
+Value floor_divide(P x) { return apply(kFloorDivide, {x["self"], x.factor()}); }
+
 Value divide(const Pointwise& x) {
   const std::string mode = x->has("rounding_mode") ? x->text("rounding_mode") : "";
-  if (mode == "floor") return apply(kFloorDivide, {x["self"], x["other"]});
-  const Value quotient = x["self"] / x["other"];
-  return mode == "trunc" && is_float(quotient.dtype()) ? apply(kTrunc, {x.finish(quotient)})
-                                                       : quotient;
+  if (mode == "floor") return floor_divide(x);
+  const Value quotient = x["self"] / x.factor();
+  if (mode != "trunc" || !is_float(quotient.dtype())) return quotient;
+  return apply(kTrunc, {x.has_single_factor() ? quotient : x.finish(quotient)});
 }
 
 // PyTorch has these shortcuts too, and they differ from pow() at -infinity.
@@ -80,8 +84,20 @@ Pointwise::Pointwise(const Call& call) : call_(call), common_(call.result_dtype(
 }
 
 Value Pointwise::operator[](std::string_view name) const {
-  return call_.is_tensor(name) ? widened(call_.tensor(name, common_))
-                               : call_.tensor(name, compute_dtype(common_));
+  const bool is_operand = call_.is_tensor(name) || name == "self" || name == "other";
+  return is_operand ? widened(call_.tensor(name, common_))
+                    : call_.tensor(name, compute_dtype(common_));
+}
+
+bool Pointwise::has_single_factor() const {
+  return std::ranges::all_of(call_.tensor("other").shape(),
+                             [](const SymInt& size) { return size == 1; });
+}
+
+Value Pointwise::factor() const {
+  const bool is_half = compute_dtype(common_) != common_;
+  return is_half && has_single_factor() ? call_.tensor("other", compute_dtype(common_))
+                                        : (*this)["other"];
 }
 
 bool Pointwise::is_literal(std::string_view name, double value) const {
@@ -118,14 +134,15 @@ OpRows pointwise_ops() {
        pointwise([](P x) { return x["self"] - times_alpha(x, "other"); })},
       {"rsub.Tensor rsub.Scalar(self, other, alpha=1)",
        pointwise([](P x) { return x["other"] - times_alpha(x, "self"); })},
-      {"mul.Tensor mul.Scalar multiply.Tensor multiply.Scalar(self, other)", binary(kMul)},
+      {"mul.Tensor mul.Scalar multiply.Tensor multiply.Scalar(self, other)",
+       pointwise([](P x) { return x["self"] * x.factor(); })},
       {"div.Tensor div.Scalar divide.Tensor divide.Scalar true_divide.Tensor "
        "true_divide.Scalar(self, other)",
        pointwise(divide)},
       {"div.Tensor_mode div.Scalar_mode divide.Tensor_mode divide.Scalar_mode(self, other, "
        "rounding_mode)",
        pointwise(divide)},
-      {"floor_divide floor_divide.Scalar(self, other)", binary(kFloorDivide)},
+      {"floor_divide floor_divide.Scalar(self, other)", pointwise(floor_divide)},
       {"remainder.Tensor remainder.Scalar remainder.Scalar_Tensor(self, other)",
        binary(kRemainder)},
       {"fmod.Tensor fmod.Scalar(self, other)", binary(kFmod)},

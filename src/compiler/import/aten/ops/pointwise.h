@@ -12,7 +12,12 @@ class Pointwise {
  public:
   explicit Pointwise(const Call& call);
 
+  /// A number that is "self" or "other" is an operand like any other. The rest are settings, such
+  /// as a slope, and are not rounded to half width.
   Value operator[](std::string_view name) const;
+  /// "other" in a product or a quotient, which is not rounded either if it is a single number.
+  Value factor() const;
+  bool has_single_factor() const;
   Value self() const { return widened(cast(call_.self(), common_)); }
   Value finish(Value result) const { return cast(result, call_.result_dtype()); }
   /// Whether the argument is written as this very number.

@@ -70,7 +70,8 @@ def run(arguments: argparse.Namespace) -> Results:
             print(f"{model}: timing {tables.threads_label(threads)}", file=sys.stderr)
             latest = machine.measure_limits(arguments.limits, threads)
             limits[threads] = latest.best_with(limits.get(threads, latest))
-            measurements[threads] = measure(export, files, threads, arguments.turns)
+            measurements[threads], failures = measure(export, files, threads, arguments.turns)
+            refusals |= failures
         entries = {
             runtime: Entry(
                 compile_seconds=file.seconds,
@@ -80,6 +81,7 @@ def run(arguments: argparse.Namespace) -> Results:
                 by_threads={threads: found[runtime] for threads, found in measurements.items()},
             )
             for runtime, file in files.items()
+            if runtime not in refusals
         }
         is_quantized = ROWS[model].scheme is not None
         rows[model] = Row(export.flops, export.weight_bytes, entries, is_quantized, refusals)

@@ -10,7 +10,7 @@ import numpy as np
 from bench.accuracy import check_output, check_quantized_output
 from bench.artifacts import Compiled, Export, read_through
 from bench.process import PeakMemory, Process
-from bench.runtimes import RUNTIMES
+from bench.runtimes import OURS, RUNTIMES
 
 #: A turn lasts this long and at least this many calls, after one untimed call that wakes the
 #: runtime's threads and refills the caches.
@@ -42,19 +42,29 @@ class Measurement:
 
 def measure(
     export: Export, files: dict[str, Compiled], threads: int, turns: int
-) -> dict[str, Measurement]:
-    """Raises AssertionError if a runtime's first or last result does not match eager's."""
+) -> tuple[dict[str, Measurement], dict[str, str]]:
+    """The measurements, and why each peer that has none failed or differed from eager at the start.
+
+    Raises AssertionError if any other first or last result does not match eager's.
+    """
+    failures = {}
     with contextlib.ExitStack() as stack:
         processes = {runtime: stack.enter_context(Process()) for runtime in files}
-        for runtime, process in processes.items():
-            read_through(files[runtime].path)
-            process.call(_start, runtime, files[runtime], threads, export)
+        for runtime, file in files.items():
+            read_through(file.path)
+            try:
+                processes[runtime].call(_start, runtime, file, threads, export)
+            except (AssertionError, RuntimeError, ValueError) as failure:
+                if runtime == OURS:
+                    raise
+                failures[runtime] = str(failure).splitlines()[0]
+                del processes[runtime]
         order = list(processes.values())
         for _ in range(turns):
             for process in order:
                 process.call(_take_turn)
             order.append(order.pop(0))
-        return {runtime: process.call(_finish) for runtime, process in processes.items()}
+        return {name: process.call(_finish) for name, process in processes.items()}, failures
 
 
 class _Contestant:

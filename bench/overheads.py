@@ -97,7 +97,7 @@ def memory(program: Path, counter: Path, files: Files) -> str:
     for name, (exported, compiled) in files.items():
         file = compiled.path
         arena = ask(program, "inspect", file, "--json")["methods"][0]["arena_bytes"]
-        peak = measure(exported, {OURS: compiled}, threads=2, turns=0)[OURS].peak_bytes
+        peak = measure(exported, {OURS: compiled}, threads=2, turns=0)[0][OURS].peak_bytes
         sizes = [file.stat().st_size, arena, peak, peak - file.stat().st_size - arena]
         cells = [f"{size / MIB:.1f}" for size in sizes]
         rows.append([name, *cells, f"{arena / ask(counter, file):.2f}"])

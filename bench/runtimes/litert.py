@@ -75,8 +75,9 @@ def loader() -> Callable[[Path, int], Callable]:
                 for index, shape in shapes.items():
                     interpreter.resize_tensor_input(index, shape)
                 interpreter.allocate_tensors()
-            for index, array in zip(shapes, inputs, strict=True):
-                interpreter.set_tensor(index, array)
+            for detail, array in zip(details, inputs, strict=True):
+                # Its converter narrows int64.
+                interpreter.set_tensor(detail["index"], array.astype(detail["dtype"], copy=False))
             interpreter.invoke()
             return interpreter.get_tensor(output)
 

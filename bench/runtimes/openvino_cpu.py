@@ -16,7 +16,10 @@ def compiler(source: Path, scheme: str | None, samples: Sequence[Any]) -> Callab
     program = torch.export.load(source)
 
     def convert(output: Path) -> None:
-        model = openvino.convert_model(program)
+        # It silently loses writes through views, so those are made functional for it.
+        targets = {str(node.target) for node in program.graph.nodes}
+        writes_views = any(name.startswith(("aten.fill_.", "aten.copy_.")) for name in targets)
+        model = openvino.convert_model(program.run_decompositions({}) if writes_views else program)
         if not program.range_constraints:  # Or it would take every size for dynamic.
             model.reshape({index: list(array.shape) for index, array in enumerate(samples[0])})
         settings = dict(_SETTINGS)

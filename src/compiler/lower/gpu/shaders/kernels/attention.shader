@@ -10,8 +10,9 @@ void run(int group, int lane) {
   int first_key = keys_line(head);
   int first_value = values_line(head);
   int visible = IS_CAUSAL ? min(VALID_KEYS, rest(line, QUERIES) + CAUSAL_OFFSET + 1) : VALID_KEYS;
-  vec4 query[KEY_QUADS];
-  vec4 sums[VALUE_QUADS];
+  // A head may be empty, and an array may not.
+  vec4 query[KEY_QUADS + 1];
+  vec4 sums[VALUE_QUADS + 1];
   unrolled for (int d = 0; d < KEY_QUADS; d++) { query[d] = q_get4(q_line(line), 4 * d); }
   unrolled for (int e = 0; e < VALUE_QUADS; e++) { sums[e] = vec4(0.0); }
 

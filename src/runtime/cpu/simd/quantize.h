@@ -51,6 +51,11 @@ RUSHLIGHT_INLINE int32x4_t to_saturate(Vec v) {
 RUSHLIGHT_INLINE __m512i to_saturate(Vec v) {
   return _mm512_maskz_cvttps_epi32(0xFFFF, at_most(v, splat(127)).raw);
 }
+/// x86 packs each 128 bits apart, which leaves groups of four bytes to be put back in order.
+RUSHLIGHT_INLINE __m512i in_order(__m512i bytes) {
+  const __m512i order = _mm512_set_epi32(15, 11, 7, 3, 14, 10, 6, 2, 13, 9, 5, 1, 12, 8, 4, 0);
+  return _mm512_maskz_permutexvar_epi32(0xFFFF, order, bytes);
+}
 #else
 RUSHLIGHT_INLINE __m256i to_saturate(Vec v) {
   return _mm256_cvttps_epi32(at_most(v, splat(127)).raw);
@@ -69,10 +74,8 @@ RUSHLIGHT_INLINE void store_int8(const Vec (&v)[4], int8_t* to) {
   vst1q_s8(to, vqmovn_high_s16(vqmovn_s16(vqmovn_high_s32(vqmovn_s32(a), b)),
                                vqmovn_high_s32(vqmovn_s32(c), d)));
 #elif defined(RUSHLIGHT_ISA_AVX512)
-  // x86 packs each 128 bits apart, which leaves groups of four to be put back in order.
   const __m512i bytes = _mm512_packs_epi16(_mm512_packs_epi32(a, b), _mm512_packs_epi32(c, d));
-  const __m512i order = _mm512_set_epi32(15, 11, 7, 3, 14, 10, 6, 2, 13, 9, 5, 1, 12, 8, 4, 0);
-  _mm512_storeu_si512(to, _mm512_maskz_permutexvar_epi32(0xFFFF, order, bytes));
+  _mm512_storeu_si512(to, in_order(bytes));
 #else
   const __m256i bytes = _mm256_packs_epi16(_mm256_packs_epi32(a, b), _mm256_packs_epi32(c, d));
   const __m256i order = _mm256_set_epi32(7, 3, 6, 2, 5, 1, 4, 0);
@@ -96,15 +99,20 @@ RUSHLIGHT_INLINE Vec read_int8(AllLanes /*lanes*/, const int8_t* from) { return 
 RUSHLIGHT_INLINE void write_int8(AllLanes /*lanes*/, Vec v, int8_t* to) { store_int8(v, to); }
 
 RUSHLIGHT_INLINE Vec read_int8(const FirstLanes& lanes, const int8_t* from) {
+#ifdef RUSHLIGHT_ISA_AVX512
+  const __m512i whole = _mm512_maskz_cvtepi8_epi32(0xFFFF, lanes.read_bytes(from));
+  return Vec{_mm512_maskz_cvtepi32_ps(0xFFFF, whole)};
+#else
   int8_t bytes[kLanes] = {};
   lanes.copy(from, bytes);
   return load_int8(bytes);
+#endif
 }
 
 RUSHLIGHT_INLINE void write_int8(const FirstLanes& lanes, Vec v, int8_t* to) {
   int8_t bytes[kLanes];
   store_int8(v, bytes);
-  lanes.copy(bytes, to);
+  lanes.write_bytes(bytes, to);
 }
 
 /// Stores `steps(offset, lanes)` for each vector of a row of `count` int8s.

@@ -11,22 +11,27 @@
 RUSHLIGHT_BEGIN_ISA
 namespace {
 
-using PanelRow = Vec[kVectorsPerPanel];
+// Beyond this many steps, every zero point gives the same.
+constexpr float kReach = 256;
+// The vectors of a row that are packed to int8 together. Where a panel is one, that is several.
+constexpr int kWideVectors = kVectorsPerPanel == 1 ? 4 : kVectorsPerPanel;
 
 // Rounds, adds the zero point and saturates. That takes fewer steps in integers than in floats.
-RUSHLIGHT_INLINE void store_rounded(const PanelRow& v, int16_t zero_point, int8_t* to) {
-  // Beyond this, every zero point gives the same. x86 converts a NaN to the least int32.
-  [[maybe_unused]] const Vec limit = splat(256);
+// The values are within kReach, or NaNs, which x86 converts to the least int32.
+template <int kVectors>
+RUSHLIGHT_INLINE void store_rounded(const Vec (&v)[kVectors], int16_t zero_point, int8_t* to) {
 #if defined(RUSHLIGHT_ISA_AVX512)
-  const __m512 bounded = _mm512_maskz_max_ps(0xFFFF, at_most(v[0], limit).raw, splat(-256).raw);
-  const __m512i steps =
-      _mm512_add_epi32(_mm512_maskz_cvtps_epi32(0xFFFF, bounded), _mm512_set1_epi32(zero_point));
-  _mm_storeu_si128(reinterpret_cast<__m128i*>(to), _mm512_maskz_cvtsepi32_epi8(0xFFFF, steps));
+  const auto pair = [&](int i) RUSHLIGHT_INLINE_LAMBDA {
+    const __m512i first = _mm512_maskz_cvtps_epi32(0xFFFF, v[i % kVectors].raw);
+    const __m512i second = _mm512_maskz_cvtps_epi32(0xFFFF, v[(i + 1) % kVectors].raw);
+    return _mm512_adds_epi16(_mm512_packs_epi32(first, second), _mm512_set1_epi16(zero_point));
+  };
+  const __m512i bytes = in_order(_mm512_packs_epi16(pair(0), pair(2)));
+  __builtin_memcpy(to, &bytes, kVectors * kLanes);
 #elif defined(RUSHLIGHT_ISA_AVX2)
-  const __m256i steps =
-      _mm256_adds_epi16(_mm256_packs_epi32(_mm256_cvtps_epi32(at_most(v[0], limit).raw),
-                                           _mm256_cvtps_epi32(at_most(v[1], limit).raw)),
-                        _mm256_set1_epi16(zero_point));
+  const __m256i steps = _mm256_adds_epi16(
+      _mm256_packs_epi32(_mm256_cvtps_epi32(v[0].raw), _mm256_cvtps_epi32(v[1].raw)),
+      _mm256_set1_epi16(zero_point));
   const __m128i bytes =
       _mm_packs_epi16(_mm256_castsi256_si128(steps), _mm256_extracti128_si256(steps, 1));
   _mm_storeu_si128(reinterpret_cast<__m128i*>(to),
@@ -63,6 +68,8 @@ struct Job {
   const SumBlock& sums;
   Plane residual;
   Plane out;
+  float least;
+  float most;
 };
 
 // Each channel's scale, for a panel's width of them that need not start at a panel's edge.
@@ -79,19 +86,20 @@ RUSHLIGHT_INLINE Vec read_scales(const TensorView& scales, int64_t channel,
   return load_f16(halves);
 }
 
-// Up to a panel's width of columns, which fill their vectors unless Lanes is FirstLanes.
-template <bool kHasIntegers, class Lanes>
-RUSHLIGHT_INLINE void write_panel(const Job& job, int64_t column, const Steps steps) {
+// Up to kVectors of columns, which fill those unless Lanes is FirstLanes.
+template <bool kHasIntegers, int kVectors, class Lanes>
+RUSHLIGHT_INLINE void write_columns(const Job& job, int64_t column, const Steps steps) {
   const SumBlock sums = job.sums;
-  const int64_t width = std::min(sums.columns - column, kPanelWidth);
+  const int64_t width = sums.columns - column;
   const auto for_each_part = [&](const auto& function) RUSHLIGHT_INLINE_LAMBDA {
     RUSHLIGHT_UNROLL
-    for (int v = 0; v < kVectorsPerPanel; ++v) {
+    for (int v = 0; v < kVectors; ++v) {
       function(v, Lanes(std::clamp<int64_t>(width - v * kLanes, 0, kLanes)));
     }
   };
 
-  PanelRow bias, scales, weight_sums, factors, excess;
+  using Row = Vec[kVectors];
+  Row bias, scales, weight_sums, factors, excess;
   for_each_part([&](int v, const Lanes& lanes) RUSHLIGHT_INLINE_LAMBDA {
     const int64_t channel = sums.channel + column + v * kLanes;
     bias[v] = lanes.read(job.in.bias.as<float>() + channel);
@@ -103,7 +111,7 @@ RUSHLIGHT_INLINE void write_panel(const Job& job, int64_t column, const Steps st
   const auto use_row = [&](int64_t row) RUSHLIGHT_INLINE_LAMBDA {
     const Vec zero = splat(sums.x_zeros[row] + sums.x_bias);
     RUSHLIGHT_UNROLL
-    for (int v = 0; v < kVectorsPerPanel; ++v) {
+    for (int v = 0; v < kVectors; ++v) {
       factors[v] = splat(sums.x_scales[row]) * scales[v];
       excess[v] =
           kHasIntegers ? as_floats(to_ints(zero) * as_ints(weight_sums[v])) : zero * weight_sums[v];
@@ -116,6 +124,7 @@ RUSHLIGHT_INLINE void write_panel(const Job& job, int64_t column, const Steps st
   const Conversion from_int8 = job.form.from_int8.value_or(Conversion());
   const Conversion to_int8 = job.form.to_int8.value_or(Conversion());
   const auto zero_point = static_cast<int16_t>(to_int8.zero_point);
+  const Vec least = splat(job.least), most = splat(job.most);
   const Plane residual = job.residual;
   const Plane out = job.out;
   for (int64_t row = 0; row < sums.rows; ++row) {
@@ -123,7 +132,13 @@ RUSHLIGHT_INLINE void write_panel(const Job& job, int64_t column, const Steps st
     const float* from = static_cast<float*>(sums.data) + row * sums.stride + column;
     const int64_t beside = row * residual.row_stride + column;
     const int64_t at = row * out.row_stride + column;
-    PanelRow values;
+    // The next block of sums is for the rows after these, which then have arrived.
+    if (steps.gives_int8)
+      prefetch(reinterpret_cast<uintptr_t>(out.data) + at + sums.rows * out.row_stride);
+    if (steps.adds_int8)
+      prefetch(reinterpret_cast<uintptr_t>(residual.data) + beside +
+               sums.rows * residual.row_stride);
+    Row values;
     for_each_part([&](int v, const Lanes& lanes) RUSHLIGHT_INLINE_LAMBDA {
       const Ints sum = load_ints(from + v * kLanes);
       Vec value = kHasIntegers ? to_floats(sum - as_ints(excess[v])) : as_floats(sum) - excess[v];
@@ -136,7 +151,7 @@ RUSHLIGHT_INLINE void write_panel(const Job& job, int64_t column, const Steps st
       }
       if (steps.activation == Activation::kClamp) value = clamp(value, low, high);
       if (steps.activation == Activation::kHardswish) value = hardswish(value);
-      values[v] = value * splat(to_int8.factor);
+      values[v] = clamp(value * splat(to_int8.factor), least, most);
       if (!steps.gives_int8) lanes.write(value, static_cast<float*>(out.data) + at + v * kLanes);
     });
     if (!steps.gives_int8) continue;
@@ -144,11 +159,10 @@ RUSHLIGHT_INLINE void write_panel(const Job& job, int64_t column, const Steps st
     if constexpr (std::is_same_v<Lanes, AllLanes>) {
       store_rounded(values, zero_point, to);
     } else {
-      int8_t bytes[kPanelWidth];
-      store_rounded(values, zero_point, bytes);
-      for_each_part([&](int v, const Lanes& lanes) RUSHLIGHT_INLINE_LAMBDA {
-        lanes.copy(bytes + v * kLanes, to + v * kLanes);
-      });
+      int8_t bytes[kVectors][kLanes];
+      store_rounded(values, zero_point, reinterpret_cast<int8_t*>(bytes));
+      for_each_part([&](int v, const Lanes& lanes)
+                        RUSHLIGHT_INLINE_LAMBDA { lanes.write_bytes(bytes[v], to + v * kLanes); });
     }
   }
 }
@@ -158,20 +172,29 @@ void write_panels(const Job& job, const Steps steps) {
   // Nearly all layers of a convolutional network are one of these.
   constexpr Steps kPlain;
   constexpr Steps kResidual = {.adds_int8 = true};
-  const int64_t whole = job.sums.columns - job.sums.columns % kPanelWidth;
-  const auto write_whole = [&](const Steps chosen) RUSHLIGHT_INLINE_LAMBDA {
-    for (int64_t column = 0; column < whole; column += kPanelWidth) {
-      write_panel<kHasIntegers, AllLanes>(job, column, chosen);
+  const int64_t columns = job.sums.columns;
+  const auto write_all = [&](const Steps chosen) RUSHLIGHT_INLINE_LAMBDA {
+    int64_t column = 0;
+    const auto write_whole = [&]<int kVectors>() RUSHLIGHT_INLINE_LAMBDA {
+      for (; column + kVectors * kLanes <= columns; column += kVectors * kLanes)
+        write_columns<kHasIntegers, kVectors, AllLanes>(job, column, chosen);
+    };
+    write_whole.template operator()<kWideVectors>();
+    if constexpr (kHasLaneMasks) {
+      write_whole.template operator()<2>();
+      for (; column < columns; column += kLanes)
+        write_columns<kHasIntegers, 1, FirstLanes>(job, column, chosen);
     }
   };
   if (steps == kPlain) {
-    write_whole(kPlain);
+    write_all(kPlain);
   } else if (kHasIntegers && steps == kResidual) {
-    write_whole(kResidual);
+    write_all(kResidual);
   } else {
-    write_whole(steps);
+    write_all(steps);
   }
-  if (whole < job.sums.columns) write_panel<kHasIntegers, FirstLanes>(job, whole, steps);
+  if (const int64_t rest = columns % kPanelWidth; !kHasLaneMasks && rest > 0)
+    write_columns<kHasIntegers, kVectorsPerPanel, FirstLanes>(job, columns - rest, steps);
 }
 
 }  // namespace
@@ -181,21 +204,22 @@ Rescaler::Rescaler(const Call& call, std::span<const int64_t> sizes, int channel
     : in_(call),
       epilogue_(call, sizes, channel_dim, layout),
       form_(epilogue_.direct_form().value_or(DirectForm())) {
-  // Steps that were fitted to a clamp's results end at its bounds, so saturation does its work.
-  if (form_.to_int8 && form_.finish.activation == Activation::kClamp) {
-    const auto [reciprocal, zero_point] = *form_.to_int8;
-    if (quantized(form_.finish.low, reciprocal, zero_point) == INT8_MIN &&
-        quantized(form_.finish.high, reciprocal, zero_point) == INT8_MAX) {
-      form_.finish = {};
-    }
+  least_ = -kReach;
+  most_ = kReach;
+  // Scaling keeps the order, so a clamp can wait and be one with that to the reach.
+  if (form_.to_int8 && form_.to_int8->factor > 0 && form_.finish.activation == Activation::kClamp) {
+    least_ = std::clamp(form_.finish.low * form_.to_int8->factor, -kReach, kReach);
+    most_ = std::clamp(form_.finish.high * form_.to_int8->factor, -kReach, kReach);
+    form_.finish = {};
   }
 }
 
 void Rescaler::write(const SumBlock& sums, const OutputBlock& out, std::byte* scratch) const {
   const bool is_direct = epilogue_.direct_form().has_value();
   const Plane in_place = {sums.data, sums.stride, 1};
-  const Job job = {in_, form_, sums, out.planes[form_.residual],
-                   is_direct ? out.planes[0] : in_place};
+  const Job job = {
+      in_,    form_, sums, out.planes[form_.residual], is_direct ? out.planes[0] : in_place,
+      least_, most_};
   const Steps steps = {sums.varies_by_row, form_.residual != 0 && !form_.from_int8,
                        form_.from_int8.has_value(), form_.finish.activation,
                        form_.to_int8.has_value()};

@@ -42,6 +42,9 @@ class Rescaler {
   IntegerOperands in_;
   Epilogue epilogue_;
   DirectForm form_;  // Empty, if the Evaluator has to follow.
+  // The bounds of an int8 result, before its zero point is added.
+  float least_;
+  float most_;
 };
 
 RUSHLIGHT_END_ISA

@@ -54,6 +54,12 @@ class FirstLanes {
     return hn::MaskedLoad(mask_, Floats(), from);
   }
   RUSHLIGHT_INLINE void write(Vec v, float* to) const { hn::BlendedStore(v, mask_, Floats(), to); }
+  RUSHLIGHT_INLINE __m128i read_bytes(const void* from) const {
+    return _mm_maskz_loadu_epi8(mask_.raw, from);
+  }
+  RUSHLIGHT_INLINE void write_bytes(const int8_t (&bytes)[kLanes], int8_t* to) const {
+    _mm_mask_storeu_epi8(to, mask_.raw, _mm_loadu_si128(reinterpret_cast<const __m128i*>(bytes)));
+  }
 #else
   RUSHLIGHT_INLINE Vec read(const float* from) const {
     // In registers: a load that gathers several stores waits until they have reached the cache.
@@ -74,6 +80,9 @@ class FirstLanes {
     float lanes[kLanes];
     store(v, lanes);
     copy(lanes, to);
+  }
+  RUSHLIGHT_INLINE void write_bytes(const int8_t (&bytes)[kLanes], int8_t* to) const {
+    copy(bytes, to);
   }
 #endif
   /// Puts `filler` in the other lanes.

@@ -18,7 +18,6 @@ from bench.accuracy import TOLERANCE, check_output, relative_error
 from bench.process import call_apart
 from bench.tables import figure, table
 
-MODELS = ["mobilenet_v2", "mobilenet_v3_large", "resnet50", "vit_b_16", "bert_base"]
 PEER = "ncnn==1.0.20261020 pnnx==20261020"
 OURS = {
     "Vulkan": ("--backend", "vulkan"),
@@ -140,8 +139,8 @@ def compare(
             times[name].append(report["median_ms"])
         for name in list(peers):
             if (found := peer_turn(folder, name, device, arguments.seconds)) is None:
-                peers.clear()
-                break
+                peers.remove(name)
+                continue
             times[name].append(found[0])
             half_error = f"{found[1]:.0e}" if PEERS[name] else half_error
     counts = reports["Vulkan"]["device"]
@@ -152,7 +151,7 @@ def compare(
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--models", nargs="+", choices=models.MODELS, default=MODELS)
+    parser.add_argument("--models", nargs="+", choices=models.MODELS, default=options.CORE_MODELS)
     parser.add_argument("--device", default="", help="part of its name; default: the first")
     parser.add_argument("--seconds", type=float, default=1, help="for each turn")
     parser.add_argument("--turns", type=options.positive, default=3)

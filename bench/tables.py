@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from statistics import geometric_mean
 
 from bench.accuracy import TOLERANCE
+from bench.options import CORE_MODELS
 from bench.results import Entry, Results, Row
 from bench.runtimes import OURS, RUNTIMES
 
@@ -38,6 +39,12 @@ def markdown(results: Results) -> str:
     sections += ["## Machine limits", _limits(results), "## Latency", LATENCY_METHOD]
     for threads in results.limits_by_threads:
         sections += [f"### {threads_label(threads)}, ms", _latency(results, threads)]
+    if len(results.limits_by_threads) > 1:
+        title = "## Speed on the most threads, over that on the fewest"
+        sections += [title, _plain(results, _speedup, list(results.by_model))]
+    if quantized := [model for model, row in results.by_model.items() if row.is_quantized]:
+        errors = _plain(results, lambda entry: f"{entry.at_fewest_threads.error:.2f}", quantized)
+        sections += ["## Error when quantized, as a share of the largest output", errors]
 
     def add(title: str, method: str, value: Callable[[Entry], float], **options: bool) -> None:
         sections.extend(filter(None, [f"## {title}", method, _compare(results, value, **options)]))
@@ -133,6 +140,26 @@ def _compare(
     return _with_ratios(results, cell, value)
 
 
+def _mean_ratio(column: Sequence[float | None]) -> str:
+    """It says how many rows it covers, if that is not all."""
+    known = [ratio for ratio in column if ratio]
+    count = "" if len(known) == len(column) else f" ({len(known)} of {len(column)})"
+    return f"{figure(geometric_mean(known))}x{count}" if known else ""
+
+
+def _plain(results: Results, cell: Callable[[Entry], str], models: Sequence[str]) -> str:
+    rows = []
+    for model in models:
+        entries = map(results.by_model[model].by_runtime.get, results.runtimes)
+        rows.append([model, *(cell(entry) if entry else "" for entry in entries)])
+    return table(["Model", *(RUNTIMES[name].title for name in results.runtimes)], rows)
+
+
+def _speedup(entry: Entry) -> str:
+    most = entry.by_threads[max(entry.by_threads)]
+    return f"{entry.at_fewest_threads.seconds / most.seconds:.2f}x"
+
+
 def _with_ratios(
     results: Results, cell: Callable[[Row, Entry], str], value: Callable[[Entry], float]
 ) -> str:
@@ -152,8 +179,11 @@ def _with_ratios(
         ratios.append([ratio(row, group) for group in columns.values()])
         cells = [cell(row, entry) if entry else "" for entry in entries]
         rows.append([model, *cells, *(f"{figure(each)}x" if each else "" for each in ratios[-1])])
+    blanks = [""] * len(results.runtimes)
     if columns:
-        means = [geometric_mean(filter(None, column)) for column in zip(*ratios, strict=True)]
-        blanks = [""] * len(results.runtimes)
-        rows.append(["Geometric mean", *blanks, *(f"{figure(mean)}x" for mean in means)])
+        rows.append(["Geometric mean", *blanks, *map(_mean_ratio, zip(*ratios, strict=True))])
+    if columns and set(CORE_MODELS) < set(results.by_model):
+        pairs = zip(results.by_model, ratios, strict=True)
+        core = [each for model, each in pairs if model in CORE_MODELS]
+        rows.append(["Of the first five", *blanks, *map(_mean_ratio, zip(*core, strict=True))])
     return table(["Model", *(RUNTIMES[name].title for name in results.runtimes), *columns], rows)

@@ -16,7 +16,6 @@ from bench.models import ROWS
 from bench.tables import figure, table
 from bench.web.site import PACKAGE, Site, chromium
 
-MODELS = ["mobilenet_v2", "mobilenet_v3_large", "resnet50", "vit_b_16", "bert_base"]
 MEASURE = Path(__file__).with_name("measure.js").read_text().rstrip().removesuffix(";")
 
 
@@ -40,7 +39,9 @@ def measure(page: Page, site: Site, export: Export, file: Path, turns: int) -> l
 def main() -> None:
     parser = options.parser("python -m bench.web", __doc__, "python -m bench.web --models resnet50")
     floats = [name for name, row in ROWS.items() if row.model == name and row.scheme is None]
-    parser.add_argument("--models", nargs="+", choices=floats, default=MODELS, metavar="NAME")
+    parser.add_argument(
+        "--models", nargs="+", choices=floats, default=options.CORE_MODELS, metavar="NAME"
+    )
     parser.add_argument("--turns", type=options.positive, default=7, help="default: %(default)s")
     arguments = parser.parse_args()
     cache = Cache(arguments.cache, fresh=False)

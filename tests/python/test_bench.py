@@ -41,7 +41,7 @@ def test_ratios_means_and_shares():
     report = tables.markdown(Results("", {}, limits, {"a": row(10, 20, 40), "c": quantized}))
     lines = [" ".join(line.replace("|", " ").split()) for line in report.splitlines()]
     assert "c 5.00 ±0% (25%) 20.0 ±0% (6%) 4.00x 4.00x" in lines
-    assert "Geometric mean 2.83x 4.00x 2.83x" in lines
+    assert "Geometric mean 2.83x 4.00x (1 of 2) 2.83x" in lines
     assert "ONNX Runtime does not take c: no" in lines
 
 

@@ -94,6 +94,23 @@ def test_a_wrong_input_is_named_and_the_model_goes_on(loaded, inputs, message):
     assert after == [2, 3]
 
 
+@pytest.mark.full
+@pytest.mark.parametrize("engine", ["page"], indirect=True)
+def test_a_reset_that_the_gpu_refuses_can_be_tried_again(loaded):
+    failure, after = loaded("""async () => {
+      const {model, ids} = kept, ones = new Float32Array([1, 1]);
+      await model.run([ids(5), ones]);
+      const clear = GPUCommandEncoder.prototype.clearBuffer;
+      GPUCommandEncoder.prototype.clearBuffer = function (buffer) { clear.call(this, buffer, 1); };
+      const failure = await failureOf(model.reset());
+      GPUCommandEncoder.prototype.clearBuffer = clear;
+      await model.reset();
+      return [failure, Array.from((await model.run([ids(1), ones]))[0].data)];
+    }""")
+    assert "WebGPU refused" in failure
+    assert after == [2, 3]
+
+
 def test_it_loads_from_anything_and_reports_progress(engine, urls):
     sizes, methods, progress = engine(
         """async (url) => {
@@ -122,9 +139,12 @@ def test_it_loads_from_anything_and_reports_progress(engine, urls):
         ("load(flipped(bytes.length - 99))", "invalid-file: .*weights .* do not match"),
         ("load(new URL('blank.html', url))", "invalid-file: .*expected a .rush file"),
         ("load(42)", "expected a URL or a file's bytes, found number"),
-        ("load(url, {backend: 'webgpu'})", "expected a file for webgpu, found one for the CPU"),
+        ("load(url, {backend: 'webgpu'})", "the file has no steps on the GPU"),
         ("load(url, {wasm: url})", "cannot compile the runtime"),
         ("load(url, {signal: AbortSignal.abort()})", "AbortError"),
+        ("load(new Response(new ReadableStream()), {signal: AbortSignal.timeout(9)})", "Timeout"),
+        ("fetch(url).then(async (r) => (await r.blob(), load(r)))", "has been read already"),
+        ("load(url, {wasm: new Uint8Array([0, 97, 115, 109, 1, 0, 0, 0])})", "cannot start the"),
     ],
 )
 def test_a_bad_download_is_refused_in_words(engine, urls, loading, message):

@@ -132,12 +132,16 @@ void RUSHLIGHT_EXPORT(add_input)(void* data, DType dtype, const int64_t* shape, 
 int RUSHLIGHT_EXPORT(run)(int method) { return report(self().session->run(method, self().inputs)); }
 bool RUSHLIGHT_EXPORT(is_suspended)() { return self().session->is_suspended(); }
 int RUSHLIGHT_EXPORT(resume)() { return report(self().session->resume()); }
-void RUSHLIGHT_EXPORT(reset)() { self().session->reset(); }
+
+int RUSHLIGHT_EXPORT(reset)() {
+  self().session->reset();
+  return report({});
+}
 
 /// After the GPU has reported a failure.
 void RUSHLIGHT_EXPORT(cancel)() {
   self().session->cancel();
-  self().device->release_working_memory();
+  self().device->recover();
 }
 
 const double* RUSHLIGHT_EXPORT(describe_outputs)() {

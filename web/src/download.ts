@@ -51,6 +51,9 @@ function lengthOf(response: Response): number | undefined {
     const status = `${response.status} ${response.statusText}`.trim();
     throw new RushlightError("io", `cannot read ${labelOf(response)}: the server answered ${status}`);
   }
+  if (response.bodyUsed || response.body?.locked) {
+    throw new RushlightError("invalid-argument", `cannot read ${labelOf(response)}: it has been read already`);
+  }
   // That of a compressed body says nothing of what it holds.
   const length = response.headers.has("content-encoding") ? null : response.headers.get("content-length");
   return length === null ? undefined : Number(length);
@@ -65,6 +68,8 @@ export async function download(source: Source, { onProgress, signal }: DownloadO
   }
   const total = opened instanceof Blob ? opened.size : lengthOf(opened);
   const reader = (opened instanceof Blob ? new Response(opened) : opened).body?.getReader();
+  const stop = () => void reader?.cancel().catch(() => undefined);
+  signal?.addEventListener("abort", stop, { once: true });
   const pieces: Uint8Array[] = [];
   let loaded = 0;
   while (reader) {
@@ -78,5 +83,6 @@ export async function download(source: Source, { onProgress, signal }: DownloadO
     loaded += piece.value.length;
     onProgress?.({ loaded, total: total !== undefined && loaded <= total ? total : undefined });
   }
+  signal?.removeEventListener("abort", stop);
   return pieces;
 }

@@ -16,9 +16,12 @@ export interface LoadOptions extends DownloadOptions {
 
 /** Returns the GPU's name. */
 async function startOnGpu(runtime: Runtime, program: ProgramInfo, mayDecline: boolean): Promise<string> {
+  if (program.deviceBackend === "") {
+    const advice = "compile with --backend webgpu, and with --no-fallback if the model is small";
+    throw new RushlightError("unsupported", `the file has no steps on the GPU; ${advice}`);
+  }
   if (program.deviceBackend !== "webgpu") {
-    const found = program.deviceBackend || "the CPU alone";
-    throw new RushlightError("unsupported", `expected a file for webgpu, found one for ${found}`);
+    throw new RushlightError("unsupported", `expected a file for webgpu, found one for ${program.deviceBackend}`);
   }
   const found = await findAdapter();
   if (mayDecline && found.kind === "software") {
@@ -28,8 +31,7 @@ async function startOnGpu(runtime: Runtime, program: ProgramInfo, mayDecline: bo
   return found.name;
 }
 
-/** Downloads a `.rush` file, checks all of it, and makes it ready to run. */
-export async function load(source: Source, options: LoadOptions = {}): Promise<Model> {
+async function prepare(source: Source, options: LoadOptions): Promise<Model> {
   const { backend = "auto" } = options;
   if (!["auto", "webgpu", "cpu"].includes(backend)) {
     throw new RushlightError("invalid-argument", `backend: expected auto, webgpu or cpu, found ${backend}`);
@@ -52,4 +54,17 @@ export async function load(source: Source, options: LoadOptions = {}): Promise<M
   }
   runtime.startOnCpu();
   return new Model(runtime, program.methods, undefined, fallbackReason);
+}
+
+/** Downloads a `.rush` file, checks all of it, and makes it ready to run. */
+export function load(source: Source, options: LoadOptions = {}): Promise<Model> {
+  return new Promise((resolve, reject) => {
+    const { signal } = options;
+    if (signal?.aborted) return reject(signal.reason);
+    const abort = () => reject(signal?.reason);
+    signal?.addEventListener("abort", abort, { once: true });
+    void prepare(source, options)
+      .then((model) => (signal?.aborted ? model.dispose() : resolve(model)), reject)
+      .finally(() => signal?.removeEventListener("abort", abort));
+  });
 }

@@ -22,7 +22,8 @@ function inOrder(inputs: Inputs, method: MethodInfo): readonly unknown[] {
   // An input that is itself called "data" looks like a tensor with no shape.
   if (kindOf(inputs) !== "Object" || (isTensor() && (!names.includes("data") || Array.isArray(named.shape)))) {
     const list = Array.isArray(inputs) ? inputs : [inputs];
-    if (list.length !== names.length) throw invalid(`${expected}, found ${list.length}`);
+    const hint = names.length === 1 && typeof list[0] === "number" ? "; pass its values as {data: [...]}" : "";
+    if (list.length !== names.length) throw invalid(`${expected}, found ${list.length}${hint}`);
     return list;
   }
   const given = Object.keys(named);

@@ -64,10 +64,18 @@ export class Runtime {
     const memory = new Memory();
     const gpu = new Gpu(memory);
     const imports = { gpu: gpu.imports, wasi_snapshot_preview1: systemCalls(memory) };
-    const exports = (await WebAssembly.instantiate(await moduleOf(wasm), imports)).exports as unknown as Exports;
-    memory.source = exports.memory;
-    exports._initialize();
-    return new Runtime(exports, memory, gpu);
+    const module = await moduleOf(wasm);
+    try {
+      const exports = (await WebAssembly.instantiate(module, imports)).exports as unknown as Exports;
+      memory.source = exports.memory;
+      exports._initialize();
+      return new Runtime(exports, memory, gpu);
+    } catch (error) {
+      const isFull = error instanceof RangeError;
+      const advice = isFull ? "dispose of models that are not in use" : `is ${labelOf(wasm)} this version's?`;
+      const message = `cannot start the runtime (${messageOf(error)}); ${advice}`;
+      throw new RushlightError(isFull ? "out-of-memory" : "unsupported", message);
+    }
   }
 
   /** Checks all of the file, its weights too. */
@@ -132,8 +140,8 @@ export class Runtime {
     }
   }
 
-  async reset(): Promise<void> {
-    await this.gpu.settle(this.exports.reset);
+  reset(): Promise<void> {
+    return this.#proceed(this.exports.reset);
   }
 
   dispose(): void {

@@ -61,7 +61,9 @@ struct Balance {
   double spent = kSubmissionTime;
 };
 
-std::unordered_map<int, Balance> weigh(const Graph& graph, size_t state_count, Islands& islands) {
+std::unordered_map<int, Balance> weigh(const Graph& graph, std::span<const Side> state_homes,
+                                       Islands& islands) {
+  const size_t state_count = state_homes.size();
   std::unordered_map<int, Balance> balances;
   std::unordered_set<int64_t> crossings;
   const int first_state = static_cast<int>(graph.inputs().size() - state_count);
@@ -69,6 +71,8 @@ std::unordered_map<int, Balance> weigh(const Graph& graph, size_t state_count, I
     const Value root = islands.root(value);
     const int writer = islands.of(value);
     const bool is_state = root.node() == nullptr && root.id() >= first_state;
+    if (is_state && reader >= 0 && state_homes[root.id() - first_state] == Side::kDevice)
+      balances[reader].saved += transfer_time(root);
     if ((writer < 0) == (reader < 0) || is_state || root.made_by(kConstant) != nullptr) return;
     const int island = std::max(writer, reader);
     if (crossings.insert(int64_t{island} << 32 | root.id()).second)
@@ -82,12 +86,18 @@ std::unordered_map<int, Balance> weigh(const Graph& graph, size_t state_count, I
   }
   for (const Value output : std::span(graph.outputs()).first(graph.outputs().size() - state_count))
     read(output, -1);
+  for (size_t i = 0; i < state_count; ++i) {
+    const Value output = std::span(graph.outputs()).last(state_count)[i];
+    if (state_homes[i] == Side::kDevice && islands.of(output) >= 0)
+      balances[islands.of(output)].saved += transfer_time(output);
+  }
   return balances;
 }
 
-void drop_small_islands(const Graph& graph, size_t state_count, Assignment& assignment) {
+void drop_small_islands(const Graph& graph, std::span<const Side> state_homes,
+                        Assignment& assignment) {
   Islands islands(graph, assignment);
-  std::unordered_map<int, Balance> balances = weigh(graph, state_count, islands);
+  std::unordered_map<int, Balance> balances = weigh(graph, state_homes, islands);
   for (const Node& node : graph.nodes()) {
     const int island = computes(node) ? islands.of(node.outputs[0]) : -1;
     if (island < 0 || balances[island].saved > balances[island].spent) continue;
@@ -112,12 +122,13 @@ Values roots_of(const Graph& graph) {
   return roots;
 }
 
-void assign(const Graph& graph, size_t state_count, const Backend& device, Assignment& assignment) {
+void assign(const Graph& graph, std::span<const Side> state_homes, const Backend& device,
+            Assignment& assignment) {
   for (const Node& node : graph.nodes()) {
     std::string obstacle;
     if (!node.regions.empty()) {
       const size_t before = assignment.on_device.size();
-      for (const GraphPtr& region : node.regions) assign(*region, 0, device, assignment);
+      for (const GraphPtr& region : node.regions) assign(*region, {}, device, assignment);
       if (assignment.weighs_transfers && assignment.on_device.size() == before)
         obstacle = "all the work in its branch or loop is on the CPU";
     } else if (!computes(node)) {
@@ -134,7 +145,7 @@ void assign(const Graph& graph, size_t state_count, const Backend& device, Assig
       assignment.reasons[&node] = std::move(obstacle);
     }
   }
-  if (assignment.weighs_transfers) drop_small_islands(graph, state_count, assignment);
+  if (assignment.weighs_transfers) drop_small_islands(graph, state_homes, assignment);
 }
 
 }  // namespace rushlight

@@ -19,8 +19,10 @@ struct Assignment {
   }
 };
 
-/// The graph's last `state_count` inputs and outputs can stay on either side.
-void assign(const Graph& graph, size_t state_count, const Backend& device, Assignment& assignment);
+/// The graph's last inputs and outputs are its states. Those at home on the host would move to the
+/// device if it needed them, and those on the device would have to cross for the host's sake.
+void assign(const Graph& graph, std::span<const Side> state_homes, const Backend& device,
+            Assignment& assignment);
 
 /// For each value, by id, what it is a view of, or else itself.
 Values roots_of(const Graph& graph);

@@ -22,7 +22,11 @@ constexpr double kDispatchTime = 3'000;
 // One invocation applies the updates along a scatter's dimension, each after the last.
 constexpr double kScatterStepTime = 200;
 
-double example_of(const SymInt& size) { return static_cast<double>(size.example()); }
+// An example is often smaller than the real inputs.
+double example_of(const SymInt& size) {
+  constexpr int64_t kUsualSize = 64;
+  return static_cast<double>(std::max(size.example(), std::min(size.range().max, kUsualSize)));
+}
 
 double elements_of(Value value) {
   double count = 1;

@@ -1,5 +1,7 @@
 #include "compiler/partition/partition.h"
 
+#include <algorithm>
+
 #include "compiler/partition/schedule.h"
 
 namespace rushlight {
@@ -27,12 +29,21 @@ void find_device_states(const Method& method, const Assignment& assignment,
 }  // namespace
 
 Module partition(const Module& module, bool weighs_transfers, Sides& sides) {
-  Assignment assignment = {weighs_transfers};
+  Assignment assignment;
   std::vector<Side> homes(module.states.size(), Side::kHost);
-  for (const Method& method : module.methods) {
-    assign(*method.graph, method.states.size(), sides.backend_on(Side::kDevice), assignment);
-    find_device_states(method, assignment, homes);
-  }
+  const auto assign_all = [&] {
+    assignment = {weighs_transfers};
+    for (const Method& method : module.methods) {
+      std::vector<Side> own(method.states.size());
+      std::ranges::transform(method.states, own.begin(), [&](int state) { return homes[state]; });
+      assign(*method.graph, own, sides.backend_on(Side::kDevice), assignment);
+      find_device_states(method, assignment, homes);
+    }
+  };
+  assign_all();
+  // Small work on a state is worth the trip once that state is known to be on the device.
+  if (weighs_transfers && std::ranges::count(homes, Side::kDevice) > 0) assign_all();
+
   Module result = module;
   for (Method& method : result.methods) {
     Boundary boundary = {std::vector(method.input_names.size(), Side::kHost)};
@@ -43,6 +54,7 @@ Module partition(const Module& module, bool weighs_transfers, Sides& sides) {
       boundary.inputs.push_back(homes[state]);
       boundary.outputs.emplace_back(homes[state]);
     }
+    boundary.lasting_outputs = method.mutated_inputs.size() + method.states.size();
     method.graph = schedule(*method.graph, boundary, assignment, sides);
   }
   return result;

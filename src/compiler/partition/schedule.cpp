@@ -3,12 +3,29 @@
 #include <algorithm>
 #include <array>
 #include <ranges>
+#include <utility>
 
 #include "compiler/ops/control.h"
+#include "compiler/ops/elementwise.h"
+#include "compiler/ops/indexing.h"
+#include "compiler/ops/integer.h"
 #include "compiler/ops/views.h"
 
 namespace rushlight {
 namespace {
+
+// By an index out of bounds, a division by zero or a check.
+bool can_fail(const Node& node) {
+  if (node.is(kMap)) {
+    return std::ranges::any_of(node.get<Expression>("expression"), [](const Term& term) {
+      using enum ScalarOp;
+      return !is_float(term.dtype) && (term.op == kDiv || term.op == kFloorDivide ||
+                                       term.op == kRemainder || term.op == kFmod);
+    });
+  }
+  return node.outputs.empty() || node.is(kTake) || node.is(kGather) || node.is(kScatter) ||
+         node.is(kDequantizingTake);
+}
 
 class Scheduler {
  public:
@@ -24,6 +41,8 @@ class Scheduler {
       const Value input = old_.inputs()[i];
       make(define(input, boundary.inputs[i], 0), graph_->add_input(input.type()));
     }
+    for (const Value output : std::span(old_.outputs()).last(boundary.lasting_outputs))
+      mark_lasting(output);
     for (const Node& node : old_.nodes()) plan(node);
     std::vector<int> outputs;
     outputs.reserve(boundary.outputs.size());
@@ -50,6 +69,7 @@ class Scheduler {
     std::array<int, 2> copies = {-1, -1};  // By side.
     Side home = Side::kHost;
     int floor = 0;
+    bool is_lasting = false;
   };
 
   struct Task {
@@ -61,6 +81,14 @@ class Scheduler {
 
   int& copy_of(Value value, Side side) {
     return origins_[value.id()].copies[static_cast<size_t>(side)];
+  }
+
+  // An update may be made in place, and so may those before it.
+  void mark_lasting(Value value) {
+    for (value = roots_[value.id()]; !std::exchange(origins_[value.id()].is_lasting, true);) {
+      const Node* node = value.node();
+      if (node != nullptr && node->op->updates_first_operand) value = roots_[node->inputs[0].id()];
+    }
   }
 
   int new_copy(Side side, int phase) {
@@ -127,13 +155,16 @@ class Scheduler {
     }
     const Side side = assignment_.side_of(node);
     Task task = {&node, false};
-    int phase = floor_;
+    const bool lasts =
+        std::ranges::any_of(node.outputs, [&](Value x) { return origins_[x.id()].is_lasting; });
+    int phase = lasts ? std::max(floor_, risk_) : floor_;
     for (const Value input : node.inputs) {
       task.inputs.push_back(locate(input, side));
       phase = std::max(phase, copies_[task.inputs.back()].phase);
     }
     phase = phase_on(runner_of(node, side), phase);
     if (is_fence(node)) floor_ = phase;
+    if (can_fail(node)) risk_ = std::max(risk_, phase);
     for (const Value output : node.outputs) task.outputs.push_back(define(output, side, phase));
     add(phase, std::move(task));
   }
@@ -180,6 +211,7 @@ class Scheduler {
   std::vector<Copy> copies_;
   std::vector<std::vector<Task>> phases_;
   int floor_ = 0;  // The phase of the latest fence.
+  int risk_ = 0;   // That of the latest node which can fail. Nothing that lasts may overtake it.
   std::shared_ptr<Graph> graph_ = std::make_shared<Graph>();
 };
 

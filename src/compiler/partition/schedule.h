@@ -9,6 +9,8 @@ namespace rushlight {
 struct Boundary {
   std::vector<Side> inputs;
   std::vector<std::optional<Side>> outputs;
+  /// So many of the last outputs outlast a call that fails.
+  size_t lasting_outputs = 0;
 };
 
 /// Each node goes in the first phase that it can, which gives the fewest phases. A value crosses at

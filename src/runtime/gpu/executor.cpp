@@ -38,7 +38,8 @@ Status Executor::reserve(uint32_t memory, int64_t bytes) {
   return memories_[memory].reserve(*driver_, bytes, counters_.allocations);
 }
 
-void Executor::release_working_memory() {
+void Executor::recover() {
+  has_initial_state_ = false;
   for (Slot* slot : {&uploads_, &downloads_, &parameters_}) slot->release();
   for (uint32_t i = 0; i < memories_.size(); ++i) {
     if (device_.memories()->Get(i)->space() == schema::Space::Arena) memories_[i].release();

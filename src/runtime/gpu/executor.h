@@ -23,8 +23,8 @@ class Executor final : public Accelerator {
   bool is_asynchronous() const override { return driver_->is_asynchronous(); }
   Status collect(const Caller& caller) override;
   void reset() override;
-  /// For an asynchronous driver, which learns only later that an allocation has failed.
-  void release_working_memory();
+  /// For an asynchronous driver, which learns only later that an allocation or a reset has failed.
+  void recover();
 
   const DeviceInfo& info() const { return driver_->info(); }
   const DeviceCounters& counters() const { return counters_; }

@@ -160,7 +160,7 @@ Status Executor::add_dispatch(const schema::Dispatch& dispatch, Variants& varian
   const Limits& limits = driver_->limits();
   const bool has_few_rows = !dispatch.has_fixed_rows() && extent.rows <= kFewRows;
   Variant& variant = has_few_rows ? variants.few_rows : variants.many_rows;
-  // Only sizes beyond one of the device's limits make a call compile anything.
+  // Only sizes beyond one of the limits in docs/gpu.md make a call compile anything.
   uint32_t shader = dispatch.shader();
   if (!check_bindings(dispatch, shader).ok())
     RUSHLIGHT_TRY(check_bindings(dispatch, shader = dispatch.paged_shader()));

@@ -53,7 +53,8 @@ Status Slot::reserve(Driver& driver, int64_t bytes, int64_t& allocations) {
   if (bytes > most) {
     return Status(ErrorCode::kUnsupported, "expected at most ", most, " bytes in one GPU ",
                   is_texture ? "texture" : "buffer", ", found ", bytes, "; compile with ",
-                  is_texture ? "--gpu-storage buffer" : "--backend cpu");
+                  is_texture ? "--gpu-storage buffer if it was not, or else " : "",
+                  "--backend cpu");
   }
   // A sequence that grows by a token in each call should not allocate in each.
   const int64_t roomy = memory_ != nullptr ? std::min(memory_->bytes() / 4 * 5, most) : 1;

@@ -8,6 +8,9 @@
 namespace rushlight::gpu {
 namespace {
 
+// Beyond so many steps in one lane, a float32 sum of like terms is off by about 1e-4.
+constexpr int64_t kLongestAccurateShare = 2048;
+
 struct Appetite {
   int64_t invocations;  // With fewer than this in a dispatch, part of the device is idle.
   uint32_t group;
@@ -86,8 +89,10 @@ Result<DeviceClass> tiling_class(DeviceClass own) {
 }
 
 bool fits(const Tile& tile, int64_t depth, const Limits& limits) {
+  const int64_t share = depth / tile.lanes_z;
   // A shader goes through its depth at most three times, and has short loops besides.
-  return limits.loop_iterations == 0 || depth / tile.lanes_z <= limits.loop_iterations / 4;
+  return share <= kLongestAccurateShare &&
+         (limits.loop_iterations == 0 || share <= limits.loop_iterations / 4);
 }
 
 Tile choose_tile(Geometry geometry, const Extent<int64_t>& extent, DeviceClass kind,
@@ -102,8 +107,7 @@ Tile choose_tile(Geometry geometry, const Extent<int64_t>& extent, DeviceClass k
   Tile tile = {.lanes_x = appetite.group};
   if (geometry == Geometry::kProduct) tile = product_tile(work, appetite);
   if (geometry == Geometry::kLines) {
-    // Float32 sums stay accurate if no lane adds up more terms than this.
-    constexpr int64_t kLongestShare = 256;
+    constexpr int64_t kLongestShare = kLongestAccurateShare / 8;  // It leaves room to grow.
     tile.lanes_z = std::max(sharers(work.columns * work.rows, work.depth, appetite),
                             covering(work.depth / kLongestShare, appetite.group));
     tile.lanes_x = appetite.group / tile.lanes_z;

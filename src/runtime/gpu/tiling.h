@@ -18,7 +18,7 @@ Result<DeviceClass> tiling_class(DeviceClass own);
 Tile choose_tile(Geometry geometry, const Extent<int64_t>& extent, DeviceClass kind,
                  const Limits& limits);
 
-/// Whether the loops of one invocation are short enough for the device.
+/// Whether the loops of one invocation are short enough for the device, and for float32 sums.
 bool fits(const Tile& tile, int64_t depth, const Limits& limits);
 
 int64_t group_count(Geometry geometry, const Extent<int64_t>& extent, const Tile& tile);

@@ -87,7 +87,8 @@ TEST_F(Paging, ATensorBeyondOneBindingIsPaged) {
 TEST_F(Paging, ATensorThatOutgrowsItsExampleIsPagedUpToAPoint) {
   Runner model(for_gpu(R"(symbol n in [1, 100000000] example 4 stage 0
     graph(%x: bool[n, 0]) {
-      %all = iota() {length = n}
+      %up = iota() {length = n}
+      %all = map(%up) {expression = <abs($0)>}
       %last = slice(%all) {dim = 0, start = n - 1, length = 1, step = 1}
       return %last })"));
   const auto rows = [](int64_t count) {

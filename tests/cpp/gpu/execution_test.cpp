@@ -83,16 +83,37 @@ TEST(Execution, LongLoopsAreSharedOrCutIntoRounds) {
             (Outputs{{kLength}, {kLength}, {2 * kLength}}));
 }
 
-TEST(Execution, ALoopThatTheDriverCutsShortIsAnError) {
+TEST(Execution, ALongWindowIsShared) {
   Runner model(for_gpu(R"(graph(%x: float32[1, 1, 70000, 1], %w: float32[1, 1, 70000, 1]) {
     %b = constant() {value = float32[1](0)}
     %y = conv(%x, %w, %b) {strides = [1, 1], dilations = [1, 1], pads_before = [0, 0], pads_after = [0, 0], groups = 1}
     return %y })"));
   const Floats ones = {{1, 1, 70'000, 1}, std::vector<float>(70'000, 1)};
+  EXPECT_EQ(model.run({ones, ones}), Outputs{{70'000}});
+}
+
+TEST(Execution, ASumThatOutgrowsItsExampleStaysAccurate) {
+  Runner model(for_gpu(R"(symbol n in [1, 100000] example 2 stage 0
+    graph(%x: float32[1, n]) {
+      %column = permute(%x) {order = [1, 0]}
+      %dot = matmul(%x, %column)
+      return %dot })"));
+  const double exact = 65'000 * static_cast<double>(0.7F) * 0.7F;
+  EXPECT_NEAR(model.run({Floats{{1, 65'000}, std::vector<float>(65'000, 0.7F)}})[0][0], exact,
+              1e-4 * exact);
+}
+
+TEST(Execution, ALoopThatTheDriverCutsShortIsAnError) {
+  Runner model(for_gpu(R"(graph(%x: int32[1]) {
+    %many = expand(%x) {shape = [70000000]}
+    %y = reduce(%many) {combiner = max, dims = [0]}
+    return %y })"));
+  const int32_t seven = 7;
+  const std::vector inputs = {TensorView::dense(&seven, DType::kI32, {1})};
   if (model->device()->name.starts_with("llvmpipe")) {
-    EXPECT_THAT(model.failure({ones, ones}), ::testing::HasSubstr("ends a shader's loops"));
+    EXPECT_THAT(model.failure(inputs), ::testing::HasSubstr("ends a shader's loops"));
   } else {
-    EXPECT_EQ(model.run({ones, ones}), Outputs{{70'000}});
+    EXPECT_EQ(model.run(inputs), Outputs{{7}});
   }
 }
 

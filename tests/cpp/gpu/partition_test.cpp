@@ -46,6 +46,44 @@ TEST(Partition, AnIslandThatSavesLessThanItCostsStaysBehind) {
   EXPECT_THAT(std::string(method.step(2).reason), ::testing::StartsWith("too little work"));
 }
 
+TEST(Partition, ASmallExampleOfASizeThatVariesDoesNotKeepWorkBehind) {
+  Runner model(for_gpu(R"(symbol n in [1, 1000] example 2 stage 0
+    graph(%x: float32[n, 512]) {
+      %w = constant() {value = float32[512, 512](1)}
+      %y = matmul(%x, %w)
+      return %y })",
+                       {}, {}));
+  EXPECT_EQ(sides_of(model), "g");
+}
+
+TEST(Partition, SmallWorkFollowsALargeStateToTheGpu) {
+  Runner model(for_gpu(R"(graph(%x: float32[8, 1024], %bank: float32[1024, 1024]) {
+    %scores = matmul(%x, %bank)
+    %best = sort(%scores) {dim = 1, descending = 1, count = 1}
+    %at = reshape(%best) {shape = [8]}
+    %rows = take(%bank, %at) {dim = 0, wraps = 0}
+    return %rows, %bank })",
+                       {state("float32[1024, 1024](1)")}, {}));
+  EXPECT_THAT(model.run({Floats::random({8, 1024})})[0], ::testing::Each(1));
+  EXPECT_EQ(model->device_counters().downloaded_bytes, 2 * 8 * 1024 * 4) << "scores and rows";
+}
+
+TEST(Partition, AStateOnTheCpuWaitsForWhatMayFailOnTheGpu) {
+  Runner model(for_gpu(R"(graph(%at: int64[256], %calls: int64[1]) {
+    %table = constant() {value = float32[256, 256](1)}
+    %rows = take(%table, %at) {dim = 0, wraps = 0}
+    %y = matmul(%rows, %rows)
+    %next = map(%calls) {expression = <add($0, $0)>}
+    return %y, %next, %next })",
+                       {state("int64[1](1)")}, {}));
+  std::vector<int64_t> at(256, 999);
+  const std::vector inputs = {TensorView::dense(at.data(), DType::kI64, {256})};
+  EXPECT_THAT(model.failure(inputs), ::testing::HasSubstr("out of bounds"));
+  std::ranges::fill(at, 0);
+  EXPECT_EQ(model.run(inputs)[1], std::vector<double>{2});
+  EXPECT_EQ(sides_of(model).substr(0, 3), "ggc");
+}
+
 TEST(Partition, ASizeReadFromTheGpuEndsOne) {
   Runner model(for_gpu(R"(symbol n in [0, 4] example 2 stage 1
     graph(%x: int64[4]) {

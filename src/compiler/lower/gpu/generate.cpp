@@ -40,7 +40,8 @@ int64_t pages_for(int64_t bytes) {
 }
 
 // Every shader reads every storage, so each memory is decided alone and none is ever converted.
-void choose_storage(Buffer& buffer, int64_t bytes, bool uses_textures, bool needs_words) {
+void choose_storage(Buffer& buffer, int64_t bytes, bool uses_textures, bool needs_words,
+                    const Language& language) {
   const Storage texture = needs_words ? Storage::kWordTexture : Storage::kQuadTexture;
   if (uses_textures && bytes <= texture_capacity(texture)) {
     buffer.storage = texture;
@@ -49,9 +50,10 @@ void choose_storage(Buffer& buffer, int64_t bytes, bool uses_textures, bool need
   const int64_t pages = pages_for(bytes);
   buffer.pages = buffer.most_pages = static_cast<int>(std::min<int64_t>(pages, UINT8_MAX));
   // Few enough that a shader with several such operands stays within the usual count of bindings.
-  constexpr int kPagesForGrowth = 4;
+  const int for_growth =
+      static_cast<int>(std::min<int64_t>(language.max_buffer_bytes / kSmallestPageBytes, 4));
   if (buffer.bytes.range().max > pages * kSmallestPageBytes)
-    buffer.most_pages = std::max(buffer.pages, kPagesForGrowth);
+    buffer.most_pages = std::max(buffer.pages, for_growth);
 }
 
 struct Draft {
@@ -116,7 +118,7 @@ void generate_shaders(LoweredProgram& program, const Language& language, bool us
       choose_storage(
           buffer, bytes,
           uses_textures || bytes > language.max_buffer_bytes || crowded_out.contains(key),
-          needs_words.contains(key));
+          needs_words.contains(key), language);
     }
   }
 

@@ -128,7 +128,10 @@ ShaderSource generate_conv(ShaderBuilder& shader) {
   const SymInt& groups = integers[8];
   add_window(shader, weight[2], weight[3]);
   const bool is_transposed = step.kernel == "transposed_conv";
-  if (!is_transposed && weight[0] == groups && weight[1] == 1) return depthwise(shader);
+  // The lanes of a product can share a long window.
+  constexpr int64_t kMostTapsAlone = 2048;
+  const bool is_short = (weight[2] * weight[3]).range().max <= kMostTapsAlone;
+  if (!is_transposed && weight[0] == groups && weight[1] == 1 && is_short) return depthwise(shader);
 
   Layer(step).add(shader, 1, groups, {1, 0, 3, 4}, 9, {0});
   add_tensor(shader, "x", in_groups(step.inputs[kX], 1, groups), {0, 1}, 2);

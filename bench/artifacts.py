@@ -84,13 +84,18 @@ class Cache:
             recipe = inspect.getsource(sys.modules[entry.compiler.__module__])
             recipe += Path(__file__).with_name("recipes.py").read_text()
             key = _digest(export.key, recipe, entry.version(), machine.processor())
-        facts, cached = self._obtain(path, key, _compile, runtime, scheme)
+        facts, cached = self._obtain(path, key, _compile, runtime, scheme, runs=1 if key else 3)
         if "refusal" in facts:
             raise Refusal(facts["refusal"])
         return Compiled(path, scheme is not None, cached=cached, **facts)
 
     def _obtain(
-        self, path: Path, key: str | None, make: Callable[..., dict[str, Any]], *arguments: Any
+        self,
+        path: Path,
+        key: str | None,
+        make: Callable[..., dict[str, Any]],
+        *arguments: Any,
+        runs: int = 1,
     ) -> tuple[dict[str, Any], bool]:
         """What `make` said when it wrote `path`, and whether that was in an earlier run."""
         if path in self._made:
@@ -102,8 +107,11 @@ class Cache:
                 return earlier["facts"], True
         print(f"{path.parent.name}: writing {path.name}", file=sys.stderr)
         record.unlink(missing_ok=True)
-        path.unlink(missing_ok=True)
-        facts = self._made[path] = call_apart(make, *arguments, path)
+        found = []
+        for _ in range(runs):
+            path.unlink(missing_ok=True)
+            found.append(call_apart(make, *arguments, path))
+        facts = self._made[path] = sorted(found, key=lambda each: each.get("seconds", 0))[runs // 2]
         record.write_text(json.dumps({"key": key, "facts": facts}))
         return facts, False
 

@@ -22,9 +22,10 @@ figure divided by Rushlight's, so above 1 Rushlight is ahead."""
 
 COMPILE_METHOD = """\
 Imports and `torch.export` are timed for nobody. Rushlight's time runs from the `.pt2` on disk to
-the file on disk. A peer's starts later, with the program already loaded, except that LiteRT's
-converter exports the module itself. It is the lesser of elapsed and CPU time. A figure marked *
-comes from an earlier run; `--fresh` measures it again."""
+the file on disk, and is the median of three processes: it is so short that a virtual machine's
+first touch of a page can multiply it. A peer's starts later, with the program already loaded,
+except that LiteRT's converter exports the module itself. It is the lesser of elapsed and CPU
+time. A figure marked * comes from an earlier run; `--fresh` measures it again."""
 
 LOAD_METHOD = "Once, in a new process, after imports, with the file in the page cache."
 

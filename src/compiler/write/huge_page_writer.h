@@ -1,14 +1,16 @@
 #pragma once
 
 #include <algorithm>
+#include <cstring>
 #include <vector>
 
 #include "compiler/write/atomic_file.h"
 
 namespace rushlight {
 
-/// Passes a file that is written mostly from front to back on in whole huge pages. Linux then
-/// caches it in those, so mapping it takes far fewer faults and running it far fewer TLB misses.
+/// Passes a file that is written mostly from front to back, and in the end has no gaps, on in whole
+/// huge pages. Linux then caches it in those, so mapping it takes far fewer faults and running it
+/// far fewer TLB misses.
 class HugePageWriter {
  public:
   explicit HugePageWriter(AtomicFile& file) : file_(file) {}
@@ -20,8 +22,8 @@ class HugePageWriter {
       while (offset + done >= start_ + kPageBytes) pass_page(kPageBytes);
       const size_t place = offset + done - start_;
       const size_t count = std::min(bytes.size() - done, kPageBytes - place);
-      page_.resize(std::max(page_.size(), place + count));
-      std::ranges::copy(bytes.subspan(done, count), page_.data() + place);
+      std::memcpy(&page_[place], &bytes[done], count);
+      used_ = std::max(used_, place + count);
       done += count;
     }
   }
@@ -37,7 +39,7 @@ class HugePageWriter {
 
   /// Leaves the file `size` bytes long.
   void finish(uint64_t size) {
-    pass_page(page_.size());
+    pass_page(used_);
     file_.resize(size);
   }
 
@@ -50,14 +52,15 @@ class HugePageWriter {
   }
 
   void pass_page(size_t size) {
-    page_.resize(size);
-    file_.write_at(start_, page_);
+    file_.write_at(start_, std::span(page_).first(size));
     start_ += size;
+    used_ = 0;
   }
 
   AtomicFile& file_;
   uint64_t start_ = 0;
-  std::vector<std::byte> page_;
+  size_t used_ = 0;
+  std::vector<std::byte> page_ = std::vector<std::byte>(kPageBytes);
 };
 
 }  // namespace rushlight

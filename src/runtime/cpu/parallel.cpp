@@ -33,12 +33,14 @@ class alignas(kAlignment) Queue {
 }  // namespace
 
 Status Workers::reserve(const ScratchLayout& layout) {
-  scratch_stride_ = layout.bytes();
-  const int64_t bytes = scratch_stride_ * count_;
+  const int64_t bytes = layout.bytes() * count_;
   if (!call_.scratch->reserve(static_cast<size_t>(bytes))) {
     return Status(ErrorCode::kOutOfMemory, "out of memory for ", bytes, " bytes of scratch space");
   }
   scratch_ = call_.scratch->data();
+  // A thread's part stays where it was in the step before, and so in that core's cache.
+  scratch_stride_ =
+      static_cast<int64_t>(call_.scratch->capacity() / count_ / kAlignment * kAlignment);
   return {};
 }
 

@@ -1,6 +1,7 @@
 // An int8 depthwise convolution, summed in floats. Those are exact here, and multiplying them lane
 // by lane is at least as fast as multiplying integers.
 #include <algorithm>
+#include <utility>
 
 #include "runtime/cpu/simd/depthwise_tiles.h"
 #include "runtime/cpu/simd/integers.h"
@@ -52,14 +53,19 @@ Status integer_depthwise_conv2d(const Call& call) {
   const auto sums = layout.add<float>(method.lines * sweep.longest_run() * width);
   const int64_t weight_count = packed_element_count(in.weight);
   const auto weight_copy = layout.add<float>(weight_count);
+  const auto has_copy = layout.add<bool>(1);
   Workers workers(call, sweep.cycles());
   RUSHLIGHT_TRY(workers.reserve(layout));
-  float* const weights = weight_copy.in(workers.scratch(0));
-  const int8_t* const bytes = in.weight.as<int8_t>();
-  for (int64_t i = 0; i < weight_count; i += kLanes) store(load_int8(bytes + i), weights + i);
+  for (int i = 0; i < workers.count(); ++i) *has_copy.in(workers.scratch(i)) = false;
 
   sweep.for_each(
       workers, [&](const PixelRun& run, const Neighbourhood<int8_t>& input, std::byte* scratch) {
+        // Each thread widens its own, which is faster than fetching them from another core.
+        float* const weights = weight_copy.in(scratch);
+        if (!std::exchange(*has_copy.in(scratch), true)) {
+          for (int64_t i = 0; i < weight_count; i += kLanes)
+            store(load_int8(in.weight.as<int8_t>() + i), weights + i);
+        }
         Band<int8_t> band = {.window = conv.window,
                              .input = input,
                              .weights = weights,

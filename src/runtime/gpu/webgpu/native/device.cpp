@@ -55,7 +55,7 @@ Object Device::create_view(void* texture) {
 }
 
 Object Device::create_pipeline(std::string_view wgsl) {
-  const ShaderSource source = {.code = {wgsl.data(), wgsl.size()}};
+  const ShaderSource source = {.code = {std::to_address(wgsl.begin()), wgsl.size()}};
   const Head shader = {&source};
   const Object module = {library_.DeviceCreateShaderModule(device_.get(), &shader),
                          library_.ShaderModuleRelease};

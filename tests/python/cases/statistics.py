@@ -41,3 +41,11 @@ def weight_norm_along_each_dim() -> Case:
     for layer in layers:
         nn.init.normal_(layer.parametrizations.weight.original0)
     return Case(nn.Sequential(*layers), row_calls(4, 3))
+
+
+@case
+def layer_norm_statistics_of_empty_rows() -> Case:
+    def forward(x: Tensor) -> tuple[Tensor, ...]:
+        return torch.native_layer_norm(x, [0], None, None, 1e-5)
+
+    return Case(Function(forward), [(torch.randn(3, 0),)])

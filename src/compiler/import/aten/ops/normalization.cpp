@@ -32,7 +32,9 @@ Moments moments(Value x, const Dims& dims) {
 // The "native" forms also give each row's mean and inverse standard deviation.
 Outputs with_statistics(const Call& call, Value result, Value rows, const Shape& shape) {
   if (call.result_count() == 1) return result;
-  const auto [mean, variance] = moments(widened(rows), {rows.rank() - 1});
+  auto [mean, variance] = moments(widened(rows), {rows.rank() - 1});
+  if (rows.size(-1).range().min == 0)  // PyTorch gives an empty row a mean of 0.
+    mean = where(full(rows.graph(), DType::kBool, {}, equal(rows.size(-1), 0)), 0, mean);
   return {result, reshape(cast(mean, call.result_dtype(1)), shape),
           reshape(cast(rsqrt(variance + call.real("eps")), call.result_dtype(2)), shape)};
 }

@@ -26,9 +26,13 @@ Result<size_t> find_device(std::span<const DeviceInfo> devices, std::string_view
 
 template <class Adapter>
 void put_best_first(std::vector<Adapter>& adapters) {
-  std::ranges::stable_sort(adapters, {}, [](const Adapter& adapter) {
+  const auto rank = [](const Adapter& adapter) {
     return std::pair(!adapter.info.obstacle.empty(), adapter.info.kind);
-  });
+  };
+  // Equals keep the driver's order. Clang warns of what GCC 12's stable_sort calls.
+  for (auto next = adapters.begin(); next != adapters.end(); ++next)
+    std::rotate(std::ranges::upper_bound(adapters.begin(), next, rank(*next), {}, rank), next,
+                next + 1);
 }
 
 template <class Adapter>

@@ -10,7 +10,7 @@ namespace {
 using ::testing::EndsWith;
 using ::testing::HasSubstr;
 
-constexpr const char* kNegate =
+constexpr const char* kNegatePair =
     "graph(%x: float32[2]) { %y = map(%x) {expression = <neg($0)>} return %y }";
 
 TEST(WebGpu, OperandsBeyondItsEightBuffersAreTextures) {
@@ -37,14 +37,14 @@ TEST(WebGpu, ALargeWeightIsATexture) {
 TEST(WebGpu, ALibraryOfAnotherVersionIsRefused) {
   const Setting library("RUSHLIGHT_WEBGPU_LIBRARY", RUSHLIGHT_FAULTY_WGPU);
   const Setting trouble("FAULT", "old");
-  EXPECT_THAT(thrown_by([] { const Runner model(for_gpu(kNegate)); }),
+  EXPECT_THAT(thrown_by([] { const Runner model(for_gpu(kNegatePair)); }),
               HasSubstr("expected wgpu-native 27, found version 22"));
 }
 
 TEST(WebGpu, ALostDeviceStaysLost) {
   const Setting library("RUSHLIGHT_WEBGPU_LIBRARY", RUSHLIGHT_FAULTY_WGPU);
   const Floats x = {{2}, {1, -2}};
-  Runner model(for_gpu(kNegate));
+  Runner model(for_gpu(kNegatePair));
   EXPECT_EQ(model.run({x}), (Outputs{{-1, 2}}));
   {
     const Setting trouble("FAULT", "lost");

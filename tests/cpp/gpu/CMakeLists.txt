@@ -19,10 +19,11 @@ target_compile_definitions(gpu_test PRIVATE
   RUSHLIGHT_FAULTY_LOADER="$<TARGET_FILE:faulty_loader>"
   RUSHLIGHT_FAULTY_WGPU="$<TARGET_FILE:faulty_wgpu>")
 
-# The sanitizers check the host's side, which differs little between storages, and the driver is
-# several times slower under them.
+# The sanitizers check the host's side, which differs little between storages and drivers, and the
+# driver is several times slower under them.
 if(CMAKE_CXX_FLAGS MATCHES "-fsanitize")
   set(left_out :*_texture:*.ALargeWeight*)
+  set(left_to_vulkan :Table/*)
 else()
   set(checks RUSHLIGHT_VULKAN_VALIDATE=1)
 endif()
@@ -31,5 +32,5 @@ set_property(TEST gpu_test PROPERTY ENVIRONMENT
 
 add_test(NAME webgpu_test COMMAND gpu_test)
 set_property(TEST webgpu_test PROPERTY ENVIRONMENT
-  GTEST_FILTER=-Vulkan.*${left_out} RUSHLIGHT_TESTED_GPU=webgpu RUSHLIGHT_WEBGPU_DEFAULT_LIMITS=1
-  RUSHLIGHT_WEBGPU_LIBRARY=${RUSHLIGHT_WGPU})
+  GTEST_FILTER=-Vulkan.*${left_out}${left_to_vulkan} RUSHLIGHT_TESTED_GPU=webgpu
+  RUSHLIGHT_WEBGPU_DEFAULT_LIMITS=1 RUSHLIGHT_WEBGPU_LIBRARY=${RUSHLIGHT_WGPU})

@@ -32,6 +32,7 @@ inline constexpr std::string_view kSearch = "search";
 inline constexpr std::string_view kSoftmax = "softmax";
 inline constexpr std::string_view kLayerNorm = "layer_norm";
 inline constexpr std::string_view kRmsNorm = "rms_norm";
+/// k and v may both be float16.
 inline constexpr std::string_view kAttention = "attention";
 /// Only the output needs the unit stride.
 inline constexpr std::string_view kMatmul = "matmul";

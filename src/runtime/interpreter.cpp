@@ -37,6 +37,15 @@ Status out_of_block() {
   return Status(ErrorCode::kInvalidFile, "a tensor lies outside its memory at these sizes");
 }
 
+// A model's weights push its program out of the caches. A FlatBuffer is written backwards, so what
+// the next step needs lies between its record and this one's, and can arrive while this one runs.
+void fetch_between(const void* next, const void* current) {
+  constexpr ptrdiff_t kMostBytes = 1536;
+  const auto* first = static_cast<const char*>(next);
+  const ptrdiff_t size = std::min(static_cast<const char*>(current) - first, kMostBytes);
+  for (ptrdiff_t at = 0; at < size; at += kAlignment) __builtin_prefetch(first + at, 0, 2);
+}
+
 // Packed weights are read in whole panels.
 std::optional<Extent> stored_extent(const TensorView& view) {
   if (view.layout == Layout::kStrided) return extent_of(view);
@@ -96,6 +105,7 @@ Status Interpreter::execute(size_t next) {
 
 Status Interpreter::call(uint32_t step) {
   const schema::Step& record = *method_->steps()->Get(step);
+  if (step + 1 < method_->steps()->size()) fetch_between(method_->steps()->Get(step + 1), &record);
   std::array<TensorView, kMaxOperands> views;
   size_t count = 0;
   for (const auto* operands : {record.inputs(), record.outputs()}) {

@@ -11,6 +11,8 @@ target_link_libraries(rushlight_cpu PUBLIC rushlight_core)
 
 set(simd_sources
   simd/attention.cpp
+  simd/attention_in_place.cpp
+  simd/attention_operands.cpp
   simd/conv.cpp
   simd/copy.cpp
   simd/depthwise.cpp

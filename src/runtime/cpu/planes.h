@@ -1,4 +1,4 @@
-// Shares out work on same-shaped tensors as rectangles of their two innermost loops.
+// Shares out work on same-shaped tensors as rectangles of two of their loops.
 #pragma once
 
 #include <algorithm>
@@ -24,7 +24,13 @@ class Planes {
         return;
       }
     }
-    rows_ = outer_.remove_innermost();
+    // Each rectangle has a fixed cost, so a short loop gives way to a longer one further out.
+    int chosen = outer_.depth() - 1;
+    for (int level = chosen - 1; level >= 0; --level) {
+      const bool is_small = outer_[chosen].size * columns_.size < kSmallRectangle;
+      if (is_small && outer_[level].size > outer_[chosen].size) chosen = level;
+    }
+    rows_ = chosen < 0 ? outer_.remove_innermost() : outer_.remove(chosen);
   }
 
   const Offsets& row_strides() const { return rows_.strides; }
@@ -53,6 +59,7 @@ class Planes {
  private:
   // Cuts fall between vectors and cache lines.
   static constexpr int64_t kGrain = 16;
+  static constexpr int64_t kSmallRectangle = 128;
 
   LoopNest outer_;
   Loop rows_;

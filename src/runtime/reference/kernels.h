@@ -75,6 +75,7 @@ Status layer_norm(const Call& call);
 Status rms_norm(const Call& call);
 
 /// q [B, H, S, D], k [B, G, T, D], v [B, G, T, E], optional mask [B, H, S, T] -> [B, H, S, E].
+/// Beside a float32 q, k and v may both be float16.
 /// Head h reads the keys and values of head h / (H / G). The mask is bool (true to attend) or is
 /// added to the scaled scores. Query i sees key j only if j < valid_length and, when causal,
 /// j <= i + causal_offset; a query that sees nothing gives `unseen`, which is 0 or NaN.

@@ -8,6 +8,7 @@ namespace {
 
 struct Sizes {
   int64_t batch, heads, key_heads, queries, keys, depth, value_depth;
+  DType cache = DType::kF32;
 };
 
 // Heads lie side by side within each token, as in a merged projection.
@@ -15,11 +16,13 @@ Case attention(const Sizes& n, int64_t causal = 0, int64_t offset = 0, int64_t v
                double scale = 0.25) {
   const Storage tokens = {.order = {0, 2, 1, 3}, .gap = 1};
   const Shape q = {n.batch, n.heads, n.queries, n.depth};
+  const Shape k = {n.batch, n.key_heads, n.keys, n.depth};
   const Shape v = {n.batch, n.key_heads, n.keys, n.value_depth};
   // An error in a score is a relative error in its weight, and the values are at most 1.
   const double error = sum_of(n.depth).absolute * std::abs(scale) + sum_of(16).absolute;
-  return {text_of(q) + " over " + text_of(v) + " with " + text_of({causal, offset, valid}),
-          {floats(q, tokens), floats({n.batch, n.key_heads, n.keys, n.depth}, tokens), floats(v)},
+  return {text_of(q) + " over " + text_of(v) + " with " + text_of({causal, offset, valid}) +
+              " in " + std::string(name_of(n.cache)),
+          {floats(q, tokens), Operand(n.cache, k, tokens), Operand(n.cache, v)},
           floats({n.batch, n.heads, n.queries, n.value_depth}, tokens),
           {causal, offset, valid},
           {error, 0},
@@ -46,6 +49,9 @@ void add_masked(Cases& cases, const Sizes& n) {
   add("additive", floats({1, n.heads, n.queries, n.keys}, with_gaps()));
   add("flipped", floats(shape).flipped(3));
   add("false", Operand(DType::kBool, shape).filled(hiding(0)));
+  add("unfilled cache", Operand(DType::kBool, shape).filled([=](int64_t i, double old) {
+    return i % n.keys > n.keys / 3 ? 0 : old;
+  }));
   add("-infinity", floats(shape).filled(hiding(-INFINITY)));
   add("lowest", floats(shape).filled(hiding(-FLT_MAX)));
   add("not finite", floats(shape).with_specials({1, 2 * n.keys - 1, 2 * n.keys}));
@@ -59,6 +65,9 @@ Cases attention_cases() {
                                                {2, 3, 3, 1, 270, 20, 33},
                                                {1, 8, 2, 1, 37, 16, 16},
                                                {1, 2, 2, 3, 9, 7, 5},
+                                               {1, 14, 2, 1, 530, 64, 80},
+                                               {1, 6, 2, 1, 300, 70, 67, DType::kF16},
+                                               {2, 4, 2, 9, 270, 20, 33, DType::kF16},
                                                {2, 4, 2, 29, 31, 17, 70},
                                                {1, 1, 1, 7, 530, 8, 8},
                                                {1, 2, 1, 5, 0, 4, 4},

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/half.h"
+#include "runtime/cpu/simd/integers.h"
 #include "runtime/cpu/simd/term_loops.h"
-#include "runtime/cpu/simd/vector.h"
 #include "runtime/reference/scalar_ops.h"
 
 RUSHLIGHT_BEGIN_ISA
@@ -34,6 +34,10 @@ struct Tile {
   }
 };
 
+struct ToFloat16 {
+  uint16_t operator()(float x) const { return float_to_f16(x); }
+};
+
 template <class From, class To, class Convert>
 RUSHLIGHT_INLINE void convert_row(const From* from, int64_t from_stride, To* to, int64_t to_stride,
                                   int64_t count, Convert convert) {
@@ -43,7 +47,11 @@ RUSHLIGHT_INLINE void convert_row(const From* from, int64_t from_stride, To* to,
     for_each_vector(count,
                     [&](int64_t i, auto lanes) { lanes.write(lanes.read(from + i), to + i); });
   } else {
-    for (int64_t i = 0; i < count; ++i) to[i] = convert(from[i]);
+    int64_t i = 0;
+    if constexpr (std::is_same_v<Convert, ToFloat16>) {
+      for (; i + kLanes <= count; i += kLanes) store_f16(load(from + i), to + i);
+    }
+    for (; i < count; ++i) to[i] = convert(from[i]);
   }
 }
 
@@ -65,9 +73,7 @@ void with_conversions(DType dtype, const Function& function) {
           uint8_t{}, [](uint8_t x) { return x != 0 ? 1.0F : 0.0F; },
           [](float x) { return static_cast<uint8_t>(x != 0); });
     case DType::kF16:
-      return function(
-          uint16_t{}, [](uint16_t x) { return f16_to_float(x); },
-          [](float x) { return float_to_f16(x); });
+      return function(uint16_t{}, [](uint16_t x) { return f16_to_float(x); }, ToFloat16());
     case DType::kBF16:
       return function(
           uint16_t{}, [](uint16_t x) { return bf16_to_float(x); },

@@ -6,6 +6,7 @@
 #include "runtime/cpu/output_rows.h"
 #include "runtime/cpu/simd/integer_multiply.h"
 #include "runtime/cpu/simd/kernels.h"
+#include "runtime/cpu/simd/vector.h"
 #include "runtime/cpu/simd/window_rows.h"
 
 RUSHLIGHT_BEGIN_DOT_ISA
@@ -125,6 +126,10 @@ class IntegerProduct {
       if (begin >= end) continue;
       if (std::exchange(packed.group, group) != group) {
         multiplier_.pack(table_.in(scratch), group * source_.length, rows, scratch);
+      }
+      for (int64_t channel = begin; channel < end; channel += kAlignment / sizeof(float)) {
+        for (const TensorView* values : {&in_.bias, &in_.weight_sums})
+          prefetch(reinterpret_cast<uintptr_t>(values->as<float>() + channel));
       }
       WeightStrip strip = multiplier_.open(edge, end - edge, rows, scratch);
       for (int64_t row = 0; row < rows; row += kRowsOfSums) {

@@ -120,6 +120,10 @@ struct IntegerTile {
       RUSHLIGHT_UNROLL
       for (int v = 0; v < kVectors; ++v) {
         const void* at = scales + vector_offset(v, tiles.scale_panel_stride, tiles.scale_size);
+        if (kRows <= 2 && v % kVectorsPerPanel == 0) {
+          prefetch(reinterpret_cast<uintptr_t>(at) +
+                   kIntegerStrip / kPanelWidth * tiles.scale_panel_stride);
+        }
         factors[v] = tiles.scale_size == 2 ? load_f16(static_cast<const uint16_t*>(at))
                                            : as_floats(load_ints(at));
       }

@@ -80,4 +80,13 @@ RUSHLIGHT_INLINE Vec load_f16(const uint16_t* from) {
 #endif
 }
 
+RUSHLIGHT_INLINE void store_f16(Vec v, uint16_t* to) {
+#ifdef RUSHLIGHT_ISA_PORTABLE
+  for (int i = 0; i < kLanes; ++i) to[i] = float_to_f16(v[i]);
+#else
+  const hn::Rebind<hwy::float16_t, Floats> halves;
+  hn::StoreU(hn::DemoteTo(halves, v), halves, reinterpret_cast<hwy::float16_t*>(to));
+#endif
+}
+
 RUSHLIGHT_END_ISA

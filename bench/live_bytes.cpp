@@ -65,7 +65,7 @@ int64_t live_bytes(const char* path) {
   const Arguments arguments(method, make_up_inputs(method, 1));
   Liveness liveness;
   model.session().set_observer(&liveness);
-  check(model.run(arguments.views()));
+  require_ok(model.run(arguments.views()));
   return liveness.peak_bytes();
 }
 

@@ -34,6 +34,22 @@ function(rushlight_header_library target include_dir)
   target_include_directories(${target} SYSTEM INTERFACE ${include_dir})
 endfunction()
 
+# Makes rushlight_NAME of a library that distributions ship with no CMake package. `target` is its
+# name in its own build, and the further arguments are options for that.
+function(rushlight_c_library name header library target repository commit)
+  string(TOUPPER RUSHLIGHT_${name} prefix)
+  find_path(${prefix}_INCLUDE_DIR ${header})
+  find_library(${prefix}_LIBRARY ${library})
+  if(${prefix}_INCLUDE_DIR AND ${prefix}_LIBRARY)
+    rushlight_header_library(rushlight_${name} ${${prefix}_INCLUDE_DIR})
+    set(target ${${prefix}_LIBRARY})
+  else()
+    rushlight_fetch(${name} ${repository} ${commit} OPTIONS CMAKE_POLICY_VERSION_MINIMUM=3.5 ${ARGN})
+    add_library(rushlight_${name} INTERFACE)
+  endif()
+  target_link_libraries(rushlight_${name} INTERFACE ${target})
+endfunction()
+
 # The package's name changed case in 23.1. Its headers must be of the same release as its flatc.
 find_package(FlatBuffers QUIET NAMES FlatBuffers flatbuffers)
 if(TARGET flatbuffers::flatc AND TARGET flatbuffers::flatbuffers)
@@ -76,6 +92,8 @@ else()
 endif()
 
 if(RUSHLIGHT_BUILD_COMPILER)
+  enable_language(C)  # For some of those that are fetched.
+
   find_package(fmt 9 QUIET)
   if(NOT fmt_FOUND)
     rushlight_fetch(fmt fmtlib/fmt e69e5f977d458f2650bb346dadf2ad30c5320281)  # 10.2.1
@@ -108,12 +126,21 @@ if(RUSHLIGHT_BUILD_COMPILER)
     target_link_libraries(rushlight_glslang INTERFACE
       glslang::SPIRV glslang::glslang glslang::glslang-default-resource-limits)
   else()
-    enable_language(C)
     rushlight_fetch(glslang KhronosGroup/glslang 12.0.0
       OPTIONS BUILD_TESTING=OFF ENABLE_CTEST=OFF ENABLE_GLSLANG_BINARIES=OFF ENABLE_HLSL=OFF
               ENABLE_OPT=OFF SKIP_GLSLANG_INSTALL=ON)
     target_link_libraries(rushlight_glslang INTERFACE SPIRV glslang glslang-default-resource-limits)
   endif()
+
+  rushlight_c_library(pcre2 pcre2.h pcre2-8 pcre2-8-static PCRE2Project/pcre2 pcre2-10.45
+    PCRE2_BUILD_PCRE2GREP=OFF PCRE2_BUILD_TESTS=OFF PCRE2_STATIC_PIC=ON PCRE2_SUPPORT_JIT=ON)
+  rushlight_c_library(utf8proc utf8proc.h utf8proc utf8proc JuliaStrings/utf8proc v2.10.0
+    UTF8PROC_INSTALL=OFF)
+  # Built here, it reads FLAC, Ogg and MP3 only if their own libraries are installed.
+  rushlight_c_library(sndfile sndfile.h sndfile sndfile libsndfile/libsndfile 1.2.2
+    BUILD_EXAMPLES=OFF BUILD_PROGRAMS=OFF BUILD_TESTING=OFF ENABLE_CPACK=OFF)
+  rushlight_c_library(samplerate samplerate.h samplerate samplerate libsndfile/libsamplerate 0.2.2
+    BUILD_TESTING=OFF LIBSAMPLERATE_EXAMPLES=OFF LIBSAMPLERATE_INSTALL=OFF)
 
   find_package(CLI11 2.1 QUIET)
   if(NOT CLI11_FOUND)

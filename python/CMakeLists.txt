@@ -18,7 +18,8 @@ nanobind_add_module(rushlight_native NB_SUPPRESS_WARNINGS NOMINSIZE
   native/compiler.cpp
   native/inputs.cpp
   native/model.cpp
-  native/module.cpp)
+  native/module.cpp
+  native/tasks.cpp)
 rushlight_configure(rushlight_native)
 target_link_libraries(rushlight_native PRIVATE rushlight_frontend)
 # Keeps our static libraries' symbols apart from another extension's copy of fmt, say.
@@ -33,10 +34,16 @@ if(SKBUILD)
   install(TARGETS rushlight_cli DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONENT wheel)
 else()
   # Links make the build tree a package that can be imported, and that follows edits.
-  file(GLOB sources CONFIGURE_DEPENDS rushlight/*.py rushlight/*.pyi rushlight/py.typed)
+  file(GLOB sources CONFIGURE_DEPENDS rushlight/*.py rushlight/*.pyi rushlight/py.typed
+    rushlight/pretrained)
   file(MAKE_DIRECTORY ${package})
   foreach(source ${sources})
     cmake_path(GET source FILENAME name)
     file(CREATE_LINK ${source} ${package}/${name} SYMBOLIC)
   endforeach()
+  file(CONFIGURE OUTPUT ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/rushlight-export CONTENT [[#!/bin/sh
+PYTHONPATH="@CMAKE_CURRENT_BINARY_DIR@" exec "@Python_EXECUTABLE@" -m rushlight.pretrained "$@"
+]] @ONLY)
+  file(CHMOD ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/rushlight-export
+    PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE)
 endif()

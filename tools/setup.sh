@@ -4,6 +4,7 @@
 #   tools/setup.sh build    the compiler and the libraries
 #   tools/setup.sh dev      ccache, GoogleTest, software Vulkan and WebGPU, and the Python environment
 #   tools/setup.sh litert   a second one, for the benchmark's conversions to LiteRT
+#   tools/setup.sh llama    llama.cpp from conda-forge, for the benchmark; needs micromamba
 #   tools/setup.sh emulate  the Arm cross-compiler and qemu
 #   tools/setup.sh bochs    what tools/emulate_x86.sh needs (Debian only)
 #   tools/setup.sh swiftshader  a second software Vulkan driver (Debian only)
@@ -18,10 +19,11 @@ cache=${XDG_CACHE_HOME:-$HOME/.cache}/rushlight
 declare -A packages=(
   [build]="g++ make cmake ninja-build flatbuffers-compiler libflatbuffers-dev libhwy-dev
            libfmt-dev libsimdjson-dev libarchive-dev libcli11-dev libmimalloc-dev libvulkan-dev
-           glslang-dev glslang-tools"
+           glslang-dev glslang-tools libpcre2-dev libutf8proc-dev libsndfile1-dev libsamplerate0-dev"
   [dev]="ccache git ca-certificates libgtest-dev libgmock-dev libbenchmark-dev python3-dev
-         python3-venv mesa-vulkan-drivers vulkan-validationlayers"
+         python3-venv mesa-vulkan-drivers vulkan-validationlayers espeak-ng"
   [litert]="python3-venv"
+  [llama]="ca-certificates"
   [emulate]="g++-aarch64-linux-gnu qemu-user"
   [bochs]="bochs bochs-term bochsbios vgabios isolinux syslinux-common genisoimage cpio
            busybox-static"
@@ -106,5 +108,8 @@ install_packages "${wanted[@]}"
 if [[ " $* " == *" dev "* ]]; then
   install_python_environment venv requirements.txt
   install_wgpu_native
+fi
+if [[ " $* " == *" llama "* && ! -e $cache/llama.cpp/bin/llama-bench ]]; then
+  micromamba create --quiet --yes --prefix "$cache/llama.cpp" --channel conda-forge 'llama.cpp=9222=cpu*'
 fi
 if [[ " $* " == *" litert "* ]]; then install_python_environment litert requirements-litert.txt; fi

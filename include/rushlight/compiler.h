@@ -2,13 +2,14 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <memory>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "rushlight/compile_error.h"
+#include "rushlight/error.h"
 #include "rushlight/quantization.h"
 #include "rushlight/shared.h"
 
@@ -36,6 +37,8 @@ struct CompileOptions {
   QuantizationOptions quantization;
   /// How a GPU holds tensors: "auto", "buffer" or "texture".
   std::string gpu_storage = "auto";
+  /// Bytes to store in the file by name, for Program::attachment.
+  std::map<std::string, std::string> attachments;
 };
 
 /// The result of compiling. Its weights are still recipes over the mapped sources, and are
@@ -58,7 +61,7 @@ class CompiledProgram {
   std::shared_ptr<const Contents> contents_;
 };
 
-/// Throws CompileError.
+/// Throws Error.
 CompiledProgram compile(std::span<const ModelSource> sources, const CompileOptions& options = {});
 
 }  // namespace rushlight

@@ -111,6 +111,12 @@ class Program {
   /// The index of the method, or an error that lists the names there are.
   Result<int> find_method(std::string_view name) const;
 
+  /// Named bytes that were stored beside the methods, such as a tokenizer.
+  int attachment_count() const;
+  std::string_view attachment_name(int index) const;
+  /// Valid as long as the file. Each call compares the bytes with their checksum.
+  Result<std::string_view> attachment(std::string_view name) const;
+
   /// The GPU backend that some of the steps need, or empty.
   std::string_view device_backend() const;
   int format_version() const;

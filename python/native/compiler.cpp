@@ -85,7 +85,10 @@ void bind_options(nb::module_& module) {
   nb::class_<CompileOptions>(module, "Options")
       .def(nb::init<std::string, bool, bool, bool, Quantization, std::string>(), nb::arg("backend"),
            nb::arg("fallback"), nb::arg("optimize"), nb::arg("share_state"),
-           nb::arg("quantization"), nb::arg("gpu_storage"));
+           nb::arg("quantization"), nb::arg("gpu_storage"))
+      .def("attach", [](CompileOptions& options, const std::string& name, const nb::bytes& bytes) {
+        options.attachments[name].assign(bytes.c_str(), bytes.size());
+      });
 }
 
 void save(const SharedBytes& image, const Path& path) {

@@ -45,11 +45,10 @@ class SharedModel {
  public:
   SharedModel(const std::filesystem::path& path, int threads, const std::string& isa,
               const std::string& device)
-      : model_(cli::value_of(Model::open(path.c_str(), {threads, isa, device}))) {}
+      : model_(value_of(Model::open(path.c_str(), {threads, isa, device}))) {}
   SharedModel(const SharedBytes& image, int threads, const std::string& isa,
               const std::string& device)
-      : image_(image),
-        model_(cli::value_of(Model::from_memory(image.bytes, {threads, isa, device}))) {}
+      : image_(image), model_(value_of(Model::from_memory(image.bytes, {threads, isa, device}))) {}
 
   nb::list run(int method, const nb::list& objects) {
     const Inputs inputs(method_at(method), objects);
@@ -57,7 +56,7 @@ class SharedModel {
     {
       const nb::gil_scoped_release unlocked;
       const std::scoped_lock lock(mutex_);
-      cli::check(model_.session().run(method, inputs.views()));
+      require_ok(model_.session().run(method, inputs.views()));
       outputs.reserve(model_.outputs().size());
       for (const TensorView& output : model_.outputs()) outputs.push_back(cli::copy_of(output));
     }
@@ -79,7 +78,17 @@ class SharedModel {
   }
 
   int find_method(const std::optional<std::string>& name) const {
-    return cli::value_of(name ? program().find_method(*name) : model_.default_method());
+    return value_of(name ? program().find_method(*name) : model_.default_method());
+  }
+
+  nb::dict attachments() const {
+    nb::dict all;
+    for (int i = 0; i < program().attachment_count(); ++i) {
+      const std::string_view name = program().attachment_name(i);
+      const std::string_view bytes = value_of(program().attachment(name));
+      all[to_str(name)] = nb::bytes(bytes.data(), bytes.size());
+    }
+    return all;
   }
 
   nb::tuple signature(int index) const { return signature_of(method_at(index)); }
@@ -112,6 +121,7 @@ void bind_model(nb::module_& module) {
       .def("method_names", &SharedModel::method_names)
       .def("find_method", &SharedModel::find_method, nb::arg("name").none())
       .def("signature", &SharedModel::signature)
+      .def("attachments", &SharedModel::attachments)
       .def("inspect", &SharedModel::inspect)
       .def("threads", &SharedModel::threads)
       .def("device", &SharedModel::device)

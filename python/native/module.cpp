@@ -20,7 +20,7 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
     nb::list ops;
     for (const std::string& op : error.ops()) ops.append(to_str(op));
     set_error("UnsupportedOpsError", error.what(), ops);
-  } catch (const CompileError& error) {
+  } catch (const Error& error) {
     set_error("Error", error.what());
   } catch (const cli::UsageError& error) {
     set_error("Error", error.what());
@@ -46,4 +46,5 @@ NB_MODULE(_native, module) {
   module.attr("VERSION") = rushlight::kVersion;
   python::bind_compiler(module);
   python::bind_model(module);
+  python::bind_tasks(module);
 }

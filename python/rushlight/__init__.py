@@ -5,25 +5,38 @@
 >>> outputs = model(*args)
 """
 
+from rushlight import pretrained
 from rushlight._compile import compile
 from rushlight._errors import Error, UnsupportedOpsError
+from rushlight._generator import GenerateOptions, Generation, Generator
 from rushlight._model import Method, Model, load
 from rushlight._native import VERSION as _VERSION
 from rushlight._program import Program
 from rushlight._report import Report
 from rushlight._results import Record
+from rushlight._tokenizer import Tokenizer
+from rushlight._transcriber import DamagedAudioError, TimedText, Transcriber, Transcript
 
 __version__ = _VERSION
 
 __all__ = [
+    "DamagedAudioError",
     "Error",
+    "GenerateOptions",
+    "Generation",
+    "Generator",
     "Method",
     "Model",
     "Program",
     "Record",
     "Report",
+    "TimedText",
+    "Tokenizer",
+    "Transcriber",
+    "Transcript",
     "UnsupportedOpsError",
     "__version__",
     "compile",
     "load",
+    "pretrained",
 ]

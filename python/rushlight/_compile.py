@@ -9,7 +9,14 @@ from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from rushlight import _native, _quantization
-from rushlight._errors import Error, PathLike, UnsupportedOpsError, checked_path, describe
+from rushlight._errors import (
+    Error,
+    PathLike,
+    UnsupportedOpsError,
+    checked_integer,
+    checked_path,
+    describe,
+)
 from rushlight._program import Program
 from rushlight._report import parse_report
 
@@ -44,6 +51,7 @@ def compile(
     optimize: bool = True,
     share_state: bool = False,
     gpu_storage: str = "auto",
+    attachments: Mapping[str, bytes] | None = None,
 ) -> Program:
     """Compiles a PyTorch program.
 
@@ -67,6 +75,7 @@ def compile(
         optimize: If false, nothing is folded or fused.
         share_state: Whether methods that mutate a buffer of the same name use one copy of it.
         gpu_storage: How a GPU holds tensors: "auto", "buffer" or "texture".
+        attachments: Bytes to store in the file by name, such as labels. See `Model.attachments`.
     """
     if not isinstance(backend, str):
         raise Error(f"backend: expected a name, found {describe(backend)}")
@@ -75,7 +84,7 @@ def compile(
     quantization = _native.Quantization(
         _quantization.checked_name("quantize", quantize, "none"),
         _quantization.checked_name("precision", precision, "fp32"),
-        _quantization.checked_group_size(group_size),
+        checked_integer("group_size", group_size),
         bool(per_channel),
         _quantization.checked_name("observer", observer, "histogram"),
         _quantization.checked_overrides(overrides),
@@ -86,6 +95,11 @@ def compile(
     options = _native.Options(
         backend, bool(fallback), bool(optimize), bool(share_state), quantization, gpu_storage
     )
+    for name, contents in (attachments or {}).items():
+        if not isinstance(name, str) or not isinstance(contents, bytes):
+            found = f"{describe(contents)} under {describe(name)}"
+            raise Error(f"attachments: expected bytes under a name, found {found}")
+        options.attach(name, contents)
     measures = bool(quantize or precision or overrides) and (report or min_snr is not None)
 
     with tempfile.TemporaryDirectory(prefix="rushlight-") as folder:

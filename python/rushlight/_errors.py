@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from numbers import Integral
 from typing import Any
 
 PathLike = str | os.PathLike[str]
@@ -31,6 +32,12 @@ def describe(value: Any) -> str:
     if type(value) in (tuple, list):
         return f"a {type(value).__name__} of {len(value)}"
     return f"an object of type {type(value).__name__}"
+
+
+def checked_integer(what: str, value: object) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or abs(int(value)) >= 2**63:
+        raise Error(f"{what}: expected an integer, found {describe(value)}")
+    return int(value)
 
 
 def checked_path(path: object) -> str:

@@ -10,6 +10,20 @@ from rushlight._errors import Error, PathLike, checked_path, describe
 from rushlight._results import result_builder
 
 
+def load_options(
+    threads: int | None, isa: str | None, device: int | str | None
+) -> tuple[int, str, str]:
+    """As the native classes take them."""
+    # The runtime knows its own limit; this one is a C int's.
+    if threads is not None and not (isinstance(threads, Integral) and 0 < threads < 2**31):
+        raise Error(f"threads: expected a positive integer or None, found {describe(threads)}")
+    if not isinstance(isa, str | None):
+        raise Error(f"isa: expected a name or None, found {describe(isa)}")
+    if not isinstance(device, Integral | str | None) or isinstance(device, bool):
+        raise Error(f"device: expected a number, a name or None, found {describe(device)}")
+    return int(threads or 0), isa or "", "" if device is None else str(device)
+
+
 class Method:
     """One entry point of a model. Call it like the module that it was exported from."""
 
@@ -53,15 +67,7 @@ class Model:
         isa: str | None,
         device: int | str | None,
     ) -> None:
-        # The runtime knows its own limit; this one is a C int's.
-        if threads is not None and not (isinstance(threads, Integral) and 0 < threads < 2**31):
-            raise Error(f"threads: expected a positive integer or None, found {describe(threads)}")
-        if not isinstance(isa, str | None):
-            raise Error(f"isa: expected a name or None, found {describe(isa)}")
-        if not isinstance(device, Integral | str | None) or isinstance(device, bool):
-            raise Error(f"device: expected a number, a name or None, found {describe(device)}")
-        wanted = "" if device is None else str(device)
-        self._native = _native.Model(source, int(threads or 0), isa or "", wanted)
+        self._native = _native.Model(source, *load_options(threads, isa, device))
         self._methods: dict[str | None, Method] = {}
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
@@ -89,6 +95,11 @@ class Model:
     @property
     def methods(self) -> tuple[str, ...]:
         return tuple(self._native.method_names())
+
+    @property
+    def attachments(self) -> dict[str, bytes]:
+        """Copies of what was stored beside the methods."""
+        return self._native.attachments()
 
     @property
     def threads(self) -> int:

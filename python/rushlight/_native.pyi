@@ -43,6 +43,7 @@ class Options:
         quantization: Quantization,
         gpu_storage: str,
     ) -> None: ...
+    def attach(self, name: str, contents: bytes, /) -> None: ...
 
 def compile(
     archives: Sequence[tuple[str, str, str]],
@@ -78,7 +79,59 @@ class Model:
     def find_method(self, name: str | None) -> int:
         """None finds the default method."""
     def signature(self, method: int, /) -> Signature: ...
+    def attachments(self) -> dict[str, bytes]: ...
     def inspect(self) -> str: ...
     def threads(self) -> int: ...
     def isa(self) -> str: ...
     def device(self) -> str: ...
+
+class Tokenizer:
+    def __init__(self, json: bytes, /) -> None: ...
+    def encode(self, text: bytes, adds_special_tokens: bool, /) -> list[int]: ...
+    def decode(self, tokens: list[int], /) -> str: ...
+
+def check_spellings(tokenizer_json: str, /) -> None:
+    """Raises unless tokens can be turned into text, which is all that speech needs."""
+
+def format_chat(format_json: str, messages: list[tuple[str, str]], /) -> str: ...
+
+class GenerateOptions:
+    """Has an attribute for each of rushlight.GenerateOptions but `on_text`."""
+
+class Generator:
+    """One call at a time. Results are what `rushlight generate --json` prints."""
+
+    def __init__(self, source: Image | str, threads: int, isa: str, device: str, /) -> None: ...
+    def tokenizer(self) -> Tokenizer: ...
+    def context(self) -> int: ...
+    def generate(
+        self,
+        prompt: bytes | list[int],
+        options: GenerateOptions,
+        on_text: Callable[[str], object] | None,
+        /,
+    ) -> str: ...
+    def chat(
+        self,
+        messages: list[tuple[bytes, bytes]],
+        options: GenerateOptions,
+        on_text: Callable[[str], object] | None,
+        /,
+    ) -> str: ...
+
+class Transcriber:
+    """One call at a time."""
+
+    def __init__(self, source: Image | str, threads: int, isa: str, device: str, /) -> None: ...
+    def transcribe(
+        self,
+        audio: str | NDArray[Any],
+        sample_rate: int,
+        language: bytes,
+        timestamps: bool,
+        progress: Callable[[float, float], object] | None,
+        /,
+    ) -> tuple[str, str]:
+        """The transcript as JSON, and a message if the audio is damaged after that."""
+
+def subtitles(cues: list[tuple[str, float, float]], is_vtt: bool, /) -> str: ...

@@ -38,3 +38,7 @@ class Program:
     def __setstate__(self, state: tuple[bytes, Report | None]) -> None:
         contents, self.report = state
         self._image = _native.Image.from_bytes(contents)
+
+
+def source_of(model: PathLike | Program) -> _native.Image | str:
+    return model._image if isinstance(model, Program) else checked_path(model)

@@ -7,7 +7,7 @@ import os
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -21,12 +21,6 @@ def checked_name(option: str, value: object, default: str) -> str:
     if not isinstance(value, str | None):
         raise Error(f"{option}: expected a name or None, found {describe(value)}")
     return default if value is None else value
-
-
-def checked_group_size(value: object) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or abs(int(value)) >= 2**63:
-        raise Error(f"group_size: expected an integer, found {describe(value)}")
-    return int(value)
 
 
 def checked_min_snr(value: object) -> float | None:

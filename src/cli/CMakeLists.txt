@@ -8,11 +8,12 @@ add_library(rushlight_frontend STATIC
   npy.cpp
   npz.cpp
   report.cpp
+  task_results.cpp
   tensors.cpp
   text.cpp)
 rushlight_configure(rushlight_frontend)
 target_link_libraries(rushlight_frontend
-  PUBLIC rushlight_compiler fmt::fmt
+  PUBLIC rushlight_compiler rushlight_support rushlight_tasks
   PRIVATE LibArchive::LibArchive)
 
 add_library(rushlight_machine STATIC limits.cpp)
@@ -26,12 +27,14 @@ add_executable(rushlight_cli
   compile.cpp
   compile_flags.cpp
   devices.cpp
+  generate.cpp
   inspect.cpp
   main.cpp
   open_model.cpp
   profile.cpp
   run.cpp
   trace.cpp
+  transcribe.cpp
   work.cpp)
 rushlight_configure(rushlight_cli)
 set_target_properties(rushlight_cli PROPERTIES OUTPUT_NAME rushlight)

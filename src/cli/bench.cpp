@@ -8,9 +8,9 @@
 #include "cli/inputs.h"
 #include "cli/open_model.h"
 #include "cli/profile.h"
-#include "cli/stopwatch.h"
 #include "cli/text.h"
 #include "cli/trace.h"
+#include "support/stopwatch.h"
 
 namespace rushlight::cli {
 namespace {

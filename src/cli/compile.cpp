@@ -2,8 +2,8 @@
 #include "cli/errors.h"
 #include "cli/files.h"
 #include "cli/report.h"
-#include "cli/stopwatch.h"
 #include "cli/text.h"
+#include "support/stopwatch.h"
 
 namespace rushlight::cli {
 namespace {

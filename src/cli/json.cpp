@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include "cli/text.h"
+#include "support/utf8.h"
 
 namespace rushlight::cli {
 namespace {

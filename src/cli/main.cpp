@@ -8,6 +8,7 @@
 
 #include "cli/commands.h"
 #include "cli/errors.h"
+#include "cli/task_commands.h"
 #include "cli/text.h"
 #include "rushlight/host.h"
 #include "rushlight/model.h"
@@ -133,6 +134,20 @@ void add_model_options(CLI::App& command, ModelRequest& request) {
   }
 }
 
+void add_machine_options(CLI::App& command, ModelRequest& request) {
+  command.add_option("-t,--threads", request.threads, "Default: all that may be used")
+      ->option_text("N")
+      ->check(CLI::Range(1, ThreadPool::kMaxThreads));
+  command
+      .add_option("--isa", request.isa,
+                  "An instruction set, such as avx2 or portable. Default: the fastest")
+      ->option_text("NAME");
+  command
+      .add_option("--device", request.device,
+                  "A GPU's number, or part of its name, from `rushlight devices`; or cpu")
+      ->option_text("GPU");
+}
+
 void add_call_options(CLI::App& command, CallRequest& request) {
   command.add_option("-m,--method", request.method, "Default: forward, or the only method")
       ->option_text("NAME");
@@ -140,17 +155,7 @@ void add_call_options(CLI::App& command, CallRequest& request) {
       .add_option("-i,--input", request.inputs,
                   "A .npy for each input, or one .npz with keys by name or position")
       ->option_text("FILE...");
-  command.add_option("-t,--threads", request.model.threads, "Default: all that may be used")
-      ->option_text("N")
-      ->check(CLI::Range(1, ThreadPool::kMaxThreads));
-  command
-      .add_option("--isa", request.model.isa,
-                  "An instruction set, such as avx2 or portable. Default: the fastest")
-      ->option_text("NAME");
-  command
-      .add_option("--device", request.model.device,
-                  "A GPU's number, or part of its name, from `rushlight devices`; or cpu")
-      ->option_text("GPU");
+  add_machine_options(command, request.model);
   add_model_options(command, request.model);
 }
 
@@ -228,6 +233,75 @@ void add_inspect(CLI::App& app) {
   add_model_options(command, request.model);
 }
 
+void add_generate(CLI::App& app) {
+  auto [command, request] =
+      add_command(app, generate_command, "generate", "Continue a text, or chat", R"(
+  rushlight-export HuggingFaceTB/SmolLM2-135M-Instruct -o model.rush --quantize int4
+  rushlight generate model.rush --prompt "Once upon a time" --max-tokens 100
+  rushlight generate model.rush --chat --prompt "Why is the sky blue?" --temperature 0.7 --seed 1
+  rushlight generate model.rush --chat         # a conversation in the terminal)");
+  GenerateOptions& options = request.options;
+  const auto add = [&app = command](const char* name, const char* value, auto& target,
+                                    const char* help) {
+    return app.add_option(name, target, help)->option_text(value);
+  };
+  const auto at_least = [](double least, double most = 1e15) { return CLI::Range(least, most); };
+  command.add_option("FILE", request.model.path, "What rushlight-export wrote")->required();
+  add("-p,--prompt", "TEXT", request.prompt, "Default: standard input");
+  CLI::Option* chat =
+      command.add_flag("--chat", request.chat, "Put the prompt in the model's chat format");
+  add("--system", "TEXT", request.system, "A system message, for --chat")->needs(chat);
+  add("-n,--max-tokens", "N", options.max_tokens, "Default: until it stops, or its context is full")
+      ->check(at_least(0));
+  add("--temperature", "T", options.temperature,
+      "0 is greedy. This and the next three default to the model's")
+      ->check(at_least(0));
+  add("--top-k", "N", options.top_k, "Draw from this many tokens; 0 for all")->check(at_least(0));
+  add("--top-p", "P", options.top_p, "Of those, from the likeliest that add up to this")
+      ->check(at_least(0, 1));
+  add("--repetition-penalty", "R", options.repetition_penalty, "Above 1, discourages repeats")
+      ->check(CLI::PositiveNumber);
+  add("--seed", "N", options.seed, "The same seed gives the same text");
+  add("--stop", "TEXT", options.stop, "End before this text. May be repeated")
+      ->allow_extra_args(false);
+  command.add_flag("--ignore-stop-tokens", options.ignores_stop_tokens,
+                   "Go on when the model would end");
+  command.add_flag("--json", request.json, "Print the text, its tokens and the times as JSON");
+  add_machine_options(command, request.model);
+}
+
+void add_transcribe(CLI::App& app) {
+  auto [command, request] =
+      add_command(app, transcribe_command, "transcribe", "Write down speech", R"(
+  rushlight-export nvidia/parakeet-tdt-0.6b-v3 -o model.rush --quantize int4
+  rushlight transcribe model.rush talk.wav
+  rushlight transcribe model.rush talk.mp3 -o talk.srt
+  rushlight transcribe model.rush talk.flac --timestamps word)");
+  command.add_option("FILE", request.model.path, "What rushlight-export wrote")->required();
+  command.add_option("AUDIO", request.audio, "WAV, FLAC, Ogg or MP3; - for standard input")
+      ->required();
+  command
+      .add_option("-o,--output", request.output,
+                  "A .txt, .json, .srt or .vtt. Default: standard output")
+      ->option_text("OUT");
+  CLI::Option* format = command.add_option("-f,--format", request.format, "text, json, srt or vtt")
+                            ->option_text("NAME")
+                            ->check(CLI::IsMember({"text", "json", "srt", "vtt"}));
+  command
+      .add_flag_callback(
+          "--json", [&name = request.format] { name = "json"; }, "The same as --format json")
+      ->excludes(format);
+  command
+      .add_option("--timestamps", request.timestamps,
+                  "A line or a cue for each segment, word or token")
+      ->option_text("LEVEL")
+      ->check(CLI::IsMember({"segment", "word", "token"}));
+  command
+      .add_option("--language", request.language, "For Whisper, such as en. Default: it finds out")
+      ->option_text("CODE");
+  add_machine_options(command, request.model);
+}
+
 void add_devices(CLI::App& app) {
   auto [command, request] =
       add_command(app, devices_command, "devices", "List the GPUs that Vulkan or WebGPU finds", R"(
@@ -256,6 +330,8 @@ int dispatch(int argc, char** argv) {
   rushlight run model.rush --input image.npy --output out.npz
   rushlight bench model.rush --profile
   rushlight inspect model.rush
+  rushlight generate chat.rush --prompt "Once upon a time"
+  rushlight transcribe speech.rush talk.wav
 
 `rushlight COMMAND --help` gives a command's options.)"));
   app.set_version_flag("--version", fmt::format("rushlight {}", kVersion), "Print the version");
@@ -264,6 +340,8 @@ int dispatch(int argc, char** argv) {
   add_run(app);
   add_bench(app);
   add_inspect(app);
+  add_generate(app);
+  add_transcribe(app);
   add_devices(app);
 
   if (argc < 2) {
@@ -280,7 +358,8 @@ int dispatch(int argc, char** argv) {
     throw UsageError(fmt::format("{}\nSee `rushlight {}--help`.", error.what(),
                                  chosen.empty() ? "" : chosen[0]->get_name() + " "));
   }
-  if (std::fflush(stdout) != 0) fail("cannot write to standard output: {}", std::strerror(errno));
+  if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0)
+    fail("cannot write to standard output: {}", std::strerror(errno));
   return 0;
 }
 

@@ -3,9 +3,9 @@
 #include "cli/errors.h"
 #include "cli/files.h"
 #include "cli/inputs.h"
-#include "cli/stopwatch.h"
 #include "compiler/import/zip.h"
 #include "format/header.h"
+#include "support/stopwatch.h"
 
 namespace rushlight::cli {
 namespace {
@@ -24,19 +24,24 @@ Model loaded(Result<Model> model) {
   return value_of(std::move(model));
 }
 
+ModelOptions options_of(const ModelRequest& request) {
+  return {.threads = request.threads, .isa = request.isa, .device = request.device};
+}
+
 }  // namespace
 
+Model open_compiled(const ModelRequest& request) {
+  return loaded(Model::open(request.path.c_str(), options_of(request)));
+}
+
 OpenModel open_model(const ModelRequest& request) {
-  const ModelOptions options = {
-      .threads = request.threads, .isa = request.isa, .device = request.device};
   if (is_rush(request.path)) {
     if (!request.compile_flag.empty()) {
       throw UsageError(fmt::format("{} applies to a .pt2, and {} is already compiled",
                                    request.compile_flag, request.path));
     }
     const Stopwatch loading;
-    return {.model = loaded(Model::open(request.path.c_str(), options)),
-            .load_seconds = loading.seconds()};
+    return {.model = open_compiled(request), .load_seconds = loading.seconds()};
   }
 
   const Stopwatch compiling;
@@ -47,8 +52,8 @@ OpenModel open_model(const ModelRequest& request) {
   const SharedBytes bytes = compiled.serialize();
   const double compile_seconds = compiling.seconds();
   const Stopwatch loading;
-  return {compiled, bytes, compile_seconds, loaded(Model::from_memory(bytes.bytes, options)),
-          loading.seconds()};
+  return {compiled, bytes, compile_seconds,
+          loaded(Model::from_memory(bytes.bytes, options_of(request))), loading.seconds()};
 }
 
 int find_method(const OpenModel& open, const CallRequest& request) {

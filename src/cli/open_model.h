@@ -5,6 +5,7 @@
 
 #include "cli/commands.h"
 #include "rushlight/model.h"
+#include "support/error.h"
 
 namespace rushlight::cli {
 
@@ -20,6 +21,15 @@ struct OpenModel {
 
 /// Tells a `.rush` from a `.pt2` by its contents.
 OpenModel open_model(const ModelRequest& request);
+
+/// Only a `.rush`.
+Model open_compiled(const ModelRequest& request);
+
+template <class Task>
+Task open_task(const ModelRequest& request) {
+  Model model = open_compiled(request);
+  return naming(request.path, [&] { return Task(std::move(model)); });
+}
 
 /// The index of the method that was asked for, or of the default one.
 int find_method(const OpenModel& open, const CallRequest& request);

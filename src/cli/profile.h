@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "cli/json.h"
-#include "cli/stopwatch.h"
 #include "cli/work.h"
 #include "rushlight/session.h"
+#include "support/stopwatch.h"
 
 namespace rushlight::cli {
 

@@ -95,7 +95,7 @@ void run_command(const RunRequest& request) {
   }
 
   const Arguments arguments(method, std::move(*inputs));
-  check(open.model.session().run(index, arguments.views()));
+  require_ok(open.model.session().run(index, arguments.views()));
   const auto outputs = open.model.outputs();
   if (!request.output) return print_summary(outputs);
   write_npz(*request.output, outputs);

@@ -2,9 +2,12 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
+#include <cstdio>
 
 #include <fmt/core.h>
+#include <unistd.h>
+
+#include "support/utf8.h"
 
 namespace rushlight::cli {
 namespace {
@@ -20,25 +23,6 @@ std::string rounded(double value, std::string_view unit) {
 }
 
 }  // namespace
-
-Character first_character(std::string_view text) {
-  constexpr Character kStray = {kReplacementCharacter, 1};
-  // A code below the entry for its length has a shorter encoding, which makes this one invalid.
-  constexpr std::array<char32_t, 5> kLeast = {0, 0, 0x80, 0x800, 0x10000};
-
-  const auto lead = static_cast<unsigned char>(text[0]);
-  const size_t length = std::countl_one(lead);
-  if (length == 0) return {lead, 1};
-  if (length == 1 || length > 4 || length > text.size()) return kStray;
-  char32_t code = lead & (0x7F >> length);
-  for (const char byte : text.substr(1, length - 1)) {
-    if ((byte & 0xC0) != 0x80) return kStray;
-    code = code << 6 | (byte & 0x3F);
-  }
-  const bool is_surrogate = code >= 0xD800 && code <= 0xDFFF;
-  return code < kLeast[length] || code > 0x10FFFF || is_surrogate ? kStray
-                                                                  : Character{code, length};
-}
 
 std::string printable(std::string_view text, std::string_view kept) {
   std::string result;
@@ -56,6 +40,12 @@ std::string printable(std::string_view text, std::string_view kept) {
     text.remove_prefix(length);
   }
   return result;
+}
+
+bool print_text(std::string_view text) {
+  const std::string shown =
+      isatty(STDOUT_FILENO) != 0 ? printable(text, "\n\t") : std::string(text);
+  return std::fwrite(shown.data(), 1, shown.size(), stdout) == shown.size();
 }
 
 std::string join(std::span<const std::string> parts) {

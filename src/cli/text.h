@@ -10,20 +10,13 @@
 
 namespace rushlight::cli {
 
-struct Character {
-  char32_t code = 0;
-  size_t length = 0;  ///< In bytes.
-};
-
-/// Stands for a byte that is not part of well-formed UTF-8.
-inline constexpr char32_t kReplacementCharacter = 0xFFFD;
-
-/// The first character of `text`, which must not be empty.
-Character first_character(std::string_view text);
-
 /// `text` with control characters and stray bytes as `\xNN`, so that a name from a model cannot
 /// steer the terminal. The characters in `kept` are left as they are.
 std::string printable(std::string_view text, std::string_view kept = {});
+
+/// Writes a model's text to standard output; to a terminal, as `printable` has it. Says if it
+/// could.
+bool print_text(std::string_view text);
 
 std::string join(std::span<const std::string> parts);
 /// "1 step" or "2 steps".

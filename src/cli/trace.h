@@ -3,8 +3,8 @@
 #include <vector>
 
 #include "cli/json.h"
-#include "cli/stopwatch.h"
 #include "rushlight/session.h"
+#include "support/stopwatch.h"
 
 namespace rushlight::cli {
 

@@ -6,7 +6,7 @@ add_library(rushlight::compiler ALIAS rushlight_compiler)
 rushlight_configure(rushlight_compiler)
 target_link_libraries(rushlight_compiler
   PUBLIC rushlight_runtime
-  PRIVATE rushlight_glslang rushlight_schema fmt::fmt simdjson::simdjson LibArchive::LibArchive)
+  PRIVATE rushlight_glslang rushlight_schema rushlight_support LibArchive::LibArchive)
 
 add_subdirectory(import/aten)
 add_subdirectory(import/pt2)

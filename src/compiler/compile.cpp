@@ -4,7 +4,6 @@
 #include <map>
 #include <set>
 
-#include "compiler/error.h"
 #include "compiler/import/aten/importer.h"
 #include "compiler/import/pt2/reader.h"
 #include "compiler/lower/lower.h"
@@ -15,6 +14,7 @@
 #include "compiler/write/rush_writer.h"
 #include "rushlight/compiler.h"
 #include "rushlight/host.h"
+#include "support/error.h"
 
 namespace rushlight {
 
@@ -31,16 +31,6 @@ struct CompiledProgram::Contents {
 
 namespace {
 
-// Puts the file's name before the message of any failure.
-template <class Work>
-auto naming(const std::string& origin, const Work& work) {
-  try {
-    return work();
-  } catch (const CompileError& error) {
-    fail("{}: {}", origin, error.what());
-  }
-}
-
 // A broken invariant is our fault, but callers are promised one kind of exception.
 template <class Work>
 auto guarded(const Work& work) {
@@ -53,9 +43,8 @@ auto guarded(const Work& work) {
 
 SharedBytes contents_of(const ModelSource& source) {
   if (source.contents.bytes.data() != nullptr) return source.contents;
-  auto file = MappedFile::open(source.path.c_str());
-  if (!file.ok()) fail("{}", file.status().message());
-  const auto mapped = std::make_shared<const MappedFile>(std::move(*file));
+  const auto mapped =
+      std::make_shared<const MappedFile>(value_of(MappedFile::open(source.path.c_str())));
   return {mapped->bytes(), mapped};
 }
 
@@ -115,6 +104,15 @@ DeviceOptions device_options(const CompileOptions& options, const Backend& backe
   return {.weighs_transfers = !offloads_all, .uses_textures = storage == "texture"};
 }
 
+void attach(const std::string& name, std::string_view bytes, LoweredProgram& program) {
+  if (name.empty() || name.find('\0') != std::string::npos)
+    fail("attachments: expected a name that is not empty and has no null character");
+  SharedTensor copy = allocate_tensor(DType::kU8, std::array<int64_t, 1>{std::ssize(bytes)});
+  std::ranges::copy(bytes, copy.view.as<char>());
+  program.attachments.emplace_back(name, program.weights.size());
+  program.weights.push_back({stored_constant(std::move(copy))});
+}
+
 CompiledProgram compile_all(std::span<const ModelSource> sources, const CompileOptions& options) {
   const std::vector<const Backend*> backends = find_backends(options.backend);
   const DeviceOptions device = device_options(options, *backends[0]);
@@ -156,6 +154,7 @@ CompiledProgram compile_all(std::span<const ModelSource> sources, const CompileO
         plan_memory(method);
       });
     }
+    for (const auto& [name, bytes] : options.attachments) attach(name, bytes, program);
     return program;
   };
   LoweredProgram& program = contents->program;

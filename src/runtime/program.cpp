@@ -35,6 +35,24 @@ void for_each_segment(std::span<const std::byte> file, const auto& visit) {
   }
 }
 
+std::span<const std::byte> bytes_of(std::span<const std::byte> file,
+                                    const schema::Segment& segment) {
+  return file.subspan(static_cast<size_t>(segment.offset()), static_cast<size_t>(segment.size()));
+}
+
+Status verify(std::span<const std::byte> file, const schema::Segment& segment,
+              std::string_view what) {
+  uint64_t digest = 0;
+  for (auto rest = bytes_of(file, segment); !rest.empty();) {
+    const auto chunk = rest.first(std::min(rest.size(), kChecksumChunk));
+    digest = checksum(chunk, digest);
+    rest = rest.subspan(chunk.size());
+  }
+  if (digest == segment.checksum()) return {};
+  return Status(ErrorCode::kInvalidFile, "the file is damaged: the ", segment.size(), " bytes of ",
+                what, " at ", segment.offset(), " do not match their checksum");
+}
+
 }  // namespace
 
 std::string_view MethodInfo::name() const { return text_of(method_->name()); }
@@ -132,6 +150,23 @@ Result<int> Program::find_method(std::string_view name) const {
   return missing;
 }
 
+int Program::attachment_count() const { return static_cast<int>(root_->attachments()->size()); }
+
+std::string_view Program::attachment_name(int index) const {
+  return text_of(root_->attachments()->Get(index)->name());
+}
+
+Result<std::string_view> Program::attachment(std::string_view name) const {
+  for (const schema::Attachment* attachment : *root_->attachments()) {
+    if (text_of(attachment->name()) != name) continue;
+    const schema::Segment& segment = *root_->segments()->Get(attachment->segment());
+    RUSHLIGHT_TRY(verify(bytes_, segment, name));
+    const auto bytes = bytes_of(bytes_, segment);
+    return std::string_view(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+  }
+  return Status(ErrorCode::kInvalidArgument, "the file has no attachment '", name, "'");
+}
+
 std::string_view Program::device_backend() const {
   return root_->device() != nullptr ? text_of(root_->device()->backend()) : "";
 }
@@ -149,17 +184,7 @@ int64_t Program::weight_bytes() const {
 Status Program::verify_weights() const {
   Status status;
   for_each_segment(bytes_, [&](const schema::Segment& segment) {
-    auto rest =
-        bytes_.subspan(static_cast<size_t>(segment.offset()), static_cast<size_t>(segment.size()));
-    uint64_t digest = 0;
-    while (!rest.empty()) {
-      const auto chunk = rest.first(std::min(rest.size(), kChecksumChunk));
-      digest = checksum(chunk, digest);
-      rest = rest.subspan(chunk.size());
-    }
-    if (digest == segment.checksum() || !status.ok()) return;
-    status = Status(ErrorCode::kInvalidFile, "the file is damaged: the ", segment.size(),
-                    " bytes of weights at ", segment.offset(), " do not match their checksum");
+    if (status.ok()) status = verify(bytes_, segment, "weights");
   });
   return status;
 }

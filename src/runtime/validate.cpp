@@ -240,6 +240,9 @@ Status validate_weights(const schema::Program& program, uint64_t file_size) {
       return damaged("a state's initial value");
     }
   }
+  for (const schema::Attachment* attachment : *program.attachments()) {
+    if (attachment->segment() >= segments.size()) return damaged("an attachment");
+  }
   return {};
 }
 

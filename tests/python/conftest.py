@@ -21,6 +21,7 @@ os.environ.setdefault("RUSHLIGHT_WEBGPU_LIBRARY", str(USER_CACHE / "wgpu-27/lib/
 os.environ["RUSHLIGHT_CACHE_DIR"] = ""
 os.environ["PATH"] = f"{BUILD / 'bin'}{os.pathsep}{os.environ['PATH']}"
 
+pytest.register_assert_rewrite("harness.speech")
 pytest_plugins = ["harness.web_fixtures"]
 
 

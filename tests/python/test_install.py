@@ -34,6 +34,8 @@ def test_pip_install(source, tmp_path):
     run("pip", "install", source)
     assert (scripts / "rushlight").read_bytes().startswith(b"\x7fELF")
 
+    assert "--quantize" in run("rushlight-export", "--help")
+
     torch.export.save(torch.export.export(Total(), (torch.ones(3),)), tmp_path / "total.pt2")
     run("rushlight", "compile", "total.pt2", "-o", "total.rush")
     assert run("python", "-c", SCRIPT) == "[1.0, 2.0, 3.0]\n"

@@ -9,11 +9,13 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 
 # From the bottom up. A file may include its own layer and those before it.
-LAYERS = ["base", "format", "runtime", "compiler", "cli", "python"]
+LAYERS = ["base", "format", "runtime", "support", "tasks", "compiler", "cli", "python"]
 PUBLIC_HEADERS = {
     "base": ["platform.h", "status.h", "tensor.h", "version.h"],
     "runtime": ["cpu.h", "gpu.h", "host.h", "model.h", "program.h", "session.h"],
-    "compiler": ["compile_error.h", "compiler.h", "quantization.h", "shared.h"],
+    "support": ["error.h"],
+    "tasks": ["generator.h", "tokenizer.h", "transcriber.h"],
+    "compiler": ["compiler.h", "quantization.h", "shared.h"],
 }
 
 
@@ -46,7 +48,8 @@ def violations(path, text):
             continue
         upward = LAYERS.index(layer_of(included)) > LAYERS.index(layer_of(path))
         exposes_private = path.parts[0] == "include" and included.parts[0] != "include"
-        if upward or exposes_private:
+        sideways = (layer_of(path), layer_of(included)) == ("compiler", "tasks")
+        if upward or sideways or exposes_private:
             yield f"{path} includes {name}"
 
 
@@ -64,8 +67,10 @@ def test_includes_point_down():
 @pytest.mark.parametrize(
     ("path", "line"),
     [
-        ("src/runtime/x.cpp", '#include "compiler/error.h"'),
+        ("src/runtime/x.cpp", '#include "support/error.h"'),
         ("src/runtime/x.cpp", "#include <rushlight/compiler.h>"),
+        ("src/tasks/x.cpp", "#include <rushlight/compiler.h>"),
+        ("src/compiler/x.cpp", "#include <rushlight/tokenizer.h>"),
         ("src/base/x.cpp", '#include "../format/header.h"'),
         ("src/base/x.cpp", '#include "format/rush_generated.h"'),
         ("include/rushlight/model.h", '#include "base/half.h"'),

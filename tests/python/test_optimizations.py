@@ -134,3 +134,11 @@ def test_methods_share_weights_and_on_request_state(share_state):
             assert_matches(model.method("read")(x), read_total(reader, x), "read")
             assert_matches(model.method("add")(x), add_to_total(writer, x), "add")
         model.reset()
+
+
+def test_a_rotary_embedding_is_one_loop():
+    def rotate(x, cosines, sines):
+        return x * cosines + torch.cat([-x[..., 4:], x[..., :4]], -1) * sines
+
+    report = report_of(Function(rotate), torch.randn(3, 5, 8), torch.randn(5, 8), torch.randn(5, 8))
+    assert kernels_of(report) == ["mul", "mul+mul+add"]

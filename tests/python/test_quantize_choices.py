@@ -38,6 +38,21 @@ def test_overrides_by_name_class_and_op(overrides, changed):
     assert each.snr(program.load()) > 13
 
 
+@pytest.mark.parametrize(
+    ("overrides", "op"), [({}, "linear"), ({"op:conv": "int8-dynamic"}, "conv")]
+)
+def test_4_bits_reach_a_convolution_of_one_tap_over_a_sequence(overrides, op):
+    torch.manual_seed(0)
+    module, x = (
+        nn.Sequential(nn.Conv1d(64, 48, 1), nn.Conv1d(48, 8, 1, stride=2)),
+        torch.randn(2, 64, 9),
+    )
+    program = rushlight.compile(module, (x,), quantize="int4", overrides=overrides)
+    assert {layer.module: layer.op for layer in program.report.layers} == {"0": op, "1": "conv"}
+    assert schemes_of(program)["0"] == overrides.get("op:conv", "int4")
+    assert 20 < snr(program.load()(x), module(x).detach()) < 60
+
+
 def test_an_override_alone_quantizes_only_its_layers():
     program = rushlight.compile(subject(Language).program, overrides={"query": "int4"})
     assert (kernels(program).count("integer_linear"), kernels(program).count("linear")) == (1, 5)

@@ -9,7 +9,7 @@
 #include <archive.h>
 #include <archive_entry.h>
 
-#include "compiler/error.h"
+#include "support/error.h"
 
 namespace rushlight {
 namespace {

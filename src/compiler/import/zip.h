@@ -20,14 +20,14 @@ struct ZipMember {
 
 class ZipArchive {
  public:
-  /// Throws CompileError if `bytes` is not a whole zip archive.
+  /// Throws Error if `bytes` is not a whole zip archive.
   explicit ZipArchive(const SharedBytes& bytes);
 
   /// The files, without the folders, in the order in which they are stored.
   const std::vector<ZipMember>& members() const { return members_; }
   /// Null if there is no such member.
   const SharedBytes* find(std::string_view name) const;
-  /// Throws CompileError if there is no such member.
+  /// Throws Error if there is no such member.
   const SharedBytes& at(std::string_view name) const;
 
  private:

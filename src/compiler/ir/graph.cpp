@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <stdexcept>
 
-#include "compiler/error.h"
 #include "compiler/ir/op_def.h"
+#include "support/error.h"
 
 namespace rushlight {
 namespace {
@@ -58,7 +58,7 @@ const Values& Graph::add(Node node) {
   for (const Condition& condition : rules.conditions()) require(condition);
   if (node.is(kCheck)) {
     const auto& holds = node.get<SymInt>("holds");
-    if (holds == 0) throw CompileError(to_string(condition_of(node)));
+    if (holds == 0) throw Error(to_string(condition_of(node)));
     if (holds.is_constant() || !checked_.insert(holds).second) return kNoResults;
   }
 

@@ -115,12 +115,12 @@ class Graph {
 
   Value add_input(Type type);
   /// Appends `node` and gives it results of the types that its op infers. Whatever the op needs of
-  /// its sizes is required first. Throws CompileError if the operands do not fit the op.
+  /// its sizes is required first. Throws Error if the operands do not fit the op.
   const Values& add(Node node);
   /// The same for an op with one result.
   Value add(const OpDef& op, Values inputs, std::vector<Attribute> attributes = {});
   /// Appends a check, unless the condition is sure to hold or has been checked already.
-  /// Throws CompileError if it is sure to fail.
+  /// Throws Error if it is sure to fail.
   void require(const Condition& condition);
   void set_outputs(Values outputs) { outputs_ = std::move(outputs); }
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "compiler/error.h"
+#include "support/error.h"
 
 namespace rushlight {
 
@@ -35,7 +35,7 @@ int Inference::checked_dim() const {
 void Inference::require(const SymInt& holds, std::string_view message, Shape values) {
   if (holds == 1) return;
   Condition condition = {holds, std::string(message), std::move(values)};
-  if (holds == 0) throw CompileError(to_string(condition));
+  if (holds == 0) throw Error(to_string(condition));
   conditions_.push_back(std::move(condition));
 }
 

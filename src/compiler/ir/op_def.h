@@ -25,7 +25,7 @@ struct AttributeDef {
   AttributeKind kind;
 };
 
-/// What an op's type rule uses to state its demands. Each throws CompileError if the demand is
+/// What an op's type rule uses to state its demands. Each throws Error if the demand is
 /// sure to fail, and otherwise keeps what is left of it for run time.
 class Inference {
  public:

@@ -6,9 +6,9 @@
 #include <unordered_map>
 
 #include "base/arithmetic.h"
-#include "compiler/error.h"
 #include "compiler/ir/hash.h"
 #include "compiler/ir/interval.h"
+#include "support/error.h"
 
 namespace rushlight {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <ranges>
 
-#include "compiler/error.h"
 #include "compiler/ir/op_def.h"
+#include "support/error.h"
 
 namespace rushlight {
 namespace {
@@ -60,7 +60,7 @@ class Rewriter {
       std::optional<Values> results = rule_(site).results;
       if (results) return std::move(*results);
       return site.graph.add(std::move(site.node));
-    } catch (const CompileError& error) {
+    } catch (const Error& error) {
       fail("{} ({})", error.what(), describe(*site.original.source));
     }
   }

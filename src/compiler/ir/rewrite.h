@@ -54,7 +54,7 @@ struct Replacement {
 
 using Rule = std::function<Replacement(Site& site)>;
 
-/// Applies `rule` to each live node, in regions too. A CompileError gains the node's source.
+/// Applies `rule` to each live node, in regions too. An Error gains the node's source.
 GraphPtr rewrite(const Graph& graph, const Rule& rule);
 
 }  // namespace rushlight

@@ -5,9 +5,9 @@
 #include <numeric>
 
 #include "base/arithmetic.h"
-#include "compiler/error.h"
 #include "compiler/ir/names.h"
 #include "compiler/ir/polynomial.h"
+#include "support/error.h"
 
 namespace rushlight {
 namespace {

@@ -55,7 +55,7 @@ class SymInt {
   SymInt(int64_t offset, std::vector<Monomial> monomials);
 
   bool is_constant() const { return variable_ == nullptr; }
-  /// Throws CompileError unless it is constant.
+  /// Throws Error unless it is constant.
   int64_t value() const;
   /// The symbol, if it is exactly one.
   const Symbol* as_symbol() const;
@@ -98,7 +98,7 @@ struct Atom {
   uint64_t hash = 0;
 };
 
-// Arithmetic throws CompileError if a coefficient overflows, or a divisor is the constant 0.
+// Arithmetic throws Error if a coefficient overflows, or a divisor is the constant 0.
 SymInt operator+(const SymInt& a, const SymInt& b);
 SymInt operator-(const SymInt& a, const SymInt& b);
 SymInt operator*(const SymInt& a, const SymInt& b);
@@ -131,7 +131,7 @@ using Shape = std::vector<SymInt>;
 SymInt product(std::span<const SymInt> sizes);
 /// Such as "[s0, 3]".
 std::string to_string(const Shape& shape);
-/// Throws CompileError unless every size is constant.
+/// Throws Error unless every size is constant.
 std::vector<int64_t> values_of(const Shape& shape);
 bool is_static(const Shape& shape);
 

@@ -4,9 +4,9 @@
 #include <stdexcept>
 #include <unordered_set>
 
-#include "compiler/error.h"
 #include "compiler/ir/op_def.h"
 #include "compiler/ops/control.h"
+#include "support/error.h"
 
 namespace rushlight {
 namespace {

@@ -1,7 +1,7 @@
 #include "compiler/lower/backend.h"
 
-#include "compiler/error.h"
 #include "compiler/ir/op_def.h"
+#include "support/error.h"
 
 namespace rushlight {
 

@@ -47,7 +47,7 @@ extern const Backend kCpuBackend;
 extern const Backend kVulkanBackend;
 extern const Backend kWebGpuBackend;
 
-/// Throws CompileError, listing the names there are.
+/// Throws Error, listing the names there are.
 const Backend& find_backend(std::string_view name);
 /// One backend, or for a list such as "webgpu,cpu", a GPU's and then the CPU's.
 std::vector<const Backend*> find_backends(std::string_view names);

@@ -161,6 +161,8 @@ struct LoweredProgram {
   std::vector<LoweredMethod> methods;
   std::vector<State> states;
   std::vector<Weight> weights;
+  /// Each is a name and a position in `weights`.
+  std::vector<std::pair<std::string, int>> attachments;
   std::string_view backend;
   std::vector<CompiledShader> shaders;
   /// The same methods, for where the device is missing. May be null.

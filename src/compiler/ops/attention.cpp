@@ -15,12 +15,14 @@ using enum AttributeKind;
 
 std::vector<Type> infer_attention(const Node& node, Inference& rules) {
   rules.expect_inputs(3, 4);
-  rules.expect_same_dtype(3);
   for (const Value input : node.inputs) rules.expect(input.rank() == 4, "operands of rank 4");
   const Value q = node.inputs[0];
   const Value k = node.inputs[1];
   const Value v = node.inputs[2];
   rules.expect(is_float(q.dtype()), "floats");
+  const bool is_halved = q.dtype() == DType::kF32 && k.dtype() == DType::kF16;
+  rules.expect(k.dtype() == v.dtype() && (k.dtype() == q.dtype() || is_halved),
+               "keys and values of the queries' dtype, or float16 for float32");
   rules.require_shape(k, {q.size(0), k.size(1), k.size(2), q.size(3)}, "the keys");
   rules.require_shape(v, with_size(k.shape(), 3, v.size(3)), "the values");
   if (q.size(1) != k.size(1)) {
@@ -47,8 +49,8 @@ Value repeat_heads(Value x, const SymInt& heads) {
 Value decompose_attention(const Node& node) {
   const Value q = node.inputs[0];
   const SymInt keys = max(min(node.inputs[1].size(2), node.get<SymInt>("valid_length")), 0);
-  const Value k = repeat_heads(slice(node.inputs[1], 2, 0, keys), q.size(1));
-  const Value v = repeat_heads(slice(node.inputs[2], 2, 0, keys), q.size(1));
+  const Value k = repeat_heads(widened(slice(node.inputs[1], 2, 0, keys)), q.size(1));
+  const Value v = repeat_heads(widened(slice(node.inputs[2], 2, 0, keys)), q.size(1));
   Value scores = matmul(q, transpose(k, 2, 3)) * node.get<double>("scale");
   if (node.inputs.size() == 4) {
     const Value mask = slice(node.inputs[3], 3, 0, keys);

@@ -1,6 +1,6 @@
 #include "compiler/ops/elementwise.h"
 
-#include "compiler/error.h"
+#include "support/error.h"
 
 namespace rushlight {
 namespace {

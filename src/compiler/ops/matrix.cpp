@@ -1,8 +1,8 @@
 #include "compiler/ops/matrix.h"
 
-#include "compiler/error.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/epilogue.h"
+#include "support/error.h"
 
 namespace rushlight {
 namespace {

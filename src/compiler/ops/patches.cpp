@@ -1,7 +1,7 @@
 #include "compiler/ops/patches.h"
 
-#include "compiler/error.h"
 #include "compiler/ops/assembly.h"
+#include "support/error.h"
 
 namespace rushlight {
 

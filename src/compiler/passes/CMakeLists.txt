@@ -1,4 +1,5 @@
 target_sources(rushlight_compiler PRIVATE
+  causal_mask.cpp
   cleanup.cpp
   evaluate.cpp
   fold_channel_affine.cpp
@@ -8,6 +9,7 @@ target_sources(rushlight_compiler PRIVATE
   match_attention.cpp
   match_composites.cpp
   match_quantized_layers.cpp
+  match_rotations.cpp
   move_quantization.cpp
   pipeline.cpp)
 

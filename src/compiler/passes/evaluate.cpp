@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "base/index.h"
-#include "compiler/error.h"
 #include "compiler/ops/assembly.h"
 #include "runtime/kernel.h"
 #include "rushlight/program.h"
+#include "support/error.h"
 
 namespace rushlight {
 namespace {

@@ -5,6 +5,7 @@
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/matrix.h"
 #include "compiler/ops/normalization.h"
+#include "compiler/passes/causal_mask.h"
 #include "compiler/passes/match.h"
 #include "compiler/passes/passes.h"
 
@@ -114,14 +115,29 @@ Value as_bool_mask(Value mask) {
   return matches ? expand(reshape(choice[0].tensor, small.shape()), mask.shape()) : mask;
 }
 
+// The float16 tensor, such as a cache, that x was widened from.
+Value before_widening(Value x) {
+  const Value half = unary_operand(x, kCast);
+  return half && half.dtype() == DType::kF16 && x.dtype() == DType::kF32 ? half : Value();
+}
+
 Value with_lighter_operands(Node node) {
-  const Value k = before_repeat(node.inputs[1]);
-  const Value v = before_repeat(node.inputs[2]);
-  if (k && v && k.size(1) == v.size(1)) {
+  for (const auto before : {before_widening, before_repeat, before_widening}) {
+    const Value k = before(node.inputs[1]);
+    const Value v = before(node.inputs[2]);
+    if (!k || !v || k.size(1) != v.size(1)) continue;
     node.inputs[1] = k;
     node.inputs[2] = v;
   }
-  if (node.inputs.size() == 4) node.inputs[3] = as_bool_mask(node.inputs[3]);
+  if (node.inputs.size() == 4) {
+    node.inputs[3] = as_bool_mask(node.inputs[3]);
+    const std::optional<SymInt> offset = causal_offset_of(node.inputs[3]);
+    if (offset && node.integer("causal") == 0) {
+      node.inputs.pop_back();
+      node.set("causal", SymInt(1));
+      node.set("causal_offset", *offset);
+    }
+  }
   return node.inputs[0].graph().add(node).front();
 }
 

@@ -22,8 +22,12 @@ GraphPtr simplify(const Graph& graph);
 /// Finds the norms and activations that a model, or run_decompositions(), has spelled out.
 GraphPtr match_composites(const Graph& graph);
 
-/// Finds spelled-out attention, and lets attention read key heads before they are repeated.
+/// Finds spelled-out attention and causal masks, and lets attention read key heads before they are
+/// repeated or widened.
 GraphPtr match_attention(const Graph& graph);
+
+/// Makes a rotary embedding elementwise, where it was written with a concatenation.
+GraphPtr match_rotations(const Graph& graph);
 
 /// Moves elementwise work ahead of the permutes and reshapes that part it from its producer.
 GraphPtr hoist_maps(const Graph& graph);

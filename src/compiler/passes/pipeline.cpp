@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "compiler/ir/verify.h"
+#include "compiler/ops/assembly.h"
 #include "compiler/ops/attention.h"
 #include "compiler/ops/epilogue.h"
 #include "compiler/ops/matrix.h"
@@ -12,6 +13,7 @@
 #include "compiler/ops/views.h"
 #include "compiler/passes/evaluate.h"
 #include "compiler/passes/integer_passes.h"
+#include "compiler/passes/match.h"
 #include "compiler/passes/passes.h"
 
 namespace rushlight {
@@ -66,6 +68,10 @@ bool quantizes_a_constant(const Node& node) {
   return node.is(kQuantize) && constant_of(node.inputs[0]) != nullptr;
 }
 
+bool joins_a_negation(const Node& node) {
+  return node.is(kConcat) && unary_operand(node.inputs[0], ScalarOp::kNeg);
+}
+
 bool is_folded_convolution(const Node& node) {
   if (!node.is(kTransposedConv) && !(node.is(kConv) && node.inputs[0].rank() == 5)) return false;
   const Value weight = node.inputs[kWeight];
@@ -82,6 +88,7 @@ GraphPtr run_early_passes(GraphPtr graph, bool optimize) {
   if (pipeline.decompose_if(quantizes_a_constant)) pipeline.optimize({fold_constants});
   pipeline.optimize({match_attention, simplify, fold_constants},
                     [](const Node& node) { return node.is(kMatmul) || node.is(kAttention); });
+  pipeline.optimize({match_rotations, fold_constants, merge_common_nodes}, joins_a_negation);
   // A bias that has been folded no longer parts its layer from the reshape after it.
   pipeline.optimize({hoist_maps, fold_channel_affine, simplify});
   return pipeline.graph();

@@ -4,8 +4,8 @@
 #include <tuple>
 #include <unordered_map>
 
-#include "compiler/error.h"
 #include "compiler/plan/packing.h"
+#include "support/error.h"
 
 namespace rushlight {
 namespace {

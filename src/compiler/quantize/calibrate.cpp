@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "compiler/error.h"
 #include "compiler/quantize/activations.h"
 #include "compiler/quantize/observer.h"
 #include "compiler/quantize/trial.h"
+#include "support/error.h"
 
 namespace rushlight {
 namespace {

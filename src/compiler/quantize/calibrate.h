@@ -8,7 +8,7 @@ namespace rushlight {
 /// Runs the samples in float32, and finds steps for all that `layers` would have in int8. A layer
 /// whose input has no usable range then keeps its activations in floats.
 ///
-/// Throws CompileError if a method needs samples and has none.
+/// Throws Error if a method needs samples and has none.
 Ranges calibrate(const Module& module, Layers& layers, const Samples& samples,
                  const Settings& settings, const QuantizationOptions& options);
 

@@ -4,12 +4,12 @@
 #include <array>
 #include <set>
 
-#include "compiler/error.h"
 #include "compiler/ops/assembly.h"
 #include "compiler/ops/indexing.h"
 #include "compiler/ops/matrix.h"
 #include "compiler/ops/reductions.h"
 #include "compiler/ops/spatial.h"
+#include "support/error.h"
 
 namespace rushlight {
 namespace {

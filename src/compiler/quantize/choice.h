@@ -6,7 +6,7 @@
 
 namespace rushlight {
 
-/// Throws CompileError if an override names a module, a class or an op that there is none of.
+/// Throws Error if an override names a module, a class or an op that there is none of.
 /// `module` must be as imported, since passes drop some modules' nodes.
 void check_overrides(const Settings& settings, const Module& module);
 

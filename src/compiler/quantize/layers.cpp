@@ -10,6 +10,7 @@
 #include "compiler/ops/integer.h"
 #include "compiler/ops/matrix.h"
 #include "compiler/ops/spatial.h"
+#include "compiler/passes/passes.h"
 #include "compiler/quantize/choice.h"
 #include "compiler/quantize/rounding.h"
 #include "compiler/quantize/weights.h"
@@ -80,6 +81,16 @@ Scheme nearest_form(const Layer& layer, Scheme wanted) {
   return exists && has_integer_form(node) ? wanted : kNone;
 }
 
+// A convolution with one tap, over a sequence, as Conformers have.
+bool is_linear_on_a_sequence(const Node& node) {
+  if (!node.is(kConv) || !is_layer(node) || node.integer("groups") != 1) return false;
+  const Value weight = node.inputs[kWeight];
+  const WindowSteps steps = window_steps(node);
+  return node.inputs[0].size(2) == 1 && node.inputs[0].size(3) != 1 && weight.size(2) == 1 &&
+         weight.size(3) == 1 && steps.strides == Shape{1, 1} && steps.pads_before == Shape{0, 0} &&
+         steps.pads_after == Shape{0, 0};
+}
+
 bool fits(const Constant& weight, Scheme scheme) {
   constexpr float kLargestFloat16 = 65504;
   constexpr float kLargestBFloat16 = 0x1.FEp127F;
@@ -97,6 +108,19 @@ bool fits(const Constant& weight, Scheme scheme) {
 std::optional<Affine> Ranges::of(Value x) const {
   const auto found = steps_.find(&x.type());
   return found == steps_.end() ? std::nullopt : std::optional(found->second);
+}
+
+GraphPtr with_sequence_layers_linear(GraphPtr graph, const Settings& settings) {
+  const bool is_for_linears = is_4_bit(settings.scheme) || settings.scheme == kInt8Weights;
+  if (!is_for_linears || std::ranges::none_of(graph->nodes(), is_linear_on_a_sequence))
+    return graph;
+  return fold_constants(*rewrite(*graph, [&](Site& site) -> Value {
+    const Node& node = site.original;
+    if (!is_linear_on_a_sequence(node) || override_for(settings, node)) return {};
+    const Values& inputs = site.node.inputs;
+    const Value weight = reshape(inputs[kWeight], part_of(inputs[kWeight].shape(), 0, 2));
+    return move_dim(linear(move_dim(inputs[0], 1, 3), weight, inputs[kBias]), 3, 1);
+  }));
 }
 
 Layers find_layers(const Module& module, const Settings& settings) {

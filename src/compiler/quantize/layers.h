@@ -34,6 +34,10 @@ class Ranges {
   std::unordered_map<const Type*, Affine> steps_;  // Each value has a Type of its own.
 };
 
+/// Under a scheme that convolutions have no form of, makes `linear` of those that are one in
+/// effect.
+GraphPtr with_sequence_layers_linear(GraphPtr graph, const Settings& settings);
+
 /// Each layer with the scheme that is asked for, or with the nearest one that it can have.
 Layers find_layers(const Module& module, const Settings& settings);
 

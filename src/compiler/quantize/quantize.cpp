@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <cmath>
 
-#include "compiler/error.h"
 #include "compiler/passes/pipeline.h"
 #include "compiler/quantize/calibrate.h"
 #include "compiler/quantize/choice.h"
 #include "compiler/quantize/search.h"
+#include "support/error.h"
 
 namespace rushlight {
 namespace {
@@ -20,7 +20,7 @@ void fill_in_examples(Samples& samples, const Module& module, const ExampleInput
     if (!samples[i].empty()) continue;
     try {
       samples[i] = {examples(module.methods[i])};
-    } catch (const CompileError&) {
+    } catch (const Error&) {
       samples[i].clear();  // The method then goes unmeasured.
     }
   }
@@ -47,7 +47,8 @@ std::vector<QuantizationReport::Layer> worst_first(const Module& module, const L
 QuantizationReport quantize(Module& module, const Settings& settings,
                             const QuantizationOptions& options, const ExampleInputs& examples) {
   Module exact = module;
-  for (Method& method : exact.methods) method.graph = unfold_convolutions(method.graph);
+  for (Method& method : exact.methods)
+    method.graph = with_sequence_layers_linear(unfold_convolutions(method.graph), settings);
   Layers layers = find_layers(exact, settings);
   Samples samples = read_calibration(exact, options);
   const Ranges ranges = calibrate(exact, layers, samples, settings, options);
@@ -71,7 +72,7 @@ QuantizationReport quantize(Module& module, const Settings& settings,
   };
   try {
     return report_on(samples);
-  } catch (const CompileError&) {
+  } catch (const Error&) {
     // An export never runs its examples, so they need not be valid inputs.
     if (options.calibration) throw;
     return report_on(first_of(samples, 0));

@@ -6,7 +6,7 @@
 
 namespace rushlight {
 
-/// The inputs that a method was exported with. Throws CompileError if there are none.
+/// The inputs that a method was exported with. Throws Error if there are none.
 using ExampleInputs = std::function<Sample(const Method& method)>;
 
 /// `module` must have been through the early passes, and is then ready for the late ones.

@@ -3,8 +3,8 @@
 #include <cmath>
 
 #include "base/index.h"
-#include "compiler/error.h"
 #include "compiler/quantize/trial.h"
+#include "support/error.h"
 
 namespace rushlight {
 namespace {
@@ -50,7 +50,7 @@ Samples read_calibration(const Module& module, const QuantizationOptions& option
   for (size_t i = 0; options.calibration && i < samples.size(); ++i) {
     try {
       samples[i] = read_for(module.methods[i], options);
-    } catch (const CompileError& error) {
+    } catch (const Error& error) {
       if (samples.size() == 1) throw;
       fail("method '{}': {}", module.methods[i].name, error.what());
     }

@@ -9,7 +9,7 @@ namespace rushlight {
 /// A list for each method.
 using Samples = std::vector<std::vector<Sample>>;
 
-/// Asks `options.calibration` for each method's samples. Throws CompileError, with the sample's
+/// Asks `options.calibration` for each method's samples. Throws Error, with the sample's
 /// index, unless each fits its method and is finite.
 Samples read_calibration(const Module& module, const QuantizationOptions& options);
 

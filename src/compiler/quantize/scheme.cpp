@@ -4,9 +4,9 @@
 #include <array>
 #include <cmath>
 
-#include "compiler/error.h"
 #include "format/cpu_kernels.h"
 #include "format/quantization.h"
+#include "support/error.h"
 
 namespace rushlight {
 namespace {

@@ -33,7 +33,7 @@ constexpr bool is_dynamic(Scheme scheme) {
 
 /// The options, checked.
 struct Settings {
-  /// Throws CompileError, naming the option that is wrong.
+  /// Throws Error, naming the option that is wrong.
   explicit Settings(const QuantizationOptions& options);
 
   /// Whether anything at all is asked for.

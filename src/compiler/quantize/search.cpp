@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "compiler/error.h"
+#include "support/error.h"
 
 namespace rushlight {
 namespace {

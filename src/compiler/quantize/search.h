@@ -7,7 +7,7 @@ namespace rushlight {
 /// `layers` with as few as it can find made more precise, so that each float output reaches
 /// `*options.min_snr` on the samples. None of those could go back alone without missing it.
 ///
-/// Throws CompileError if that would leave no layer changed at all.
+/// Throws Error if that would leave no layer changed at all.
 Layers meet_min_snr(const Module& module, const Layers& layers, LayerRewriter& rewriter,
                     const Samples& samples, const Settings& settings,
                     const QuantizationOptions& options);

@@ -3,7 +3,6 @@
 #include <random>
 
 #include "base/index.h"
-#include "compiler/error.h"
 #include "compiler/ir/rewrite.h"
 #include "compiler/lower/lower.h"
 #include "compiler/passes/pipeline.h"
@@ -11,6 +10,7 @@
 #include "compiler/write/rush_writer.h"
 #include "compiler/write/weight_stream.h"
 #include "rushlight/host.h"
+#include "support/error.h"
 
 namespace rushlight {
 namespace {

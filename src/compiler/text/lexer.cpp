@@ -4,7 +4,7 @@
 #include <cctype>
 #include <charconv>
 
-#include "compiler/error.h"
+#include "support/error.h"
 
 namespace rushlight {
 namespace {

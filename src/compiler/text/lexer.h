@@ -1,4 +1,4 @@
-// The tokens of the IR's text form. Every failure is a CompileError.
+// The tokens of the IR's text form. Every failure is an Error.
 #pragma once
 
 #include <cstdint>

@@ -2,13 +2,13 @@
 #include <cctype>
 #include <map>
 
-#include "compiler/error.h"
 #include "compiler/ir/names.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/epilogue.h"
 #include "compiler/ops/registry.h"
 #include "compiler/text/lexer.h"
 #include "compiler/text/text.h"
+#include "support/error.h"
 
 namespace rushlight {
 namespace {
@@ -291,7 +291,7 @@ GraphPtr parse_graph(std::string_view text) {
   Lexer lexer(text);
   try {
     return Parser(lexer).run();
-  } catch (const CompileError& error) {
+  } catch (const Error& error) {
     fail("line {}: {}", lexer.line(), error.what());
   }
 }

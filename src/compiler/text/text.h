@@ -21,7 +21,7 @@ namespace rushlight {
 
 std::string print(const Graph& graph);
 
-/// Throws CompileError with the line number.
+/// Throws Error with the line number.
 GraphPtr parse_graph(std::string_view text);
 
 }  // namespace rushlight

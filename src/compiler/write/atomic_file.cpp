@@ -8,7 +8,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "compiler/error.h"
+#include "support/error.h"
 
 namespace rushlight {
 namespace {

@@ -9,7 +9,7 @@ namespace rushlight {
 
 /// An output file that appears whole or not at all. It is written beside its destination and
 /// renamed over it, so a process that has mapped the old file is not disturbed.
-/// Every failure is a CompileError that names the destination.
+/// Every failure is an Error that names the destination.
 class AtomicFile {
  public:
   explicit AtomicFile(const std::filesystem::path& destination);

@@ -3,9 +3,9 @@
 #include <cstring>
 #include <map>
 
-#include "compiler/error.h"
 #include "compiler/write/device_table.h"
 #include "compiler/write/registers.h"
+#include "support/error.h"
 
 namespace rushlight {
 namespace {
@@ -277,8 +277,12 @@ Offset<schema::Program> write_plans(FlatBufferBuilder& out, std::span<const Plan
   const auto kernels = lists.kernels.finish();
   const auto sources = lists.sources.finish();
   const auto device = lists.device.finish(program);
+  std::vector<Offset<schema::Attachment>> attachments;
+  attachments.reserve(program.attachments.size());
+  for (const auto& [name, segment] : program.attachments)
+    attachments.push_back(schema::CreateAttachmentDirect(out, name.c_str(), segment));
   return schema::CreateProgram(out, method_list, state_list, segments, kernels, sources, device,
-                               cpu_plan);
+                               cpu_plan, out.CreateVector(attachments));
 }
 
 }  // namespace

@@ -8,7 +8,7 @@
 #include <gmock/gmock.h>
 
 #include "cli/tensors.h"
-#include "rushlight/compile_error.h"
+#include "rushlight/error.h"
 
 namespace rushlight::cli {
 namespace {
@@ -61,7 +61,7 @@ TEST(Npy, AnyByteButZeroIsTrue) {
 TEST(Npy, RefusesEveryTruncation) {
   const std::string& file = column_major_file();
   for (size_t size = 0; size < file.size(); ++size) {
-    EXPECT_THROW(read(file.substr(0, size)), CompileError) << size;
+    EXPECT_THROW(read(file.substr(0, size)), Error) << size;
   }
 }
 
@@ -73,7 +73,7 @@ TEST(Npy, ReadsOrRefusesEveryChangeOfOneByte) {
       file[at] = byte;
       try {
         EXPECT_LE(values_of(read(file)).size(), 4);
-      } catch (const CompileError&) {
+      } catch (const Error&) {
         ++refused;
       }
     }
@@ -85,7 +85,7 @@ TEST(Npy, RefusesImpossibleShapes) {
   for (const std::string shape :
        {"(-1,)", "(4294967296, 4294967296)", "(0, 4611686018427387904)"}) {
     const auto file = npy("{'descr': '<f4', 'fortran_order': False, 'shape': " + shape + "}", "");
-    EXPECT_THAT([&] { read(file); }, ThrowsMessage<CompileError>(HasSubstr("no tensor can have")));
+    EXPECT_THAT([&] { read(file); }, ThrowsMessage<Error>(HasSubstr("no tensor can have")));
   }
 }
 

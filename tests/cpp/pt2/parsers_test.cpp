@@ -4,10 +4,10 @@
 #include <gmock/gmock.h>
 
 #include "compiler/import/pt2/formula.h"
-#include "compiler/import/pt2/json.h"
 #include "compiler/import/pt2/pickle.h"
 #include "compiler/import/pt2/source.h"
 #include "pt2/support.h"
+#include "support/json_value.h"
 
 namespace rushlight::pt2 {
 namespace {
@@ -21,7 +21,7 @@ std::string repeat(std::string_view text, int count) {
   return result;
 }
 
-TEST(Json, KeepsNumbersExact) {
+TEST(JsonValue, KeepsNumbersExact) {
   const char* text =
       R"([9223372036854775807, -9223372036854775808, 2.0, -0.0, 1e+300, NaN, -Infinity, )"
       R"({"a\u000a\"": Infinity, "b": [null, true]}])";
@@ -32,14 +32,14 @@ TEST(Json, KeepsNumbersExact) {
   EXPECT_EQ(JsonDocument(R"("-Infinity")").root().real(), -INFINITY);
 }
 
-TEST(Json, ErrorsSayWhere) {
+TEST(JsonValue, ErrorsSayWhere) {
   const JsonDocument document(R"({"a": [[0], {"b": "x"}]})");
   EXPECT_EQ(error_of([&] { document.root()["a"].at(1)["b"].integer(); }),
             "at $.a[1].b: expected an integer, found a string");
   EXPECT_THAT(error_of([] { JsonDocument("[1, nope]").root(); }), HasSubstr("near byte 4"));
 }
 
-TEST(Json, RejectsMalformedText) {
+TEST(JsonValue, RejectsMalformedText) {
   for (const std::string& text : std::vector<std::string>{
            "", "{", "[1,]", "[1 2]", "1, 2", "1] [2", R"({"a" 1})", R"({"a": })", "[}", "\"",
            "[[1]", R"({"a": {"b": 1)", "\"\xff\"", repeat("[", 100000) + repeat("]", 100000)}) {

@@ -8,7 +8,7 @@
 #include <archive_entry.h>
 
 #include "compiler/import/zip.h"
-#include "rushlight/compile_error.h"
+#include "rushlight/error.h"
 
 namespace rushlight::pt2 {
 
@@ -79,7 +79,7 @@ SharedBytes with_edit(const SharedBytes& zip, std::string_view suffix, std::stri
 std::string error_of(const std::function<void()>& action) {
   try {
     action();
-  } catch (const CompileError& error) {
+  } catch (const Error& error) {
     return error.what();
   }
   return "no error";

@@ -29,7 +29,7 @@ SharedBytes with_member(const SharedBytes& zip, std::string_view suffix,
 SharedBytes with_edit(const SharedBytes& zip, std::string_view suffix, std::string_view from,
                       std::string_view to);
 
-/// The message of the CompileError that `action` throws, or "no error".
+/// The message of the Error that `action` throws, or "no error".
 std::string error_of(const std::function<void()>& action);
 
 /// In prefix form, such as "(+ 1 x.0)".

@@ -2,9 +2,9 @@
 
 #include <ranges>
 
-#include "compiler/error.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/indexing.h"
+#include "support/error.h"
 
 namespace rushlight::aten {
 namespace {

@@ -25,7 +25,7 @@ class Alias {
  public:
   /// The tensor's contents after all writes so far.
   Value read();
-  /// `contents` has the tensor's type. Throws CompileError if the storage is read-only.
+  /// `contents` has the tensor's type. Throws Error if the storage is read-only.
   void write(Value contents);
 
   bool was_written() const { return root_->version_ > 0; }

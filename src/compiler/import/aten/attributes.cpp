@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "compiler/error.h"
 #include "compiler/ops/views.h"
+#include "support/error.h"
 
 namespace rushlight::aten {
 namespace {

@@ -9,7 +9,7 @@ namespace rushlight::aten {
 /// Which half of complex tensors an OnComplex::kEachPart row is working on.
 enum class Part : uint8_t { kReal, kImaginary };
 
-/// Each accessor throws CompileError if the argument is not of the kind that it asks for.
+/// Each accessor throws Error if the argument is not of the kind that it asks for.
 class Call {
  public:
   Call(Scope& scope, const Node& node, const OpMatch& match, Part part = Part::kReal);

@@ -22,7 +22,7 @@ Value evaluate_as_real(const Formula& formula, const LeafLookup& lookup, rushlig
 /// A tensor's recorded layout at the example sizes. Sizes that depend on data get stand-ins.
 Strided example_layout(const TensorMeta& meta);
 
-/// Throws CompileError if Rushlight lacks the dtype.
+/// Throws Error if Rushlight lacks the dtype.
 ScalarType supported_dtype(const TensorMeta& meta);
 
 /// For an exponent that is a small constant and not negative.

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "compiler/error.h"
 #include "compiler/import/aten/attributes.h"
 #include "compiler/import/aten/problems.h"
 #include "compiler/import/aten/signature.h"
 #include "compiler/ops/elementwise.h"
+#include "support/error.h"
 
 namespace rushlight::aten {
 namespace {
@@ -24,7 +24,7 @@ class MethodImporter {
   void translate(const Module& module) {
     try {
       build(module);
-    } catch (const CompileError& error) {
+    } catch (const Error& error) {
       fail("{}: {}", source_.origin, error.what());
     }
     is_stale_ = false;

@@ -19,7 +19,7 @@ struct MethodSource {
 /// however the export labels it. With `share_state`, all methods' attributes of that name are that
 /// one state.
 ///
-/// Throws CompileError, or UnsupportedOpsError listing every op that cannot be translated.
+/// Throws Error, or UnsupportedOpsError listing every op that cannot be translated.
 Module import_module(std::span<const MethodSource> sources, bool share_state);
 
 }  // namespace rushlight::aten

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "compiler/error.h"
 #include "compiler/import/aten/call.h"
 #include "compiler/import/aten/formula.h"
+#include "support/error.h"
 
 namespace rushlight::aten {
 namespace {

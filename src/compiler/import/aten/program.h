@@ -177,7 +177,7 @@ struct Program {
   /// The JSON that docs/format.md describes. Literal arguments and results live only here.
   std::string call_structure;
   /// One tensor for each of `inputs`; a number is a tensor of rank 0. Reads them on demand, and
-  /// throws CompileError if there are none.
+  /// throws Error if there are none.
   std::function<std::vector<SharedTensor>()> sample_inputs;
 };
 

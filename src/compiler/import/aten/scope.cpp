@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "compiler/error.h"
 #include "compiler/import/aten/invoke.h"
 #include "compiler/ops/control.h"
 #include "compiler/ops/elementwise.h"
+#include "support/error.h"
 
 namespace rushlight::aten {
 namespace {
@@ -49,7 +49,7 @@ void Scope::translate_nodes() {
     const size_t known_problems = translation_.problems.size();
     try {
       translate(node);
-    } catch (const CompileError& error) {
+    } catch (const Error& error) {
       // A failure inside a nested graph has been reported already.
       if (translation_.problems.size() == known_problems) {
         translation_.problems.push_back({node.target, error.what(), node.source});

@@ -2,9 +2,9 @@
 
 #include <map>
 
-#include "compiler/error.h"
 #include "compiler/import/aten/formula.h"
 #include "compiler/ops/elementwise.h"
+#include "support/error.h"
 
 namespace rushlight::aten {
 namespace {

@@ -4,8 +4,6 @@ target_sources(rushlight_compiler PRIVATE
   formula.cpp
   graph.cpp
   guards.cpp
-  json.cpp
-  json_parser.cpp
   layout.cpp
   pickle.cpp
   python_syntax.cpp

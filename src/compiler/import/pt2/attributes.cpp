@@ -12,10 +12,10 @@ namespace {
 
 using Names = std::unordered_set<std::string_view>;
 
-std::vector<int64_t> static_sizes(Json list) {
+std::vector<int64_t> static_sizes(JsonValue list) {
   std::vector<int64_t> sizes;
   sizes.reserve(list.size());
-  for (const Json size : list) sizes.push_back(size["as_int"].integer());
+  for (const JsonValue size : list) sizes.push_back(size["as_int"].integer());
   return sizes;
 }
 
@@ -25,10 +25,10 @@ class TensorStore {
   TensorStore(const ZipArchive& zip, const TensorIndex& index) : zip_(zip), index_(index) {
     const SharedBytes* member = zip.find(index.member);
     if (!member || member->bytes.empty()) return;
-    within(index.member, [&] {
+    naming(index.member, [&] {
       if (index.payload_folder) {
         config_.emplace(text_of(member->bytes));
-        for (const Json entry : config_->root()["config"]) raw_.emplace(entry.key(), entry);
+        for (const JsonValue entry : config_->root()["config"]) raw_.emplace(entry.key(), entry);
       } else {
         saved_.emplace(*member);
         for (const auto& [key, value] : saved_->root().entries) pickled_.emplace(key->text, value);
@@ -47,7 +47,7 @@ class TensorStore {
   }
 
  private:
-  aten::StoredTensor load_raw(Json entry, std::span<const std::string> members) {
+  aten::StoredTensor load_raw(JsonValue entry, std::span<const std::string> members) {
     const SharedBytes& payload =
         zip_.at(*index_.payload_folder + std::string(entry["path_name"].string()));
     if (entry["use_pickle"].boolean()) {
@@ -55,7 +55,7 @@ class TensorStore {
       return saved.tensor(saved.root(), members);
     }
     if (!members.empty()) fail("expected a tensor subclass, found a plain tensor");
-    const Json meta = entry["tensor_meta"];
+    const JsonValue meta = entry["tensor_meta"];
     if (meta["layout"].integer() != kStridedLayout) {
       fail("it is sparse; call to_dense() on it before exporting");
     }
@@ -67,7 +67,7 @@ class TensorStore {
   const ZipArchive& zip_;
   const TensorIndex& index_;
   std::optional<JsonDocument> config_;
-  std::unordered_map<std::string_view, Json> raw_;
+  std::unordered_map<std::string_view, JsonValue> raw_;
   StoragePool storages_;
   std::optional<SavedObject> saved_;
   std::unordered_map<std::string_view, const PickleValue*> pickled_;
@@ -151,7 +151,7 @@ void load_attributes(const ZipArchive& zip, const ProgramLayout& layout,
       std::string name = spec.qualified_name;
       for (const std::string& member : members) name += "." + member;
       program.attributes.push_back({spec.value_name, name, std::move(*tensor)});
-    } catch (const CompileError& error) {
+    } catch (const Error& error) {
       if (!used) used = used_values(program);
       if (used->contains(spec.value_name)) {
         fail("cannot load '{}': {}", spec.qualified_name, error.what());

@@ -16,7 +16,7 @@ using VariableResolver = std::function<std::optional<aten::Formula>(const Syntax
 /// Parts that have no exact integer form become kOther, with their Python text.
 aten::Formula to_formula(const Syntax& syntax, const VariableResolver& resolve);
 
-/// Parses sympy's `srepr` or `str` of an expression over symbols. Throws CompileError.
+/// Parses sympy's `srepr` or `str` of an expression over symbols. Throws Error.
 aten::Formula parse_sympy(std::string_view text);
 
 }  // namespace rushlight::pt2

@@ -21,7 +21,7 @@ constexpr std::pair<std::string_view, std::string_view> kListTags[] = {
     {"as_strings", "as_string"}, {"as_nested_tensors", "as_tensors"},
     {"as_int_lists", "as_ints"}, {"as_float_lists", "as_floats"}};
 
-std::string operator_name(Json target) {
+std::string operator_name(JsonValue target) {
   constexpr std::string_view kPrefix = "torch.ops.";
   const std::string_view name = target.string();
   return std::string(name.starts_with(kPrefix) ? name.substr(kPrefix.size()) : name);
@@ -45,53 +45,54 @@ Argument memory_format(int64_t number) {
 
 class GraphReader {
  public:
-  aten::Graph graph(Json json) {
+  aten::Graph graph(JsonValue json) {
     aten::Graph result;
     result.inputs = arguments(json["inputs"]);
     result.outputs = arguments(json["outputs"]);
 
-    const Json nodes = json["nodes"];
+    const JsonValue nodes = json["nodes"];
     result.nodes.reserve(nodes.size());
-    for (const Json item : nodes) result.nodes.push_back(node(item));
+    for (const JsonValue item : nodes) result.nodes.push_back(node(item));
 
-    const Json tensors = json["tensor_values"];
+    const JsonValue tensors = json["tensor_values"];
     result.tensors.reserve(tensors.size());
-    for (const Json item : tensors) result.tensors.emplace(item.key(), tensor_meta(item));
-    for (const Json item : json["sym_int_values"]) result.integers.emplace(item.key(), size(item));
+    for (const JsonValue item : tensors) result.tensors.emplace(item.key(), tensor_meta(item));
+    for (const JsonValue item : json["sym_int_values"])
+      result.integers.emplace(item.key(), size(item));
     return result;
   }
 
  private:
-  aten::Node node(Json json) {
+  aten::Node node(JsonValue json) {
     aten::Node result{.target = operator_name(json["target"])};
-    const Json inputs = json["inputs"];
+    const JsonValue inputs = json["inputs"];
     result.inputs.reserve(inputs.size());
-    for (const Json input : inputs) {
+    for (const JsonValue input : inputs) {
       result.inputs.push_back({std::string(input["name"].string()), argument(input["arg"])});
     }
     result.outputs = arguments(json["outputs"]);
 
     const auto metadata = [all = json["metadata"]](std::string_view name) {
-      const std::optional<Json> text = all.find(name);
+      const std::optional<JsonValue> text = all.find(name);
       return text ? text->string() : std::string_view();
     };
     result.source = read_source(metadata("nn_module_stack"), metadata("stack_trace"));
     return result;
   }
 
-  std::vector<Argument> arguments(Json list) {
+  std::vector<Argument> arguments(JsonValue list) {
     std::vector<Argument> result;
     result.reserve(list.size());
-    for (const Json item : list) result.push_back(argument(item));
+    for (const JsonValue item : list) result.push_back(argument(item));
     return result;
   }
 
-  Argument argument(Json json) {
-    const Json value = json.alternative();
+  Argument argument(JsonValue json) {
+    const JsonValue value = json.alternative();
     return argument(value.key(), value);
   }
 
-  Argument argument(std::string_view tag, Json value) {
+  Argument argument(std::string_view tag, JsonValue value) {
     if (tag == "as_tensor") return {aten::Reference{std::string(value["name"].string())}};
     if (tag == "as_name") return {aten::Reference{std::string(value.string())}};
     if (tag == "as_int") return {value.integer()};
@@ -107,7 +108,7 @@ class GraphReader {
       if (tag != list_tag) continue;
       std::vector<Argument> items;
       items.reserve(value.size());
-      for (const Json item : value) items.push_back(argument(item_tag, item));
+      for (const JsonValue item : value) items.push_back(argument(item_tag, item));
       return {std::move(items)};
     }
     if (tag == "as_scalar_type") return scalar_type(value.integer());
@@ -126,37 +127,38 @@ class GraphReader {
     return {aten::Unsupported{fmt::format("an argument of kind {}", tag)}};
   }
 
-  aten::TensorMeta tensor_meta(Json json) {
+  aten::TensorMeta tensor_meta(JsonValue json) {
     TorchDType dtype = dtype_from_schema(json["dtype"].integer());
     if (json["layout"].integer() != kStridedLayout) dtype = {"sparse " + dtype.name};
     return {dtype.type, std::move(dtype.name), sizes(json["sizes"]), sizes(json["strides"]),
             size(json["storage_offset"])};
   }
 
-  std::vector<aten::RecordedSize> sizes(Json list) {
+  std::vector<aten::RecordedSize> sizes(JsonValue list) {
     std::vector<aten::RecordedSize> result;
     result.reserve(list.size());
-    for (const Json item : list) result.push_back(size(item));
+    for (const JsonValue item : list) result.push_back(size(item));
     return result;
   }
 
-  aten::RecordedSize size(Json json) {
-    const Json value = json.alternative();
+  aten::RecordedSize size(JsonValue json) {
+    const JsonValue value = json.alternative();
     if (value.key() == "as_int") return {{.integer = value.integer()}, value.integer()};
     aten::RecordedSize result{formula(value["expr_str"])};
-    if (const std::optional<Json> hint = value.find("hint")) {
-      if (const std::optional<Json> number = hint->find("as_int")) result.hint = number->integer();
+    if (const std::optional<JsonValue> hint = value.find("hint")) {
+      if (const std::optional<JsonValue> number = hint->find("as_int"))
+        result.hint = number->integer();
     }
     return result;
   }
 
-  const aten::Formula& formula(Json json) {
+  const aten::Formula& formula(JsonValue json) {
     const std::string_view text = json.string();
     const auto [entry, is_new] = formulas_.try_emplace(text);
     if (is_new) {
       try {
         entry->second = parse_sympy(text);
-      } catch (const CompileError& error) {
+      } catch (const Error& error) {
         json.reject(error.what());
       }
     }
@@ -169,6 +171,6 @@ class GraphReader {
 
 }  // namespace
 
-aten::Graph read_graph(Json graph) { return GraphReader().graph(graph); }
+aten::Graph read_graph(JsonValue graph) { return GraphReader().graph(graph); }
 
 }  // namespace rushlight::pt2

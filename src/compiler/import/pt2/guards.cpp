@@ -5,8 +5,8 @@
 #include <span>
 #include <unordered_set>
 
-#include "compiler/error.h"
 #include "compiler/import/pt2/formula.h"
+#include "support/error.h"
 
 namespace rushlight::pt2 {
 namespace {
@@ -143,16 +143,16 @@ class GuardReader {
 
 }  // namespace
 
-std::vector<aten::Guard> read_guards(Json guards_code, const Parameters& parameters) {
+std::vector<aten::Guard> read_guards(JsonValue guards_code, const Parameters& parameters) {
   const GuardReader reader(parameters);
   std::vector<aten::Guard> guards;
   std::unordered_set<std::string_view> seen;
-  for (const Json item : guards_code) {
+  for (const JsonValue item : guards_code) {
     const std::string_view code = item.string();
     if (!seen.insert(code).second) continue;
     try {
       guards.push_back(reader.read(code));
-    } catch (const CompileError& error) {
+    } catch (const Error& error) {
       item.reject(error.what());
     }
   }

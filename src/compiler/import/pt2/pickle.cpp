@@ -3,7 +3,7 @@
 #include <bit>
 #include <unordered_map>
 
-#include "compiler/error.h"
+#include "support/error.h"
 
 namespace rushlight::pt2 {
 namespace {

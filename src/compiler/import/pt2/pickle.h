@@ -36,15 +36,15 @@ struct PickleValue {
   /// An object's attributes, or null.
   const PickleValue* state = nullptr;
 
-  /// Throws CompileError if there is no such item.
+  /// Throws Error if there is no such item.
   const PickleValue& item(size_t index) const;
-  /// Throws CompileError if it is not an integer.
+  /// Throws Error if it is not an integer.
   int64_t as_integer() const;
 };
 
 class Pickle {
  public:
-  /// Reads protocols 2 to 5. `bytes` must outlive it. Throws CompileError.
+  /// Reads protocols 2 to 5. `bytes` must outlive it. Throws Error.
   explicit Pickle(std::string_view bytes);
   Pickle(const Pickle&) = delete;
   Pickle& operator=(const Pickle&) = delete;

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "compiler/error.h"
+#include "support/error.h"
 
 namespace rushlight::pt2 {
 namespace {

@@ -26,7 +26,7 @@ struct Syntax {
   int height = 1;  ///< The parser bounds it, so that trees can be walked recursively.
 };
 
-/// Throws CompileError.
+/// Throws Error.
 Syntax parse_python(std::string_view text);
 
 /// Python text with no needless parentheses.

@@ -4,8 +4,8 @@
 #include <set>
 
 #include "base/arithmetic.h"
-#include "compiler/error.h"
 #include "compiler/import/pt2/formula.h"
+#include "support/error.h"
 
 namespace rushlight::pt2 {
 namespace {
@@ -38,9 +38,9 @@ std::optional<Linear> linear_form(const Formula& formula) {
 }
 
 /// The range of the symbol, from the bounds on `form`.
-aten::SymbolRange solve(const Linear& form, Json bounds) {
+aten::SymbolRange solve(const Linear& form, JsonValue bounds) {
   const auto shifted = [&](std::string_view name) -> std::optional<int64_t> {
-    const std::optional<Json> bound = bounds.find(name);
+    const std::optional<JsonValue> bound = bounds.find(name);
     int64_t result = 0;
     if (!bound || __builtin_sub_overflow(bound->integer(), form.offset, &result)) return {};
     return result;
@@ -70,22 +70,22 @@ std::set<std::string> input_size_symbols(const aten::Program& program) {
   return symbols;
 }
 
-Formula parse_key(Json bounds) {
+Formula parse_key(JsonValue bounds) {
   try {
     return parse_sympy(bounds.key());
-  } catch (const CompileError& error) {
+  } catch (const Error& error) {
     bounds.reject(error.what());
   }
 }
 
 }  // namespace
 
-std::map<std::string, aten::SymbolRange> read_ranges(Json range_constraints,
+std::map<std::string, aten::SymbolRange> read_ranges(JsonValue range_constraints,
                                                      const aten::Program& program) {
   const std::set<std::string> sizes = input_size_symbols(program);
   std::map<std::string, aten::SymbolRange> ranges;
   std::set<std::string> traced;  // Symbols with a minimum that may be the tracer's.
-  for (const Json bounds : range_constraints) {
+  for (const JsonValue bounds : range_constraints) {
     // The bounds on any other expression were computed from those on its symbols.
     const std::optional<Linear> form = linear_form(parse_key(bounds));
     if (!form) continue;

@@ -16,10 +16,10 @@ namespace {
 /// Minor versions only add fields.
 constexpr int64_t kSchemaMajorVersion = 8;
 
-void check_schema_version(Json root) {
-  const Json version = root["schema_version"];
+void check_schema_version(JsonValue root) {
+  const JsonValue version = root["schema_version"];
   const int64_t major =
-      (version.kind() == Json::Kind::kObject ? version["major"] : version).integer();
+      (version.kind() == JsonValue::Kind::kObject ? version["major"] : version).integer();
   if (major != kSchemaMajorVersion) {
     fail("expected export schema version {}, found version {}; {}", kSchemaMajorVersion, major,
          major < kSchemaMajorVersion ? "export the model again with torch 2.6 or later"
@@ -30,13 +30,13 @@ void check_schema_version(Json root) {
 /// Reads everything that the program's JSON holds.
 Signature read_description(std::string_view text, aten::Program& program) {
   const JsonDocument document(text);
-  const Json root = document.root();
+  const JsonValue root = document.root();
   check_schema_version(root);
-  const Json graph_module = root["graph_module"];
+  const JsonValue graph_module = root["graph_module"];
   program.graph = read_graph(graph_module["graph"]);
   Signature signature = read_signature(graph_module, program);
   program.ranges = read_ranges(root["range_constraints"], program);
-  if (const std::optional<Json> guards = root.find("guards_code")) {
+  if (const std::optional<JsonValue> guards = root.find("guards_code")) {
     program.guards = read_guards(*guards, signature.parameters);
   }
   return signature;
@@ -44,7 +44,7 @@ Signature read_description(std::string_view text, aten::Program& program) {
 
 aten::Program read_program(const ZipArchive& zip, const ProgramLayout& layout) {
   aten::Program program{.name = layout.name};
-  Signature signature = within(
+  Signature signature = naming(
       layout.graph, [&] { return read_description(text_of(zip.at(layout.graph).bytes), program); });
   load_attributes(zip, layout, signature.attributes, program);
 

@@ -8,7 +8,7 @@
 namespace rushlight::pt2 {
 
 /// The programs in an archive, sorted by name. Weights are views of `archive`, not copies.
-/// Throws CompileError; the caller adds the file's name to the message.
+/// Throws Error; the caller adds the file's name to the message.
 std::vector<aten::Program> read(const SharedBytes& archive);
 
 }  // namespace rushlight::pt2

@@ -70,7 +70,7 @@ class SampleReader {
     if (tree.kind == TreeSpec::Kind::kLeaf) {
       const std::optional<aten::UserInput>& input = parameters_.leaves[tree.leaf];
       if (!input) return;
-      tensors_.push_back(within(input->value_name, [&] {
+      tensors_.push_back(naming(input->value_name, [&] {
         return input->kind == InputKind::kTensor ? shared(saved_.tensor(value))
                                                  : number(value, input->kind);
       }));
@@ -97,7 +97,7 @@ std::vector<SharedTensor> read_sample_inputs(const SharedBytes& saved,
     return {};
   }
   if (saved.bytes.empty()) fail("the archive holds no sample inputs; supply inputs of your own");
-  return within("cannot read the archive's sample inputs",
+  return naming("cannot read the archive's sample inputs",
                 [&] { return SampleReader(saved, parameters).read(); });
 }
 

@@ -8,7 +8,7 @@
 namespace rushlight::pt2 {
 
 /// One tensor for each input, from the pickled `(args, kwargs)` that the program was exported with.
-/// Throws CompileError.
+/// Throws Error.
 std::vector<SharedTensor> read_sample_inputs(const SharedBytes& saved,
                                              const Parameters& parameters);
 

@@ -11,11 +11,11 @@ namespace rushlight::pt2 {
 
 class SavedObject {
  public:
-  /// Throws CompileError.
+  /// Throws Error.
   explicit SavedObject(const SharedBytes& bytes);
 
   const PickleValue& root() const { return pickle_.root(); }
-  /// The tensor that a value under `root` describes. Throws CompileError if it is not a plain one.
+  /// The tensor that a value under `root` describes. Throws Error if it is not a plain one.
   /// For a tensor subclass, `members` are the attributes that lead to a plain one inside it.
   aten::StoredTensor tensor(const PickleValue& value, std::span<const std::string> members = {});
 
@@ -28,7 +28,7 @@ class SavedObject {
   StoragePool storages_;
 };
 
-/// Throws CompileError if the archive under `folder` says that it is not little-endian.
+/// Throws Error if the archive under `folder` says that it is not little-endian.
 void check_byte_order(const ZipArchive& zip, const std::string& folder);
 
 }  // namespace rushlight::pt2

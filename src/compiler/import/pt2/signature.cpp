@@ -3,7 +3,7 @@
 #include <span>
 #include <unordered_map>
 
-#include "compiler/error.h"
+#include "support/error.h"
 
 namespace rushlight::pt2 {
 namespace {
@@ -21,17 +21,17 @@ Leaf literal_leaf(std::string_view json) {
 }
 
 /// `index` is the place that it takes among the method's inputs or outputs, unless it is a literal.
-Leaf read_leaf(Json argument, size_t index) {
-  const Json value = argument.alternative();
+Leaf read_leaf(JsonValue argument, size_t index) {
+  const JsonValue value = argument.alternative();
   const std::string_view tag = value.key();
-  const auto variable = [&](Json name, InputKind kind) {
+  const auto variable = [&](JsonValue name, InputKind kind) {
     return Leaf{aten::UserInput{std::string(name.string()), kind},
                 fmt::format(R"({{"kind": "{}", "index": {}}})",
                             kind == InputKind::kTensor ? "tensor" : "number", index)};
   };
   if (tag == "as_tensor") return variable(value["name"], InputKind::kTensor);
   if (tag == "as_sym_int" || tag == "as_sym_float" || tag == "as_sym_bool") {
-    const std::optional<Json> name = value.find("as_name");
+    const std::optional<JsonValue> name = value.find("as_name");
     if (!name) return read_leaf(value, index);
     if (tag == "as_sym_int") return variable(*name, InputKind::kInteger);
     return variable(*name, tag == "as_sym_float" ? InputKind::kReal : InputKind::kBoolean);
@@ -46,9 +46,9 @@ Leaf read_leaf(Json argument, size_t index) {
       "containers of them; export a wrapper that does not");
 }
 
-AttributeSpec read_attribute_spec(Json spec) {
+AttributeSpec read_attribute_spec(JsonValue spec) {
   using Kind = AttributeSpec::Kind;
-  const auto named = [&](Kind kind, Json name) {
+  const auto named = [&](Kind kind, JsonValue name) {
     return AttributeSpec{kind, std::string(spec["arg"]["name"].string()),
                          std::string(name.string())};
   };
@@ -65,10 +65,11 @@ AttributeSpec read_attribute_spec(Json spec) {
 }
 
 /// Returns the call structure's node for each leaf.
-std::vector<std::string> read_inputs(Json specs, Signature& signature, aten::Program& program) {
+std::vector<std::string> read_inputs(JsonValue specs, Signature& signature,
+                                     aten::Program& program) {
   std::vector<std::string> nodes;
-  for (const Json item : specs) {
-    const Json spec = item.alternative();
+  for (const JsonValue item : specs) {
+    const JsonValue spec = item.alternative();
     const bool is_constant = spec.key() == "constant_input";
     if (!is_constant && spec.key() != "user_input") {
       signature.attributes.push_back(read_attribute_spec(spec));
@@ -83,8 +84,8 @@ std::vector<std::string> read_inputs(Json specs, Signature& signature, aten::Pro
 }
 
 /// Returns the call structure's node for each leaf.
-std::vector<std::string> read_outputs(Json specs, Json graph_outputs, const Signature& signature,
-                                      aten::Program& program) {
+std::vector<std::string> read_outputs(JsonValue specs, JsonValue graph_outputs,
+                                      const Signature& signature, aten::Program& program) {
   if (specs.size() != graph_outputs.size()) {
     specs.reject(fmt::format("expected {} items, found {}", graph_outputs.size(), specs.size()));
   }
@@ -94,9 +95,9 @@ std::vector<std::string> read_outputs(Json specs, Json graph_outputs, const Sign
   }
 
   std::vector<std::string> nodes;
-  Json::Iterator output = graph_outputs.begin();
-  for (const Json item : specs) {
-    const Json spec = item.alternative();
+  JsonValue::Iterator output = graph_outputs.begin();
+  for (const JsonValue item : specs) {
+    const JsonValue spec = item.alternative();
     const std::string_view tag = spec.key();
     Leaf leaf = read_leaf(*output, program.outputs.size());
     ++output;
@@ -110,7 +111,7 @@ std::vector<std::string> read_outputs(Json specs, Json graph_outputs, const Sign
     } else if (tag == "user_input_mutation") {
       add_mutation(spec["user_input_name"].string());
     } else if (tag == "buffer_mutation" || tag == "parameter_mutation") {
-      const Json name = spec[tag == "buffer_mutation" ? "buffer_name" : "parameter_name"];
+      const JsonValue name = spec[tag == "buffer_mutation" ? "buffer_name" : "parameter_name"];
       const auto found = value_names.find(name.string());
       if (found == value_names.end()) name.reject("no input has this name");
       add_mutation(found->second);
@@ -173,15 +174,16 @@ std::string call_structure(const Parameters& parameters, std::span<const std::st
 
 }  // namespace
 
-Signature read_signature(Json graph_module, aten::Program& program) {
+Signature read_signature(JsonValue graph_module, aten::Program& program) {
   Signature signature;
-  const Json specs = graph_module["signature"];
+  const JsonValue specs = graph_module["signature"];
   const std::vector<std::string> inputs = read_inputs(specs["input_specs"], signature, program);
   const std::vector<std::string> outputs =
       read_outputs(specs["output_specs"], graph_module["graph"]["outputs"], signature, program);
 
-  const Json call = graph_module["module_call_graph"].at(0)["signature"];
-  const std::optional<Json> namedtuple_fields = graph_module.find("treespec_namedtuple_fields");
+  const JsonValue call = graph_module["module_call_graph"].at(0)["signature"];
+  const std::optional<JsonValue> namedtuple_fields =
+      graph_module.find("treespec_namedtuple_fields");
   TreeSpec arguments = read_tree_spec(call["in_spec"], inputs.size(), namedtuple_fields);
   if (arguments.children.size() != 2 || arguments.children[0].kind != TreeSpec::Kind::kTuple ||
       arguments.children[1].kind != TreeSpec::Kind::kDict) {
@@ -190,8 +192,8 @@ Signature read_signature(Json graph_module, aten::Program& program) {
   Parameters& parameters = signature.parameters;
   parameters.args = std::move(arguments.children[0]);
   parameters.kwargs = std::move(arguments.children[1]);
-  if (const std::optional<Json> names = call.find("forward_arg_names")) {
-    for (const Json name : *names) parameters.arg_names.emplace_back(name.string());
+  if (const std::optional<JsonValue> names = call.find("forward_arg_names")) {
+    for (const JsonValue name : *names) parameters.arg_names.emplace_back(name.string());
   }
   parameters.arg_names.resize(parameters.args.children.size());  // The keywords come last.
 

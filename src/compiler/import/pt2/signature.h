@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "compiler/import/aten/program.h"
-#include "compiler/import/pt2/json.h"
 #include "compiler/import/pt2/tree_spec.h"
+#include "support/json_value.h"
 
 namespace rushlight::pt2 {
 
@@ -37,6 +37,6 @@ struct Signature {
 };
 
 /// Also sets the inputs, outputs, mutations and call structure of `program`.
-Signature read_signature(Json graph_module, aten::Program& program);
+Signature read_signature(JsonValue graph_module, aten::Program& program);
 
 }  // namespace rushlight::pt2

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "compiler/error.h"
 #include "compiler/import/zip.h"
+#include "support/error.h"
 
 namespace rushlight::pt2 {
 namespace {

@@ -15,7 +15,7 @@ namespace rushlight::pt2 {
 /// the tensors that view it still share memory.
 class StoragePool {
  public:
-  /// Throws CompileError if the dtype is not supported or the view does not lie in `storage`.
+  /// Throws Error if the dtype is not supported or the view does not lie in `storage`.
   aten::StoredTensor view(const SharedBytes& storage, const TorchDType& dtype,
                           std::vector<int64_t> sizes, std::vector<int64_t> strides, int64_t offset);
 
@@ -23,7 +23,7 @@ class StoragePool {
   std::map<std::pair<const std::byte*, size_t>, SharedBytes> storages_;
 };
 
-/// Throws the CompileError for a tensor that was saved without its contents.
+/// Throws the Error for a tensor that was saved without its contents.
 [[noreturn]] void fail_no_data();
 
 }  // namespace rushlight::pt2

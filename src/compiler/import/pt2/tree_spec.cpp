@@ -2,17 +2,17 @@
 
 #include <algorithm>
 
-#include "compiler/error.h"
+#include "support/error.h"
 
 namespace rushlight::pt2 {
 namespace {
 
 using SpecKind = TreeSpec::Kind;
 
-std::vector<TreeSpec::Key> keys_of(Json list) {
+std::vector<TreeSpec::Key> keys_of(JsonValue list) {
   std::vector<TreeSpec::Key> keys;
-  for (const Json key : list) {
-    const bool is_string = key.kind() == Json::Kind::kString;
+  for (const JsonValue key : list) {
+    const bool is_string = key.kind() == JsonValue::Kind::kString;
     keys.push_back({is_string ? std::string(key.string()) : key.dump(), is_string});
   }
   return keys;
@@ -34,14 +34,14 @@ void read_keys(std::string_view context_text, TreeSpec& node) {
   std::optional<JsonDocument> document;
   try {
     document.emplace(context_text);
-  } catch (const CompileError&) {
+  } catch (const Error&) {
     return;  // A class may register any text as its context.
   }
-  const Json context = document->root();
-  if (context.kind() != Json::Kind::kArray) return;
+  const JsonValue context = document->root();
+  if (context.kind() != JsonValue::Kind::kArray) return;
   const bool is_dataclass = node.type != "builtins.dict" && context.size() == 2 &&
-                            context.at(0).kind() == Json::Kind::kArray &&
-                            context.at(1).kind() == Json::Kind::kArray;
+                            context.at(0).kind() == JsonValue::Kind::kArray &&
+                            context.at(1).kind() == JsonValue::Kind::kArray;
   node.kind = SpecKind::kDict;
   node.keys = keys_of(is_dataclass ? context.at(0) : context);
   if (!is_dataclass || node.keys.size() != node.children.size()) return;
@@ -51,17 +51,17 @@ void read_keys(std::string_view context_text, TreeSpec& node) {
   }
 }
 
-TreeSpec read_node(Json json, std::optional<Json> namedtuple_fields, size_t& leaf_count) {
+TreeSpec read_node(JsonValue json, std::optional<JsonValue> namedtuple_fields, size_t& leaf_count) {
   constexpr std::string_view kReturnTypes = "torch.return_types.";
-  const std::optional<Json> type = json.find("type");
+  const std::optional<JsonValue> type = json.find("type");
   if (!type) return {SpecKind::kLeaf, leaf_count++};
 
   TreeSpec node{.kind = SpecKind::kTuple, .type = std::string(type->string())};
-  for (const Json child : json["children_spec"]) {
+  for (const JsonValue child : json["children_spec"]) {
     node.children.push_back(read_node(child, namedtuple_fields, leaf_count));
   }
 
-  const std::optional<Json> context = json.find("context");
+  const std::optional<JsonValue> context = json.find("context");
   if (node.type == "builtins.list" || node.type == "collections.deque" ||
       node.type.ends_with(".immutable_list")) {
     node.kind = SpecKind::kList;
@@ -78,7 +78,7 @@ TreeSpec read_node(Json json, std::optional<Json> namedtuple_fields, size_t& lea
   } else if (node.type == "collections.defaultdict") {
     node.kind = SpecKind::kDict;
     node.keys = keys_of(json["context"]["dict_context"]);
-  } else if (context && context->kind() == Json::Kind::kString) {
+  } else if (context && context->kind() == JsonValue::Kind::kString) {
     read_keys(context->string(), node);
   }
   // Without a name for each child, their order is all that is known.
@@ -96,7 +96,8 @@ const TreeSpec* TreeSpec::find(const Key& key) const {
   return found == keys.end() ? nullptr : &children[found - keys.begin()];
 }
 
-TreeSpec read_tree_spec(Json spec, size_t leaf_count, std::optional<Json> namedtuple_fields) {
+TreeSpec read_tree_spec(JsonValue spec, size_t leaf_count,
+                        std::optional<JsonValue> namedtuple_fields) {
   const std::string_view text = spec.string();
   try {
     const JsonDocument document(text);
@@ -106,7 +107,7 @@ TreeSpec read_tree_spec(Json spec, size_t leaf_count, std::optional<Json> namedt
     TreeSpec tree = read_node(document.root().at(1), namedtuple_fields, found);
     if (found != leaf_count) fail("expected {} leaves, found {}", leaf_count, found);
     return tree;
-  } catch (const CompileError& error) {
+  } catch (const Error& error) {
     spec.reject(error.what());
   }
 }

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "compiler/import/pt2/json.h"
+#include "support/json_value.h"
 
 namespace rushlight::pt2 {
 
@@ -34,6 +34,7 @@ struct TreeSpec {
 };
 
 /// Parses an `in_spec` or `out_spec`, which must have `leaf_count` leaves.
-TreeSpec read_tree_spec(Json spec, size_t leaf_count, std::optional<Json> namedtuple_fields);
+TreeSpec read_tree_spec(JsonValue spec, size_t leaf_count,
+                        std::optional<JsonValue> namedtuple_fields);
 
 }  // namespace rushlight::pt2

@@ -7,10 +7,10 @@
 
 namespace rushlight::pt2 {
 
-/// Throws the CompileError for a file that is not a zip archive.
+/// Throws the Error for a file that is not a zip archive.
 [[noreturn]] void reject_file(std::string_view contents);
 
-/// Throws the CompileError for a zip archive that holds no exported program.
+/// Throws the Error for a zip archive that holds no exported program.
 [[noreturn]] void reject_archive(const ZipArchive& zip);
 
 }  // namespace rushlight::pt2

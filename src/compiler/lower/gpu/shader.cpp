@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <charconv>
 
-#include "compiler/error.h"
 #include "compiler/lower/gpu/definitions.h"
+#include "support/error.h"
 
 namespace rushlight::gpu {
 namespace {

@@ -1,10 +1,10 @@
 // Complex numbers as pairs of reals: the ways between the two, and arithmetic.
 #include <numbers>
 
-#include "compiler/error.h"
 #include "compiler/import/aten/ops/views.h"
 #include "compiler/ops/assembly.h"
 #include "compiler/ops/matrix.h"
+#include "support/error.h"
 
 namespace rushlight::aten {
 namespace {

@@ -1,8 +1,8 @@
 // Higher-order ops: those that hold graphs of their own.
-#include "compiler/error.h"
 #include "compiler/import/aten/call.h"
 #include "compiler/ops/assembly.h"
 #include "compiler/ops/control.h"
+#include "support/error.h"
 
 namespace rushlight::aten {
 namespace {

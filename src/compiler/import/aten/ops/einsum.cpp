@@ -2,10 +2,10 @@
 #include <algorithm>
 #include <map>
 
-#include "compiler/error.h"
 #include "compiler/import/aten/ops/views.h"
 #include "compiler/ops/matrix.h"
 #include "compiler/ops/reductions.h"
+#include "support/error.h"
 
 namespace rushlight::aten {
 namespace {

@@ -1,10 +1,10 @@
 // torch.fft, and the short-time transform and its inverse.
-#include "compiler/error.h"
 #include "compiler/import/aten/call.h"
 #include "compiler/ops/assembly.h"
 #include "compiler/ops/fft.h"
 #include "compiler/ops/patches.h"
 #include "compiler/ops/reductions.h"
+#include "support/error.h"
 
 namespace rushlight::aten {
 namespace {

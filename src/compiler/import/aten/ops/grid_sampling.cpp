@@ -1,8 +1,8 @@
 // F.grid_sample and F.affine_grid, in two dimensions or three.
-#include "compiler/error.h"
 #include "compiler/import/aten/call.h"
 #include "compiler/ops/indexing.h"
 #include "compiler/ops/interpolation.h"
+#include "support/error.h"
 
 namespace rushlight::aten {
 namespace {

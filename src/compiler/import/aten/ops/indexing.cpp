@@ -3,11 +3,11 @@
 
 #include <algorithm>
 
-#include "compiler/error.h"
 #include "compiler/import/aten/ops/views.h"
 #include "compiler/ops/assembly.h"
 #include "compiler/ops/indexing.h"
 #include "compiler/ops/reductions.h"
+#include "support/error.h"
 
 namespace rushlight::aten {
 namespace {

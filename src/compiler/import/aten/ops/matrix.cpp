@@ -4,10 +4,10 @@
 #include <cmath>
 #include <utility>
 
-#include "compiler/error.h"
 #include "compiler/import/aten/ops/views.h"
 #include "compiler/ops/assembly.h"
 #include "compiler/ops/attention.h"
+#include "support/error.h"
 
 namespace rushlight::aten {
 namespace {

@@ -1,7 +1,7 @@
 // Padding in all of PyTorch's modes. A negative amount removes elements.
-#include "compiler/error.h"
 #include "compiler/import/aten/call.h"
 #include "compiler/ops/assembly.h"
+#include "support/error.h"
 
 namespace rushlight::aten {
 namespace {

@@ -1,10 +1,10 @@
 // Pooling. What the `pool` op cannot do (uneven windows, integers, the positions of maxima) is done
 // by taking each window's elements and reducing them.
-#include "compiler/error.h"
 #include "compiler/import/aten/call.h"
 #include "compiler/ops/indexing.h"
 #include "compiler/ops/reductions.h"
 #include "compiler/ops/spatial.h"
+#include "support/error.h"
 
 namespace rushlight::aten {
 namespace {

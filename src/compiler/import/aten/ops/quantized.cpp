@@ -1,10 +1,10 @@
 // The ops of programs that arrive quantized: PT2E's `quantized_decomposed` and torchao's.
 #include <functional>
 
-#include "compiler/error.h"
 #include "compiler/import/aten/call.h"
 #include "compiler/ops/quantization.h"
 #include "compiler/ops/reductions.h"
+#include "support/error.h"
 
 namespace rushlight::aten {
 namespace {

@@ -3,11 +3,11 @@
 
 #include <cmath>
 
-#include "compiler/error.h"
 #include "compiler/import/aten/ops/creation.h"
 #include "compiler/import/aten/ops/views.h"
 #include "compiler/ops/ordering.h"
 #include "compiler/ops/reductions.h"
+#include "support/error.h"
 
 namespace rushlight::aten {
 namespace {

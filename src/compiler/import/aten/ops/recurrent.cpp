@@ -1,9 +1,9 @@
 // LSTM, GRU and plain recurrent layers: one matrix product for all the inputs, then a recurrence.
-#include "compiler/error.h"
 #include "compiler/import/aten/call.h"
 #include "compiler/ops/assembly.h"
 #include "compiler/ops/matrix.h"
 #include "compiler/ops/recurrence.h"
+#include "support/error.h"
 
 namespace rushlight::aten {
 namespace {

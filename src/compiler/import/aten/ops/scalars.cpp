@@ -1,9 +1,9 @@
 // Python numbers: sizes, elements read from tensors, arithmetic on them, and assertions.
 #include <algorithm>
 
-#include "compiler/error.h"
 #include "compiler/import/aten/call.h"
 #include "compiler/import/aten/formula.h"
+#include "support/error.h"
 
 namespace rushlight::aten {
 namespace {

@@ -1,10 +1,10 @@
 // Writing, or accumulating, at positions along one dimension.
-#include "compiler/error.h"
 #include "compiler/import/aten/ops/indexing.h"
 #include "compiler/import/aten/ops/views.h"
 #include "compiler/ops/assembly.h"
 #include "compiler/ops/indexing.h"
 #include "compiler/ops/reductions.h"
+#include "support/error.h"
 
 namespace rushlight::aten {
 namespace {

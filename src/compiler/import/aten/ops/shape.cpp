@@ -1,9 +1,9 @@
 // Ops that copy elements into a new arrangement.
 #include <algorithm>
 
-#include "compiler/error.h"
 #include "compiler/import/aten/ops/views.h"
 #include "compiler/ops/assembly.h"
+#include "support/error.h"
 
 namespace rushlight::aten {
 namespace {

@@ -1,7 +1,6 @@
 // Sorting, selecting by rank, and what a search in sorted data gives.
 #include <cmath>
 
-#include "compiler/error.h"
 #include "compiler/import/aten/ops/indexing.h"
 #include "compiler/import/aten/ops/reductions.h"
 #include "compiler/import/aten/ops/views.h"
@@ -9,6 +8,7 @@
 #include "compiler/ops/indexing.h"
 #include "compiler/ops/ordering.h"
 #include "compiler/ops/reductions.h"
+#include "support/error.h"
 
 namespace rushlight::aten {
 namespace {

@@ -1,8 +1,8 @@
 // Convolution, and its patches on their own.
-#include "compiler/error.h"
 #include "compiler/import/aten/call.h"
 #include "compiler/ops/assembly.h"
 #include "compiler/ops/patches.h"
+#include "support/error.h"
 
 namespace rushlight::aten {
 namespace {

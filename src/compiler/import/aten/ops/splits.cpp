@@ -1,6 +1,6 @@
 // Ops that give a list of views.
-#include "compiler/error.h"
 #include "compiler/import/aten/ops/views.h"
+#include "support/error.h"
 
 namespace rushlight::aten {
 namespace {

@@ -1,12 +1,12 @@
 // Variances, norms and distances. Half-width floats are computed in float32 and rounded once.
 #include <cmath>
 
-#include "compiler/error.h"
 #include "compiler/import/aten/ops/reductions.h"
 #include "compiler/import/aten/ops/views.h"
 #include "compiler/ops/indexing.h"
 #include "compiler/ops/matrix.h"
 #include "compiler/ops/reductions.h"
+#include "support/error.h"
 
 namespace rushlight::aten {
 namespace {

@@ -1,7 +1,7 @@
 // Views that are stated as strides, and the ops that depend on PyTorch's own layout in memory.
-#include "compiler/error.h"
 #include "compiler/import/aten/ops/views.h"
 #include "compiler/ops/assembly.h"
+#include "support/error.h"
 
 namespace rushlight::aten {
 namespace {

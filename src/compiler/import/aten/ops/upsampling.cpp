@@ -2,11 +2,11 @@
 // since an error in the last bit can pick another pixel.
 #include <cmath>
 
-#include "compiler/error.h"
 #include "compiler/import/aten/call.h"
 #include "compiler/ops/indexing.h"
 #include "compiler/ops/interpolation.h"
 #include "compiler/ops/reductions.h"
+#include "support/error.h"
 
 namespace rushlight::aten {
 namespace {

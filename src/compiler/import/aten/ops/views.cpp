@@ -3,8 +3,8 @@
 
 #include <algorithm>
 
-#include "compiler/error.h"
 #include "compiler/ops/assembly.h"
+#include "support/error.h"
 
 namespace rushlight::aten {
 namespace {

@@ -5,10 +5,10 @@
 
 #include <simdjson.h>
 
-#include "compiler/error.h"
-#include "compiler/import/pt2/json.h"
+#include "support/error.h"
+#include "support/json_value.h"
 
-namespace rushlight::pt2 {
+namespace rushlight {
 
 namespace ondemand = simdjson::ondemand;
 
@@ -37,7 +37,7 @@ class JsonDocument::Parser {
     }
   }
 
-  Json root() const { return {entries_.data(), entries_.data()}; }
+  JsonValue root() const { return {entries_.data(), entries_.data()}; }
 
  private:
   static constexpr size_t kTypicalBytesPerValue = 12;
@@ -61,11 +61,11 @@ class JsonDocument::Parser {
 
     const size_t index = entries_.size();
     entries_.emplace_back();
-    Json::Entry entry;
+    JsonValue::Entry entry;
     entry.key = key.data();
     entry.key_size = key.size();
     if (token.starts_with('{')) {
-      entry.kind = Json::Kind::kObject;
+      entry.kind = JsonValue::Kind::kObject;
       for (auto result : checked(value.get_object())) {
         ondemand::field field = checked(result);
         const std::string_view name = checked(field.unescaped_key());
@@ -73,14 +73,14 @@ class JsonDocument::Parser {
         ++entry.size;
       }
     } else if (token.starts_with('[')) {
-      entry.kind = Json::Kind::kArray;
+      entry.kind = JsonValue::Kind::kArray;
       for (auto item : checked(value.get_array())) {
         record(checked(item), {}, depth + 1);
         ++entry.size;
       }
     } else if (token.starts_with('"')) {
       const std::string_view text = checked(value.get_string());
-      entry.kind = Json::Kind::kString;
+      entry.kind = JsonValue::Kind::kString;
       entry.text = text.data();
       entry.size = text.size();
     } else {
@@ -90,30 +90,30 @@ class JsonDocument::Parser {
     entries_[index] = entry;
   }
 
-  void read_scalar(ondemand::value value, std::string_view token, Json::Entry& entry) const {
+  void read_scalar(ondemand::value value, std::string_view token, JsonValue::Entry& entry) const {
     if (token == "null") return;
     if (token == "true" || token == "false") {
-      entry.kind = Json::Kind::kBoolean;
+      entry.kind = JsonValue::Kind::kBoolean;
       entry.integer = token == "true";
     } else if (const std::optional<double> non_finite = non_finite_named(token)) {
-      entry.kind = Json::Kind::kReal;
+      entry.kind = JsonValue::Kind::kReal;
       entry.real = *non_finite;
     } else if (value.get_int64().get(entry.integer) == simdjson::SUCCESS) {
-      entry.kind = Json::Kind::kInteger;
+      entry.kind = JsonValue::Kind::kInteger;
     } else {
-      entry.kind = Json::Kind::kReal;
+      entry.kind = JsonValue::Kind::kReal;
       entry.real = checked(value.get_double());
     }
   }
 
   ondemand::parser parser_;  // Holds the unescaped strings.
-  std::vector<Json::Entry> entries_;
+  std::vector<JsonValue::Entry> entries_;
   const char* start_;
   const char* position_;  // Of the latest value, for messages.
 };
 
 JsonDocument::JsonDocument(std::string_view text) : parser_(std::make_unique<Parser>(text)) {}
 JsonDocument::~JsonDocument() = default;
-Json JsonDocument::root() const { return parser_->root(); }
+JsonValue JsonDocument::root() const { return parser_->root(); }
 
-}  // namespace rushlight::pt2
+}  // namespace rushlight

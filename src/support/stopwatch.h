@@ -2,7 +2,7 @@
 
 #include <chrono>
 
-namespace rushlight::cli {
+namespace rushlight {
 
 /// Starts when it is made.
 class Stopwatch {
@@ -15,4 +15,4 @@ class Stopwatch {
   Clock::time_point start_ = Clock::now();
 };
 
-}  // namespace rushlight::cli
+}  // namespace rushlight

@@ -1,15 +1,15 @@
-#include "compiler/import/pt2/json.h"
+#include "support/json_value.h"
 
 #include <array>
 #include <cmath>
 #include <limits>
 
-#include "compiler/error.h"
+#include "support/error.h"
 
-namespace rushlight::pt2 {
+namespace rushlight {
 namespace {
 
-std::string_view describe(Json::Kind kind) {
+std::string_view describe(JsonValue::Kind kind) {
   constexpr std::array<std::string_view, 7> kNames = {
       "null", "a boolean", "an integer", "a real number", "a string", "an array", "an object"};
   return kNames[static_cast<size_t>(kind)];
@@ -17,23 +17,23 @@ std::string_view describe(Json::Kind kind) {
 
 }  // namespace
 
-void Json::expect(Kind kind) const {
+void JsonValue::expect(Kind kind) const {
   if (entry_->kind != kind) {
     reject(fmt::format("expected {}, found {}", describe(kind), describe(entry_->kind)));
   }
 }
 
-bool Json::boolean() const {
+bool JsonValue::boolean() const {
   expect(Kind::kBoolean);
   return entry_->integer != 0;
 }
 
-int64_t Json::integer() const {
+int64_t JsonValue::integer() const {
   expect(Kind::kInteger);
   return entry_->integer;
 }
 
-double Json::real() const {
+double JsonValue::real() const {
   if (kind() == Kind::kInteger) return static_cast<double>(entry_->integer);
   if (kind() == Kind::kString) {
     if (const std::optional<double> value = non_finite_named(string())) return *value;
@@ -42,46 +42,48 @@ double Json::real() const {
   return entry_->real;
 }
 
-std::string_view Json::string() const {
+std::string_view JsonValue::string() const {
   expect(Kind::kString);
   return {entry_->text, entry_->size};
 }
 
-size_t Json::size() const {
+size_t JsonValue::size() const {
   if (kind() != Kind::kObject) expect(Kind::kArray);
   return entry_->size;
 }
 
-Json::Iterator Json::begin() const { return size() == 0 ? end() : Iterator{root_, entry_ + 1}; }
+JsonValue::Iterator JsonValue::begin() const {
+  return size() == 0 ? end() : Iterator{root_, entry_ + 1};
+}
 
-Json Json::at(size_t index) const {
+JsonValue JsonValue::at(size_t index) const {
   if (index >= size()) reject(fmt::format("expected {} items, found {}", index + 1, size()));
   Iterator child = begin();
   for (size_t i = 0; i < index; ++i) ++child;
   return *child;
 }
 
-Json Json::operator[](std::string_view name) const {
-  const std::optional<Json> member = find(name);
+JsonValue JsonValue::operator[](std::string_view name) const {
+  const std::optional<JsonValue> member = find(name);
   if (!member) reject(fmt::format("expected a member \"{}\"", name));
   return *member;
 }
 
-std::optional<Json> Json::find(std::string_view name) const {
+std::optional<JsonValue> JsonValue::find(std::string_view name) const {
   expect(Kind::kObject);
-  for (const Json member : *this) {
+  for (const JsonValue member : *this) {
     if (member.key() == name && member.kind() != Kind::kNull) return member;
   }
   return std::nullopt;
 }
 
-Json Json::alternative() const {
+JsonValue JsonValue::alternative() const {
   expect(Kind::kObject);
   if (size() != 1) reject(fmt::format("expected one member, found {}", size()));
   return *begin();
 }
 
-std::string Json::dump() const {
+std::string JsonValue::dump() const {
   switch (kind()) {
     case Kind::kNull: return "null";
     case Kind::kBoolean: return boolean() ? "true" : "false";
@@ -93,7 +95,7 @@ std::string Json::dump() const {
   }
   const bool is_object = kind() == Kind::kObject;
   std::string children;
-  for (const Json child : *this) {
+  for (const JsonValue child : *this) {
     if (!children.empty()) children += ", ";
     if (is_object) children += json_string(child.key()) + ": ";
     children += child.dump();
@@ -101,13 +103,13 @@ std::string Json::dump() const {
   return is_object ? fmt::format("{{{}}}", children) : fmt::format("[{}]", children);
 }
 
-void Json::reject(std::string_view problem) const {
+void JsonValue::reject(std::string_view problem) const {
   std::string path = "$";
   for (const Entry* parent = root_; parent != entry_;) {
     const Entry* child = parent + 1;
     size_t index = 0;
     for (; child + child->extent <= entry_; child += child->extent) ++index;
-    path += parent->kind == Kind::kObject ? fmt::format(".{}", Json(root_, child).key())
+    path += parent->kind == Kind::kObject ? fmt::format(".{}", JsonValue(root_, child).key())
                                           : fmt::format("[{}]", index);
     parent = child;
   }
@@ -141,4 +143,4 @@ std::string json_real(double value) {
   return text.find_first_of(".e") == std::string::npos ? text + ".0" : text;
 }
 
-}  // namespace rushlight::pt2
+}  // namespace rushlight

@@ -8,11 +8,11 @@
 #include <string>
 #include <string_view>
 
-namespace rushlight::pt2 {
+namespace rushlight {
 
 /// A value in a JsonDocument, which must outlive it. Reading it as what it is not throws a
-/// CompileError that gives the path to it.
-class Json {
+/// Error that gives the path to it.
+class JsonValue {
  public:
   enum class Kind : uint8_t { kNull, kBoolean, kInteger, kReal, kString, kArray, kObject };
 
@@ -34,12 +34,12 @@ class Json {
     const Entry* root;
     const Entry* entry;
 
-    Json operator*() const { return {root, entry}; }
+    JsonValue operator*() const { return {root, entry}; }
     void operator++() { entry += entry->extent; }
     bool operator==(const Iterator&) const = default;
   };
 
-  Json(const Entry* root, const Entry* entry) : root_(root), entry_(entry) {}
+  JsonValue(const Entry* root, const Entry* entry) : root_(root), entry_(entry) {}
 
   Kind kind() const { return entry_->kind; }
   /// Its name in the enclosing object.
@@ -56,17 +56,17 @@ class Json {
   Iterator begin() const;
   Iterator end() const { return {root_, entry_ + entry_->extent}; }
   /// Takes time linear in `index`.
-  Json at(size_t index) const;
+  JsonValue at(size_t index) const;
 
   /// Lookups take time linear in the object's size. `find` treats a null member as absent.
-  Json operator[](std::string_view name) const;
-  std::optional<Json> find(std::string_view name) const;
+  JsonValue operator[](std::string_view name) const;
+  std::optional<JsonValue> find(std::string_view name) const;
   /// The only member of an object that encodes a union; its key is the tag.
-  Json alternative() const;
+  JsonValue alternative() const;
 
   /// The value as JSON text.
   std::string dump() const;
-  /// Throws CompileError with the value's path and `problem`.
+  /// Throws Error with the value's path and `problem`.
   [[noreturn]] void reject(std::string_view problem) const;
 
  private:
@@ -78,11 +78,11 @@ class Json {
 
 class JsonDocument {
  public:
-  /// Copies what it needs of `text`. Throws CompileError.
+  /// Copies what it needs of `text`. Throws Error.
   explicit JsonDocument(std::string_view text);
   ~JsonDocument();
 
-  Json root() const;
+  JsonValue root() const;
 
  private:
   class Parser;
@@ -96,4 +96,4 @@ std::string json_string(std::string_view text);
 /// Has a point or an exponent, or is Infinity, -Infinity or NaN.
 std::string json_real(double value);
 
-}  // namespace rushlight::pt2
+}  // namespace rushlight

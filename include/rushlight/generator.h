@@ -1,0 +1,87 @@
+// Text from a language model that `rushlight-export` wrote. Failures throw Error.
+//
+//   rushlight::Generator generator(rushlight::Model::open("model.rush"));
+//   std::string text = generator.generate("Once upon a time", {.max_tokens = 50}).text;
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "rushlight/model.h"
+#include "rushlight/tokenizer.h"
+
+namespace rushlight {
+
+/// What is left unset is as the model's authors set it.
+struct GenerateOptions {
+  /// By default, only the context limits it.
+  std::optional<int64_t> max_tokens;
+  /// 0 always takes the likeliest token.
+  std::optional<double> temperature;
+  /// Only this many of the likeliest tokens may be drawn. 0 for all.
+  std::optional<int64_t> top_k;
+  /// Of those, only the fewest whose probabilities add up to this.
+  std::optional<double> top_p;
+  /// Above 1, tokens that have occurred are less likely to recur.
+  std::optional<double> repetition_penalty;
+  /// The same seed gives the same text. By default, each call has another.
+  std::optional<uint64_t> seed;
+  /// The text ends before the first of these.
+  std::vector<std::string> stop;
+  /// Whether to go on past the model's own stop tokens.
+  bool ignores_stop_tokens = false;
+  /// Gets the text as it comes, in whole characters. Returning false ends it.
+  std::function<bool(std::string_view text)> on_text;
+};
+
+struct Generation {
+  enum class Ending : uint8_t { kStopToken, kStopText, kMaxTokens, kContextFull, kCancelled };
+
+  /// Without the prompt.
+  std::string text;
+  /// With the stop token, if there was one.
+  std::vector<Token> tokens;
+  Ending ending = Ending::kMaxTokens;
+  /// Those that had to be read: the earlier turns of a conversation are still cached.
+  int64_t prompt_tokens = 0;
+  /// Until the first token was known, and from then until the last.
+  double prefill_seconds = 0;
+  double decode_seconds = 0;
+};
+
+struct Message {
+  std::string role;  ///< "system", "user" or "assistant".
+  std::string content;
+};
+
+/// One call at a time.
+class Generator {
+ public:
+  explicit Generator(Result<Model> model);
+  Generator(Generator&& other) noexcept;
+  Generator& operator=(Generator&& other) noexcept;
+  ~Generator();
+
+  /// Continues `prompt`.
+  Generation generate(std::string_view prompt, const GenerateOptions& options = {});
+  Generation generate(std::span<const Token> prompt, const GenerateOptions& options = {});
+  /// The assistant's next message. After an optional one from the system, user and assistant
+  /// alternate, and the user has the last word.
+  Generation chat(std::span<const Message> messages, const GenerateOptions& options = {});
+
+  const Tokenizer& tokenizer() const;
+  /// How many tokens a prompt and its continuation may have together.
+  int64_t context() const;
+
+ private:
+  struct Parts;
+  Generation run(std::span<const Token> prompt, const GenerateOptions& options, bool starts_text);
+
+  std::unique_ptr<Parts> parts_;
+};
+
+}  // namespace rushlight

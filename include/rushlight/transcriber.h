@@ -1,0 +1,87 @@
+// Speech to text, with a model that `rushlight-export` wrote. Failures throw Error.
+//
+//   rushlight::Transcriber transcriber(rushlight::Model::open("model.rush"));
+//   std::string text = transcriber.transcribe("talk.wav").text;
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "rushlight/model.h"
+#include "rushlight/tokenizer.h"
+
+namespace rushlight {
+
+/// Times are in seconds from the start of the audio.
+struct TimedText {
+  std::string text;
+  double start = 0;
+  double end = 0;
+};
+
+struct TimedToken : TimedText {
+  Token id = 0;
+};
+
+struct Transcript {
+  std::string text;
+  /// Such as "en", if the model tells.
+  std::string language;
+  double duration = 0;
+  /// Sentences, or the like.
+  std::vector<TimedText> segments;
+  /// Whisper gives neither of these.
+  std::vector<TimedText> words;
+  std::vector<TimedToken> tokens;
+};
+
+/// Subtitles, with a cue for each span.
+std::string to_srt(std::span<const TimedText> cues);
+std::string to_vtt(std::span<const TimedText> cues);
+
+/// The audio cannot be read to its end.
+class DamagedAudioError : public Error {
+ public:
+  DamagedAudioError(const std::string& message, Transcript so_far)
+      : Error(message), so_far_(std::make_shared<Transcript>(std::move(so_far))) {}
+
+  /// Of what came before the damage.
+  const Transcript& so_far() const { return *so_far_; }
+
+ private:
+  std::shared_ptr<const Transcript> so_far_;
+};
+
+struct TranscribeOptions {
+  /// For Whisper: a code such as "en". If empty, the model finds it out.
+  std::string language;
+  /// Whisper decodes in another way to give times. Without this, up to 30 seconds are one segment.
+  bool timestamps = false;
+  /// Told how many seconds are done, out of a total that is 0 if unknown. It may throw, to cancel.
+  std::function<void(double done, double total)> progress;
+};
+
+/// One call at a time. Memory does not grow with the audio's length, but for the transcript.
+class Transcriber {
+ public:
+  explicit Transcriber(Result<Model> model);
+  Transcriber(Transcriber&& other) noexcept;
+  Transcriber& operator=(Transcriber&& other) noexcept;
+  ~Transcriber();
+
+  /// WAV, FLAC, Ogg or MP3, of any rate, depth and number of channels. "-" is standard input.
+  Transcript transcribe(const std::filesystem::path& audio, const TranscribeOptions& options = {});
+  /// One channel, from -1 to 1.
+  Transcript transcribe(std::span<const float> samples, int sample_rate,
+                        const TranscribeOptions& options = {});
+
+ private:
+  struct Parts;
+  std::unique_ptr<Parts> parts_;
+};
+
+}  // namespace rushlight

@@ -1,0 +1,58 @@
+"""Compiles Hugging Face models, with all that their task needs. Needs torch and transformers.
+
+>>> rushlight.pretrained.export("openai/whisper-tiny").save("whisper.rush")
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import warnings
+from typing import Any
+
+from rushlight._compile import compile
+from rushlight._errors import Error, PathLike
+from rushlight._program import Program
+
+__all__ = ["export"]
+
+
+def export(
+    model: PathLike, *, context: int | None = None, cache: str | None = None, **options: Any
+) -> Program:
+    """Compiles a language model, a speech recogniser, an image classifier or a text encoder.
+
+    Args:
+        model: A name on the Hugging Face hub, or a folder that `save_pretrained` wrote.
+        context: How many tokens a language model can hold. By default up to 4,096.
+        cache: "fp32" or "fp16", for the keys and values. By default fp16 if the weights are small.
+        options: As for `rushlight.compile`.
+    """
+    try:
+        from rushlight.pretrained import _architectures, _task
+    except ImportError as error:
+        raise Error(f"{error}; install it with: pip install 'rushlight[export]'") from error
+
+    if cache is None:
+        is_exact = options.get("quantize") in (None, "none") and options.get("precision") in (
+            None,
+            "fp32",
+        )
+        cache = "fp32" if is_exact else "fp16"
+    request = _task.Request(os.fspath(model), context, cache)
+    with warnings.catch_warnings():
+        # torch says these of any LSTM, whose list of weights it rebuilds while tracing.
+        warnings.filterwarnings(
+            "ignore", "The tensor attributes .*_flat_weights|No complete tensor"
+        )
+        try:
+            task = _architectures.task_for(request)
+            attachments = {"task.json": json.dumps(task.settings).encode()}
+            if task.tokenizer is not None:
+                attachments["tokenizer.json"] = task.tokenizer.encode()
+            attachments |= options.pop("attachments", None) or {}
+            # The inputs that a method was traced with say nothing of what quantizing costs.
+            options.setdefault("report", options.get("calibration") is not None)
+            return compile(task.methods, share_state=True, attachments=attachments, **options)
+        except Error as error:
+            raise Error(f"{request.name}: {error}") from error

@@ -1,0 +1,82 @@
+"""The `rushlight-export` command."""
+
+import argparse
+import os
+import sys
+from typing import Any
+
+import rushlight
+from rushlight import pretrained
+
+_EXAMPLES = """examples:
+  rushlight-export HuggingFaceTB/SmolLM2-135M-Instruct -o chat.rush --quantize int4
+  rushlight generate chat.rush --chat --prompt "Why is the sky blue?"
+
+  rushlight-export nvidia/parakeet-tdt-0.6b-v3 -o speech.rush --quantize int4
+  rushlight transcribe speech.rush talk.wav
+"""
+
+
+def _overrides(text: str) -> dict[str, str]:
+    pairs = [item.rpartition("=") for item in text.split(",")]
+    if not all(name for name, _, _ in pairs):
+        raise argparse.ArgumentTypeError(f"expected FILTER=SCHEME, found {text!r}")
+    return {name: scheme for name, _, scheme in pairs}
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        "rushlight-export",
+        description="Compiles a Hugging Face model to one file: a language model, Parakeet TDT,\n"
+        "Whisper, an image classifier or a text encoder.",
+        epilog=_EXAMPLES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        argument_default=argparse.SUPPRESS,
+    )
+    add = parser.add_argument
+    add("model", metavar="MODEL", help="a name on the hub, or a folder")
+    add("-o", "--output", required=True, metavar="OUT.rush", help="the file to write")
+    schemes = ["none", "int8", "int8-dynamic", "int8-weights", "int4", "int4-weights"]
+    add("-q", "--quantize", choices=schemes, metavar="SCHEME", help=", ".join(schemes[1:]))
+    backends = ["cpu", "vulkan", "webgpu", "reference", "vulkan,cpu", "webgpu,cpu"]
+    add("--backend", choices=backends, metavar="NAME", help="cpu, vulkan or webgpu; or webgpu,cpu")
+    add("--context", type=int, metavar="N", help="a language model's tokens; default: up to 4096")
+    add("--cache", choices=["fp32", "fp16"], help="keys and values; default: fp16 when quantizing")
+    add = parser.add_argument_group("as for `rushlight compile`").add_argument
+    add("--precision", choices=["fp32", "fp16", "bf16"])
+    add("--group-size", type=int, metavar="N")
+    add("--calibration", metavar="DATA")
+    add("--overrides", type=_overrides, metavar="FILTER=SCHEME,...")
+    add("--min-snr", type=float, metavar="DB")
+    add("--gpu-storage", choices=["auto", "buffer", "texture"])
+    add("--no-fallback", dest="fallback", action="store_false")
+    parser.add_argument("--version", action="version", version=f"rushlight {rushlight.__version__}")
+    return parser
+
+
+def main() -> None:
+    parser = _parser()
+    options: dict[str, Any] = vars(parser.parse_args())
+    output = options.pop("output")
+    # Exporting takes a while, so what would make saving fail is looked for first.
+    if not output.endswith(".rush"):
+        parser.error(f"{output}: expected a name that ends in .rush")
+    if not os.path.isdir(os.path.dirname(output) or "."):
+        sys.exit(f"error: {output}: there is no such folder")
+    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+    if not sys.stderr.isatty():
+        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+    try:
+        program = pretrained.export(**options)
+        program.save(output)
+    except rushlight.Error as error:
+        sys.exit(f"error: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)
+    if program.report is not None and program.report.samples > 0:
+        print(program.report, file=sys.stderr)
+    print(f"Wrote {output} ({os.path.getsize(output) / 2**20:.1f} MiB)")
+
+
+if __name__ == "__main__":
+    main()

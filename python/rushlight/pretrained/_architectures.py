@@ -1,0 +1,48 @@
+"""Picks the exporter for a model."""
+
+from collections.abc import Callable
+from typing import Any
+
+import transformers
+from transformers.models.auto import modeling_auto as auto
+
+from rushlight._errors import Error
+from rushlight.pretrained import _encoders, _language, _parakeet, _whisper
+from rushlight.pretrained._task import Request, Task, explained
+
+_SPEECH = {"parakeet_tdt": _parakeet.export, "whisper": _whisper.export}
+
+
+def _exporter_for(config: Any) -> Callable[[Request, Any], Task] | None:
+    kind = config.model_type
+    classes = set(config.architectures or ())
+    if kind in _SPEECH:
+        return _SPEECH[kind]
+    if getattr(config, "is_encoder_decoder", False):
+        return None
+    is_encoder = kind in auto.MODEL_FOR_MASKED_LM_MAPPING_NAMES and not getattr(
+        config, "is_decoder", False
+    )
+    if is_encoder and kind != "wav2vec2":
+        return _encoders.export_text_encoder
+    if (causal := auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES.get(kind)) and classes <= {causal}:
+        return _language.export
+    classifies = kind == "timm_wrapper" or all("ForImageClassification" in name for name in classes)
+    if classifies and kind in auto.MODEL_FOR_IMAGE_CLASSIFICATION_MAPPING_NAMES:
+        return _encoders.export_image_classifier
+    return None
+
+
+def task_for(request: Request) -> Task:
+    with explained("expected a model on the hub, or a folder with a config.json"):
+        config = transformers.AutoConfig.from_pretrained(request.name, trust_remote_code=False)
+    exporter = _exporter_for(config)
+    if exporter is None:
+        raise Error(
+            f"the architecture {', '.join(config.architectures or [config.model_type])} is not "
+            "supported; expected a causal language model, Parakeet TDT, Whisper, an image "
+            "classifier or a text encoder. Use torch.export and `rushlight compile` for others"
+        )
+    if request.context is not None and exporter is not _language.export:
+        raise Error("context: only a language model has one to choose")
+    return exporter(request, config)

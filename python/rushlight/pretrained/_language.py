@@ -1,0 +1,117 @@
+"""Causal language models."""
+
+import functools
+from typing import Any
+
+import torch
+import transformers
+from torch import Tensor
+
+from rushlight._errors import Error
+from rushlight._tokenizer import Tokenizer
+from rushlight.pretrained import _cache, _chat
+from rushlight.pretrained._task import (
+    CACHE_DTYPES,
+    Method,
+    Request,
+    Task,
+    explained,
+    load_model,
+    load_tokenizer,
+    traced,
+)
+
+USUAL_CONTEXT = 4096
+
+#: Texts on which our tokenizer must agree with the model's before a file is written.
+_PROBES = (
+    "Hello, world! It's 2024, and we'll pay $1,234.50.",
+    "  two spaces,\ttabs\r\n\n and a trailing one ",
+    "Grüße, Привет, 你好, مرحبا, नमस्ते, e\u0301 \U0001f469\u200d\U0001f680",
+)
+#: Settings that would change what transformers generates, and their neutral values.
+_UNSUPPORTED_SETTINGS: dict[str, Any] = {
+    "num_beams": 1,
+    "no_repeat_ngram_size": 0,
+    "min_p": 0,
+    "typical_p": 1,
+    "suppress_tokens": [],
+    "bad_words_ids": [],
+}
+
+
+def export(request: Request, config: Any) -> Task:
+    architecture = (config.architectures or [config.model_type])[0]
+    context = _context(request, config)
+    tokenizer, tokenizer_json = load_tokenizer(request.name)
+    _check_tokenizer(tokenizer, Tokenizer(tokenizer_json))
+    model = load_model(transformers.AutoModelForCausalLM, request.name)
+    try:
+        step = traced_step(model, context, CACHE_DTYPES[request.cache])
+    except Error as error:
+        raise Error(f"the architecture {architecture} is not supported: {error}") from error
+
+    usual = model.generation_config
+    for name, neutral in _UNSUPPORTED_SETTINGS.items():
+        if getattr(usual, name, None) not in (None, neutral):
+            _chat.warn(f"the model's setting {name} is not applied")
+    ends = usual.eos_token_id if isinstance(usual.eos_token_id, list) else [usual.eos_token_id]
+    settings = {
+        "task": "text generation",
+        "context": context,
+        "stop_tokens": sorted({*ends, tokenizer.eos_token_id} - {None}),
+        "sampling": _sampling(usual),
+        "chat": _chat.chat_format(tokenizer),
+    }
+    return Task({"step": step}, settings, tokenizer_json)
+
+
+def _context(request: Request, config: Any) -> int:
+    # Up to the size of its window, sliding attention is ordinary attention.
+    names = ("max_position_embeddings", "sliding_window", "attention_chunk_size")
+    limit = min(filter(None, (getattr(config, name, None) for name in names)), default=None)
+    if request.context is None:
+        return min(USUAL_CONTEXT, limit or USUAL_CONTEXT)
+    if limit is not None and request.context > limit:
+        raise Error(f"context: expected at most this model's {limit}, found {request.context}")
+    return request.context
+
+
+def _sampling(usual: Any) -> dict[str, float]:
+    def setting(name: str, default: float) -> Any:
+        return default if getattr(usual, name) is None else getattr(usual, name)
+
+    return {
+        "temperature": setting("temperature", 1) if usual.do_sample else 0,
+        "top_k": setting("top_k", 50),
+        "top_p": setting("top_p", 1),
+        "repetition_penalty": setting("repetition_penalty", 1),
+    }
+
+
+def _check_tokenizer(theirs: Any, ours: Tokenizer) -> None:
+    for text in (*_PROBES, " a".join(theirs.all_special_tokens[:8])):
+        if ours.encode(text) != theirs(text)["input_ids"]:
+            raise Error(f"{type(theirs).__name__} does not follow its tokenizer.json on {text!r}")
+
+
+def _step(model: Any, /, cache: Any, tokens: Tensor, position: Tensor, **_parts: Any) -> Any:
+    return model.forward(**_cache.step_arguments(cache, tokens, position), logits_to_keep=1).logits[
+        :, -1
+    ]
+
+
+def traced_step(model: Any, context: int, dtype: torch.dtype) -> torch.export.ExportedProgram:
+    """Raises Error if the model gives other logits through our cache than through its own."""
+    tokens = torch.arange(7)[None] * 7 % model.get_input_embeddings().num_embeddings
+    with explained("it does not run on a plain cache of keys and values"), torch.no_grad():
+        own = model(input_ids=tokens, use_cache=True)
+        trial = _cache.stores_like(own.past_key_values, tokens.shape[1], torch.float32)
+        _step(model, trial, tokens[:, :4], torch.tensor(0))
+        found, expected = _step(model, trial, tokens[:, 4:], torch.tensor(4)), own.logits[:, -1]
+    if not (found - expected).abs().max() <= 1e-3 * expected.abs().max():
+        raise Error("it gives other results on a plain cache of keys and values")
+    stores = _cache.stores_like(own.past_key_values, context, dtype)
+    # With the model's parts as the method's own, modules keep the names that users know.
+    method = Method(functools.partial(_step, model), cache=stores, **dict(model.named_children()))
+    return traced(method, *_cache.step_example(context))

@@ -1,0 +1,108 @@
+"""What the exporters of all architectures share."""
+
+import contextlib
+import inspect
+import itertools
+import os
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+import transformers
+from torch import Tensor, nn
+from torch.export import ExportedProgram
+
+from rushlight._errors import Error
+
+CACHE_DTYPES = {"fp32": torch.float32, "fp16": torch.float16}
+
+
+@dataclass(frozen=True)
+class Request:
+    name: str
+    context: int | None
+    cache: str
+
+    def __post_init__(self) -> None:
+        if self.cache not in CACHE_DTYPES:
+            raise Error(f"cache: expected 'fp32' or 'fp16', found {self.cache!r}")
+        if self.context is not None and not (isinstance(self.context, int) and self.context >= 8):
+            raise Error(f"context: expected a number of tokens from 8 on, found {self.context!r}")
+
+
+@dataclass(frozen=True)
+class Task:
+    methods: dict[str, ExportedProgram]
+    #: docs/format.md lists them.
+    settings: dict[str, Any]
+    #: The text of a tokenizer.json.
+    tokenizer: str | None = None
+
+
+class Method(nn.Module):
+    """Calls `function` with its parts, which alone are saved with it, and then its inputs."""
+
+    def __init__(self, function: Callable[..., Any], **parts: nn.Module) -> None:
+        super().__init__()
+        self._function = function
+        for name, part in parts.items():
+            self.add_module(name, part)
+        self.eval()
+
+    def forward(self, **inputs: Tensor) -> Any:
+        return self._function(**self._modules, **inputs)
+
+
+@contextlib.contextmanager
+def explained(what: str) -> Iterator[None]:
+    """Turns whatever torch or transformers raises into an Error."""
+    try:
+        yield
+    except Error:
+        raise
+    except Exception as error:
+        reason = str(error).strip().split("\n\n")[0] or type(error).__name__
+        raise Error(f"{what}: {reason}") from error
+
+
+def traced(
+    module: nn.Module, inputs: dict[str, Tensor], dynamic: dict[str, dict[int, Any]] | None = None
+) -> ExportedProgram:
+    """`dynamic` has a torch.export.Dim for each dimension that may vary, by input."""
+    # What is passed by position can later be passed either way.
+    keywords = dict(inputs)
+    leading = itertools.takewhile(inputs.__contains__, inspect.signature(module.forward).parameters)
+    positional = tuple(keywords.pop(name) for name in leading)
+    shapes = torch.export.ShapesCollection()  # type: ignore[no-untyped-call]
+    for name, dims in (dynamic or {}).items():
+        shapes[inputs[name]] = dims
+    with explained("torch.export failed"), torch.no_grad():
+        return torch.export.export(module, positional, keywords, dynamic_shapes=shapes)
+
+
+def load_model(loader: Any, name: str, optional: str | None = None) -> Any:
+    """In float32. The submodule `optional` is dropped if the checkpoint lacks it."""
+    with explained("cannot load its weights"):
+        model, found = loader.from_pretrained(
+            name, dtype=torch.float32, output_loading_info=True, trust_remote_code=False
+        )
+    missing = sorted(found["missing_keys"])
+    if optional and missing and all(key.startswith(f"{optional}.") for key in missing):
+        setattr(model, optional, None)
+    elif missing:  # transformers has made them up at random.
+        raise Error(f"the checkpoint lacks {len(missing)} of its weights, such as {missing[0]}")
+    return model.eval().requires_grad_(False)
+
+
+def load_tokenizer(name: str) -> tuple[Any, str]:
+    """transformers' own, and its tokenizer.json."""
+    with explained("cannot load its tokenizer"):
+        tokenizer: Any = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+    backend = getattr(tokenizer, "backend_tokenizer", None)
+    if backend is None:
+        raise Error(f"its tokenizer, {type(tokenizer).__name__}, has no tokenizer.json form")
+    # Where it finds no files, transformers makes a tokenizer that knows only special tokens.
+    if len(tokenizer) <= len(tokenizer.all_special_tokens) + 1:
+        raise Error(f"expected a tokenizer, such as {os.path.join(name, 'tokenizer.json')}")
+    return tokenizer, backend.to_str()

@@ -1,0 +1,117 @@
+"""Whisper. The encoder leaves each layer's keys and values in state that the decoder shares."""
+
+import functools
+from typing import Any
+
+import torch
+import transformers
+from torch import Tensor
+from transformers.cache_utils import Cache, DynamicLayer, EncoderDecoderCache
+
+from rushlight import _native
+from rushlight._errors import Error
+from rushlight.pretrained import _cache
+from rushlight.pretrained._task import (
+    CACHE_DTYPES,
+    Method,
+    Request,
+    Task,
+    explained,
+    load_model,
+    load_tokenizer,
+    traced,
+)
+
+
+def _features(filters: Tensor, window: Tensor, hop: int, audio: Tensor) -> Tensor:
+    spectrum = torch.stft(audio, len(window), hop, window=window, return_complex=True)
+    power = torch.view_as_real(spectrum).square().sum(-1)[:, :-1]
+    mel = (filters @ power).clamp(min=1e-10).log10()
+    return (torch.maximum(mel, mel.max() - 8) / 4 + 1)[None]
+
+
+def _encode(model: Any, heard: Any, features: Tensor) -> Any:
+    frames = model.encoder(features).last_hidden_state
+    for layer, store in zip(model.decoder.layers, heard, strict=True):
+        attention = layer.encoder_attn
+        for held, projection in ((store.keys, attention.k_proj), (store.values, attention.v_proj)):
+            held.copy_(projection(frames).unflatten(2, (attention.num_heads, -1)).transpose(1, 2))
+    return frames
+
+
+def _step(
+    model: Any, proj_out: Any, cache: Any, heard: Any, tokens: Tensor, position: Tensor
+) -> Any:
+    layers: list[Any] = [DynamicLayer() for _ in heard]  # type: ignore[no-untyped-call]
+    for layer, store in zip(layers, heard, strict=True):
+        layer.keys, layer.values = store.keys.float(), store.values.float()
+        layer.is_initialized = True
+    arguments = _cache.step_arguments(cache, tokens, position)
+    arguments["past_key_values"] = EncoderDecoderCache(
+        arguments["past_key_values"], Cache(layers=layers)
+    )
+    # With its keys and values at hand, a layer only looks whether there are frames.
+    hidden = model.decoder(**arguments, encoder_hidden_states=torch.empty(0)).last_hidden_state
+    return proj_out(hidden[:, -1])
+
+
+def _decoding_settings(usual: Any) -> dict[str, Any]:
+    if getattr(usual, "no_timestamps_token_id", None) is None:
+        raise Error(
+            "its generation_config.json lacks no_timestamps_token_id; copy its base model's"
+        )
+    is_multilingual = getattr(usual, "is_multilingual", False)
+    end = usual.eos_token_id
+    return {
+        "start": usual.decoder_start_token_id,
+        "end": end[0] if isinstance(end, list) else end,
+        "no_times": usual.no_timestamps_token_id,
+        "no_speech": usual.no_timestamps_token_id - 1,
+        "first_times": (getattr(usual, "max_initial_timestamp_index", None) or 1500) + 1,
+        "never": usual.suppress_tokens or [],
+        "never_first": usual.begin_suppress_tokens or [],
+        "languages": {name.strip("<|>"): token for name, token in usual.lang_to_id.items()}
+        if is_multilingual
+        else {},
+        "transcribe": usual.task_to_id["transcribe"] if is_multilingual else None,
+    }
+
+
+def export(request: Request, config: Any) -> Task:
+    with explained("cannot load its feature extractor's settings"):
+        extractor = transformers.WhisperFeatureExtractor.from_pretrained(request.name)
+    _, tokenizer_json = load_tokenizer(request.name)
+    _native.check_spellings(tokenizer_json)
+    whole = load_model(transformers.WhisperForConditionalGeneration, request.name)
+    context, dtype = config.max_target_positions, CACHE_DTYPES[request.cache]
+    settings = {
+        "task": "speech recognition",
+        "decoding": "whisper",
+        "sample_rate": extractor.sampling_rate,
+        "window_samples": extractor.n_samples,
+        "frame_samples": extractor.n_samples // config.max_source_positions,
+        "mel_bins": config.num_mel_bins,
+        "context": context,
+        **_decoding_settings(whole.generation_config),
+    }
+
+    tokens, frames = torch.zeros(1, 1, dtype=torch.int64), torch.zeros(1, 1, config.d_model)
+    own = whole.model.decoder(tokens, encoder_hidden_states=frames, use_cache=True).past_key_values
+    cache = _cache.stores_like(own.self_attention_cache, context, dtype)
+    heard = _cache.stores_like(own.cross_attention_cache, config.max_source_positions, dtype)
+    filters = torch.tensor(extractor.mel_filters.T).float()
+    features = functools.partial(
+        _features, filters, torch.hann_window(extractor.n_fft), extractor.hop_length
+    )
+    methods = {
+        "features": traced(Method(features), {"audio": torch.zeros(extractor.n_samples)}),
+        "encoder": traced(
+            Method(_encode, model=whole.model, heard=heard),
+            {"features": torch.zeros(1, config.num_mel_bins, extractor.nb_max_frames)},
+        ),
+        "step": traced(
+            Method(_step, model=whole.model, proj_out=whole.proj_out, cache=cache, heard=heard),
+            *_cache.step_example(context),
+        ),
+    }
+    return Task(methods, settings, tokenizer_json)

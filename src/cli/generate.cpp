@@ -1,0 +1,68 @@
+#include <cstdio>
+#include <iostream>
+#include <iterator>
+
+#include <unistd.h>
+
+#include "cli/errors.h"
+#include "cli/open_model.h"
+#include "cli/task_commands.h"
+#include "cli/task_results.h"
+#include "cli/text.h"
+
+namespace rushlight::cli {
+namespace {
+
+std::string speed_of(int64_t tokens, double seconds) {
+  const std::string count = count_of(tokens, "token");
+  return seconds > 0
+             ? fmt::format("{} at {:.1f} tokens/s", count, static_cast<double>(tokens) / seconds)
+             : count;
+}
+
+void conclude(const Generation& result, const GenerateRequest& request, int64_t context) {
+  fmt::print("{}\n", request.json ? to_json(result).text() : "");
+  std::fflush(stdout);
+  if (result.ending == Generation::Ending::kContextFull)
+    fmt::print(stderr, "note: the text is cut off, since the context of {} tokens is full\n",
+               context);
+  // The first token comes with the prompt.
+  const int64_t decoded = std::max<int64_t>(std::ssize(result.tokens) - 1, 0);
+  fmt::print(stderr, "prefill: {}; decode: {}\n",
+             speed_of(result.prompt_tokens, result.prefill_seconds),
+             speed_of(decoded, result.decode_seconds));
+}
+
+}  // namespace
+
+void generate_command(const GenerateRequest& request) {
+  const bool is_typed = !request.prompt && isatty(STDIN_FILENO) != 0;
+  if (is_typed && !request.chat)
+    throw UsageError("expected --prompt TEXT, --chat, or a prompt on standard input");
+  auto generator = open_task<Generator>(request.model);
+
+  GenerateOptions options = request.options;
+  if (!request.json) {
+    options.on_text = [](std::string_view text) {
+      return print_text(text) && std::fflush(stdout) == 0;
+    };
+  }
+  std::vector<Message> messages;
+  if (request.system) messages.push_back({"system", *request.system});
+  const auto answer = [&](const std::string& prompt) {
+    messages.push_back({"user", prompt});
+    const Generation result =
+        request.chat ? generator.chat(messages, options) : generator.generate(prompt, options);
+    messages.push_back({"assistant", result.text});
+    conclude(result, request, generator.context());
+  };
+
+  if (request.prompt) return answer(*request.prompt);
+  if (!is_typed) return answer({std::istreambuf_iterator(std::cin), {}});
+  for (std::string line; std::fputs("> ", stderr) >= 0 && std::getline(std::cin, line);) {
+    if (!line.empty()) answer(line);
+  }
+  std::fputs("\n", stderr);
+}
+
+}  // namespace rushlight::cli

@@ -1,0 +1,28 @@
+# The loops around a model's methods. They need the runtime, and not the compiler.
+add_library(rushlight_tasks STATIC
+  generation/chat_format.cpp
+  generation/generator.cpp
+  generation/sampler.cpp
+  generation/stop_filter.cpp
+  speech/audio.cpp
+  speech/audio_window.cpp
+  speech/subtitles.cpp
+  speech/timed_tokens.cpp
+  speech/transcriber.cpp
+  speech/transducer.cpp
+  speech/whisper.cpp
+  speech/whisper_decoder.cpp
+  text/added_tokens.cpp
+  text/byte_level.cpp
+  text/byte_pairs.cpp
+  text/normalizer.cpp
+  text/pre_tokenizer.cpp
+  text/regex.cpp
+  text/text_stream.cpp
+  text/tokenizer.cpp
+  task_file.cpp)
+add_library(rushlight::tasks ALIAS rushlight_tasks)
+rushlight_configure(rushlight_tasks)
+target_link_libraries(rushlight_tasks
+  PUBLIC rushlight_runtime
+  PRIVATE rushlight_support rushlight_pcre2 rushlight_utf8proc rushlight_sndfile rushlight_samplerate)

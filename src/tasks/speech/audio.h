@@ -1,0 +1,33 @@
+// Sound as one channel of floats, read a piece at a time.
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <span>
+#include <string>
+
+namespace rushlight::tasks {
+
+class Audio {
+ public:
+  Audio() = default;
+  Audio(const Audio&) = delete;
+  Audio& operator=(const Audio&) = delete;
+  virtual ~Audio() = default;
+
+  virtual int sample_rate() const = 0;
+  /// In seconds, as far as it is known beforehand; otherwise 0.
+  virtual double duration() const = 0;
+  /// Returns how many samples it wrote. Fewer than were asked for means that they are the last.
+  virtual size_t read(std::span<float> samples) = 0;
+  /// Why it ended early, or empty.
+  virtual std::string damage() const { return {}; }
+};
+
+/// The mean of the file's channels.
+std::unique_ptr<Audio> open_audio(const std::filesystem::path& path);
+/// The samples must outlive the result.
+std::unique_ptr<Audio> audio_in_memory(std::span<const float> samples, int sample_rate);
+std::unique_ptr<Audio> resampled(std::unique_ptr<Audio> source, int sample_rate);
+
+}  // namespace rushlight::tasks

@@ -1,0 +1,37 @@
+#include "tasks/speech/audio_window.h"
+
+#include <cmath>
+
+#include "support/error.h"
+
+namespace rushlight::tasks {
+
+AudioWindow::AudioWindow(Audio& audio, size_t size, Progress progress)
+    : audio_(audio), size_(size), progress_(std::move(progress)) {
+  advance(0);
+}
+
+bool AudioWindow::is_blank() const {
+  constexpr double kShortestWord = 0.1;
+  constexpr float kDither = 4.0F / 32768;  // What converting silence to 16 bits may add.
+  if (seconds(samples().size()) < kShortestWord) return true;
+  const auto [low, high] = std::ranges::minmax(samples());
+  return high - low <= kDither;
+}
+
+void AudioWindow::advance(size_t count) {
+  start_ += count;
+  held_.erase(held_.begin(), held_.begin() + static_cast<ptrdiff_t>(count));
+  if (progress_) progress_(start(), audio_.duration());
+  if (has_ended_) return;
+  const size_t kept = held_.size();
+  held_.resize(size_ + 1);
+  held_.resize(kept + audio_.read(std::span(held_).subspan(kept)));
+  has_ended_ = is_last();
+  for (size_t i = kept; i < held_.size(); ++i) {
+    if (!std::isfinite(held_[i]))
+      fail("expected finite samples, found {} near {:.2f} s", held_[i], seconds(start_ + i));
+  }
+}
+
+}  // namespace rushlight::tasks

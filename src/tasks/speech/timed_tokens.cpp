@@ -1,0 +1,135 @@
+#include "tasks/speech/timed_tokens.h"
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <cmath>
+
+namespace rushlight::tasks {
+namespace {
+
+struct HeardWord {
+  size_t first_token;
+  double start;
+  std::string letters;  // Without ASCII's case and punctuation, on which windows often differ.
+};
+
+std::vector<HeardWord> words_from(const std::vector<TimedToken>& tokens, double time) {
+  std::vector<HeardWord> words;
+  const auto first = std::ranges::lower_bound(tokens, time, {}, &TimedToken::start);
+  for (auto i = static_cast<size_t>(first - tokens.begin()); i < tokens.size(); ++i) {
+    if (i == 0 || tokens[i].text.starts_with(' ')) words.push_back({i, tokens[i].start});
+    for (const unsigned char c : tokens[i].text) {
+      if (!words.empty() && (c >= 0x80 || std::isalnum(c) != 0))
+        words.back().letters += static_cast<char>(c < 0x80 ? std::tolower(c) : c);
+    }
+  }
+  return words;
+}
+
+// The middle of the longest stretch from `begin` to `end` in which no word starts.
+double calmest_time(std::vector<HeardWord> words, const std::vector<HeardWord>& more, double begin,
+                    double end) {
+  words.insert(words.end(), more.begin(), more.end());
+  std::vector<double> times = {begin, end};
+  for (const HeardWord& word : words) times.push_back(std::clamp(word.start, begin, end));
+  std::ranges::sort(times);
+  size_t widest = 1;
+  for (size_t i = 2; i < times.size(); ++i) {
+    if (times[i] - times[i - 1] > times[widest] - times[widest - 1]) widest = i;
+  }
+  return (times[widest - 1] + times[widest]) / 2;
+}
+
+bool is_punctuation(std::string_view text) {
+  constexpr std::array<std::string_view, 11> kMarks = {"?", "'", "¡", "¿", "-", ":",
+                                                       ",", "%", "/", ".", "!"};
+  return std::ranges::count(kMarks, text) > 0;
+}
+
+// Joins each span to the one before, unless `parts` says that it starts a new one.
+template <class Span, class Parts>
+std::vector<TimedText> grouped(const std::vector<Span>& spans, std::string_view glue,
+                               const Parts& parts) {
+  std::vector<TimedText> groups;
+  for (const TimedText& span : spans) {
+    if (groups.empty() || parts(groups.back(), span)) {
+      groups.push_back(span);
+    } else {
+      groups.back().text.append(glue).append(span.text);
+      groups.back().end = std::max(groups.back().end, span.end);
+    }
+  }
+  for (TimedText& group : groups) group.text = without_margins(group.text);
+  std::erase_if(groups, [](const TimedText& group) { return group.text.empty(); });
+  return groups;
+}
+
+}  // namespace
+
+std::string without_margins(std::string_view text) {
+  text.remove_prefix(std::min(text.find_first_not_of(' '), text.size()));
+  return std::string(text.substr(0, text.find_last_not_of(' ') + 1));
+}
+
+void join_windows(std::vector<TimedToken>& tokens, const std::vector<TimedToken>& next,
+                  double begin, double end) {
+  constexpr double kSameTime = 0.2;
+  constexpr double kCostOfDrift = 10;  // So that a word which is said twice pairs with itself.
+  const double middle = (begin + end) / 2;
+  const double reach = (end - begin) / 3;
+  const std::vector<HeardWord> earlier = words_from(tokens, begin);
+  const std::vector<HeardWord> later = words_from(next, begin);
+
+  const double calm = calmest_time(earlier, later, middle - reach, middle + reach);
+  const auto first_after_calm = [&](const std::vector<HeardWord>& words, size_t otherwise) {
+    const auto found = std::ranges::lower_bound(words, calm, {}, &HeardWord::start);
+    return found == words.end() ? otherwise : found->first_token;
+  };
+  size_t kept = first_after_calm(earlier, tokens.size());
+  size_t skipped = first_after_calm(later, next.size());
+  double least_cost = INFINITY;
+  for (const HeardWord& a : earlier) {
+    for (const HeardWord& b : later) {
+      const double drift = std::abs(a.start - b.start);
+      const double cost = std::abs(a.start - middle) + kCostOfDrift * drift;
+      if (a.letters != b.letters || drift > kSameTime || std::abs(a.start - middle) > reach ||
+          cost >= least_cost)
+        continue;
+      least_cost = cost;
+      kept = a.first_token;
+      skipped = b.first_token;
+    }
+  }
+  tokens.resize(kept);
+  for (size_t i = skipped; i < next.size(); ++i) {
+    const double earliest = tokens.empty() ? 0 : tokens.back().start;
+    TimedToken& token = tokens.emplace_back(next[i]);
+    token.start = std::max(token.start, earliest);
+    token.end = std::max(token.end, earliest);
+  }
+}
+
+Transcript transcript_of(std::vector<TimedToken> tokens) {
+  constexpr double kLongPause = 3;
+  Transcript transcript;
+  for (size_t i = 0; i < tokens.size(); ++i) {
+    if (i > 0 && is_punctuation(tokens[i].text))
+      tokens[i].start = tokens[i].end = tokens[i - 1].end;
+    transcript.text += tokens[i].text;
+  }
+  transcript.text = without_margins(transcript.text);
+  transcript.words = grouped(tokens, "", [](const TimedText&, const TimedText& token) {
+    return token.text.starts_with(' ');
+  });
+  transcript.segments =
+      grouped(transcript.words, " ", [](const TimedText& sentence, const TimedText& word) {
+        return std::string_view(".?!").find(sentence.text.back()) != std::string_view::npos ||
+               word.start - sentence.end > kLongPause;
+      });
+  if (!tokens.empty()) tokens[0].text = without_margins(tokens[0].text);
+  transcript.tokens = std::move(tokens);
+  return transcript;
+}
+
+}  // namespace rushlight::tasks

@@ -1,0 +1,123 @@
+#include <algorithm>
+
+#include "support/error.h"
+#include "tasks/speech/recognizers.h"
+#include "tasks/speech/timed_tokens.h"
+
+namespace rushlight::tasks {
+namespace {
+
+// A copy of a method's result, as the next call overwrites it.
+using Floats = std::vector<float>;
+
+Floats copy_of(std::span<const float> result) { return {result.begin(), result.end()}; }
+
+TensorView view_of(std::span<const float> floats, std::initializer_list<int64_t> shape) {
+  const TensorView view = TensorView::dense(floats.data(), DType::kF32, shape);
+  if (view.element_count() != std::ssize(floats))
+    fail("the file's methods do not fit its settings");
+  return view;
+}
+
+// The network that follows the tokens so far.
+class Predictor {
+ public:
+  Predictor(TaskFile& file, Token blank)
+      : file_(file),
+        layers_(file.count("layers")),
+        width_(file.count("width")),
+        hidden_(layers_ * width_),
+        cells_(hidden_) {
+    follow(blank);
+  }
+
+  void follow(Token token) {
+    file_.run("decoder_step",
+              {TensorView::dense(&token, DType::kI64, {1, 1}),
+               view_of(hidden_, {layers_, 1, width_}), view_of(cells_, {layers_, 1, width_})});
+    prediction_ = copy_of(file_.floats(0));
+    hidden_ = copy_of(file_.floats(1));
+    cells_ = copy_of(file_.floats(2));
+  }
+
+  TensorView prediction() const { return view_of(prediction_, {1, 1, width_}); }
+
+ private:
+  TaskFile& file_;
+  int64_t layers_;
+  int64_t width_;
+  Floats hidden_;
+  Floats cells_;
+  Floats prediction_;
+};
+
+Floats encode(TaskFile& file, std::span<const float> samples) {
+  file.run("features", {view_of(samples, {std::ssize(samples)})});
+  const Floats features = copy_of(file.floats(0));
+  const int64_t bins = file.count("mel_bins");
+  file.run("encoder", {view_of(features, {1, std::ssize(features) / bins, bins})});
+  return copy_of(file.floats(0));
+}
+
+// Nothing, if it has not reached the last frame in `most_steps`.
+std::optional<std::vector<TimedToken>> decode(const Recognition& job, std::span<const float> frames,
+                                              int64_t most_at_once, int64_t most_steps) {
+  TaskFile& file = job.file;
+  const int64_t width = file.count("width");
+  const Token blank = file.settings()["blank"].integer();
+  const double frame_seconds = job.window.seconds(file.count("frame_samples"));
+  const auto time_of = [&](int64_t frame) {
+    return job.window.start() + static_cast<double>(frame) * frame_seconds;
+  };
+
+  Predictor predictor(file, blank);
+  TextStream stream(job.spellings, false);
+  std::vector<TimedToken> tokens;
+  for (int64_t frame = 0, at_once = 0; frame < std::ssize(frames) / width;) {
+    if (most_steps-- == 0) return std::nullopt;
+    file.run("joint", {view_of(frames.subspan(frame * width, width), {1, 1, width}),
+                       predictor.prediction()});
+    const Token token = file.integer(0);
+    int64_t duration = std::clamp<int64_t>(file.integer(1), 0, INT32_MAX);
+    if (token != blank) {
+      tokens.push_back({{stream.push(token), time_of(frame), time_of(frame + duration)}, token});
+      predictor.follow(token);
+    }
+    if (duration == 0 && (token == blank || ++at_once == most_at_once)) duration = 1;
+    if (duration > 0) at_once = 0;
+    frame += duration;
+  }
+  return tokens;
+}
+
+// transformers limits only the steps in all, and so gives up on the rest of the audio if the model
+// sticks at one frame. Only then is it done again, with the limit on each frame that NeMo has.
+std::vector<TimedToken> hear_window(const Recognition& job) {
+  if (job.window.is_blank()) return {};
+  const Floats frames = encode(job.file, job.window.samples());
+  const int64_t limit = job.file.count("max_tokens_per_frame");
+  auto tokens =
+      decode(job, frames, INT64_MAX, limit * (std::ssize(frames) / job.file.count("width")));
+  if (!tokens) tokens = decode(job, frames, limit, INT64_MAX);
+  return std::move(tokens).value();
+}
+
+}  // namespace
+
+Transcript recognize_with_transducer(const Recognition& job) {
+  if (!job.options.language.empty()) fail("language: this model cannot be told one; leave it out");
+  AudioWindow& window = job.window;
+  // Whole frames, so that the windows' times agree.
+  constexpr int64_t kOverlapFrames = 125;
+  const auto overlap = static_cast<size_t>(kOverlapFrames * job.file.count("frame_samples"));
+  std::vector<TimedToken> tokens = hear_window(job);
+  while (!window.is_last()) {
+    const double end = window.end();
+    const size_t size = window.samples().size();
+    window.advance(size - std::min(overlap, size / 2));
+    join_windows(tokens, hear_window(job), window.start(), end);
+  }
+  return transcript_of(std::move(tokens));
+}
+
+}  // namespace rushlight::tasks

@@ -1,0 +1,69 @@
+#include "tasks/task_file.h"
+
+#include "support/error.h"
+
+namespace rushlight::tasks {
+namespace {
+
+std::string_view settings_text(const Program& program, std::string_view task) {
+  const Result<std::string_view> text = program.attachment("task.json");
+  if (text.status().code() == ErrorCode::kInvalidArgument) {
+    fail("expected a file for {}, found a plain program; make one with rushlight-export", task);
+  }
+  return value_of(text);
+}
+
+}  // namespace
+
+TaskFile::TaskFile(Result<Model> model, std::string_view task)
+    : model_(value_of(std::move(model))), settings_(settings_text(model_.program(), task)) {
+  const std::string_view found = settings()["task"].string();
+  if (found != task) fail("expected a file for {}, found one for {}", task, found);
+}
+
+int64_t TaskFile::count(std::string_view name) const {
+  const JsonValue setting = settings()[name];
+  if (setting.integer() < 1 || setting.integer() > INT32_MAX) setting.reject("expected a count");
+  return setting.integer();
+}
+
+std::string_view TaskFile::tokenizer_json() const {
+  return value_of(program().attachment("tokenizer.json"));
+}
+
+void TaskFile::run(std::string_view method, std::initializer_list<TensorView> inputs) {
+  require_ok(model_.run(method, inputs));
+}
+
+const TensorView& TaskFile::result(size_t output, DType dtype) const {
+  const std::span<const TensorView> outputs = model_.outputs();
+  if (output >= outputs.size() || outputs[output].dtype != dtype ||
+      outputs[output].element_count() == 0) {
+    fail("the file's methods do not fit its task: expected {} in result {}", name_of(dtype),
+         output);
+  }
+  return outputs[output];
+}
+
+std::span<const float> TaskFile::floats(size_t output) const {
+  const TensorView& view = result(output, DType::kF32);
+  return {view.as<float>(), static_cast<size_t>(view.element_count())};
+}
+
+int64_t TaskFile::integer(size_t output) const {
+  return *result(output, DType::kI64).as<int64_t>();
+}
+
+std::span<const float> TaskFile::step(std::span<const Token> tokens, int64_t position) {
+  run("step", {TensorView::dense(tokens.data(), DType::kI64, {1, std::ssize(tokens)}),
+               TensorView::dense(&position, DType::kI64, {})});
+  return floats(0);
+}
+
+std::vector<Token> tokens_in(JsonValue list) {
+  std::vector<Token> tokens;
+  for (const JsonValue token : list) tokens.push_back(token.integer());
+  return tokens;
+}
+
+}  // namespace rushlight::tasks

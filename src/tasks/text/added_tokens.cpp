@@ -1,0 +1,74 @@
+#include "tasks/text/added_tokens.h"
+
+#include "support/utf8.h"
+#include "tasks/text/regex.h"
+#include "tasks/text/stages.h"
+
+namespace rushlight::tasks {
+namespace {
+
+std::string_view first_of(std::string_view text) {
+  return text.substr(0, text.empty() ? 0 : first_character(text).length);
+}
+
+std::string_view last_of(std::string_view text) {
+  size_t start = text.size();
+  while (start > 0 && (text[--start] & 0xC0) == 0x80) {
+  }
+  return text.substr(start);
+}
+
+bool is_space(std::string_view character) {
+  static const Regex space(R"(\s)");
+  return !space.find_all(character).empty();
+}
+
+bool is_in_word(std::string_view character) {
+  static const Regex letter(R"([\p{Alphabetic}\p{M}\p{Nd}\p{Pc}\p{Join_Control}])");
+  return !letter.find_all(character).empty();
+}
+
+}  // namespace
+
+void AddedTokens::add(const std::string& spelling, JsonValue entry) {
+  if (spelling.empty()) return;
+  entries_.emplace(spelling, Entry{token_id(entry["id"]), flag(entry, "single_word"),
+                                   flag(entry, "lstrip"), flag(entry, "rstrip")});
+  lengths_.insert(spelling.size());
+  first_bytes_.set(static_cast<unsigned char>(spelling[0]));
+}
+
+auto AddedTokens::longest_at(std::string_view rest) const
+    -> const std::pair<const std::string, Entry>* {
+  if (!first_bytes_[static_cast<unsigned char>(rest[0])]) return nullptr;
+  for (const size_t length : lengths_) {
+    const auto found = entries_.find(rest.substr(0, length));
+    if (found != entries_.end()) return &*found;
+  }
+  return nullptr;
+}
+
+std::vector<AddedTokens::Piece> AddedTokens::split(std::string_view text) const {
+  std::vector<Piece> pieces;
+  size_t done = 0;
+  for (size_t at = 0; at < text.size();) {
+    const auto* found = longest_at(text.substr(at));
+    size_t begin = at;
+    at += found != nullptr ? found->first.size() : 1;
+    if (found == nullptr) continue;
+    const Entry& entry = found->second;
+    const auto before = [&] { return last_of(text.substr(0, begin)); };
+    if (entry.stands_alone && (is_in_word(before()) || is_in_word(first_of(text.substr(at)))))
+      continue;
+    while (entry.strips_left && begin > done && is_space(before())) begin -= before().size();
+    if (begin > done) pieces.push_back({text.substr(done, begin - done)});
+    pieces.push_back({{}, entry.id});
+    done = at;
+    while (entry.strips_right && is_space(first_of(text.substr(done))))
+      done += first_of(text.substr(done)).size();
+  }
+  if (done < text.size()) pieces.push_back({text.substr(done)});
+  return pieces;
+}
+
+}  // namespace rushlight::tasks

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "tasks/text/token_map.h"
+
+namespace rushlight::tasks {
+
+/// Cuts a word into characters, and merges neighbours in the order that was learned.
+class BytePairs {
+ public:
+  explicit BytePairs(JsonValue model);
+
+  void encode(std::string_view word, std::vector<Token>& out) const;
+
+ private:
+  struct Merge {
+    int32_t rank;
+    int32_t result;
+  };
+
+  static uint64_t key_of(Token left, Token right) { return left << 32 | right; }
+  std::optional<Token> find(std::string_view text) const;
+  void add_merge(JsonValue merge, int32_t rank);
+  std::vector<Token> characters_of(std::string_view word) const;
+
+  TextMap<Token> vocabulary_;
+  std::unordered_map<uint64_t, Merge> merges_;
+  std::optional<Token> unknown_;
+  bool fuses_unknown_;
+  bool falls_back_to_bytes_;
+  bool takes_whole_words_;
+};
+
+}  // namespace rushlight::tasks

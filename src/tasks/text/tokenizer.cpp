@@ -1,0 +1,94 @@
+#include "rushlight/tokenizer.h"
+
+#include <utility>
+
+#include "support/utf8.h"
+#include "tasks/text/stages.h"
+#include "tasks/text/tokenizer_parts.h"
+
+namespace rushlight {
+namespace {
+
+// Wraps the tokens that go around a text in those of one more stage.
+void add_post_processor(JsonValue stage, std::vector<Token>& prefix, std::vector<Token>& suffix) {
+  const std::string_view type = stage["type"].string();
+  std::vector<Token> before;
+  if (type == "RobertaProcessing") {
+    before = {tasks::token_id(stage["cls"].at(1))};
+    suffix.push_back(tasks::token_id(stage["sep"].at(1)));
+  } else if (type == "TemplateProcessing") {
+    std::vector<Token>* side = &before;
+    for (const JsonValue item : stage["single"]) {
+      if (const std::optional<JsonValue> special = item.find("SpecialToken")) {
+        for (const JsonValue id : stage["special_tokens"][(*special)["id"].string()]["ids"])
+          side->push_back(tasks::token_id(id));
+      } else if (std::exchange(side, &suffix) == &suffix) {
+        item.reject("a template that repeats its text is not supported");
+      }
+    }
+  } else if (type != "ByteLevel") {  // That one only moves offsets.
+    tasks::unsupported("post-processor", stage,
+                       "TemplateProcessing, RobertaProcessing or ByteLevel");
+  }
+  prefix.insert(prefix.begin(), before.begin(), before.end());
+}
+
+}  // namespace
+
+Tokenizer::Parts::Parts(JsonValue tokenizer)
+    : normalizer(tokenizer),
+      pre_tokenizer(tokenizer),
+      model(tokenizer["model"]),
+      spellings(tokenizer, &normalizer) {
+  for (const JsonValue entry : tokenizer["added_tokens"]) {
+    const std::string content(entry["content"].string());
+    if (tasks::flag(entry, "normalized")) {
+      normalized_tokens.add(normalizer(content), entry);
+    } else {
+      raw_tokens.add(content, entry);
+    }
+  }
+  for (const JsonValue stage : tasks::stages_of(tokenizer.find("post_processor"), "processors"))
+    add_post_processor(stage, prefix, suffix);
+}
+
+Tokenizer::Tokenizer(std::string_view json)
+    : parts_(naming("tokenizer.json",
+                    [&] { return std::make_shared<const Parts>(JsonDocument(json).root()); })) {}
+
+std::vector<Token> Tokenizer::encode(std::string_view text, bool adds_special_tokens) const {
+  require_utf8(text, "the text");
+  std::vector<Token> tokens;
+  if (adds_special_tokens) tokens = parts_->prefix;
+  bool is_first = true;
+  const auto for_each_text = [&](const tasks::AddedTokens& added, std::string_view whole,
+                                 const auto& visit) {
+    for (const auto& [part, token] : added.split(whole)) {
+      if (token) {
+        tokens.push_back(*token);
+      } else {
+        visit(std::string(part));
+      }
+      is_first = false;
+    }
+  };
+  for_each_text(parts_->raw_tokens, text, [&](std::string raw) {
+    for_each_text(
+        parts_->normalized_tokens, parts_->normalizer(std::move(raw)), [&](std::string part) {
+          for (const tasks::Word& word : parts_->pre_tokenizer.split({std::move(part), is_first}))
+            parts_->model.encode(word.text, tokens);
+        });
+  });
+  if (adds_special_tokens)
+    tokens.insert(tokens.end(), parts_->suffix.begin(), parts_->suffix.end());
+  return tokens;
+}
+
+std::string Tokenizer::decode(std::span<const Token> tokens) const {
+  tasks::TextStream stream(parts_->spellings, true);
+  std::string text;
+  for (const Token token : tokens) text += stream.push(token);
+  return text + stream.finish();
+}
+
+}  // namespace rushlight

@@ -1,0 +1,74 @@
+#include <cmath>
+
+#include <gmock/gmock.h>
+
+#include "tasks/generation/sampler.h"
+#include "tasks/generation/stop_filter.h"
+#include "tasks/text/text_stream.h"
+
+namespace rushlight::tasks {
+namespace {
+
+using ::testing::ElementsAre;
+
+constexpr std::string_view kTokenizer = R"({
+  "added_tokens": [{"id": 9, "content": "<s>", "special": true, "lstrip": true}],
+  "normalizer": {"type": "NFC"},
+  "pre_tokenizer": {"type": "Metaspace", "replacement": "▁", "prepend_scheme": "first"},
+  "decoder": {"type": "Sequence", "decoders": [
+    {"type": "Replace", "pattern": {"String": "▁"}, "content": " "}, {"type": "ByteFallback"},
+    {"type": "Fuse"}, {"type": "Strip", "content": " ", "start": 1, "stop": 0}]},
+  "model": {"byte_fallback": true, "merges": ["a a", ["▁", "aa"]], "vocab": {
+    "▁": 0, "a": 1, "aa": 2, "▁aa": 3, "é": 4, "<0xE2>": 5, "<0x82>": 6, "<0xAC>": 7}}})";
+
+TEST(Tokenizer, MergesByRankAndFromTheLeft) {
+  const Tokenizer tokenizer(kTokenizer);
+  EXPECT_THAT(tokenizer.encode("aaaaa e\u0301€  <s>a"), ElementsAre(3, 2, 1, 0, 4, 5, 6, 7, 9, 1));
+  EXPECT_THAT(tokenizer.encode(""), ElementsAre());
+  EXPECT_THROW(tokenizer.encode("a\xE2\x82"), Error);
+}
+
+TEST(Tokenizer, RefusesEachCutOfItsFile) {
+  for (size_t size = 0; size < kTokenizer.size(); ++size)
+    EXPECT_THROW(Tokenizer(kTokenizer.substr(0, size)), Error) << size;
+}
+
+TEST(TextStream, GivesWholeCharacters) {
+  const Spellings spellings(JsonDocument(kTokenizer).root());
+  TextStream stream(spellings, true);
+  std::vector<std::string> pieces;
+  for (const Token token : {9, 3, 3, 5, 6, 7, 5, 6, 1, 7, -1, 99, 5})
+    pieces.push_back(stream.push(token));
+  EXPECT_THAT(pieces,
+              ElementsAre("", "aa", " aa", "", "", "€", "", "", "\uFFFDa", "\uFFFD", "", "", ""));
+  EXPECT_EQ(stream.finish(), "\uFFFD");
+  EXPECT_EQ(TextStream(spellings, false).push(3), " aa");
+}
+
+TEST(StopFilter, HoldsBackOnlyWhatMayBecomeAStop) {
+  const std::vector<std::string> stops = {"END", "\n\n"};
+  StopFilter filter(stops);
+  EXPECT_EQ(filter.push("the E", false), "the ");
+  EXPECT_EQ(filter.push("NVY\n", false), "ENVY");
+  EXPECT_FALSE(filter.has_stopped());
+  EXPECT_EQ(filter.push("a EN", false), "\na ");
+  EXPECT_EQ(filter.push("D more", false), "");
+  EXPECT_TRUE(filter.has_stopped());
+  EXPECT_EQ(StopFilter(stops).push("an EN", true), "an EN");
+}
+
+TEST(Sampler, NeverDrawsWhatIsRuledOut) {
+  const std::vector<float> logits = {1, -INFINITY, 3, 3, 2};
+  for (const Sampling sampling :
+       {Sampling{.temperature = 1e-300}, Sampling{.temperature = 9, .top_k = 1},
+        Sampling{.temperature = 1, .top_p = 0.7}}) {
+    Sampler sampler(sampling, 0);
+    for (int i = 0; i < 100; ++i) EXPECT_EQ(logits[sampler.next(logits, {})], 3);
+  }
+  EXPECT_EQ(Sampler({.temperature = 1, .top_p = 0}, 0).next(logits, {}), 2);
+  EXPECT_THROW(likeliest(std::vector<float>{1, NAN, 2}), Error);
+  EXPECT_THROW(likeliest(std::vector<float>{-INFINITY}), Error);
+}
+
+}  // namespace
+}  // namespace rushlight::tasks

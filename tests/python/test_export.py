@@ -1,0 +1,153 @@
+"""`rushlight-export`: its command line, its refusals, and the models that are one call."""
+
+import json
+import subprocess
+
+import pytest
+import torch
+import transformers
+
+import rushlight
+from harness import checkpoints
+from rushlight import _native
+from rushlight.pretrained._chat import chat_format
+
+SMALL = {
+    "hidden_size": 32,
+    "intermediate_size": 48,
+    "num_hidden_layers": 1,
+    "num_attention_heads": 2,
+}
+TEMPLATES = {
+    "chatml": checkpoints.CHATML,
+    "trimmed headers": "{{ bos_token }}{% for m in messages %}"
+    "[{{ m.role }}]\n\n{{ m.content | trim }}<end>{% endfor %}"
+    "{% if add_generation_prompt %}[assistant]\n\n{% endif %}",
+    "no system": "{% for m in messages %}{% if m.role == 'system' %}{{ raise_exception('no') }}"
+    "{% elif m.role == 'user' %}[INST] {{ m.content }} [/INST]"
+    "{% else %}{{ m.content }}</s>{% endif %}{% endfor %}",
+    "thinks in its last turn": "{% for m in messages %}<{{ m.role }}>"
+    "{% if loop.last and m.role == 'assistant' %}<think/>{% endif %}"
+    "{{ m.content }}</>{% endfor %}{% if add_generation_prompt %}<assistant>{% endif %}",
+}
+
+
+def run_export(*arguments):
+    return subprocess.run(
+        ["rushlight-export", *map(str, arguments)], capture_output=True, text=True
+    )
+
+
+def test_the_command_quantizes(tmp_path):
+    folder = checkpoints.language_model(tmp_path, "llama")
+    result = run_export(
+        folder,
+        "-o",
+        tmp_path / "m.rush",
+        "--quantize",
+        "int4",
+        "--context",
+        64,
+        "--overrides",
+        "lm_head=none",
+    )
+    assert result.returncode == 0, result.stderr
+    steps = rushlight.load(tmp_path / "m.rush").inspect()["methods"][0]["steps"]
+    assert steps[-1]["kernel"] == "linear"
+    assert any(step["kernel"].startswith("integer_linear") for step in steps)
+    assert rushlight.Generator(tmp_path / "m.rush").context == 64
+
+
+def test_the_command_looks_at_its_output_first(tmp_path):
+    assert run_export("any", "-o", "model.onnx").returncode == 2
+    result = run_export("any", "-o", tmp_path / "absent/m.rush")
+    assert (result.returncode, "no such folder" in result.stderr) == (1, True)
+
+
+def test_names_an_unsupported_architecture(tmp_path):
+    with pytest.raises(rushlight.Error, match=r"a folder with a config\.json"):
+        rushlight.pretrained.export(tmp_path)
+    transformers.T5Config(architectures=["T5ForConditionalGeneration"]).save_pretrained(tmp_path)
+    with pytest.raises(rushlight.Error, match="architecture T5ForConditionalGeneration is not"):
+        rushlight.pretrained.export(tmp_path)
+
+
+def test_names_a_model_without_a_plain_cache(tmp_path):
+    checkpoints.language_model(tmp_path, "mamba")
+    with pytest.raises(rushlight.Error, match="architecture MambaForCausalLM is not supported"):
+        rushlight.pretrained.export(tmp_path)
+
+
+def test_refuses_what_would_be_wrong(tmp_path):
+    folder = checkpoints.language_model(tmp_path, "mistral", sliding_window=32)
+    with pytest.raises(rushlight.Error, match="at most this model's 32, found 64"):
+        rushlight.pretrained.export(folder, context=64)
+    checkpoints.edit_json(folder / "config.json", num_hidden_layers=3)
+    with pytest.raises(rushlight.Error, match="lacks 9 of its weights"):
+        rushlight.pretrained.export(folder)
+    checkpoints.edit_json(folder / "tokenizer.json", normalizer={"type": "Lowercase"})
+    with pytest.raises(rushlight.Error, match="normalizer Lowercase is not supported"):
+        rushlight.pretrained.export(folder)
+
+
+@pytest.mark.parametrize("name", TEMPLATES)
+def test_chat_templates_become_prefixes_and_suffixes(name):
+    tokenizer = checkpoints.text_tokenizer(TEMPLATES[name])
+    found = json.dumps(chat_format(tokenizer))
+    turns = [
+        ("user", "\u3000a\n"),
+        ("assistant", ""),
+        ("user", "{{ b }} "),
+        ("assistant", " c"),
+        ("user", "d"),
+    ]
+    for messages in (turns, [("system", " s "), *turns])[: 1 if name == "no system" else 2]:
+        listed = [{"role": role, "content": content} for role, content in messages]
+        expected = tokenizer.apply_chat_template(listed, tokenize=False, add_generation_prompt=True)
+        assert _native.format_chat(found, messages) == expected
+    with pytest.raises(rushlight.Error, match="message 1: expected the role 'assistant'"):
+        _native.format_chat(found, [("user", "a"), ("user", "b")])
+
+
+def test_says_when_a_chat_template_does_not_fit():
+    numbered = "{% for m in messages %}Round {{ loop.index }}: {{ m.content }}\n{% endfor %}"
+    with pytest.warns(UserWarning, match="--chat will not work"):
+        found = chat_format(checkpoints.text_tokenizer(numbered))
+    with pytest.raises(rushlight.Error, match="more than a prefix and a suffix"):
+        _native.format_chat(json.dumps(found), [("user", "a")])
+
+
+def test_image_classifier(tmp_path):
+    config = transformers.ViTConfig(image_size=32, id2label={0: "cat", 1: "dog"}, **SMALL)
+    model = transformers.ViTForImageClassification(config).eval()
+    model.save_pretrained(tmp_path)
+    transformers.ViTImageProcessor(size=32).save_pretrained(tmp_path)
+    ours = rushlight.pretrained.export(tmp_path).load()
+    assert json.loads(ours.attachments["task.json"])["labels"] == ["cat", "dog"]
+    for batch in (1, 3):
+        pixels = torch.randn(batch, 3, 32, 32)
+        torch.testing.assert_close(ours(pixels).logits, model(pixels).logits)
+
+
+@pytest.mark.parametrize("kind", ["BertForMaskedLM", "BertForSequenceClassification"])
+def test_text_encoder(kind, tmp_path):
+    model = getattr(transformers, kind)(transformers.BertConfig(vocab_size=400, **SMALL)).eval()
+    model.save_pretrained(tmp_path)
+    tokenizer = checkpoints.text_tokenizer(None)
+    tokenizer.pad_token = tokenizer.eos_token
+    tokenizer.save_pretrained(tmp_path)
+    ours = rushlight.pretrained.export(tmp_path).load()
+    theirs = model.bert if kind == "BertForMaskedLM" else model
+    for texts in (["a"], checkpoints.SENTENCES[:3]):
+        inputs = tokenizer(texts, padding=True, return_tensors="pt")
+        torch.testing.assert_close(dict(ours(**inputs)), dict(theirs(**inputs)))
+
+
+def test_attachments_come_back_from_either_plan():
+    stored = {"labels": b"a\0b\xff", "empty": b""}
+    program = rushlight.compile(
+        torch.nn.ReLU(), (torch.zeros(4),), backend="vulkan,cpu", fallback=False, attachments=stored
+    )
+    assert (
+        program.load(device="none").attachments == program.load(device="cpu").attachments == stored
+    )

@@ -12,7 +12,8 @@
 #   make bench     compare with other runtimes; ARGS="--help" lists the options.
 #                  BENCH=bench.quantization measures accuracy, BENCH=bench.scaling compile time,
 #                  BENCH=bench.overheads memory, threads, calls and dynamic shapes,
-#                  BENCH=bench.gpu the GPU, and BENCH=bench.web WebAssembly
+#                  BENCH=bench.gpu the GPU, BENCH=bench.web WebAssembly, BENCH=bench.speech Parakeet,
+#                  and BENCH=bench.language and BENCH=bench.perplexity language models
 #
 # `make dev` builds build/dev/bin/rushlight, and the Python package in build/dev/python. The
 # package's .py files are links into python/, so only C++ needs a rebuild. To use it, nothing is
@@ -130,8 +131,11 @@ opinfo: dev
 operators: dev
 	PYTHONPATH=build/dev/python $(PYTHON) -m tools.operators
 
+NEEDS_bench := litert
+NEEDS_bench.language := llama
+NEEDS_bench.web := browser
 bench: dev $(if $(filter bench.web,$(BENCH)),wasm)
-	@tools/setup.sh $(if $(filter bench.web,$(BENCH)),browser,litert)
+	@tools/setup.sh $(NEEDS_$(BENCH))
 	PYTHONPATH="$(CURDIR)/build/dev/python" PATH="$(CURDIR)/build/dev/bin:$$PATH" \
 	  $(PYTHON) -m $(BENCH) $(ARGS)
 

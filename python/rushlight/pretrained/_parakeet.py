@@ -22,7 +22,7 @@ from rushlight.pretrained._task import (
 
 #: Attention's cost grows with the square of this, and the share that overlaps falls with it.
 WINDOW_SECONDS = 60
-_USUAL_FEATURES = {
+_USUAL_FEATURES: dict[str, Any] = {
     "sampling_rate": 16000,
     "hop_length": 160,
     "n_fft": 512,

@@ -19,7 +19,8 @@ cache=${XDG_CACHE_HOME:-$HOME/.cache}/rushlight
 declare -A packages=(
   [build]="g++ make cmake ninja-build flatbuffers-compiler libflatbuffers-dev libhwy-dev
            libfmt-dev libsimdjson-dev libarchive-dev libcli11-dev libmimalloc-dev libvulkan-dev
-           glslang-dev glslang-tools libpcre2-dev libutf8proc-dev libsndfile1-dev libsamplerate0-dev"
+           glslang-dev glslang-tools libpcre2-dev libutf8proc-dev libsndfile1-dev
+           libsamplerate0-dev libmpg123-dev"
   [dev]="ccache git ca-certificates libgtest-dev libgmock-dev libbenchmark-dev python3-dev
          python3-venv mesa-vulkan-drivers vulkan-validationlayers espeak-ng"
   [litert]="python3-venv"

@@ -20,7 +20,7 @@ namespace rushlight {
 struct GenerateOptions {
   /// By default, only the context limits it.
   std::optional<int64_t> max_tokens;
-  /// 0 always takes the likeliest token.
+  /// 0 always takes the likeliest token. If that is the model's, `top_k` or `top_p` makes it 1.
   std::optional<double> temperature;
   /// Only this many of the likeliest tokens may be drawn. 0 for all.
   std::optional<int64_t> top_k;

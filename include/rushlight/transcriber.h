@@ -79,6 +79,9 @@ class Transcriber {
   Transcript transcribe(std::span<const float> samples, int sample_rate,
                         const TranscribeOptions& options = {});
 
+  /// Whether its transcripts have words and tokens.
+  bool times_words() const;
+
  private:
   struct Parts;
   std::unique_ptr<Parts> parts_;

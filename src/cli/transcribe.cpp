@@ -32,9 +32,6 @@ std::string format_for(const TranscribeRequest& request) {
 
 std::vector<TimedText> cues_of(const Transcript& transcript, std::string_view level) {
   if (level != "word" && level != "token") return transcript.segments;
-  if (transcript.words.empty() && !transcript.segments.empty())
-    fail("--timestamps: this model gives times only for segments; Parakeet gives them for each {}",
-         level);
   if (level == "word") return transcript.words;
   return {transcript.tokens.begin(), transcript.tokens.end()};
 }
@@ -75,6 +72,11 @@ auto progress_reporter() {
 void transcribe_command(const TranscribeRequest& request) {
   const std::string format = format_for(request);
   auto transcriber = open_task<Transcriber>(request.model);
+  if (!transcriber.times_words() && !request.timestamps.empty() &&
+      request.timestamps != "segment") {
+    fail("--timestamps: this model gives times only for segments; Parakeet gives them for each {}",
+         request.timestamps);
+  }
   // Opened first, so that an hour's work is not lost to a wrong path.
   std::optional<AtomicFile> file;
   if (request.output) file.emplace(*request.output);
@@ -82,6 +84,7 @@ void transcribe_command(const TranscribeRequest& request) {
     const std::string text = formatted(transcript, format, request.timestamps);
     if (!file) {
       print_text(text);
+      std::fflush(stdout);
       return;
     }
     file->write(std::as_bytes(std::span(text)));
@@ -94,7 +97,6 @@ void transcribe_command(const TranscribeRequest& request) {
     const Transcript transcript =
         transcriber.transcribe(request.audio, {request.language, has_times, progress_reporter()});
     deliver(transcript);
-    std::fflush(stdout);
     fmt::print(stderr, "{:.2f} s of audio in {}{}\n", transcript.duration,
                format_seconds(watch.seconds()),
                transcript.text.empty() ? "; no speech was found" : "");

@@ -5,13 +5,17 @@ add_library(rushlight_tasks STATIC
   generation/sampler.cpp
   generation/stop_filter.cpp
   speech/audio.cpp
+  speech/audio_bytes.cpp
+  speech/audio_file.cpp
   speech/audio_window.cpp
+  speech/mp3.cpp
   speech/subtitles.cpp
   speech/timed_tokens.cpp
   speech/transcriber.cpp
   speech/transducer.cpp
   speech/whisper.cpp
   speech/whisper_decoder.cpp
+  speech/whisper_text.cpp
   text/added_tokens.cpp
   text/byte_level.cpp
   text/byte_pairs.cpp
@@ -26,3 +30,12 @@ rushlight_configure(rushlight_tasks)
 target_link_libraries(rushlight_tasks
   PUBLIC rushlight_runtime
   PRIVATE rushlight_support rushlight_pcre2 rushlight_utf8proc rushlight_sndfile rushlight_samplerate)
+
+# Optional, as libsndfile's own MP3 support rests on it too.
+find_path(RUSHLIGHT_MPG123_INCLUDE_DIR mpg123.h)
+find_library(RUSHLIGHT_MPG123_LIBRARY mpg123)
+if(RUSHLIGHT_MPG123_INCLUDE_DIR AND RUSHLIGHT_MPG123_LIBRARY)
+  rushlight_header_library(rushlight_mpg123 ${RUSHLIGHT_MPG123_INCLUDE_DIR})
+  target_link_libraries(rushlight_tasks PRIVATE rushlight_mpg123 ${RUSHLIGHT_MPG123_LIBRARY})
+  set_source_files_properties(speech/mp3.cpp PROPERTIES COMPILE_DEFINITIONS RUSHLIGHT_HAS_MPG123)
+endif()

@@ -26,6 +26,9 @@ TEMPLATES = {
     "no system": "{% for m in messages %}{% if m.role == 'system' %}{{ raise_exception('no') }}"
     "{% elif m.role == 'user' %}[INST] {{ m.content }} [/INST]"
     "{% else %}{{ m.content }}</s>{% endif %}{% endfor %}",
+    "forgets its reasoning": "{% for m in messages %}<{{ m.role }}>{% if m.role == 'assistant' %}"
+    "{{ m.content.split('</think>')[-1].lstrip('\n') }}{% else %}{{ m.content }}{% endif %}"
+    "{% endfor %}{% if add_generation_prompt %}<assistant>{% endif %}",
     "thinks in its last turn": "{% for m in messages %}<{{ m.role }}>"
     "{% if loop.last and m.role == 'assistant' %}<think/>{% endif %}"
     "{{ m.content }}</>{% endfor %}{% if add_generation_prompt %}<assistant>{% endif %}",
@@ -98,7 +101,7 @@ def test_chat_templates_become_prefixes_and_suffixes(name):
         ("user", "\u3000a\n"),
         ("assistant", ""),
         ("user", "{{ b }} "),
-        ("assistant", " c"),
+        ("assistant", "<think>b</think>\n c"),
         ("user", "d"),
     ]
     for messages in (turns, [("system", " s "), *turns])[: 1 if name == "no system" else 2]:

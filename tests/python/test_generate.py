@@ -16,8 +16,8 @@ PROMPT = "The quick brown fox"
 
 
 class Exported:
-    def __init__(self, folder, kind):
-        self.folder = checkpoints.language_model(folder, kind)
+    def __init__(self, folder, kind, **changes):
+        self.folder = checkpoints.language_model(folder, kind, **changes)
         self.model = transformers.AutoModelForCausalLM.from_pretrained(folder)
         self.tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
         self.path = folder / "model.rush"
@@ -69,6 +69,27 @@ def test_greedy_tokens_of_llama(llama):
 )
 def test_greedy_tokens(kind, tmp_path):
     check_greedy(Exported(tmp_path, kind))
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(
+    "rope",
+    [
+        {"rope_type": "dynamic"},
+        {"rope_type": "yarn", "original_max_position_embeddings": 100},
+        {
+            "rope_type": "longrope",
+            "original_max_position_embeddings": 380,
+            "short_factor": [1.5] * 8,
+            "long_factor": [4.0] * 8,
+        },
+    ],
+    ids=lambda rope: rope["rope_type"],
+)
+def test_scaled_positions(rope, tmp_path):
+    check_greedy(
+        Exported(tmp_path, "llama", rope_parameters={"rope_theta": 1e4, "factor": 4.0, **rope})
+    )
 
 
 @pytest.mark.parametrize("backend", ["vulkan", pytest.param("webgpu", marks=pytest.mark.full)])
@@ -123,6 +144,7 @@ def test_a_seed_repeats_its_text(llama):
         for seed in (1, 1, 2)
     )
     assert first == again != other
+    assert llama.ours.generate(PROMPT, top_k=50, max_tokens=20, seed=1).tokens == first
 
 
 def test_repetition_penalty(llama):

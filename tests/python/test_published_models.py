@@ -76,7 +76,6 @@ def test_whisper_gives_transformers_transcript(backend):
             tokens = theirs.tokens(audio, return_timestamps=timestamps)
             found = ours.transcribe(audio, RATE, timestamps=timestamps)
             assert found.text == theirs.text_of(tokens) != ""
-        assert found.segments[0].start == theirs.times_of(tokens)[0]
 
 
 @pytest.fixture(scope="module")
@@ -117,6 +116,31 @@ def test_parakeet_loses_no_words_at_its_joins(small_parakeet):
     found = rushlight.Transcriber(small_parakeet).transcribe(spoken(script), RATE)
     assert found.duration > 200
     assert lost_or_doubled(speech.words_of(script), speech.words_of(found.text)) == []
+
+
+@pytest.fixture(scope="module")
+def whisper():
+    return rushlight.Transcriber(rushlight.pretrained.export(WHISPER))
+
+
+@pytest.mark.parametrize("first", range(0, 50, 11))
+def test_whisper_loses_no_words_at_its_joins(whisper, first):
+    """It adds or drops single words anywhere in this voice, so only longer runs count."""
+    sentences = SENTENCES[first : first + 20]
+    found = speech.words_of(whisper.transcribe(spoken(" ".join(sentences)), RATE).text)
+    runs = lost_or_doubled(speech.words_of(" ".join(sentences)), found)
+    assert [run for run in runs if len(run[0] + run[1]) > 1] == []
+
+
+def test_whisper_goes_on_when_it_stops_short_of_the_end(whisper):
+    for first in range(0, 50, 7):
+        sentences = SENTENCES[first : first + 12]
+        while len(audio := spoken(" ".join(sentences))) > 30 * RATE:
+            sentences.pop()
+        assert (
+            whisper.transcribe(audio, RATE, timestamps=True).segments[-1].end
+            > len(audio) / RATE - 2
+        )
 
 
 def test_whisper_hears_each_sentence_of_an_hour_once(tmp_path):

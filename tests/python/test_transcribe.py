@@ -126,13 +126,52 @@ def test_bad_audio(parakeet, cli, tmp_path):
     soundfile.write(tmp_path / "slow.wav", np.zeros(9), 3)
     assert "within 256 times of 16000 Hz, found 3" in refusal("slow.wav").stderr
 
-    cut = tmp_path / "cut.flac"
-    soundfile.write(cut, noisy_speech(6), RATE)
-    cut.write_bytes(cut.read_bytes()[: cut.stat().st_size // 2])
-    with pytest.raises(rushlight.DamagedAudioError, match="damaged or cut off after") as caught:
-        parakeet.ours.transcribe(cut)
-    assert 2 < caught.value.so_far.duration < 4
-    assert refusal("cut.flac").stdout == caught.value.so_far.text + "\n" != "\n"
+    soundfile.write(tmp_path / "unfinished.wav", noisy_speech(1), RATE)
+    contents = (tmp_path / "unfinished.wav").read_bytes()
+    (tmp_path / "unfinished.wav").write_bytes(contents[:40] + bytes(4) + contents[44:])
+    assert "its header counts no samples" in refusal("unfinished.wav").stderr
+
+
+@pytest.mark.parametrize("name", ["a.wav", "a.flac", "a.ogg", "a.mp3"])
+def test_a_file_that_is_cut_off_gives_what_it_has_and_fails(parakeet, cli, tmp_path, name):
+    path = tmp_path / name
+    soundfile.write(path, noisy_speech(8), RATE)
+    with path.open("rb") as piped:
+        whole = cli("transcribe", parakeet.path, "-", "--json", stdin=piped)
+    assert json.loads(whole.stdout)["duration"] == 8
+    path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
+    with pytest.raises(rushlight.DamagedAudioError, match="damaged or cut off") as caught:
+        parakeet.ours.transcribe(path)
+    assert 3 < caught.value.so_far.duration < 6
+    assert (
+        cli("transcribe", parakeet.path, path, status=1).stdout
+        == caught.value.so_far.text + "\n"
+        != "\n"
+    )
+
+
+@pytest.mark.parametrize(("name", "rates"), [("a.ogg", (RATE, 22050)), ("a.mp3", (RATE, RATE))])
+def test_files_that_were_joined_are_heard_to_the_end(parakeet, tmp_path, name, rates):
+    path, joined = tmp_path / name, b""
+    for rate in rates:
+        soundfile.write(path, np.resize(noisy_speech(3), 3 * rate), rate)
+        joined += path.read_bytes()
+    path.write_bytes(joined)
+    assert parakeet.ours.transcribe(path).duration == pytest.approx(6, abs=0.2)
+
+
+def test_an_mp3_that_does_not_state_its_length(parakeet, tmp_path):
+    path = tmp_path / "a.mp3"
+    soundfile.write(
+        path,
+        np.pad(noisy_speech(2), (0, 8 * RATE)),
+        RATE,
+        bitrate_mode="VARIABLE",
+        compression_level=0,
+    )
+    contents = path.read_bytes()
+    path.write_bytes(contents[contents.index(contents[:2], 200) :])  # Without the Xing frame.
+    assert parakeet.ours.transcribe(path).duration == pytest.approx(10, abs=0.2)
 
 
 def test_the_commands_formats(parakeet, cli, tmp_path):
@@ -162,13 +201,13 @@ def test_the_commands_formats(parakeet, cli, tmp_path):
 @pytest.mark.parametrize("timestamps", [False, True])
 def test_whisper_gives_transformers_text(whisper, language, timestamps):
     for audio in map(noisy_speech, (2, 30)):
-        tokens = whisper.theirs.tokens(audio, language=language, return_timestamps=timestamps)
+        tokens = whisper.theirs.tokens(
+            audio, language=language, return_timestamps=timestamps, force_unique_generate_call=True
+        )
         found = whisper.ours.transcribe(audio, RATE, language=language, timestamps=timestamps)
-        assert found.text == whisper.theirs.text_of(tokens) != ""
         assert found.language == {302: "en", 303: "de"}[tokens[1]]
-    if timestamps:
-        times = {time for segment in found.segments for time in (segment.start, segment.end)}
-        assert times - {30} == set(whisper.theirs.times_of(tokens))
+        assert found.text == whisper.theirs.text_of(tokens) != ""
+    assert found.segments[0].start == (whisper.theirs.time_of(tokens[3]) if timestamps else 0)
 
 
 def test_whisper_names_its_languages(whisper):

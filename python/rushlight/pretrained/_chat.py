@@ -14,7 +14,7 @@ _ROLES = ("system", "user", "assistant")
 _SAMPLES = {
     "system": " Be brief.\n",
     "user": "\nIs 2 > 1?\n\nSay why. ",
-    "assistant": " Yes: 2 = 1 + 1.\n",
+    "assistant": " <think>\nIt is.\n</think>\n\nYes: 2 = 1 + 1.\n",
 }
 
 
@@ -76,6 +76,12 @@ def _derive(tokenizer: Any) -> dict[str, Any]:
     padded = _render(tokenizer, [(role, f" {_MARK}{role}\t") for role in order])
     for role, entry in roles.items():
         entry["trims"] = re.search(f"{_MARK}{role}\t", padded) is None
+    # Models that reason aloud are not shown their earlier reasoning.
+    turn = _render(
+        tokenizer, [("user", "?"), ("assistant", f"<think>{_MARK}</think>\n\n\n!"), ("user", "?")]
+    )
+    if _MARK not in turn:
+        roles["assistant"]["drops"] = r"\A[\s\S]*</think>" + ("" if "\n\n\n!" in turn else r"\n*")
     return {"opening": opening, **roles, "reply": ending.removeprefix(after_user)}
 
 

@@ -1,6 +1,7 @@
 """Causal language models."""
 
 import functools
+import sys
 from typing import Any
 
 import torch
@@ -46,6 +47,9 @@ def export(request: Request, config: Any) -> Task:
     tokenizer, tokenizer_json = load_tokenizer(request.name)
     _check_tokenizer(tokenizer, Tokenizer(tokenizer_json))
     model = load_model(transformers.AutoModelForCausalLM, request.name)
+    for module in model.modules():
+        if getattr(module, "rope_type", None) in ("dynamic", "longrope"):
+            module.rope_type = "default"  # It keeps its frequencies, and stops looking at lengths.
     try:
         step = traced_step(model, context, CACHE_DTYPES[request.cache])
     except Error as error:
@@ -67,14 +71,22 @@ def export(request: Request, config: Any) -> Task:
 
 
 def _context(request: Request, config: Any) -> int:
-    # Up to the size of its window, sliding attention is ordinary attention.
-    names = ("max_position_embeddings", "sliding_window", "attention_chunk_size")
-    limit = min(filter(None, (getattr(config, name, None) for name in names)), default=None)
-    if request.context is None:
-        return min(USUAL_CONTEXT, limit or USUAL_CONTEXT)
-    if limit is not None and request.context > limit:
+    limit = getattr(config, "max_position_embeddings", None) or sys.maxsize
+    wanted = request.context or min(USUAL_CONTEXT, limit)
+    # Up to these lengths, a window hides nothing and the frequencies of positions stay as they are.
+    rope = getattr(config, "rope_parameters", None) or {}
+    limits = {
+        name: getattr(config, name, None) for name in ("sliding_window", "attention_chunk_size")
+    }
+    if rope.get("rope_type") == "longrope":
+        limits["longrope"] = rope["original_max_position_embeddings"]
+    for name, length in limits.items():
+        if length and length < wanted and request.context is None:
+            _chat.warn(f"the context is {length} tokens, since {name} is not supported beyond that")
+        limit = min(limit, length or limit)
+    if request.context is not None and request.context > limit:
         raise Error(f"context: expected at most this model's {limit}, found {request.context}")
-    return request.context
+    return int(min(wanted, limit))
 
 
 def _sampling(usual: Any) -> dict[str, float]:
@@ -90,7 +102,8 @@ def _sampling(usual: Any) -> dict[str, float]:
 
 
 def _check_tokenizer(theirs: Any, ours: Tokenizer) -> None:
-    for text in (*_PROBES, " a".join(theirs.all_special_tokens[:8])):
+    specials = filter(None, (theirs.bos_token, theirs.eos_token, theirs.pad_token))
+    for text in (*_PROBES, " a".join(specials)):
         if ours.encode(text) != theirs(text)["input_ids"]:
             raise Error(f"{type(theirs).__name__} does not follow its tokenizer.json on {text!r}")
 

@@ -24,7 +24,9 @@ std::string format_chat(JsonValue format, std::span<const Message> messages) {
     require_utf8(content, fmt::format("the {}'s message", role));
     // What comes before the user's first message already has its prefix.
     if (i != first_turn) prompt += format[role]["prefix"].string();
-    prompt += format[role]["trims"].boolean() ? margins.replace_all(content, "") : content;
+    const std::optional<JsonValue> dropped = format[role].find("drops");
+    const std::string kept = dropped ? Regex(dropped->string()).replace_all(content, "") : content;
+    prompt += format[role]["trims"].boolean() ? margins.replace_all(kept, "") : kept;
     prompt += format[role]["suffix"].string();
   }
   if (messages.empty() || messages.back().role != "user")

@@ -22,7 +22,9 @@ struct Generator::Parts {
 
   tasks::Sampler sampler_for(const GenerateOptions& options) const {
     const JsonValue usual = file.settings()["sampling"];
-    return {{options.temperature.value_or(usual["temperature"].real()),
+    const double temperature = usual["temperature"].real();
+    const bool must_draw = temperature == 0 && (options.top_k || options.top_p);
+    return {{options.temperature.value_or(must_draw ? 1 : temperature),
              options.top_k.value_or(usual["top_k"].integer()),
              options.top_p.value_or(usual["top_p"].real()),
              options.repetition_penalty.value_or(usual["repetition_penalty"].real())},

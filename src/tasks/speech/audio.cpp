@@ -1,70 +1,14 @@
 #include "tasks/speech/audio.h"
 
 #include <algorithm>
-#include <numeric>
 #include <vector>
 
 #include <samplerate.h>
-#include <sndfile.h>
 
 #include "support/error.h"
 
 namespace rushlight::tasks {
 namespace {
-
-constexpr size_t kPieceFrames = 4096;
-
-class AudioFile final : public Audio {
- public:
-  explicit AudioFile(const std::filesystem::path& path)
-      : file_(sf_open(path.c_str(), SFM_READ, &info_), sf_close) {
-    if (file_ != nullptr) return;
-    std::error_code error;
-    const bool is_empty = std::filesystem::file_size(path, error) == 0;
-    if (error && path != "-") fail("cannot read it: {}", error.message());
-    fail("expected WAV, FLAC, Ogg or MP3 audio, found {}",
-         is_empty ? "an empty file"
-                  : fmt::format("something else or a damaged file ({})", sf_strerror(nullptr)));
-  }
-
-  int sample_rate() const override { return info_.samplerate; }
-  double duration() const override {
-    return has_length() ? static_cast<double>(info_.frames) / info_.samplerate : 0;
-  }
-  std::string damage() const override { return damage_; }
-
-  size_t read(std::span<float> samples) override {
-    const auto channels = static_cast<size_t>(info_.channels);
-    frames_.resize(kPieceFrames * channels);
-    size_t done = 0;
-    while (done < samples.size() && damage_.empty()) {
-      const auto wanted = static_cast<sf_count_t>(std::min(kPieceFrames, samples.size() - done));
-      const sf_count_t count = sf_readf_float(file_.get(), frames_.data(), wanted);
-      for (const float* frame = frames_.data(); frame < frames_.data() + count * channels;
-           frame += channels)
-        samples[done++] =
-            std::accumulate(frame, frame + channels, 0.0F) / static_cast<float>(channels);
-      position_ += count;
-      if (sf_error(file_.get()) != SF_ERR_NO_ERROR) damage_ = sf_strerror(file_.get());
-      if (count > 0) continue;
-      // An MP3's length may be an estimate.
-      const bool is_exact = (info_.format & SF_FORMAT_TYPEMASK) != SF_FORMAT_MPEG;
-      if (damage_.empty() && has_length() && is_exact && position_ < info_.frames)
-        damage_ = fmt::format("its header promises {:.2f} s", duration());
-      break;
-    }
-    return done;
-  }
-
- private:
-  bool has_length() const { return info_.seekable != 0 && info_.frames != SF_COUNT_MAX; }
-
-  SF_INFO info_{};
-  std::unique_ptr<SNDFILE, int (*)(SNDFILE*)> file_;
-  std::vector<float> frames_;
-  sf_count_t position_ = 0;
-  std::string damage_;
-};
 
 class AudioInMemory final : public Audio {
  public:
@@ -137,10 +81,6 @@ class Resampler final : public Audio {
 };
 
 }  // namespace
-
-std::unique_ptr<Audio> open_audio(const std::filesystem::path& path) {
-  return std::make_unique<AudioFile>(path);
-}
 
 std::unique_ptr<Audio> audio_in_memory(std::span<const float> samples, int sample_rate) {
   return std::make_unique<AudioInMemory>(samples, sample_rate);

@@ -1,12 +1,14 @@
 // Sound as one channel of floats, read a piece at a time.
 #pragma once
 
-#include <filesystem>
 #include <memory>
 #include <span>
 #include <string>
 
 namespace rushlight::tasks {
+
+/// How many frames are decoded or converted at a time.
+inline constexpr size_t kPieceFrames = 4096;
 
 class Audio {
  public:
@@ -24,8 +26,6 @@ class Audio {
   virtual std::string damage() const { return {}; }
 };
 
-/// The mean of the file's channels.
-std::unique_ptr<Audio> open_audio(const std::filesystem::path& path);
 /// The samples must outlive the result.
 std::unique_ptr<Audio> audio_in_memory(std::span<const float> samples, int sample_rate);
 std::unique_ptr<Audio> resampled(std::unique_ptr<Audio> source, int sample_rate);

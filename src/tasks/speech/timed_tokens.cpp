@@ -11,7 +11,7 @@ namespace {
 struct HeardWord {
   size_t first_token;
   double start;
-  std::string letters;  // Without ASCII's case and punctuation, on which windows often differ.
+  std::string letters;
 };
 
 std::vector<HeardWord> words_from(const std::vector<TimedToken>& tokens, double time) {
@@ -19,10 +19,7 @@ std::vector<HeardWord> words_from(const std::vector<TimedToken>& tokens, double 
   const auto first = std::ranges::lower_bound(tokens, time, {}, &TimedToken::start);
   for (auto i = static_cast<size_t>(first - tokens.begin()); i < tokens.size(); ++i) {
     if (i == 0 || tokens[i].text.starts_with(' ')) words.push_back({i, tokens[i].start});
-    for (const unsigned char c : tokens[i].text) {
-      if (!words.empty() && (c >= 0x80 || std::isalnum(c) != 0))
-        words.back().letters += static_cast<char>(c < 0x80 ? std::tolower(c) : c);
-    }
+    if (!words.empty()) words.back().letters += letters_of(tokens[i].text);
   }
   return words;
 }
@@ -70,6 +67,15 @@ std::vector<TimedText> grouped(const std::vector<Span>& spans, std::string_view 
 std::string without_margins(std::string_view text) {
   text.remove_prefix(std::min(text.find_first_not_of(' '), text.size()));
   return std::string(text.substr(0, text.find_last_not_of(' ') + 1));
+}
+
+std::string letters_of(std::string_view text) {
+  std::string letters;
+  for (const unsigned char c : text) {
+    if (c >= 0x80 || std::isalnum(c) != 0)
+      letters += static_cast<char>(c < 0x80 ? std::tolower(c) : c);
+  }
+  return letters;
 }
 
 void join_windows(std::vector<TimedToken>& tokens, const std::vector<TimedToken>& next,

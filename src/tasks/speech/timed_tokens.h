@@ -9,6 +9,8 @@
 namespace rushlight::tasks {
 
 std::string without_margins(std::string_view text);
+/// Without ASCII's case, spaces and punctuation, on which two windows often differ.
+std::string letters_of(std::string_view text);
 
 /// Continues `tokens` with those of a window that overlaps theirs from `begin` to `end`. Either
 /// window hears badly near its own edge, so they change over near the middle: at a word that both

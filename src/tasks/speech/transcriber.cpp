@@ -1,6 +1,7 @@
 #include "rushlight/transcriber.h"
 
 #include "support/error.h"
+#include "tasks/speech/audio_file.h"
 #include "tasks/speech/recognizers.h"
 
 namespace rushlight {
@@ -17,14 +18,15 @@ struct Transcriber::Parts {
     }
   }
 
+  int sample_rate() const { return static_cast<int>(file.count("sample_rate")); }
+
   /// `name` starts the message of any failure.
   template <class Open>
   Transcript transcribe(const std::string& name, const Open& open,
                         const TranscribeOptions& options) {
     std::string damage;
     Transcript transcript = naming(name, [&] {
-      const std::unique_ptr<tasks::Audio> audio =
-          tasks::resampled(open(), static_cast<int>(file.count("sample_rate")));
+      const std::unique_ptr<tasks::Audio> audio = tasks::resampled(open(), sample_rate());
       tasks::AudioWindow window(*audio, file.count("window_samples"), options.progress);
       Transcript result = recognize({file, spellings, options, window});
       result.duration = window.end();
@@ -34,8 +36,8 @@ struct Transcriber::Parts {
     if (options.progress) options.progress(transcript.duration, transcript.duration);
     if (damage.empty()) return transcript;
     const std::string message =
-        fmt::format("{}: the audio is damaged or cut off after {:.2f} s ({})", name,
-                    transcript.duration, damage);
+        fmt::format("{}: the audio is damaged or cut off, and only {:.2f} s could be read: {}",
+                    name, transcript.duration, damage);
     throw DamagedAudioError(message, std::move(transcript));
   }
 
@@ -49,9 +51,14 @@ Transcriber::Transcriber(Transcriber&& other) noexcept = default;
 Transcriber& Transcriber::operator=(Transcriber&& other) noexcept = default;
 Transcriber::~Transcriber() = default;
 
+bool Transcriber::times_words() const {
+  return parts_->recognize == tasks::recognize_with_transducer;
+}
+
 Transcript Transcriber::transcribe(const std::filesystem::path& audio,
                                    const TranscribeOptions& options) {
-  return parts_->transcribe(audio.string(), [&] { return tasks::open_audio(audio); }, options);
+  return parts_->transcribe(
+      audio.string(), [&] { return tasks::open_audio(audio, parts_->sample_rate()); }, options);
 }
 
 Transcript Transcriber::transcribe(std::span<const float> samples, int sample_rate,

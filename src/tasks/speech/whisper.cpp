@@ -1,46 +1,41 @@
-// Whisper on audio of any length. Each window starts where the last whole segment ended.
+// Whisper on audio of any length. Each window starts a segment or so before the last one's text
+// ends.
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "tasks/speech/recognizers.h"
-#include "tasks/speech/timed_tokens.h"
 #include "tasks/speech/whisper_decoder.h"
+#include "tasks/speech/whisper_text.h"
 
 namespace rushlight::tasks {
 namespace {
 
-// Its ends count samples from the window's start.
-struct Segment {
-  std::string text;
-  size_t begin;
-  size_t end;
-};
-
-// One that no timestamp closes lasts to the end of the window.
-std::vector<Segment> segments_of(std::span<const Token> tokens, const WhisperDecoder& decoder,
-                                 const Recognition& job) {
-  const size_t size = job.window.samples().size();
-  std::vector<Segment> segments;
-  TextStream stream(job.spellings, false);
-  Segment open = {"", 0, size};
-  const auto close = [&](size_t time) {
-    if (!open.text.empty())
-      segments.push_back({open.text + stream.finish(), open.begin, std::max(time, open.begin)});
-    open = {"", time, size};
+// A segment that no timestamp closes lasts to the end of the window.
+std::vector<Syllable> syllables_of(std::span<const Token> tokens, const WhisperDecoder& decoder,
+                                   const Recognition& job) {
+  const auto seconds = [&](size_t at) {
+    return std::min(job.window.start() + job.window.seconds(at), job.window.end());
   };
+  std::vector<Syllable> syllables;
+  std::vector<std::string> texts;
+  TextStream stream(job.spellings, false);
+  double start = job.window.start();
   for (const Token token : tokens) {
     if (const std::optional<size_t> time = decoder.time_of(token)) {
-      close(std::min(*time, size));
-    } else {
-      open.text += stream.push(token);
+      add_segment(syllables, std::exchange(texts, {}), start, seconds(*time));
+      start = seconds(*time);
+    } else if (std::string text = stream.push(token); !text.empty()) {
+      texts.push_back(std::move(text));
     }
   }
-  close(size);
-  return segments;
+  if (std::string rest = stream.finish(); !rest.empty()) texts.push_back(std::move(rest));
+  add_segment(syllables, texts, start, job.window.end());
+  return syllables;
 }
 
-// Timestamps are rough, and a window that starts within a word doubles it or drops it. So this
-// finds the middle of the quietest tenth of a second nearby.
+// Timestamps are rough, and a window should not start within a word. So this finds the middle of
+// the quietest tenth of a second nearby.
 size_t pause_near(size_t time, std::span<const float> samples, size_t second) {
   const size_t reach = second * 2 / 5;
   const size_t half = second / 20;
@@ -60,21 +55,32 @@ size_t pause_near(size_t time, std::span<const float> samples, size_t second) {
   return best;
 }
 
-// Drops the segments that the next window will hear better, and returns where that starts.
-size_t hand_over(std::vector<Segment>& segments, std::span<const float> samples, size_t second) {
-  const size_t size = samples.size();
-  const size_t edge = size - std::min(2 * second, size / 2);
-  if (segments.empty()) return edge;
-  size_t time = segments.back().end;
-  if (time > edge) {
-    const size_t previous_end = segments.size() > 1 ? segments.end()[-2].end : 0;
-    const size_t start = previous_end >= second ? previous_end : segments.back().begin;
-    if (start >= second) {
-      segments.pop_back();
-      time = start;
-    }
+// Where the next window starts. The model often stops short, so what follows its text is heard
+// again.
+size_t next_start(std::span<const Syllable> heard, const AudioWindow& window, size_t second) {
+  constexpr double kLeastOverlap = 3;
+  constexpr double kMostOverlap = 12;
+  constexpr double kUsualOverlap = 5;
+  constexpr double kLeastProgress = 6;
+  const double until = heard.empty() ? window.end() : heard.back().end;
+  const double earliest = std::max(until - kMostOverlap, window.start() + kLeastProgress);
+  double time = until - kUsualOverlap >= earliest ? until - kUsualOverlap : until;
+  for (const Syllable& each : heard) {
+    if (each.opens_segment && each.start >= earliest && each.start <= until - kLeastOverlap)
+      time = each.start;
   }
-  return std::clamp<size_t>(pause_near(std::max(time, second), samples, second), 1, size);
+  const auto at =
+      static_cast<size_t>(std::max(time - window.start(), 1.0) * static_cast<double>(second));
+  return std::min(std::max<size_t>(pause_near(at, window.samples(), second), 1),
+                  window.samples().size());
+}
+
+// Unless it ends on a lone timestamp, the model has more to say after its last whole segment.
+bool stops_short(std::span<const Token> tokens, const WhisperDecoder& decoder, size_t size) {
+  const auto is_time = [&](size_t i) { return decoder.time_of(tokens[i]).has_value(); };
+  const size_t count = tokens.size();
+  return count > 2 && is_time(count - 1) && is_time(count - 2) &&
+         decoder.time_of(tokens[count - 2]) < size;
 }
 
 }  // namespace
@@ -83,25 +89,18 @@ Transcript recognize_with_whisper(const Recognition& job) {
   AudioWindow& window = job.window;
   WhisperDecoder decoder(job.file, job.options.language,
                          job.options.timestamps || !window.is_last());
-  Transcript transcript;
+  std::vector<Syllable> all;
   while (true) {
-    std::vector<Segment> segments;
-    if (!window.is_blank()) segments = segments_of(decoder.decode(window.samples()), decoder, job);
-    const size_t next =
-        window.is_last() ? 0 : hand_over(segments, window.samples(), job.file.count("sample_rate"));
-    for (const auto& [text, begin, end] : segments) {
-      transcript.text += text;
-      const double earliest = transcript.segments.empty() ? 0 : transcript.segments.back().end;
-      const auto time_of = [&](size_t at) {
-        return std::max(earliest, window.start() + window.seconds(at));
-      };
-      if (std::string words = without_margins(text); !words.empty())
-        transcript.segments.push_back({std::move(words), time_of(begin), time_of(end)});
-    }
-    if (window.is_last()) break;
+    std::vector<Token> tokens;
+    if (!window.is_blank()) tokens = decoder.decode(window.samples());
+    const std::vector<Syllable> heard = syllables_of(tokens, decoder, job);
+    join_syllables(all, heard, window.start());
+    const size_t size = window.samples().size();
+    const size_t next = next_start(heard, window, job.file.count("sample_rate"));
+    if (window.is_last() && (next == size || !stops_short(tokens, decoder, size))) break;
     window.advance(next);
   }
-  transcript.text = without_margins(transcript.text);
+  Transcript transcript = transcript_of(all);
   transcript.language = decoder.language();
   return transcript;
 }

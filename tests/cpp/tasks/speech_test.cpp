@@ -5,6 +5,7 @@
 
 #include "tasks/speech/audio_window.h"
 #include "tasks/speech/timed_tokens.h"
+#include "tasks/speech/whisper_text.h"
 
 namespace rushlight::tasks {
 namespace {
@@ -80,6 +81,25 @@ TEST(Joins, FallInAPauseIfNoWordAgrees) {
             "a be sea");
   EXPECT_EQ(joined_text({}, timed({{" late", 59}})), "late");
   EXPECT_EQ(joined_text(timed({{" early", 51}}), {}), "early");
+}
+
+TEST(Joins, OfRoughTimesGoByTheText) {
+  std::vector<Syllable> all;
+  add_segment(all, {" It", " rained", "."}, 18, 22);
+  add_segment(all, {" Please", " stop", " call"}, 22, 30);
+  std::vector<Syllable> next;
+  add_segment(next, {" please", ",", " stop", " calling", " me", "."}, 23, 32);
+  join_syllables(all, next, 23);
+  EXPECT_EQ(to_vtt(transcript_of(all).segments),
+            "WEBVTT\n\n00:00:18.000 --> 00:00:22.000\nIt rained.\n\n"
+            "00:00:22.000 --> 00:00:32.000\nPlease stop calling me.\n\n");
+
+  // Words that are said again are no overlap.
+  next.clear();
+  add_segment(next, {" Stop", " calling", " me", "."}, 32, 34);
+  join_syllables(all, next, 32);
+  join_syllables(all, {}, 33);
+  EXPECT_EQ(transcript_of(all).text, "It rained. Please stop calling me. Stop calling me.");
 }
 
 TEST(Transcript, HasWordsAndSentences) {

@@ -105,7 +105,7 @@ def parakeet(folder: Path, *, sticks: bool = False) -> Path:
         head.weight -= head.weight.mean(1, keepdim=True)
         head.weight[127] = 0
         head.bias.zero_()
-        head.bias[0], head.bias[127], head.bias[128] = -100, 2.6, -1.5
+        head.bias[[0, 127, 128, 129]] = torch.tensor([-100, 2.6, -1.0, 2])
         if sticks:  # It never gives a blank, and every duration is 0.
             head.bias[127], head.bias[128] = -100, 100
     model.generation_config = transformers.GenerationConfig(

@@ -47,16 +47,14 @@ class Whisper:
 
     def tokens(self, audio: np.ndarray, **options: object) -> list[int]:
         features = self._extractor(audio, sampling_rate=RATE, return_tensors="pt").input_features
-        output = self._model.generate(
-            features, task="transcribe", force_unique_generate_call=True, **options
-        )
+        output = self._model.generate(features, task="transcribe", **options)
         return output[0].tolist()
 
     def text_of(self, tokens: list[int]) -> str:
         return self._tokenizer.decode([t for t in tokens if t < self._first_time]).strip(" ")
 
-    def times_of(self, tokens: list[int]) -> list[float]:
-        return [round((t - self._first_time) * 0.02, 2) for t in tokens if t >= self._first_time]
+    def time_of(self, token: int) -> float:
+        return round((token - self._first_time) * 0.02, 2)
 
 
 def words_of(text: str) -> list[str]:

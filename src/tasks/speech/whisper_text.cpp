@@ -1,0 +1,120 @@
+#include "tasks/speech/whisper_text.h"
+
+#include <algorithm>
+#include <cmath>
+#include <optional>
+
+#include "tasks/speech/timed_tokens.h"
+
+namespace rushlight::tasks {
+namespace {
+
+// How far apart two windows may place a word, in seconds.
+constexpr double kMostDrift = 4;
+
+struct Spoken {
+  size_t index;
+  double time;
+  std::string letters;
+};
+
+// From the first that is no earlier than `time`, without the punctuation.
+std::vector<Spoken> spoken_from(std::span<const Syllable> syllables, double time) {
+  size_t first = syllables.size();
+  while (first > 0 && syllables[first - 1].time >= time) --first;
+  std::vector<Spoken> spoken;
+  for (size_t i = first; i < syllables.size(); ++i) {
+    std::string letters = letters_of(syllables[i].text);
+    if (!letters.empty()) spoken.push_back({i, syllables[i].time, std::move(letters)});
+  }
+  return spoken;
+}
+
+// A syllable of each that are one and the same, from the middle of the best run in common.
+std::optional<std::pair<size_t, size_t>> find_anchor(const std::vector<Spoken>& earlier,
+                                                     const std::vector<Spoken>& later,
+                                                     double overlap_end) {
+  // Past this length a run is surely no accident, and only the times tell a repetition from it.
+  constexpr size_t kSureRun = 6;
+  std::optional<std::pair<size_t, size_t>> best;
+  double best_score = -kMostDrift;
+  for (size_t i = 0; i < earlier.size(); ++i) {
+    for (size_t j = 0; j < later.size() && later[j].time <= overlap_end + kMostDrift / 2; ++j) {
+      size_t run = 0;
+      while (run < kSureRun && i + run < earlier.size() && j + run < later.size() &&
+             earlier[i + run].letters == later[j + run].letters) {
+        ++run;
+      }
+      const double drift = std::abs(earlier[i].time - later[j].time);
+      const double score = static_cast<double>(run) - drift;
+      if (run < 2 || drift > kMostDrift || score <= best_score) continue;
+      best_score = score;
+      best = {earlier[i + run / 2].index, later[j + run / 2].index};
+    }
+  }
+  return best;
+}
+
+}  // namespace
+
+void add_segment(std::vector<Syllable>& syllables, const std::vector<std::string>& texts,
+                 double start, double end) {
+  end = std::max(start, end);
+  double length = 0;
+  for (const std::string& text : texts) length += static_cast<double>(text.size());
+  double done = 0;
+  for (const std::string& text : texts) {
+    const auto size = static_cast<double>(text.size());
+    syllables.push_back(
+        {{text, start, end}, done == 0, start + (end - start) * (done + size / 2) / length});
+    done += size;
+  }
+}
+
+void join_syllables(std::vector<Syllable>& all, std::span<const Syllable> next, double start) {
+  constexpr double kLeastOverlap = 1;
+  if (!all.empty() && !next.empty() && all.back().end - start >= kLeastOverlap) {
+    const double end = all.back().end;
+    if (const auto anchor =
+            find_anchor(spoken_from(all, start - kMostDrift / 2), spoken_from(next, start), end)) {
+      all.resize(anchor->first + 1);
+      all.back().end = next[anchor->second].end;
+      next = next.subspan(anchor->second + 1);
+    } else {
+      // Both are cut where a word starts, unless the script has no spaces.
+      const double middle = std::max((start + end) / 2, next.front().start);
+      const auto goes_on = [](const Syllable& each) {
+        return !each.opens_segment && (each.text[0] & 0x80) == 0 && each.text[0] != ' ';
+      };
+      const auto cut_of = [&](std::span<const Syllable> syllables) {
+        size_t cut = syllables.size();
+        while (cut > 0 && syllables[cut - 1].time >= middle) --cut;
+        while (cut < syllables.size() && goes_on(syllables[cut])) ++cut;
+        return cut;
+      };
+      all.resize(cut_of(all));
+      next = next.subspan(cut_of(next));
+    }
+  }
+  all.insert(all.end(), next.begin(), next.end());
+}
+
+Transcript transcript_of(const std::vector<Syllable>& syllables) {
+  Transcript transcript;
+  std::vector<TimedText>& segments = transcript.segments;
+  for (const Syllable& syllable : syllables) {
+    if (syllable.opens_segment || segments.empty()) {
+      const double start = std::max(syllable.start, segments.empty() ? 0 : segments.back().end);
+      segments.push_back({"", start, start});
+    }
+    segments.back().text += syllable.text;
+    segments.back().end = std::max(segments.back().start, syllable.end);
+    transcript.text += syllable.text;
+  }
+  for (TimedText& segment : segments) segment.text = without_margins(segment.text);
+  std::erase_if(segments, [](const TimedText& segment) { return segment.text.empty(); });
+  transcript.text = without_margins(transcript.text);
+  return transcript;
+}
+
+}  // namespace rushlight::tasks

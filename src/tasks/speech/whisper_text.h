@@ -1,0 +1,27 @@
+// Whisper's text, whose only times are the rough ends of its segments.
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "rushlight/transcriber.h"
+
+namespace rushlight::tasks {
+
+/// A token's text, with the start and the end of its segment.
+struct Syllable : TimedText {
+  bool opens_segment = false;
+  double time = 0;  ///< As if each letter of the segment took as long.
+};
+
+void add_segment(std::vector<Syllable>& syllables, const std::vector<std::string>& texts,
+                 double start, double end);
+
+/// Continues `all` with the text of a window that starts at `start`. They change over where both
+/// have the same text at about the same time, or else in the middle of their overlap.
+void join_syllables(std::vector<Syllable>& all, std::span<const Syllable> next, double start);
+
+Transcript transcript_of(const std::vector<Syllable>& syllables);
+
+}  // namespace rushlight::tasks

@@ -20,9 +20,9 @@ target_compile_definitions(gpu_test PRIVATE
   RUSHLIGHT_FAULTY_WGPU="$<TARGET_FILE:faulty_wgpu>")
 
 # The sanitizers check the host's side, which differs little between storages and drivers, and the
-# driver is several times slower under them.
+# driver is several times slower under them. For a paged tensor it then takes over 10 GB.
 if(CMAKE_CXX_FLAGS MATCHES "-fsanitize")
-  set(left_out :*_texture:*.ALargeWeight*)
+  set(left_out :*_texture:*.ALargeWeight*:Paging.*)
   set(left_to_vulkan :Table/*)
 else()
   set(checks RUSHLIGHT_VULKAN_VALIDATE=1)

@@ -138,6 +138,16 @@ def test_draws_from_transformers_distribution(llama, temperature, top_k, top_p):
     )
 
 
+def test_centring_the_head_changes_nothing_but_its_rounding(llama):
+    program = rushlight.pretrained.export(
+        llama.folder, precision="fp16", cache="fp32", overrides={"model": None, "lm_head": None}
+    )
+    assert any("sub" in step["kernel"] for step in program.inspect()["methods"][0]["steps"][-2:])
+    assert rushlight.Generator(program).generate(PROMPT, max_tokens=32).tokens == llama.expected(
+        PROMPT, 32
+    )
+
+
 def test_a_seed_repeats_its_text(llama):
     first, again, other = (
         llama.ours.generate(PROMPT, temperature=1, max_tokens=20, seed=seed).tokens

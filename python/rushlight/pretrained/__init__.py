@@ -33,13 +33,12 @@ def export(
     except ImportError as error:
         raise Error(f"{error}; install it with: pip install 'rushlight[export]'") from error
 
-    if cache is None:
-        is_exact = options.get("quantize") in (None, "none") and options.get("precision") in (
-            None,
-            "fp32",
-        )
-        cache = "fp32" if is_exact else "fp16"
-    request = _task.Request(os.fspath(model), context, cache)
+    is_exact = options.get("quantize") in (None, "none") and options.get("precision") in (
+        None,
+        "fp32",
+    )
+    cache = cache or ("fp32" if is_exact else "fp16")
+    request = _task.Request(os.fspath(model), context, cache, rounds_weights=not is_exact)
     with warnings.catch_warnings():
         # torch says these of any LSTM, whose list of weights it rebuilds while tracing.
         warnings.filterwarnings(

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from rushlight._errors import Error
 from rushlight._tokenizer import Tokenizer
-from rushlight.pretrained import _cache, _chat
+from rushlight.pretrained import _cache, _chat, _head
 from rushlight.pretrained._task import (
     CACHE_DTYPES,
     Method,
@@ -51,6 +51,9 @@ def export(request: Request, config: Any) -> Task:
         if getattr(module, "rope_type", None) in ("dynamic", "longrope"):
             module.rope_type = "default"  # It keeps its frequencies, and stops looking at lengths.
     try:
+        if request.rounds_weights:
+            with explained("it does not run"):
+                _head.centre_head(model, tokenizer, context)
         step = traced_step(model, context, CACHE_DTYPES[request.cache])
     except Error as error:
         raise Error(f"the architecture {architecture} is not supported: {error}") from error

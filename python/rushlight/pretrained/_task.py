@@ -23,6 +23,7 @@ class Request:
     name: str
     context: int | None
     cache: str
+    rounds_weights: bool
 
     def __post_init__(self) -> None:
         if self.cache not in CACHE_DTYPES:

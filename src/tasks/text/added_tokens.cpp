@@ -12,9 +12,8 @@ std::string_view first_of(std::string_view text) {
 }
 
 std::string_view last_of(std::string_view text) {
-  size_t start = text.size();
-  while (start > 0 && (text[--start] & 0xC0) == 0x80) {
-  }
+  size_t start = text.empty() ? 0 : text.size() - 1;
+  while (start > 0 && (text[start] & 0xC0) == 0x80) --start;
   return text.substr(start);
 }
 

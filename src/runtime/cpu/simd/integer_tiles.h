@@ -87,10 +87,18 @@ struct IntegerTile {
   // for memory unless they fetch a line of it for each that they use.
   RUSHLIGHT_INLINE static void fetch(const Tiles& tiles, const int8_t* right, uintptr_t upcoming) {
     if (kRows > 2 || Dots::kIsPaired) return prefetch(upcoming);
+    constexpr int64_t kPanels = kIntegerStrip / kPanelWidth;
+    const auto line = reinterpret_cast<uintptr_t>(right);
+    const auto first = reinterpret_cast<uintptr_t>(tiles.right);
     RUSHLIGHT_UNROLL
     for (int panel = 0; panel * kVectorsPerPanel < kVectors; ++panel) {
-      prefetch(reinterpret_cast<uintptr_t>(right) +
-               (kIntegerStrip / kPanelWidth + panel) * tiles.panel_stride);
+      // Memory is fastest in the order of its addresses, which a tile as wide as its strip can
+      // keep.
+      const uintptr_t place = kVectors * kLanes == kIntegerStrip
+                                  ? first + (line - first) * kPanels + panel * Dots::kLineBytes
+                                  : line + panel * tiles.panel_stride;
+      prefetch(place + kPanels * tiles.panel_stride);
+      __builtin_prefetch(right + panel * tiles.panel_stride + 4 * Dots::kLineBytes);
     }
   }
 

@@ -28,7 +28,7 @@ struct Upcoming {
 template <class T>
 Upcoming upcoming(Matrix<const T> rows, int64_t first) {
   const auto stride = static_cast<int64_t>(rows.row_stride * sizeof(T));
-  return {reinterpret_cast<uintptr_t>(rows.data) + first * stride, stride};
+  return {reinterpret_cast<uintptr_t>(rows.data) + static_cast<uintptr_t>(first * stride), stride};
 }
 
 // Past `count`, the last key stands in up to the end of its vector.

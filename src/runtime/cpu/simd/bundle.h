@@ -12,6 +12,9 @@ inline constexpr int kBundleSize = 4;
 
 template <class T>
 struct Several {
+  // Highway's vectors on Arm have a constructor, which an implicit one might not be able to inline.
+  RUSHLIGHT_INLINE Several() {}  // NOLINT(modernize-use-equals-default)
+
   T parts[kBundleSize];
 };
 using Bundle = Several<Vec>;

@@ -5,7 +5,6 @@ import difflib
 import numpy as np
 import pytest
 import soundfile
-import soxr
 import torch
 import transformers
 
@@ -99,12 +98,9 @@ def test_audio_as_people_have_it(small_parakeet, tmp_path):
         soundfile.write(
             tmp_path / name, np.tile(spoken(PANGRAM, rate)[:, None], channels), rate, subtype
         )
-        samples = soxr.resample(
-            soundfile.read(tmp_path / name, always_2d=True)[0].mean(1), rate, RATE
-        )
-        expected = speech.words_of(ours.transcribe(samples, RATE).text)
-        assert speech.words_of(ours.transcribe(tmp_path / name).text) == expected, name
-        assert {"quick", "over"} < set(expected)
+        # This voice is hard to make out in the poorer formats. A wrong rate gives no words.
+        heard = ours.transcribe(tmp_path / name).text
+        assert difflib.SequenceMatcher(None, heard, PANGRAM).ratio() > 0.7, (name, heard)
 
 
 def lost_or_doubled(expected, found):
@@ -158,11 +154,8 @@ def test_whisper_hears_each_sentence_of_an_hour_once(tmp_path):
         tmp_path / "a.flac", progress=lambda *_: resident.append(memory_bytes("VmRSS"))
     )
     assert found.duration == pytest.approx(3600, abs=0.01)
-    assert (
-        speech.words_of(found.text).count("quick")
-        == speech.words_of(found.text).count("over")
-        == 80
-    )
+    assert len(found.segments) == found.text.count("quick") == found.text.count("jump") == 80
+    assert max(len(segment.text) for segment in found.segments) < 1.2 * len(PANGRAM)
     assert max(resident) - resident[5] < 8 << 20  # The samples alone would take 220 MiB.
 
 

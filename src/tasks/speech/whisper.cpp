@@ -14,23 +14,26 @@ namespace {
 // A segment that no timestamp closes lasts to the end of the window.
 std::vector<Syllable> syllables_of(std::span<const Token> tokens, const WhisperDecoder& decoder,
                                    const Recognition& job) {
-  const auto seconds = [&](size_t at) {
-    return std::min(job.window.start() + job.window.seconds(at), job.window.end());
-  };
+  const AudioWindow& window = job.window;
   std::vector<Syllable> syllables;
   std::vector<std::string> texts;
+  size_t begin = 0;
+  const auto close = [&](size_t time) {
+    const size_t end = std::clamp(time, begin, window.samples().size());
+    add_segment(syllables, std::exchange(texts, {}), window.start() + window.seconds(begin),
+                window.start() + window.seconds(end), window.samples().subspan(begin, end - begin));
+    begin = end;
+  };
   TextStream stream(job.spellings, false);
-  double start = job.window.start();
   for (const Token token : tokens) {
     if (const std::optional<size_t> time = decoder.time_of(token)) {
-      add_segment(syllables, std::exchange(texts, {}), start, seconds(*time));
-      start = seconds(*time);
+      close(*time);
     } else if (std::string text = stream.push(token); !text.empty()) {
       texts.push_back(std::move(text));
     }
   }
   if (std::string rest = stream.finish(); !rest.empty()) texts.push_back(std::move(rest));
-  add_segment(syllables, texts, start, job.window.end());
+  close(SIZE_MAX);
   return syllables;
 }
 

@@ -55,18 +55,37 @@ std::optional<std::pair<size_t, size_t>> find_anchor(const std::vector<Spoken>& 
   return best;
 }
 
+// For each of some equal steps, the share of the sound that has passed at its end. A segment often
+// takes in a long silence, which counts for little.
+std::vector<double> shares_of_sound(std::span<const float> sound) {
+  constexpr size_t kSteps = 200;
+  constexpr double kQuiet = 0.003;  // Of the greatest energy.
+  constexpr double kWeightOfSilence = 0.002;
+  std::vector<double> shares(kSteps);
+  for (size_t i = 0; i < sound.size(); ++i)
+    shares[i * kSteps / sound.size()] += sound[i] * sound[i];
+  const double loudest = std::ranges::max(shares);
+  double total = 0;
+  for (double& share : shares) share = total += share > kQuiet * loudest ? 1 : kWeightOfSilence;
+  for (double& share : shares) share /= total;
+  return shares;
+}
+
 }  // namespace
 
 void add_segment(std::vector<Syllable>& syllables, const std::vector<std::string>& texts,
-                 double start, double end) {
+                 double start, double end, std::span<const float> sound) {
   end = std::max(start, end);
+  const std::vector<double> shares = shares_of_sound(sound);
+  const double step = (end - start) / static_cast<double>(shares.size());
   double length = 0;
   for (const std::string& text : texts) length += static_cast<double>(text.size());
   double done = 0;
   for (const std::string& text : texts) {
     const auto size = static_cast<double>(text.size());
-    syllables.push_back(
-        {{text, start, end}, done == 0, start + (end - start) * (done + size / 2) / length});
+    const auto steps =
+        std::ranges::lower_bound(shares, (done + size / 2) / length) - shares.begin();
+    syllables.push_back({{text, start, end}, done == 0, start + step * static_cast<double>(steps)});
     done += size;
   }
 }

@@ -12,11 +12,12 @@ namespace rushlight::tasks {
 /// A token's text, with the start and the end of its segment.
 struct Syllable : TimedText {
   bool opens_segment = false;
-  double time = 0;  ///< As if each letter of the segment took as long.
+  double time = 0;  ///< As if each letter took as much of the segment's sound.
 };
 
+/// `sound` is the segment's samples.
 void add_segment(std::vector<Syllable>& syllables, const std::vector<std::string>& texts,
-                 double start, double end);
+                 double start, double end, std::span<const float> sound = {});
 
 /// Continues `all` with the text of a window that starts at `start`. They change over where both
 /// have the same text at about the same time, or else in the middle of their overlap.

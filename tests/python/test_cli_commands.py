@@ -241,7 +241,7 @@ def test_help_shows_examples(cli, command):
     ("command", "status", "message"),
     [
         ("", 2, "Examples:"),
-        ("verify model.pt2", 2, "(compile, run, bench, inspect, devices), found 'verify'"),
+        ("verify model.pt2", 2, "generate, transcribe, devices), found 'verify'"),
         ("compile model.pt2", 2, "--output"),
         ("compile model.pt2 -o out.pte", 2, "expected .rush, found .pte"),
         ("compile model.pt2 -o out.rush --backend tpu", 2, "tpu"),

@@ -34,7 +34,7 @@ def image_classifier(name: str) -> Task:
     def views(photos: str) -> list[Arguments]:
         images = []
         for photo in photos.split():
-            [file] = Path(skimage.data.data_dir).glob(f"{photo}.*")
+            [file] = Path(skimage.data.__file__).parent.glob(f"{photo}.*")
             whole = Image.open(file).convert("RGB")
             right, bottom = whole.size
             images += [

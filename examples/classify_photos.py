@@ -16,7 +16,7 @@ from PIL import Image
 import rushlight
 
 SAMPLES = ("chelsea.png", "coffee.png", "motorcycle_left.png")
-photos = sys.argv[1:] or [Path(skimage.data.data_dir, name) for name in SAMPLES]
+photos = sys.argv[1:] or [Path(skimage.data.__file__).with_name(name) for name in SAMPLES]
 
 network = timm.create_model("hf_hub:timm/resnet18.a1_in1k", pretrained=True).eval()
 prepare = timm.data.create_transform(**timm.data.resolve_model_data_config(network))

@@ -125,7 +125,7 @@ def drop(page, name, contents):
 
 def test_the_demo_page(site, browser):
     subprocess.run([sys.executable, PACKAGE / "demo/build.py", site.folder / "demo"], check=True)
-    photos = Path(skimage.data.data_dir)
+    photos = Path(skimage.data.__file__).parent
     expect.set_options(timeout=180_000)
     page = browser.new_page(viewport={"width": 1000, "height": 720})
     faults = []

@@ -3,9 +3,10 @@
 #   make demo      compile a small trained model and run it; no Python, no downloaded model
 #   make web       serve a page that names what is in a photo, on WebGPU or WebAssembly
 #   make wasm      build the JavaScript package in web/; `npm pack` there packs it
+#   make dist      a self-contained wheel, an sdist and an archive for C and C++, in dist/
 #   make test      the C++ tests, natively and on emulated Arm, and the Python tests
 #   make test-all  also other x86 CPUs, all GPU cases, full-size and pretrained models,
-#                  a browser, and `pip install`
+#                  a browser, a microcontroller, and each way to install
 #   make sanitize  the C++ tests under ASan and UBSan
 #   make lint      clang-format, clang-tidy, ruff, mypy and tsc; `make format` fixes the layout
 #   make opinfo    all of PyTorch's OpInfo samples; `make test` runs a slice of them
@@ -13,6 +14,7 @@
 #                  BENCH=bench.quantization measures accuracy, BENCH=bench.scaling compile time,
 #                  BENCH=bench.overheads memory, threads, calls and dynamic shapes,
 #                  BENCH=bench.gpu the GPU, BENCH=bench.web WebAssembly, BENCH=bench.speech Parakeet,
+#                  BENCH=bench.interchange .pte files,
 #                  and BENCH=bench.language and BENCH=bench.perplexity language models
 #
 # `make dev` builds build/dev/bin/rushlight, and the Python package in build/dev/python. The
@@ -27,7 +29,7 @@ PORT ?= 8000
 JOBS ?= $(shell nproc)
 # Each worker takes a run of tests, as neighbours share an export.
 PYTEST := OMP_NUM_THREADS=1 $(PYTHON) -m pytest -n $(JOBS) --maxprocesses 4 --dist worksteal
-CXX_FILES := git ls-files -z --cached --others --exclude-standard '*.cpp' '*.h' '*.inc' '*.shader'
+CXX_FILES := git ls-files -z --cached --others --exclude-standard '*.c' '*.cpp' '*.h' '*.inc' '*.shader'
 
 export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
 export CTEST_PARALLEL_LEVEL := $(JOBS)
@@ -35,7 +37,7 @@ export RUSHLIGHT_WEBGPU_LIBRARY ?= $(CACHE)/wgpu-27/lib/libwgpu_native.so
 # Without bytecode, every process compiles torch and transformers from source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo dev wasm web test test-all test-native test-arm64 test-old-x86 test-new-x86 test-swiftshader sanitize lint format opinfo operators bench clean
+.PHONY: demo dev dist wasm web test test-all test-native test-arm64 test-old-x86 test-new-x86 test-swiftshader sanitize lint format opinfo operators bench clean
 .NOTPARALLEL:
 
 demo:
@@ -48,6 +50,13 @@ dev:
 	@tools/setup.sh build dev
 	cmake --preset dev
 	cmake --build --preset dev
+
+dist:
+	@tools/setup.sh build dev
+	PATH="$(VENV)/bin:$$PATH" tools/build_wheel.sh dist
+	cmake --preset release
+	cmake --build --preset release
+	cpack --config build/release/CPackConfig.cmake -B dist
 
 wasm:
 	@tools/setup.sh build wasm
@@ -66,25 +75,29 @@ test: test-native test-arm64 wasm
 LACKS_VNNI := $(shell grep -qsw avx512_vnni /proc/cpuinfo || echo yes)
 test-all: test-native test-arm64 test-old-x86 $(if $(LACKS_VNNI),test-new-x86) test-swiftshader wasm
 	RUSHLIGHT_ALL_CASES=1 ctest --preset dev -R gpu_test --timeout 7200
-	@tools/setup.sh litert browser
+	@tools/setup.sh litert browser firmware
 	$(PYTEST) -m ""
 
 test-native: dev
 	ctest --preset dev
 
+WITH_SDOT := qemu-aarch64 -cpu cortex-a76 -L /usr/aarch64-linux-gnu
+SDOT_CASES := *integer*
+test-all: SDOT_CASES := *
 test-arm64:
 	@tools/setup.sh build dev emulate
 	cmake --preset arm64
 	cmake --build --preset arm64
 	ctest --preset arm64
-	qemu-aarch64 -cpu cortex-a76 -L /usr/aarch64-linux-gnu build/arm64/bin/kernel_test --gtest_brief=1 --gtest_filter='*integer*'
+	$(WITH_SDOT) build/arm64/bin/kernel_test --gtest_brief=1 --gtest_filter='$(SDOT_CASES)'
+	$(WITH_SDOT) build/arm64/bin/api_test --gtest_brief=1
 
 # Catches an instruction from a newer set in code that older CPUs run too.
 test-old-x86: dev
 ifeq ($(shell uname -m),x86_64)
 	@tools/setup.sh emulate
-	qemu-x86_64 -cpu Nehalem build/dev/bin/kernel_test --gtest_brief=1
-	qemu-x86_64 -cpu Haswell build/dev/bin/kernel_test --gtest_brief=1
+	set -e; for cpu in Nehalem Haswell; do for name in api kernel threads runtime; do \
+	  qemu-x86_64 -cpu $$cpu build/dev/bin/$${name}_test --gtest_brief=1; done; done
 endif
 
 # Runs the AVX-512 kernels on a CPU without them. It is slow: ARGS="--gtest_filter=..." picks some.
@@ -115,8 +128,9 @@ lint:
 	$(PYTHON) -m ruff format --check
 	$(PYTHON) -m mypy --cache-dir "$(CACHE)/mypy"
 	tsc --project web/demo
+	tsc --project src/cli/page
 	cmake --preset dev
-	cmake --build --preset dev --target rushlight_schema
+	cmake --build --preset dev --target rushlight_schema rushlight_foreign_schemas
 	$(PYTHON) tools/tidy.py --jobs $(JOBS)
 
 format:

@@ -45,6 +45,7 @@ def measure(
 ) -> tuple[dict[str, Measurement], dict[str, str]]:
     """The measurements, and why each peer that has none failed or differed from eager at the start.
 
+    A key of `files` is a runtime's name, perhaps with a slash and a remark after it.
     Raises AssertionError if any other first or last result does not match eager's.
     """
     failures = {}
@@ -53,7 +54,7 @@ def measure(
         for runtime, file in files.items():
             read_through(file.path)
             try:
-                processes[runtime].call(_start, runtime, file, threads, export)
+                processes[runtime].call(_start, runtime.partition("/")[0], file, threads, export)
             except (AssertionError, RuntimeError, ValueError) as failure:
                 if runtime == OURS:
                     raise

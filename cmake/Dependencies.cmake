@@ -50,25 +50,41 @@ function(rushlight_c_library name header library target repository commit)
   target_link_libraries(rushlight_${name} INTERFACE ${target})
 endfunction()
 
-# The package's name changed case in 23.1. Its headers must be of the same release as its flatc.
-find_package(FlatBuffers QUIET NAMES FlatBuffers flatbuffers)
-if(TARGET flatbuffers::flatc AND TARGET flatbuffers::flatbuffers)
-  get_target_property(flatbuffers_headers flatbuffers::flatbuffers INTERFACE_INCLUDE_DIRECTORIES)
+# FlatBuffers' headers must be of the same release as its flatc.
+if(CMAKE_CROSSCOMPILING)
+  # The host's serve. Its C headers lie beside them, and must stay out of sight.
+  function(rushlight_has_headers result flatc)
+    file(REAL_PATH ${flatc} flatc)
+    cmake_path(SET headers NORMALIZE ${flatc}/../../include/flatbuffers)
+    if(EXISTS ${headers})
+      set(RUSHLIGHT_FLATC_HEADERS ${headers} CACHE PATH "Those of the host's flatc")
+    else()
+      set(${result} FALSE PARENT_SCOPE)
+    endif()
+  endfunction()
+  find_program(RUSHLIGHT_FLATC flatc NO_CMAKE_FIND_ROOT_PATH VALIDATOR rushlight_has_headers REQUIRED)
+  add_executable(flatbuffers::flatc IMPORTED)
+  set_target_properties(flatbuffers::flatc PROPERTIES IMPORTED_LOCATION ${RUSHLIGHT_FLATC})
+  rushlight_has_headers(unused ${RUSHLIGHT_FLATC})  # In case it was given.
+  set(flatbuffers_headers ${PROJECT_BINARY_DIR}/headers)
+  file(MAKE_DIRECTORY ${flatbuffers_headers})
+  file(CREATE_LINK ${RUSHLIGHT_FLATC_HEADERS} ${flatbuffers_headers}/flatbuffers SYMBOLIC)
 else()
-  rushlight_fetch(flatbuffers google/flatbuffers
-    1c514626e83c20fffa8557e75641848e1e15cd5e  # v25.2.10
-    OPTIONS FLATBUFFERS_BUILD_TESTS=OFF FLATBUFFERS_INSTALL=OFF)
-  add_executable(flatbuffers::flatc ALIAS flatc)
-  set(flatbuffers_headers ${flatbuffers_SOURCE_DIR}/include)
-endif()
-if(RUSHLIGHT_IS_WASM)
-  # The host's C headers lie beside them, and must stay out of sight.
-  file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/headers)
-  file(CREATE_LINK ${flatbuffers_headers}/flatbuffers ${PROJECT_BINARY_DIR}/headers/flatbuffers SYMBOLIC)
-  rushlight_header_library(rushlight_flatbuffers ${PROJECT_BINARY_DIR}/headers)
-  return()  # It needs nothing else.
+  find_package(FlatBuffers QUIET NAMES FlatBuffers flatbuffers)  # It changed case in 23.1.
+  if(TARGET flatbuffers::flatc AND TARGET flatbuffers::flatbuffers)
+    get_target_property(flatbuffers_headers flatbuffers::flatbuffers INTERFACE_INCLUDE_DIRECTORIES)
+  else()
+    rushlight_fetch(flatbuffers google/flatbuffers
+      1c514626e83c20fffa8557e75641848e1e15cd5e  # v25.2.10
+      OPTIONS FLATBUFFERS_BUILD_TESTS=OFF FLATBUFFERS_INSTALL=OFF)
+    add_executable(flatbuffers::flatc ALIAS flatc)
+    set(flatbuffers_headers ${flatbuffers_SOURCE_DIR}/include)
+  endif()
 endif()
 rushlight_header_library(rushlight_flatbuffers "${flatbuffers_headers}")
+if(RUSHLIGHT_IS_WASM OR RUSHLIGHT_IS_BARE_METAL)
+  return()  # They need nothing else.
+endif()
 
 find_package(Threads REQUIRED)
 

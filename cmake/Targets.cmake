@@ -2,8 +2,8 @@
 function(rushlight_configure target)
   target_compile_features(${target} PUBLIC cxx_std_20)
   target_include_directories(${target}
-    PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
-    PRIVATE ${PROJECT_SOURCE_DIR}/src)
+    PUBLIC $<BUILD_INTERFACE:${rushlight_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
+    PRIVATE ${rushlight_SOURCE_DIR}/src)
   # Contraction into FMA would make results depend on the compiler and the target; kernels that
   # want it ask for it by name.
   target_compile_options(${target} PRIVATE
@@ -13,12 +13,35 @@ function(rushlight_configure target)
   set_target_properties(${target} PROPERTIES VISIBILITY_INLINES_HIDDEN ON)
 endfunction()
 
-# The same for a part of the runtime, which uses neither exceptions nor RTTI.
+# The same for a part of the runtime, which uses neither exceptions nor RTTI. Apps count its bytes,
+# so a release is built at -O2, or at -Os if the target is SMALL: one that computes nothing.
 function(rushlight_configure_runtime target)
   rushlight_configure(${target})
-  target_compile_options(${target} PRIVATE -fno-exceptions -fno-rtti ${RUSHLIGHT_RUNTIME_OPTIONS})
+  target_compile_options(${target} PRIVATE -fno-exceptions -fno-rtti
+    $<$<CONFIG:Release>:$<IF:$<STREQUAL:${ARGN},SMALL>,-Os,-O2>>
+    $<$<CXX_COMPILER_ID:GNU>:-falign-jumps=1> ${RUSHLIGHT_RUNTIME_OPTIONS})
   # Its files include little, so joining them would save little.
   set_target_properties(${target} PROPERTIES UNITY_BUILD OFF)
+endfunction()
+
+# The same for a library that apps link as rushlight::NAME.
+function(rushlight_configure_product target name)
+  rushlight_configure(${target})
+  add_library(rushlight::${name} ALIAS ${target})
+  set_target_properties(${target} PROPERTIES EXPORT_NAME ${name} LINKER_LANGUAGE CXX
+    ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib
+    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+  target_link_libraries(${target} PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+endfunction()
+
+# Hides all of a shared library but what a version script lists.
+function(rushlight_export_only target script)
+  if(CMAKE_SYSTEM_NAME MATCHES "Linux|Android")
+    set_target_properties(${target} PROPERTIES LINK_DEPENDS ${script})
+    # Android 15 needs segments that suit pages of 16 KiB.
+    target_link_options(${target} PRIVATE LINKER:--gc-sections LINKER:--version-script=${script}
+      $<$<PLATFORM_ID:Android>:LINKER:-z,max-page-size=16384>)
+  endif()
 endfunction()
 
 # In a unity build, joins the files of each folder. Only there must file-local names differ.
@@ -32,4 +55,22 @@ function(rushlight_join_by_folder target)
     string(MAKE_C_IDENTIFIER ${folder} group)
     set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
   endforeach()
+endfunction()
+
+# Makes a library of the headers that flatc writes for some schemas, included from `folder`.
+function(rushlight_generate_headers target folder)
+  set(generated ${PROJECT_BINARY_DIR}/generated)
+  foreach(schema IN LISTS ARGN)
+    string(REPLACE .fbs _generated.h header ${generated}/${folder}/${schema})
+    add_custom_command(
+      OUTPUT ${header}
+      COMMAND flatbuffers::flatc --cpp --scoped-enums -o ${generated}/${folder}
+              ${CMAKE_CURRENT_SOURCE_DIR}/${schema}
+      DEPENDS ${schema}
+      COMMENT "Generating the header of ${schema}")
+    list(APPEND headers ${header})
+  endforeach()
+  add_library(${target} INTERFACE ${headers})
+  target_include_directories(${target} SYSTEM INTERFACE ${generated})
+  target_link_libraries(${target} INTERFACE rushlight_flatbuffers)
 endfunction()

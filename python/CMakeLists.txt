@@ -17,8 +17,10 @@ find_package(nanobind CONFIG REQUIRED)
 nanobind_add_module(rushlight_native NB_SUPPRESS_WARNINGS NOMINSIZE
   native/compiler.cpp
   native/inputs.cpp
+  native/kernels.cpp
   native/model.cpp
   native/module.cpp
+  native/outputs.cpp
   native/tasks.cpp)
 rushlight_configure(rushlight_native)
 target_link_libraries(rushlight_native PRIVATE rushlight_frontend)

@@ -6,6 +6,7 @@
 #   tools/setup.sh litert   a second one, for the benchmark's conversions to LiteRT
 #   tools/setup.sh llama    llama.cpp from conda-forge, for the benchmark; needs micromamba
 #   tools/setup.sh emulate  the Arm cross-compiler and qemu
+#   tools/setup.sh firmware the Cortex-M compiler and qemu
 #   tools/setup.sh bochs    what tools/emulate_x86.sh needs (Debian only)
 #   tools/setup.sh swiftshader  a second software Vulkan driver (Debian only)
 #   tools/setup.sh wasm     Clang for WebAssembly, TypeScript and Node
@@ -22,10 +23,11 @@ declare -A packages=(
            glslang-dev glslang-tools libpcre2-dev libutf8proc-dev libsndfile1-dev
            libsamplerate0-dev libmpg123-dev"
   [dev]="ccache git ca-certificates libgtest-dev libgmock-dev libbenchmark-dev python3-dev
-         python3-venv mesa-vulkan-drivers vulkan-validationlayers espeak-ng"
+         python3-venv mesa-vulkan-drivers vulkan-validationlayers espeak-ng pkg-config patchelf"
   [litert]="python3-venv"
   [llama]="ca-certificates"
   [emulate]="g++-aarch64-linux-gnu qemu-user"
+  [firmware]="gcc-arm-none-eabi libstdc++-arm-none-eabi-newlib qemu-system-arm"
   [bochs]="bochs bochs-term bochsbios vgabios isolinux syslinux-common genisoimage cpio
            busybox-static"
   [swiftshader]="chromium-common"

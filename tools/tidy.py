@@ -31,6 +31,7 @@ PASSES = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "rus
 TIDY = ["clang-tidy-19", "--quiet"]
 #: Only parses, which finds clashes in a fraction of the time.
 PARSE = ["clang-check-19", "--extra-arg=-ferror-limit=0"]
+GCC_ONLY = ["-Wno-unknown-warning-option", "-Wno-ignored-optimization-argument"]
 MAX_BATCH_FILES = 16
 ERROR = re.compile(r"^(.+?):(\d+):\d+: (?:fatal )?error: ", re.MULTILINE)
 
@@ -85,7 +86,7 @@ def digest(file: Path) -> str:
 
 def describe(command: Command, includes: list[Path], settings: str) -> Source:
     _, *words = shlex.split(command["command"])
-    flags = (*words[: words.index("-o")], "-Wno-unknown-warning-option")
+    flags = (*words[: words.index("-o")], *GCC_ONLY)
     text = "\n".join([settings, *flags, *map(digest, includes)]).replace(str(ROOT), "")
     marker = PASSES / hashlib.sha256(text.encode()).hexdigest()
     return Source(Path(command["file"]).resolve(), flags, includes, marker)

@@ -16,7 +16,10 @@ def loader() -> Callable[[Path, int], Callable]:
     import rushlight
 
     def load(path: Path, threads: int) -> Callable:
-        model = rushlight.load(path, threads=threads)
+        if path.suffix == ".pte":
+            model = rushlight.compile(path).load(threads=threads)
+        else:
+            model = rushlight.load(path, threads=threads)
         return lambda inputs: model(*inputs)
 
     return load

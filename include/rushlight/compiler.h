@@ -1,7 +1,8 @@
-// Compiles `.pt2` files. Unlike the runtime, the compiler reports failures by exception.
+// Compiles `.pt2` and `.pte` files. Unlike the runtime, the compiler reports failures by exception.
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <memory>
 #include <span>
@@ -15,18 +16,50 @@
 
 namespace rushlight {
 
-/// A `.pt2` archive and the method that it becomes.
+/// A `.pt2` archive or a `.pte` program, and the method that it becomes.
 struct ModelSource {
-  /// If empty, "forward"; an archive of several programs then gives a method for each, by name.
+  /// If empty, "forward"; a .pte, or an archive of several programs, then keeps its own names.
   std::string method;
   std::filesystem::path path;
   /// If set, the archive itself; `path` then only names it in messages.
   SharedBytes contents;
 };
 
+enum class FileFormat : uint8_t { kRush, kPte, kTflite };
+
+/// By the path's extension.
+std::optional<FileFormat> format_of(const std::filesystem::path& path);
+
+/// For the backend "npu". docs/npu.md is the guide.
+struct NpuOptions {
+  /// "imxrt700", which is the default, "ethos-u55-128" or "ethos-u65-256".
+  std::string target;
+  /// If false, or if it is not installed, each partition's payload is a TFLite model.
+  bool runs_vendor_compiler = true;
+  /// For each partition, in seconds.
+  double timeout = 600;
+  /// Where to look for `vela` or `python3` before PATH.
+  std::vector<std::filesystem::path> search_path;
+  /// Whether the file also has a plan that runs the partitions on the CPU.
+  bool simulates = true;
+  /// If false, nodes whose outputs are known are not replaced by data.
+  bool removes_known_outputs = true;
+  /// Gives the simulation a method "npu_trace", which returns every tensor of the `.tflite`.
+  bool adds_trace = false;
+};
+
+/// A pass that has run on one method, or a stage that has run on them all.
+struct PassRecord {
+  std::string_view method;
+  std::string_view name;
+  double seconds = 0;
+  /// Prints the graph that a pass has made. Empty for a stage.
+  std::function<std::string()> graph;
+};
+
 struct CompileOptions {
-  /// "cpu", "vulkan", "webgpu" or "reference". With "webgpu,cpu" or "vulkan,cpu", the file also
-  /// has a plan for the CPU, which runs where the GPU's cannot.
+  /// "cpu", "vulkan", "webgpu", "npu" or "reference". With "webgpu,cpu" or "vulkan,cpu", the file
+  /// also has a plan for the CPU, which runs where the GPU's cannot.
   std::string backend = "cpu";
   /// If false, every step is the backend's own, however small, or compiling fails.
   bool fallback = true;
@@ -39,6 +72,16 @@ struct CompileOptions {
   std::string gpu_storage = "auto";
   /// Bytes to store in the file by name, for Program::attachment.
   std::map<std::string, std::string> attachments;
+  NpuOptions npu;
+  /// The `.ptd` files that hold a .pte's weights. By default, the one beside it.
+  std::vector<std::filesystem::path> data_files;
+  /// If false, a `torch.library` op is refused, and does not become a call by name.
+  bool allows_custom_ops = true;
+  /// What it will be saved as. Any other format takes longer, and is quantized otherwise than the
+  /// report says.
+  FileFormat format = FileFormat::kRush;
+  /// It is called while saving too.
+  std::function<void(const PassRecord& record)> on_pass;
 };
 
 /// The result of compiling. Its weights are still recipes over the mapped sources, and are
@@ -48,12 +91,17 @@ class CompiledProgram {
   struct Contents;
   explicit CompiledProgram(std::shared_ptr<const Contents> contents);
 
-  /// Writes a `.rush` file. The path holds its old contents or the whole new file, never a part.
+  /// Writes a `.pte` or a `.tflite` by that extension, and otherwise a `.rush`. The path holds its
+  /// old contents or the whole new file, never a part.
   void save(const std::filesystem::path& path) const;
-  /// The same bytes in memory, aligned for Model::from_memory.
+  /// A `.rush` in memory, aligned for Model::from_memory.
   SharedBytes serialize() const;
   /// The inputs that `method` was exported with. Throws if its archive holds none.
   std::vector<SharedTensor> sample_inputs(std::string_view method) const;
+  /// False if its kind of file has none.
+  bool has_sample_inputs(std::string_view method) const;
+  /// What the user should hear of, though compiling has succeeded.
+  std::span<const std::string> notes() const;
   /// None unless something was to be quantized.
   const std::optional<QuantizationReport>& report() const;
 

@@ -11,7 +11,9 @@
 #include <span>
 #include <string_view>
 
+#include "rushlight/custom.h"
 #include "rushlight/gpu.h"
+#include "rushlight/npu.h"
 #include "rushlight/session.h"
 
 namespace rushlight {
@@ -25,9 +27,17 @@ struct ModelOptions {
   /// One of available_isas(). If empty, default_isa().
   std::string_view isa;
   /// For a file with steps on the GPU: a position in available_devices(), or part of a name. If
-  /// empty, the environment's RUSHLIGHT_DEVICE, or else the first. With kNoDevice, such a file can
-  /// be inspected but not run. kCpu picks its plan for the CPU.
+  /// empty, the environment's RUSHLIGHT_DEVICE, or else the first. With kNoDevice, any file can be
+  /// inspected, even if what it needs to run is missing. kCpu picks its plan for the CPU.
   std::string_view device;
+  /// Whether to compare the weights with their checksums, which reads the whole file.
+  bool verify = false;
+  /// The model's custom ops. The list is copied.
+  std::span<const CustomOp> ops;
+  /// It must outlive the model. Without one, a file's NPU is simulated.
+  NpuDriver* npu = nullptr;
+  /// Kernels that take the place of the built-in ones of their names.
+  KernelLibrary replacements;
 
   static constexpr std::string_view kNoDevice = "none";
   static constexpr std::string_view kCpu = "cpu";
@@ -52,6 +62,8 @@ class Model {
   /// Valid until the next call.
   std::span<const TensorView> outputs() const;
   void reset();
+  /// As Session::cancel.
+  void cancel();
 
   /// The index of "forward" or of the only method; otherwise an error that lists the methods.
   Result<int> default_method() const;
@@ -61,7 +73,7 @@ class Model {
   std::string_view isa() const;
   /// Null unless the model uses a GPU.
   const DeviceInfo* device() const;
-  /// Why the plan for the CPU took the place of the GPU's, or empty.
+  /// Why the plan for the CPU took the place of the GPU's or the NPU's, or empty.
   std::string_view fallback_reason() const;
   DeviceCounters device_counters() const;
 

@@ -28,12 +28,17 @@ struct KernelLibrary {
   std::string_view backend;
   const Kernel* kernels = nullptr;
   size_t count = 0;
+  /// In place of the list, for kernels that the app supplies. A missing one has no function.
+  Kernel (*find)(const KernelLibrary& library, std::string_view name) = nullptr;
+  const void* context = nullptr;
+  /// Whether its kernels have the elementwise op of this number. If null, they have all.
+  bool (*evaluates)(int scalar_op) = nullptr;
 };
 
 /// Plain scalar kernels for every op.
 KernelLibrary reference_kernels();
 
-/// What a method accepts along one dimension of an input.
+/// What a method accepts along one dimension of an input, or gives along one of an output.
 struct DimInfo {
   int64_t min = 0;
   int64_t max = 0;      ///< INT64_MAX if unbounded.
@@ -53,15 +58,23 @@ struct OutputInfo {
   DType dtype = DType::kF32;
   /// Such as "[s0, 1000]", for people to read.
   std::string_view shape;
+  int rank = 0;
+  std::array<DimInfo, kMaxRank> dims;
 };
 
 /// One kernel call. Size arithmetic, checks and views are not steps.
 struct StepInfo {
-  std::string_view kernel;   ///< With whatever was fused into it, as in "conv2d+relu".
-  std::string_view backend;  ///< Whose kernel runs it: "cpu", "reference" or a GPU backend.
-  std::string_view module;   ///< Such as "layer1.0.conv1"; empty for the root module.
-  std::string_view line;     ///< Such as "resnet.py:92"; empty if the export recorded none.
-  std::string_view reason;   ///< Why it is not on the GPU, in a program compiled for one.
+  std::string_view kernel;  ///< With whatever was fused into it, as in "conv2d+relu".
+  std::string_view
+      backend;  ///< Whose kernel runs it: "cpu", "reference", "custom", "npu" or a GPU's.
+  std::string_view module;  ///< Such as "layer1.0.conv1"; empty for the root module.
+  std::string_view line;    ///< Such as "resnet.py:92"; empty if the export recorded none.
+  std::string_view reason;  ///< Why it is not on the GPU or NPU, in a program compiled for one.
+  std::string_view result;  ///< Such as "float32[s0, 64, 56, 56]".
+  std::span<const uint32_t> after;  ///< The steps whose results it reads.
+  int64_t weight_bytes = 0;
+  /// The working memory that is in use while it runs, at the example sizes.
+  int64_t live_bytes = 0;
 };
 
 /// One entry point of a program. Valid as long as the program's file.
@@ -74,7 +87,7 @@ class MethodInfo {
   OutputInfo output(int index) const;
   int step_count() const;
   StepInfo step(int index) const;
-  /// How many runs of steps are on the GPU. Each is one submission.
+  /// How many runs of steps are on the GPU, each as one submission, or how many steps on an NPU.
   int partition_count() const;
   /// Working memory for a call at the example sizes.
   int64_t arena_bytes() const;
@@ -98,9 +111,9 @@ class Program {
   static Result<Program> load(const File& file, std::span<const KernelLibrary> libraries,
                               Allocator& allocator);
 
-  /// Whether the file has a second plan, for where the GPU's cannot run.
+  /// Whether the file has a second plan, for where the GPU's or the NPU's cannot run.
   bool has_cpu_plan() const;
-  /// That plan, or this one again if it needs no GPU. It may outlive this one.
+  /// That plan, or this one again if it needs neither. It may outlive this one.
   Result<Program> load_cpu_plan(std::span<const KernelLibrary> libraries,
                                 Allocator& allocator) const;
   /// Compares the weights with their checksums. Loading does not, since it reads the whole file.
@@ -119,10 +132,17 @@ class Program {
 
   /// The GPU backend that some of the steps need, or empty.
   std::string_view device_backend() const;
+  /// The NPU that it was compiled for, or empty. In the plan for the CPU, that NPU is simulated.
+  std::string_view npu_target() const;
+  /// Whether this plan has steps for an NpuDriver.
+  bool needs_npu() const;
   int format_version() const;
   int64_t file_bytes() const { return static_cast<int64_t>(bytes_.size()); }
   int64_t weight_bytes() const;
   int64_t state_bytes() const;
+  /// What a FixedAllocator needs for this program and one session on the reference kernels, to call
+  /// each method at its example sizes with row-major inputs. A 32-bit target needs a little less.
+  int64_t session_bytes() const;
 
  private:
   friend class Interpreter;

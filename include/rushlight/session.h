@@ -41,12 +41,19 @@ class Session {
   /// Inputs are checked against the signature and read by their own strides; row-major ones are
   /// not copied. An input that the method mutates is written to.
   Status run(int method, std::span<const TensorView> inputs);
+  /// The same, with a buffer of the caller's for each output, or an empty span where the session's
+  /// own memory is to serve. The last kernel writes straight to it, unless the output is part of a
+  /// larger tensor or repeats another output: those are copied.
+  Status run(int method, std::span<const TensorView> inputs,
+             std::span<const std::span<std::byte>> buffers);
 
   /// A browser cannot wait for its GPU. There, `run` and `resume` may succeed with the call still
   /// in progress. Its inputs must stay in place until it has ended or been cancelled.
   bool is_suspended() const;
   /// Goes on with that call, once the device's results have arrived.
   Status resume();
+  /// Makes the call in progress, if any, end before its next step with ErrorCode::kCancelled. Any
+  /// thread may call it. The model's state may then be partly updated.
   void cancel();
 
   /// The row-major results of the latest successful call, valid until the next call.

@@ -19,6 +19,7 @@ enum class ErrorCode : uint8_t {
   kCheckFailed,      ///< A condition of the model failed on this call's data.
   kOutOfMemory,
   kIo,
+  kCancelled,
 };
 
 /// Success, or a code with a sentence that says what went wrong.

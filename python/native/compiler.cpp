@@ -1,8 +1,8 @@
-#include "rushlight/compiler.h"
-
+#include <algorithm>
 #include <optional>
 #include <tuple>
 
+#include <nanobind/ndarray.h>
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
@@ -16,8 +16,11 @@
 #include "cli/report.h"
 #include "cli/tensors.h"
 #include "compiler/import/aten/op_table.h"
+#include "compiler/lower/npu/target.h"
 #include "compiler/write/atomic_file.h"
 #include "inputs.h"
+#include "kernels.h"
+#include "rushlight/verify.h"
 
 namespace rushlight::python {
 namespace {
@@ -43,36 +46,99 @@ std::vector<Sample> samples_from(const nb::object& calibration, const MethodInfo
   return samples;
 }
 
-/// A CompiledProgram reads its sources when it is written, and by then the caller may have replaced
-/// them. So it is written at once.
-std::tuple<SharedBytes, Report> compile_now(const std::vector<Source>& archives,
-                                            CompileOptions options, const nb::object& calibration,
-                                            const nb::object& progress,
-                                            const std::optional<Path>& spill) {
-  if (!calibration.is_none()) {
-    options.quantization.calibration = [&](const MethodInfo& method) {
-      return samples_from(calibration, method);
+/// Lends the compiler two Python functions, for as long as this lasts. A CompiledProgram keeps its
+/// options for longer, and remembers the samples that it was given.
+class Callbacks {
+ public:
+  Callbacks(CompileOptions& options, const nb::object& calibration, const nb::object& progress)
+      : calibration_(std::make_shared<nb::object>(calibration)) {
+    if (!calibration.is_none()) {
+      options.quantization.calibration =
+          [lent = std::weak_ptr(calibration_)](const MethodInfo& method) {
+            return lent.expired() ? std::vector<Sample>() : samples_from(*lent.lock(), method);
+          };
+    }
+    options.quantization.progress = [&](std::string_view stage, int64_t done, int64_t total) {
+      const nb::gil_scoped_acquire locked;
+      progress(to_str(stage), done, total);
     };
   }
-  options.quantization.progress = [&](std::string_view stage, int64_t done, int64_t total) {
-    const nb::gil_scoped_acquire locked;
-    progress(to_str(stage), done, total);
-  };
 
+ private:
+  std::shared_ptr<nb::object> calibration_;
+};
+
+ModelSource mapped(const Source& archive) {
+  const auto& [method, path, label] = archive;
+  return {method, label, map_file(path)};
+}
+
+/// A CompiledProgram reads its sources when it is written, and by then the caller may have replaced
+/// them. So the `.rush` is written at once.
+std::tuple<SharedBytes, Report, CompiledProgram> compile_now(const std::vector<Source>& archives,
+                                                             CompileOptions options,
+                                                             const nb::object& calibration,
+                                                             const nb::object& progress,
+                                                             const std::optional<Path>& spill) {
+  const Callbacks callbacks(options, calibration, progress);
   const nb::gil_scoped_release unlocked;
-  std::vector<ModelSource> sources;
-  sources.reserve(archives.size());
-  for (const auto& [method, path, label] : archives) {
-    sources.push_back({method, label, cli::map_file(path)});
-  }
+  std::vector<ModelSource> sources(archives.size());
+  std::ranges::transform(archives, sources.begin(), mapped);
   const CompiledProgram program = compile(sources, options);
   Report report;
   if (const auto& found = program.report()) {
     report = {cli::to_json(*found).text(), cli::to_text(*found, SIZE_MAX)};
   }
-  if (!spill) return {program.serialize(), report};
+  if (!spill) return {program.serialize(), report, program};
   program.save(*spill);
-  return {cli::map_file(*spill), report};
+  return {map_file(*spill), report, program};
+}
+
+Sample expected_from(const nb::object& oracle, std::span<const std::string> names) {
+  const nb::gil_scoped_acquire locked;
+  Sample values;
+  for (const nb::handle item : oracle(std::vector(names.begin(), names.end()))) {
+    const auto array = nb::cast<nb::ndarray<const double, nb::c_contig>>(item);
+    const std::span shape(array.shape_ptr(), array.ndim());
+    const SharedTensor& value = values.emplace_back(cli::allocate_tensor(DType::kF64, shape));
+    std::copy_n(array.data(), array.size(), value.view.as<double>());
+  }
+  return values;
+}
+
+nb::tuple to_tuple(const Verification::Difference& difference) {
+  return nb::make_tuple(difference.is_acceptable, difference.largest, difference.snr,
+                        difference.is_judged);
+}
+
+nb::tuple verify_now(const Source& archive, const CompileOptions& compile_options,
+                     const nb::object& calibration, const nb::object& progress,
+                     const std::tuple<int, std::string, std::string>& machine, const nb::dict& ops,
+                     const nb::object& inputs, const nb::object& oracle) {
+  Kernels kernels(ops);
+  const auto& [threads, isa, device] = machine;
+  VerifyOptions options = {compile_options, {threads, isa, device, false, kernels.ops()}};
+  const Callbacks callbacks(options.compile, calibration, progress);
+  options.inputs = [&](const MethodInfo& method) { return samples_from(inputs, method).at(0); };
+  options.expected = [&](std::span<const std::string> names) {
+    return expected_from(oracle, names);
+  };
+  Verification result;
+  try {
+    const nb::gil_scoped_release unlocked;
+    result = verify(mapped(archive), options);
+  } catch (const Error&) {
+    kernels.rethrow();
+    throw;
+  }
+  nb::list outputs;
+  for (const auto& output : result.outputs) outputs.append(to_tuple(output));
+  const std::string text = cli::outputs_text(result);
+  if (!result.first_divergence) return nb::make_tuple(outputs, nb::none(), text);
+  const auto& [op, module, line, difference] = *result.first_divergence;
+  return nb::make_tuple(
+      outputs, nb::make_tuple(to_str(op), to_str(module), to_str(line), to_tuple(difference)),
+      to_str(text + cli::divergence_text(*result.first_divergence)));
 }
 
 void bind_options(nb::module_& module) {
@@ -82,17 +148,24 @@ void bind_options(nb::module_& module) {
                     decltype(Quantization::overrides), std::optional<double>, bool>(),
            nb::arg("scheme"), nb::arg("precision"), nb::arg("group_size"), nb::arg("per_channel"),
            nb::arg("observer"), nb::arg("overrides"), nb::arg("min_snr").none(), nb::arg("report"));
+  nb::class_<NpuOptions>(module, "Npu")
+      .def(nb::init<std::string, bool, double, std::vector<Path>, bool, bool>(), nb::arg("target"),
+           nb::arg("runs_vendor_compiler"), nb::arg("timeout"), nb::arg("search_path"),
+           nb::arg("simulates"), nb::arg("removes_known_outputs"));
   nb::class_<CompileOptions>(module, "Options")
       .def(nb::init<std::string, bool, bool, bool, Quantization, std::string>(), nb::arg("backend"),
            nb::arg("fallback"), nb::arg("optimize"), nb::arg("share_state"),
            nb::arg("quantization"), nb::arg("gpu_storage"))
+      .def_rw("npu", &CompileOptions::npu)
+      .def_rw("data_files", &CompileOptions::data_files)
+      .def_rw("allows_custom_ops", &CompileOptions::allows_custom_ops)
       .def("attach", [](CompileOptions& options, const std::string& name, const nb::bytes& bytes) {
         options.attachments[name].assign(bytes.c_str(), bytes.size());
       });
 }
 
 void save(const SharedBytes& image, const Path& path) {
-  cli::require_extension(path, ".rush");
+  cli::output_format(path);
   AtomicFile file(path);
   file.write(image.bytes);
   file.commit();
@@ -118,6 +191,16 @@ std::vector<std::tuple<std::string, bool, bool>> op_rows() {
   return rows;
 }
 
+nb::list npu_limits() {
+  nb::list rows;
+  for (const npu::Target& target : npu::all_targets()) {
+    for (const auto& [operators, quantity, most] : target.limits)
+      rows.append(
+          nb::make_tuple(to_str(target.name), to_str(operators), to_str(quantity->name), most));
+  }
+  return rows;
+}
+
 }  // namespace
 
 void bind_compiler(nb::module_& module) {
@@ -126,7 +209,12 @@ void bind_compiler(nb::module_& module) {
       .def_static("from_bytes", from_bytes)
       .def("to_bytes", to_bytes)
       .def("save", save, WithoutGil());
+  nb::class_<CompiledProgram>(module, "Compiled")
+      .def("notes",
+           [](const CompiledProgram& x) { return std::vector(x.notes().begin(), x.notes().end()); })
+      .def("save", &CompiledProgram::save, WithoutGil());
   module.def("op_rows", op_rows);
+  module.def("npu_limits", npu_limits);
   module.def("has_op",
              [](const std::string& target) { return aten::find_op(target, false).op != nullptr; });
   bind_options(module);
@@ -135,6 +223,9 @@ void bind_compiler(nb::module_& module) {
   });
   module.def("compile", compile_now, nb::arg("archives"), nb::arg("options"),
              nb::arg("calibration").none(), nb::arg("progress"), nb::arg("spill").none());
+  module.def("verify", verify_now, nb::arg("archive"), nb::arg("options"),
+             nb::arg("calibration").none(), nb::arg("progress"), nb::arg("machine"), nb::arg("ops"),
+             nb::arg("inputs"), nb::arg("oracle"));
 }
 
 }  // namespace rushlight::python

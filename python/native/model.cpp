@@ -4,7 +4,6 @@
 #include <optional>
 #include <vector>
 
-#include <nanobind/ndarray.h>
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
@@ -14,62 +13,41 @@
 #include "cli/errors.h"
 #include "cli/tensors.h"
 #include "inputs.h"
+#include "kernels.h"
+#include "outputs.h"
 
 namespace rushlight::python {
 namespace {
 
-nb::dlpack::dtype numpy_dtype(DType dtype) {
-  using Code = nb::dlpack::dtype_code;
-  Code code = is_float(dtype) ? Code::Float : Code::Int;
-  if (dtype == DType::kBool) code = Code::Bool;
-  if (dtype == DType::kU8) code = Code::UInt;
-  if (dtype == DType::kBF16) code = Code::Int;
-  return {static_cast<uint8_t>(code), static_cast<uint8_t>(8 * size_of(dtype)), 1};
-}
-
-nb::object to_numpy(SharedTensor tensor) {
-  using Owner = std::shared_ptr<const void>;
-  const nb::capsule owner(new Owner(std::move(tensor.owner)),
-                          [](void* held) noexcept { delete static_cast<Owner*>(held); });
-  const TensorView& view = tensor.view;
-  std::array<size_t, kMaxRank> shape{};
-  std::ranges::copy(view.shape(), shape.begin());
-  return nb::ndarray<nb::numpy>(view.data, view.rank, shape.data(), owner, nullptr,
-                                numpy_dtype(view.dtype))
-      .cast();
-}
-
-/// A model that Python threads may share. Nobody holds the GIL and the mutex at once, so they
+/// A model that Python threads may share. Nobody waits for the mutex while holding the GIL, so they
 /// cannot deadlock.
 class SharedModel {
  public:
-  SharedModel(const std::filesystem::path& path, int threads, const std::string& isa,
-              const std::string& device)
-      : model_(value_of(Model::open(path.c_str(), {threads, isa, device}))) {}
-  SharedModel(const SharedBytes& image, int threads, const std::string& isa,
-              const std::string& device)
-      : image_(image), model_(value_of(Model::from_memory(image.bytes, {threads, isa, device}))) {}
+  template <class Source>
+  SharedModel(const Source& source, int threads, const std::string& isa, const std::string& device,
+              bool verify, const nb::dict& ops)
+      : kernels_(ops), model_(open(source, {threads, isa, device, verify, kernels_.ops()})) {}
 
   nb::list run(int method, const nb::list& objects) {
     const Inputs inputs(method_at(method), objects);
     std::vector<SharedTensor> outputs;
-    {
-      const nb::gil_scoped_release unlocked;
-      const std::scoped_lock lock(mutex_);
-      require_ok(model_.session().run(method, inputs.views()));
+    in_turn([&] {
+      const Status status = model_.session().run(method, inputs.views());
+      kernels_.rethrow();
+      require_ok(status);
       outputs.reserve(model_.outputs().size());
       for (const TensorView& output : model_.outputs()) outputs.push_back(cli::copy_of(output));
-    }
+    });
     nb::list arrays;
     for (SharedTensor& output : outputs) arrays.append(to_numpy(std::move(output)));
     return arrays;
   }
 
   void reset() {
-    const nb::gil_scoped_release unlocked;
-    const std::scoped_lock lock(mutex_);
-    model_.reset();
+    in_turn([&] { model_.reset(); });
   }
+
+  void cancel() { model_.cancel(); }
 
   nb::list method_names() const {
     nb::list names;
@@ -92,12 +70,29 @@ class SharedModel {
   }
 
   nb::tuple signature(int index) const { return signature_of(method_at(index)); }
-  std::string inspect() const { return cli::to_json(program()).text(); }
+  std::string inspect() const { return cli::Json::object(cli::json_members(program())).text(); }
   int threads() const { return model_.thread_count(); }
   nb::str isa() const { return to_str(model_.isa()); }
   nb::str device() const { return to_str(model_.device() != nullptr ? model_.device()->name : ""); }
+  nb::str fallback_reason() const { return to_str(model_.fallback_reason()); }
 
  private:
+  static Model open(const std::filesystem::path& path, const ModelOptions& options) {
+    return value_of(Model::open(path.c_str(), options));
+  }
+
+  Model open(const SharedBytes& image, const ModelOptions& options) {
+    image_ = image;
+    return value_of(Model::from_memory(image.bytes, options));
+  }
+
+  void in_turn(const auto& work) {
+    if (kernels_.is_calling()) fail("a custom op's kernel cannot use the model that is calling it");
+    const nb::gil_scoped_release unlocked;
+    const std::scoped_lock lock(mutex_);
+    work();
+  }
+
   const Program& program() const { return model_.program(); }
 
   MethodInfo method_at(int index) const {
@@ -106,6 +101,7 @@ class SharedModel {
   }
 
   SharedBytes image_;
+  Kernels kernels_;
   Model model_;
   std::mutex mutex_;
 };
@@ -113,11 +109,14 @@ class SharedModel {
 }  // namespace
 
 void bind_model(nb::module_& module) {
+  using Text = const std::string&;
   nb::class_<SharedModel>(module, "Model")
-      .def(nb::init<const SharedBytes&, int, const std::string&, const std::string&>())
-      .def(nb::init<const std::filesystem::path&, int, const std::string&, const std::string&>())
+      .def(nb::init<const SharedBytes&, int, Text, Text, bool, const nb::dict&>())
+      .def(nb::init<const std::filesystem::path&, int, Text, Text, bool, const nb::dict&>())
       .def("run", &SharedModel::run)
       .def("reset", &SharedModel::reset)
+      .def("cancel", &SharedModel::cancel)
+      .def("fallback_reason", &SharedModel::fallback_reason)
       .def("method_names", &SharedModel::method_names)
       .def("find_method", &SharedModel::find_method, nb::arg("name").none())
       .def("signature", &SharedModel::signature)

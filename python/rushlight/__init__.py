@@ -16,6 +16,7 @@ from rushlight._report import Report
 from rushlight._results import Record
 from rushlight._tokenizer import Tokenizer
 from rushlight._transcriber import DamagedAudioError, TimedText, Transcriber, Transcript
+from rushlight._verify import Verification, verify
 
 __version__ = _VERSION
 
@@ -35,8 +36,10 @@ __all__ = [
     "Transcriber",
     "Transcript",
     "UnsupportedOpsError",
+    "Verification",
     "__version__",
     "compile",
     "load",
     "pretrained",
+    "verify",
 ]

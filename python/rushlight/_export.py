@@ -74,21 +74,21 @@ class Export:
 
     def __init__(self, program: ExportedProgram, path: str, needs_examples: bool) -> None:
         self.path = path
-        self._program = copy.copy(program)
+        self.program = copy.copy(program)
         self._decomposer: Decomposer | None = None
         if needs_examples:
             with contextlib.suppress(Error):  # They may not pickle.
                 self._save()
                 return
-        self._program.example_inputs = None
+        self.program.example_inputs = None
         self._save()
 
     def decompose(self, ops: Collection[str]) -> bool:
         """Replaces the calls of `ops` that PyTorch has a rule for. Returns whether it had any."""
         with _torch_lock:
             if self._decomposer is None:
-                self._program._graph_module = _copy_with_names(self._program.graph_module)
-                self._decomposer = Decomposer(self._program.graph_module)
+                self.program._graph_module = _copy_with_names(self.program.graph_module)
+                self._decomposer = Decomposer(self.program.graph_module)
             changed = self._decomposer.decompose(ops)
         if changed:
             self._save()
@@ -98,10 +98,29 @@ class Export:
         """Sentences on why `ops` are still there."""
         return self._decomposer.explain(ops) if self._decomposer else []
 
+    def custom_ops(self) -> dict[str, Any]:
+        """The operators from outside ATen that it calls, by the names of their kernels."""
+        return {
+            node.target._name: node.target
+            for module in self.program.graph_module.modules()
+            if isinstance(module, torch.fx.GraphModule)
+            for node in module.graph.nodes
+            if isinstance(node.target, torch._ops.OpOverload) and node.target.namespace != "aten"
+        }
+
+    def refuse_impure_custom_ops(self, ops: Collection[str]) -> None:
+        """An archive does not say which arguments such an op writes to, or shares with results."""
+        for name, op in self.custom_ops().items():
+            if str(op) in ops and any(each.alias_info for each in op._schema.arguments):
+                raise Error(
+                    f"the custom op {name} writes to an argument or returns a view of one; "
+                    "expected one that returns new tensors"
+                )
+
     def _save(self) -> None:
         try:
-            with _torch_lock, _classes_named(self._program):
-                torch.export.save(self._program, self.path)
+            with _torch_lock, _classes_named(self.program):
+                torch.export.save(self.program, self.path)
         except Exception as error:
             raise Error(f"torch.export.save failed: {error}") from error
 

@@ -7,6 +7,7 @@ from typing import Any, NoReturn
 from rushlight import _native, _tensors
 from rushlight._arguments import Signature
 from rushlight._errors import Error, PathLike, checked_path, describe
+from rushlight._kernels import Kernels, native_kernels
 from rushlight._results import result_builder
 
 
@@ -66,8 +67,11 @@ class Model:
         threads: int | None,
         isa: str | None,
         device: int | str | None,
+        verify: bool = False,
+        ops: Kernels | None = None,
     ) -> None:
-        self._native = _native.Model(source, *load_options(threads, isa, device))
+        machine = load_options(threads, isa, device)
+        self._native = _native.Model(source, *machine, bool(verify), native_kernels(ops))
         self._methods: dict[str | None, Method] = {}
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
@@ -86,6 +90,10 @@ class Model:
     def reset(self) -> None:
         """Puts the model's state back to what it was at export."""
         self._native.reset()
+
+    def cancel(self) -> None:
+        """Makes a call that another thread has in progress raise Error before its next step."""
+        self._native.cancel()
 
     def inspect(self) -> dict[str, Any]:
         """What `rushlight inspect --json` prints."""
@@ -115,6 +123,11 @@ class Model:
         """The name of the GPU, if any step runs on one."""
         return self._native.device() or None
 
+    @property
+    def fallback_reason(self) -> str | None:
+        """Why the CPU does what was compiled for a GPU or an NPU, if it does."""
+        return self._native.fallback_reason() or None
+
     def __repr__(self) -> str:
         return f"<rushlight.Model {', '.join(self.methods)}; {self.isa}, threads={self.threads}>"
 
@@ -130,6 +143,8 @@ def load(
     threads: int | None = None,
     isa: str | None = None,
     device: int | str | None = None,
+    verify: bool = False,
+    ops: Kernels | None = None,
 ) -> Model:
     """Maps a .rush file.
 
@@ -138,5 +153,8 @@ def load(
         isa: An instruction set, such as "avx2". By default $RUSHLIGHT_ISA, or the fastest.
         device: A GPU's number, or part of its name, as `rushlight devices` lists them. By default
             $RUSHLIGHT_DEVICE, or the first. "cpu" picks a file's plan for the CPU.
+        verify: Whether to compare the weights with their checksums, which reads the whole file.
+        ops: A function for each custom op, by a name such as "mylib::blur". It takes the op's
+            arguments, with NumPy arrays for tensors, and returns an array or a sequence of them.
     """
-    return Model(checked_path(path), threads, isa, device)
+    return Model(checked_path(path), threads, isa, device, verify, ops)

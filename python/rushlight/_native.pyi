@@ -1,4 +1,5 @@
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 from typing import Any, TypeAlias
 
 from numpy.typing import NDArray
@@ -7,6 +8,10 @@ VERSION: str
 
 #: The call structure; each input's name, dtype and whether it is mutated; the outputs' dtypes.
 Signature: TypeAlias = tuple[str, list[tuple[str, str, bool]], list[str]]
+_Samples: TypeAlias = Callable[[str, Signature], str | Iterator[list[Any]]]
+#: Each takes a CustomCall's arguments, inputs, integers, reals and outputs, and fills those.
+_Kernels: TypeAlias = dict[str, Callable[..., None]]
+_Difference: TypeAlias = tuple[bool, float, float, bool]
 
 class Image:
     """The bytes of a .rush file, which depend on no other file."""
@@ -31,8 +36,31 @@ class Quantization:
         report: bool,
     ) -> None: ...
 
+class Npu:
+    """As NpuOptions in rushlight/compiler.h."""
+
+    def __init__(
+        self,
+        target: str,
+        runs_vendor_compiler: bool,
+        timeout: float,
+        search_path: list[str],
+        simulates: bool,
+        removes_known_outputs: bool,
+    ) -> None: ...
+
+class Compiled:
+    """It maps the files that it was made from."""
+
+    def notes(self) -> list[str]: ...
+    def save(self, path: str, /) -> None: ...
+
 class Options:
     """As in rushlight/compiler.h."""
+
+    npu: Npu
+    data_files: Sequence[str | Path]
+    allows_custom_ops: bool
 
     def __init__(
         self,
@@ -48,26 +76,50 @@ class Options:
 def compile(
     archives: Sequence[tuple[str, str, str]],
     options: Options,
-    calibration: Callable[[str, Signature], str | Iterator[list[Any]]] | None,
+    calibration: _Samples | None,
     progress: Callable[[str, int, int], None],
     spill: str | None,
-) -> tuple[Image, tuple[str, str] | None]:
-    """Gives the image, and the report, if there is one, as JSON and as text.
+) -> tuple[Image, tuple[str, str] | None, Compiled]:
+    """The second result is the report, if there is one, as JSON and as text.
 
     Each archive is a method's name, a path, and what to call that path in messages. For a method,
     `calibration` gives a path, or the inputs of each sample as Model.run takes them.
     Given `spill`, the image is written there and mapped, and the file may then be deleted.
     """
 
+def verify(
+    archive: tuple[str, str, str],
+    options: Options,
+    calibration: _Samples | None,
+    progress: Callable[[str, int, int], None],
+    machine: tuple[int, str, str],
+    ops: _Kernels,
+    inputs: _Samples,
+    oracle: Callable[[list[str]], list[NDArray[Any]]],
+) -> tuple[list[_Difference], tuple[str, str, str, _Difference] | None, str]:
+    """As in rushlight/verify.h, and then as text. The oracle's arrays are row-major float64."""
+
 def progress_bar(stage: str, done: int, total: int, /) -> str: ...
 def op_rows() -> list[tuple[str, bool, bool]]:
     """Each row of the compiler's op table: its schema, and if it takes real and complex tensors."""
+
+def npu_limits() -> list[tuple[str, str, str, int]]:
+    """Each is a target, operators with commas between or none for all, a quantity and its most."""
 
 def has_op(target: str, /) -> bool:
     """Whether a row translates an op, such as "aten.add_.Tensor", for real tensors."""
 
 class Model:
-    def __init__(self, source: Image | str, threads: int, isa: str, device: str, /) -> None: ...
+    def __init__(
+        self,
+        source: Image | str,
+        threads: int,
+        isa: str,
+        device: str,
+        verify: bool,
+        ops: _Kernels,
+        /,
+    ) -> None: ...
     def run(self, method: int, inputs: list[Any], /) -> list[NDArray[Any]]:
         """Returns new arrays; bfloat16 comes as its bits, in int16.
 
@@ -75,6 +127,8 @@ class Model:
         elements, or a tuple of an address, sizes, strides in elements, and the memory's owner.
         """
     def reset(self) -> None: ...
+    def cancel(self) -> None: ...
+    def fallback_reason(self) -> str: ...
     def method_names(self) -> list[str]: ...
     def find_method(self, name: str | None) -> int:
         """None finds the default method."""

@@ -3,30 +3,50 @@
 from typing import Any
 
 from rushlight import _native
-from rushlight._errors import PathLike, checked_path
+from rushlight._errors import Error, PathLike, checked_path
+from rushlight._files import MappedFiles
+from rushlight._kernels import Kernels
 from rushlight._model import Model
 from rushlight._report import Report
 
 
 class Program:
-    """A compiled program, made by `compile`. It depends on no source file, and it pickles."""
+    """A compiled program, made by `compile`. Its .rush depends on no other file. It pickles."""
 
     __module__ = "rushlight"
 
-    def __init__(self, image: _native.Image, report: Report | None) -> None:
+    def __init__(
+        self,
+        image: _native.Image,
+        report: Report | None,
+        origin: tuple[_native.Compiled, MappedFiles] | None = None,
+    ) -> None:
         self._image = image
+        self._origin = origin
         #: What quantizing cost. None unless something was to be quantized.
         self.report = report
 
     def save(self, path: PathLike) -> None:
-        """Writes a .rush file. The path keeps its old contents if this fails."""
-        self._image.save(checked_path(path))
+        """Writes a .rush, a .pte or a .tflite. The path keeps its old contents if this fails."""
+        name = checked_path(path)
+        if not name.endswith((".pte", ".tflite")):
+            return self._image.save(name)
+        if self._origin is None:
+            raise Error(f"{name}: a Program that was pickled can be saved only as a .rush")
+        compiled, files = self._origin
+        files.require_unchanged()
+        return compiled.save(name)
 
     def load(
-        self, *, threads: int | None = None, isa: str | None = None, device: int | str | None = None
+        self,
+        *,
+        threads: int | None = None,
+        isa: str | None = None,
+        device: int | str | None = None,
+        ops: Kernels | None = None,
     ) -> Model:
         """As `rushlight.load`, without a file. Models share the weights, but not their state."""
-        return Model(self._image, threads, isa, device)
+        return Model(self._image, threads, isa, device, ops=ops)
 
     def inspect(self) -> dict[str, Any]:
         """What `rushlight inspect --json` prints."""
@@ -38,6 +58,7 @@ class Program:
     def __setstate__(self, state: tuple[bytes, Report | None]) -> None:
         contents, self.report = state
         self._image = _native.Image.from_bytes(contents)
+        self._origin = None
 
 
 def source_of(model: PathLike | Program) -> _native.Image | str:

@@ -15,6 +15,7 @@ import numpy as np
 from rushlight import _native, _tensors
 from rushlight._arguments import Signature
 from rushlight._errors import Error, checked_path, describe
+from rushlight._files import MappedFiles
 
 
 def checked_name(option: str, value: object, default: str) -> str:
@@ -64,10 +65,11 @@ def _to_numpy(array: Any) -> Any:
 class Calibration:
     """Gives the compiler each method's samples."""
 
-    def __init__(self, data: Any, methods: Iterable[str], folder: str) -> None:
+    def __init__(self, data: Any, methods: Iterable[str], folder: str, files: MappedFiles) -> None:
         """An empty name among `methods` stands for an archive whose methods are not yet known."""
         self._data = data
         self._folder = folder
+        self._files = files
         names = list(methods)
         self._is_by_method = isinstance(data, Mapping) and (
             data.keys() <= set(names) or not all(map(_is_array, data.values()))
@@ -85,16 +87,17 @@ class Calibration:
             np.savez(path, **{str(key): _to_numpy(value) for key, value in arrays.items()})
             return path
         if isinstance(data, str | bytes | os.PathLike):
+            self._files.add(checked_path(data))
             return checked_path(data)
         try:
             samples = iter(data)
         except TypeError:
             expected = "a path or an iterable of argument tuples"
             raise Error(f"calibration: expected {expected}, found {describe(data)}") from None
-        return _flat_samples(method, signature, samples)
+        return flat_samples(method, signature, samples)
 
 
-def _flat_samples(
+def flat_samples(
     method: str, signature: _native.Signature, samples: Iterator[Any]
 ) -> Iterator[list[Any]]:
     structure, fields, _ = signature

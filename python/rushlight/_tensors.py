@@ -44,7 +44,7 @@ class Input:
         obstacle = None
         if rounds:
             obstacle = "is float32 and not bfloat16"
-            array = _round_to_bfloat16(array)
+            array = round_to_bfloat16(array)
         elif not array.dtype.isnative:
             obstacle = "is in a foreign byte order"
             array = array.astype(array.dtype.newbyteorder("="))
@@ -117,7 +117,7 @@ def from_bfloat16_bits(bits: Array, as_torch: bool) -> Any:
     return widened.view(np.float32)
 
 
-def _round_to_bfloat16(array: Array) -> Array:
+def round_to_bfloat16(array: Array) -> Array:
     """The bits of the nearest bfloat16, with ties to even."""
     bits = array.astype(np.float32).view(np.uint32).astype(np.int64)
     rounded = (bits + 0x7FFF + ((bits >> 16) & 1)) >> 16

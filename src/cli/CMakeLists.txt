@@ -10,6 +10,7 @@ add_library(rushlight_frontend STATIC
   report.cpp
   task_results.cpp
   tensors.cpp
+  terminal.cpp
   text.cpp)
 rushlight_configure(rushlight_frontend)
 target_link_libraries(rushlight_frontend
@@ -29,15 +30,23 @@ add_executable(rushlight_cli
   devices.cpp
   generate.cpp
   inspect.cpp
+  kernels.cpp
   main.cpp
   open_model.cpp
+  options.cpp
+  overview.cpp
+  pass_log.cpp
   profile.cpp
   run.cpp
   trace.cpp
   transcribe.cpp
-  work.cpp)
+  verify.cpp
+  work.cpp
+  workload.cpp)
+add_executable(rushlight::cli ALIAS rushlight_cli)
+add_subdirectory(page)
 rushlight_configure(rushlight_cli)
-set_target_properties(rushlight_cli PROPERTIES OUTPUT_NAME rushlight)
+set_target_properties(rushlight_cli PROPERTIES OUTPUT_NAME rushlight EXPORT_NAME cli)
 target_link_libraries(rushlight_cli PRIVATE rushlight_frontend rushlight_machine CLI11::CLI11)
 target_link_options(rushlight_cli PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:--gc-sections>)
 # Optional. It halves the compile time of very large graphs, whose many small objects scatter
@@ -47,4 +56,4 @@ if(TARGET mimalloc AND NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
   target_link_libraries(rushlight_cli PRIVATE mimalloc)
 endif()
 # Optimising CLI11 takes longer than compiling the rest of the program, and gains nothing.
-set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(main.cpp options.cpp PROPERTIES COMPILE_OPTIONS -O0)

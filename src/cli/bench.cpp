@@ -5,79 +5,12 @@
 #include "cli/commands.h"
 #include "cli/errors.h"
 #include "cli/files.h"
-#include "cli/inputs.h"
-#include "cli/open_model.h"
-#include "cli/profile.h"
 #include "cli/text.h"
 #include "cli/trace.h"
-#include "support/stopwatch.h"
+#include "cli/workload.h"
 
 namespace rushlight::cli {
 namespace {
-
-// The bounds on a benchmark that is limited by time. The upper one keeps the list of timings from
-// showing in the peak memory.
-constexpr size_t kMinRuns = 5;
-constexpr size_t kMaxRuns = 20'000;
-
-/// One call, to be repeated.
-struct Workload {
-  Session& session;
-  int method;
-  Arguments arguments;
-  std::string_view input_origin;
-  double first_seconds = 0;
-
-  /// Each run starts from the same state and inputs: a cache would otherwise fill up.
-  Result<double> time_once() {
-    session.reset();
-    arguments.restore();
-    const Stopwatch stopwatch;
-    RUSHLIGHT_TRY(session.run(method, arguments.views()));
-    return stopwatch.seconds();
-  }
-};
-
-/// Chooses the inputs, and makes the first call.
-Workload start(OpenModel& open, int index, const CallRequest& request) {
-  Session& session = open.model.session();
-  const MethodInfo method = open.model.program().method(index);
-  if (auto inputs = given_inputs(open, method, request)) {
-    Workload workload = {session, index, Arguments(method, std::move(*inputs)),
-                         request.inputs.empty() ? "sample" : "given"};
-    workload.first_seconds = value_of(workload.time_once());
-    return workload;
-  }
-
-  // Ones mask nothing out and divide safely. Zeros are the only index into a table of one row.
-  Status failure;
-  for (const int64_t integer : {1, 0}) {
-    Workload workload = {session, index, Arguments(method, make_up_inputs(method, integer)),
-                         "generated"};
-    const Result<double> seconds = workload.time_once();
-    if (seconds.ok()) {
-      workload.first_seconds = *seconds;
-      return workload;
-    }
-    failure = seconds.status();
-  }
-  fail("{}: the model refuses generated inputs: {}. Give --input for {}", request.model.path,
-       failure.message(), list_inputs(method));
-}
-
-/// The time of each run, sorted.
-std::vector<double> measure(Workload& workload, const BenchRequest& request) {
-  std::vector<double> times;
-  const Stopwatch total;
-  const auto is_enough = [&] {
-    if (request.runs) return std::ssize(times) == *request.runs;
-    return times.size() == kMaxRuns ||
-           (times.size() >= kMinRuns && total.seconds() >= request.seconds);
-  };
-  while (!is_enough()) times.push_back(value_of(workload.time_once()));
-  std::ranges::sort(times);
-  return times;
-}
 
 /// Interpolates between the two nearest of the sorted values.
 double quantile(std::span<const double> sorted, double share) {
@@ -101,7 +34,7 @@ std::optional<int64_t> peak_memory_bytes() {
 Json device_json(const Model& model, Workload& workload) {
   if (model.device() == nullptr) return Json::null();
   const DeviceCounters before = model.device_counters();
-  value_of(workload.time_once());
+  workload.time_once();
   const DeviceCounters after = model.device_counters();
   return Json::object({{"name", model.device()->name},
                        {"kind", name_of(model.device()->kind)},
@@ -126,14 +59,14 @@ Json::Members json_members(const Report& report) {
           {"method", report.method},
           {"isa", open.model.isa()},
           {"threads", open.model.thread_count()},
-          {"inputs", report.workload.input_origin},
+          {"inputs", report.workload.input_origin()},
           {"runs", std::ssize(report.times)},
           {"median_ms", 1e3 * quantile(report.times, 0.5)},
           {"min_ms", 1e3 * report.times.front()},
           {"p90_ms", 1e3 * quantile(report.times, 0.9)},
           {"compile_ms", open.compile_seconds ? Json(1e3 * *open.compile_seconds) : Json::null()},
           {"load_ms", 1e3 * open.load_seconds},
-          {"first_run_ms", 1e3 * report.workload.first_seconds},
+          {"first_run_ms", 1e3 * report.workload.first_seconds()},
           {"peak_memory_bytes", report.peak_memory ? Json(*report.peak_memory) : Json::null()}};
 }
 
@@ -145,49 +78,40 @@ void print(const Report& report) {
   table.add({"p90", format_seconds(quantile(report.times, 0.9))});
   if (open.compile_seconds) table.add({"compile", format_seconds(*open.compile_seconds)});
   table.add({"load", format_seconds(open.load_seconds)});
-  table.add({"first run", format_seconds(report.workload.first_seconds)});
+  table.add({"first run", format_seconds(report.workload.first_seconds())});
   if (report.peak_memory) table.add({"peak memory", format_bytes(*report.peak_memory)});
   const DeviceInfo* gpu = open.model.device();
   const std::string device =
       gpu != nullptr ? fmt::format("{} ({}), ", printable(gpu->name), name_of(gpu->kind)) : "";
   fmt::print("{}, {}: {} on {} inputs; {}{}, {}\n{}", printable(report.path),
              printable(report.method), count_of(std::ssize(report.times), "run"),
-             report.workload.input_origin, device, open.model.isa(),
+             report.workload.input_origin(), device, open.model.isa(),
              count_of(open.model.thread_count(), "thread"), table.text());
 }
 
 }  // namespace
 
 void bench_command(const BenchRequest& request) {
-  if (std::isnan(request.seconds)) throw UsageError("--seconds: expected a number, found nan");
+  if (std::isnan(request.duration.seconds))
+    throw UsageError("--seconds: expected a number, found nan");
   if (request.trace) require_extension(*request.trace, ".json");
   OpenModel open = open_model(request.call.model);
-  const int index = find_method(open, request.call);
-  const MethodInfo method = open.model.program().method(index);
-  Workload workload = start(open, index, request.call);
-  for (int i = 0; i < request.warmup; ++i) value_of(workload.time_once());
+  Workload workload(open, request.call);
+  const MethodInfo& method = workload.method();
+  for (int i = 0; i < request.warmup; ++i) workload.time_once();
   const Report report = {open,
                          workload,
                          request.call.model.path,
                          method.name(),
-                         measure(workload, request),
+                         workload.measure(request.duration),
                          peak_memory_bytes()};
 
   // In runs of its own, so that reading the clock at each step does not touch the figures above.
   std::optional<Profile> profile;
-  if (request.profile) {
-    Profiler profiler(method);
-    workload.session.set_observer(&profiler);
-    const int64_t runs = std::ssize(measure(workload, request));
-    workload.session.set_observer(nullptr);
-    profile.emplace(method, profiler.totals(), runs,
-                    measure_limits(open.model.isa(), open.model.thread_count()));
-  }
+  if (request.profile) profile = workload.profile(request.duration);
   if (request.trace) {
     Tracer tracer(method);
-    workload.session.set_observer(&tracer);
-    value_of(workload.time_once());
-    workload.session.set_observer(nullptr);
+    workload.time_once(&tracer);
     write_json(*request.trace, tracer.json());
   }
 

@@ -16,7 +16,7 @@ struct CompileRequest {
   CompileFlags flags;
 };
 
-/// A `.rush` to load, or a `.pt2` to compile in memory.
+/// A `.rush` to load, or a `.pt2` or `.pte` to compile in memory.
 struct ModelRequest {
   std::string path;
   CompileFlags compile_flags;
@@ -25,6 +25,8 @@ struct ModelRequest {
   int threads = 0;
   std::string isa;
   std::string device;
+  bool verifies = false;
+  bool measures_quantization = false;
 };
 
 struct CallRequest {
@@ -38,10 +40,14 @@ struct RunRequest {
   std::optional<std::string> output;
 };
 
-struct BenchRequest {
-  CallRequest call;
+struct Duration {
   std::optional<int> runs;  ///< If set, `seconds` does not count.
   double seconds = 1;
+};
+
+struct BenchRequest {
+  CallRequest call;
+  Duration duration;
   int warmup = 3;
   bool profile = false;
   std::optional<std::string> trace;  ///< Where to write one.
@@ -49,8 +55,16 @@ struct BenchRequest {
 };
 
 struct InspectRequest {
-  ModelRequest model;
+  CallRequest call;
   bool json = false;
+  std::optional<std::string> html;  ///< Where to write the page.
+  bool profile = false;
+};
+
+struct KernelsRequest {
+  std::vector<std::string> models;
+  std::string output;
+  bool has_npu = false;
 };
 
 struct DevicesRequest {
@@ -62,6 +76,8 @@ void compile_command(const CompileRequest& request);
 void run_command(const RunRequest& request);
 void bench_command(const BenchRequest& request);
 void inspect_command(const InspectRequest& request);
+void verify_command(const CallRequest& request);
+void kernels_command(const KernelsRequest& request);
 void devices_command(const DevicesRequest& request);
 
 }  // namespace rushlight::cli

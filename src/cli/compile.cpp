@@ -13,7 +13,7 @@ constexpr size_t kLayersShown = 8;
 }  // namespace
 
 void compile_command(const CompileRequest& request) {
-  require_extension(request.output, ".rush");
+  const FileFormat format = output_format(request.output);
   if (request.report) require_extension(*request.report, ".json");
   std::vector<ModelSource> sources;
   sources.reserve(request.sources.size());
@@ -23,12 +23,15 @@ void compile_command(const CompileRequest& request) {
   }
 
   const Stopwatch stopwatch;
-  const CompiledProgram program = compile(sources, request.flags);
+  Compilation compilation(request.flags);
+  compilation.options().format = format;
+  const CompiledProgram program = compilation.compile(sources);
   if (request.report && !program.report()) {
     throw UsageError(
         "--report needs something to report on: --quantize, --precision or --overrides");
   }
   program.save(request.output);
+  compilation.finish();
   if (request.report) write_json(*request.report, to_json(*program.report()));
   if (program.report() && request.flags.options.quantization.report) {
     fmt::print("{}", to_text(*program.report(), kLayersShown));

@@ -1,24 +1,12 @@
 #include "cli/compile_flags.h"
 
-#include <cstdio>
-#include <map>
-#include <set>
-
-#include <unistd.h>
-
 #include "cli/calibration.h"
 #include "cli/errors.h"
 #include "cli/report.h"
+#include "cli/terminal.h"
 
 namespace rushlight::cli {
 namespace {
-
-// A terminal sees the bar grow, and a log gets only the last.
-void show_progress(std::string_view stage, int64_t done, int64_t total) {
-  const bool is_terminal = isatty(STDERR_FILENO) != 0;
-  if (!is_terminal && done < total) return;
-  fmt::print(stderr, "{}{}", progress_bar(stage, done, total), done < total ? '\r' : '\n');
-}
 
 std::pair<std::string, std::string> parse_override(const std::string& text) {
   const size_t split = text.rfind('=');
@@ -45,33 +33,49 @@ std::pair<std::string, std::string> split_name(const std::string& text, std::str
   return {text.substr(0, split), text.substr(split + 1)};
 }
 
-CompiledProgram compile(std::span<const ModelSource> sources, const CompileFlags& flags) {
-  CompileOptions options = flags.options;
-  QuantizationOptions& quantization = options.quantization;
-  quantization.progress = show_progress;
+Compilation::Compilation(const CompileFlags& flags)
+    : options_(flags.options), log_(flags.dump_ir), shows_timings_(flags.timings) {
+  options_.on_pass = [this](const PassRecord& record) { log_.add(record); };
+  QuantizationOptions& quantization = options_.quantization;
+  quantization.progress = [](std::string_view stage, int64_t done, int64_t total) {
+    show_status(progress_bar(stage, done, total));
+  };
   for (const std::string& text : flags.overrides)
     quantization.overrides.push_back(parse_override(text));
+  for (const std::string& text : flags.calibration)
+    calibration_.insert(split_name(text, "DATA.npz"));
+  if (!calibration_.empty())
+    quantization.calibration = [this](const MethodInfo& method) { return samples_for(method); };
 
-  std::multimap<std::string, std::string> paths;
-  for (const std::string& text : flags.calibration) paths.insert(split_name(text, "DATA.npz"));
-  std::set<std::string> methods = {""};
-  if (!paths.empty()) {
-    quantization.calibration = [&](const MethodInfo& method) {
-      const std::string& name = *methods.emplace(method.name()).first;
-      std::vector<Sample> samples;
-      for (auto [entry, end] = paths.equal_range(paths.contains(name) ? name : ""); entry != end;
-           ++entry) {
-        for (Sample& sample : read_samples(method, entry->second))
-          samples.push_back(std::move(sample));
-      }
-      return samples;
-    };
+  // In a Python environment that is not activated, `vela` lies beside this program.
+  std::error_code unknown;
+  const auto program = std::filesystem::read_symlink("/proc/self/exe", unknown);
+  if (!unknown) options_.npu.search_path.push_back(program.parent_path());
+}
+
+std::vector<Sample> Compilation::samples_for(const MethodInfo& method) {
+  const std::string& name = *calibrated_.emplace(method.name()).first;
+  std::vector<Sample> samples;
+  for (auto [entry, end] = calibration_.equal_range(calibration_.contains(name) ? name : "");
+       entry != end; ++entry) {
+    for (Sample& sample : read_samples(method, entry->second)) samples.push_back(std::move(sample));
   }
-  CompiledProgram program = rushlight::compile(sources, options);
-  for (const auto& [name, path] : paths) {
-    if (!methods.contains(name)) fail("--calibration {}={}: there is no such method", name, path);
+  return samples;
+}
+
+CompiledProgram Compilation::compile(std::span<const ModelSource> sources) {
+  CompiledProgram program = rushlight::compile(sources, options_);
+  for (const auto& [name, path] : calibration_) {
+    if (!calibrated_.contains(name))
+      fail("--calibration {}={}: there is no such method", name, path);
   }
+  for (const std::string& note : program.notes()) print_note(note);
   return program;
+}
+
+void Compilation::finish() const {
+  show_status("");
+  if (shows_timings_) fmt::print(stderr, "{}", log_.timings());
 }
 
 }  // namespace rushlight::cli

@@ -50,21 +50,28 @@ Json to_json(const MethodInfo& method) {
 
 }  // namespace
 
-Json to_json(const Program& program) {
+Json::Members json_members(const Program& program) {
   const auto method = [&](int i) { return to_json(program.method(i)); };
-  return Json::object({{"format_version", program.format_version()},
-                       {"file_bytes", program.file_bytes()},
-                       {"weight_bytes", program.weight_bytes()},
-                       {"state_bytes", program.state_bytes()},
-                       {"cpu_plan", program.has_cpu_plan()},
-                       {"methods", array_of(program.method_count(), method)}});
+  return {{"format_version", program.format_version()},
+          {"file_bytes", program.file_bytes()},
+          {"weight_bytes", program.weight_bytes()},
+          {"state_bytes", program.state_bytes()},
+          {"session_bytes", program.session_bytes()},
+          {"cpu_plan", program.has_cpu_plan()},
+          {"npu", program.npu_target().empty() ? Json::null() : Json(program.npu_target())},
+          {"methods", array_of(program.method_count(), method)}};
 }
 
 Json::Members json_members(const StepInfo& step) {
+  const auto earlier = [&](int i) { return Json(int64_t{step.after[i]}); };
   Json::Members members = {{"kernel", step.kernel},
                            {"backend", step.backend},
                            {"source", step.module},
-                           {"line", step.line}};
+                           {"line", step.line},
+                           {"result", step.result},
+                           {"after", array_of(static_cast<int>(step.after.size()), earlier)},
+                           {"weight_bytes", step.weight_bytes},
+                           {"live_bytes", step.live_bytes}};
   if (!step.reason.empty()) members.emplace_back("reason", step.reason);
   return members;
 }

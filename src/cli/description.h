@@ -9,7 +9,7 @@
 namespace rushlight::cli {
 
 /// docs/cli.md lists the fields.
-Json to_json(const Program& program);
+Json::Members json_members(const Program& program);
 Json::Members json_members(const StepInfo& step);
 
 /// Such as "float32 [1..8, 3, 224, 224]". A range with no upper end is written "1..".

@@ -2,20 +2,26 @@
 
 #include "cli/errors.h"
 #include "compiler/write/atomic_file.h"
-#include "rushlight/host.h"
 
 namespace rushlight::cli {
+namespace {
 
-SharedBytes map_file(const std::filesystem::path& path) {
-  const auto file = std::make_shared<MappedFile>(value_of(MappedFile::open(path.c_str())));
-  return {file->bytes(), file};
+[[noreturn]] void refuse_extension(const std::filesystem::path& output, std::string_view expected) {
+  const std::string found = output.extension().string();
+  throw UsageError(fmt::format("{}: the extension picks the output's format: expected {}, found {}",
+                               output.string(), expected, found.empty() ? "none" : found));
 }
 
-void write_json(const std::filesystem::path& path, const Json& json) {
-  const std::string text = json.text() + "\n";
+}  // namespace
+
+void write_text(const std::filesystem::path& path, std::string_view text) {
   AtomicFile file(path);
   file.write(std::as_bytes(std::span(text)));
   file.commit();
+}
+
+void write_json(const std::filesystem::path& path, const Json& json) {
+  write_text(path, json.text() + "\n");
 }
 
 bool starts_with(std::span<const std::byte> bytes, std::string_view prefix) {
@@ -24,10 +30,13 @@ bool starts_with(std::span<const std::byte> bytes, std::string_view prefix) {
 }
 
 void require_extension(const std::filesystem::path& output, std::string_view extension) {
-  const std::string found = output.extension().string();
-  if (found == extension) return;
-  throw UsageError(fmt::format("{}: the extension picks the output's format: expected {}, found {}",
-                               output.string(), extension, found.empty() ? "none" : found));
+  if (output.extension() != extension) refuse_extension(output, extension);
+}
+
+FileFormat output_format(const std::filesystem::path& output) {
+  const std::optional<FileFormat> format = format_of(output);
+  if (!format) refuse_extension(output, ".rush, .pte or .tflite");
+  return *format;
 }
 
 }  // namespace rushlight::cli

@@ -8,6 +8,7 @@
 #include "cli/open_model.h"
 #include "cli/task_commands.h"
 #include "cli/task_results.h"
+#include "cli/terminal.h"
 #include "cli/text.h"
 
 namespace rushlight::cli {
@@ -24,8 +25,7 @@ void conclude(const Generation& result, const GenerateRequest& request, int64_t 
   fmt::print("{}\n", request.json ? to_json(result).text() : "");
   std::fflush(stdout);
   if (result.ending == Generation::Ending::kContextFull)
-    fmt::print(stderr, "note: the text is cut off, since the context of {} tokens is full\n",
-               context);
+    print_note(fmt::format("the text is cut off, since the context of {} tokens is full", context));
   // The first token comes with the prompt.
   const int64_t decoded = std::max<int64_t>(std::ssize(result.tokens) - 1, 0);
   fmt::print(stderr, "prefill: {}; decode: {}\n",

@@ -13,6 +13,7 @@
 #include "cli/npy.h"
 #include "cli/npz.h"
 #include "cli/tensors.h"
+#include "cli/terminal.h"
 #include "cli/text.h"
 #include "compiler/import/zip.h"
 
@@ -47,8 +48,8 @@ SharedTensor read_input(const InputInfo& input, const SharedBytes& npy, const st
     SharedTensor result =
         naming(fmt::format("input '{}': expected {}, found {}", input.name, wanted, stored),
                [view = tensor.view, &input] { return converted(view, input.dtype); });
-    fmt::print(stderr, "note: {}: converted {} to {} for input '{}'\n", printable(place), stored,
-               wanted, printable(input.name));
+    print_note(
+        fmt::format("{}: converted {} to {} for input '{}'", place, stored, wanted, input.name));
     return result;
   });
 }

@@ -1,17 +1,14 @@
-// The command line. CLI11 is slow to compile, so this is the only file that includes it.
+// The commands and their own options.
 #include <cerrno>
 #include <csignal>
 #include <cstdio>
 #include <cstring>
 
-#include <CLI/CLI.hpp>
-
-#include "cli/commands.h"
 #include "cli/errors.h"
+#include "cli/options.h"
 #include "cli/task_commands.h"
+#include "cli/terminal.h"
 #include "cli/text.h"
-#include "rushlight/host.h"
-#include "rushlight/model.h"
 #include "rushlight/version.h"
 
 namespace rushlight::cli {
@@ -20,159 +17,22 @@ namespace {
 constexpr int kFailure = 1;
 constexpr int kBadUsage = 2;
 
-/// Prints the examples as they are written: CLI11 from 2.5 on would reflow a footer.
-class HelpFormatter final : public CLI::Formatter {
- public:
-  explicit HelpFormatter(std::string_view examples) : examples_(examples) { column_width(28); }
-
-  std::string make_help(const CLI::App* app, std::string name,
-                        CLI::AppFormatMode mode) const override {
-    std::string help = Formatter::make_help(app, std::move(name), mode);
-    help.erase(help.find_last_not_of('\n') + 1);
-    return fmt::format("{}\n\nExamples:{}\n", help, examples_);
-  }
-
-  std::string make_option_opts(const CLI::Option* option) const override {
-    const std::string& value = option->get_option_text();
-    return value.empty() ? value : " " + value;
-  }
-
- private:
-  std::string_view examples_;
-};
-
-/// Adds a subcommand that passes the request which its options fill in to `action`.
-template <class Request>
-std::pair<CLI::App&, Request&> add_command(CLI::App& app, void (*action)(const Request&),
-                                           const char* name, const char* summary,
-                                           std::string_view examples) {
-  const auto request = std::make_shared<Request>();
-  CLI::App& command = *app.add_subcommand(name, summary);
-  command.formatter(std::make_shared<HelpFormatter>(examples));
-  command.callback([action, request] { action(*request); });
-  return {command, *request};
-}
-
-std::vector<CLI::Option*> add_quantization_options(CLI::App& command, CompileFlags& flags) {
-  QuantizationOptions& options = flags.options.quantization;
-  return {
-      command
-          .add_option("-q,--quantize", options.scheme,
-                      "int8, int8-dynamic, int8-weights, int4 or int4-weights")
-          ->option_text("SCHEME")
-          ->check(CLI::IsMember(
-              {"none", "int8", "int8-dynamic", "int8-weights", "int4", "int4-weights"})),
-      command
-          .add_option("--calibration", flags.calibration,
-                      "Real inputs, which int8 needs: a .npz or a folder of .npy. METHOD=DATA "
-                      "names its method")
-          ->option_text("DATA")
-          ->allow_extra_args(false),
-      command
-          .add_option("--precision", options.precision,
-                      "fp16 or bf16, for weights that stay floats")
-          ->option_text("TYPE")
-          ->check(CLI::IsMember({"fp32", "fp16", "bf16"})),
-      command
-          .add_option("--group-size", options.group_size,
-                      "4-bit weights for each scale. Default: 32")
-          ->option_text("N"),
-      command.add_flag_callback(
-          "--per-tensor", [&options] { options.per_channel = false; },
-          "One scale for an int8 weight, not one for each channel"),
-      command.add_option("--observer", options.observer, "histogram (the default) or minmax")
-          ->option_text("NAME")
-          ->check(CLI::IsMember({"histogram", "minmax"})),
-      command
-          .add_option(
-              "--overrides,--override", flags.overrides,
-              "A scheme or none, by module, type:CLASS or op:NAME. Separate several by commas")
-          ->option_text("FILTER=SCHEME")
-          ->delimiter(',')
-          ->allow_extra_args(false),
-      command
-          .add_option("--min-snr", options.min_snr,
-                      "Keep the fewest layers precise that give each output this")
-          ->option_text("DB"),
-  };
-}
-
-std::vector<CLI::Option*> add_compile_options(CLI::App& command, CompileFlags& flags) {
-  CompileOptions& options = flags.options;
-  std::vector<CLI::Option*> added = {
-      command
-          .add_option(
-              "--backend", options.backend,
-              "cpu (the default), vulkan, webgpu or reference; webgpu,cpu for a file with both")
-          ->option_text("NAME")
-          ->check(
-              CLI::IsMember({"cpu", "vulkan", "webgpu", "reference", "vulkan,cpu", "webgpu,cpu"})),
-      command
-          .add_option("--gpu-storage", options.gpu_storage, "auto (the default), buffer or texture")
-          ->option_text("KIND")
-          ->check(CLI::IsMember({"auto", "buffer", "texture"})),
-      command.add_flag_callback(
-          "--no-fallback", [&options] { options.fallback = false; },
-          "Put every step on the backend, however small, or fail"),
-      command.add_flag_callback(
-          "--no-optimize", [&options] { options.optimize = false; }, "Fold and fuse nothing"),
-      command.add_flag("--share-state", options.share_state,
-                       "Give methods one copy of buffers with the same name"),
-  };
-  for (CLI::Option* option : add_quantization_options(command, flags)) {
-    added.push_back(option->group("Quantization"));
-  }
-  return added;
-}
-
-void add_model_options(CLI::App& command, ModelRequest& request) {
-  command.add_option("FILE", request.path, "A .rush, or a .pt2 to compile in memory")->required();
-  for (CLI::Option* option : add_compile_options(command, request.compile_flags)) {
-    option->group("For a .pt2")->each([&request, option](const std::string&) {
-      request.compile_flag = option->get_name();
-    });
-  }
-}
-
-void add_machine_options(CLI::App& command, ModelRequest& request) {
-  command.add_option("-t,--threads", request.threads, "Default: all that may be used")
-      ->option_text("N")
-      ->check(CLI::Range(1, ThreadPool::kMaxThreads));
-  command
-      .add_option("--isa", request.isa,
-                  "An instruction set, such as avx2 or portable. Default: the fastest")
-      ->option_text("NAME");
-  command
-      .add_option("--device", request.device,
-                  "A GPU's number, or part of its name, from `rushlight devices`; or cpu")
-      ->option_text("GPU");
-}
-
-void add_call_options(CLI::App& command, CallRequest& request) {
-  command.add_option("-m,--method", request.method, "Default: forward, or the only method")
-      ->option_text("NAME");
-  command
-      .add_option("-i,--input", request.inputs,
-                  "A .npy for each input, or one .npz with keys by name or position")
-      ->option_text("FILE...");
-  add_machine_options(command, request.model);
-  add_model_options(command, request.model);
-}
-
 void add_compile(CLI::App& app) {
   auto [command, request] =
-      add_command(app, compile_command, "compile", "Compile .pt2 files to one .rush", R"(
+      add_command(app, compile_command, "compile", "Compile .pt2 or .pte files to one file", R"(
   rushlight compile model.pt2 -o model.rush
   rushlight compile encoder=enc.pt2 decoder=dec.pt2 -o speech.rush
-  rushlight compile model.pt2 -o model.rush --no-fallback
+  rushlight compile model.pte -o model.rush
+  rushlight compile model.pt2 -o model.pte     # for ExecuTorch's runtime
+  rushlight compile model.pt2 -o model.tflite --backend npu -q int8 --calibration photos.npz
   rushlight compile model.pt2 -o model.rush --quantize int8 --calibration photos.npz
   rushlight compile model.pt2 -o model.rush --quantize int4 --overrides lm_head=int8-dynamic)");
   command
       .add_option("MODEL", request.sources,
-                  "What torch.export.save wrote. NAME=OTHER.pt2 names its method")
+                  "What torch.export.save wrote, or a .pte. NAME=OTHER.pt2 names its method")
       ->required();
-  command.add_option("-o,--output", request.output, "The file to write (required)")
-      ->option_text("OUT.rush")
+  command.add_option("-o,--output", request.output, "A .rush, .pte or .tflite (required)")
+      ->option_text("OUT")
       ->required();
   add_compile_options(command, request.flags);
   command.add_option("--report", request.report, "Save every layer's signal-to-noise ratio")
@@ -205,10 +65,10 @@ void add_bench(CLI::App& app) {
   rushlight bench model.pt2 --input all.npz --runs 100 --json)");
   constexpr int kMostRuns = 100'000'000;
   CLI::Option* seconds =
-      command.add_option("--seconds", request.seconds, "How long to measure. Default: 1")
+      command.add_option("--seconds", request.duration.seconds, "How long to measure. Default: 1")
           ->option_text("S")
           ->check(CLI::Range(0.0, 86400.0));
-  command.add_option("--runs", request.runs, "Measure exactly this many runs")
+  command.add_option("--runs", request.duration.runs, "Measure exactly this many runs")
       ->option_text("N")
       ->check(CLI::Range(1, kMostRuns))
       ->excludes(seconds);
@@ -224,13 +84,40 @@ void add_bench(CLI::App& app) {
 
 void add_inspect(CLI::App& app) {
   auto [command, request] =
-      add_command(app, inspect_command, "inspect", "List a model's methods and steps", R"(
+      add_command(app, inspect_command, "inspect", "Show what a model holds and does", R"(
   rushlight inspect model.rush
-  rushlight inspect model.pt2 --backend reference --json)");
-  command.add_flag("--json", request.json, "Print JSON");
-  request.model.threads = 1;
-  request.model.device = ModelOptions::kNoDevice;
-  add_model_options(command, request.model);
+  rushlight inspect model.pt2 --backend reference --json
+  rushlight inspect model.pt2 --quantize int4 --profile --html report.html)");
+  CLI::Option* json = command.add_flag("--json", request.json, "Print JSON");
+  command.add_option("--html", request.html, "Write one page, with a graph that can be searched")
+      ->option_text("REPORT.html")
+      ->excludes(json);
+  CLI::Option* profile =
+      command.add_flag("--profile", request.profile, "Run a method, and time each step");
+  add_call_options(command, request.call);
+  for (const char* name : {"--method", "--input", "--threads", "--isa", "--device"})
+    command.get_option(name)->needs(profile);
+}
+
+void add_verify(CLI::App& app) {
+  auto [command, request] = add_command(app, verify_command, "verify",
+                                        "Find the first layer that compiling gets wrong", R"(
+  rushlight verify model.pt2
+  rushlight verify model.pt2 --backend vulkan --input image.npy
+  rushlight verify model.pt2 --quantize int8 --calibration photos.npz)");
+  add_call_options(command, request);
+  command.get_option("FILE")->description("A .pt2 or a .pte");
+}
+
+void add_kernels(CLI::App& app) {
+  auto [command, request] = add_command(app, kernels_command, "kernels",
+                                        "Write the list of kernels that firmware needs", R"(
+  rushlight kernels model.rush other.rush -o kernels.cpp)");
+  command.add_option("MODEL", request.models, "The .rush files that it will run")->required();
+  command.add_option("-o,--output", request.output, "It defines selected_kernels() (required)")
+      ->option_text("OUT.cpp")
+      ->required();
+  command.add_flag("--has-npu", request.has_npu, "Leave out what only simulates the NPU");
 }
 
 void add_generate(CLI::App& app) {
@@ -340,9 +227,11 @@ int dispatch(int argc, char** argv) {
   add_run(app);
   add_bench(app);
   add_inspect(app);
+  add_verify(app);
   add_generate(app);
   add_transcribe(app);
   add_devices(app);
+  add_kernels(app);
 
   if (argc < 2) {
     fmt::print(stderr, "{}", app.help());
@@ -364,7 +253,7 @@ int dispatch(int argc, char** argv) {
 }
 
 int report(std::string_view message, int status) {
-  std::fprintf(stderr, "error: %s\n", printable(message, "\n").c_str());
+  print_error(message);
   return status;
 }
 

@@ -3,6 +3,7 @@
 #include "cli/errors.h"
 #include "cli/files.h"
 #include "cli/inputs.h"
+#include "cli/terminal.h"
 #include "compiler/import/zip.h"
 #include "format/header.h"
 #include "support/stopwatch.h"
@@ -20,15 +21,15 @@ bool is_rush(const std::filesystem::path& path) {
 
 Model loaded(Result<Model> model) {
   if (model.ok() && !model->fallback_reason().empty())
-    fmt::print(stderr, "note: using the plan for the CPU: {}\n", model->fallback_reason());
+    print_note(fmt::format("using the plan for the CPU: {}", model->fallback_reason()));
   return value_of(std::move(model));
 }
 
-ModelOptions options_of(const ModelRequest& request) {
-  return {.threads = request.threads, .isa = request.isa, .device = request.device};
-}
-
 }  // namespace
+
+ModelOptions options_of(const ModelRequest& request) {
+  return {request.threads, request.isa, request.device, request.verifies};
+}
 
 Model open_compiled(const ModelRequest& request) {
   return loaded(Model::open(request.path.c_str(), options_of(request)));
@@ -46,10 +47,11 @@ OpenModel open_model(const ModelRequest& request) {
 
   const Stopwatch compiling;
   const ModelSource source = {.path = request.path};
-  CompileFlags flags = request.compile_flags;
-  flags.options.quantization.report = false;
-  const CompiledProgram compiled = compile({&source, 1}, flags);
+  Compilation compilation(request.compile_flags);
+  compilation.options().quantization.report = request.measures_quantization;
+  const CompiledProgram compiled = compilation.compile({&source, 1});
   const SharedBytes bytes = compiled.serialize();
+  compilation.finish();
   const double compile_seconds = compiling.seconds();
   const Stopwatch loading;
   return {compiled, bytes, compile_seconds,
@@ -71,7 +73,7 @@ std::optional<std::vector<SharedTensor>> given_inputs(const OpenModel& open,
   if (!request.inputs.empty() || method.input_count() == 0) {
     return read_inputs(method, request.inputs);
   }
-  if (!open.compiled) return std::nullopt;
+  if (!open.compiled || !open.compiled->has_sample_inputs(method.name())) return std::nullopt;
   return open.compiled->sample_inputs(method.name());
 }
 

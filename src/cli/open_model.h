@@ -19,7 +19,9 @@ struct OpenModel {
   double load_seconds = 0;
 };
 
-/// Tells a `.rush` from a `.pt2` by its contents.
+ModelOptions options_of(const ModelRequest& request);
+
+/// Tells a `.rush` from a file to compile by its contents.
 OpenModel open_model(const ModelRequest& request);
 
 /// Only a `.rush`.

@@ -72,6 +72,26 @@ std::string to_text(const QuantizationReport& report, size_t worst) {
   return text;
 }
 
+std::string outputs_text(const Verification& verification) {
+  Table table("<>><");
+  table.add({"", "largest error", "signal to noise", ""});
+  int index = 0;
+  for (const auto& [is_acceptable, largest, snr, is_judged] : verification.outputs) {
+    table.add({fmt::format("output_{}", index++), fmt::format("{:.3g}", largest), in_decibels(snr),
+               !is_judged      ? "not judged"
+               : is_acceptable ? "ok"
+                               : "WRONG"});
+  }
+  return table.text();
+}
+
+std::string divergence_text(const Verification::Layer& layer) {
+  return fmt::format("the first layer that diverges is {}: {}{}{}, by up to {:.3g} ({})",
+                     layer.module.empty() ? "(root)" : layer.module, layer.op,
+                     layer.line.empty() ? "" : " at ", layer.line, layer.difference.largest,
+                     in_decibels(layer.difference.snr));
+}
+
 std::string progress_bar(std::string_view stage, int64_t done, int64_t total) {
   constexpr int64_t kWidth = 24;
   return fmt::format("{} [{:{}}] {}/{}", stage, std::string(done * kWidth / total, '#'), kWidth,

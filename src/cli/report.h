@@ -1,10 +1,11 @@
-// What quantizing cost, and how far it has come, for the program and for Python.
+// What quantizing cost, what verifying found and how far they have come, for the program and
+// Python.
 #pragma once
 
 #include <string>
 
 #include "cli/json.h"
-#include "rushlight/quantization.h"
+#include "rushlight/verify.h"
 
 namespace rushlight::cli {
 
@@ -12,6 +13,11 @@ namespace rushlight::cli {
 Json to_json(const QuantizationReport& report);
 /// Tables of the outputs, and of the `worst` layers and any that have a note.
 std::string to_text(const QuantizationReport& report, size_t worst);
+
+/// A row for each output.
+std::string outputs_text(const Verification& verification);
+/// A sentence that names the layer.
+std::string divergence_text(const Verification::Layer& layer);
 
 /// Such as "Calibrating [#####     ] 4/8".
 std::string progress_bar(std::string_view stage, int64_t done, int64_t total);

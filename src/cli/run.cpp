@@ -90,8 +90,8 @@ void run_command(const RunRequest& request) {
   const MethodInfo method = open.model.program().method(index);
   auto inputs = given_inputs(open, method, request.call);
   if (!inputs) {
-    fail("{}: a .rush holds no sample inputs. Give --input for {}", request.call.model.path,
-         list_inputs(method));
+    fail("{}: a {} holds no sample inputs. Give --input for {}", request.call.model.path,
+         open.compiled ? ".pte" : ".rush", list_inputs(method));
   }
 
   const Arguments arguments(method, std::move(*inputs));

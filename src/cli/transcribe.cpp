@@ -2,13 +2,12 @@
 #include <cctype>
 #include <cstdio>
 
-#include <unistd.h>
-
 #include "cli/errors.h"
 #include "cli/open_model.h"
 #include "cli/report.h"
 #include "cli/task_commands.h"
 #include "cli/task_results.h"
+#include "cli/terminal.h"
 #include "cli/text.h"
 #include "compiler/write/atomic_file.h"
 #include "support/stopwatch.h"
@@ -48,23 +47,13 @@ std::string formatted(const Transcript& transcript, std::string_view format,
   return lines;
 }
 
-// A terminal sees the bar grow. A log gets a line for each ten minutes of audio.
-auto progress_reporter() {
-  return
-      [is_terminal = isatty(STDERR_FILENO) != 0, logged = 0.0](double done, double total) mutable {
-        constexpr double kLogInterval = 600;
-        const auto seconds = static_cast<int64_t>(done);
-        const auto whole = static_cast<int64_t>(total);
-        const std::string bar = whole >= std::max<int64_t>(seconds, 1)
-                                    ? progress_bar("Transcribing", seconds, whole)
-                                    : fmt::format("Transcribing {}", seconds);
-        if (is_terminal) {
-          fmt::print(stderr, "\r\x1b[K{}", done == total ? "" : bar + " s");
-        } else if (done >= logged + kLogInterval) {
-          logged = done;
-          fmt::print(stderr, "{} s\n", bar);
-        }
-      };
+void show_progress(double done, double total) {
+  const auto seconds = static_cast<int64_t>(done);
+  const auto whole = static_cast<int64_t>(total);
+  const std::string bar = whole >= std::max<int64_t>(seconds, 1)
+                              ? progress_bar("Transcribing", seconds, whole)
+                              : fmt::format("Transcribing {}", seconds);
+  show_status(done == total ? "" : bar + " s");
 }
 
 }  // namespace
@@ -95,7 +84,7 @@ void transcribe_command(const TranscribeRequest& request) {
   try {
     const bool has_times = format != "text" || !request.timestamps.empty();
     const Transcript transcript =
-        transcriber.transcribe(request.audio, {request.language, has_times, progress_reporter()});
+        transcriber.transcribe(request.audio, {request.language, has_times, show_progress});
     deliver(transcript);
     fmt::print(stderr, "{:.2f} s of audio in {}{}\n", transcript.duration,
                format_seconds(watch.seconds()),

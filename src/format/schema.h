@@ -13,6 +13,10 @@ inline std::string_view text_of(const flatbuffers::String* text) {
   return {text->c_str(), text->size()};
 }
 
+inline std::string_view text_or_empty(const flatbuffers::String* text) {
+  return text != nullptr ? text_of(text) : "";
+}
+
 template <class T>
 std::span<const T> span_of(const flatbuffers::Vector<T>* numbers) {
   return {numbers->data(), numbers->size()};

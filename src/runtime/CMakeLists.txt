@@ -7,6 +7,7 @@ add_library(rushlight_core STATIC
   ../base/status.cpp
   ../base/tensor.cpp
   ../format/expression.cpp
+  external.cpp
   inputs.cpp
   interpreter.cpp
   program.cpp
@@ -23,12 +24,17 @@ add_library(rushlight_core STATIC
   reference/normalization.cpp
   reference/ordering.cpp
   reference/quantized.cpp
+  reference/real_ops.cpp
   reference/recurrence.cpp
   reference/reduction.cpp
   reference/scalar_ops.cpp
   reference/spatial.cpp)
 rushlight_configure_runtime(rushlight_core)
 target_link_libraries(rushlight_core PRIVATE rushlight_schema)
+add_library(rushlight::core ALIAS rushlight_core)
+if(RUSHLIGHT_IS_BARE_METAL)
+  return()
+endif()
 
 add_subdirectory(cpu)
 add_subdirectory(gpu)

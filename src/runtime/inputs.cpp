@@ -1,5 +1,7 @@
 #include "runtime/inputs.h"
 
+#include <algorithm>
+
 #include "base/extent.h"
 #include "format/schema.h"
 
@@ -65,6 +67,12 @@ std::span<const std::byte> bytes_of(const TensorView& input) {
   return {input.as<std::byte>() + extent.begin, static_cast<size_t>(extent.end - extent.begin)};
 }
 
+bool meet(std::span<const std::byte> a, std::span<const std::byte> b) {
+  const auto first = reinterpret_cast<uintptr_t>(a.data());
+  const auto second = reinterpret_cast<uintptr_t>(b.data());
+  return !a.empty() && first < second + b.size() && second < first + a.size();
+}
+
 // The graph was traced on separate inputs, so it would not see one change through another.
 Status check_unshared(const schema::Method& method, std::span<const TensorView> inputs,
                       size_t mutated) {
@@ -98,11 +106,32 @@ Status check_inputs(const schema::Method& method, std::span<const TensorView> in
   return {};
 }
 
+Status check_buffers(const schema::Method& method, std::span<const TensorView> inputs,
+                     std::span<const std::span<std::byte>> buffers) {
+  if (!buffers.empty() && buffers.size() != method.outputs()->size()) {
+    return Status(ErrorCode::kInvalidArgument, "expected a buffer for each of ",
+                  method.outputs()->size(), " outputs, found ", buffers.size());
+  }
+  for (size_t i = 0; i < buffers.size(); ++i) {
+    const std::span<std::byte> buffer = buffers[i];
+    if (buffer.empty()) continue;
+    const auto bad_buffer = [&](const auto&... parts) {
+      return Status(ErrorCode::kInvalidArgument, "output ", i, ": expected a buffer ", parts...);
+    };
+    const schema::Tensor& tensor = *method.tensors()->Get(method.outputs()->Get(i)->tensor());
+    const auto element = static_cast<uintptr_t>(size_of(static_cast<DType>(tensor.dtype())));
+    if (reinterpret_cast<uintptr_t>(buffer.data()) % element != 0)
+      return bad_buffer("that is aligned to ", element, " bytes");
+    if (std::ranges::any_of(inputs, [&](const auto& input) { return overlaps(input, buffer); }) ||
+        std::ranges::any_of(buffers.first(i), [&](auto other) { return meet(other, buffer); })) {
+      return bad_buffer("of its own, found one that overlaps an input or another output");
+    }
+  }
+  return {};
+}
+
 bool overlaps(const TensorView& input, std::span<const std::byte> memory) {
-  const std::span<const std::byte> own = bytes_of(input);
-  const auto first = reinterpret_cast<uintptr_t>(own.data());
-  const auto second = reinterpret_cast<uintptr_t>(memory.data());
-  return !own.empty() && first < second + memory.size() && second < first + own.size();
+  return meet(bytes_of(input), memory);
 }
 
 }  // namespace rushlight

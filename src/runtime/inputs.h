@@ -12,6 +12,10 @@ namespace rushlight {
 Status check_inputs(const schema::Method& method, std::span<const TensorView> inputs,
                     std::span<int64_t> registers);
 
+/// For the caller's output buffers, after `check_inputs`.
+Status check_buffers(const schema::Method& method, std::span<const TensorView> inputs,
+                     std::span<const std::span<std::byte>> buffers);
+
 /// Whether any of the bytes that a checked input spans lie in `memory`.
 bool overlaps(const TensorView& input, std::span<const std::byte> memory);
 

@@ -33,10 +33,6 @@ Status bad_arithmetic(Opcode opcode) {
                 divides ? "divides by zero" : "overflows", " for these inputs");
 }
 
-Status out_of_block() {
-  return Status(ErrorCode::kInvalidFile, "a tensor lies outside its memory at these sizes");
-}
-
 // A model's weights push its program out of the caches. A FlatBuffer is written backwards, so what
 // the next step needs lies between its record and this one's, and can arrive while this one runs.
 void fetch_between(const void* next, const void* current) {
@@ -64,6 +60,7 @@ std::optional<Extent> stored_extent(const TensorView& view) {
 Status Interpreter::execute(size_t next) {
   const auto instructions = span_of(method_->instructions());
   while (next < instructions.size()) {
+    if (is_cancelled()) return Status(ErrorCode::kCancelled, "the call was cancelled");
     const schema::Instruction& instruction = instructions[next++];
     const uint32_t a = instruction.a();
     const uint32_t b = instruction.b();
@@ -110,13 +107,14 @@ Status Interpreter::call(uint32_t step) {
   size_t count = 0;
   for (const auto* operands : {record.inputs(), record.outputs()}) {
     for (const uint32_t tensor : span_of(operands)) {
-      if (!resolve(tensor, views[count++])) return out_of_block();
+      if (!resolve(tensor, views[count++])) return out_of_block(tensor);
     }
   }
   std::array<int64_t, kMaxIntegers> integers;
   const auto sources = span_of(record.integers());
   std::ranges::transform(sources, integers.begin(), [&](uint32_t i) { return registers_[i]; });
 
+  const Kernel& kernel = reinterpret_cast<const Kernel*>(program_.kernels_.data())[record.kernel()];
   const auto operands = std::span(views).first(count);
   const Call arguments = {.inputs = operands.first(record.inputs()->size()),
                           .outputs = operands.last(record.outputs()->size()),
@@ -124,10 +122,10 @@ Status Interpreter::call(uint32_t step) {
                           .reals = span_of(record.reals()),
                           .expression = terms_of(record.expression()),
                           .executor = &executor_,
-                          .scratch = &scratch_};
+                          .scratch = &scratch_,
+                          .kernel = &kernel};
   const bool has_work = std::ranges::any_of(
       arguments.outputs, [](const TensorView& output) { return output.element_count() > 0; });
-  const Kernel& kernel = reinterpret_cast<const Kernel*>(program_.kernels_.data())[record.kernel()];
 
   if (observer_ != nullptr) observer_->before_step(static_cast<int>(step));
   Status status = has_work ? kernel.run(arguments) : Status();
@@ -139,9 +137,21 @@ Status Interpreter::call(uint32_t step) {
   return status;
 }
 
+Status Interpreter::too_small(uint32_t result) const {
+  return Status(ErrorCode::kInvalidArgument, "output ", result - 1, ": expected room for ",
+                text_of(method_->outputs()->Get(result - 1)->shape()), ", found a buffer of ",
+                buffer_for(result).size(), " bytes");
+}
+
+Status Interpreter::out_of_block(uint32_t tensor) const {
+  const uint32_t result = method_->tensors()->Get(tensor)->result();
+  if (!buffer_for(result).empty()) return too_small(result);
+  return Status(ErrorCode::kInvalidFile, "a tensor lies outside its memory at these sizes");
+}
+
 Status Interpreter::read(uint32_t tensor, int64_t& value) const {
   TensorView view;
-  if (!resolve(tensor, view) || view.element_count() != 1) return out_of_block();
+  if (!resolve(tensor, view) || view.element_count() != 1) return out_of_block(tensor);
   value = load(view, 0).integer();
   return {};
 }
@@ -197,13 +207,14 @@ bool Interpreter::resolve(uint32_t tensor, TensorView& view) const {
     view.sizes[dim] = registers_[sources[1 + dim]];
     view.strides[dim] = registers_[sources[1 + view.rank + dim]];
   }
-  const std::span<std::byte> block = block_of(record);
+  const std::span<std::byte> buffer = buffer_for(record.result());
+  const std::span<std::byte> block = buffer.empty() ? block_of(record) : buffer;
   view.data = block.data();
   const std::optional<Extent> extent = stored_extent(view);
   if (!extent) return false;
   if (extent->end == 0) return true;  // An empty tensor's offset means nothing.
 
-  const int64_t offset = registers_[sources[0]];
+  const int64_t offset = registers_[buffer.empty() ? sources[0] : record.result_offset()];
   if (offset < 0 || (offset & (size_of(view.dtype) - 1)) != 0 || offset + extent->begin < 0 ||
       extent->end > static_cast<int64_t>(block.size()) - offset) {
     return false;

@@ -1,6 +1,7 @@
 // Executes a method's instructions. Session is its public face.
 #pragma once
 
+#include <atomic>
 #include <span>
 
 #include "base/array.h"
@@ -15,12 +16,16 @@ class Interpreter final : Caller {
   Interpreter(const Program& program, Allocator& allocator, Executor& executor,
               Accelerator* accelerator);
 
+  /// Program::session_bytes, less the program's own.
+  static int64_t most_bytes(const schema::Program& root);
+
   /// Allocates all that does not depend on a call's sizes. Call it once, first.
   Status prepare(Allocator& allocator);
-  Status run(int method, std::span<const TensorView> inputs);
-  bool is_suspended() const { return resumes_at_ != 0; }
+  Status run(int method, std::span<const TensorView> inputs,
+             std::span<const std::span<std::byte>> buffers);
+  bool is_suspended() const { return resumes_at_ != 0 && !is_cancelled(); }
   Status resume();
-  void cancel() { resumes_at_ = 0; }
+  void cancel() { is_cancelled_.store(true, std::memory_order_relaxed); }
   std::span<const TensorView> outputs() const { return outputs_.items().first(output_count_); }
   void reset();
   void set_observer(StepObserver* observer) { observer_ = observer; }
@@ -38,6 +43,15 @@ class Interpreter final : Caller {
   bool lies_in_arena(const TensorView& input) const;
   void write_back(std::span<const TensorView> inputs);
 
+  Status deliver(uint32_t output);
+  /// The caller's buffer for `schema::Tensor::result`, or else empty.
+  std::span<std::byte> buffer_for(uint32_t result) const {
+    return result != 0 && result <= buffers_.size() ? buffers_[result - 1] : std::span<std::byte>();
+  }
+  Status too_small(uint32_t result) const;
+  Status out_of_block(uint32_t tensor) const;
+
+  bool is_cancelled() const { return is_cancelled_.load(std::memory_order_relaxed); }
   Status proceed(size_t next);
   Status execute(size_t next);
   Status call(uint32_t step);
@@ -67,6 +81,8 @@ class Interpreter final : Caller {
   const schema::Method* method_ = nullptr;
   std::span<int64_t> registers_;
   std::span<const TensorView> arguments_;
+  std::span<const std::span<std::byte>> buffers_;
+  std::atomic<bool> is_cancelled_ = false;
   size_t resumes_at_ = 0;  // The instruction after the launch at which it is suspended.
 };
 

@@ -16,6 +16,8 @@ namespace rushlight {
 inline constexpr int kMaxOperands = 16;
 inline constexpr int kMaxIntegers = 32;
 
+struct Kernel;
+
 /// The arguments of one step. runtime/reference/kernels.h says what they are for each op.
 ///
 /// A kernel writes every element of its outputs and nothing between or around them, and reads
@@ -31,6 +33,8 @@ struct Call {
   Executor* executor = nullptr;
   /// Temporary memory for this call, shared by its threads. Reserve it before they start.
   Block* scratch = nullptr;
+  /// The one that is called.
+  const Kernel* kernel = nullptr;
 
   /// What an epilogue reads besides the kernel's own result: the last of the inputs.
   std::span<const TensorView> epilogue_inputs() const {
@@ -63,6 +67,8 @@ struct Kernel {
   /// The reference kernel that defines this one: it takes the same call to the same result.
   std::string_view op;
   Status (*run)(const Call& call) = nullptr;
+  /// For a kernel that the app supplies.
+  const void* context = nullptr;
 };
 
 /// The failure of an index that is outside a dimension.

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "base/arithmetic.h"
 #include "base/index.h"
 #include "runtime/inputs.h"
 #include "runtime/interpreter.h"
@@ -23,7 +24,44 @@ TensorView dense_like(const TensorView& view, void* data) {
   return TensorView::dense(data, view.dtype, view.shape());
 }
 
+// The most that any method has.
+struct Counts {
+  explicit Counts(const schema::Program& root) {
+    for (const schema::Method* method : *root.methods()) {
+      arenas = std::max(arenas, method->arena_count());
+      inputs = std::max(inputs, method->inputs()->size());
+      outputs = std::max(outputs, method->outputs()->size());
+    }
+  }
+
+  uint32_t arenas = 0;
+  uint32_t inputs = 0;
+  uint32_t outputs = 0;
+};
+
 }  // namespace
+
+int64_t Interpreter::most_bytes(const schema::Program& root) {
+  uint64_t total = 0;
+  const auto add = [&](uint64_t bytes) { total += round_up<uint64_t>(bytes, kAlignment); };
+  const Counts counts(root);
+  add(sizeof(Interpreter));
+  for (const uint32_t blocks : {root.methods()->size(), root.states()->size(), counts.arenas})
+    add(uint64_t{blocks} * sizeof(Block));
+  add(uint64_t{counts.inputs} * sizeof(BoundInput));
+  add(uint64_t{counts.outputs} * sizeof(TensorView));
+  for (const schema::State* state : *root.states()) add(state->size());
+  // One arena grows in place. Of several, what each outgrows may be stranded.
+  uint64_t working = 0;
+  for (const schema::Method* method : *root.methods()) {
+    add(uint64_t{method->registers()->size()} * sizeof(int64_t));
+    const uint64_t bytes = method->example_arena_bytes();
+    working = counts.arenas > 1 ? working + bytes + uint64_t{counts.arenas} * kAlignment
+                                : std::max(working, bytes);
+  }
+  add(working);
+  return static_cast<int64_t>(total);
+}
 
 Interpreter::Interpreter(const Program& program, Allocator& allocator, Executor& executor,
                          Accelerator* accelerator)
@@ -40,14 +78,7 @@ Interpreter::Interpreter(const Program& program, Allocator& allocator, Executor&
 Status Interpreter::prepare(Allocator& allocator) {
   const auto& methods = *program_.root_->methods();
   const auto& states = *program_.root_->states();
-  uint32_t arenas = 0;
-  uint32_t inputs = 0;
-  uint32_t outputs = 0;
-  for (const schema::Method* method : methods) {
-    arenas = std::max(arenas, method->arena_count());
-    inputs = std::max(inputs, method->inputs()->size());
-    outputs = std::max(outputs, method->outputs()->size());
-  }
+  const auto [arenas, inputs, outputs] = Counts(*program_.root_);
   if (!register_files_.create(methods.size(), allocator) ||
       !states_.create(states.size(), allocator) || !arenas_.create(arenas, allocator) ||
       !inputs_.create(inputs, allocator) || !outputs_.create(outputs)) {
@@ -81,9 +112,12 @@ void Interpreter::reset() {
   }
 }
 
-Status Interpreter::run(int method, std::span<const TensorView> inputs) {
+Status Interpreter::run(int method, std::span<const TensorView> inputs,
+                        std::span<const std::span<std::byte>> buffers) {
   if (is_suspended()) return Status(ErrorCode::kInvalidArgument, "an earlier call has not ended");
   output_count_ = 0;
+  resumes_at_ = 0;
+  is_cancelled_.store(false, std::memory_order_relaxed);
   if (method < 0 || method >= program_.method_count()) {
     return Status(ErrorCode::kInvalidArgument, "expected a method index below ",
                   program_.method_count(), ", found ", method);
@@ -96,8 +130,10 @@ Status Interpreter::run(int method, std::span<const TensorView> inputs) {
   registers_ = {reinterpret_cast<int64_t*>(register_files_[method].data()),
                 method_->registers()->size()};
   RUSHLIGHT_TRY(check_inputs(*method_, inputs, registers_));
+  RUSHLIGHT_TRY(check_buffers(*method_, inputs, buffers));
   RUSHLIGHT_TRY(bind_inputs(inputs));
   arguments_ = inputs;
+  buffers_ = buffers;
   return proceed(0);
 }
 
@@ -110,15 +146,24 @@ Status Interpreter::resume() {
 
 Status Interpreter::proceed(size_t next) {
   RUSHLIGHT_TRY(execute(next));
-  if (is_suspended()) return {};
+  if (resumes_at_ != 0) return {};
   write_back(arguments_);
   // Last, because the inputs may be the previous call's outputs().
-  for (uint32_t i = 0; i < method_->outputs()->size(); ++i) {
-    if (!resolve(method_->outputs()->Get(i)->tensor(), outputs_[i])) {
-      return Status(ErrorCode::kInvalidFile, "output ", i, " lies outside its memory");
-    }
-  }
+  for (uint32_t i = 0; i < method_->outputs()->size(); ++i) RUSHLIGHT_TRY(deliver(i));
   output_count_ = method_->outputs()->size();
+  return {};
+}
+
+Status Interpreter::deliver(uint32_t output) {
+  const uint32_t tensor = method_->outputs()->Get(output)->tensor();
+  TensorView& view = outputs_[output];
+  if (!resolve(tensor, view)) return out_of_block(tensor);
+  const std::span<std::byte> buffer = buffer_for(output + 1);
+  if (buffer.empty() || buffer.data() == view.data) return {};
+  if (view.element_count() > std::ssize(buffer) / size_of(view.dtype)) return too_small(output + 1);
+  const TensorView target = dense_like(view, buffer.data());
+  copy_elements(view, target);
+  view = target;
   return {};
 }
 
@@ -183,7 +228,12 @@ Interpreter& Session::interpreter() const {
 }
 
 Status Session::run(int method, std::span<const TensorView> inputs) {
-  return interpreter().run(method, inputs);
+  return interpreter().run(method, inputs, {});
+}
+
+Status Session::run(int method, std::span<const TensorView> inputs,
+                    std::span<const std::span<std::byte>> buffers) {
+  return interpreter().run(method, inputs, buffers);
 }
 
 bool Session::is_suspended() const { return interpreter().is_suspended(); }

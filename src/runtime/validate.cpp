@@ -4,7 +4,6 @@
 #include <cstring>
 
 #include "base/checksum.h"
-#include "format/gpu.h"
 #include "format/header.h"
 #include "format/panels.h"
 #include "format/schema.h"
@@ -16,10 +15,6 @@ namespace {
 template <class... Parts>
 Status invalid(const Parts&... parts) {
   return Status(ErrorCode::kInvalidFile, parts...);
-}
-
-Status damaged(std::string_view part) {
-  return invalid("the file is damaged: ", part, " is not valid; compile the model again");
 }
 
 Status validate_header(std::span<const std::byte> file, FileHeader& header) {
@@ -65,21 +60,12 @@ class MethodValidator {
     return {};
   }
 
-  /// After `run`.
-  Status run(const schema::Partition& partition) const {
-    return valid(partition) ? Status() : damaged("a partition");
-  }
-
  private:
   bool all(const auto& items) const {
     for (const auto* item : items) {
       if (!valid(*item)) return false;
     }
     return true;
-  }
-
-  static bool all_below(const flatbuffers::Vector<uint32_t>* indices, size_t limit) {
-    return std::ranges::all_of(span_of(indices), [&](uint32_t index) { return index < limit; });
   }
 
   size_t registers() const { return method_.registers()->size(); }
@@ -93,7 +79,9 @@ class MethodValidator {
     return input.dtype() < kDTypeCount && input.dims()->size() <= kMaxRank && all(*input.dims());
   }
 
-  bool valid(const schema::Output& output) const { return output.tensor() < tensors(); }
+  bool valid(const schema::Output& output) const {
+    return output.tensor() < tensors() && output.dims()->size() <= kMaxRank;
+  }
 
   size_t block_count(schema::Space space) const {
     switch (space) {
@@ -111,13 +99,8 @@ class MethodValidator {
     return tensor.dtype() < kDTypeCount && tensor.block() < block_count(tensor.space()) &&
            suits(layout, static_cast<DType>(tensor.dtype())) &&
            (layout == Layout::kStrided || count / 2 >= 2) && count % 2 == 1 &&
-           count / 2 <= kMaxRank && all_below(tensor.registers(), registers());
-  }
-
-  bool is_writable(uint32_t index) const {
-    const schema::Tensor& tensor = *method_.tensors()->Get(index);
-    if (tensor.space() != schema::Space::Input) return tensor.space() != schema::Space::Weight;
-    return method_.inputs()->Get(tensor.block())->is_mutated();
+           count / 2 <= kMaxRank && all_below(tensor.registers(), registers()) &&
+           tensor.result() <= method_.outputs()->size() && tensor.result_offset() < registers();
   }
 
   bool valid(const schema::Step& step) const {
@@ -127,7 +110,9 @@ class MethodValidator {
            step.integers()->size() <= kMaxIntegers && step.expression()->size() <= kMaxTerms &&
            all_below(step.inputs(), tensors()) && all_below(step.outputs(), tensors()) &&
            all_below(step.integers(), registers()) &&
-           std::ranges::all_of(span_of(step.outputs()), [&](uint32_t i) { return is_writable(i); });
+           (step.after() == nullptr || all_below(step.after(), method_.steps()->size())) &&
+           std::ranges::all_of(
+               span_of(step.outputs()), [&](uint32_t i) { return is_writable(method_, i); });
   }
 
   bool valid(const schema::Failure& failure) const {
@@ -148,55 +133,11 @@ class MethodValidator {
     return *program_.device()->memories()->Get(index);
   }
 
-  bool valid(const schema::Uniform& uniform, size_t size_count) const {
-    return uniform.terms()->size() > 0 && is_well_formed(terms_of(uniform.terms()), {}, size_count);
-  }
-
-  bool binds(uint32_t shader, const flatbuffers::Vector<uint32_t>* memories) const {
-    const auto& shaders = *program_.device()->shaders();
-    const auto suits_binding = [&](uint32_t index, const schema::Binding& binding) {
-      return device_memory(index).storage() == binding.storage() && binding.pages() > 0 &&
-             (!binding.is_written() || device_memory(index).space() != schema::Space::Weight);
-    };
-    return shader < shaders.size() && all_below(memories, device_memories()) &&
-           std::ranges::equal(span_of(memories), span_of(shaders[shader]->bindings()),
-                              suits_binding);
-  }
-
-  bool valid(const schema::Dispatch& dispatch) const {
-    for (const schema::Uniform* uniform : *dispatch.uniforms()) {
-      if (!valid(*uniform, dispatch.sizes()->size())) return false;
-    }
-    constexpr size_t kExtents = sizeof(gpu::Extent<char>);
-    return binds(dispatch.shader(), dispatch.memories()) &&
-           binds(dispatch.paged_shader(), dispatch.memories()) &&
-           dispatch.step() < method_.steps()->size() && dispatch.rounds() < registers() &&
-           dispatch.geometry() <= static_cast<uint8_t>(gpu::Geometry::kProduct) &&
-           dispatch.extent()->size() == kExtents && dispatch.example()->size() == kExtents &&
-           dispatch.sizes()->size() <= kMaxIntegers &&
-           dispatch.parameters()->size() + 2 * dispatch.uniforms()->size() <= gpu::kMaxParameters &&
-           all_below(dispatch.parameters(), registers()) &&
-           all_below(dispatch.sizes(), registers()) && all_below(dispatch.extent(), registers());
-  }
-
-  bool valid(const schema::Partition& partition) const {
-    const auto is_valid = [&](const schema::Command& command) {
-      if (command.action() == schema::Action::Dispatch)
-        return command.a() < partition.dispatches()->size();
-      return command.a() < tensors() && command.b() < device_memories() &&
-             method_.tensors()->Get(command.a())->layout() == 0 &&
-             (command.action() == schema::Action::Upload ||
-              (command.action() == schema::Action::Download && is_writable(command.a())));
-    };
-    return all(*partition.dispatches()) &&
-           std::ranges::all_of(span_of(partition.commands()), is_valid);
-  }
-
   bool owns_partition(uint32_t index) const {
     if (program_.device() == nullptr || index >= program_.device()->partitions()->size())
       return false;
-    return program_.methods()->Get(program_.device()->partitions()->Get(index)->method()) ==
-           &method_;
+    const uint32_t owner = program_.device()->partitions()->Get(index)->method();
+    return owner < program_.methods()->size() && program_.methods()->Get(owner) == &method_;
   }
 
   bool valid(const schema::Instruction& instruction) const {
@@ -246,38 +187,29 @@ Status validate_weights(const schema::Program& program, uint64_t file_size) {
   return {};
 }
 
-Status validate_device(const schema::Program& program, const schema::Device& device) {
-  for (const schema::DeviceMemory& memory : span_of(device.memories())) {
-    const bool has_block =
-        memory.space() == schema::Space::Arena ||
-        (memory.space() == schema::Space::Weight && memory.block() < program.segments()->size()) ||
-        (memory.space() == schema::Space::State && memory.block() < program.states()->size());
-    if (!has_block || memory.dtype() >= kDTypeCount ||
-        memory.storage() > static_cast<uint8_t>(gpu::Storage::kQuadTexture)) {
-      return damaged("a device memory");
-    }
-  }
-  for (const schema::Partition* partition : *device.partitions()) {
-    if (partition->method() >= program.methods()->size()) return damaged("a partition");
-  }
-  return {};
-}
-
 Status validate_plan(const schema::Program& program, uint64_t file_size) {
   RUSHLIGHT_TRY(validate_weights(program, file_size));
-  if (program.device() != nullptr) RUSHLIGHT_TRY(validate_device(program, *program.device()));
   for (const schema::Method* method : *program.methods()) {
     RUSHLIGHT_TRY(MethodValidator(program, *method).run());
-  }
-  if (program.device() == nullptr) return {};
-  for (const schema::Partition* partition : *program.device()->partitions()) {
-    const schema::Method& method = *program.methods()->Get(partition->method());
-    RUSHLIGHT_TRY(MethodValidator(program, method).run(*partition));
   }
   return {};
 }
 
 }  // namespace
+
+Status damaged(std::string_view part) {
+  return invalid("the file is damaged: ", part, " is not valid; compile the model again");
+}
+
+bool all_below(const flatbuffers::Vector<uint32_t>* indices, size_t limit) {
+  return std::ranges::all_of(span_of(indices), [&](uint32_t index) { return index < limit; });
+}
+
+bool is_writable(const schema::Method& method, uint32_t index) {
+  const schema::Tensor& tensor = *method.tensors()->Get(index);
+  if (tensor.space() != schema::Space::Input) return tensor.space() != schema::Space::Weight;
+  return method.inputs()->Get(tensor.block())->is_mutated();
+}
 
 Result<const schema::Program*> validate(std::span<const std::byte> file) {
   FileHeader header;

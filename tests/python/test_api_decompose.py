@@ -17,8 +17,9 @@ from harness.compare import assert_matches
 from harness.modules import Function
 from rushlight._decompose import Decomposer
 
-library = torch.library.Library("decomposed", "DEF")
-ops = torch.ops.decomposed
+# In a namespace of its own, one that has no rule would compile as a custom op.
+library = torch.library.Library("torchao", "FRAGMENT")
+ops = torch.ops.torchao
 RULES = {}
 
 
@@ -133,7 +134,7 @@ def test_a_rule_that_fixes_a_size_serves_only_where_it_is_static():
 def test_a_circular_rule_ends():
     with pytest.raises(rushlight.UnsupportedOpsError) as caught:
         check(ops.circular, dynamic=None)
-    assert caught.value.ops == ("decomposed.circular.default",)
+    assert caught.value.ops == ("torchao.circular.default",)
 
 
 class Inner(torch.nn.Module):
@@ -153,13 +154,13 @@ class Outer(torch.nn.Module):
 def test_what_remains_is_listed_with_module_and_line():
     with pytest.raises(rushlight.UnsupportedOpsError) as caught:
         compile_with_rules(export(Outer(), (torch.randn(4, 3),)))
-    assert set(caught.value.ops) == {"decomposed.opaque.default", "decomposed.also_opaque.default"}
+    assert set(caught.value.ops) == {"torchao.opaque.default", "torchao.also_opaque.default"}
     message = str(caught.value)
     for module in (Inner, Outer):
         line = inspect.getsourcelines(module.forward)[1] + 1
         assert f"test_api_decompose.py:{line}" in message
     assert "module inner" in message
-    assert "decomposition of decomposed.hides_opaque.default" in message
+    assert "decomposition of torchao.hides_opaque.default" in message
 
 
 def test_the_callers_program_is_untouched():

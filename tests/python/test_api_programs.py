@@ -126,7 +126,7 @@ def test_options(exported, program):
         (lambda program, pt2: rushlight.compile({1: pt2}), "a method's name, found 1"),
         (
             lambda program, pt2: program.save(pt2.with_suffix(".onnx")),
-            "expected .rush, found .onnx",
+            "expected .rush, .pte or .tflite, found .onnx",
         ),
         (lambda program, pt2: program.save(pt2.parent / "absent/model.rush"), "absent/model.rush"),
         (lambda program, pt2: program.load(threads=0), "threads: .* found 0"),

@@ -12,10 +12,21 @@ ROOT = Path(__file__).resolve().parents[2]
 LAYERS = ["base", "format", "runtime", "support", "tasks", "compiler", "cli", "python"]
 PUBLIC_HEADERS = {
     "base": ["platform.h", "status.h", "tensor.h", "version.h"],
-    "runtime": ["cpu.h", "gpu.h", "host.h", "model.h", "program.h", "session.h"],
+    "runtime": [
+        "cpu.h",
+        "custom.h",
+        "firmware.h",
+        "gpu.h",
+        "host.h",
+        "model.h",
+        "npu.h",
+        "program.h",
+        "rushlight.h",
+        "session.h",
+    ],
     "support": ["error.h"],
     "tasks": ["generator.h", "tokenizer.h", "transcriber.h"],
-    "compiler": ["compiler.h", "quantization.h", "shared.h"],
+    "compiler": ["compiler.h", "quantization.h", "shared.h", "verify.h"],
 }
 
 

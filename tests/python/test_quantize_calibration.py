@@ -217,9 +217,20 @@ def test_a_terminal_sees_the_bar_grow(folder):
     ours, theirs = pty.openpty()
     command = "rushlight inspect one.pt2 -q int8 --calibration one.npz"
     subprocess.run(
-        command.split(), cwd=folder, stdout=subprocess.DEVNULL, stderr=theirs, check=True
+        command.split(),
+        cwd=folder,
+        stdout=subprocess.DEVNULL,
+        stderr=theirs,
+        check=True,
+        env=os.environ | {"TERM": "xterm"},
     )
     os.close(theirs)
     with open(ours, "rb", buffering=0) as terminal:
         shown = terminal.read(1 << 12).decode()
     assert f"Calibrating [{'#' * 12:24}] 6/12\r" in shown
+
+
+def test_a_pipe_sees_nothing_of_it(cli, folder):
+    assert (
+        cli("inspect", "one.pt2", "-q", "int8", "--calibration", "one.npz", cwd=folder).stderr == ""
+    )

@@ -122,6 +122,18 @@ ConstantPtr scalar_constant(DType dtype, Scalar value) {
   return stored_constant(std::move(tensor));
 }
 
+ConstantPtr reshaped(const ConstantPtr& constant, std::span<const int64_t> shape) {
+  const SharedTensor dense = to_row_major(constant->read());
+  return stored_constant(
+      {TensorView::dense(dense.view.data, dense.view.dtype, shape), dense.owner});
+}
+
+ConstantPtr permuted_constant(const ConstantPtr& constant, const Dims& order) {
+  if (std::ranges::is_sorted(order)) return constant;
+  const SharedTensor whole = constant->read();
+  return stored_constant(with_layout(whole, layout_of(whole.view).permute(order)));
+}
+
 ConstantPtr scale_rows(ConstantPtr source, std::vector<float> factors) {
   return std::make_shared<ScaledRows>(std::move(source), std::move(factors));
 }

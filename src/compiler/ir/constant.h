@@ -2,6 +2,7 @@
 // a block of rows at a time as the file is written, so a model need not fit in the heap.
 #pragma once
 
+#include <cstring>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -53,6 +54,22 @@ SharedTensor with_layout(const SharedTensor& tensor, const Strided& layout);
 
 ConstantPtr stored_constant(SharedTensor tensor);
 ConstantPtr scalar_constant(DType dtype, Scalar value);
+/// A vector of `dtype`, whose elements are the size of T.
+template <class T>
+ConstantPtr vector_constant(DType dtype, std::span<const T> elements) {
+  SharedTensor tensor = allocate_tensor(dtype, std::array{static_cast<int64_t>(elements.size())});
+  if (!elements.empty()) std::memcpy(tensor.view.data, elements.data(), elements.size_bytes());
+  return stored_constant(std::move(tensor));
+}
+/// In row-major order. T is the type of the constant's dtype.
+template <class T>
+std::vector<T> elements_of(const Constant& constant) {
+  const SharedTensor dense = to_row_major(constant.read());
+  return {dense.view.as<T>(), dense.view.as<T>() + dense.view.element_count()};
+}
+/// These two evaluate a recipe, so they suit small constants and stored ones.
+ConstantPtr reshaped(const ConstantPtr& constant, std::span<const int64_t> shape);
+ConstantPtr permuted_constant(const ConstantPtr& constant, const Dims& order);
 /// Each row of a float32 constant times its own factor.
 ConstantPtr scale_rows(ConstantPtr source, std::vector<float> factors);
 

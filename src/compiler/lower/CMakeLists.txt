@@ -8,3 +8,4 @@ target_sources(rushlight_compiler PRIVATE
   weights.cpp)
 
 add_subdirectory(gpu)
+add_subdirectory(npu)

@@ -18,7 +18,7 @@ const Backend& find_backend(std::string_view name) {
     if (backend->name == name) return *backend;
     names += fmt::format("{}'{}'", names.empty() ? "" : " or ", backend->name);
   }
-  fail("backend: expected {}, found '{}'", names, name);
+  fail("backend: expected {} or 'npu', found '{}'", names, name);
 }
 
 std::vector<const Backend*> find_backends(std::string_view names) {

@@ -7,6 +7,7 @@
 #include "compiler/lower/places.h"
 #include "compiler/ops/assembly.h"
 #include "compiler/ops/control.h"
+#include "compiler/ops/external.h"
 #include "compiler/ops/indexing.h"
 #include "compiler/ops/random.h"
 #include "compiler/partition/partition.h"
@@ -60,6 +61,7 @@ class GraphLowering {
     if (node.is(kConcat)) return lower_concat(node);
     if (node.is(kUpdateSlice)) return lower_update_slice(node);
     if (node.is(kSeed)) return lower_seed(node);
+    if (node.is(kExternal)) return lower_external(node);
     if (node.is(kIf)) return lower_if(node);
     if (node.is(kWhile)) return lower_while(node);
     lower_kernel(node);
@@ -195,7 +197,7 @@ class GraphLowering {
     places_.set(node.outputs[0], seed);
   }
 
-  Placements region_results(const Node& node) {
+  Placements row_major_results(const Node& node) {
     Placements results;
     for (const Value output : node.outputs) {
       results.push_back(
@@ -205,9 +207,21 @@ class GraphLowering {
     return results;
   }
 
+  void lower_external(const Node& node) {
+    Step step = {.backend = node.get<std::string>("backend"),
+                 .kernel = node.get<std::string>("kernel"),
+                 .arguments = external_arguments(node),
+                 .source = node.source,
+                 .reason = std::string(sides().reason_for(node)),
+                 .label = node.get<std::string>("label")};
+    for (const Value input : node.inputs) step.inputs.push_back(places_.in_row_major(input));
+    step.outputs = row_major_results(node);
+    builder_.add(std::move(step));
+  }
+
   void lower_if(const Node& node) {
     const Placements operands = places_of(node.inputs);
-    const Placements results = region_results(node);
+    const Placements results = row_major_results(node);
     builder_.add(If{node.get<SymInt>("condition")});
     builder_.copy_all(GraphLowering(*node.regions[0], builder_).run(operands, false), results);
     builder_.add(Else{});
@@ -217,7 +231,7 @@ class GraphLowering {
 
   void lower_while(const Node& node) {
     Placements operands = places_of(node.inputs);
-    const Placements carried = region_results(node);
+    const Placements carried = row_major_results(node);
     GraphLowering body(*node.regions[1], builder_);
     for (size_t i = 0; i < carried.size(); ++i) {
       builder_.copy(std::exchange(operands[i], carried[i]), carried[i]);

@@ -68,6 +68,10 @@ struct Step {
   std::string reason;
   /// Set for a step on the device, and filled in when its shader is generated.
   std::shared_ptr<Dispatch> dispatch;
+  /// For people, in place of the kernel's name.
+  std::string label;
+  /// Set by the planner, for the example sizes.
+  int64_t live_bytes = 0;
 };
 
 /// Pairs the elements of `host`, in row-major order, with the first elements of a device buffer.
@@ -164,6 +168,7 @@ struct LoweredProgram {
   /// Each is a name and a position in `weights`.
   std::vector<std::pair<std::string, int>> attachments;
   std::string_view backend;
+  std::string npu_target;
   std::vector<CompiledShader> shaders;
   /// The same methods, for where the device is missing. May be null.
   std::shared_ptr<const LoweredProgram> cpu_plan;

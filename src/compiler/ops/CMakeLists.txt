@@ -5,6 +5,7 @@ target_sources(rushlight_compiler PRIVATE
   elementwise.cpp
   epilogue.cpp
   expression_builder.cpp
+  external.cpp
   fft.cpp
   indexing.cpp
   integer.cpp

@@ -10,6 +10,7 @@
 #include "compiler/ops/matrix.h"
 #include "compiler/ops/spatial.h"
 #include "compiler/ops/views.h"
+#include "format/cpu_kernels.h"
 
 namespace rushlight {
 namespace {
@@ -30,7 +31,7 @@ void check_integer_operands(const Node& node, const Shape& x_steps, Inference& r
   const DType sums = in[kScales].size(1) == 1 ? DType::kI32 : DType::kF32;
   rules.expect(in[0].dtype() == DType::kI8 && in[4].dtype() == sums, "int8 x and weight sums");
   rules.require_shape(in[4], {in[kWeight].size(0)}, "the weight sums");
-  for (const Value parameter : {in[5], in[6]}) {
+  for (const Value parameter : {in[kInputScale], in[kInputScale + 1]}) {
     rules.expect(parameter.dtype() == DType::kF32, "a float32 scale and zero point");
     rules.require_shape(parameter, x_steps, "x's scale and zero point");
   }
@@ -188,6 +189,32 @@ QuantizedWeight::QuantizedWeight(ConstantPtr integers, ConstantPtr group_scales,
       group_size(size),
       sums(row_sums(values, scales, size)) {}
 
+ConstantPtr in_floats(const QuantizedWeight& weight) {
+  const auto scale_row = [scales = to_row_major(weight.scales->read()), size = weight.group_size,
+                          width = row_width(*weight.values)](int64_t row, const void* from,
+                                                             void* to) {
+    for (int64_t i = 0; i < width; ++i) {
+      const double scale = load(scales.view, row * scales.view.sizes[1] + i / size).real();
+      static_cast<float*>(to)[i] =
+          dequantized(static_cast<const int8_t*>(from)[i], static_cast<float>(scale), 0);
+    }
+  };
+  return map_rows(weight.values, DType::kF32, weight.values->shape(), scale_row);
+}
+
+ConstantPtr narrowest_scales(const ConstantPtr& scales) {
+  const SharedTensor given = to_row_major(scales->read());
+  const int64_t count = given.view.element_count();
+  bool is_half = given.view.sizes[1] > 1;
+  for (int64_t i = 0; i < count && is_half; ++i) {
+    const Scalar scale = load(given.view, i);
+    is_half = convert(scale, DType::kF64, DType::kF16) == scale;
+  }
+  SharedTensor result = allocate_tensor(is_half ? DType::kF16 : DType::kF32, scales->shape());
+  for (int64_t i = 0; i < count; ++i) store(result.view, i, load(given.view, i));
+  return stored_constant(std::move(result));
+}
+
 bool has_integer_form(const Node& layer) {
   const Value weight = layer.inputs[kWeight];
   return (layer.is(kLinear) || weight.rank() == 4) &&
@@ -227,6 +254,28 @@ Value dequantizing_layer(const Node& layer, const QuantizedWeight& weight) {
   return add_in_place_of(layer, kDequantizingLinear,
                          {layer.inputs[0], values, layer.inputs[kBias], scales},
                          {group_size, Expression(), Shape()});
+}
+
+Value quantized_layer(const Node& layer, const QuantizedWeight& weight) {
+  const bool is_one_group = weight.scales->shape()[1] == 1;
+  if (!is_one_group && (layer.is(kConv) || weight.group_size % cpu_kernel::kGroupMultiple != 0))
+    return {};
+  const Quantized x = layer.is(kTake) ? Quantized() : behind_dequantize(layer.inputs[0]);
+  const Value result = x && has_integer_form(layer) ? integer_layer(layer, x, weight) : Value();
+  return result || layer.is(kConv) ? result : dequantizing_layer(layer, weight);
+}
+
+Value with_quantized_weight(Graph& graph, const QuantizedWeight& weight,
+                            const std::function<Value(Value weight)>& layer) {
+  const Value floats = constant(graph, in_floats(weight));
+  const Value plain = layer(floats);
+  const Value inner = plain.made_by(kReshape) != nullptr ? plain.node()->inputs[0] : plain;
+  const Node* node = inner.node();
+  const bool is_layer =
+      node != nullptr && (node->is(kLinear) || node->is(kConv) || node->is(kTake));
+  if (!is_layer || node->inputs[node->is(kTake) ? 0 : kWeight] != floats) return plain;
+  const Value result = quantized_layer(*node, weight);
+  return result ? reshape(result, plain.shape()) : plain;
 }
 
 Value integer_pool(const Node& pool, Value x, const Affine& from, const Affine& to) {

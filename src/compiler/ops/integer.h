@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <functional>
 
 #include "compiler/ops/quantization.h"
 
@@ -20,6 +21,8 @@ extern const OpDef kLookup;
 
 /// Where the layers above have their scales among their inputs.
 inline constexpr size_t kScales = 3;
+/// Where an integer layer has x's scale, with its zero point next.
+inline constexpr size_t kInputScale = 5;
 
 /// int8 values [N, ...] that stand for themselves times a scale. Each row, flattened, is cut into
 /// groups, of which the last may be short; `scales` is [N, groups], in float32 or float16.
@@ -32,6 +35,12 @@ struct QuantizedWeight {
   ConstantPtr sums;
 };
 
+/// The float32 weight that it stands for.
+ConstantPtr in_floats(const QuantizedWeight& weight);
+/// Scales [N, groups] of any float dtype, in float16 where there are several groups and that loses
+/// nothing, and otherwise in float32.
+ConstantPtr narrowest_scales(const ConstantPtr& scales);
+
 /// Whether a `linear` or `conv` with a weight of this shape can sum in integers.
 bool has_integer_form(const Node& layer);
 
@@ -41,6 +50,13 @@ bool has_integer_form(const Node& layer);
 Value integer_layer(const Node& layer, const Quantized& x, const QuantizedWeight& weight);
 /// For a `linear` or a `take`, which keeps its own x or positions.
 Value dequantizing_layer(const Node& layer, const QuantizedWeight& weight);
+/// The first of those two that suits x, or null if neither does.
+Value quantized_layer(const Node& layer, const QuantizedWeight& weight);
+
+/// The result of `layer`, which is given the weight in floats. If that is a `linear`, a `conv` or a
+/// `take`, it gets the quantized form that its input allows.
+Value with_quantized_weight(Graph& graph, const QuantizedWeight& weight,
+                            const std::function<Value(Value weight)>& layer);
 
 /// `pool`, a node with two spatial dimensions, from x on the steps `from` to the steps `to`.
 Value integer_pool(const Node& pool, Value x, const Affine& from, const Affine& to);

@@ -1,6 +1,7 @@
 #include "compiler/ops/interpolation.h"
 
 #include "compiler/ops/elementwise.h"
+#include "compiler/ops/indexing.h"
 
 namespace rushlight {
 namespace {
@@ -23,6 +24,23 @@ Values cubic_weights(Value fraction) {
 Value cubic_filter(Value distance, double slope) {
   return where(lt(distance, 1), below_one(distance, slope),
                where(lt(distance, 2), below_two(distance, slope), 0));
+}
+
+Value take_clamped(Value x, int dim, Value positions) {
+  return take(x, dim, maximum(minimum(cast(positions, DType::kI64), x.size(dim) - 1), 0));
+}
+
+Value interpolate(Value x, int dim, Value at, Values (*weights)(Value fraction)) {
+  const Value whole = minimum(apply(ScalarOp::kFloor, {at}), x.size(dim) - 1);
+  const Values taps = weights(minimum(at - whole, 1));
+  Value sum;
+  int64_t offset = 1 - std::ssize(taps) / 2;
+  for (const Value weight : taps) {
+    const Value term =
+        take_clamped(x, dim, cast(whole, DType::kI64) + offset++) * along(weight, dim, x.rank());
+    sum = sum ? sum + term : term;
+  }
+  return sum;
 }
 
 }  // namespace rushlight

@@ -12,4 +12,9 @@ Values cubic_weights(Value fraction);
 /// Keys' cubic convolution kernel, which has `slope` at a distance of 1.
 Value cubic_filter(Value distance, double slope);
 
+/// `take`, with positions beyond an end reading that end.
+Value take_clamped(Value x, int dim, Value positions);
+/// Sums the neighbours of each coordinate, of which `weights` gives as many before it as after.
+Value interpolate(Value x, int dim, Value at, Values (*weights)(Value fraction));
+
 }  // namespace rushlight

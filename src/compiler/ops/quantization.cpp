@@ -105,6 +105,16 @@ Quantized quantize_rows(Value x) {
   return {results[0], expand(results[1], x.shape()), expand(results[2], x.shape())};
 }
 
+// It is laid out channels last, as that is how convolutions leave it.
+Quantized quantize_images(Value x) {
+  const Value pixels = move_dim(x, 1, 3);
+  const Values rows = x.graph().add(
+      {&kQuantizeRows, {reshape(pixels, {x.size(0), product(part_of(x.shape(), 1, 4))})}});
+  const auto for_each_image = [&](Value row) { return expand(along(row, 0, 4), x.shape()); };
+  return {move_dim(reshape(rows[0], pixels.shape()), 3, 1), for_each_image(rows[1]),
+          for_each_image(rows[2])};
+}
+
 Value dequantize(const Quantized& x) {
   const Shape& shape = x.values.shape();
   return x.values.graph().add(kDequantize,
@@ -123,8 +133,12 @@ Quantized behind_dequantize(Value x) {
 }
 
 std::optional<Affine> uniform_affine(const Node& node) {
-  const std::optional<float> scale = uniform_float(node.inputs[1]);
-  const std::optional<float> zero_point = uniform_float(node.inputs[2]);
+  return uniform_affine(node.inputs[1], node.inputs[2]);
+}
+
+std::optional<Affine> uniform_affine(Value scales, Value zero_points) {
+  const std::optional<float> scale = uniform_float(scales);
+  const std::optional<float> zero_point = uniform_float(zero_points);
   if (!scale || !zero_point || !(*scale > 0)) return std::nullopt;
   return Affine{*scale, *zero_point};
 }

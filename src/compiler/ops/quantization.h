@@ -27,6 +27,8 @@ struct Quantized {
 Quantized quantize(Value x, Value scale, Value zero_point);
 Quantized quantize(Value x, const Affine& affine);
 Quantized quantize_rows(Value x);
+/// The same, with each image of x [B, C, H, W] as one row.
+Quantized quantize_images(Value x);
 Value dequantize(const Quantized& x);
 Value dequantize(Value values, const Affine& affine);
 
@@ -35,6 +37,7 @@ Quantized behind_dequantize(Value x);
 /// The steps of a `quantize` or `dequantize` node, if they are one constant pair with a positive
 /// scale.
 std::optional<Affine> uniform_affine(const Node& node);
+std::optional<Affine> uniform_affine(Value scales, Value zero_points);
 
 /// Whether `x` is a dequantized constant, or is made of such by views and concatenation.
 bool is_dequantized_constant(Value x);

@@ -5,6 +5,7 @@
 #include "compiler/ops/assembly.h"
 #include "compiler/ops/attention.h"
 #include "compiler/ops/control.h"
+#include "compiler/ops/external.h"
 #include "compiler/ops/fft.h"
 #include "compiler/ops/indexing.h"
 #include "compiler/ops/integer.h"
@@ -35,6 +36,7 @@ std::span<const OpDef* const> all_ops() {
       &kRecurrence,                                                       // recurrence.h
       &kFft,                                                              // fft.h
       &kCheck, &kItem, &kIf, &kWhile,                                     // control.h
+      &kExternal,                                                         // external.h
       &kQuantize, &kDequantize, &kQuantizeRows,                           // quantization.h
       &kIntegerLinear, &kIntegerConv, &kIntegerPool, &kLookup,            // integer.h
       &kDequantizingLinear, &kDequantizingTake,

@@ -258,6 +258,24 @@ Shape broadcast_shapes(const Shape& a, const Shape& b) {
   return result;
 }
 
+Shape resolve_shape(Shape wanted, Shape old) {
+  const auto unknown = std::ranges::find(wanted, SymInt(-1));
+  if (unknown == wanted.end()) return wanted;
+  *unknown = 1;
+  // Cancelling equal sizes first keeps the quotient exact, and defined when one of them is 0.
+  Shape known;
+  for (const SymInt& size : wanted) {
+    const auto same = std::ranges::find(old, size);
+    if (same == old.end()) {
+      known.push_back(size);
+    } else {
+      old.erase(same);
+    }
+  }
+  *unknown = floor_div(product(old), product(known));
+  return wanted;
+}
+
 Shape with_size(Shape shape, int dim, const SymInt& size) {
   shape.at(dim) = size;
   return shape;

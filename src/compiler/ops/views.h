@@ -39,6 +39,8 @@ Value along(Value vector, int dim, int rank);
 /// The shape that both broadcast to. A size broadcasts only if it is the constant 1; `expand`
 /// checks at run time that other sizes agree.
 Shape broadcast_shapes(const Shape& a, const Shape& b);
+/// `wanted` with a size of -1 filled in, so that it has as many elements as `old`.
+Shape resolve_shape(Shape wanted, Shape old);
 Shape with_size(Shape shape, int dim, const SymInt& size);
 /// Sizes `begin` to `end`.
 Shape part_of(const Shape& shape, int begin, int end);

@@ -11,7 +11,9 @@ target_sources(rushlight_compiler PRIVATE
   match_quantized_layers.cpp
   match_rotations.cpp
   move_quantization.cpp
-  pipeline.cpp)
+  pipeline.cpp
+  split_maps.cpp
+  unroll_recurrences.cpp)
 
 # The names of scalar ops, which these bring into scope, would hide the graph ops of the same names.
 set_source_files_properties(match_attention.cpp match_composites.cpp TARGET_DIRECTORY rushlight_compiler

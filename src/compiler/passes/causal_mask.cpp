@@ -54,7 +54,7 @@ MaybeRamp ramp_of_term(const Node& map, const Term& term, int depth) {
 }
 
 // Only a reshape that adds or drops dimensions of size 1.
-MaybeRamp reshaped(const Ramp& ramp, const Shape& from, const Shape& to) {
+MaybeRamp ramp_in_shape(const Ramp& ramp, const Shape& from, const Shape& to) {
   Ramp result = {ramp.first, Shape(to.size())};
   size_t source = 0;
   for (size_t dim = 0; dim < to.size(); ++dim) {
@@ -75,7 +75,7 @@ MaybeRamp ramp_of(Value x, int depth) {
   const Value source = node->inputs[0];
   MaybeRamp ramp = ramp_of(source, depth - 1);
   if (!ramp) return std::nullopt;
-  if (node->is(kReshape)) return reshaped(*ramp, source.shape(), x.shape());
+  if (node->is(kReshape)) return ramp_in_shape(*ramp, source.shape(), x.shape());
   if (node->is(kSlice)) {
     SymInt& step = ramp->steps[node->dim()];
     ramp->first = ramp->first + step * node->get<SymInt>("start");

@@ -50,12 +50,6 @@ std::optional<Channels> channel_values(const Node& map, const Term& leaf, int di
   return Channels(map.inputs[0].size(dim).value(), static_cast<float>(leaf.immediate.real()));
 }
 
-Value vector_constant(Graph& graph, const Channels& values) {
-  SharedTensor tensor = allocate_tensor(DType::kF32, std::array{std::ssize(values)});
-  std::ranges::copy(values, tensor.view.as<float>());
-  return constant(graph, stored_constant(std::move(tensor)));
-}
-
 // The dimension of its result that a layer's weight and bias run along, if it has them.
 std::optional<int> channel_dim(const Node& layer) {
   const int last = layer.outputs[0].rank() - 1;
@@ -72,7 +66,7 @@ Value combined(Value vector, const Channels& values, const auto& operation) {
   std::optional<Channels> result = channel_values(vector, 0);
   if (!result) return {};
   std::ranges::transform(*result, values, result->begin(), operation);
-  return vector_constant(vector.graph(), *result);
+  return constant(vector.graph(), vector_constant<float>(DType::kF32, *result));
 }
 
 Value scaled_weight(const Site& site, Value weight, const Channels& factors) {

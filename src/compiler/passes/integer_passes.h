@@ -17,6 +17,9 @@ GraphPtr match_quantized_layers(const Graph& graph);
 /// drops clamps that saturation does anyway, and makes means and costly functions work on int8.
 GraphPtr advance_quantize(const Graph& graph);
 
+/// The same, but only past the ops that move elements, however many readers those have.
+GraphPtr move_quantize(const Graph& graph);
+
 /// Turns what is left of both ops into maps. Each map that reads a `dequantize` gets its own, so
 /// that they fuse and the floats are never stored.
 GraphPtr spell_out_quantization(const Graph& graph);

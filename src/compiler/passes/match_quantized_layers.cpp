@@ -56,19 +56,14 @@ struct Runs {
   int64_t count = 0;  // In a row.
 };
 
-// [N, groups]. Scales of several groups are halved where that loses nothing.
+// [N, groups].
 ConstantPtr group_scales(const Runs& runs, int64_t groups) {
-  const auto survives = [](float scale) {
-    return convert(Scalar::of_real(scale), DType::kF32, DType::kF16).real() == scale;
-  };
-  const bool is_half = groups > 1 && std::ranges::all_of(runs.all(), survives);
   const int64_t rows = runs.tensor.view.sizes[0];
-  SharedTensor scales =
-      allocate_tensor(is_half ? DType::kF16 : DType::kF32, std::array{rows, groups});
+  SharedTensor scales = allocate_tensor(DType::kF32, std::array{rows, groups});
   for (int64_t i = 0; i < rows * groups; ++i) {
     store(scales.view, i, Scalar::of_real(runs.row(i / groups)[i % groups]));
   }
-  return stored_constant(std::move(scales));
+  return narrowest_scales(stored_constant(std::move(scales)));
 }
 
 // The values less their zero points. Null if those do not fit int8.
@@ -131,10 +126,7 @@ Value match_layer(const Site& site) {
   const bool is_table = node.is(kTake) && node.dim() == 0 && node.inputs[0].rank() == 2;
   if (!is_table && !node.is(kLinear) && !node.is(kConv)) return {};
   const std::optional<QuantizedWeight> weight = match_weight(node.inputs[is_table ? 0 : kWeight]);
-  if (!weight) return {};
-  const Quantized x = is_table ? Quantized() : behind_dequantize(node.inputs[0]);
-  const Value result = x && has_integer_form(node) ? integer_layer(node, x, *weight) : Value();
-  return result || node.is(kConv) ? result : dequantizing_layer(node, *weight);
+  return weight ? quantized_layer(node, *weight) : Value();
 }
 
 }  // namespace

@@ -68,11 +68,13 @@ Value delay(const Site& site) {
 // Gives values in int8 on one set of steps.
 class Advance {
  public:
-  Advance(const Site& site, const Affine& steps) : site_(site), steps_(steps) {}
+  Advance(const Site& site, const Affine& steps, bool only_moves)
+      : site_(site), steps_(steps), only_moves_(only_moves) {}
 
   Value quantized(Value x, int budget = kMaxAdvance) const {
     if (steps_behind(x) == steps_) return behind_dequantize(x).values;
-    const bool may_pass = x.node() != nullptr && site_.is_used_once(x) && budget > 0;
+    const bool may_pass =
+        x.node() != nullptr && (only_moves_ || site_.is_used_once(x)) && budget > 0;
     const Value moved = may_pass ? before(*x.node(), budget - 1) : Value();
     return moved ? moved : quantize(x, steps_).values;
   }
@@ -91,9 +93,11 @@ class Advance {
     // What is picked from a shared tensor, or from a table, is less work than all of it.
     if (only_selects(node)) {
       const Value x = node.inputs[0];
-      const bool pays = site_.is_used_once(x) && x.node() != nullptr && !node.is(kTake);
-      return pays ? select_from(node, quantized(x, budget)) : Value();
+      const bool pays = only_moves_ ? !node.is(kExpand) && constant_of(x) == nullptr
+                                    : site_.is_used_once(x) && x.node() != nullptr;
+      return pays && !node.is(kTake) ? select_from(node, quantized(x, budget)) : Value();
     }
+    if (only_moves_) return {};
     if (const Value x = needlessly_clamped(node)) return quantized(x, budget);
     return node.is(kMap) ? by_table(node) : integer_mean(node);
   }
@@ -159,12 +163,14 @@ class Advance {
 
   const Site& site_;
   Affine steps_;
+  bool only_moves_;
 };
 
+template <bool kOnlyMoves>
 Value advance(const Site& site) {
   const std::optional<Affine> steps =
       site.node.is(kQuantize) ? uniform_affine(site.node) : std::nullopt;
-  return steps ? Advance(site, *steps).quantized(site.node.inputs[0]) : Value();
+  return steps ? Advance(site, *steps, kOnlyMoves).quantized(site.node.inputs[0]) : Value();
 }
 
 Value spell_out(Site& site) {
@@ -181,7 +187,8 @@ Value spell_out(Site& site) {
 }  // namespace
 
 GraphPtr delay_dequantize(const Graph& graph) { return rewrite(graph, delay); }
-GraphPtr advance_quantize(const Graph& graph) { return rewrite(graph, advance); }
+GraphPtr advance_quantize(const Graph& graph) { return rewrite(graph, advance<false>); }
+GraphPtr move_quantize(const Graph& graph) { return rewrite(graph, advance<true>); }
 GraphPtr spell_out_quantization(const Graph& graph) { return rewrite(graph, spell_out); }
 
 }  // namespace rushlight

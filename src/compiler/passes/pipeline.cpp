@@ -15,11 +15,10 @@
 #include "compiler/passes/integer_passes.h"
 #include "compiler/passes/match.h"
 #include "compiler/passes/passes.h"
+#include "support/stopwatch.h"
 
 namespace rushlight {
 namespace {
-
-using NodeTest = bool (*)(const Node&);
 
 bool has_node(const Graph& graph, const auto& test) {
   return std::ranges::any_of(graph.nodes(), [&](const Node& node) {
@@ -28,39 +27,6 @@ bool has_node(const Graph& graph, const auto& test) {
            });
   });
 }
-
-// Looking for a pass's subject costs far less than the copy of the graph that the pass makes.
-class Pipeline {
- public:
-  Pipeline(GraphPtr graph, bool optimizes) : graph_(std::move(graph)), optimizes_(optimizes) {}
-
-  void optimize(std::initializer_list<GraphPtr (*)(const Graph&)> passes,
-                NodeTest subject = nullptr) {
-    if (!optimizes_ || (subject != nullptr && !has_node(*graph_, subject))) return;
-    for (const auto pass : passes) advance(pass(*graph_));
-  }
-
-  /// Returns whether there was any such node.
-  bool decompose_if(NodeTest is_chosen) {
-    const bool is_found = has_node(*graph_, [&](const Node& node) {
-      return node.op->decompose != nullptr && is_chosen(node);
-    });
-    if (is_found) advance(decompose(*graph_, is_chosen));
-    return is_found;
-  }
-
-  const GraphPtr& graph() const { return graph_; }
-
- private:
-  void advance(GraphPtr next) {
-    graph_ = std::move(next);
-    if (verifies_) verify(*graph_);
-  }
-
-  GraphPtr graph_;
-  bool optimizes_;
-  bool verifies_ = std::getenv("RUSHLIGHT_VERIFY_IR") != nullptr;
-};
 
 bool converts(const Node& node) { return node.is(kQuantize) || node.is(kDequantize); }
 
@@ -80,41 +46,89 @@ bool is_folded_convolution(const Node& node) {
 
 }  // namespace
 
-GraphPtr run_early_passes(GraphPtr graph, bool optimize) {
-  Pipeline pipeline(std::move(graph), optimize);
+void Pipeline::run(std::initializer_list<Pass> passes, NodeTest subject) {
+  if (subject != nullptr && !has(subject)) return;
+  for (const Pass& pass : passes) {
+    if (pass.run != fold_constants || options_.folds_constants)
+      advance(pass.name, [&] { return pass.run(*graph_); });
+  }
+}
+
+void Pipeline::optimize(std::initializer_list<Pass> passes, NodeTest subject) {
+  if (options_.optimizes) run(passes, subject);
+}
+
+bool Pipeline::decompose_if(NodeTest is_chosen) {
+  const bool is_found =
+      has([&](const Node& node) { return node.op->decompose != nullptr && is_chosen(node); });
+  if (is_found) advance("decompose", [&] { return decompose(*graph_, is_chosen); });
+  return is_found;
+}
+
+bool Pipeline::has(const std::function<bool(const Node&)>& test) const {
+  return has_node(*graph_, test);
+}
+
+void Pipeline::advance(std::string_view name, const std::function<GraphPtr()>& pass) {
+  const Stopwatch stopwatch;
+  graph_ = pass();
+  if (options_.observer) options_.observer(name, *graph_, stopwatch.seconds());
+  if (std::getenv("RUSHLIGHT_VERIFY_IR") != nullptr) verify(*graph_);
+}
+
+GraphPtr run_early_passes(GraphPtr graph, const PassOptions& options) {
+  Pipeline pipeline(std::move(graph), options);
   pipeline.decompose_if(
       [](const Node& node) { return !has_reference_kernel(*node.op) && !converts(node); });
-  pipeline.optimize({fold_constants, merge_common_nodes, match_composites});
-  if (pipeline.decompose_if(quantizes_a_constant)) pipeline.optimize({fold_constants});
-  pipeline.optimize({match_attention, simplify, fold_constants},
-                    [](const Node& node) { return node.is(kMatmul) || node.is(kAttention); });
-  pipeline.optimize({match_rotations, fold_constants, merge_common_nodes}, joins_a_negation);
+  pipeline.optimize({RUSHLIGHT_PASS(fold_constants), RUSHLIGHT_PASS(merge_common_nodes),
+                     RUSHLIGHT_PASS(match_composites)});
+  if (pipeline.decompose_if(quantizes_a_constant))
+    pipeline.optimize({RUSHLIGHT_PASS(fold_constants)});
+  pipeline.optimize(
+      {RUSHLIGHT_PASS(match_attention), RUSHLIGHT_PASS(simplify), RUSHLIGHT_PASS(fold_constants)},
+      [](const Node& node) { return node.is(kMatmul) || node.is(kAttention); });
+  pipeline.optimize({RUSHLIGHT_PASS(match_rotations), RUSHLIGHT_PASS(fold_constants),
+                     RUSHLIGHT_PASS(merge_common_nodes)},
+                    joins_a_negation);
   // A bias that has been folded no longer parts its layer from the reshape after it.
-  pipeline.optimize({hoist_maps, fold_channel_affine, simplify});
+  pipeline.optimize(
+      {RUSHLIGHT_PASS(hoist_maps), RUSHLIGHT_PASS(fold_channel_affine), RUSHLIGHT_PASS(simplify)});
   return pipeline.graph();
 }
 
 GraphPtr unfold_convolutions(GraphPtr graph) {
   Pipeline pipeline(std::move(graph), true);
-  if (pipeline.decompose_if(is_folded_convolution)) pipeline.optimize({fold_constants});
+  if (pipeline.decompose_if(is_folded_convolution))
+    pipeline.optimize({RUSHLIGHT_PASS(fold_constants)});
   return pipeline.graph();
 }
 
-GraphPtr run_late_passes(GraphPtr graph, const Backend& backend, bool optimize) {
+GraphPtr run_late_passes(GraphPtr graph, const Backend& backend, const PassOptions& options) {
   const bool is_quantized =
       has_node(*graph, [](const Node& node) { return converts(node) || node.is(kQuantizeRows); });
-  if (is_quantized && optimize) graph = unfold_convolutions(std::move(graph));
-  Pipeline pipeline(std::move(graph), optimize);
+  if (is_quantized && options.optimizes) graph = unfold_convolutions(std::move(graph));
+  Pipeline pipeline(std::move(graph), options);
   if (is_quantized) {
-    pipeline.optimize({delay_dequantize, match_quantized_layers, merge_common_nodes,
-                       advance_quantize, spell_out_quantization, hoist_maps});
+    pipeline.optimize({RUSHLIGHT_PASS(delay_dequantize), RUSHLIGHT_PASS(match_quantized_layers),
+                       RUSHLIGHT_PASS(merge_common_nodes), RUSHLIGHT_PASS(advance_quantize),
+                       RUSHLIGHT_PASS(spell_out_quantization), RUSHLIGHT_PASS(hoist_maps)});
     pipeline.decompose_if(converts);
   }
   // Only now is it known which weights are constant.
   pipeline.decompose_if(backend.prefers_decomposed);
   // Fusing the two arms of a diamond leaves its top with one reader, so there is a second round.
-  pipeline.optimize({fuse_maps, fuse_maps, fuse_epilogues, fold_constants});
+  pipeline.optimize({RUSHLIGHT_PASS(fuse_maps), RUSHLIGHT_PASS(fuse_maps),
+                     RUSHLIGHT_PASS(fuse_epilogues), RUSHLIGHT_PASS(fold_constants)});
   return remove_dead_nodes(*pipeline.graph());
+}
+
+void run_network_passes(Pipeline& pipeline) {
+  pipeline.run({RUSHLIGHT_PASS(delay_dequantize), RUSHLIGHT_PASS(match_quantized_layers),
+                RUSHLIGHT_PASS(merge_common_nodes), RUSHLIGHT_PASS(move_quantize),
+                RUSHLIGHT_PASS(merge_common_nodes)},
+               converts);
+  pipeline.decompose_if(quantizes_a_constant);
+  pipeline.run({RUSHLIGHT_PASS(fold_constants)});
 }
 
 }  // namespace rushlight

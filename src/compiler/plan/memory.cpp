@@ -118,6 +118,21 @@ auto pool_of(const Buffer& buffer) {
                     buffer.most_pages);
 }
 
+void note_live_bytes(LoweredMethod& method, const Timeline& timeline) {
+  std::vector<int64_t> changes(method.statements.size() + 2);
+  for (int i = 0; i < std::ssize(method.buffers); ++i) {
+    const Lifetime& span = timeline.of(i);
+    if (method.buffers[i].space != Buffer::Space::kArena || span.first < 0) continue;
+    changes[span.first] += method.buffers[i].bytes.example();
+    changes[span.last + 1] -= method.buffers[i].bytes.example();
+  }
+  int64_t live = 0;
+  for (size_t now = 0; now < method.statements.size(); ++now) {
+    live += changes[now];
+    if (auto* step = std::get_if<Step>(&method.statements[now])) step->live_bytes = live;
+  }
+}
+
 }  // namespace
 
 void plan_memory(LoweredMethod& method) {
@@ -169,6 +184,7 @@ void plan_memory(LoweredMethod& method) {
     }
   }
   method.example_arena_bytes = example_bytes.value();
+  note_live_bytes(method, timeline);
 
   std::vector<Statement> statements;
   statements.reserve(method.statements.size() + pools.size());

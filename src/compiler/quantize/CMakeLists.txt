@@ -1,5 +1,4 @@
 target_sources(rushlight_compiler PRIVATE
-  activations.cpp
   calibrate.cpp
   choice.cpp
   layers.cpp
@@ -11,5 +10,6 @@ target_sources(rushlight_compiler PRIVATE
   samples.cpp
   scheme.cpp
   search.cpp
+  storage.cpp
   trial.cpp
   weights.cpp)

@@ -1,39 +1,71 @@
 #include "compiler/quantize/calibrate.h"
 
 #include <algorithm>
+#include <map>
+#include <numeric>
 
-#include "compiler/quantize/activations.h"
 #include "compiler/quantize/observer.h"
+#include "compiler/quantize/storage.h"
 #include "compiler/quantize/trial.h"
 #include "support/error.h"
 
 namespace rushlight {
 namespace {
 
-// By id.
-std::vector<bool> values_to_observe(const Module& module, size_t method, const Layers& layers,
-                                    const Settings& settings) {
-  const Graph& graph = *module.methods[method].graph;
-  std::vector<bool> wanted(graph.value_count());
-  for (const Value x : activations_in_int8(graph, layers, settings, nullptr)) wanted[x.id()] = true;
-  for (const Layer& layer : layers) {
-    if (layer.method == method && needs_calibration(layer))
-      wanted[layer.node->inputs[0].id()] = true;
+// The values to observe. Those that must share their steps are one group, with one observer.
+class Observed {
+ public:
+  Observed(const Graph& graph, const Storage& storage, const Layers& layers)
+      : is_wanted_(graph.value_count()), parents_(graph.value_count()) {
+    std::iota(parents_.begin(), parents_.end(), 0);
+    for (const Value x : storage.results) want(x);
+    for (const Node* reader : storage.readers) {
+      for (const Value operand : reader->inputs) want(activation_behind(operand));
+    }
+    for (const Layer& layer : layers) {
+      if (needs_calibration(layer) && &layer.node->inputs[0].graph() == &graph)
+        want(layer.node->inputs[0]);
+    }
+    for (const auto& [first, second] : storage.shared) parents_[of(first)] = of(second);
   }
-  return wanted;
-}
 
-void observe(const Module& module, size_t method, std::vector<bool> wanted,
+  /// True once for each value that is wanted.
+  bool take(Value x) {
+    const bool is_wanted = is_wanted_[x.id()];
+    is_wanted_[x.id()] = false;
+    return is_wanted;
+  }
+
+  int of(Value x) {
+    int id = x.id();
+    while (parents_[id] != id) id = parents_[id] = parents_[parents_[id]];
+    return id;
+  }
+
+ private:
+  void want(Value x) {
+    if (x) is_wanted_[x.id()] = true;
+  }
+
+  std::vector<bool> is_wanted_;
+  std::vector<int> parents_;
+};
+
+void observe(const Module& module, size_t method, const Layers& layers,
              std::span<const Sample> samples, const Settings& settings, Progress& progress,
              Ranges& ranges) {
+  const Graph& graph = *module.methods[method].graph;
+  const Storage storage = storage_of(graph, layers, settings, nullptr);
+  Observed groups(graph, storage, layers);
   Values observed;
   const Module probed = with_probes(module, method, [&](const Node& original, const Node& copy) {
     Values picked;
-    for (size_t i = 0; i < original.inputs.size(); ++i) {
-      if (!wanted[original.inputs[i].id()]) continue;
-      wanted[original.inputs[i].id()] = false;
-      observed.push_back(original.inputs[i]);
-      picked.push_back(copy.inputs[i]);
+    for (const auto side : {&Node::inputs, &Node::outputs}) {
+      for (size_t i = 0; i < (original.*side).size(); ++i) {
+        if (!groups.take((original.*side)[i])) continue;
+        observed.push_back((original.*side)[i]);
+        picked.push_back((copy.*side)[i]);
+      }
     }
     return picked;
   });
@@ -46,17 +78,24 @@ void observe(const Module& module, size_t method, std::vector<bool> wanted,
   }
 
   Trial trial(probed, method);
-  std::vector<Observer> observers(observed.size());
+  std::map<int, Observer> observers;
   for (size_t index = 0; index < samples.size(); ++index) {
     const std::span<const TensorView> values = trial.run(samples[index], index);
-    for (size_t i = 0; i < observers.size(); ++i) {
-      observers[i].add({values[i].as<float>(), static_cast<size_t>(values[i].element_count())});
+    for (size_t i = 0; i < observed.size(); ++i) {
+      observers[groups.of(observed[i])].add(
+          {values[i].as<float>(), static_cast<size_t>(values[i].element_count())});
     }
     progress.step();
   }
-  for (size_t i = 0; i < observers.size(); ++i) {
-    if (const auto steps = observers[i].steps(settings.clips_outliers))
-      ranges.set(observed[i], *steps);
+  std::map<int, std::optional<Affine>> found;
+  for (const auto& [group, observer] : observers) {
+    std::optional<Affine>& steps = found[group] = observer.steps(settings.clips_outliers);
+    if (steps) steps->scale = std::max(steps->scale, settings.smallest_activation_scale);
+  }
+  // A group that is only views of a fixed result is on its steps too.
+  for (const auto& [x, steps] : storage.fixed) found[groups.of(x)] = steps;
+  for (const Value x : observed) {
+    if (const std::optional<Affine>& steps = found[groups.of(x)]) ranges.set(x, *steps);
   }
 }
 
@@ -65,11 +104,11 @@ void observe(const Module& module, size_t method, std::vector<bool> wanted,
 Ranges calibrate(const Module& module, Layers& layers, const Samples& samples,
                  const Settings& settings, const QuantizationOptions& options) {
   Ranges ranges;
-  if (std::ranges::none_of(layers, needs_calibration)) return ranges;
+  const bool stores_without_layers = settings.storage && settings.scheme == Scheme::kInt8;
+  if (!stores_without_layers && std::ranges::none_of(layers, needs_calibration)) return ranges;
   Progress progress(options, "Calibrating", total_of(samples));
   for (size_t method = 0; method < module.methods.size(); ++method) {
-    observe(module, method, values_to_observe(module, method, layers, settings), samples[method],
-            settings, progress, ranges);
+    observe(module, method, layers, samples[method], settings, progress, ranges);
   }
   progress.finish();
   for (Layer& layer : layers) {

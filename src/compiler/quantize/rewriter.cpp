@@ -5,23 +5,10 @@
 #include "compiler/ops/epilogue.h"
 #include "compiler/ops/indexing.h"
 #include "compiler/ops/spatial.h"
-#include "compiler/quantize/activations.h"
+#include "compiler/passes/match.h"
+#include "compiler/quantize/storage.h"
 
 namespace rushlight {
-namespace {
-
-// Each image is one row. It is laid out channels last, as that is how convolutions leave it.
-Quantized quantize_images(Value x) {
-  const Value pixels = move_dim(x, 1, 3);
-  const Values rows = x.graph().add(
-      {&kQuantizeRows, {reshape(pixels, {x.size(0), product(part_of(x.shape(), 1, 4))})}});
-  const auto for_each_image = [&](Value row) { return expand(along(row, 0, 4), x.shape()); };
-  return {move_dim(reshape(rows[0], pixels.shape()), 3, 1), for_each_image(rows[1]),
-          for_each_image(rows[2])};
-}
-
-}  // namespace
-
 Value LayerRewriter::add_quantized(const Layer& layer, const Node& copy,
                                    std::optional<Affine> steps) {
   const ConstantPtr weight = weight_of(copy);
@@ -49,9 +36,8 @@ GraphPtr LayerRewriter::apply(const Graph& graph, const Layers& layers) {
     if (layer.scheme != Scheme::kNone) changed[layer.node] = &layer;
   }
   Ranges stored;
-  for (const Value x : activations_in_int8(graph, layers, settings_, &ranges_)) {
-    stored.set(x, *ranges_.of(x));
-  }
+  const Storage storage = storage_of(graph, layers, settings_, &ranges_);
+  for (const Value x : storage.results) stored.set(x, *ranges_.of(x));
   // Quantizing again on the same steps costs nothing: advance_quantize cancels it.
   Ranges exact = stored;
   return rewrite(graph, [&](Site& site) -> Value {
@@ -59,6 +45,14 @@ GraphPtr LayerRewriter::apply(const Graph& graph, const Layers& layers) {
     if (original.outputs.size() != 1 || original.inputs.empty()) return {};
     const std::optional<Affine> input_steps = exact.of(original.inputs[0]);
     if (input_steps && only_selects(original)) exact.set(original.outputs[0], *input_steps);
+
+    for (size_t i = 0; i < original.inputs.size() && storage.readers.contains(&original); ++i) {
+      const Value x = activation_behind(original.inputs[i]);
+      const std::optional<Affine> steps = x ? ranges_.of(x) : std::nullopt;
+      Value& operand = site.node.inputs[i];
+      if (steps)
+        operand = expand(dequantize(quantize(unexpanded(operand), *steps)), operand.shape());
+    }
 
     const auto layer = changed.find(&original);
     Value result =

@@ -73,6 +73,7 @@ float largest_magnitude(std::span<const float> values) {
   return std::bit_cast<float>(std::max({largest[0], largest[1], largest[2], largest[3]}));
 }
 
+template <bool kMayBeNegative>
 float best_4_bit_scale(std::span<const float> values) {
   // The steps that the value of largest magnitude is tried at. Each lane follows one.
   static constexpr std::array<Floats, 4> kCandidates = {{{-8, -7, -7.33F, -7.67F},
@@ -102,13 +103,16 @@ float best_4_bit_scale(std::span<const float> values) {
     const Floats scales = products[i] / squares[i];
     const Floats gains = scales * products[i];
     for (size_t lane = 0; lane < kLanes; ++lane) {
-      if (gains[lane] <= best_gain) continue;
+      if (gains[lane] <= best_gain || (!kMayBeNegative && scales[lane] * extreme < 0)) continue;
       best_gain = gains[lane];
       best_scale = scales[lane];
     }
   }
   return best_scale * extreme;
 }
+
+template float best_4_bit_scale<false>(std::span<const float> values);
+template float best_4_bit_scale<true>(std::span<const float> values);
 
 void round_to_steps(std::span<const float> values, float scale, int low, int high, int8_t* steps) {
   const float reciprocal = reciprocal_of(scale);

@@ -10,7 +10,8 @@ namespace rushlight {
 float largest_magnitude(std::span<const float> values);
 
 /// The scale with which -8 to 7 give the least squared error. There is one more step below zero
-/// than above, so it is negative where that puts the extra step on the side that needs it.
+/// than above, so if it may be, it is negative where that puts the extra step on the side in need.
+template <bool kMayBeNegative = true>
 float best_4_bit_scale(std::span<const float> values);
 
 /// Each value's nearest multiple of `scale` from `low` to `high`. A scale of zero gives zeros.

@@ -8,6 +8,11 @@
 
 namespace rushlight {
 
+class Graph;
+class Ranges;
+struct Layer;
+struct Storage;
+
 enum class Scheme : uint8_t {
   kNone,
   kFloat16,
@@ -47,6 +52,15 @@ struct Settings {
   bool per_channel;
   bool clips_outliers;
   std::vector<std::pair<std::string, Scheme>> overrides;
+
+  // The rest are for other people's runtimes.
+  /// In place of our own rule. quantize/storage.h has the arguments.
+  std::function<Storage(const Graph&, const std::vector<Layer>&, const Settings&, const Ranges*)>
+      storage;
+  bool per_channel_linears = true;
+  /// Whether 4-bit groups must have positive bfloat16 scales.
+  bool has_plain_scales = false;
+  float smallest_activation_scale = 0;
 };
 
 }  // namespace rushlight

@@ -23,7 +23,7 @@ struct Groups {
   }
 };
 
-std::span<float> elements_of(const SharedTensor& dense) {
+std::span<float> floats_in(const SharedTensor& dense) {
   return {dense.view.as<float>(), static_cast<size_t>(dense.view.element_count())};
 }
 
@@ -42,8 +42,8 @@ SharedTensor measure_groups(const Constant& weight, const Groups& groups,
 QuantizedWeight to_8_bits(const ConstantPtr& weight, bool per_channel) {
   const Groups rows = {row_width(*weight), row_width(*weight)};
   const SharedTensor scales = measure_groups(*weight, rows, largest_magnitude);
-  const float overall = largest_magnitude(elements_of(scales));
-  for (float& scale : elements_of(scales)) scale = (per_channel ? scale : overall) / INT8_MAX;
+  const float overall = largest_magnitude(floats_in(scales));
+  for (float& scale : floats_in(scales)) scale = (per_channel ? scale : overall) / INT8_MAX;
   const int64_t taps = rows.width / weight->shape()[1];
   const auto round_row = [=](int64_t row, const void* from, void* to) {
     const float scale = scales.view.as<float>()[row];
@@ -66,17 +66,22 @@ ConstantPtr narrowed(const ConstantPtr& source, DType dtype) {
 // Whether float16 keeps at least five bits of the largest scale in each row.
 bool suits_float16(const SharedTensor& scales) {
   const auto width = static_cast<size_t>(scales.view.sizes[1]);
-  for (std::span<float> rest = elements_of(scales); !rest.empty(); rest = rest.subspan(width)) {
+  for (std::span<float> rest = floats_in(scales); !rest.empty(); rest = rest.subspan(width)) {
     const float largest = largest_magnitude(rest.first(width));
     if (largest != 0 && (largest < 0x1p-19F || largest >= 0x1p15F)) return false;
   }
   return true;
 }
 
-QuantizedWeight to_4_bits(const ConstantPtr& weight, int64_t group_size) {
+float plain_4_bit_scale(std::span<const float> values) {
+  return bf16_to_float(float_to_bf16(best_4_bit_scale<false>(values)));
+}
+
+QuantizedWeight to_4_bits(const ConstantPtr& weight, int64_t group_size, bool has_plain_scales) {
   const Groups groups = {row_width(*weight), group_size};
-  SharedTensor scales = measure_groups(*weight, groups, best_4_bit_scale);
-  if (suits_float16(scales))
+  SharedTensor scales = measure_groups(
+      *weight, groups, has_plain_scales ? plain_4_bit_scale : best_4_bit_scale<true>);
+  if (!has_plain_scales && suits_float16(scales))
     scales = narrowed<float_to_f16>(stored_constant(scales), DType::kF16)->read();
   const auto round_row = [=](int64_t row, const void* from, void* to) {
     for (int64_t group = 0; group < groups.count(); ++group) {
@@ -113,8 +118,11 @@ const QuantizedWeight& WeightStore::quantized(const ConstantPtr& weight, Scheme 
   Forms& forms = forms_of(weight);
   std::optional<QuantizedWeight>& form = is_4_bit(scheme) ? forms.in_4_bits : forms.in_8_bits;
   if (!form) {
-    form = is_4_bit(scheme) ? to_4_bits(in_float32(weight), settings_.group_size)
-                            : to_8_bits(in_float32(weight), settings_.per_channel);
+    const bool per_channel =
+        settings_.per_channel && (settings_.per_channel_linears || weight->shape().size() > 2);
+    form = is_4_bit(scheme)
+               ? to_4_bits(in_float32(weight), settings_.group_size, settings_.has_plain_scales)
+               : to_8_bits(in_float32(weight), per_channel);
   }
   return *form;
 }

@@ -1,7 +1,11 @@
 target_sources(rushlight_compiler PRIVATE
   atomic_file.cpp
   device_table.cpp
+  kernel_selection.cpp
   registers.cpp
   rush_writer.cpp
+  step_notes.cpp
   table.cpp
   weight_stream.cpp)
+add_subdirectory(pte)
+add_subdirectory(tflite)

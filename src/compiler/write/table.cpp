@@ -5,6 +5,7 @@
 
 #include "compiler/write/device_table.h"
 #include "compiler/write/registers.h"
+#include "compiler/write/step_notes.h"
 #include "support/error.h"
 
 namespace rushlight {
@@ -13,19 +14,6 @@ namespace {
 using flatbuffers::FlatBufferBuilder;
 using flatbuffers::Offset;
 using schema::Opcode;
-
-// "conv2d+add+relu". A map is named by its operations alone.
-std::string label_of(const Step& step) {
-  constexpr int kMaxShown = 6;
-  std::string label(step.kernel == "map" ? "" : step.kernel);
-  int count = 0;
-  for (const Term& term : step.arguments.expression) {
-    if (info_of(term.op).arity == 0 || ++count > kMaxShown + 1) continue;
-    label += fmt::format("{}{}", label.empty() ? "" : "+",
-                         count > kMaxShown ? "..." : info_of(term.op).name);
-  }
-  return label.empty() ? "fill" : label;
-}
 
 // A list of tables of two strings each, with no repeats.
 template <class Table>
@@ -65,8 +53,20 @@ struct SharedLists {
 class MethodWriter {
  public:
   MethodWriter(FlatBufferBuilder& out, SharedLists& lists, const LoweredMethod& method,
-               uint32_t index)
-      : out_(out), lists_(lists), method_(method), index_(index), registers_(code_) {}
+               std::span<const Weight> weights, uint32_t index)
+      : out_(out),
+        lists_(lists),
+        method_(method),
+        notes_(notes_on(method, weights)),
+        index_(index),
+        registers_(code_) {
+    for (uint32_t i = 0; i < method.results.size(); ++i) {
+      const Placement& result = method.results[i];
+      const SymInt bytes = max(product(result.where.sizes), 0) * size_of(result.dtype);
+      if (result.where.offset == 0 && method.buffers[result.buffer].bytes == bytes)
+        whole_results_.try_emplace(result.buffer, i + 1);
+    }
+  }
 
   Offset<schema::Method> write() {
     const Method& signature = method_.signature;
@@ -79,9 +79,13 @@ class MethodWriter {
     std::vector<Offset<schema::Output>> outputs;
     for (const Placement& result : method_.results) {
       const uint32_t index = tensor(result);
-      outputs.push_back(schema::CreateOutputDirect(out_,
-                                                   fmt::format("output_{}", outputs.size()).c_str(),
-                                                   index, to_string(result.where.sizes).c_str()));
+      std::vector<schema::Dim> dims;
+      for (const SymInt& size : result.where.sizes)
+        dims.emplace_back(std::max<int64_t>(size.range().min, 0), size.range().max, size.example(),
+                          0);
+      outputs.push_back(
+          schema::CreateOutputDirect(out_, fmt::format("output_{}", outputs.size()).c_str(), index,
+                                     to_string(result.where.sizes).c_str(), &dims));
     }
     return schema::CreateMethodDirect(out_, signature.name.c_str(), &inputs, &outputs,
                                       signature.call_structure.c_str(),
@@ -116,14 +120,19 @@ class MethodWriter {
     for (const SymInt& size : place.where.sizes) key.push_back(registers_.of(size));
     for (const SymInt& stride : place.where.strides) key.push_back(registers_.of(stride));
     const std::vector<uint32_t> locations = key;
-    key.insert(key.end(),
-               {static_cast<uint32_t>(buffer.space), static_cast<uint32_t>(buffer.block),
-                static_cast<uint32_t>(place.dtype), static_cast<uint32_t>(place.layout)});
+    const auto whole = whole_results_.find(place.buffer);
+    const uint32_t result = whole != whole_results_.end() ? whole->second : 0;
+    const uint32_t result_offset =
+        result != 0 ? registers_.of(place.where.offset * size_of(place.dtype)) : 0;
+    key.insert(key.end(), {result, result_offset, static_cast<uint32_t>(buffer.space),
+                           static_cast<uint32_t>(buffer.block), static_cast<uint32_t>(place.dtype),
+                           static_cast<uint32_t>(place.layout)});
     const auto [entry, is_new] = tensor_positions_.try_emplace(std::move(key), tensors_.size());
     if (is_new) {
       tensors_.push_back(schema::CreateTensorDirect(
           out_, static_cast<uint8_t>(place.dtype), static_cast<uint8_t>(place.layout),
-          static_cast<schema::Space>(buffer.space), buffer.block, &locations));
+          static_cast<schema::Space>(buffer.space), buffer.block, &locations, result,
+          result_offset));
     }
     return entry->second;
   }
@@ -156,9 +165,11 @@ class MethodWriter {
     const std::vector<schema::Term> terms = stored_terms(step.arguments.expression);
     const uint32_t kernel = lists_.kernels.add(step.backend, step.kernel);
     const uint32_t source = lists_.sources.add(step.source->module, step.source->line);
+    const StepNotes& notes = notes_[steps_.size()];
     steps_.push_back(schema::CreateStepDirect(
         out_, kernel, &inputs, &outputs, &integers, &step.arguments.reals, &terms,
-        label_of(step).c_str(), source, step.reason.empty() ? nullptr : step.reason.c_str()));
+        notes.label.c_str(), source, step.reason.empty() ? nullptr : step.reason.c_str(),
+        notes.result.c_str(), &notes.after, notes.weight_bytes, step.live_bytes));
   }
 
   uint32_t memory(int buffer) { return lists_.device.memory(method_.buffers[buffer], index_); }
@@ -238,6 +249,8 @@ class MethodWriter {
   FlatBufferBuilder& out_;
   SharedLists& lists_;
   const LoweredMethod& method_;
+  std::vector<StepNotes> notes_;
+  std::map<int, uint32_t> whole_results_;  // By buffer, as schema::Tensor::result.
   uint32_t index_;
   std::vector<schema::Instruction> code_;
   RegisterFile registers_;
@@ -257,7 +270,7 @@ Offset<schema::Program> write_plans(FlatBufferBuilder& out, std::span<const Plan
   std::vector<Offset<schema::Method>> methods;
   methods.reserve(program.methods.size());
   for (const LoweredMethod& method : program.methods)
-    methods.push_back(MethodWriter(out, lists, method, methods.size()).write());
+    methods.push_back(MethodWriter(out, lists, method, program.weights, methods.size()).write());
   std::vector<bool> is_on_device(program.states.size());
   for (const LoweredMethod& method : program.methods) {
     for (const Buffer& buffer : method.buffers) {
@@ -281,8 +294,10 @@ Offset<schema::Program> write_plans(FlatBufferBuilder& out, std::span<const Plan
   attachments.reserve(program.attachments.size());
   for (const auto& [name, segment] : program.attachments)
     attachments.push_back(schema::CreateAttachmentDirect(out, name.c_str(), segment));
+  const auto attachment_list = out.CreateVector(attachments);
+  const auto npu_target = out.CreateString(program.npu_target);
   return schema::CreateProgram(out, method_list, state_list, segments, kernels, sources, device,
-                               cpu_plan, out.CreateVector(attachments));
+                               cpu_plan, attachment_list, npu_target);
 }
 
 }  // namespace

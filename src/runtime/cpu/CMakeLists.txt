@@ -53,7 +53,11 @@ function(rushlight_add_isa isa macros)
   target_compile_definitions(${target} PRIVATE ${macros})
   # At -O2, GCC otherwise vectorizes only loops whose length it knows.
   target_compile_options(${target} PRIVATE -ftree-vectorize -fno-trapping-math)
+  if(NOT PROJECT_IS_TOP_LEVEL)  # An app's debug build still wants its model to be quick.
+    target_compile_options(${target} PRIVATE $<$<OR:$<CONFIG:>,$<CONFIG:Debug>>:-O2>)
+  endif()
   target_sources(rushlight_cpu PRIVATE $<TARGET_OBJECTS:${target}>)
+  set_property(TARGET rushlight_cpu APPEND PROPERTY ISA_OBJECTS $<TARGET_OBJECTS:${target}>)
   string(TOUPPER ${isa} upper)
   target_compile_definitions(rushlight_cpu PRIVATE RUSHLIGHT_HAS_${upper})
   # Linters need to see each file only once.
@@ -71,6 +75,10 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
   rushlight_add_isa(avx2 ISA_AVX2 ${simd_sources})
   rushlight_add_isa(avxvnni "ISA_AVX2;WITH_DOT" ${dot_sources})
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64|ARM64)$")
+  # In these, GCC's first scheduling pass moves loads so early that the sums spill.
+  set_source_files_properties(simd/depthwise.cpp simd/integer_depthwise.cpp
+    simd/integer_multiply.cpp simd/weight.cpp simd/winograd.cpp
+    PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>)
   rushlight_add_isa(neon ISA_NEON ${simd_sources})
   rushlight_add_isa(neondot "ISA_NEON;WITH_DOT" ${dot_sources})
 endif()

@@ -4,9 +4,10 @@ add_library(rushlight_gpu STATIC
   launch.cpp
   memories.cpp
   tiling.cpp
+  validate.cpp
   webgpu/driver.cpp
   webgpu/specialize.cpp)
-rushlight_configure_runtime(rushlight_gpu)
+rushlight_configure_runtime(rushlight_gpu SMALL)
 target_link_libraries(rushlight_gpu PUBLIC rushlight_core rushlight_schema)
 if(RUSHLIGHT_IS_WASM)
   return()

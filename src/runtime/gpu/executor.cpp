@@ -3,6 +3,7 @@
 
 #include "base/checksum.h"
 #include "runtime/gpu/tiling.h"
+#include "runtime/gpu/validate.h"
 
 namespace rushlight {
 
@@ -22,6 +23,7 @@ Executor::Executor(const Program& program, std::unique_ptr<Driver> driver)
 
 Result<std::unique_ptr<Executor>> Executor::create(const Program& program,
                                                    std::unique_ptr<Driver> driver) {
+  RUSHLIGHT_TRY(validate(*program.root_));
   auto executor = std::make_unique<Executor>(program, std::move(driver));
   RUSHLIGHT_TRY(executor->load_memories());
   RUSHLIGHT_TRY(executor->load_states());

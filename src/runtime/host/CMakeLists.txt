@@ -1,12 +1,25 @@
-# The runtime that apps link: the core and the tuned kernels on an operating system.
-add_library(rushlight_runtime STATIC
+add_library(rushlight_host OBJECT
+  c_api.cpp
   heap.cpp
-  model.cpp
   mapped_file.cpp
+  model.cpp
   thread_count.cpp
   thread_pool.cpp)
-add_library(rushlight::runtime ALIAS rushlight_runtime)
-rushlight_configure_runtime(rushlight_runtime)
-target_link_libraries(rushlight_runtime
-  PUBLIC rushlight_core
-  PRIVATE rushlight_cpu rushlight_gpu Threads::Threads)
+rushlight_configure_runtime(rushlight_host)
+target_link_libraries(rushlight_host PRIVATE rushlight_schema Threads::Threads)
+
+# The runtime that apps link, as one library: the core, the tuned kernels and the GPU executor on
+# an operating system.
+get_target_property(objects rushlight_cpu ISA_OBJECTS)
+foreach(part core cpu gpu host)
+  list(APPEND objects $<TARGET_OBJECTS:rushlight_${part}>)
+endforeach()
+
+add_library(rushlight_runtime STATIC ${objects})
+add_library(rushlight_runtime_shared SHARED ${objects})
+foreach(name runtime runtime_shared)
+  rushlight_configure_product(rushlight_${name} ${name})
+  set_target_properties(rushlight_${name} PROPERTIES OUTPUT_NAME rushlight)
+endforeach()
+set_target_properties(rushlight_runtime_shared PROPERTIES SOVERSION 1)
+rushlight_export_only(rushlight_runtime_shared ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)

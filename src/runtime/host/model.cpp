@@ -1,12 +1,16 @@
 #include "rushlight/model.h"
 
+#include <algorithm>
 #include <array>
 #include <cstdlib>
 #include <new>
 #include <optional>
 
+#include "base/array.h"
+#include "format/external.h"
 #include "runtime/gpu/drivers.h"
 #include "runtime/gpu/executor.h"
+#include "runtime/kernel.h"
 #include "rushlight/cpu.h"
 #include "rushlight/host.h"
 
@@ -30,6 +34,16 @@ Result<std::unique_ptr<gpu::Executor>> start_device(const Program& program, std:
   return gpu::Executor::create(program, std::move(*driver));
 }
 
+// Has every kernel, so that a file loads, and fails if one is called.
+KernelLibrary stand_ins(std::string_view backend) {
+  return {.backend = backend, .find = [](const KernelLibrary&, std::string_view name) {
+            return Kernel{name, {}, [](const Call& call) {
+                            return Status(ErrorCode::kUnsupported, "the model was loaded without '",
+                                          call.kernel->name, "'");
+                          }};
+          }};
+}
+
 Status out_of_memory() { return Status(ErrorCode::kOutOfMemory, "out of memory for the model"); }
 
 }  // namespace
@@ -42,6 +56,7 @@ std::string_view default_isa() {
 // In order of dependence, so that they are destroyed in reverse.
 struct Model::Parts {
   std::optional<MappedFile> file;
+  Array<CustomOp> ops{heap_allocator()};
   std::optional<Program> program;
   std::unique_ptr<ThreadPool> pool;
   std::unique_ptr<gpu::Executor> device;
@@ -50,9 +65,16 @@ struct Model::Parts {
   Status fallback_reason;
 
   // Starts the device, or else changes to the plan for the CPU.
-  Status choose_plan(std::string_view wanted, std::span<const KernelLibrary> libraries) {
-    if (program->device_backend().empty() || wanted == ModelOptions::kNoDevice) return {};
-    if (wanted != ModelOptions::kCpu) {
+  Status choose_plan(std::string_view wanted, bool has_npu,
+                     std::span<const KernelLibrary> libraries) {
+    if (wanted == ModelOptions::kNoDevice) return {};
+    if (program->needs_npu()) {
+      if (has_npu && wanted != ModelOptions::kCpu) return {};
+      fallback_reason = Status(ErrorCode::kUnsupported, "the NPU (", program->npu_target(),
+                               ") is simulated", has_npu ? "" : ", as there is no driver for it");
+    } else if (program->device_backend().empty()) {
+      return {};
+    } else if (wanted != ModelOptions::kCpu) {
       // Whoever names a device wants that one.
       const bool may_fall_back = wanted.empty() && program->has_cpu_plan();
       auto started = start_device(*program, wanted, may_fall_back);
@@ -95,18 +117,27 @@ Result<Model> Model::assemble(std::unique_ptr<Parts> parts, const File& file,
     if (lasting == isa) parts->isa = lasting;
   }
 
-  const std::array libraries = {*tuned, reference_kernels()};
+  if (!parts->ops.create(options.ops.size())) return out_of_memory();
+  std::ranges::copy(options.ops, parts->ops.items().begin());
+  const std::string_view device = choose_device(options.device);
+  const std::array libraries = {
+      options.replacements,
+      *tuned,
+      reference_kernels(),
+      custom_kernels(parts->ops.items()),
+      options.npu != nullptr ? npu_kernels(*options.npu) : stand_ins(kNpuBackend),
+      device == ModelOptions::kNoDevice ? stand_ins(kCustomBackend) : KernelLibrary()};
   auto program = Program::load(file, libraries, heap_allocator());
-  if (!program.ok()) {
-    return Status(program.status().code(), label, ": ", program.status().message());
-  }
+  const Status loaded =
+      program.ok() && options.verify ? program->verify_weights() : program.status();
+  if (!loaded.ok()) return Status(loaded.code(), label, ": ", loaded.message());
   parts->program.emplace(std::move(*program));
 
   auto pool = ThreadPool::create(options.threads == 0 ? default_thread_count() : options.threads);
   if (!pool.ok()) return pool.status();
   parts->pool = std::move(*pool);
 
-  if (const Status chosen = parts->choose_plan(choose_device(options.device), libraries);
+  if (const Status chosen = parts->choose_plan(device, options.npu != nullptr, libraries);
       !chosen.ok())
     return Status(chosen.code(), label, ": ", chosen.message());
 
@@ -134,6 +165,7 @@ Status Model::run(std::string_view method, std::span<const TensorView> inputs) {
 
 std::span<const TensorView> Model::outputs() const { return parts_->session->outputs(); }
 void Model::reset() { session().reset(); }
+void Model::cancel() { session().cancel(); }
 const Program& Model::program() const { return *parts_->program; }
 Session& Model::session() { return *parts_->session; }
 int Model::thread_count() const { return parts_->pool->thread_count(); }

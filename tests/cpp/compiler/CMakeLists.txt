@@ -11,4 +11,5 @@ rushlight_add_test(compiler_test
     quantize_test.cpp
     sym_int_test.cpp
     text_test.cpp
+    verify_test.cpp
   LIBRARIES graph_test_support)

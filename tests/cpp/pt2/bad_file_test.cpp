@@ -36,7 +36,6 @@ TEST(BadFile, SaysWhatItIsAndWhatToDo) {
       {bytes_of(""), "an empty file"},
       {bytes_of("P"), "not a zip archive"},
       {bytes_of("\x89RUSH\r\n\0"sv), "a .rush file"},
-      {bytes_of("\x1c\0\0\0ET12"sv), "ExecuTorch"},
       {bytes_of("GGUF\3"), "GGUF"},
       {bytes_of("\x08\x0a\x12\x07pytorch"), "ONNX"},
       {bytes_of("\x08\x01\0\0\0\0\0\0{\"a\""sv), "safetensors"},

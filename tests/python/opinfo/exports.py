@@ -24,7 +24,7 @@ import torch.fx.config
 
 import rushlight
 from opinfo.samples import Sample
-from rushlight import _compile, _decompose, _export, _rules
+from rushlight import _decompose, _export, _job, _rules
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "rushlight/opinfo"
 
@@ -106,7 +106,7 @@ class Batch:
             assert self.export_failures(path) == []
             return self
 
-        with mock.patch.object(_compile, "_save_export", begin):
+        with mock.patch.object(_job, "_save_export", begin):
             return rushlight.compile(self, backend=backend)
 
     def fails_in_pytorch(self) -> bool:

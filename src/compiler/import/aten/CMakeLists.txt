@@ -2,6 +2,8 @@ target_sources(rushlight_compiler PRIVATE
   alias.cpp
   attributes.cpp
   call.cpp
+  call_structure.cpp
+  custom.cpp
   formula.cpp
   importer.cpp
   invoke.cpp
@@ -18,6 +20,7 @@ target_sources(rushlight_compiler PRIVATE
   ops/grid_sampling.cpp
   ops/indexing.cpp
   ops/linear_systems.cpp
+  ops/llama.cpp
   ops/matrix.cpp
   ops/normalization.cpp
   ops/padding.cpp
@@ -41,4 +44,5 @@ target_sources(rushlight_compiler PRIVATE
   problems.cpp
   promotion.cpp
   scope.cpp
-  signature.cpp)
+  signature.cpp
+  tree_spec.cpp)

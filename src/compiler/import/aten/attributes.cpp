@@ -37,7 +37,8 @@ std::vector<AttributeGroup> AttributeGroup::of(const Program& program) {
   std::unordered_map<const void*, size_t> positions;
   for (const Attribute& attribute : program.attributes) {
     const auto bytes = attribute.tensor.storage.bytes;
-    const void* identity = bytes.empty() ? static_cast<const void*>(&attribute) : bytes.data();
+    const bool is_alone = bytes.empty() || !program.attributes_may_alias;
+    const void* identity = is_alone ? static_cast<const void*>(&attribute) : bytes.data();
     const auto [entry, is_new] = positions.emplace(identity, groups.size());
     if (is_new) groups.emplace_back();
     groups[entry->second].members_.push_back(&attribute);

@@ -69,7 +69,7 @@ class MethodImporter {
     method_ = {.name = source_.name, .graph = graph, .call_structure = program.call_structure};
     for (const UserInput& input : program.inputs) method_.input_names.push_back(input.value_name);
 
-    Translation translation;
+    Translation translation = {source_.allows_custom_ops};
     Scope scope(program.graph, *graph, translation);
     const std::vector<Item> inputs = bind_user_inputs(program, scope);
     std::vector<Alias*> states;

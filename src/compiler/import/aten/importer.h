@@ -13,6 +13,7 @@ struct MethodSource {
   std::string name;
   std::string origin;  ///< The file, for messages.
   Program program;
+  bool allows_custom_ops = true;
 };
 
 /// Translates the programs into pure graphs. Whatever attribute one writes to becomes state,

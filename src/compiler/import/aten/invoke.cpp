@@ -75,6 +75,12 @@ void hold_to_record(const Tensor& tensor, const TensorMeta& meta) {
   };
   if (supported_dtype(meta) == ScalarType{value.dtype(), tensor.imaginary != nullptr} &&
       std::ranges::equal(value.shape(), meta.sizes, agrees)) {
+    for (int dim = 0; meta.is_enforced && dim < value.rank(); ++dim) {
+      const SymInt fixed = meta.sizes[dim].hint.value();
+      value.graph().require({equal(value.size(dim), fixed),
+                             "the model fixes a size at {}, which these inputs would make {}",
+                             {fixed, value.size(dim)}});
+    }
     return;
   }
   fail(
@@ -88,7 +94,7 @@ void hold_to_record(const Tensor& tensor, const TensorMeta& meta) {
 std::vector<Item> invoke(Scope& scope, const Node& node) {
   const bool has_complex_result = gives_complex(scope, node);
   const bool is_complex_call = has_complex_result || takes_complex(scope, node);
-  const OpMatch match = find_op(node.target, is_complex_call);
+  const OpMatch match = find_op(node, scope.translation(), is_complex_call);
   if (match.op == nullptr) fail("it is supported for complex tensors only");
   const OpRow& row = match.op->row;
   const bool runs_twice = is_complex_call && row.on_complex == OnComplex::kEachPart;

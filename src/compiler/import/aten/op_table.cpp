@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <charconv>
 
+#include "compiler/import/aten/custom.h"
+
 namespace rushlight::aten {
 namespace {
 
@@ -43,22 +45,6 @@ std::string target_of(std::string_view name) {
   return "aten." + target + (target.find('.') == std::string::npos ? ".default" : "");
 }
 
-Op parse(OpRow row) {
-  const std::string_view schema = row.schema;
-  const size_t open = schema.find('(');
-  const std::string_view parameters = schema.substr(open + 1, schema.size() - open - 2);
-  Op op = {.row = std::move(row), .is_variadic = parameters == "..."};
-  for (const auto name : split(schema.substr(0, open), " ")) op.targets.push_back(target_of(name));
-  for (const auto text : split(op.is_variadic ? "" : parameters, ", ")) {
-    const size_t equals = text.find('=');
-    Parameter& parameter =
-        op.parameters.emplace_back(Parameter{std::string(text.substr(0, equals))});
-    if (equals != std::string_view::npos)
-      parameter.fallback = parse_default(text.substr(equals + 1));
-  }
-  return op;
-}
-
 class Table {
  public:
   Table() {
@@ -71,8 +57,9 @@ class Table {
              reduction_ops,    scalar_ops,        scatter_ops,    shape_ops,
              sorting_ops,      spatial_ops,       split_ops,      statistics_ops,
              strided_ops,      upsampling_ops,    view_ops,       window_ops,
+             llama_ops,
          }) {
-      for (OpRow& row : rows()) ops_.push_back(parse(std::move(row)));
+      for (OpRow& row : rows()) ops_.push_back(parse_row(std::move(row)));
     }
     for (const Op& op : ops_) {
       auto& index = op.row.on_complex == OnComplex::kOnly ? complex_ : general_;
@@ -126,6 +113,22 @@ std::vector<std::pair<std::string, Variant>> plain_forms(const std::string& name
 
 }  // namespace
 
+Op parse_row(OpRow row) {
+  const std::string_view schema = row.schema;
+  const size_t open = schema.find('(');
+  const std::string_view parameters = schema.substr(open + 1, schema.size() - open - 2);
+  Op op = {.row = std::move(row), .is_variadic = parameters == "..."};
+  for (const auto name : split(schema.substr(0, open), " ")) op.targets.push_back(target_of(name));
+  for (const auto text : split(op.is_variadic ? "" : parameters, ", ")) {
+    const size_t equals = text.find('=');
+    Parameter& parameter =
+        op.parameters.emplace_back(Parameter{std::string(text.substr(0, equals))});
+    if (equals != std::string_view::npos)
+      parameter.fallback = parse_default(text.substr(equals + 1));
+  }
+  return op;
+}
+
 OpMatch find_op(const std::string& target, bool is_complex) {
   if (const Op* op = table().find(target, is_complex)) return {op};
   const auto parts = split(target, ".");
@@ -134,6 +137,13 @@ OpMatch find_op(const std::string& target, bool is_complex) {
     if (const Op* op = table().find(plain, is_complex)) return {op, variant};
   }
   return {};
+}
+
+OpMatch find_op(const Node& node, const Translation& translation, bool is_complex) {
+  if (node.op != nullptr) return {node.op.get()};
+  const OpMatch match = find_op(node.target, is_complex);
+  if (match.op != nullptr || !translation.allows_custom_ops) return match;
+  return {custom_op_for(node.target)};
 }
 
 std::span<const Op> all_ops() { return table().ops(); }

@@ -69,6 +69,7 @@ OpRows function_ops();
 OpRows grid_sampling_ops();
 OpRows indexing_ops();
 OpRows linear_system_ops();
+OpRows llama_ops();
 OpRows matrix_ops();
 OpRows normalization_ops();
 OpRows padding_ops();
@@ -103,6 +104,8 @@ struct Op {
   bool is_variadic = false;
 };
 
+Op parse_row(OpRow row);
+
 enum class Variant : uint8_t { kPlain, kInPlace, kOut, kCopy };
 
 struct OpMatch {
@@ -112,6 +115,8 @@ struct OpMatch {
 
 /// Looks up a target such as "aten.add_.Tensor", preferring a row for complex tensors if asked.
 OpMatch find_op(const std::string& target, bool is_complex);
+/// The same for a node, which may have its own op or be a custom one.
+OpMatch find_op(const Node& node, const Translation& translation, bool is_complex);
 std::span<const Op> all_ops();
 
 }  // namespace rushlight::aten

@@ -74,6 +74,8 @@ struct TensorMeta {
   std::vector<RecordedSize> sizes;
   std::vector<RecordedSize> strides;
   RecordedSize storage_offset;
+  /// Whether a call must fail if the tensor does not have the sizes of the hints.
+  bool is_enforced = false;
 };
 
 /// The name of a tensor or of a symbolic scalar in the enclosing graph.
@@ -90,6 +92,7 @@ struct Unsupported {
 };
 
 struct Graph;
+struct Op;
 
 /// `std::monostate` is None. Every kind of list, whatever it holds, is a vector of arguments.
 struct Argument {
@@ -111,6 +114,8 @@ struct Node {
   /// References, None, or one list of references.
   std::vector<Argument> outputs;
   SourceLocation source;
+  /// If set, it translates the node in place of the op table's row.
+  std::shared_ptr<const Op> op;
 };
 
 struct Graph {
@@ -167,6 +172,8 @@ struct Program {
   std::string name;  ///< Its name in the archive; "model" if it was saved alone.
   Graph graph;
   std::vector<Attribute> attributes;
+  /// False if attributes with the same storage only start out equal.
+  bool attributes_may_alias = true;
   /// In the order of the method's inputs.
   std::vector<UserInput> inputs;
   /// The graph's names for the method's outputs, in order: tensors and symbolic scalars.

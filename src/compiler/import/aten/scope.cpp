@@ -23,12 +23,13 @@ void collect_names(const Argument& argument, std::vector<std::string>& names) {
 }
 
 // A node that is skipped may still hold graphs with ops that the user should hear of.
-void report_unknown_ops(const Node& node, std::vector<Problem>& problems) {
-  if (find_op(node.target, true).op == nullptr) problems.push_back({node.target, "", node.source});
+void report_unknown_ops(const Node& node, Translation& translation) {
+  if (find_op(node, translation, true).op == nullptr)
+    translation.problems.push_back({node.target, "", node.source});
   for (const NamedArgument& input : node.inputs) {
     const auto* graph = std::get_if<std::shared_ptr<const Graph>>(&input.argument.value);
     if (graph == nullptr) continue;
-    for (const Node& inner : (*graph)->nodes) report_unknown_ops(inner, problems);
+    for (const Node& inner : (*graph)->nodes) report_unknown_ops(inner, translation);
   }
 }
 
@@ -61,8 +62,8 @@ void Scope::translate_nodes() {
 void Scope::translate(const Node& node) {
   const bool is_skipped = std::ranges::any_of(
       node.inputs, [&](const NamedArgument& input) { return reads_failed_result(input.argument); });
-  if (is_skipped || find_op(node.target, true).op == nullptr) {
-    report_unknown_ops(node, translation_.problems);
+  if (is_skipped || find_op(node, translation_, true).op == nullptr) {
+    report_unknown_ops(node, translation_);
     return;
   }
   const std::vector<Item> results = invoke(*this, node);

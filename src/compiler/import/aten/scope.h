@@ -39,7 +39,10 @@ struct Problem {
 
 /// What all the graphs of one method share.
 struct Translation {
+  bool allows_custom_ops = false;
   AliasPool aliases;
+  /// PyTorch's symbols for the sizes of the inputs, by name.
+  std::map<std::string, SymInt> sizes;
   int data_symbol_count = 0;
   std::vector<Problem> problems;
 };

@@ -24,6 +24,7 @@ class SignatureBinder {
     for (const UserInput& input : program_.inputs) parameters.push_back(add_parameter(input));
     for (size_t i = 0; i < parameters.size(); ++i) read_number(program_.inputs[i], parameters[i]);
     for (const Size& size : dependent_) solve_for_symbol(size);
+    for (const auto& [name, size] : symbols_) scope_.translation().sizes[name] = size.found;
 
     std::map<std::string, Shape> shapes;
     for (size_t i = 0; i < parameters.size(); ++i) {
@@ -133,7 +134,7 @@ class SignatureBinder {
     if (meta == program_.graph.tensors.end()) {
       fail("the file does not describe input '{}'", input.value_name);
     }
-    const auto& [dtype, dtype_name, sizes, strides, offset] = meta->second;
+    const auto& [dtype, dtype_name, sizes, strides, offset, is_enforced] = meta->second;
     if (!dtype || dtype->is_complex || sizes.size() > kMaxRank) {
       fail("input '{}' is {} of rank {}; expected a real dtype and at most {} dimensions{}",
            input.value_name, dtype_name, sizes.size(), kMaxRank,

@@ -14,5 +14,4 @@ target_sources(rushlight_compiler PRIVATE
   signature.cpp
   source.cpp
   stored_tensor.cpp
-  tree_spec.cpp
   wrong_file.cpp)

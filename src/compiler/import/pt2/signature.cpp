@@ -3,6 +3,7 @@
 #include <span>
 #include <unordered_map>
 
+#include "compiler/import/aten/call_structure.h"
 #include "support/error.h"
 
 namespace rushlight::pt2 {
@@ -16,9 +17,7 @@ struct Leaf {
   std::string node;                      ///< Its JSON in the call structure.
 };
 
-Leaf literal_leaf(std::string_view json) {
-  return {std::nullopt, fmt::format(R"({{"kind": "constant", "value": {}}})", json)};
-}
+Leaf literal_leaf(std::string_view json) { return {std::nullopt, aten::literal_json(json)}; }
 
 /// `index` is the place that it takes among the method's inputs or outputs, unless it is a literal.
 Leaf read_leaf(JsonValue argument, size_t index) {
@@ -26,8 +25,7 @@ Leaf read_leaf(JsonValue argument, size_t index) {
   const std::string_view tag = value.key();
   const auto variable = [&](JsonValue name, InputKind kind) {
     return Leaf{aten::UserInput{std::string(name.string()), kind},
-                fmt::format(R"({{"kind": "{}", "index": {}}})",
-                            kind == InputKind::kTensor ? "tensor" : "number", index)};
+                aten::variable_json(kind == InputKind::kTensor, index)};
   };
   if (tag == "as_tensor") return variable(value["name"], InputKind::kTensor);
   if (tag == "as_sym_int" || tag == "as_sym_float" || tag == "as_sym_bool") {
@@ -122,56 +120,6 @@ std::vector<std::string> read_outputs(JsonValue specs, JsonValue graph_outputs,
   return nodes;
 }
 
-/// Joins `text(0)` to `text(count - 1)` with commas.
-template <class Text>
-std::string join(size_t count, const Text& text) {
-  std::string result;
-  for (size_t i = 0; i < count; ++i) {
-    if (i > 0) result += ", ";
-    result += text(i);
-  }
-  return result;
-}
-
-std::string node_json(const TreeSpec& tree, std::span<const std::string> leaves);
-
-std::string items_json(const TreeSpec& tree, std::span<const std::string> leaves) {
-  return join(tree.children.size(), [&](size_t i) { return node_json(tree.children[i], leaves); });
-}
-
-std::string node_json(const TreeSpec& tree, std::span<const std::string> leaves) {
-  using Kind = TreeSpec::Kind;
-  if (tree.kind == Kind::kLeaf) return leaves[tree.leaf];
-  if (tree.kind == Kind::kNone) return literal_leaf("null").node;
-  if (tree.kind == Kind::kTuple || tree.kind == Kind::kList) {
-    return fmt::format(R"({{"kind": "{}", "items": [{}]}})",
-                       tree.kind == Kind::kTuple ? "tuple" : "list", items_json(tree, leaves));
-  }
-  const std::string keys = join(tree.keys.size(), [&](size_t i) {
-    return tree.keys[i].is_string ? json_string(tree.keys[i].text) : tree.keys[i].text;
-  });
-  return fmt::format(R"({{"kind": "{}", "type": {}, "keys": [{}], "items": [{}]}})",
-                     tree.kind == Kind::kDict ? "dict" : "namedtuple", json_string(tree.type), keys,
-                     items_json(tree, leaves));
-}
-
-std::string call_structure(const Parameters& parameters, std::span<const std::string> inputs,
-                           std::string_view result) {
-  // Only the conventional name tells `*args` from parameters that are called x_0 and x_1.
-  size_t variadic_count = 0;
-  const std::string names = join(parameters.arg_names.size(), [&](size_t i) {
-    const bool is_variadic = parameters.arg_names[i] == fmt::format("args_{}", variadic_count);
-    if (is_variadic) ++variadic_count;
-    return json_string(is_variadic ? "" : parameters.arg_names[i]);
-  });
-  const TreeSpec& kwargs = parameters.kwargs;
-  const std::string keywords = join(kwargs.keys.size(), [&](size_t i) {
-    return json_string(kwargs.keys[i].text) + ": " + node_json(kwargs.children[i], inputs);
-  });
-  return fmt::format(R"({{"args": [{}], "arg_names": [{}], "kwargs": {{{}}}, "result": {}}})",
-                     items_json(parameters.args, inputs), names, keywords, result);
-}
-
 }  // namespace
 
 Signature read_signature(JsonValue graph_module, aten::Program& program) {
@@ -184,21 +132,21 @@ Signature read_signature(JsonValue graph_module, aten::Program& program) {
   const JsonValue call = graph_module["module_call_graph"].at(0)["signature"];
   const std::optional<JsonValue> namedtuple_fields =
       graph_module.find("treespec_namedtuple_fields");
-  TreeSpec arguments = read_tree_spec(call["in_spec"], inputs.size(), namedtuple_fields);
-  if (arguments.children.size() != 2 || arguments.children[0].kind != TreeSpec::Kind::kTuple ||
-      arguments.children[1].kind != TreeSpec::Kind::kDict) {
+  const TreeSpec arguments = read_tree_spec(call["in_spec"], inputs.size(), namedtuple_fields);
+  if (!aten::is_args_and_kwargs(arguments)) {
     call["in_spec"].reject("expected a tuple of arguments and a dict of keyword arguments");
   }
   Parameters& parameters = signature.parameters;
-  parameters.args = std::move(arguments.children[0]);
-  parameters.kwargs = std::move(arguments.children[1]);
+  parameters.args = arguments.children[0];
+  parameters.kwargs = arguments.children[1];
   if (const std::optional<JsonValue> names = call.find("forward_arg_names")) {
     for (const JsonValue name : *names) parameters.arg_names.emplace_back(name.string());
   }
   parameters.arg_names.resize(parameters.args.children.size());  // The keywords come last.
 
   const TreeSpec result = read_tree_spec(call["out_spec"], outputs.size(), namedtuple_fields);
-  program.call_structure = call_structure(parameters, inputs, node_json(result, outputs));
+  program.call_structure =
+      aten::call_structure(arguments, parameters.arg_names, inputs, result, outputs);
   return signature;
 }
 

@@ -6,10 +6,13 @@
 #include <vector>
 
 #include "compiler/import/aten/program.h"
-#include "compiler/import/pt2/tree_spec.h"
+#include "compiler/import/aten/tree_spec.h"
 #include "support/json_value.h"
 
 namespace rushlight::pt2 {
+
+using aten::read_tree_spec;
+using aten::TreeSpec;
 
 /// A graph input that the caller does not supply.
 struct AttributeSpec {

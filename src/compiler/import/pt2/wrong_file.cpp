@@ -31,7 +31,7 @@ constexpr FileSignature kSignatures[] = {
      {kMagic.data(), kMagic.size()},
      "a .rush file, which is already compiled and can be run as it is",
      "to compile again, export the PyTorch model that it came from"},
-    {4, "ET1", "an ExecuTorch program (.pte)", kFromOriginal},
+    {4, "FT01", "an ExecuTorch weights file (.ptd), which belongs beside its .pte", kFromOriginal},
     {4, "TFL3", "a TensorFlow Lite model", kFromOriginal},
     {0, "GGUF", "a GGUF file", kFromOriginal},
     {0, "\x93NUMPY", "a NumPy array", "export a PyTorch model"},

@@ -80,10 +80,6 @@ Value coordinates(Value x, const Axis& axis) {
   return cast(iota(graph, axis.to), x.dtype()) * spacing(graph, x.dtype(), axis);
 }
 
-Value take_clamped(Value x, int dim, Value positions) {
-  return take(x, dim, maximum(minimum(cast(positions, DType::kI64), x.size(dim) - 1), 0));
-}
-
 // Whether PyTorch runs its channels-last kernel, which ignores the factor if the size stays the
 // same or doubles.
 SymInt prefers_whole_ratios(const Call& call, const std::vector<Axis>& axes) {
@@ -122,20 +118,6 @@ Value nearest_exact(Call& call) {
 
 Value keeps_size(Value x, const Axis& axis) {
   return full(x.graph(), DType::kBool, {}, equal(axis.from, axis.to));
-}
-
-// Sums the neighbours of each coordinate, of which `weights` gives as many before it as after.
-Value interpolate(Value x, int dim, Value at, Values (*weights)(Value fraction)) {
-  const Value whole = minimum(apply(ScalarOp::kFloor, {at}), x.size(dim) - 1);
-  const Values taps = weights(minimum(at - whole, 1));
-  Value sum;
-  int64_t offset = 1 - std::ssize(taps) / 2;
-  for (const Value weight : taps) {
-    const Value term =
-        take_clamped(x, dim, cast(whole, DType::kI64) + offset++) * along(weight, dim, x.rank());
-    sum = sum ? sum + term : term;
-  }
-  return sum;
 }
 
 Value linear_along(Value x, const Axis& axis) {

@@ -9,25 +9,6 @@
 namespace rushlight::aten {
 namespace {
 
-// Fills in a size of -1.
-Shape resolve_shape(Shape wanted, Shape old) {
-  const auto unknown = std::ranges::find(wanted, SymInt(-1));
-  if (unknown == wanted.end()) return wanted;
-  *unknown = 1;
-  // Cancelling equal sizes first keeps the quotient exact, and defined when one of them is 0.
-  Shape known;
-  for (const SymInt& size : wanted) {
-    const auto same = std::ranges::find(old, size);
-    if (same == old.end()) {
-      known.push_back(size);
-    } else {
-      old.erase(same);
-    }
-  }
-  *unknown = floor_div(product(old), product(known));
-  return wanted;
-}
-
 Outputs reshape_or_copy(const Call& call, const Shape& shape) {
   const Strided before = call.eager_layout("self");
   return view_if(before.reshape(call.eager_result_layout().sizes).has_value(), call,

@@ -1,4 +1,4 @@
-#include "compiler/quantize/activations.h"
+#include "compiler/quantize/storage.h"
 
 #include <algorithm>
 #include <ranges>
@@ -9,6 +9,7 @@
 #include "compiler/ops/quantization.h"
 #include "compiler/ops/reductions.h"
 #include "compiler/ops/spatial.h"
+#include "compiler/passes/match.h"
 #include "compiler/quantize/choice.h"
 
 namespace rushlight {
@@ -125,6 +126,19 @@ class Analysis {
 Values activations_in_int8(const Graph& graph, const Layers& layers, const Settings& settings,
                            const Ranges* ranges) {
   return Analysis(graph, layers, settings).in_int8(ranges);
+}
+
+Storage storage_of(const Graph& graph, const Layers& layers, const Settings& settings,
+                   const Ranges* ranges) {
+  if (!settings.storage) return {activations_in_int8(graph, layers, settings, ranges)};
+  Storage storage = settings.storage(graph, layers, settings, ranges);
+  if (ranges != nullptr) std::erase_if(storage.results, [&](Value x) { return !ranges->of(x); });
+  return storage;
+}
+
+Value activation_behind(Value operand) {
+  const Value x = unexpanded(operand);
+  return x.dtype() == DType::kF32 && constant_of(x) == nullptr ? x : Value();
 }
 
 }  // namespace rushlight

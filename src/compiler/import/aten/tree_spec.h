@@ -10,7 +10,7 @@
 
 #include "support/json_value.h"
 
-namespace rushlight::pt2 {
+namespace rushlight::aten {
 
 struct TreeSpec {
   /// kNone is a field of a dataclass that was None, which PyTorch does not count as a leaf.
@@ -36,5 +36,8 @@ struct TreeSpec {
 /// Parses an `in_spec` or `out_spec`, which must have `leaf_count` leaves.
 TreeSpec read_tree_spec(JsonValue spec, size_t leaf_count,
                         std::optional<JsonValue> namedtuple_fields);
+/// Parses the text of one, and counts its leaves.
+TreeSpec parse_tree_spec(std::string_view text, size_t& leaf_count,
+                         std::optional<JsonValue> namedtuple_fields = std::nullopt);
 
-}  // namespace rushlight::pt2
+}  // namespace rushlight::aten

@@ -1,10 +1,10 @@
-#include "compiler/import/pt2/tree_spec.h"
+#include "compiler/import/aten/tree_spec.h"
 
 #include <algorithm>
 
 #include "support/error.h"
 
-namespace rushlight::pt2 {
+namespace rushlight::aten {
 namespace {
 
 using SpecKind = TreeSpec::Kind;
@@ -96,15 +96,20 @@ const TreeSpec* TreeSpec::find(const Key& key) const {
   return found == keys.end() ? nullptr : &children[found - keys.begin()];
 }
 
+TreeSpec parse_tree_spec(std::string_view text, size_t& leaf_count,
+                         std::optional<JsonValue> namedtuple_fields) {
+  const JsonDocument document(text);
+  const int64_t version = document.root().at(0).integer();
+  if (version != 1) fail("expected pytree version 1, found {}", version);
+  return read_node(document.root().at(1), namedtuple_fields, leaf_count);
+}
+
 TreeSpec read_tree_spec(JsonValue spec, size_t leaf_count,
                         std::optional<JsonValue> namedtuple_fields) {
   const std::string_view text = spec.string();
   try {
-    const JsonDocument document(text);
-    const int64_t version = document.root().at(0).integer();
-    if (version != 1) fail("expected pytree version 1, found {}", version);
     size_t found = 0;
-    TreeSpec tree = read_node(document.root().at(1), namedtuple_fields, found);
+    TreeSpec tree = parse_tree_spec(text, found, namedtuple_fields);
     if (found != leaf_count) fail("expected {} leaves, found {}", leaf_count, found);
     return tree;
   } catch (const Error& error) {
@@ -112,4 +117,4 @@ TreeSpec read_tree_spec(JsonValue spec, size_t leaf_count,
   }
 }
 
-}  // namespace rushlight::pt2
+}  // namespace rushlight::aten

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <atomic>
+#include <deque>
+#include <exception>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "bindings.h"
+#include "rushlight/custom.h"
+
+namespace rushlight::python {
+
+/// Python functions as a model's custom ops. Make and destroy it while holding the GIL.
+class Kernels {
+ public:
+  explicit Kernels(const nb::dict& functions);
+  Kernels(const Kernels&) = delete;
+  Kernels& operator=(const Kernels&) = delete;
+
+  std::span<const CustomOp> ops() const { return ops_; }
+  /// Throws, once, what a function raised.
+  void rethrow();
+  /// Whether this thread is in one of the functions.
+  bool is_calling() const { return caller_ == std::this_thread::get_id(); }
+
+ private:
+  struct Entry {
+    Kernels* owner;
+    std::string name;
+    nb::object function;
+  };
+
+  static Status run(void* entry, const CustomCall& call);
+
+  std::deque<Entry> entries_;
+  std::vector<CustomOp> ops_;
+  std::exception_ptr raised_;
+  std::atomic<std::thread::id> caller_;
+};
+
+}  // namespace rushlight::python

@@ -1,0 +1,22 @@
+// What only someone at a terminal is shown: colour and progress.
+#pragma once
+
+#include <cstdio>
+#include <string>
+#include <string_view>
+
+namespace rushlight::cli {
+
+/// Each is its code in an escape sequence.
+enum class Colour : uint8_t { kBold = 1, kRed = 31, kGreen = 32, kYellow = 33 };
+
+/// `text` as it is, unless `stream` is a terminal and NO_COLOR is unset or empty.
+std::string coloured(std::string_view text, Colour colour, std::FILE* stream = stdout);
+
+/// Replaces the line of progress on stderr, if that is a terminal. Empty text removes it.
+void show_status(std::string_view text);
+
+void print_note(std::string_view text);
+void print_error(std::string_view text);
+
+}  // namespace rushlight::cli

@@ -1,0 +1,8 @@
+target_sources(rushlight_compiler PRIVATE
+  builder.cpp
+  filters.cpp
+  integer_weights.cpp
+  lift.cpp
+  operators.cpp
+  regions.cpp
+  units.cpp)

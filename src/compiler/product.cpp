@@ -1,0 +1,277 @@
+#include "compiler/product.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <set>
+
+#include "compiler/lower/lower.h"
+#include "compiler/lower/npu/partition.h"
+#include "compiler/lower/npu/prepare.h"
+#include "compiler/ops/quantization.h"
+#include "compiler/plan/memory.h"
+#include "compiler/quantize/choice.h"
+#include "compiler/quantize/quantize.h"
+#include "compiler/text/text.h"
+#include "compiler/write/atomic_file.h"
+#include "compiler/write/pte/writer.h"
+#include "compiler/write/rush_writer.h"
+#include "compiler/write/tflite/writer.h"
+#include "format/external.h"
+#include "rushlight/program.h"
+#include "support/error.h"
+#include "support/stopwatch.h"
+
+namespace rushlight {
+namespace {
+
+bool is_for_npu(const CompileOptions& options) { return options.backend == kNpuBackend; }
+
+// The NPU's work is cut out of the graph, and the CPU gets the rest.
+std::vector<const Backend*> backends_for(const CompileOptions& options) {
+  return is_for_npu(options) ? std::vector{&kCpuBackend} : find_backends(options.backend);
+}
+
+void timed(const CompileOptions& options, std::string_view stage, const auto& work) {
+  const Stopwatch stopwatch;
+  work();
+  if (options.on_pass) options.on_pass({"", stage, stopwatch.seconds(), nullptr});
+}
+
+void transform(const Simplified& source, Module& module, const auto& passes) {
+  for (Method& method : module.methods) {
+    const auto origin = source.origins.find(method.name);
+    method.graph = naming(origin != source.origins.end() ? origin->second.file : method.name, [&] {
+      return passes(std::move(method.graph), source.passes_for(method.name));
+    });
+  }
+}
+
+void refuse_fallbacks(const LoweredMethod& method, const Backend& backend) {
+  std::set<std::string> lines;
+  for (const Statement& statement : method.statements) {
+    const auto* step = std::get_if<Step>(&statement);
+    if (step == nullptr || step->backend == backend.name) continue;
+    const DType dtype = (step->inputs.empty() ? step->outputs : step->inputs)[0].dtype;
+    lines.insert(fmt::format("\n  {} on {} ({}){}{}", step->kernel, name_of(dtype),
+                             describe(*step->source), step->reason.empty() ? "" : ": ",
+                             step->reason));
+  }
+  if (lines.empty()) return;
+  std::string list;
+  for (const std::string& line : lines) list += line;
+  fail(
+      "fallback is off, and backend '{}' has no kernel for:{}\nAllow fallback to run these on the "
+      "{}.",
+      backend.name, list, backend.is_device() ? "CPU" : "reference kernels");
+}
+
+DeviceOptions device_options(const CompileOptions& options, const Backend& backend) {
+  const std::string& storage = options.gpu_storage;
+  if (storage != "auto" && storage != "buffer" && storage != "texture")
+    fail("gpu_storage: expected 'auto', 'buffer' or 'texture', found '{}'", storage);
+  if (storage != "auto" && !backend.is_device())
+    fail("gpu_storage: expected a GPU backend such as 'vulkan', found '{}'", backend.name);
+  const bool offloads_all = !options.fallback || std::getenv("RUSHLIGHT_OFFLOAD_ALL") != nullptr;
+  return {.weighs_transfers = !offloads_all, .uses_textures = storage == "texture"};
+}
+
+void attach(const std::string& name, std::string_view bytes, LoweredProgram& program) {
+  if (name.empty() || name.find('\0') != std::string::npos)
+    fail("attachments: expected a name that is not empty and has no null character");
+  SharedTensor copy = allocate_tensor(DType::kU8, std::array<int64_t, 1>{std::ssize(bytes)});
+  std::ranges::copy(bytes, copy.view.as<char>());
+  program.attachments.emplace_back(name, program.weights.size());
+  program.weights.push_back({stored_constant(std::move(copy))});
+}
+
+LoweredProgram plan_for(const Simplified& source, const Backend& backend, Module module) {
+  const CompileOptions& options = source.options;
+  transform(source, module, [&](GraphPtr graph, const PassOptions& passes) {
+    return run_late_passes(std::move(graph), backend, passes);
+  });
+  LoweredProgram program;
+  timed(options, "lower", [&] {
+    program = lower(module, backend, device_options(options, *backends_for(options)[0]));
+  });
+  for (LoweredMethod& method : program.methods) {
+    if (!options.fallback && !is_for_npu(options))
+      naming(source.origins.at(method.signature.name).file,
+             [&] { refuse_fallbacks(method, backend); });
+    timed(options, "plan_memory", [&] { plan_memory(method); });
+  }
+  for (const auto& [name, bytes] : options.attachments) attach(name, bytes, program);
+  return program;
+}
+
+// Passes make new graphs, so each plan starts from the same ones.
+LoweredProgram plans_for_backends(const Simplified& source, Module module) {
+  const std::vector<const Backend*> backends = find_backends(source.options.backend);
+  std::optional<Module> spare = backends.size() > 1 ? std::optional(module) : std::nullopt;
+  LoweredProgram program = plan_for(source, *backends[0], std::move(module));
+  if (spare && !program.shaders.empty())
+    program.cpu_plan =
+        std::make_shared<LoweredProgram>(plan_for(source, *backends[1], std::move(*spare)));
+  return program;
+}
+
+LoweredProgram plans_for_npu(const Simplified& source, const Module& module,
+                             std::vector<std::string>& notes) {
+  const CompileOptions& options = source.options;
+  const npu::Target& target = npu::find_target(options.npu.target);
+  const PassOptions passes = source.passes_for("");
+  for (size_t i = 0; i < module.methods.size() && !options.fallback; ++i)
+    naming("fallback is off", [&] { npu::WholeModel({{module.methods[i]}}, target, passes); });
+  npu::VendorCompiler compiler(target, options.npu);
+  npu::Partitioned parts;
+  timed(options, "partition", [&] { parts = npu::partition(module, target, passes, compiler); });
+  if (!compiler.note().empty()) notes.push_back(compiler.note());
+  if (options.npu.adds_trace)
+    parts.simulated.methods.push_back(npu::WholeModel(module, target, passes).trace());
+
+  bool uses_npu = false;
+  const auto plan = [&](Module part, const char* other_reason) {
+    LoweredProgram program = plan_for(source, kCpuBackend, std::move(part));
+    program.npu_target = target.name;
+    for (LoweredMethod& method : program.methods) {
+      for (Statement& statement : method.statements) {
+        auto* step = std::get_if<Step>(&statement);
+        if (step == nullptr) continue;
+        uses_npu |= step->backend == kNpuBackend;
+        if (step->backend == kNpuBackend) continue;
+        const auto found = parts.reasons.find(step->source);
+        step->reason = found != parts.reasons.end() ? found->second : other_reason;
+      }
+    }
+    return program;
+  };
+  LoweredProgram program =
+      plan(std::move(parts.on_npu), "it lays out a tensor at a partition's border");
+  if (!uses_npu) {
+    notes.push_back(
+        fmt::format("no part of the model runs on {}; `inspect` says why", target.name));
+  } else if (options.npu.simulates) {
+    program.cpu_plan = std::make_shared<LoweredProgram>(plan(std::move(parts.simulated), ""));
+  }
+  return program;
+}
+
+void check_format(const CompileOptions& options, FileFormat format) {
+  const std::string& backend = options.backend;
+  if (format == FileFormat::kTflite && !is_for_npu(options))
+    fail("backend: expected 'npu' for a .tflite, with int8 quantization, found '{}'", backend);
+  if (format == FileFormat::kPte && backend != kCpuBackend.name &&
+      backend != kReferenceBackend.name)
+    fail("backend: expected 'cpu' for a .pte, or 'reference' for one without XNNPACK, found '{}'",
+         backend);
+  if (format != FileFormat::kRush && !options.attachments.empty())
+    fail("only a .rush holds attachments");
+}
+
+void check_npu_options(const CompileOptions& options, const Settings& settings,
+                       const Module& module) {
+  if (!is_for_npu(options)) {
+    if (!options.npu.target.empty())
+      fail("target: expected backend 'npu', found '{}'", options.backend);
+    return;
+  }
+  const bool arrives_quantized = std::ranges::any_of(module.methods, [](const Method& method) {
+    return Pipeline(method.graph, {}).has([](const Node& node) { return node.is(kDequantize); });
+  });
+  if (settings.scheme != Scheme::kInt8 && !(arrives_quantized && settings.scheme == Scheme::kNone))
+    fail("quantize: an NPU computes in int8, so expected 'int8' and calibration data, found '{}'",
+         name_of(settings.scheme));
+}
+
+}  // namespace
+
+Simplified::Simplified(std::vector<aten::MethodSource> methods, CompileOptions given, bool is_part)
+    : options(std::move(given)) {
+  device_options(options, *backends_for(options)[0]);
+  npu::find_target(options.npu.target);
+  const Settings settings(options.quantization);
+  if ((settings.is_active() || is_for_npu(options)) && !options.optimize)
+    fail("cannot quantize with optimizing turned off, since that is what finds the weights");
+  remember_samples(options.quantization);
+  timed(options, "import", [&] { module = aten::import_module(methods, options.share_state); });
+  for (const aten::MethodSource& method : methods)
+    origins[method.name] = {method.origin, method.program.sample_inputs};
+  methods.clear();
+  if (!is_part) {
+    check_overrides(settings, module);
+    check_npu_options(options, settings, module);
+  }
+  transform(*this, module, [&](GraphPtr graph, const PassOptions& passes) {
+    if (passes.observer) passes.observer("imported", *graph, 0);
+    graph = run_early_passes(std::move(graph), passes);
+    return is_for_npu(options) ? npu::prepare(std::move(graph), passes) : graph;
+  });
+}
+
+PassOptions Simplified::passes_for(const std::string& method) const {
+  PassOptions passes(options.optimize);
+  passes.folds_constants = options.npu.removes_known_outputs;
+  if (!options.on_pass) return passes;
+  passes.observer = [this, method](std::string_view pass, const Graph& graph, double seconds) {
+    options.on_pass({method, pass, seconds, [&] { return print(graph); }});
+  };
+  return passes;
+}
+
+Sample Simplified::examples_of(std::string_view method) const {
+  const auto found = origins.find(method);
+  if (found == origins.end()) fail("there is no method '{}'", method);
+  if (!found->second.examples) fail("{}: a .pte holds no sample inputs", found->second.file);
+  return naming(found->second.file, found->second.examples);
+}
+
+Product::Product(const Simplified& source, FileFormat wanted)
+    : format(wanted), module(source.module) {
+  const CompileOptions& options = source.options;
+  check_format(options, format);
+  Settings settings(options.quantization);
+  if (format == FileFormat::kPte) pte::adapt_to_xnnpack(settings, notes);
+  if (is_for_npu(options)) npu::adapt_to_target(npu::find_target(options.npu.target), settings);
+  if (settings.is_active()) {
+    timed(options, "quantize", [&] {
+      report = quantize(module, settings, options.quantization,
+                        [&](const Method& method) { return source.examples_of(method.name); });
+    });
+  }
+  if (format != FileFormat::kRush) return;
+  program = is_for_npu(options) ? plans_for_npu(source, module, notes)
+                                : plans_for_backends(source, std::move(module));
+}
+
+void Product::write(const Simplified& source, const std::filesystem::path& path) const {
+  const CompileOptions& options = source.options;
+  if (format == FileFormat::kRush)
+    return timed(options, "write", [&] { write_rush_file(program, path); });
+  if (format == FileFormat::kPte)
+    return pte::write_file(module, options.backend == kCpuBackend.name, source.passes_for(""),
+                           path);
+  const npu::WholeModel whole(module, npu::find_target(options.npu.target), source.passes_for(""));
+  const std::vector<uint8_t> bytes = tflite::serialize(whole.network, whole.names);
+  AtomicFile file(path);
+  file.write(std::as_bytes(std::span(bytes)));
+  file.commit();
+}
+
+void remember_samples(QuantizationOptions& options) {
+  if (!options.calibration) return;
+  using Known = std::map<std::string, std::vector<Sample>, std::less<>>;
+  options.calibration = [ask = std::move(options.calibration),
+                         known = std::make_shared<Known>()](const MethodInfo& method) {
+    if (!known->contains(method.name())) known->emplace(method.name(), ask(method));
+    return known->find(method.name())->second;
+  };
+}
+
+void guarded(const std::function<void()>& work) {
+  try {
+    work();
+  } catch (const std::logic_error& error) {
+    fail("internal error: {}; please report it with the model", error.what());
+  }
+}
+
+}  // namespace rushlight

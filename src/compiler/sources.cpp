@@ -1,0 +1,50 @@
+#include "compiler/sources.h"
+
+#include <set>
+
+#include "compiler/import/aten/importer.h"
+#include "compiler/import/pt2/reader.h"
+#include "compiler/import/pte/reader.h"
+#include "rushlight/host.h"
+#include "support/error.h"
+
+namespace rushlight {
+
+SharedBytes map_file(const std::filesystem::path& path) {
+  const auto file = std::make_shared<const MappedFile>(value_of(MappedFile::open(path.c_str())));
+  return {file->bytes(), file};
+}
+
+std::vector<aten::MethodSource> read_methods(std::span<const ModelSource> sources,
+                                             const CompileOptions& options) {
+  if (sources.empty()) fail("expected at least one model to compile, found none");
+  std::vector<aten::MethodSource> methods;
+  std::set<std::string> names;
+  for (const ModelSource& source : sources) {
+    const std::string origin = source.path.string();
+    const SharedBytes file =
+        source.contents.bytes.data() != nullptr ? source.contents : map_file(source.path);
+    const bool is_pte = pte::has_signature(file.bytes);
+    std::vector<aten::Program> programs = naming(origin, [&] {
+      return is_pte ? pte::read(file, source.path, options.data_files) : pt2::read(file);
+    });
+    if (programs.size() > 1 && !source.method.empty()) {
+      fail(
+          "{}: expected one program for method '{}', found {}; leave the name out to get a method "
+          "for each",
+          origin, source.method, programs.size());
+    }
+    for (aten::Program& program : programs) {
+      std::string name = !source.method.empty()          ? source.method
+                         : is_pte || programs.size() > 1 ? program.name
+                                                         : "forward";
+      if (!names.insert(name).second) {
+        fail("{}: there is a method '{}' already; give each model a name of its own", origin, name);
+      }
+      methods.push_back({std::move(name), origin, std::move(program), options.allows_custom_ops});
+    }
+  }
+  return methods;
+}
+
+}  // namespace rushlight

@@ -1,0 +1,20 @@
+// Writes a program that ExecuTorch's own runtime runs: XNNPACK partitions, and portable kernels.
+#pragma once
+
+#include <filesystem>
+
+#include "compiler/ir/module.h"
+#include "compiler/passes/pipeline.h"
+#include "compiler/quantize/scheme.h"
+
+namespace rushlight::pte {
+
+/// Makes the quantizer give what XNNPACK can run.
+void adapt_to_xnnpack(Settings& settings, std::vector<std::string>& notes);
+
+/// `module` has been through the early passes, and perhaps the quantizer. Throws Error for what
+/// that runtime could not run.
+void write_file(const Module& module, bool uses_xnnpack, const PassOptions& options,
+                const std::filesystem::path& path);
+
+}  // namespace rushlight::pte

@@ -1,0 +1,3 @@
+target_sources(rushlight_compiler PRIVATE
+  rules.cpp
+  writer.cpp)

@@ -1,0 +1,91 @@
+// Presents an app's custom ops, and its NPU driver, as kernel libraries.
+#include "format/external.h"
+
+#include <algorithm>
+
+#include "runtime/kernel.h"
+#include "rushlight/custom.h"
+#include "rushlight/npu.h"
+
+namespace rushlight {
+namespace {
+
+std::span<std::byte> contents_of(const TensorView& vector) {
+  return {vector.as<std::byte>(), static_cast<size_t>(vector.element_count())};
+}
+
+// Nothing else checks these calls before they reach the app.
+Status check_operands(const Call& call, size_t byte_inputs, size_t byte_outputs) {
+  const auto are_dense = [](std::span<const TensorView> views) {
+    return std::ranges::all_of(views, [](const TensorView& view) {
+      return view.layout == Layout::kStrided && view.is_dense();
+    });
+  };
+  if (call.inputs.size() >= byte_inputs && call.outputs.size() >= byte_outputs &&
+      are_dense(call.inputs) && are_dense(call.outputs)) {
+    return {};
+  }
+  return Status(ErrorCode::kInvalidFile, "the file is damaged: a call of '", call.kernel->name,
+                "' has the wrong operands");
+}
+
+Status run_custom_op(const Call& call) {
+  RUSHLIGHT_TRY(check_operands(call, 1, 0));
+  const auto& op = *static_cast<const CustomOp*>(call.kernel->context);
+  const auto text = contents_of(call.inputs.back());
+  const Status status =
+      op.run(op.context, {call.inputs.first(call.inputs.size() - 1),
+                          call.outputs,
+                          call.integers,
+                          call.reals,
+                          {reinterpret_cast<const char*>(text.data()), text.size()}});
+  return status.ok() ? status : Status(status.code(), call.kernel->name, ": ", status.message());
+}
+
+Kernel find_custom_op(const KernelLibrary& library, std::string_view name) {
+  const std::span ops(static_cast<const CustomOp*>(library.context), library.count);
+  const auto found = std::ranges::find(ops, name, &CustomOp::name);
+  if (found == ops.end() || found->run == nullptr) return {};
+  return {name, {}, run_custom_op, &*found};
+}
+
+NpuJob job_named(std::string_view name) {
+  const auto colon = std::ranges::find(name, ':');
+  return {{name.begin(), colon}, {colon == name.end() ? colon : colon + 1, name.end()}};
+}
+
+NpuDriver& driver_at(const void* context) {
+  return *static_cast<NpuDriver*>(const_cast<void*>(context));
+}
+
+Status run_partition(const Call& call) {
+  RUSHLIGHT_TRY(check_operands(call, kPayloadParts, 1));
+  const auto payload = call.inputs.last(kPayloadParts);
+  NpuJob job = job_named(call.kernel->name);
+  job.code = contents_of(payload[0]);
+  job.weights = contents_of(payload[1]);
+  job.kernels = contents_of(payload[2]);
+  job.scratch = contents_of(call.outputs.back());
+  job.inputs = call.inputs.first(call.inputs.size() - kPayloadParts);
+  job.outputs = call.outputs.first(call.outputs.size() - 1);
+  job.offsets = call.integers;
+  return driver_at(call.kernel->context).run(job);
+}
+
+Kernel find_partition(const KernelLibrary& library, std::string_view name) {
+  const NpuJob job = job_named(name);
+  if (!driver_at(library.context).accepts(job.target, job.format)) return {};
+  return {name, {}, run_partition, library.context};
+}
+
+}  // namespace
+
+KernelLibrary custom_kernels(std::span<const CustomOp> ops) {
+  return {kCustomBackend, nullptr, ops.size(), find_custom_op, ops.data()};
+}
+
+KernelLibrary npu_kernels(NpuDriver& driver) {
+  return {kNpuBackend, nullptr, 0, find_partition, &driver};
+}
+
+}  // namespace rushlight

@@ -1,0 +1,142 @@
+"""What we write runs on ExecuTorch's own runtime, or is refused when it is compiled."""
+
+import pickle
+
+import pytest
+import torch
+from torch import nn
+from torch.export import Dim, export
+
+import rushlight
+from harness import assert_matches
+from harness.executorch import Runner
+from harness.modules import Function, Total
+from harness.quantized import SCHEMES, Language, Network, outputs, snr, subject
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "model.pte"
+
+
+@pytest.mark.parametrize("scheme", SCHEMES)
+@pytest.mark.parametrize("kind", [Network, Language])
+def test_quantized(path, kind, scheme):
+    case = subject(kind)
+    program = rushlight.compile(
+        case.program, quantize=scheme, calibration=case.calibration, report=False
+    )
+    program.save(path)
+    runner = Runner(path)
+    assert case.snr(lambda *args: runner(*args)[0]) > case.snr(program.load()) - 3
+    read_back = outputs(rushlight.compile(path).load(), case.test)
+    assert snr(read_back, outputs(lambda *args: runner(*args)[0], case.test)) > case.snr(
+        program.load()
+    )
+
+
+@pytest.mark.parametrize(
+    ("scheme", "share"),
+    [
+        ("int8", 0.3),
+        ("int8-dynamic", 0.3),
+        ("int8-weights", 0.3),
+        ("int4", 0.17),
+        ("int4-weights", 0.17),
+    ],
+)
+def test_quantized_weights_stay_small_and_in_xnnpack(path, scheme, share):
+    x = (torch.randn(3, 256),)
+    rushlight.compile(nn.Linear(256, 256), x, quantize=scheme, calibration=[x]).save(path)
+    contents = path.read_bytes()
+    assert len(contents) < share * 4 * 256 * 256
+    assert b"aten::addmm" not in contents and b"aten::mm" not in contents
+
+
+def test_state_and_several_methods(path):
+    x, eager = torch.arange(3.0), Total()
+    rushlight.compile({"add": (Total(), (x,)), "exp": (Function(torch.exp), (x,))}).save(path)
+    runner = Runner(path, "add")
+    for _ in range(3):
+        assert_matches(runner(x), [eager(x)], "total")
+    assert_matches(Runner(path, "exp")(x), [x.exp()], "exp")
+
+
+def test_a_branch(path):
+    module = Function(lambda x: torch.cond(x.sum() > 0, lambda x: x.sin(), lambda x: x @ x, (x,)))
+    x = torch.rand(3, 3)
+    rushlight.compile(module, (x,)).save(path)
+    runner = Runner(path)
+    for given in (x, -x, x):
+        assert_matches(runner(given), [module(given)], "result")
+
+
+INTEGERS = torch.tensor([-1, -4, 5, 2**24 + 1, 2**55 + 1, -(2**55) - 3, 6, -6])
+DOUBLES = torch.tensor([1 + 1e-12, 1e-10, -7.000000001], dtype=torch.float64)
+
+
+@pytest.mark.parametrize(
+    ("function", "x"),
+    [
+        (
+            lambda x: (x % 3, x % -3, x.fmod(1000), x.div(-3, rounding_mode="trunc"), x**13),
+            INTEGERS,
+        ),
+        (lambda x: (x.sum(), x.view(2, 4).sum(1), x[:0].sum()), INTEGERS),
+        (lambda x: ((x[:2].sum() - 1) * 1e10, x.mean(), x % 3, x % -0.3), DOUBLES),
+        (lambda x: (x.rsqrt(), x.log(), x.sin()), torch.tensor([0, 1e-40, 2, 1e30])),
+        (lambda x: (x.sign(), x.to(torch.uint8).argmax()), torch.tensor([False, True])),
+        (lambda x: (torch.linalg.inv(x),), torch.tensor([[0.5, 2], [3, 1]])),
+    ],
+    ids=["division", "sums", "doubles", "special", "bools", "inverse"],
+)
+def test_what_its_kernels_would_get_wrong(path, function, x):
+    rushlight.compile(Function(function), (x,)).save(path)
+    assert_matches(Runner(path)(x), list(function(x)), "result")
+
+
+def test_sizes_that_are_tied_are_read_back_so(path):
+    module = Function(lambda a, b, c: a * (b[1:] - b[:-1]) + c.view(-1, 2).sum(1))
+    calls = [(torch.randn(n), torch.randn(n + 1), torch.randn(2 * n)) for n in (4, 10, 2)]
+    n = Dim("n", min=2, max=10)
+    rushlight.compile(
+        export(module, calls[0], dynamic_shapes=(({0: n}, {0: n + 1}, {0: 2 * n}),))
+    ).save(path)
+    for args in calls:
+        assert_matches(rushlight.compile(path).load()(*args), module(*args), "result")
+
+
+def counts_up(x):
+    return torch.while_loop(lambda x: x.sum() < 9, lambda x: (x + 1,), (x,))
+
+
+@pytest.mark.parametrize(
+    ("function", "dynamic", "message"),
+    [
+        (counts_up, None, "while_loop"),
+        (torch.sin, (({0: Dim("n")},),), "upper bound"),
+        (torch.erfc, None, "erfc"),
+    ],
+)
+def test_what_its_runtime_cannot_run_is_a_compile_error(path, function, dynamic, message):
+    program = rushlight.compile(
+        export(Function(function), (torch.ones(3),), dynamic_shapes=dynamic)
+    )
+    with pytest.raises(rushlight.Error, match=message):
+        program.save(path)
+    assert not path.exists()
+
+
+def test_the_command_writes_what_python_does(cli, tmp_path, path):
+    source = tmp_path / "model.pt2"
+    torch.export.save(subject(Network).program, source)
+    cli("compile", source, "-o", tmp_path / "native.pte")
+    program = rushlight.compile(source)
+    program.save(path)
+    assert path.read_bytes() == (tmp_path / "native.pte").read_bytes()
+
+    with pytest.raises(rushlight.Error, match="pickled"):
+        pickle.loads(pickle.dumps(program)).save(path)
+    source.write_bytes(b"")
+    with pytest.raises(rushlight.Error, match="has changed since it was compiled"):
+        program.save(path)

@@ -8,6 +8,7 @@
 #   make test-all  also other x86 CPUs, all GPU cases, full-size and pretrained models,
 #                  a browser, a microcontroller, and each way to install
 #   make sanitize  the C++ tests under ASan and UBSan
+#   make fuzz      libFuzzer on each parser; ARGS="--help" lists the options
 #   make lint      clang-format, clang-tidy, ruff, mypy and tsc; `make format` fixes the layout
 #   make opinfo    all of PyTorch's OpInfo samples; `make test` runs a slice of them
 #   make bench     compare with other runtimes; ARGS="--help" lists the options.
@@ -37,7 +38,7 @@ export RUSHLIGHT_WEBGPU_LIBRARY ?= $(CACHE)/wgpu-27/lib/libwgpu_native.so
 # Without bytecode, every process compiles torch and transformers from source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo dev dist wasm web test test-all test-native test-arm64 test-old-x86 test-new-x86 test-swiftshader sanitize lint format opinfo operators bench clean
+.PHONY: demo dev dist wasm web test test-all test-native test-arm64 test-old-x86 test-new-x86 test-swiftshader test-threads sanitize fuzz lint format opinfo operators bench clean
 .NOTPARALLEL:
 
 demo:
@@ -73,7 +74,7 @@ test: test-native test-arm64 wasm
 	$(PYTEST)
 
 LACKS_VNNI := $(shell grep -qsw avx512_vnni /proc/cpuinfo || echo yes)
-test-all: test-native test-arm64 test-old-x86 $(if $(LACKS_VNNI),test-new-x86) test-swiftshader wasm
+test-all: test-native test-arm64 test-old-x86 $(if $(LACKS_VNNI),test-new-x86) test-swiftshader test-threads wasm
 	RUSHLIGHT_ALL_CASES=1 ctest --preset dev -R gpu_test --timeout 7200
 	@tools/setup.sh litert browser firmware
 	$(PYTEST) -m ""
@@ -120,6 +121,19 @@ sanitize:
 	cmake --build --preset sanitize || \
 	  { cmake --preset sanitize -DCMAKE_UNITY_BUILD=OFF && cmake --build --preset sanitize; }
 	ctest --preset sanitize
+
+test-threads:
+	@tools/setup.sh build dev
+	cmake --preset threads
+	cmake --build --preset threads
+	build/threads/bin/threads_test --gtest_brief=1
+	build/threads/bin/api_test --gtest_brief=1 --gtest_filter='Load.*:CApi.*'
+
+fuzz: dev
+	@tools/setup.sh fuzz
+	cmake --preset fuzz
+	cmake --build --preset fuzz
+	PYTHONPATH=build/dev/python:tests/python $(PYTHON) -m fuzzing $(ARGS)
 
 lint:
 	@tools/setup.sh build dev lint wasm

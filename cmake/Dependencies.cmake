@@ -148,6 +148,8 @@ if(RUSHLIGHT_BUILD_COMPILER)
     target_link_libraries(rushlight_glslang INTERFACE SPIRV glslang glslang-default-resource-limits)
   endif()
 
+  rushlight_c_library(deflate libdeflate.h deflate libdeflate_static ebiggers/libdeflate v1.19
+    LIBDEFLATE_BUILD_GZIP=OFF LIBDEFLATE_BUILD_SHARED_LIB=OFF)
   rushlight_c_library(pcre2 pcre2.h pcre2-8 pcre2-8-static PCRE2Project/pcre2 pcre2-10.45
     PCRE2_BUILD_PCRE2GREP=OFF PCRE2_BUILD_TESTS=OFF PCRE2_STATIC_PIC=ON PCRE2_SUPPORT_JIT=ON)
   rushlight_c_library(utf8proc utf8proc.h utf8proc utf8proc JuliaStrings/utf8proc v2.10.0

@@ -11,6 +11,7 @@
 #   tools/setup.sh swiftshader  a second software Vulkan driver (Debian only)
 #   tools/setup.sh wasm     Clang for WebAssembly, TypeScript and Node
 #   tools/setup.sh browser  Chromium (Debian only), and npm
+#   tools/setup.sh fuzz     Clang and libFuzzer
 #   tools/setup.sh lint     clang-format and clang-tidy
 set -euo pipefail
 
@@ -21,7 +22,7 @@ declare -A packages=(
   [build]="g++ make cmake ninja-build flatbuffers-compiler libflatbuffers-dev libhwy-dev
            libfmt-dev libsimdjson-dev libarchive-dev libcli11-dev libmimalloc-dev libvulkan-dev
            glslang-dev glslang-tools libpcre2-dev libutf8proc-dev libsndfile1-dev
-           libsamplerate0-dev libmpg123-dev"
+           libsamplerate0-dev libmpg123-dev libdeflate-dev"
   [dev]="ccache git ca-certificates libgtest-dev libgmock-dev libbenchmark-dev python3-dev
          python3-venv mesa-vulkan-drivers vulkan-validationlayers espeak-ng pkg-config patchelf"
   [litert]="python3-venv"
@@ -34,6 +35,7 @@ declare -A packages=(
   [wasm]="ccache clang-19 lld-19 llvm-19 wasi-libc libc++-19-dev-wasm32 libc++abi-19-dev-wasm32
           libclang-rt-19-dev-wasm32 node-typescript"
   [browser]="chromium fonts-dejavu-core $(command -v npm >/dev/null || echo npm)"
+  [fuzz]="ccache clang-19 libclang-rt-19-dev llvm-19"
   [lint]="clang-format-19 clang-tidy-19 clang-tools-19"
 )
 

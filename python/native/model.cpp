@@ -7,6 +7,7 @@
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
+#include <pthread.h>
 
 #include "bindings.h"
 #include "cli/description.h"
@@ -18,6 +19,8 @@
 
 namespace rushlight::python {
 namespace {
+
+int fork_count = 0;
 
 /// A model that Python threads may share. Nobody waits for the mutex while holding the GIL, so they
 /// cannot deadlock.
@@ -88,9 +91,19 @@ class SharedModel {
 
   void in_turn(const auto& work) {
     if (kernels_.is_calling()) fail("a custom op's kernel cannot use the model that is calling it");
+    check_after_fork();
     const nb::gil_scoped_release unlocked;
     const std::scoped_lock lock(mutex_);
     work();
+  }
+
+  // Requires the GIL. A fork may have copied the mutex while a thread that the child lacks held it.
+  void check_after_fork() {
+    if (forks_ == fork_count) return;
+    if (model_.device() != nullptr) fail("a GPU does not survive a fork; load the model again");
+    if (!std::unique_lock(mutex_, std::try_to_lock))
+      fail("the process was forked in the middle of a call of this model; load it again");
+    forks_ = fork_count;
   }
 
   const Program& program() const { return model_.program(); }
@@ -104,11 +117,13 @@ class SharedModel {
   Kernels kernels_;
   Model model_;
   std::mutex mutex_;
+  int forks_ = fork_count;
 };
 
 }  // namespace
 
 void bind_model(nb::module_& module) {
+  pthread_atfork(nullptr, nullptr, [] { ++fork_count; });
   using Text = const std::string&;
   nb::class_<SharedModel>(module, "Model")
       .def(nb::init<const SharedBytes&, int, Text, Text, bool, const nb::dict&>())

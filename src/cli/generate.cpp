@@ -21,6 +21,17 @@ std::string speed_of(int64_t tokens, double seconds) {
              : count;
 }
 
+// Without the byte order mark and the carriage returns that an editor on Windows adds to a file.
+std::string as_typed(std::string_view file) {
+  constexpr std::string_view kMark = "\xEF\xBB\xBF";
+  if (file.starts_with(kMark)) file.remove_prefix(kMark.size());
+  std::string text;
+  for (size_t i = 0; i < file.size(); ++i) {
+    if (!file.substr(i).starts_with("\r\n")) text += file[i];
+  }
+  return text;
+}
+
 void conclude(const Generation& result, const GenerateRequest& request, int64_t context) {
   fmt::print("{}\n", request.json ? to_json(result).text() : "");
   std::fflush(stdout);
@@ -58,7 +69,7 @@ void generate_command(const GenerateRequest& request) {
   };
 
   if (request.prompt) return answer(*request.prompt);
-  if (!is_typed) return answer({std::istreambuf_iterator(std::cin), {}});
+  if (!is_typed) return answer(as_typed(std::string(std::istreambuf_iterator(std::cin), {})));
   for (std::string line; std::fputs("> ", stderr) >= 0 && std::getline(std::cin, line);) {
     if (!line.empty()) answer(line);
   }

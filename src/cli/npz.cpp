@@ -85,7 +85,7 @@ class ZipWriter {
 }  // namespace
 
 std::vector<NpzMember> read_npz(const SharedBytes& file) {
-  const ZipArchive zip(file);
+  const ZipArchive zip(file, ZipArchive::Checksums::kOfAll);
   std::vector<NpzMember> members;
   for (const ZipMember& member : zip.members()) {
     if (!member.name.ends_with(kSuffix)) {

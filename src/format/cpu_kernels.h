@@ -7,6 +7,8 @@
 
 #include <string_view>
 
+#include "format/expression.h"
+
 namespace rushlight::cpu_kernel {
 
 // Any dtype.
@@ -18,6 +20,24 @@ inline constexpr std::string_view kGather = "gather";
 inline constexpr std::string_view kScatter = "scatter";
 /// Any expression in which neither the result nor work on the inputs is in float64.
 inline constexpr std::string_view kMap = "map";
+
+/// Python's floats are float64, so a model in float32 has such terms wherever it divides sizes.
+inline bool suits_map(ExpressionView terms) {
+  static_assert(kMaxTerms <= 64);
+  uint64_t varying = 0;  // A bit for each term.
+  for (size_t i = 0; i < terms.size(); ++i) {
+    const Term& term = terms[i];
+    bool varies = term.op == ScalarOp::kInput;
+    bool is_wide = term.dtype == DType::kF64;
+    for (const uint8_t operand : std::span(term.operands).first(info_of(term.op).arity)) {
+      varies |= (varying >> operand & 1) != 0;
+      is_wide |= terms[operand].dtype == DType::kF64;
+    }
+    if (is_wide && varies) return false;
+    varying |= uint64_t{varies} << i;
+  }
+  return terms.empty() || terms.back().dtype != DType::kF64;
+}
 
 // float32, int64 or bool.
 inline constexpr std::string_view kReduce = "reduce";

@@ -14,6 +14,10 @@ add_library(rushlight_core STATIC
   session.cpp
   validate.cpp
   window.cpp
+  contracts/elements.cpp
+  contracts/operands.cpp
+  contracts/products.cpp
+  contracts/windows.cpp
   reference/attention.cpp
   reference/dot.cpp
   reference/elementwise.cpp

@@ -7,6 +7,7 @@
 
 #include "support/error.h"
 #include "support/json_value.h"
+#include "support/limits.h"
 
 namespace rushlight {
 
@@ -21,7 +22,7 @@ class JsonDocument::Parser {
     padded.data()[0] = '[';
     *std::ranges::copy(text, padded.data() + 1).out = ']';
     start_ = position_ = padded.data() + 1;
-    entries_.reserve(text.size() / kTypicalBytesPerValue);
+    entries_.reserve(std::min(text.size() / kTypicalBytesPerValue, kMostJsonValues));
 
     ondemand::document document;
     if (const auto error = parser_.iterate(padded).get(document)) {
@@ -60,6 +61,7 @@ class JsonDocument::Parser {
     if (depth > kMaxDepth) reject("it is nested too deeply");
 
     const size_t index = entries_.size();
+    if (index == kMostJsonValues) fail("expected at most {} values of JSON, found more", index);
     entries_.emplace_back();
     JsonValue::Entry entry;
     entry.key = key.data();

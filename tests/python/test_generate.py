@@ -234,6 +234,8 @@ def test_the_command(llama, cli):
     assert "decode: 19 tokens at" in result.stderr
     piped = cli("generate", llama.path, "-n", 20, "--json", input=PROMPT)
     assert json.loads(piped.stdout)["tokens"] == expected
+    from_windows = cli("generate", llama.path, "-n", 9, "--json", input="\ufeffOne\r\ntwo\r\n")
+    assert json.loads(from_windows.stdout)["tokens"] == llama.expected("One\ntwo\n", 9)
 
     messages = [{"role": "system", "content": "S"}, {"role": "user", "content": "U"}]
     prompt = llama.tokenizer.apply_chat_template(messages, add_generation_prompt=True).input_ids

@@ -3,13 +3,16 @@
 #include <algorithm>
 #include <clocale>
 #include <cstdint>
+#include <cstring>
 #include <memory>
 #include <new>
 
 #include <archive.h>
 #include <archive_entry.h>
+#include <libdeflate.h>
 
 #include "support/error.h"
+#include "support/limits.h"
 
 namespace rushlight {
 namespace {
@@ -57,6 +60,12 @@ std::string_view last_error(archive* reader) {
   fail("the zip archive is truncated or damaged ({}); copy or save it again", detail);
 }
 
+[[noreturn]] void fail_member(archive* reader, std::string_view name) {
+  const std::string_view detail = last_error(reader);
+  fail("zip member '{}' is damaged ({}); copy or save the file again", name,
+       detail.substr(0, detail.find('\n')));
+}
+
 /// Where the data of the member at the very start of the file begins.
 uint64_t first_data_offset(std::span<const std::byte> bytes) {
   if (bytes.size() < kLocalHeaderSize) return 0;
@@ -72,14 +81,31 @@ SharedBytes inflate(archive* reader, std::string_view name, size_t size) {
   // The second read reaches the end of the member, which is when its checksum is compared.
   if (archive_read_data(reader, memory.get(), size) != static_cast<la_ssize_t>(size) ||
       archive_read_data(reader, &excess, 1) != 0) {
-    fail("zip member '{}' is damaged: {}", name, last_error(reader));
+    fail_member(reader, name);
   }
   return {{memory.get(), size}, memory};
 }
 
+// torch puts a member's checksum right after it, or 0 if it was told to compute none. libarchive
+// finds any checksum, but computes it several times as slowly.
+void check_stored(archive* reader, std::string_view name, std::span<const std::byte> contents,
+                  std::span<const std::byte> after) {
+  uint32_t stored = 0;
+  if (after.size() >= 2 * sizeof(stored) && std::memcmp(after.data(), "PK\7\10", 4) == 0) {
+    std::memcpy(&stored, &after[4], sizeof(stored));
+    if (stored == 0 || stored == libdeflate_crc32(0, contents.data(), contents.size())) return;
+  }
+  const void* block = nullptr;
+  size_t size = 0;
+  la_int64_t offset = 0;
+  int status = ARCHIVE_OK;
+  while (status == ARCHIVE_OK) status = archive_read_data_block(reader, &block, &size, &offset);
+  if (status != ARCHIVE_EOF) fail_member(reader, name);
+}
+
 }  // namespace
 
-ZipArchive::ZipArchive(const SharedBytes& bytes) {
+ZipArchive::ZipArchive(const SharedBytes& bytes, Checksums checksums) {
   const std::span<const std::byte> all = bytes.bytes;
   if (!has_zip_signature(all)) fail("expected a zip archive, which starts with \"PK\"");
   // An archive of nothing is only its end record, which libarchive would call damaged.
@@ -93,6 +119,7 @@ ZipArchive::ZipArchive(const SharedBytes& bytes) {
   if (archive_read_open_memory(reader, all.data(), all.size()) != ARCHIVE_OK) fail_damaged();
 
   archive_entry* entry = nullptr;
+  uint64_t inflated = 0;
   for (bool first = true;; first = false) {
     const int status = archive_read_next_header(reader, &entry);
     if (status == ARCHIVE_EOF) break;
@@ -112,6 +139,14 @@ ZipArchive::ZipArchive(const SharedBytes& bytes) {
     if (offset > all.size() || (stored ? size : size / kMaxDeflateRatio) > all.size() - offset) {
       fail("zip member '{}' claims {} bytes, more than the archive holds", name, size);
     }
+    if (!stored && (inflated += size) > most_inflated_bytes(all.size())) {
+      fail(
+          "expected a zip archive that inflates to at most {} bytes, found more; save it without "
+          "compression",
+          most_inflated_bytes(all.size()));
+    }
+    if (stored && checksums == Checksums::kOfAll)
+      check_stored(reader, name, all.subspan(offset, size), all.subspan(offset + size));
     index_[name] = members_.size();
     SharedBytes contents =
         stored ? SharedBytes{all.subspan(offset, size), bytes.owner} : inflate(reader, name, size);

@@ -13,15 +13,18 @@ namespace rushlight {
 
 struct ZipMember {
   std::string name;
-  /// A view of the archive if the member is stored, at whatever alignment it has there, so its
-  /// pages are not touched and its checksum is not verified. A compressed member is inflated.
+  /// A view of the archive if the member is stored, at whatever alignment it has there. A
+  /// compressed member is inflated.
   SharedBytes contents;
 };
 
 class ZipArchive {
  public:
+  /// Without kOfAll, the pages of stored members are not touched.
+  enum class Checksums : uint8_t { kOfCompressed, kOfAll };
+
   /// Throws Error if `bytes` is not a whole zip archive.
-  explicit ZipArchive(const SharedBytes& bytes);
+  explicit ZipArchive(const SharedBytes& bytes, Checksums checksums = Checksums::kOfCompressed);
 
   /// The files, without the folders, in the order in which they are stored.
   const std::vector<ZipMember>& members() const { return members_; }

@@ -15,6 +15,7 @@ namespace {
 constexpr std::string_view kSource = R"(// Written by `rushlight kernels`.
 #include <iterator>
 
+#include "runtime/contracts/contracts.h"
 #include "runtime/reference/kernels.h"
 #include "runtime/reference/real_ops.h"
 #include "runtime/reference/scalar_ops.h"
@@ -74,7 +75,9 @@ std::string KernelSelection::source() const {
   for (const auto& [backend, kernels] : kernels_) {
     tables += fmt::format("\nconstexpr Kernel {}_table[] = {{\n", backend);
     for (const auto& [name, op] : kernels)
-      tables += fmt::format("    {{\"{0}\", \"{1}\", reference::{1}}},\n", name, op);
+      tables += fmt::format(
+          "    {{\"{0}\", \"{1}\", contract::checked<reference::{1}, contract::{1}>}},\n", name,
+          op);
     tables += "};\n";
     libraries += fmt::format("    {{\"{0}\", {0}_table, std::size({0}_table)}},\n", backend);
   }

@@ -1,5 +1,6 @@
 # The tuned kernels. Those in simd/ are compiled once for each instruction set; the rest, once.
 add_library(rushlight_cpu STATIC
+  demands.cpp
   dispatch.cpp
   indexing.cpp
   loop_nest.cpp

@@ -32,6 +32,12 @@ Status check_positions(const TensorView& positions, const TensorView& tensor, in
   return {};
 }
 
+// Where a checked position lies. A forged file could have it overwritten since, by the very output.
+int64_t place_of(int64_t position, int64_t size) {
+  const auto place = static_cast<uint64_t>(position < 0 ? position + size : position);
+  return static_cast<int64_t>(std::min<uint64_t>(place, size - 1));
+}
+
 template <class Word>
 void copy_line(const Word* from, int64_t from_stride, Word* to, int64_t to_stride, int64_t count) {
   if (from_stride == 1 && to_stride == 1) {
@@ -53,7 +59,7 @@ void move_indexed(const Call& call, const TensorView& dense, const TensorView& p
   kScatters ? nest.add_leading(dense.rank) : nest.add_in_memory_order();
   const Loop line = nest.remove_innermost();
   const auto offset_at = [&](int64_t position) {
-    if (position < 0) position += indexed.sizes[dim];
+    position = place_of(position, indexed.sizes[dim]);
     return dim == 0 ? channel_offset(indexed, position) : position * indexed.strides[dim];
   };
 
@@ -97,7 +103,7 @@ void accumulate(const TensorView& positions, const TensorView& updates, const Te
       auto* start = out.as<typename F::Element>() + at[2];
       for (int64_t i = 0; i < line.size; ++i) {
         const int64_t given = position[i * line.strides[1]];
-        auto& total = start[i * line.strides[2] + (given < 0 ? given + size : given) * stride];
+        auto& total = start[i * line.strides[2] + place_of(given, size) * stride];
         total = F::narrow(F::join(F::widen(total), F::widen(update[i * line.strides[0]])));
       }
     });
@@ -178,8 +184,7 @@ Status dequantizing_take(const Call& call) {
   workers.for_ranges(out.sizes[0], [&](int64_t begin, int64_t end, std::byte*) {
     for (int64_t i = begin; i < end; ++i) {
       const int64_t position = positions.as<int64_t>()[i * positions.strides[0]];
-      dequantize(call, position < 0 ? position + table.sizes[0] : position,
-                 out.as<float>() + i * out.strides[0]);
+      dequantize(call, place_of(position, table.sizes[0]), out.as<float>() + i * out.strides[0]);
     }
   });
   return {};

@@ -1,12 +1,11 @@
 #pragma once
 
 #include <optional>
-#include <string>
 
 namespace rushlight {
 
 /// The tightest CPU quota on this process's cgroups and their ancestors, version 1 or 2, in cores
 /// rounded up. `root` is put before /proc and /sys, and is empty except in tests.
-std::optional<int> cgroup_core_limit(const std::string& root);
+std::optional<int> cgroup_core_limit(const char* root);
 
 }  // namespace rushlight

@@ -4,6 +4,7 @@
 #include <condition_variable>
 #include <cstring>
 #include <mutex>
+#include <new>
 
 #include <pthread.h>
 #include <sched.h>
@@ -127,7 +128,10 @@ Result<std::unique_ptr<ThreadPool>> ThreadPool::create(int threads) {
     return Status(ErrorCode::kInvalidArgument, "threads: expected a number from 1 to ", kMaxThreads,
                   ", found ", threads);
   }
-  std::unique_ptr<ThreadPool> pool(new ThreadPool(std::make_unique<Team>()));
+  std::unique_ptr<Team> fresh(new (std::nothrow) Team);
+  std::unique_ptr<ThreadPool> pool(fresh ? new (std::nothrow) ThreadPool(std::move(fresh))
+                                         : nullptr);
+  if (pool == nullptr) return Status(ErrorCode::kOutOfMemory, "out of memory for the threads");
   Team& team = *pool->team_;
   team.size = threads;
   team.callers_core = current_core();

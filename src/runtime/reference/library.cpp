@@ -1,43 +1,44 @@
 #include <iterator>
 
+#include "runtime/contracts/contracts.h"
 #include "runtime/reference/kernels.h"
 #include "rushlight/program.h"
 
 namespace rushlight {
 namespace {
 
-constexpr Kernel entry(std::string_view op, Status (*run)(const Call&)) { return {op, op, run}; }
+#define RUSHLIGHT_ENTRY(op) {#op, #op, contract::checked<reference::op, contract::op>}
 
 constexpr Kernel kKernels[] = {
-    entry("arg_reduce", reference::arg_reduce),
-    entry("attention", reference::attention),
-    entry("conv", reference::conv),
-    entry("copy", reference::copy),
-    entry("dequantizing_linear", reference::dequantizing_linear),
-    entry("dequantizing_take", reference::dequantizing_take),
-    entry("fft", reference::fft),
-    entry("gather", reference::gather),
-    entry("integer_conv", reference::integer_conv),
-    entry("integer_linear", reference::integer_linear),
-    entry("integer_pool", reference::integer_pool),
-    entry("iota", reference::iota),
-    entry("layer_norm", reference::layer_norm),
-    entry("linear", reference::linear),
-    entry("lookup", reference::lookup),
-    entry("map", reference::map),
-    entry("matmul", reference::matmul),
-    entry("pool", reference::pool),
-    entry("quantize_rows", reference::quantize_rows),
-    entry("recurrence", reference::recurrence),
-    entry("reduce", reference::reduce),
-    entry("rms_norm", reference::rms_norm),
-    entry("scan", reference::scan),
-    entry("scatter", reference::scatter),
-    entry("search", reference::search),
-    entry("softmax", reference::softmax),
-    entry("sort", reference::sort),
-    entry("take", reference::take),
-    entry("transposed_conv", reference::transposed_conv),
+    RUSHLIGHT_ENTRY(arg_reduce),
+    RUSHLIGHT_ENTRY(attention),
+    RUSHLIGHT_ENTRY(conv),
+    RUSHLIGHT_ENTRY(copy),
+    RUSHLIGHT_ENTRY(dequantizing_linear),
+    RUSHLIGHT_ENTRY(dequantizing_take),
+    RUSHLIGHT_ENTRY(fft),
+    RUSHLIGHT_ENTRY(gather),
+    RUSHLIGHT_ENTRY(integer_conv),
+    RUSHLIGHT_ENTRY(integer_linear),
+    RUSHLIGHT_ENTRY(integer_pool),
+    RUSHLIGHT_ENTRY(iota),
+    RUSHLIGHT_ENTRY(layer_norm),
+    RUSHLIGHT_ENTRY(linear),
+    RUSHLIGHT_ENTRY(lookup),
+    RUSHLIGHT_ENTRY(map),
+    RUSHLIGHT_ENTRY(matmul),
+    RUSHLIGHT_ENTRY(pool),
+    RUSHLIGHT_ENTRY(quantize_rows),
+    RUSHLIGHT_ENTRY(recurrence),
+    RUSHLIGHT_ENTRY(reduce),
+    RUSHLIGHT_ENTRY(rms_norm),
+    RUSHLIGHT_ENTRY(scan),
+    RUSHLIGHT_ENTRY(scatter),
+    RUSHLIGHT_ENTRY(search),
+    RUSHLIGHT_ENTRY(softmax),
+    RUSHLIGHT_ENTRY(sort),
+    RUSHLIGHT_ENTRY(take),
+    RUSHLIGHT_ENTRY(transposed_conv),
 };
 
 }  // namespace

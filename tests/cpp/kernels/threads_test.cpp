@@ -125,7 +125,7 @@ std::optional<int> limit_with(const std::vector<std::pair<std::string, std::stri
     std::filesystem::create_directories(std::filesystem::path(root + path).parent_path());
     std::ofstream(root + path) << text;
   }
-  const std::optional<int> limit = cgroup_core_limit(root);
+  const std::optional<int> limit = cgroup_core_limit(root.c_str());
   std::filesystem::remove_all(root);
   return limit;
 }

@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "support/error.h"
+#include "support/limits.h"
 
 namespace rushlight::pt2 {
 namespace {
@@ -65,12 +66,13 @@ class Pickle::Machine {
       : pickle_(pickle), bytes_(bytes), copy_budget_(kCopiesPerByte * bytes.size()) {}
 
   const PickleValue* run() {
-    while (true) {
+    for (size_t count = 0; count < kMostPickleSteps; ++count) {
       opcode_at_ = position_;
       const auto opcode = static_cast<Opcode>(read_unsigned(1));
       if (opcode == Opcode::kStop) return &pop();
       step(opcode);
     }
+    fail("expected a pickle of at most {} steps, found more", kMostPickleSteps);
   }
 
  private:

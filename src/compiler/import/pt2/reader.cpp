@@ -60,7 +60,7 @@ aten::Program read_program(const ZipArchive& zip, const ProgramLayout& layout) {
 
 std::vector<aten::Program> read(const SharedBytes& archive) {
   if (!has_zip_signature(archive.bytes)) reject_file(text_of(archive.bytes));
-  const ZipArchive zip(archive);
+  const ZipArchive zip(archive, ZipArchive::Checksums::kOfAll);
   std::vector<aten::Program> programs;
   for (const ProgramLayout& layout : find_programs(zip)) {
     programs.push_back(read_program(zip, layout));

@@ -103,28 +103,13 @@ Choice choose_for_float32(const Node& node) {
   return std::nullopt;
 }
 
-// Python's floats are float64, so a model in float32 has such terms wherever it divides sizes.
-bool suits_tuned_map(const Expression& terms) {
-  std::vector<bool> varies;
-  for (const Term& term : terms) {
-    const auto operands = std::span(term.operands).first(info_of(term.op).arity);
-    varies.push_back(term.op == ScalarOp::kInput ||
-                     std::ranges::any_of(operands, [&](uint8_t i) -> bool { return varies[i]; }));
-    const auto is_wide = [&](uint8_t i) { return terms[i].dtype == DType::kF64; };
-    if (varies.back() && (term.dtype == DType::kF64 || std::ranges::any_of(operands, is_wide))) {
-      return false;
-    }
-  }
-  return terms.back().dtype != DType::kF64;
-}
-
 Choice choose(const Node& node) {
   if (node.is(kIota)) return {{cpu_kernel::kIota}};
   if (node.is(kTake)) return {{cpu_kernel::kTake}};
   if (node.is(kGather)) return {{cpu_kernel::kGather}};
   if (node.is(kScatter) && node.get<Combiner>("combiner") == Combiner::kReplace)
     return {{cpu_kernel::kScatter}};
-  if (node.is(kMap) && suits_tuned_map(node.get<Expression>("expression")))
+  if (node.is(kMap) && cpu_kernel::suits_map(node.get<Expression>("expression")))
     return {{cpu_kernel::kMap}};
   if (node.inputs.empty()) return std::nullopt;
   if (Choice quantized = choose_quantized(node)) return quantized;

@@ -1,0 +1,42 @@
+// The terms in which contracts are written.
+#pragma once
+
+#include <initializer_list>
+
+#include "format/attributes.h"
+#include "runtime/contracts/contracts.h"
+
+namespace rushlight::contract {
+
+/// Of a tensor's elements, were it not empty, and of a stride.
+inline constexpr int64_t kMostElements = int64_t{1} << 44;
+
+constexpr bool is_within(int64_t value, int64_t least, int64_t most) {
+  return value >= least && value <= most;
+}
+
+constexpr bool is_dim(int64_t dim, const TensorView& x) { return is_within(dim, 0, x.rank - 1); }
+constexpr bool is_combiner(int64_t value, Combiner first, Combiner last) {
+  return is_within(value, static_cast<int64_t>(first), static_cast<int64_t>(last));
+}
+
+/// With one output and no expression.
+bool has_counts(const Call& call, size_t inputs, size_t integers, size_t reals = 0);
+/// For a kernel with at least these inputs and integers, whose result is of its bias's dtype.
+bool has_epilogue(const Call& call, size_t inputs, size_t integers);
+
+// These three demand a strided tensor.
+bool is(const TensorView& x, DType dtype, std::initializer_list<int64_t> shape);
+bool is_like(const TensorView& x, DType dtype, const TensorView& model);
+/// The same, but with `size` in `dim`, which `model` has.
+bool is_like(const TensorView& x, DType dtype, const TensorView& model, int64_t dim, int64_t size);
+
+/// Strided, or packed with no gaps. The rank is at least 2.
+bool is_weight(const TensorView& weight, int rank);
+/// A weight of int8 and its scales, one for each `group_size` of the `depth` elements of a row.
+bool is_quantized(const TensorView& weight, const TensorView& scales, int64_t depth,
+                  int64_t group_size);
+/// Whether each of these floats is in the range of int8.
+bool holds_zero_points(const TensorView& zero_points);
+
+}  // namespace rushlight::contract

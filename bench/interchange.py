@@ -76,7 +76,7 @@ def main() -> None:
         for title in ("It on our file", "We on its file")
     ]
     print(f"Times as fast as ExecuTorch alone, on {machine.processor()}.\n")
-    print(f"| Model | {' | '.join(titles)} |\n|---{'|--:' * len(titles)}|")
+    print(f"| Model | {' | '.join(titles)} |\n| --- {'| ---: ' * len(titles)}|")
     rows = []
     for name in arguments.models:
         rows.append(ratios(arguments, cache, name))

@@ -2,6 +2,8 @@ add_executable(read_digits digits/read_digits.cpp)
 rushlight_configure(read_digits)
 target_link_libraries(read_digits PRIVATE rushlight::runtime)
 
-# embed/ and keywords/ are projects of their own. These keep the first under warnings and linters.
-add_library(embedding_examples OBJECT embed/classify.cpp embed/compile.cpp)
-rushlight_configure(embedding_examples)
+# embed/ and keywords/ are projects of their own. This target only shows their files to the linters.
+add_library(other_examples OBJECT EXCLUDE_FROM_ALL
+  embed/classify.cpp embed/compile.cpp keywords/board.cpp keywords/main.cpp)
+rushlight_configure(other_examples)
+target_compile_definitions(other_examples PRIVATE ARENA_BYTES=1 MODEL_FOLDER="")

@@ -10,9 +10,9 @@ namespace {
 
 enum class Request : uint32_t { kWriteText = 0x04, kExit = 0x20 };
 
-void ask_debugger(Request request, const void* argument) {
-  asm volatile("mov r0, %0\n mov r1, %1\n bkpt 0xAB" ::"r"(request), "r"(argument)
-               : "r0", "r1", "memory");
+// The debugger finds the two arguments in their registers.
+[[gnu::naked]] void ask_debugger(Request /*request*/, const void* /*argument*/) {
+  asm("bkpt 0xAB\n bx lr");
 }
 
 [[noreturn]] void stop(int status) {

@@ -23,7 +23,7 @@ constexpr int kFeatures = 10;
 alignas(rushlight::kAlignment) std::byte arena[ARENA_BYTES];
 
 void print_scores(const rushlight::TensorView& scores) {
-  for (const int score : std::span(scores.as<const int8_t>(), scores.sizes[1])) {
+  for (const int8_t score : std::span(scores.as<const int8_t>(), scores.sizes[1])) {
     char text[8] = " ";
     std::to_chars(text + 1, std::end(text), score);
     print(text);

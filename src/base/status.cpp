@@ -1,7 +1,6 @@
 #include "rushlight/status.h"
 
 #include <algorithm>
-#include <charconv>
 
 namespace rushlight {
 
@@ -21,10 +20,17 @@ void Status::append(std::span<const int64_t> shape) {
   append("]");
 }
 
+// std::to_chars would cost firmware a table.
 void Status::append_integer(int64_t number) {
   char digits[20];
-  const char* end = std::to_chars(std::begin(digits), std::end(digits), number).ptr;
-  append(std::string_view(digits, static_cast<size_t>(end - digits)));
+  char* first = std::end(digits);
+  uint64_t rest = number < 0 ? 0 - static_cast<uint64_t>(number) : static_cast<uint64_t>(number);
+  do {
+    *--first = static_cast<char>('0' + rest % 10);
+    rest /= 10;
+  } while (rest != 0);
+  if (number < 0) *--first = '-';
+  append(std::string_view(first, std::end(digits)));
 }
 
 }  // namespace rushlight

@@ -52,9 +52,9 @@ Result<double> Workload::try_once() {
 
 double Workload::time_once(StepObserver* observer) {
   model_.session().set_observer(observer);
-  Result<double> seconds = try_once();
+  const Result<double> seconds = try_once();
   model_.session().set_observer(nullptr);
-  return value_of(std::move(seconds));
+  return value_of(seconds);
 }
 
 std::vector<double> Workload::measure(const Duration& duration, StepObserver* observer) {

@@ -33,7 +33,7 @@ struct Simplified {
 
 /// What one kind of file is written from.
 struct Product {
-  Product(const Simplified& source, FileFormat format);
+  Product(const Simplified& source, FileFormat wanted);
 
   void write(const Simplified& source, const std::filesystem::path& path) const;
 

@@ -50,6 +50,7 @@ class MethodValidator {
       : program_(program), method_(method) {}
 
   Status run() const {
+    if (!is_aligned(method_.registers())) return damaged("a register");
     if (!all(*method_.inputs())) return damaged("an input");
     if (!all(*method_.outputs())) return damaged("an output");
     if (!all(*method_.tensors())) return damaged("a tensor");
@@ -76,11 +77,13 @@ class MethodValidator {
   }
 
   bool valid(const schema::Input& input) const {
-    return input.dtype() < kDTypeCount && input.dims()->size() <= kMaxRank && all(*input.dims());
+    return input.dtype() < kDTypeCount && is_aligned(input.dims()) &&
+           input.dims()->size() <= kMaxRank && all(*input.dims());
   }
 
   bool valid(const schema::Output& output) const {
-    return output.tensor() < tensors() && output.dims()->size() <= kMaxRank;
+    return output.tensor() < tensors() && is_aligned(output.dims()) &&
+           output.dims()->size() <= kMaxRank;
   }
 
   size_t block_count(schema::Space space) const {
@@ -104,7 +107,8 @@ class MethodValidator {
   }
 
   bool valid(const schema::Step& step) const {
-    return step.kernel() < program_.kernels()->size() &&
+    return is_aligned(step.reals()) && is_aligned(step.expression()) &&
+           step.kernel() < program_.kernels()->size() &&
            step.source() < program_.sources()->size() &&
            step.inputs()->size() + step.outputs()->size() <= kMaxOperands &&
            step.integers()->size() <= kMaxIntegers && step.expression()->size() <= kMaxTerms &&
@@ -166,6 +170,7 @@ class MethodValidator {
 };
 
 Status validate_weights(const schema::Program& program, uint64_t file_size) {
+  if (!is_aligned(program.segments())) return damaged("a weight's position");
   const auto segments = span_of(program.segments());
   for (const schema::Segment& segment : segments) {
     if (segment.offset() % kAlignment != 0 || segment.offset() > file_size ||

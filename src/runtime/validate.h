@@ -15,6 +15,10 @@ Result<const schema::Program*> validate(std::span<const std::byte> file);
 
 Status damaged(std::string_view part);
 bool all_below(const flatbuffers::Vector<uint32_t>* indices, size_t limit);
+/// For a vector of 8-byte fields. FlatBuffers' verifier checks only where its length lies.
+bool is_aligned(const auto* vector) {
+  return vector->size() == 0 || reinterpret_cast<uintptr_t>(vector->Data()) % 8 == 0;
+}
 bool is_writable(const schema::Method& method, uint32_t index);
 
 }  // namespace rushlight

@@ -231,7 +231,9 @@ def test_bench_repeats_the_same_call(cli):
     cli("bench", "advance.pt2", "--runs", 20)
 
 
-@pytest.mark.parametrize("command", [[], ["compile"], ["run"], ["bench"], ["inspect"]])
+@pytest.mark.parametrize(
+    "command", [[], ["compile"], ["run"], ["bench"], ["inspect"], ["verify"], ["kernels"]]
+)
 def test_help_shows_examples(cli, command):
     examples = cli(*command, "--help").stdout.partition("Examples:\n")[2]
     assert examples.startswith(" ".join(["  rushlight", *command]))
@@ -241,9 +243,9 @@ def test_help_shows_examples(cli, command):
     ("command", "status", "message"),
     [
         ("", 2, "Examples:"),
-        ("verify model.pt2", 2, "generate, transcribe, devices), found 'verify'"),
+        ("check model.pt2", 2, "transcribe, devices, kernels), found 'check'"),
         ("compile model.pt2", 2, "--output"),
-        ("compile model.pt2 -o out.pte", 2, "expected .rush, found .pte"),
+        ("compile model.pt2 -o out.onnx", 2, "expected .rush, .pte or .tflite, found .onnx"),
         ("compile model.pt2 -o out.rush --backend tpu", 2, "tpu"),
         ("compile model.pt2 -o out.rush --quantize int3", 2, "--quantize"),
         ("compile =model.pt2 -o out.rush", 2, "NAME=MODEL.pt2"),

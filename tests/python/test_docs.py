@@ -92,10 +92,7 @@ def files(tmp_path_factory):
     checkpoints.whisper(folder / "openai/whisper-tiny")
     (folder / "node_modules").mkdir()
     (folder / "node_modules/rushlight").symlink_to(ROOT / "web")
-    return [
-        *folder.iterdir(),
-        *(ROOT / name for name in ("build", "cmake", "examples", "CMakePresets.json")),
-    ]
+    return [*folder.iterdir(), *ROOT.glob("[A-Za-z]*")]
 
 
 @pytest.mark.full

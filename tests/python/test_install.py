@@ -43,6 +43,7 @@ def run(tmp_path):
         # With the dev preset's flags, ccache has most of the objects.
         "SKBUILD_CMAKE_DEFINE": "CMAKE_CXX_FLAGS_RELEASE=-O2 -DNDEBUG;"
         "RUSHLIGHT_WARNINGS_AS_ERRORS=ON",
+        "CXX": "c++",
         "CMAKE_CXX_COMPILER_LAUNCHER": "ccache",
         "CCACHE_BASEDIR": str(tmp_path),
         "CCACHE_NOHASHDIR": "1",

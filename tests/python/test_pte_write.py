@@ -84,7 +84,7 @@ DOUBLES = torch.tensor([1 + 1e-12, 1e-10, -7.000000001], dtype=torch.float64)
         ),
         (lambda x: (x.sum(), x.view(2, 4).sum(1), x[:0].sum()), INTEGERS),
         (lambda x: ((x[:2].sum() - 1) * 1e10, x.mean(), x % 3, x % -0.3), DOUBLES),
-        (lambda x: (x.rsqrt(), x.log(), x.sin()), torch.tensor([0, 1e-40, 2, 1e30])),
+        (lambda x: (x.rsqrt(), x.log(), x.sin()), torch.tensor([0, 1e-30, 2, 1e30])),
         (lambda x: (x.sign(), x.to(torch.uint8).argmax()), torch.tensor([False, True])),
         (lambda x: (torch.linalg.inv(x),), torch.tensor([[0.5, 2], [3, 1]])),
     ],

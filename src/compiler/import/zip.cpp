@@ -139,7 +139,8 @@ ZipArchive::ZipArchive(const SharedBytes& bytes, Checksums checksums) {
     if (offset > all.size() || (stored ? size : size / kMaxDeflateRatio) > all.size() - offset) {
       fail("zip member '{}' claims {} bytes, more than the archive holds", name, size);
     }
-    if (!stored && (inflated += size) > most_inflated_bytes(all.size())) {
+    inflated += stored ? 0 : size;
+    if (inflated > most_inflated_bytes(all.size())) {
       fail(
           "expected a zip archive that inflates to at most {} bytes, found more; save it without "
           "compression",

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 
 #include "compiler/network/integer_weights.h"
 #include "compiler/ops/views.h"
@@ -193,8 +194,8 @@ class Builder {
   void drop_unread_ops() {
     std::vector<bool> is_read(network_.tensors.size());
     for (const int output : network_.outputs) is_read[output] = true;
-    for (auto op = network_.ops.rbegin(); op != network_.ops.rend(); ++op) {
-      for (const int input : op->inputs) is_read[input] = is_read[input] || is_read[op->output];
+    for (const Op& op : std::views::reverse(network_.ops)) {
+      for (const int input : op.inputs) is_read[input] = is_read[input] || is_read[op.output];
     }
     std::erase_if(network_.ops, [&](const Op& op) { return !is_read[op.output]; });
   }

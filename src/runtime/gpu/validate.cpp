@@ -38,7 +38,8 @@ class PartitionValidator {
   }
 
   bool valid(const schema::Uniform& uniform, size_t size_count) const {
-    return uniform.terms()->size() > 0 && is_well_formed(terms_of(uniform.terms()), {}, size_count);
+    return is_aligned(uniform.terms()) && uniform.terms()->size() > 0 &&
+           is_well_formed(terms_of(uniform.terms()), {}, size_count);
   }
 
   bool binds(uint32_t shader, const flatbuffers::Vector<uint32_t>* memories) const {
@@ -57,7 +58,7 @@ class PartitionValidator {
       if (!valid(*uniform, dispatch.sizes()->size())) return false;
     }
     constexpr size_t kExtents = sizeof(Extent<char>);
-    return binds(dispatch.shader(), dispatch.memories()) &&
+    return is_aligned(dispatch.example()) && binds(dispatch.shader(), dispatch.memories()) &&
            binds(dispatch.paged_shader(), dispatch.memories()) &&
            dispatch.step() < method_.steps()->size() && dispatch.rounds() < registers() &&
            dispatch.geometry() <= static_cast<uint8_t>(Geometry::kProduct) &&

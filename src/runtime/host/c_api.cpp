@@ -101,7 +101,7 @@ Status prepare_calls(rushlight_model& handle) {
 
 // `load` takes the handle and the options, and gives the Result<Model>.
 Status open_with(const rushlight_options* given, rushlight_model** result, const auto& load) {
-  RUSHLIGHT_TRY(check_pointer(result, "a place for the model"));
+  RUSHLIGHT_TRY(check_pointer(static_cast<const void*>(result), "a place for the model"));
   *result = nullptr;
   rushlight_options options = {};
   if (given != nullptr && given->size < sizeof(options.size))
@@ -132,6 +132,7 @@ Status open_with(const rushlight_options* given, rushlight_model** result, const
 }
 
 rushlight_tensor_info c_info(const auto& source, bool is_mutated) {
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): a FlatBuffer's strings end in null.
   rushlight_tensor_info info = {.name = source.name.data(),
                                 .dtype = static_cast<rushlight_dtype>(source.dtype),
                                 .rank = source.rank,

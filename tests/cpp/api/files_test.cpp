@@ -56,6 +56,9 @@ TEST_P(StoredFile, MatchesEager) {
   for (const std::string_view isa : available_isas())
     check_stored_call(path, {.threads = 2, .isa = isa, .device = ModelOptions::kCpu});
   if (GetParam() != "vulkan" && GetParam() != "webgpu") return;
+  // It keeps the drivers loaded: LeakSanitizer takes the globals of an unloaded one for leaks.
+  [[maybe_unused]] static const auto* const volatile kKept =
+      new Result<Model>(Model::open(testing::stored_file("vulkan").c_str(), {.device = "0"}));
   // An emulated CPU has no driver.
   if (const auto devices = available_devices(GetParam()); devices.ok() && !devices->empty())
     check_stored_call(path, {.device = "0"});

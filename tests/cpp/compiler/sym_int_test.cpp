@@ -44,18 +44,18 @@ TEST(SymInt, OverflowIsAnError) {
 }
 
 // An expression, beside its value as plain arithmetic gives it.
-struct Sample {
+struct Example {
   SymInt expression;
   int64_t value;
 };
 
-Sample random_sample(std::mt19937& random, const std::vector<Sample>& leaves, int depth) {
+Example random_example(std::mt19937& random, const std::vector<Example>& leaves, int depth) {
   if (depth == 0 || random() % 6 == 0) {
     const int64_t number = static_cast<int64_t>(random() % 13) - 4;
-    return random() % 3 == 0 ? Sample{number, number} : leaves[random() % leaves.size()];
+    return random() % 3 == 0 ? Example{number, number} : leaves[random() % leaves.size()];
   }
-  const auto [a, x] = random_sample(random, leaves, depth - 1);
-  const auto [b, y] = random_sample(random, leaves, depth - 1);
+  const auto [a, x] = random_example(random, leaves, depth - 1);
+  const auto [b, y] = random_example(random, leaves, depth - 1);
   const auto quotient =
       y == 0 ? 0
              : static_cast<int64_t>(std::floor(static_cast<double>(x) / static_cast<double>(y)));
@@ -78,10 +78,10 @@ TEST(SymInt, SimplifyingKeepsTheValueAndRangesHoldIt) {
     const auto pick = [&](int least, int most) {
       return std::uniform_int_distribution(least, most)(random);
     };
-    const std::vector<Sample> leaves = {{symbol("a", 0, 7), pick(0, 7)},
-                                        {symbol("b", 1, INT64_MAX), pick(1, 9)},
-                                        {symbol("c", INT64_MIN, INT64_MAX), pick(-9, 9)}};
-    const auto [expression, value] = random_sample(random, leaves, 4);
+    const std::vector<Example> leaves = {{symbol("a", 0, 7), pick(0, 7)},
+                                         {symbol("b", 1, INT64_MAX), pick(1, 9)},
+                                         {symbol("c", INT64_MIN, INT64_MAX), pick(-9, 9)}};
+    const auto [expression, value] = random_example(random, leaves, 4);
     const SymInt evaluated = substitute(
         expression, [&](const Symbol& s) { return SymInt(leaves[s.name[0] - 'a'].value); });
     ASSERT_EQ(evaluated.value(), value) << to_string(expression);

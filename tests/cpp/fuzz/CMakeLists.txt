@@ -6,9 +6,8 @@ target_link_libraries(fuzz_targets PRIVATE rushlight_frontend LibArchive::LibArc
 
 rushlight_add_test(findings_test SOURCES findings_test.cpp LIBRARIES fuzz_targets)
 
-if(CMAKE_CXX_FLAGS MATCHES "fuzzer-no-link")
-  add_executable(fuzzer fuzzer.cpp)
-  rushlight_configure(fuzzer)
-  target_link_libraries(fuzzer PRIVATE fuzz_targets)
-  target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)
-endif()
+# Only the preset "fuzz" can link it.
+add_executable(fuzzer EXCLUDE_FROM_ALL fuzzer.cpp)
+rushlight_configure(fuzzer)
+target_link_libraries(fuzzer PRIVATE fuzz_targets)
+target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)

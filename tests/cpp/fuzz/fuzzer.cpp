@@ -5,6 +5,7 @@
 
 #include "fuzz/targets.h"
 
+// NOLINTNEXTLINE(readability-identifier-naming): libFuzzer names it.
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using rushlight::fuzz::Target;
   static const auto target = std::ranges::find(

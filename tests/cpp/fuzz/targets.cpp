@@ -1,5 +1,6 @@
 #include "fuzz/targets.h"
 
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 
@@ -35,7 +36,10 @@ SharedBytes archive_of(std::string_view bytes) {
   for (size_t start = 0, end = 0; start < bytes.size(); start = end + kBetweenMembers.size()) {
     end = std::min(bytes.find(kBetweenMembers, start), bytes.size());
     const std::string_view member = bytes.substr(start, end - start);
-    if (const size_t split = member.find('\n'); split != std::string_view::npos && split > 0)
+    const size_t split = std::min(member.find('\n'), member.size());
+    const auto is_plain = [](char c) { return c > ' ' && c <= '~'; };  // libarchive's writer leaks.
+    if (split > 0 && split < member.size() &&
+        std::ranges::all_of(member.substr(0, split), is_plain))
       members.emplace_back(member.substr(0, split), member.substr(split + 1));
   }
   return pt2::make_zip(members);

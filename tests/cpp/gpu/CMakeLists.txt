@@ -11,8 +11,8 @@ target_compile_definitions(faulty_wgpu PRIVATE RUSHLIGHT_WGPU="${RUSHLIGHT_WGPU}
 target_link_libraries(faulty_wgpu PRIVATE -Wl,--no-as-needed ${RUSHLIGHT_WGPU} ${CMAKE_DL_LIBS})
 
 rushlight_add_test(gpu_test
-  SOURCES device_test.cpp environment.cpp execution_test.cpp kernel_harness.cpp partition_test.cpp
-          webgpu_test.cpp
+  SOURCES device_test.cpp driver_leaks.cpp environment.cpp execution_test.cpp kernel_harness.cpp
+          partition_test.cpp webgpu_test.cpp
   LIBRARIES graph_test_support kernel_cases fmt::fmt)
 add_dependencies(gpu_test faulty_loader faulty_wgpu)
 target_compile_definitions(gpu_test PRIVATE

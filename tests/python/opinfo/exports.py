@@ -131,6 +131,9 @@ class Batch:
     def explain(self, _ops: Collection[str]) -> list[str]:
         return []
 
+    def refuse_impure_custom_ops(self, _ops: Collection[str]) -> None:
+        pass
+
     def _start(self, path: str) -> None:
         self.path = path
         self._requests: list[Collection[str]] = []

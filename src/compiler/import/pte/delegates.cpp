@@ -28,7 +28,7 @@ struct XnnpackCall {
   }
 };
 
-void add_xnnpack_call(XnnpackBlob blob, const std::vector<int>& arguments,
+void add_xnnpack_call(XnnpackNetwork blob, const std::vector<int>& arguments,
                       const SourceLocation& source, Slots& slots) {
   const auto call = std::make_shared<XnnpackCall>(XnnpackCall{std::move(blob.network)});
   const auto slot_at = [&](uint32_t position) {

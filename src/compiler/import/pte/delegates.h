@@ -11,14 +11,14 @@ void read_delegate_call(const Container& container, const pte_schema::Delegate& 
                         const std::vector<int>& arguments, const SourceLocation& source,
                         Slots& slots);
 
-struct XnnpackBlob {
+struct XnnpackNetwork {
   network::Network network;
   /// For each of the network's inputs and outputs, its position among the call's slots.
   std::vector<uint32_t> input_positions;
   std::vector<uint32_t> output_positions;
 };
 
-XnnpackBlob read_xnnpack(const Container& container, const Blob& blob);
+XnnpackNetwork read_xnnpack(const Container& container, const Blob& blob);
 
 void read_vulkan(const Container& container, const Blob& blob, const std::vector<int>& arguments,
                  const SourceLocation& source, Slots& slots);

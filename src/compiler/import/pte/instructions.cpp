@@ -136,8 +136,10 @@ class InstructionReader {
   void read_kernel_call(KernelCall call, const SourceLocation& source, Slots& slots, Rows& rows) {
     std::vector<int>& list = call.slots;
     if (list.empty()) fail_damaged("an instruction is not valid");
-    if (call.is("executorch_prim::et_copy_index", 3))
-      return rows.push_back({list[0], slots.read(list[1])});
+    if (call.is("executorch_prim::et_copy_index", 3)) {
+      rows.emplace_back(list[0], slots.read(list[1]));
+      return;
+    }
     if (call.is("aten::copy_", 4) && carried_.contains(list[0]))
       return slots.bind(list[0], slots.read(list[1]));
 

@@ -29,7 +29,7 @@ class XnnpackReader {
     tensors_.finish(result_);
   }
 
-  XnnpackBlob take() && { return std::move(result_); }
+  XnnpackNetwork take() && { return std::move(result_); }
 
  private:
   template <class T>
@@ -214,14 +214,14 @@ class XnnpackReader {
     }
   }
 
-  XnnpackBlob result_;
+  XnnpackNetwork result_;
   XnnpackTensors tensors_;
   const xs::Node* node_ = nullptr;
 };
 
 }  // namespace
 
-XnnpackBlob read_xnnpack(const Container& container, const Blob& blob) {
+XnnpackNetwork read_xnnpack(const Container& container, const Blob& blob) {
   const auto& root = verified_root<xs::Network>(blob.table, "its table");
   const void* start = blob.table.bytes.data();
   if (!flatbuffers::BufferHasIdentifier(start, "XN00") &&

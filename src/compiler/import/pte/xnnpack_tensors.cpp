@@ -132,7 +132,7 @@ int XnnpackTensors::weight(uint32_t id, const Dims& order) {
   return network_.add(std::move(tensor));
 }
 
-void XnnpackTensors::finish(XnnpackBlob& result) {
+void XnnpackTensors::finish(XnnpackNetwork& result) {
   for (const auto& [id, source] : entries_) {
     const uint32_t role = source.tensor->role();
     if ((role & xnnpack_schema::kIsInput) != 0) {

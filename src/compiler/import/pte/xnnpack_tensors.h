@@ -22,7 +22,7 @@ class XnnpackTensors {
   /// Makes `id` another name for the tensor.
   void alias(uint32_t id, int tensor) { made_[id] = tensor; }
   /// Sets the blob's inputs and outputs.
-  void finish(XnnpackBlob& result);
+  void finish(XnnpackNetwork& result);
 
  private:
   struct Entry {

@@ -7,10 +7,13 @@
 #   make test      the C++ tests, natively and on emulated Arm, and the Python tests
 #   make test-all  also other x86 CPUs, all GPU cases, full-size and pretrained models,
 #                  a browser, a microcontroller, and each way to install
+#   make pytest    only the Python tests; ARGS picks some
 #   make sanitize  the C++ tests under ASan and UBSan
 #   make fuzz      libFuzzer on each parser; ARGS="--help" lists the options
 #   make lint      clang-format, clang-tidy, ruff, mypy and tsc; `make format` fixes the layout
 #   make opinfo    all of PyTorch's OpInfo samples; `make test` runs a slice of them
+#   make operators rewrite docs/operators.md
+#   make clean     remove what was built
 #   make bench     compare with other runtimes; ARGS="--help" lists the options.
 #                  BENCH=bench.quantization measures accuracy, BENCH=bench.scaling compile time,
 #                  BENCH=bench.overheads memory, threads, calls and dynamic shapes,
@@ -38,7 +41,7 @@ export RUSHLIGHT_WEBGPU_LIBRARY ?= $(CACHE)/wgpu-27/lib/libwgpu_native.so
 # Without bytecode, every process compiles torch and transformers from source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo dev dist wasm web test test-all test-native test-arm64 test-old-x86 test-new-x86 test-swiftshader test-threads sanitize fuzz lint format opinfo operators bench clean
+.PHONY: demo dev dist wasm web test test-all pytest test-native test-arm64 test-old-x86 test-new-x86 test-swiftshader test-threads sanitize fuzz lint format opinfo operators bench clean
 .NOTPARALLEL:
 
 demo:
@@ -78,6 +81,9 @@ test-all: test-native test-arm64 test-old-x86 $(if $(LACKS_VNNI),test-new-x86) t
 	RUSHLIGHT_ALL_CASES=1 ctest --preset dev -R gpu_test --timeout 7200
 	@tools/setup.sh litert browser firmware
 	$(PYTEST) -m ""
+
+pytest: dev
+	$(PYTEST) $(ARGS)
 
 test-native: dev
 	ctest --preset dev

@@ -1,12 +1,11 @@
 // Prints the limits of the instruction set that a model would run on, for the benchmark:
 //
 //   rushlight_limits THREADS  ->  {"flops": 1.1e+11, "integer_ops": 2.2e+11, "bandwidth": 4.2e+10}
-#include "cli/limits.h"
-
 #include <charconv>
 #include <cstring>
 #include <iostream>
 
+#include "cli/machine.h"
 #include "rushlight/model.h"
 
 int main(int argc, char** argv) {

@@ -11,7 +11,7 @@ from pathlib import Path
 
 @dataclass(frozen=True)
 class Limits:
-    """For one number of threads and the instruction set in use: see src/cli/limits.h."""
+    """For one number of threads and the instruction set in use: see src/cli/machine.h."""
 
     #: float32 operations a second. A multiply-add counts as two.
     flops: float

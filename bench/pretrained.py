@@ -12,6 +12,7 @@ from bench.recipes import Arguments
 # From those that scikit-image ships.
 CALIBRATION_PHOTOS = "astronaut coffee motorcycle_left coins brick grass hubble_deep_field retina"
 TEST_PHOTOS = "chelsea rocket camera clock_motion gravel moon ihc page"
+SENTENCES = Path(__file__).with_name("sentences.txt").read_text().splitlines()
 TOKENS = 32
 
 
@@ -76,7 +77,7 @@ def text_model(name: str, make: Callable[[str], nn.Module]) -> Task:
 
     tokenizer = transformers.AutoTokenizer.from_pretrained(name)
     samples: list[Arguments] = []
-    for sentence in Path(__file__).with_name("sentences.txt").read_text().splitlines():
+    for sentence in SENTENCES:
         batch = tokenizer(sentence, padding="max_length", max_length=TOKENS, return_tensors="pt")
         samples.append((batch["input_ids"], batch["attention_mask"]))
     return Task(make(name).eval(), samples[::2], samples[1::2])

@@ -2,14 +2,14 @@
 
 import subprocess
 import tempfile
-from pathlib import Path
 
 import numpy as np
 import soundfile
 import soxr
 
+from bench.pretrained import SENTENCES
+
 RATE = 16000
-SENTENCES = Path(__file__).with_name("sentences.txt").read_text().splitlines()
 
 
 def spoken(text: str, rate: int = RATE, voice: str = "en-us") -> np.ndarray:

@@ -21,6 +21,8 @@ nanobind_add_module(rushlight_native NB_SUPPRESS_WARNINGS NOMINSIZE
   native/model.cpp
   native/module.cpp
   native/outputs.cpp
+  native/sharing.cpp
+  native/tables.cpp
   native/tasks.cpp)
 rushlight_configure(rushlight_native)
 target_link_libraries(rushlight_native PRIVATE rushlight_frontend)

@@ -11,6 +11,7 @@ namespace nb = nanobind;
 
 void bind_compiler(nb::module_& module);
 void bind_model(nb::module_& module);
+void bind_tables(nb::module_& module);
 void bind_tasks(nb::module_& module);
 
 /// Text from a file, which need not be valid UTF-8.

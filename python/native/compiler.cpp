@@ -14,20 +14,18 @@
 #include "cli/calibration.h"
 #include "cli/files.h"
 #include "cli/report.h"
-#include "cli/tensors.h"
-#include "compiler/import/aten/op_table.h"
-#include "compiler/lower/npu/target.h"
-#include "compiler/write/atomic_file.h"
 #include "inputs.h"
 #include "kernels.h"
 #include "rushlight/verify.h"
+#include "support/bytes.h"
+#include "support/tensors.h"
 
 namespace rushlight::python {
 namespace {
 
 using Path = std::filesystem::path;
 /// The method's name, the archive's path, and what to call the archive in messages.
-using Source = std::tuple<std::string, Path, Path>;
+using Archive = std::tuple<std::string, Path, Path>;
 
 /// The report as JSON and as text, if there is one.
 using Report = std::optional<std::tuple<std::string, std::string>>;
@@ -41,7 +39,7 @@ std::vector<Sample> samples_from(const nb::object& calibration, const MethodInfo
     // Copied, as an iterable may give the same buffer each time.
     const Inputs inputs(method, nb::borrow<nb::list>(objects));
     Sample& sample = samples.emplace_back();
-    for (const TensorView& view : inputs.views()) sample.push_back(cli::copy_of(view));
+    for (const TensorView& view : inputs.views()) sample.push_back(copy_of(view));
   }
   return samples;
 }
@@ -68,14 +66,14 @@ class Callbacks {
   std::shared_ptr<nb::object> calibration_;
 };
 
-ModelSource mapped(const Source& archive) {
+ModelSource mapped(const Archive& archive) {
   const auto& [method, path, label] = archive;
   return {method, label, map_file(path)};
 }
 
 /// A CompiledProgram reads its sources when it is written, and by then the caller may have replaced
 /// them. So the `.rush` is written at once.
-std::tuple<SharedBytes, Report, CompiledProgram> compile_now(const std::vector<Source>& archives,
+std::tuple<SharedBytes, Report, CompiledProgram> compile_now(const std::vector<Archive>& archives,
                                                              CompileOptions options,
                                                              const nb::object& calibration,
                                                              const nb::object& progress,
@@ -100,7 +98,7 @@ Sample expected_from(const nb::object& oracle, std::span<const std::string> name
   for (const nb::handle item : oracle(std::vector(names.begin(), names.end()))) {
     const auto array = nb::cast<nb::ndarray<const double, nb::c_contig>>(item);
     const std::span shape(array.shape_ptr(), array.ndim());
-    const SharedTensor& value = values.emplace_back(cli::allocate_tensor(DType::kF64, shape));
+    const SharedTensor& value = values.emplace_back(allocate_tensor(DType::kF64, shape));
     std::copy_n(array.data(), array.size(), value.view.as<double>());
   }
   return values;
@@ -111,7 +109,7 @@ nb::tuple to_tuple(const Verification::Difference& difference) {
                         difference.is_judged);
 }
 
-nb::tuple verify_now(const Source& archive, const CompileOptions& compile_options,
+nb::tuple verify_now(const Archive& archive, const CompileOptions& compile_options,
                      const nb::object& calibration, const nb::object& progress,
                      const std::tuple<int, std::string, std::string>& machine, const nb::dict& ops,
                      const nb::object& inputs, const nb::object& oracle) {
@@ -166,39 +164,15 @@ void bind_options(nb::module_& module) {
 
 void save(const SharedBytes& image, const Path& path) {
   cli::output_format(path);
-  AtomicFile file(path);
-  file.write(image.bytes);
-  file.commit();
+  write_file(path, image.bytes);
 }
 
 SharedBytes from_bytes(const nb::bytes& contents) {
-  const auto size = static_cast<int64_t>(contents.size());
-  const SharedTensor copy = cli::copy_of(TensorView::dense(contents.data(), DType::kU8, {size}));
-  return {cli::bytes_of(copy.view), copy.owner};
+  return copy_of(std::span(static_cast<const std::byte*>(contents.data()), contents.size()));
 }
 
 nb::bytes to_bytes(const SharedBytes& image) {
   return nb::bytes(image.bytes.data(), image.bytes.size());
-}
-
-/// Each row's schema, and whether it takes real and complex tensors.
-std::vector<std::tuple<std::string, bool, bool>> op_rows() {
-  std::vector<std::tuple<std::string, bool, bool>> rows;
-  for (const aten::Op& op : aten::all_ops()) {
-    rows.emplace_back(op.row.schema, op.row.on_complex != aten::OnComplex::kOnly,
-                      op.row.on_complex != aten::OnComplex::kRefuse);
-  }
-  return rows;
-}
-
-nb::list npu_limits() {
-  nb::list rows;
-  for (const npu::Target& target : npu::all_targets()) {
-    for (const auto& [operators, quantity, most] : target.limits)
-      rows.append(
-          nb::make_tuple(to_str(target.name), to_str(operators), to_str(quantity->name), most));
-  }
-  return rows;
 }
 
 }  // namespace
@@ -213,10 +187,6 @@ void bind_compiler(nb::module_& module) {
       .def("notes",
            [](const CompiledProgram& x) { return std::vector(x.notes().begin(), x.notes().end()); })
       .def("save", &CompiledProgram::save, WithoutGil());
-  module.def("op_rows", op_rows);
-  module.def("npu_limits", npu_limits);
-  module.def("has_op",
-             [](const std::string& target) { return aten::find_op(target, false).op != nullptr; });
   bind_options(module);
   module.def("progress_bar", [](const std::string& stage, int64_t done, int64_t total) {
     return cli::progress_bar(stage, done, total);

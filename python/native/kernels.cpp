@@ -5,8 +5,8 @@
 
 #include <nanobind/stl/string.h>
 
-#include "cli/tensors.h"
 #include "outputs.h"
+#include "support/tensors.h"
 
 namespace rushlight::python {
 namespace {
@@ -21,15 +21,14 @@ void call_function(const nb::object& function, const CustomCall& call) {
   nb::list integers;
   nb::list reals;
   std::vector<SharedTensor> results;
-  for (const TensorView& input : call.inputs) inputs.append(pair_of(cli::copy_of(input)));
+  for (const TensorView& input : call.inputs) inputs.append(pair_of(copy_of(input)));
   for (const TensorView& output : call.outputs)
-    outputs.append(
-        pair_of(results.emplace_back(cli::allocate_tensor(output.dtype, output.shape()))));
+    outputs.append(pair_of(results.emplace_back(allocate_tensor(output.dtype, output.shape()))));
   for (const int64_t integer : call.integers) integers.append(integer);
   for (const double real : call.reals) reals.append(real);
   function(to_str(call.arguments), inputs, integers, reals, outputs);
   for (size_t i = 0; i < results.size(); ++i)
-    std::ranges::copy(cli::bytes_of(results[i].view), cli::bytes_of(call.outputs[i]).begin());
+    std::ranges::copy(bytes_of(results[i].view), bytes_of(call.outputs[i]).begin());
 }
 
 }  // namespace
@@ -49,13 +48,11 @@ void Kernels::rethrow() {
 Status Kernels::run(void* entry, const CustomCall& call) {
   const auto& [owner, name, function] = *static_cast<Entry*>(entry);
   const nb::gil_scoped_acquire locked;
-  owner->caller_ = std::this_thread::get_id();
   try {
     call_function(function, call);
   } catch (...) {
     owner->raised_ = std::current_exception();
   }
-  owner->caller_ = std::thread::id();
   return owner->raised_ ? Status(ErrorCode::kCheckFailed, "its kernel raised an exception")
                         : Status();
 }

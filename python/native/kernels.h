@@ -1,10 +1,8 @@
 #pragma once
 
-#include <atomic>
 #include <deque>
 #include <exception>
 #include <string>
-#include <thread>
 #include <vector>
 
 #include "bindings.h"
@@ -22,8 +20,6 @@ class Kernels {
   std::span<const CustomOp> ops() const { return ops_; }
   /// Throws, once, what a function raised.
   void rethrow();
-  /// Whether this thread is in one of the functions.
-  bool is_calling() const { return caller_ == std::this_thread::get_id(); }
 
  private:
   struct Entry {
@@ -37,7 +33,6 @@ class Kernels {
   std::deque<Entry> entries_;
   std::vector<CustomOp> ops_;
   std::exception_ptr raised_;
-  std::atomic<std::thread::id> caller_;
 };
 
 }  // namespace rushlight::python

@@ -1,45 +1,41 @@
 #include "rushlight/model.h"
 
-#include <mutex>
 #include <optional>
 #include <vector>
 
-#include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
-#include <pthread.h>
 
 #include "bindings.h"
 #include "cli/description.h"
 #include "cli/errors.h"
-#include "cli/tensors.h"
 #include "inputs.h"
 #include "kernels.h"
 #include "outputs.h"
+#include "sharing.h"
+#include "support/tensors.h"
 
 namespace rushlight::python {
 namespace {
 
-int fork_count = 0;
-
-/// A model that Python threads may share. Nobody waits for the mutex while holding the GIL, so they
-/// cannot deadlock.
 class SharedModel {
  public:
-  template <class Source>
-  SharedModel(const Source& source, int threads, const std::string& isa, const std::string& device,
+  SharedModel(Source source, int threads, const std::string& isa, const std::string& device,
               bool verify, const nb::dict& ops)
-      : kernels_(ops), model_(open(source, {threads, isa, device, verify, kernels_.ops()})) {}
+      : source_(std::move(source)),
+        kernels_(ops),
+        model_(open_model(source_, {threads, isa, device, verify, kernels_.ops()})),
+        turns_(model_) {}
 
   nb::list run(int method, const nb::list& objects) {
     const Inputs inputs(method_at(method), objects);
     std::vector<SharedTensor> outputs;
-    in_turn([&] {
+    turns_.take([&] {
       const Status status = model_.session().run(method, inputs.views());
       kernels_.rethrow();
       require_ok(status);
       outputs.reserve(model_.outputs().size());
-      for (const TensorView& output : model_.outputs()) outputs.push_back(cli::copy_of(output));
+      for (const TensorView& output : model_.outputs()) outputs.push_back(copy_of(output));
     });
     nb::list arrays;
     for (SharedTensor& output : outputs) arrays.append(to_numpy(std::move(output)));
@@ -47,7 +43,7 @@ class SharedModel {
   }
 
   void reset() {
-    in_turn([&] { model_.reset(); });
+    turns_.take([&] { model_.reset(); });
   }
 
   void cancel() { model_.cancel(); }
@@ -80,32 +76,6 @@ class SharedModel {
   nb::str fallback_reason() const { return to_str(model_.fallback_reason()); }
 
  private:
-  static Model open(const std::filesystem::path& path, const ModelOptions& options) {
-    return value_of(Model::open(path.c_str(), options));
-  }
-
-  Model open(const SharedBytes& image, const ModelOptions& options) {
-    image_ = image;
-    return value_of(Model::from_memory(image.bytes, options));
-  }
-
-  void in_turn(const auto& work) {
-    if (kernels_.is_calling()) fail("a custom op's kernel cannot use the model that is calling it");
-    check_after_fork();
-    const nb::gil_scoped_release unlocked;
-    const std::scoped_lock lock(mutex_);
-    work();
-  }
-
-  // Requires the GIL. A fork may have copied the mutex while a thread that the child lacks held it.
-  void check_after_fork() {
-    if (forks_ == fork_count) return;
-    if (model_.device() != nullptr) fail("a GPU does not survive a fork; load the model again");
-    if (!std::unique_lock(mutex_, std::try_to_lock))
-      fail("the process was forked in the middle of a call of this model; load it again");
-    forks_ = fork_count;
-  }
-
   const Program& program() const { return model_.program(); }
 
   MethodInfo method_at(int index) const {
@@ -113,21 +83,18 @@ class SharedModel {
     return program().method(index);
   }
 
-  SharedBytes image_;
+  Source source_;
   Kernels kernels_;
   Model model_;
-  std::mutex mutex_;
-  int forks_ = fork_count;
+  Turns turns_;
 };
 
 }  // namespace
 
 void bind_model(nb::module_& module) {
-  pthread_atfork(nullptr, nullptr, [] { ++fork_count; });
   using Text = const std::string&;
   nb::class_<SharedModel>(module, "Model")
-      .def(nb::init<const SharedBytes&, int, Text, Text, bool, const nb::dict&>())
-      .def(nb::init<const std::filesystem::path&, int, Text, Text, bool, const nb::dict&>())
+      .def(nb::init<Source, int, Text, Text, bool, const nb::dict&>())
       .def("run", &SharedModel::run)
       .def("reset", &SharedModel::reset)
       .def("cancel", &SharedModel::cancel)

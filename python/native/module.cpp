@@ -46,5 +46,6 @@ NB_MODULE(_native, module) {
   module.attr("VERSION") = rushlight::kVersion;
   python::bind_compiler(module);
   python::bind_model(module);
+  python::bind_tables(module);
   python::bind_tasks(module);
 }

@@ -8,7 +8,7 @@
 
 #include "bindings.h"
 #include "cli/task_results.h"
-#include "rushlight/shared.h"
+#include "sharing.h"
 #include "tasks/generation/chat_format.h"
 #include "tasks/text/text_stream.h"
 
@@ -17,24 +17,34 @@ namespace {
 
 std::string_view view_of(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
 
-/// A task, and the bytes that its model runs from.
 template <class Task>
-struct Loaded {
-  Loaded(const std::filesystem::path& path, int threads, const std::string& isa,
-         const std::string& device)
-      : task(Model::open(path.c_str(), {threads, isa, device})) {}
-  Loaded(const SharedBytes& bytes, int threads, const std::string& isa, const std::string& device)
-      : image(bytes), task(Model::from_memory(bytes.bytes, {threads, isa, device})) {}
+class Shared {
+ public:
+  Shared(const Source& source, int threads, const std::string& isa, const std::string& device)
+      : Shared(source, open_model(source, {threads, isa, device})) {}
 
-  SharedBytes image;
-  Task task;
+  const Task& task() const { return task_; }
+
+  /// The JSON of what `work` gets from the task, in this thread's turn.
+  std::string in_turn(const auto& work) {
+    std::string json;
+    turns_.take([&] { json = cli::to_json(work(task_)).text(); });
+    return json;
+  }
+
+ private:
+  Shared(Source source, Model model)
+      : source_(std::move(source)), turns_(model), task_(std::move(model)) {}
+
+  Source source_;
+  Turns turns_;
+  Task task_;
 };
 
 template <class Task>
-nb::class_<Loaded<Task>> bind_task(nb::module_& module, const char* name) {
-  return nb::class_<Loaded<Task>>(module, name)
-      .def(nb::init<const SharedBytes&, int, const std::string&, const std::string&>())
-      .def(nb::init<const std::filesystem::path&, int, const std::string&, const std::string&>());
+nb::class_<Shared<Task>> bind_task(nb::module_& module, const char* name) {
+  return nb::class_<Shared<Task>>(module, name)
+      .def(nb::init<const Source&, int, const std::string&, const std::string&>());
 }
 
 /// From a thread without the GIL. It lets Ctrl-C through, even if `callback` is None.
@@ -45,53 +55,53 @@ bool wants_more(nb::handle callback, const Arguments&... arguments) {
   return callback.is_none() || !callback(arguments...).is(Py_False);
 }
 
-template <class Run>
-std::string generated(GenerateOptions options, nb::handle on_text, const Run& run) {
+GenerateOptions reporting_to(nb::handle on_text, GenerateOptions options) {
   options.on_text = [on_text](std::string_view text) {
     return wants_more(on_text, std::string(text));
   };
-  const nb::gil_scoped_release unlocked;
-  return cli::to_json(run(options)).text();
+  return options;
 }
 
-std::string generate(Loaded<Generator>& self, nb::handle prompt, const GenerateOptions& given,
+std::string generate(Shared<Generator>& self, nb::handle prompt, const GenerateOptions& given,
                      nb::handle on_text) {
+  const GenerateOptions options = reporting_to(on_text, given);
   const auto from = [&](const auto& start) {
-    return generated(given, on_text, [&](const GenerateOptions& options) {
-      return self.task.generate(start, options);
-    });
+    return self.in_turn([&](Generator& task) { return task.generate(start, options); });
   };
   return nb::isinstance<nb::bytes>(prompt) ? from(view_of(nb::borrow<nb::bytes>(prompt)))
                                            : from(nb::cast<std::vector<Token>>(prompt));
 }
 
-std::string chat(Loaded<Generator>& self, const std::vector<std::pair<nb::bytes, nb::bytes>>& pairs,
-                 const GenerateOptions& given, nb::handle on_text) {
+template <class Text>
+using Conversation = std::vector<std::pair<Text, Text>>;
+
+template <class Text>
+std::vector<Message> messages_of(const Conversation<Text>& pairs) {
   std::vector<Message> messages;
   messages.reserve(pairs.size());
   for (const auto& [role, content] : pairs)
-    messages.push_back({std::string(view_of(role)), std::string(view_of(content))});
-  return generated(given, on_text, [&](const GenerateOptions& options) {
-    return self.task.chat(messages, options);
-  });
+    messages.push_back({{role.c_str(), role.size()}, {content.c_str(), content.size()}});
+  return messages;
 }
 
-std::string format_chat(const std::string& format,
-                        const std::vector<std::pair<std::string, std::string>>& pairs) {
-  std::vector<Message> messages;
-  messages.reserve(pairs.size());
-  for (const auto& [role, content] : pairs) messages.push_back({role, content});
-  return tasks::format_chat(JsonDocument(format).root(), messages);
+std::string chat(Shared<Generator>& self, const Conversation<nb::bytes>& pairs,
+                 const GenerateOptions& given, nb::handle on_text) {
+  const std::vector<Message> messages = messages_of(pairs);
+  const GenerateOptions options = reporting_to(on_text, given);
+  return self.in_turn([&](Generator& task) { return task.chat(messages, options); });
 }
 
-nb::tuple transcribe(Loaded<Transcriber>& self, nb::handle audio, int sample_rate,
+std::string format_chat(const std::string& format, const Conversation<std::string>& pairs) {
+  return tasks::format_chat(JsonDocument(format).root(), messages_of(pairs));
+}
+
+nb::tuple transcribe(Shared<Transcriber>& self, nb::handle audio, int sample_rate,
                      const nb::bytes& language, bool timestamps, nb::handle progress) {
   const TranscribeOptions options = {
       std::string(view_of(language)), timestamps,
       [progress](double done, double total) { wants_more(progress, done, total); }};
   const auto of = [&](const auto&... source) {
-    const nb::gil_scoped_release unlocked;
-    return cli::to_json(self.task.transcribe(source..., options)).text();
+    return self.in_turn([&](Transcriber& task) { return task.transcribe(source..., options); });
   };
   try {
     if (nb::isinstance<nb::str>(audio))
@@ -143,8 +153,8 @@ void bind_tasks(nb::module_& module) {
       .def_rw("stop", &GenerateOptions::stop)
       .def_rw("ignore_stop_tokens", &GenerateOptions::ignores_stop_tokens);
   bind_task<Generator>(module, "Generator")
-      .def("tokenizer", [](const Loaded<Generator>& self) { return self.task.tokenizer(); })
-      .def("context", [](const Loaded<Generator>& self) { return self.task.context(); })
+      .def("tokenizer", [](const Shared<Generator>& self) { return self.task().tokenizer(); })
+      .def("context", [](const Shared<Generator>& self) { return self.task().context(); })
       .def("generate", generate, nb::arg(), nb::arg(), nb::arg().none())
       .def("chat", chat, nb::arg(), nb::arg(), nb::arg().none());
   bind_task<Transcriber>(module, "Transcriber")

@@ -11,7 +11,6 @@ from rushlight._errors import Error, PathLike, checked_integer, describe
 from rushlight._model import load_options
 from rushlight._program import Program, source_of
 from rushlight._tokenizer import Tokenizer, checked_tokens, encoded
-from rushlight._turns import Turns
 
 
 class GenerateOptions(TypedDict, total=False):
@@ -87,7 +86,6 @@ class Generator:
         device: int | str | None = None,
     ) -> None:
         self._native = _native.Generator(source_of(source), *load_options(threads, isa, device))
-        self._turns = Turns()
         self.tokenizer = Tokenizer(self._native.tokenizer())
         #: How many tokens a prompt and its continuation may have together.
         self.context = self._native.context()
@@ -113,6 +111,5 @@ class Generator:
     def _run(
         self, function: Callable[..., str], prompt: Any, options: GenerateOptions
     ) -> Generation:
-        with self._turns.take():
-            result = function(prompt, _native_options(options), options.get("on_text"))
+        result = function(prompt, _native_options(options), options.get("on_text"))
         return Generation(**json.loads(result))

@@ -153,7 +153,7 @@ class GenerateOptions:
     """Has an attribute for each of rushlight.GenerateOptions but `on_text`."""
 
 class Generator:
-    """One call at a time. Results are what `rushlight generate --json` prints."""
+    """Results are what `rushlight generate --json` prints."""
 
     def __init__(self, source: Image | str, threads: int, isa: str, device: str, /) -> None: ...
     def tokenizer(self) -> Tokenizer: ...
@@ -174,8 +174,6 @@ class Generator:
     ) -> str: ...
 
 class Transcriber:
-    """One call at a time."""
-
     def __init__(self, source: Image | str, threads: int, isa: str, device: str, /) -> None: ...
     def transcribe(
         self,

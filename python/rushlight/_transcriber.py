@@ -13,7 +13,6 @@ from rushlight._errors import Error, PathLike, checked_integer, checked_path, de
 from rushlight._model import load_options
 from rushlight._program import Program, source_of
 from rushlight._tokenizer import encoded
-from rushlight._turns import Turns
 
 
 @dataclass(frozen=True)
@@ -84,7 +83,6 @@ class Transcriber:
         device: int | str | None = None,
     ) -> None:
         self._native = _native.Transcriber(source_of(source), *load_options(threads, isa, device))
-        self._turns = Turns()
 
     def transcribe(
         self,
@@ -112,8 +110,7 @@ class Transcriber:
             if not 0 < rate < 2**31:
                 raise Error(f"sample_rate: expected a number of samples a second, found {rate}")
         code = encoded("language", language or "")
-        with self._turns.take():
-            result, damage = self._native.transcribe(source, rate, code, bool(timestamps), progress)
+        result, damage = self._native.transcribe(source, rate, code, bool(timestamps), progress)
         fields = json.loads(result)
         for name in ("segments", "words", "tokens"):
             fields[name] = [TimedText(**span) for span in fields[name]]

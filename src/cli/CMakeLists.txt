@@ -9,7 +9,6 @@ add_library(rushlight_frontend STATIC
   npz.cpp
   report.cpp
   task_results.cpp
-  tensors.cpp
   terminal.cpp
   text.cpp)
 rushlight_configure(rushlight_frontend)
@@ -17,7 +16,7 @@ target_link_libraries(rushlight_frontend
   PUBLIC rushlight_compiler rushlight_support rushlight_tasks
   PRIVATE LibArchive::LibArchive)
 
-add_library(rushlight_machine STATIC limits.cpp)
+add_library(rushlight_machine STATIC machine.cpp)
 rushlight_configure(rushlight_machine)
 # A limit must not depend on the build type.
 target_compile_options(rushlight_machine PRIVATE -O2)

@@ -5,8 +5,9 @@
 #include "cli/errors.h"
 #include "cli/files.h"
 #include "cli/inputs.h"
-#include "cli/tensors.h"
-#include "compiler/import/zip.h"
+#include "support/bytes.h"
+#include "support/tensors.h"
+#include "support/zip.h"
 
 namespace rushlight::cli {
 namespace {

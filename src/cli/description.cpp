@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "cli/text.h"
+#include "support/lists.h"
 
 namespace rushlight::cli {
 namespace {
@@ -84,7 +85,7 @@ std::string type_of(const InputInfo& input) {
     if (dim.max != dim.min && dim.max != INT64_MAX) size += std::to_string(dim.max);
     sizes.push_back(std::move(size));
   }
-  return fmt::format("{} [{}]", name_of(input.dtype), join(sizes));
+  return fmt::format("{} [{}]", name_of(input.dtype), comma_list(sizes));
 }
 
 std::string origin_of(const StepInfo& step) {

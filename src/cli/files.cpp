@@ -1,7 +1,7 @@
 #include "cli/files.h"
 
 #include "cli/errors.h"
-#include "compiler/write/atomic_file.h"
+#include "support/bytes.h"
 
 namespace rushlight::cli {
 namespace {
@@ -15,18 +15,11 @@ namespace {
 }  // namespace
 
 void write_text(const std::filesystem::path& path, std::string_view text) {
-  AtomicFile file(path);
-  file.write(std::as_bytes(std::span(text)));
-  file.commit();
+  write_file(path, std::as_bytes(std::span(text)));
 }
 
 void write_json(const std::filesystem::path& path, const Json& json) {
   write_text(path, json.text() + "\n");
-}
-
-bool starts_with(std::span<const std::byte> bytes, std::string_view prefix) {
-  return std::string_view(reinterpret_cast<const char*>(bytes.data()), bytes.size())
-      .starts_with(prefix);
 }
 
 void require_extension(const std::filesystem::path& output, std::string_view extension) {

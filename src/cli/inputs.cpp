@@ -12,10 +12,12 @@
 #include "cli/files.h"
 #include "cli/npy.h"
 #include "cli/npz.h"
-#include "cli/tensors.h"
 #include "cli/terminal.h"
 #include "cli/text.h"
-#include "compiler/import/zip.h"
+#include "support/bytes.h"
+#include "support/lists.h"
+#include "support/tensors.h"
+#include "support/zip.h"
 
 namespace rushlight::cli {
 namespace {
@@ -61,7 +63,7 @@ std::vector<NpzMember> match_members(const MethodInfo& method, std::vector<NpzMe
   for (const NpzMember& member : members) keys.push_back(fmt::format("'{}'", member.key));
   const auto reject = [&](const std::string& problem) {
     fail("{}. Expected {}, each by name or as arr_0, arr_1 and so on; found {}", problem,
-         list_inputs(method), keys.empty() ? "no arrays" : join(keys));
+         list_inputs(method), keys.empty() ? "no arrays" : comma_list(keys));
   };
 
   std::vector<NpzMember> matched(method.input_count());
@@ -134,7 +136,7 @@ std::string list_inputs(const MethodInfo& method) {
   for (int i = 0; i < method.input_count(); ++i) {
     inputs.push_back(fmt::format("{}: {}", method.input(i).name, type_of(method.input(i))));
   }
-  return fmt::format("{} ({})", count_of(method.input_count(), "input"), join(inputs));
+  return fmt::format("{} ({})", count_of(method.input_count(), "input"), comma_list(inputs));
 }
 
 Arguments::Arguments(const MethodInfo& method, std::vector<SharedTensor> inputs) {

@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include "cli/text.h"
+#include "support/lists.h"
 #include "support/utf8.h"
 
 namespace rushlight::cli {
@@ -52,7 +53,7 @@ Json Json::array(const std::vector<Json>& items) {
   parts.reserve(items.size());
   for (const Json& item : items) parts.push_back(item.text_);
   Json json;
-  json.text_ = fmt::format("[{}]", join(parts));
+  json.text_ = fmt::format("[{}]", comma_list(parts));
   return json;
 }
 
@@ -61,7 +62,7 @@ Json Json::object(const Members& members) {
   parts.reserve(members.size());
   for (const auto& [key, value] : members) parts.push_back(Json(key).text_ + ": " + value.text_);
   Json json;
-  json.text_ = fmt::format("{{{}}}", join(parts));
+  json.text_ = fmt::format("{{{}}}", comma_list(parts));
   return json;
 }
 

@@ -1,6 +1,7 @@
 #include "cli/commands.h"
 #include "cli/files.h"
 #include "compiler/write/kernel_selection.h"
+#include "support/bytes.h"
 #include "support/error.h"
 
 namespace rushlight::cli {

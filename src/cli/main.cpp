@@ -10,6 +10,7 @@
 #include "cli/terminal.h"
 #include "cli/text.h"
 #include "rushlight/version.h"
+#include "support/lists.h"
 
 namespace rushlight::cli {
 namespace {
@@ -207,7 +208,7 @@ void reject_unknown_command(CLI::App& app, const std::string& word) {
   std::vector<std::string> names;
   for (const CLI::App* command : app.get_subcommands({})) names.push_back(command->get_name());
   if (std::ranges::find(names, word) != names.end()) return;
-  throw UsageError(fmt::format("expected a command ({}), found '{}'", join(names), word));
+  throw UsageError(fmt::format("expected a command ({}), found '{}'", comma_list(names), word));
 }
 
 int dispatch(int argc, char** argv) {

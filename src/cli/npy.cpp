@@ -10,7 +10,7 @@
 #include "base/arithmetic.h"
 #include "cli/errors.h"
 #include "cli/files.h"
-#include "cli/tensors.h"
+#include "support/tensors.h"
 
 namespace rushlight::cli {
 namespace {
@@ -138,7 +138,7 @@ std::span<const std::byte> take(std::span<const std::byte>& rest, size_t count,
 }
 
 Header take_header(std::span<const std::byte>& rest) {
-  if (!starts_with(rest, kNpyMagic)) {
+  if (!text_of(rest).starts_with(kNpyMagic)) {
     fail("expected what numpy.save or numpy.savez writes, but it does not start as those do");
   }
   const int version = static_cast<int>(take(rest, 8, "header")[kNpyMagic.size()]);

@@ -7,9 +7,9 @@
 
 #include "cli/errors.h"
 #include "cli/npy.h"
-#include "cli/tensors.h"
-#include "compiler/import/zip.h"
-#include "compiler/write/atomic_file.h"
+#include "support/atomic_file.h"
+#include "support/tensors.h"
+#include "support/zip.h"
 
 namespace rushlight::cli {
 namespace {
@@ -85,7 +85,7 @@ class ZipWriter {
 }  // namespace
 
 std::vector<NpzMember> read_npz(const SharedBytes& file) {
-  const ZipArchive zip(file, ZipArchive::Checksums::kOfAll);
+  const ZipArchive zip(file);
   std::vector<NpzMember> members;
   for (const ZipMember& member : zip.members()) {
     if (!member.name.ends_with(kSuffix)) {

@@ -4,9 +4,10 @@
 #include "cli/files.h"
 #include "cli/inputs.h"
 #include "cli/terminal.h"
-#include "compiler/import/zip.h"
 #include "format/header.h"
+#include "support/bytes.h"
 #include "support/stopwatch.h"
+#include "support/zip.h"
 
 namespace rushlight::cli {
 namespace {
@@ -15,7 +16,7 @@ namespace {
 bool is_rush(const std::filesystem::path& path) {
   const SharedBytes file = map_file(path);
   // Without the magic's line ending, so that the loader sees a file that was copied as text.
-  if (starts_with(file.bytes, {kMagic.data(), 5})) return true;
+  if (text_of(file.bytes).starts_with({kMagic.data(), 5})) return true;
   return !has_zip_signature(file.bytes) && path.extension() == ".rush";
 }
 

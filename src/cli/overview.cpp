@@ -10,6 +10,7 @@
 #include "cli/terminal.h"
 #include "cli/text.h"
 #include "format/external.h"
+#include "support/lists.h"
 
 namespace rushlight::cli {
 namespace {
@@ -63,7 +64,7 @@ std::string steps_by_backend(const MethodInfo& method) {
   if (const int count = method.partition_count(); count > 0)
     parts.push_back(
         count_of(count, counts.contains(kNpuBackend) ? "NPU partition" : "GPU partition"));
-  return parts.empty() ? "no steps" : join(parts);
+  return parts.empty() ? "no steps" : comma_list(parts);
 }
 
 /// A row for each run of steps to which `describe` gives the same text, unless that is empty.

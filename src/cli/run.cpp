@@ -9,8 +9,9 @@
 #include "cli/inputs.h"
 #include "cli/npz.h"
 #include "cli/open_model.h"
-#include "cli/tensors.h"
 #include "cli/text.h"
+#include "support/lists.h"
+#include "support/tensors.h"
 
 namespace rushlight::cli {
 namespace {
@@ -32,7 +33,7 @@ std::string first_values(const TensorView& tensor) {
     values.push_back(format_element(tensor, i));
   }
   if (count > kShownValues) values.emplace_back("...");
-  return join(values);
+  return comma_list(values);
 }
 
 std::string format_position(const TensorView& tensor, int64_t offset) {

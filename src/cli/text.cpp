@@ -48,15 +48,6 @@ bool print_text(std::string_view text) {
   return std::fwrite(shown.data(), 1, shown.size(), stdout) == shown.size();
 }
 
-std::string join(std::span<const std::string> parts) {
-  std::string text;
-  for (const std::string& part : parts) {
-    if (&part != parts.data()) text += ", ";
-    text += part;
-  }
-  return text;
-}
-
 std::string count_of(int64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }

@@ -18,7 +18,6 @@ std::string printable(std::string_view text, std::string_view kept = {});
 /// could.
 bool print_text(std::string_view text);
 
-std::string join(std::span<const std::string> parts);
 /// "1 step" or "2 steps".
 std::string count_of(int64_t count, std::string_view noun);
 /// Such as "13.4 MiB".

@@ -9,7 +9,7 @@
 #include "cli/task_results.h"
 #include "cli/terminal.h"
 #include "cli/text.h"
-#include "compiler/write/atomic_file.h"
+#include "support/atomic_file.h"
 #include "support/stopwatch.h"
 
 namespace rushlight::cli {

@@ -4,7 +4,7 @@
 #include <span>
 #include <string_view>
 
-#include "cli/limits.h"
+#include "cli/machine.h"
 #include "rushlight/tensor.h"
 
 namespace rushlight::cli {

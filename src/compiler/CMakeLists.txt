@@ -1,7 +1,7 @@
 add_library(rushlight_compiler STATIC
-  import/zip.cpp
   compile.cpp
   product.cpp
+  simplified.cpp
   source_location.cpp
   sources.cpp
   verify.cpp)
@@ -9,8 +9,7 @@ add_library(rushlight::compiler ALIAS rushlight_compiler)
 rushlight_configure(rushlight_compiler)
 target_link_libraries(rushlight_compiler
   PUBLIC rushlight_runtime
-  PRIVATE rushlight_deflate rushlight_foreign_schemas rushlight_glslang rushlight_schema
-          rushlight_support LibArchive::LibArchive)
+  PRIVATE rushlight_foreign_schemas rushlight_glslang rushlight_schema rushlight_support)
 
 add_subdirectory(import/aten)
 add_subdirectory(import/pt2)

@@ -1,50 +1,23 @@
 #include "compiler/product.h"
 
-#include <algorithm>
-#include <cstdlib>
 #include <set>
 
 #include "compiler/lower/lower.h"
 #include "compiler/lower/npu/partition.h"
 #include "compiler/lower/npu/prepare.h"
-#include "compiler/ops/quantization.h"
 #include "compiler/plan/memory.h"
 #include "compiler/quantize/choice.h"
 #include "compiler/quantize/quantize.h"
-#include "compiler/text/text.h"
-#include "compiler/write/atomic_file.h"
 #include "compiler/write/pte/writer.h"
 #include "compiler/write/rush_writer.h"
 #include "compiler/write/tflite/writer.h"
 #include "format/external.h"
 #include "rushlight/program.h"
+#include "support/bytes.h"
 #include "support/error.h"
-#include "support/stopwatch.h"
 
 namespace rushlight {
 namespace {
-
-bool is_for_npu(const CompileOptions& options) { return options.backend == kNpuBackend; }
-
-// The NPU's work is cut out of the graph, and the CPU gets the rest.
-std::vector<const Backend*> backends_for(const CompileOptions& options) {
-  return is_for_npu(options) ? std::vector{&kCpuBackend} : find_backends(options.backend);
-}
-
-void timed(const CompileOptions& options, std::string_view stage, const auto& work) {
-  const Stopwatch stopwatch;
-  work();
-  if (options.on_pass) options.on_pass({"", stage, stopwatch.seconds(), nullptr});
-}
-
-void transform(const Simplified& source, Module& module, const auto& passes) {
-  for (Method& method : module.methods) {
-    const auto origin = source.origins.find(method.name);
-    method.graph = naming(origin != source.origins.end() ? origin->second.file : method.name, [&] {
-      return passes(std::move(method.graph), source.passes_for(method.name));
-    });
-  }
-}
 
 void refuse_fallbacks(const LoweredMethod& method, const Backend& backend) {
   std::set<std::string> lines;
@@ -65,16 +38,6 @@ void refuse_fallbacks(const LoweredMethod& method, const Backend& backend) {
       backend.name, list, backend.is_device() ? "CPU" : "reference kernels");
 }
 
-DeviceOptions device_options(const CompileOptions& options, const Backend& backend) {
-  const std::string& storage = options.gpu_storage;
-  if (storage != "auto" && storage != "buffer" && storage != "texture")
-    fail("gpu_storage: expected 'auto', 'buffer' or 'texture', found '{}'", storage);
-  if (storage != "auto" && !backend.is_device())
-    fail("gpu_storage: expected a GPU backend such as 'vulkan', found '{}'", backend.name);
-  const bool offloads_all = !options.fallback || std::getenv("RUSHLIGHT_OFFLOAD_ALL") != nullptr;
-  return {.weighs_transfers = !offloads_all, .uses_textures = storage == "texture"};
-}
-
 void attach(const std::string& name, std::string_view bytes, LoweredProgram& program) {
   if (name.empty() || name.find('\0') != std::string::npos)
     fail("attachments: expected a name that is not empty and has no null character");
@@ -86,7 +49,7 @@ void attach(const std::string& name, std::string_view bytes, LoweredProgram& pro
 
 LoweredProgram plan_for(const Simplified& source, const Backend& backend, Module module) {
   const CompileOptions& options = source.options;
-  transform(source, module, [&](GraphPtr graph, const PassOptions& passes) {
+  source.transform(module, [&](GraphPtr graph, const PassOptions& passes) {
     return run_late_passes(std::move(graph), backend, passes);
   });
   LoweredProgram program;
@@ -167,62 +130,7 @@ void check_format(const CompileOptions& options, FileFormat format) {
     fail("only a .rush holds attachments");
 }
 
-void check_npu_options(const CompileOptions& options, const Settings& settings,
-                       const Module& module) {
-  if (!is_for_npu(options)) {
-    if (!options.npu.target.empty())
-      fail("target: expected backend 'npu', found '{}'", options.backend);
-    return;
-  }
-  const bool arrives_quantized = std::ranges::any_of(module.methods, [](const Method& method) {
-    return Pipeline(method.graph, {}).has([](const Node& node) { return node.is(kDequantize); });
-  });
-  if (settings.scheme != Scheme::kInt8 && !(arrives_quantized && settings.scheme == Scheme::kNone))
-    fail("quantize: an NPU computes in int8, so expected 'int8' and calibration data, found '{}'",
-         name_of(settings.scheme));
-}
-
 }  // namespace
-
-Simplified::Simplified(std::vector<aten::MethodSource> methods, CompileOptions given, bool is_part)
-    : options(std::move(given)) {
-  device_options(options, *backends_for(options)[0]);
-  npu::find_target(options.npu.target);
-  const Settings settings(options.quantization);
-  if ((settings.is_active() || is_for_npu(options)) && !options.optimize)
-    fail("cannot quantize with optimizing turned off, since that is what finds the weights");
-  remember_samples(options.quantization);
-  timed(options, "import", [&] { module = aten::import_module(methods, options.share_state); });
-  for (const aten::MethodSource& method : methods)
-    origins[method.name] = {method.origin, method.program.sample_inputs};
-  methods.clear();
-  if (!is_part) {
-    check_overrides(settings, module);
-    check_npu_options(options, settings, module);
-  }
-  transform(*this, module, [&](GraphPtr graph, const PassOptions& passes) {
-    if (passes.observer) passes.observer("imported", *graph, 0);
-    graph = run_early_passes(std::move(graph), passes);
-    return is_for_npu(options) ? npu::prepare(std::move(graph), passes) : graph;
-  });
-}
-
-PassOptions Simplified::passes_for(const std::string& method) const {
-  PassOptions passes(options.optimize);
-  passes.folds_constants = options.npu.removes_known_outputs;
-  if (!options.on_pass) return passes;
-  passes.observer = [this, method](std::string_view pass, const Graph& graph, double seconds) {
-    options.on_pass({method, pass, seconds, [&] { return print(graph); }});
-  };
-  return passes;
-}
-
-Sample Simplified::examples_of(std::string_view method) const {
-  const auto found = origins.find(method);
-  if (found == origins.end()) fail("there is no method '{}'", method);
-  if (!found->second.examples) fail("{}: a .pte holds no sample inputs", found->second.file);
-  return naming(found->second.file, found->second.examples);
-}
 
 Product::Product(const Simplified& source, FileFormat wanted)
     : format(wanted), module(source.module) {
@@ -251,19 +159,7 @@ void Product::write(const Simplified& source, const std::filesystem::path& path)
                            path);
   const npu::WholeModel whole(module, npu::find_target(options.npu.target), source.passes_for(""));
   const std::vector<uint8_t> bytes = tflite::serialize(whole.network, whole.names);
-  AtomicFile file(path);
-  file.write(std::as_bytes(std::span(bytes)));
-  file.commit();
-}
-
-void remember_samples(QuantizationOptions& options) {
-  if (!options.calibration) return;
-  using Known = std::map<std::string, std::vector<Sample>, std::less<>>;
-  options.calibration = [ask = std::move(options.calibration),
-                         known = std::make_shared<Known>()](const MethodInfo& method) {
-    if (!known->contains(method.name())) known->emplace(method.name(), ask(method));
-    return known->find(method.name())->second;
-  };
+  write_file(path, std::as_bytes(std::span(bytes)));
 }
 
 void guarded(const std::function<void()>& work) {

@@ -5,15 +5,10 @@
 #include "compiler/import/aten/importer.h"
 #include "compiler/import/pt2/reader.h"
 #include "compiler/import/pte/reader.h"
-#include "rushlight/host.h"
+#include "support/bytes.h"
 #include "support/error.h"
 
 namespace rushlight {
-
-SharedBytes map_file(const std::filesystem::path& path) {
-  const auto file = std::make_shared<const MappedFile>(value_of(MappedFile::open(path.c_str())));
-  return {file->bytes(), file};
-}
 
 std::vector<aten::MethodSource> read_methods(std::span<const ModelSource> sources,
                                              const CompileOptions& options) {

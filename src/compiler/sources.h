@@ -9,9 +9,6 @@ namespace aten {
 struct MethodSource;
 }
 
-/// Maps a file read-only. Throws Error.
-SharedBytes map_file(const std::filesystem::path& path);
-
 std::vector<aten::MethodSource> read_methods(std::span<const ModelSource> sources,
                                              const CompileOptions& options);
 

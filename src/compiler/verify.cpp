@@ -20,12 +20,6 @@ namespace {
 
 using Difference = Verification::Difference;
 
-SharedTensor copied(const TensorView& view) {
-  SharedTensor copy = allocate_tensor(view.dtype, view.shape());
-  copy_elements(view, copy.view);
-  return copy;
-}
-
 std::vector<double> reals_of(const SharedTensor& tensor) {
   const SharedTensor dense = to_row_major(tensor);
   std::vector<double> values(dense.view.element_count());
@@ -240,10 +234,10 @@ class Verifier {
     Sample copies;
     std::vector<TensorView> views;
     for (const SharedTensor& input : *inputs_)
-      views.push_back(copies.emplace_back(copied(input.view)).view);
+      views.push_back(copies.emplace_back(copy_of(input.view)).view);
     require_ok(model.session().run(0, views));
     Sample outputs;
-    for (const TensorView& output : model.outputs()) outputs.push_back(copied(output));
+    for (const TensorView& output : model.outputs()) outputs.push_back(copy_of(output));
     return outputs;
   }
 

@@ -72,8 +72,6 @@ struct Tile {
 };
 
 // Bindings: the parameters, the fault, then the dispatch's memories.
-inline constexpr uint32_t kParameterBinding = 0;
-inline constexpr uint32_t kFaultBinding = 1;
 inline constexpr uint32_t kFirstMemoryBinding = 2;
 
 /// After this come two words for each uniform, then one for each parameter.

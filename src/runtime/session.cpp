@@ -8,6 +8,7 @@
 #include "base/index.h"
 #include "runtime/inputs.h"
 #include "runtime/interpreter.h"
+#include "runtime/validate.h"
 
 namespace rushlight {
 namespace {
@@ -158,6 +159,7 @@ Status Interpreter::deliver(uint32_t output) {
   const uint32_t tensor = method_->outputs()->Get(output)->tensor();
   TensorView& view = outputs_[output];
   if (!resolve(tensor, view)) return out_of_block(tensor);
+  if (!view.is_dense()) return damaged("an output");
   const std::span<std::byte> buffer = buffer_for(output + 1);
   if (buffer.empty() || buffer.data() == view.data) return {};
   if (view.element_count() > std::ssize(buffer) / size_of(view.dtype)) return too_small(output + 1);

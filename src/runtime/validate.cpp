@@ -46,10 +46,11 @@ Status validate_header(std::span<const std::byte> file, FileHeader& header) {
 
 class MethodValidator {
  public:
-  MethodValidator(const schema::Program& program, const schema::Method& method)
-      : program_(program), method_(method) {}
+  MethodValidator(const schema::Program& program, const schema::Method& method, int64_t& allowance)
+      : program_(program), method_(method), allowance_(allowance) {}
 
   Status run() const {
+    if (!affords(method_.registers()) || !affords(method_.instructions())) return damaged("a step");
     if (!is_aligned(method_.registers())) return damaged("a register");
     if (!all(*method_.inputs())) return damaged("an input");
     if (!all(*method_.outputs())) return damaged("an output");
@@ -68,6 +69,8 @@ class MethodValidator {
     }
     return true;
   }
+
+  bool affords(const auto* list) const { return (allowance_ -= list->size()) >= 0; }
 
   size_t registers() const { return method_.registers()->size(); }
   size_t tensors() const { return method_.tensors()->size(); }
@@ -114,13 +117,14 @@ class MethodValidator {
            step.integers()->size() <= kMaxIntegers && step.expression()->size() <= kMaxTerms &&
            all_below(step.inputs(), tensors()) && all_below(step.outputs(), tensors()) &&
            all_below(step.integers(), registers()) &&
-           (step.after() == nullptr || all_below(step.after(), method_.steps()->size())) &&
+           (step.after() == nullptr ||
+            (affords(step.after()) && all_below(step.after(), method_.steps()->size()))) &&
            std::ranges::all_of(
                span_of(step.outputs()), [&](uint32_t i) { return is_writable(method_, i); });
   }
 
   bool valid(const schema::Failure& failure) const {
-    return failure.source() < program_.sources()->size() &&
+    return failure.source() < program_.sources()->size() && affords(failure.registers()) &&
            all_below(failure.registers(), registers());
   }
 
@@ -167,6 +171,7 @@ class MethodValidator {
 
   const schema::Program& program_;
   const schema::Method& method_;
+  int64_t& allowance_;
 };
 
 Status validate_weights(const schema::Program& program, uint64_t file_size) {
@@ -192,10 +197,12 @@ Status validate_weights(const schema::Program& program, uint64_t file_size) {
   return {};
 }
 
-Status validate_plan(const schema::Program& program, uint64_t file_size) {
-  RUSHLIGHT_TRY(validate_weights(program, file_size));
+Status validate_plan(const schema::Program& program, const FileHeader& header) {
+  RUSHLIGHT_TRY(validate_weights(program, header.file_size));
+  // Tables can share a long list, which would let a small file cost its size squared.
+  int64_t allowance = header.program_size;
   for (const schema::Method* method : *program.methods()) {
-    RUSHLIGHT_TRY(MethodValidator(program, *method).run());
+    RUSHLIGHT_TRY(MethodValidator(program, *method, allowance).run());
   }
   return {};
 }
@@ -229,10 +236,10 @@ Result<const schema::Program*> validate(std::span<const std::byte> file) {
   if (!schema::VerifyProgramBuffer(verifier)) return damaged("its table of contents");
 
   const schema::Program* program = schema::GetProgram(table.data());
-  RUSHLIGHT_TRY(validate_plan(*program, header.file_size));
+  RUSHLIGHT_TRY(validate_plan(*program, header));
   if (const schema::Program* plan = program->cpu_plan()) {
     if (plan->device() != nullptr || plan->cpu_plan() != nullptr) return damaged("its CPU plan");
-    RUSHLIGHT_TRY(validate_plan(*plan, header.file_size));
+    RUSHLIGHT_TRY(validate_plan(*plan, header));
   }
   return program;
 }

@@ -1,8 +1,14 @@
-# What the compiler and the tasks share, and the runtime does without.
+# What the compiler, the tasks and the program share, and the runtime does without.
 add_library(rushlight_support STATIC
+  atomic_file.cpp
+  bytes.cpp
   child_process.cpp
   json_parser.cpp
   json_value.cpp
-  utf8.cpp)
+  tensors.cpp
+  utf8.cpp
+  zip.cpp)
 rushlight_configure(rushlight_support)
-target_link_libraries(rushlight_support PUBLIC fmt::fmt PRIVATE simdjson::simdjson)
+target_link_libraries(rushlight_support
+  PUBLIC rushlight_runtime fmt::fmt
+  PRIVATE rushlight_deflate rushlight_utf8proc LibArchive::LibArchive simdjson::simdjson)

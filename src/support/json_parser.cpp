@@ -43,7 +43,6 @@ class JsonDocument::Parser {
  private:
   static constexpr size_t kTypicalBytesPerValue = 12;
   /// A nested graph takes seven levels.
-  static constexpr int kMaxDepth = 512;
 
   [[noreturn]] void reject(std::string_view problem) const {
     fail("malformed JSON near byte {}: {}", position_ - start_, problem);
@@ -58,7 +57,7 @@ class JsonDocument::Parser {
   void record(ondemand::value value, std::string_view key, int depth) {
     const std::string_view token = value.raw_json_token();
     position_ = token.data();
-    if (depth > kMaxDepth) reject("it is nested too deeply");
+    if (depth > kMostJsonDepth) reject("it is nested too deeply");
 
     const size_t index = entries_.size();
     if (index == kMostJsonValues) fail("expected at most {} values of JSON, found more", index);

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
+import torch
 
 from bench.options import USER_CACHE
 
@@ -27,6 +28,11 @@ pytest_plugins = ["harness.web_fixtures"]
 
 def pytest_collection_finish():
     gc.freeze()  # Or every full collection walks all of torch and transformers.
+
+
+@pytest.fixture
+def seeded():
+    torch.manual_seed(0)
 
 
 @pytest.fixture(scope="session")

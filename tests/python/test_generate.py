@@ -3,6 +3,9 @@
 import collections
 import json
 import os
+import signal
+import sys
+import threading
 
 import pytest
 import scipy.stats
@@ -181,9 +184,30 @@ def test_streams_stops_and_cancels(llama):
     assert found.ending == "stop text"
     assert "".join(pieces) == found.text == whole[: whole.index(stop)]
     assert llama.ours.generate(PROMPT, on_text=lambda text: False).ending == "cancelled"
-    with pytest.raises(rushlight.Error, match="a callback cannot use"):
+    with pytest.raises(rushlight.Error, match="cannot use the model that is calling it"):
         llama.ours.generate(PROMPT, on_text=llama.ours.generate)
     assert llama.ours.generate(PROMPT, max_tokens=40).text == whole
+
+
+def test_a_fork_in_the_middle_of_a_call_is_refused(llama):
+    meeting = threading.Barrier(2)
+
+    def pause(text):
+        meeting.wait()
+        meeting.wait()
+        return False
+
+    (thread := threading.Thread(target=lambda: llama.ours.generate(PROMPT, on_text=pause))).start()
+    meeting.wait()
+    if (child := os.fork()) == 0:
+        signal.alarm(60)
+        try:
+            llama.ours.generate(PROMPT)
+        finally:
+            os._exit(0 if "middle of a call" in str(sys.exception()) else 1)
+    meeting.wait()
+    thread.join()
+    assert os.waitpid(child, 0)[1] == 0
 
 
 def test_a_conversation_follows_the_template_and_keeps_its_cache(llama):

@@ -24,9 +24,9 @@ PUBLIC_HEADERS = {
         "rushlight.h",
         "session.h",
     ],
-    "support": ["error.h"],
+    "support": ["error.h", "shared.h"],
     "tasks": ["generator.h", "tokenizer.h", "transcriber.h"],
-    "compiler": ["compiler.h", "quantization.h", "shared.h", "verify.h"],
+    "compiler": ["compiler.h", "quantization.h", "verify.h"],
 }
 
 

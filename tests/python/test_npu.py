@@ -21,9 +21,7 @@ VELA = Path(sys.executable).with_name("vela")
 IMAGE = (1, 6, 9, 9)
 
 
-@pytest.fixture(autouse=True)
-def seeded():
-    torch.manual_seed(0)
+pytestmark = pytest.mark.usefixtures("seeded")
 
 
 def each_model(*names):

@@ -18,9 +18,7 @@ ops = torch.ops.quantized_decomposed
 FLOAT_LAYERS = {"linear", "matmul", "conv2d", "stem_conv2d", "depthwise_conv2d", "pool2d"}
 
 
-@pytest.fixture(autouse=True)
-def seeded():
-    torch.manual_seed(0)
+pytestmark = pytest.mark.usefixtures("seeded")
 
 
 def on_image(layer):

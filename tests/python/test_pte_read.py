@@ -14,12 +14,8 @@ from harness.executorch import Runner, lower, saved
 from harness.modules import Function, Lookup, Total
 from harness.quantized import Network, kernels, outputs, snr, subject
 
-pytestmark = pytest.mark.full  # Each lowers a program, which takes ExecuTorch seconds.
-
-
-@pytest.fixture(autouse=True)
-def seeded():
-    torch.manual_seed(0)
+# Each lowers a program, which takes ExecuTorch seconds.
+pytestmark = [pytest.mark.full, pytest.mark.usefixtures("seeded")]
 
 
 @pytest.fixture

@@ -9,8 +9,9 @@ import torch
 import transformers
 
 import rushlight
+from bench.pretrained import SENTENCES
 from bench.process import memory_bytes
-from bench.speaker import RATE, SENTENCES, speech_of, spoken
+from bench.speaker import RATE, speech_of, spoken
 from harness import speech
 
 pytestmark = pytest.mark.full

@@ -35,9 +35,7 @@ def compiled(each, scheme, **options):
     return rushlight.compile(each.program, quantize=scheme, calibration=each.calibration, **options)
 
 
-@pytest.fixture(autouse=True)
-def seeded():
-    torch.manual_seed(0)
+pytestmark = pytest.mark.usefixtures("seeded")
 
 
 @pytest.mark.parametrize("kind", [Network, Language])

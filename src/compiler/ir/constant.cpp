@@ -1,11 +1,9 @@
 #include "compiler/ir/constant.h"
 
 #include <algorithm>
-#include <new>
 
 #include "base/index.h"
 #include "compiler/ir/hash.h"
-#include "rushlight/platform.h"
 
 namespace rushlight {
 namespace {
@@ -77,21 +75,11 @@ SharedTensor Constant::read_rows(int64_t begin, int64_t end) const {
   return with_layout(whole, layout_of(whole.view).slice(0, begin, end - begin, 1));
 }
 
-SharedTensor allocate_tensor(DType dtype, std::span<const int64_t> shape) {
-  constexpr std::align_val_t kAligned{kAlignment};
-  const int64_t bytes = (product(Shape(shape.begin(), shape.end())) * size_of(dtype)).value();
-  const std::shared_ptr<void> memory(operator new(static_cast<size_t>(bytes), kAligned),
-                                     [](void* block) { operator delete(block, kAligned); });
-  return {TensorView::dense(memory.get(), dtype, shape), memory};
-}
-
 SharedTensor to_row_major(const SharedTensor& tensor) {
   const TensorView& view = tensor.view;
   if (view.is_dense())
     return {TensorView::dense(view.data, view.dtype, view.shape()), tensor.owner};
-  SharedTensor copy = allocate_tensor(view.dtype, view.shape());
-  copy_elements(view, copy.view);
-  return copy;
+  return copy_of(view);
 }
 
 Strided layout_of(const TensorView& view) {

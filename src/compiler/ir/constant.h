@@ -10,6 +10,7 @@
 #include "base/scalar.h"
 #include "compiler/ir/strided.h"
 #include "rushlight/shared.h"
+#include "support/tensors.h"
 
 namespace rushlight {
 
@@ -44,8 +45,6 @@ class Constant {
 
 using ConstantPtr = std::shared_ptr<const Constant>;
 
-/// Row-major memory that is aligned to kAlignment and not yet filled.
-SharedTensor allocate_tensor(DType dtype, std::span<const int64_t> shape);
 /// `tensor` itself if it is row-major, else a copy that is.
 SharedTensor to_row_major(const SharedTensor& tensor);
 Strided layout_of(const TensorView& view);

@@ -3,15 +3,14 @@
 #include <algorithm>
 
 #include "support/error.h"
+#include "support/lists.h"
 
 namespace rushlight {
 
 void Inference::expect(bool holds, std::string_view what) const {
   if (holds) return;
-  std::string operands;
-  for (const Value input : node_.inputs) {
-    operands += (operands.empty() ? "" : ", ") + to_string(input.type());
-  }
+  const std::string operands =
+      comma_list(node_.inputs, [](Value input) { return to_string(input.type()); });
   fail("{}: expected {}, found ({})", node_.op->name, what, operands);
 }
 

@@ -9,15 +9,12 @@
 #include "compiler/ir/hash.h"
 #include "compiler/ir/interval.h"
 #include "support/error.h"
+#include "support/limits.h"
 
 namespace rushlight {
 namespace {
 
 using AtomPointer = std::shared_ptr<const Atom>;
-
-// Far beyond real models. They bound the recursion over atoms and the cost of expanding products.
-constexpr int kMaxDepth = 400;
-constexpr size_t kMaxMonomials = 100'000;
 
 [[noreturn]] void overflow() { fail("size arithmetic overflows 64 bits"); }
 
@@ -171,7 +168,8 @@ bool SymInt::operator==(const SymInt& other) const {
 
 SymInt make_atom(Atom::Kind kind, const SymInt& left, const SymInt& right) {
   const int depth = std::max(left.depth(), right.depth()) + 1;
-  if (depth > kMaxDepth) fail("a size expression nests more than {} deep", kMaxDepth);
+  if (depth > kMostPolynomialDepth)
+    fail("a size expression nests more than {} deep", kMostPolynomialDepth);
   return from_atom({.kind = kind,
                     .left = left,
                     .right = right,
@@ -195,8 +193,8 @@ SymInt operator*(const SymInt& a, const SymInt& b) {
   if (a == 1 || b == 1) return a == 1 ? b : a;
   const std::vector<Monomial> left = all_monomials(a);
   const std::vector<Monomial> right = all_monomials(b);
-  if (left.size() * right.size() > kMaxMonomials) {
-    fail("a size expression has more than {} terms", kMaxMonomials);
+  if (left.size() * right.size() > kMostMonomials) {
+    fail("a size expression has more than {} terms", kMostMonomials);
   }
   std::vector<Monomial> monomials;
   for (const Monomial& x : left) {
@@ -204,6 +202,8 @@ SymInt operator*(const SymInt& a, const SymInt& b) {
       Monomial& both = monomials.emplace_back(x);
       both.coefficient = checked_mul(x.coefficient, y.coefficient);
       both.factors.insert(both.factors.end(), y.factors.begin(), y.factors.end());
+      if (both.factors.size() > kMostDegree)
+        fail("a size expression is a product of more than {} sizes", kMostDegree);
     }
   }
   return {0, std::move(monomials)};

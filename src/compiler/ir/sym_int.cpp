@@ -8,6 +8,7 @@
 #include "compiler/ir/names.h"
 #include "compiler/ir/polynomial.h"
 #include "support/error.h"
+#include "support/lists.h"
 
 namespace rushlight {
 namespace {
@@ -202,9 +203,7 @@ SymInt product(std::span<const SymInt> sizes) {
 }
 
 std::string to_string(const Shape& shape) {
-  std::string text;
-  for (const SymInt& size : shape) text += (text.empty() ? "" : ", ") + to_string(size);
-  return fmt::format("[{}]", text);
+  return fmt::format("[{}]", comma_list(shape, [](const SymInt& size) { return to_string(size); }));
 }
 
 std::vector<int64_t> values_of(const Shape& shape) {

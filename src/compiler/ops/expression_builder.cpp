@@ -5,6 +5,7 @@
 
 #include "compiler/ops/elementwise.h"
 #include "runtime/reference/scalar_ops.h"
+#include "support/lists.h"
 
 namespace rushlight {
 namespace {
@@ -13,13 +14,6 @@ namespace {
 constexpr size_t kMaxSizes = 8;
 // Keeps the search for a broadcast scalar from making a long chain of views quadratic.
 constexpr int kMaxViewsToScalar = 8;
-
-template <class T>
-int64_t position_in(std::vector<T>& items, const T& item) {
-  const int64_t position = std::ranges::find(items, item) - items.begin();
-  if (position == std::ssize(items)) items.push_back(item);
-  return position;
-}
 
 Value behind_views(Value x) {
   for (int i = 0; i < kMaxViewsToScalar && x.node() != nullptr && x.node()->op->view; ++i) {

@@ -32,8 +32,6 @@ class ExpressionBuilder {
   /// Copies in another expression, with its input i replaced by the term `leaves[i]`.
   int splice(ExpressionView terms, std::span<const int> leaves, const Shape& sizes);
 
-  DType dtype_of(int term) const { return terms_[term].dtype; }
-
   /// The expression for `root`, less the terms that it does not need. The first `kept_inputs`
   /// inputs keep their places even if they are not read.
   BoundExpression finish(int root, size_t kept_inputs = 0) const;

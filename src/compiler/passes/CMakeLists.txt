@@ -12,6 +12,7 @@ target_sources(rushlight_compiler PRIVATE
   match_rotations.cpp
   move_quantization.cpp
   pipeline.cpp
+  simplify.cpp
   split_maps.cpp
   unroll_recurrences.cpp)
 

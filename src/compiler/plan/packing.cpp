@@ -7,6 +7,7 @@
 #include <unordered_set>
 
 #include "rushlight/platform.h"
+#include "support/bytes.h"
 
 namespace rushlight {
 namespace {

@@ -1,5 +1,6 @@
 #include "compiler/quantize/trial.h"
 
+#include <cstdio>
 #include <random>
 
 #include "base/index.h"
@@ -10,6 +11,7 @@
 #include "compiler/write/rush_writer.h"
 #include "compiler/write/weight_stream.h"
 #include "rushlight/host.h"
+#include "support/bytes.h"
 #include "support/error.h"
 
 namespace rushlight {
@@ -23,11 +25,9 @@ SharedBytes in_temporary_file(const LoweredProgram& program) {
   const std::filesystem::path path = std::filesystem::temp_directory_path() /
                                      fmt::format("rushlight-{:08x}{:08x}.rush", random(), random());
   write_rush_file(program, path);
-  Result<MappedFile> file = MappedFile::open(path.c_str());
-  std::filesystem::remove(path);
-  if (!file.ok()) fail("{}", file.status().message());
-  const auto mapped = std::make_shared<const MappedFile>(std::move(*file));
-  return {mapped->bytes(), mapped};
+  const auto remove = [](const std::filesystem::path* file) { std::remove(file->c_str()); };
+  const std::unique_ptr<const std::filesystem::path, decltype(remove)> temporary(&path);
+  return map_file(path);
 }
 
 SharedBytes compile_alone(const Module& module, size_t index) {

@@ -4,15 +4,10 @@
 #include "compiler/ir/names.h"
 #include "compiler/ops/control.h"
 #include "compiler/text/text.h"
+#include "support/lists.h"
 
 namespace rushlight {
 namespace {
-
-std::string join(const auto& items, const auto& to_text) {
-  std::string text;
-  for (const auto& item : items) text += (text.empty() ? "" : ", ") + to_text(item);
-  return text;
-}
 
 std::string quote(const std::string& text) {
   std::string quoted = "\"";
@@ -54,7 +49,7 @@ std::string text_of(const ConstantPtr& value) {
 
 std::string text_of(const Term& term, const std::vector<std::string>& earlier) {
   const auto operands = std::span(term.operands).first(info_of(term.op).arity);
-  const std::string list = join(operands, [&](uint8_t operand) { return earlier[operand]; });
+  const std::string list = comma_list(operands, [&](uint8_t operand) { return earlier[operand]; });
   switch (term.op) {
     case ScalarOp::kInput: return fmt::format("${}", term.immediate.integer());
     case ScalarOp::kSize: return fmt::format("#{}", term.immediate.integer());
@@ -86,7 +81,7 @@ std::string text_of(const Expression& terms) {
 std::string name_of(Value value) { return fmt::format("%{}", value.id()); }
 std::string declaration(Value value) { return name_of(value) + ": " + to_string(value.type()); }
 std::string names(const Values& values) {
-  return join(values, [](Value value) { return name_of(value); });
+  return comma_list(values, [](Value value) { return name_of(value); });
 }
 
 class Printer {
@@ -108,14 +103,14 @@ class Printer {
   }
 
   void add_graph(const Graph& graph, const std::string& indent) {
-    body_ += fmt::format("graph({}) {{\n", join(graph.inputs(), declaration));
+    body_ += fmt::format("graph({}) {{\n", comma_list(graph.inputs(), declaration));
     for (const Node& node : graph.nodes()) add_node(node, indent + "  ");
     body_ += fmt::format("{0}  return {1}\n{0}}}", indent, names(graph.outputs()));
   }
 
   void add_node(const Node& node, const std::string& indent) {
     if (node.is(kItem)) declare(node.get<SymInt>("symbol"));
-    body_ += indent + join(node.outputs, declaration) + (node.outputs.empty() ? "" : " = ");
+    body_ += indent + comma_list(node.outputs, declaration) + (node.outputs.empty() ? "" : " = ");
     body_ += fmt::format("{}({})", node.op->name, names(node.inputs));
     std::vector<std::string> attributes;
     for (size_t i = 0; i < node.attributes.size(); ++i) {
@@ -124,7 +119,7 @@ class Printer {
       if (!text.empty())
         attributes.push_back(fmt::format("{} = {}", node.op->attributes[i].name, text));
     }
-    if (!attributes.empty()) body_ += fmt::format(" {{{}}}", join(attributes, std::identity()));
+    if (!attributes.empty()) body_ += fmt::format(" {{{}}}", comma_list(attributes));
     if (const auto& [module, module_types, line] = *node.source; *node.source != SourceLocation()) {
       body_ += fmt::format(" at({}, {}, {})", quote(module), quote(module_types), quote(line));
     }

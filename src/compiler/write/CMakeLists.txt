@@ -1,5 +1,4 @@
 target_sources(rushlight_compiler PRIVATE
-  atomic_file.cpp
   device_table.cpp
   kernel_selection.cpp
   registers.cpp

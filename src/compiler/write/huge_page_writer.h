@@ -4,7 +4,7 @@
 #include <cstring>
 #include <vector>
 
-#include "compiler/write/atomic_file.h"
+#include "support/atomic_file.h"
 
 namespace rushlight {
 

@@ -5,6 +5,7 @@
 
 #include "base/index.h"
 #include "format/panels.h"
+#include "support/bytes.h"
 
 namespace rushlight {
 namespace {

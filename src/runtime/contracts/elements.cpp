@@ -138,4 +138,12 @@ bool quantize_rows(const Call& call) {
          is_like(call.outputs[2], kF32, x, x.rank - 1, 1);
 }
 
+bool fft(const Call& call) {
+  if (!has_counts(call, call.inputs.size() == 2 ? 2 : 1, 1)) return false;
+  const TensorView& x = call.inputs[0];
+  return x.rank == 2 && is_like(x, x.dtype, x) && is_like(call.inputs.back(), x.dtype, x) &&
+         is_within(x.sizes[1], call.integers[0], INT32_MAX) &&
+         is(call.outputs[0], x.dtype, {2, x.sizes[0], call.integers[0]});
+}
+
 }  // namespace rushlight::contract

@@ -70,6 +70,12 @@ bool attention(const Call& call) {
   if (q.rank != 4 || k.rank != 4 || !is_like(q, out.dtype, out, 3, q.sizes[3])) return false;
   const int64_t groups = k.sizes[1];
   const int64_t keys = k.sizes[2];
+  // Scratch memory and the work grow with the queries times the keys.
+  int64_t work = 0;
+  if (__builtin_mul_overflow(q.element_count() + out.element_count(), keys, &work) ||
+      work > INT64_MAX >> 8) {
+    return false;
+  }
   return groups > 0 && q.sizes[1] % groups == 0 &&
          is(k, k.dtype, {q.sizes[0], groups, keys, q.sizes[3]}) &&
          is_like(call.inputs[2], k.dtype, k, 3, out.sizes[3]) &&
@@ -96,14 +102,6 @@ bool recurrence(const Call& call) {
          is(call.inputs[3], out.dtype, {out.sizes[1], state}) &&
          (projects ? cell == Cell::kLstm && is(call.inputs[4], out.dtype, {width, units})
                    : width == units);
-}
-
-bool fft(const Call& call) {
-  if (!has_counts(call, call.inputs.size() == 2 ? 2 : 1, 1)) return false;
-  const TensorView& x = call.inputs[0];
-  return x.rank == 2 && is_like(x, x.dtype, x) && is_like(call.inputs.back(), x.dtype, x) &&
-         is_within(x.sizes[1], call.integers[0], INT32_MAX) &&
-         is(call.outputs[0], x.dtype, {2, x.sizes[0], call.integers[0]});
 }
 
 }  // namespace rushlight::contract

@@ -117,12 +117,12 @@ void dequantize_row(const Call& call, int64_t row, float* to) {
   const TensorView& scales = call.inputs[1];
   const int64_t start = channel_offset(table, row);
   const int64_t stride = table.strides[1];
-  const int8_t* lane = table.as<int8_t>() + start;
   for (int64_t group = 0, k = 0; k < table.sizes[1]; ++group) {
     const int64_t scale_at = channel_offset(scales, row) + group * scales.strides[1];
     const auto scale = static_cast<float>(load(scales, scale_at).real());
     const int64_t end = k + std::min(call.integers[0], table.sizes[1] - k);
-    for (; k + kDepth <= end; k += kDepth, lane += stride) {
+    for (; k % kDepth == 0 && k + kDepth <= end; k += kDepth) {
+      const int8_t* lane = table.as<int8_t>() + start + k / kDepth * stride;
 #pragma GCC unroll 8
       for (int j = 0; j < kDepth; ++j) {
         const int value = kDepth == kSize

@@ -33,8 +33,8 @@ class alignas(kAlignment) Queue {
 }  // namespace
 
 Status Workers::reserve(const ScratchLayout& layout) {
-  const int64_t bytes = layout.bytes() * count_;
-  if (!call_.scratch->reserve(static_cast<size_t>(bytes))) {
+  const int64_t bytes = std::min(layout.bytes(), ScratchLayout::kTooMuch) * count_;
+  if (bytes >= ScratchLayout::kTooMuch || !call_.scratch->reserve(static_cast<size_t>(bytes))) {
     return Status(ErrorCode::kOutOfMemory, "out of memory for ", bytes, " bytes of scratch space");
   }
   scratch_ = call_.scratch->data();

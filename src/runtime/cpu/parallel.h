@@ -27,6 +27,9 @@ inline Split split_at_most(int64_t total, int64_t limit) {
 /// Lays out a thread's scratch memory. Each part starts on a cache line of its own.
 class ScratchLayout {
  public:
+  /// More than any machine has. A part is cut off here, so that no sum overflows.
+  static constexpr int64_t kTooMuch = int64_t{1} << (sizeof(size_t) == 8 ? 44 : 31);
+
   template <class T>
   struct Part {
     int64_t offset = 0;
@@ -36,7 +39,7 @@ class ScratchLayout {
   template <class T>
   Part<T> add(int64_t count) {
     const Part<T> part = {bytes_};
-    bytes_ += round_up<int64_t>(count * sizeof(T), kAlignment);
+    bytes_ += round_up<int64_t>(std::min<uint64_t>(count, kTooMuch) * sizeof(T), kAlignment);
     return part;
   }
   int64_t bytes() const { return bytes_; }

@@ -13,6 +13,9 @@ if(RUSHLIGHT_IS_WASM)
   return()
 endif()
 
+# For std::bad_alloc alone, which host_memory.h catches.
+target_compile_options(rushlight_gpu PRIVATE -fexceptions)
+
 # It links to no driver: each is opened when a file needs it.
 target_sources(rushlight_gpu PRIVATE
   drivers.cpp

@@ -124,8 +124,9 @@ struct CommandList {
     regions.clear();
   }
   void add(Command::Kind kind, std::initializer_list<Region> operands) {
-    commands.push_back({kind, static_cast<uint32_t>(regions.size())});
+    // In this order, a failed allocation leaves no command without its regions.
     regions.insert(regions.end(), operands);
+    commands.push_back({kind, static_cast<uint32_t>(regions.size() - operands.size())});
   }
 };
 

@@ -3,6 +3,8 @@
 #include <cctype>
 #include <charconv>
 
+#include "runtime/gpu/host_memory.h"
+
 namespace rushlight {
 namespace gpu {
 namespace {
@@ -20,8 +22,8 @@ Status no_such_backend(std::string_view backend) {
 }  // namespace
 
 Result<std::unique_ptr<Driver>> open_driver(std::string_view backend, std::string_view device) {
-  if (backend == "vulkan") return open_vulkan(device);
-  if (backend == "webgpu") return open_wgpu(device);
+  if (backend == "vulkan") return unless_out_of_memory([&] { return open_vulkan(device); });
+  if (backend == "webgpu") return unless_out_of_memory([&] { return open_wgpu(device); });
   return no_such_backend(backend);
 }
 
@@ -45,8 +47,8 @@ Result<size_t> find_device(std::span<const DeviceInfo> devices, std::string_view
 }  // namespace gpu
 
 Result<std::vector<DeviceInfo>> available_devices(std::string_view backend) {
-  if (backend == "vulkan") return gpu::vulkan_devices();
-  if (backend == "webgpu") return gpu::wgpu_devices();
+  if (backend == "vulkan") return gpu::unless_out_of_memory(gpu::vulkan_devices);
+  if (backend == "webgpu") return gpu::unless_out_of_memory(gpu::wgpu_devices);
   return gpu::no_such_backend(backend);
 }
 

@@ -2,6 +2,7 @@
 #include "runtime/gpu/executor.h"
 
 #include "base/checksum.h"
+#include "runtime/gpu/host_memory.h"
 #include "runtime/gpu/tiling.h"
 #include "runtime/gpu/validate.h"
 
@@ -24,11 +25,13 @@ Executor::Executor(const Program& program, std::unique_ptr<Driver> driver)
 Result<std::unique_ptr<Executor>> Executor::create(const Program& program,
                                                    std::unique_ptr<Driver> driver) {
   RUSHLIGHT_TRY(validate(*program.root_));
-  auto executor = std::make_unique<Executor>(program, std::move(driver));
-  RUSHLIGHT_TRY(executor->load_memories());
-  RUSHLIGHT_TRY(executor->load_states());
-  RUSHLIGHT_TRY(executor->compile_pipelines());
-  return executor;
+  return unless_out_of_memory([&]() -> Result<std::unique_ptr<Executor>> {
+    auto executor = std::make_unique<Executor>(program, std::move(driver));
+    RUSHLIGHT_TRY(executor->load_memories());
+    RUSHLIGHT_TRY(executor->load_states());
+    RUSHLIGHT_TRY(executor->compile_pipelines());
+    return executor;
+  });
 }
 
 std::span<const std::byte> Executor::segment(uint32_t index) const {
@@ -37,7 +40,8 @@ std::span<const std::byte> Executor::segment(uint32_t index) const {
 }
 
 Status Executor::reserve(uint32_t memory, int64_t bytes) {
-  return memories_[memory].reserve(*driver_, bytes, counters_.allocations);
+  return unless_out_of_memory(
+      [&] { return memories_[memory].reserve(*driver_, bytes, counters_.allocations); });
 }
 
 void Executor::recover() {
@@ -86,7 +90,7 @@ Status Executor::load_states() {
 }
 
 void Executor::reset() {
-  if (!has_initial_state_) failed_reset_ = load_states();
+  if (!has_initial_state_) failed_reset_ = unless_out_of_memory([&] { return load_states(); });
 }
 
 Status Executor::prepare(const schema::Dispatch& dispatch, uint32_t shader,

@@ -46,8 +46,8 @@ class Executor final : public Accelerator {
     std::vector<Variants> dispatches;
     std::unique_ptr<Recording> recording;
     CommandList recorded;
-    int64_t allocations =
-        -1;  ///< The count when it was recorded: a new memory may reuse an address.
+    /// The count when it was recorded: a new memory may reuse an address.
+    int64_t allocations = -1;
   };
 
   struct Download {
@@ -80,8 +80,9 @@ class Executor final : public Accelerator {
   Status add_dispatch(const schema::Dispatch& dispatch, Variants& variants, const Caller& caller);
   Status check_bindings(const schema::Dispatch& dispatch, uint32_t shader) const;
   void add_bindings(const schema::Dispatch& dispatch, uint32_t shader);
+  Status make_draft(uint32_t index, const Caller& caller);
   Status submit(Partition& partition);
-  Status explain(const Fault& fault);
+  Status explain(const Fault& fault) const;
   Status blame(Status status, uint32_t step, const Caller& caller) const;
 
   std::span<const std::byte> file_;
@@ -101,7 +102,8 @@ class Executor final : public Accelerator {
   Loader resetter_;
   Draft draft_;
   bool has_initial_state_ = false;
-  Status failed_reset_;  // `reset` cannot report it, so each later launch does.
+  bool has_fault_ = false;  // The next launch clears it.
+  Status failed_reset_;     // `reset` cannot report it, so the next launch tries again.
 };
 
 }  // namespace rushlight::gpu

@@ -3,6 +3,7 @@
 
 #include "base/arithmetic.h"
 #include "runtime/gpu/executor.h"
+#include "runtime/gpu/host_memory.h"
 #include "runtime/gpu/tiling.h"
 #include "runtime/reference/scalar_ops.h"
 
@@ -72,6 +73,7 @@ Status Executor::reserve_staging(const schema::Partition& partition, const Calle
       const int64_t rounds = caller.registers()[dispatch.rounds()];
       if (rounds < 0 || rounds > INT32_MAX) return too_large(rounds);
       parameters += rounds * parameter_bytes(dispatch);
+      if (parameters > INT32_MAX) return too_large(parameters);
       continue;
     }
     TensorView tensor;
@@ -207,9 +209,7 @@ Status Executor::submit(Partition& partition) {
   return partition.recording->run();
 }
 
-Status Executor::explain(const Fault& fault) {
-  resetter_.clear(*fault_.get());
-  RUSHLIGHT_TRY(resetter_.finish());
+Status Executor::explain(const Fault& fault) const {
   if (fault.kind == Fault::kIndex) return index_error(fault.index, fault.dim, fault.size);
   if (fault.kind == Fault::kDivisionByZero) return reference::division_by_zero();
   return Status(ErrorCode::kUnsupported, info().name, " ends a shader's loops after ",
@@ -224,8 +224,7 @@ Status Executor::blame(Status status, uint32_t step, const Caller& caller) const
   return status;
 }
 
-Status Executor::launch(uint32_t index, const Caller& caller) {
-  RUSHLIGHT_TRY(failed_reset_);
+Status Executor::make_draft(uint32_t index, const Caller& caller) {
   const schema::Partition& source = *device_.partitions()->Get(index);
   Partition& partition = partitions_[index];
   RUSHLIGHT_TRY(reserve_staging(source, caller));
@@ -237,6 +236,10 @@ Status Executor::launch(uint32_t index, const Caller& caller) {
   draft_.downloads.clear();
   draft_.upload_bytes = draft_.parameter_bytes = 0;
   draft_.download_bytes = kOffsetAlignment;
+  if (has_fault_) {
+    draft_.list.add(Command::Kind::kClear, {{fault_.get(), 0, fault_.get()->bytes()}});
+    draft_.steps.push_back(-1);
+  }
   for (const schema::Command& command : span_of(source.commands())) {
     if (command.action() != Action::Dispatch) {
       RUSHLIGHT_TRY(add_transfer(command, caller));
@@ -250,7 +253,16 @@ Status Executor::launch(uint32_t index, const Caller& caller) {
   }
   draft_.list.add(Command::Kind::kCopy,
                   {{fault_.get(), 0, sizeof(Fault)}, {downloads_.get(), 0, sizeof(Fault)}});
-  return submit(partition);
+  return {};
+}
+
+Status Executor::launch(uint32_t index, const Caller& caller) {
+  if (!failed_reset_.ok()) reset();
+  RUSHLIGHT_TRY(failed_reset_);
+  return unless_out_of_memory([&] {
+    RUSHLIGHT_TRY(make_draft(index, caller));
+    return submit(partitions_[index]);
+  });
 }
 
 Status Executor::collect(const Caller& caller) {
@@ -258,7 +270,8 @@ Status Executor::collect(const Caller& caller) {
   const std::byte* results = downloads_.get()->mapped();
   Fault fault;
   std::memcpy(&fault, results, sizeof(fault));
-  if (fault.kind != Fault::kNone) return blame(explain(fault), fault.step, caller);
+  has_fault_ = fault.kind != Fault::kNone;
+  if (has_fault_) return blame(explain(fault), fault.step, caller);
   for (const auto& [tensor, offset] : draft_.downloads) {
     TensorView view;
     if (caller.resolve(tensor, view)) unpad_elements(results + offset, view);

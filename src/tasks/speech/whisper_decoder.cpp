@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "support/error.h"
+#include "support/lists.h"
 #include "tasks/generation/sampler.h"
 
 namespace rushlight::tasks {
@@ -34,13 +35,14 @@ WhisperDecoder::WhisperDecoder(TaskFile& file, std::string language, bool gives_
       language_(std::move(language)),
       gives_times_(gives_times),
       end_(file.count("end")),
-      first_time_(file.count("no_times") + 1) {
+      first_time_(file.count("no_times") + 1),
+      never_(tokens_in(settings_["never"])),
+      never_first_(tokens_in(settings_["never_first"])) {
   const JsonValue languages = settings_["languages"];
   if (language_.empty() || languages.find(language_) ||
       (languages.size() == 0 && language_ == "en"))
     return;
-  std::string known;
-  for (const JsonValue each : languages) known.append(known.empty() ? "" : ", ").append(each.key());
+  const std::string known = comma_list(languages, &JsonValue::key);
   fail("language: expected one of {}; found '{}'", known.empty() ? "en" : known, language_);
 }
 
@@ -76,12 +78,11 @@ void WhisperDecoder::forbid(Token begin, Token end) {
 }
 
 void WhisperDecoder::apply_rules(std::span<const Token> tokens) {
-  const auto forbid_each = [&](std::string_view list) {
-    for (const Token token : tokens_in(settings_[list]))
-      forbid(token, std::min<Token>(token, INT32_MAX) + 1);
+  const auto forbid_each = [&](std::span<const Token> list) {
+    for (const Token token : list) forbid(token, std::min<Token>(token, INT32_MAX) + 1);
   };
-  forbid_each("never");
-  if (tokens.empty()) forbid_each("never_first");
+  forbid_each(never_);
+  if (tokens.empty()) forbid_each(never_first_);
   if (gives_times_) apply_rules_of_time(tokens);
 }
 

@@ -35,6 +35,8 @@ class WhisperDecoder {
   bool gives_times_;
   Token end_;
   Token first_time_;
+  std::vector<Token> never_;
+  std::vector<Token> never_first_;
   std::vector<float> logits_;
 };
 

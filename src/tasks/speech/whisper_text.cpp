@@ -75,6 +75,7 @@ std::vector<double> shares_of_sound(std::span<const float> sound) {
 
 void add_segment(std::vector<Syllable>& syllables, const std::vector<std::string>& texts,
                  double start, double end, std::span<const float> sound) {
+  if (texts.empty()) return;
   end = std::max(start, end);
   const std::vector<double> shares = shares_of_sound(sound);
   const double step = (end - start) / static_cast<double>(shares.size());

@@ -30,12 +30,14 @@ Normalizer::Normalizer(JsonValue tokenizer) {
                        (type.starts_with("NFK") ? UTF8PROC_COMPAT : 0);
       stages_.emplace_back([form](const std::string& text) { return in_normal_form(text, form); });
     } else if (type == "Prepend") {
-      stages_.emplace_back([prefix = std::string(stage["prepend"].string())](
-                               const std::string& text) { return prefix + text; });
+      stages_.emplace_back([prefix = replacement_in(stage["prepend"])](const std::string& text) {
+        return prefix + text;
+      });
     } else if (type == "Replace") {
-      stages_.emplace_back(
-          [pattern = Regex(stage["pattern"]), content = std::string(stage["content"].string())](
-              const std::string& text) { return pattern.replace_all(text, content); });
+      stages_.emplace_back([pattern = Regex(stage["pattern"]),
+                            content = replacement_in(stage["content"])](const std::string& text) {
+        return pattern.replace_all(text, content);
+      });
     } else {
       unsupported("normalizer", stage, "NFC, NFD, NFKC, NFKD, Prepend or Replace");
     }
@@ -43,8 +45,10 @@ Normalizer::Normalizer(JsonValue tokenizer) {
 }
 
 std::string Normalizer::operator()(std::string text) const {
+  const size_t original = text.size();
   for (const auto& stage : stages_) {
     if (!text.empty()) text = stage(text);
+    check_growth(original, text.size());
   }
   return text;
 }

@@ -102,7 +102,7 @@ void PreTokenizer::add_byte_level(JsonValue stage) {
 }
 
 void PreTokenizer::add_metaspace(JsonValue stage) {
-  const std::string mark(stage["replacement"].string());
+  const std::string mark = replacement_in(stage["replacement"]);
   stages_.emplace_back([mark, scheme = prepend_scheme(stage), space = Regex(" ")](
                            Word word, std::vector<Word>& out) {
     word.text = space.replace_all(word.text, mark);
@@ -115,6 +115,7 @@ void PreTokenizer::add_metaspace(JsonValue stage) {
 }
 
 std::vector<Word> PreTokenizer::split(Word text) const {
+  const size_t original = text.text.size();
   std::vector<Word> words = {std::move(text)};
   const auto is_empty = [](const Word& word) { return word.text.empty(); };
   std::erase_if(words, is_empty);
@@ -123,6 +124,9 @@ std::vector<Word> PreTokenizer::split(Word text) const {
     for (Word& word : words) stage(std::move(word), next);
     std::erase_if(next, is_empty);
     words = std::move(next);
+    size_t bytes = 0;
+    for (const Word& word : words) bytes += word.text.size();
+    check_growth(original, bytes);
   }
   return words;
 }

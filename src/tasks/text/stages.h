@@ -7,6 +7,7 @@
 
 #include "support/error.h"
 #include "support/json_value.h"
+#include "support/limits.h"
 
 namespace rushlight::tasks {
 
@@ -17,8 +18,23 @@ inline std::vector<JsonValue> stages_of(std::optional<JsonValue> part, std::stri
   std::vector<JsonValue> stages;
   for (const JsonValue item : (*part)[list]) {
     for (const JsonValue stage : stages_of(item, list)) stages.push_back(stage);
+    if (stages.size() > kMostStages) fail("expected at most {} {}, found more", kMostStages, list);
   }
   return stages;
+}
+
+/// What a stage puts in place of each match.
+inline std::string replacement_in(JsonValue text) {
+  if (text.string().size() > kMostReplacementBytes)
+    text.reject(fmt::format("expected at most {} bytes", kMostReplacementBytes));
+  return std::string(text.string());
+}
+
+/// After each stage, since a few can make a text grow exponentially.
+inline void check_growth(size_t original_bytes, size_t bytes) {
+  if (bytes > most_grown_bytes(original_bytes))
+    fail("the tokenizer makes {} bytes of {}; expected at most {}", bytes, original_bytes,
+         most_grown_bytes(original_bytes));
 }
 
 inline bool flag(JsonValue object, std::string_view name, bool otherwise = false) {

@@ -78,7 +78,7 @@ void Spellings::add_decoder(JsonValue stage, bool is_fused) {
     const bool is_space = type == "Metaspace";
     const Regex pattern =
         is_space ? Regex::literal(stage["replacement"].string()) : Regex(stage["pattern"]);
-    const std::string content(is_space ? " " : stage["content"].string());
+    const std::string content = is_space ? " " : replacement_in(stage["content"]);
     const std::string first = is_space && prepend_scheme(stage) != "never" ? "" : content;
     stages_.emplace_back([=](const std::string& token, bool is_first) {
       // A stray byte from ByteFallback is no subject for a pattern.
@@ -93,7 +93,10 @@ void Spellings::add_decoder(JsonValue stage, bool is_fused) {
 std::optional<std::string> Spellings::bytes_of(Token token, bool is_first) const {
   if (token < 0 || token >= std::ssize(tokens_) || tokens_[token].empty()) return std::nullopt;
   std::string bytes = tokens_[token];
-  for (const auto& stage : stages_) bytes = stage(bytes, is_first);
+  for (const auto& stage : stages_) {
+    bytes = stage(bytes, is_first);
+    check_growth(tokens_[token].size(), bytes.size());
+  }
   return bytes;
 }
 

@@ -22,6 +22,8 @@ void add_post_processor(JsonValue stage, std::vector<Token>& prefix, std::vector
       if (const std::optional<JsonValue> special = item.find("SpecialToken")) {
         for (const JsonValue id : stage["special_tokens"][(*special)["id"].string()]["ids"])
           side->push_back(tasks::token_id(id));
+        if (side->size() > kMostTemplateTokens)
+          item.reject(fmt::format("expected at most {} tokens around a text", kMostTemplateTokens));
       } else if (std::exchange(side, &suffix) == &suffix) {
         item.reject("a template that repeats its text is not supported");
       }

@@ -59,9 +59,9 @@ TEST_P(StoredFile, MatchesEager) {
   // It keeps the drivers loaded: LeakSanitizer takes the globals of an unloaded one for leaks.
   [[maybe_unused]] static const auto* const volatile kKept =
       new Result<Model>(Model::open(testing::stored_file("vulkan").c_str(), {.device = "0"}));
-  // An emulated CPU has no driver.
-  if (const auto devices = available_devices(GetParam()); devices.ok() && !devices->empty())
-    check_stored_call(path, {.device = "0"});
+  if (const auto devices = available_devices(GetParam()); !devices.ok())
+    GTEST_SKIP() << "only the plan for the CPU has run: " << devices.status().message();
+  check_stored_call(path, {.device = "0"});
 }
 
 INSTANTIATE_TEST_SUITE_P(Format1, StoredFile,

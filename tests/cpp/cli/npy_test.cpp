@@ -7,8 +7,8 @@
 
 #include <gmock/gmock.h>
 
-#include "cli/tensors.h"
 #include "rushlight/error.h"
+#include "support/tensors.h"
 
 namespace rushlight::cli {
 namespace {

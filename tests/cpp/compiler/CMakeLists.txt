@@ -9,6 +9,7 @@ rushlight_add_test(compiler_test
     packing_test.cpp
     passes_test.cpp
     quantize_test.cpp
+    round_trip_test.cpp
     sym_int_test.cpp
     text_test.cpp
     verify_test.cpp

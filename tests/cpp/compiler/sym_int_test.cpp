@@ -43,6 +43,12 @@ TEST(SymInt, OverflowIsAnError) {
             "size arithmetic overflows 64 bits");
 }
 
+TEST(SymInt, TheDegreeIsLimited) {
+  const SymInt power = product(Shape(60, symbol("n", 1, 9)));
+  EXPECT_EQ(testing::thrown_by([&] { power* power; }),
+            "a size expression is a product of more than 64 sizes");
+}
+
 // An expression, beside its value as plain arithmetic gives it.
 struct Example {
   SymInt expression;

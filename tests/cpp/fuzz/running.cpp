@@ -107,10 +107,10 @@ void call(Session& session, const MethodInfo& method, int index) {
 
 }  // namespace
 
-void run_program(std::string_view file) {
+bool run_program(std::string_view file) {
   FileHeader header;
   Block memory(heap_allocator());
-  if (file.size() < sizeof(header) || !memory.reserve(file.size())) return;
+  if (file.size() < sizeof(header) || !memory.reserve(file.size())) return false;
   const std::span bytes(memory.data(), file.size());
   std::memcpy(bytes.data(), file.data(), file.size());
   std::memcpy(&header, file.data(), sizeof(header));
@@ -123,18 +123,19 @@ void run_program(std::string_view file) {
     SerialExecutor executor;
     const std::array libraries = {limited(*cpu_kernels(isa)), limited(reference_kernels())};
     const auto first = Program::load(MemoryFile(bytes), libraries, heap);
-    if (!first.ok()) return;
+    if (!first.ok()) return false;
     if (isa == available_isas().back()) {
       cli::json_members(*first);
       static_cast<void>(first->verify_weights());
     }
     const auto program = first->load_cpu_plan(libraries, heap);
-    if (!program.ok()) return;
+    if (!program.ok()) return false;
     auto session = Session::create(*program, heap, executor);
-    if (!session.ok()) return;
+    if (!session.ok()) return false;
     for (int i = 0; i < std::min(program->method_count(), 3); ++i)
       call(*session, program->method(i), i);
   }
+  return true;
 }
 
 }  // namespace rushlight::fuzz

@@ -6,13 +6,13 @@
 
 #include "cli/npy.h"
 #include "cli/npz.h"
-#include "cli/tensors.h"
 #include "compiler/import/pt2/formula.h"
 #include "compiler/import/pt2/pickle.h"
 #include "compiler/text/text.h"
 #include "pt2/support.h"
 #include "rushlight/compiler.h"
 #include "rushlight/tokenizer.h"
+#include "support/tensors.h"
 
 namespace rushlight::fuzz {
 namespace {
@@ -72,9 +72,8 @@ void read_arrays(std::string_view bytes) {
   const auto read = [](const SharedBytes& npy) {
     const cli::NpyArray array = cli::read_npy(npy);
     const DType dtype = array.tensor.view.dtype;
-    const SharedTensor copy = cli::copy_of(array.tensor.view);
-    if (dtype != DType::kBool)
-      cli::converted(copy.view, is_float(dtype) ? DType::kF16 : DType::kI32);
+    const SharedTensor copy = copy_of(array.tensor.view);
+    if (dtype != DType::kBool) converted(copy.view, is_float(dtype) ? DType::kF16 : DType::kI32);
   };
   used_or_refused([&] {
     if (bytes.starts_with('\x93')) return read(pt2::bytes_of(bytes));
@@ -98,9 +97,12 @@ void read_ir(std::string_view bytes) {
   used_or_refused([&] { print(*parse_graph(bytes)); });
 }
 
-constexpr Target kTargets[] = {
-    {"rush", run_program},         {"pt2", read_pt2}, {"pte", read_pte}, {"arrays", read_arrays},
-    {"tokenizer", read_tokenizer}, {"ir", read_ir}};
+constexpr Target kTargets[] = {{"rush", [](std::string_view bytes) { run_program(bytes); }},
+                               {"pt2", read_pt2},
+                               {"pte", read_pte},
+                               {"arrays", read_arrays},
+                               {"tokenizer", read_tokenizer},
+                               {"ir", read_ir}};
 
 }  // namespace
 

@@ -14,7 +14,8 @@ struct Target {
 
 std::span<const Target> targets();
 
-/// Loads a `.rush`, whose header is first made to fit, and calls its methods.
-void run_program(std::string_view file);
+/// Loads a `.rush`, whose header is first made to fit, and calls its methods. Returns whether it
+/// loaded.
+bool run_program(std::string_view file);
 
 }  // namespace rushlight::fuzz

@@ -25,6 +25,18 @@ class Latecomers final : public Executor {
   bool was_used = false;
 };
 
+// With a narrower dtype, with no dimensions, and with each dimension halved in turn.
+std::vector<Operand> smaller_than(const TensorView& view) {
+  const Shape shape(view.shape().begin(), view.shape().end());
+  std::vector<Operand> operands = {{DType::kU8, shape}, {view.dtype, {}}};
+  for (int dim = 0; dim < view.rank; ++dim) {
+    Shape halved = shape;
+    halved[dim] = (halved[dim] + 1) / 2;
+    operands.emplace_back(view.dtype, halved);
+  }
+  return operands;
+}
+
 class TunedKernel : public testing::TestWithParam<std::string> {};
 
 TEST_P(TunedKernel, MatchesItsReference) {
@@ -67,6 +79,30 @@ TEST_P(TunedKernel, MatchesItsReference) {
   EXPECT_EQ(latecomers.was_used, suite->uses_threads) << "some case must be worth sharing";
 }
 
+// A forged file can pass any operands that lie inside their memory, which here ends at a guard
+// page.
+TEST_P(TunedKernel, RefusesOrSurvivesAnOperandThatIsTooSmall) {
+  const Kernel& tuned = kernel_named(*cpu_kernels(available_isas().front()), GetParam());
+  const Cases cases = std::ranges::find(suites(), GetParam(), &Suite::kernel)->cases();
+  SerialExecutor serial;
+  for (const Kernel& kernel : {tuned, kernel_named(reference_kernels(), tuned.op)}) {
+    int refusals = 0;
+    for (Case forged : std::span(cases).first(std::min<size_t>(cases.size(), 4))) {
+      const auto shrink = [&](Operand& operand) {
+        const Operand original = operand;
+        for (const Operand& smaller : smaller_than(original.view())) {
+          operand = smaller;
+          refusals += run(kernel, forged, serial).status.code() == ErrorCode::kInvalidFile;
+        }
+        operand = original;
+      };
+      std::ranges::for_each(forged.inputs, shrink);
+      shrink(forged.output);
+    }
+    EXPECT_GT(refusals, 0) << kernel.name;
+  }
+}
+
 std::vector<std::string> table_rows() {
   std::vector<std::string> names;
   for (const Kernel& kernel : kernels_of(*cpu_kernels("portable"))) names.emplace_back(kernel.name);
@@ -94,6 +130,21 @@ TEST(Dispatch, ACallWithoutScratchMemoryFails) {
   const Call call = {inputs, {&test.output.view(), 1}, {}, {}, {}, &serial, &none};
   EXPECT_EQ(kernel_named(*cpu_kernels("portable"), cpu_kernel::kLinear).run(call).code(),
             ErrorCode::kOutOfMemory);
+}
+
+TEST(Dispatch, ScratchMemoryTooLargeToCountIsRefused) {
+  const auto attention_of = [](int64_t heads, int64_t keys) {
+    const Operand k = floats({1, 1, 1, 1}).broadcast({1, 1, keys, 1});
+    const Case test = {.inputs = {floats({1, heads, 1, 1}), k, k},
+                       .output = floats({1, heads, 1, 1}),
+                       .integers = {0, 0, keys},
+                       .reals = {1, 0}};
+    SerialExecutor serial;
+    return run(kernel_named(*cpu_kernels("portable"), "attention"), test, serial).status.code();
+  };
+  EXPECT_EQ(attention_of(2, 4), ErrorCode::kOk);
+  EXPECT_EQ(attention_of(1 << 8, int64_t{1} << 44), ErrorCode::kOutOfMemory);
+  EXPECT_EQ(attention_of(1 << 16, int64_t{1} << 44), ErrorCode::kInvalidFile);
 }
 
 }  // namespace

@@ -83,6 +83,12 @@ TEST(Formula, RejectsMalformedTextAndDeepNesting) {
   EXPECT_EQ(parse_sympy("s0" + repeat(" + s0", 5000)).operands.size(), 5001);
 }
 
+TEST(Formula, RejectsWhatWouldTakeTooMuchMemory) {
+  EXPECT_THAT(error_of([] { parse_sympy("1" + repeat("+1", 100000)); }), HasSubstr("too long"));
+  EXPECT_THAT(error_of([] { parse_sympy(repeat("TruncToInt(", 40) + "u0" + repeat(")", 40)); }),
+              HasSubstr("at most 100000 terms"));
+}
+
 TEST(Pickle, ReadsNumbersAndStrings) {
   // pickle.dumps((-2, 300, -2**40, 1.5, "é", None, True), protocol=2)
   const Pickle pickle(

@@ -7,8 +7,8 @@
 #include <archive.h>
 #include <archive_entry.h>
 
-#include "compiler/import/zip.h"
 #include "rushlight/error.h"
+#include "support/zip.h"
 
 namespace rushlight::pt2 {
 

@@ -1,4 +1,4 @@
-#include "compiler/import/zip.h"
+#include "support/zip.h"
 
 #include <algorithm>
 
@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 
 #include "pt2/support.h"
+#include "support/bytes.h"
 
 namespace rushlight::pt2 {
 namespace {
@@ -100,7 +101,8 @@ TEST(Zip, ReadsPast4GiBWithoutTouchingTheData) {
   std::ranges::copy(head, file);
   std::ranges::copy(tail, file + tail_at);
 
-  const ZipArchive zip({std::as_bytes(std::span(file, tail_at + tail.size()))});
+  const ZipArchive zip({std::as_bytes(std::span(file, tail_at + tail.size()))},
+                       ZipArchive::Place::kNested);
   EXPECT_EQ(zip.at("a").bytes.size(), kBig);
   EXPECT_EQ(string_of(zip.at("b")), "last");
   munmap(memory, kMapped);
@@ -111,6 +113,12 @@ TEST(Zip, ChecksCompressedMembers) {
   text[text.find("PK\7\10") + 4] ^= 1;  // The checksum, after the data and in the directory.
   text[text.find("PK\1\2") + 16] ^= 1;
   EXPECT_THAT(error_of([&] { ZipArchive(bytes_of(text)).at("a"); }), HasSubstr("'a' is damaged"));
+}
+
+TEST(Zip, ANestedOneMayNotBeCompressed) {
+  const SharedBytes bytes = make_zip(kMembers, "compression=deflate");
+  EXPECT_THAT(error_of([&] { ZipArchive(bytes, ZipArchive::Place::kNested); }),
+              HasSubstr("expected no compression"));
 }
 
 TEST(Zip, CopiesOnlyUnalignedBytes) {

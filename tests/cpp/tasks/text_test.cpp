@@ -21,6 +21,22 @@ constexpr std::string_view kTokenizer = R"({
   "model": {"byte_fallback": true, "merges": ["a a", ["▁", "aa"]], "vocab": {
     "▁": 0, "a": 1, "aa": 2, "▁aa": 3, "é": 4, "<0xE2>": 5, "<0x82>": 6, "<0xAC>": 7}}})";
 
+TEST(Tokenizer, MayNotMakeATextGrowExponentially) {
+  const auto use_with = [](const std::string& part, const std::string& list, const char* stage) {
+    std::string json = R"({"added_tokens": [], "model": {"merges": [], "vocab": {"é": 0}}, ")";
+    json += part + R"(": {"type": "Sequence", ")" + list + R"(": [)" + stage;
+    for (int i = 0; i < 40; ++i) json.append(", ").append(stage);
+    const Tokenizer tokenizer(json + "]}}");
+    tokenizer.decode(tokenizer.encode("é"));
+  };
+  const char* doubles = R"({"type": "Replace", "pattern": {"String": "é"}, "content": "éé"})";
+  const auto refused = ::testing::ThrowsMessage<Error>(::testing::HasSubstr("the tokenizer makes"));
+  EXPECT_THAT([&] { use_with("normalizer", "normalizers", doubles); }, refused);
+  EXPECT_THAT([&] { use_with("decoder", "decoders", doubles); }, refused);
+  EXPECT_THAT([&] { use_with("pre_tokenizer", "pretokenizers", R"({"type": "ByteLevel"})"); },
+              refused);
+}
+
 TEST(Tokenizer, MergesByRankAndFromTheLeft) {
   const Tokenizer tokenizer(kTokenizer);
   EXPECT_THAT(tokenizer.encode("aaaaa e\u0301€  <s>a"), ElementsAre(3, 2, 1, 0, 4, 5, 6, 7, 9, 1));

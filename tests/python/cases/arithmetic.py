@@ -146,3 +146,15 @@ def activations_saturate_on_large_inputs() -> Case:
 
     reach = torch.tensor([0.5, 6.0, 11.0, 15.0, 45.0, 95.0, 800.0, 30000.0])
     return Case(Model(), [(torch.cat([-reach, reach]),)])
+
+
+@case
+def entropy_and_normal_probability() -> Case:
+    """The entropy is 0 at 0, where its formula is NaN, and minus infinity below."""
+
+    class Model(nn.Module):
+        def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
+            return torch.special.entr(x), torch.special.ndtr(x)
+
+    special = torch.tensor([0.0, -0.0, -1.0, 1.0, torch.inf, -torch.inf, torch.nan])
+    return Case(Model(), [(torch.rand(7),), (special,)])

@@ -9,7 +9,7 @@ import transformers
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 
 from bench.models import imitate_training
-from bench.speaker import SENTENCES
+from bench.pretrained import SENTENCES
 
 CHATML = (
     "{% for m in messages %}{% if loop.first and m.role != 'system' %}"

@@ -2,24 +2,15 @@
 
 #include <fmt/core.h>
 
+#include "support/lists.h"
+
 namespace rushlight::aten {
 namespace {
-
-/// Joins `text(0)` to `text(count - 1)` with commas.
-template <class Text>
-std::string join(size_t count, const Text& text) {
-  std::string result;
-  for (size_t i = 0; i < count; ++i) {
-    if (i > 0) result += ", ";
-    result += text(i);
-  }
-  return result;
-}
 
 std::string node_json(const TreeSpec& tree, std::span<const std::string> leaves);
 
 std::string items_json(const TreeSpec& tree, std::span<const std::string> leaves) {
-  return join(tree.children.size(), [&](size_t i) { return node_json(tree.children[i], leaves); });
+  return comma_list(tree.children, [&](const TreeSpec& child) { return node_json(child, leaves); });
 }
 
 std::string node_json(const TreeSpec& tree, std::span<const std::string> leaves) {
@@ -30,9 +21,8 @@ std::string node_json(const TreeSpec& tree, std::span<const std::string> leaves)
     return fmt::format(R"({{"kind": "{}", "items": [{}]}})",
                        tree.kind == Kind::kTuple ? "tuple" : "list", items_json(tree, leaves));
   }
-  const std::string keys = join(tree.keys.size(), [&](size_t i) {
-    return tree.keys[i].is_string ? json_string(tree.keys[i].text) : tree.keys[i].text;
-  });
+  const std::string keys = comma_list(
+      tree.keys, [](const auto& key) { return key.is_string ? json_string(key.text) : key.text; });
   return fmt::format(R"({{"kind": "{}", "type": {}, "keys": [{}], "items": [{}]}})",
                      tree.kind == Kind::kDict ? "dict" : "namedtuple", json_string(tree.type), keys,
                      items_json(tree, leaves));
@@ -58,14 +48,15 @@ std::string call_structure(const TreeSpec& arguments, std::span<const std::strin
                            std::span<const std::string> outputs) {
   // Only the conventional name tells `*args` from parameters that are called x_0 and x_1.
   size_t variadic_count = 0;
-  const std::string names = join(arg_names.size(), [&](size_t i) {
-    const bool is_variadic = arg_names[i] == fmt::format("args_{}", variadic_count);
+  const std::string names = comma_list(arg_names, [&](const std::string& name) {
+    const bool is_variadic = name == fmt::format("args_{}", variadic_count);
     if (is_variadic) ++variadic_count;
-    return json_string(is_variadic ? "" : arg_names[i]);
+    return json_string(is_variadic ? "" : name);
   });
   const TreeSpec& kwargs = arguments.children[1];
-  const std::string keywords = join(kwargs.keys.size(), [&](size_t i) {
-    return json_string(kwargs.keys[i].text) + ": " + node_json(kwargs.children[i], inputs);
+  auto value = kwargs.children.begin();
+  const std::string keywords = comma_list(kwargs.keys, [&](const auto& key) {
+    return json_string(key.text) + ": " + node_json(*value++, inputs);
   });
   return fmt::format(R"({{"args": [{}], "arg_names": [{}], "kwargs": {{{}}}, "result": {}}})",
                      items_json(arguments.children[0], inputs), names, keywords,

@@ -10,6 +10,7 @@
 #include "runtime/kernel.h"
 #include "support/error.h"
 #include "support/json_value.h"
+#include "support/lists.h"
 
 namespace rushlight::aten {
 namespace {
@@ -32,10 +33,10 @@ class CallBuilder {
       : call_(call), symbols_(call.scope().translation().sizes) {}
 
   Outputs run() {
-    std::string members;
-    for (const auto& [name, argument] : call_.node().inputs)
-      members +=
-          fmt::format("{}{}: {}", members.empty() ? "" : ", ", json_string(name), add(argument));
+    const std::string members = comma_list(call_.node().inputs, [&](const auto& input) {
+      const auto& [name, argument] = input;
+      return json_string(name) + ": " + add(argument);
+    });
     const std::string text = "{" + members + "}";
     external_.inputs.push_back(constant(call_.graph(), vector_constant<char>(DType::kU8, text)));
 
@@ -72,8 +73,7 @@ class CallBuilder {
     if (const auto* real = std::get_if<double>(&value))
       return placed("real", external_.reals, *real);
     if (const auto* list = std::get_if<std::vector<Argument>>(&value)) {
-      std::string items;
-      for (const Argument& item : *list) items += (items.empty() ? "" : ", ") + add(item);
+      const std::string items = comma_list(*list, [&](const Argument& item) { return add(item); });
       return fmt::format(R"({{"kind": "list", "items": [{}]}})", items);
     }
     const Item item = call_.scope().item_of(argument);

@@ -3,9 +3,10 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "compiler/import/pt2/common.h"
 #include "compiler/import/pt2/graph.h"
 #include "compiler/import/pt2/saved_object.h"
+#include "support/bytes.h"
+#include "support/error.h"
 
 namespace rushlight::pt2 {
 namespace {

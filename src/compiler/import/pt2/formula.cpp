@@ -7,6 +7,9 @@
 #include <span>
 #include <utility>
 
+#include "support/error.h"
+#include "support/limits.h"
+
 namespace rushlight::pt2 {
 namespace {
 
@@ -136,11 +139,17 @@ bool is_never_negative(const Formula& formula) {
   }
 }
 
+size_t terms_in(const Formula& formula) {
+  size_t count = 1;
+  for (const Formula& operand : formula.operands) count += terms_in(operand);
+  return count;
+}
+
 class Translator {
  public:
   explicit Translator(const VariableResolver& resolve) : resolve_(resolve) {}
 
-  Formula translate(const Syntax& syntax) const {
+  Formula translate(const Syntax& syntax) {
     std::optional<Formula> result;
     if (syntax.kind == Syntax::Kind::kNumber || syntax.kind == Syntax::Kind::kString) {
       if (const auto value = parse_number<int64_t>(syntax.text)) {
@@ -185,7 +194,7 @@ class Translator {
     }
   }
 
-  std::optional<Formula> apply(std::string_view head, std::span<const Syntax> operands) const {
+  std::optional<Formula> apply(std::string_view head, std::span<const Syntax> operands) {
     if (operands.empty()) return std::nullopt;
     for (const auto& [name, kind] : kVariadicHeads) {
       if (head != name) continue;
@@ -203,7 +212,7 @@ class Translator {
     return std::nullopt;
   }
 
-  std::optional<Formula> unary(std::string_view head, const Syntax& operand) const {
+  std::optional<Formula> unary(std::string_view head, const Syntax& operand) {
     if (head == "Symbol") return Formula{FormulaKind::kSymbol, 0, operand.text};
     if (head == "Integer" || head == "Identity" || head == "Float" || head == "ToFloat")
       return translate(operand);
@@ -220,6 +229,10 @@ class Translator {
     } else {
       collect_factors(operand, ratio.numerator, ratio.denominator);
     }
+    // Each nesting of these may double a formula.
+    copied_terms_ += terms_in(ratio.numerator) + terms_in(ratio.denominator);
+    if (copied_terms_ > kMostFormulaTerms)
+      fail("expected a formula of at most {} terms, found more", kMostFormulaTerms);
     Formula down = make(FormulaKind::kFloorDiv, ratio.numerator, ratio.denominator);
     Formula up = ceil_div(ratio.numerator, ratio.denominator);
     if (head == "CeilToInt") return up;
@@ -230,7 +243,7 @@ class Translator {
 
   /// Splits a product of integers and of floats such as 1.5, which is exact in floating point.
   /// Any other factor, such as 0.3, stays a float.
-  void collect_factors(const Syntax& syntax, Formula& above, Formula& below) const {
+  void collect_factors(const Syntax& syntax, Formula& above, Formula& below) {
     constexpr int64_t kMaxScale = 1024;
     const auto [head, operands] = application_of(syntax);
     if (head == "Mul" || ((head == "ToFloat" || head == "Float") && operands.size() == 1)) {
@@ -250,12 +263,19 @@ class Translator {
   }
 
   const VariableResolver& resolve_;
+  size_t copied_terms_ = 0;
 };
 
 }  // namespace
 
 Formula to_formula(const Syntax& syntax, const VariableResolver& resolve) {
   return Translator(resolve).translate(syntax);
+}
+
+void TermCount::add(const Formula& formula) {
+  count_ += terms_in(formula);
+  if (count_ > kMostTermsOfAllFormulas)
+    fail("expected formulas of at most {} terms in all, found more", kMostTermsOfAllFormulas);
 }
 
 Formula parse_sympy(std::string_view text) {

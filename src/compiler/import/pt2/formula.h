@@ -19,4 +19,14 @@ aten::Formula to_formula(const Syntax& syntax, const VariableResolver& resolve);
 /// Parses sympy's `srepr` or `str` of an expression over symbols. Throws Error.
 aten::Formula parse_sympy(std::string_view text);
 
+/// Of the formulas that a reader keeps.
+class TermCount {
+ public:
+  /// Throws Error once there are too many.
+  void add(const aten::Formula& formula);
+
+ private:
+  size_t count_ = 0;
+};
+
 }  // namespace rushlight::pt2

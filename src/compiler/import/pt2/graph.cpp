@@ -2,10 +2,11 @@
 
 #include <utility>
 
-#include "compiler/import/pt2/common.h"
 #include "compiler/import/pt2/dtypes.h"
 #include "compiler/import/pt2/formula.h"
 #include "compiler/import/pt2/source.h"
+#include "support/bytes.h"
+#include "support/error.h"
 
 namespace rushlight::pt2 {
 namespace {
@@ -162,11 +163,13 @@ class GraphReader {
         json.reject(error.what());
       }
     }
+    terms_.add(entry->second);
     return entry->second;
   }
 
   /// A graph repeats a few expressions a great many times.
   std::unordered_map<std::string_view, aten::Formula> formulas_;
+  TermCount terms_;
 };
 
 }  // namespace

@@ -52,9 +52,10 @@ class GuardReader {
  public:
   explicit GuardReader(const Parameters& parameters) : parameters_(parameters) {}
 
-  aten::Guard read(std::string_view code) const {
+  aten::Guard read(std::string_view code) {
     Syntax syntax = parse_python(code);
     Formula condition = to_formula(syntax, [&](const Syntax& part) { return variable(part); });
+    terms_.add(condition);
     make_readable(syntax);
     return {std::move(condition), to_python(syntax)};
   }
@@ -139,12 +140,13 @@ class GuardReader {
   }
 
   const Parameters& parameters_;
+  TermCount terms_;
 };
 
 }  // namespace
 
 std::vector<aten::Guard> read_guards(JsonValue guards_code, const Parameters& parameters) {
-  const GuardReader reader(parameters);
+  GuardReader reader(parameters);
   std::vector<aten::Guard> guards;
   std::unordered_set<std::string_view> seen;
   for (const JsonValue item : guards_code) {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "compiler/import/zip.h"
+#include "support/zip.h"
 
 namespace rushlight::pt2 {
 

@@ -1,7 +1,6 @@
 #include "compiler/import/pt2/reader.h"
 
 #include "compiler/import/pt2/attributes.h"
-#include "compiler/import/pt2/common.h"
 #include "compiler/import/pt2/graph.h"
 #include "compiler/import/pt2/guards.h"
 #include "compiler/import/pt2/layout.h"
@@ -9,6 +8,8 @@
 #include "compiler/import/pt2/sample_inputs.h"
 #include "compiler/import/pt2/signature.h"
 #include "compiler/import/pt2/wrong_file.h"
+#include "support/bytes.h"
+#include "support/error.h"
 
 namespace rushlight::pt2 {
 namespace {
@@ -60,7 +61,7 @@ aten::Program read_program(const ZipArchive& zip, const ProgramLayout& layout) {
 
 std::vector<aten::Program> read(const SharedBytes& archive) {
   if (!has_zip_signature(archive.bytes)) reject_file(text_of(archive.bytes));
-  const ZipArchive zip(archive, ZipArchive::Checksums::kOfAll);
+  const ZipArchive zip(archive);
   std::vector<aten::Program> programs;
   for (const ProgramLayout& layout : find_programs(zip)) {
     programs.push_back(read_program(zip, layout));

@@ -2,8 +2,9 @@
 
 #include <algorithm>
 
-#include "compiler/import/pt2/common.h"
 #include "compiler/import/pt2/saved_object.h"
+#include "support/bytes.h"
+#include "support/error.h"
 
 namespace rushlight::pt2 {
 namespace {

@@ -1,6 +1,7 @@
 #include "compiler/import/pt2/saved_object.h"
 
-#include "compiler/import/pt2/common.h"
+#include "support/bytes.h"
+#include "support/error.h"
 
 namespace rushlight::pt2 {
 namespace {
@@ -32,7 +33,7 @@ std::vector<int64_t> integers(const PickleValue& sequence) {
 }  // namespace
 
 SavedObject::SavedObject(const SharedBytes& bytes)
-    : zip_(bytes),
+    : zip_(bytes, ZipArchive::Place::kNested),
       folder_(find_folder(zip_)),
       pickle_(text_of(zip_.at(folder_ + std::string(kPickleName)).bytes)) {
   check_byte_order(zip_, folder_);

@@ -5,7 +5,7 @@
 
 #include "compiler/import/pt2/pickle.h"
 #include "compiler/import/pt2/stored_tensor.h"
-#include "compiler/import/zip.h"
+#include "support/zip.h"
 
 namespace rushlight::pt2 {
 

@@ -2,8 +2,9 @@
 
 #include <algorithm>
 
-#include "compiler/import/zip.h"
+#include "support/bytes.h"
 #include "support/error.h"
+#include "support/zip.h"
 
 namespace rushlight::pt2 {
 namespace {

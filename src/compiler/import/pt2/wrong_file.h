@@ -3,7 +3,7 @@
 
 #include <string_view>
 
-#include "compiler/import/zip.h"
+#include "support/zip.h"
 
 namespace rushlight::pt2 {
 

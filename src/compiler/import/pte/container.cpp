@@ -9,7 +9,7 @@
 #include "compiler/ir/nibbles.h"
 #include "compiler/ir/rows.h"
 #include "compiler/schemas/executorch.h"
-#include "compiler/sources.h"
+#include "support/bytes.h"
 
 namespace rushlight::pte {
 namespace {
@@ -172,13 +172,6 @@ Blob Container::blob_of(const pte_schema::Delegate& delegate, std::string_view m
           header.data_size == 0
               ? SharedBytes()
               : part_of(whole, header.data_start, header.data_size, "a delegate's data")};
-}
-
-SharedBytes aligned(const SharedBytes& bytes, size_t alignment) {
-  if (reinterpret_cast<uintptr_t>(bytes.bytes.data()) % alignment == 0) return bytes;
-  const SharedTensor copy = allocate_tensor(DType::kU8, std::array{std::ssize(bytes.bytes)});
-  std::ranges::copy(bytes.bytes, copy.view.as<std::byte>());
-  return {{copy.view.as<std::byte>(), bytes.bytes.size()}, copy.owner};
 }
 
 int64_t checked_byte_count(DType dtype, std::span<const int64_t> shape) {

@@ -56,9 +56,6 @@ class Container {
   mutable bool has_looked_beside_ = false;
 };
 
-/// `bytes`, copied if they are not aligned to `alignment`.
-SharedBytes aligned(const SharedBytes& bytes, size_t alignment);
-
 /// The leading bytes as a row-major tensor.
 ConstantPtr constant_in(const SharedBytes& bytes, DType dtype, std::span<const int64_t> shape);
 /// Throws Error if the shape is not one that a file could hold.

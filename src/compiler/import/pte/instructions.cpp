@@ -5,14 +5,13 @@
 #include <algorithm>
 
 #include "compiler/import/pte/delegates.h"
+#include "support/limits.h"
 
 namespace rushlight::pte {
 namespace {
 
 using pte_schema::Action;
 using GraphArgument = std::shared_ptr<aten::Graph>;
-
-constexpr int kMaxNesting = 32;
 
 struct KernelCall {
   std::string name;
@@ -107,7 +106,8 @@ class InstructionReader {
   }
 
   void read_range(size_t at, size_t end, Slots& slots, Rows& rows, int depth) {
-    if (depth > kMaxNesting) fail("expected at most {} nested branches and loops", kMaxNesting);
+    if (depth > kMostPteNesting)
+      fail("expected at most {} nested branches and loops", kMostPteNesting);
     while (at < end) {
       const auto loop = loop_ends_.find(at);
       if (loop != loop_ends_.end() && loop->second < end) {

@@ -11,7 +11,7 @@
 namespace rushlight::gpu {
 
 struct ShaderFile {
-  std::string_view name;  ///< Such as "library/math.shader".
+  std::string_view name;  ///< Such as "library/arithmetic.shader".
   std::string_view text;
 };
 

@@ -2,15 +2,15 @@
 
 #include <algorithm>
 
+#include "support/lists.h"
+
 namespace rushlight::gpu {
 namespace {
 
 using enum ScalarOp;
 
 std::string call(std::string_view function, std::span<const std::string> operands) {
-  std::string list;
-  for (const std::string& operand : operands) list += (list.empty() ? "" : ", ") + operand;
-  return fmt::format("{}({})", function, list);
+  return fmt::format("{}({})", function, comma_list(operands));
 }
 
 // What floats and 32-bit integers both have in the language itself.

@@ -5,19 +5,13 @@
 
 #include "compiler/lower/gpu/definitions.h"
 #include "support/error.h"
+#include "support/lists.h"
 
 namespace rushlight::gpu {
 namespace {
 
 // Stands in the source, before a position in `integers_`, until it is known which are needed.
 constexpr char kParameterMark = '$';
-
-template <class T>
-size_t position_in(std::vector<T>& items, const T& item) {
-  const auto position = static_cast<size_t>(std::ranges::find(items, item) - items.begin());
-  if (position == items.size()) items.push_back(item);
-  return position;
-}
 
 }  // namespace
 

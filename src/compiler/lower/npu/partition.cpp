@@ -14,6 +14,7 @@
 #include "format/external.h"
 #include "runtime/kernel.h"
 #include "support/error.h"
+#include "support/lists.h"
 
 namespace rushlight::npu {
 namespace {
@@ -65,10 +66,8 @@ ExternalCall call_of(const Network& network, Values inputs) {
 std::string summary_of(const Network& network) {
   std::map<std::string, int> counts;
   for (const network::Op& op : network.ops) ++counts[name_of(op)];
-  std::string text;
-  for (const auto& [name, count] : counts)
-    text += fmt::format("{}{} {}", text.empty() ? "" : ", ", count, name);
-  return text;
+  return comma_list(counts,
+                    [](const auto& kind) { return fmt::format("{} {}", kind.second, kind.first); });
 }
 
 Values call_driver(const Network& network, Graph& graph, const Values& inputs, const Target& target,

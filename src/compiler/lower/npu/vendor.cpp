@@ -1,8 +1,9 @@
 #include "compiler/lower/npu/vendor.h"
 
 #include "compiler/sources.h"
-#include "compiler/write/atomic_file.h"
 #include "compiler/write/tflite/writer.h"
+#include "support/atomic_file.h"
+#include "support/bytes.h"
 #include "support/child_process.h"
 #include "support/error.h"
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "support/error.h"
+#include "support/lists.h"
 
 namespace rushlight::pte {
 namespace {
@@ -27,14 +28,6 @@ TensorSlot slot_of(const Type& type) {
 
 Type type_of(const Constant& value) {
   return {value.dtype(), {value.shape().begin(), value.shape().end()}};
-}
-
-template <class T>
-int position_of(std::vector<T>& items, const T& item) {
-  const auto found = std::ranges::find(items, item);
-  if (found != items.end()) return static_cast<int>(found - items.begin());
-  items.push_back(item);
-  return static_cast<int>(items.size()) - 1;
 }
 
 }  // namespace
@@ -150,12 +143,12 @@ void Assembler::call_out(std::string_view op, std::vector<int> arguments,
 
 int Assembler::call(std::string_view op, std::vector<int> arguments) {
   const int result = arguments.back();
-  emit({Action::KernelCall, position_of(method_.operators, std::string(op)), std::move(arguments)});
+  emit({Action::KernelCall, position_in(method_.operators, std::string(op)), std::move(arguments)});
   return result;
 }
 
 void Assembler::call_delegate(size_t blob, std::vector<int> arguments) {
-  emit({Action::DelegateCall, position_of(method_.delegates, blob), std::move(arguments)});
+  emit({Action::DelegateCall, position_in(method_.delegates, blob), std::move(arguments)});
 }
 
 int Assembler::jump_unless(int condition, int destination) {

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "support/json_value.h"
+#include "support/lists.h"
 
 namespace rushlight::pte {
 namespace {
@@ -38,9 +39,7 @@ class Side {
   }
 
   std::string items(JsonValue list) {
-    std::string text;
-    for (const JsonValue item : list) text += (text.empty() ? "" : ", ") + node(item);
-    return text;
+    return comma_list(list, [&](JsonValue item) { return node(item); });
   }
 
  private:
@@ -69,9 +68,8 @@ void add_structure(std::string_view call_structure, const std::vector<int>& inpu
   const JsonValue root = document.root();
   Side arguments(inputs, method.inputs, false, out);
   const std::string positional = tree_json("tuple", "null", arguments.items(root["args"]));
-  std::string keys;
-  for (const JsonValue keyword : root["kwargs"])
-    keys += (keys.empty() ? "" : ", ") + json_string(keyword.key());
+  const std::string keys =
+      comma_list(root["kwargs"], [](JsonValue keyword) { return json_string(keyword.key()); });
   const std::string keywords = tree_json("dict", "[" + keys + "]", arguments.items(root["kwargs"]));
   method.arguments_spec =
       fmt::format("[1, {}]", tree_json("tuple", "null", positional + ", " + keywords));

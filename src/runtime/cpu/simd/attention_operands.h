@@ -22,17 +22,6 @@ Matrix<T> head_of(const TensorView& tensor, int64_t batch, int64_t head) {
           tensor.strides[3]};
 }
 
-/// Keys and values are float32, or the bits of float16.
-RUSHLIGHT_INLINE Vec read_floats(const auto& lanes, const float* from) { return lanes.read(from); }
-RUSHLIGHT_INLINE Vec read_floats(AllLanes /*lanes*/, const uint16_t* from) {
-  return load_f16(from);
-}
-RUSHLIGHT_INLINE Vec read_floats(const FirstLanes& lanes, const uint16_t* from) {
-  uint16_t halves[kLanes] = {};
-  lanes.copy(from, halves);
-  return load_f16(halves);
-}
-
 /// The softmax of one query, over some keys.
 struct Running {
   float peak;

@@ -89,4 +89,15 @@ RUSHLIGHT_INLINE void store_f16(Vec v, uint16_t* to) {
 #endif
 }
 
+/// From float32, or from the bits of float16.
+RUSHLIGHT_INLINE Vec read_floats(const auto& lanes, const float* from) { return lanes.read(from); }
+RUSHLIGHT_INLINE Vec read_floats(AllLanes /*lanes*/, const uint16_t* from) {
+  return load_f16(from);
+}
+RUSHLIGHT_INLINE Vec read_floats(const FirstLanes& lanes, const uint16_t* from) {
+  uint16_t halves[kLanes] = {};
+  lanes.copy(from, halves);
+  return load_f16(halves);
+}
+
 RUSHLIGHT_END_ISA

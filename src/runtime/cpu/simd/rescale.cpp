@@ -73,17 +73,9 @@ struct Job {
 };
 
 // Each channel's scale, for a panel's width of them that need not start at a panel's edge.
-RUSHLIGHT_INLINE Vec read_scales(const TensorView& scales, int64_t channel,
-                                 const AllLanes& /*lanes*/) {
-  return scales.dtype == DType::kF16 ? load_f16(scales.as<uint16_t>() + channel)
-                                     : load(scales.as<float>() + channel);
-}
-RUSHLIGHT_INLINE Vec read_scales(const TensorView& scales, int64_t channel,
-                                 const FirstLanes& lanes) {
-  if (scales.dtype != DType::kF16) return lanes.read(scales.as<float>() + channel);
-  uint16_t halves[kLanes] = {};
-  lanes.copy(scales.as<uint16_t>() + channel, halves);
-  return load_f16(halves);
+RUSHLIGHT_INLINE Vec read_scales(const TensorView& scales, int64_t channel, const auto& lanes) {
+  return scales.dtype == DType::kF16 ? read_floats(lanes, scales.as<uint16_t>() + channel)
+                                     : read_floats(lanes, scales.as<float>() + channel);
 }
 
 // Up to kVectors of columns, which fill those unless Lanes is FirstLanes.

@@ -38,6 +38,7 @@ class CommandBuffer final : public Recording {
   }
 
   Status record(const CommandList& list) override {
+    ticks_.resize(list.is_timed ? list.commands.size() + 1 : 0);
     const VkCommandBufferBeginInfo begin = {VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO};
     RUSHLIGHT_TRY(check(api_.vkBeginCommandBuffer(commands_, &begin), kAction));
     // It is ended whatever happens, since only then can it be begun again.
@@ -66,7 +67,7 @@ class CommandBuffer final : public Recording {
  private:
   Status add_all(const CommandList& list) {
     RUSHLIGHT_TRY(reserve_descriptors(list));
-    RUSHLIGHT_TRY(reserve_queries(list.is_timed ? list.commands.size() + 1 : 0));
+    RUSHLIGHT_TRY(reserve_queries(ticks_.size()));
     uint32_t query = 0;
     const auto stamp = [&] {
       if (!list.is_timed) return;
@@ -132,7 +133,6 @@ class CommandBuffer final : public Recording {
 
   Status reserve_queries(size_t count) {
     api_.vkDestroyQueryPool(device_.handle(), std::exchange(queries_, {}), nullptr);
-    ticks_.resize(count);
     if (count == 0) return {};
     if (device_.adapter().timestamp_bits == 0) {
       return Status(ErrorCode::kUnsupported, "cannot time steps: ", device_.info().name,

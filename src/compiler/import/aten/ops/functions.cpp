@@ -31,6 +31,13 @@ Value round_to_decimals(P x) {
                       : apply(kRound, {x.self() * scale}) / scale;
 }
 
+Value entropy(P x) {
+  const Value p = x.self();
+  return where(lt(p, 0), -INFINITY, where(eq(p, 0), 0, -p * log(p)));
+}
+
+Value normal_probability(P x) { return (1 + apply(kErf, {x.self() / std::numbers::sqrt2})) * 0.5; }
+
 Value logit(P x) {
   Value p = x.self();
   if (x->has("eps") && x->real("eps") >= 0) {
@@ -86,6 +93,8 @@ OpRows function_ops() {
       {"atanh arctanh(self)", unary(kAtanh)},
       {"erf special_erf(self)", unary(kErf)},
       {"erfc special_erfc(self)", unary(kErfc)},
+      {"special_ndtr(self)", pointwise(normal_probability)},
+      {"special_entr(self)", pointwise(entropy)},
   };
 }
 

@@ -7,6 +7,8 @@
 
 #include <fmt/core.h>
 
+#include "support/lists.h"
+
 namespace rushlight::gpu::wgsl {
 namespace {
 
@@ -93,9 +95,7 @@ Phrase number(std::string_view token) {
 }
 
 Phrase called(std::string_view function, std::span<const Phrase> arguments, const ValueType& type) {
-  std::string list;
-  for (const Phrase& argument : arguments) list.append(list.empty() ? "" : ", ") += argument.text;
-  return {fmt::format("{}({})", function, list), type};
+  return {fmt::format("{}({})", function, comma_list(arguments, &Phrase::text)), type};
 }
 
 Phrase converted(const Phrase& value, Element element) {

@@ -106,12 +106,13 @@ void Device::read_buffer(void* buffer, std::span<std::byte> bytes) {
 
 Status Device::time_dispatches(std::span<double> seconds) {
   if (!has_timestamps_) return Api::time_dispatches(seconds);
-  timing_ = {seconds};
+  Timing timing = {seconds, std::vector<uint64_t>(2 * seconds.size())};
   const QuerySetDescriptor wanted = {.count = kQueriesInSet};
-  while (timing_.query_sets.size() * kQueriesInSet < 2 * seconds.size()) {
-    timing_.query_sets.emplace_back(library_.DeviceCreateQuerySet(device_.get(), &wanted),
-                                    library_.QuerySetRelease);
+  while (timing.query_sets.size() * kQueriesInSet < timing.ticks.size()) {
+    Object set = {library_.DeviceCreateQuerySet(device_.get(), &wanted), library_.QuerySetRelease};
+    timing.query_sets.push_back(std::move(set));
   }
+  timing_ = std::move(timing);
   return {};
 }
 
@@ -131,8 +132,8 @@ Object Device::resolve_timestamps() {
 }
 
 void Device::read_timestamps(void* buffer) {
-  std::vector<uint64_t> ticks(timing_.used);
-  read_buffer(buffer, std::as_writable_bytes(std::span(ticks)));
+  const std::span ticks(timing_.ticks);
+  read_buffer(buffer, std::as_writable_bytes(ticks));
   const double period = 1e-9 * library_.QueueGetTimestampPeriod(queue_.get());
   for (size_t i = 0; i < timing_.seconds.size(); ++i)
     timing_.seconds[i] = static_cast<double>(ticks[2 * i + 1] - ticks[2 * i]) * period;

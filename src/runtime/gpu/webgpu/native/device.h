@@ -40,6 +40,7 @@ class Device final : public webgpu::Api {
   /// Those of the next submission.
   struct Timing {
     std::span<double> seconds;
+    std::vector<uint64_t> ticks;
     std::vector<Object> query_sets;
     uint32_t used = 0;
   };

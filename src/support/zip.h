@@ -20,11 +20,12 @@ struct ZipMember {
 
 class ZipArchive {
  public:
-  /// Without kOfAll, the pages of stored members are not touched.
-  enum class Checksums : uint8_t { kOfCompressed, kOfAll };
+  /// A nested archive's checksums are left to those of the one around it, so its pages are not
+  /// touched. It may not be compressed, or a small file could inflate twice.
+  enum class Place : uint8_t { kOutermost, kNested };
 
   /// Throws Error if `bytes` is not a whole zip archive.
-  explicit ZipArchive(const SharedBytes& bytes, Checksums checksums = Checksums::kOfCompressed);
+  explicit ZipArchive(const SharedBytes& bytes, Place place = Place::kOutermost);
 
   /// The files, without the folders, in the order in which they are stored.
   const std::vector<ZipMember>& members() const { return members_; }
@@ -40,8 +41,5 @@ class ZipArchive {
 
 /// Whether `bytes` begins as a zip archive does.
 bool has_zip_signature(std::span<const std::byte> bytes);
-
-/// `bytes` itself if its address is a multiple of `alignment` (at most 64), or else a copy.
-SharedBytes aligned(const SharedBytes& bytes, size_t alignment);
 
 }  // namespace rushlight

@@ -1,4 +1,4 @@
-#include "cli/limits.h"
+#include "cli/machine.h"
 
 #include <algorithm>
 #include <array>

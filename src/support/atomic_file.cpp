@@ -1,4 +1,4 @@
-#include "compiler/write/atomic_file.h"
+#include "support/atomic_file.h"
 
 #include <atomic>
 #include <cerrno>

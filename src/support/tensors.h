@@ -8,7 +8,7 @@
 
 #include "rushlight/shared.h"
 
-namespace rushlight::cli {
+namespace rushlight {
 
 /// The size of a row-major tensor. Throws if its rank or its size is too large to hold.
 size_t dense_bytes(int64_t element_size, std::span<const int64_t> shape);
@@ -32,4 +32,4 @@ SharedTensor converted(const TensorView& tensor, DType dtype);
 /// Such as "[2, 3]".
 std::string format_shape(std::span<const int64_t> shape);
 
-}  // namespace rushlight::cli
+}  // namespace rushlight

@@ -1,16 +1,16 @@
-#include "cli/tensors.h"
+#include "support/tensors.h"
 
 #include <algorithm>
 #include <cmath>
-#include <vector>
+#include <new>
 
 #include "base/index.h"
 #include "base/scalar.h"
-#include "cli/errors.h"
-#include "cli/text.h"
-#include "rushlight/host.h"
+#include "rushlight/platform.h"
+#include "support/error.h"
+#include "support/lists.h"
 
-namespace rushlight::cli {
+namespace rushlight {
 
 size_t dense_bytes(int64_t element_size, std::span<const int64_t> shape) {
   if (shape.size() > kMaxRank) {
@@ -27,12 +27,13 @@ size_t dense_bytes(int64_t element_size, std::span<const int64_t> shape) {
 }
 
 SharedTensor allocate_tensor(DType dtype, std::span<const int64_t> shape) {
+  constexpr std::align_val_t kAligned{kAlignment};
   const size_t bytes = dense_bytes(size_of(dtype), shape);
-  const auto block = std::make_shared<Block>(heap_allocator());
-  if (!block->reserve(std::max<size_t>(bytes, 1))) {
+  void* memory = operator new(bytes, kAligned, std::nothrow);
+  if (memory == nullptr)
     fail("out of memory for a {} tensor of shape {}", name_of(dtype), format_shape(shape));
-  }
-  return {TensorView::dense(block->data(), dtype, shape), block};
+  return {TensorView::dense(memory, dtype, shape),
+          std::shared_ptr<void>(memory, [](void* block) { operator delete(block, kAligned); })};
 }
 
 std::span<std::byte> bytes_of(const TensorView& tensor) {
@@ -72,9 +73,7 @@ SharedTensor converted(const TensorView& tensor, DType dtype) {
 }
 
 std::string format_shape(std::span<const int64_t> shape) {
-  std::vector<std::string> sizes;
-  for (const int64_t size : shape) sizes.push_back(std::to_string(size));
-  return fmt::format("[{}]", join(sizes));
+  return fmt::format("[{}]", comma_list(shape, [](int64_t size) { return std::to_string(size); }));
 }
 
-}  // namespace rushlight::cli
+}  // namespace rushlight

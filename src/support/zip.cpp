@@ -1,18 +1,19 @@
-#include "compiler/import/zip.h"
+#include "support/zip.h"
 
 #include <algorithm>
 #include <clocale>
 #include <cstdint>
 #include <cstring>
 #include <memory>
-#include <new>
 
 #include <archive.h>
 #include <archive_entry.h>
 #include <libdeflate.h>
 
+#include "support/bytes.h"
 #include "support/error.h"
 #include "support/limits.h"
+#include "support/tensors.h"
 
 namespace rushlight {
 namespace {
@@ -21,7 +22,6 @@ constexpr std::string_view kLocalHeaderSignature = "PK\3\4";
 constexpr std::string_view kEndRecordSignature = "PK\5\6";  // An empty archive has nothing else.
 constexpr size_t kLocalHeaderSize = 30;
 constexpr uint64_t kMaxDeflateRatio = 1032;
-constexpr std::align_val_t kHeapAlignment{64};
 
 /// libarchive converts names to the locale's character set, and loses those that do not fit.
 class ScopedUtf8Locale {
@@ -43,13 +43,6 @@ class ScopedUtf8Locale {
 
   locale_t previous_;
 };
-
-std::shared_ptr<std::byte> allocate(size_t size) {
-  void* memory = operator new(size, kHeapAlignment, std::nothrow);
-  if (!memory) fail("out of memory for a zip member of {} bytes", size);
-  return {static_cast<std::byte*>(memory),
-          [](std::byte* data) { operator delete(data, kHeapAlignment); }};
-}
 
 std::string_view last_error(archive* reader) {
   const char* text = archive_error_string(reader);
@@ -76,14 +69,14 @@ uint64_t first_data_offset(std::span<const std::byte> bytes) {
 }
 
 SharedBytes inflate(archive* reader, std::string_view name, size_t size) {
-  const std::shared_ptr<std::byte> memory = allocate(size);
+  const SharedTensor memory = allocate_tensor(DType::kU8, std::array{static_cast<int64_t>(size)});
   std::byte excess;
   // The second read reaches the end of the member, which is when its checksum is compared.
-  if (archive_read_data(reader, memory.get(), size) != static_cast<la_ssize_t>(size) ||
+  if (archive_read_data(reader, memory.view.data, size) != static_cast<la_ssize_t>(size) ||
       archive_read_data(reader, &excess, 1) != 0) {
     fail_member(reader, name);
   }
-  return {{memory.get(), size}, memory};
+  return {bytes_of(memory.view), memory.owner};
 }
 
 // torch puts a member's checksum right after it, or 0 if it was told to compute none. libarchive
@@ -103,14 +96,15 @@ void check_stored(archive* reader, std::string_view name, std::span<const std::b
   if (status != ARCHIVE_EOF) fail_member(reader, name);
 }
 
-}  // namespace
+struct FileEntry {
+  std::string name;
+  uint64_t offset;
+  uint64_t size;
+  bool is_stored;
+};
 
-ZipArchive::ZipArchive(const SharedBytes& bytes, Checksums checksums) {
-  const std::span<const std::byte> all = bytes.bytes;
-  if (!has_zip_signature(all)) fail("expected a zip archive, which starts with \"PK\"");
-  // An archive of nothing is only its end record, which libarchive would call damaged.
-  if (std::string_view(reinterpret_cast<const char*>(all.data()), 4) == kEndRecordSignature) return;
-
+// Calls `visit(reader, entry)` for each file, with the reader at its data.
+void for_each_file(std::span<const std::byte> all, const auto& visit) {
   const ScopedUtf8Locale locale;
   const std::unique_ptr<archive, decltype(&archive_read_free)> owner(archive_read_new(),
                                                                      archive_read_free);
@@ -119,7 +113,6 @@ ZipArchive::ZipArchive(const SharedBytes& bytes, Checksums checksums) {
   if (archive_read_open_memory(reader, all.data(), all.size()) != ARCHIVE_OK) fail_damaged();
 
   archive_entry* entry = nullptr;
-  uint64_t inflated = 0;
   for (bool first = true;; first = false) {
     const int status = archive_read_next_header(reader, &entry);
     if (status == ARCHIVE_EOF) break;
@@ -132,27 +125,47 @@ ZipArchive::ZipArchive(const SharedBytes& bytes, Checksums checksums) {
     if (first && offset != first_data_offset(all)) fail_damaged();
     if (archive_entry_filetype(entry) != AE_IFREG) continue;
 
-    std::string name = archive_entry_pathname(entry);
+    const std::string name = archive_entry_pathname(entry);
     if (archive_entry_is_encrypted(entry)) fail("zip member '{}' is encrypted", name);
     const auto size = static_cast<uint64_t>(archive_entry_size(entry));
     const bool stored = std::string_view(archive_format_name(reader)).ends_with("(uncompressed)");
     if (offset > all.size() || (stored ? size : size / kMaxDeflateRatio) > all.size() - offset) {
       fail("zip member '{}' claims {} bytes, more than the archive holds", name, size);
     }
-    inflated += stored ? 0 : size;
-    if (inflated > most_inflated_bytes(all.size())) {
-      fail(
-          "expected a zip archive that inflates to at most {} bytes, found more; save it without "
-          "compression",
-          most_inflated_bytes(all.size()));
-    }
-    if (stored && checksums == Checksums::kOfAll)
+    visit(reader, FileEntry{name, offset, size, stored});
+  }
+}
+
+void check_inflation(std::span<const std::byte> all) {
+  uint64_t inflated = 0;
+  for_each_file(all, [&](archive*, const FileEntry& file) {
+    inflated += file.is_stored ? 0 : file.size;
+    if (inflated <= most_inflated_bytes(all.size())) return;
+    fail(
+        "expected a zip archive that inflates to at most {} bytes, found more; save it without "
+        "compression",
+        most_inflated_bytes(all.size()));
+  });
+}
+
+}  // namespace
+
+ZipArchive::ZipArchive(const SharedBytes& bytes, Place place) {
+  const std::span<const std::byte> all = bytes.bytes;
+  if (!has_zip_signature(all)) fail("expected a zip archive, which starts with \"PK\"");
+  // An archive of nothing is only its end record, which libarchive would call damaged.
+  if (text_of(all).starts_with(kEndRecordSignature)) return;
+  if (place == Place::kOutermost) check_inflation(all);
+  for_each_file(all, [&](archive* reader, const FileEntry& file) {
+    const auto& [name, offset, size, is_stored] = file;
+    if (place == Place::kNested && !is_stored)
+      fail("expected no compression in a zip archive inside another, found it in '{}'", name);
+    if (place == Place::kOutermost && is_stored)
       check_stored(reader, name, all.subspan(offset, size), all.subspan(offset + size));
     index_[name] = members_.size();
-    SharedBytes contents =
-        stored ? SharedBytes{all.subspan(offset, size), bytes.owner} : inflate(reader, name, size);
-    members_.push_back({std::move(name), std::move(contents)});
-  }
+    members_.push_back({name, is_stored ? SharedBytes{all.subspan(offset, size), bytes.owner}
+                                        : inflate(reader, name, size)});
+  });
 }
 
 const SharedBytes* ZipArchive::find(std::string_view name) const {
@@ -167,15 +180,8 @@ const SharedBytes& ZipArchive::at(std::string_view name) const {
 }
 
 bool has_zip_signature(std::span<const std::byte> bytes) {
-  const std::string_view text(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+  const std::string_view text = text_of(bytes);
   return text.starts_with(kLocalHeaderSignature) || text.starts_with(kEndRecordSignature);
-}
-
-SharedBytes aligned(const SharedBytes& bytes, size_t alignment) {
-  if (reinterpret_cast<uintptr_t>(bytes.bytes.data()) % alignment == 0) return bytes;
-  const std::shared_ptr<std::byte> memory = allocate(bytes.bytes.size());
-  std::ranges::copy(bytes.bytes, memory.get());
-  return {{memory.get(), bytes.bytes.size()}, memory};
 }
 
 }  // namespace rushlight

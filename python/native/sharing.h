@@ -1,0 +1,43 @@
+// What a model, a generator and a transcriber all need, to be shared by Python's threads.
+#pragma once
+
+#include <atomic>
+#include <filesystem>
+#include <functional>
+#include <mutex>
+#include <thread>
+#include <variant>
+
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/variant.h>
+
+#include "bindings.h"
+#include "rushlight/model.h"
+#include "rushlight/shared.h"
+
+namespace rushlight::python {
+
+/// It must outlive the model that is opened from it.
+using Source = std::variant<SharedBytes, std::filesystem::path>;
+
+Model open_model(const Source& source, const ModelOptions& options);
+
+/// Lets one thread at a time use a model. Nobody waits for a turn while holding the GIL, so threads
+/// cannot deadlock.
+class Turns {
+ public:
+  explicit Turns(const Model& model);
+
+  /// Requires the GIL, and does `work` without it. Throws Error where it could wait for ever.
+  void take(const std::function<void()>& work);
+
+ private:
+  void check_after_fork();
+
+  bool uses_gpu_;
+  int forks_;
+  std::mutex mutex_;
+  std::atomic<std::thread::id> holder_;
+};
+
+}  // namespace rushlight::python

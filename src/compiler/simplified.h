@@ -1,0 +1,51 @@
+// The first half of compiling, which is done once for all kinds of file: import and simplify.
+#pragma once
+
+#include <map>
+
+#include "compiler/import/aten/importer.h"
+#include "compiler/lower/lower.h"
+#include "compiler/passes/pipeline.h"
+#include "rushlight/compiler.h"
+
+namespace rushlight {
+
+/// A module that has been through the early passes, and all that is needed to go on from there.
+struct Simplified {
+  /// Throws Error for options that do not go together, or unless the methods are only a part of a
+  /// model, for options that do not suit them.
+  Simplified(std::vector<aten::MethodSource> methods, CompileOptions given, bool is_part = false);
+
+  /// With each pass reported to `options.on_pass` under that method's name.
+  PassOptions passes_for(const std::string& method) const;
+  /// The inputs that the method was exported with. Throws Error if there are none.
+  Sample examples_of(std::string_view method) const;
+
+  using Passes = std::function<GraphPtr(GraphPtr, const PassOptions&)>;
+  /// Puts each method of `target` through `passes`, and names its file in any failure.
+  void transform(Module& target, const Passes& passes) const;
+
+  struct Origin {
+    std::string file;
+    std::function<Sample()> examples;  ///< Empty if its kind of file has none.
+  };
+
+  CompileOptions options;
+  std::map<std::string, Origin, std::less<>> origins;
+  Module module;
+};
+
+bool is_for_npu(const CompileOptions& options);
+/// An NPU's work is cut out of the graph, and the CPU gets the rest.
+std::vector<const Backend*> backends_for(const CompileOptions& options);
+/// Throws Error for options that do not suit the backend.
+DeviceOptions device_options(const CompileOptions& options, const Backend& backend);
+
+/// Does `work`, and reports its time to `options.on_pass`.
+void timed(const CompileOptions& options, std::string_view stage,
+           const std::function<void()>& work);
+
+/// Makes `options` ask for each method's calibration data only once, however often it is used.
+void remember_samples(QuantizationOptions& options);
+
+}  // namespace rushlight

@@ -177,6 +177,9 @@ Value decompose_transposed_conv(const Node& node) {
       !is_static(steps.dilations) || !is_static(steps.pads_before)) {
     return {};
   }
+  // There is a phase for each place in a stride.
+  constexpr int64_t kMostPhases = 1 << 16;
+  if (product(steps.strides).value() > kMostPhases) return {};
   std::vector<PhasedAxis> axes;
   axes.reserve(steps.strides.size());
   for (int axis = 0; axis < std::ssize(steps.strides); ++axis) axes.emplace_back(node, axis);

@@ -105,6 +105,11 @@ bool moves_only_unit_dims(const Shape& shape, Dims order) {
   return std::ranges::is_sorted(order);
 }
 
+int checked_dim(int dim, int rank) {
+  if (dim < 0 || dim >= rank) fail("expected a dimension below {}, found {}", rank, dim);
+  return dim;
+}
+
 }  // namespace
 
 const OpDef kConstant = {
@@ -213,13 +218,13 @@ Value flatten(Value x) { return reshape(x, {product(x.shape())}); }
 
 Value unsqueeze(Value x, int dim) {
   Shape shape = x.shape();
-  shape.insert(shape.begin() + dim, 1);
+  shape.insert(shape.begin() + checked_dim(dim, x.rank() + 1), 1);
   return reshape(x, shape);
 }
 
 Value squeeze(Value x, int dim) {
   Shape shape = x.shape();
-  shape.erase(shape.begin() + dim);
+  shape.erase(shape.begin() + checked_dim(dim, x.rank()));
   return reshape(x, shape);
 }
 
@@ -231,8 +236,8 @@ Value transpose(Value x, int first, int second) {
 
 Value move_dim(Value x, int from, int to) {
   Dims order = row_major(x.rank());
-  order.erase(order.begin() + from);
-  order.insert(order.begin() + to, from);
+  order.erase(order.begin() + checked_dim(from, x.rank()));
+  order.insert(order.begin() + checked_dim(to, x.rank()), from);
   return permute(x, order);
 }
 

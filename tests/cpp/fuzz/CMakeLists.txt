@@ -7,7 +7,8 @@ target_link_libraries(fuzz_targets PRIVATE rushlight_frontend LibArchive::LibArc
 rushlight_add_test(findings_test SOURCES findings_test.cpp LIBRARIES fuzz_targets)
 
 # Only the preset "fuzz" can link it.
-add_executable(fuzzer EXCLUDE_FROM_ALL fuzzer.cpp)
+add_executable(fuzzer EXCLUDE_FROM_ALL fuzzer.cpp mutate_text.cpp)
 rushlight_configure(fuzzer)
 target_link_libraries(fuzzer PRIVATE fuzz_targets)
+target_compile_options(fuzzer PRIVATE $<$<CXX_COMPILER_ID:Clang>:-fno-sanitize=fuzzer-no-link>)
 target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)

@@ -98,11 +98,11 @@ void read_ir(std::string_view bytes) {
 }
 
 constexpr Target kTargets[] = {{"rush", [](std::string_view bytes) { run_program(bytes); }},
-                               {"pt2", read_pt2},
+                               {"pt2", read_pt2, true},
                                {"pte", read_pte},
                                {"arrays", read_arrays},
-                               {"tokenizer", read_tokenizer},
-                               {"ir", read_ir}};
+                               {"tokenizer", read_tokenizer, true},
+                               {"ir", read_ir, true}};
 
 }  // namespace
 

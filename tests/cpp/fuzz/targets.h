@@ -10,6 +10,7 @@ namespace rushlight::fuzz {
 struct Target {
   std::string_view name;
   void (*run)(std::string_view bytes);
+  bool is_text = false;  ///< For the most part.
 };
 
 std::span<const Target> targets();

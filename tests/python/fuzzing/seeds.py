@@ -1,7 +1,8 @@
-"""Small valid inputs for each target."""
+"""Small inputs for each target, which are valid or nearly so."""
 
 import contextlib
 import io
+import itertools
 import pickle
 import subprocess
 import tempfile
@@ -15,13 +16,17 @@ from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers,
 
 import rushlight
 from bench.options import ROOT
+from fuzzing.forgeries import forgeries_of
 from harness import cases_in
 from harness.checkpoints import text_tokenizer, trained
+from harness.modules import Function
 from harness.quantized import SCHEMES, Language
+from opinfo.samples import all_ops, samples_of
 from test_cases import TOPICS
 
 DATA = ROOT / "tests/data"
 LARGEST = 40_000
+FORGED: set[tuple[str, ...]] = set()
 
 Seeds = Iterator[tuple[str, bytes]]
 
@@ -33,13 +38,36 @@ def _members(archive: bytes) -> bytes:
     return b"\xff<member>\xff".join(parts)
 
 
-def _from_program(program: torch.export.ExportedProgram, folder: Path) -> Seeds:
+def _saved(program: torch.export.ExportedProgram) -> bytes:
     for module in program.graph_module.modules():
         for node in module.graph.nodes if hasattr(module, "graph") else ():
-            for key in ("stack_trace", "torch_fn", "from_node"):
+            for key in ("stack_trace", "torch_fn", "from_node", "nn_module_stack"):
                 node.meta.pop(key, None)
+    torch.export.save(program, file := io.BytesIO())
+    return file.getvalue()
+
+
+def _with_forgeries(program: torch.export.ExportedProgram) -> Seeds:
+    program.example_inputs = None
+    archive = _saved(program)
+    graph = zipfile.ZipFile(io.BytesIO(archive)).read("archive/models/model.json")
+    if len(members := _members(archive)) <= LARGEST:
+        yield from (("pt2", members.replace(graph, x)) for x in forgeries_of(graph, FORGED))
+
+
+def _operators() -> Seeds:
+    for name in all_ops():
+        samples = samples_of(name, torch.float32)
+        for sample in samples[len(samples) // 2 :][:1] + samples[-1:]:
+            with contextlib.suppress(Exception):  # Some do not export.
+                yield from _with_forgeries(
+                    torch.export.export(Function(sample), (sample.tensors(),))
+                )
+
+
+def _from_program(program: torch.export.ExportedProgram, folder: Path) -> Seeds:
     source = folder / "model.pt2"
-    torch.export.save(program, source)
+    source.write_bytes(_saved(program))
     yield "pt2", _members(source.read_bytes())
     outputs = [("rush", "cpu"), ("rush", "reference"), ("pte", "cpu")]
     for target, backend in outputs:
@@ -60,6 +88,8 @@ def _programs() -> Seeds:
                     case.model, case.inputs[0], dynamic_shapes=case.dynamic_shapes
                 )
                 yield from _from_program(program, Path(folder))
+                yield from _with_forgeries(program)
+                yield from _with_forgeries(program.run_decompositions())
         sample = Language.sample(1, 4)
         for scheme in SCHEMES:
             small = rushlight.compile(
@@ -101,7 +131,8 @@ def _tokenizers() -> Seeds:
 
 
 def write_seeds(corpus: Path) -> None:
-    for index, (target, contents) in enumerate([*_arrays(), *_tokenizers(), *_programs()]):
+    seeds = itertools.chain(_arrays(), _tokenizers(), _programs(), _operators())
+    for index, (target, contents) in enumerate(seeds):
         if len(contents) <= LARGEST:
             (corpus / target).mkdir(parents=True, exist_ok=True)
             (corpus / target / f"seed-{index}").write_bytes(contents)

@@ -1,6 +1,7 @@
 #include "compiler/import/aten/scope.h"
 
 #include <algorithm>
+#include <stdexcept>
 
 #include "compiler/import/aten/invoke.h"
 #include "compiler/ops/control.h"
@@ -48,13 +49,22 @@ void Scope::translate_nodes() {
     }
     for (const std::string& name : output_names(node)) bind(name, {});
     const size_t known_problems = translation_.problems.size();
+    const auto report = [&](const char* problem) {
+      // A failure inside a nested graph has been reported already.
+      if (translation_.problems.size() == known_problems)
+        translation_.problems.push_back({node.target, problem, node.source});
+    };
+    // Rows leave to checked accessors what PyTorch has made sure of, unless the file is damaged.
     try {
       translate(node);
     } catch (const Error& error) {
-      // A failure inside a nested graph has been reported already.
-      if (translation_.problems.size() == known_problems) {
-        translation_.problems.push_back({node.target, error.what(), node.source});
-      }
+      report(error.what());
+    } catch (const std::out_of_range&) {
+      report("the file is damaged: an argument has too few dimensions or items");
+    } catch (const std::bad_variant_access&) {
+      report("the file is damaged: an argument is of the wrong kind");
+    } catch (const std::bad_optional_access&) {
+      report("the file is damaged: an argument is missing");
     }
   }
 }

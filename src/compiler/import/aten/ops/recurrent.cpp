@@ -54,6 +54,7 @@ std::vector<Weights> weights_of(const Call& call, int64_t count) {
 template <Cell kCell>
 Outputs layers(Call& call) {
   const int64_t depth = call.integer("num_layers");
+  if (depth < 1 || depth > INT32_MAX) fail("expected a number of layers, found {}", depth);
   if (call.flag("train") && call.real("dropout") > 0 && depth > 1) {
     fail("dropout between layers is not supported; call model.eval() before exporting");
   }

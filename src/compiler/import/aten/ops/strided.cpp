@@ -17,7 +17,7 @@ View diagonal_view(const Shape& shape, const SymInt& offset, int rows, int colum
   const SymInt first_column = max(offset, 0);
   const SymInt first_row = max(-offset, 0);
   Strided layout = {
-      {}, {}, first_row * dense.strides[rows] + first_column * dense.strides[columns]};
+      {}, {}, first_row * dense.strides.at(rows) + first_column * dense.strides.at(columns)};
   for (const int dim : row_major(dense.rank())) {
     if (dim == rows || dim == columns) continue;
     layout.sizes.push_back(dense.sizes[dim]);

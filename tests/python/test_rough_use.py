@@ -1,6 +1,7 @@
 """Files as people really have them, files past the limits, and processes that are interrupted."""
 
 import io
+import json
 import os
 import resource
 import signal
@@ -14,6 +15,7 @@ import psutil
 import pytest
 import torch
 from torch import nn
+from torch.nn import functional as F
 
 import rushlight
 from harness.modules import Function
@@ -93,6 +95,18 @@ def test_past_a_limit_refusal_is_cheap(cli, archive, source, member, contents, m
 def cap():
     resource.setrlimit(resource.RLIMIT_DATA, (2 << 30,) * 2)
     resource.setrlimit(resource.RLIMIT_CPU, (10,) * 2)
+
+
+def test_past_the_limit_on_nodes_refusal_is_cheap(cli, source):
+    """Each call becomes hundreds of nodes, so the JSON stays within its own limit."""
+    sampler = Function(lambda x, grid: F.grid_sample(x, grid, "bicubic", "reflection", False))
+    program = torch.export.export(sampler, (torch.ones(1, 1, 4, 4), torch.ones(1, 2, 2, 2)))
+    torch.export.save(program, file := io.BytesIO())
+    model = json.loads(zipfile.ZipFile(file).read("archive/models/model.json"))
+    nodes = model["graph_module"]["graph"]["nodes"]
+    nodes[:] = [nodes[0] | {"metadata": {}}] * 20_000
+    rezipped(file.getvalue(), source, zipfile.ZIP_STORED, **{"models/model": json.dumps(model)})
+    assert "nodes in a graph" in cli("run", source, status=1, preexec_fn=cap).stderr
 
 
 def test_a_rank_past_the_limit():

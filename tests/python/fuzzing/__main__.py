@@ -21,7 +21,7 @@ def main() -> None:
 
         write_seeds(corpus)
     findings.mkdir(exist_ok=True)
-    limits = ["-rss_limit_mb=2048", "-timeout=60", "-max_len=40000"]
+    limits = ["-rss_limit_mb=2048", "-timeout=60", "-max_len=40000", "-print_funcs=0"]
     failed = [
         target
         for target in arguments.targets

@@ -1,38 +1,15 @@
 #include "cli/json.h"
 
 #include <cmath>
-#include <cstdint>
 
 #include <fmt/core.h>
 
-#include "cli/text.h"
+#include "support/json_value.h"
 #include "support/lists.h"
-#include "support/utf8.h"
 
 namespace rushlight::cli {
-namespace {
 
-std::string escaped(uint32_t code) {
-  if (code < 0x10000) return fmt::format("\\u{:04x}", code);
-  code -= 0x10000;
-  return fmt::format("\\u{:04x}\\u{:04x}", 0xD800 + (code >> 10), 0xDC00 + (code & 0x3FF));
-}
-
-}  // namespace
-
-Json::Json(std::string_view string) : text_(1, '"') {
-  while (!string.empty()) {
-    const auto [code, length] = first_character(string);
-    if (code < 0x20 || code >= 0x7F) {
-      text_ += escaped(code);
-    } else {
-      if (code == '"' || code == '\\') text_ += '\\';
-      text_ += string[0];
-    }
-    string.remove_prefix(length);
-  }
-  text_ += '"';
-}
+Json::Json(std::string_view string) : text_(json_string(string)) {}
 
 Json::Json(double number) : text_(std::isfinite(number) ? fmt::format("{:.6g}", number) : "null") {}
 

@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "support/error.h"
+#include "support/utf8.h"
 
 namespace rushlight {
 namespace {
@@ -13,6 +14,12 @@ std::string_view describe(JsonValue::Kind kind) {
   constexpr std::array<std::string_view, 7> kNames = {
       "null", "a boolean", "an integer", "a real number", "a string", "an array", "an object"};
   return kNames[static_cast<size_t>(kind)];
+}
+
+std::string escaped(uint32_t code) {
+  if (code < 0x10000) return fmt::format("\\u{:04x}", code);
+  code -= 0x10000;
+  return fmt::format("\\u{:04x}\\u{:04x}", 0xD800 + (code >> 10), 0xDC00 + (code & 0x3FF));
 }
 
 }  // namespace
@@ -125,13 +132,15 @@ std::optional<double> non_finite_named(std::string_view name) {
 
 std::string json_string(std::string_view text) {
   std::string result = "\"";
-  for (const char c : text) {
-    if (static_cast<unsigned char>(c) < ' ') {
-      result += fmt::format("\\u{:04x}", static_cast<int>(c));
-      continue;
+  while (!text.empty()) {
+    const auto [code, length] = first_character(text);
+    if (code < 0x20 || code >= 0x7F) {
+      result += escaped(code);
+    } else {
+      if (code == '"' || code == '\\') result += '\\';
+      result += text[0];
     }
-    if (c == '"' || c == '\\') result += '\\';
-    result += c;
+    text.remove_prefix(length);
   }
   return result + '"';
 }

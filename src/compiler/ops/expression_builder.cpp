@@ -44,9 +44,7 @@ bool BoundExpression::fits() const {
          sizes.size() <= kMaxSizes;
 }
 
-int ExpressionBuilder::add(const Draft& term) {
-  return static_cast<int>(position_in(terms_, term));
-}
+int ExpressionBuilder::add(const Draft& term) { return position_in(terms_, term); }
 
 int ExpressionBuilder::element(Value x) {
   const Value origin = behind_views(x);

@@ -21,7 +21,8 @@ thread_local int allowance = -1;
 // A GPU's driver has `new`s of its own, and how it takes a failure is not ours to test.
 void* allocate(size_t bytes, const void* caller) {
   const bool is_ours = caller >= __executable_start && caller < etext;
-  return is_ours && allowance >= 0 && allowance-- == 0 ? nullptr : std::malloc(bytes);
+  if (!is_ours || allowance < 0) return std::malloc(bytes);
+  return allowance-- == 0 ? nullptr : std::malloc(bytes);
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 rushlight_add_test(runtime_test
   SOURCES file_test.cpp forged_test.cpp scalar_test.cpp session_test.cpp
+          ../gpu/driver_leaks.cpp ../gpu/environment.cpp
   LIBRARIES graph_test_support)
 
 # The sanitizers bring a runtime of their own, which has a heap.

@@ -57,6 +57,7 @@ class FailedAllocation : public ::testing::TestWithParam<std::string> {};
 
 TEST_P(FailedAllocation, IsAnErrorAndLeavesTheModelUsable) {
   const bool is_gpu = GetParam() != "cpu";
+  if (is_gpu) testing::keep_drivers_loaded();
   if (is_gpu && !available_devices(GetParam()).ok()) GTEST_SKIP() << "an emulated CPU has no GPU";
   const std::string path = testing::stored_file(GetParam());
   const auto open = [&] { return Model::open(path.c_str(), {2, "", is_gpu ? "0" : ""}); };

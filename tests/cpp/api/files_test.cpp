@@ -56,9 +56,7 @@ TEST_P(StoredFile, MatchesEager) {
   for (const std::string_view isa : available_isas())
     check_stored_call(path, {.threads = 2, .isa = isa, .device = ModelOptions::kCpu});
   if (GetParam() != "vulkan" && GetParam() != "webgpu") return;
-  // It keeps the drivers loaded: LeakSanitizer takes the globals of an unloaded one for leaks.
-  [[maybe_unused]] static const auto* const volatile kKept =
-      new Result<Model>(Model::open(testing::stored_file("vulkan").c_str(), {.device = "0"}));
+  testing::keep_drivers_loaded();
   if (const auto devices = available_devices(GetParam()); !devices.ok())
     GTEST_SKIP() << "only the plan for the CPU has run: " << devices.status().message();
   check_stored_call(path, {.device = "0"});

@@ -16,14 +16,14 @@ struct Adapter {
 DeviceInfo describe(const Library& library, void* adapter) {
   AdapterInfo found;
   library.AdapterGetInfo(adapter, &found);
-  DeviceInfo info = {
+  const auto free_members = [&](const AdapterInfo* info) { library.AdapterInfoFreeMembers(*info); };
+  const std::unique_ptr<AdapterInfo, decltype(free_members)> members(&found, free_members);
+  return {
       std::string(found.device.view()),
       "WebGPU, " + std::string(found.vendor.view()) + " " + std::string(found.description.view()),
       found.type == kDiscreteAdapter ? DeviceClass::kDiscrete
       : found.type == kCpuAdapter    ? DeviceClass::kSoftware
                                      : DeviceClass::kIntegrated};
-  library.AdapterInfoFreeMembers(found);
-  return info;
 }
 
 // At least one, the best first. They keep their instance alive.
@@ -37,11 +37,12 @@ Result<std::vector<Adapter>> find_adapters(const Library& library) {
         ErrorCode::kUnsupported,
         "WebGPU has no adapter; install your GPU's driver, or compile with --backend cpu");
   }
-  library.InstanceEnumerateAdapters(instance.get(), nullptr, handles.data());
+  // Nothing is allocated while a handle has no owner.
   std::vector<Adapter> adapters;
   adapters.reserve(handles.size());
-  for (void* handle : handles)
-    adapters.push_back({{handle, library.AdapterRelease}, describe(library, handle)});
+  library.InstanceEnumerateAdapters(instance.get(), nullptr, handles.data());
+  for (void* handle : handles) adapters.push_back({{handle, library.AdapterRelease}, {}});
+  for (Adapter& adapter : adapters) adapter.info = describe(library, adapter.handle.get());
   put_best_first(adapters);
   return adapters;
 }

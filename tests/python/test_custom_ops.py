@@ -87,6 +87,13 @@ def test_one_that_writes_to_an_argument_is_refused():
         rushlight.compile(Function(bump), (torch.ones(3),))
 
 
+def test_one_of_pytorchs_own_is_refused_when_compiling():
+    options = nn.LinearCrossEntropyOptions(batch_chunk_size=2, allow_retain_graph=True)
+    loss = nn.LinearCrossEntropyLoss(4, 3, options=options).requires_grad_(False)
+    with pytest.raises(rushlight.UnsupportedOpsError, match=r"torch_nn\._linear_cross_entropy"):
+        rushlight.compile(loss, (torch.ones(4, 4), torch.tensor([0, 1, 2, 0])))
+
+
 def test_verify_names_a_wrong_kernel():
     x = (torch.randn(3, 4),)
     assert rushlight.verify(MODULE, x)

@@ -1,6 +1,7 @@
 #include "compiler/import/aten/custom.h"
 
 #include <algorithm>
+#include <array>
 
 #include "compiler/import/aten/call.h"
 #include "compiler/import/aten/call_structure.h"
@@ -16,10 +17,17 @@ namespace rushlight::aten {
 namespace {
 
 // An op of these that has no row is a gap in the table, which no app is expected to fill.
-constexpr std::array<std::string_view, 14> kOwnNamespaces = {
-    "_operator",    "aten",   "builtins", "dim_order_ops",        "et_vk", "executorch_prim",
-    "higher_order", "llama",  "math",     "quantized_decomposed", "prim",  "prims",
-    "torch",        "torchao"};
+constexpr auto kOwnNamespaces = std::to_array<std::string_view>(
+    {// Python's, on sizes.
+     "_operator", "builtins", "math",
+     // PyTorch's operators.
+     "aten", "export", "higher_order", "onnx", "prim", "prims", "profiler", "rngprims", "sparse",
+     "torch", "torch_attn", "torch_nn",
+     // Its quantization, backends and collectives.
+     "_c10d_functional", "_quantized", "ao", "c10d", "c10d_functional", "inductor", "mkl", "mkldnn",
+     "onednn", "quantized", "quantized_decomposed", "semi_structured", "torchao",
+     // ExecuTorch's.
+     "dim_order_ops", "et_vk", "executorch_prim", "llama"});
 
 // From "mylib.blur.default" to "mylib::blur".
 std::string kernel_name(std::string target) {

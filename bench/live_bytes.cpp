@@ -9,11 +9,11 @@
 #include <vector>
 
 #include "base/extent.h"
-#include "cli/errors.h"
-#include "cli/inputs.h"
+#include "frontend/errors.h"
+#include "frontend/inputs.h"
 #include "rushlight/model.h"
 
-namespace rushlight::cli {
+namespace rushlight {
 namespace {
 
 /// A cache line is live from the step that writes it to the last that reads what that wrote.
@@ -70,7 +70,7 @@ int64_t live_bytes(const char* path) {
 }
 
 }  // namespace
-}  // namespace rushlight::cli
+}  // namespace rushlight
 
 int main(int argc, char** argv) {
   if (argc != 2) {
@@ -78,7 +78,7 @@ int main(int argc, char** argv) {
     return 2;
   }
   try {
-    std::cout << rushlight::cli::live_bytes(argv[1]) << "\n";
+    std::cout << rushlight::live_bytes(argv[1]) << "\n";
   } catch (const std::exception& error) {
     std::cerr << "error: " << error.what() << "\n";
     return 1;

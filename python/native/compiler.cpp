@@ -11,9 +11,9 @@
 #include <nanobind/stl/vector.h>
 
 #include "bindings.h"
-#include "cli/calibration.h"
-#include "cli/files.h"
-#include "cli/report.h"
+#include "frontend/calibration.h"
+#include "frontend/files.h"
+#include "frontend/report.h"
 #include "inputs.h"
 #include "kernels.h"
 #include "rushlight/verify.h"
@@ -33,7 +33,7 @@ using Report = std::optional<std::tuple<std::string, std::string>>;
 std::vector<Sample> samples_from(const nb::object& calibration, const MethodInfo& method) {
   const nb::gil_scoped_acquire locked;
   const nb::object source = calibration(to_str(method.name()), signature_of(method));
-  if (nb::isinstance<nb::str>(source)) return cli::read_samples(method, nb::cast<Path>(source));
+  if (nb::isinstance<nb::str>(source)) return read_samples(method, nb::cast<Path>(source));
   std::vector<Sample> samples;
   for (const nb::handle objects : source) {
     // Copied, as an iterable may give the same buffer each time.
@@ -85,7 +85,7 @@ std::tuple<SharedBytes, Report, CompiledProgram> compile_now(const std::vector<A
   const CompiledProgram program = compile(sources, options);
   Report report;
   if (const auto& found = program.report()) {
-    report = {cli::to_json(*found).text(), cli::to_text(*found, SIZE_MAX)};
+    report = {to_json(*found).text(), to_text(*found, SIZE_MAX)};
   }
   if (!spill) return {program.serialize(), report, program};
   program.save(*spill);
@@ -131,12 +131,12 @@ nb::tuple verify_now(const Archive& archive, const CompileOptions& compile_optio
   }
   nb::list outputs;
   for (const auto& output : result.outputs) outputs.append(to_tuple(output));
-  const std::string text = cli::outputs_text(result);
+  const std::string text = outputs_text(result);
   if (!result.first_divergence) return nb::make_tuple(outputs, nb::none(), text);
   const auto& [op, module, line, difference] = *result.first_divergence;
   return nb::make_tuple(
       outputs, nb::make_tuple(to_str(op), to_str(module), to_str(line), to_tuple(difference)),
-      to_str(text + cli::divergence_text(*result.first_divergence)));
+      to_str(text + divergence_text(*result.first_divergence)));
 }
 
 void bind_options(nb::module_& module) {
@@ -163,7 +163,7 @@ void bind_options(nb::module_& module) {
 }
 
 void save(const SharedBytes& image, const Path& path) {
-  cli::output_format(path);
+  output_format(path);
   write_file(path, image.bytes);
 }
 
@@ -189,7 +189,7 @@ void bind_compiler(nb::module_& module) {
       .def("save", &CompiledProgram::save, WithoutGil());
   bind_options(module);
   module.def("progress_bar", [](const std::string& stage, int64_t done, int64_t total) {
-    return cli::progress_bar(stage, done, total);
+    return progress_bar(stage, done, total);
   });
   module.def("compile", compile_now, nb::arg("archives"), nb::arg("options"),
              nb::arg("calibration").none(), nb::arg("progress"), nb::arg("spill").none());

@@ -1,14 +1,14 @@
 #include "inputs.h"
 
-#include "cli/description.h"
-#include "cli/errors.h"
+#include "frontend/description.h"
+#include "frontend/errors.h"
 
 namespace rushlight::python {
 namespace {
 
 void set_rank(size_t rank, const InputInfo& input, TensorView& view) {
   if (rank > kMaxRank) {
-    fail("input '{}': expected {}, found {} dimensions", input.name, cli::type_of(input), rank);
+    fail("input '{}': expected {}, found {} dimensions", input.name, type_of(input), rank);
   }
   view.rank = static_cast<int>(rank);
 }

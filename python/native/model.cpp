@@ -7,8 +7,8 @@
 #include <nanobind/stl/string.h>
 
 #include "bindings.h"
-#include "cli/description.h"
-#include "cli/errors.h"
+#include "frontend/description.h"
+#include "frontend/errors.h"
 #include "inputs.h"
 #include "kernels.h"
 #include "outputs.h"
@@ -69,7 +69,7 @@ class SharedModel {
   }
 
   nb::tuple signature(int index) const { return signature_of(method_at(index)); }
-  std::string inspect() const { return cli::Json::object(cli::json_members(program())).text(); }
+  std::string inspect() const { return Json::object(json_members(program())).text(); }
   int threads() const { return model_.thread_count(); }
   nb::str isa() const { return to_str(model_.isa()); }
   nb::str device() const { return to_str(model_.device() != nullptr ? model_.device()->name : ""); }

@@ -1,7 +1,7 @@
 #include <exception>
 
 #include "bindings.h"
-#include "cli/errors.h"
+#include "frontend/errors.h"
 #include "rushlight/version.h"
 
 namespace rushlight::python {
@@ -22,7 +22,7 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
     set_error("UnsupportedOpsError", error.what(), ops);
   } catch (const Error& error) {
     set_error("Error", error.what());
-  } catch (const cli::UsageError& error) {
+  } catch (const UsageError& error) {
     set_error("Error", error.what());
   }
 }

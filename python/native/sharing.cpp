@@ -4,7 +4,7 @@
 
 #include <pthread.h>
 
-#include "cli/errors.h"
+#include "frontend/errors.h"
 
 namespace rushlight::python {
 namespace {

@@ -7,7 +7,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "bindings.h"
-#include "cli/task_results.h"
+#include "frontend/task_results.h"
 #include "sharing.h"
 #include "tasks/generation/chat_format.h"
 #include "tasks/text/text_stream.h"
@@ -28,7 +28,7 @@ class Shared {
   /// The JSON of what `work` gets from the task, in this thread's turn.
   std::string in_turn(const auto& work) {
     std::string json;
-    turns_.take([&] { json = cli::to_json(work(task_)).text(); });
+    turns_.take([&] { json = to_json(work(task_)).text(); });
     return json;
   }
 
@@ -109,7 +109,7 @@ nb::tuple transcribe(Shared<Transcriber>& self, nb::handle audio, int sample_rat
     const auto samples = nb::cast<nb::ndarray<const float, nb::ndim<1>, nb::c_contig>>(audio);
     return nb::make_tuple(of(std::span(samples.data(), samples.size()), sample_rate), "");
   } catch (const DamagedAudioError& error) {
-    return nb::make_tuple(cli::to_json(error.so_far()).text(), to_str(error.what()));
+    return nb::make_tuple(to_json(error.so_far()).text(), to_str(error.what()));
   }
 }
 

@@ -3,11 +3,11 @@
 #include <fstream>
 
 #include "cli/commands.h"
-#include "cli/errors.h"
-#include "cli/files.h"
-#include "cli/text.h"
 #include "cli/trace.h"
 #include "cli/workload.h"
+#include "frontend/errors.h"
+#include "frontend/files.h"
+#include "frontend/text.h"
 
 namespace rushlight::cli {
 namespace {

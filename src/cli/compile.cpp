@@ -1,8 +1,8 @@
 #include "cli/commands.h"
-#include "cli/errors.h"
-#include "cli/files.h"
-#include "cli/report.h"
-#include "cli/text.h"
+#include "frontend/errors.h"
+#include "frontend/files.h"
+#include "frontend/report.h"
+#include "frontend/text.h"
 #include "support/stopwatch.h"
 
 namespace rushlight::cli {

@@ -1,9 +1,9 @@
 #include "cli/compile_flags.h"
 
-#include "cli/calibration.h"
-#include "cli/errors.h"
-#include "cli/report.h"
-#include "cli/terminal.h"
+#include "frontend/calibration.h"
+#include "frontend/errors.h"
+#include "frontend/report.h"
+#include "frontend/terminal.h"
 
 namespace rushlight::cli {
 namespace {

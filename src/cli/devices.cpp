@@ -1,9 +1,9 @@
 #include <fmt/core.h>
 
 #include "cli/commands.h"
-#include "cli/errors.h"
-#include "cli/json.h"
-#include "cli/text.h"
+#include "frontend/errors.h"
+#include "frontend/json.h"
+#include "frontend/text.h"
 #include "rushlight/gpu.h"
 
 namespace rushlight::cli {

@@ -4,12 +4,12 @@
 
 #include <unistd.h>
 
-#include "cli/errors.h"
 #include "cli/open_model.h"
 #include "cli/task_commands.h"
-#include "cli/task_results.h"
-#include "cli/terminal.h"
-#include "cli/text.h"
+#include "frontend/errors.h"
+#include "frontend/task_results.h"
+#include "frontend/terminal.h"
+#include "frontend/text.h"
 
 namespace rushlight::cli {
 namespace {

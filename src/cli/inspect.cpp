@@ -1,11 +1,11 @@
 #include "cli/commands.h"
-#include "cli/description.h"
-#include "cli/files.h"
 #include "cli/overview.h"
 #include "cli/page/page.h"
-#include "cli/report.h"
-#include "cli/text.h"
 #include "cli/workload.h"
+#include "frontend/description.h"
+#include "frontend/files.h"
+#include "frontend/report.h"
+#include "frontend/text.h"
 
 namespace rushlight::cli {
 

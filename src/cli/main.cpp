@@ -4,11 +4,11 @@
 #include <cstdio>
 #include <cstring>
 
-#include "cli/errors.h"
 #include "cli/options.h"
 #include "cli/task_commands.h"
-#include "cli/terminal.h"
-#include "cli/text.h"
+#include "frontend/errors.h"
+#include "frontend/terminal.h"
+#include "frontend/text.h"
 #include "rushlight/version.h"
 #include "support/lists.h"
 
@@ -267,7 +267,7 @@ int main(int argc, char** argv) {
   std::signal(SIGXFSZ, SIG_IGN);
   try {
     return cli::dispatch(argc, argv);
-  } catch (const cli::UsageError& error) {
+  } catch (const rushlight::UsageError& error) {
     return cli::report(error.what(), cli::kBadUsage);
   } catch (const std::bad_alloc&) {
     return cli::report("out of memory", cli::kFailure);

@@ -6,10 +6,10 @@
 
 #include <fmt/core.h>
 
-#include "cli/description.h"
-#include "cli/terminal.h"
-#include "cli/text.h"
 #include "format/external.h"
+#include "frontend/description.h"
+#include "frontend/terminal.h"
+#include "frontend/text.h"
 #include "support/lists.h"
 
 namespace rushlight::cli {

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cctype>
 
-#include "cli/files.h"
-#include "cli/terminal.h"
-#include "cli/text.h"
+#include "frontend/files.h"
+#include "frontend/terminal.h"
+#include "frontend/text.h"
 #include "support/error.h"
 
 namespace rushlight::cli {

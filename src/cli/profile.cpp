@@ -5,8 +5,8 @@
 
 #include <fmt/core.h>
 
-#include "cli/description.h"
-#include "cli/text.h"
+#include "frontend/description.h"
+#include "frontend/text.h"
 
 namespace rushlight::cli {
 namespace {

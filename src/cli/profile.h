@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "cli/json.h"
 #include "cli/work.h"
+#include "frontend/json.h"
 #include "rushlight/session.h"
 #include "support/stopwatch.h"
 

@@ -4,12 +4,12 @@
 
 #include "base/scalar.h"
 #include "cli/commands.h"
-#include "cli/errors.h"
-#include "cli/files.h"
-#include "cli/inputs.h"
-#include "cli/npz.h"
 #include "cli/open_model.h"
-#include "cli/text.h"
+#include "frontend/errors.h"
+#include "frontend/files.h"
+#include "frontend/inputs.h"
+#include "frontend/npz.h"
+#include "frontend/text.h"
 #include "support/lists.h"
 #include "support/tensors.h"
 

@@ -1,6 +1,6 @@
 #include "cli/trace.h"
 
-#include "cli/description.h"
+#include "frontend/description.h"
 
 namespace rushlight::cli {
 

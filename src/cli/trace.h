@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "cli/json.h"
+#include "frontend/json.h"
 #include "rushlight/session.h"
 #include "support/stopwatch.h"
 

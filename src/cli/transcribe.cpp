@@ -2,13 +2,13 @@
 #include <cctype>
 #include <cstdio>
 
-#include "cli/errors.h"
 #include "cli/open_model.h"
-#include "cli/report.h"
 #include "cli/task_commands.h"
-#include "cli/task_results.h"
-#include "cli/terminal.h"
-#include "cli/text.h"
+#include "frontend/errors.h"
+#include "frontend/report.h"
+#include "frontend/task_results.h"
+#include "frontend/terminal.h"
+#include "frontend/text.h"
 #include "support/atomic_file.h"
 #include "support/stopwatch.h"
 

@@ -1,11 +1,11 @@
 #include "rushlight/verify.h"
 
 #include "cli/commands.h"
-#include "cli/inputs.h"
 #include "cli/open_model.h"
-#include "cli/report.h"
-#include "cli/terminal.h"
-#include "cli/text.h"
+#include "frontend/inputs.h"
+#include "frontend/report.h"
+#include "frontend/terminal.h"
+#include "frontend/text.h"
 
 namespace rushlight::cli {
 

@@ -4,9 +4,9 @@
 #include <optional>
 #include <vector>
 
-#include "cli/inputs.h"
 #include "cli/open_model.h"
 #include "cli/profile.h"
+#include "frontend/inputs.h"
 
 namespace rushlight::cli {
 

@@ -15,7 +15,7 @@ function(rushlight_add_test name)
 endfunction()
 
 if(RUSHLIGHT_BUILD_COMPILER)
-  add_subdirectory(cli)
+  add_subdirectory(frontend)
   add_subdirectory(compiler)
   add_subdirectory(fuzz)
   add_subdirectory(gpu)

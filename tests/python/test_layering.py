@@ -9,7 +9,7 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 
 # From the bottom up. A file may include its own layer and those before it.
-LAYERS = ["base", "format", "runtime", "support", "tasks", "compiler", "cli", "python"]
+LAYERS = ["base", "format", "runtime", "support", "tasks", "compiler", "frontend", "cli", "python"]
 PUBLIC_HEADERS = {
     "base": ["platform.h", "status.h", "tensor.h", "version.h"],
     "runtime": [

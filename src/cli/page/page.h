@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "cli/json.h"
+#include "frontend/json.h"
 
 namespace rushlight::cli {
 

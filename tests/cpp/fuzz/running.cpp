@@ -8,8 +8,8 @@
 #include <sys/time.h>
 
 #include "base/checksum.h"
-#include "cli/description.h"
 #include "format/header.h"
+#include "frontend/description.h"
 #include "fuzz/targets.h"
 #include "runtime/kernel.h"
 #include "rushlight/cpu.h"
@@ -125,7 +125,7 @@ bool run_program(std::string_view file) {
     const auto first = Program::load(MemoryFile(bytes), libraries, heap);
     if (!first.ok()) return false;
     if (isa == available_isas().back()) {
-      cli::json_members(*first);
+      json_members(*first);
       static_cast<void>(first->verify_weights());
     }
     const auto program = first->load_cpu_plan(libraries, heap);

@@ -4,11 +4,11 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "cli/npy.h"
-#include "cli/npz.h"
 #include "compiler/import/pt2/formula.h"
 #include "compiler/import/pt2/pickle.h"
 #include "compiler/text/text.h"
+#include "frontend/npy.h"
+#include "frontend/npz.h"
 #include "pt2/support.h"
 #include "rushlight/compiler.h"
 #include "rushlight/tokenizer.h"
@@ -70,14 +70,14 @@ void read_pte(std::string_view bytes) {
 
 void read_arrays(std::string_view bytes) {
   const auto read = [](const SharedBytes& npy) {
-    const cli::NpyArray array = cli::read_npy(npy);
+    const NpyArray array = read_npy(npy);
     const DType dtype = array.tensor.view.dtype;
     const SharedTensor copy = copy_of(array.tensor.view);
     if (dtype != DType::kBool) converted(copy.view, is_float(dtype) ? DType::kF16 : DType::kI32);
   };
   used_or_refused([&] {
     if (bytes.starts_with('\x93')) return read(pt2::bytes_of(bytes));
-    for (const cli::NpzMember& member : cli::read_npz(archive_of(bytes))) read(member.npy);
+    for (const NpzMember& member : read_npz(archive_of(bytes))) read(member.npy);
   });
 }
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-namespace rushlight::cli {
+namespace rushlight {
 
 /// Each is its code in an escape sequence.
 enum class Colour : uint8_t { kBold = 1, kRed = 31, kGreen = 32, kYellow = 33 };
@@ -19,4 +19,4 @@ void show_status(std::string_view text);
 void print_note(std::string_view text);
 void print_error(std::string_view text);
 
-}  // namespace rushlight::cli
+}  // namespace rushlight

@@ -1,17 +1,17 @@
-#include "cli/npz.h"
+#include "frontend/npz.h"
 
 #include <exception>
 
 #include <archive.h>
 #include <archive_entry.h>
 
-#include "cli/errors.h"
-#include "cli/npy.h"
+#include "frontend/errors.h"
+#include "frontend/npy.h"
 #include "support/atomic_file.h"
 #include "support/tensors.h"
 #include "support/zip.h"
 
-namespace rushlight::cli {
+namespace rushlight {
 namespace {
 
 constexpr std::string_view kSuffix = ".npy";
@@ -111,4 +111,4 @@ void write_npz(const std::filesystem::path& path, std::span<const TensorView> ou
   zip.commit();
 }
 
-}  // namespace rushlight::cli
+}  // namespace rushlight

@@ -3,10 +3,10 @@
 
 #include <string>
 
-#include "cli/json.h"
+#include "frontend/json.h"
 #include "rushlight/program.h"
 
-namespace rushlight::cli {
+namespace rushlight {
 
 /// docs/cli.md lists the fields.
 Json::Members json_members(const Program& program);
@@ -17,4 +17,4 @@ std::string type_of(const InputInfo& input);
 /// Such as "layer1.0.conv1 (resnet.py:92)".
 std::string origin_of(const StepInfo& step);
 
-}  // namespace rushlight::cli
+}  // namespace rushlight

@@ -1,9 +1,9 @@
-#include "cli/files.h"
+#include "frontend/files.h"
 
-#include "cli/errors.h"
+#include "frontend/errors.h"
 #include "support/bytes.h"
 
-namespace rushlight::cli {
+namespace rushlight {
 namespace {
 
 [[noreturn]] void refuse_extension(const std::filesystem::path& output, std::string_view expected) {
@@ -32,4 +32,4 @@ FileFormat output_format(const std::filesystem::path& output) {
   return *format;
 }
 
-}  // namespace rushlight::cli
+}  // namespace rushlight

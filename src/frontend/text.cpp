@@ -1,4 +1,4 @@
-#include "cli/text.h"
+#include "frontend/text.h"
 
 #include <algorithm>
 #include <array>
@@ -9,7 +9,7 @@
 
 #include "support/utf8.h"
 
-namespace rushlight::cli {
+namespace rushlight {
 namespace {
 
 size_t character_count(std::string_view text) {
@@ -93,4 +93,4 @@ std::string Table::text() const {
   return text;
 }
 
-}  // namespace rushlight::cli
+}  // namespace rushlight

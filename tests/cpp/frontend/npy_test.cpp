@@ -1,6 +1,6 @@
 // Damaged and unusual files, which the sanitizers watch here. tests/python holds the reader and the
 // writer to NumPy itself.
-#include "cli/npy.h"
+#include "frontend/npy.h"
 
 #include <string>
 #include <vector>
@@ -10,7 +10,7 @@
 #include "rushlight/error.h"
 #include "support/tensors.h"
 
-namespace rushlight::cli {
+namespace rushlight {
 namespace {
 
 using ::testing::ElementsAre;
@@ -90,4 +90,4 @@ TEST(Npy, RefusesImpossibleShapes) {
 }
 
 }  // namespace
-}  // namespace rushlight::cli
+}  // namespace rushlight

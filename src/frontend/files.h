@@ -3,11 +3,11 @@
 #include <filesystem>
 #include <string_view>
 
-#include "cli/json.h"
+#include "frontend/json.h"
 #include "rushlight/compiler.h"
 #include "support/bytes.h"
 
-namespace rushlight::cli {
+namespace rushlight {
 
 /// The file appears whole or not at all.
 void write_text(const std::filesystem::path& path, std::string_view text);
@@ -18,4 +18,4 @@ void require_extension(const std::filesystem::path& output, std::string_view ext
 /// Throws UsageError unless the extension is that of a compiled model.
 FileFormat output_format(const std::filesystem::path& output);
 
-}  // namespace rushlight::cli
+}  // namespace rushlight

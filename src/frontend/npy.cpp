@@ -1,4 +1,4 @@
-#include "cli/npy.h"
+#include "frontend/npy.h"
 
 #include <algorithm>
 #include <array>
@@ -8,11 +8,11 @@
 #include <vector>
 
 #include "base/arithmetic.h"
-#include "cli/errors.h"
-#include "cli/files.h"
+#include "frontend/errors.h"
+#include "frontend/files.h"
 #include "support/tensors.h"
 
-namespace rushlight::cli {
+namespace rushlight {
 namespace {
 
 struct ElementType {
@@ -223,4 +223,4 @@ std::string npy_header(const TensorView& tensor) {
   return header + '\n';
 }
 
-}  // namespace rushlight::cli
+}  // namespace rushlight

@@ -8,7 +8,7 @@
 
 #include "rushlight/shared.h"
 
-namespace rushlight::cli {
+namespace rushlight {
 
 struct NpzMember {
   std::string key;
@@ -23,4 +23,4 @@ std::vector<NpzMember> read_npz(const SharedBytes& file);
 /// it exactly. The path holds its old contents or the whole new file, never a part.
 void write_npz(const std::filesystem::path& path, std::span<const TensorView> outputs);
 
-}  // namespace rushlight::cli
+}  // namespace rushlight

@@ -1,15 +1,15 @@
-#include "cli/calibration.h"
+#include "frontend/calibration.h"
 
 #include <algorithm>
 
-#include "cli/errors.h"
-#include "cli/files.h"
-#include "cli/inputs.h"
+#include "frontend/errors.h"
+#include "frontend/files.h"
+#include "frontend/inputs.h"
 #include "support/bytes.h"
 #include "support/tensors.h"
 #include "support/zip.h"
 
-namespace rushlight::cli {
+namespace rushlight {
 namespace {
 
 namespace fs = std::filesystem;
@@ -153,4 +153,4 @@ std::vector<Sample> read_samples(const MethodInfo& method, const fs::path& path)
   return samples;
 }
 
-}  // namespace rushlight::cli
+}  // namespace rushlight

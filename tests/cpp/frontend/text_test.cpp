@@ -1,12 +1,12 @@
-#include "cli/text.h"
+#include "frontend/text.h"
 
 #include <cmath>
 
 #include <gtest/gtest.h>
 
-#include "cli/json.h"
+#include "frontend/json.h"
 
-namespace rushlight::cli {
+namespace rushlight {
 namespace {
 
 std::string quoted(std::string_view text) { return Json(text).text(); }
@@ -52,4 +52,4 @@ TEST(Table, AlignsByCharacters) {
 }
 
 }  // namespace
-}  // namespace rushlight::cli
+}  // namespace rushlight

@@ -1,4 +1,4 @@
-#include "cli/inputs.h"
+#include "frontend/inputs.h"
 
 #include <algorithm>
 #include <cctype>
@@ -7,19 +7,19 @@
 
 #include "base/index.h"
 #include "base/scalar.h"
-#include "cli/description.h"
-#include "cli/errors.h"
-#include "cli/files.h"
-#include "cli/npy.h"
-#include "cli/npz.h"
-#include "cli/terminal.h"
-#include "cli/text.h"
+#include "frontend/description.h"
+#include "frontend/errors.h"
+#include "frontend/files.h"
+#include "frontend/npy.h"
+#include "frontend/npz.h"
+#include "frontend/terminal.h"
+#include "frontend/text.h"
 #include "support/bytes.h"
 #include "support/lists.h"
 #include "support/tensors.h"
 #include "support/zip.h"
 
-namespace rushlight::cli {
+namespace rushlight {
 namespace {
 
 /// The input that a key of a .npz stands for. A name wins over a position.
@@ -153,4 +153,4 @@ void Arguments::restore() {
   for (const auto& [index, first] : mutated_) copy_elements(first.view, views_[index]);
 }
 
-}  // namespace rushlight::cli
+}  // namespace rushlight

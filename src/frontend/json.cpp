@@ -1,4 +1,4 @@
-#include "cli/json.h"
+#include "frontend/json.h"
 
 #include <cmath>
 
@@ -7,7 +7,7 @@
 #include "support/json_value.h"
 #include "support/lists.h"
 
-namespace rushlight::cli {
+namespace rushlight {
 
 Json::Json(std::string_view string) : text_(json_string(string)) {}
 
@@ -43,4 +43,4 @@ Json Json::object(const Members& members) {
   return json;
 }
 
-}  // namespace rushlight::cli
+}  // namespace rushlight

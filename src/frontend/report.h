@@ -4,10 +4,10 @@
 
 #include <string>
 
-#include "cli/json.h"
+#include "frontend/json.h"
 #include "rushlight/verify.h"
 
-namespace rushlight::cli {
+namespace rushlight {
 
 /// docs/quantization.md lists the fields.
 Json to_json(const QuantizationReport& report);
@@ -22,4 +22,4 @@ std::string divergence_text(const Verification::Layer& layer);
 /// Such as "Calibrating [#####     ] 4/8".
 std::string progress_bar(std::string_view stage, int64_t done, int64_t total);
 
-}  // namespace rushlight::cli
+}  // namespace rushlight

@@ -7,11 +7,11 @@
 #include <utility>
 #include <vector>
 
-#include "cli/npz.h"
+#include "frontend/npz.h"
 #include "rushlight/program.h"
 #include "rushlight/shared.h"
 
-namespace rushlight::cli {
+namespace rushlight {
 
 /// An array of another dtype of the same kind is converted, with a note on stderr. `place` names
 /// it.
@@ -44,4 +44,4 @@ class Arguments {
   std::vector<std::pair<size_t, SharedTensor>> mutated_;  // With their first contents.
 };
 
-}  // namespace rushlight::cli
+}  // namespace rushlight

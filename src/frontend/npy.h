@@ -6,7 +6,7 @@
 
 #include "rushlight/shared.h"
 
-namespace rushlight::cli {
+namespace rushlight {
 
 inline constexpr std::string_view kNpyMagic = "\x93NUMPY";
 
@@ -24,4 +24,4 @@ NpyArray read_npy(const SharedBytes& file);
 /// What precedes the bytes of a row-major tensor in its file. NumPy has no bfloat16.
 std::string npy_header(const TensorView& tensor);
 
-}  // namespace rushlight::cli
+}  // namespace rushlight

@@ -1,13 +1,13 @@
-#include "cli/report.h"
+#include "frontend/report.h"
 
 #include <algorithm>
 #include <cmath>
 
 #include <fmt/core.h>
 
-#include "cli/text.h"
+#include "frontend/text.h"
 
-namespace rushlight::cli {
+namespace rushlight {
 namespace {
 
 // JSON has no infinity.
@@ -98,4 +98,4 @@ std::string progress_bar(std::string_view stage, int64_t done, int64_t total) {
                      done, total);
 }
 
-}  // namespace rushlight::cli
+}  // namespace rushlight

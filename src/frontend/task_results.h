@@ -1,13 +1,13 @@
 // The results of the tasks, for the program and for Python. docs/tasks.md lists the fields.
 #pragma once
 
-#include "cli/json.h"
+#include "frontend/json.h"
 #include "rushlight/generator.h"
 #include "rushlight/transcriber.h"
 
-namespace rushlight::cli {
+namespace rushlight {
 
 Json to_json(const Generation& generation);
 Json to_json(const Transcript& transcript);
 
-}  // namespace rushlight::cli
+}  // namespace rushlight

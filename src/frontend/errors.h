@@ -4,7 +4,7 @@
 
 #include "support/error.h"
 
-namespace rushlight::cli {
+namespace rushlight {
 
 /// The request is wrong whatever the files hold. The program exits with 2, and not with 1.
 class UsageError : public std::runtime_error {
@@ -12,4 +12,4 @@ class UsageError : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-}  // namespace rushlight::cli
+}  // namespace rushlight

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-namespace rushlight::cli {
+namespace rushlight {
 
 /// `text` with control characters and stray bytes as `\xNN`, so that a name from a model cannot
 /// steer the terminal. The characters in `kept` are left as they are.
@@ -41,4 +41,4 @@ class Table {
   std::vector<std::vector<std::string>> rows_;
 };
 
-}  // namespace rushlight::cli
+}  // namespace rushlight

@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-namespace rushlight::cli {
+namespace rushlight {
 
 /// A value, held as its JSON text. The text is valid, and ASCII, whatever bytes a string holds.
 class Json {
@@ -35,4 +35,4 @@ class Json {
   std::string text_;
 };
 
-}  // namespace rushlight::cli
+}  // namespace rushlight

@@ -1,13 +1,13 @@
-#include "cli/terminal.h"
+#include "frontend/terminal.h"
 
 #include <cstdlib>
 
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include "cli/text.h"
+#include "frontend/text.h"
 
-namespace rushlight::cli {
+namespace rushlight {
 namespace {
 
 bool has_status = false;
@@ -41,4 +41,4 @@ void show_status(std::string_view text) {
 void print_note(std::string_view text) { print_message("note:", Colour::kYellow, text); }
 void print_error(std::string_view text) { print_message("error:", Colour::kRed, text); }
 
-}  // namespace rushlight::cli
+}  // namespace rushlight

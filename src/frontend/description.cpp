@@ -1,13 +1,13 @@
-#include "cli/description.h"
+#include "frontend/description.h"
 
 #include <vector>
 
 #include <fmt/core.h>
 
-#include "cli/text.h"
+#include "frontend/text.h"
 #include "support/lists.h"
 
-namespace rushlight::cli {
+namespace rushlight {
 namespace {
 
 template <class Item>
@@ -93,4 +93,4 @@ std::string origin_of(const StepInfo& step) {
   return fmt::format("{} ({})", step.module, step.line);
 }
 
-}  // namespace rushlight::cli
+}  // namespace rushlight

@@ -1,8 +1,8 @@
-#include "cli/task_results.h"
+#include "frontend/task_results.h"
 
 #include <array>
 
-namespace rushlight::cli {
+namespace rushlight {
 namespace {
 
 template <class Span>
@@ -42,4 +42,4 @@ Json to_json(const Transcript& transcript) {
        {"tokens", timed_spans(transcript.tokens)}});
 }
 
-}  // namespace rushlight::cli
+}  // namespace rushlight

@@ -1,0 +1,16 @@
+add_library(rushlight_frontend STATIC
+  calibration.cpp
+  description.cpp
+  files.cpp
+  inputs.cpp
+  json.cpp
+  npy.cpp
+  npz.cpp
+  report.cpp
+  task_results.cpp
+  terminal.cpp
+  text.cpp)
+rushlight_configure(rushlight_frontend)
+target_link_libraries(rushlight_frontend
+  PUBLIC rushlight_compiler rushlight_support rushlight_tasks
+  PRIVATE LibArchive::LibArchive)

@@ -1,0 +1,1 @@
+rushlight_add_test(frontend_test SOURCES npy_test.cpp text_test.cpp LIBRARIES rushlight_frontend)

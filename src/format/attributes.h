@@ -1,4 +1,4 @@
-// Enumerations that kernel calls carry as integer attributes. The numbers are stored in files.
+// What kernel calls carry as integer attributes. The numbers are stored in files.
 #pragma once
 
 #include <cstdint>
@@ -14,5 +14,8 @@ enum class Combiner : int64_t {
   kMin,      ///< A NaN wins.
   kReplace,  ///< The later element wins.
 };
+
+/// The most that a window's span, stride, dilation or padding may be.
+inline constexpr int64_t kMostReach = int64_t{1} << 26;
 
 }  // namespace rushlight

@@ -1,5 +1,6 @@
 """Files as people really have them, files past the limits, and processes that are interrupted."""
 
+import copy
 import io
 import json
 import os
@@ -112,6 +113,45 @@ def test_past_the_limit_on_nodes_refusal_is_cheap(cli, source):
 def test_a_rank_past_the_limit():
     with pytest.raises(rushlight.Error, match=r"rank|dimensions"):
         rushlight.compile(Function(torch.sin), (torch.ones([1] * 13),))
+
+
+def test_a_stride_at_the_limit_and_past_it(source):
+    def through_a_file(stride):
+        torch.export.save(torch.export.export(nn.MaxPool1d(2, stride), (x,)), source)
+        return rushlight.compile(source)
+
+    x = torch.randn(1, 2, 5)
+    assert torch.equal(through_a_file(2**26).load()(x), F.max_pool1d(x, 2, 2**26))
+    with pytest.raises(rushlight.Error, match=f"at most {2**26}, found {2**26 + 1}"):
+        through_a_file(2**26 + 1)
+
+
+def test_branches_in_a_pte_at_the_limit_and_past_it(source, tmp_path):
+    """The archive is deepened by hand, as torch takes exponential time to trace such a program."""
+
+    def branch(then):
+        return lambda x: torch.cond(x.sum() > 0, then, lambda x: x * 3, (x,))
+
+    def then_of(graph):
+        (call,) = (node for node in graph["nodes"] if node["target"].endswith(".cond"))
+        return call["inputs"][1]["arg"]["as_graph"]
+
+    def read_back(depth):
+        model = json.loads(zipfile.ZipFile(file).read("archive/models/model.json"))
+        inner = then_of(model["graph_module"]["graph"])["graph"]
+        for _ in range(depth - 2):
+            then_of(inner)["graph"] = copy.deepcopy(inner)
+        changed = {"models/model": json.dumps(model)}
+        rezipped(file.getvalue(), source, zipfile.ZIP_STORED, **changed)
+        rushlight.compile(source).save(tmp_path / "deep.pte")
+        return rushlight.compile(tmp_path / "deep.pte").load()
+
+    x = torch.ones(2)
+    program = torch.export.export(Function(branch(branch(lambda x: x + 1))), (x,))
+    torch.export.save(program, file := io.BytesIO())
+    assert torch.equal(read_back(32)(x), x + 1)
+    with pytest.raises(rushlight.Error, match="at most 32 nested"):
+        read_back(33)
 
 
 @pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGINT])

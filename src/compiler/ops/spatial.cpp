@@ -29,6 +29,12 @@ Shape slide(const Node& node, Inference& rules, const Shape& window, bool ceil_m
                   "expected a positive window, stride and dilation, and no negative padding");
     const SymInt& input = x.size(axis + 2);
     const SymInt span = (window[axis] - 1) * steps.dilations[axis] + 1;
+    // One that only some sizes take past the limit is left to the kernel's contract.
+    for (const SymInt& reach : {span, stride, steps.dilations[axis], before, after}) {
+      rules.require(reach.range().min <= kMostReach,
+                    "expected a window, stride, dilation and padding of at most {}, found {}",
+                    {kMostReach, reach});
+    }
     const SymInt size = is_transposed ? (input - 1) * stride + span - before - after
                                       : window_count(input, window[axis], steps, axis, ceil_mode);
     if (is_transposed) {

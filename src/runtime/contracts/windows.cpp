@@ -1,5 +1,6 @@
 // The contracts of the ops that slide a window.
 #include "base/arithmetic.h"
+#include "format/attributes.h"
 #include "runtime/contracts/operands.h"
 #include "runtime/window.h"
 
@@ -9,7 +10,6 @@ namespace {
 using enum DType;
 
 // A position in the padding times a stride then fits an int64.
-constexpr int64_t kMostReach = int64_t{1} << 26;
 constexpr int64_t kMostStride = int64_t{1} << 35;
 
 // Whether the window, on its way over `wide`, stops as often as `narrow` has elements. If the last

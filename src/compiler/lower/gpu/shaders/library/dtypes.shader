@@ -28,8 +28,10 @@ uint encode_bfloat16(float value) {
 // The built-in conversions may round any way, and may drop subnormals, which small scales are.
 float decode_float16(uint bits) {
   uint size = bits & 0x7FFFu;
-  uint widened = size < 0x400u ? floatBitsToUint(float(size) * 5.9604644775390625e-8)
-                               : (size << 13) + (size < 0x7C00u ? 112u << 23 : 224u << 23);
+  // With a branch here, SwiftShader runs out of memory compiling attention over a float16 cache.
+  uint subnormal = floatBitsToUint(float(size) * 5.9604644775390625e-8);
+  uint normal = (size << 13) + (size < 0x7C00u ? 112u << 23 : 224u << 23);
+  uint widened = size < 0x400u ? subnormal : normal;
   return uintBitsToFloat(widened | (bits & 0x8000u) << 16);
 }
 

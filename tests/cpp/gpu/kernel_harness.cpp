@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <random>
+#include <set>
 
 #include "compiler/lower/gpu/generate.h"
 #include "compiler/lower/gpu/kernels.h"
@@ -142,6 +143,27 @@ Cases device_cases(const Suite& suite) {
   return cases;
 }
 
+// Lanes race to report a fault, so the message may be that of any bad position in the case.
+std::set<std::string> possible_faults(const Kernel& reference, const Case& test) {
+  SerialExecutor serial;
+  std::set<std::string> messages;
+  const auto add = [&](const Case& tried) {
+    const Status status = run(reference, tried, serial).status;
+    if (!status.ok()) messages.insert(status.message());
+  };
+  add(test);
+  for (size_t i = 0; i < test.inputs.size(); ++i) {
+    if (test.inputs[i].view().dtype != DType::kI64) continue;
+    test.inputs[i].clone().filled([&](int64_t, double position) {
+      Case alone = test;
+      alone.inputs[i] = test.inputs[i].clone().filled([=](int64_t, double) { return position; });
+      add(alone);
+      return position;
+    });
+  }
+  return messages;
+}
+
 class DeviceKernel : public ::testing::TestWithParam<std::tuple<Suite, bool>> {};
 
 TEST_P(DeviceKernel, MatchesItsReference) {
@@ -161,14 +183,19 @@ TEST_P(DeviceKernel, MatchesItsReference) {
   Result<Model> model = Model::from_memory(file.bytes, {.threads = 1});
   ASSERT_TRUE(model.ok()) << model.status().message();
 
+  const Kernel& reference = kernel_named(reference_kernels(), op);
   SerialExecutor serial;
   for (int i = 0; i < std::ssize(cases); ++i) {
     const Case& test = cases[i];
     SCOPED_TRACE(test.name);
-    const Outcome expected = run(kernel_named(reference_kernels(), op), test, serial);
     const Outcome found = run_on_device(*model, i, test);
+    if (test.fails) {
+      EXPECT_TRUE(possible_faults(reference, test).contains(found.status.message()))
+          << found.status.message();
+      continue;
+    }
+    const Outcome expected = run(reference, test, serial);
     EXPECT_STREQ(found.status.message(), expected.status.message());
-    if (test.fails) continue;
     EXPECT_TRUE(matches(found.output, expected.output, test.tolerance));
     expect_same_further_outputs(found, expected);
   }

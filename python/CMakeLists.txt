@@ -16,6 +16,7 @@ find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(rushlight_native NB_SUPPRESS_WARNINGS NOMINSIZE
   native/compiler.cpp
+  native/generator.cpp
   native/inputs.cpp
   native/kernels.cpp
   native/model.cpp
@@ -23,7 +24,7 @@ nanobind_add_module(rushlight_native NB_SUPPRESS_WARNINGS NOMINSIZE
   native/outputs.cpp
   native/sharing.cpp
   native/tables.cpp
-  native/tasks.cpp)
+  native/transcriber.cpp)
 rushlight_configure(rushlight_native)
 target_link_libraries(rushlight_native PRIVATE rushlight_frontend)
 # Keeps our static libraries' symbols apart from another extension's copy of fmt, say.

@@ -10,9 +10,10 @@ namespace rushlight::python {
 namespace nb = nanobind;
 
 void bind_compiler(nb::module_& module);
+void bind_generator(nb::module_& module);
 void bind_model(nb::module_& module);
 void bind_tables(nb::module_& module);
-void bind_tasks(nb::module_& module);
+void bind_transcriber(nb::module_& module);
 
 /// Text from a file, which need not be valid UTF-8.
 nb::str to_str(std::string_view text);

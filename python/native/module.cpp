@@ -47,5 +47,6 @@ NB_MODULE(_native, module) {
   python::bind_compiler(module);
   python::bind_model(module);
   python::bind_tables(module);
-  python::bind_tasks(module);
+  python::bind_generator(module);
+  python::bind_transcriber(module);
 }

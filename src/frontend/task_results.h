@@ -1,4 +1,5 @@
-// The results of the tasks, for the program and for Python. docs/tasks.md lists the fields.
+// The results of the tasks, for the program and for Python. docs/tasks.md and docs/speech.md
+// list the fields.
 #pragma once
 
 #include "frontend/json.h"

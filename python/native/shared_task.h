@@ -1,0 +1,55 @@
+// What the bindings of the generator and the transcriber have in common.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include <nanobind/stl/string.h>
+
+#include "bindings.h"
+#include "frontend/task_results.h"
+#include "sharing.h"
+
+namespace rushlight::python {
+
+inline std::string_view view_of(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
+
+template <class Task>
+class Shared {
+ public:
+  Shared(const Source& source, int threads, const std::string& isa, const std::string& device)
+      : Shared(source, open_model(source, {threads, isa, device})) {}
+
+  const Task& task() const { return task_; }
+
+  /// The JSON of what `work` gets from the task, in this thread's turn.
+  std::string in_turn(const auto& work) {
+    std::string json;
+    turns_.take([&] { json = to_json(work(task_)).text(); });
+    return json;
+  }
+
+ private:
+  Shared(Source source, Model model)
+      : source_(std::move(source)), turns_(model), task_(std::move(model)) {}
+
+  Source source_;
+  Turns turns_;
+  Task task_;
+};
+
+template <class Task>
+nb::class_<Shared<Task>> bind_task(nb::module_& module, const char* name) {
+  return nb::class_<Shared<Task>>(module, name)
+      .def(nb::init<const Source&, int, const std::string&, const std::string&>());
+}
+
+/// From a thread without the GIL. It lets Ctrl-C through, even if `callback` is None.
+template <class... Arguments>
+bool wants_more(nb::handle callback, const Arguments&... arguments) {
+  const nb::gil_scoped_acquire locked;
+  if (PyErr_CheckSignals() != 0) throw nb::python_error();
+  return callback.is_none() || !callback(arguments...).is(Py_False);
+}
+
+}  // namespace rushlight::python

@@ -2,6 +2,7 @@
 add_library(rushlight_tasks STATIC
   generation/chat_format.cpp
   generation/generator.cpp
+  generation/logits_processors.cpp
   generation/sampler.cpp
   generation/stop_filter.cpp
   speech/audio.cpp

@@ -18,7 +18,12 @@ __all__ = ["export"]
 
 
 def export(
-    model: PathLike, *, context: int | None = None, cache: str | None = None, **options: Any
+    model: PathLike,
+    *,
+    context: int | None = None,
+    cache: str | None = None,
+    ignore_unsupported_settings: bool = False,
+    **options: Any,
 ) -> Program:
     """Compiles a language model, a speech recogniser, an image classifier or a text encoder.
 
@@ -26,6 +31,8 @@ def export(
         model: A name on the Hugging Face hub, or a folder that `save_pretrained` wrote.
         context: How many tokens a language model can hold. By default up to 4,096.
         cache: "fp32" or "fp16", for the keys and values. By default fp16 if the weights are small.
+        ignore_unsupported_settings: Goes on without the checkpoint's generation settings that
+            cannot be applied, such as beam search. By default they are refused.
         options: As for `rushlight.compile`.
     """
     try:
@@ -38,7 +45,13 @@ def export(
         "fp32",
     )
     cache = cache or ("fp32" if is_exact else "fp16")
-    request = _task.Request(os.fspath(model), context, cache, rounds_weights=not is_exact)
+    request = _task.Request(
+        os.fspath(model),
+        context,
+        cache,
+        rounds_weights=not is_exact,
+        ignores_unsupported_settings=ignore_unsupported_settings,
+    )
     with warnings.catch_warnings():
         # torch says these of any LSTM, whose list of weights it rebuilds while tracing.
         warnings.filterwarnings(

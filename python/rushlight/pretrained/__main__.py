@@ -43,6 +43,11 @@ def _parser() -> argparse.ArgumentParser:
     add("--backend", choices=backends, metavar="NAME", help="cpu, vulkan or webgpu; or webgpu,cpu")
     add("--context", type=int, metavar="N", help="a language model's tokens; default: up to 4096")
     add("--cache", choices=["fp32", "fp16"], help="keys and values; default: fp16 when quantizing")
+    add(
+        "--ignore-unsupported-settings",
+        action="store_true",
+        help="go on without the generation settings that cannot be applied",
+    )
     add = parser.add_argument_group("as for `rushlight compile`").add_argument
     add("--precision", choices=["fp32", "fp16", "bf16"])
     add("--group-size", type=int, metavar="N")

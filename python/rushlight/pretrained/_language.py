@@ -10,7 +10,7 @@ from torch import Tensor
 
 from rushlight._errors import Error
 from rushlight._tokenizer import Tokenizer
-from rushlight.pretrained import _cache, _chat, _head
+from rushlight.pretrained import _cache, _chat, _head, _settings
 from rushlight.pretrained._task import (
     CACHE_DTYPES,
     Method,
@@ -30,15 +30,6 @@ _PROBES = (
     "  two spaces,\ttabs\r\n\n and a trailing one ",
     "Grüße, Привет, 你好, مرحبا, नमस्ते, e\u0301 \U0001f469\u200d\U0001f680",
 )
-#: Settings that would change what transformers generates, and their neutral values.
-_UNSUPPORTED_SETTINGS: dict[str, Any] = {
-    "num_beams": 1,
-    "no_repeat_ngram_size": 0,
-    "min_p": 0,
-    "typical_p": 1,
-    "suppress_tokens": [],
-    "bad_words_ids": [],
-}
 
 
 def export(request: Request, config: Any) -> Task:
@@ -47,6 +38,7 @@ def export(request: Request, config: Any) -> Task:
     tokenizer, tokenizer_json = load_tokenizer(request.name)
     _check_tokenizer(tokenizer, Tokenizer(tokenizer_json))
     model = load_model(transformers.AutoModelForCausalLM, request.name)
+    sampling = _sampling(request, model.generation_config)
     for module in model.modules():
         if getattr(module, "rope_type", None) in ("dynamic", "longrope"):
             module.rope_type = "default"  # It keeps its frequencies, and stops looking at lengths.
@@ -58,16 +50,12 @@ def export(request: Request, config: Any) -> Task:
     except Error as error:
         raise Error(f"the architecture {architecture} is not supported: {error}") from error
 
-    usual = model.generation_config
-    for name, neutral in _UNSUPPORTED_SETTINGS.items():
-        if getattr(usual, name, None) not in (None, neutral):
-            _chat.warn(f"the model's setting {name} is not applied")
-    ends = usual.eos_token_id if isinstance(usual.eos_token_id, list) else [usual.eos_token_id]
+    ends = sampling.get("eos_token_id", [])
     settings = {
         "task": "text generation",
         "context": context,
         "stop_tokens": sorted({*ends, tokenizer.eos_token_id} - {None}),
-        "sampling": _sampling(usual),
+        "sampling": sampling,
         "chat": _chat.chat_format(tokenizer),
     }
     return Task({"step": step}, settings, tokenizer_json)
@@ -92,16 +80,13 @@ def _context(request: Request, config: Any) -> int:
     return int(min(wanted, limit))
 
 
-def _sampling(usual: Any) -> dict[str, float]:
-    def setting(name: str, default: float) -> Any:
-        return default if getattr(usual, name) is None else getattr(usual, name)
-
-    return {
-        "temperature": setting("temperature", 1) if usual.do_sample else 0,
-        "top_k": setting("top_k", 50),
-        "top_p": setting("top_p", 1),
-        "repetition_penalty": setting("repetition_penalty", 1),
-    }
+def _sampling(request: Request, usual: Any) -> dict[str, Any]:
+    """The "sampling" of a file's settings."""
+    own = (*_settings.SAMPLING, *_settings.LENGTHS, *_settings.OF_THE_PROMPT)
+    settings = {"temperature": 1, "top_k": 50} | _settings.applied_settings(request, usual, own)
+    if not settings.pop("do_sample", False):
+        settings["temperature"] = 0
+    return settings
 
 
 def _check_tokenizer(theirs: Any, ours: Tokenizer) -> None:

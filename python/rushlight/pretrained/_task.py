@@ -24,6 +24,7 @@ class Request:
     context: int | None
     cache: str
     rounds_weights: bool
+    ignores_unsupported_settings: bool = False
 
     def __post_init__(self) -> None:
         if self.cache not in CACHE_DTYPES:

@@ -6,6 +6,7 @@
 #include "support/stopwatch.h"
 #include "support/utf8.h"
 #include "tasks/generation/chat_format.h"
+#include "tasks/generation/logits_processors.h"
 #include "tasks/generation/sampler.h"
 #include "tasks/generation/stop_filter.h"
 #include "tasks/task_file.h"
@@ -18,17 +19,35 @@ struct Generator::Parts {
       : file(std::move(model), "text generation"),
         tokenizer(file.tokenizer_json()),
         context(file.count("context")),
+        settings(file.settings()["sampling"]),
         stop_tokens(tasks::tokens_in(file.settings()["stop_tokens"])) {}
 
   tasks::Sampler sampler_for(const GenerateOptions& options) const {
-    const JsonValue usual = file.settings()["sampling"];
-    const double temperature = usual["temperature"].real();
-    const bool must_draw = temperature == 0 && (options.top_k || options.top_p);
-    return {{options.temperature.value_or(must_draw ? 1 : temperature),
-             options.top_k.value_or(usual["top_k"].integer()),
-             options.top_p.value_or(usual["top_p"].real()),
-             options.repetition_penalty.value_or(usual["repetition_penalty"].real())},
-            options.seed ? *options.seed : std::random_device()()};
+    tasks::Sampling sampling = tasks::sampling_in(settings);
+    const bool must_draw = sampling.temperature == 0 && (options.top_k || options.top_p);
+    sampling.temperature = options.temperature.value_or(must_draw ? 1 : sampling.temperature);
+    sampling.top_k = options.top_k.value_or(sampling.top_k);
+    sampling.top_p = options.top_p.value_or(sampling.top_p);
+    return {sampling, options.seed ? *options.seed : std::random_device()()};
+  }
+
+  // The caller's limit comes before the checkpoint's, as in transformers.
+  int64_t max_tokens_after(int64_t prompt_length, const GenerateOptions& options) const {
+    if (options.max_tokens) {
+      if (*options.max_tokens < 0)
+        fail("max_tokens: expected 0 or more, found {}", *options.max_tokens);
+      return std::min(*options.max_tokens, context);
+    }
+    if (const std::optional<JsonValue> count = settings.find("max_new_tokens"))
+      return std::clamp<int64_t>(count->integer(), 0, context);
+    const std::optional<JsonValue> length = settings.find("max_length");
+    if (length && length->integer() <= prompt_length) {
+      fail(
+          "the prompt has {} tokens, and the model's max_length of {} must hold those and the "
+          "reply; set max_tokens to go beyond it",
+          prompt_length, length->integer());
+    }
+    return length ? std::min(length->integer() - prompt_length, context) : context;
   }
 
   // A prompt that goes on from the last one, as a conversation does, finds its start in the cache.
@@ -54,12 +73,12 @@ struct Generator::Parts {
     return logits;
   }
 
-  std::optional<Generation::Ending> ending_after(std::span<const Token> tokens,
+  std::optional<Generation::Ending> ending_after(std::span<const Token> tokens, int64_t max_tokens,
                                                  const GenerateOptions& options) const {
     using enum Generation::Ending;
     if (!options.ignores_stop_tokens && std::ranges::count(stop_tokens, tokens.back()) > 0)
       return kStopToken;
-    if (std::ssize(tokens) == options.max_tokens) return kMaxTokens;
+    if (std::ssize(tokens) == max_tokens) return kMaxTokens;
     if (std::ssize(cached) + 1 == context) return kContextFull;
     return std::nullopt;
   }
@@ -67,6 +86,7 @@ struct Generator::Parts {
   tasks::TaskFile file;
   Tokenizer tokenizer;
   int64_t context;
+  JsonValue settings;  // The checkpoint's generation settings.
   std::vector<Token> stop_tokens;
   std::vector<Token> cached;  // Those whose keys and values the model holds.
   size_t last_prompt_size = 0;
@@ -105,26 +125,33 @@ Generation Generator::run(std::span<const Token> prompt, const GenerateOptions& 
         "or export with a larger --context if the model allows",
         prompt.size(), context());
   }
-  if (options.max_tokens && *options.max_tokens < 0)
-    fail("max_tokens: expected 0 or more, found {}", *options.max_tokens);
+  const int64_t max_tokens = parts_->max_tokens_after(std::ssize(prompt), options);
+  const tasks::LogitsProcessors processors(
+      parts_->settings, {.prompt_length = std::ssize(prompt),
+                         .max_length = std::min(std::ssize(prompt) + max_tokens, context()),
+                         .stop_tokens = parts_->stop_tokens,
+                         .repetition_penalty = options.repetition_penalty});
   tasks::Sampler sampler = parts_->sampler_for(options);
   tasks::StopFilter filter(options.stop);
   tasks::TextStream stream(tokenizer().parts_->spellings, starts_text);
-  if (options.max_tokens == 0) return {};
+  if (max_tokens == 0) return {};
 
   parts_->keep_start_of(prompt);
   std::span<const Token> unread = prompt.subspan(parts_->cached.size());
   Generation result = {.prompt_tokens = std::ssize(unread)};
   std::optional<Generation::Ending> ending;
+  std::vector<float> logits;
   while (!ending) {
     const Stopwatch watch;
-    const std::span<const float> logits = parts_->read(unread);
-    const Token token = sampler.next(logits, parts_->cached);
+    const std::span<const float> raw = parts_->read(unread);
+    logits.assign(raw.begin(), raw.end());
+    processors.apply(logits, parts_->cached);
+    const Token token = sampler.next(logits);
     (result.tokens.empty() ? result.prefill_seconds : result.decode_seconds) += watch.seconds();
     result.tokens.push_back(token);
     unread = std::span(result.tokens).last(1);
 
-    ending = parts_->ending_after(result.tokens, options);
+    ending = parts_->ending_after(result.tokens, max_tokens, options);
     std::string text = ending == kStopToken ? "" : stream.push(token);
     if (ending) text += stream.finish();
     text = filter.push(text, ending.has_value());

@@ -5,41 +5,55 @@
 #include <vector>
 
 #include "rushlight/tokenizer.h"
+#include "support/json_value.h"
 
 namespace rushlight::tasks {
 
-/// As GenerateOptions has them.
+/// As transformers has them, and in the order in which they apply. The defaults rule nothing out.
 struct Sampling {
-  double temperature = 0;
+  double temperature = 0;  ///< 0 always takes the likeliest token.
+  double top_h = 0;
   int64_t top_k = 0;
   double top_p = 1;
-  double repetition_penalty = 1;
+  double min_p = 0;
+  double typical_p = 1;
+  double epsilon_cutoff = 0;
+  double eta_cutoff = 0;
 };
+
+/// From the members of `settings` that have those names.
+Sampling sampling_in(JsonValue settings);
 
 /// The first of the greatest. Throws if a logit is NaN, or none is finite.
 Token likeliest(std::span<const float> logits);
 
-/// Applies the penalty, the temperature, top-k and top-p in that order, as transformers does.
+/// Draws tokens from the distribution that transformers would draw them from.
 class Sampler {
  public:
   /// Throws if a setting is out of range.
   Sampler(const Sampling& sampling, uint64_t seed);
 
-  Token next(std::span<const float> logits, std::span<const Token> history);
+  Token next(std::span<const float> logits);
 
  private:
+  /// A weight is a probability divided by that of the likeliest token.
   struct Candidate {
     double weight;
     Token token;
   };
 
-  std::span<const float> penalized(std::span<const float> logits, std::span<const Token> history);
-  /// Returns the weight of those that are left.
-  double keep_the_likeliest(double total);
+  static double total_of(std::span<const Candidate> candidates);
+  static double entropy_of(std::span<const Candidate> candidates);
+  static bool is_likelier(const Candidate& a, const Candidate& b);
+
+  void keep_top_h();
+  void keep_top_p();
+  void keep_typical();
+  /// Spares the likeliest candidate.
+  void drop_lighter_than(double weight);
 
   Sampling sampling_;
   std::mt19937_64 random_;
-  std::vector<float> logits_;
   std::vector<Candidate> candidates_;
 };
 

@@ -79,9 +79,9 @@ TEST(Sampler, NeverDrawsWhatIsRuledOut) {
        {Sampling{.temperature = 1e-300}, Sampling{.temperature = 9, .top_k = 1},
         Sampling{.temperature = 1, .top_p = 0.7}}) {
     Sampler sampler(sampling, 0);
-    for (int i = 0; i < 100; ++i) EXPECT_EQ(logits[sampler.next(logits, {})], 3);
+    for (int i = 0; i < 100; ++i) EXPECT_EQ(logits[sampler.next(logits)], 3);
   }
-  EXPECT_EQ(Sampler({.temperature = 1, .top_p = 0}, 0).next(logits, {}), 2);
+  EXPECT_EQ(Sampler({.temperature = 1, .top_p = 0}, 0).next(logits), 2);
   EXPECT_THROW(likeliest(std::vector<float>{1, NAN, 2}), Error);
   EXPECT_THROW(likeliest(std::vector<float>{-INFINITY}), Error);
 }

@@ -12,6 +12,14 @@ namespace {
 constexpr size_t kMinRuns = 5;
 constexpr size_t kMaxRuns = 20'000;
 
+void zero_floats(std::span<const SharedTensor> inputs) {
+  for (const SharedTensor& input : inputs) {
+    const TensorView& view = input.view;
+    if (is_float(view.dtype))
+      std::fill_n(view.as<std::byte>(), view.element_count() * size_of(view.dtype), std::byte{});
+  }
+}
+
 }  // namespace
 
 Workload::Workload(OpenModel& open, const CallRequest& request)
@@ -26,10 +34,14 @@ Workload::Workload(OpenModel& open, const CallRequest& request)
   }
 
   // Ones mask nothing out and divide safely. Zeros are the only index into a table of one row.
+  // They are also the only floats that lie within every calibrated range.
   input_origin_ = "generated";
   Status failure;
-  for (const int64_t integer : {1, 0}) {
-    arguments_.emplace(method_, make_up_inputs(method_, integer));
+  for (const auto& [integer, zeroes_floats] :
+       {std::pair(1, false), {0, false}, {1, true}, {0, true}}) {
+    std::vector<SharedTensor> inputs = make_up_inputs(method_, integer);
+    if (zeroes_floats) zero_floats(inputs);
+    arguments_.emplace(method_, std::move(inputs));
     const Result<double> seconds = try_once();
     if (seconds.ok()) {
       first_seconds_ = *seconds;

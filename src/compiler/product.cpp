@@ -47,8 +47,10 @@ void attach(const std::string& name, std::string_view bytes, LoweredProgram& pro
   program.weights.push_back({stored_constant(std::move(copy))});
 }
 
-LoweredProgram plan_for(const Simplified& source, const Backend& backend, Module module) {
+LoweredProgram plan_for(const Simplified& source, const Backend& backend, Module module,
+                        const Guards& guards) {
   const CompileOptions& options = source.options;
+  add_guards(module, guards, backend.is_device() ? GuardRunner::kGpu : GuardRunner::kCpu);
   source.transform(module, [&](GraphPtr graph, const PassOptions& passes) {
     return run_late_passes(std::move(graph), backend, passes);
   });
@@ -67,17 +69,17 @@ LoweredProgram plan_for(const Simplified& source, const Backend& backend, Module
 }
 
 // Passes make new graphs, so each plan starts from the same ones.
-LoweredProgram plans_for_backends(const Simplified& source, Module module) {
+LoweredProgram plans_for_backends(const Simplified& source, Module module, const Guards& guards) {
   const std::vector<const Backend*> backends = find_backends(source.options.backend);
   std::optional<Module> spare = backends.size() > 1 ? std::optional(module) : std::nullopt;
-  LoweredProgram program = plan_for(source, *backends[0], std::move(module));
+  LoweredProgram program = plan_for(source, *backends[0], std::move(module), guards);
   if (spare && !program.shaders.empty())
     program.cpu_plan =
-        std::make_shared<LoweredProgram>(plan_for(source, *backends[1], std::move(*spare)));
+        std::make_shared<LoweredProgram>(plan_for(source, *backends[1], std::move(*spare), guards));
   return program;
 }
 
-LoweredProgram plans_for_npu(const Simplified& source, const Module& module,
+LoweredProgram plans_for_npu(const Simplified& source, const Module& module, const Guards& guards,
                              std::vector<std::string>& notes) {
   const CompileOptions& options = source.options;
   const npu::Target& target = npu::find_target(options.npu.target);
@@ -91,9 +93,10 @@ LoweredProgram plans_for_npu(const Simplified& source, const Module& module,
   if (options.npu.adds_trace)
     parts.simulated.methods.push_back(npu::WholeModel(module, target, passes).trace());
 
+  parts.reasons[guards.source] = "it checks an input against its calibrated range";
   bool uses_npu = false;
   const auto plan = [&](Module part, const char* other_reason) {
-    LoweredProgram program = plan_for(source, kCpuBackend, std::move(part));
+    LoweredProgram program = plan_for(source, kCpuBackend, std::move(part), guards);
     program.npu_target = target.name;
     for (LoweredMethod& method : program.methods) {
       for (Statement& statement : method.statements) {
@@ -137,17 +140,21 @@ Product::Product(const Simplified& source, FileFormat wanted)
   const CompileOptions& options = source.options;
   check_format(options, format);
   Settings settings(options.quantization);
-  if (format == FileFormat::kPte) pte::adapt_to_xnnpack(settings, notes);
+  if (format == FileFormat::kPte) pte::adapt_to_xnnpack(settings);
   if (is_for_npu(options)) npu::adapt_to_target(npu::find_target(options.npu.target), settings);
   if (settings.is_active()) {
     timed(options, "quantize", [&] {
-      report = quantize(module, settings, options.quantization,
-                        [&](const Method& method) { return source.examples_of(method.name); });
+      Quantization done =
+          quantize(module, settings, options.quantization,
+                   [&](const Method& method) { return source.examples_of(method.name); });
+      report = std::move(done.report);
+      guards = std::move(done.guards);
     });
   }
+  if (format == FileFormat::kPte) add_guards(module, guards, GuardRunner::kXnnpack);
   if (format != FileFormat::kRush) return;
-  program = is_for_npu(options) ? plans_for_npu(source, module, notes)
-                                : plans_for_backends(source, std::move(module));
+  program = is_for_npu(options) ? plans_for_npu(source, module, guards, notes)
+                                : plans_for_backends(source, std::move(module), guards);
 }
 
 void Product::write(const Simplified& source, const std::filesystem::path& path) const {

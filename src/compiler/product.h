@@ -2,6 +2,7 @@
 #pragma once
 
 #include "compiler/lower/lowered.h"
+#include "compiler/quantize/guard.h"
 #include "compiler/simplified.h"
 
 namespace rushlight {
@@ -15,6 +16,8 @@ struct Product {
   FileFormat format;
   /// For a .pte or a .tflite, whose writers leave from the graph.
   Module module;
+  /// They are added last, for each plan. A .tflite has int8 inputs, and so none.
+  Guards guards;
   /// For a .rush.
   LoweredProgram program;
   std::optional<QuantizationReport> report;

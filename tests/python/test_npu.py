@@ -151,6 +151,43 @@ def test_a_model_that_does_not_fit_is_told_why(tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
+WIPED_OUT = {
+    "softmax": lambda x: x.softmax(-1),
+    "sigmoid": lambda x: (x - 8).sigmoid(),
+    "tanh": lambda x: (x / 300).tanh(),
+}
+
+
+@pytest.mark.parametrize("name", WIPED_OUT)
+def test_what_a_fixed_scale_would_wipe_out_stays_in_floats(tmp_path, name):
+    module = Call(nn.Linear(8, 1000), lambda layer, x: WIPED_OUT[name](layer(x)))
+    x = torch.randn(1, 8)
+    program = for_npu(module, x.shape, calibration=[(x,)])
+    [partition] = partitions_of(program)
+    assert name not in partition
+    assert snr(program.load()(x), module(x)) > 25
+    message = f"A {name} stays in floats if TFLite's fixed steps"
+    with pytest.raises(rushlight.Error, match=message):
+        program.save(tmp_path / "model.tflite")
+    with pytest.raises(rushlight.Error, match=message):
+        for_npu(module, x.shape, fallback=False)
+
+
+def test_a_wide_softmax_with_a_peak_is_on_the_npu():
+    module = nn.Sequential(nn.Linear(8, 1000), nn.Softmax(-1))
+    module[0].bias.data[3] = 9
+    assert partitions_of(for_npu(module, (1, 8))) == ["tflite partition (1 linear, 1 softmax)"]
+
+
+def test_activations_below_the_smallest_scale_stay_in_floats():
+    module, x = nn.Sequential(nn.Linear(8, 8, bias=False), nn.Linear(8, 4)), torch.randn(4, 8)
+    module[0].weight.data *= 1e-5
+    module[1].weight.data *= 1e5
+    with pytest.warns(UserWarning, match="no part of the model runs on"):
+        program = for_npu(module, x.shape, calibration=[(x,)])
+    assert snr(program.load()(x), module(x)) > 25
+
+
 def test_a_tflite_never_drops_an_input(tmp_path):
     program = for_npu(Call(nn.Linear(4, 2), lambda layer, x, y: layer(y)), (1, 4), (1, 4))
     with pytest.raises(rushlight.Error, match="it ignores an input"):

@@ -33,7 +33,8 @@ def windowed(op, window, stride):
 
 
 def softmax(*shape):
-    return nn.Softmax(-1), shape
+    """Its rows have peaks, as a flat one would stay in floats."""
+    return Function(lambda x: (x * 20).softmax(-1)), shape
 
 
 #: For each quantity: given an operator and an amount, a module and its inputs' shapes. Where that

@@ -19,7 +19,7 @@ def path(tmp_path):
     return tmp_path / "model.pte"
 
 
-@pytest.mark.parametrize("scheme", SCHEMES)
+@pytest.mark.parametrize("scheme", [name for name in SCHEMES if name != "int4-weights"])
 @pytest.mark.parametrize("kind", [Network, Language])
 def test_quantized(path, kind, scheme):
     case = subject(kind)
@@ -42,7 +42,6 @@ def test_quantized(path, kind, scheme):
         ("int8-dynamic", 0.3),
         ("int8-weights", 0.3),
         ("int4", 0.17),
-        ("int4-weights", 0.17),
     ],
 )
 def test_quantized_weights_stay_small_and_in_xnnpack(path, scheme, share):
@@ -51,6 +50,28 @@ def test_quantized_weights_stay_small_and_in_xnnpack(path, scheme, share):
     contents = path.read_bytes()
     assert len(contents) < share * 4 * 256 * 256
     assert b"aten::addmm" not in contents and b"aten::mm" not in contents
+
+
+@pytest.mark.parametrize(
+    ("options", "scheme"),
+    [
+        ({"quantize": "int4-weights"}, "int4-weights"),
+        ({"quantize": "int4", "overrides": {"op:linear": "int4-weights"}}, "int4-weights"),
+        ({"precision": "fp16"}, "fp16"),
+        ({"overrides": {"op:linear": "bf16"}}, "bf16"),
+    ],
+)
+def test_a_scheme_is_never_swapped_for_another(path, options, scheme):
+    program = rushlight.compile(nn.Linear(64, 8), (torch.randn(3, 64),), **options)
+    with pytest.raises(rushlight.Error, match=f"a .pte cannot hold {scheme}"):
+        program.save(path)
+    assert not path.exists()
+
+
+def test_tiny_activations_are_not_rounded_to_zeros(path):
+    layer, x = nn.Linear(64, 8, bias=False), torch.randn(3, 64) * 1e-5
+    rushlight.compile(layer, (x,), quantize="int8", calibration=[(x,)]).save(path)
+    assert snr(Runner(path)(x)[0], layer(x)) > 30
 
 
 def test_state_and_several_methods(path):

@@ -80,7 +80,8 @@ def test_int8_options_change_the_result_a_little(options):
 
 
 def test_activations_stay_in_int8_from_the_first_layer_to_the_last():
-    first, *middle, last = steps(compiled(subject(Network), "int8"))
+    guard_steps = 3
+    first, *middle, last = steps(compiled(subject(Network), "int8"))[guard_steps:]
     assert (first, last) == ("quantize", "integer_linear")
     # The gate, one value for each channel, is the only float in between.
     in_floats = [s for s in middle if not re.search(r"\bquantize$|^(integer_pool2d|copy)$", s)]

@@ -1,10 +1,12 @@
 target_sources(rushlight_compiler PRIVATE
   calibrate.cpp
   choice.cpp
+  guard.cpp
   layers.cpp
   noise.cpp
   observer.cpp
   quantize.cpp
+  reach.cpp
   rewriter.cpp
   rounding.cpp
   samples.cpp

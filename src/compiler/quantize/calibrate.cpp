@@ -1,8 +1,10 @@
 #include "compiler/quantize/calibrate.h"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <numeric>
+#include <variant>
 
 #include "compiler/quantize/observer.h"
 #include "compiler/quantize/storage.h"
@@ -12,20 +14,28 @@
 namespace rushlight {
 namespace {
 
+// The values of `graph` that need steps.
+Values values_to_round(const Graph& graph, const Storage& storage, const Layers& layers) {
+  Values values = storage.results;
+  for (const Node* reader : storage.readers) {
+    for (const Value operand : reader->inputs) {
+      if (const Value x = activation_behind(operand)) values.push_back(x);
+    }
+  }
+  for (const Layer& layer : layers) {
+    if (needs_calibration(layer) && &layer.node->inputs[0].graph() == &graph)
+      values.push_back(layer.node->inputs[0]);
+  }
+  return values;
+}
+
 // The values to observe. Those that must share their steps are one group, with one observer.
 class Observed {
  public:
   Observed(const Graph& graph, const Storage& storage, const Layers& layers)
       : is_wanted_(graph.value_count()), parents_(graph.value_count()) {
     std::iota(parents_.begin(), parents_.end(), 0);
-    for (const Value x : storage.results) want(x);
-    for (const Node* reader : storage.readers) {
-      for (const Value operand : reader->inputs) want(activation_behind(operand));
-    }
-    for (const Layer& layer : layers) {
-      if (needs_calibration(layer) && &layer.node->inputs[0].graph() == &graph)
-        want(layer.node->inputs[0]);
-    }
+    for (const Value x : values_to_round(graph, storage, layers)) is_wanted_[x.id()] = true;
     for (const auto& [first, second] : storage.shared) parents_[of(first)] = of(second);
   }
 
@@ -43,12 +53,54 @@ class Observed {
   }
 
  private:
-  void want(Value x) {
-    if (x) is_wanted_[x.id()] = true;
-  }
-
   std::vector<bool> is_wanted_;
   std::vector<int> parents_;
+};
+
+// Steps, or why there can be none.
+using Verdict = std::variant<Affine, std::string_view>;
+
+// What calibration has seen of one group. Another runtime may impose steps on it, fixed ones or a
+// smallest scale, and those may be too coarse for its values.
+class Observation {
+ public:
+  Observation(const Settings& settings, std::optional<Affine> fixed)
+      : settings_(settings),
+        fixed_(fixed),
+        imposed_scale_(fixed ? fixed->scale : settings.smallest_activation_scale) {}
+
+  void add(std::span<const float> values) {
+    observer_.add(values);
+    if (imposed_scale_ == 0) return;
+    for (const double x : values) {
+      const double error = x - std::rint(x / imposed_scale_) * imposed_scale_;
+      signal_ += x * x;
+      noise_ += error * error;
+    }
+  }
+
+  Verdict verdict() const {
+    std::optional<Affine> steps = fixed_ ? fixed_ : observer_.steps(settings_.clips_outliers);
+    if (!steps) return "input holds a mask or is not finite";
+    // Our own kernels lose little by a layer in floats, where another runtime's partition would
+    // end.
+    if (observer_.has_only_zeros() && !settings_.storage) return "input was all zeros";
+    if (steps->scale > imposed_scale_) return *steps;
+    if (signal_ < kLeastSignalToNoise * noise_) return "input is too small for the target's steps";
+    steps->scale = imposed_scale_;
+    return *steps;
+  }
+
+ private:
+  // 20 dB, which steps of 1/256 leave of a flat softmax over about 90 classes.
+  static constexpr double kLeastSignalToNoise = 100;
+
+  const Settings& settings_;
+  std::optional<Affine> fixed_;
+  float imposed_scale_;
+  Observer observer_;
+  double signal_ = 0;
+  double noise_ = 0;
 };
 
 void observe(const Module& module, size_t method, const Layers& layers,
@@ -78,24 +130,29 @@ void observe(const Module& module, size_t method, const Layers& layers,
   }
 
   Trial trial(probed, method);
-  std::map<int, Observer> observers;
+  // A group that is only views of a fixed result is on its steps too.
+  std::map<int, std::optional<Affine>> fixed;
+  for (const auto& [x, steps] : storage.fixed) fixed[groups.of(x)] = steps;
+  std::map<int, Observation> observations;
+  for (const Value x : observed)
+    observations.try_emplace(groups.of(x), settings, fixed[groups.of(x)]);
   for (size_t index = 0; index < samples.size(); ++index) {
     const std::span<const TensorView> values = trial.run(samples[index], index);
     for (size_t i = 0; i < observed.size(); ++i) {
-      observers[groups.of(observed[i])].add(
-          {values[i].as<float>(), static_cast<size_t>(values[i].element_count())});
+      observations.at(groups.of(observed[i]))
+          .add({values[i].as<float>(), static_cast<size_t>(values[i].element_count())});
     }
     progress.step();
   }
-  std::map<int, std::optional<Affine>> found;
-  for (const auto& [group, observer] : observers) {
-    std::optional<Affine>& steps = found[group] = observer.steps(settings.clips_outliers);
-    if (steps) steps->scale = std::max(steps->scale, settings.smallest_activation_scale);
-  }
-  // A group that is only views of a fixed result is on its steps too.
-  for (const auto& [x, steps] : storage.fixed) found[groups.of(x)] = steps;
+  std::map<int, Verdict> verdicts;
+  for (const auto& [group, seen] : observations) verdicts[group] = seen.verdict();
   for (const Value x : observed) {
-    if (const std::optional<Affine>& steps = found[groups.of(x)]) ranges.set(x, *steps);
+    const Verdict& verdict = verdicts.at(groups.of(x));
+    if (const auto* steps = std::get_if<Affine>(&verdict)) {
+      ranges.set(x, *steps);
+    } else {
+      ranges.set_obstacle(x, std::get<std::string_view>(verdict));
+    }
   }
 }
 
@@ -114,9 +171,22 @@ Ranges calibrate(const Module& module, Layers& layers, const Samples& samples,
   for (Layer& layer : layers) {
     if (!needs_calibration(layer) || ranges.of(layer.node->inputs[0])) continue;
     assign(layer, Scheme::kInt8Weights, settings.precision);
-    layer.note = "input holds a mask or is not finite";
+    layer.note = ranges.obstacle_of(layer.node->inputs[0]);
   }
   return ranges;
+}
+
+Values rounded_values(const Module& module, const Layers& layers, const Settings& settings,
+                      const Ranges& ranges) {
+  Values rounded;
+  for (const Method& method : module.methods) {
+    const Graph& graph = *method.graph;
+    const Storage storage = storage_of(graph, layers, settings, &ranges);
+    for (const Value x : values_to_round(graph, storage, layers)) {
+      if (ranges.of(x)) rounded.push_back(x);
+    }
+  }
+  return rounded;
 }
 
 }  // namespace rushlight

@@ -12,4 +12,8 @@ namespace rushlight {
 Ranges calibrate(const Module& module, Layers& layers, const Samples& samples,
                  const Settings& settings, const QuantizationOptions& options);
 
+/// The activations that are put on calibrated steps when the layers are as `layers` says.
+Values rounded_values(const Module& module, const Layers& layers, const Settings& settings,
+                      const Ranges& ranges);
+
 }  // namespace rushlight

@@ -30,8 +30,13 @@ class Ranges {
   void set(Value x, const Affine& steps) { steps_[&x.type()] = steps; }
   std::optional<Affine> of(Value x) const;
 
+  /// For the report: why `x` has no usable range.
+  void set_obstacle(Value x, std::string_view why) { obstacles_[&x.type()] = why; }
+  std::string_view obstacle_of(Value x) const { return obstacles_.at(&x.type()); }
+
  private:
   std::unordered_map<const Type*, Affine> steps_;  // Each value has a Type of its own.
+  std::unordered_map<const Type*, std::string_view> obstacles_;
 };
 
 /// Under a scheme that convolutions have no form of, makes `linear` of those that are one in

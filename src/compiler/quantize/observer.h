@@ -24,6 +24,8 @@ class Observer {
   /// None if a value was not finite, or if the largest are those of a mask.
   std::optional<Affine> steps(bool clips_outliers) const;
 
+  bool has_only_zeros() const { return is_finite_ && reach_ == 0; }
+
  private:
   // The bins span -reach to reach, a power of two. So when it grows they merge exactly, and the
   // order of the samples does not matter. At least a quarter of them lie within the values' range.

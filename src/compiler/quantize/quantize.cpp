@@ -44,8 +44,8 @@ std::vector<QuantizationReport::Layer> worst_first(const Module& module, const L
 
 }  // namespace
 
-QuantizationReport quantize(Module& module, const Settings& settings,
-                            const QuantizationOptions& options, const ExampleInputs& examples) {
+Quantization quantize(Module& module, const Settings& settings, const QuantizationOptions& options,
+                      const ExampleInputs& examples) {
   Module exact = module;
   for (Method& method : exact.methods)
     method.graph = with_sequence_layers_linear(unfold_convolutions(method.graph), settings);
@@ -54,9 +54,12 @@ QuantizationReport quantize(Module& module, const Settings& settings,
   const Ranges ranges = calibrate(exact, layers, samples, settings, options);
 
   LayerRewriter rewriter(exact, settings, ranges);
+  const Samples calibration = samples;
   if (options.report || options.min_snr) fill_in_examples(samples, exact, examples);
   if (options.min_snr) layers = meet_min_snr(exact, layers, rewriter, samples, settings, options);
   module = rewriter.apply(layers);
+  const Guards guards =
+      calibrated_guards(exact, rounded_values(exact, layers, settings, ranges), calibration);
 
   // The figure that was asked for is reported on the samples that it was met on.
   samples = first_of(samples, !options.report ? 0 : options.min_snr ? SIZE_MAX : kReportSamples);
@@ -71,11 +74,11 @@ QuantizationReport quantize(Module& module, const Settings& settings,
     return report;
   };
   try {
-    return report_on(samples);
+    return {report_on(samples), guards};
   } catch (const Error&) {
     // An export never runs its examples, so they need not be valid inputs.
     if (options.calibration) throw;
-    return report_on(first_of(samples, 0));
+    return {report_on(first_of(samples, 0)), guards};
   }
 }
 

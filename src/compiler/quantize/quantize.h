@@ -2,6 +2,7 @@
 #pragma once
 
 #include "compiler/ir/module.h"
+#include "compiler/quantize/guard.h"
 #include "compiler/quantize/scheme.h"
 
 namespace rushlight {
@@ -9,8 +10,14 @@ namespace rushlight {
 /// The inputs that a method was exported with. Throws Error if there are none.
 using ExampleInputs = std::function<Sample(const Method& method)>;
 
+struct Quantization {
+  QuantizationReport report;
+  /// These are not in the module yet, since their form depends on who runs it.
+  Guards guards;
+};
+
 /// `module` must have been through the early passes, and is then ready for the late ones.
-QuantizationReport quantize(Module& module, const Settings& settings,
-                            const QuantizationOptions& options, const ExampleInputs& examples);
+Quantization quantize(Module& module, const Settings& settings, const QuantizationOptions& options,
+                      const ExampleInputs& examples);
 
 }  // namespace rushlight

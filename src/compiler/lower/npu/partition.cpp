@@ -22,6 +22,16 @@ namespace {
 using network::Network;
 using network::Unit;
 
+std::string reason_for_floats(const Unit& unit) {
+  const std::optional<Affine> fixed = tflite::fixed_steps(unit.op);
+  if (!fixed) return "it is not in int8";
+  return fmt::format(
+      "it is not in int8. A {0} stays in floats if TFLite's fixed steps of 1/{1} would wipe out "
+      "its "
+      "results in calibration; if so, apply the {0} outside the model",
+      name_of(unit.op), 1 / fixed->scale);
+}
+
 // A method's graph with the units that the target takes of it.
 struct Candidates {
   Candidates(const Method& method, const Target& target, const PassOptions& options) {
@@ -32,7 +42,7 @@ struct Candidates {
     units = network::find_units(*graph, [&](const Unit& unit) {
       std::string reason = obstacle(target, unit);
       const bool is_int8 = unit.steps && unit.inputs[0].tensor.steps;
-      return reason.empty() && !is_int8 ? "it is not in int8" : reason;
+      return reason.empty() && !is_int8 ? reason_for_floats(unit) : reason;
     });
   }
 

@@ -9,8 +9,8 @@
 
 namespace rushlight::pte {
 
-/// Makes the quantizer give what XNNPACK can run.
-void adapt_to_xnnpack(Settings& settings, std::vector<std::string>& notes);
+/// Makes the quantizer give what XNNPACK can run. Throws Error for a scheme that it has no form of.
+void adapt_to_xnnpack(Settings& settings);
 
 /// `module` has been through the early passes, and perhaps the quantizer. Throws Error for what
 /// that runtime could not run.

@@ -140,22 +140,23 @@ std::string xnnpack_obstacle(const Unit& unit) {
   return takes(unit) ? "" : "XNNPACK would refuse it";
 }
 
-void adapt_to_xnnpack(Settings& settings, std::vector<std::string>& notes) {
-  bool has_changed = false;
-  const auto adapt = [&](Scheme& scheme) {
-    has_changed |= scheme == Scheme::kInt4Weights;
-    if (scheme == Scheme::kInt4Weights) scheme = Scheme::kInt4;
-  };
-  adapt(settings.scheme);
-  for (auto& [filter, scheme] : settings.overrides) adapt(scheme);
-  if (has_changed)
-    notes.emplace_back(
-        "XNNPACK multiplies 4-bit weights only by int8, so int4-weights is written as int4");
-  const bool has_4_bits =
-      is_4_bit(settings.scheme) || std::ranges::any_of(settings.overrides, [](const auto& entry) {
-        return is_4_bit(entry.second);
-      });
-  if (has_4_bits && settings.group_size % kGroupMultiple != 0) {
+void adapt_to_xnnpack(Settings& settings) {
+  std::vector<Scheme> asked = {settings.scheme, settings.precision};
+  for (const auto& [filter, scheme] : settings.overrides) asked.push_back(scheme);
+  for (const Scheme scheme : asked) {
+    if (scheme == Scheme::kInt4Weights) {
+      fail(
+          "a .pte cannot hold int4-weights, since XNNPACK multiplies 4-bit weights only by int8 "
+          "activations. Choose int4 or int8-weights, or write a .rush");
+    }
+    if (is_half(scheme)) {
+      fail(
+          "a .pte cannot hold {} weights: they would be rounded, and still take 32 bits each. "
+          "Leave them in fp32, choose int8-weights, or write a .rush",
+          name_of(scheme));
+    }
+  }
+  if (std::ranges::any_of(asked, is_4_bit) && settings.group_size % kGroupMultiple != 0) {
     fail("group size: expected a multiple of {} for a .pte, found {}", kGroupMultiple,
          settings.group_size);
   }

@@ -63,8 +63,21 @@ class Reduction {
     }
   }
 
+  // A sum of bools is true if any is, so their bytes need not be widened.
+  bool is_any_set(const uint8_t* x) const {
+    uint8_t any = 0;
+    for (int64_t line = 0; line < lines_; ++line) {
+      const uint8_t* terms = x + reduced_.offsets(line)[0];
+      for (int64_t i = 0; i < terms_.size; ++i) any |= terms[i];
+    }
+    return any != 0;
+  }
+
   template <class F>
   typename F::Total total_along(const typename F::Element* x) const {
+    if constexpr (std::is_same_v<F, Fold<uint8_t, Combiner::kSum>>) {
+      if (terms_.strides[0] == 1) return is_any_set(x);
+    }
     typename F::Total chains[kChains];
     std::fill_n(chains, kChains, F::identity());
     const int64_t stride = terms_.strides[0];

@@ -1,0 +1,93 @@
+#include "compiler/quantize/reach.h"
+
+#include <algorithm>
+#include <ranges>
+#include <utility>
+
+#include "compiler/ops/attention.h"
+#include "compiler/ops/control.h"
+#include "compiler/ops/normalization.h"
+
+namespace rushlight {
+namespace {
+
+using Reaches = std::vector<Reach>;
+
+// Returns whether that changed `reach`.
+bool raise_to(Reach& reach, Reach least) {
+  const bool is_raised = reach < least;
+  reach = std::max(reach, least);
+  return is_raised;
+}
+
+bool is_read_as_scores(const Node& node, size_t operand) {
+  constexpr size_t kMask = 3;
+  return node.is(kSoftmax) ? node.integer("log") == 0 : node.is(kAttention) && operand == kMask;
+}
+
+Reaches of_inputs(const Graph& graph, const Reaches& of_outputs, const Values& targets);
+
+Reaches of_operands(const Node& node, Reaches of_results) {
+  Reaches operands(node.inputs.size());
+  if (node.is(kIf)) {
+    for (const GraphPtr& branch : node.regions) {
+      const Reaches found = of_inputs(*branch, of_results, {});
+      for (size_t i = 0; i < found.size(); ++i) raise_to(operands[i], found[i]);
+    }
+  } else if (node.is(kWhile)) {
+    // What one turn carries is read by the next, or is the result if there is no turn at all.
+    for (bool has_changed = true; std::exchange(has_changed, false);) {
+      operands = of_inputs(*node.regions[1], of_results, {});
+      for (size_t i = 0; i < of_results.size(); ++i)
+        has_changed |= raise_to(of_results[i], operands[i]);
+    }
+    std::ranges::copy(of_results, operands.begin());
+  } else if (!of_results.empty()) {
+    const Reach most = std::ranges::max(of_results);
+    for (size_t i = 0; i < operands.size(); ++i)
+      operands[i] = is_read_as_scores(node, i) ? std::min(most, Reach::kThroughSoftmax) : most;
+  }
+  return operands;
+}
+
+Reaches of_inputs(const Graph& graph, const Reaches& of_outputs, const Values& targets) {
+  Reaches by_id(graph.value_count());
+  const auto mark = [&](const Values& values, const Reaches& reaches) {
+    for (size_t i = 0; i < values.size(); ++i) {
+      if (is_float(values[i].dtype())) raise_to(by_id[values[i].id()], reaches[i]);
+    }
+  };
+  const auto look_up = [&](const Values& values) {
+    Reaches reaches;
+    for (const Value x : values) reaches.push_back(by_id[x.id()]);
+    return reaches;
+  };
+  for (const Value x : targets) {
+    if (&x.graph() == &graph) by_id[x.id()] = Reach::kDirect;
+  }
+  mark(graph.outputs(), of_outputs);
+  for (const Node& node : std::views::reverse(graph.nodes()))
+    mark(node.inputs, of_operands(node, look_up(node.outputs)));
+  return look_up(graph.inputs());
+}
+
+}  // namespace
+
+std::vector<Reaches> reach_of_inputs(const Module& module, const Values& targets) {
+  std::vector<Reaches> methods;
+  Reaches states(module.states.size());
+  for (bool has_changed = true; std::exchange(has_changed, false);) {
+    methods.clear();
+    for (const Method& method : module.methods) {
+      Reaches outputs(method.graph->outputs().size() - method.states.size());
+      for (const int state : method.states) outputs.push_back(states[state]);
+      Reaches& inputs = methods.emplace_back(of_inputs(*method.graph, outputs, targets));
+      for (size_t i = 0; i < method.states.size(); ++i)
+        has_changed |= raise_to(states[method.states[i]], inputs[method.input_names.size() + i]);
+      inputs.resize(method.input_names.size());
+    }
+  }
+  return methods;
+}
+
+}  // namespace rushlight

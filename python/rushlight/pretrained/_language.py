@@ -1,7 +1,8 @@
 """Causal language models."""
 
+import contextlib
 import functools
-import sys
+from collections.abc import Iterator
 from typing import Any
 
 import torch
@@ -10,7 +11,7 @@ from torch import Tensor
 
 from rushlight._errors import Error
 from rushlight._tokenizer import Tokenizer
-from rushlight.pretrained import _cache, _chat, _head, _settings
+from rushlight.pretrained import _cache, _chat, _context, _head, _settings
 from rushlight.pretrained._task import (
     CACHE_DTYPES,
     Method,
@@ -22,8 +23,6 @@ from rushlight.pretrained._task import (
     traced,
 )
 
-USUAL_CONTEXT = 4096
-
 #: Texts on which our tokenizer must agree with the model's before a file is written.
 _PROBES = (
     "Hello, world! It's 2024, and we'll pay $1,234.50.",
@@ -34,21 +33,21 @@ _PROBES = (
 
 def export(request: Request, config: Any) -> Task:
     architecture = (config.architectures or [config.model_type])[0]
-    context = _context(request, config)
     tokenizer, tokenizer_json = load_tokenizer(request.name)
     _check_tokenizer(tokenizer, Tokenizer(tokenizer_json))
     model = load_model(transformers.AutoModelForCausalLM, request.name)
     sampling = _sampling(request, model.generation_config)
-    for module in model.modules():
-        if getattr(module, "rope_type", None) in ("dynamic", "longrope"):
-            module.rope_type = "default"  # It keeps its frequencies, and stops looking at lengths.
-    try:
+    with _supporting(architecture):
+        cache = _checked_cache(model)
+    context = _context.chosen_context(model, cache, request.context)
+    with _supporting(architecture):
+        _check_last_position(model, context)
         if request.rounds_weights:
             with explained("it does not run"):
                 _head.centre_head(model, tokenizer, context)
-        step = traced_step(model, context, CACHE_DTYPES[request.cache])
-    except Error as error:
-        raise Error(f"the architecture {architecture} is not supported: {error}") from error
+        step = _traced_step(
+            model, _cache.stores_like(cache, context, CACHE_DTYPES[request.cache]), context
+        )
 
     ends = sampling.get("eos_token_id", [])
     settings = {
@@ -61,28 +60,17 @@ def export(request: Request, config: Any) -> Task:
     return Task({"step": step}, settings, tokenizer_json)
 
 
-def _context(request: Request, config: Any) -> int:
-    limit = getattr(config, "max_position_embeddings", None) or sys.maxsize
-    wanted = request.context or min(USUAL_CONTEXT, limit)
-    # Up to these lengths, a window hides nothing and the frequencies of positions stay as they are.
-    rope = getattr(config, "rope_parameters", None) or {}
-    limits = {
-        name: getattr(config, name, None) for name in ("sliding_window", "attention_chunk_size")
-    }
-    if rope.get("rope_type") == "longrope":
-        limits["longrope"] = rope["original_max_position_embeddings"]
-    for name, length in limits.items():
-        if length and length < wanted and request.context is None:
-            _chat.warn(f"the context is {length} tokens, since {name} is not supported beyond that")
-        limit = min(limit, length or limit)
-    if request.context is not None and request.context > limit:
-        raise Error(f"context: expected at most this model's {limit}, found {request.context}")
-    return int(min(wanted, limit))
+@contextlib.contextmanager
+def _supporting(architecture: str) -> Iterator[None]:
+    try:
+        yield
+    except Error as error:
+        raise Error(f"the architecture {architecture} is not supported: {error}") from error
 
 
 def _sampling(request: Request, usual: Any) -> dict[str, Any]:
     """The "sampling" of a file's settings."""
-    own = (*_settings.SAMPLING, *_settings.LENGTHS, *_settings.OF_THE_PROMPT)
+    own = (*_settings.SAMPLING, *_settings.LENGTHS, *_settings.OF_THE_PROMPT, "stop_strings")
     settings = {"temperature": 1, "top_k": 50} | _settings.applied_settings(request, usual, own)
     if not settings.pop("do_sample", False):
         settings["temperature"] = 0
@@ -102,17 +90,60 @@ def _step(model: Any, /, cache: Any, tokens: Tensor, position: Tensor, **_parts:
     ]
 
 
-def traced_step(model: Any, context: int, dtype: torch.dtype) -> torch.export.ExportedProgram:
-    """Raises Error if the model gives other logits through our cache than through its own."""
-    tokens = torch.arange(7)[None] * 7 % model.get_input_embeddings().num_embeddings
-    with explained("it does not run on a plain cache of keys and values"), torch.no_grad():
+def _agree(found: Tensor, expected: Tensor) -> bool:
+    return bool((found - expected).abs().max() <= 1e-3 * expected.abs().max())
+
+
+def _trial_tokens(model: Any) -> Tensor:
+    return torch.arange(7)[None] * 7 % int(model.get_input_embeddings().num_embeddings)
+
+
+@torch.no_grad()
+def _checked_cache(model: Any) -> Any:
+    """The model's own cache. Raises Error if it gives other logits through ours."""
+    tokens = _trial_tokens(model)
+    with explained("it does not run on a plain cache of keys and values"):
         own = model(input_ids=tokens, use_cache=True)
         trial = _cache.stores_like(own.past_key_values, tokens.shape[1], torch.float32)
         _step(model, trial, tokens[:, :4], torch.tensor(0))
-        found, expected = _step(model, trial, tokens[:, 4:], torch.tensor(4)), own.logits[:, -1]
-    if not (found - expected).abs().max() <= 1e-3 * expected.abs().max():
+        found = _step(model, trial, tokens[:, 4:], torch.tensor(4))
+    if not _agree(found, own.logits[:, -1]):
         raise Error("it gives other results on a plain cache of keys and values")
-    stores = _cache.stores_like(own.past_key_values, context, dtype)
+    return own.past_key_values
+
+
+@torch.no_grad()
+def _check_last_position(model: Any, context: int) -> None:
+    """Raises Error if the model has a window or a limit that `chosen_context` did not find.
+
+    Reading a whole context would take minutes, so both caches are filled with copies of one token.
+    The first copy's values outweigh all others, which shows whether the model still attends to it.
+    """
+    past = context - 2  # The context's last token is never read.
+    tokens = _trial_tokens(model)
+    with explained(f"it does not run on {context} tokens; try a smaller context"):
+        own = model(input_ids=tokens[:, 1:2], use_cache=True).past_key_values
+        trial: Any = _cache.stores_like(own, 1, torch.float32)
+        for index, (layer, store) in enumerate(zip(own.layers, trial, strict=True)):
+            store.keys, store.values = (
+                each.expand(-1, -1, context, -1) for each in (layer.keys, layer.values)
+            )
+            layer.values = layer.values * past
+            own.update(store.keys[:, :, 1:past], store.values[:, :, 1:past], index)
+        expected = model(input_ids=tokens[:, 2:3], past_key_values=own).logits[:, -1]
+        del own  # One full cache at a time.
+        for store in trial:
+            store.keys, store.values = store.keys.contiguous(), store.values.contiguous()
+            store.values[:, :, 0] *= past
+        found = _step(model, trial, tokens[:, 2:3], torch.tensor(past))
+    if not _agree(found, expected):
+        raise Error(
+            f"after {past} tokens it gives other results on a plain cache of keys and values, as "
+            "if it had a window; try a smaller context"
+        )
+
+
+def _traced_step(model: Any, stores: Any, context: int) -> torch.export.ExportedProgram:
     # With the model's parts as the method's own, modules keep the names that users know.
     method = Method(functools.partial(_step, model), cache=stores, **dict(model.named_children()))
     return traced(method, *_cache.step_example(context))

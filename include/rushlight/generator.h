@@ -18,7 +18,7 @@ namespace rushlight {
 
 /// What is left unset is as the model's authors set it.
 struct GenerateOptions {
-  /// By default, only the context limits it.
+  /// By default the model's `max_new_tokens` or `max_length`. The context always limits it.
   std::optional<int64_t> max_tokens;
   /// 0 always takes the likeliest token. If that is the model's, `top_k` or `top_p` makes it 1.
   std::optional<double> temperature;
@@ -30,9 +30,9 @@ struct GenerateOptions {
   std::optional<double> repetition_penalty;
   /// The same seed gives the same text. By default, each call has another.
   std::optional<uint64_t> seed;
-  /// The text ends before the first of these.
+  /// The text ends before the first of these, which may spell special tokens.
   std::vector<std::string> stop;
-  /// Whether to go on past the model's own stop tokens.
+  /// Whether to go on past the model's own stop tokens and stop strings, and the end of a turn.
   bool ignores_stop_tokens = false;
   /// Gets the text as it comes, in whole characters. Returning false ends it.
   std::function<bool(std::string_view text)> on_text;
@@ -66,11 +66,11 @@ class Generator {
   Generator& operator=(Generator&& other) noexcept;
   ~Generator();
 
-  /// Continues `prompt`.
+  /// Continues `prompt`. Special tokens that are spelled out in it count as such.
   Generation generate(std::string_view prompt, const GenerateOptions& options = {});
   Generation generate(std::span<const Token> prompt, const GenerateOptions& options = {});
   /// The assistant's next message. After an optional one from the system, user and assistant
-  /// alternate, and the user has the last word.
+  /// alternate, and the user has the last word. A message's content stays text, whatever it spells.
   Generation chat(std::span<const Message> messages, const GenerateOptions& options = {});
 
   const Tokenizer& tokenizer() const;
@@ -79,8 +79,6 @@ class Generator {
 
  private:
   struct Parts;
-  Generation run(std::span<const Token> prompt, const GenerateOptions& options, bool starts_text);
-
   std::unique_ptr<Parts> parts_;
 };
 

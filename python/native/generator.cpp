@@ -46,7 +46,7 @@ std::string chat(Shared<Generator>& self, const Conversation<nb::bytes>& pairs,
 }
 
 std::string format_chat(const std::string& format, const Conversation<std::string>& pairs) {
-  return tasks::format_chat(JsonDocument(format).root(), messages_of(pairs));
+  return tasks::format_chat(JsonDocument(format).root(), messages_of(pairs)).text();
 }
 
 void bind_text(nb::module_& module) {

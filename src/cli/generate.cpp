@@ -37,6 +37,8 @@ void conclude(const Generation& result, const GenerateRequest& request, int64_t 
   std::fflush(stdout);
   if (result.ending == Generation::Ending::kContextFull)
     print_note(fmt::format("the text is cut off, since the context of {} tokens is full", context));
+  if (result.ending == Generation::Ending::kMaxTokens && !request.options.max_tokens)
+    print_note("the text is cut off by the model's own limit; --max-tokens sets another");
   // The first token comes with the prompt.
   const int64_t decoded = std::max<int64_t>(std::ssize(result.tokens) - 1, 0);
   fmt::print(stderr, "prefill: {}; decode: {}\n",

@@ -211,6 +211,7 @@ def test_a_fork_in_the_middle_of_a_call_is_refused(llama):
 
 
 def test_a_conversation_follows_the_template_and_keeps_its_cache(llama):
+    ends = llama.tokenizer.convert_tokens_to_ids(["<|endoftext|>", "<|im_end|>"])
     for messages in ([], [{"role": "system", "content": "Rhyme."}]):
         for turn in range(2):
             messages.append({"role": "user", "content": f"Question {turn}?"})
@@ -218,7 +219,7 @@ def test_a_conversation_follows_the_template_and_keeps_its_cache(llama):
                 messages, add_generation_prompt=True
             ).input_ids
             found = llama.ours.chat(messages, max_tokens=10)
-            assert found.tokens == llama.expected(prompt, 10)
+            assert found.tokens == llama.expected(prompt, 10, eos_token_id=ends)
             assert (found.prompt_tokens < len(prompt)) == (turn > 0)
             messages.append({"role": "assistant", "content": found.text})
 

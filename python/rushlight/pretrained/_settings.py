@@ -1,6 +1,7 @@
 """Sorts a checkpoint's generation settings into those applied, the harmless and the refused."""
 
 import ast
+import os
 from collections.abc import Collection, Mapping
 from typing import Any
 
@@ -81,6 +82,10 @@ def applied_settings(
             not apply, each with its neutral value. Any other name that transformers does not
             know is read by nothing, and so is harmless.
     """
+    # Loading a model passes over this file in silence if it cannot be read.
+    if os.path.exists(os.path.join(request.name, "generation_config.json")):
+        with explained("cannot read its generation settings"):
+            transformers.GenerationConfig.from_pretrained(request.name)
     neutral = _NEUTRAL | dict(lacking)
     known = {*vars(transformers.GenerationConfig()), *own, *lacking}  # type: ignore[no-untyped-call]
     given = {

@@ -1,37 +1,168 @@
 #include "tasks/generation/chat_format.h"
 
+#include <algorithm>
+#include <array>
+#include <ctime>
+
 #include "support/error.h"
 #include "support/utf8.h"
 #include "tasks/text/regex.h"
+#include "tasks/text/stages.h"
 
 namespace rushlight::tasks {
+namespace {
 
-std::string format_chat(JsonValue format, std::span<const Message> messages) {
+void require_usable(JsonValue format) {
   if (const std::optional<JsonValue> problem = format.find("problem"))
     fail("cannot chat with this model: {}. Give it a plain prompt", problem->string());
+}
+
+// Python's strip(), which templates trim with, also takes the four separators.
+std::string trimmed(std::string_view text) {
+  static const Regex margins(R"(\A[\s\x1c-\x1f]+|(?<![\s\x1c-\x1f])[\s\x1c-\x1f]+\z)");
+  return margins.replace_all(text, "");
+}
+
+// A text of the template, with the local time in place of each of the format's "dates".
+std::string dated(JsonValue format, JsonValue text) {
+  std::string result(text.string());
+  const std::optional<JsonValue> dates = format.find("dates");
+  if (!dates) return result;
+  const std::time_t now = std::time(nullptr);
+  std::tm local = {};
+  localtime_r(&now, &local);
+  for (const JsonValue date : *dates) {
+    std::array<char, 128> written = {};
+    const size_t size =
+        std::strftime(written.data(), written.size(), std::string(date.string()).c_str(), &local);
+    if (size == 0) date.reject("expected a format of a date");
+    result = Regex::literal(date.key()).replace_all(result, {written.data(), size});
+    check_growth(text.string().size(), result.size());
+  }
+  return result;
+}
+
+// What the template shows of a message.
+std::string shown(JsonValue role, const std::string& content) {
+  require_utf8(content, fmt::format("the {}'s message", role.key()));
+  const std::optional<JsonValue> dropped = role.find("drops");
+  const std::string kept = dropped ? Regex(dropped->string()).replace_all(content, "") : content;
+  if (const std::optional<JsonValue> refused = role.find("refuses")) {
+    for (const JsonValue entry : *refused) {
+      const std::string_view text = entry.string();
+      if (text.empty() ? trimmed(kept).empty() : content.find(text) != std::string::npos) {
+        fail(
+            "the {}'s message {}, for which this model's chat template has a rule that is not "
+            "supported; change the message, or give a plain prompt",
+            role.key(), text.empty() ? "is empty" : "has " + json_string(text));
+      }
+    }
+  }
+  return role["trims"].boolean() ? trimmed(kept) : kept;
+}
+
+void append_content(std::string_view content, std::span<const std::string> tags,
+                    MarkedText& prompt) {
+  while (!content.empty()) {
+    const auto tag = std::ranges::find_if(
+        tags, [&](const std::string& each) { return content.starts_with(each); });
+    const size_t size = tag == tags.end() ? 1 : tag->size();
+    prompt.append(content.substr(0, size), tag != tags.end());
+    content.remove_prefix(size);
+  }
+}
+
+// All the text that the template may write, with the pieces that can meet side by side.
+std::string template_text(JsonValue format) {
+  const auto part = [&](std::string_view role, std::string_view side) {
+    return format.find(role) ? format[role][side].string() : "";
+  };
+  std::string text =
+      fmt::format("{}\n{}\n{}\n{}{}\n{}{}\n{}{}", format["opening"].string(),
+                  part("system", "prefix"), part("system", "suffix"), part("user", "suffix"),
+                  part("assistant", "prefix"), part("assistant", "suffix"), part("user", "prefix"),
+                  part("user", "suffix"), format["reply"].string());
+  if (const std::optional<JsonValue> markers = format.find("markers")) {
+    for (const JsonValue marker : *markers) text.append("\n").append(marker.string());
+  }
+  return text;
+}
+
+// Vocabularies also add runs of spaces, words and single signs, which any text may have.
+bool is_ordinary(std::string_view spelling) {
+  static const Regex ordinary(R"(\A[\s▁]*(?:\p{Lu}?[\p{Ll}\p{Lo}\p{N}]*|[!-~])[\s▁]*\z)");
+  return !ordinary.find_all(spelling).empty();
+}
+
+}  // namespace
+
+MarkedText format_chat(JsonValue format, std::span<const Message> messages,
+                       std::span<const std::string> reply_tags) {
+  require_usable(format);
   const size_t first_turn = !messages.empty() && messages[0].role == "system" ? 1 : 0;
   if (first_turn == 1 && !format.find("system"))
     fail("this model's chat format has no system message; put that text in the user's");
 
-  // Python's strip(), which templates trim with, also takes the four separators.
-  static const Regex margins(R"(\A[\s\x1c-\x1f]+|(?<![\s\x1c-\x1f])[\s\x1c-\x1f]+\z)");
-  std::string prompt(first_turn == 1 ? "" : format["opening"].string());
+  MarkedText prompt;
+  const auto write = [&](JsonValue text) { prompt.append(dated(format, text), true); };
+  if (first_turn == 0) write(format["opening"]);
   for (size_t i = 0; i < messages.size(); ++i) {
     const auto& [role, content] = messages[i];
     const std::string_view expected =
         i < first_turn ? "system" : ((i - first_turn) % 2 == 0 ? "user" : "assistant");
     if (role != expected) fail("message {}: expected the role '{}', found '{}'", i, expected, role);
-    require_utf8(content, fmt::format("the {}'s message", role));
     // What comes before the user's first message already has its prefix.
-    if (i != first_turn) prompt += format[role]["prefix"].string();
-    const std::optional<JsonValue> dropped = format[role].find("drops");
-    const std::string kept = dropped ? Regex(dropped->string()).replace_all(content, "") : content;
-    prompt += format[role]["trims"].boolean() ? margins.replace_all(kept, "") : kept;
-    prompt += format[role]["suffix"].string();
+    if (i != first_turn) write(format[role]["prefix"]);
+    append_content(shown(format[role], content),
+                   role == "assistant" ? reply_tags : reply_tags.first(0), prompt);
+    write(format[role]["suffix"]);
   }
   if (messages.empty() || messages.back().role != "user")
     fail("expected the last message to be the user's");
-  return prompt.append(format["reply"].string());
+  write(format["reply"]);
+  return prompt;
+}
+
+ChatFormat::ChatFormat(JsonValue format, const TokenizerParts& tokenizer,
+                       std::span<const Token> stop_tokens)
+    : format_(format), tokenizer_(tokenizer) {
+  require_usable(format);
+  find_markers(stop_tokens);
+  find_end_of_turn();
+}
+
+// Not every tokenizer flags its template's markers as special.
+void ChatFormat::find_markers(std::span<const Token> stop_tokens) {
+  const std::string text = template_text(format_);
+  for (const auto& [token, added] : tokenizer_.added) {
+    const auto& [spelling, is_special] = added;
+    const bool is_used =
+        text.find(spelling) != std::string::npos || std::ranges::count(stop_tokens, token) > 0;
+    if (is_special || (is_used && !is_ordinary(spelling))) markers_.insert(token);
+    // A reply shows these, and they start no turn, so they return as the tokens that they were.
+    if (!is_special && (spelling == "<think>" || spelling == "</think>"))
+      reply_tags_.push_back(spelling);
+  }
+}
+
+void ChatFormat::find_end_of_turn() {
+  const std::optional<JsonValue> closing = format_.find("closing");
+  const std::string between = std::string(format_["assistant"]["suffix"].string())
+                                  .append(format_["user"]["prefix"].string());
+  for (const std::string_view text :
+       {closing ? closing->string() : "", std::string_view(between)}) {
+    for (const Token token : tokenizer_.encode({text, true}, {})) {
+      if (!markers_.contains(token)) continue;
+      end_token_ = token;
+      return;
+    }
+  }
+  // The space that ends it may come in one token with the next word, or not at all.
+  if (!trimmed(between).empty()) end_text_ = between.substr(0, between.find_last_not_of(" \n") + 1);
+}
+
+std::vector<Token> ChatFormat::encode(std::span<const Message> messages) const {
+  return tokenizer_.encode(format_chat(format_, messages, reply_tags_), markers_);
 }
 
 }  // namespace rushlight::tasks

@@ -13,6 +13,23 @@
 #include "tasks/text/tokenizer_parts.h"
 
 namespace rushlight {
+namespace {
+
+// What ends a text, beside its length.
+struct Stops {
+  std::vector<Token> tokens;
+  std::vector<std::string> texts;
+};
+
+Stops stops_in(JsonValue settings) {
+  Stops stops = {.tokens = tasks::tokens_in(settings["stop_tokens"])};
+  if (const std::optional<JsonValue> texts = settings["sampling"].find("stop_strings")) {
+    for (const JsonValue text : *texts) stops.texts.emplace_back(text.string());
+  }
+  return stops;
+}
+
+}  // namespace
 
 struct Generator::Parts {
   explicit Parts(Result<Model> model)
@@ -20,7 +37,7 @@ struct Generator::Parts {
         tokenizer(file.tokenizer_json()),
         context(file.count("context")),
         settings(file.settings()["sampling"]),
-        stop_tokens(tasks::tokens_in(file.settings()["stop_tokens"])) {}
+        usual_stops(stops_in(file.settings())) {}
 
   tasks::Sampler sampler_for(const GenerateOptions& options) const {
     tasks::Sampling sampling = tasks::sampling_in(settings);
@@ -74,21 +91,32 @@ struct Generator::Parts {
   }
 
   std::optional<Generation::Ending> ending_after(std::span<const Token> tokens, int64_t max_tokens,
-                                                 const GenerateOptions& options) const {
+                                                 const Stops& stops) const {
     using enum Generation::Ending;
-    if (!options.ignores_stop_tokens && std::ranges::count(stop_tokens, tokens.back()) > 0)
-      return kStopToken;
+    if (std::ranges::count(stops.tokens, tokens.back()) > 0) return kStopToken;
     if (std::ssize(tokens) == max_tokens) return kMaxTokens;
     if (std::ssize(cached) + 1 == context) return kContextFull;
     return std::nullopt;
   }
 
+  // The spelling of a token that the text does not show. Empty for any other.
+  std::string_view hidden_spelling(Token token, bool is_stop_token) const {
+    const auto found = tokenizer.parts_->added.find(token);
+    if (found == tokenizer.parts_->added.end()) return {};
+    return found->second.is_special || is_stop_token ? found->second.spelling : std::string_view();
+  }
+
+  // `stops` are the model's own.
+  Generation run(std::span<const Token> prompt, const GenerateOptions& options, Stops stops,
+                 bool starts_text);
+
   tasks::TaskFile file;
   Tokenizer tokenizer;
   int64_t context;
   JsonValue settings;  // The checkpoint's generation settings.
-  std::vector<Token> stop_tokens;
-  std::vector<Token> cached;  // Those whose keys and values the model holds.
+  Stops usual_stops;
+  std::optional<tasks::ChatFormat> chat_format;  // From the first chat on.
+  std::vector<Token> cached;                     // Those whose keys and values the model holds.
   size_t last_prompt_size = 0;
 };
 
@@ -102,60 +130,66 @@ int64_t Generator::context() const { return parts_->context; }
 
 Generation Generator::generate(std::string_view prompt, const GenerateOptions& options) {
   require_utf8(prompt, "the prompt");
-  return run(tokenizer().encode(prompt), options, prompt.empty());
+  return parts_->run(tokenizer().encode(prompt), options, parts_->usual_stops, prompt.empty());
 }
 
 Generation Generator::generate(std::span<const Token> prompt, const GenerateOptions& options) {
-  return run(prompt, options, false);
+  return parts_->run(prompt, options, parts_->usual_stops, false);
 }
 
 Generation Generator::chat(std::span<const Message> messages, const GenerateOptions& options) {
-  const std::string prompt = tasks::format_chat(parts_->file.settings()["chat"], messages);
-  return run(tokenizer().encode(prompt, false), options, true);
+  Stops stops = parts_->usual_stops;
+  std::optional<tasks::ChatFormat>& format = parts_->chat_format;
+  if (!format) format.emplace(parts_->file.settings()["chat"], *tokenizer().parts_, stops.tokens);
+  if (const std::optional<Token> token = format->end_token()) stops.tokens.push_back(*token);
+  if (const std::optional<std::string>& text = format->end_text()) stops.texts.push_back(*text);
+  return parts_->run(format->encode(messages), options, std::move(stops), true);
 }
 
-Generation Generator::run(std::span<const Token> prompt, const GenerateOptions& options,
-                          bool starts_text) {
+Generation Generator::Parts::run(std::span<const Token> prompt, const GenerateOptions& options,
+                                 Stops stops, bool starts_text) {
   using enum Generation::Ending;
   if (prompt.empty()) fail("the prompt is empty, and this model has no token to start from");
-  if (std::ssize(prompt) >= context()) {
+  if (std::ssize(prompt) >= context) {
     fail(
         "the prompt has {} tokens, and the context of {} must hold those and the reply; shorten "
-        "it, "
-        "or export with a larger --context if the model allows",
-        prompt.size(), context());
+        "it, or export with a larger --context if the model allows",
+        prompt.size(), context);
   }
-  const int64_t max_tokens = parts_->max_tokens_after(std::ssize(prompt), options);
+  const int64_t max_tokens = max_tokens_after(std::ssize(prompt), options);
   const tasks::LogitsProcessors processors(
-      parts_->settings, {.prompt_length = std::ssize(prompt),
-                         .max_length = std::min(std::ssize(prompt) + max_tokens, context()),
-                         .stop_tokens = parts_->stop_tokens,
-                         .repetition_penalty = options.repetition_penalty});
-  tasks::Sampler sampler = parts_->sampler_for(options);
-  tasks::StopFilter filter(options.stop);
-  tasks::TextStream stream(tokenizer().parts_->spellings, starts_text);
+      settings, {.prompt_length = std::ssize(prompt),
+                 .max_length = std::min(std::ssize(prompt) + max_tokens, context),
+                 .stop_tokens = stops.tokens,
+                 .repetition_penalty = options.repetition_penalty});
+  tasks::Sampler sampler = sampler_for(options);
+  if (options.ignores_stop_tokens) stops = {};
+  stops.texts.insert(stops.texts.end(), options.stop.begin(), options.stop.end());
+  tasks::StopFilter filter(stops.texts);
+  tasks::TextStream stream(tokenizer.parts_->spellings, starts_text);
   if (max_tokens == 0) return {};
 
-  parts_->keep_start_of(prompt);
-  std::span<const Token> unread = prompt.subspan(parts_->cached.size());
+  keep_start_of(prompt);
+  std::span<const Token> unread = prompt.subspan(cached.size());
   Generation result = {.prompt_tokens = std::ssize(unread)};
   std::optional<Generation::Ending> ending;
   std::vector<float> logits;
   while (!ending) {
     const Stopwatch watch;
-    const std::span<const float> raw = parts_->read(unread);
+    const std::span<const float> raw = read(unread);
     logits.assign(raw.begin(), raw.end());
-    processors.apply(logits, parts_->cached);
+    processors.apply(logits, cached);
     const Token token = sampler.next(logits);
     (result.tokens.empty() ? result.prefill_seconds : result.decode_seconds) += watch.seconds();
     result.tokens.push_back(token);
     unread = std::span(result.tokens).last(1);
 
-    ending = parts_->ending_after(result.tokens, max_tokens, options);
+    ending = ending_after(result.tokens, max_tokens, stops);
     std::string text = ending == kStopToken ? "" : stream.push(token);
     if (ending) text += stream.finish();
+    filter.add_hidden(hidden_spelling(token, ending == kStopToken));
     text = filter.push(text, ending.has_value());
-    if (filter.has_stopped()) ending = kStopText;
+    if (filter.has_stopped() && ending != kStopToken) ending = kStopText;
     result.text += text;
     if (!text.empty() && options.on_text && !options.on_text(text) && !ending) ending = kCancelled;
   }

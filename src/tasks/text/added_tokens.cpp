@@ -27,6 +27,14 @@ bool is_in_word(std::string_view character) {
   return !letter.find_all(character).empty();
 }
 
+// The spaces at a marker's ends may come from plain text, as the one in "▁</s>" often does.
+bool is_in_markup(const MarkedText& marked, size_t at, std::string_view spelling) {
+  static const Regex core(R"([^\s▁](?:[\s\S]*[^\s▁])?)");
+  const std::vector<Regex::Match> found = core.find_all(spelling);
+  return found.empty() ? marked.is_markup(at, at + spelling.size())
+                       : marked.is_markup(at + found[0].begin, at + found[0].end);
+}
+
 }  // namespace
 
 void AddedTokens::add(const std::string& spelling, JsonValue entry) {
@@ -37,21 +45,29 @@ void AddedTokens::add(const std::string& spelling, JsonValue entry) {
   first_bytes_.set(static_cast<unsigned char>(spelling[0]));
 }
 
-auto AddedTokens::longest_at(std::string_view rest) const
+auto AddedTokens::longest_at(const MarkedText& marked, size_t at, const Markers& markers) const
     -> const std::pair<const std::string, Entry>* {
+  const std::string_view rest = std::string_view(marked.text()).substr(at);
   if (!first_bytes_[static_cast<unsigned char>(rest[0])]) return nullptr;
   for (const size_t length : lengths_) {
     const auto found = entries_.find(rest.substr(0, length));
-    if (found != entries_.end()) return &*found;
+    if (found == entries_.end()) continue;
+    if (!markers.contains(found->second.id) || is_in_markup(marked, at, found->first))
+      return &*found;
   }
   return nullptr;
 }
 
-std::vector<AddedTokens::Piece> AddedTokens::split(std::string_view text) const {
+std::vector<AddedTokens::Piece> AddedTokens::split(const MarkedText& marked,
+                                                   const Markers& markers) const {
+  const std::string_view text = marked.text();
   std::vector<Piece> pieces;
   size_t done = 0;
+  const auto take_text_before = [&](size_t end) {
+    if (end > done) pieces.emplace_back().text.append(marked, done, end);
+  };
   for (size_t at = 0; at < text.size();) {
-    const auto* found = longest_at(text.substr(at));
+    const auto* found = longest_at(marked, at, markers);
     size_t begin = at;
     at += found != nullptr ? found->first.size() : 1;
     if (found == nullptr) continue;
@@ -60,13 +76,13 @@ std::vector<AddedTokens::Piece> AddedTokens::split(std::string_view text) const 
     if (entry.stands_alone && (is_in_word(before()) || is_in_word(first_of(text.substr(at)))))
       continue;
     while (entry.strips_left && begin > done && is_space(before())) begin -= before().size();
-    if (begin > done) pieces.push_back({text.substr(done, begin - done)});
+    take_text_before(begin);
     pieces.push_back({{}, entry.id});
     done = at;
     while (entry.strips_right && is_space(first_of(text.substr(done))))
       done += first_of(text.substr(done)).size();
   }
-  if (done < text.size()) pieces.push_back({text.substr(done)});
+  take_text_before(text.size());
   return pieces;
 }
 

@@ -5,6 +5,7 @@
 #include <set>
 #include <vector>
 
+#include "tasks/text/marked_text.h"
 #include "tasks/text/token_map.h"
 
 namespace rushlight::tasks {
@@ -14,14 +15,15 @@ class AddedTokens {
  public:
   /// A token, or else the text between two.
   struct Piece {
-    std::string_view text;
+    MarkedText text;
     std::optional<Token> token;
   };
 
   /// `entry` is one of tokenizer.json's added_tokens.
   void add(const std::string& spelling, JsonValue entry);
-  /// Takes the leftmost token first, and of those the longest.
-  std::vector<Piece> split(std::string_view text) const;
+  /// Takes the leftmost token first, and of those the longest. Passes over one of the `markers`
+  /// that is not spelled in markup.
+  std::vector<Piece> split(const MarkedText& marked, const Markers& markers) const;
 
  private:
   struct Entry {
@@ -31,7 +33,8 @@ class AddedTokens {
     bool strips_right;
   };
 
-  const std::pair<const std::string, Entry>* longest_at(std::string_view rest) const;
+  const std::pair<const std::string, Entry>* longest_at(const MarkedText& marked, size_t at,
+                                                        const Markers& markers) const;
 
   TextMap<Entry> entries_;
   std::set<size_t, std::greater<>> lengths_;

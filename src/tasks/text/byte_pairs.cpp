@@ -60,13 +60,14 @@ void BytePairs::add_merge(JsonValue merge, int32_t rank) {
 }
 
 // A character that has no token, nor one for its bytes or for the unknown, is dropped.
-std::vector<Token> BytePairs::characters_of(std::string_view word) const {
+std::vector<Token> BytePairs::characters_of(std::string_view word, const Markers& markers) const {
   std::vector<Token> tokens;
   for (bool follows_unknown = false; !word.empty();) {
     const std::string_view character = word.substr(0, first_character(word).length);
     word.remove_prefix(character.size());
     const size_t before = tokens.size();
-    if (const std::optional<Token> id = find(character)) {
+    const std::optional<Token> id = find(character);
+    if (id && !markers.contains(*id)) {
       tokens.push_back(*id);
     } else if (falls_back_to_bytes_) {
       for (const unsigned char byte : character) {
@@ -75,6 +76,9 @@ std::vector<Token> BytePairs::characters_of(std::string_view word) const {
       if (tokens.size() - before < character.size()) tokens.resize(before);
     }
     const bool is_unknown = tokens.size() == before;
+    if (is_unknown && id)
+      fail("a message has {}, which this tokenizer can write only as a special token",
+           json_string(character));
     if (is_unknown && unknown_ && !(fuses_unknown_ && follows_unknown)) tokens.push_back(*unknown_);
     follows_unknown = is_unknown;
   }
@@ -82,19 +86,21 @@ std::vector<Token> BytePairs::characters_of(std::string_view word) const {
 }
 
 // A heap keeps this fast where a word is a whole text, as in SentencePiece's tokenizers.
-void BytePairs::encode(std::string_view word, std::vector<Token>& out) const {
-  if (const std::optional<Token> whole = takes_whole_words_ ? find(word) : std::nullopt)
-    return out.push_back(*whole);
+void BytePairs::encode(std::string_view word, const Markers& markers,
+                       std::vector<Token>& out) const {
+  const std::optional<Token> whole = takes_whole_words_ ? find(word) : std::nullopt;
+  if (whole && !markers.contains(*whole)) return out.push_back(*whole);
 
   constexpr Token kGone = -1;
-  std::vector<Token> tokens = characters_of(word);
+  std::vector<Token> tokens = characters_of(word, markers);
   const int64_t count = std::ssize(tokens);
   std::vector<int64_t> previous(count);
   std::vector<int64_t> next(count);
   const auto merge_at = [&](int64_t left) -> const Merge* {
     if (left < 0 || tokens[left] == kGone || next[left] == count) return nullptr;
     const auto found = merges_.find(key_of(tokens[left], tokens[next[left]]));
-    return found == merges_.end() ? nullptr : &found->second;
+    return found == merges_.end() || markers.contains(found->second.result) ? nullptr
+                                                                            : &found->second;
   };
   using Candidate = std::pair<int32_t, int64_t>;  // A rank, and the left one's position.
   std::priority_queue<Candidate, std::vector<Candidate>, std::greater<>> candidates;

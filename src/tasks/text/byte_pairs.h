@@ -3,6 +3,7 @@
 #include <optional>
 #include <vector>
 
+#include "tasks/text/marked_text.h"
 #include "tasks/text/token_map.h"
 
 namespace rushlight::tasks {
@@ -12,7 +13,8 @@ class BytePairs {
  public:
   explicit BytePairs(JsonValue model);
 
-  void encode(std::string_view word, std::vector<Token>& out) const;
+  /// A vocabulary may hold the `markers` too. None of them is made from the word.
+  void encode(std::string_view word, const Markers& markers, std::vector<Token>& out) const;
 
  private:
   struct Merge {
@@ -23,7 +25,7 @@ class BytePairs {
   static uint64_t key_of(Token left, Token right) { return left << 32 | right; }
   std::optional<Token> find(std::string_view text) const;
   void add_merge(JsonValue merge, int32_t rank);
-  std::vector<Token> characters_of(std::string_view word) const;
+  std::vector<Token> characters_of(std::string_view word, const Markers& markers) const;
 
   TextMap<Token> vocabulary_;
   std::unordered_map<uint64_t, Merge> merges_;

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "support/json_value.h"
+#include "tasks/text/marked_text.h"
 
 namespace rushlight::tasks {
 
@@ -13,10 +14,12 @@ class Normalizer {
  public:
   explicit Normalizer(JsonValue tokenizer);
 
-  std::string operator()(std::string text) const;
+  /// Only what is made of markup alone is markup in the result.
+  MarkedText operator()(MarkedText text) const;
+  std::string operator()(std::string_view text) const { return (*this)({text, true}).text(); }
 
  private:
-  std::vector<std::function<std::string(const std::string&)>> stages_;
+  std::vector<std::function<MarkedText(const MarkedText&)>> stages_;
 };
 
 }  // namespace rushlight::tasks

@@ -37,21 +37,46 @@ void add_post_processor(JsonValue stage, std::vector<Token>& prefix, std::vector
 
 }  // namespace
 
-Tokenizer::Parts::Parts(JsonValue tokenizer)
+tasks::TokenizerParts::TokenizerParts(JsonValue tokenizer)
     : normalizer(tokenizer),
       pre_tokenizer(tokenizer),
       model(tokenizer["model"]),
       spellings(tokenizer, &normalizer) {
   for (const JsonValue entry : tokenizer["added_tokens"]) {
     const std::string content(entry["content"].string());
-    if (tasks::flag(entry, "normalized")) {
+    added[token_id(entry["id"])] = {content, flag(entry, "special")};
+    if (flag(entry, "normalized")) {
       normalized_tokens.add(normalizer(content), entry);
     } else {
       raw_tokens.add(content, entry);
     }
   }
-  for (const JsonValue stage : tasks::stages_of(tokenizer.find("post_processor"), "processors"))
+  for (const JsonValue stage : stages_of(tokenizer.find("post_processor"), "processors"))
     add_post_processor(stage, prefix, suffix);
+}
+
+std::vector<Token> tasks::TokenizerParts::encode(const MarkedText& text,
+                                                 const Markers& markers) const {
+  std::vector<Token> tokens;
+  bool is_first = true;
+  const auto for_each_text = [&](const AddedTokens& sought, const MarkedText& whole,
+                                 const auto& visit) {
+    for (const auto& [part, token] : sought.split(whole, markers)) {
+      if (token) {
+        tokens.push_back(*token);
+      } else {
+        visit(part);
+      }
+      is_first = false;
+    }
+  };
+  for_each_text(raw_tokens, text, [&](const MarkedText& raw) {
+    for_each_text(normalized_tokens, normalizer(raw), [&](const MarkedText& part) {
+      for (const Word& word : pre_tokenizer.split({part.text(), is_first}))
+        model.encode(word.text, markers, tokens);
+    });
+  });
+  return tokens;
 }
 
 Tokenizer::Tokenizer(std::string_view json)
@@ -60,29 +85,11 @@ Tokenizer::Tokenizer(std::string_view json)
 
 std::vector<Token> Tokenizer::encode(std::string_view text, bool adds_special_tokens) const {
   require_utf8(text, "the text");
-  std::vector<Token> tokens;
-  if (adds_special_tokens) tokens = parts_->prefix;
-  bool is_first = true;
-  const auto for_each_text = [&](const tasks::AddedTokens& added, std::string_view whole,
-                                 const auto& visit) {
-    for (const auto& [part, token] : added.split(whole)) {
-      if (token) {
-        tokens.push_back(*token);
-      } else {
-        visit(std::string(part));
-      }
-      is_first = false;
-    }
-  };
-  for_each_text(parts_->raw_tokens, text, [&](std::string raw) {
-    for_each_text(
-        parts_->normalized_tokens, parts_->normalizer(std::move(raw)), [&](std::string part) {
-          for (const tasks::Word& word : parts_->pre_tokenizer.split({std::move(part), is_first}))
-            parts_->model.encode(word.text, tokens);
-        });
-  });
-  if (adds_special_tokens)
+  std::vector<Token> tokens = parts_->encode({text, true}, {});
+  if (adds_special_tokens) {
+    tokens.insert(tokens.begin(), parts_->prefix.begin(), parts_->prefix.end());
     tokens.insert(tokens.end(), parts_->suffix.begin(), parts_->suffix.end());
+  }
   return tokens;
 }
 

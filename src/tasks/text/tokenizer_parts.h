@@ -1,25 +1,45 @@
 #pragma once
 
+#include <map>
+
 #include "tasks/text/added_tokens.h"
 #include "tasks/text/byte_pairs.h"
+#include "tasks/text/marked_text.h"
 #include "tasks/text/normalizer.h"
 #include "tasks/text/pre_tokenizer.h"
 #include "tasks/text/text_stream.h"
 
 namespace rushlight {
+namespace tasks {
 
 /// In the order that a text passes through them.
-struct Tokenizer::Parts {
-  explicit Parts(JsonValue tokenizer);
+struct TokenizerParts {
+  struct Added {
+    std::string spelling;
+    bool is_special;
+  };
 
-  tasks::AddedTokens raw_tokens;
-  tasks::Normalizer normalizer;
-  tasks::AddedTokens normalized_tokens;
-  tasks::PreTokenizer pre_tokenizer;
-  tasks::BytePairs model;
+  explicit TokenizerParts(JsonValue tokenizer);
+
+  /// Without `prefix` and `suffix`. One of the `markers` comes only from markup that spells it
+  /// whole. In every other respect, the text is encoded as one.
+  std::vector<Token> encode(const MarkedText& text, const Markers& markers) const;
+
+  std::map<Token, Added> added;
+  AddedTokens raw_tokens;
+  Normalizer normalizer;
+  AddedTokens normalized_tokens;
+  PreTokenizer pre_tokenizer;
+  BytePairs model;
   std::vector<Token> prefix;
   std::vector<Token> suffix;
-  tasks::Spellings spellings;
+  Spellings spellings;
+};
+
+}  // namespace tasks
+
+struct Tokenizer::Parts : tasks::TokenizerParts {
+  using TokenizerParts::TokenizerParts;
 };
 
 }  // namespace rushlight

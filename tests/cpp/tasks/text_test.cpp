@@ -73,6 +73,18 @@ TEST(StopFilter, HoldsBackOnlyWhatMayBecomeAStop) {
   EXPECT_EQ(StopFilter(stops).push("an EN", true), "an EN");
 }
 
+TEST(StopFilter, MatchesAHiddenTokenOnlyWhole) {
+  StopFilter filter({"s>", "a<s>b"});
+  EXPECT_EQ(filter.push("a", false), "");
+  filter.add_hidden("<s>");
+  EXPECT_EQ(filter.push("", false), "");
+  EXPECT_EQ(filter.push("ca", false), "ac");
+  filter.add_hidden("<s>");
+  EXPECT_FALSE(filter.has_stopped());
+  EXPECT_EQ(filter.push("b", false), "");
+  EXPECT_TRUE(filter.has_stopped());
+}
+
 TEST(Sampler, NeverDrawsWhatIsRuledOut) {
   const std::vector<float> logits = {1, -INFINITY, 3, 3, 2};
   for (const Sampling sampling :

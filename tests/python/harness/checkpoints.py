@@ -1,15 +1,20 @@
 """Small Hugging Face checkpoints with seeded random weights, and tokenizers trained here."""
 
+import itertools
 import json
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import torch
 import transformers
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 
+import rushlight
 from bench.models import imitate_training
 from bench.pretrained import SENTENCES
+from rushlight.pretrained import _architectures, _language
+from rushlight.pretrained._task import Request
 
 CHATML = (
     "{% for m in messages %}{% if loop.first and m.role != 'system' %}"
@@ -54,12 +59,11 @@ def _saved(folder: Path, *parts: Any) -> Path:
 
 def language_model(folder: Path, kind: str, **changes: Any) -> Path:
     torch.manual_seed(0)
-    sizes = {"hidden_size": 64, "num_hidden_layers": 2, "num_attention_heads": 4}
+    sizes = {"vocab_size": 400, "hidden_size": 64, "num_hidden_layers": 2, "num_attention_heads": 4}
     if kind != "gpt2":
         sizes |= {"intermediate_size": 96, "num_key_value_heads": 2, "head_dim": 16}
     config = transformers.AutoConfig.for_model(
         kind,
-        vocab_size=400,
         max_position_embeddings=CONTEXT,
         initializer_range=0.2,  # Or it would say one token for ever, whatever came before.
         tie_word_embeddings=False,
@@ -69,6 +73,48 @@ def language_model(folder: Path, kind: str, **changes: Any) -> Path:
         **sizes | changes,
     )
     return _saved(folder, transformers.AutoModelForCausalLM.from_config(config), text_tokenizer())
+
+
+class Variants:
+    """Exports one small Llama with other tokenizers and generation settings. It is traced once."""
+
+    def __init__(self, folder: Path, **changes: Any) -> None:
+        self.folder = language_model(folder, "llama", **changes)
+        self._step = folder / "step.pt2"
+        torch.export.save(self._task().methods["step"], self._step)
+
+    def _task(self) -> Any:
+        return _architectures.task_for(Request(str(self.folder), None, "fp32", False))
+
+    def _traced_once(self) -> Any:
+        return mock.patch.object(_language, "_traced_step", return_value=self._step)
+
+    def settings(self, tokenizer: Any = None, **generation: Any) -> Any:
+        """The file's task.json. The folder keeps that tokenizer and generation_config.json."""
+        (tokenizer or text_tokenizer()).save_pretrained(self.folder)
+        config = json.dumps({"eos_token_id": 397} | generation)
+        (self.folder / "generation_config.json").write_text(config)
+        with self._traced_once():
+            return self._task().settings
+
+    def program(self, tokenizer: Any = None, task: Any = None, **generation: Any) -> Any:
+        """`task` has members to replace in task.json."""
+        settings = self.settings(tokenizer, **generation)
+        changed = task and {"task.json": json.dumps(settings | task).encode()}
+        return self.exported(attachments=changed)
+
+    def exported(self, **options: Any) -> Any:
+        """The folder as it is."""
+        with self._traced_once():
+            return rushlight.pretrained.export(self.folder, **options)
+
+    def generator(self, tokenizer: Any = None, **settings: Any) -> Any:
+        return rushlight.Generator(self.program(tokenizer, **settings))
+
+
+def bias_towards(script: list[int]) -> list[Any]:
+    """The sequence_bias with which each of these distinct tokens is followed by the next."""
+    return [[list(pair), 100.0] for pair in itertools.pairwise(script)]
 
 
 def parakeet(folder: Path, *, sticks: bool = False) -> Path:

@@ -8,6 +8,7 @@
 #include "compiler/plan/memory.h"
 #include "compiler/quantize/choice.h"
 #include "compiler/quantize/quantize.h"
+#include "compiler/write/pte/nan_guards.h"
 #include "compiler/write/pte/writer.h"
 #include "compiler/write/rush_writer.h"
 #include "compiler/write/tflite/writer.h"
@@ -151,7 +152,10 @@ Product::Product(const Simplified& source, FileFormat wanted)
       guards = std::move(done.guards);
     });
   }
-  if (format == FileFormat::kPte) add_guards(module, guards, GuardRunner::kXnnpack);
+  if (format == FileFormat::kPte) {
+    pte::guard_against_lost_nans(module, options.backend == kCpuBackend.name, guards);
+    add_guards(module, guards, GuardRunner::kXnnpack);
+  }
   if (format != FileFormat::kRush) return;
   program = is_for_npu(options) ? plans_for_npu(source, module, guards, notes)
                                 : plans_for_backends(source, std::move(module), guards);

@@ -74,6 +74,44 @@ def test_tiny_activations_are_not_rounded_to_zeros(path):
     assert snr(Runner(path)(x)[0], layer(x)) > 30
 
 
+@pytest.mark.parametrize(
+    ("function", "backend"),
+    [
+        (nn.MaxPool2d(2), "cpu"),
+        (nn.MaxPool2d(2), "reference"),
+        (nn.AvgPool2d(2), "cpu"),
+        (torch.exp, "cpu"),
+        (lambda x: (x + 1).clamp(0, 2), "cpu"),
+    ],
+    ids=["max pool", "portable max pool", "average pool", "exp", "clamp"],
+)
+def test_a_nan_that_could_be_lost_fails_the_call(path, function, backend):
+    x = torch.rand(1, 2, 6, 6)
+    rushlight.compile(Function(function), (x,), backend=backend).save(path)
+    x[0, 0, 0, 0], x[0, 0, 3, 3] = torch.inf, -torch.inf
+    assert_matches(Runner(path)(x), [function(x)], "infinities")
+    x[0, 1, 5, 5] = torch.nan
+    with pytest.raises(RuntimeError):
+        Runner(path)(x)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [lambda x: x @ x + 1, lambda x: x.nan_to_num().exp(), lambda x: x.where(x > 0, 0).relu()],
+    ids=["kept", "nan_to_num", "where"],
+)
+def test_a_nan_that_is_kept_or_replaced_passes(path, function):
+    x = torch.tensor([[1, torch.nan], [2, 3]])
+    rushlight.compile(Function(function), (x,)).save(path)
+    assert_matches(Runner(path)(x), [function(x)], "result")
+
+
+def test_without_xnnpack_a_nan_passes_through(path):
+    x = torch.tensor([1, torch.nan])
+    rushlight.compile(Function(torch.exp), (x,), backend="reference").save(path)
+    assert_matches(Runner(path)(x), [x.exp()], "result")
+
+
 def test_state_and_several_methods(path):
     x, eager = torch.arange(3.0), Total()
     rushlight.compile({"add": (Total(), (x,)), "exp": (Function(torch.exp), (x,))}).save(path)

@@ -49,7 +49,7 @@ InputGuard guard_for(size_t input, std::string_view name, std::optional<double> 
                         "numbers",
                         name)};
   }
-  return {input, kMostOvershoot * *range,
+  return {input, std::min(kMostOvershoot * *range, DBL_MAX),
           fmt::format("input '{}' holds NaN, infinity, or a value over {} times its calibrated "
                       "range (magnitudes up to {:.4g}), which int8 cannot represent. Scale it as "
                       "the calibration data was scaled, calibrate on inputs like this one, or "
@@ -57,25 +57,26 @@ InputGuard guard_for(size_t input, std::string_view name, std::optional<double> 
                       name, kMostOvershoot, *range)};
 }
 
-// A bool scalar. Faults are summed because a sum, unlike a maximum, is defined for an empty input.
+// Unlike a maximum, a sum is defined for an empty tensor, and keeps a NaN on every runtime.
+Value sum_of(Value x, GuardRunner runner) {
+  // Rows can be summed in parallel on a GPU, and as a matrix product by XNNPACK.
+  if (runner != GuardRunner::kCpu && x.rank() > 1) x = reduce(Combiner::kSum, x, {x.rank() - 1});
+  return reshape(reduce(Combiner::kSum, x, row_major(x.rank())), {});
+}
+
+// A bool scalar.
 Value passes(Value input, const InputGuard& guard, GuardRunner runner) {
   const Value x = widened(input);
   const double largest = x.dtype() == DType::kF64 ? DBL_MAX : FLT_MAX;
-  const double limit = std::min(guard.limit.value_or(largest), largest);
-  const Value size = guard.limit ? abs(x) : x;
-  Value faults;
-  if (runner == GuardRunner::kXnnpack && guard.limit && x.dtype() == DType::kF32) {
-    // XNNPACK has no comparisons, and its maximum drops NaN. This is exactly 0 within the limit.
-    const Value excess = size - limit;
-    faults = excess + abs(excess);
-  } else {
-    faults = ~le(size, limit);
-  }
-  // Rows can be summed in parallel on a GPU, and as a matrix product by XNNPACK.
-  if (runner != GuardRunner::kCpu && x.rank() > 1)
-    faults = reduce(Combiner::kSum, faults, {x.rank() - 1});
-  const Value total = reshape(reduce(Combiner::kSum, faults, row_major(x.rank())), {});
-  return total.dtype() == DType::kBool ? ~total : eq(total, 0);
+  if (!guard.limit) return ~sum_of(~le(x, largest), runner);
+  const double limit = std::isinf(*guard.limit) ? *guard.limit : std::min(*guard.limit, largest);
+  if (runner != GuardRunner::kXnnpack || x.dtype() != DType::kF32)
+    return ~sum_of(~le(abs(x), limit), runner);
+
+  // XNNPACK has no comparisons, and ExecuTorch's own are slow, so only a sum is compared.
+  if (std::isinf(limit)) return le(sum_of(abs(x), runner), limit);
+  const Value excess = abs(x) - limit;
+  return eq(sum_of(excess + abs(excess), runner), 0);
 }
 
 // Whether a call can run to its end on bad inputs: it keeps nothing, and no data steers it.
@@ -130,12 +131,12 @@ GraphPtr with_guards(const Method& method, std::span<const InputGuard> guards,
 
 Guards calibrated_guards(const Module& module, const Values& rounded, const Samples& samples) {
   Guards guards;
-  const std::vector<std::vector<Reach>> reaches = reach_of_inputs(module, rounded);
+  const std::vector<std::vector<Reach>> reaches = reach_of_inputs(module, {rounded});
   for (size_t index = 0; index < module.methods.size(); ++index) {
     const Method& method = module.methods[index];
     for (size_t input = 0; input < method.input_names.size(); ++input) {
       const Reach reach = reaches[index][input];
-      if (reach == Reach::kNone || product(method.graph->inputs()[input].shape()) == 0) continue;
+      if (reach == Reach::kNone) continue;
       guards.by_method[method.name].push_back(guard_for(
           input, method.input_names[input],
           reach == Reach::kDirect ? calibrated_range(samples[index], input) : std::nullopt));

@@ -12,7 +12,8 @@ namespace rushlight {
 /// What one input of a method must satisfy. NaN never does.
 struct InputGuard {
   size_t input = 0;
-  /// The largest magnitude. Without one, the input may be a mask, and need only be below +infinity.
+  /// The largest magnitude, which may be infinite. Without one, the input may be a mask, and need
+  /// only be below +infinity.
   std::optional<double> limit;
   std::string message;
 };

@@ -13,6 +13,8 @@ namespace {
 
 using Reaches = std::vector<Reach>;
 
+bool holds_floats(Value x) { return is_float(x.dtype()) && product(x.shape()) != 0; }
+
 // Returns whether that changed `reach`.
 bool raise_to(Reach& reach, Reach least) {
   const bool is_raised = reach < least;
@@ -25,19 +27,20 @@ bool is_read_as_scores(const Node& node, size_t operand) {
   return node.is(kSoftmax) ? node.integer("log") == 0 : node.is(kAttention) && operand == kMask;
 }
 
-Reaches of_inputs(const Graph& graph, const Reaches& of_outputs, const Values& targets);
+Reaches of_inputs(const Graph& graph, const Reaches& of_outputs, const Flow& flow);
 
-Reaches of_operands(const Node& node, Reaches of_results) {
+Reaches of_operands(const Node& node, Reaches of_results, const Flow& flow) {
   Reaches operands(node.inputs.size());
+  if (flow.is_barrier != nullptr && flow.is_barrier(node)) return operands;
   if (node.is(kIf)) {
     for (const GraphPtr& branch : node.regions) {
-      const Reaches found = of_inputs(*branch, of_results, {});
+      const Reaches found = of_inputs(*branch, of_results, flow);
       for (size_t i = 0; i < found.size(); ++i) raise_to(operands[i], found[i]);
     }
   } else if (node.is(kWhile)) {
     // What one turn carries is read by the next, or is the result if there is no turn at all.
     for (bool has_changed = true; std::exchange(has_changed, false);) {
-      operands = of_inputs(*node.regions[1], of_results, {});
+      operands = of_inputs(*node.regions[1], of_results, flow);
       for (size_t i = 0; i < of_results.size(); ++i)
         has_changed |= raise_to(of_results[i], operands[i]);
     }
@@ -50,11 +53,11 @@ Reaches of_operands(const Node& node, Reaches of_results) {
   return operands;
 }
 
-Reaches of_inputs(const Graph& graph, const Reaches& of_outputs, const Values& targets) {
+Reaches of_inputs(const Graph& graph, const Reaches& of_outputs, const Flow& flow) {
   Reaches by_id(graph.value_count());
   const auto mark = [&](const Values& values, const Reaches& reaches) {
     for (size_t i = 0; i < values.size(); ++i) {
-      if (is_float(values[i].dtype())) raise_to(by_id[values[i].id()], reaches[i]);
+      if (holds_floats(values[i])) raise_to(by_id[values[i].id()], reaches[i]);
     }
   };
   const auto look_up = [&](const Values& values) {
@@ -62,18 +65,18 @@ Reaches of_inputs(const Graph& graph, const Reaches& of_outputs, const Values& t
     for (const Value x : values) reaches.push_back(by_id[x.id()]);
     return reaches;
   };
-  for (const Value x : targets) {
-    if (&x.graph() == &graph) by_id[x.id()] = Reach::kDirect;
+  for (const Value x : flow.targets) {
+    if (&x.graph() == &graph && holds_floats(x)) by_id[x.id()] = Reach::kDirect;
   }
   mark(graph.outputs(), of_outputs);
   for (const Node& node : std::views::reverse(graph.nodes()))
-    mark(node.inputs, of_operands(node, look_up(node.outputs)));
+    mark(node.inputs, of_operands(node, look_up(node.outputs), flow));
   return look_up(graph.inputs());
 }
 
 }  // namespace
 
-std::vector<Reaches> reach_of_inputs(const Module& module, const Values& targets) {
+std::vector<Reaches> reach_of_inputs(const Module& module, const Flow& flow) {
   std::vector<Reaches> methods;
   Reaches states(module.states.size());
   for (bool has_changed = true; std::exchange(has_changed, false);) {
@@ -81,7 +84,7 @@ std::vector<Reaches> reach_of_inputs(const Module& module, const Values& targets
     for (const Method& method : module.methods) {
       Reaches outputs(method.graph->outputs().size() - method.states.size());
       for (const int state : method.states) outputs.push_back(states[state]);
-      Reaches& inputs = methods.emplace_back(of_inputs(*method.graph, outputs, targets));
+      Reaches& inputs = methods.emplace_back(of_inputs(*method.graph, outputs, flow));
       for (size_t i = 0; i < method.states.size(); ++i)
         has_changed |= raise_to(states[method.states[i]], inputs[method.input_names.size() + i]);
       inputs.resize(method.input_names.size());

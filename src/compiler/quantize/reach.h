@@ -13,9 +13,15 @@ enum class Reach : uint8_t {
   kDirect,
 };
 
-/// For each method, and each of the caller's inputs, how its floats flow into `targets`, which are
-/// values of the methods' own graphs. They flow through regions, and through state into later calls
-/// of any method, but not through integers or bools.
-std::vector<std::vector<Reach>> reach_of_inputs(const Module& module, const Values& targets);
+struct Flow {
+  Values targets;
+  /// The nodes that nothing flows through. May be null.
+  bool (*is_barrier)(const Node& node) = nullptr;
+};
+
+/// For each method, and each of the caller's inputs, how its floats flow into the targets. They
+/// flow through regions, and through state into later calls of any method, but not through
+/// integers, bools or empty tensors.
+std::vector<std::vector<Reach>> reach_of_inputs(const Module& module, const Flow& flow);
 
 }  // namespace rushlight

@@ -4,6 +4,7 @@ target_sources(rushlight_compiler PRIVATE
   kernels.cpp
   legalize.cpp
   method.cpp
+  nan_guards.cpp
   spell_out.cpp
   structure.cpp
   table.cpp

@@ -85,8 +85,9 @@ def test_tiny_activations_are_not_rounded_to_zeros(path):
     ],
     ids=["max pool", "portable max pool", "average pool", "exp", "clamp"],
 )
-def test_a_nan_that_could_be_lost_fails_the_call(path, function, backend):
-    x = torch.rand(1, 2, 6, 6)
+@pytest.mark.parametrize("size", [6, 30])
+def test_a_nan_that_could_be_lost_fails_the_call(path, function, backend, size):
+    x = torch.rand(1, 2, size, size)
     rushlight.compile(Function(function), (x,), backend=backend).save(path)
     x[0, 0, 0, 0], x[0, 0, 3, 3] = torch.inf, -torch.inf
     assert_matches(Runner(path)(x), [function(x)], "infinities")
@@ -104,6 +105,16 @@ def test_a_nan_that_is_kept_or_replaced_passes(path, function):
     x = torch.tensor([[1, torch.nan], [2, 3]])
     rushlight.compile(Function(function), (x,)).save(path)
     assert_matches(Runner(path)(x), [function(x)], "result")
+
+
+@pytest.mark.parametrize("scheme", ["int8-dynamic", "int4"])
+def test_dynamic_quantization_does_not_hide_a_nan(path, scheme):
+    x = torch.rand(3, 64)
+    rushlight.compile(nn.Linear(64, 8), (x,), quantize=scheme).save(path)
+    assert Runner(path)(x)[0].isfinite().all()
+    x[1, 7] = torch.nan
+    with pytest.raises(RuntimeError):
+        Runner(path)(x)
 
 
 def test_without_xnnpack_a_nan_passes_through(path):

@@ -79,7 +79,7 @@ def test_a_guard_leaves_a_gpu_plan_in_one_partition(target):
 
 
 @pytest.mark.parametrize("backend", ["cpu", "reference"])
-@pytest.mark.parametrize("shape", [(40,), (2, 3, 40)])
+@pytest.mark.parametrize("shape", [(40,), (2, 15, 40)])
 def test_a_pte_is_guarded_on_both_runtimes(tmp_path, backend, shape):
     module, samples, path = mlp(), samples_of(shape), tmp_path / "model.pte"
     int8(module, samples, backend=backend).save(path)
@@ -104,6 +104,18 @@ def test_the_range_is_of_the_input_before_the_model_normalizes_it():
     assert snr(model(x), module(x)) > 25
     with pytest.raises(rushlight.Error, match=r"16 times its calibrated range \(.* 255\)"):
         model(x * 255)
+
+
+@pytest.mark.parametrize("isa", [None, "portable"])
+def test_every_element_of_a_large_input_is_seen(isa):
+    """The length leaves a tail after the vectors of every instruction set."""
+    samples = samples_of((15, 40))
+    model, [x] = int8(mlp(), samples).load(isa=isa), samples[0]
+    for position in range(x.numel()):
+        for value in (torch.nan, 17, -17):
+            with pytest.raises(rushlight.Error, match=REFUSED.format("input")):
+                model(with_element(x, value, position))
+    assert_guarded(model, x)
 
 
 def test_an_empty_batch_passes():

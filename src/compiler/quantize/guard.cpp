@@ -19,6 +19,8 @@ namespace {
 // Real data overshoots a few dozen samples by far less, and an image that was not divided by 255
 // by far more.
 constexpr double kMostOvershoot = 16;
+// ExecuTorch's own comparisons are slow, but spare a small input the weights of a product.
+constexpr int64_t kMostCompared = 1024;
 
 // The largest magnitude of an input, before any clipping. None if it held a mask, or was not seen.
 std::optional<double> calibrated_range(std::span<const Sample> samples, size_t input) {
@@ -57,26 +59,34 @@ InputGuard guard_for(size_t input, std::string_view name, std::optional<double> 
                       name, kMostOvershoot, *range)};
 }
 
-// Unlike a maximum, a sum is defined for an empty tensor, and keeps a NaN on every runtime.
-Value sum_of(Value x, GuardRunner runner) {
-  // Rows can be summed in parallel on a GPU, and as a matrix product by XNNPACK.
-  if (runner != GuardRunner::kCpu && x.rank() > 1) x = reduce(Combiner::kSum, x, {x.rank() - 1});
-  return reshape(reduce(Combiner::kSum, x, row_major(x.rank())), {});
-}
-
 // A bool scalar.
 Value passes(Value input, const InputGuard& guard, GuardRunner runner) {
+  using enum Combiner;
+  const auto total = [&](Combiner combiner, Value terms) {
+    // Rows can be reduced in parallel on a GPU, and summed as a matrix product by XNNPACK.
+    if (runner != GuardRunner::kCpu && terms.rank() > 1)
+      terms = reduce(combiner, terms, {terms.rank() - 1});
+    return reshape(reduce(combiner, terms, row_major(terms.rank())), {});
+  };
   const Value x = widened(input);
   const double largest = x.dtype() == DType::kF64 ? DBL_MAX : FLT_MAX;
-  if (!guard.limit) return ~sum_of(~le(x, largest), runner);
+  if (!guard.limit) return total(kProduct, le(x, largest));
   const double limit = std::isinf(*guard.limit) ? *guard.limit : std::min(*guard.limit, largest);
-  if (runner != GuardRunner::kXnnpack || x.dtype() != DType::kF32)
-    return ~sum_of(~le(abs(x), limit), runner);
 
-  // XNNPACK has no comparisons, and ExecuTorch's own are slow, so only a sum is compared.
-  if (std::isinf(limit)) return le(sum_of(abs(x), runner), limit);
-  const Value excess = abs(x) - limit;
-  return eq(sum_of(excess + abs(excess), runner), 0);
+  const bool is_float32 = input.dtype() == DType::kF32;
+  const Range count = product(x.shape()).range();
+  const bool is_small = count.min > 0 && count.max <= kMostCompared;
+  if (is_float32 && runner == GuardRunner::kXnnpack && !is_small) {
+    // XNNPACK has no comparisons, so only a sum is compared.
+    if (std::isinf(limit)) return le(total(kSum, abs(x)), limit);
+    const Value excess = abs(x) - limit;
+    return eq(total(kSum, excess + abs(excess)), 0);
+  }
+  if (std::isinf(limit)) return total(kProduct, le(x, limit));
+  // Extremes are the quickest, but an empty tensor has none.
+  if (is_float32 && runner == GuardRunner::kCpu && count.min > 0)
+    return le(total(kMax, x), limit) & le(-limit, total(kMin, x));
+  return total(kProduct, le(abs(x), limit));
 }
 
 // Whether a call can run to its end on bad inputs: it keeps nothing, and no data steers it.

@@ -1,11 +1,13 @@
 // Plain loops over arrays of totals, which the compiler vectorizes.
 #include <algorithm>
 #include <cstdlib>
+#include <type_traits>
 
 #include "runtime/cpu/elements.h"
 #include "runtime/cpu/loop_nest.h"
 #include "runtime/cpu/parallel.h"
 #include "runtime/cpu/simd/kernels.h"
+#include "runtime/cpu/simd/vector.h"
 
 RUSHLIGHT_BEGIN_ISA
 namespace {
@@ -63,20 +65,53 @@ class Reduction {
     }
   }
 
-  // A sum of bools is true if any is, so their bytes need not be widened.
-  bool is_any_set(const uint8_t* x) const {
-    uint8_t any = 0;
+  // Whether any bool is set, or all are. Their bytes need not be widened for that.
+  template <bool kIsAny>
+  bool test_bytes(const uint8_t* x) const {
+    uint8_t total = kIsAny ? 0 : 1;
     for (int64_t line = 0; line < lines_; ++line) {
       const uint8_t* terms = x + reduced_.offsets(line)[0];
-      for (int64_t i = 0; i < terms_.size; ++i) any |= terms[i];
+      for (int64_t i = 0; i < terms_.size; ++i)
+        total = kIsAny ? std::max(total, terms[i]) : std::min(total, terms[i]);
     }
-    return any != 0;
+    return total != 0;
+  }
+
+  // A maximum or a minimum is exact in floats, so it need not be widened either.
+  template <class F>
+  double extreme_of_floats(const float* x) const {
+    constexpr int64_t kVectors = 4;
+    const Vec identity = splat(static_cast<float>(F::identity()));
+    const auto pick = [](Vec a, Vec b) RUSHLIGHT_INLINE_LAMBDA {
+      return F::identity() < 0 ? maximum(a, b) : minimum(a, b);
+    };
+    Vec best[kVectors] = {identity, identity, identity, identity};
+    double total = F::identity();
+    for (int64_t line = 0; line < lines_; ++line) {
+      const float* terms = x + reduced_.offsets(line)[0];
+      int64_t i = 0;
+      for (; i + kVectors * kLanes <= terms_.size; i += kVectors * kLanes) {
+        RUSHLIGHT_UNROLL
+        for (int64_t n = 0; n < kVectors; ++n)
+          best[n] = pick(best[n], load(terms + i + n * kLanes));
+      }
+      for (; i < terms_.size; ++i) total = F::join(total, terms[i]);
+    }
+    float lanes[kLanes];
+    store(pick(pick(best[0], best[1]), pick(best[2], best[3])), lanes);
+    for (const float lane : lanes) total = F::join(total, lane);
+    return total;
   }
 
   template <class F>
   typename F::Total total_along(const typename F::Element* x) const {
-    if constexpr (std::is_same_v<F, Fold<uint8_t, Combiner::kSum>>) {
-      if (terms_.strides[0] == 1) return is_any_set(x);
+    // The scalar tail of a shorter line would cost more than the vectors save.
+    constexpr int64_t kLongLine = 512;
+    if constexpr (F::kIsBool) {
+      if (terms_.strides[0] == 1) return test_bytes<F::identity() <= 0>(x);
+    } else if constexpr (std::is_same_v<F, Fold<float, Combiner::kMax>> ||
+                         std::is_same_v<F, Fold<float, Combiner::kMin>>) {
+      if (terms_.strides[0] == 1 && terms_.size >= kLongLine) return extreme_of_floats<F>(x);
     }
     typename F::Total chains[kChains];
     std::fill_n(chains, kChains, F::identity());

@@ -7,12 +7,12 @@
 #include <thread>
 #include <vector>
 
-#include <fcntl.h>
 #include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "support/error.h"
+#include "support/open_file.h"
 #include "support/stopwatch.h"
 
 extern char** environ;  // NOLINT(readability-redundant-declaration): only glibc declares it.
@@ -63,34 +63,63 @@ std::string ChildResult::ending() const {
                     : fmt::format("exited with status {}", status);
 }
 
-ChildResult run_child(std::span<const std::string> command, std::span<const fs::path> search_path,
-                      const fs::path& folder, double seconds) {
+ChildProcess::ChildProcess(std::span<const std::string> command,
+                           std::span<const fs::path> search_path, Streams streams) {
   std::vector<std::string> words(command.begin(), command.end());
   words[0] = located(words[0], search_path);
   std::vector<char*> arguments(words.size() + 1);
   for (size_t i = 0; i < words.size(); ++i) arguments[i] = words[i].data();
 
-  const fs::path log = folder / "output.txt";
   posix_spawn_file_actions_t files;
   posix_spawn_file_actions_init(&files);
-  posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-  posix_spawn_file_actions_addopen(&files, STDOUT_FILENO, log.c_str(), O_WRONLY | O_CREAT, 0600);
-  posix_spawn_file_actions_adddup2(&files, STDOUT_FILENO, STDERR_FILENO);
-  pid_t child = 0;
-  ChildResult result;
-  result.has_started =
-      posix_spawnp(&child, arguments[0], &files, nullptr, arguments.data(), environ) == 0;
+  posix_spawn_file_actions_adddup2(&files, streams.input, STDIN_FILENO);
+  posix_spawn_file_actions_adddup2(&files, streams.output, STDOUT_FILENO);
+  posix_spawn_file_actions_adddup2(&files, streams.errors, STDERR_FILENO);
+  pid_t id = 0;
+  if (posix_spawnp(&id, arguments[0], &files, nullptr, arguments.data(), environ) == 0) id_ = id;
   posix_spawn_file_actions_destroy(&files);
+}
+
+void ChildProcess::reap(int options) {
+  while (has_started() && !status_) {
+    int status = 0;
+    const pid_t ended = waitpid(id_, &status, options);
+    if (ended == 0) return;
+    if (ended > 0 || errno != EINTR)
+      status_ = WIFSIGNALED(status) ? -WTERMSIG(status) : WEXITSTATUS(status);
+  }
+}
+
+bool ChildProcess::has_ended() {
+  reap(WNOHANG);
+  return !has_started() || status_.has_value();
+}
+
+int ChildProcess::wait() {
+  reap(0);
+  return status_.value_or(0);
+}
+
+int ChildProcess::kill() {
+  if (!has_ended()) ::kill(id_, SIGKILL);
+  return wait();
+}
+
+ChildResult run_child(std::span<const std::string> command, std::span<const fs::path> search_path,
+                      const fs::path& folder, double seconds) {
+  const fs::path log = folder / "output.txt";
+  const OpenFile nothing = owned(std::fopen("/dev/null", "re"), "open /dev/null");
+  const OpenFile output = owned(std::fopen(log.c_str(), "we"), "make a temporary file");
+  ChildProcess child(command, search_path,
+                     {fileno(nothing.get()), fileno(output.get()), fileno(output.get())});
+  ChildResult result = {.has_started = child.has_started()};
   if (!result.has_started) return result;
 
   const Stopwatch stopwatch;
-  int status = 0;
-  while (waitpid(child, &status, WNOHANG) == 0) {
-    if (stopwatch.seconds() > seconds && !std::exchange(result.has_timed_out, true))
-      kill(child, SIGKILL);
+  while (!child.has_ended() && stopwatch.seconds() <= seconds)
     std::this_thread::sleep_for(std::chrono::milliseconds(5));
-  }
-  result.status = WIFSIGNALED(status) ? -WTERMSIG(status) : WEXITSTATUS(status);
+  result.has_timed_out = !child.has_ended();
+  result.status = child.kill();
   result.last_output = end_of(log);
   return result;
 }

@@ -2,7 +2,7 @@
 # Installs whatever is missing for the named groups, on Debian 12, Ubuntu 24.04 or later.
 #
 #   tools/setup.sh build    the compiler and the libraries
-#   tools/setup.sh dev      ccache, GoogleTest, software Vulkan and WebGPU, and the Python environment
+#   tools/setup.sh dev      ccache, GoogleTest, FFmpeg, software GPUs, and the Python environment
 #   tools/setup.sh litert   a second one, for the benchmark's conversions to LiteRT
 #   tools/setup.sh llama    llama.cpp from conda-forge, for the benchmark; needs micromamba
 #   tools/setup.sh emulate  the Arm cross-compiler and qemu
@@ -24,7 +24,8 @@ declare -A packages=(
            glslang-dev glslang-tools libpcre2-dev libutf8proc-dev libsndfile1-dev
            libsamplerate0-dev libmpg123-dev libdeflate-dev"
   [dev]="ccache git ca-certificates libgtest-dev libgmock-dev libbenchmark-dev python3-dev
-         python3-venv mesa-vulkan-drivers vulkan-validationlayers espeak-ng pkg-config patchelf"
+         python3-venv mesa-vulkan-drivers vulkan-validationlayers espeak-ng ffmpeg pkg-config
+         patchelf"
   [litert]="python3-venv"
   [llama]="ca-certificates"
   [emulate]="g++-aarch64-linux-gnu qemu-user"

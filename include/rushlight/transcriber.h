@@ -57,7 +57,8 @@ class DamagedAudioError : public Error {
 };
 
 struct TranscribeOptions {
-  /// For Whisper: a code such as "en". If empty, the model finds it out.
+  /// For Whisper: a code such as "en". If empty, the checkpoint's saved language, or else the
+  /// one that the model hears.
   std::string language;
   /// Whisper decodes in another way to give times. Without this, up to 30 seconds are one segment.
   bool timestamps = false;
@@ -73,11 +74,15 @@ class Transcriber {
   Transcriber& operator=(Transcriber&& other) noexcept;
   ~Transcriber();
 
-  /// WAV, FLAC, Ogg or MP3, of any rate, depth and number of channels. "-" is standard input.
+  /// WAV, FLAC, Ogg or MP3, of any rate, depth and number of channels. With the `ffmpeg` program on
+  /// PATH, also M4A, MP4, MOV, 3GP, WebM, Matroska, AAC, AMR and CAF. "-" is standard input.
   Transcript transcribe(const std::filesystem::path& audio, const TranscribeOptions& options = {});
   /// One channel, from -1 to 1.
   Transcript transcribe(std::span<const float> samples, int sample_rate,
                         const TranscribeOptions& options = {});
+  /// Interleaved channels, which are mixed as a file's are.
+  Transcript transcribe(std::span<const float> samples, int sample_rate, int channels,
+                        const TranscribeOptions& options);
 
   /// Whether its transcripts have words and tokens.
   bool times_words() const;

@@ -18,8 +18,9 @@ nb::tuple transcribe(Shared<Transcriber>& self, nb::handle audio, int sample_rat
   try {
     if (nb::isinstance<nb::str>(audio))
       return nb::make_tuple(of(nb::cast<std::filesystem::path>(audio)), "");
-    const auto samples = nb::cast<nb::ndarray<const float, nb::ndim<1>, nb::c_contig>>(audio);
-    return nb::make_tuple(of(std::span(samples.data(), samples.size()), sample_rate), "");
+    const auto samples = nb::cast<nb::ndarray<const float, nb::ndim<2>, nb::c_contig>>(audio);
+    const auto channels = static_cast<int>(samples.shape(1));
+    return nb::make_tuple(of(std::span(samples.data(), samples.size()), sample_rate, channels), "");
   } catch (const DamagedAudioError& error) {
     return nb::make_tuple(to_json(error.so_far()).text(), to_str(error.what()));
   }

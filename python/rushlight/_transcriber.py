@@ -58,14 +58,17 @@ class DamagedAudioError(Error):
 
 
 def _samples(audio: Any) -> Any:
+    """As float32, with a row for each frame and a column for each channel."""
     samples = np.asarray(audio)
     if samples.dtype.kind == "i" and samples.dtype.itemsize in (2, 4):
         samples = samples / -float(np.iinfo(samples.dtype).min)
     if samples.dtype.kind != "f" or samples.ndim not in (1, 2):
         found = f"{describe(audio)} ({samples.dtype} {list(samples.shape)})"
         raise Error(f"audio: expected a path, or an array of floats, int16 or int32, found {found}")
-    if samples.ndim == 2:  # Libraries differ on which dimension has the channels.
-        samples = samples.mean(int(np.argmin(samples.shape))) if samples.size else samples.ravel()
+    if samples.ndim == 1 or samples.size == 0:
+        samples = samples.reshape(-1, 1)
+    elif samples.shape[0] < samples.shape[1]:  # Libraries differ on which has the channels.
+        samples = samples.T
     return np.ascontiguousarray(samples, np.float32)
 
 
@@ -93,10 +96,13 @@ class Transcriber:
         timestamps: bool = False,
         progress: Callable[[float, float], object] | None = None,
     ) -> Transcript:
-        """Transcribes a WAV, FLAC, Ogg or MP3 file, or an array with its `sample_rate`.
+        """Transcribes a file, or an array with its `sample_rate`.
+
+        WAV, FLAC, Ogg and MP3 are always read. M4A, MP4, WebM and the like need `ffmpeg` on PATH.
 
         Args:
-            language: For Whisper: a code such as "en". By default the model finds it out.
+            language: For Whisper: a code such as "en". By default the checkpoint's saved
+                language, or else the one that the model hears.
             timestamps: Whisper decodes in another way to give times. Without this, up to 30
                 seconds are one segment.
             progress: Told how many seconds are done, out of a total that is 0 if unknown.

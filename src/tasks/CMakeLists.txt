@@ -9,13 +9,20 @@ add_library(rushlight_tasks STATIC
   speech/audio_bytes.cpp
   speech/audio_file.cpp
   speech/audio_window.cpp
+  speech/downmix.cpp
+  speech/ffmpeg.cpp
+  speech/joined_files.cpp
   speech/mp3.cpp
+  speech/repetition.cpp
+  speech/sound_file.cpp
   speech/subtitles.cpp
   speech/timed_tokens.cpp
   speech/transcriber.cpp
   speech/transducer.cpp
+  speech/voice_activity.cpp
   speech/whisper.cpp
   speech/whisper_decoder.cpp
+  speech/whisper_fallback.cpp
   speech/whisper_text.cpp
   text/added_tokens.cpp
   text/byte_level.cpp
@@ -30,7 +37,8 @@ add_library(rushlight::tasks ALIAS rushlight_tasks)
 rushlight_configure(rushlight_tasks)
 target_link_libraries(rushlight_tasks
   PUBLIC rushlight_runtime
-  PRIVATE rushlight_support rushlight_pcre2 rushlight_utf8proc rushlight_sndfile rushlight_samplerate)
+  PRIVATE rushlight_support rushlight_deflate rushlight_pcre2 rushlight_utf8proc rushlight_sndfile
+          rushlight_samplerate)
 
 # Optional, as libsndfile's own MP3 support rests on it too.
 find_path(RUSHLIGHT_MPG123_INCLUDE_DIR mpg123.h)

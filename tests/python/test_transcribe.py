@@ -1,6 +1,7 @@
 """Holds speech recognition to transformers, on small models with random weights."""
 
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ import soundfile
 import rushlight
 from bench.speaker import RATE, speech_of
 from harness import assert_all_steps_tuned, checkpoints, speech
+from rushlight.pretrained import _architectures, _task
 
 
 class Exported:
@@ -126,11 +128,6 @@ def test_bad_audio(parakeet, cli, tmp_path):
     soundfile.write(tmp_path / "slow.wav", np.zeros(9), 3)
     assert "within 256 times of 16000 Hz, found 3" in refusal("slow.wav").stderr
 
-    soundfile.write(tmp_path / "unfinished.wav", noisy_speech(1), RATE)
-    contents = (tmp_path / "unfinished.wav").read_bytes()
-    (tmp_path / "unfinished.wav").write_bytes(contents[:40] + bytes(4) + contents[44:])
-    assert "its header counts no samples" in refusal("unfinished.wav").stderr
-
 
 @pytest.mark.parametrize("name", ["a.wav", "a.flac", "a.ogg", "a.mp3"])
 def test_a_file_that_is_cut_off_gives_what_it_has_and_fails(parakeet, cli, tmp_path, name):
@@ -213,3 +210,83 @@ def test_whisper_gives_transformers_text(whisper, language, timestamps):
 def test_whisper_names_its_languages(whisper):
     with pytest.raises(rushlight.Error, match="expected one of de, en; found 'english'"):
         whisper.ours.transcribe(noisy_speech(1), RATE, language="english")
+
+
+def with_settings(model, folder, **settings):
+    shutil.copytree(model.folder, folder, dirs_exist_ok=True)
+    checkpoints.edit_json(folder / "generation_config.json", _from_model_config=False, **settings)
+    return folder
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"language": "German", "task": "translate", "no_repeat_ngram_size": 1, "max_length": 12},
+        pytest.param({"language": "<|en|>", "repetition_penalty": 3.0}, marks=pytest.mark.full),
+        pytest.param({"forced_decoder_ids": [[1, 303], [2, 304]]}, marks=pytest.mark.full),
+        pytest.param(
+            {"language": "de", "do_sample": True, "temperature": 0.7, "max_new_tokens": 5},
+            marks=pytest.mark.full,
+        ),
+    ],
+)
+def test_whisper_applies_its_saved_settings(whisper, tmp_path, settings):
+    tuned = Exported(with_settings(whisper, tmp_path, **settings), speech.Whisper)
+    audio = noisy_speech(2)
+    tokens = tuned.theirs.tokens(audio, task=None, force_unique_generate_call=True)
+    found = tuned.ours.transcribe(audio, RATE)
+    assert found.language == {302: "en", 303: "de"}[tokens[1]]
+    assert found.text == tuned.theirs.text_of(tokens) != whisper.ours.transcribe(audio, RATE).text
+    assert tuned.ours.transcribe(audio, RATE, language="en").language == "en"
+
+
+def test_whisper_cuts_a_loop_that_every_retry_falls_into(whisper, tmp_path):
+    letter = whisper.theirs.token_of("a")
+    folder = with_settings(whisper, tmp_path, sequence_bias=[[[letter], 100.0]])
+    ours = rushlight.Transcriber(rushlight.pretrained.export(folder))
+    assert ours.transcribe(noisy_speech(2), RATE).text == "aaa"
+
+
+@pytest.mark.full
+def test_whisper_applies_its_saved_thresholds_and_temperatures(whisper, tmp_path):
+    def heard(**settings):
+        program = rushlight.pretrained.export(with_settings(whisper, tmp_path, **settings))
+        ours = rushlight.Transcriber(program)
+        [text] = {ours.transcribe(noisy_speech(2), RATE).text for _ in range(2)}
+        return text
+
+    greedy = whisper.ours.transcribe(noisy_speech(2), RATE).text
+    assert heard(no_speech_threshold=0.0, logprob_threshold=0.0) == ""
+    assert heard(temperature=[1.0]) not in ("", greedy)
+
+
+@pytest.mark.parametrize(
+    ("model", "name", "value"),
+    [
+        ("whisper", "num_beams", 5),
+        ("whisper", "condition_on_prev_tokens", True),
+        ("whisper", "forced_decoder_ids", [[1, 302], [2, 305], [3, 308], [4, 17]]),
+        ("whisper", "language", "klingon"),
+        ("whisper", "task", "summarize"),
+        ("parakeet", "num_beams", 5),
+        ("parakeet", "repetition_penalty", 1.3),
+        ("parakeet", "suppress_tokens", [17, 128]),
+    ],
+)
+def test_a_setting_that_cannot_be_applied_is_named(request, tmp_path, model, name, value):
+    folder = with_settings(request.getfixturevalue(model), tmp_path / "copy", **{name: value})
+    with pytest.raises(rushlight.Error, match=f"(have|saved) {name}"):
+        rushlight.pretrained.export(folder)
+
+
+@pytest.mark.full
+def test_whisper_with_only_the_settings_of_format_1(whisper):
+    request = _task.Request(str(whisper.folder), None, "fp32", rounds_weights=False)
+    settings = _architectures.task_for(request).settings
+    del settings["generation"], settings["translate"]
+    attachments = {"task.json": json.dumps(settings).encode()}
+    old = rushlight.Transcriber(
+        rushlight.pretrained.export(whisper.folder, attachments=attachments)
+    )
+    assert old.transcribe(noisy_speech(2), RATE) == whisper.ours.transcribe(noisy_speech(2), RATE)
+    assert old.transcribe(speech.noise("hiss", 2, 0.01), RATE).text == ""

@@ -10,6 +10,8 @@ from transformers.audio_utils import mel_filter_bank
 from transformers.feature_extraction_utils import FeatureExtractionMixin
 
 from rushlight import _native
+from rushlight._errors import Error
+from rushlight.pretrained import _settings
 from rushlight.pretrained._task import (
     Method,
     Request,
@@ -66,12 +68,27 @@ def _join(
     return logits[:, :-count].argmax(-1), durations[logits[:, -count:].argmax(-1)]
 
 
+def _check_settings(request: Request, usual: Any, vocabulary_size: int) -> None:
+    """`joint` picks each token itself, so no setting that changes the logits can be applied."""
+    left = _settings.applied_settings(request, usual)
+    left.pop("eos_token_id", None)  # It is the audio's end that ends the text.
+    # The logits past the vocabulary are the durations', which `joint` never takes for tokens.
+    if all(token >= vocabulary_size for token in left.get("suppress_tokens", [])):
+        left.pop("suppress_tokens", None)
+    if left and not request.ignores_unsupported_settings:
+        raise Error(
+            f"its generation settings have {', '.join(left)}, which a transducer cannot apply; to "
+            "go on without, pass --ignore-unsupported-settings (ignore_unsupported_settings=True)"
+        )
+
+
 def export(request: Request, config: Any) -> Task:
     with explained("cannot load its feature extractor's settings"):
         spec = _USUAL_FEATURES | FeatureExtractionMixin.get_feature_extractor_dict(request.name)[0]
     _, tokenizer_json = load_tokenizer(request.name)
     _native.check_spellings(tokenizer_json)
     model = load_model(transformers.ParakeetForTDT, request.name)
+    _check_settings(request, model.generation_config, config.vocab_size)
 
     rate, hop, bins = spec["sampling_rate"], spec["hop_length"], config.encoder_config.num_mel_bins
     filters = mel_filter_bank(spec["n_fft"] // 2 + 1, bins, 0, rate / 2, rate, "slaney", "slaney")

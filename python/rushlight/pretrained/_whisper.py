@@ -1,5 +1,6 @@
 """Whisper. The encoder leaves each layer's keys and values in state that the decoder shares."""
 
+import copy
 import functools
 from typing import Any
 
@@ -7,10 +8,11 @@ import torch
 import transformers
 from torch import Tensor
 from transformers.cache_utils import Cache, DynamicLayer, EncoderDecoderCache
+from transformers.models.whisper.tokenization_whisper import TO_LANGUAGE_CODE
 
 from rushlight import _native
 from rushlight._errors import Error
-from rushlight.pretrained import _cache
+from rushlight.pretrained import _cache, _settings
 from rushlight.pretrained._task import (
     CACHE_DTYPES,
     Method,
@@ -21,6 +23,18 @@ from rushlight.pretrained._task import (
     load_tokenizer,
     traced,
 )
+
+#: The generation settings that the decoder applies, beside those that every task does.
+_OWN_SETTINGS = (
+    *_settings.LENGTHS,
+    *_settings.SAMPLING,
+    "return_timestamps",
+    "compression_ratio_threshold",
+    "logprob_threshold",
+    "no_speech_threshold",
+)
+#: Those that only Whisper's `generate` reads and that are not applied, with their neutral values.
+_LACKING_SETTINGS = {"condition_on_prev_tokens": False, "forced_decoder_ids": None}
 
 
 def _features(filters: Tensor, window: Tensor, hop: int, audio: Tensor) -> Tensor:
@@ -55,25 +69,76 @@ def _step(
     return proj_out(hidden[:, -1])
 
 
-def _decoding_settings(usual: Any) -> dict[str, Any]:
+def _language_code(name: Any, languages: dict[str, int]) -> str:
+    """From a name, a code or a token, such as "Dutch", "nl" or "<|nl|>"."""
+    if isinstance(name, list) and len(name) == 1:  # One for each recording of a batch.
+        [name] = name
+    code = str(name).lower().strip("<|>")
+    code = TO_LANGUAGE_CODE.get(code, code)
+    known = list(languages) or ["en"]
+    if code not in known:
+        raise Error(f"its saved language: expected one of {', '.join(known)}; found {name!r}")
+    return code
+
+
+def _saved_prompt(
+    usual: Any, config: Any, languages: dict[str, int], tasks: dict[str, int]
+) -> tuple[Any, Any, Any]:
+    """The language, the task, and any forced_decoder_ids that force something else."""
+    language, task = getattr(usual, "language", None), getattr(usual, "task", None)
+    if language is not None or task is not None:  # Either one overrules the older setting.
+        return language, task, None
+    forced = getattr(usual, "forced_decoder_ids", None)
+    if forced is None:
+        forced = getattr(config, "forced_decoder_ids", None)
+    tokens = {token for _, token in forced or []}
+    language = next((code for code, token in languages.items() if token in tokens), None)
+    task = next((name for name, token in tasks.items() if token in tokens), None)
+    others = tokens - {None, usual.no_timestamps_token_id, *languages.values(), *tasks.values()}
+    return language, task, forced if others else None
+
+
+def _generation_settings(request: Request, usual: Any, forced: Any) -> dict[str, Any]:
+    usual = copy.copy(usual)
+    usual.forced_decoder_ids = forced
+    applied = _settings.applied_settings(request, usual, _OWN_SETTINGS, _LACKING_SETTINGS)
+    # Whisper's `generate` starts greedily whatever these two say. A list is a schedule of retries.
+    applied.pop("do_sample", None)
+    if isinstance(temperatures := applied.pop("temperature", None), list | tuple):
+        applied["temperatures"] = temperatures
+    return applied
+
+
+def _decoding_settings(request: Request, usual: Any, config: Any) -> dict[str, Any]:
     if getattr(usual, "no_timestamps_token_id", None) is None:
         raise Error(
             "its generation_config.json lacks no_timestamps_token_id; copy its base model's"
         )
-    is_multilingual = getattr(usual, "is_multilingual", False)
+    languages: dict[str, int] = {}
+    tasks: dict[str, Any] = {"transcribe": None}
+    if getattr(usual, "is_multilingual", hasattr(usual, "lang_to_id")):
+        languages = {name.strip("<|>"): token for name, token in usual.lang_to_id.items()}
+        tasks = usual.task_to_id
+    language, task, forced = _saved_prompt(usual, config, languages, tasks)
+    if task is not None and task not in tasks:
+        raise Error(f"its saved task: expected one of {', '.join(tasks)}; found {task!r}")
+    generation = _generation_settings(request, usual, forced)
+    if language is not None:
+        generation["language"] = _language_code(language, languages)
+    latest_start = getattr(usual, "max_initial_timestamp_index", None)
     end = usual.eos_token_id
     return {
         "start": usual.decoder_start_token_id,
         "end": end[0] if isinstance(end, list) else end,
         "no_times": usual.no_timestamps_token_id,
         "no_speech": usual.no_timestamps_token_id - 1,
-        "first_times": (getattr(usual, "max_initial_timestamp_index", None) or 1500) + 1,
-        "never": usual.suppress_tokens or [],
-        "never_first": usual.begin_suppress_tokens or [],
-        "languages": {name.strip("<|>"): token for name, token in usual.lang_to_id.items()}
-        if is_multilingual
-        else {},
-        "transcribe": usual.task_to_id["transcribe"] if is_multilingual else None,
+        "first_times": (1500 if latest_start is None else latest_start) + 1,
+        "never": generation.pop("suppress_tokens", []),
+        "never_first": generation.pop("begin_suppress_tokens", []),
+        "languages": languages,
+        "transcribe": tasks["transcribe"],
+        "translate": tasks["translate"] if task == "translate" else None,
+        "generation": generation,
     }
 
 
@@ -92,7 +157,7 @@ def export(request: Request, config: Any) -> Task:
         "frame_samples": extractor.n_samples // config.max_source_positions,
         "mel_bins": config.num_mel_bins,
         "context": context,
-        **_decoding_settings(whole.generation_config),
+        **_decoding_settings(request, whole.generation_config, config),
     }
 
     tokens, frames = torch.zeros(1, 1, dtype=torch.int64), torch.zeros(1, 1, config.d_model)

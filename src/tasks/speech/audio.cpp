@@ -12,10 +12,14 @@ namespace {
 
 class AudioInMemory final : public Audio {
  public:
-  AudioInMemory(std::span<const float> samples, int rate) : samples_(samples), rate_(rate) {}
+  AudioInMemory(std::span<const float> samples, int rate, int channels)
+      : samples_(samples), rate_(rate), channels_(channels) {}
 
   int sample_rate() const override { return rate_; }
-  double duration() const override { return static_cast<double>(samples_.size()) / rate_; }
+  int channels() const override { return channels_; }
+  double duration() const override {
+    return static_cast<double>(samples_.size()) / channels_ / rate_;
+  }
   size_t read(std::span<float> samples) override {
     const size_t count = std::min(samples.size(), samples_.size() - position_);
     std::ranges::copy(samples_.subspan(position_, count), samples.begin());
@@ -26,6 +30,7 @@ class AudioInMemory final : public Audio {
  private:
   std::span<const float> samples_;
   int rate_;
+  int channels_;
   size_t position_ = 0;
 };
 
@@ -82,11 +87,15 @@ class Resampler final : public Audio {
 
 }  // namespace
 
-std::unique_ptr<Audio> audio_in_memory(std::span<const float> samples, int sample_rate) {
-  return std::make_unique<AudioInMemory>(samples, sample_rate);
+std::unique_ptr<Audio> audio_in_memory(std::span<const float> samples, int sample_rate,
+                                       int channels) {
+  if (channels < 1 || samples.size() % channels != 0)
+    fail("expected whole frames of {} channels, found {} samples", channels, samples.size());
+  return std::make_unique<AudioInMemory>(samples, sample_rate, channels);
 }
 
 std::unique_ptr<Audio> resampled(std::unique_ptr<Audio> source, int sample_rate) {
+  source = downmixed(std::move(source));
   if (source->sample_rate() == sample_rate) return source;
   return std::make_unique<Resampler>(std::move(source), sample_rate);
 }

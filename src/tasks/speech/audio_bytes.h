@@ -4,9 +4,7 @@
 #include <cstdio>
 #include <filesystem>
 #include <memory>
-#include <span>
 #include <string>
-#include <vector>
 
 namespace rushlight::tasks {
 
@@ -21,24 +19,19 @@ class AudioBytes {
   int64_t seek(int64_t offset, int whence);
   int64_t read(void* to, int64_t count);
 
-  struct Streams;
-  /// Ogg files may be joined end to end, and libsndfile reads only the first. Others are one
-  /// stream.
-  Streams streams() const;
-
- private:
+  /// Up to `count` bytes from `offset`, whatever the position.
+  std::string peek(int64_t offset, int64_t count) const;
   AudioBytes part(int64_t begin, int64_t end) const;
 
+  /// The whole file, and where in it this part starts.
+  int descriptor() const { return fileno(file_.get()); }
+  int64_t start() const { return start_; }
+
+ private:
   std::shared_ptr<std::FILE> file_;
   int64_t start_ = 0;
   int64_t size_ = 0;
   int64_t position_ = 0;
-};
-
-struct AudioBytes::Streams {
-  std::vector<AudioBytes> parts;
-  /// Why they end before the file does, or empty.
-  std::string damage;
 };
 
 }  // namespace rushlight::tasks

@@ -11,14 +11,6 @@ AudioWindow::AudioWindow(Audio& audio, size_t size, Progress progress)
   advance(0);
 }
 
-bool AudioWindow::is_blank() const {
-  constexpr double kShortestWord = 0.1;
-  constexpr float kDither = 4.0F / 32768;  // What converting silence to 16 bits may add.
-  if (seconds(samples().size()) < kShortestWord) return true;
-  const auto [low, high] = std::ranges::minmax(samples());
-  return high - low <= kDither;
-}
-
 void AudioWindow::advance(size_t count) {
   start_ += count;
   held_.erase(held_.begin(), held_.begin() + static_cast<ptrdiff_t>(count));

@@ -21,8 +21,7 @@ class AudioWindow {
     return std::span(held_).first(std::min(size_, held_.size()));
   }
   bool is_last() const { return held_.size() <= size_; }
-  /// Whether it is too quiet or too short to hold a word. Models make words up for such a stretch.
-  bool is_blank() const;
+  int sample_rate() const { return audio_.sample_rate(); }
   /// In seconds.
   double start() const { return seconds(start_); }
   double end() const { return seconds(start_ + samples().size()); }

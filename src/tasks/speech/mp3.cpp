@@ -1,5 +1,5 @@
 #include "support/error.h"
-#include "tasks/speech/audio_file.h"
+#include "tasks/speech/decoders.h"
 
 #ifdef RUSHLIGHT_HAS_MPG123
 #include <mpg123.h>
@@ -9,6 +9,8 @@ namespace rushlight::tasks {
 
 #ifdef RUSHLIGHT_HAS_MPG123
 namespace {
+
+constexpr int kChannels = 2;
 
 class Mp3 final : public Audio {
  public:
@@ -24,12 +26,13 @@ class Mp3 final : public Audio {
     int channels = 0;
     int encoding = 0;
     mpg123_handle* decoder = decoder_.get();
+    // Two channels throughout, since joined files may differ in how many they have.
     require(mpg123_param(decoder, MPG123_ADD_FLAGS,
-                         MPG123_QUIET | MPG123_MONO_MIX | MPG123_FORCE_FLOAT, 0));
+                         MPG123_QUIET | MPG123_FORCE_STEREO | MPG123_FORCE_FLOAT, 0));
     require(mpg123_replace_reader_handle(decoder, read, seek, nullptr));
     require(mpg123_open_handle(decoder, &bytes_));
     require(mpg123_getformat(decoder, &rate_, &channels, &encoding));
-    if (channels != 1 || encoding != MPG123_ENC_FLOAT_32)
+    if (channels != kChannels || encoding != MPG123_ENC_FLOAT_32)
       fail("this libmpg123 cannot decode to floats");
     long padding = -1;
     length_ = std::max<int64_t>(mpg123_length(decoder), 0);
@@ -40,6 +43,7 @@ class Mp3 final : public Audio {
   }
 
   int sample_rate() const override { return static_cast<int>(rate_); }
+  int channels() const override { return kChannels; }
   double duration() const override {
     return static_cast<double>(length_) / static_cast<double>(rate_);
   }
@@ -52,7 +56,7 @@ class Mp3 final : public Audio {
       const int outcome =
           mpg123_read(decoder_.get(), &samples[done], samples.subspan(done).size_bytes(), &bytes);
       done += bytes / sizeof(float);
-      position_ += static_cast<int64_t>(bytes / sizeof(float));
+      position_ += static_cast<int64_t>(bytes / sizeof(float)) / kChannels;
       has_ended_ = outcome != MPG123_OK;
       if (outcome == MPG123_NEW_FORMAT) {
         damage_ = "its sample rate changes there";
@@ -87,7 +91,7 @@ std::unique_ptr<Audio> open_mp3(const AudioBytes& bytes) { return std::make_uniq
 #else
 
 std::unique_ptr<Audio> open_mp3(const AudioBytes& /*bytes*/) {
-  fail("this build cannot read MP3; install libmpg123's headers and build again");
+  fail("this build was made without libmpg123, which reads MP3");
 }
 
 #endif

@@ -63,8 +63,13 @@ Transcript Transcriber::transcribe(const std::filesystem::path& audio,
 
 Transcript Transcriber::transcribe(std::span<const float> samples, int sample_rate,
                                    const TranscribeOptions& options) {
+  return transcribe(samples, sample_rate, 1, options);
+}
+
+Transcript Transcriber::transcribe(std::span<const float> samples, int sample_rate, int channels,
+                                   const TranscribeOptions& options) {
   return parts_->transcribe(
-      "the audio", [&] { return tasks::audio_in_memory(samples, sample_rate); }, options);
+      "the audio", [&] { return tasks::audio_in_memory(samples, sample_rate, channels); }, options);
 }
 
 }  // namespace rushlight

@@ -3,6 +3,7 @@
 #include "support/error.h"
 #include "tasks/speech/recognizers.h"
 #include "tasks/speech/timed_tokens.h"
+#include "tasks/speech/voice_activity.h"
 
 namespace rushlight::tasks {
 namespace {
@@ -93,7 +94,7 @@ std::optional<std::vector<TimedToken>> decode(const Recognition& job, std::span<
 // transformers limits only the steps in all, and so gives up on the rest of the audio if the model
 // sticks at one frame. Only then is it done again, with the limit on each frame that NeMo has.
 std::vector<TimedToken> hear_window(const Recognition& job) {
-  if (job.window.is_blank()) return {};
+  if (find_sounds(job.window.samples(), job.window.sample_rate()).empty()) return {};
   const Floats frames = encode(job.file, job.window.samples());
   const int64_t limit = job.file.count("max_tokens_per_frame");
   auto tokens =

@@ -1,11 +1,14 @@
 #include "tasks/speech/whisper_decoder.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "support/error.h"
 #include "support/lists.h"
+#include "tasks/generation/logits_processors.h"
 #include "tasks/generation/sampler.h"
+#include "tasks/speech/repetition.h"
 
 namespace rushlight::tasks {
 namespace {
@@ -32,12 +35,17 @@ float logit_of(std::span<const float> logits, JsonValue token) {
 WhisperDecoder::WhisperDecoder(TaskFile& file, std::string language, bool gives_times)
     : file_(file),
       settings_(file.settings()),
+      generation_(settings_.find("generation").value_or(settings_)),
       language_(std::move(language)),
       gives_times_(gives_times),
       end_(file.count("end")),
       first_time_(file.count("no_times") + 1),
       never_(tokens_in(settings_["never"])),
       never_first_(tokens_in(settings_["never_first"])) {
+  if (const auto saved = generation_.find("return_timestamps"); saved && saved->boolean())
+    gives_times_ = true;
+  if (const auto saved = generation_.find("language"); saved && language_.empty())
+    language_ = saved->string();
   const JsonValue languages = settings_["languages"];
   if (language_.empty() || languages.find(language_) ||
       (languages.size() == 0 && language_ == "en"))
@@ -51,7 +59,7 @@ std::optional<size_t> WhisperDecoder::time_of(Token token) const {
   return (token - first_time_) * file_.count("frame_samples");
 }
 
-void WhisperDecoder::listen(std::span<const float> samples) {
+double WhisperDecoder::listen(std::span<const float> samples) {
   std::vector<float> floats(samples.begin(), samples.end());
   floats.resize(file_.count("window_samples"));
   file_.run("features", {TensorView::dense(floats.data(), DType::kF32, {std::ssize(floats)})});
@@ -59,6 +67,10 @@ void WhisperDecoder::listen(std::span<const float> samples) {
   const int64_t bins = file_.count("mel_bins");
   file_.run("encoder",
             {TensorView::dense(floats.data(), DType::kF32, {1, bins, std::ssize(floats) / bins})});
+  const Token start = file_.count("start");
+  const std::span<const float> logits = file_.step({&start, 1}, 0);
+  window_language_ = language_.empty() ? likeliest_language(logits) : language_;
+  return std::exp(logit_of(logits, settings_["no_speech"]) - log_sum_exp(logits));
 }
 
 std::string WhisperDecoder::likeliest_language(std::span<const float> logits) const {
@@ -110,34 +122,55 @@ void WhisperDecoder::apply_rules_of_time(std::span<const Token> tokens) {
     forbid(0, first_time_);
 }
 
-std::vector<Token> WhisperDecoder::decode(std::span<const float> samples) {
-  listen(samples);
-  const Token start = file_.count("start");
-  std::span<const float> logits = file_.step({&start, 1}, 0);
-  const double no_speech = std::exp(logit_of(logits, settings_["no_speech"]) - log_sum_exp(logits));
-  const std::string language = language_.empty() ? likeliest_language(logits) : language_;
-
-  std::vector<Token> prompt;
-  if (settings_["languages"].size() > 0)
-    prompt = {settings_["languages"][language].integer(), file_.count("transcribe")};
-  if (!gives_times_) prompt.push_back(first_time_ - 1);
-  if (!prompt.empty()) logits = file_.step(prompt, 1);
-
-  std::vector<Token> tokens;
-  double log_likelihood = 0;
-  for (int64_t position = 1 + std::ssize(prompt); position < file_.count("context"); ++position) {
-    if (!tokens.empty()) logits = file_.step({&tokens.back(), 1}, position - 1);
-    logits_.assign(logits.begin(), logits.end());
-    apply_rules(tokens);
-    const Token token = likeliest(logits_);
-    log_likelihood += logits_[token] - log_sum_exp(logits_);
-    if (token == end_) break;
-    tokens.push_back(token);
+std::vector<Token> WhisperDecoder::prompt() const {
+  std::vector<Token> tokens = {file_.count("start")};
+  if (settings_["languages"].size() > 0) {
+    tokens.push_back(settings_["languages"][window_language_].integer());
+    tokens.push_back(file_.count(settings_.find("translate") ? "translate" : "transcribe"));
   }
-  // The thresholds are those of the Whisper paper, section 4.5.
-  if (no_speech > 0.6 && log_likelihood / static_cast<double>(tokens.size() + 1) < -1) return {};
-  language_ = language;
+  if (!gives_times_) tokens.push_back(first_time_ - 1);
   return tokens;
+}
+
+// For Whisper, transformers does not count the prompt in max_length either.
+int64_t WhisperDecoder::max_length(int64_t prompt_length) const {
+  const int64_t room = file_.count("context") - prompt_length;
+  std::optional<JsonValue> saved = generation_.find("max_new_tokens");
+  if (!saved) saved = generation_.find("max_length");
+  return prompt_length + (saved ? std::min(std::max<int64_t>(saved->integer(), 0), room) : room);
+}
+
+Hypothesis WhisperDecoder::decode(double temperature, size_t longest_loop) {
+  std::vector<Token> history = prompt();
+  const int64_t prompt_length = std::ssize(history);
+  const int64_t limit = max_length(prompt_length);
+  const std::optional<JsonValue> saved_ends = generation_.find("eos_token_id");
+  const std::vector<Token> ends = saved_ends ? tokens_in(*saved_ends) : std::vector{end_};
+  const LogitsProcessors processors(
+      generation_, {.prompt_length = prompt_length, .max_length = limit, .stop_tokens = ends});
+  Sampling sampling = sampling_in(generation_);
+  sampling.temperature = temperature;
+  Sampler sampler(sampling, std::bit_cast<uint64_t>(temperature));
+
+  double log_probability = 0;
+  bool loops = false;
+  for (int64_t seen = 0; std::ssize(history) < limit && !loops;) {
+    const std::span<const float> logits = file_.step(std::span(history).subspan(seen), seen);
+    seen = std::ssize(history);
+    logits_.assign(logits.begin(), logits.end());
+    processors.apply(logits_, history);
+    apply_rules(std::span(history).subspan(prompt_length));
+    const Token token = sampler.next(logits_);
+    log_probability += logits_[token] - log_sum_exp(logits_);
+    if (std::ranges::find(ends, token) != ends.end()) break;
+    history.push_back(token);
+    loops = loop_length(history, first_time_) > longest_loop;
+  }
+  return {.tokens = {history.begin() + prompt_length, history.end()},
+          .mean_log_probability =
+              log_probability / static_cast<double>(std::ssize(history) - prompt_length + 1),
+          .fills_context = std::ssize(history) == file_.count("context"),
+          .loops = loops};
 }
 
 }  // namespace rushlight::tasks

@@ -1,10 +1,13 @@
 #include <cmath>
 #include <numbers>
+#include <random>
 
 #include <gmock/gmock.h>
 
 #include "tasks/speech/audio_window.h"
+#include "tasks/speech/repetition.h"
 #include "tasks/speech/timed_tokens.h"
+#include "tasks/speech/voice_activity.h"
 #include "tasks/speech/whisper_text.h"
 
 namespace rushlight::tasks {
@@ -35,6 +38,59 @@ TEST(Resampling, KeepsSpeechInTimeAndDropsWhatWouldAlias) {
     EXPECT_LT(error_at_16_khz(tone(3000, rate, 2 * rate), rate, tone(3000, 16000, 32'000)), 1e-3)
         << rate;
   EXPECT_LT(error_at_16_khz(tone(9000, 48000, 96'000), 48000, std::vector<float>(32'000)), 1e-3);
+}
+
+std::vector<float> hiss(int count, float level, int seed) {
+  std::mt19937 random(seed);
+  std::normal_distribution<float> normal(0, level);
+  std::vector<float> samples(count);
+  for (float& sample : samples) sample = normal(random);
+  return samples;
+}
+
+TEST(Downmix, InvertsAChannelOnlyWhileItCancels) {
+  // Two seconds each: unrelated channels, opposed ones, and equal ones.
+  constexpr int kRate = 8000;
+  const std::vector<float> left = hiss(6 * kRate, 1, 0);
+  const std::vector<float> other = hiss(6 * kRate, 1, 1);
+  std::vector<float> frames;
+  std::vector<float> expected;
+  for (int i = 0; i < 6 * kRate; ++i) {
+    const bool is_unrelated = i < 2 * kRate;
+    const float right = is_unrelated ? other[i] : (i < 4 * kRate ? -left[i] : left[i]);
+    frames.insert(frames.end(), {left[i], right});
+    expected.push_back(is_unrelated ? (left[i] + right) / 2 : left[i]);
+  }
+  std::vector<float> found(7 * kRate);
+  found.resize(downmixed(audio_in_memory(frames, kRate, 2))->read(found));
+  EXPECT_EQ(found, expected);
+}
+
+TEST(VoiceActivity, FindsASyllableInNoiseAtAnyLevel) {
+  constexpr int kRate = 16000;
+  const std::vector<float> vowel = tone(400, kRate, kRate / 4);
+  for (const float level : {1e-4F, 0.1F}) {
+    std::vector<float> samples = hiss(20 * kRate, level, 0);
+    EXPECT_TRUE(find_sounds(samples, kRate).empty());
+    samples[2 * kRate] = 500 * level;
+    EXPECT_FALSE(has_voice(samples, kRate));
+    for (size_t i = 0; i < vowel.size(); ++i) samples[10 * kRate + i] += 2 * level * vowel[i];
+    EXPECT_TRUE(has_voice(samples, kRate));
+    const std::vector<Stretch> sounds = find_sounds(samples, kRate);
+    ASSERT_EQ(sounds.size(), 2);
+    EXPECT_NEAR(sounds[1].begin, 9.5 * kRate, 0.15 * kRate);
+    EXPECT_NEAR(sounds[1].end, 10.75 * kRate, 0.15 * kRate);
+  }
+}
+
+TEST(Loops, AreCutAcrossTimestampsAndSpareWhatFollows) {
+  constexpr Token kTime = 100;
+  std::vector<Token> tokens = {9};
+  for (Token turn = 0; turn < 5; ++turn) tokens.insert(tokens.end(), {1, 2, 3, 4, kTime + turn});
+  tokens.insert(tokens.end(), {7, 7, 7, 7});
+  EXPECT_EQ(loop_length(tokens, kTime), 20);
+  cut_loops(tokens, kTime);
+  EXPECT_THAT(tokens, testing::ElementsAre(9, 1, 2, 3, 4, kTime, kTime + 4, 7, 7, 7, 7));
 }
 
 TEST(AudioWindow, KnowsWhenItIsTheLast) {

@@ -1,6 +1,7 @@
-"""What transformers makes of some audio."""
+"""Audio to test with, and what transformers makes of it."""
 
 import re
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,8 @@ import transformers
 
 import rushlight
 from bench.speaker import RATE
+
+NOISES = ("hiss", "pink", "rumble", "hum")
 
 
 class Parakeet:
@@ -47,11 +50,14 @@ class Whisper:
 
     def tokens(self, audio: np.ndarray, **options: object) -> list[int]:
         features = self._extractor(audio, sampling_rate=RATE, return_tensors="pt").input_features
-        output = self._model.generate(features, task="transcribe", **options)
+        output = self._model.generate(features, **{"task": "transcribe"} | options)
         return output[0].tolist()
 
     def text_of(self, tokens: list[int]) -> str:
         return self._tokenizer.decode([t for t in tokens if t < self._first_time]).strip(" ")
+
+    def token_of(self, text: str) -> int:
+        return self._tokenizer.token_to_id(text)
 
     def time_of(self, token: int) -> float:
         return round((token - self._first_time) * 0.02, 2)
@@ -59,3 +65,30 @@ class Whisper:
 
 def words_of(text: str) -> list[str]:
     return re.findall(r"[a-z0-9']+", text.lower())
+
+
+def noise(kind: str, seconds: float, level: float) -> np.ndarray:
+    """One of NOISES. `level` is its root mean square."""
+    count = int(seconds * RATE)
+    if kind == "hum":
+        angles = 2 * np.pi * 50 * np.arange(count) / RATE
+        samples = sum(np.sin(harmonic * angles) / harmonic for harmonic in (1, 2, 3, 5, 7))
+    else:
+        spectrum = np.fft.rfft(np.random.default_rng(0).normal(size=count))
+        hertz = np.maximum(np.fft.rfftfreq(count, 1 / RATE), 20)
+        slope = {"hiss": 0, "pink": 0.5, "rumble": 1}[kind]
+        samples = np.fft.irfft(spectrum / hertz**slope, count)
+    return (samples * level / np.std(samples)).astype(np.float32)
+
+
+def ffmpeg(*arguments: object) -> None:
+    subprocess.run(["ffmpeg", "-nostdin", "-v", "error", *map(str, arguments)], check=True)
+
+
+def save_with_settings(name: str, folder: Path, **settings: object) -> None:
+    """A copy of a Whisper with these generation settings, as fine-tuning leaves it."""
+    model = transformers.WhisperForConditionalGeneration.from_pretrained(name)
+    for key, value in settings.items():
+        setattr(model.generation_config, key, value)
+    model.save_pretrained(folder)
+    transformers.AutoProcessor.from_pretrained(name).save_pretrained(folder)

@@ -1,0 +1,31 @@
+// Tells where a recording may hold speech. Models make words up for noise, often with confidence.
+// Every measure here is relative, so faint speech is found as surely as loud speech.
+#pragma once
+
+#include <span>
+#include <vector>
+
+namespace rushlight::tasks {
+
+/// In samples.
+struct Stretch {
+  size_t begin = 0;
+  size_t end = 0;
+
+  size_t size() const { return end - begin; }
+  std::span<const float> of(std::span<const float> samples) const {
+    return samples.subspan(begin, size());
+  }
+};
+
+/// Whether the samples are constant, but for what converting them to 16 bits may add.
+bool is_digital_silence(std::span<const float> samples);
+
+/// The stretches in which the level rises and falls as it does with syllables. Steady noise of any
+/// colour is left out where it lasts 4 s or more, or is all that there is.
+std::vector<Stretch> find_sounds(std::span<const float> samples, int sample_rate);
+
+/// Whether any such sound has a pitch, as a vowel has, and a click or a rustle has not.
+bool has_voice(std::span<const float> samples, int sample_rate);
+
+}  // namespace rushlight::tasks

@@ -1,0 +1,47 @@
+// Judges what Whisper makes of a window, and has it try again at higher temperatures. The
+// thresholds are those of the Whisper paper, section 4.5, unless the checkpoint has its own.
+#pragma once
+
+#include "tasks/speech/whisper_decoder.h"
+#include "tasks/text/text_stream.h"
+
+namespace rushlight::tasks {
+
+struct WindowText {
+  /// None, if nobody speaks.
+  std::vector<Token> tokens;
+  /// Whether the decoder looped or ran out of room, so that speech may be missing.
+  bool is_incomplete = false;
+};
+
+class WhisperFallback {
+ public:
+  WhisperFallback(WhisperDecoder& decoder, const Spellings& spellings, int sample_rate);
+
+  WindowText hear(std::span<const float> samples);
+  /// Has the decoder keep the language of these samples, if it takes them for speech.
+  void find_language(std::span<const float> samples);
+
+  /// The language that was kept, or else that of the first window which gave any text.
+  const std::string& language() const {
+    return decoder_.language().empty() ? doubtful_language_ : decoder_.language();
+  }
+
+ private:
+  WindowText best_of_retries(Hypothesis first, bool seems_silent, size_t most_tokens);
+  bool is_unlikely(const Hypothesis& hypothesis) const;
+  bool is_repetitive(std::span<const Token> tokens) const;
+  bool is_stuck(const Hypothesis& hypothesis) const;
+  double text_compression(std::span<const Token> tokens) const;
+
+  WhisperDecoder& decoder_;
+  const Spellings& spellings_;
+  int sample_rate_;
+  std::vector<double> temperatures_ = {0, 0.2, 0.4, 0.6, 0.8, 1};
+  double least_log_probability_ = -1;
+  double most_no_speech_ = 0.6;
+  std::optional<double> most_token_compression_;
+  std::string doubtful_language_;
+};
+
+}  // namespace rushlight::tasks

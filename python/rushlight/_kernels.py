@@ -36,11 +36,19 @@ def _run(
     reals: list[float],
     outputs: list[Typed],
 ) -> None:
+    originals = [
+        _tensors.from_bfloat16_bits(array, False) if dtype == "bfloat16" else array
+        for array, dtype in inputs
+    ]
+    copies = [array.copy() for array in originals]
+    unshareable = []
+
     def value_of(node: dict[str, Any]) -> Any:
         match node["kind"]:
             case "tensor":
-                array, dtype = inputs[node["index"]]
-                return _tensors.from_bfloat16_bits(array, False) if dtype == "bfloat16" else array
+                if node.get("sharing_shows"):
+                    unshareable.append(copies[node["index"]])
+                return copies[node["index"]]
             case "integer":
                 return integers[node["index"]]
             case "boolean":
@@ -54,6 +62,18 @@ def _run(
     given = {key: value_of(node) for key, node in json.loads(arguments).items()}
     returned = _call(name, function, given)
     results = list(returned) if isinstance(returned, tuple | list) else [returned]
+    # A .pt2 does not say that an op writes to an argument or returns a view of one, and the
+    # program was compiled as if it did neither.
+    if any(new.tobytes() != old.tobytes() for new, old in zip(copies, originals, strict=True)):
+        raise Error(
+            f"{name}: its kernel wrote to an argument, which the model would not see; expected "
+            "one that returns new arrays and leaves its arguments as they are"
+        )
+    if any(np.may_share_memory(x, result) for x in unshareable for result in results):
+        raise Error(
+            f"{name}: its kernel returned an argument's memory, and the model goes on to write to "
+            "one of the two; if the op returns a new tensor, return a copy"
+        )
     if len(results) != len(outputs):
         raise Error(
             f"{name}: expected its kernel to give {len(outputs)} arrays, found {len(results)}"

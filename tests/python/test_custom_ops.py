@@ -77,14 +77,45 @@ def test_a_kernels_faults_fail_only_that_call(exported):
     assert_matches(model(x), MODULE(x), "afterwards")
 
 
-def test_one_that_writes_to_an_argument_is_refused():
-    @torch.library.custom_op("tests::bump", mutates_args={"x"})
-    def bump(x: Tensor) -> Tensor:
-        return x.add_(1) * 2
+@torch.library.custom_op("tests::bump", mutates_args={"x"})
+def bump(x: Tensor) -> Tensor:
+    return x.add_(1) * 2
 
-    bump.register_fake(torch.empty_like)
+
+bump.register_fake(torch.empty_like)
+
+
+def test_one_that_writes_to_an_argument_is_refused():
     with pytest.raises(rushlight.Error, match="tests::bump writes to an argument"):
         rushlight.compile(Function(bump), (torch.ones(3),))
+
+
+def from_file(function, x, folder):
+    torch.export.save(export(Function(function), (x,)), folder / "model.pt2")
+    return rushlight.compile(folder / "model.pt2")
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.int64])
+def test_a_kernel_that_writes_to_an_argument_fails_the_call(dtype, tmp_path):
+    def unlocked(x):
+        x.setflags(write=True)
+        return np.add(x, 1, out=x) * 2
+
+    x = torch.ones(3, dtype=dtype)
+    program = from_file(lambda x: bump(y := x * 3) + y, x, tmp_path)
+    for kernel in (unlocked, lambda x: bump(torch.from_numpy(x)).numpy()):
+        with pytest.raises(rushlight.Error, match="tests::bump: its kernel wrote to an argument"):
+            program.load(ops={"tests::bump": kernel})(x)
+
+
+def test_a_kernel_may_return_its_argument_unless_that_could_show(tmp_path):
+    x, ops = torch.tensor([1, torch.nan]), {"tests::affine": lambda x: x}
+    unseen = from_file(lambda x: affine(x * 3).add_(1), x, tmp_path)
+    assert_matches(unseen.load(ops=ops)(x), x * 3 + 1, "not read again")
+    seen = from_file(lambda x: affine(y := x * 3).add_(1) + y, x, tmp_path)
+    assert_matches(seen.load(ops={"tests::affine": lambda x: x.copy()})(x), x * 6 + 1, "a copy")
+    with pytest.raises(rushlight.Error, match="returned an argument's memory"):
+        seen.load(ops=ops)(x)
 
 
 def test_one_of_pytorchs_own_is_refused_when_compiling():

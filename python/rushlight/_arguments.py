@@ -83,6 +83,9 @@ class Signature:
 
 def _flattener(node: Node, path: str, inputs: Sequence[Input]) -> Flattener:
     match node["kind"]:
+        case "tensor" if "order" in node:
+            index = range(len(inputs))[node["index"]]
+            return _laid_out(index, list(map(int, node["order"])), bool(node["is_dense"]), path)
         case "tensor":
             return _tensor(range(len(inputs))[node["index"]])
         case "number":
@@ -113,6 +116,30 @@ def _plain(value: Any) -> Any:
 def _tensor(index: int) -> Flattener:
     def flatten(value: Any, leaves: list[Any]) -> None:
         leaves[index] = value
+
+    return flatten
+
+
+def _laid_out(index: int, order: list[int], is_dense: bool, path: str) -> Flattener:
+    """For a tensor whose strides decide what PyTorch computes, or what it writes to."""
+    if not is_dense:
+        wanted = "a tensor with gaps in memory"
+    elif order == sorted(order):
+        wanted = "a contiguous tensor"
+    else:
+        wanted = f"a tensor that is contiguous after permute{tuple(order)}"
+
+    def flatten(value: Any, leaves: list[Any]) -> None:
+        leaves[index] = value
+        if len(getattr(value, "shape", ())) != len(order) or 0 in value.shape or not order:
+            return  # It has no layout, or the runtime will refuse it.
+        if isinstance(value, np.ndarray):
+            is_contiguous = value.transpose(order).flags.c_contiguous
+        else:
+            is_contiguous = value.permute(order).is_contiguous()
+        if is_contiguous != is_dense:
+            expected = f"{wanted}, as the example was, since the model depends on its strides"
+            raise _mismatch(path, expected, "another layout")
 
     return flatten
 

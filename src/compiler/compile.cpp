@@ -7,8 +7,11 @@
 namespace rushlight {
 
 struct CompiledProgram::Contents {
-  Contents(std::span<const ModelSource> sources, const CompileOptions& options)
-      : simplified(read_methods(sources, options), options), product(simplified, options.format) {
+  Contents(std::vector<aten::MethodSource> methods, const CompileOptions& options)
+      : notes(notes_on_sources(methods)),
+        simplified(std::move(methods), options),
+        product(simplified, options.format) {
+    notes.insert(notes.end(), product.notes.begin(), product.notes.end());
     simplified.options.quantization.progress = nullptr;
   }
 
@@ -17,6 +20,7 @@ struct CompiledProgram::Contents {
     guarded([&] { format == product.format ? use(product) : use(Product(simplified, format)); });
   }
 
+  std::vector<std::string> notes;
   Simplified simplified;
   Product product;
 };
@@ -29,7 +33,9 @@ std::optional<FileFormat> format_of(const std::filesystem::path& path) {
 
 CompiledProgram compile(std::span<const ModelSource> sources, const CompileOptions& options) {
   std::shared_ptr<const CompiledProgram::Contents> contents;
-  guarded([&] { contents = std::make_shared<CompiledProgram::Contents>(sources, options); });
+  guarded([&] {
+    contents = std::make_shared<CompiledProgram::Contents>(read_methods(sources, options), options);
+  });
   return CompiledProgram(contents);
 }
 
@@ -63,6 +69,6 @@ const std::optional<QuantizationReport>& CompiledProgram::report() const {
   return contents_->product.report;
 }
 
-std::span<const std::string> CompiledProgram::notes() const { return contents_->product.notes; }
+std::span<const std::string> CompiledProgram::notes() const { return contents_->notes; }
 
 }  // namespace rushlight

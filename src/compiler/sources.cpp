@@ -3,6 +3,7 @@
 #include <set>
 
 #include "compiler/import/aten/importer.h"
+#include "compiler/import/aten/training.h"
 #include "compiler/import/pt2/reader.h"
 #include "compiler/import/pte/reader.h"
 #include "support/bytes.h"
@@ -40,6 +41,18 @@ std::vector<aten::MethodSource> read_methods(std::span<const ModelSource> source
     }
   }
   return methods;
+}
+
+std::vector<std::string> notes_on_sources(std::span<const aten::MethodSource> methods) {
+  std::vector<std::string> notes;
+  for (const aten::MethodSource& method : methods) {
+    if (const std::optional<std::string> sign = aten::sign_of_training(method.program)) {
+      notes.push_back(fmt::format(
+          "{} was exported in training mode: {}. For inference, call .eval() on the module first",
+          methods.size() > 1 ? fmt::format("method '{}'", method.name) : "the model", *sign));
+    }
+  }
+  return notes;
 }
 
 }  // namespace rushlight

@@ -44,5 +44,7 @@ target_sources(rushlight_compiler PRIVATE
   problems.cpp
   promotion.cpp
   scope.cpp
+  sharing.cpp
   signature.cpp
+  training.cpp
   tree_spec.cpp)

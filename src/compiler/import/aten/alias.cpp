@@ -1,5 +1,7 @@
 #include "compiler/import/aten/alias.h"
 
+#include <algorithm>
+#include <array>
 #include <ranges>
 
 #include "compiler/ops/elementwise.h"
@@ -22,6 +24,7 @@ View same_tensor() {
 }
 
 Value Alias::read() {
+  note_access(false);
   std::vector<Alias*> stale;
   for (Alias* alias = this; alias->version_ != root_->version_; alias = alias->base_) {
     stale.push_back(alias);
@@ -45,10 +48,41 @@ void Alias::write(Value contents) {
   }
   root_->contents_ = contents;
   ++root_->version_;
+  note_access(true);
+}
+
+void Alias::note_access(bool is_write) const {
+  root_->accesses_.push_back({this, pool_->access_count_++, is_write});
+}
+
+bool Alias::derives_from(const Alias& other) const {
+  const Alias* alias = this;
+  while (alias != nullptr && alias != &other) alias = alias->base_;
+  return alias != nullptr;
+}
+
+bool Alias::would_see_or_show_writes(const Alias& origin, int64_t since) const {
+  if (!was_written() && !origin.was_written()) return false;
+  // Each has the origin's side, and then this tensor's.
+  std::array<int64_t, 2> first_write = {INT64_MAX, INT64_MAX};
+  std::array<int64_t, 2> last_read = {-1, -1};
+  for (const Alias* root : {origin.root_, root_}) {
+    for (const auto& [through, time, is_write] : root->accesses_) {
+      if (time < since) continue;
+      const size_t side = through->derives_from(*this) ? 1 : 0;
+      if (is_write) {
+        first_write[side] = std::min(first_write[side], time);
+      } else {
+        last_read[side] = std::max(last_read[side], time);
+      }
+    }
+  }
+  return first_write[0] < last_read[1] || first_write[1] < last_read[0];
 }
 
 Alias* AliasPool::fresh(Value contents) {
   Alias& alias = aliases_.emplace_back();
+  alias.pool_ = this;
   alias.root_ = &alias;
   alias.contents_ = contents;
   return &alias;
@@ -57,6 +91,7 @@ Alias* AliasPool::fresh(Value contents) {
 Alias* AliasPool::view_of(Alias& base, View view) {
   const Value contents = view.read(base.read());
   Alias& alias = aliases_.emplace_back();
+  alias.pool_ = this;
   alias.root_ = base.root_;
   alias.base_ = &base;
   alias.view_ = std::move(view);

@@ -5,6 +5,7 @@
 #include <deque>
 #include <functional>
 #include <string>
+#include <vector>
 
 #include "compiler/ir/graph.h"
 
@@ -21,6 +22,8 @@ struct View {
 /// The view that is the tensor itself.
 View same_tensor();
 
+class AliasPool;
+
 class Alias {
  public:
   /// The tensor's contents after all writes so far.
@@ -33,16 +36,30 @@ class Alias {
   void forbid_writes(std::string reason) { root_->read_only_reason_ = std::move(reason); }
   /// The tensor that owns the storage.
   Alias& root() const { return *root_; }
+  /// Whether, after the pool's first `since` accesses, this tensor or a view of it was written to
+  /// and then `origin`'s storage was read in another way, or the reverse.
+  bool would_see_or_show_writes(const Alias& origin, int64_t since) const;
 
  private:
   friend class AliasPool;
 
+  struct Access {
+    const Alias* through;
+    int64_t time;
+    bool is_write;
+  };
+
+  void note_access(bool is_write) const;
+  bool derives_from(const Alias& other) const;
+
+  AliasPool* pool_ = nullptr;
   Alias* root_ = nullptr;
   Alias* base_ = nullptr;
   View view_;
   Value contents_;
   int version_ = 0;  // The root's counts writes; another's is the root's as of `contents_`.
   std::string read_only_reason_;
+  std::vector<Access> accesses_;  // The root has those of all its views.
 };
 
 /// Owns aliases, which point at one another.
@@ -50,9 +67,14 @@ class AliasPool {
  public:
   Alias* fresh(Value contents);
   Alias* view_of(Alias& base, View view);
+  /// How many reads and writes there have been.
+  int64_t access_count() const { return access_count_; }
 
  private:
+  friend class Alias;
+
   std::deque<Alias> aliases_;
+  int64_t access_count_ = 0;
 };
 
 }  // namespace rushlight::aten

@@ -38,6 +38,15 @@ std::string variable_json(bool is_tensor, size_t index) {
   return fmt::format(R"({{"kind": "{}", "index": {}}})", is_tensor ? "tensor" : "number", index);
 }
 
+void fix_layout(std::string& structure, size_t index, std::span<const int> order, bool is_dense) {
+  const std::string leaf = variable_json(true, index);
+  const size_t at = structure.find(leaf);  // The arguments come before the result.
+  if (at == std::string::npos) return;
+  const std::string dims = comma_list(order, [](int dim) { return std::to_string(dim); });
+  structure.insert(at + leaf.size() - 1,
+                   fmt::format(R"(, "order": [{}], "is_dense": {})", dims, is_dense));
+}
+
 bool is_args_and_kwargs(const TreeSpec& arguments) {
   return arguments.children.size() == 2 && arguments.children[0].kind == TreeSpec::Kind::kTuple &&
          arguments.children[1].kind == TreeSpec::Kind::kDict;

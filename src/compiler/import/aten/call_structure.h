@@ -12,6 +12,10 @@ namespace rushlight::aten {
 std::string literal_json(std::string_view value);
 std::string variable_json(bool is_tensor, size_t index);
 
+/// Says in `structure` that the tensor input `index` must have its dimensions in this order in
+/// memory, outermost first, with or without gaps.
+void fix_layout(std::string& structure, size_t index, std::span<const int> order, bool is_dense);
+
 /// Whether it is a tuple of arguments and a dict of keyword arguments.
 bool is_args_and_kwargs(const TreeSpec& arguments);
 

@@ -6,6 +6,7 @@
 #include "compiler/import/aten/call.h"
 #include "compiler/import/aten/call_structure.h"
 #include "compiler/import/aten/formula.h"
+#include "compiler/import/aten/sharing.h"
 #include "compiler/ops/external.h"
 #include "format/external.h"
 #include "runtime/kernel.h"
@@ -64,9 +65,10 @@ class CallBuilder {
 
  private:
   template <class T>
-  static std::string placed(std::string_view kind, std::vector<T>& list, const T& item) {
+  static std::string placed(std::string_view kind, std::vector<T>& list, const T& item,
+                            std::string_view more = "") {
     list.push_back(item);
-    return fmt::format(R"({{"kind": "{}", "index": {}}})", kind, list.size() - 1);
+    return fmt::format(R"({{"kind": "{}", "index": {}{}}})", kind, list.size() - 1, more);
   }
 
   // Gives the argument's JSON.
@@ -91,7 +93,9 @@ class CallBuilder {
       return placed("boolean", external_.integers, truth->holds);
     const Value tensor = call_.scope().value_of(item);
     note_sizes(std::get<Reference>(value).name, tensor);
-    return placed("tensor", external_.inputs, tensor);
+    // An archive does not say whether the op returns a view, but a kernel in Python shows it.
+    return placed("tensor", external_.inputs, tensor,
+                  sharing_shows(call_) ? R"(, "sharing_shows": true)" : "");
   }
 
   // A size that depends on data is known only by the operands that have it.

@@ -4,6 +4,7 @@
 
 #include "compiler/import/aten/attributes.h"
 #include "compiler/import/aten/problems.h"
+#include "compiler/import/aten/sharing.h"
 #include "compiler/import/aten/signature.h"
 #include "compiler/ops/elementwise.h"
 #include "support/error.h"
@@ -12,7 +13,8 @@ namespace rushlight::aten {
 namespace {
 
 // Which attributes are state is known only after translating every node. So a method is first
-// translated with all of them as constants, and again if that shows writes to any.
+// translated with all of them as constants, and again if that shows writes to any. The same goes
+// for the calls whose sharing of memory shows.
 class MethodImporter {
  public:
   explicit MethodImporter(const MethodSource& source)
@@ -22,12 +24,13 @@ class MethodImporter {
   const std::vector<Problem>& problems() const { return problems_; }
 
   void translate(const Module& module) {
+    const size_t known_calls = shown_sharing_.size();
     try {
       build(module);
     } catch (const Error& error) {
       fail("{}: {}", source_.origin, error.what());
     }
-    is_stale_ = false;
+    is_stale_ = shown_sharing_.size() > known_calls;
   }
 
   /// Makes a state of each group that the last translation wrote to.
@@ -66,10 +69,11 @@ class MethodImporter {
   void build(const Module& module) {
     const Program& program = source_.program;
     const auto graph = std::make_shared<rushlight::Graph>();
-    method_ = {.name = source_.name, .graph = graph, .call_structure = program.call_structure};
+    method_ = {.name = source_.name, .graph = graph};
     for (const UserInput& input : program.inputs) method_.input_names.push_back(input.value_name);
 
     Translation translation = {source_.allows_custom_ops};
+    translation.sharing.shown = shown_sharing_;
     Scope scope(program.graph, *graph, translation);
     const std::vector<Item> inputs = bind_user_inputs(program, scope);
     std::vector<Alias*> states;
@@ -89,6 +93,8 @@ class MethodImporter {
     scope.translate_nodes();
     problems_ = translation.problems;
     if (problems_.empty()) graph->set_outputs(finish(scope, inputs, states));
+    method_.call_structure = with_fixed_layouts(program, translation);
+    shown_sharing_.merge(calls_whose_sharing_shows(translation));
     written_.clear();
     for (size_t group = 0; group < groups_.size(); ++group) {
       if (std::ranges::any_of(constants[group], &Alias::was_written)) written_.push_back(group);
@@ -108,9 +114,11 @@ class MethodImporter {
     apply_mutations(scope);
     for (size_t i = 0; i < inputs.size(); ++i) {
       const auto* tensor = std::get_if<Tensor>(&inputs[i]);
-      if (tensor == nullptr || !tensor->real->was_written()) continue;
+      if (tensor == nullptr) continue;
+      const Value contents = tensor->real->read();  // The caller sees it, written or not.
+      if (!tensor->real->was_written()) continue;
       method_.mutated_inputs.push_back(static_cast<int>(i));
-      outputs.push_back(reshape(tensor->real->read(), scope.target().inputs()[i].shape()));
+      outputs.push_back(reshape(contents, scope.target().inputs()[i].shape()));
     }
     for (Alias* state : states) outputs.push_back(state->read());
     return outputs;
@@ -133,6 +141,7 @@ class MethodImporter {
   std::vector<AttributeGroup> groups_;
   std::vector<int> states_;  // For each group, its position in Module::states or -1.
   std::vector<size_t> written_;
+  std::set<const Node*> shown_sharing_;
   std::vector<Problem> problems_;
   Method method_;
   bool is_stale_ = true;

@@ -116,6 +116,9 @@ struct Node {
   SourceLocation source;
   /// If set, it translates the node in place of the op table's row.
   std::shared_ptr<const Op> op;
+  /// The Python function that the model called, which a decomposed op remembers: "dropout2d".
+  /// Empty if the file does not say.
+  std::string function;
 };
 
 struct Graph {
@@ -149,6 +152,8 @@ struct UserInput {
 
   std::string value_name;
   Kind kind = Kind::kTensor;
+  /// Whether the module is known to act otherwise on a tensor that is not laid out as the example.
+  bool has_fixed_layout = false;
 };
 
 /// In a functionalized program, a graph output that is the new contents of a graph input.
@@ -166,6 +171,15 @@ struct SymbolRange {
 struct Guard {
   Formula condition;
   std::string text;  ///< As a person would write it: "x.shape[1] % 4 == 0".
+  /// If given, a failed call says this in place of the condition.
+  std::string reason;
+};
+
+/// What is known of the module's mode, which an export does not record.
+enum class Mode : uint8_t {
+  kUnknown,
+  kEval,      ///< No part of the module was in training mode.
+  kTraining,  ///< A part was, and that changed the results.
 };
 
 struct Program {
@@ -181,6 +195,7 @@ struct Program {
   std::vector<Mutation> mutations;
   std::map<std::string, SymbolRange> ranges;
   std::vector<Guard> guards;
+  Mode mode = Mode::kUnknown;
   /// The JSON that docs/format.md describes. Literal arguments and results live only here.
   std::string call_structure;
   /// One tensor for each of `inputs`; a number is a tensor of rank 0. Reads them on demand, and

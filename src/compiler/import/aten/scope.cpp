@@ -4,6 +4,7 @@
 #include <stdexcept>
 
 #include "compiler/import/aten/invoke.h"
+#include "compiler/import/aten/sharing.h"
 #include "compiler/ops/control.h"
 #include "compiler/ops/elementwise.h"
 #include "support/error.h"
@@ -42,6 +43,12 @@ std::vector<std::string> output_names(const Node& node) {
   return names;
 }
 
+std::vector<std::string> input_names(const Node& node) {
+  std::vector<std::string> names;
+  for (const NamedArgument& input : node.inputs) collect_names(input.argument, names);
+  return names;
+}
+
 void Scope::translate_nodes() {
   for (const Node& node : source_.nodes) {
     if (*target_.source() != node.source) {
@@ -77,6 +84,7 @@ void Scope::translate(const Node& node) {
     return;
   }
   const std::vector<Item> results = invoke(*this, node);
+  watch_sharing(*this, node, results);
   const std::vector<std::string> names = output_names(node);
   for (size_t i = 0; i < results.size(); ++i) bind(names[i], results[i]);
 }

@@ -1,6 +1,7 @@
 // What the names of one ATen graph stand for while it is being translated.
 #pragma once
 
+#include <set>
 #include <string>
 #include <unordered_map>
 #include <variant>
@@ -37,6 +38,23 @@ struct Problem {
   SourceLocation source;
 };
 
+/// What sharing.h keeps about the calls that may or may not share their arguments' memory.
+struct Sharing {
+  struct Pair {
+    const Node* node;
+    const Alias* argument;
+    const Alias* result;
+    int64_t since;  ///< How many accesses there had been when the call returned.
+  };
+
+  std::set<const Node*> undecided;
+  std::vector<Pair> pairs;
+  /// Those of which an earlier translation found that the program can tell.
+  std::set<const Node*> shown;
+  /// The calls whose results depend on their arguments' strides.
+  std::set<const Node*> stride_readers;
+};
+
 /// What all the graphs of one method share.
 struct Translation {
   bool allows_custom_ops = false;
@@ -45,6 +63,7 @@ struct Translation {
   std::map<std::string, SymInt> sizes;
   int data_symbol_count = 0;
   std::vector<Problem> problems;
+  Sharing sharing;
 };
 
 class Scope {
@@ -82,5 +101,7 @@ class Scope {
 
 /// The names among a node's outputs, with lists flattened. An unused position is empty.
 std::vector<std::string> output_names(const Node& node);
+/// The same for its arguments. One that is not a reference is empty.
+std::vector<std::string> input_names(const Node& node);
 
 }  // namespace rushlight::aten

@@ -36,8 +36,8 @@ class SignatureBinder {
     }
     std::vector<Item> items;
     for (size_t i = 0; i < parameters.size(); ++i) {
-      const auto& [name, kind] = program_.inputs[i];
-      if (kind == UserInput::Kind::kTensor) {
+      const std::string& name = program_.inputs[i].value_name;
+      if (program_.inputs[i].kind == UserInput::Kind::kTensor) {
         // From here on, sizes that must be equal are written the same way.
         scope_.bind(name, scope_.fresh_tensor(reshape(parameters[i], shapes[name])));
       }
@@ -211,8 +211,10 @@ class SignatureBinder {
     std::string found;
     describe_leaves(guard.condition, found, values);
     require(*holds,
-            fmt::format("the model was traced under the condition {}, but {}", literal(guard.text),
-                        found),
+            guard.reason.empty()
+                ? fmt::format("the model was traced under the condition {}, but {}",
+                              literal(guard.text), found)
+                : fmt::format("{}: {}", found, guard.reason),
             values);
   }
 

@@ -1,6 +1,7 @@
 target_sources(rushlight_compiler PRIVATE
   attributes.cpp
   dtypes.cpp
+  findings.cpp
   formula.cpp
   graph.cpp
   guards.cpp

@@ -78,6 +78,8 @@ class GraphReader {
       return text ? text->string() : std::string_view();
     };
     result.source = read_source(metadata("nn_module_stack"), metadata("stack_trace"));
+    const std::string_view function = metadata("torch_fn");  // "relu_1;function.relu"
+    result.function = function.substr(function.rfind('.') + 1);
     return result;
   }
 

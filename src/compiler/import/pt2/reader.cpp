@@ -1,6 +1,7 @@
 #include "compiler/import/pt2/reader.h"
 
 #include "compiler/import/pt2/attributes.h"
+#include "compiler/import/pt2/findings.h"
 #include "compiler/import/pt2/graph.h"
 #include "compiler/import/pt2/guards.h"
 #include "compiler/import/pt2/layout.h"
@@ -40,6 +41,7 @@ Signature read_description(std::string_view text, aten::Program& program) {
   if (const std::optional<JsonValue> guards = root.find("guards_code")) {
     program.guards = read_guards(*guards, signature.parameters);
   }
+  read_findings(graph_module, program);
   return signature;
 }
 

@@ -2,6 +2,7 @@
 #include "compiler/import/aten/ops/creation.h"
 
 #include "compiler/import/aten/ops/views.h"
+#include "compiler/import/aten/sharing.h"
 
 namespace rushlight::aten {
 namespace {
@@ -76,6 +77,11 @@ Outputs convert_or_alias(Call& call) {
   if (call.result_meta().dtype != ScalarType{x.dtype(), was_complex} ||
       (call.has("copy") && call.flag("copy"))) {
     return cast(x, call.result_dtype());
+  }
+  if (call.has("memory_format")) {
+    hold_sharing_to_example(call, [&](const Strided& layout) {
+      return layout.permute(call.eager_result_layout().order()).is_row_major();
+    });
   }
   return view_if(call.eager_layout("self").is_same_as(call.eager_result_layout()), call,
                  same_tensor());

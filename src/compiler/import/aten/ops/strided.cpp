@@ -84,6 +84,10 @@ Dims eager_order(const Call& call) {
 
 // `layout` counts from the first element of "self", in PyTorch's memory.
 View view_of_memory(const Call& call, const Strided& layout) {
+  // A decomposition that uses strides stands for an op whose results do not depend on them.
+  const std::string& function = call.node().function;
+  if (function.empty() || function.starts_with("as_strided") || function.starts_with("resize"))
+    call.scope().translation().sharing.stride_readers.insert(&call.node());
   return {[order = eager_order(call), layout](Value base) {
     return as_strided(permute(base, order), layout);
   }};

@@ -3,16 +3,41 @@
 
 #include <algorithm>
 
+#include "compiler/import/aten/sharing.h"
 #include "compiler/ops/assembly.h"
 #include "support/error.h"
 
 namespace rushlight::aten {
 namespace {
 
+// `sizes` with those dimensions joined that a reshape from `before` to `after` joins. Splitting a
+// dimension never needs a copy.
+Shape joined_like(const Shape& sizes, const Shape& before, const Shape& after) {
+  Shape result = {1};
+  for (int dim = 0; dim < std::ssize(sizes); ++dim) {
+    result.back() = result.back() * sizes[dim];
+    const bool ends_group =
+        std::ranges::any_of(row_major(static_cast<int>(after.size())), [&](int end) {
+          return product(part_of(after, 0, end + 1)) == product(part_of(before, 0, dim + 1));
+        });
+    if (ends_group && dim + 1 < std::ssize(sizes)) result.emplace_back(1);
+  }
+  return result;
+}
+
 Outputs reshape_or_copy(const Call& call, const Shape& shape) {
   const Strided before = call.eager_layout("self");
-  return view_if(before.reshape(call.eager_result_layout().sizes).has_value(), call,
-                 reshape_view(shape));
+  const Shape after = call.eager_result_layout().sizes;
+  // A reshape that only splits dimensions is a view of any layout.
+  const auto extents = [](const Shape& sizes) {
+    return std::ranges::count_if(sizes, [](const SymInt& size) { return size != 1; });
+  };
+  if (extents(joined_like(before.sizes, before.sizes, after)) < extents(before.sizes)) {
+    hold_sharing_to_example(call, [&](const Strided& layout) {
+      return layout.reshape(joined_like(layout.sizes, before.sizes, after)).has_value();
+    });
+  }
+  return view_if(before.reshape(after).has_value(), call, reshape_view(shape));
 }
 
 View view(Call& call) {
@@ -185,6 +210,7 @@ OpRows view_ops() {
        [](Call& c) { return reshape_or_copy(c, c.tensor("other").shape()); }},
       {"ravel(self)",
        [](Call& c) {
+         hold_sharing_to_example(c, &Strided::is_row_major);
          const Strided layout = c.eager_layout("self");
          return view_if(layout.is_row_major(), c, reshape_view(flatten(c.self()).shape()));
        }},

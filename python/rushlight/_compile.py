@@ -31,6 +31,7 @@ def compile(
     source: Source | Mapping[str, Source] | torch.nn.Module,
     example_args: tuple[Any, ...] | None = None,
     *,
+    dynamic_shapes: Any = None,
     backend: str = "cpu",
     quantize: str | None = None,
     calibration: Iterable[Any] | PathLike | None = None,
@@ -55,10 +56,15 @@ def compile(
 ) -> Program:
     """Compiles a PyTorch program.
 
+    A module is exported, and is called a few times to find what the export lost. It is then put
+    back as it was.
+
     Args:
         source: An ExportedProgram, the path of a .pt2 or a .pte, a `(module, example_args)` pair to
             export, or a dict from method names to any of those.
         example_args: Given these, `source` is the module.
+        dynamic_shapes: The sizes of a module's arguments that may vary, as `torch.export.export`
+            takes them. For several methods, a dict from their names to those.
         backend: "cpu", "vulkan" or "webgpu" for a GPU, "npu", or "reference" for the plain scalar
             kernels. "webgpu,cpu" adds a plan for the CPU, which runs where the GPU's cannot.
         quantize: "int8", "int8-dynamic", "int8-weights", "int4" or "int4-weights".

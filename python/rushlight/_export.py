@@ -3,6 +3,7 @@
 import collections
 import contextlib
 import copy
+import dataclasses
 import threading
 from collections.abc import Collection, Iterator
 from typing import Any
@@ -12,33 +13,77 @@ from torch.export import ExportedProgram
 from torch.utils import _pytree as pytree
 
 from rushlight._classes import named_by_compile
+from rushlight._comparison import Comparison
 from rushlight._decompose import Decomposer
 from rushlight._errors import Error
+from rushlight._snapshot import Snapshot
 
 # Tracing and saving both change torch's global state.
 _torch_lock = threading.RLock()
 
 
-def exported_program(source: Any) -> ExportedProgram | None:
+def exported_program(source: Any, dynamic_shapes: Any = None) -> ExportedProgram | None:
     """Exports a `(module, example_args)` pair. None if `source` is not that or a program."""
     match source:
         case ExportedProgram():
             return source
         case (torch.nn.Module() as module, tuple() | list() | torch.Tensor() as args):
+            examples = (args,) if isinstance(args, torch.Tensor) else tuple(args)
             try:
-                with _torch_lock, _assignments_kept(module):
-                    examples = (args,) if isinstance(args, torch.Tensor) else tuple(args)
-                    # Given one tensor twice, torch would trace a graph that reads one argument.
-                    apart = pytree.tree_map_only(torch.Tensor, torch.Tensor.detach, examples)
-                    return torch.export.export(module, apart)
+                return checked_export(module, examples, {}, dynamic_shapes)
+            except Error:
+                raise
             except Exception as error:
                 raise Error(f"torch.export failed on {type(module).__name__}: {error}") from error
     return None
 
 
+def checked_export(
+    module: torch.nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any], dynamic_shapes: Any
+) -> ExportedProgram:
+    """Exports the module, and raises Error if that lost something that no call can do without.
+
+    What only some calls need goes into the program's metadata, so that the compiler refuses them.
+    """
+    if isinstance(dynamic_shapes, torch.export.ShapesCollection):  # It knows tensors by identity.
+        dynamic_shapes = dynamic_shapes.dynamic_shapes(module, args, kwargs)  # type: ignore[no-untyped-call]
+    # Given one tensor twice, torch would trace a graph that reads one argument.
+    example = pytree.tree_map_only(torch.Tensor, torch.Tensor.detach, (args, kwargs))
+    with _torch_lock:
+        snapshot = Snapshot({"self": module, "an argument": example})
+        with snapshot.restored(), _assignments_kept(module) as dropped:
+            program = torch.export.export(module, *example, dynamic_shapes=dynamic_shapes)
+        comparison = Comparison(module, example, program, snapshot)
+        wrong_call = comparison.first_wrong_call()
+        if dropped and (wrong_call or len(comparison.eager.calls) < 2):
+            raise Error(dropped[0])
+        if wrong_call:
+            raise Error(_what_was_lost(module, wrong_call, comparison.eager.python_changes))
+        findings = dataclasses.asdict(comparison.findings())
+    program.graph_module.meta.setdefault("custom", {})["rushlight"] = findings
+    return program
+
+
+def _what_was_lost(module: torch.nn.Module, call: int, python_changes: list[str]) -> str:
+    if python_changes:
+        cause = f"A call changes {', '.join(list(dict.fromkeys(python_changes))[:3])}"
+    else:
+        cause = "It may read an iterator or a clock, set a seed, or ask if it is being exported"
+    return (
+        f"{type(module).__name__} and its export give different results on call {call}. {cause}, "
+        "and torch.export records only what happens to tensors. Keep state in a buffer, draw "
+        "random numbers with torch, and fill a cache by calling the module first. To compile the "
+        "export as it is, pass the result of torch.export.export"
+    )
+
+
 @contextlib.contextmanager
-def _assignments_kept(root: torch.nn.Module) -> Iterator[None]:
-    """Turns `self.buffer = value` into a write. torch.export drops it in all but the root."""
+def _assignments_kept(root: torch.nn.Module) -> Iterator[list[str]]:
+    """Turns `self.buffer = value` into a write. torch.export drops it in all but the root.
+
+    Gives a list that gets a message for each assignment that cannot be one.
+    """
+    dropped: list[str] = []
     before: dict[str, torch.Tensor] = {}
 
     def buffers() -> dict[str, torch.Tensor]:
@@ -54,11 +99,12 @@ def _assignments_kept(root: torch.nn.Module) -> Iterator[None]:
             if new is old:
                 continue
             if (new.dtype, new.shape) != (old.dtype, old.shape):
-                raise Error(
+                dropped.append(
                     f"buffer '{name}' must keep its type: expected {old.dtype} {list(old.shape)}, "
                     f"found {new.dtype} {list(new.shape)}. If it is a cache, call the module first"
                 )
-            writes.append((old, new.clone()))
+            else:
+                writes.append((old, new.clone()))
         if writes:  # A result may be a buffer's old contents.
             results = pytree.tree_map_only(torch.Tensor, torch.clone, results)
         for old, new in writes:
@@ -66,7 +112,7 @@ def _assignments_kept(root: torch.nn.Module) -> Iterator[None]:
         return results
 
     with root.register_forward_pre_hook(note), root.register_forward_hook(write):
-        yield
+        yield dropped
 
 
 class Export:

@@ -27,6 +27,7 @@ class Job:
         self.files = MappedFiles()
         self.options = _options(settings)
         methods = _name_methods(source)
+        shapes = _shapes_by_method(settings.dynamic_shapes, methods)
         self.samples = None
         if settings.calibration is not None:
             self.samples = _quantization.Calibration(
@@ -43,7 +44,8 @@ class Job:
                 self.files.add_model(path)
                 self.archives.append((name, path, path))
             else:
-                export = _save_export(item, os.path.join(folder, f"{index}.pt2"), measures)
+                path = os.path.join(folder, f"{index}.pt2")
+                export = _save_export(item, shapes.get(name), path, measures)
                 self.exports.append(export)
                 label = f"method '{name}'" if name else "the program"
                 self.archives.append((name, export.path, label))
@@ -124,11 +126,28 @@ def _name_methods(source: Any) -> Mapping[str, Any]:
     return source
 
 
-def _save_export(source: Any, path: str, needs_examples: bool) -> Export:
+def _shapes_by_method(dynamic_shapes: Any, methods: Mapping[str, Any]) -> Mapping[str, Any]:
+    if dynamic_shapes is None:
+        return {}
+    shapes = {"": dynamic_shapes} if "" in methods else dynamic_shapes
+    if not isinstance(shapes, Mapping):
+        raise Error(f"dynamic_shapes: expected a dict by method name, found {describe(shapes)}")
+    for name in shapes:
+        if name not in methods:
+            raise Error(f"dynamic_shapes: expected one of {list(methods)}, found {describe(name)}")
+        if shapes[name] is not None and not isinstance(methods[name], tuple | list):
+            raise Error(
+                "dynamic_shapes: expected a module with example arguments, found "
+                f"{describe(methods[name])}; a program keeps the sizes that it was exported with"
+            )
+    return shapes
+
+
+def _save_export(source: Any, dynamic_shapes: Any, path: str, needs_examples: bool) -> Export:
     if "torch" in sys.modules:
         from rushlight import _export
 
-        if (program := _export.exported_program(source)) is not None:
+        if (program := _export.exported_program(source, dynamic_shapes)) is not None:
             return _export.Export(program, path, needs_examples)
     raise Error(
         "expected an ExportedProgram, the path of a .pt2, or a module with a tuple of example "

@@ -1,8 +1,7 @@
 """What PyTorch computes for a module, at its outputs or on the way. The module stays as it is."""
 
-import contextlib
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -10,6 +9,7 @@ from torch.export.graph_signature import ConstantArgument, OutputKind
 from torch.utils import _pytree as pytree
 
 from rushlight._export import Export
+from rushlight._snapshot import Snapshot
 from rushlight._tensors import Array
 
 
@@ -36,7 +36,7 @@ class Oracle:
         ]
 
     def _outputs(self) -> list[Any]:
-        with _state_restored(self._module):
+        with Snapshot({"self": self._module}, copies_buffers=True).restored():
             leaves = pytree.tree_leaves(_cloned(self._module(*self.inputs())))
         specs = self._export.program.graph_signature.output_specs
         returned = [spec.arg for spec in specs if spec.kind == OutputKind.USER_OUTPUT]
@@ -53,23 +53,6 @@ class Oracle:
             if values.keys() >= set(names):
                 break
         return [values[name] for name in names]
-
-
-@contextlib.contextmanager
-def _state_restored(root: torch.nn.Module) -> Iterator[None]:
-    """Not every module can be copied."""
-    saved = [
-        (table, name, tensor, tensor.clone())
-        for module in root.modules()
-        for table in (module._buffers, vars(module))
-        for name, tensor in table.items()
-        if isinstance(tensor, torch.Tensor)
-    ]
-    try:
-        yield
-    finally:
-        for table, name, tensor, contents in saved:
-            table[name] = tensor if torch.equal(tensor, contents) else tensor.copy_(contents)
 
 
 def _cloned(tree: Any) -> Any:

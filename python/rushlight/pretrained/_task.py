@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from torch.export import ExportedProgram
 
 from rushlight._errors import Error
+from rushlight._export import checked_export
 
 CACHE_DTYPES = {"fp32": torch.float32, "fp16": torch.float16}
 
@@ -80,7 +81,7 @@ def traced(
     for name, dims in (dynamic or {}).items():
         shapes[inputs[name]] = dims
     with explained("torch.export failed"), torch.no_grad():
-        return torch.export.export(module, positional, keywords, dynamic_shapes=shapes)
+        return checked_export(module, positional, keywords, shapes)
 
 
 def load_model(loader: Any, name: str, optional: str | None = None) -> Any:

@@ -1,0 +1,276 @@
+"""Finds what torch.export lost of a module, by running both from the same state."""
+
+import dataclasses
+import functools
+import itertools
+import math
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch._subclasses.fake_tensor import FakeTensor
+from torch.export import ExportedProgram
+from torch.utils import _pytree as pytree
+
+from rushlight import _probes
+from rushlight._probes import DynamicSizes, Leaves, Sizes
+from rushlight._rehearsal import CheckFailed, Rehearsal
+from rushlight._snapshot import Snapshot
+
+#: A module that changes Python's state is called up to this often, since a counter or a random
+#: branch may not show at once. Once it has had each kind of input, it stops at so much work.
+MAX_CALLS = 128
+MAX_WORK = 100_000_000
+_SEEDED = torch.Tag.nondeterministic_seeded
+
+
+@dataclasses.dataclass
+class Findings:
+    """What the compiler is told. src/compiler/import/pt2/findings.h reads it."""
+
+    #: The program is wrong "where" the inputs have all of some sizes, "unless" they also have all
+    #: of one of some longer lists.
+    refused_sizes: list[dict[str, Any]]
+    #: The inputs on which it is right only if they have the example's order in memory.
+    fixed_layouts: list[str]
+    #: True if training mode changed a result, and False if no part of the module is in that mode.
+    is_training: bool | None
+
+
+@dataclasses.dataclass
+class Run:
+    """Calls that were made one after another, up to the first that failed."""
+
+    calls: list[Leaves] = dataclasses.field(default_factory=list)
+    #: For each call its flat results, and then its arguments as it left them.
+    results: list[Leaves] = dataclasses.field(default_factory=list)
+    #: How often the first call wrote to each argument.
+    writes: list[int] = dataclasses.field(default_factory=list)
+    #: How many tensors the first call cloned, as `contiguous` does if it must.
+    copies: int = 0
+    #: What the first call to change anything in Python changed.
+    python_changes: list[str] = dataclasses.field(default_factory=list)
+    has_state: bool = False
+    error: Exception | None = None
+
+
+class Comparison:
+    """`snapshot` must be of the module as it was exported, which is how each method leaves it."""
+
+    def __init__(
+        self,
+        module: torch.nn.Module,
+        example: tuple[tuple[Any, ...], dict[str, Any]],
+        program: ExportedProgram,
+        snapshot: Snapshot,
+    ) -> None:
+        self._module = module
+        self._program = program
+        self._snapshot = snapshot
+        self._rehearsal = Rehearsal(snapshot)
+        self._example, self._structure = pytree.tree_flatten(example)
+        self._sizes = DynamicSizes(program)
+        self._tolerance = _tolerance_of(program)
+        held = {**program.constants, **program.state_dict}
+        specs = program.graph_signature.input_specs
+        self._weights = [held[spec.target] for spec in specs if spec.target is not None]
+        snapshot.add({"the program's weights": self._weights})
+        #: The module's run that `first_wrong_call` judged. It is empty if the module does not run.
+        self.eager = Run()
+
+    def first_wrong_call(self) -> int | None:
+        """The first of a series of calls on which the program is not the module, counted from 1."""
+        kinds: list[Callable[[Leaves], Leaves]] = [
+            list,
+            _probes.noisy,
+            lambda leaves: _probes.with_other_integers(_probes.shrunk(leaves)),
+            _probes.shrunk,
+            self._at_other_size,
+        ]
+        while kinds:
+            self.eager = self._run(self._call_module, self._series(kinds))
+            if (wrong := self._first_wrong(self.eager)) is not None:
+                return wrong + 1
+            if self.eager.error is None or len(self.eager.calls) >= len(kinds):
+                break
+            del kinds[len(self.eager.calls)]  # The module does not take that kind of input.
+        return None
+
+    def findings(self) -> Findings:
+        """Call `first_wrong_call` first."""
+        verdicts = [(sizes, self._is_right_at(sizes)) for sizes in self._sizes.small()]
+        right = [sizes for sizes, is_right in verdicts if is_right]
+        refused = [
+            {
+                "where": self._sizes.in_inputs(sizes),
+                "unless": [self._sizes.in_inputs(x) for x in right if x.items() > sizes.items()],
+            }
+            for sizes, is_right in verdicts
+            if is_right is False
+        ]
+        return Findings(refused, self._fixed_layouts(), self._is_training())
+
+    def _series(self, kinds: list[Callable[[Leaves], Leaves]]) -> Iterator[Leaves]:
+        inputs = functools.cache(lambda kind: kind(self._example))
+        start = self._rehearsal.work
+        has_changed = False
+        for count, kind in enumerate(itertools.islice(itertools.cycle(kinds), MAX_CALLS)):
+            has_changed = has_changed or (count > 0 and bool(self._snapshot.python_changes()))
+            if count == 2 and not has_changed:
+                return
+            if count >= max(len(kinds), 2) and self._rehearsal.work - start > MAX_WORK:
+                return
+            yield inputs(kind)
+
+    def _at_other_size(self, leaves: Leaves) -> Leaves:
+        return self._sizes.resized(_probes.noisy(leaves), self._sizes.other() or {})
+
+    def _is_right_at(self, sizes: Sizes) -> bool | None:
+        """None if the module does not take these sizes."""
+        verdict = None
+
+        def series(first: Leaves) -> Iterator[Leaves]:
+            yield self._sizes.resized(first, sizes)
+            if (
+                self.eager.has_state or self._snapshot.has_changed()
+            ):  # A branch may show only there.
+                yield first
+
+        for kind in (
+            _probes.noisy,
+            _probes.shrunk,
+            lambda leaves: _probes.with_zero_integers(_probes.shrunk(leaves)),
+        ):
+            eager = self._run(self._call_module, series(kind(self._example)))
+            if self._first_wrong(eager, must_run=True) is not None:
+                return False
+            if eager.results:
+                verdict = True
+                if not any(map(_has_nan, eager.results[0])):  # Which could hide a difference.
+                    break
+        return verdict
+
+    def _fixed_layouts(self) -> list[str]:
+        """`x.contiguous()` leaves no trace if the example is, so a write to it is a write to x."""
+        if not any(node.target._schema.is_mutable for node in self._calls_in_graph()):
+            return []
+        other = self._run(self._call_module, self.eager.calls[:2], _probes.in_other_layout)
+        if other.copies <= self.eager.copies:
+            return []
+        names = self._sizes.names
+        counts = zip(names, self.eager.writes, other.writes, strict=False)
+        if written := [name for name, usual, found in counts if usual != found]:
+            return written
+        # Random numbers are dealt out in the order of memory.
+        is_random = any(_SEEDED in node.target.tags for node in self._calls_in_graph())
+        return [] if is_random or self._first_difference(self.eager, other) is None else names
+
+    def _calls_in_graph(self) -> list[Any]:
+        nodes = self._program.graph.nodes
+        return [node for node in nodes if isinstance(node.target, torch._ops.OpOverload)]
+
+    def _is_training(self) -> bool | None:
+        training = [module for module in self._snapshot.modules if vars(module).get("training")]
+        if not training:
+            return False
+        for module in training:  # Not by eval(), which a module may extend to change its weights.
+            vars(module)["training"] = False
+        evaluated = self._run(self._call_module, self.eager.calls[:2])
+        return True if self._first_difference(self.eager, evaluated) is not None else None
+
+    def _first_wrong(self, eager: Run, must_run: bool = False) -> int | None:
+        """With `must_run`, a graph that fails in PyTorch is wrong: compiled, it might not fail."""
+        exported = self._run(self._call_graph, eager.calls)
+        wrong = self._first_difference(eager, exported)
+        if wrong is None:
+            has_failed = not isinstance(exported.error, CheckFailed | None)
+            return len(exported.calls) if must_run and has_failed else None
+        # A graph that differs from itself calls a kernel with a state or a chance of its own.
+        again = self._run(self._call_graph, eager.calls[: wrong + 1])
+        return wrong if self._first_difference(exported, again) is None else None
+
+    def _first_difference(self, expected: Run, found: Run) -> int | None:
+        agree = functools.partial(_agree, tolerance=self._tolerance)
+        for index, (one, other) in enumerate(zip(expected.results, found.results, strict=False)):
+            if len(one) != len(other) or not all(map(agree, one, other)):
+                return index
+        return None
+
+    def _run(
+        self,
+        function: Callable[[Leaves], Any],
+        calls: Iterable[Leaves],
+        copy: Callable[[Tensor], Tensor] = torch.clone,
+    ) -> Run:
+        run = Run()
+        with self._snapshot.restored():
+            try:
+                for call in calls:
+                    with torch.inference_mode(False):  # Or they would not count their writes.
+                        arguments = pytree.tree_map_only(Tensor, copy, call)
+                    versions = _versions(arguments)
+                    result = self._rehearsal.call(functools.partial(function, arguments))
+                    results = pytree.tree_map_only(Tensor, _kept, pytree.tree_leaves(result))
+                    if not run.calls:
+                        run.writes = list(map(int.__sub__, _versions(arguments), versions))
+                        run.copies = self._rehearsal.copies
+                    run.python_changes = run.python_changes or self._snapshot.python_changes()
+                    run.calls.append(call)
+                    run.results.append([*results, *arguments])
+                    self._rehearsal.work += sum(x.numel() for x in call if isinstance(x, Tensor))
+            except Exception as error:
+                run.error = error.with_traceback(None)
+            run.has_state = self._snapshot.has_changed()
+        return run
+
+    def _call_module(self, leaves: Leaves) -> Any:
+        args, kwargs = pytree.tree_unflatten(leaves, self._structure)
+        return self._module(*args, **kwargs)
+
+    def _call_graph(self, leaves: Leaves) -> Any:
+        # Calling the graph module itself would print a traceback for each failure.
+        return self._program.graph_module.forward(*self._weights, *leaves)
+
+
+def _versions(leaves: Leaves) -> list[int]:
+    return [x._version if isinstance(x, Tensor) else 0 for x in leaves]
+
+
+def _kept(result: Tensor) -> Tensor:
+    """A result may be a view of state, which the next call changes."""
+    if isinstance(result, FakeTensor) or result.is_meta:
+        raise ValueError("the result has no values")
+    return result.detach().to_dense().clone()
+
+
+def _has_nan(value: Any) -> bool:
+    return isinstance(value, Tensor) and bool(value.isnan().any())
+
+
+def _tolerance_of(program: ExportedProgram) -> float:
+    """Half the digits of its coarsest floats. A module may round otherwise when it is traced."""
+    values = (node.meta.get("val") for node in program.graph.nodes)
+    dtypes = {x.dtype for x in values if isinstance(x, Tensor)}
+    halves = dtypes & {torch.float16, torch.bfloat16}
+    return float(max(torch.finfo(dtype).eps for dtype in {torch.float32, *halves}) ** 0.5)
+
+
+def _agree(expected: Any, found: Any, tolerance: float) -> bool:
+    if not isinstance(expected, Tensor) or not isinstance(found, Tensor):
+        if isinstance(expected, float) and isinstance(found, float):
+            return math.isclose(expected, found, rel_tol=tolerance) or repr(expected) == repr(found)
+        is_mixed = isinstance(expected, Tensor) or isinstance(found, Tensor)
+        return not is_mixed and (expected is found or bool(expected == found))
+    if (expected.dtype, expected.shape) != (found.dtype, found.shape):
+        return False
+    if expected.equal(found):
+        return True
+    if not (expected.is_floating_point() or expected.is_complex()):
+        return False
+    wide = torch.complex128 if expected.is_complex() else torch.float64
+    expected, found = expected.to(wide), found.to(wide)
+    # The median, so that a mask's huge values hide nothing.
+    magnitudes = expected[expected.isfinite() & (expected != 0)].abs()
+    typical = float(magnitudes.median()) if len(magnitudes) else 0
+    return bool(found.isclose(expected, tolerance, tolerance * typical, equal_nan=True).all())

@@ -22,6 +22,8 @@ from rushlight._snapshot import Snapshot
 #: branch may not show at once. Once it has had each kind of input, it stops at so much work.
 MAX_CALLS = 128
 MAX_WORK = 100_000_000
+#: Then its counters are moved on by this many calls, to get past a warm-up.
+SKIPPED_CALLS = 1_000_000
 _SEEDED = torch.Tag.nondeterministic_seeded
 
 
@@ -78,6 +80,7 @@ class Comparison:
         snapshot.add({"the program's weights": self._weights})
         #: The module's run that `first_wrong_call` judged. It is empty if the module does not run.
         self.eager = Run()
+        self._numbers: list[int] = []  # Which call of the module each of those stands for.
 
     def first_wrong_call(self) -> int | None:
         """The first of a series of calls on which the program is not the module, counted from 1."""
@@ -91,7 +94,7 @@ class Comparison:
         while kinds:
             self.eager = self._run(self._call_module, self._series(kinds))
             if (wrong := self._first_wrong(self.eager)) is not None:
-                return wrong + 1
+                return self._numbers[wrong]
             if self.eager.error is None or len(self.eager.calls) >= len(kinds):
                 break
             del kinds[len(self.eager.calls)]  # The module does not take that kind of input.
@@ -112,16 +115,22 @@ class Comparison:
         return Findings(refused, self._fixed_layouts(), self._is_training())
 
     def _series(self, kinds: list[Callable[[Leaves], Leaves]]) -> Iterator[Leaves]:
-        inputs = functools.cache(lambda kind: kind(self._example))
+        inputs = map(functools.cache(lambda kind: kind(self._example)), itertools.cycle(kinds))
         start = self._rehearsal.work
         has_changed = False
-        for count, kind in enumerate(itertools.islice(itertools.cycle(kinds), MAX_CALLS)):
-            has_changed = has_changed or (count > 0 and bool(self._snapshot.python_changes()))
-            if count == 2 and not has_changed:
+        self._numbers = []
+        for number in range(1, MAX_CALLS + 1):
+            self._numbers.append(number)
+            yield next(inputs)
+            has_changed = has_changed or bool(self._snapshot.python_changes())
+            if number == 2 and not has_changed:
                 return
-            if count >= max(len(kinds), 2) and self._rehearsal.work - start > MAX_WORK:
-                return
-            yield inputs(kind)
+            if number >= max(len(kinds), 2) and self._rehearsal.work - start > MAX_WORK:
+                break
+        if self._snapshot.advance_counters(number, SKIPPED_CALLS):
+            for later in (1, 2):
+                self._numbers.append(number + SKIPPED_CALLS + later)
+                yield next(inputs)
 
     def _at_other_size(self, leaves: Leaves) -> Leaves:
         return self._sizes.resized(_probes.noisy(leaves), self._sizes.other() or {})
@@ -130,7 +139,8 @@ class Comparison:
         """None if the module does not take these sizes."""
         verdict = None
 
-        def series(first: Leaves) -> Iterator[Leaves]:
+        def series(kind: Callable[[Leaves], Leaves]) -> Iterator[Leaves]:
+            first = kind(self._example)
             yield self._sizes.resized(first, sizes)
             if (
                 self.eager.has_state or self._snapshot.has_changed()
@@ -142,7 +152,7 @@ class Comparison:
             _probes.shrunk,
             lambda leaves: _probes.with_zero_integers(_probes.shrunk(leaves)),
         ):
-            eager = self._run(self._call_module, series(kind(self._example)))
+            eager = self._run(self._call_module, series(kind))
             if self._first_wrong(eager, must_run=True) is not None:
                 return False
             if eager.results:
@@ -155,7 +165,8 @@ class Comparison:
         """`x.contiguous()` leaves no trace if the example is, so a write to it is a write to x."""
         if not any(node.target._schema.is_mutable for node in self._calls_in_graph()):
             return []
-        other = self._run(self._call_module, self.eager.calls[:2], _probes.in_other_layout)
+        calls = self.eager.calls[: 2 if self.eager.has_state else 1]
+        other = self._run(self._call_module, calls, _probes.in_other_layout)
         if other.copies <= self.eager.copies:
             return []
         names = self._sizes.names

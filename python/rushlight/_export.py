@@ -50,7 +50,9 @@ def checked_export(
     # Given one tensor twice, torch would trace a graph that reads one argument.
     example = pytree.tree_map_only(torch.Tensor, torch.Tensor.detach, (args, kwargs))
     with _torch_lock:
-        snapshot = Snapshot({"self": module, "an argument": example})
+        # Tracing writes to no registered buffer, but it does to any other tensor that it meets.
+        unwritten = [*module.buffers(), *pytree.tree_leaves(example)]
+        snapshot = Snapshot({"self": module, "an argument": example}, unwritten)
         with snapshot.restored(), _assignments_kept(module) as dropped:
             program = torch.export.export(module, *example, dynamic_shapes=dynamic_shapes)
         comparison = Comparison(module, example, program, snapshot)
@@ -70,7 +72,7 @@ def _what_was_lost(module: torch.nn.Module, call: int, python_changes: list[str]
     else:
         cause = "It may read an iterator or a clock, set a seed, or ask if it is being exported"
     return (
-        f"{type(module).__name__} and its export give different results on call {call}. {cause}, "
+        f"{type(module).__name__} and its export give different results on call {call:,}. {cause}, "
         "and torch.export records only what happens to tensors. Keep state in a buffer, draw "
         "random numbers with torch, and fill a cache by calling the module first. To compile the "
         "export as it is, pass the result of torch.export.export"
@@ -79,18 +81,23 @@ def _what_was_lost(module: torch.nn.Module, call: int, python_changes: list[str]
 
 @contextlib.contextmanager
 def _assignments_kept(root: torch.nn.Module) -> Iterator[list[str]]:
-    """Turns `self.buffer = value` into a write. torch.export drops it in all but the root.
+    """Turns `self.buffer = value` into a write. Gives a message for each that cannot be one.
 
-    Gives a list that gets a message for each assignment that cannot be one.
+    torch.export drops the assignment in a submodule. In the root it makes a write of its own, which
+    for a buffer that was None goes to an input.
     """
     dropped: list[str] = []
     before: dict[str, torch.Tensor] = {}
+    watchers = torch.nn.modules.module._global_buffer_registration_hooks
+    users_watchers = set(watchers)
 
     def buffers() -> dict[str, torch.Tensor]:
-        return {name: x for name, x in root.named_buffers(remove_duplicate=False) if "." in name}
+        return dict(root.named_buffers(remove_duplicate=False))
 
     def note(_root: object, _args: object) -> None:
         before.update(buffers())
+        for key in watchers.keys() - users_watchers:
+            del watchers[key]
 
     def write(_root: object, _args: object, results: Any) -> Any:
         writes = []

@@ -36,7 +36,7 @@ class Oracle:
         ]
 
     def _outputs(self) -> list[Any]:
-        with Snapshot({"self": self._module}, copies_buffers=True).restored():
+        with Snapshot({"self": self._module}).restored():
             leaves = pytree.tree_leaves(_cloned(self._module(*self.inputs())))
         specs = self._export.program.graph_signature.output_specs
         returned = [spec.arg for spec in specs if spec.kind == OutputKind.USER_OUTPUT]

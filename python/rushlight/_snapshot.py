@@ -20,7 +20,7 @@ import numpy as np
 import torch
 
 #: A tensor's memory up to this size is copied at once, since not every write announces itself:
-#: batch norm's does not. Larger memory is copied by `before_write`.
+#: batch norm's does not.
 SMALL_TENSOR_BYTES = 64 << 10
 #: NumPy announces no write, so an array is copied at once or, above this size, not at all.
 MAX_ARRAY_BYTES = 64 << 20
@@ -44,13 +44,14 @@ class _Saved(NamedTuple):
 class Snapshot:
     """Of `roots`, by their names in messages, and of the global random generators."""
 
-    def __init__(self, roots: Mapping[str, Any], copies_buffers: bool = False) -> None:
-        """With `copies_buffers`, only a large parameter needs `before_write`."""
+    def __init__(self, roots: Mapping[str, Any], announced: Iterable[Any] = ()) -> None:
+        """A write to a large parameter, or to a large one of `announced`, needs `before_write`."""
         #: Every module that was reached, whether or not it is registered as a submodule.
         self.modules: list[torch.nn.Module] = []
-        self._copies_buffers = copies_buffers
+        self._announced = set(map(id, announced))
         self._packages: set[str] = set()
         self._python: list[_Saved] = []
+        self._integers: list[tuple[int, Callable[[], Any], Callable[[int], None]]] = []
         self._tensors: list[tuple[torch.Tensor, torch.Tensor]] = []
         self._small: dict[int, tuple[torch.Tensor, torch.Tensor]] = {}
         self._large: set[int] = set()
@@ -84,6 +85,15 @@ class Snapshot:
 
     def has_changed(self) -> bool:
         return bool(self._overwritten or self._changed_small() or self.python_changes())
+
+    def advance_counters(self, calls_made: int, calls_skipped: int) -> bool:
+        """Moves on each integer that may have changed by one step a call. False if none has."""
+        has_counters = False
+        for start, read, assign in self._integers:
+            if type(value := read()) is int and value != start and not (value - start) % calls_made:
+                assign(value + (value - start) // calls_made * calls_skipped)
+                has_counters = True
+        return has_counters
 
     def restore(self) -> None:
         """What has not changed is not written to."""
@@ -233,6 +243,7 @@ class Snapshot:
     ) -> list[tuple[str, Any]]:
         """For named places that are put back one by one."""
         saved = read()
+        self._note_integers(saved, lambda key: read().get(key), assign)
 
         def put_back() -> None:
             for key in _changed_keys(saved, read()):
@@ -247,6 +258,7 @@ class Snapshot:
         # A subclass may refuse or reinterpret writes.
         base: Any = collections.OrderedDict if isinstance(table, collections.OrderedDict) else dict
         saved = dict(base.items(table))
+        self._note_integers(saved, table.get, functools.partial(base.__setitem__, table))
 
         def changes() -> list[str]:
             found = dict(base.items(table))
@@ -260,6 +272,15 @@ class Snapshot:
 
         self._python.append(_Saved(changes, put_back))
         return _named(saved, name_of)
+
+    def _note_integers(
+        self, saved: dict[Any, Any], read: Callable[[Any], Any], assign: Callable[[Any, int], None]
+    ) -> None:
+        self._integers += [
+            (item, functools.partial(read, key), functools.partial(assign, key))
+            for key, item in saved.items()
+            if type(item) is int
+        ]
 
     def _save_items(self, name: str, items: Any) -> None:
         saved = list(items)
@@ -299,8 +320,8 @@ class Snapshot:
             return
         self._tensors.append((tensor, tensor.detach()))
         address, memory = _address(tensor), _bytes(tensor)
-        is_buffer = not isinstance(tensor, torch.nn.Parameter)
-        if len(memory) > SMALL_TENSOR_BYTES and not (self._copies_buffers and is_buffer):
+        is_announced = isinstance(tensor, torch.nn.Parameter) or id(tensor) in self._announced
+        if len(memory) > SMALL_TENSOR_BYTES and is_announced:
             self._large.add(address)
         elif address not in self._small:
             self._small[address] = memory, memory.clone()

@@ -18,7 +18,7 @@ from torch.export import Dim
 import rushlight
 from harness import Call, assert_matches
 from harness.modules import Function, Total
-from rushlight._snapshot import SMALL_TENSOR_BYTES
+from rushlight._snapshot import SMALL_TENSOR_BYTES, Snapshot
 from rushlight.pretrained._task import traced
 
 pytestmark = pytest.mark.filterwarnings("ignore:The tensor attribute", "ignore:.*training mode")
@@ -129,6 +129,7 @@ LOST = {
         r"self\.0\.calls",
     ),
     "late": (lambda: Stateful(lambda s, x: x + (count(s) > 50), calls=0), "call 51"),
+    "warm-up": (lambda: Stateful(lambda s, x: x + (count(s) > 5000), calls=0), "call 1,000,"),
     "returned": (lambda: Stateful(lambda s, x: (x, count(s)), calls=0), "calls"),
     "written to the input": (lambda: Stateful(lambda s, x: x.add_(count(s))[:0], calls=0), "calls"),
     "list": (lambda: Stateful(lambda s, x: s.seen.append(x) or sum(s.seen), seen=[]), "seen"),
@@ -250,6 +251,12 @@ def grow_cache(self, x):
     return x + self.table
 
 
+def fill_buffer(self, x):
+    if not hasattr(self, "ramp"):
+        self.register_buffer("ramp", torch.arange(3.0))
+    return x + self.ramp
+
+
 def memoized():
     ramp = functools.cache(lambda count: torch.arange(float(count)))
     return Stateful(lambda _, x: x + ramp(3))
@@ -267,7 +274,10 @@ SOUND = {
     "log": lambda: Stateful(lambda s, x: s.log.append(x) or x * 2, log=[]),
     "cache": lambda: Stateful(lambda s, x: x + once(s, "ramp", lambda: torch.arange(3.0))),
     "growing cache": lambda: nn.Sequential(Stateful(grow_cache, table=nn.Buffer(torch.ones(0)))),
+    "new buffer": lambda: Stateful(fill_buffer),
+    "buffer that grows": lambda: Stateful(grow_cache, table=nn.Buffer(torch.ones(0))),
     "memoized": memoized,
+    "large attribute": lambda: Stateful(lambda s, x: s.t.add_(1)[:3] + x, t=torch.zeros(LARGE)),
     "buffer": Total,
     "large buffer": lambda: Stateful(
         lambda s, x: s.total[1:].add_(x).sum(0), total=nn.Buffer(torch.zeros(LARGE, 3))
@@ -298,8 +308,21 @@ def test_a_sound_module_compiles_and_stays_as_it_was(name, seeded):
     assert example.tolist() == [1, 1, 1]
     for key, tensor in module.state_dict(keep_vars=True).items():
         assert tensor is tensors[key] and tensor.equal(contents[key])
+    torch.manual_seed(0)
+    untouched = SOUND[name]()
     for x in torch.arange(9.0).view(3, 3):
-        assert_matches(model(x.clone()), module(x.clone()), name)
+        ours, theirs = x.clone(), x.clone()
+        expected = untouched(theirs)
+        assert_matches((model(ours), ours), (expected, theirs), name)
+        assert_matches(module(x.clone()), expected, name)
+
+
+def test_weights_are_not_copied():
+    module = nn.Sequential(nn.Linear(LARGE, 4), Total())
+    module[1].total = torch.ones(LARGE)
+    with torch.profiler.profile(profile_memory=True) as profile:
+        Snapshot({"self": module}, module.buffers()).restore()
+    assert 0 < max(event.cpu_memory_usage for event in profile.events()) <= SMALL_TENSOR_BYTES
 
 
 def test_random_ops_and_kernels_that_cannot_be_compared():

@@ -22,11 +22,9 @@ from rushlight._snapshot import Snapshot
 _torch_lock = threading.RLock()
 
 
-def exported_program(source: Any, dynamic_shapes: Any = None) -> ExportedProgram | None:
-    """Exports a `(module, example_args)` pair. None if `source` is not that or a program."""
+def exported(source: Any, dynamic_shapes: Any) -> Any:
+    """Exports a `(module, example_args)` pair, and gives any other source as it is."""
     match source:
-        case ExportedProgram():
-            return source
         case (torch.nn.Module() as module, tuple() | list() | torch.Tensor() as args):
             examples = (args,) if isinstance(args, torch.Tensor) else tuple(args)
             try:
@@ -35,7 +33,7 @@ def exported_program(source: Any, dynamic_shapes: Any = None) -> ExportedProgram
                 raise
             except Exception as error:
                 raise Error(f"torch.export failed on {type(module).__name__}: {error}") from error
-    return None
+    return source
 
 
 def checked_export(

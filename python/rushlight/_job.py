@@ -45,7 +45,7 @@ class Job:
                 self.archives.append((name, path, path))
             else:
                 path = os.path.join(folder, f"{index}.pt2")
-                export = _save_export(item, shapes.get(name), path, measures)
+                export = _save_export(_exported(item, shapes.get(name)), path, measures)
                 self.exports.append(export)
                 label = f"method '{name}'" if name else "the program"
                 self.archives.append((name, export.path, label))
@@ -143,13 +143,21 @@ def _shapes_by_method(dynamic_shapes: Any, methods: Mapping[str, Any]) -> Mappin
     return shapes
 
 
-def _save_export(source: Any, dynamic_shapes: Any, path: str, needs_examples: bool) -> Export:
+def _exported(source: Any, dynamic_shapes: Any) -> Any:
+    if "torch" not in sys.modules:
+        return source
+    from rushlight import _export
+
+    return _export.exported(source, dynamic_shapes)
+
+
+def _save_export(program: Any, path: str, needs_examples: bool) -> Export:
     if "torch" in sys.modules:
         from rushlight import _export
 
-        if (program := _export.exported_program(source, dynamic_shapes)) is not None:
+        if isinstance(program, sys.modules["torch"].export.ExportedProgram):
             return _export.Export(program, path, needs_examples)
     raise Error(
         "expected an ExportedProgram, the path of a .pt2, or a module with a tuple of example "
-        f"arguments, found {describe(source)}"
+        f"arguments, found {describe(program)}"
     )

@@ -29,6 +29,49 @@ constexpr int64_t kMaxTiles = 60;
 constexpr int64_t kSkew = 16;
 constexpr int64_t kFilterPitch = kDepth * kWidth + kSkew;
 
+// Every output of a tile has a rounding error that grows with the whole patch. So the direct method
+// takes a patch whose sum of squares is more than this many times that of one output's window. The
+// usual ratio is 4, and at this one the error is still about 1e-5 of the output.
+constexpr float kMostEnergyRatio = 4096;
+
+using Patch = const float* [kPoints][kPoints];
+
+// Whether the transforms suit a patch, of which `lines` by `columns` outputs are wanted.
+bool is_even(const Patch& pixels, int64_t channels, int64_t lines, int64_t columns) {
+  Vec squares[kPoints][kPoints];
+  Vec total = zeros();
+  for (int i = 0; i < kPoints; ++i) {
+    Vec line[kPoints] = {};
+    for (int64_t channel = 0; channel < channels; channel += kLanes) {
+      RUSHLIGHT_UNROLL
+      for (int j = 0; j < kPoints; ++j) {
+        const Vec x = load(pixels[i][j] + channel);
+        line[j] = mul_add(x, x, line[j]);
+      }
+    }
+    RUSHLIGHT_UNROLL
+    for (int j = 0; j < kPoints; ++j) squares[i][j] = line[j];
+    total = total + (((line[0] + line[1]) + (line[2] + line[3])) + (line[4] + line[5]));
+  }
+  const float least = sum_of_lanes(total) / kMostEnergyRatio;
+  if (!std::isfinite(least)) return false;
+  const auto reaches = [&](Vec energy) { return sum_of_lanes(energy) >= least; };
+
+  // Each window holds one of the four pixels in the middle, so those usually settle it.
+  if (reaches(
+          at_most(at_most(squares[2][2], squares[2][3]), at_most(squares[3][2], squares[3][3]))))
+    return true;
+  for (int64_t y = 0; y < lines; ++y) {
+    Vec sums[kPoints];
+    for (int j = 0; j < kPoints; ++j)
+      sums[j] = squares[y][j] + squares[y + 1][j] + squares[y + 2][j];
+    for (int64_t x = 0; x < columns; ++x) {
+      if (!reaches(sums[x] + sums[x + 1] + sums[x + 2])) return false;
+    }
+  }
+  return true;
+}
+
 int64_t tile_count(const TensorView& out) {
   return out.sizes[0] * ceil_div(out.sizes[2], kOutputs) * ceil_div(out.sizes[3], kOutputs);
 }
@@ -70,6 +113,7 @@ class Convolution {
     widened_ = layout_.add<float>(weight_.is_narrow() ? kTaps * kTaps * kDepth * kPanelWidth : 0);
     sums_ = layout_.add<float>(kSquare * sum_pitch_);
     table_ = layout_.add<const float*>(height);
+    is_direct_ = layout_.add<bool>(height);
     RUSHLIGHT_TRY(workers_.reserve(layout_));
     for (int i = 0; i < workers_.count(); ++i) *transformed_.in(workers_.scratch(i)) = -1;
 
@@ -84,6 +128,7 @@ class Convolution {
         transform_inputs(first, count, scratch);
       }
       multiply_strip(count, channel, width, scratch);
+      convolve_directly(first, count, channel, width, scratch);
       if (!transform_sums(first, count, channel, width, scratch)) is_finite = false;
     });
     if (!is_finite) return std::nullopt;
@@ -100,23 +145,31 @@ class Convolution {
             std::min<int64_t>(kOutputs, out_.sizes[3] - x)};
   }
 
+  int64_t lines_of(const PixelRun& corner) const {
+    return std::min<int64_t>(kOutputs, out_.sizes[2] - corner.y);
+  }
+
+  void locate_patch(const PixelRun& corner, std::byte* scratch, Patch& pixels) const {
+    for (int i = 0; i < kPoints; ++i) {
+      locate_pixels(x_, corner.batch, window_.source(0, corner.y, i),
+                    window_.source(1, corner.x, 0), 1, kPoints, zeros_.in(scratch), pixels[i]);
+    }
+  }
+
   RUSHLIGHT_INLINE static void store_points(const Vec (&row)[kPoints], float*& to, int64_t pitch) {
     RUSHLIGHT_UNROLL
     for (int j = 0; j < kPoints; ++j, to += pitch) store(row[j], to);
   }
 
-  // Fills inputs_: [piece][point][tile][channel].
+  // Fills inputs_, as [piece][point][tile][channel], and is_direct_.
   void transform_inputs(int64_t first, int64_t count, std::byte* scratch) const {
     const int64_t channels = x_.sizes[1];
     const int64_t pitch = input_pitch_;
     std::fill_n(zeros_.in(scratch), channels, 0.0F);
     for (int64_t tile = 0; tile < count; ++tile) {
       const PixelRun corner = corner_of(first + tile);
-      const float* pixels[kPoints][kPoints];
-      for (int i = 0; i < kPoints; ++i) {
-        locate_pixels(x_, corner.batch, window_.source(0, corner.y, i),
-                      window_.source(1, corner.x, 0), 1, kPoints, zeros_.in(scratch), pixels[i]);
-      }
+      Patch pixels;
+      locate_patch(corner, scratch, pixels);
       float* row = inputs_.in(scratch) + tile * kDepth;
       table_.in(scratch)[tile] = row;
       for (int64_t channel = 0; channel < channels; channel += kLanes) {
@@ -125,6 +178,19 @@ class Convolution {
             [&](int i, int j) RUSHLIGHT_INLINE_LAMBDA { return load(pixels[i][j] + channel); },
             [&](int, const auto& points)
                 RUSHLIGHT_INLINE_LAMBDA { store_points(points, to, pitch); });
+      }
+      is_direct_.in(scratch)[tile] = !is_even(pixels, channels, lines_of(corner), corner.count);
+    }
+  }
+
+  // One panel of a piece of the filters, as floats: [tap][input][16].
+  void copy_taps(int64_t output, int64_t input, int64_t depth, float* to) const {
+    for (int tap = 0; tap < kTaps * kTaps; ++tap, to += depth * kPanelWidth) {
+      const int64_t row = tap * x_.sizes[1] + input;
+      if (weight_.is_narrow()) {
+        weight_.widen(output, row, depth, to);
+      } else {
+        std::copy_n(weight_.at(output, row), depth * kPanelWidth, to);
       }
     }
   }
@@ -138,9 +204,7 @@ class Convolution {
     float* widened = widened_.in(scratch);
 
     for (int64_t panel = 0; panel < width; panel += kPanelWidth) {
-      for (int tap = 0; weight_.is_narrow() && tap < kTaps * kTaps; ++tap) {
-        weight_.widen(output + panel, tap * channels + input, depth, widened + tap * tap_stride);
-      }
+      if (weight_.is_narrow()) copy_taps(output + panel, input, depth, widened);
       const float* from = weight_.is_narrow() ? widened : weight_.at(output + panel, input);
       for (int64_t at = 0; at < depth * kPanelWidth; at += kLanes) {
         float* to = filters + panel * depth + at;
@@ -182,14 +246,55 @@ class Convolution {
     }
   }
 
-  // Writes the output, and says whether all of it was finite before the epilogue.
+  // For the tiles of is_direct_, replaces the first 16 points of sums_ by the outputs themselves.
+  void convolve_directly(int64_t first, int64_t count, int64_t output, int64_t width,
+                         std::byte* scratch) const {
+    const bool* is_direct = is_direct_.in(scratch);
+    if (std::count(is_direct, is_direct + count, true) == 0) return;
+    constexpr int kWindow = kTaps * kTaps;
+    constexpr int kPixels = kOutputs * kOutputs;
+    const int64_t channels = x_.sizes[1];
+    for (int64_t input = 0; input < channels; input += kDepth) {
+      const int64_t depth = std::min(kDepth, channels - input);
+      const int64_t tap_size = depth * kPanelWidth;
+      float* filters = filters_.in(scratch);
+      for (int64_t panel = 0; panel < width; panel += kPanelWidth)
+        copy_taps(output + panel, input, depth, filters + panel * kWindow * depth);
+      for (int64_t tile = 0; tile < count; ++tile) {
+        if (!is_direct[tile]) continue;
+        Patch pixels;
+        locate_patch(corner_of(first + tile), scratch, pixels);
+        const float* rows[kWindow * kPixels];
+        for (int at = 0; at < kWindow * kPixels; ++at) {
+          const int tap = at / kPixels;
+          const int pixel = at % kPixels;
+          rows[at] = pixels[pixel / kOutputs + tap / kTaps][pixel % kOutputs + tap % kTaps];
+        }
+        float* sums = sums_.in(scratch) + tile * kWidth;
+        multiply({.rows = kPixels,
+                  .columns = width,
+                  .left = rows,
+                  .left_offset = input,
+                  .segments = kWindow,
+                  .length = depth,
+                  .right = filters,
+                  .panel_stride = kWindow * tap_size,
+                  .start = input == 0 ? nullptr : sums,
+                  .start_stride = input == 0 ? 0 : sum_pitch_,
+                  .out = sums,
+                  .out_stride = sum_pitch_});
+      }
+    }
+  }
+
+  // Writes the output, and says whether all that was transformed is finite before the epilogue.
   bool transform_sums(int64_t first, int64_t count, int64_t output, int64_t width,
                       std::byte* scratch) const {
     const int64_t pitch = sum_pitch_;
     Vec probe = zeros();
     for (int64_t tile = 0; tile < count; ++tile) {
       const PixelRun corner = corner_of(first + tile);
-      const int64_t lines = std::min<int64_t>(kOutputs, out_.sizes[2] - corner.y);
+      const int64_t lines = lines_of(corner);
       OutputBlock blocks[kOutputs];
       Finish finishes[kOutputs];
       for (int i = 0; i < lines; ++i) {
@@ -199,15 +304,24 @@ class Convolution {
       for (int64_t channel = 0; channel < width; channel += kLanes) {
         const float* from = sums_.in(scratch) + tile * kWidth + channel;
         const Vec bias = load(bias_ + output + channel);
+        const auto write = [&](int i, const Vec(&y)[kOutputs]) RUSHLIGHT_INLINE_LAMBDA {
+          Vec sums[kOutputs][1] = {{y[0] + bias}, {y[1] + bias}, {y[2] + bias}, {y[3] + bias}};
+          finish_and_store(sums, corner.count, AllLanes(), finishes[i], blocks[i].data(),
+                           blocks[i].stride(), 0, channel);
+        };
+        if (is_direct_.in(scratch)[tile]) {
+          for (int i = 0; i < lines; ++i, from += kOutputs * pitch)
+            write(i,
+                  {load(from), load(from + pitch), load(from + 2 * pitch), load(from + 3 * pitch)});
+          continue;
+        }
         transform_square<OutputTransform>(
             [&](int i, int j)
                 RUSHLIGHT_INLINE_LAMBDA { return load(from + (i * kPoints + j) * pitch); },
             [&](int i, const auto& y) RUSHLIGHT_INLINE_LAMBDA {
               if (i >= lines) return;
               probe = probe + ((y[0] + y[1]) + (y[2] + y[3]));
-              Vec sums[kOutputs][1] = {{y[0] + bias}, {y[1] + bias}, {y[2] + bias}, {y[3] + bias}};
-              finish_and_store(sums, corner.count, AllLanes(), finishes[i], blocks[i].data(),
-                               blocks[i].stride(), 0, channel);
+              write(i, y);
             });
       }
       for (int i = 0; i < lines; ++i) epilogue_.complete(blocks[i], corner.count, width, scratch);
@@ -233,6 +347,7 @@ class Convolution {
   ScratchLayout::Part<float> widened_;  // One panel of a narrow weight's piece.
   ScratchLayout::Part<float> sums_;
   ScratchLayout::Part<const float*> table_;
+  ScratchLayout::Part<bool> is_direct_;  // For each tile of inputs_.
 };
 
 bool pays(const Call& call, const ConvAttributes& conv) {

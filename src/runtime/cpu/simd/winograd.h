@@ -8,8 +8,8 @@
 
 RUSHLIGHT_BEGIN_ISA
 
-/// Empty if the call is left to the direct method: because that is faster, or because a sum was
-/// not finite, which the transforms would spread to its neighbours.
+/// Empty if the call is left to the direct method: because that is faster, or because a weight
+/// is not finite or the transforms overflowed.
 std::optional<Status> try_winograd(const Call& call, const ConvAttributes& conv);
 
 RUSHLIGHT_END_ISA

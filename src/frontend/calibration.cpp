@@ -85,11 +85,10 @@ class SampleReader {
     constexpr int kMaxDepth = 2;
     if (std::error_code unreadable; !fs::is_directory(path, unreadable)) {
       const SharedBytes file = map_file(path);
-      const bool is_archive = has_zip_signature(file.bytes);
-      return add(path,
-                 is_archive ? naming(path.string(), [&] { return read_npz(file); })
-                            : std::vector<NpzMember>{{path.stem().string(), file}},
-                 depth == 0);
+      if (!has_zip_signature(file.bytes))
+        return add(path, {{path.stem().string(), file}}, depth == 0);
+      const auto vet = [&](std::vector<NpzMember> arrays) { require_samples(std::move(arrays)); };
+      return add(path, naming(place_of(path), [&] { return read_npz(file, vet); }), depth == 0);
     }
     std::vector<NpzMember> arrays;
     for (const fs::path& entry : entries_in_order(path)) {
@@ -105,6 +104,17 @@ class SampleReader {
   std::vector<Sample> take() { return std::move(samples_); }
 
  private:
+  std::string place_of(const fs::path& path) const {
+    return fmt::format("calibration sample {}: {}", samples_.size(), path.string());
+  }
+
+  void require_samples(std::vector<NpzMember> arrays) const {
+    const bool has_one_input = method_.input_count() == 1;
+    if (!has_one_input && !arrays.empty()) arrays = match_members(method_, std::move(arrays));
+    for (int i = 0; i < std::ssize(arrays); ++i)
+      require_room(method_.input(has_one_input ? 0 : i), arrays[i], true);
+  }
+
   void add(const fs::path& path, std::vector<NpzMember> arrays, bool is_whole_set) {
     if (arrays.empty()) return;
     // A model with one input has no use for keys, so each array is more samples.
@@ -112,15 +122,16 @@ class SampleReader {
       for (NpzMember& array : arrays) add(path, {std::move(array)}, false);
       return;
     }
-    const std::string place =
-        fmt::format("calibration sample {}: {}", samples_.size(), path.string());
+    const std::string place = place_of(path);
     arrays = naming(place, [&] { return match_members(method_, std::move(arrays)); });
     std::vector<Stack> stacks;
     int64_t count = 1;
     for (int i = 0; i < method_.input_count(); ++i) {
       const InputInfo input = method_.input(i);
-      const Stack& stack = stacks.emplace_back(read_input(input, arrays[i].npy, place), input,
-                                               is_whole_set && method_.input_count() == 1);
+      // A copy, as the compiler may read the samples again after the file has changed.
+      const Stack& stack =
+          stacks.emplace_back(copy_of(read_input(input, arrays[i].npy, place).view), input,
+                              is_whole_set && method_.input_count() == 1);
       if (stack.count() != 1 && count != 1 && stack.count() != count) {
         fail("{}: input '{}': expected {} samples like the inputs before it, found {}",
              path.string(), input.name, count, stack.count());

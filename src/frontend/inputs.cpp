@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 #include <cstdio>
+#include <numeric>
 #include <optional>
 
 #include "base/index.h"
@@ -81,6 +82,20 @@ std::vector<NpzMember> match_members(const MethodInfo& method, std::vector<NpzMe
   return matched;
 }
 
+void require_room(const InputInfo& input, const NpzMember& array, bool is_stack) {
+  const int extra = static_cast<int>(array.shape.size()) - input.rank;
+  bool fits = extra == 0 || (is_stack && extra == 1);
+  for (int dim = is_stack && extra == 0 ? 1 : 0; fits && dim < input.rank; ++dim)
+    fits = array.shape[dim + extra] <= input.dims[dim].max;
+  // A small array is left to the model, whose message also knows how sizes are related.
+  constexpr double kSmall = 1 << 20;
+  if (fits ||
+      std::accumulate(array.shape.begin(), array.shape.end(), 1.0, std::multiplies()) <= kSmall)
+    return;
+  fail("array '{}': input '{}': expected {}, found {}", array.key, input.name, type_of(input),
+       format_shape(array.shape));
+}
+
 std::vector<SharedTensor> read_inputs(const MethodInfo& method,
                                       std::span<const std::string> paths) {
   std::vector<SharedBytes> files;
@@ -93,8 +108,13 @@ std::vector<SharedTensor> read_inputs(const MethodInfo& method,
 
   std::vector<SharedTensor> inputs;
   if (files.size() == 1 && has_zip_signature(files[0].bytes)) {
+    const auto vet = [&](std::vector<NpzMember> arrays) {
+      arrays = match_members(method, std::move(arrays));
+      for (int i = 0; i < method.input_count(); ++i)
+        require_room(method.input(i), arrays[i], false);
+    };
     const auto members =
-        naming(paths[0], [&] { return match_members(method, read_npz(files[0])); });
+        naming(paths[0], [&] { return match_members(method, read_npz(files[0], vet)); });
     for (int i = 0; i < method.input_count(); ++i) {
       const std::string place = fmt::format("{}, array '{}'", paths[0], members[i].key);
       inputs.push_back(read_input(method.input(i), members[i].npy, place));

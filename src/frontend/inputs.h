@@ -20,6 +20,10 @@ SharedTensor read_input(const InputInfo& input, const SharedBytes& npy, const st
 /// The member for each input. Their order means nothing.
 std::vector<NpzMember> match_members(const MethodInfo& method, std::vector<NpzMember> members);
 
+/// Fails if an array of this shape is too large for the input. With `is_stack`, its first dimension
+/// may count samples, and so have any size.
+void require_room(const InputInfo& input, const NpzMember& array, bool is_stack);
+
 /// Reads one .npy for each input, or one .npz for them all.
 std::vector<SharedTensor> read_inputs(const MethodInfo& method, std::span<const std::string> paths);
 

@@ -204,6 +204,15 @@ NpyArray read_npy(const SharedBytes& file) {
   return {tensor, std::string(type.name)};
 }
 
+std::vector<int64_t> read_npy_shape(std::span<const std::byte> head, uint64_t size) {
+  std::span<const std::byte> rest = head;
+  const Header header = take_header(rest);
+  const uint64_t expected = dense_bytes(size_of(element_type(*header.descr).bits), *header.shape);
+  const uint64_t found = size - (head.size() - rest.size());
+  if (found > expected) fail("expected {} bytes of data, found {}", expected, found);
+  return *header.shape;
+}
+
 std::string npy_header(const TensorView& tensor) {
   const auto* type = std::ranges::find(kElementTypes, tensor.dtype, &ElementType::bits);
   if (type == kElementTypes.end()) fail("NumPy has no {}", name_of(tensor.dtype));

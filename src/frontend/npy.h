@@ -3,6 +3,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "rushlight/shared.h"
 
@@ -20,6 +21,10 @@ struct NpyArray {
 
 /// Reads versions 1 to 3. The caller adds the file's name to a failure's message.
 NpyArray read_npy(const SharedBytes& file);
+
+/// The shape in the header that `head` starts with. Fails if a file of `size` bytes would hold more
+/// than that array.
+std::vector<int64_t> read_npy_shape(std::span<const std::byte> head, uint64_t size);
 
 /// What precedes the bytes of a row-major tensor in its file. NumPy has no bfloat16.
 std::string npy_header(const TensorView& tensor);

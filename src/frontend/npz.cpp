@@ -82,19 +82,28 @@ class ZipWriter {
                                                                archive_write_free};
 };
 
+std::string key_of(const ZipMember& member) {
+  if (!member.name.ends_with(kSuffix))
+    fail("expected a .npz, which holds only .npy files, found a zip that holds '{}'", member.name);
+  return member.name.substr(0, member.name.size() - kSuffix.size());
+}
+
 }  // namespace
 
-std::vector<NpzMember> read_npz(const SharedBytes& file) {
-  const ZipArchive zip(file);
-  std::vector<NpzMember> members;
-  for (const ZipMember& member : zip.members()) {
-    if (!member.name.ends_with(kSuffix)) {
-      fail("expected a .npz, which holds only .npy files, found a zip that holds '{}'",
-           member.name);
+std::vector<NpzMember> read_npz(const SharedBytes& file,
+                                const std::function<void(std::vector<NpzMember>)>& vet) {
+  const ZipArchive zip(file, [&](const auto& heads, std::span<const uint64_t> sizes) {
+    std::vector<NpzMember> arrays;
+    for (size_t i = 0; i < heads.size(); ++i) {
+      NpzMember& array = arrays.emplace_back(NpzMember{key_of(heads[i])});
+      array.shape = naming(fmt::format("array '{}'", array.key),
+                           [&] { return read_npy_shape(heads[i].contents.bytes, sizes[i]); });
     }
-    members.push_back(
-        {member.name.substr(0, member.name.size() - kSuffix.size()), member.contents});
-  }
+    vet(std::move(arrays));
+  });
+  std::vector<NpzMember> members;
+  for (const ZipMember& member : zip.members())
+    members.push_back({key_of(member), member.contents});
   return members;
 }
 

@@ -68,15 +68,19 @@ uint64_t first_data_offset(std::span<const std::byte> bytes) {
   return kLocalHeaderSize + u16(26) + u16(28);  // The lengths of the name and the extra field.
 }
 
-SharedBytes inflate(archive* reader, std::string_view name, size_t size) {
+SharedBytes read_bytes(archive* reader, std::string_view name, size_t size) {
   const SharedTensor memory = allocate_tensor(DType::kU8, std::array{static_cast<int64_t>(size)});
-  std::byte excess;
-  // The second read reaches the end of the member, which is when its checksum is compared.
-  if (archive_read_data(reader, memory.view.data, size) != static_cast<la_ssize_t>(size) ||
-      archive_read_data(reader, &excess, 1) != 0) {
+  if (archive_read_data(reader, memory.view.data, size) != static_cast<la_ssize_t>(size))
     fail_member(reader, name);
-  }
   return {bytes_of(memory.view), memory.owner};
+}
+
+SharedBytes inflate(archive* reader, std::string_view name, size_t size) {
+  SharedBytes contents = read_bytes(reader, name, size);
+  std::byte excess;
+  // This read reaches the end of the member, which is when its checksum is compared.
+  if (archive_read_data(reader, &excess, 1) != 0) fail_member(reader, name);
+  return contents;
 }
 
 // torch puts a member's checksum right after it, or 0 if it was told to compute none. libarchive
@@ -105,6 +109,9 @@ struct FileEntry {
 
 // Calls `visit(reader, entry)` for each file, with the reader at its data.
 void for_each_file(std::span<const std::byte> all, const auto& visit) {
+  if (!has_zip_signature(all)) fail("expected a zip archive, which starts with \"PK\"");
+  // An archive of nothing is only its end record, which libarchive would call damaged.
+  if (text_of(all).starts_with(kEndRecordSignature)) return;
   const ScopedUtf8Locale locale;
   const std::unique_ptr<archive, decltype(&archive_read_free)> owner(archive_read_new(),
                                                                      archive_read_free);
@@ -151,11 +158,28 @@ void check_inflation(std::span<const std::byte> all) {
 }  // namespace
 
 ZipArchive::ZipArchive(const SharedBytes& bytes, Place place) {
+  if (place == Place::kOutermost) check_inflation(bytes.bytes);
+  read(bytes, place);
+}
+
+ZipArchive::ZipArchive(const SharedBytes& bytes, const Vet& vet) {
+  std::vector<ZipMember> heads;
+  std::vector<uint64_t> sizes;
+  uint64_t total = 0;
+  for_each_file(bytes.bytes, [&](archive* reader, const FileEntry& file) {
+    // Only members that overlap can pass this.
+    if ((total += file.size) / kMaxDeflateRatio > bytes.bytes.size())
+      fail_damaged("its members claim more bytes than it holds");
+    heads.push_back(
+        {file.name, read_bytes(reader, file.name, std::min<uint64_t>(file.size, kHeadBytes))});
+    sizes.push_back(file.size);
+  });
+  vet(heads, sizes);
+  read(bytes, Place::kOutermost);
+}
+
+void ZipArchive::read(const SharedBytes& bytes, Place place) {
   const std::span<const std::byte> all = bytes.bytes;
-  if (!has_zip_signature(all)) fail("expected a zip archive, which starts with \"PK\"");
-  // An archive of nothing is only its end record, which libarchive would call damaged.
-  if (text_of(all).starts_with(kEndRecordSignature)) return;
-  if (place == Place::kOutermost) check_inflation(all);
   for_each_file(all, [&](archive* reader, const FileEntry& file) {
     const auto& [name, offset, size, is_stored] = file;
     if (place == Place::kNested && !is_stored)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <unordered_map>
@@ -27,6 +28,13 @@ class ZipArchive {
   /// Throws Error if `bytes` is not a whole zip archive.
   explicit ZipArchive(const SharedBytes& bytes, Place place = Place::kOutermost);
 
+  /// In place of the limit on what an archive inflates to, `vet` may throw. It gets the members
+  /// before any is inflated, with no more than the first kHeadBytes of each, and their whole sizes.
+  using Vet =
+      std::function<void(const std::vector<ZipMember>& heads, std::span<const uint64_t> sizes)>;
+  static constexpr size_t kHeadBytes = 4096;
+  ZipArchive(const SharedBytes& bytes, const Vet& vet);
+
   /// The files, without the folders, in the order in which they are stored.
   const std::vector<ZipMember>& members() const { return members_; }
   /// Null if there is no such member.
@@ -35,6 +43,8 @@ class ZipArchive {
   const SharedBytes& at(std::string_view name) const;
 
  private:
+  void read(const SharedBytes& bytes, Place place);
+
   std::vector<ZipMember> members_;
   std::unordered_map<std::string, size_t> index_;
 };

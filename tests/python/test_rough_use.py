@@ -235,3 +235,49 @@ os._exit(0)
 def test_after_a_fork_a_model_works_or_says_why_not(tmp_path, parent):
     rushlight.compile(nn.Linear(256, 256), (torch.ones(256, 256),)).save(tmp_path / "model.rush")
     subprocess.run([sys.executable, "-c", FORK, tmp_path / "model.rush", parent], check=True)
+
+
+@pytest.fixture(scope="module")
+def volume_model(tmp_path_factory):
+    path = tmp_path_factory.mktemp("volume") / "model.pt2"
+    sums, shapes = Function(lambda x: x.sum((1, 2))), (({0: torch.export.Dim.DYNAMIC},),)
+    torch.export.save(
+        torch.export.export(sums, (torch.ones(2, 512, 512),), None, dynamic_shapes=shapes), path
+    )
+    return path
+
+
+def test_a_sparse_compressed_volume_is_read(cli, volume_model, tmp_path):
+    volume = np.zeros((300, 512, 512), np.float32)
+    volume[100:200, 200:300, 200:300] = 1
+    np.savez_compressed(tmp_path / "volume.npz", volume)
+    cli("run", volume_model, "--input", tmp_path / "volume.npz", "--output", tmp_path / "sums.npz")
+    with np.load(tmp_path / "sums.npz") as saved:
+        np.testing.assert_array_equal(saved["output_0"], volume.sum((1, 2)))
+
+
+@pytest.mark.parametrize("flags", ["--input", "--quantize int8-dynamic --calibration"])
+@pytest.mark.parametrize(
+    ("shape", "message"),
+    [
+        ((1, 4096, 4096), "expected float32 [1.., 512, 512], found [1, 4096, 4096]"),
+        ((1, 512, 512), "bytes of data, found 67108864"),
+    ],
+)
+def test_an_array_that_the_input_cannot_take_is_not_inflated(
+    cli, volume_model, tmp_path, flags, shape, message
+):
+    """Its checksum is wrong, which inflating it would have reported."""
+    path = tmp_path / "large.npz"
+    with (
+        zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as file,
+        file.open("x.npy", "w") as member,
+    ):
+        np.lib.format.write_array_header_1_0(
+            member, {"descr": "<f4", "fortran_order": False, "shape": shape}
+        )
+        member.write(bytes(64 << 20))
+    with zipfile.ZipFile(path) as file:
+        checksum = file.infolist()[0].CRC.to_bytes(4, "little")
+    path.write_bytes(path.read_bytes().replace(checksum, b"1234"))
+    assert message in cli("run", volume_model, *flags.split(), path, status=1).stderr

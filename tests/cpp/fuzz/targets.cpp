@@ -77,7 +77,8 @@ void read_arrays(std::string_view bytes) {
   };
   used_or_refused([&] {
     if (bytes.starts_with('\x93')) return read(pt2::bytes_of(bytes));
-    for (const NpzMember& member : read_npz(archive_of(bytes))) read(member.npy);
+    const auto take_any = [](const std::vector<NpzMember>&) {};
+    for (const NpzMember& member : read_npz(archive_of(bytes), take_any)) read(member.npy);
   });
 }
 

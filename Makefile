@@ -18,7 +18,7 @@
 #                  BENCH=bench.quantization measures accuracy, BENCH=bench.scaling compile time,
 #                  BENCH=bench.overheads memory, threads, calls and dynamic shapes,
 #                  BENCH=bench.gpu the GPU, BENCH=bench.web WebAssembly, BENCH=bench.speech Parakeet,
-#                  BENCH=bench.interchange .pte files,
+#                  BENCH=bench.interchange .pte files, BENCH=bench.checksums the first result,
 #                  and BENCH=bench.language and BENCH=bench.perplexity language models
 #
 # `make dev` builds build/dev/bin/rushlight, and the Python package in build/dev/python. The

@@ -18,6 +18,7 @@ nanobind_add_module(rushlight_native NB_SUPPRESS_WARNINGS NOMINSIZE
   native/compiler.cpp
   native/generator.cpp
   native/inputs.cpp
+  native/interrupts.cpp
   native/kernels.cpp
   native/model.cpp
   native/module.cpp

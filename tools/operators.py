@@ -29,8 +29,8 @@ that calls it.
 - **Sorts are stable.** Among equal elements they may choose other positions than PyTorch where it
   leaves that open: in `topk`, `kthvalue`, `median`, and `sort` without `stable=True`.
 - **Random operators** have PyTorch's distributions, but not its numbers. Each call draws new ones,
-  and the sequence starts over on loading and on `reset()`. A model exported in training mode keeps
-  its dropout.
+  and a `seed` at load fixes them. A model exported in training mode keeps its dropout, and the
+  compiler says so.
 - **Inverses, determinants and solvers** take matrices of a fixed size up to 64, in any batch.
 - **Uninitialised tensors**, such as those of `empty`, hold zeros.
 - **`as_strided` and `resize_`** need a tensor without gaps, and read only its own elements.

@@ -85,7 +85,7 @@ struct CompileOptions {
 };
 
 /// The result of compiling. Its weights are still recipes over the mapped sources, and are
-/// evaluated as they are written. Copies are cheap.
+/// evaluated as they are written, which fails if a source has been written to. Copies are cheap.
 class CompiledProgram {
  public:
   struct Contents;
@@ -94,7 +94,7 @@ class CompiledProgram {
   /// Writes a `.pte` or a `.tflite` by that extension, and otherwise a `.rush`. The path holds its
   /// old contents or the whole new file, never a part.
   void save(const std::filesystem::path& path) const;
-  /// A `.rush` in memory, aligned for Model::from_memory.
+  /// A `.rush`, aligned for Model::from_memory. Over 512 MiB, it is a mapped temporary file.
   SharedBytes serialize() const;
   /// The inputs that `method` was exported with. Throws if its archive holds none.
   std::vector<SharedTensor> sample_inputs(std::string_view method) const;

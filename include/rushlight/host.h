@@ -11,7 +11,8 @@ namespace rushlight {
 /// The process's heap.
 Allocator& heap_allocator();
 
-/// A file mapped read-only.
+/// A `.rush` file mapped read-only. If it is overwritten or truncated while a Program uses it,
+/// calls keep their old results or fail. docs/embedding.md says what that involves.
 class MappedFile final : public File {
  public:
   /// A failure's message starts with the path.
@@ -21,12 +22,14 @@ class MappedFile final : public File {
   MappedFile& operator=(MappedFile&& other) = delete;
   ~MappedFile();
 
-  std::span<const std::byte> bytes() const override { return bytes_; }
+  std::span<const std::byte> bytes() const override;
+  FileMonitor* monitor() const override;
 
  private:
-  explicit MappedFile(std::span<const std::byte> bytes) : bytes_(bytes) {}
+  struct Parts;
+  explicit MappedFile(std::unique_ptr<Parts> parts);
 
-  std::span<const std::byte> bytes_;
+  std::unique_ptr<Parts> parts_;
 };
 
 /// The number of cores that this process may use, given its affinity mask and cgroup quota.

@@ -8,6 +8,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
 #include <string_view>
 
@@ -30,14 +31,18 @@ struct ModelOptions {
   /// empty, the environment's RUSHLIGHT_DEVICE, or else the first. With kNoDevice, any file can be
   /// inspected, even if what it needs to run is missing. kCpu picks its plan for the CPU.
   std::string_view device;
-  /// Whether to compare the weights with their checksums, which reads the whole file.
-  bool verify = false;
+  /// By default each weight is compared with its checksum in the first call that reads it. True
+  /// compares them all at load, which reads the whole file, and false compares none.
+  std::optional<bool> verify;
   /// The model's custom ops. The list is copied.
   std::span<const CustomOp> ops;
   /// It must outlive the model. Without one, a file's NPU is simulated.
   NpuDriver* npu = nullptr;
   /// Kernels that take the place of the built-in ones of their names.
   KernelLibrary replacements;
+  /// Fixes the random operators. By default each load draws its own.
+  std::optional<uint64_t> seed;
+  CancelCheck cancel_check;
 
   static constexpr std::string_view kNoDevice = "none";
   static constexpr std::string_view kCpu = "cpu";

@@ -36,10 +36,14 @@ class FixedAllocator final : public Allocator {
   size_t used_ = 0;
 };
 
-/// The contents of a `.rush` file, which stay in place and unchanged while a Program uses them.
+class FileMonitor;
+
+/// The contents of a `.rush` file, which stay in place while a Program uses them.
 class File {
  public:
   virtual std::span<const std::byte> bytes() const = 0;
+  /// Null if the bytes cannot change. Only MappedFile has one.
+  virtual FileMonitor* monitor() const { return nullptr; }
 
  protected:
   ~File() = default;

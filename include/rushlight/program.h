@@ -1,6 +1,7 @@
-// A loaded `.rush` file: immutable, and safe to share between threads.
+// A loaded `.rush` file, which is safe to share between threads.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -106,8 +107,9 @@ class MethodInfo {
 
 class Program {
  public:
-  /// Checks `file` and finds each of its kernels in `libraries`. Weights are used where they lie.
-  /// The file's bytes and the allocator must outlive the program.
+  /// Checks `file` and finds each of its kernels in `libraries`. Weights are used where they lie,
+  /// and each is compared with its checksum in the first call that reads it. The file's bytes and
+  /// the allocator must outlive the program.
   static Result<Program> load(const File& file, std::span<const KernelLibrary> libraries,
                               Allocator& allocator);
 
@@ -116,8 +118,10 @@ class Program {
   /// That plan, or this one again if it needs neither. It may outlive this one.
   Result<Program> load_cpu_plan(std::span<const KernelLibrary> libraries,
                                 Allocator& allocator) const;
-  /// Compares the weights with their checksums. Loading does not, since it reads the whole file.
+  /// Compares all the weights with their checksums now, which reads the whole file.
   Status verify_weights() const;
+  /// Spares calls the comparison. Call it before there is a session.
+  void trust_weights() { trusts_weights_ = true; }
 
   int method_count() const;
   MethodInfo method(int index) const;
@@ -149,12 +153,25 @@ class Program {
   friend class Session;
   friend class gpu::Executor;
   Program() = default;
-  static Result<Program> link(std::span<const std::byte> bytes, const schema::Program& root,
-                              std::span<const KernelLibrary> libraries, Allocator& allocator);
+  /// A program for one of this file's plans.
+  Result<Program> link(const schema::Program& root, std::span<const KernelLibrary> libraries,
+                       Allocator& allocator) const;
+
+  std::span<const std::byte> segment(uint32_t index) const;
+  bool is_verified(uint32_t segment) const {
+    return trusts_weights_ || verified_[segment].load(std::memory_order_relaxed);
+  }
+  /// Compares a segment with its checksum, unless an earlier comparison has succeeded.
+  Status verify_segment(uint32_t index, Executor& executor) const;
+  /// As FileMonitor::check.
+  Result<uint64_t> check_file() const;
 
   std::span<const std::byte> bytes_;
+  FileMonitor* monitor_ = nullptr;
   const schema::Program* root_ = nullptr;
-  Block kernels_;  // One Kernel for each that the file names.
+  Block tables_;  // One Kernel for each that the file names, and then `verified_`.
+  std::atomic<bool>* verified_ = nullptr;  // One for each segment.
+  bool trusts_weights_ = false;
 };
 
 }  // namespace rushlight

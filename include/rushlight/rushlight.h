@@ -81,11 +81,13 @@ typedef struct rushlight_op {
 typedef struct rushlight_options {
   size_t size;
   int32_t threads;    /* By default, as many as the process may use. */
-  int32_t verify;     /* Whether to compare the weights with their checksums. */
+  int32_t verify;     /* Compare all weights with their checksums at load, not at first use. */
   const char* isa;    /* Such as "avx2". By default, the fastest. */
   const char* device; /* A GPU's number or part of its name, or "cpu". By default, the first. */
   const rushlight_op* ops;
   size_t op_count;
+  const uint64_t* seed; /* Fixes the random operators. By default, each load draws its own. */
+  int32_t no_verify;    /* Compare no weight with its checksum. */
 } rushlight_options;
 
 typedef struct rushlight_model rushlight_model;

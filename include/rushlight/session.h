@@ -1,6 +1,7 @@
 // The mutable half of running a program: working memory and model state.
 #pragma once
 
+#include <optional>
 #include <span>
 
 #include "rushlight/program.h"
@@ -21,6 +22,12 @@ class StepObserver {
   ~StepObserver() = default;
 };
 
+/// Called on a call's own thread before each step. If it returns true, the call is cancelled.
+struct CancelCheck {
+  bool (*is_requested)(void* context) = nullptr;
+  void* context = nullptr;
+};
+
 class Accelerator;
 class Interpreter;
 
@@ -31,8 +38,12 @@ class Session {
  public:
   /// All of these must outlive the session, and stay at their addresses. Only steps on a GPU need
   /// the accelerator, which Model supplies.
+  ///
+  /// The seed fixes the random operators. By default it comes from the operating system, and is 0
+  /// where there is none.
   static Result<Session> create(const Program& program, Allocator& allocator, Executor& executor,
-                                Accelerator* accelerator = nullptr);
+                                Accelerator* accelerator = nullptr,
+                                std::optional<uint64_t> seed = std::nullopt);
 
   Session(Session&& other) noexcept = default;
   Session& operator=(Session&& other) = delete;
@@ -55,11 +66,12 @@ class Session {
   /// Makes the call in progress, if any, end before its next step with ErrorCode::kCancelled. Any
   /// thread may call it. The model's state may then be partly updated.
   void cancel();
+  void set_cancel_check(CancelCheck check);
 
   /// The row-major results of the latest successful call, valid until the next call.
   std::span<const TensorView> outputs() const;
 
-  /// Puts the model's state back to what it was at export.
+  /// Puts the model's state back to what it was at export, and starts its random numbers over.
   void reset();
 
   /// Null for none.

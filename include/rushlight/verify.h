@@ -8,7 +8,7 @@ namespace rushlight {
 
 struct VerifyOptions {
   CompileOptions compile;
-  /// For the compiled program. The plain run gets only its custom ops.
+  /// For the compiled program. The plain run gets only its custom ops, seed and check.
   ModelOptions model;
   /// If empty, "forward" or the only method.
   std::string method;
@@ -22,10 +22,10 @@ struct VerifyOptions {
 struct Verification {
   struct Difference {
     bool is_acceptable = true;
-    double largest = 0;  ///< Between any two elements. Infinite if the shapes differ.
-    double snr = 0;      ///< In decibels.
-    /// False for the integers of a quantized program, which pass whatever they are.
-    bool is_judged = true;
+    double largest = 0;     ///< Between any two elements. Infinite if the shapes differ.
+    double snr = 0;         ///< In decibels.
+    bool is_judged = true;  ///< False only if it has no elements.
+    double agreement = 1;   ///< The share of the elements that are equal.
   };
 
   struct Layer {
@@ -39,6 +39,8 @@ struct Verification {
   /// Set unless the outputs, the state and the inputs are all acceptable after a call: the first op
   /// after which the model, cut off there and compiled, is not.
   std::optional<Layer> first_divergence;
+  /// What the user should hear about the model itself, as in CompiledProgram::notes.
+  std::vector<std::string> notes;
 };
 
 /// docs/cli.md says what is acceptable. Throws Error.

@@ -15,9 +15,12 @@
 #include "frontend/files.h"
 #include "frontend/report.h"
 #include "inputs.h"
+#include "interrupts.h"
 #include "kernels.h"
 #include "rushlight/verify.h"
+#include "sharing.h"
 #include "support/bytes.h"
+#include "support/error.h"
 #include "support/tensors.h"
 
 namespace rushlight::python {
@@ -56,6 +59,9 @@ class Callbacks {
             return lent.expired() ? std::vector<Sample>() : samples_from(*lent.lock(), method);
           };
     }
+    options.on_pass = [](const PassRecord&) {
+      if (is_interrupted()) fail("compiling was interrupted");
+    };
     options.quantization.progress = [&](std::string_view stage, int64_t done, int64_t total) {
       const nb::gil_scoped_acquire locked;
       progress(to_str(stage), done, total);
@@ -76,46 +82,45 @@ ModelSource mapped(const Archive& archive) {
 std::tuple<SharedBytes, Report, CompiledProgram> compile_now(const std::vector<Archive>& archives,
                                                              CompileOptions options,
                                                              const nb::object& calibration,
-                                                             const nb::object& progress,
-                                                             const std::optional<Path>& spill) {
+                                                             const nb::object& progress) {
   const Callbacks callbacks(options, calibration, progress);
-  const nb::gil_scoped_release unlocked;
-  std::vector<ModelSource> sources(archives.size());
-  std::ranges::transform(archives, sources.begin(), mapped);
-  const CompiledProgram program = compile(sources, options);
+  std::optional<CompiledProgram> program;
+  SharedBytes image;
+  interruptibly([&] {
+    std::vector<ModelSource> sources(archives.size());
+    std::ranges::transform(archives, sources.begin(), mapped);
+    program = compile(sources, options);
+    image = program->serialize();
+  });
   Report report;
-  if (const auto& found = program.report()) {
+  if (const auto& found = program->report())
     report = {to_json(*found).text(), to_text(*found, SIZE_MAX)};
-  }
-  if (!spill) return {program.serialize(), report, program};
-  program.save(*spill);
-  return {map_file(*spill), report, program};
+  return {image, report, *program};
 }
 
 Sample expected_from(const nb::object& oracle, std::span<const std::string> names) {
   const nb::gil_scoped_acquire locked;
   Sample values;
   for (const nb::handle item : oracle(std::vector(names.begin(), names.end()))) {
-    const auto array = nb::cast<nb::ndarray<const double, nb::c_contig>>(item);
-    const std::span shape(array.shape_ptr(), array.ndim());
-    const SharedTensor& value = values.emplace_back(allocate_tensor(DType::kF64, shape));
-    std::copy_n(array.data(), array.size(), value.view.as<double>());
+    const auto array = nb::cast<nb::ndarray<nb::ro, nb::c_contig>>(item);
+    const DType dtype = array.dtype() == nb::dtype<int64_t>() ? DType::kI64 : DType::kF64;
+    values.push_back(
+        copy_of(TensorView::dense(array.data(), dtype, {array.shape_ptr(), array.ndim()})));
   }
   return values;
 }
 
 nb::tuple to_tuple(const Verification::Difference& difference) {
   return nb::make_tuple(difference.is_acceptable, difference.largest, difference.snr,
-                        difference.is_judged);
+                        difference.is_judged, difference.agreement);
 }
 
 nb::tuple verify_now(const Archive& archive, const CompileOptions& compile_options,
                      const nb::object& calibration, const nb::object& progress,
-                     const std::tuple<int, std::string, std::string>& machine, const nb::dict& ops,
-                     const nb::object& inputs, const nb::object& oracle) {
+                     const LoadOptions& load_options, const nb::dict& ops, const nb::object& inputs,
+                     const nb::object& oracle) {
   Kernels kernels(ops);
-  const auto& [threads, isa, device] = machine;
-  VerifyOptions options = {compile_options, {threads, isa, device, false, kernels.ops()}};
+  VerifyOptions options = {compile_options, model_options(load_options, kernels.ops())};
   const Callbacks callbacks(options.compile, calibration, progress);
   options.inputs = [&](const MethodInfo& method) { return samples_from(inputs, method).at(0); };
   options.expected = [&](std::span<const std::string> names) {
@@ -123,11 +128,13 @@ nb::tuple verify_now(const Archive& archive, const CompileOptions& compile_optio
   };
   Verification result;
   try {
-    const nb::gil_scoped_release unlocked;
-    result = verify(mapped(archive), options);
+    interruptibly([&] { result = verify(mapped(archive), options); });
   } catch (const Error&) {
     kernels.rethrow();
     throw;
+  }
+  for (const std::string& note : result.notes) {
+    if (PyErr_WarnEx(PyExc_UserWarning, note.c_str(), 4) != 0) throw nb::python_error();
   }
   nb::list outputs;
   for (const auto& output : result.outputs) outputs.append(to_tuple(output));
@@ -178,24 +185,25 @@ nb::bytes to_bytes(const SharedBytes& image) {
 }  // namespace
 
 void bind_compiler(nb::module_& module) {
-  using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
   nb::class_<SharedBytes>(module, "Image")
       .def_static("from_bytes", from_bytes)
       .def("to_bytes", to_bytes)
-      .def("save", save, WithoutGil());
+      .def("save", save, nb::call_guard<nb::gil_scoped_release>());
   nb::class_<CompiledProgram>(module, "Compiled")
       .def("notes",
            [](const CompiledProgram& x) { return std::vector(x.notes().begin(), x.notes().end()); })
-      .def("save", &CompiledProgram::save, WithoutGil());
+      .def("save", [](const CompiledProgram& x, const Path& path) {
+        interruptibly([&] { x.save(path); });
+      });
   bind_options(module);
   module.def("progress_bar", [](const std::string& stage, int64_t done, int64_t total) {
     return progress_bar(stage, done, total);
   });
   module.def("compile", compile_now, nb::arg("archives"), nb::arg("options"),
-             nb::arg("calibration").none(), nb::arg("progress"), nb::arg("spill").none());
+             nb::arg("calibration").none(), nb::arg("progress"));
   module.def("verify", verify_now, nb::arg("archive"), nb::arg("options"),
-             nb::arg("calibration").none(), nb::arg("progress"), nb::arg("machine"), nb::arg("ops"),
-             nb::arg("inputs"), nb::arg("oracle"));
+             nb::arg("calibration").none(), nb::arg("progress"), nb::arg("load_options"),
+             nb::arg("ops"), nb::arg("inputs"), nb::arg("oracle"));
 }
 
 }  // namespace rushlight::python

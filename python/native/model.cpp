@@ -20,11 +20,10 @@ namespace {
 
 class SharedModel {
  public:
-  SharedModel(Source source, int threads, const std::string& isa, const std::string& device,
-              bool verify, const nb::dict& ops)
+  SharedModel(Source source, const LoadOptions& options, const nb::dict& ops)
       : source_(std::move(source)),
         kernels_(ops),
-        model_(open_model(source_, {threads, isa, device, verify, kernels_.ops()})),
+        model_(open_model(source_, model_options(options, kernels_.ops()))),
         turns_(model_) {}
 
   nb::list run(int method, const nb::list& objects) {
@@ -92,9 +91,8 @@ class SharedModel {
 }  // namespace
 
 void bind_model(nb::module_& module) {
-  using Text = const std::string&;
   nb::class_<SharedModel>(module, "Model")
-      .def(nb::init<Source, int, Text, Text, bool, const nb::dict&>())
+      .def(nb::init<Source, const LoadOptions&, const nb::dict&>())
       .def("run", &SharedModel::run)
       .def("reset", &SharedModel::reset)
       .def("cancel", &SharedModel::cancel)

@@ -2,6 +2,7 @@
 
 #include "bindings.h"
 #include "frontend/errors.h"
+#include "interrupts.h"
 #include "rushlight/version.h"
 
 namespace rushlight::python {
@@ -44,6 +45,7 @@ NB_MODULE(_native, module) {
   nanobind::set_leak_warnings(false);
   nanobind::register_exception_translator(python::translate);
   module.attr("VERSION") = rushlight::kVersion;
+  python::find_main_thread();
   python::bind_compiler(module);
   python::bind_model(module);
   python::bind_tables(module);

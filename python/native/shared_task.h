@@ -17,8 +17,8 @@ inline std::string_view view_of(const nb::bytes& bytes) { return {bytes.c_str(),
 template <class Task>
 class Shared {
  public:
-  Shared(const Source& source, int threads, const std::string& isa, const std::string& device)
-      : Shared(source, open_model(source, {threads, isa, device})) {}
+  Shared(const Source& source, const LoadOptions& options)
+      : Shared(source, open_model(source, model_options(options))) {}
 
   const Task& task() const { return task_; }
 
@@ -40,16 +40,15 @@ class Shared {
 
 template <class Task>
 nb::class_<Shared<Task>> bind_task(nb::module_& module, const char* name) {
-  return nb::class_<Shared<Task>>(module, name)
-      .def(nb::init<const Source&, int, const std::string&, const std::string&>());
+  return nb::class_<Shared<Task>>(module, name).def(nb::init<const Source&, const LoadOptions&>());
 }
 
-/// From a thread without the GIL. It lets Ctrl-C through, even if `callback` is None.
+/// From a thread without the GIL.
 template <class... Arguments>
 bool wants_more(nb::handle callback, const Arguments&... arguments) {
+  if (callback.is_none()) return true;
   const nb::gil_scoped_acquire locked;
-  if (PyErr_CheckSignals() != 0) throw nb::python_error();
-  return callback.is_none() || !callback(arguments...).is(Py_False);
+  return !callback(arguments...).is(Py_False);
 }
 
 }  // namespace rushlight::python

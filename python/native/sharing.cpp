@@ -5,6 +5,7 @@
 #include <pthread.h>
 
 #include "frontend/errors.h"
+#include "interrupts.h"
 
 namespace rushlight::python {
 namespace {
@@ -16,6 +17,17 @@ int fork_count() {
 }
 
 }  // namespace
+
+ModelOptions model_options(const LoadOptions& given, std::span<const CustomOp> ops) {
+  const auto& [threads, isa, device, verify, seed] = given;
+  return {.threads = threads,
+          .isa = isa,
+          .device = device,
+          .verify = verify,
+          .ops = ops,
+          .seed = seed,
+          .cancel_check = {is_interrupted}};
+}
 
 Model open_model(const Source& source, const ModelOptions& options) {
   const auto* image = std::get_if<SharedBytes>(&source);
@@ -30,12 +42,16 @@ void Turns::take(const std::function<void()>& work) {
   check_after_fork();
   if (holder_ == std::this_thread::get_id())
     fail("a callback or a custom op's kernel cannot use the model that is calling it");
-  const nb::gil_scoped_release unlocked;
-  const std::scoped_lock lock(mutex_);
-  const auto give_up = [](Turns* turns) { turns->holder_ = std::thread::id(); };
-  const std::unique_ptr<Turns, decltype(give_up)> turn(this);
-  holder_ = std::this_thread::get_id();
-  work();
+  interruptibly([&] {
+    std::unique_lock lock(mutex_, std::try_to_lock);
+    while (!lock && !lock.try_lock_for(std::chrono::milliseconds(50))) {
+      if (is_interrupted()) return;
+    }
+    const auto give_up = [](Turns* turns) { turns->holder_ = std::thread::id(); };
+    const std::unique_ptr<Turns, decltype(give_up)> turn(this);
+    holder_ = std::this_thread::get_id();
+    work();
+  });
 }
 
 // A fork may have copied the mutex while a thread that the child lacks held it.

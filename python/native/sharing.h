@@ -5,10 +5,16 @@
 #include <filesystem>
 #include <functional>
 #include <mutex>
+#include <optional>
+#include <string>
 #include <thread>
+#include <tuple>
 #include <variant>
 
 #include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
 #include <nanobind/stl/variant.h>
 
 #include "bindings.h"
@@ -20,6 +26,13 @@ namespace rushlight::python {
 /// It must outlive the model that is opened from it.
 using Source = std::variant<SharedBytes, std::filesystem::path>;
 
+/// The threads, instruction set, device, verify and seed of ModelOptions.
+using LoadOptions =
+    std::tuple<int, std::string, std::string, std::optional<bool>, std::optional<uint64_t>>;
+
+/// They refer to both arguments, and let Ctrl-C cancel a call.
+ModelOptions model_options(const LoadOptions& given, std::span<const CustomOp> ops = {});
+
 Model open_model(const Source& source, const ModelOptions& options);
 
 /// Lets one thread at a time use a model. Nobody waits for a turn while holding the GIL, so threads
@@ -28,7 +41,7 @@ class Turns {
  public:
   explicit Turns(const Model& model);
 
-  /// Requires the GIL, and does `work` without it. Throws Error where it could wait for ever.
+  /// Requires the GIL, and does `work` interruptibly. Throws Error where it could wait for ever.
   void take(const std::function<void()>& work);
 
  private:
@@ -36,7 +49,7 @@ class Turns {
 
   bool uses_gpu_;
   int forks_;
-  std::mutex mutex_;
+  std::timed_mutex mutex_;
   std::atomic<std::thread::id> holder_;
 };
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import tempfile
 import warnings
 from collections.abc import Iterable, Mapping
@@ -22,9 +21,6 @@ if TYPE_CHECKING:
     Source: TypeAlias = (
         PathLike | torch.export.ExportedProgram | tuple[torch.nn.Module, tuple[Any, ...]]
     )
-
-#: A program from larger archives than this is kept in a nameless temporary file, not on the heap.
-MAX_HEAP_BYTES = 512 << 20
 
 
 def compile(
@@ -92,11 +88,9 @@ def compile(
     settings = SimpleNamespace(**locals())
     with tempfile.TemporaryDirectory(prefix="rushlight-") as folder:
         job = Job(source if example_args is None else (source, example_args), settings, folder)
-        size = sum(os.path.getsize(path) for _, path, _ in job.archives if os.path.isfile(path))
-        spill = os.path.join(folder, "program.rush") if size > MAX_HEAP_BYTES else None
         image, costs, compiled = job.complete(
-            lambda: _native.compile(job.archives, job.options, job.samples, show_progress, spill)
+            lambda: _native.compile(job.archives, job.options, job.samples, show_progress)
         )
         for note in compiled.notes():
             warnings.warn(note, stacklevel=2)
-        return Program(image, parse_report(*costs) if costs else None, (compiled, job.files))
+        return Program(image, parse_report(*costs) if costs else None, compiled)

@@ -84,8 +84,11 @@ class Generator:
         threads: int | None = None,
         isa: str | None = None,
         device: int | str | None = None,
+        verify: bool | None = None,
     ) -> None:
-        self._native = _native.Generator(source_of(source), *load_options(threads, isa, device))
+        self._native = _native.Generator(
+            source_of(source), load_options(threads, isa, device, verify)
+        )
         self.tokenizer = Tokenizer(self._native.tokenizer())
         #: How many tokens a prompt and its continuation may have together.
         self.context = self._native.context()

@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from rushlight import _native, _quantization
 from rushlight._errors import Error, UnsupportedOpsError, checked_integer, checked_path, describe
-from rushlight._files import MappedFiles
 
 if TYPE_CHECKING:
     from rushlight._export import Export
@@ -24,15 +23,12 @@ class Job:
     """Archives, with the options to compile them by. Those of exports are written to `folder`."""
 
     def __init__(self, source: Any, settings: SimpleNamespace, folder: str) -> None:
-        self.files = MappedFiles()
         self.options = _options(settings)
         methods = _name_methods(source)
         shapes = _shapes_by_method(settings.dynamic_shapes, methods)
         self.samples = None
         if settings.calibration is not None:
-            self.samples = _quantization.Calibration(
-                settings.calibration, methods, folder, self.files
-            )
+            self.samples = _quantization.Calibration(settings.calibration, methods, folder)
         measures = bool(settings.quantize or settings.precision or settings.overrides) and (
             settings.report or settings.min_snr is not None
         )
@@ -41,7 +37,6 @@ class Job:
         for index, (name, item) in enumerate(methods.items()):
             if isinstance(item, str | bytes | os.PathLike):
                 path = checked_path(item)
-                self.files.add_model(path)
                 self.archives.append((name, path, path))
             else:
                 path = os.path.join(folder, f"{index}.pt2")
@@ -49,8 +44,6 @@ class Job:
                 self.exports.append(export)
                 label = f"method '{name}'" if name else "the program"
                 self.archives.append((name, export.path, label))
-        for data_file in self.options.data_files:
-            self.files.add(data_file)
 
     def complete(self, attempt: Callable[[], Result]) -> Result:
         """Tries until no op is missing. One that PyTorch can decompose needs no custom kernel."""

@@ -1,19 +1,25 @@
 """Loading and calling models."""
 
+from __future__ import annotations
+
 import json
 from numbers import Integral
 from typing import Any, NoReturn
 
 from rushlight import _native, _tensors
 from rushlight._arguments import Signature
-from rushlight._errors import Error, PathLike, checked_path, describe
+from rushlight._errors import Error, PathLike, checked_integer, checked_path, describe
 from rushlight._kernels import Kernels, native_kernels
 from rushlight._results import result_builder
 
 
 def load_options(
-    threads: int | None, isa: str | None, device: int | str | None
-) -> tuple[int, str, str]:
+    threads: int | None,
+    isa: str | None,
+    device: int | str | None,
+    verify: bool | None = None,
+    seed: int | None = None,
+) -> _native.LoadOptions:
     """As the native classes take them."""
     # The runtime knows its own limit; this one is a C int's.
     if threads is not None and not (isinstance(threads, Integral) and 0 < threads < 2**31):
@@ -22,7 +28,13 @@ def load_options(
         raise Error(f"isa: expected a name or None, found {describe(isa)}")
     if not isinstance(device, Integral | str | None) or isinstance(device, bool):
         raise Error(f"device: expected a number, a name or None, found {describe(device)}")
-    return int(threads or 0), isa or "", "" if device is None else str(device)
+    return (
+        int(threads or 0),
+        isa or "",
+        "" if device is None else str(device),
+        None if verify is None else bool(verify),
+        None if seed is None else checked_integer("seed", seed) % 2**64,
+    )
 
 
 class Method:
@@ -62,16 +74,9 @@ class Model:
     __module__ = "rushlight"
 
     def __init__(
-        self,
-        source: _native.Image | str,
-        threads: int | None,
-        isa: str | None,
-        device: int | str | None,
-        verify: bool = False,
-        ops: Kernels | None = None,
+        self, source: _native.Image | str, options: _native.LoadOptions, ops: Kernels | None
     ) -> None:
-        machine = load_options(threads, isa, device)
-        self._native = _native.Model(source, *machine, bool(verify), native_kernels(ops))
+        self._native = _native.Model(source, options, native_kernels(ops))
         self._methods: dict[str | None, Method] = {}
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
@@ -143,8 +148,9 @@ def load(
     threads: int | None = None,
     isa: str | None = None,
     device: int | str | None = None,
-    verify: bool = False,
+    verify: bool | None = None,
     ops: Kernels | None = None,
+    seed: int | None = None,
 ) -> Model:
     """Maps a .rush file.
 
@@ -153,8 +159,10 @@ def load(
         isa: An instruction set, such as "avx2". By default $RUSHLIGHT_ISA, or the fastest.
         device: A GPU's number, or part of its name, as `rushlight devices` lists them. By default
             $RUSHLIGHT_DEVICE, or the first. "cpu" picks a file's plan for the CPU.
-        verify: Whether to compare the weights with their checksums, which reads the whole file.
+        verify: By default each weight is compared with its checksum in the first call that reads
+            it. True compares them all now, which reads the whole file, and False compares none.
         ops: A function for each custom op, by a name such as "mylib::blur". It takes the op's
             arguments, with NumPy arrays for tensors, and returns an array or a sequence of them.
+        seed: Fixes the random operators. By default each load draws its own.
     """
-    return Model(checked_path(path), threads, isa, device, verify, ops)
+    return Model(checked_path(path), load_options(threads, isa, device, verify, seed), ops)

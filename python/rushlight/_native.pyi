@@ -11,7 +11,9 @@ Signature: TypeAlias = tuple[str, list[tuple[str, str, bool]], list[str]]
 _Samples: TypeAlias = Callable[[str, Signature], str | Iterator[list[Any]]]
 #: Each takes a CustomCall's arguments, inputs, integers, reals and outputs, and fills those.
 _Kernels: TypeAlias = dict[str, Callable[..., None]]
-_Difference: TypeAlias = tuple[bool, float, float, bool]
+_Difference: TypeAlias = tuple[bool, float, float, bool, float]
+#: The threads, instruction set, device, verify and seed of rushlight/model.h's ModelOptions.
+LoadOptions: TypeAlias = tuple[int, str, str, bool | None, int | None]
 
 class Image:
     """The bytes of a .rush file, which depend on no other file."""
@@ -78,13 +80,11 @@ def compile(
     options: Options,
     calibration: _Samples | None,
     progress: Callable[[str, int, int], None],
-    spill: str | None,
 ) -> tuple[Image, tuple[str, str] | None, Compiled]:
     """The second result is the report, if there is one, as JSON and as text.
 
     Each archive is a method's name, a path, and what to call that path in messages. For a method,
     `calibration` gives a path, or the inputs of each sample as Model.run takes them.
-    Given `spill`, the image is written there and mapped, and the file may then be deleted.
     """
 
 def verify(
@@ -92,12 +92,15 @@ def verify(
     options: Options,
     calibration: _Samples | None,
     progress: Callable[[str, int, int], None],
-    machine: tuple[int, str, str],
+    load_options: LoadOptions,
     ops: _Kernels,
     inputs: _Samples,
     oracle: Callable[[list[str]], list[NDArray[Any]]],
 ) -> tuple[list[_Difference], tuple[str, str, str, _Difference] | None, str]:
-    """As in rushlight/verify.h, and then as text. The oracle's arrays are row-major float64."""
+    """As in rushlight/verify.h, and then as text. Its notes become warnings.
+
+    The oracle's arrays are row-major, and int64 or float64.
+    """
 
 def progress_bar(stage: str, done: int, total: int, /) -> str: ...
 def op_rows() -> list[tuple[str, bool, bool]]:
@@ -110,16 +113,7 @@ def has_op(target: str, /) -> bool:
     """Whether a row translates an op, such as "aten.add_.Tensor", for real tensors."""
 
 class Model:
-    def __init__(
-        self,
-        source: Image | str,
-        threads: int,
-        isa: str,
-        device: str,
-        verify: bool,
-        ops: _Kernels,
-        /,
-    ) -> None: ...
+    def __init__(self, source: Image | str, options: LoadOptions, ops: _Kernels, /) -> None: ...
     def run(self, method: int, inputs: list[Any], /) -> list[NDArray[Any]]:
         """Returns new arrays; bfloat16 comes as its bits, in int16.
 
@@ -155,7 +149,7 @@ class GenerateOptions:
 class Generator:
     """Results are what `rushlight generate --json` prints."""
 
-    def __init__(self, source: Image | str, threads: int, isa: str, device: str, /) -> None: ...
+    def __init__(self, source: Image | str, options: LoadOptions, /) -> None: ...
     def tokenizer(self) -> Tokenizer: ...
     def context(self) -> int: ...
     def generate(
@@ -174,7 +168,7 @@ class Generator:
     ) -> str: ...
 
 class Transcriber:
-    def __init__(self, source: Image | str, threads: int, isa: str, device: str, /) -> None: ...
+    def __init__(self, source: Image | str, options: LoadOptions, /) -> None: ...
     def transcribe(
         self,
         audio: str | NDArray[Any],

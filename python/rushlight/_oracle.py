@@ -31,9 +31,7 @@ class Oracle:
         """Of the exported graph's nodes, or with no names, of the module's own call."""
         with torch.no_grad():
             found = self._nodes(names) if names else self._outputs()
-        return [
-            torch.as_tensor(x, dtype=torch.float64).contiguous().numpy(force=True) for x in found
-        ]
+        return [_widened(x).contiguous().numpy(force=True) for x in found]
 
     def _outputs(self) -> list[Any]:
         with Snapshot({"self": self._module}).restored():
@@ -53,6 +51,11 @@ class Oracle:
             if values.keys() >= set(names):
                 break
         return [values[name] for name in names]
+
+
+def _widened(value: Any) -> torch.Tensor:
+    is_int64 = torch.as_tensor(value).dtype == torch.int64
+    return torch.as_tensor(value, dtype=torch.int64 if is_int64 else torch.float64)
 
 
 def _cloned(tree: Any) -> Any:

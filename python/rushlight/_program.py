@@ -4,9 +4,8 @@ from typing import Any
 
 from rushlight import _native
 from rushlight._errors import Error, PathLike, checked_path
-from rushlight._files import MappedFiles
 from rushlight._kernels import Kernels
-from rushlight._model import Model
+from rushlight._model import Model, load_options
 from rushlight._report import Report
 
 
@@ -19,10 +18,10 @@ class Program:
         self,
         image: _native.Image,
         report: Report | None,
-        origin: tuple[_native.Compiled, MappedFiles] | None = None,
+        compiled: _native.Compiled | None = None,
     ) -> None:
         self._image = image
-        self._origin = origin
+        self._compiled = compiled
         #: What quantizing cost. None unless something was to be quantized.
         self.report = report
 
@@ -31,11 +30,9 @@ class Program:
         name = checked_path(path)
         if not name.endswith((".pte", ".tflite")):
             return self._image.save(name)
-        if self._origin is None:
+        if self._compiled is None:
             raise Error(f"{name}: a Program that was pickled can be saved only as a .rush")
-        compiled, files = self._origin
-        files.require_unchanged()
-        return compiled.save(name)
+        return self._compiled.save(name)
 
     def load(
         self,
@@ -43,10 +40,12 @@ class Program:
         threads: int | None = None,
         isa: str | None = None,
         device: int | str | None = None,
+        verify: bool | None = None,
         ops: Kernels | None = None,
+        seed: int | None = None,
     ) -> Model:
         """As `rushlight.load`, without a file. Models share the weights, but not their state."""
-        return Model(self._image, threads, isa, device, ops=ops)
+        return Model(self._image, load_options(threads, isa, device, verify, seed), ops)
 
     def inspect(self) -> dict[str, Any]:
         """What `rushlight inspect --json` prints."""
@@ -58,7 +57,7 @@ class Program:
     def __setstate__(self, state: tuple[bytes, Report | None]) -> None:
         contents, self.report = state
         self._image = _native.Image.from_bytes(contents)
-        self._origin = None
+        self._compiled = None
 
 
 def source_of(model: PathLike | Program) -> _native.Image | str:

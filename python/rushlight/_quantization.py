@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import os
 import sys
-import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from numbers import Real
 from typing import Any
@@ -15,7 +14,6 @@ import numpy as np
 from rushlight import _native, _tensors
 from rushlight._arguments import Signature
 from rushlight._errors import Error, checked_path, describe
-from rushlight._files import MappedFiles
 
 
 def checked_name(option: str, value: object, default: str) -> str:
@@ -65,11 +63,10 @@ def _to_numpy(array: Any) -> Any:
 class Calibration:
     """Gives the compiler each method's samples."""
 
-    def __init__(self, data: Any, methods: Iterable[str], folder: str, files: MappedFiles) -> None:
+    def __init__(self, data: Any, methods: Iterable[str], folder: str) -> None:
         """An empty name among `methods` stands for an archive whose methods are not yet known."""
         self._data = data
         self._folder = folder
-        self._files = files
         names = list(methods)
         self._is_by_method = isinstance(data, Mapping) and (
             data.keys() <= set(names) or not all(map(_is_array, data.values()))
@@ -82,12 +79,10 @@ class Calibration:
         data = self._data.get(method, ()) if self._is_by_method else self._data
         if _is_array(data) or isinstance(data, Mapping):  # Cut into samples as a file's arrays are.
             arrays = data if isinstance(data, Mapping) else {"0": data}
-            # A new file each time, as earlier ones are still mapped.
-            path = os.path.join(tempfile.mkdtemp(dir=self._folder), "calibration.npz")
+            path = os.path.join(self._folder, "calibration.npz")
             np.savez(path, **{str(key): _to_numpy(value) for key, value in arrays.items()})
             return path
         if isinstance(data, str | bytes | os.PathLike):
-            self._files.add(checked_path(data))
             return checked_path(data)
         try:
             samples = iter(data)

@@ -84,8 +84,11 @@ class Transcriber:
         threads: int | None = None,
         isa: str | None = None,
         device: int | str | None = None,
+        verify: bool | None = None,
     ) -> None:
-        self._native = _native.Transcriber(source_of(source), *load_options(threads, isa, device))
+        self._native = _native.Transcriber(
+            source_of(source), load_options(threads, isa, device, verify)
+        )
 
     def transcribe(
         self,

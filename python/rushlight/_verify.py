@@ -25,8 +25,10 @@ class Difference(NamedTuple):
     largest: float
     #: Signal to noise, in decibels.
     snr: float
-    #: False for the integers of a quantized program, which pass whatever they are.
+    #: False only if it has no elements.
     judged: bool
+    #: The share of the elements that are equal.
+    agreement: float
 
 
 class Divergence(NamedTuple):
@@ -63,6 +65,7 @@ def verify(
     isa: str | None = None,
     device: int | str | None = None,
     ops: Kernels | None = None,
+    seed: int | None = None,
     **options: Any,
 ) -> Verification:
     """Compiles `module` with the `options` of `compile`, and compares one call with PyTorch's.
@@ -74,7 +77,7 @@ def verify(
     defaults = compile.__kwdefaults__ or {}
     if unknown := options.keys() - defaults.keys():
         raise Error(f"expected an option of compile, found {describe(unknown.pop())}")
-    machine = load_options(threads, isa, device)
+    machine = load_options(threads, isa, device, seed=seed)
     with tempfile.TemporaryDirectory(prefix="rushlight-") as folder:
         job = Job((module, args), SimpleNamespace(**defaults | options), folder)
         oracle = Oracle(module, args, job.exports[0])

@@ -1,5 +1,6 @@
 #include "base/checksum.h"
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cstring>
@@ -11,26 +12,93 @@ namespace {
 // change within one word always changes the digest.
 constexpr uint64_t kMultiplier = 0x9E3779B97F4A7C15;
 
+// Each takes every fourth word. They do not depend on the seed, so chunks can be read in any order.
+using Lanes = std::array<uint64_t, 4>;
+
+// A lane takes five cycles for each word, so one chunk leaves the multiplier idle. Twelve lanes are
+// as many as x86-64 has registers for.
+constexpr size_t kChunksAtOnce = 3;
+
 uint64_t absorb(uint64_t state, uint64_t word) {
   return std::rotl((state ^ word) * kMultiplier, 29);
 }
 
+// The lanes of the first `size` bytes of consecutive chunks.
+template <size_t kChunks>
+void absorb_lanes(const std::byte* data, size_t size, Lanes* result) {
+  Lanes lanes[kChunks];
+  std::ranges::fill(lanes, Lanes{1, 2, 3, 4});
+  for (const std::byte* end = data + size - size % sizeof(Lanes); data < end;
+       data += sizeof(Lanes)) {
+#pragma GCC unroll 12
+    for (size_t i = 0; i < 4 * kChunks; ++i) {
+      uint64_t word = 0;
+      std::memcpy(&word, data + i / 4 * kChecksumChunk + i % 4 * sizeof(word), sizeof(word));
+      lanes[i / 4][i % 4] = absorb(lanes[i / 4][i % 4], word);
+    }
+  }
+  std::ranges::copy(lanes, result);
+}
+
+uint64_t digest_of(const Lanes& lanes, size_t size, uint64_t seed) {
+  uint64_t digest = absorb(seed, size);
+  for (const uint64_t lane : lanes) digest = absorb(digest, lane);
+  return digest;
+}
+
+// Whole chunks, which threads take in groups of kChunksAtOnce.
+struct Batch {
+  static constexpr size_t kGroups = 16;
+  static constexpr size_t kChunks = kGroups * kChunksAtOnce;
+
+  void absorb_groups(size_t first, size_t step) {
+    for (size_t group = first; group * kChunksAtOnce < chunks; group += step) {
+      if (is_done[group]) continue;
+      const size_t chunk = group * kChunksAtOnce;
+      const size_t count = std::min(chunks - chunk, kChunksAtOnce);
+      const auto work = count == 3   ? absorb_lanes<3>
+                        : count == 2 ? absorb_lanes<2>
+                                     : absorb_lanes<1>;
+      work(data + chunk * kChecksumChunk, kChecksumChunk, &lanes[chunk]);
+      is_done[group] = true;
+    }
+  }
+
+  const std::byte* data;
+  size_t chunks;
+  size_t threads;
+  std::array<bool, kGroups> is_done{};
+  std::array<Lanes, kChunks> lanes;
+};
+
 }  // namespace
 
 uint64_t checksum(std::span<const std::byte> bytes, uint64_t seed) {
-  // Independent lanes keep the multiplier busy.
-  std::array<uint64_t, 4> lanes = {1, 2, 3, 4};
-  uint64_t digest = absorb(seed, bytes.size());
-  for (; bytes.size() >= sizeof(lanes); bytes = bytes.subspan(sizeof(lanes))) {
-    for (size_t lane = 0; lane < lanes.size(); ++lane) {
-      uint64_t word = 0;
-      std::memcpy(&word, bytes.data() + lane * sizeof(word), sizeof(word));
-      lanes[lane] = absorb(lanes[lane], word);
-    }
-  }
-  for (const uint64_t lane : lanes) digest = absorb(digest, lane);
-  for (const std::byte byte : bytes) digest = absorb(digest, static_cast<uint64_t>(byte));
+  Lanes lanes;
+  absorb_lanes<1>(bytes.data(), bytes.size(), &lanes);
+  uint64_t digest = digest_of(lanes, bytes.size(), seed);
+  for (const std::byte byte : bytes.last(bytes.size() % sizeof(Lanes)))
+    digest = absorb(digest, static_cast<uint64_t>(byte));
   return digest;
+}
+
+uint64_t chunked_checksum(std::span<const std::byte> bytes, Executor& executor) {
+  uint64_t digest = 0;
+  while (bytes.size() >= kChecksumChunk) {
+    Batch batch = {bytes.data(), std::min(bytes.size() / kChecksumChunk, Batch::kChunks),
+                   static_cast<size_t>(executor.thread_count())};
+    // Fixed shares need no atomic increment, which some microcontrollers lack.
+    const auto take_share = [](void* context, int thread) {
+      auto& shared = *static_cast<Batch*>(context);
+      shared.absorb_groups(static_cast<size_t>(thread), shared.threads);
+    };
+    if (batch.chunks > kChunksAtOnce) executor.run(take_share, &batch);
+    batch.absorb_groups(0, 1);  // What is left by threads that came late.
+    for (const Lanes& lanes : std::span(batch.lanes).first(batch.chunks))
+      digest = digest_of(lanes, kChecksumChunk, digest);
+    bytes = bytes.subspan(batch.chunks * kChecksumChunk);
+  }
+  return bytes.empty() ? digest : checksum(bytes, digest);
 }
 
 }  // namespace rushlight

@@ -25,7 +25,8 @@ struct ModelRequest {
   int threads = 0;
   std::string isa;
   std::string device;
-  bool verifies = false;
+  std::optional<bool> verify;
+  std::optional<uint64_t> seed;
   bool measures_quantization = false;
 };
 

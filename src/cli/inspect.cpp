@@ -12,7 +12,7 @@ namespace rushlight::cli {
 void inspect_command(const InspectRequest& request) {
   if (request.html) require_extension(*request.html, ".html");
   CallRequest call = request.call;
-  call.model.verifies = true;
+  call.model.verify = call.model.verify.value_or(true);
   call.model.measures_quantization = request.html.has_value();
   if (!request.profile) {
     call.model.threads = 1;

@@ -29,7 +29,11 @@ Model loaded(Result<Model> model) {
 }  // namespace
 
 ModelOptions options_of(const ModelRequest& request) {
-  return {request.threads, request.isa, request.device, request.verifies};
+  return {.threads = request.threads,
+          .isa = request.isa,
+          .device = request.device,
+          .verify = request.verify,
+          .seed = request.seed};
 }
 
 Model open_compiled(const ModelRequest& request) {

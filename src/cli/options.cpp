@@ -125,6 +125,9 @@ void add_machine_options(CLI::App& command, ModelRequest& request) {
       .add_option("--device", request.device,
                   "A GPU's number, or part of its name, from `rushlight devices`; or cpu")
       ->option_text("GPU");
+  command.add_flag_callback(
+      "--no-verify", [&request] { request.verify = false; },
+      "Do not compare the weights with their checksums");
 }
 
 void add_call_options(CLI::App& command, CallRequest& request) {
@@ -134,6 +137,9 @@ void add_call_options(CLI::App& command, CallRequest& request) {
       .add_option("-i,--input", request.inputs,
                   "A .npy for each input, or one .npz with keys by name or position")
       ->option_text("FILE...");
+  command
+      .add_option("--seed", request.model.seed, "Fixes the random operators. Default: a new one")
+      ->option_text("N");
   add_machine_options(command, request.model);
   command.add_option("FILE", request.model.path, "A .rush, or a .pt2 or .pte to compile in memory")
       ->required();

@@ -17,6 +17,7 @@ void verify_command(const CallRequest& request) {
     options.inputs = [&](const MethodInfo& method) { return read_inputs(method, request.inputs); };
   const Verification result = verify({.path = request.model.path}, options);
   compilation.finish();
+  for (const std::string& note : result.notes) print_note(note);
   fmt::print("{}", outputs_text(result));
   if (result.first_divergence) fail("{}", divergence_text(*result.first_divergence));
   fmt::print("{}\n",

@@ -1,4 +1,5 @@
 add_library(rushlight_compiler STATIC
+  comparison.cpp
   compile.cpp
   product.cpp
   simplified.cpp

@@ -7,20 +7,25 @@
 namespace rushlight {
 
 struct CompiledProgram::Contents {
-  Contents(std::vector<aten::MethodSource> methods, const CompileOptions& options)
+  Contents(std::vector<aten::MethodSource> methods, FileStamps files, const CompileOptions& options)
       : notes(notes_on_sources(methods)),
+        stamps(std::move(files)),
         simplified(std::move(methods), options),
         product(simplified, options.format) {
     notes.insert(notes.end(), product.notes.begin(), product.notes.end());
     simplified.options.quantization.progress = nullptr;
   }
 
-  /// Calls `use` with the product for `format`, which is made now unless it is the first.
+  /// Calls `use` with the product for `format`, which is made now unless it is the first. Weights
+  /// are read from the sources only then, so it fails if those have changed.
   void with_product(FileFormat format, const std::function<void(const Product&)>& use) const {
+    stamps.require_unchanged();
     guarded([&] { format == product.format ? use(product) : use(Product(simplified, format)); });
+    stamps.require_unchanged();
   }
 
   std::vector<std::string> notes;
+  FileStamps stamps;
   Simplified simplified;
   Product product;
 };
@@ -34,7 +39,9 @@ std::optional<FileFormat> format_of(const std::filesystem::path& path) {
 CompiledProgram compile(std::span<const ModelSource> sources, const CompileOptions& options) {
   std::shared_ptr<const CompiledProgram::Contents> contents;
   guarded([&] {
-    contents = std::make_shared<CompiledProgram::Contents>(read_methods(sources, options), options);
+    FileStamps stamps;
+    std::vector<aten::MethodSource> methods = read_methods(sources, options, stamps);
+    contents = std::make_shared<CompiledProgram::Contents>(std::move(methods), stamps, options);
   });
   return CompiledProgram(contents);
 }
@@ -43,9 +50,11 @@ CompiledProgram::CompiledProgram(std::shared_ptr<const Contents> contents)
     : contents_(std::move(contents)) {}
 
 void CompiledProgram::save(const std::filesystem::path& path) const {
+  AtomicFile file(path);
   contents_->with_product(format_of(path).value_or(FileFormat::kRush), [&](const Product& product) {
-    product.write(contents_->simplified, path);
+    product.write(contents_->simplified, file);
   });
+  file.commit();
 }
 
 SharedBytes CompiledProgram::serialize() const {

@@ -14,7 +14,6 @@
 #include "compiler/write/tflite/writer.h"
 #include "format/external.h"
 #include "rushlight/program.h"
-#include "support/bytes.h"
 #include "support/error.h"
 
 namespace rushlight {
@@ -161,16 +160,16 @@ Product::Product(const Simplified& source, FileFormat wanted)
                                 : plans_for_backends(source, std::move(module), guards);
 }
 
-void Product::write(const Simplified& source, const std::filesystem::path& path) const {
+void Product::write(const Simplified& source, AtomicFile& file) const {
   const CompileOptions& options = source.options;
   if (format == FileFormat::kRush)
-    return timed(options, "write", [&] { write_rush_file(program, path); });
+    return timed(options, "write", [&] { write_rush_file(program, file); });
   if (format == FileFormat::kPte)
     return pte::write_file(module, options.backend == kCpuBackend.name, source.passes_for(""),
-                           path);
+                           file);
   const npu::WholeModel whole(module, npu::find_target(options.npu.target), source.passes_for(""));
   const std::vector<uint8_t> bytes = tflite::serialize(whole.network, whole.names);
-  write_file(path, std::as_bytes(std::span(bytes)));
+  file.write(std::as_bytes(std::span(bytes)));
 }
 
 void guarded(const std::function<void()>& work) {

@@ -4,6 +4,7 @@
 #include "compiler/lower/lowered.h"
 #include "compiler/quantize/guard.h"
 #include "compiler/simplified.h"
+#include "support/atomic_file.h"
 
 namespace rushlight {
 
@@ -11,7 +12,7 @@ namespace rushlight {
 struct Product {
   Product(const Simplified& source, FileFormat wanted);
 
-  void write(const Simplified& source, const std::filesystem::path& path) const;
+  void write(const Simplified& source, AtomicFile& file) const;
 
   FileFormat format;
   /// For a .pte or a .tflite, whose writers leave from the graph.

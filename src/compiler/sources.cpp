@@ -5,6 +5,7 @@
 #include "compiler/import/aten/importer.h"
 #include "compiler/import/aten/training.h"
 #include "compiler/import/pt2/reader.h"
+#include "compiler/import/pte/container.h"
 #include "compiler/import/pte/reader.h"
 #include "support/bytes.h"
 #include "support/error.h"
@@ -12,15 +13,19 @@
 namespace rushlight {
 
 std::vector<aten::MethodSource> read_methods(std::span<const ModelSource> sources,
-                                             const CompileOptions& options) {
+                                             const CompileOptions& options, FileStamps& stamps) {
   if (sources.empty()) fail("expected at least one model to compile, found none");
   std::vector<aten::MethodSource> methods;
   std::set<std::string> names;
+  for (const std::filesystem::path& path : options.data_files) stamps.add(path);
   for (const ModelSource& source : sources) {
     const std::string origin = source.path.string();
     const SharedBytes file =
         source.contents.bytes.data() != nullptr ? source.contents : map_file(source.path);
     const bool is_pte = pte::has_signature(file.bytes);
+    stamps.add(source.path);
+    if (const auto beside = is_pte ? pte::data_file_beside(source.path) : std::nullopt)
+      stamps.add(*beside);
     std::vector<aten::Program> programs = naming(origin, [&] {
       return is_pte ? pte::read(file, source.path, options.data_files) : pt2::read(file);
     });

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "rushlight/compiler.h"
+#include "support/file_stamps.h"
 
 namespace rushlight {
 
@@ -9,8 +10,9 @@ namespace aten {
 struct MethodSource;
 }
 
+/// Adds to `stamps` the files that it maps.
 std::vector<aten::MethodSource> read_methods(std::span<const ModelSource> sources,
-                                             const CompileOptions& options);
+                                             const CompileOptions& options, FileStamps& stamps);
 
 /// What the user should hear about the methods themselves: that one was exported in training mode.
 std::vector<std::string> notes_on_sources(std::span<const aten::MethodSource> methods);

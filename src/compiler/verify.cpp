@@ -7,7 +7,7 @@
 #include <cmath>
 #include <set>
 
-#include "base/index.h"
+#include "compiler/comparison.h"
 #include "compiler/import/aten/scope.h"
 #include "compiler/product.h"
 #include "compiler/sources.h"
@@ -19,61 +19,6 @@ namespace rushlight {
 namespace {
 
 using Difference = Verification::Difference;
-
-std::vector<double> reals_of(const SharedTensor& tensor) {
-  const SharedTensor dense = to_row_major(tensor);
-  std::vector<double> values(dense.view.element_count());
-  for (size_t i = 0; i < values.size(); ++i)
-    values[i] =
-        convert(load(dense.view, static_cast<int64_t>(i)), dense.view.dtype, DType::kF64).real();
-  return values;
-}
-
-// The median, so that one huge element, as in a mask, cannot excuse the rest.
-double typical_size(std::vector<double> values) {
-  std::erase_if(values, [](double x) { return x == 0 || !std::isfinite(x); });
-  if (values.empty()) return 0;
-  const auto middle = values.begin() + std::ssize(values) / 2;
-  std::ranges::nth_element(values, middle, {}, [](double x) { return std::abs(x); });
-  return std::abs(*middle);
-}
-
-// What float32 may lose of values this large. Masks, which are larger still, do not count.
-double rounding_of(std::span<const double> values) {
-  constexpr double kLeastMask = 1e4;
-  double largest = 0;
-  for (const double x : values)
-    largest = std::abs(x) < kLeastMask ? std::max(largest, std::abs(x)) : largest;
-  return 1e-6 * largest;
-}
-
-Difference compare(const SharedTensor& found, const SharedTensor& expected) {
-  if (!std::ranges::equal(found.view.shape(), expected.view.shape()))
-    return {false, INFINITY, -HUGE_VAL};
-  const DType dtype = found.view.dtype;
-  const double tolerance = dtype == DType::kBF16  ? 0x1p-4
-                           : dtype == DType::kF16 ? 0x1p-6
-                           : is_float(dtype)      ? 1e-3
-                                                  : 0;
-  const std::vector<double> a = reals_of(found);
-  const std::vector<double> b = reals_of(expected);
-  const double typical = typical_size(b);
-  const double rounding = is_float(dtype) ? rounding_of(b) : 0;
-  Difference difference;
-  double signal = 0;
-  double noise = 0;
-  for (size_t i = 0; i < a.size(); ++i) {
-    if (std::isfinite(b[i])) signal += b[i] * b[i];
-    if (a[i] == b[i] || (std::isnan(a[i]) && std::isnan(b[i]))) continue;
-    const double error = std::isfinite(a[i] - b[i]) ? std::abs(a[i] - b[i]) : INFINITY;
-    difference.is_acceptable &=
-        std::isfinite(error) && error <= tolerance * (std::abs(b[i]) + typical) + rounding;
-    difference.largest = std::max(difference.largest, error);
-    noise += error * error;
-  }
-  difference.snr = noise == 0 ? INFINITY : 10 * std::log10(signal / noise);
-  return difference;
-}
 
 void add_names(const aten::Argument& argument, std::set<std::string>& names) {
   if (const auto* list = std::get_if<std::vector<aten::Argument>>(&argument.value)) {
@@ -121,13 +66,14 @@ std::vector<std::string> written_by(const aten::Program& program, const Module& 
 class Verifier {
  public:
   Verifier(const ModelSource& source, VerifyOptions options) : options_(std::move(options)) {
-    std::vector<aten::MethodSource> methods = read_methods({&source, 1}, options_.compile);
+    std::vector<aten::MethodSource> methods = read_methods({&source, 1}, options_.compile, stamps_);
     const std::string wanted = options_.method.empty() ? "forward" : options_.method;
     const auto found = methods.size() == 1 && options_.method.empty()
                            ? methods.begin()
                            : std::ranges::find(methods, wanted, &aten::MethodSource::name);
     if (found == methods.end()) fail("{}: there is no method '{}'", source.path.string(), wanted);
     method_ = std::move(*found);
+    options_.model.seed = options_.model.seed.value_or(0);  // All runs must draw alike.
     CompileOptions& compile = options_.compile;
     compile.quantization.report = false;
     compile.npu.runs_vendor_compiler = false;
@@ -136,7 +82,7 @@ class Verifier {
   }
 
   Verification run() {
-    Verification result = {check(method_, {})};
+    Verification result = {.outputs = check(method_, {}), .notes = notes_on_sources({&method_, 1})};
     is_cut_ = true;
     options_.compile.on_pass = nullptr;
     options_.compile.quantization.progress = nullptr;
@@ -185,7 +131,9 @@ class Verifier {
                                 std::span<const std::string> names) {
     CompileOptions compile = options_.compile;
     const Sample found = outputs_of(method, compile, options_.model);
-    ModelOptions plain_model = {.ops = options_.model.ops};
+    ModelOptions plain_model = {.ops = options_.model.ops,
+                                .seed = options_.model.seed,
+                                .cancel_check = options_.model.cancel_check};
     const CompileOptions plain = {.backend = "reference", .optimize = false};
     const Sample expected =
         options_.expected ? options_.expected(names) : outputs_of(method, plain, plain_model);
@@ -196,31 +144,30 @@ class Verifier {
     for (size_t i = 0; i < found.size(); ++i) {
       differences.push_back(compare(found[i], expected[i]));
       if (is_float(found[i].view.dtype))
-        latest_rounding_ = std::max(latest_rounding_, rounding_of(reals_of(expected[i])));
+        latest_rounding_ = std::max(latest_rounding_, rounding_of(expected[i]));
     }
     if (!is_quantized_ || worst_of(differences).is_acceptable) return differences;
 
-    // Rounding that goes the other way in one layer changes all the rounding after it.
     if (compile.backend != kNpuBackend) compile.backend = "reference";
     compile.fallback = true;
     compile.gpu_storage = "auto";
     plain_model.isa = "portable";
     const Sample rounded = outputs_of(method, compile, plain_model);
-    constexpr double kTwiceTheNoise = 6;
     for (size_t i = 0; i < found.size(); ++i) {
-      differences[i].is_judged = differences[i].is_acceptable || is_float(found[i].view.dtype);
-      const double allowed = std::min(compare(rounded[i], expected[i]).snr - kTwiceTheNoise,
-                                      has_own_rounding_ ? kOwnRounding : INFINITY);
-      differences[i].is_acceptable |=
-          !differences[i].is_judged || differences[i].snr >= std::max(allowed, kLeastSignal);
+      differences[i].is_acceptable =
+          is_acceptable({found[i], rounded[i], expected[i], holds_labels_[i], has_own_rounding_});
     }
     return differences;
   }
 
   Sample outputs_of(const aten::MethodSource& method, const CompileOptions& compile,
                     const ModelOptions& options) {
+    stamps_.require_unchanged();
     const Simplified simplified({method}, compile, is_cut_);
     if (!is_cut_) written_ = written_by(method.program, simplified.module);
+    holds_labels_.clear();
+    for (const Value output : simplified.module.methods[0].graph->outputs())
+      holds_labels_.push_back(holds_labels(output));
     const Product product(simplified, FileFormat::kRush);
     has_own_rounding_ = std::ranges::any_of(method.program.graph.nodes, [](const aten::Node& node) {
       return node.target.find(".quantize_") != std::string::npos;
@@ -241,15 +188,12 @@ class Verifier {
     return outputs;
   }
 
-  // For a model that arrives quantized there is no float run to measure its noise by.
-  static constexpr double kOwnRounding = 20;
-  // A result with less is of no use, whatever is to blame.
-  static constexpr double kLeastSignal = 10;
-
+  FileStamps stamps_;
   VerifyOptions options_;
   aten::MethodSource method_;
   std::optional<Sample> inputs_;
   std::vector<std::string> written_;
+  std::vector<bool> holds_labels_;  // For each output of the latest run.
   double latest_rounding_ = 0;
   bool is_cut_ = false;
   bool is_quantized_ = false;

@@ -15,9 +15,6 @@ static_assert(std::endian::native == std::endian::little, ".rush files are littl
 inline constexpr std::array<char, 8> kMagic = {'\x89', 'R', 'U', 'S', 'H', '\r', '\n', '\0'};
 inline constexpr uint32_t kFormatVersion = 1;
 
-/// A segment's checksum covers it in pieces of this size, each seeded with the digest so far.
-inline constexpr size_t kChecksumChunk = size_t{256} << 10;
-
 struct FileHeader {
   std::array<char, 8> magic = kMagic;
   uint32_t version = kFormatVersion;

@@ -73,14 +73,13 @@ std::string to_text(const QuantizationReport& report, size_t worst) {
 }
 
 std::string outputs_text(const Verification& verification) {
-  Table table("<>><");
-  table.add({"", "largest error", "signal to noise", ""});
+  Table table("<>>><");
+  table.add({"", "largest error", "signal to noise", "equal", ""});
   int index = 0;
-  for (const auto& [is_acceptable, largest, snr, is_judged] : verification.outputs) {
-    table.add({fmt::format("output_{}", index++), fmt::format("{:.3g}", largest), in_decibels(snr),
-               !is_judged      ? "not judged"
-               : is_acceptable ? "ok"
-                               : "WRONG"});
+  for (const Verification::Difference& output : verification.outputs) {
+    table.add({fmt::format("output_{}", index++), fmt::format("{:.3g}", output.largest),
+               in_decibels(output.snr), fmt::format("{:.1f}%", 100 * output.agreement),
+               output.is_acceptable ? "ok" : "WRONG"});
   }
   return table.text();
 }

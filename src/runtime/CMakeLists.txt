@@ -11,6 +11,7 @@ add_library(rushlight_core STATIC
   inputs.cpp
   interpreter.cpp
   program.cpp
+  segments.cpp
   session.cpp
   validate.cpp
   window.cpp
@@ -37,8 +38,10 @@ rushlight_configure_runtime(rushlight_core)
 target_link_libraries(rushlight_core PRIVATE rushlight_schema)
 add_library(rushlight::core ALIAS rushlight_core)
 if(RUSHLIGHT_IS_BARE_METAL)
+  target_sources(rushlight_core PRIVATE entropy_none.cpp)
   return()
 endif()
+target_sources(rushlight_core PRIVATE entropy_os.cpp)
 
 add_subdirectory(cpu)
 add_subdirectory(gpu)

@@ -14,6 +14,8 @@ class Caller {
   virtual std::span<const int64_t> registers() const = 0;
   /// False if the tensor, at this call's sizes, does not lie inside its block.
   virtual bool resolve(uint32_t tensor, TensorView& view) const = 0;
+  /// If the tensor is a weight, compares it with its checksum unless that has been done.
+  virtual Status verify(uint32_t tensor) const = 0;
   /// Adds to a failure where in the model it arose.
   virtual void append_source(Status& status, uint32_t source) const = 0;
   /// May be null.
@@ -33,8 +35,8 @@ class Accelerator {
   virtual bool is_asynchronous() const = 0;
   /// Takes them, or the reason why there are none.
   virtual Status collect(const Caller& caller) = 0;
-  /// Puts the state on the device back to what it was at export.
-  virtual void reset() = 0;
+  /// Puts the state on the device back to what it was at export, and kRandomCounter to this.
+  virtual void reset(uint64_t random_counter) = 0;
 
  protected:
   ~Accelerator() = default;

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "base/checksum.h"
 #include "runtime/kernel.h"
 #include "rushlight/custom.h"
 #include "rushlight/npu.h"
@@ -29,16 +30,31 @@ Status check_operands(const Call& call, size_t byte_inputs, size_t byte_outputs)
                 "' has the wrong operands");
 }
 
+uint64_t digest_of(std::span<const TensorView> views) {
+  uint64_t digest = 0;
+  for (const TensorView& view : views) {
+    const auto size = static_cast<size_t>(view.element_count() * size_of(view.dtype));
+    digest = checksum({view.as<std::byte>(), size}, digest);
+  }
+  return digest;
+}
+
+// A .pt2 does not say that an op writes to an argument, so the program takes it that none does.
 Status run_custom_op(const Call& call) {
   RUSHLIGHT_TRY(check_operands(call, 1, 0));
   const auto& op = *static_cast<const CustomOp*>(call.kernel->context);
   const auto text = contents_of(call.inputs.back());
+  const uint64_t before = digest_of(call.inputs);
   const Status status =
       op.run(op.context, {call.inputs.first(call.inputs.size() - 1),
                           call.outputs,
                           call.integers,
                           call.reals,
                           {reinterpret_cast<const char*>(text.data()), text.size()}});
+  if (status.ok() && digest_of(call.inputs) != before) {
+    return Status(ErrorCode::kCheckFailed, call.kernel->name,
+                  ": its kernel wrote to an argument; expected one that fills only its outputs");
+  }
   return status.ok() ? status : Status(status.code(), call.kernel->name, ": ", status.message());
 }
 

@@ -57,11 +57,20 @@ std::optional<Extent> stored_extent(const TensorView& view) {
 
 }  // namespace
 
+bool Interpreter::should_cancel(Opcode next) const {
+  if (is_cancelled()) return true;
+  // The other instructions take less time than the check, and cannot repeat without a jump.
+  return cancel_check_.is_requested != nullptr &&
+         (next == Opcode::Call || next == Opcode::Launch || next == Opcode::Jump) &&
+         cancel_check_.is_requested(cancel_check_.context);
+}
+
 Status Interpreter::execute(size_t next) {
   const auto instructions = span_of(method_->instructions());
   while (next < instructions.size()) {
-    if (is_cancelled()) return Status(ErrorCode::kCancelled, "the call was cancelled");
     const schema::Instruction& instruction = instructions[next++];
+    if (should_cancel(instruction.opcode()))
+      return Status(ErrorCode::kCancelled, "the call was cancelled");
     const uint32_t a = instruction.a();
     const uint32_t b = instruction.b();
     switch (instruction.opcode()) {
@@ -114,7 +123,7 @@ Status Interpreter::call(uint32_t step) {
   const auto sources = span_of(record.integers());
   std::ranges::transform(sources, integers.begin(), [&](uint32_t i) { return registers_[i]; });
 
-  const Kernel& kernel = reinterpret_cast<const Kernel*>(program_.kernels_.data())[record.kernel()];
+  const Kernel& kernel = reinterpret_cast<const Kernel*>(program_.tables_.data())[record.kernel()];
   const auto operands = std::span(views).first(count);
   const Call arguments = {.inputs = operands.first(record.inputs()->size()),
                           .outputs = operands.last(record.outputs()->size()),
@@ -127,14 +136,32 @@ Status Interpreter::call(uint32_t step) {
   const bool has_work = std::ranges::any_of(
       arguments.outputs, [](const TensorView& output) { return output.element_count() > 0; });
 
+  // An app's kernel or an NPU must not see damaged bytes. Ours take any, so their weights are
+  // compared afterwards, when the kernel has brought them into the cache.
+  if (kernel.context != nullptr) RUSHLIGHT_TRY(verify_inputs(record));
   if (observer_ != nullptr) observer_->before_step(static_cast<int>(step));
   Status status = has_work ? kernel.run(arguments) : Status();
+  if (const Status verified = verify_inputs(record); !verified.ok()) {
+    has_read_damage_ = true;
+    return verified;
+  }
   if (!status.ok()) {
     append_source(status, record.source());
   } else if (observer_ != nullptr) {
     observer_->after_step(static_cast<int>(step), arguments.inputs, arguments.outputs);
   }
   return status;
+}
+
+Status Interpreter::verify(uint32_t tensor) const {
+  const schema::Tensor& record = *method_->tensors()->Get(tensor);
+  if (record.space() != schema::Space::Weight || program_.is_verified(record.block())) return {};
+  return program_.verify_segment(record.block(), executor_);
+}
+
+Status Interpreter::verify_inputs(const schema::Step& step) const {
+  for (const uint32_t tensor : span_of(step.inputs())) RUSHLIGHT_TRY(verify(tensor));
+  return {};
 }
 
 Status Interpreter::too_small(uint32_t result) const {
@@ -152,6 +179,7 @@ Status Interpreter::out_of_block(uint32_t tensor) const {
 Status Interpreter::read(uint32_t tensor, int64_t& value) const {
   TensorView view;
   if (!resolve(tensor, view) || view.element_count() != 1) return out_of_block(tensor);
+  RUSHLIGHT_TRY(verify(tensor));
   value = load(view, 0).integer();
   return {};
 }

@@ -20,14 +20,16 @@ class Interpreter final : Caller {
   static int64_t most_bytes(const schema::Program& root);
 
   /// Allocates all that does not depend on a call's sizes. Call it once, first.
-  Status prepare(Allocator& allocator);
+  Status prepare(Allocator& allocator, std::optional<uint64_t> seed);
   Status run(int method, std::span<const TensorView> inputs,
              std::span<const std::span<std::byte>> buffers);
   bool is_suspended() const { return resumes_at_ != 0 && !is_cancelled(); }
   Status resume();
   void cancel() { is_cancelled_.store(true, std::memory_order_relaxed); }
   std::span<const TensorView> outputs() const { return outputs_.items().first(output_count_); }
-  void reset();
+  void set_cancel_check(CancelCheck check) { cancel_check_ = check; }
+  /// If it fails, the next call tries again.
+  Status reset();
   void set_observer(StepObserver* observer) { observer_ = observer; }
 
  private:
@@ -38,6 +40,10 @@ class Interpreter final : Caller {
     std::span<std::byte> bytes;
     Block copy;  ///< Holds them when the caller's own do not fit.
   };
+
+  /// Fails if the file is written to while `read` runs, or was before.
+  Status reading_file(const auto& read);
+  Status restore_states();
 
   Status bind_inputs(std::span<const TensorView> inputs);
   bool lies_in_arena(const TensorView& input) const;
@@ -54,7 +60,9 @@ class Interpreter final : Caller {
   bool is_cancelled() const { return is_cancelled_.load(std::memory_order_relaxed); }
   Status proceed(size_t next);
   Status execute(size_t next);
+  bool should_cancel(schema::Opcode next) const;
   Status call(uint32_t step);
+  Status verify_inputs(const schema::Step& step) const;
   Status read(uint32_t tensor, int64_t& value) const;
   Status explain(const schema::Failure& failure) const;
 
@@ -62,6 +70,7 @@ class Interpreter final : Caller {
 
   std::span<const int64_t> registers() const override { return registers_; }
   bool resolve(uint32_t tensor, TensorView& view) const override;
+  Status verify(uint32_t tensor) const override;
   void append_source(Status& status, uint32_t source) const override;
   StepObserver* observer() const override { return observer_; }
 
@@ -76,6 +85,10 @@ class Interpreter final : Caller {
   Array<TensorView> outputs_;
   Block scratch_;
   size_t output_count_ = 0;
+  CancelCheck cancel_check_;
+  uint64_t first_random_counter_ = 0;
+  bool needs_reset_ = false;
+  bool has_read_damage_ = false;  // Its state may then hold what a damaged weight gave.
 
   // Of the call in progress.
   const schema::Method* method_ = nullptr;

@@ -4,7 +4,6 @@
 #include <memory>
 
 #include "base/arithmetic.h"
-#include "base/checksum.h"
 #include "format/external.h"
 #include "format/header.h"
 #include "format/schema.h"
@@ -64,37 +63,6 @@ Info with_dims(Info info, const flatbuffers::Vector<const schema::Dim*>& dims) {
   return info;
 }
 
-// Of all the plans of a valid file, without those that share the bytes of an earlier one.
-void for_each_segment(std::span<const std::byte> file, const auto& visit) {
-  uint64_t end = 0;
-  for (const schema::Program* plan = schema::GetProgram(&file[sizeof(FileHeader)]); plan != nullptr;
-       plan = plan->cpu_plan()) {
-    for (const schema::Segment* segment : *plan->segments()) {
-      if (segment->offset() < end) continue;
-      visit(*segment);
-      end = segment->offset() + segment->size();
-    }
-  }
-}
-
-std::span<const std::byte> bytes_of(std::span<const std::byte> file,
-                                    const schema::Segment& segment) {
-  return file.subspan(static_cast<size_t>(segment.offset()), static_cast<size_t>(segment.size()));
-}
-
-Status verify(std::span<const std::byte> file, const schema::Segment& segment,
-              std::string_view what) {
-  uint64_t digest = 0;
-  for (auto rest = bytes_of(file, segment); !rest.empty();) {
-    const auto chunk = rest.first(std::min(rest.size(), kChecksumChunk));
-    digest = checksum(chunk, digest);
-    rest = rest.subspan(chunk.size());
-  }
-  if (digest == segment.checksum()) return {};
-  return Status(ErrorCode::kInvalidFile, "the file is damaged: the ", segment.size(), " bytes of ",
-                what, " at ", segment.offset(), " do not match their checksum");
-}
-
 }  // namespace
 
 std::string_view MethodInfo::name() const { return text_of(method_->name()); }
@@ -144,7 +112,10 @@ Result<Program> Program::load(const File& file, std::span<const KernelLibrary> l
                               Allocator& allocator) {
   const auto root = validate(file.bytes());
   if (!root.ok()) return root.status();
-  return link(file.bytes(), **root, libraries, allocator);
+  Program unlinked;
+  unlinked.bytes_ = file.bytes();
+  unlinked.monitor_ = file.monitor();
+  return unlinked.link(**root, libraries, allocator);
 }
 
 bool Program::has_cpu_plan() const { return root_->cpu_plan() != nullptr; }
@@ -160,19 +131,24 @@ Result<Program> Program::load_cpu_plan(std::span<const KernelLibrary> libraries,
     return Status(ErrorCode::kUnsupported, "the file needs a driver for the NPU '", npu_target(),
                   "', as it was compiled without a simulation");
   }
-  return link(bytes_, has_cpu_plan() ? *root_->cpu_plan() : *root_, libraries, allocator);
+  return link(has_cpu_plan() ? *root_->cpu_plan() : *root_, libraries, allocator);
 }
 
-Result<Program> Program::link(std::span<const std::byte> bytes, const schema::Program& root,
-                              std::span<const KernelLibrary> libraries, Allocator& allocator) {
+Result<Program> Program::link(const schema::Program& root, std::span<const KernelLibrary> libraries,
+                              Allocator& allocator) const {
   Program program;
-  program.bytes_ = bytes;
+  program.bytes_ = bytes_;
+  program.monitor_ = monitor_;
+  program.trusts_weights_ = trusts_weights_;
   program.root_ = &root;
-  program.kernels_ = Block(allocator);
-  if (!program.kernels_.reserve(program.root_->kernels()->size() * sizeof(Kernel))) {
+  program.tables_ = Block(allocator);
+  const size_t kernel_bytes = root.kernels()->size() * sizeof(Kernel);
+  const size_t segments = root.segments()->size();
+  if (!program.tables_.reserve(kernel_bytes + segments * sizeof(*verified_)))
     return Status(ErrorCode::kOutOfMemory, "out of memory for the program's kernel table");
-  }
-  auto* slot = reinterpret_cast<Kernel*>(program.kernels_.data());
+  program.verified_ = reinterpret_cast<std::atomic<bool>*>(program.tables_.data() + kernel_bytes);
+  std::uninitialized_value_construct_n(program.verified_, segments);
+  auto* slot = reinterpret_cast<Kernel*>(program.tables_.data());
   for (const schema::Kernel* wanted : *program.root_->kernels()) {
     // Validation has made sure that nothing calls a shader.
     const Kernel& kernel = *std::construct_at(slot++, find_kernel(libraries, *wanted));
@@ -198,23 +174,6 @@ Result<int> Program::find_method(std::string_view name) const {
   return missing;
 }
 
-int Program::attachment_count() const { return static_cast<int>(root_->attachments()->size()); }
-
-std::string_view Program::attachment_name(int index) const {
-  return text_of(root_->attachments()->Get(index)->name());
-}
-
-Result<std::string_view> Program::attachment(std::string_view name) const {
-  for (const schema::Attachment* attachment : *root_->attachments()) {
-    if (text_of(attachment->name()) != name) continue;
-    const schema::Segment& segment = *root_->segments()->Get(attachment->segment());
-    RUSHLIGHT_TRY(verify(bytes_, segment, name));
-    const auto bytes = bytes_of(bytes_, segment);
-    return std::string_view(reinterpret_cast<const char*>(bytes.data()), bytes.size());
-  }
-  return Status(ErrorCode::kInvalidArgument, "the file has no attachment '", name, "'");
-}
-
 std::string_view Program::device_backend() const {
   return root_->device() != nullptr ? text_of(root_->device()->backend()) : "";
 }
@@ -230,20 +189,6 @@ int Program::format_version() const {
   return static_cast<int>(reinterpret_cast<const FileHeader*>(bytes_.data())->version);
 }
 
-int64_t Program::weight_bytes() const {
-  uint64_t total = 0;
-  for_each_segment(bytes_, [&](const schema::Segment& segment) { total += segment.size(); });
-  return static_cast<int64_t>(total);
-}
-
-Status Program::verify_weights() const {
-  Status status;
-  for_each_segment(bytes_, [&](const schema::Segment& segment) {
-    if (status.ok()) status = verify(bytes_, segment, "weights");
-  });
-  return status;
-}
-
 int64_t Program::state_bytes() const {
   uint64_t total = 0;
   for (const schema::State* state : *root_->states()) total += state->size();
@@ -251,7 +196,7 @@ int64_t Program::state_bytes() const {
 }
 
 int64_t Program::session_bytes() const {
-  return static_cast<int64_t>(round_up(kernels_.capacity(), kAlignment)) +
+  return static_cast<int64_t>(round_up(tables_.capacity(), kAlignment)) +
          Interpreter::most_bytes(*root_);
 }
 

@@ -6,6 +6,8 @@
 
 #include "base/arithmetic.h"
 #include "base/index.h"
+#include "format/random_state.h"
+#include "runtime/entropy.h"
 #include "runtime/inputs.h"
 #include "runtime/interpreter.h"
 #include "runtime/validate.h"
@@ -23,6 +25,16 @@ bool is_aligned(const TensorView& view) {
 
 TensorView dense_like(const TensorView& view, void* data) {
   return TensorView::dense(data, view.dtype, view.shape());
+}
+
+bool counts_draws(const schema::State* state) { return text_of(state->name()) == kRandomCounter; }
+
+// SplitMix64's finalizer. Seeds that are close must not start at counts that are, or one would give
+// the other's draws a call later.
+uint64_t first_count_for(uint64_t seed) {
+  seed = (seed ^ (seed >> 30)) * 0xBF58476D1CE4E5B9;
+  seed = (seed ^ (seed >> 27)) * 0x94D049BB133111EB;
+  return seed ^ (seed >> 31);
 }
 
 // The most that any method has.
@@ -76,7 +88,7 @@ Interpreter::Interpreter(const Program& program, Allocator& allocator, Executor&
       outputs_(allocator),
       scratch_(allocator) {}
 
-Status Interpreter::prepare(Allocator& allocator) {
+Status Interpreter::prepare(Allocator& allocator, std::optional<uint64_t> seed) {
   const auto& methods = *program_.root_->methods();
   const auto& states = *program_.root_->states();
   const auto [arenas, inputs, outputs] = Counts(*program_.root_);
@@ -94,23 +106,50 @@ Status Interpreter::prepare(Allocator& allocator) {
     if (states[i]->is_on_device()) continue;
     if (!states_[i].reserve(static_cast<size_t>(states[i]->size()))) return out_of_memory();
   }
-  reset();
-  return {};
+  if (std::any_of(states.begin(), states.end(), counts_draws)) {
+    const Result<uint64_t> chosen = seed ? Result(*seed) : default_seed();
+    RUSHLIGHT_TRY(chosen.status());
+    first_random_counter_ = first_count_for(*chosen);
+  }
+  return reset();
 }
 
-void Interpreter::reset() {
-  if (accelerator_ != nullptr) accelerator_->reset();
-  const schema::Program& root = *program_.root_;
-  for (uint32_t i = 0; i < root.states()->size(); ++i) {
-    const int segment = root.states()->Get(i)->initial_segment();
+Status Interpreter::reading_file(const auto& read) {
+  const Result<uint64_t> before = program_.check_file();
+  if (!before.ok()) return before.status();
+  Status status = read();
+  // Whatever `read` says, a change to the file is the likelier cause.
+  const Result<uint64_t> after = program_.check_file();
+  if (!after.ok()) {
+    status = after.status();
+  } else if (*after != *before) {
+    status = Status(ErrorCode::kIo, "the model's file was written to during this call");
+  }
+  return status;
+}
+
+Status Interpreter::reset() {
+  Status status = reading_file([&] { return restore_states(); });
+  needs_reset_ = !status.ok();
+  return status;
+}
+
+Status Interpreter::restore_states() {
+  if (accelerator_ != nullptr) accelerator_->reset(first_random_counter_);
+  const auto& states = *program_.root_->states();
+  for (uint32_t i = 0; i < states.size(); ++i) {
+    const int segment = states[i]->initial_segment();
     const Block& state = states_[i];
-    if (segment < 0) {
+    if (counts_draws(states[i]) && state.capacity() == sizeof(first_random_counter_)) {
+      std::memcpy(state.data(), &first_random_counter_, state.capacity());
+    } else if (segment < 0) {
       std::fill_n(state.data(), state.capacity(), std::byte{0});
     } else {
-      const std::byte* initial = program_.bytes_.data() + root.segments()->Get(segment)->offset();
-      std::copy_n(initial, state.capacity(), state.data());
+      RUSHLIGHT_TRY(program_.verify_segment(segment, executor_));
+      std::copy_n(program_.segment(segment).data(), state.capacity(), state.data());
     }
   }
+  return {};
 }
 
 Status Interpreter::run(int method, std::span<const TensorView> inputs,
@@ -127,6 +166,12 @@ Status Interpreter::run(int method, std::span<const TensorView> inputs,
     return Status(ErrorCode::kUnsupported, "the program has steps on '", program_.device_backend(),
                   "', but was loaded without a device");
   }
+  if (has_read_damage_) {
+    return Status(ErrorCode::kInvalidFile,
+                  "the file is damaged: an earlier call read weights that do not match their "
+                  "checksum");
+  }
+  if (needs_reset_) RUSHLIGHT_TRY(reset());
   method_ = program_.root_->methods()->Get(method);
   registers_ = {reinterpret_cast<int64_t*>(register_files_[method].data()),
                 method_->registers()->size()};
@@ -135,7 +180,9 @@ Status Interpreter::run(int method, std::span<const TensorView> inputs,
   RUSHLIGHT_TRY(bind_inputs(inputs));
   arguments_ = inputs;
   buffers_ = buffers;
-  return proceed(0);
+  Status status = reading_file([&] { return proceed(0); });
+  if (!status.ok()) output_count_ = 0;
+  return status;
 }
 
 Status Interpreter::resume() {
@@ -160,6 +207,7 @@ Status Interpreter::deliver(uint32_t output) {
   TensorView& view = outputs_[output];
   if (!resolve(tensor, view)) return out_of_block(tensor);
   if (!view.is_dense()) return damaged("an output");
+  RUSHLIGHT_TRY(verify(tensor));
   const std::span<std::byte> buffer = buffer_for(output + 1);
   if (buffer.empty() || buffer.data() == view.data) return {};
   if (view.element_count() > std::ssize(buffer) / size_of(view.dtype)) return too_small(output + 1);
@@ -211,13 +259,13 @@ void Interpreter::write_back(std::span<const TensorView> inputs) {
 }
 
 Result<Session> Session::create(const Program& program, Allocator& allocator, Executor& executor,
-                                Accelerator* accelerator) {
+                                Accelerator* accelerator, std::optional<uint64_t> seed) {
   Block memory(allocator);
   if (!memory.reserve(sizeof(Interpreter))) return out_of_memory();
   std::construct_at(reinterpret_cast<Interpreter*>(memory.data()), program, allocator, executor,
                     accelerator);
   Session session(std::move(memory));
-  RUSHLIGHT_TRY(session.interpreter().prepare(allocator));
+  RUSHLIGHT_TRY(session.interpreter().prepare(allocator, seed));
   return session;
 }
 
@@ -242,7 +290,8 @@ bool Session::is_suspended() const { return interpreter().is_suspended(); }
 Status Session::resume() { return interpreter().resume(); }
 void Session::cancel() { interpreter().cancel(); }
 std::span<const TensorView> Session::outputs() const { return interpreter().outputs(); }
-void Session::reset() { interpreter().reset(); }
+void Session::set_cancel_check(CancelCheck check) { interpreter().set_cancel_check(check); }
+void Session::reset() { static_cast<void>(interpreter().reset()); }
 void Session::set_observer(StepObserver* observer) { interpreter().set_observer(observer); }
 
 }  // namespace rushlight

@@ -3,6 +3,7 @@ add_library(rushlight_support STATIC
   atomic_file.cpp
   bytes.cpp
   child_process.cpp
+  file_stamps.cpp
   json_parser.cpp
   json_value.cpp
   tensors.cpp

@@ -5,14 +5,22 @@
 #include <filesystem>
 #include <span>
 
+#include <sys/stat.h>
+
+#include "rushlight/shared.h"
+
 namespace rushlight {
 
 /// An output file that appears whole or not at all. It is written beside its destination and
-/// renamed over it, so a process that has mapped the old file is not disturbed.
+/// renamed over it, so a process that has mapped the old file is not disturbed. It gives no more
+/// access than the file that it replaces, and reaches the disk before the rename.
 /// Every failure is an Error that names the destination.
 class AtomicFile {
  public:
   explicit AtomicFile(const std::filesystem::path& destination);
+  /// For contents that are too large for the heap: a private file in the temporary folder, which
+  /// ends with `map` instead of `commit`.
+  static AtomicFile scratch();
   AtomicFile(const AtomicFile&) = delete;
   AtomicFile& operator=(const AtomicFile&) = delete;
   /// Discards the contents unless they were committed.
@@ -24,13 +32,17 @@ class AtomicFile {
   void read_at(uint64_t offset, std::span<std::byte> bytes) const;
   void resize(uint64_t size);
   void commit();
+  SharedBytes map();
 
  private:
+  AtomicFile(const std::filesystem::path& destination, bool is_scratch);
+  void copy_access(const struct stat& old) const;
   [[noreturn]] void fail_to(const char* action) const;
 
   std::filesystem::path shown_;
   std::filesystem::path destination_;
   std::filesystem::path temporary_;
+  bool is_scratch_;
   bool has_name_ = false;  // Whether `temporary_` exists.
   int descriptor_ = -1;
   uint64_t end_ = 0;

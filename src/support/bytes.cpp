@@ -1,6 +1,6 @@
 #include "support/bytes.h"
 
-#include "rushlight/host.h"
+#include "runtime/host/mapping.h"
 #include "support/atomic_file.h"
 #include "support/error.h"
 #include "support/tensors.h"
@@ -18,9 +18,14 @@ SharedBytes aligned(const SharedBytes& bytes, size_t alignment) {
   return is_aligned ? bytes : copy_of(bytes.bytes);
 }
 
-SharedBytes map_file(const std::filesystem::path& path) {
-  const auto file = std::make_shared<const MappedFile>(value_of(MappedFile::open(path.c_str())));
+SharedBytes shared_bytes_of(Result<Mapping> mapping) {
+  const auto file = std::make_shared<Mapping>(value_of(std::move(mapping)));
+  file->close();
   return {file->bytes(), file};
+}
+
+SharedBytes map_file(const std::filesystem::path& path) {
+  return shared_bytes_of(Mapping::open(path.c_str()));
 }
 
 void write_file(const std::filesystem::path& path, std::span<const std::byte> bytes) {

@@ -6,8 +6,11 @@
 #include <string_view>
 
 #include "rushlight/shared.h"
+#include "rushlight/status.h"
 
 namespace rushlight {
+
+class Mapping;
 
 inline std::string_view text_of(std::span<const std::byte> bytes) {
   return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
@@ -18,6 +21,9 @@ SharedBytes copy_of(std::span<const std::byte> bytes);
 
 /// `bytes` itself if its address is a multiple of `alignment` (at most kAlignment), or else a copy.
 SharedBytes aligned(const SharedBytes& bytes, size_t alignment);
+
+/// Closes the file and keeps it mapped. Throws Error.
+SharedBytes shared_bytes_of(Result<Mapping> mapping);
 
 /// Maps a file read-only. Throws Error.
 SharedBytes map_file(const std::filesystem::path& path);

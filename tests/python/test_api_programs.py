@@ -76,14 +76,25 @@ def test_state_is_each_models_own_until_reset():
     assert [first(x)[0], second(x)[0]] == [2, 3]
 
 
-@pytest.mark.parametrize("max_heap_bytes", [0, 1 << 30])
-def test_a_program_outlives_its_source(pt2, tmp_path, monkeypatch, max_heap_bytes):
-    monkeypatch.setattr("rushlight._compile.MAX_HEAP_BYTES", max_heap_bytes)
+def test_a_program_outlives_its_source(pt2, tmp_path):
     program = rushlight.compile(pt2)
     pt2.write_bytes(b"")
     program.save(tmp_path / "model.rush")
     check(rushlight.load(tmp_path / "model.rush"))
     check(program.load())
+
+
+def test_a_large_program_lies_in_a_private_nameless_file(tmp_path, monkeypatch):
+    """The weight is small in the archive, and 528 MiB once it is packed."""
+    rows = torch.arange(33 << 10, dtype=torch.float32)[:, None]
+    module = torch.nn.Linear(1, 1, bias=False)
+    module.weight = torch.nn.Parameter(rows.expand(-1, 4096), requires_grad=False)
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    program = rushlight.compile(module, (x := torch.eye(1, 4096),))
+    assert program.load()(x).equal(rows.T)
+    with open("/proc/self/maps") as maps:
+        assert any(str(tmp_path) in line and "(deleted)" in line for line in maps)
+    assert not list(tmp_path.iterdir())
 
 
 def test_a_program_pickles_and_a_model_says_that_it_does_not(program):

@@ -208,5 +208,5 @@ def test_the_command_writes_what_python_does(cli, tmp_path, path):
     with pytest.raises(rushlight.Error, match="pickled"):
         pickle.loads(pickle.dumps(program)).save(path)
     source.write_bytes(b"")
-    with pytest.raises(rushlight.Error, match="has changed since it was compiled"):
+    with pytest.raises(rushlight.Error, match="has changed since the compiler read it"):
         program.save(path)

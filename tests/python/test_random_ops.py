@@ -103,3 +103,31 @@ def test_invalid_weights_fail_the_call():
     for weights in ([0.0, 0, 0], [1.0, -1, 1], [1.0, math.nan, 1]):
         with pytest.raises(rushlight.Error, match="expected finite weights"):
             model(torch.tensor(weights))
+
+
+@pytest.mark.parametrize("backend", ["cpu", "vulkan"])
+def test_each_load_draws_its_own_numbers_unless_it_has_a_seed(backend):
+    x = torch.zeros(16)
+    noise = Function(lambda x: x + torch.rand_like(x))
+    program = rushlight.compile(noise, (x,), backend=backend, fallback=False)
+
+    def draws(model):
+        return {tuple(model(x).tolist()) for _ in range(3)}
+
+    assert not draws(program.load()) & draws(program.load())
+    seven = draws(model := program.load(seed=7))
+    assert seven == draws(program.load(seed=7))
+    assert not seven & draws(program.load(seed=8))
+    model.reset()
+    assert seven == draws(model)
+    with pytest.raises(rushlight.Error, match="seed: expected an integer"):
+        program.load(seed=1.5)
+
+
+def test_the_program_takes_a_seed(cli, tmp_path):
+    path = tmp_path / "noise.pt2"
+    torch.export.save(torch.export.export(Function(torch.randn_like), (torch.zeros(4),)), path)
+    seeds = [[], [], ["--seed", 7], ["--seed", 7], ["--seed", 8]]
+    texts = [cli("run", path, *flags).stdout for flags in seeds]
+    assert [texts.index(text) for text in texts] == [0, 1, 2, 2, 4]
+    assert "agrees" in cli("verify", path).stdout

@@ -78,12 +78,39 @@ def test_verify_raises_no_false_alarm(module, x):
     assert result, str(result)
 
 
-def test_verify_names_a_layer_that_quantizing_ruins():
-    module, x = nn.Sequential(nn.Linear(8, 1000), nn.Softmax(-1)), (torch.randn(1, 8) / 9,)
-    assert (
-        rushlight.verify(module, x, backend="npu", quantize="int8", calibration=[x]).layer.module
-        == "1"
-    )
+def scorer(first_scale):
+    """A layer and its input. A feature far above the rest leaves them no steps of their range."""
+    layer, scale = nn.Linear(256, 10).requires_grad_(False), torch.ones(256)
+    scale[0] = first_scale
+    layer.weight /= scale
+    return layer, torch.randn(300, 256) * scale
+
+
+def test_verify_names_a_layer_that_quantizing_ruins(seeded):
+    layer, x = scorer(3000)
+    module = nn.Sequential(nn.Hardshrink(), layer, nn.Tanh())
+    assert rushlight.verify(module, (x,), quantize="int8-dynamic").layer.module == "1"
+
+
+#: What a model makes of its scores.
+ENDINGS = {
+    "labels": lambda scores: scores.argmax(-1) + 1000,
+    "labels as floats": lambda scores: scores.argmax(-1).float() + 1000,
+    "labels beside a float": lambda scores: (torch.ones(3), scores.argmax(-1)),
+    "sparse mask": lambda scores: scores > 1,
+    "pixels": lambda scores: (scores * 60 + 128).clamp(0, 255).to(torch.uint8),
+}
+
+
+@pytest.mark.parametrize("ending", ENDINGS)
+@pytest.mark.parametrize("is_sound", [True, False])
+def test_verify_judges_every_output_of_a_quantized_model(ending, is_sound, seeded):
+    layer, x = scorer(1 if is_sound else 3000)
+    module = nn.Sequential(layer, Function(ENDINGS[ending]))
+    result = rushlight.verify(module, (x,), quantize="int8-dynamic")
+    assert bool(result) == is_sound, str(result)
+    assert all(output.judged for output in result.outputs)
+    assert result.outputs[-1].agreement < 1
 
 
 def test_verify_names_a_layer_that_overflows(cli, tmp_path):

@@ -92,10 +92,10 @@ def test_dropout_that_eval_leaves_on_is_not_training():
     assert not notes_on(Function(functional.dropout).eval(), (X,))
 
 
-@pytest.mark.parametrize("command", [("compile", "-o", "m.rush"), ("run",), ("inspect",)])
+@pytest.mark.parametrize("command", ["compile -o m.rush", "run", "inspect", "verify"])
 def test_the_program_names_the_module(command, cli, tmp_path):
     module = nn.Sequential(nn.Linear(4, 4), nn.Dropout())
     for is_training in (True, False):
         torch.export.save(torch.export.export(module.train(is_training), (X,)), tmp_path / "m.pt2")
-        said = cli(command[0], "m.pt2", *command[1:], cwd=tmp_path).stderr
+        said = cli(*command.split(), "m.pt2", cwd=tmp_path).stderr
         assert ("training mode: dropout is active in module 1" in said) == is_training

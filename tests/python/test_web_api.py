@@ -11,6 +11,7 @@ from torch import nn
 
 import rushlight
 from bench.web.site import PACKAGE
+from harness.modules import Function
 
 ROWS = torch.export.Dim("rows", min=1, max=8)
 
@@ -197,3 +198,17 @@ def test_the_packed_package_installs_type_checks_and_runs(tmp_path, urls):
     """)
     run("tsc", "--strict", "--module", "nodenext", "--target", "es2022", "main.ts")
     assert run("node", "main.js") == "6,14"
+
+
+def test_each_load_draws_its_own_numbers_unless_it_has_a_seed(engine, site):
+    program = rushlight.compile(Function(lambda x: x + torch.rand_like(x)), (torch.zeros(4),))
+    draw = """async (url, options) => {
+      const model = await load(url, options);
+      const [output] = await model.run(new Float32Array(4));
+      model.dispose();
+      return [...output.data];
+    }"""
+    url = site.publish(program)
+    assert engine(draw, url, {}) != engine(draw, url, {})
+    for seed in (7, -(2**40) - 1):
+        assert engine(draw, url, {"seed": seed}) == program.load(seed=seed)(torch.zeros(4)).tolist()

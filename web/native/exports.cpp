@@ -28,6 +28,7 @@ struct Instance {
   std::optional<Session> session;
   std::vector<TensorView> inputs;
   std::vector<double> record;
+  uint64_t seed = 0;
   Status latest;
 };
 
@@ -48,8 +49,9 @@ Status keep(Result<T> result, std::optional<T>& place) {
 
 Status start_session() {
   Instance& model = self();
-  return keep(Session::create(*model.program, model.heap, model.thread, model.device.get()),
-              model.session);
+  return keep(
+      Session::create(*model.program, model.heap, model.thread, model.device.get(), model.seed),
+      model.session);
 }
 
 // Adds to the record, which JavaScript reads as one array.
@@ -70,7 +72,13 @@ const char* RUSHLIGHT_EXPORT(message)() { return self().latest.message(); }
 int RUSHLIGHT_EXPORT(load)(const std::byte* file, size_t bytes) {
   const Status loaded =
       keep(Program::load(MemoryFile({file, bytes}), libraries(), self().heap), self().program);
-  return report(loaded.ok() ? self().program->verify_weights() : loaded);
+  if (!loaded.ok()) return report(loaded);
+  self().program->trust_weights();
+  return report(self().program->verify_weights());
+}
+
+void RUSHLIGHT_EXPORT(set_seed)(uint32_t high, uint32_t low) {
+  self().seed = uint64_t{high} << 32 | low;
 }
 
 /// A text is its address and its length, and a list starts with its length.

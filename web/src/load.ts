@@ -10,6 +10,8 @@ export interface LoadOptions extends DownloadOptions {
    * serves where there is no real GPU or the model does not start on it. The others insist.
    */
   backend?: "auto" | "webgpu" | "cpu";
+  /** An integer that fixes the random operators. By default each load draws its own. */
+  seed?: number;
   /** Where rushlight.wasm is, if not beside this module. */
   wasm?: Source;
 }
@@ -32,13 +34,17 @@ async function startOnGpu(runtime: Runtime, program: ProgramInfo, mayDecline: bo
 }
 
 async function prepare(source: Source, options: LoadOptions): Promise<Model> {
-  const { backend = "auto" } = options;
+  const { backend = "auto", seed = Math.floor(Math.random() * Number.MAX_SAFE_INTEGER) } = options;
+  if (!Number.isSafeInteger(seed)) {
+    throw new RushlightError("invalid-argument", `seed: expected an integer, found ${seed}`);
+  }
   if (!["auto", "webgpu", "cpu"].includes(backend)) {
     throw new RushlightError("invalid-argument", `backend: expected auto, webgpu or cpu, found ${backend}`);
   }
   const [runtime, pieces] = await Promise.all([Runtime.create(options.wasm), download(source, options)]);
   if (options.signal?.aborted) throw options.signal.reason;
   const program = runtime.load(pieces.splice(0), labelOf(source));
+  runtime.setSeed(seed);
 
   let fallbackReason: string | undefined;
   if (backend === "webgpu" || (backend === "auto" && program.deviceBackend !== "")) {

@@ -9,7 +9,7 @@ import { ARRAY_TYPES, bytesOf, DTYPES, elementCount, type MethodInfo, type Tenso
 
 type ExportName =
   | ("_initialize" | "allocate" | "release" | "message")
-  | ("load" | "describe_program" | "start_on_cpu" | "start_on_gpu")
+  | ("load" | "set_seed" | "describe_program" | "start_on_cpu" | "start_on_gpu")
   | ("clear_inputs" | "add_input" | "run" | "describe_outputs")
   | ("is_suspended" | "resume" | "cancel" | "reset");
 type Exports = Record<ExportName, (...numbers: number[]) => number> & { memory: WebAssembly.Memory };
@@ -88,6 +88,11 @@ export class Runtime {
     const input = () => ({ name: text(), dtype: DTYPES[number()], mutated: number() !== 0, dims: list(dim) });
     const method = () => ({ name: text(), inputs: list(input) });
     return { deviceBackend: text(), hasCpuPlan: number() !== 0, methods: list(method) };
+  }
+
+  /** A negative seed wraps around, as in the other languages. */
+  setSeed(seed: number): void {
+    this.exports.set_seed(Math.floor(seed / 2 ** 32) >>> 0, seed >>> 0);
   }
 
   startOnCpu(): void {

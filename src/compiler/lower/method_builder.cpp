@@ -1,6 +1,7 @@
 #include "compiler/lower/method_builder.h"
 
 #include "format/panels.h"
+#include "format/random_state.h"
 
 namespace rushlight {
 
@@ -18,9 +19,9 @@ Placement MethodBuilder::external(Buffer::Space space, int block, const Type& ty
 }
 
 Placement MethodBuilder::seed_counter(Side side) {
-  constexpr std::string_view kName = "<random seed>";
-  if (states_.empty() || states_.back().name != kName) {
-    states_.push_back({std::string(kName), scalar_constant(DType::kI64, Scalar::of_integer(0))});
+  if (states_.empty() || states_.back().name != kRandomCounter) {
+    states_.push_back(
+        {std::string(kRandomCounter), scalar_constant(DType::kI64, Scalar::of_integer(0))});
   }
   return external(Buffer::Space::kState, static_cast<int>(states_.size()) - 1, {DType::kI64, {}},
                   side);

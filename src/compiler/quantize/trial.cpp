@@ -1,49 +1,27 @@
 #include "compiler/quantize/trial.h"
 
-#include <cstdio>
-#include <random>
-
 #include "base/index.h"
 #include "compiler/ir/rewrite.h"
 #include "compiler/lower/lower.h"
 #include "compiler/passes/pipeline.h"
 #include "compiler/plan/memory.h"
 #include "compiler/write/rush_writer.h"
-#include "compiler/write/weight_stream.h"
-#include "rushlight/host.h"
-#include "support/bytes.h"
 #include "support/error.h"
 
 namespace rushlight {
 namespace {
-
-// A larger program goes to a nameless temporary file, so that a model need not fit in the heap.
-constexpr int64_t kMaxHeapBytes = int64_t{512} << 20;
-
-SharedBytes in_temporary_file(const LoweredProgram& program) {
-  std::random_device random;
-  const std::filesystem::path path = std::filesystem::temp_directory_path() /
-                                     fmt::format("rushlight-{:08x}{:08x}.rush", random(), random());
-  write_rush_file(program, path);
-  const auto remove = [](const std::filesystem::path* file) { std::remove(file->c_str()); };
-  const std::unique_ptr<const std::filesystem::path, decltype(remove)> temporary(&path);
-  return map_file(path);
-}
 
 SharedBytes compile_alone(const Module& module, size_t index) {
   Module alone = {{module.methods[index]}, module.states};
   alone.methods[0].graph = run_late_passes(alone.methods[0].graph, kCpuBackend, true);
   LoweredProgram program = lower(alone, kCpuBackend);
   plan_memory(program.methods[0]);
-  int64_t bytes = 0;
-  for (const Weight& weight : program.weights) bytes += stored_size(weight);
-  return bytes > kMaxHeapBytes ? in_temporary_file(program) : write_rush_bytes(program);
+  return write_rush_bytes(program);
 }
 
 Model load_model(const SharedBytes& image) {
-  Result<Model> model = Model::from_memory(image.bytes);
-  if (!model.ok()) fail("{}", model.status().message());
-  return std::move(*model);
+  // The seed keeps what is compiled the same from run to run.
+  return value_of(Model::from_memory(image.bytes, {.verify = false, .seed = 0}));
 }
 
 }  // namespace

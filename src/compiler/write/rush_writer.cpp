@@ -10,6 +10,8 @@
 namespace rushlight {
 namespace {
 
+constexpr int64_t kMostHeapBytes = int64_t{512} << 20;
+
 bool is_all_zeros(const Weight& weight) {
   bool is_zero = true;
   stream_weight(weight, [&](std::span<const std::byte> bytes) {
@@ -43,6 +45,11 @@ class RushWriter {
     return header.file_size;
   }
 
+  void write_pages(AtomicFile& file) {
+    HugePageWriter pages(file);
+    pages.finish(write(pages));
+  }
+
  private:
   std::vector<PlanSegments> add_plans(const LoweredProgram& program) {
     std::vector<PlanSegments> plans;
@@ -64,16 +71,19 @@ class RushWriter {
 
 }  // namespace
 
-void write_rush_file(const LoweredProgram& program, const std::filesystem::path& path) {
-  AtomicFile file(path);
-  HugePageWriter pages(file);
-  pages.finish(RushWriter(program).write(pages));
-  file.commit();
+void write_rush_file(const LoweredProgram& program, AtomicFile& file) {
+  RushWriter(program).write_pages(file);
 }
 
 SharedBytes write_rush_bytes(const LoweredProgram& program) {
   RushWriter writer(program);
-  MemoryImage image(writer.largest_size());
+  const int64_t size = writer.largest_size();
+  if (size > kMostHeapBytes) {
+    AtomicFile file = AtomicFile::scratch();
+    writer.write_pages(file);
+    return file.map();
+  }
+  MemoryImage image(size);
   return image.first(writer.write(image));
 }
 

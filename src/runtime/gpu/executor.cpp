@@ -2,6 +2,7 @@
 #include "runtime/gpu/executor.h"
 
 #include "base/checksum.h"
+#include "format/random_state.h"
 #include "runtime/gpu/host_memory.h"
 #include "runtime/gpu/tiling.h"
 #include "runtime/gpu/validate.h"
@@ -27,7 +28,7 @@ Result<std::unique_ptr<Executor>> Executor::create(const Program& program,
   RUSHLIGHT_TRY(validate(*program.root_));
   return unless_out_of_memory([&]() -> Result<std::unique_ptr<Executor>> {
     auto executor = std::make_unique<Executor>(program, std::move(driver));
-    RUSHLIGHT_TRY(executor->load_memories());
+    RUSHLIGHT_TRY(executor->load_memories(program));
     RUSHLIGHT_TRY(executor->load_states());
     RUSHLIGHT_TRY(executor->compile_pipelines());
     return executor;
@@ -52,14 +53,16 @@ void Executor::recover() {
   }
 }
 
-Status Executor::load_memories() {
+Status Executor::load_memories(const Program& program) {
   Loader loader(*driver_);
+  SerialExecutor thread;
   RUSHLIGHT_TRY(fault_.reserve(*driver_, sizeof(Fault), counters_.allocations));
   loader.clear(*fault_.get());
   for (const schema::DeviceMemory& memory : span_of(device_.memories())) {
     const auto index = static_cast<uint32_t>(memories_.size());
     memories_.emplace_back(Flow::kDevice, static_cast<Storage>(memory.storage()));
     if (memory.space() == schema::Space::Weight) {
+      RUSHLIGHT_TRY(program.verify_segment(memory.block(), thread));
       RUSHLIGHT_TRY(reserve(index, std::ssize(segment(memory.block()))));
       RUSHLIGHT_TRY(loader.write(*memories_[index].get(), segment(memory.block())));
     } else if (memory.space() == schema::Space::State) {
@@ -76,8 +79,12 @@ Status Executor::load_states() {
   const auto memories = span_of(device_.memories());
   for (size_t i = 0; i < memories.size(); ++i) {
     if (memories[i].space() != schema::Space::State) continue;
-    const int initial = program_.states()->Get(memories[i].block())->initial_segment();
-    if (initial < 0) {
+    const schema::State& state = *program_.states()->Get(memories[i].block());
+    const int initial = state.initial_segment();
+    if (text_of(state.name()) == kRandomCounter && state.size() == sizeof(random_counter_)) {
+      RUSHLIGHT_TRY(
+          resetter_.write(*memories_[i].get(), std::as_bytes(std::span(&random_counter_, 1))));
+    } else if (initial < 0) {
       resetter_.clear(*memories_[i].get());
     } else {
       RUSHLIGHT_TRY(resetter_.write(*memories_[i].get(), segment(initial),
@@ -89,7 +96,8 @@ Status Executor::load_states() {
   return {};
 }
 
-void Executor::reset() {
+void Executor::reset(uint64_t random_counter) {
+  if (std::exchange(random_counter_, random_counter) != random_counter) has_initial_state_ = false;
   if (!has_initial_state_) failed_reset_ = unless_out_of_memory([&] { return load_states(); });
 }
 

@@ -22,7 +22,7 @@ class Executor final : public Accelerator {
   Status launch(uint32_t index, const Caller& caller) override;
   bool is_asynchronous() const override { return driver_->is_asynchronous(); }
   Status collect(const Caller& caller) override;
-  void reset() override;
+  void reset(uint64_t random_counter) override;
   /// For an asynchronous driver, which learns only later that an allocation or a reset has failed.
   void recover();
 
@@ -67,7 +67,7 @@ class Executor final : public Accelerator {
   };
 
   // executor.cpp
-  Status load_memories();
+  Status load_memories(const Program& program);
   Status load_states();
   Status compile_pipelines();
   Status prepare(const schema::Dispatch& dispatch, uint32_t shader, const Extent<int64_t>& extent,
@@ -101,6 +101,7 @@ class Executor final : public Accelerator {
   std::vector<Partition> partitions_;
   Loader resetter_;
   Draft draft_;
+  uint64_t random_counter_ = 0;
   bool has_initial_state_ = false;
   bool has_fault_ = false;  // The next launch clears it.
   Status failed_reset_;     // `reset` cannot report it, so the next launch tries again.

@@ -98,6 +98,7 @@ Status Executor::add_transfer(const schema::Command& command, const Caller& call
   if (bytes == 0) return {};
   const Region on_device = {memory, 0, bytes};
   if (command.action() == Action::Upload) {
+    RUSHLIGHT_TRY(caller.verify(command.a()));
     pad_elements(tensor, uploads_.get()->mapped() + draft_.upload_bytes);
     draft_.list.add(Command::Kind::kCopy,
                     {{uploads_.get(), draft_.upload_bytes, bytes}, on_device});
@@ -257,7 +258,7 @@ Status Executor::make_draft(uint32_t index, const Caller& caller) {
 }
 
 Status Executor::launch(uint32_t index, const Caller& caller) {
-  if (!failed_reset_.ok()) reset();
+  if (!failed_reset_.ok()) reset(random_counter_);
   RUSHLIGHT_TRY(failed_reset_);
   return unless_out_of_memory([&] {
     RUSHLIGHT_TRY(make_draft(index, caller));

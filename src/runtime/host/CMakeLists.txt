@@ -1,7 +1,9 @@
 add_library(rushlight_host OBJECT
+  bus_error_guard.cpp
   c_api.cpp
   heap.cpp
   mapped_file.cpp
+  mapping.cpp
   model.cpp
   thread_count.cpp
   thread_pool.cpp)

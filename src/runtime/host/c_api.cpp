@@ -119,11 +119,13 @@ Status open_with(const rushlight_options* given, rushlight_model** result, const
       return invalid("custom op ", i, ": expected a name and a function, found NULL");
     ops[i] = {op.name, call_c_op, &handle->ops[i]};
   }
-  Result<Model> model = load(*handle, {.threads = options.threads,
-                                       .isa = options.isa != nullptr ? options.isa : "",
-                                       .device = options.device != nullptr ? options.device : "",
-                                       .verify = options.verify != 0,
-                                       .ops = ops.items()});
+  ModelOptions chosen = {.threads = options.threads,
+                         .isa = options.isa != nullptr ? options.isa : "",
+                         .device = options.device != nullptr ? options.device : "",
+                         .ops = ops.items()};
+  if (options.verify != 0 || options.no_verify != 0) chosen.verify = options.verify != 0;
+  if (options.seed != nullptr) chosen.seed = *options.seed;
+  Result<Model> model = load(*handle, chosen);
   RUSHLIGHT_TRY(model.status());
   handle->model.emplace(std::move(*model));
   RUSHLIGHT_TRY(prepare_calls(*handle));

@@ -128,9 +128,13 @@ Result<Model> Model::assemble(std::unique_ptr<Parts> parts, const File& file,
       options.npu != nullptr ? npu_kernels(*options.npu) : stand_ins(kNpuBackend),
       device == ModelOptions::kNoDevice ? stand_ins(kCustomBackend) : KernelLibrary()};
   auto program = Program::load(file, libraries, heap_allocator());
+  const auto labelled = [&](const Status& failure) {
+    return Status(failure.code(), label, ": ", failure.message());
+  };
   const Status loaded =
-      program.ok() && options.verify ? program->verify_weights() : program.status();
-  if (!loaded.ok()) return Status(loaded.code(), label, ": ", loaded.message());
+      program.ok() && options.verify == true ? program->verify_weights() : program.status();
+  if (!loaded.ok()) return labelled(loaded);
+  if (options.verify.has_value()) program->trust_weights();
   parts->program.emplace(std::move(*program));
 
   auto pool = ThreadPool::create(options.threads == 0 ? default_thread_count() : options.threads);
@@ -139,11 +143,12 @@ Result<Model> Model::assemble(std::unique_ptr<Parts> parts, const File& file,
 
   if (const Status chosen = parts->choose_plan(device, options.npu != nullptr, libraries);
       !chosen.ok())
-    return Status(chosen.code(), label, ": ", chosen.message());
+    return labelled(chosen);
 
-  auto session =
-      Session::create(*parts->program, heap_allocator(), *parts->pool, parts->device.get());
-  if (!session.ok()) return session.status();
+  auto session = Session::create(*parts->program, heap_allocator(), *parts->pool,
+                                 parts->device.get(), options.seed);
+  if (!session.ok()) return labelled(session.status());
+  session->set_cancel_check(options.cancel_check);
   parts->session.emplace(std::move(*session));
   return Model(std::move(parts));
 }

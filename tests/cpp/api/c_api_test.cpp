@@ -17,6 +17,7 @@ namespace {
 using rushlight::testing::stored_file;
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
+using ::testing::Pair;
 using Handle = std::unique_ptr<rushlight_model, void (*)(rushlight_model*)>;
 
 Handle open_stored(std::string_view name, const rushlight_options* options = nullptr) {
@@ -70,6 +71,24 @@ TEST(CApi, RunsKeepsStateAndResets) {
   rushlight_reset(model.get());
   ASSERT_EQ(run_on(model, {1, 2, 3}, {1, 3}), RUSHLIGHT_OK);
   EXPECT_THAT(output_of(model), ElementsAre(2, 3, 4));
+}
+
+TEST(CApi, ComparesWeightsAtFirstUseUnlessToldOtherwise) {
+  std::stringstream contents;
+  contents << std::ifstream(stored_file("cpu")).rdbuf();
+  std::string bytes = contents.str();
+  bytes[bytes.size() / 2] ^= 1;
+  const auto open_and_run = [&](rushlight_options options) {
+    options.size = sizeof(options);
+    rushlight_model* opened = nullptr;
+    const rushlight_status status =
+        rushlight_open_memory(bytes.data(), bytes.size(), &options, &opened);
+    const Handle model(opened, rushlight_close);
+    return std::pair(status, model ? run_on(model, std::vector<float>(432), {1, 3, 12, 12}) : -1);
+  };
+  EXPECT_THAT(open_and_run({}), Pair(RUSHLIGHT_OK, RUSHLIGHT_INVALID_FILE));
+  EXPECT_THAT(open_and_run({.verify = 1}), Pair(RUSHLIGHT_INVALID_FILE, -1));
+  EXPECT_THAT(open_and_run({.no_verify = 1}), Pair(RUSHLIGHT_OK, RUSHLIGHT_OK));
 }
 
 TEST(CApi, ComputesInTheCallersBuffer) {
@@ -153,6 +172,17 @@ TEST(CApi, CallsACustomOp) {
   failure = "it is too dark";
   EXPECT_EQ(run_on(model, {-1, 2, 4}, {3}), RUSHLIGHT_CHECK_FAILED);
   EXPECT_THAT(rushlight_last_error(), HasSubstr("mylib::affine: it is too dark"));
+}
+
+TEST(CApi, FailsACustomOpThatWritesToItsArgument) {
+  const auto bump = [](void*, const rushlight_call* call) -> const char* {
+    ++*static_cast<float*>(call->inputs[0].data);
+    return nullptr;
+  };
+  const rushlight_op op = {"mylib::affine", bump, nullptr};
+  const rushlight_options options = {.size = sizeof(options), .ops = &op, .op_count = 1};
+  EXPECT_EQ(run_on(open_stored("custom", &options), {-1, 2, 4}, {3}), RUSHLIGHT_CHECK_FAILED);
+  EXPECT_THAT(rushlight_last_error(), HasSubstr("mylib::affine: its kernel wrote to an argument"));
 }
 
 }  // namespace

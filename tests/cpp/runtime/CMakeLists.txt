@@ -1,5 +1,5 @@
 rushlight_add_test(runtime_test
-  SOURCES file_test.cpp forged_test.cpp scalar_test.cpp session_test.cpp
+  SOURCES checksum_test.cpp file_test.cpp forged_test.cpp scalar_test.cpp session_test.cpp
           ../gpu/driver_leaks.cpp ../gpu/environment.cpp
   LIBRARIES graph_test_support)
 

@@ -69,6 +69,8 @@ void add_data_file(const fs::path& path, Container::NamedData& named) {
   });
 }
 
+}  // namespace
+
 // Weights are found by name, and another model's may have the same names. So a file is taken only
 // if it is named after the program, or is the only one there.
 std::optional<fs::path> data_file_beside(const fs::path& program) {
@@ -84,8 +86,6 @@ std::optional<fs::path> data_file_beside(const fs::path& program) {
   }
   return found.size() == 1 ? std::optional(found[0]) : std::nullopt;
 }
-
-}  // namespace
 
 Container::Container(const SharedBytes& file, fs::path path, std::span<const fs::path> data_files)
     : file_(aligned(file, 8)), path_(std::move(path)), has_looked_beside_(!data_files.empty()) {

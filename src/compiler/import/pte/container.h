@@ -64,4 +64,7 @@ int64_t checked_byte_count(DType dtype, std::span<const int64_t> shape);
 /// Rows of bytes, each two values plus 8, as `width` values from -8 to 7.
 ConstantPtr unpacked_nibbles(const ConstantPtr& bytes, int64_t width, bool is_high_first);
 
+/// The .ptd that a program's weights are taken from if none is named.
+std::optional<std::filesystem::path> data_file_beside(const std::filesystem::path& program);
+
 }  // namespace rushlight::pte

@@ -93,7 +93,7 @@ Places most_places(const Contents& contents) {
 }  // namespace
 
 void write_file(const Module& module, bool uses_xnnpack, const PassOptions& options,
-                const std::filesystem::path& path) {
+                AtomicFile& file) {
   refuse_shared_state(module);
   Contents contents;
   for (Method method : module.methods) {
@@ -108,7 +108,6 @@ void write_file(const Module& module, bool uses_xnnpack, const PassOptions& opti
   executorch::ProgramHeader header;
   header.segments_start = round_up<uint64_t>(
       table_of(contents, most_places(contents)).size() + sizeof(header) + kAlignment, kPageBytes);
-  AtomicFile file(path);
   HugePageWriter pages(file);
   DataWriter data(pages, header.segments_start);
   std::vector<std::byte> table = table_of(contents, data.write(contents));
@@ -121,7 +120,6 @@ void write_file(const Module& module, bool uses_xnnpack, const PassOptions& opti
       table.data(), flatbuffers::ReadScalar<uint32_t>(table.data()) + sizeof(header));
   pages.write_at(0, table);
   pages.finish(data.end());
-  file.commit();
 }
 
 }  // namespace rushlight::pte

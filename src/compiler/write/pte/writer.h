@@ -1,11 +1,10 @@
 // Writes a program that ExecuTorch's own runtime runs: XNNPACK partitions, and portable kernels.
 #pragma once
 
-#include <filesystem>
-
 #include "compiler/ir/module.h"
 #include "compiler/passes/pipeline.h"
 #include "compiler/quantize/scheme.h"
+#include "support/atomic_file.h"
 
 namespace rushlight::pte {
 
@@ -15,6 +14,6 @@ void adapt_to_xnnpack(Settings& settings);
 /// `module` has been through the early passes, and perhaps the quantizer. Throws Error for what
 /// that runtime could not run.
 void write_file(const Module& module, bool uses_xnnpack, const PassOptions& options,
-                const std::filesystem::path& path);
+                AtomicFile& file);
 
 }  // namespace rushlight::pte

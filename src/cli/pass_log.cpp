@@ -40,15 +40,23 @@ PassLog::PassLog(const std::optional<std::string>& folder) : folder_(folder) {
   std::filesystem::create_directories(*folder_, error);
   if (error) fail("--dump-ir {}: cannot make the folder: {}", *folder, error.message());
   for (const auto& entry : std::filesystem::directory_iterator(*folder_)) {
-    if (is_dump(entry.path())) std::filesystem::remove(entry.path());
+    if (is_dump(entry.path())) earlier_.insert(entry.path());
   }
+}
+
+PassLog::~PassLog() {
+  std::error_code ignored;
+  for (const std::filesystem::path& path : earlier_) std::filesystem::remove(path, ignored);
 }
 
 void PassLog::add(const PassRecord& record) {
   if (elapsed_.seconds() > kQuietSeconds)
     show_status(fmt::format("Compiling: {:.0f} s, after {}", elapsed_.seconds(), record.name));
-  if (folder_ && record.graph)
-    write_text(*folder_ / file_name_of(graph_count_++, record), record.graph());
+  if (folder_ && record.graph) {
+    const std::filesystem::path path = *folder_ / file_name_of(graph_count_++, record);
+    write_text(path, record.graph());
+    earlier_.erase(path);
+  }
   auto total = std::ranges::find(totals_, record.name, &Total::name);
   if (total == totals_.end())
     total = totals_.insert(total, {std::string(record.name), !record.graph});

@@ -3,6 +3,7 @@
 
 #include <filesystem>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -13,8 +14,12 @@ namespace rushlight::cli {
 
 class PassLog {
  public:
-  /// Makes the folder for the graphs, and removes those of an earlier compile from it.
+  /// Makes the folder for the graphs.
   explicit PassLog(const std::optional<std::string>& folder);
+  PassLog(const PassLog&) = delete;
+  PassLog& operator=(const PassLog&) = delete;
+  /// Removes the graphs of an earlier compile that have not been replaced.
+  ~PassLog();
 
   void add(const PassRecord& record);
   /// A table of the passes and stages, in the order that they first ended.
@@ -29,6 +34,7 @@ class PassLog {
   };
 
   std::optional<std::filesystem::path> folder_;
+  std::set<std::filesystem::path> earlier_;
   int graph_count_ = 0;
   std::vector<Total> totals_;
   Stopwatch elapsed_;

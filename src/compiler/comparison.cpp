@@ -66,7 +66,9 @@ double baseline_error(const SharedTensor& labels) {
 
 // How many decibels of a tensor's signal are only its mean.
 double offset_decibels(const SharedTensor& tensor) {
-  const std::vector<Number> values = numbers_of(tensor);
+  std::vector<Number> values = numbers_of(tensor);
+  std::erase_if(values, [](Number x) { return !std::isfinite(x); });
+  if (values.empty()) return 0;
   const Number mean =
       std::reduce(values.begin(), values.end()) / static_cast<Number>(values.size());
   Number variance = 0;
@@ -149,9 +151,8 @@ bool is_acceptable(const QuantizedResult& result) {
   constexpr double kLeastSignal = 10;
   const double allowed =
       std::min(rounded.snr - kTwiceTheNoise, result.arrived_quantized ? kOwnRounding : INFINITY);
-  // Integers such as pixels sit on an offset, which even a ruined model gets right.
-  const double offset = is_float(result.found.view.dtype) ? 0 : offset_decibels(result.expected);
-  return found.snr >= std::max(allowed, kLeastSignal + offset);
+  // Probabilities and pixels sit on an offset, which even a ruined model gets right.
+  return found.snr >= std::max(allowed, kLeastSignal + offset_decibels(result.expected));
 }
 
 }  // namespace rushlight

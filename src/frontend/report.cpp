@@ -74,7 +74,7 @@ std::string to_text(const QuantizationReport& report, size_t worst) {
 
 std::string outputs_text(const Verification& verification) {
   Table table("<>>><");
-  table.add({"", "largest error", "signal to noise", "equal", ""});
+  table.add({"", "largest error", "signal to noise", "exactly equal", ""});
   int index = 0;
   for (const Verification::Difference& output : verification.outputs) {
     table.add({fmt::format("output_{}", index++), fmt::format("{:.3g}", output.largest),

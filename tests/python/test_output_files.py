@@ -53,6 +53,14 @@ def test_a_replaced_output_keeps_its_mode(cli, source, tmp_path, command, name, 
     assert mode_of(output) == (mode or 0o644)
 
 
+def test_replaced_graphs_keep_their_mode(cli, source, tmp_path):
+    for _ in range(2):
+        for path in tmp_path.glob("*.ir"):
+            path.chmod(0o600)
+        cli("inspect", source, "--dump-ir", tmp_path)
+    assert {mode_of(path) for path in tmp_path.glob("*.ir")} == {0o600}
+
+
 def test_saving_through_a_link_keeps_the_targets_mode_and_owner(source, tmp_path):
     (target := tmp_path / "target.rush").touch(0o600)
     owner = (1234, 5678) if os.geteuid() == 0 else (os.geteuid(), os.getegid())

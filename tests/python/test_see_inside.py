@@ -97,6 +97,8 @@ ENDINGS = {
     "labels": lambda scores: scores.argmax(-1) + 1000,
     "labels as floats": lambda scores: scores.argmax(-1).float() + 1000,
     "labels beside a float": lambda scores: (torch.ones(3), scores.argmax(-1)),
+    "probabilities": lambda scores: scores.softmax(-1),
+    "offset scores": lambda scores: scores + 30,
     "sparse mask": lambda scores: scores > 1,
     "pixels": lambda scores: (scores * 60 + 128).clamp(0, 255).to(torch.uint8),
 }

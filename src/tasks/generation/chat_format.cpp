@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <ctime>
+#include <utility>
 
 #include "support/error.h"
 #include "support/utf8.h"
@@ -94,16 +95,26 @@ bool is_ordinary(std::string_view spelling) {
   return !ordinary.find_all(spelling).empty();
 }
 
-}  // namespace
+// The template's text from the end of one role's message to the start of the other's.
+std::string between(JsonValue format, std::string_view role, std::string_view next) {
+  return dated(format, format[role]["suffix"]) + dated(format, format[next]["prefix"]);
+}
 
-MarkedText format_chat(JsonValue format, std::span<const Message> messages,
-                       std::span<const std::string> reply_tags) {
+struct Prompt {
+  MarkedText text;
+  // Where each message begins and ends in it.
+  std::vector<std::pair<size_t, size_t>> contents;
+};
+
+Prompt lay_out(JsonValue format, std::span<const Message> messages,
+               std::span<const std::string> reply_tags) {
   require_usable(format);
   const size_t first_turn = !messages.empty() && messages[0].role == "system" ? 1 : 0;
   if (first_turn == 1 && !format.find("system"))
     fail("this model's chat format has no system message; put that text in the user's");
 
   MarkedText prompt;
+  std::vector<std::pair<size_t, size_t>> contents;
   const auto write = [&](JsonValue text) { prompt.append(dated(format, text), true); };
   if (first_turn == 0) write(format["opening"]);
   for (size_t i = 0; i < messages.size(); ++i) {
@@ -113,14 +124,23 @@ MarkedText format_chat(JsonValue format, std::span<const Message> messages,
     if (role != expected) fail("message {}: expected the role '{}', found '{}'", i, expected, role);
     // What comes before the user's first message already has its prefix.
     if (i != first_turn) write(format[role]["prefix"]);
+    const size_t begin = prompt.text().size();
     append_content(shown(format[role], content),
                    role == "assistant" ? reply_tags : reply_tags.first(0), prompt);
+    contents.emplace_back(begin, prompt.text().size());
     write(format[role]["suffix"]);
   }
   if (messages.empty() || messages.back().role != "user")
     fail("expected the last message to be the user's");
   write(format["reply"]);
-  return prompt;
+  return {std::move(prompt), std::move(contents)};
+}
+
+}  // namespace
+
+MarkedText format_chat(JsonValue format, std::span<const Message> messages,
+                       std::span<const std::string> reply_tags) {
+  return lay_out(format, messages, reply_tags).text;
 }
 
 ChatFormat::ChatFormat(JsonValue format, const TokenizerParts& tokenizer,
@@ -147,22 +167,52 @@ void ChatFormat::find_markers(std::span<const Token> stop_tokens) {
 
 void ChatFormat::find_end_of_turn() {
   const std::optional<JsonValue> closing = format_.find("closing");
-  const std::string between = std::string(format_["assistant"]["suffix"].string())
-                                  .append(format_["user"]["prefix"].string());
-  for (const std::string_view text :
-       {closing ? closing->string() : "", std::string_view(between)}) {
-    for (const Token token : tokenizer_.encode({text, true}, {})) {
-      if (!markers_.contains(token)) continue;
-      end_token_ = token;
-      return;
-    }
-  }
+  const std::string to_user = between(format_, "assistant", "user");
+  if (closing) end_token_ = first_marker(closing->string());
+  if (!end_token_) end_token_ = first_marker(to_user);
   // The space that ends it may come in one token with the next word, or not at all.
-  if (!trimmed(between).empty()) end_text_ = between.substr(0, between.find_last_not_of(" \n") + 1);
+  if (!end_token_ && !trimmed(to_user).empty())
+    end_text_ = to_user.substr(0, to_user.find_last_not_of(" \n") + 1);
+}
+
+std::optional<Token> ChatFormat::first_marker(std::string_view text) const {
+  for (const Token token : tokenizer_.encode({text, true}, {})) {
+    if (markers_.contains(token)) return token;
+  }
+  return std::nullopt;
+}
+
+// A model may write anything short of the end of its turn, and that must be able to come back.
+std::vector<TurnDelimiter> ChatFormat::plain_delimiters(bool is_in_reply) const {
+  std::vector<std::string> texts = {between(format_, "assistant", "user")};
+  if (!is_in_reply) {
+    texts.push_back(between(format_, "user", "assistant"));
+    texts.push_back(dated(format_, format_["user"]["suffix"]) + dated(format_, format_["reply"]));
+    if (format_.find("system")) texts.push_back(dated(format_, format_["system"]["suffix"]));
+  }
+  std::vector<TurnDelimiter> delimiters;
+  for (const std::string& text : texts) {
+    if (!first_marker(text)) delimiters.emplace_back(text);
+  }
+  return delimiters;
 }
 
 std::vector<Token> ChatFormat::encode(std::span<const Message> messages) const {
-  return tokenizer_.encode(format_chat(format_, messages, reply_tags_), markers_);
+  const Prompt prompt = lay_out(format_, messages, reply_tags_);
+  const std::vector<TurnDelimiter> in_replies = plain_delimiters(true);
+  const std::vector<TurnDelimiter> in_others = plain_delimiters(false);
+  for (size_t i = 0; i < messages.size(); ++i) {
+    const bool is_reply = messages[i].role == "assistant";
+    const auto [begin, end] = prompt.contents[i];
+    for (const TurnDelimiter& delimiter : is_reply ? in_replies : in_others) {
+      if (!delimiter.is_spelled(prompt.text.text(), begin, end, is_reply)) continue;
+      fail(
+          "the {}'s message has {}, which this model's chat template puts between two turns, so "
+          "the model would read a new turn there; change the message, or give a plain prompt",
+          messages[i].role, json_string(delimiter.core()));
+    }
+  }
+  return tokenizer_.encode(prompt.text, markers_);
 }
 
 }  // namespace rushlight::tasks

@@ -7,6 +7,7 @@
 
 #include "rushlight/generator.h"
 #include "support/json_value.h"
+#include "tasks/generation/turn_delimiter.h"
 #include "tasks/text/tokenizer_parts.h"
 
 namespace rushlight::tasks {
@@ -22,7 +23,8 @@ class ChatFormat {
   /// The first two must outlive it. Throws if the model cannot chat.
   ChatFormat(JsonValue format, const TokenizerParts& tokenizer, std::span<const Token> stop_tokens);
 
-  /// The prompt for the assistant's next message. No message can spell a marker.
+  /// The prompt for the assistant's next message. No message can spell a marker, and one that
+  /// spells the plain text between two turns is refused.
   std::vector<Token> encode(std::span<const Message> messages) const;
 
   /// The marker that ends the assistant's turn.
@@ -33,6 +35,8 @@ class ChatFormat {
  private:
   void find_markers(std::span<const Token> stop_tokens);
   void find_end_of_turn();
+  std::optional<Token> first_marker(std::string_view text) const;
+  std::vector<TurnDelimiter> plain_delimiters(bool is_in_reply) const;
 
   JsonValue format_;
   const TokenizerParts& tokenizer_;

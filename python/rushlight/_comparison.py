@@ -14,6 +14,7 @@ from torch.export import ExportedProgram
 from torch.utils import _pytree as pytree
 
 from rushlight import _probes
+from rushlight._counters import Counters
 from rushlight._probes import DynamicSizes, Leaves, Sizes
 from rushlight._rehearsal import CheckFailed, Rehearsal
 from rushlight._snapshot import Snapshot
@@ -22,8 +23,10 @@ from rushlight._snapshot import Snapshot
 #: branch may not show at once. Once it has had each kind of input, it stops at so much work.
 MAX_CALLS = 128
 MAX_WORK = 100_000_000
-#: Then its counters are moved on by this many calls, to get past a warm-up.
-SKIPPED_CALLS = 1_000_000
+#: At a small size, floats are also multiplied by these. A large model gets only the first two.
+SCALES = (100, -100, -1, 10, -10, 1e4, -1e4, 1e6, -1e6, 1e-3, -1e-3, 1e-8)
+#: The limit for a program that computes sizes from values, which could exhaust the memory.
+MAX_SIZING_SCALE = 10
 _SEEDED = torch.Tag.nondeterministic_seeded
 
 
@@ -81,6 +84,8 @@ class Comparison:
         #: The module's run that `first_wrong_call` judged. It is empty if the module does not run.
         self.eager = Run()
         self._numbers: list[int] = []  # Which call of the module each of those stands for.
+        #: Why `first_wrong_call` could not compare even one call.
+        self.obstacle: Exception | None = None
 
     def first_wrong_call(self) -> int | None:
         """The first of a series of calls on which the program is not the module, counted from 1."""
@@ -91,13 +96,17 @@ class Comparison:
             _probes.shrunk,
             self._at_other_size,
         ]
+        obstacles = []
         while kinds:
             self.eager = self._run(self._call_module, self._series(kinds))
-            if (wrong := self._first_wrong(self.eager)) is not None:
+            exported = self._run(self._call_graph, self.eager.calls)
+            if (wrong := self._first_wrong(self.eager, exported)) is not None:
                 return self._numbers[wrong]
+            obstacles.append(None if exported.calls else exported.error or self.eager.error)
             if self.eager.error is None or len(self.eager.calls) >= len(kinds):
                 break
             del kinds[len(self.eager.calls)]  # The module does not take that kind of input.
+        self.obstacle = None if None in obstacles else obstacles[0]
         return None
 
     def findings(self) -> Findings:
@@ -118,6 +127,7 @@ class Comparison:
         inputs = map(functools.cache(lambda kind: kind(self._example)), itertools.cycle(kinds))
         start = self._rehearsal.work
         has_changed = False
+        counters = Counters(self._snapshot.changed_places)
         self._numbers = []
         for number in range(1, MAX_CALLS + 1):
             self._numbers.append(number)
@@ -125,19 +135,24 @@ class Comparison:
             has_changed = has_changed or bool(self._snapshot.python_changes())
             if number == 2 and not has_changed:
                 return
+            counters.observe()
             if number >= max(len(kinds), 2) and self._rehearsal.work - start > MAX_WORK:
                 break
-        if self._snapshot.advance_counters(number, SKIPPED_CALLS):
-            for later in (1, 2):
-                self._numbers.append(number + SKIPPED_CALLS + later)
-                yield next(inputs)
+        usual_work = (self._rehearsal.work - start) / number
+        for later in counters.later_calls(number):
+            counters.skip(later - self._numbers[-1] - 1)
+            self._numbers.append(later)
+            start = self._rehearsal.work
+            yield next(inputs)
+            if self._rehearsal.work - start > 2 * usual_work + MAX_WORK:
+                return  # Its calls grow with the count.
 
     def _at_other_size(self, leaves: Leaves) -> Leaves:
         return self._sizes.resized(_probes.noisy(leaves), self._sizes.other() or {})
 
     def _is_right_at(self, sizes: Sizes) -> bool | None:
         """None if the module does not take these sizes."""
-        verdict = None
+        taken: list[Leaves] = []
 
         def series(kind: Callable[[Leaves], Leaves]) -> Iterator[Leaves]:
             first = kind(self._example)
@@ -153,13 +168,36 @@ class Comparison:
             lambda leaves: _probes.with_zero_integers(_probes.shrunk(leaves)),
         ):
             eager = self._run(self._call_module, series(kind))
-            if self._first_wrong(eager, must_run=True) is not None:
+            exported = self._run(self._call_graph, eager.calls)
+            if self._first_wrong(eager, exported, must_run=True) is not None:
                 return False
             if eager.results:
-                verdict = True
+                taken = eager.calls
                 if not any(map(_has_nan, eager.results[0])):  # Which could hide a difference.
                     break
-        return verdict
+        return not self._differs_when_scaled(taken) if taken else None
+
+    def _differs_when_scaled(self, calls: list[Leaves]) -> bool:
+        """Whether the program is wrong on larger, smaller or negated floats in the first call."""
+        if not any(isinstance(x, Tensor) and x.is_floating_point() for x in calls[0]):
+            return False
+        computes_sizes = any(x.meta.get("unbacked_bindings") for x in self._program.graph.nodes)
+        scales = [x for x in SCALES if abs(x) <= MAX_SIZING_SCALE or not computes_sizes]
+        start = self._rehearsal.work
+        for count, scale in enumerate(scales):
+            if count >= 2 and self._rehearsal.work - start > MAX_WORK:
+                break
+            far = _probes.scaled(calls[0], scale)
+            eager = self._run(self._call_module, [far, *calls[1:]])
+            exported = self._run(self._call_graph, eager.calls)
+            if self._first_wrong(eager, exported) is None:
+                continue
+            # Two equal paths also differ where the function magnifies rounding errors.
+            near = _probes.nudged(far, min(16 * self._tolerance**2, self._tolerance / 8))
+            nudged = self._run(self._call_graph, [near, *calls[1:]])
+            if self._first_difference(exported, nudged) is None:
+                return True
+        return False
 
     def _fixed_layouts(self) -> list[str]:
         """`x.contiguous()` leaves no trace if the example is, so a write to it is a write to x."""
@@ -190,9 +228,8 @@ class Comparison:
         evaluated = self._run(self._call_module, self.eager.calls[:2])
         return True if self._first_difference(self.eager, evaluated) is not None else None
 
-    def _first_wrong(self, eager: Run, must_run: bool = False) -> int | None:
+    def _first_wrong(self, eager: Run, exported: Run, must_run: bool = False) -> int | None:
         """With `must_run`, a graph that fails in PyTorch is wrong: compiled, it might not fail."""
-        exported = self._run(self._call_graph, eager.calls)
         wrong = self._first_difference(eager, exported)
         if wrong is None:
             has_failed = not isinstance(exported.error, CheckFailed | None)

@@ -5,6 +5,7 @@ import contextlib
 import copy
 import dataclasses
 import threading
+import warnings
 from collections.abc import Collection, Iterator
 from typing import Any
 
@@ -59,9 +60,20 @@ def checked_export(
             raise Error(dropped[0])
         if wrong_call:
             raise Error(_what_was_lost(module, wrong_call, comparison.eager.python_changes))
+        if comparison.obstacle is not None:
+            warnings.warn(_why_not_compared(module, comparison.obstacle), stacklevel=2)
         findings = dataclasses.asdict(comparison.findings())
     program.graph_module.meta.setdefault("custom", {})["rushlight"] = findings
     return program
+
+
+def _why_not_compared(module: torch.nn.Module, error: Exception) -> str:
+    cause = str(error).partition("\n")[0]
+    return (
+        f"{type(module).__name__} was not compared with its export, since it does not run in "
+        f"PyTorch ({type(error).__name__}: {cause}). Python state or a branch on a size of 1 "
+        "may have been lost"
+    )
 
 
 def _what_was_lost(module: torch.nn.Module, call: int, python_changes: list[str]) -> str:

@@ -45,6 +45,31 @@ def shrunk(leaves: Leaves) -> Leaves:
     return _map_tensors(vary, leaves)
 
 
+def scaled(leaves: Leaves, factor: float) -> Leaves:
+    """A clamp or a relu shows only on values far from the example's, or of the other sign."""
+
+    def vary(x: Tensor) -> Tensor:
+        if not x.is_floating_point():
+            return x
+        limit = torch.finfo(x.dtype).max / 2
+        return _laid_out_like(x, (x.double() * factor).clamp(-limit, limit))
+
+    return _map_tensors(vary, leaves)
+
+
+def nudged(leaves: Leaves, error: float) -> Leaves:
+    """Each float is off by about this fraction, as if it had been rounded otherwise."""
+    generator = torch.Generator().manual_seed(2)
+
+    def vary(x: Tensor) -> Tensor:
+        if not x.is_floating_point():
+            return x
+        factors = 1 + error * torch.randn(x.shape, generator=generator).sign().double()
+        return _laid_out_like(x, x.double() * factors.to(x.device))
+
+    return _map_tensors(vary, leaves)
+
+
 def with_other_integers(leaves: Leaves) -> Leaves:
     """Within their own range or below it, since they may be indices."""
 

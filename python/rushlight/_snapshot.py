@@ -9,6 +9,7 @@ import argparse
 import collections
 import contextlib
 import functools
+import operator
 import pickle
 import random
 import sys
@@ -18,6 +19,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+
+from rushlight._counters import Place
 
 #: A tensor's memory up to this size is copied at once, since not every write announces itself:
 #: batch norm's does not.
@@ -39,6 +42,9 @@ class _Saved(NamedTuple):
     #: The names of whatever differs from what was saved.
     changes: Callable[[], list[str]]
     put_back: Callable[[], object]
+    #: For state that has named parts, what those hold now, and how one of them is set.
+    read: Callable[[], Mapping[Any, Any]] = dict
+    assign: Callable[[Any, Any], object] = lambda key, item: None
 
 
 class Snapshot:
@@ -51,7 +57,6 @@ class Snapshot:
         self._announced = set(map(id, announced))
         self._packages: set[str] = set()
         self._python: list[_Saved] = []
-        self._integers: list[tuple[int, Callable[[], Any], Callable[[int], None]]] = []
         self._tensors: list[tuple[torch.Tensor, torch.Tensor]] = []
         self._small: dict[int, tuple[torch.Tensor, torch.Tensor]] = {}
         self._large: set[int] = set()
@@ -86,14 +91,12 @@ class Snapshot:
     def has_changed(self) -> bool:
         return bool(self._overwritten or self._changed_small() or self.python_changes())
 
-    def advance_counters(self, calls_made: int, calls_skipped: int) -> bool:
-        """Moves on each integer that may have changed by one step a call. False if none has."""
-        has_counters = False
-        for start, read, assign in self._integers:
-            if type(value := read()) is int and value != start and not (value - start) % calls_made:
-                assign(value + (value - start) // calls_made * calls_skipped)
-                has_counters = True
-        return has_counters
+    def changed_places(self) -> Iterator[Place]:
+        """The parts of each object or container that has changed."""
+        for index, saved in enumerate(self._python):
+            if saved.changes():
+                for key, item in saved.read().items():
+                    yield Place((index, key), item, functools.partial(saved.assign, key))
 
     def restore(self) -> None:
         """What has not changed is not written to."""
@@ -243,13 +246,15 @@ class Snapshot:
     ) -> list[tuple[str, Any]]:
         """For named places that are put back one by one."""
         saved = read()
-        self._note_integers(saved, lambda key: read().get(key), assign)
+
+        def changes() -> list[str]:
+            return [*map(name_of, _changed_keys(saved, read()))]
 
         def put_back() -> None:
             for key in _changed_keys(saved, read()):
                 assign(key, saved.get(key, _ABSENT))
 
-        self._python.append(_Saved(lambda: [*map(name_of, _changed_keys(saved, read()))], put_back))
+        self._python.append(_Saved(changes, put_back, read, assign))
         return _named(saved, name_of)
 
     def _save_dict(
@@ -258,7 +263,6 @@ class Snapshot:
         # A subclass may refuse or reinterpret writes.
         base: Any = collections.OrderedDict if isinstance(table, collections.OrderedDict) else dict
         saved = dict(base.items(table))
-        self._note_integers(saved, table.get, functools.partial(base.__setitem__, table))
 
         def changes() -> list[str]:
             found = dict(base.items(table))
@@ -270,17 +274,9 @@ class Snapshot:
             for key, item in saved.items():
                 base.__setitem__(table, key, item)
 
-        self._python.append(_Saved(changes, put_back))
+        assign = functools.partial(base.__setitem__, table)
+        self._python.append(_Saved(changes, put_back, lambda: dict(base.items(table)), assign))
         return _named(saved, name_of)
-
-    def _note_integers(
-        self, saved: dict[Any, Any], read: Callable[[Any], Any], assign: Callable[[Any, int], None]
-    ) -> None:
-        self._integers += [
-            (item, functools.partial(read, key), functools.partial(assign, key))
-            for key, item in saved.items()
-            if type(item) is int
-        ]
 
     def _save_items(self, name: str, items: Any) -> None:
         saved = list(items)
@@ -289,7 +285,17 @@ class Snapshot:
             items.clear()
             (items.update if isinstance(items, set) else items.extend)(saved)
 
-        self._save(name, lambda: list(map(id, items)) != list(map(id, saved)), put_back)
+        def changes() -> list[str]:
+            is_same = len(items) == len(saved) and all(map(operator.is_, items, saved))
+            return [] if is_same else [name]
+
+        def read() -> dict[Any, Any]:
+            """The list itself, and its items if it has kept its length."""
+            has_places = isinstance(items, list) and len(items) == len(saved)
+            return {None: items, **dict(enumerate(items if has_places else ()))}
+
+        assign = functools.partial(operator.setitem, items)
+        self._python.append(_Saved(changes, put_back, read, assign))
 
     def _save_array(self, name: str, array: Any) -> None:
         saved = array.copy()

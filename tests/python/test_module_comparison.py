@@ -46,6 +46,15 @@ def count(owner):
     return owner.calls
 
 
+def periodic(period, calls=0):
+    return Stateful(lambda s, x: x + (count(s) % period == 0), calls=calls)
+
+
+def move(self, step):
+    self.t = step(getattr(self, "t", 0.5))
+    return self.t
+
+
 def count_globally():
     global global_calls
     global_calls += 1
@@ -129,7 +138,20 @@ LOST = {
         r"self\.0\.calls",
     ),
     "late": (lambda: Stateful(lambda s, x: x + (count(s) > 50), calls=0), "call 51"),
-    "warm-up": (lambda: Stateful(lambda s, x: x + (count(s) > 5000), calls=0), "call 1,000,"),
+    "warm-up": (lambda: Stateful(lambda s, x: x + (count(s) > 5000), calls=0), "call 24,000"),
+    "long warm-up": (lambda: Stateful(lambda s, x: x + (count(s) > 10**5), calls=0), "calls"),
+    "period": (lambda: periodic(200), r"self\.calls"),
+    "period of a used module": (lambda: periodic(1024, calls=7), r"self\.calls"),
+    "long list": (
+        lambda: Stateful(lambda s, x: s.h.append(1) or x + (len(s.h) > 200), h=[]),
+        r"self\.h",
+    ),
+    "period of a list": (
+        lambda: Stateful(lambda s, x: s.h.append(x) or x + (len(s.h) % 500 == 0), h=[0]),
+        r"self\.h",
+    ),
+    "float": (lambda: Stateful(lambda s, x: x + (move(s, lambda t: t + 0.01) > 2)), r"self\.t"),
+    "decay": (lambda: Stateful(lambda s, x: x + (move(s, lambda t: t * 0.999) < 0.2)), r"self\.t"),
     "returned": (lambda: Stateful(lambda s, x: (x, count(s)), calls=0), "calls"),
     "written to the input": (lambda: Stateful(lambda s, x: x.add_(count(s))[:0], calls=0), "calls"),
     "list": (lambda: Stateful(lambda s, x: s.seen.append(x) or sum(s.seen), seen=[]), "seen"),
@@ -268,7 +290,20 @@ def partly_filled(_, x):
     return result[0]
 
 
+def keep_statistics(self, x):
+    self.log.append(x)
+    self.mean = torch.stack(self.log).mean() + move(self, lambda t: t + 0.01) / count(self)
+    return x * 2
+
+
+def fill_numbers(self, x):
+    self.width, self.scale = self.width or 128, self.scale or 0.5
+    return x * self.width + self.scale
+
+
 SOUND = {
+    "statistics": lambda: Stateful(keep_statistics, log=[], calls=0),
+    "cached numbers": lambda: Stateful(fill_numbers, width=0, scale=0.0),
     "idle counter": lambda: Stateful(lambda s, x: (count(s), x + 1)[1], calls=0),
     "idle draw": lambda: Stateful(lambda _, x: (random.random(), x + 1)[1]),
     "log": lambda: Stateful(lambda s, x: s.log.append(x) or x * 2, log=[]),
@@ -332,6 +367,19 @@ def test_random_ops_and_kernels_that_cannot_be_compared():
     for op in (elsewhere, clocked):
         program = rushlight.compile(Function(op), (x,), dynamic_shapes=(ROWS,))
         assert program.load(ops={op._qualname: np.negative})(x[:1]).equal(-x[:1])
+
+
+@pytest.mark.filterwarnings("error:.*not compared")
+def test_a_module_that_does_not_run_is_pointed_out():
+    def only_traced(x):
+        if not torch.compiler.is_exporting():
+            raise RuntimeError("no such device")
+        return x + 1
+
+    x = torch.ones(3)
+    with pytest.warns(UserWarning, match="Function was not compared.*no such device"):
+        assert rushlight.compile(Function(only_traced), (x,)).load()(x).equal(x + 1)
+    rushlight.compile(Function(torch.relu), (x,))
 
 
 def test_attentions_fast_path_is_no_difference():
@@ -399,6 +447,32 @@ def test_a_branch_that_avoids_a_failure_or_changes_nothing():
 
     assert_refuses_only(normed, (torch.ones(4, 3),), ROWS, [[(5, 3)]], [[(1, 3)]])
     assert_refuses_only(shortcut, (torch.ones(4, 3),), ROWS, [[(1, 3)]], [])
+
+
+@pytest.mark.parametrize(
+    "branch",
+    [
+        lambda x: x.clamp(-6, 6),
+        lambda x: x.clamp(max=65504),
+        torch.relu,
+        nn.Hardshrink(1e-4),
+    ],
+)
+def test_a_branch_that_shows_only_far_from_the_example(branch):
+    def function(x):
+        return x * 1 if x.shape[0] > 1 else branch(x)
+
+    assert_refuses_only(function, (torch.full((4, 8), 3.0),), ROWS, [[(2, 8)]], [[(1, 8)]])
+
+
+@pytest.mark.parametrize("then", [torch.sin, torch.exp, torch.tanh, lambda x: x.softmax(1)])
+def test_an_equal_path_may_round_otherwise(then, seeded):
+    weight = torch.randn(64, 64) / 8
+
+    def function(x):
+        return then(x @ weight if x.shape[0] > 1 else (x.T * weight).sum(0, keepdim=True))
+
+    assert_refuses_only(function, (torch.randn(4, 64),), ROWS, [[(1, 64)]], [])
 
 
 def test_a_branch_that_shows_only_in_the_state():

@@ -93,7 +93,7 @@ LoweredProgram plans_for_npu(const Simplified& source, const Module& module, con
   if (options.npu.adds_trace)
     parts.simulated.methods.push_back(npu::WholeModel(module, target, passes).trace());
 
-  parts.reasons[guards.source] = "it checks an input against its calibrated range";
+  parts.reasons[guards.source] = "it checks a value against its calibrated range";
   bool uses_npu = false;
   const auto plan = [&](Module part, const char* other_reason) {
     LoweredProgram program = plan_for(source, kCpuBackend, std::move(part), guards);

@@ -221,6 +221,135 @@ def test_a_mask_may_hold_any_fill_but_nan(masking, calibrated):
             model(x, with_element(zeros, fill, 1))
 
 
+def mlp_of(function):
+    return Call(mlp(), lambda layers, *inputs: layers(function(*inputs)))
+
+
+def steps_of(program):
+    return [step["kernel"] for step in program.inspect()["methods"][0]["steps"]]
+
+
+@pytest.mark.parametrize("dtype", [torch.uint8, torch.int16, torch.int64])
+@pytest.mark.parametrize(
+    "function",
+    [lambda x: x.float(), lambda x: (x.int() - 1).flip(1) / 4, lambda x: x[[2, 0]].float() ** 2],
+    ids=["cast", "scaled", "indexed"],
+)
+def test_an_integer_that_is_an_amount_is_guarded(dtype, function):
+    module, x = mlp_of(function), torch.randint(2, (3, 40), dtype=dtype)
+    model = int8(module, [(x,)]).load()
+    assert snr(model(x), module(x)) > 25
+    assert model(x * 16).isfinite().all()
+    with pytest.raises(rushlight.Error, match="a value over 16 times"):
+        model(x * 17)
+
+
+TABLE = torch.linspace(0, 1, 4000)
+INTEGER_USES = {
+    "token": lambda x, n: x * TABLE.flip(0)[n],
+    "position": lambda x, n: x * (n * torch.linspace(0, 3, 40)).cos(),
+    "length": lambda x, n: x * (torch.arange(40) < n * 10),
+    "divisor": lambda x, n: x + x / n,
+    "root": lambda x, n: x + x * n.float() ** -0.5,
+}
+
+
+@pytest.mark.parametrize("use", INTEGER_USES)
+def test_other_integers_may_have_any_size(use):
+    module, n = mlp_of(INTEGER_USES[use]), torch.tensor([[1], [2], [3]])
+    samples = [(x, n) for (x,) in samples_of((3, 40))]
+    model, x = int8(module, samples).load(), samples[0][0]
+    assert snr(model(x, n * 255), module(x, n * 255)) > 25
+
+
+def test_an_integer_mask_may_be_set_only_after_calibration():
+    module, mask = mlp_of(lambda x, mask: x * (1 - mask)), torch.zeros(3, 40, dtype=torch.int64)
+    samples = [(x, mask) for (x,) in samples_of((3, 40))]
+    call = (samples[0][0], with_element(mask, 1))
+    assert snr(int8(module, samples).load()(*call), module(*call)) > 25
+
+
+@pytest.mark.parametrize(
+    ("name", "function", "fill", "options"),
+    [
+        ("div", lambda x: x / x.norm(), 0, {}),
+        ("div", lambda x: x / x.norm(), 0, {"backend": "npu", "vendor_compiler": False}),
+        ("div", lambda x: x / x.norm(), 0, {"fallback": False, **GPU_TARGETS["vulkan-buffer"]}),
+        ("log", lambda x: x.log(), -1, {}),
+        ("log", lambda x: x.log(), 0, {}),
+        ("sqrt", lambda x: x.sqrt().relu(), -1, {}),
+        ("pow", lambda x: x**1.5, -1, {}),
+        ("log", lambda x: torch.cond(x.sum() < 999, torch.log, torch.exp, (x,)), -1, {}),
+    ],
+)
+def test_a_nan_that_the_model_makes_fails_the_call(name, function, fill, options):
+    module, samples = mlp_of(function), samples_of((3, 40))
+    model, [x] = int8(module, samples, **options).load(), samples[0]
+    assert snr(model(x), module(x)) > 25
+    with pytest.raises(rushlight.Error, match=rf"before the {name} \(.*\.py:\d+\)"):
+        model(torch.full_like(x, fill))
+
+
+def test_a_nan_is_followed_through_state():
+    module, samples = Call(Delayed(), lambda layers, x: layers(x.sqrt())), samples_of((3, 40))
+    model, [x] = int8(module, samples).load(), samples[0]
+    model(-x)
+    with pytest.raises(rushlight.Error, match="before the sqrt"):
+        model(x)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: F.normalize(x),
+        lambda x: F.group_norm(x, 4),
+        lambda x: x + F.layer_norm(x, (40,)).softmax(-1),
+        lambda x: x / (x.var(-1, keepdim=True) + 1e-5).sqrt(),
+        lambda x: F.mish(x) ** 3 / torch.arange(1, 41),
+    ],
+)
+def test_an_operation_that_is_always_defined_adds_no_check(function):
+    samples = samples_of((3, 40))
+    checks = [
+        steps_of(int8(module, samples)).count("reduce") for module in (mlp(), mlp_of(function))
+    ]
+    own = steps_of(rushlight.compile(mlp_of(function).eval(), samples[0])).count("reduce")
+    assert checks[0] > 0
+    assert checks[1] == checks[0] + own
+
+
+@pytest.mark.parametrize("scheme", ["int8", "none"])
+def test_a_pte_fails_on_a_nan_that_the_model_makes(tmp_path, scheme):
+    module, samples, path = mlp_of(torch.log), samples_of((3, 40)), tmp_path / "model.pte"
+    options = {"quantize": scheme, "calibration": samples} if scheme == "int8" else {}
+    rushlight.compile(module.eval(), samples[0], **options).save(path)
+    [x] = samples[0]
+    assert snr(Runner(path)(x)[0], module(x)) > 25
+    with pytest.raises(RuntimeError):
+        Runner(path)(with_element(x, -1))
+
+
+def test_a_model_may_replace_nans_itself():
+    module, samples = mlp_of(lambda x: x.nan_to_num(neginf=0)), samples_of((3, 40))
+    model, [x] = int8(module, samples).load(), samples[0]
+    for value in (torch.nan, -torch.inf):
+        odd = with_element(x, value)
+        assert snr(model(odd), module(odd)) > 25
+    with pytest.raises(rushlight.Error, match="a value over 16 times"):
+        model(with_element(with_element(x, torch.nan, 0), 17))
+    with pytest.raises(rushlight.Error, match="does not replace"):
+        model(with_element(x, torch.inf))
+
+
+def test_a_nan_that_a_where_lets_through_fails_the_call():
+    module = mlp_of(lambda x: x.masked_fill(torch.arange(40) == 0, 0))
+    samples = samples_of((3, 40))
+    model, [x] = int8(module, samples).load(), samples[0]
+    assert snr(model(with_element(x, torch.nan, 0)), module(x)) > 25
+    with pytest.raises(rushlight.Error, match="does not replace"):
+        model(with_element(x, torch.nan))
+
+
 def test_calibrating_on_zeros_gives_no_wrong_result():
     zeros, x = [(torch.zeros(3, 40),)], torch.randn(3, 40)
     layer = nn.Linear(40, 8)

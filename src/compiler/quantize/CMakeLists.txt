@@ -4,6 +4,7 @@ target_sources(rushlight_compiler PRIVATE
   guard.cpp
   layers.cpp
   noise.cpp
+  non_finite.cpp
   observer.cpp
   quantize.cpp
   reach.cpp

@@ -3,13 +3,18 @@
 #include <algorithm>
 #include <cfloat>
 #include <cmath>
+#include <limits>
+#include <ranges>
+#include <utility>
 
 #include <fmt/core.h>
 
 #include "base/index.h"
 #include "compiler/ops/control.h"
 #include "compiler/ops/elementwise.h"
+#include "compiler/ops/quantization.h"
 #include "compiler/ops/reductions.h"
+#include "compiler/quantize/non_finite.h"
 #include "compiler/quantize/observer.h"
 #include "compiler/quantize/reach.h"
 
@@ -21,6 +26,11 @@ namespace {
 constexpr double kMostOvershoot = 16;
 // ExecuTorch's own comparisons are slow, but spare a small input the weights of a product.
 constexpr int64_t kMostCompared = 1024;
+// `nan_to_num` makes the largest float of an infinity, so a value this many steps from zero counts
+// as one. It is 256 times the span of int8, well beyond what an input's overshoot can give.
+constexpr double kMostSteps = 65536;
+// No size depends on a verdict, so they all share a stage, which is none of the model's.
+constexpr int kVerdictStage = std::numeric_limits<int>::max();
 
 // The largest magnitude of an input, before any clipping. None if it held a mask, or was not seen.
 std::optional<double> calibrated_range(std::span<const Sample> samples, size_t input) {
@@ -30,7 +40,9 @@ std::optional<double> calibrated_range(std::span<const Sample> samples, size_t i
   for (const Sample& sample : samples) {
     const TensorView& view = sample[input].view;
     for (int64_t i = 0, count = view.element_count(); i < count; ++i) {
-      const double x = load(view, i).real();
+      const Scalar element = load(view, i);
+      const double x =
+          is_float(view.dtype) ? element.real() : static_cast<double>(element.integer());
       largest = std::max(largest, std::abs(x));
       if (x <= -kSmallestMask) {
         smallest_masked = std::min(smallest_masked, -x);
@@ -44,23 +56,41 @@ std::optional<double> calibrated_range(std::span<const Sample> samples, size_t i
   return samples.empty() || holds_a_mask ? std::nullopt : std::optional(largest);
 }
 
-InputGuard guard_for(size_t input, std::string_view name, std::optional<double> range) {
+std::string overshoot_message(std::string_view name, std::string_view others, double range) {
+  return fmt::format(
+      "input '{}' holds {}a value over {} times its calibrated range (magnitudes up to {:.4g}), "
+      "which int8 cannot represent. Scale it as the calibration data was scaled, calibrate on "
+      "inputs like this one, or quantize with int8-dynamic",
+      name, others, kMostOvershoot, range);
+}
+
+InputGuard float_guard(size_t input, std::string_view name, std::optional<double> range,
+                       bool allows_non_finite) {
   if (!range) {
     return {input, std::nullopt,
             fmt::format("input '{}' holds NaN or +infinity, which int8 would turn into ordinary "
                         "numbers",
-                        name)};
+                        name),
+            allows_non_finite};
   }
   return {input, std::min(kMostOvershoot * *range, DBL_MAX),
-          fmt::format("input '{}' holds NaN, infinity, or a value over {} times its calibrated "
-                      "range (magnitudes up to {:.4g}), which int8 cannot represent. Scale it as "
-                      "the calibration data was scaled, calibrate on inputs like this one, or "
-                      "quantize with int8-dynamic",
-                      name, kMostOvershoot, *range)};
+          overshoot_message(name, allows_non_finite ? "" : "NaN, infinity, or ", *range),
+          allows_non_finite};
 }
 
-// A bool scalar.
-Value passes(Value input, const InputGuard& guard, GuardRunner runner) {
+// None for a mask, or if the dtype holds nothing over the limit.
+std::optional<InputGuard> integer_guard(size_t input, std::string_view name, DType dtype,
+                                        std::optional<double> range) {
+  if (!range) return std::nullopt;
+  // A flag that calibration never saw set may still be.
+  const double limit = kMostOvershoot * std::max(*range, 1.0);
+  const int bits = 8 * static_cast<int>(size_of(dtype));
+  if (limit >= (dtype == DType::kU8 ? UINT8_MAX : std::ldexp(1, bits - 1))) return std::nullopt;
+  return InputGuard{input, limit, overshoot_message(name, "", *range)};
+}
+
+// A bool scalar. `bound` is as InputGuard::limit.
+Value is_within(Value input, std::optional<double> bound, GuardRunner runner) {
   using enum Combiner;
   const auto total = [&](Combiner combiner, Value terms) {
     // Rows can be reduced in parallel on a GPU, and summed as a matrix product by XNNPACK.
@@ -70,8 +100,8 @@ Value passes(Value input, const InputGuard& guard, GuardRunner runner) {
   };
   const Value x = widened(input);
   const double largest = x.dtype() == DType::kF64 ? DBL_MAX : FLT_MAX;
-  if (!guard.limit) return total(kProduct, le(x, largest));
-  const double limit = std::isinf(*guard.limit) ? *guard.limit : std::min(*guard.limit, largest);
+  if (!bound) return total(kProduct, le(x, largest));
+  const double limit = std::isinf(*bound) ? *bound : std::min(*bound, largest);
 
   const bool is_float32 = input.dtype() == DType::kF32;
   const Range count = product(x.shape()).range();
@@ -89,6 +119,51 @@ Value passes(Value input, const InputGuard& guard, GuardRunner runner) {
   return total(kProduct, le(abs(x), limit));
 }
 
+// Null if anything passes.
+Value passes(Value input, const InputGuard& guard, GuardRunner runner) {
+  if (!is_float(input.dtype())) input = cast(input, DType::kF32);
+  if (guard.allows_non_finite) {
+    if (!guard.limit) return {};
+    input = where(lt(abs(input), HUGE_VAL), input, 0);
+  }
+  return is_within(input, guard.limit, runner);
+}
+
+std::string message_for(const Cause& cause, const Node& reader) {
+  const std::string origin =
+      cause.input != nullptr
+          ? fmt::format(
+                "input '{}' holds NaN or infinity that the model does not replace with an "
+                "ordinary number",
+                *cause.input)
+          : fmt::format("NaN or infinity arose in the model, at or before the {} ({})",
+                        cause.function, describe(*cause.node->source));
+  return fmt::format(
+      "{}, and int8 ({}) would hide it. Avoid that value, or quantize with "
+      "int8-dynamic",
+      origin, describe(*reader.source));
+}
+
+// The largest magnitude of an activation that `node` quantizes.
+double limit_for(const Cause& cause, const Node& node) {
+  const std::optional<Affine> steps = cause.input != nullptr ? uniform_affine(node) : std::nullopt;
+  return steps ? kMostSteps * steps->scale : FLT_MAX;
+}
+
+// By id, whether a NaN in the value would get to an output with no chance of being replaced.
+std::vector<bool> exposed_values(const Graph& graph) {
+  std::vector<bool> is_exposed(graph.value_count());
+  for (const Value x : graph.outputs()) is_exposed[x.id()] = true;
+  for (const Node& node : std::views::reverse(graph.nodes())) {
+    const bool passes_on =
+        !may_replace_nans(node) && std::ranges::any_of(node.outputs, [&](Value x) {
+          return is_exposed[x.id()] && x.dtype() != DType::kBool;
+        });
+    for (const Value x : node.inputs) is_exposed[x.id()] = is_exposed[x.id()] || passes_on;
+  }
+  return is_exposed;
+}
+
 // Whether a call can run to its end on bad inputs: it keeps nothing, and no data steers it.
 bool can_fail_last(const Method& method) {
   return method.result_count() == method.graph->outputs().size() &&
@@ -97,8 +172,13 @@ bool can_fail_last(const Method& method) {
          });
 }
 
-GraphPtr with_guards(const Method& method, std::span<const InputGuard> guards,
-                     const SourcePtr& source, GuardRunner runner) {
+std::span<const InputGuard> guards_of(const Method& method, const Guards& guards) {
+  const auto found = guards.by_method.find(method.name);
+  return found != guards.by_method.end() ? found->second : std::span<const InputGuard>();
+}
+
+GraphPtr with_guards(const Method& method, const Guards& guards, std::span<const Cause> causes,
+                     GuardRunner runner) {
   const Graph& old = *method.graph;
   const auto graph = std::make_shared<Graph>();
   Values copies(old.value_count());
@@ -108,31 +188,54 @@ GraphPtr with_guards(const Method& method, std::span<const InputGuard> guards,
   };
   for (const Value input : old.inputs()) copies[input.id()] = graph->add_input(input.type());
 
-  graph->set_source(source);
-  Values verdicts;
-  for (const InputGuard& guard : guards)
-    verdicts.push_back(passes(graph->inputs()[guard.input], guard, runner));
+  std::vector<std::pair<Value, std::string>> unread;
+  int count = 0;
   const auto add_checks = [&] {
-    graph->set_source(source);
-    for (size_t i = 0; i < guards.size(); ++i) {
-      // No size depends on it, and it is read before any that does, so it can share their stage.
-      const SymInt holds(Symbol{fmt::format("guard{}", i), {0, 1}, 1, 1});
-      graph->add(Node{&kItem, {verdicts[i]}, {holds}});
-      graph->require({holds, guards[i].message, {}, true});
+    graph->set_source(guards.source);
+    for (const auto& [verdict, message] : std::exchange(unread, {})) {
+      const SymInt holds(Symbol{fmt::format("guard{}", count++), {0, 1}, 1, kVerdictStage});
+      graph->add(Node{&kItem, {verdict}, {holds}});
+      graph->require({holds, message, {}, true});
     }
   };
 
-  // Reading a verdict from a GPU ends a partition, so it waits for the results where it can.
-  const bool checks_last = runner == GuardRunner::kGpu && can_fail_last(method);
-  if (!checks_last) add_checks();
+  graph->set_source(guards.source);
+  for (const InputGuard& guard : guards_of(method, guards)) {
+    if (const Value verdict = passes(graph->inputs()[guard.input], guard, runner))
+      unread.emplace_back(verdict, guard.message);
+  }
+  // Reading a verdict ends a partition, so it waits for the results where it can. Those on the
+  // inputs come before any partition, except on a GPU.
+  const bool checks_last = can_fail_last(method);
+  if (!checks_last || runner != GuardRunner::kGpu) add_checks();
+
+  const std::vector<bool> is_exposed = exposed_values(old);
+  std::vector<bool> is_checked(old.value_count());
+  const auto check = [&](Value x, const Node& reader, bool allows_infinity) {
+    const Cause& cause = causes[x.id()];
+    if (!cause || is_checked[x.id()]) return;
+    is_checked[x.id()] = !allows_infinity;
+    graph->set_source(guards.source);
+    const double limit = allows_infinity ? HUGE_VAL : limit_for(cause, reader);
+    unread.emplace_back(is_within(copies[x.id()], limit, runner), message_for(cause, reader));
+    if (!checks_last) add_checks();
+  };
   for (const Node& node : old.nodes()) {
+    if (guards.checks_quantization && node.is(kQuantize)) {
+      check(node.inputs[0], node, false);
+    } else if (guards.loses_nans && guards.loses_nans(node)) {
+      for (const Value x : node.inputs) {
+        if (is_exposed[node.outputs[0].id()]) check(x, node, true);
+      }
+    }
     Node copy = node;
     copy.inputs = copies_of(node.inputs);
     graph->set_source(node.source);
     const Values& results = graph->add(std::move(copy));
     for (size_t i = 0; i < results.size(); ++i) copies[node.outputs[i].id()] = results[i];
   }
-  if (checks_last) add_checks();
+  add_checks();
+  if (count == 0) return method.graph;
   graph->set_outputs(copies_of(old.outputs()));
   return graph;
 }
@@ -140,26 +243,38 @@ GraphPtr with_guards(const Method& method, std::span<const InputGuard> guards,
 }  // namespace
 
 Guards calibrated_guards(const Module& module, const Values& rounded, const Samples& samples) {
-  Guards guards;
-  const std::vector<std::vector<Reach>> reaches = reach_of_inputs(module, {rounded});
+  Guards guards = {.checks_quantization = !rounded.empty()};
+  const auto floats = reach_of_inputs(module, {rounded});
+  const auto nans = reach_of_inputs(module, {rounded, may_replace_nans});
+  const auto integers = reach_of_inputs(module, {.targets = rounded, .follows_integers = true});
   for (size_t index = 0; index < module.methods.size(); ++index) {
     const Method& method = module.methods[index];
     for (size_t input = 0; input < method.input_names.size(); ++input) {
-      const Reach reach = reaches[index][input];
+      const DType dtype = method.graph->inputs()[input].dtype();
+      const Reach reach = (is_float(dtype) ? floats : integers)[index][input];
       if (reach == Reach::kNone) continue;
-      guards.by_method[method.name].push_back(guard_for(
-          input, method.input_names[input],
-          reach == Reach::kDirect ? calibrated_range(samples[index], input) : std::nullopt));
+      const std::string& name = method.input_names[input];
+      const std::optional<double> range =
+          reach == Reach::kDirect ? calibrated_range(samples[index], input) : std::nullopt;
+      const std::optional<InputGuard> guard =
+          is_float(dtype) ? float_guard(input, name, range, nans[index][input] == Reach::kNone)
+                          : integer_guard(input, name, dtype, range);
+      if (guard) guards.by_method[method.name].push_back(*guard);
     }
   }
   return guards;
 }
 
 void add_guards(Module& module, const Guards& guards, GuardRunner runner) {
-  for (Method& method : module.methods) {
-    if (const auto found = guards.by_method.find(method.name); found != guards.by_method.end())
-      method.graph = with_guards(method, found->second, guards.source, runner);
-  }
+  if (!guards.checks_quantization && !guards.loses_nans) return;
+  const Module unguarded = module;
+  const auto causes = causes_of_non_finite(unguarded, [&](const Method& method, size_t input) {
+    return std::ranges::any_of(guards_of(method, guards), [&](const InputGuard& guard) {
+      return guard.input == input && guard.allows_non_finite;
+    });
+  });
+  for (size_t i = 0; i < module.methods.size(); ++i)
+    module.methods[i].graph = with_guards(unguarded.methods[i], guards, causes[i], runner);
 }
 
 }  // namespace rushlight

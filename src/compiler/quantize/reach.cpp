@@ -4,16 +4,53 @@
 #include <ranges>
 #include <utility>
 
+#include "compiler/ops/assembly.h"
 #include "compiler/ops/attention.h"
 #include "compiler/ops/control.h"
+#include "compiler/ops/indexing.h"
+#include "compiler/ops/matrix.h"
 #include "compiler/ops/normalization.h"
+#include "compiler/ops/reductions.h"
+#include "compiler/ops/spatial.h"
+#include "compiler/passes/match.h"
 
 namespace rushlight {
 namespace {
 
 using Reaches = std::vector<Reach>;
 
-bool holds_floats(Value x) { return is_float(x.dtype()) && product(x.shape()) != 0; }
+bool can_flow(Value x, const Flow& flow) {
+  return (flow.follows_integers ? x.dtype() != DType::kBool : is_float(x.dtype())) &&
+         product(x.shape()) != 0;
+}
+
+// Whether a map's result can grow with that operand.
+bool grows_with(const Node& node, size_t operand) {
+  using enum ScalarOp;
+  const auto& terms = node.get<Expression>("expression");
+  std::vector<bool> grows;
+  for (const Term& term : terms) {
+    size_t arity = info_of(term.op).arity;
+    if (term.op == kDiv || term.op == kFloorDivide) arity = 1;
+    const bool is_bounded =
+        std::ranges::count(std::array{kSin, kCos, kRsqrt, kRemainder, kFmod, kAnd}, term.op) > 0;
+    grows.push_back(term.op == kInput
+                        ? std::cmp_equal(term.immediate.integer(), operand)
+                        : !is_bounded && term.dtype != DType::kBool &&
+                              std::ranges::any_of(std::span(term.operands).first(arity),
+                                                  [&](uint8_t i) -> bool { return grows[i]; }));
+  }
+  return grows.back() && with_literal(&node, kPow).literal >= 0;
+}
+
+bool is_read_as_amount(const Node& node, size_t operand) {
+  constexpr size_t kPositions = 1;
+  if (node.is(kMap)) return grows_with(node, operand);
+  if (node.is(kTake) || node.is(kGather) || node.is(kScatter)) return operand != kPositions;
+  return is_float(node.inputs[operand].dtype()) || node.op->view != nullptr || node.is(kConcat) ||
+         node.is(kUpdateSlice) || node.is(kReduce) || node.is(kScan) || node.is(kPool) ||
+         node.is(kMatmul);
+}
 
 // Returns whether that changed `reach`.
 bool raise_to(Reach& reach, Reach least) {
@@ -47,8 +84,10 @@ Reaches of_operands(const Node& node, Reaches of_results, const Flow& flow) {
     std::ranges::copy(of_results, operands.begin());
   } else if (!of_results.empty()) {
     const Reach most = std::ranges::max(of_results);
-    for (size_t i = 0; i < operands.size(); ++i)
+    for (size_t i = 0; i < operands.size(); ++i) {
+      if (flow.follows_integers && !is_read_as_amount(node, i)) continue;
       operands[i] = is_read_as_scores(node, i) ? std::min(most, Reach::kThroughSoftmax) : most;
+    }
   }
   return operands;
 }
@@ -57,7 +96,7 @@ Reaches of_inputs(const Graph& graph, const Reaches& of_outputs, const Flow& flo
   Reaches by_id(graph.value_count());
   const auto mark = [&](const Values& values, const Reaches& reaches) {
     for (size_t i = 0; i < values.size(); ++i) {
-      if (holds_floats(values[i])) raise_to(by_id[values[i].id()], reaches[i]);
+      if (can_flow(values[i], flow)) raise_to(by_id[values[i].id()], reaches[i]);
     }
   };
   const auto look_up = [&](const Values& values) {
@@ -66,7 +105,7 @@ Reaches of_inputs(const Graph& graph, const Reaches& of_outputs, const Flow& flo
     return reaches;
   };
   for (const Value x : flow.targets) {
-    if (&x.graph() == &graph && holds_floats(x)) by_id[x.id()] = Reach::kDirect;
+    if (&x.graph() == &graph && can_flow(x, flow)) by_id[x.id()] = Reach::kDirect;
   }
   mark(graph.outputs(), of_outputs);
   for (const Node& node : std::views::reverse(graph.nodes()))

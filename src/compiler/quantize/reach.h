@@ -17,11 +17,14 @@ struct Flow {
   Values targets;
   /// The nodes that nothing flows through. May be null.
   bool (*is_barrier)(const Node& node) = nullptr;
+  /// Whether integers flow too, where they are amounts: not as positions in a tensor, divisors or
+  /// angles, which mean as much at any size.
+  bool follows_integers = false;
 };
 
-/// For each method, and each of the caller's inputs, how its floats flow into the targets. They
+/// For each method, and each of the caller's inputs, how its values flow into the targets. They
 /// flow through regions, and through state into later calls of any method, but not through
-/// integers, bools or empty tensors.
+/// bools or empty tensors.
 std::vector<std::vector<Reach>> reach_of_inputs(const Module& module, const Flow& flow);
 
 }  // namespace rushlight

@@ -6,6 +6,7 @@
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/quantization.h"
 #include "compiler/ops/spatial.h"
+#include "compiler/quantize/non_finite.h"
 #include "compiler/quantize/reach.h"
 
 namespace rushlight::pte {
@@ -25,9 +26,6 @@ bool may_lose_nans(const Node& node, bool uses_xnnpack) {
          applies_any(node, {kExp, kMaximum, kMinimum, kClamp, kRelu, kHardsigmoid});
 }
 
-// This is how a model that expects NaNs replaces them, as `nan_to_num` and `masked_fill` do.
-bool may_replace_nans(const Node& node) { return applies_any(node, {ScalarOp::kWhere}); }
-
 void add_targets(const Graph& graph, bool uses_xnnpack, Values& targets) {
   for (const Node& node : graph.nodes()) {
     if (may_lose_nans(node, uses_xnnpack) && !may_replace_nans(node))
@@ -39,6 +37,7 @@ void add_targets(const Graph& graph, bool uses_xnnpack, Values& targets) {
 }  // namespace
 
 void guard_against_lost_nans(const Module& module, bool uses_xnnpack, Guards& guards) {
+  guards.loses_nans = [=](const Node& node) { return may_lose_nans(node, uses_xnnpack); };
   Flow flow = {.is_barrier = may_replace_nans};
   for (const Method& method : module.methods)
     add_targets(*method.graph, uses_xnnpack, flow.targets);
@@ -48,8 +47,11 @@ void guard_against_lost_nans(const Module& module, bool uses_xnnpack, Guards& gu
     for (size_t input = 0; input < method.input_names.size(); ++input) {
       if (reaches[index][input] == Reach::kNone) continue;
       std::vector<InputGuard>& own = guards.by_method[method.name];
+      const bool refuses_nans = std::ranges::any_of(own, [&](const InputGuard& guard) {
+        return guard.input == input && !guard.allows_non_finite;
+      });
       // A .pte has no place for a message.
-      if (std::ranges::count(own, input, &InputGuard::input) == 0) own.push_back({input, HUGE_VAL});
+      if (!refuses_nans) own.push_back({input, HUGE_VAL});
     }
   }
 }

@@ -6,7 +6,8 @@
 
 namespace rushlight::pte {
 
-/// Adds a guard against NaN for each input that can reach such an operator and has no guard yet.
+/// Adds a guard against NaN for each input that can reach such an operator and has no guard yet,
+/// and for each of their operands in which the model can make a NaN.
 void guard_against_lost_nans(const Module& module, bool uses_xnnpack, Guards& guards);
 
 }  // namespace rushlight::pte

@@ -11,16 +11,16 @@ namespace {
 // 2^64 over the golden ratio. It is odd, so each step is a bijection of both its arguments, and a
 // change within one word always changes the digest.
 constexpr uint64_t kMultiplier = 0x9E3779B97F4A7C15;
+constexpr int kRotation = 29;
 
 // Each takes every fourth word. They do not depend on the seed, so chunks can be read in any order.
 using Lanes = std::array<uint64_t, 4>;
 
-// A lane takes five cycles for each word, so one chunk leaves the multiplier idle. Twelve lanes are
-// as many as x86-64 has registers for.
-constexpr size_t kChunksAtOnce = 3;
+// A lane takes five cycles for each word, so one chunk at a time would leave the multiplier idle.
+constexpr size_t kChunksAtOnce = 6;
 
 uint64_t absorb(uint64_t state, uint64_t word) {
-  return std::rotl((state ^ word) * kMultiplier, 29);
+  return std::rotl((state ^ word) * kMultiplier, kRotation);
 }
 
 // The lanes of the first `size` bytes of consecutive chunks.
@@ -40,6 +40,41 @@ void absorb_lanes(const std::byte* data, size_t size, Lanes* result) {
   std::ranges::copy(lanes, result);
 }
 
+#if defined(__x86_64__) && !defined(__OPTIMIZE_SIZE__)
+#define RUSHLIGHT_VECTOR_CHECKSUM
+// It keeps up with the third-level cache, at over twice the speed of the scalar multiplier.
+[[gnu::target("avx512dq,avx512vl")]] void absorb_in_vectors(const std::byte* data, size_t chunks,
+                                                            Lanes* result) {
+  using Vector = uint64_t __attribute__((vector_size(sizeof(Lanes))));
+  Vector lanes[kChunksAtOnce];
+  for (Vector& vector : lanes) vector = Vector{1, 2, 3, 4};
+  for (size_t at = 0; at < kChecksumChunk; at += sizeof(Lanes)) {
+#pragma GCC unroll 6
+    for (size_t i = 0; i < kChunksAtOnce; ++i) {
+      Vector words;
+      std::memcpy(&words, data + (i < chunks ? i : 0) * kChecksumChunk + at, sizeof(words));
+      const Vector product = (lanes[i] ^ words) * kMultiplier;
+      lanes[i] = product << kRotation | product >> (64 - kRotation);
+    }
+  }
+  for (size_t i = 0; i < chunks; ++i) std::memcpy(&result[i], &lanes[i], sizeof(Lanes));
+}
+#endif
+
+// For up to kChunksAtOnce whole chunks.
+void absorb_chunks(const std::byte* data, size_t chunks, Lanes* result) {
+#ifdef RUSHLIGHT_VECTOR_CHECKSUM
+  if (__builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl"))
+    return absorb_in_vectors(data, chunks, result);
+#endif
+  // The twelve lanes of three chunks are as many as x86-64 has registers for.
+  size_t done = 0;
+  for (; done + 3 <= chunks; done += 3)
+    absorb_lanes<3>(data + done * kChecksumChunk, kChecksumChunk, result + done);
+  for (; done < chunks; ++done)
+    absorb_lanes<1>(data + done * kChecksumChunk, kChecksumChunk, result + done);
+}
+
 uint64_t digest_of(const Lanes& lanes, size_t size, uint64_t seed) {
   uint64_t digest = absorb(seed, size);
   for (const uint64_t lane : lanes) digest = absorb(digest, lane);
@@ -48,18 +83,15 @@ uint64_t digest_of(const Lanes& lanes, size_t size, uint64_t seed) {
 
 // Whole chunks, which threads take in groups of kChunksAtOnce.
 struct Batch {
-  static constexpr size_t kGroups = 16;
+  static constexpr size_t kGroups = 8;
   static constexpr size_t kChunks = kGroups * kChunksAtOnce;
 
   void absorb_groups(size_t first, size_t step) {
     for (size_t group = first; group * kChunksAtOnce < chunks; group += step) {
       if (is_done[group]) continue;
       const size_t chunk = group * kChunksAtOnce;
-      const size_t count = std::min(chunks - chunk, kChunksAtOnce);
-      const auto work = count == 3   ? absorb_lanes<3>
-                        : count == 2 ? absorb_lanes<2>
-                                     : absorb_lanes<1>;
-      work(data + chunk * kChecksumChunk, kChecksumChunk, &lanes[chunk]);
+      absorb_chunks(data + chunk * kChecksumChunk, std::min(chunks - chunk, kChunksAtOnce),
+                    &lanes[chunk]);
       is_done[group] = true;
     }
   }

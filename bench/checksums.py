@@ -7,7 +7,6 @@ from pathlib import Path
 
 from bench import options
 from bench.artifacts import Cache, Export, read_through
-from bench.models import ROWS
 from bench.process import Process
 from bench.runtimes import OURS
 
@@ -31,6 +30,8 @@ def one_turn(path: Path, export: Export, threads: int) -> tuple[float, float]:
 
 
 def main() -> None:
+    from bench.models import ROWS  # It imports torch, which each new process is spared.
+
     parser = options.parser(
         "python -m bench.checksums", __doc__, "python -m bench.checksums --models resnet50"
     )

@@ -33,22 +33,45 @@ class [[nodiscard]] Status {
 
   /// The message is `parts` joined: text, integers, and shapes (printed as `[2, 3]`).
   template <class... Parts>
-  explicit Status(ErrorCode code, const Parts&... parts) : code_(code) {
-    text_[0] = '\0';
-    (append(parts), ...);
+  explicit Status(ErrorCode code, const Parts&... parts) : Status(code, "", parts...) {}
+  template <size_t kSize, class... Parts>
+  explicit Status(ErrorCode code, const char (&text)[kSize], const Parts&... parts)
+      : Status(text, code) {
+    append_all(parts...);
   }
+
+  // These copy only the message, and are not inline, as every RUSHLIGHT_TRY has one.
+  Status(const Status& other);
+  Status& operator=(const Status& other);
 
   bool ok() const { return code_ == ErrorCode::kOk; }
   ErrorCode code() const { return code_; }
   /// Null-terminated, and valid as long as this object.
   const char* message() const { return text_; }
 
+  void append(const char* text);
   void append(std::string_view text);
   void append(std::span<const int64_t> shape);
-  void append(std::integral auto number) { append_integer(static_cast<int64_t>(number)); }
+  void append(std::integral auto number) { append(static_cast<int64_t>(number), ""); }
 
  private:
-  void append_integer(int64_t number);
+  // Messages are a fifth of firmware's code, so a part and the literal after it are one call.
+  Status(const char* text, ErrorCode code);
+  void append(int64_t number, const char* then);
+  void append(std::string_view text, const char* then);
+  void append(std::span<const int64_t> shape, const char* then);
+
+  void append_all() {}
+  template <class Part, class... Parts>
+  void append_all(const Part& part, const Parts&... parts) {
+    append(part);
+    append_all(parts...);
+  }
+  template <class Part, size_t kSize, class... Parts>
+  void append_all(const Part& part, const char (&then)[kSize], const Parts&... parts) {
+    append(part, then);
+    append_all(parts...);
+  }
 
   uint16_t length_ = 0;
   ErrorCode code_ = ErrorCode::kOk;

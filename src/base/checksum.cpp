@@ -16,6 +16,13 @@ constexpr int kRotation = 29;
 // Each takes every fourth word. They do not depend on the seed, so chunks can be read in any order.
 using Lanes = std::array<uint64_t, 4>;
 
+// Firmware is built for size, and takes one chunk at a time on one thread.
+#ifdef __OPTIMIZE_SIZE__
+constexpr bool kUsesBatches = false;
+#else
+constexpr bool kUsesBatches = true;
+#endif
+
 // A lane takes five cycles for each word, so one chunk at a time would leave the multiplier idle.
 constexpr size_t kChunksAtOnce = 6;
 
@@ -40,8 +47,7 @@ void absorb_lanes(const std::byte* data, size_t size, Lanes* result) {
   std::ranges::copy(lanes, result);
 }
 
-#if defined(__x86_64__) && !defined(__OPTIMIZE_SIZE__)
-#define RUSHLIGHT_VECTOR_CHECKSUM
+#ifdef __x86_64__
 // It keeps up with the third-level cache, at over twice the speed of the scalar multiplier.
 [[gnu::target("avx512dq,avx512vl")]] void absorb_in_vectors(const std::byte* data, size_t chunks,
                                                             Lanes* result) {
@@ -63,7 +69,7 @@ void absorb_lanes(const std::byte* data, size_t size, Lanes* result) {
 
 // For up to kChunksAtOnce whole chunks.
 void absorb_chunks(const std::byte* data, size_t chunks, Lanes* result) {
-#ifdef RUSHLIGHT_VECTOR_CHECKSUM
+#ifdef __x86_64__
   if (__builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl"))
     return absorb_in_vectors(data, chunks, result);
 #endif
@@ -116,7 +122,7 @@ uint64_t checksum(std::span<const std::byte> bytes, uint64_t seed) {
 
 uint64_t chunked_checksum(std::span<const std::byte> bytes, Executor& executor) {
   uint64_t digest = 0;
-  while (bytes.size() >= kChecksumChunk) {
+  while (kUsesBatches && bytes.size() >= kChecksumChunk) {
     Batch batch = {bytes.data(), std::min(bytes.size() / kChecksumChunk, Batch::kChunks),
                    static_cast<size_t>(executor.thread_count())};
     // Fixed shares need no atomic increment, which some microcontrollers lack.
@@ -130,7 +136,9 @@ uint64_t chunked_checksum(std::span<const std::byte> bytes, Executor& executor) 
       digest = digest_of(lanes, kChecksumChunk, digest);
     bytes = bytes.subspan(batch.chunks * kChecksumChunk);
   }
-  return bytes.empty() ? digest : checksum(bytes, digest);
+  for (size_t done = 0; done < bytes.size(); done += kChecksumChunk)
+    digest = checksum(bytes.subspan(done, std::min(kChecksumChunk, bytes.size() - done)), digest);
+  return digest;
 }
 
 }  // namespace rushlight

@@ -4,8 +4,8 @@
 #include <nanobind/stl/vector.h>
 
 #include "bindings.h"
+#include "compiler/backends/npu/target.h"
 #include "compiler/import/aten/op_table.h"
-#include "compiler/lower/npu/target.h"
 
 namespace rushlight::python {
 namespace {

@@ -7,6 +7,6 @@ target_sources(rushlight_compiler PRIVATE
   polynomial.cpp
   rewrite.cpp
   rows.cpp
+  source_location.cpp
   strided.cpp
-  sym_int.cpp
-  verify.cpp)
+  sym_int.cpp)

@@ -12,8 +12,8 @@
 #include <vector>
 
 #include "compiler/ir/constant.h"
+#include "compiler/ir/source_location.h"
 #include "compiler/ir/sym_int.h"
-#include "compiler/source_location.h"
 #include "format/attributes.h"
 #include "format/expression.h"
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "compiler/lower/gpu/generate.h"
+#include "compiler/backends/gpu/generate.h"
 #include "compiler/lower/places.h"
 #include "compiler/ops/assembly.h"
 #include "compiler/ops/control.h"

@@ -3,7 +3,7 @@
 
 #include <unordered_map>
 
-#include "compiler/lower/backend.h"
+#include "compiler/partition/backend.h"
 
 namespace rushlight {
 

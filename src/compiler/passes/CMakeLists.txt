@@ -14,7 +14,8 @@ target_sources(rushlight_compiler PRIVATE
   pipeline.cpp
   simplify.cpp
   split_maps.cpp
-  unroll_recurrences.cpp)
+  unroll_recurrences.cpp
+  verify_graph.cpp)
 
 # The names of scalar ops, which these bring into scope, would hide the graph ops of the same names.
 set_source_files_properties(match_attention.cpp match_composites.cpp TARGET_DIRECTORY rushlight_compiler

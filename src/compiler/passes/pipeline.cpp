@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "compiler/ir/verify.h"
 #include "compiler/ops/assembly.h"
 #include "compiler/ops/attention.h"
 #include "compiler/ops/epilogue.h"
@@ -15,6 +14,7 @@
 #include "compiler/passes/integer_passes.h"
 #include "compiler/passes/match.h"
 #include "compiler/passes/passes.h"
+#include "compiler/passes/verify_graph.h"
 #include "support/stopwatch.h"
 
 namespace rushlight {

@@ -7,7 +7,7 @@
 #include <string_view>
 
 #include "compiler/ir/graph.h"
-#include "compiler/lower/backend.h"
+#include "compiler/partition/backend.h"
 
 namespace rushlight {
 

@@ -6,5 +6,3 @@ target_sources(rushlight_compiler PRIVATE
   step_notes.cpp
   table.cpp
   weight_stream.cpp)
-add_subdirectory(pte)
-add_subdirectory(tflite)

@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "compiler/ir/verify.h"
+#include "compiler/passes/verify_graph.h"
 #include "compiler/text/text.h"
 #include "support.h"
 

@@ -3,9 +3,9 @@
 #include <random>
 #include <stdexcept>
 
-#include "compiler/ir/verify.h"
 #include "compiler/ops/views.h"
 #include "compiler/passes/pipeline.h"
+#include "compiler/passes/verify_graph.h"
 #include "compiler/plan/memory.h"
 #include "compiler/text/text.h"
 #include "compiler/write/rush_writer.h"

@@ -2,8 +2,8 @@
 
 #include <gmock/gmock.h>
 
-#include "compiler/ir/verify.h"
 #include "compiler/ops/views.h"
+#include "compiler/passes/verify_graph.h"
 #include "support.h"
 
 namespace rushlight {

@@ -9,8 +9,8 @@
 #include <random>
 #include <set>
 
-#include "compiler/lower/gpu/generate.h"
-#include "compiler/lower/gpu/kernels.h"
+#include "compiler/backends/gpu/generate.h"
+#include "compiler/backends/gpu/kernels.h"
 #include "compiler/lower/method_builder.h"
 #include "compiler/plan/memory.h"
 #include "compiler/write/rush_writer.h"

@@ -12,7 +12,7 @@
 #include <variant>
 #include <vector>
 
-#include "compiler/source_location.h"
+#include "compiler/ir/source_location.h"
 #include "rushlight/shared.h"
 
 namespace rushlight::aten {

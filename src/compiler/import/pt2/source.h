@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "compiler/source_location.h"
+#include "compiler/ir/source_location.h"
 
 namespace rushlight::pt2 {
 

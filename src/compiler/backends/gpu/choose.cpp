@@ -1,0 +1,161 @@
+// Which nodes a GPU can run, and how it likes their operands laid out. It is the same for every
+// driver.
+#include <algorithm>
+
+#include "compiler/backends/gpu/kernels.h"
+#include "compiler/backends/gpu/language.h"
+#include "compiler/backends/gpu/scalars.h"
+#include "compiler/ir/nibbles.h"
+#include "compiler/ops/attention.h"
+#include "compiler/ops/elementwise.h"
+#include "compiler/ops/epilogue.h"
+#include "compiler/ops/indexing.h"
+#include "compiler/ops/integer.h"
+#include "compiler/ops/matrix.h"
+#include "compiler/ops/recurrence.h"
+#include "compiler/ops/spatial.h"
+#include "compiler/partition/backend.h"
+
+namespace rushlight {
+namespace gpu {
+
+Generator generator_for(std::string_view op) {
+  static constexpr std::pair<std::string_view, Generator> kGenerators[] = {
+      {"arg_reduce", generate_arg_reduce},
+      {"attention", generate_attention},
+      {"conv", generate_conv},
+      {"copy", generate_map},
+      {"dequantizing_linear", generate_linear},
+      {"dequantizing_take", generate_dequantizing_take},
+      {"gather", generate_gather},
+      {"integer_conv", generate_conv},
+      {"integer_linear", generate_linear},
+      {"integer_pool", generate_pool},
+      {"iota", generate_iota},
+      {"layer_norm", generate_row_op},
+      {"linear", generate_linear},
+      {"lookup", generate_lookup},
+      {"map", generate_map},
+      {"matmul", generate_matmul},
+      {"pool", generate_pool},
+      {"quantize_rows", generate_row_op},
+      {"recurrence", generate_recurrence},
+      {"reduce", generate_reduce},
+      {"rms_norm", generate_row_op},
+      {"scan", generate_scan},
+      {"scatter", generate_scatter},
+      {"search", generate_search},
+      {"softmax", generate_row_op},
+      {"take", generate_take},
+      {"transposed_conv", generate_conv},
+  };
+  for (const auto& [name, generator] : kGenerators) {
+    if (name == op) return generator;
+  }
+  return nullptr;
+}
+
+namespace {
+
+bool is_conv(const Node& node) { return generator_for(node.op->name) == generate_conv; }
+bool is_pool(const Node& node) { return node.is(kPool) || node.is(kIntegerPool); }
+
+bool only_moves(const Node& node) {
+  return node.is(kTake) || node.is(kGather) ||
+         (node.is(kScatter) && node.get<Combiner>("combiner") == Combiner::kReplace);
+}
+
+// An invocation holds a query and its result in registers.
+bool has_small_heads(const Node& attention) {
+  constexpr int64_t kLargestHead = 256;
+  return std::ranges::all_of(std::array{0, 2}, [&](int input) {
+    const SymInt& size = attention.inputs[input].size(3);
+    return size.is_constant() && size.value() > 0 && size.value() <= kLargestHead;
+  });
+}
+
+// Other tensors take a word for each element, so the runtime's limit on bytes covers them.
+bool is_too_large(Value input) {
+  constexpr int64_t kMostElements = INT32_MAX / 16 * 15;  // Panels add some padding.
+  const ConstantPtr known = constant_of(input);
+  return known != nullptr && known->byte_count() / size_of(known->dtype()) > kMostElements;
+}
+
+std::string obstacle(const Node& node) {
+  constexpr const char* kNoDoubles = "it computes in float64, which the GPU's kernels do not have";
+  if (generator_for(node.op->name) == nullptr)
+    return fmt::format("the GPU has no kernel for {}", node.op->name);
+  if ((node.is(kMap) || node.op->own_inputs > 0) &&
+      !can_evaluate(node.get<Expression>("expression")))
+    return kNoDoubles;
+  if (std::ranges::any_of(node.inputs, is_too_large))
+    return "a weight has more elements than the GPU's kernels can count";
+  if (node.is(kMap) || node.inputs.empty() || only_moves(node)) return "";
+
+  const DType dtype = node.inputs[0].dtype();
+  if (dtype == DType::kF64) return kNoDoubles;
+  const bool needs_float32 = node.is(kMatmul) || node.is(kLinear) || node.is(kConv) ||
+                             node.is(kTransposedConv) || node.is(kPool);
+  if (dtype != DType::kF32 && (needs_float32 || is_float(dtype)))
+    return fmt::format("the GPU has no {} of {}", node.op->name, name_of(dtype));
+  if ((is_conv(node) || is_pool(node)) && node.inputs[0].rank() != 4)
+    return "the GPU's windows have two dimensions";
+  if (node.is(kAttention) && !has_small_heads(node))
+    return "the GPU's attention needs heads of a fixed size, up to 256";
+  return "";
+}
+
+Layout panels_for(const Node& node, Value weight) {
+  const ConstantPtr known = constant_of(weight);
+  if (known == nullptr) return Layout::kStrided;
+  const bool is_depthwise = is_conv(node) && weight.size(1) == 1;
+  if (weight.dtype() != DType::kI8 || is_depthwise) return Layout::kPanels;
+  return !is_conv(node) && holds_nibbles(*known) ? Layout::kNibblePanels : Layout::kDotPanels;
+}
+
+// Shaders take any strides, so these only ask for what lets them load four elements at once.
+std::optional<KernelChoice> choose(const Node& node) {
+  if (!obstacle(node).empty()) return std::nullopt;
+  KernelChoice choice = {node.op->name};
+  if (node.inputs.empty()) return choice;
+  constexpr int kChannels = 1;
+  const int last = node.inputs[0].rank() - 1;
+  if (is_conv(node) || is_pool(node)) {
+    // An image is read as the caller laid it out.
+    const bool has_quads =
+        !node.inputs[0].size(1).is_constant() || node.inputs[0].size(1).value() >= 4;
+    choice = {node.op->name, {has_quads ? kChannels : kAnyStrides}, kChannels};
+  } else if (node.is(kAttention)) {
+    choice = {node.op->name, {last, last, last}, last};
+  } else if (node.op->own_inputs > 0 || node.is(kMatmul) ||
+             generator_for(node.op->name) == generate_row_op) {
+    choice.output_unit_dim = last;
+  }
+
+  using enum Layout;
+  if (node.is(kDequantizingTake)) choice.layouts = {panels_for(node, node.inputs[0]), kPanels};
+  if (node.op->own_inputs > 0 || node.is(kRecurrence)) {
+    choice.layouts = {kStrided, panels_for(node, node.inputs[kWeight])};
+    if (node.op->own_inputs > kScales)
+      choice.layouts.insert(choice.layouts.end(), {kStrided, kPanels});
+  }
+  return choice;
+}
+
+bool prefers_decomposed(const Node& node) {
+  // A transposed convolution's own kernel multiplies many zeros, so it is the last resort.
+  return node.inputs[0].dtype() == DType::kF32 &&
+         (node.is(kTransposedConv) || !obstacle(node).empty());
+}
+
+constexpr Backend backend(std::string_view name, const Language& language) {
+  return {name, choose, prefers_decomposed, obstacle, &language};
+}
+
+}  // namespace
+}  // namespace gpu
+
+constinit const Backend kVulkanBackend = gpu::backend("vulkan", gpu::kSpirv);
+constinit const Backend kWebGpuBackend = gpu::backend("webgpu", gpu::kWgsl);
+
+}  // namespace rushlight

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "compiler/lower/lowered.h"
+#include "compiler/partition/backend.h"
+
+namespace rushlight::gpu {
+
+/// Gives each step on the device its shader, and each buffer there its storage. Steps that would
+/// have equal shaders share one. It comes before memory is planned.
+void generate_shaders(LoweredProgram& program, const Language& language, bool uses_textures);
+
+}  // namespace rushlight::gpu

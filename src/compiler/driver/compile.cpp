@@ -1,0 +1,83 @@
+// The compiler's public face. product.h has its stages.
+#include "compiler/driver/product.h"
+#include "compiler/driver/sources.h"
+#include "compiler/write/rush_writer.h"
+#include "rushlight/compiler.h"
+
+namespace rushlight {
+
+struct CompiledProgram::Contents {
+  Contents(std::vector<aten::MethodSource> methods, FileStamps files, const CompileOptions& options)
+      : notes(notes_on_sources(methods)),
+        stamps(std::move(files)),
+        simplified(std::move(methods), options),
+        product(simplified, options.format) {
+    notes.insert(notes.end(), product.notes.begin(), product.notes.end());
+    simplified.options.quantization.progress = nullptr;
+  }
+
+  /// Calls `use` with the product for `format`, which is made now unless it is the first. Weights
+  /// are read from the sources only then, so it fails if those have changed.
+  void with_product(FileFormat format, const std::function<void(const Product&)>& use) const {
+    stamps.require_unchanged();
+    guarded([&] { format == product.format ? use(product) : use(Product(simplified, format)); });
+    stamps.require_unchanged();
+  }
+
+  std::vector<std::string> notes;
+  FileStamps stamps;
+  Simplified simplified;
+  Product product;
+};
+
+std::optional<FileFormat> format_of(const std::filesystem::path& path) {
+  if (path.extension() == ".pte") return FileFormat::kPte;
+  if (path.extension() == ".tflite") return FileFormat::kTflite;
+  return path.extension() == ".rush" ? std::optional(FileFormat::kRush) : std::nullopt;
+}
+
+CompiledProgram compile(std::span<const ModelSource> sources, const CompileOptions& options) {
+  std::shared_ptr<const CompiledProgram::Contents> contents;
+  guarded([&] {
+    FileStamps stamps;
+    std::vector<aten::MethodSource> methods = read_methods(sources, options, stamps);
+    contents = std::make_shared<CompiledProgram::Contents>(std::move(methods), stamps, options);
+  });
+  return CompiledProgram(contents);
+}
+
+CompiledProgram::CompiledProgram(std::shared_ptr<const Contents> contents)
+    : contents_(std::move(contents)) {}
+
+void CompiledProgram::save(const std::filesystem::path& path) const {
+  AtomicFile file(path);
+  contents_->with_product(format_of(path).value_or(FileFormat::kRush), [&](const Product& product) {
+    product.write(contents_->simplified, file);
+  });
+  file.commit();
+}
+
+SharedBytes CompiledProgram::serialize() const {
+  SharedBytes bytes;
+  contents_->with_product(FileFormat::kRush, [&](const Product& product) {
+    bytes = write_rush_bytes(product.program);
+  });
+  return bytes;
+}
+
+bool CompiledProgram::has_sample_inputs(std::string_view method) const {
+  const auto found = contents_->simplified.origins.find(method);
+  return found != contents_->simplified.origins.end() && found->second.examples != nullptr;
+}
+
+std::vector<SharedTensor> CompiledProgram::sample_inputs(std::string_view method) const {
+  return contents_->simplified.examples_of(method);
+}
+
+const std::optional<QuantizationReport>& CompiledProgram::report() const {
+  return contents_->product.report;
+}
+
+std::span<const std::string> CompiledProgram::notes() const { return contents_->notes; }
+
+}  // namespace rushlight

@@ -1,0 +1,5 @@
+add_subdirectory(network)
+add_subdirectory(pte/read)
+add_subdirectory(pte/write)
+add_subdirectory(schemas)
+add_subdirectory(tflite)

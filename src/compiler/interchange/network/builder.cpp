@@ -1,0 +1,220 @@
+#include "compiler/interchange/network/builder.h"
+
+#include <algorithm>
+#include <map>
+#include <ranges>
+
+#include "compiler/interchange/network/integer_weights.h"
+#include "compiler/ops/views.h"
+
+namespace rushlight::network {
+namespace {
+
+bool is_image_op(Kind kind) {
+  return kind == Kind::kConv || kind == Kind::kTransposedConv || kind == Kind::kMaxPool ||
+         kind == Kind::kAveragePool;
+}
+
+class Builder {
+ public:
+  explicit Builder(const BuildOptions& options) : options_(options) {}
+
+  void add(const Unit& unit) {
+    source_ = unit.op.source;
+    if (unit.op.kind == Kind::kTranspose) return add_transposition(unit);
+    if (unit.op.kind == Kind::kReshape) return add_reshape(unit);
+    Op op = unit.op;
+    const Dims order = order_for(unit);
+    if (has_weight(op.kind)) {
+      op.inputs = {read(unit.inputs[0], order)};
+      add_weights(unit, op);
+    } else {
+      for (const Source& input : unit.inputs) op.inputs.push_back(read(input, order));
+    }
+    if (op.kind == Kind::kMatmul) absorb_transposition(op);
+    for (int& dim : op.dims) dim = inverse(order)[dim];
+    std::ranges::sort(op.dims);
+    if (!op.starts.empty()) op.starts = permuted(op.starts, order);
+    if (!op.sizes.empty()) op.sizes = permuted(op.sizes, order);
+    while (op.kind == Kind::kConcat && op.inputs.size() > options_.most_joined) join_last_parts(op);
+    write(std::move(op), unit, order);
+  }
+
+  Region finish(const Values& outputs) && {
+    for (const Value output : outputs) {
+      const Place place = places_.at(output.id()).front();
+      const Dims order = options_.has_row_major_borders ? row_major(output.rank()) : place.order;
+      int tensor = read({output}, order);
+      // A tensor cannot be two of the network's borders.
+      if (std::ranges::count(network_.outputs, tensor) +
+          std::ranges::count(network_.inputs, tensor))
+        tensor = rearranged(tensor, row_major(output.rank()));
+      network_.outputs.push_back(tensor);
+      region_.outputs.push_back({output, order});
+    }
+    drop_unread_ops();
+    region_.network = std::move(network_);
+    return std::move(region_);
+  }
+
+ private:
+  struct Place {
+    int tensor;
+    Dims order;
+  };
+
+  std::optional<Dims> held_order(const Source& x) const {
+    const auto found = x.value ? places_.find(x.value.id()) : places_.end();
+    return found != places_.end() ? std::optional(found->second.front().order) : std::nullopt;
+  }
+
+  Dims order_for(const Unit& unit) const {
+    const Kind kind = unit.op.kind;
+    const int rank = unit.result.rank();
+    if (is_image_op(kind) || (kind == Kind::kMean && rank == 4 && unit.op.dims[0] >= 2))
+      return channels_last();
+    if (kind == Kind::kLinear || kind == Kind::kMatmul) return row_major(rank);
+    for (const bool must_be_whole : {true, false}) {
+      for (const Source& input : unit.inputs) {
+        const std::optional<Dims> order = held_order(input);
+        if (!order || (must_be_whole && input.value.shape() != unit.result.shape())) continue;
+        return kind != Kind::kSoftmax || order->back() == rank - 1 ? *order : row_major(rank);
+      }
+    }
+    return row_major(rank);
+  }
+
+  int emit(Op op, Tensor result) {
+    op.source = source_;
+    op.output = network_.add(std::move(result));
+    return network_.ops.emplace_back(std::move(op)).output;
+  }
+
+  void write(Op op, const Unit& unit, const Dims& order) {
+    const Type type = {unit.result.dtype(), permuted(unit.result.shape(), order)};
+    places_[unit.result.id()] = {{emit(std::move(op), {type, unit.steps}), order}};
+  }
+
+  int rearranged(int tensor, const Dims& permutation) {
+    Tensor result = network_.tensors[tensor];
+    const Strided layout = Strided::dense(result.type.shape).permute(permutation);
+    result.type.shape = layout.sizes;
+    const auto varies = [](const SymInt& size) { return !size.is_constant(); };
+    if (layout.is_row_major() && std::ranges::count_if(layout.sizes, varies) <= 1)
+      return emit({.kind = Kind::kReshape, .inputs = {tensor}, .sizes = layout.sizes}, result);
+    return emit({.kind = Kind::kTranspose, .inputs = {tensor}, .dims = permutation}, result);
+  }
+
+  int add_input(Tensor tensor, Border border) {
+    tensor.type.shape = permuted(tensor.type.shape, border.order);
+    tensor.value = nullptr;
+    region_.inputs.push_back(std::move(border));
+    return network_.inputs.emplace_back(network_.add(std::move(tensor)));
+  }
+
+  int read(const Source& x, const Dims& order) {
+    if (!x.value) {
+      Tensor tensor = x.tensor;
+      tensor.value = permuted_constant(tensor.value, order);
+      if (!options_.holds_all_constants) return add_input(tensor, {{}, order, tensor.value});
+      tensor.type.shape = permuted(tensor.type.shape, order);
+      return network_.add(std::move(tensor));
+    }
+    std::vector<Place>& places = places_[x.value.id()];
+    if (places.empty()) {
+      const Dims first = options_.has_row_major_borders ? row_major(x.value.rank()) : order;
+      places.push_back({add_input(x.tensor, {x.value, first}), first});
+    }
+    const auto found = std::ranges::find(places, order, &Place::order);
+    if (found != places.end()) return found->tensor;
+    const int tensor = rearranged(places[0].tensor, permuted(inverse(places[0].order), order));
+    return places.emplace_back(Place{tensor, order}).tensor;
+  }
+
+  void add_weights(const Unit& unit, Op& op) {
+    Tensor weight = unit.inputs[1].tensor;
+    Tensor bias = unit.inputs[2].tensor;
+    const std::optional<Affine>& steps = unit.inputs[0].tensor.steps;
+    const Constant* original = weight.value.get();
+    if (weight.scales != nullptr) fit_integer_weights(steps, weight, bias);
+    // The steps of an unrolled layer share their weight.
+    const auto [entry, is_new] = weights_.try_emplace(original, network_.tensors.size());
+    const bool is_shared = !is_new && network_.tensors[entry->second].value == weight.value;
+    op.inputs.push_back(is_shared ? entry->second : network_.add(std::move(weight)));
+    op.inputs.push_back(network_.add(std::move(bias)));
+  }
+
+  void add_transposition(const Unit& unit) {
+    const Source& x = unit.inputs[0];
+    const Dims order = held_order(x).value_or(row_major(unit.result.rank()));
+    places_[unit.result.id()] = {{read(x, order), permuted(inverse(unit.op.dims), order)}};
+  }
+
+  // In the order that its operand is held in, if the new dimensions can be had from that.
+  void add_reshape(const Unit& unit) {
+    const Source& x = unit.inputs[0];
+    const Shape& shape = unit.result.shape();
+    const Shape& before = x.tensor.type.shape;
+    Dims from = held_order(x).value_or(row_major(static_cast<int>(before.size())));
+    const std::optional<Strided> layout = Strided::dense(before, from).reshape(shape);
+    Dims to = layout ? layout->order() : Dims();
+    if (!layout || !Strided::dense(shape, to).is_same_as(*layout)) {
+      from = row_major(static_cast<int>(before.size()));
+      to = row_major(unit.result.rank());
+    }
+    write({.kind = Kind::kReshape, .inputs = {read(x, from)}, .sizes = permuted(shape, to)}, unit,
+          to);
+  }
+
+  // A product reads its second operand either way round, so that need not be transposed twice.
+  void absorb_transposition(Op& op) {
+    if (network_.ops.empty()) return;
+    Op last = network_.ops.back();
+    if (last.kind != Kind::kTranspose || last.output != op.inputs[1]) return;
+    const size_t rank = last.dims.size();
+    if (last.dims[rank - 2] != static_cast<int>(rank) - 1) return;
+    std::swap(last.dims[rank - 2], last.dims[rank - 1]);
+    op.inputs[1] =
+        std::ranges::is_sorted(last.dims) ? last.inputs[0] : rearranged(last.inputs[0], last.dims);
+    op.transposes_second = true;
+  }
+
+  void join_last_parts(Op& op) {
+    Op inner = op;
+    const auto first = op.inputs.end() - static_cast<ptrdiff_t>(options_.most_joined);
+    inner.inputs.assign(first, op.inputs.end());
+    op.inputs.erase(first, op.inputs.end());
+    Tensor result = {network_.tensors[inner.inputs[0]].type,
+                     network_.tensors[inner.inputs[0]].steps};
+    SymInt& size = result.type.shape[op.dims[0]] = 0;
+    for (const int part : inner.inputs) size = size + network_.tensors[part].type.shape[op.dims[0]];
+    op.inputs.push_back(emit(std::move(inner), std::move(result)));
+  }
+
+  void drop_unread_ops() {
+    std::vector<bool> is_read(network_.tensors.size());
+    for (const int output : network_.outputs) is_read[output] = true;
+    for (const Op& op : std::views::reverse(network_.ops)) {
+      for (const int input : op.inputs) is_read[input] = is_read[input] || is_read[op.output];
+    }
+    std::erase_if(network_.ops, [&](const Op& op) { return !is_read[op.output]; });
+  }
+
+  const BuildOptions& options_;
+  Network network_;
+  Region region_;
+  SourcePtr source_;
+  std::map<int, std::vector<Place>> places_;  // By the value's id. The first is its producer's.
+  std::map<const Constant*, int> weights_;
+};
+
+}  // namespace
+
+Region build(std::span<const Unit* const> units, const Values& outputs,
+             const BuildOptions& options) {
+  Builder builder(options);
+  for (const Unit* unit : units) builder.add(*unit);
+  return std::move(builder).finish(outputs);
+}
+
+}  // namespace rushlight::network

@@ -1,0 +1,86 @@
+#include "compiler/interchange/pte/write/legalize.h"
+
+#include <unordered_set>
+
+#include "compiler/interchange/network/regions.h"
+#include "compiler/interchange/pte/write/spell_out.h"
+#include "compiler/interchange/pte/write/xnnpack.h"
+#include "compiler/interchange/schemas/executorch.h"
+#include "compiler/ir/rewrite.h"
+#include "compiler/ops/external.h"
+#include "compiler/passes/passes.h"
+#include "compiler/passes/plain_passes.h"
+
+namespace rushlight::pte {
+namespace {
+
+void add_refused_layers(const Graph& graph, const network::Obstacle& obstacle,
+                        std::unordered_set<const Node*>& layers) {
+  for (const auto& [node, reason] : network::find_units(graph, obstacle).refused) {
+    if (node->op->own_inputs > 0) layers.insert(node);
+    for (const GraphPtr& region : node->regions) add_refused_layers(*region, obstacle, layers);
+  }
+}
+
+GraphPtr delegate(const Graph& graph, std::vector<XnnpackBlob>& blobs) {
+  const network::RegionOptions options = {
+      // Runtimes before 1.6 free a blob's constants once they have packed its weights.
+      .build = {.holds_all_constants = false, .most_joined = 5},
+      .is_worthwhile = [](const network::Unit& x) { return x.op.kind != network::Kind::kReshape; },
+      .most_borders = 4096};
+  const auto call = [&](const network::Network& network, Graph& target, const Values& inputs) {
+    ExternalCall external = {.backend = std::string(executorch::kXnnpackBackend),
+                             .inputs = inputs,
+                             .integers = {blobs.size()}};
+    for (const int output : network.outputs)
+      external.results.push_back(network.tensors[output].type);
+    blobs.push_back(xnnpack_blob(network));
+    return call_external(target, external);
+  };
+  return network::replace_regions(graph, network::find_units(graph, xnnpack_obstacle), options,
+                                  call, [&](const Node&, Node& copy) {
+                                    for (GraphPtr& region : copy.regions)
+                                      region = delegate(*region, blobs);
+                                  });
+}
+
+void split_into_single_ops(Pipeline& pipeline) {
+  pipeline.run({RUSHLIGHT_PASS(split_maps), RUSHLIGHT_PASS(spell_out_functions),
+                RUSHLIGHT_PASS(fold_constants), RUSHLIGHT_PASS(split_maps),
+                RUSHLIGHT_PASS(merge_common_nodes)});
+}
+
+}  // namespace
+
+GraphPtr legalize(GraphPtr graph, std::vector<XnnpackBlob>* blobs, const PassOptions& options) {
+  Pipeline pipeline(std::move(graph), options);
+  run_network_passes(pipeline);
+  pipeline.run({RUSHLIGHT_PASS(unroll_recurrences), RUSHLIGHT_PASS(spell_out_composites),
+                RUSHLIGHT_PASS(sum_rows_by_products)});
+  split_into_single_ops(pipeline);
+  pipeline.run({RUSHLIGHT_PASS(divide_by_roots)});
+
+  // A layer that stays behind goes a step at a time: to floats, to two dimensions, to products.
+  constexpr int kMostSteps = 4;
+  const network::Obstacle obstacle =
+      blobs != nullptr ? xnnpack_obstacle : [](const network::Unit&) { return std::string("off"); };
+  for (int step = 0; step < kMostSteps; ++step) {
+    std::unordered_set<const Node*> refused;
+    add_refused_layers(*pipeline.graph(), obstacle, refused);
+    if (refused.empty()) break;
+    pipeline = Pipeline(rewrite(*pipeline.graph(),
+                                [&](Site& site) {
+                                  return refused.contains(&site.original) ? simpler_layer(site.node)
+                                                                          : Value();
+                                }),
+                        options);
+    split_into_single_ops(pipeline);
+  }
+
+  if (blobs != nullptr) pipeline = Pipeline(delegate(*pipeline.graph(), *blobs), options);
+  pipeline.run({RUSHLIGHT_PASS(keep_kernels_exact), RUSHLIGHT_PASS(spell_out_for_kernels)});
+  split_into_single_ops(pipeline);
+  return pipeline.graph();
+}
+
+}  // namespace rushlight::pte

@@ -1,2 +1,0 @@
-# Other people's file formats.
-rushlight_generate_headers(rushlight_foreign_schemas compiler/schemas pte.fbs tflite.fbs vulkan.fbs xnnpack.fbs)

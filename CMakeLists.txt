@@ -12,12 +12,15 @@ option(RUSHLIGHT_BUILD_COMPILER "Build the compiler, the tasks and the rushlight
 option(RUSHLIGHT_INSTALL "Give `cmake --install` the libraries and headers" ${PROJECT_IS_TOP_LEVEL})
 option(RUSHLIGHT_BUILD_PYTHON "Build the Python package; needs the compiler" OFF)
 option(RUSHLIGHT_BUILD_TESTS "Build the C++ tests" OFF)
+option(RUSHLIGHT_JOIN_SOURCES "Compile the files of each folder as one" ON)
 option(RUSHLIGHT_WARNINGS_AS_ERRORS "Fail the build on a warning" OFF)
 set(RUSHLIGHT_RUNTIME_OPTIONS "" CACHE STRING "Compiler options for the runtime alone")
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
 endif()
+# -O3 takes longer to build, and the benchmark's figures are for -O2.
+string(REPLACE -O3 -O2 CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 

@@ -120,12 +120,10 @@ test-swiftshader: dev
 	VK_DRIVER_FILES=/usr/lib/chromium/vk_swiftshader_icd.json RUSHLIGHT_ALL_CASES=1 \
 	  ctest --preset dev -R "^gpu_test" --timeout 7200
 
-# Each folder is compiled as one file. If file-local names clash, it takes the slow way.
 sanitize:
 	@tools/setup.sh build dev
 	cmake --preset sanitize
-	cmake --build --preset sanitize || \
-	  { cmake --preset sanitize -DCMAKE_UNITY_BUILD=OFF && cmake --build --preset sanitize; }
+	cmake --build --preset sanitize
 	ctest --preset sanitize
 
 test-threads:
@@ -149,8 +147,8 @@ lint:
 	$(PYTHON) -m mypy --cache-dir "$(CACHE)/mypy"
 	tsc --project web/demo
 	tsc --project src/cli/page
-	cmake --preset dev
-	cmake --build --preset dev --target rushlight_schema rushlight_foreign_schemas
+	cmake --preset lint
+	cmake --build --preset lint
 	$(PYTHON) tools/tidy.py --jobs $(JOBS)
 
 format:

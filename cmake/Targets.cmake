@@ -44,9 +44,10 @@ function(rushlight_export_only target script)
   endif()
 endfunction()
 
-# In a unity build, joins the files of each folder. Only there must file-local names differ.
+# Compiles the files of each folder as one, since most of a file's time goes to the standard
+# headers. So file-local names must differ within a folder. A file with options of its own stays apart.
 function(rushlight_join_by_folder target)
-  set_target_properties(${target} PROPERTIES UNITY_BUILD_MODE GROUP)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${RUSHLIGHT_JOIN_SOURCES} UNITY_BUILD_MODE GROUP)
   get_target_property(sources ${target} SOURCES)
   foreach(source IN LISTS sources)
     cmake_path(ABSOLUTE_PATH source)

@@ -180,7 +180,7 @@ def check(batch: Batch) -> bool:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("files", nargs="*", type=Path, help="default: every .cpp file")
-    parser.add_argument("--build", type=Path, default=ROOT / "build/dev")
+    parser.add_argument("--build", type=Path, default=ROOT / "build/lint")
     parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)))
     arguments = parser.parse_args()
 

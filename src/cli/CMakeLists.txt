@@ -38,3 +38,4 @@ if(TARGET mimalloc AND NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
 endif()
 # Optimising CLI11 takes longer than compiling the rest of the program, and gains nothing.
 set_source_files_properties(main.cpp options.cpp PROPERTIES COMPILE_OPTIONS -O0)
+rushlight_join_by_folder(rushlight_cli)

@@ -8,7 +8,7 @@ namespace {
 double count_of(const TensorView& view) { return static_cast<double>(view.element_count()); }
 double last_size(const TensorView& view) { return static_cast<double>(view.sizes[view.rank - 1]); }
 
-double bytes_of(const TensorView& view) {
+double touched_bytes(const TensorView& view) {
   double bytes =
       view.layout == Layout::kNibblePanels ? 0.5 : static_cast<double>(size_of(view.dtype));
   for (int dim = 0; dim < view.rank; ++dim) {
@@ -57,10 +57,11 @@ Work work_of(std::string_view kernel, std::span<const TensorView> inputs,
   // These touch only the elements that their indices pick.
   const bool reads_part = name.ends_with("take") || name == "gather";
   for (const TensorView& input : inputs) {
-    work.bytes += reads_part ? std::min(bytes_of(input), bytes_of(outputs[0])) : bytes_of(input);
+    work.bytes += reads_part ? std::min(touched_bytes(input), touched_bytes(outputs[0]))
+                             : touched_bytes(input);
   }
   for (const TensorView& output : outputs) {
-    work.bytes += bytes_of(name == "scatter" ? inputs.back() : output);
+    work.bytes += touched_bytes(name == "scatter" ? inputs.back() : output);
   }
   return work;
 }

@@ -8,8 +8,33 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 
-# From the bottom up. A file may include its own layer and those before it.
-LAYERS = ["base", "format", "runtime", "support", "tasks", "compiler", "frontend", "cli", "python"]
+# Every folder, from the bottom up. A file may include its own folder and those before it.
+FOLDERS = """
+    base format
+    runtime runtime/contracts runtime/reference runtime/cpu runtime/cpu/simd
+    runtime/gpu runtime/gpu/vulkan runtime/gpu/webgpu runtime/gpu/webgpu/native runtime/host
+    support
+    tasks tasks/text tasks/generation tasks/speech
+    compiler compiler/ir compiler/ops compiler/text compiler/passes compiler/quantize
+    compiler/partition compiler/lower compiler/plan compiler/write
+    compiler/import/aten compiler/import/aten/ops compiler/import/pt2
+    compiler/interchange/schemas compiler/interchange/network compiler/interchange/tflite
+    compiler/interchange/pte/read compiler/interchange/pte/write
+    compiler/backends compiler/backends/cpu compiler/backends/gpu compiler/backends/gpu/wgsl
+    compiler/backends/npu
+    compiler/driver
+    frontend cli/page cli python/native web/native
+""".split()  # noqa: SIM905
+#: The first may not include the second, though it comes later.
+APART = [
+    ("compiler", "tasks"),
+    ("compiler/partition", "compiler/quantize"),
+    ("compiler/lower", "compiler/passes"),
+    ("compiler/lower", "compiler/quantize"),
+    ("compiler/backends/npu", "compiler/backends/gpu"),
+    ("web", "runtime/host"),
+    ("web", "support"),
+]
 PUBLIC_HEADERS = {
     "base": ["platform.h", "status.h", "tensor.h", "version.h"],
     "runtime": [
@@ -30,16 +55,17 @@ PUBLIC_HEADERS = {
 }
 
 
-def layer_of(path):
-    """The layer of a file, given its path from the root."""
+def folder_of(path):
+    """The folder of a file, given its path from the root."""
     match path.parts:
         case ("include", "rushlight", name):
-            layers = [layer for layer, names in PUBLIC_HEADERS.items() if name in names]
-            assert layers, f"add {name} to PUBLIC_HEADERS"
-            return layers[0]
-        case ("src", layer, *_) | (layer, *_):
-            assert layer in LAYERS, f"add {layer} to LAYERS"
-            return layer
+            folders = [folder for folder, names in PUBLIC_HEADERS.items() if name in names]
+            assert folders, f"add {name} to PUBLIC_HEADERS"
+            return folders[0]
+        case ("src", *parts, _) | (*parts, _):
+            folder = "/".join(parts)
+            assert folder in FOLDERS, f"add {folder} to FOLDERS"
+            return folder
 
 
 def resolve(includer, name):
@@ -57,21 +83,24 @@ def violations(path, text):
         included = resolve(path, name)
         if included is None:
             continue
-        upward = LAYERS.index(layer_of(included)) > LAYERS.index(layer_of(path))
+        ours, theirs = folder_of(path), folder_of(included)
+        upward = FOLDERS.index(theirs) > FOLDERS.index(ours)
         exposes_private = path.parts[0] == "include" and included.parts[0] != "include"
-        sideways = (layer_of(path), layer_of(included)) == ("compiler", "tasks")
-        if upward or sideways or exposes_private:
+        sideways = any(ours.startswith(a) and theirs.startswith(b) for a, b in APART)
+        # The driver knows a backend only by its row in this file.
+        names_a_backend = ours == "compiler/driver" and theirs.startswith("compiler/backends/")
+        if upward or sideways or exposes_private or (names_a_backend and path.stem != "backends"):
             yield f"{path} includes {name}"
 
 
 def test_includes_point_down():
     files = [
         file
-        for folder in ("include", "src", "python")
+        for folder in ("include", "src", "python", "web/native")
         for file in (ROOT / folder).rglob("*")
         if file.suffix in (".h", ".cpp", ".inc")
     ]
-    assert files
+    assert {folder_of(file.relative_to(ROOT)) for file in files} == set(FOLDERS)
     assert [v for file in files for v in violations(file.relative_to(ROOT), file.read_text())] == []
 
 
@@ -82,6 +111,11 @@ def test_includes_point_down():
         ("src/runtime/x.cpp", "#include <rushlight/compiler.h>"),
         ("src/tasks/x.cpp", "#include <rushlight/compiler.h>"),
         ("src/compiler/x.cpp", "#include <rushlight/tokenizer.h>"),
+        ("src/compiler/ir/x.cpp", '#include "compiler/ops/control.h"'),
+        ("src/compiler/quantize/x.cpp", '#include "compiler/lower/lower.h"'),
+        ("src/compiler/lower/x.cpp", '#include "compiler/backends/gpu/generate.h"'),
+        ("src/compiler/driver/x.cpp", '#include "compiler/backends/npu/target.h"'),
+        ("src/runtime/cpu/x.cpp", '#include "runtime/cpu/simd/vector.h"'),
         ("src/base/x.cpp", '#include "../format/header.h"'),
         ("src/base/x.cpp", '#include "format/rush_generated.h"'),
         ("include/rushlight/model.h", '#include "base/half.h"'),

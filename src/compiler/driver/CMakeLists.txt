@@ -1,7 +1,8 @@
 target_sources(rushlight_compiler PRIVATE
+  artifact.cpp
+  backends.cpp
   comparison.cpp
   compile.cpp
-  product.cpp
   simplified.cpp
   sources.cpp
   verify.cpp)

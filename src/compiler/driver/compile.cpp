@@ -1,5 +1,5 @@
-// The compiler's public face. product.h has its stages.
-#include "compiler/driver/product.h"
+// The compiler's public face. artifact.h has its stages.
+#include "compiler/driver/artifact.h"
 #include "compiler/driver/sources.h"
 #include "compiler/write/rush_writer.h"
 #include "rushlight/compiler.h"
@@ -11,23 +11,23 @@ struct CompiledProgram::Contents {
       : notes(notes_on_sources(methods)),
         stamps(std::move(files)),
         simplified(std::move(methods), options),
-        product(simplified, options.format) {
-    notes.insert(notes.end(), product.notes.begin(), product.notes.end());
+        artifact(simplified, options.format) {
+    notes.insert(notes.end(), artifact.notes.begin(), artifact.notes.end());
     simplified.options.quantization.progress = nullptr;
   }
 
-  /// Calls `use` with the product for `format`, which is made now unless it is the first. Weights
+  /// Calls `use` with the artifact for `format`, which is made now unless it is the first. Weights
   /// are read from the sources only then, so it fails if those have changed.
-  void with_product(FileFormat format, const std::function<void(const Product&)>& use) const {
+  void with_artifact(FileFormat format, const std::function<void(const Artifact&)>& use) const {
     stamps.require_unchanged();
-    guarded([&] { format == product.format ? use(product) : use(Product(simplified, format)); });
+    guarded([&] { format == artifact.format ? use(artifact) : use(Artifact(simplified, format)); });
     stamps.require_unchanged();
   }
 
   std::vector<std::string> notes;
   FileStamps stamps;
   Simplified simplified;
-  Product product;
+  Artifact artifact;
 };
 
 std::optional<FileFormat> format_of(const std::filesystem::path& path) {
@@ -51,16 +51,16 @@ CompiledProgram::CompiledProgram(std::shared_ptr<const Contents> contents)
 
 void CompiledProgram::save(const std::filesystem::path& path) const {
   AtomicFile file(path);
-  contents_->with_product(format_of(path).value_or(FileFormat::kRush), [&](const Product& product) {
-    product.write(contents_->simplified, file);
-  });
+  contents_->with_artifact(
+      format_of(path).value_or(FileFormat::kRush),
+      [&](const Artifact& artifact) { artifact.write(contents_->simplified, file); });
   file.commit();
 }
 
 SharedBytes CompiledProgram::serialize() const {
   SharedBytes bytes;
-  contents_->with_product(FileFormat::kRush, [&](const Product& product) {
-    bytes = write_rush_bytes(product.program);
+  contents_->with_artifact(FileFormat::kRush, [&](const Artifact& artifact) {
+    bytes = write_rush_bytes(artifact.program);
   });
   return bytes;
 }
@@ -75,7 +75,7 @@ std::vector<SharedTensor> CompiledProgram::sample_inputs(std::string_view method
 }
 
 const std::optional<QuantizationReport>& CompiledProgram::report() const {
-  return contents_->product.report;
+  return contents_->artifact.report;
 }
 
 std::span<const std::string> CompiledProgram::notes() const { return contents_->notes; }

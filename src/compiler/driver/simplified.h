@@ -3,10 +3,8 @@
 
 #include <map>
 
+#include "compiler/backends/backend.h"
 #include "compiler/import/aten/importer.h"
-#include "compiler/lower/lower.h"
-#include "compiler/passes/pipeline.h"
-#include "rushlight/compiler.h"
 
 namespace rushlight {
 
@@ -31,15 +29,10 @@ struct Simplified {
   };
 
   CompileOptions options;
+  const Backend& backend;
   std::map<std::string, Origin, std::less<>> origins;
   Module module;
 };
-
-bool is_for_npu(const CompileOptions& options);
-/// An NPU's work is cut out of the graph, and the CPU gets the rest.
-std::vector<const Backend*> backends_for(const CompileOptions& options);
-/// Throws Error for options that do not suit the backend.
-DeviceOptions device_options(const CompileOptions& options, const Backend& backend);
 
 /// Does `work`, and reports its time to `options.on_pass`.
 void timed(const CompileOptions& options, std::string_view stage,

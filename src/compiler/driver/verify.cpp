@@ -7,12 +7,12 @@
 #include <cmath>
 #include <set>
 
+#include "compiler/driver/artifact.h"
+#include "compiler/driver/backends.h"
 #include "compiler/driver/comparison.h"
-#include "compiler/driver/product.h"
 #include "compiler/driver/sources.h"
 #include "compiler/import/aten/scope.h"
 #include "compiler/write/rush_writer.h"
-#include "format/external.h"
 #include "support/error.h"
 
 namespace rushlight {
@@ -148,7 +148,7 @@ class Verifier {
     }
     if (!is_quantized_ || worst_of(differences).is_acceptable) return differences;
 
-    if (compile.backend != kNpuBackend) compile.backend = "reference";
+    if (!choose_backend(compile).is_int8_only()) compile.backend = "reference";
     compile.fallback = true;
     compile.gpu_storage = "auto";
     plain_model.isa = "portable";
@@ -168,12 +168,12 @@ class Verifier {
     holds_labels_.clear();
     for (const Value output : simplified.module.methods[0].graph->outputs())
       holds_labels_.push_back(holds_labels(output));
-    const Product product(simplified, FileFormat::kRush);
+    const Artifact artifact(simplified, FileFormat::kRush);
     has_own_rounding_ = std::ranges::any_of(method.program.graph.nodes, [](const aten::Node& node) {
       return node.target.find(".quantize_") != std::string::npos;
     });
-    is_quantized_ |= product.report.has_value() || has_own_rounding_;
-    const SharedBytes image = write_rush_bytes(product.program);
+    is_quantized_ |= artifact.report.has_value() || has_own_rounding_;
+    const SharedBytes image = write_rush_bytes(artifact.program);
     Model model = value_of(Model::from_memory(image.bytes, options));
     if (!inputs_)
       inputs_ = options_.inputs ? options_.inputs(model.program().method(0))
@@ -209,10 +209,11 @@ Verification verify(const ModelSource& source, const VerifyOptions& options) {
     const QuantizationOptions& asked = options.compile.quantization;
     if (asked.scheme != "none" || asked.precision != "fp32" || !asked.overrides.empty()) {
       VerifyOptions in_floats = options;
-      in_floats.compile = {
-          .backend = options.compile.backend == kNpuBackend ? "cpu" : options.compile.backend,
-          .data_files = options.compile.data_files,
-          .allows_custom_ops = options.compile.allows_custom_ops};
+      in_floats.compile = {.backend = choose_backend(options.compile).is_int8_only()
+                                          ? "cpu"
+                                          : options.compile.backend,
+                           .data_files = options.compile.data_files,
+                           .allows_custom_ops = options.compile.allows_custom_ops};
       result = Verifier(source, in_floats).run();
     }
     if (!result.first_divergence) result = Verifier(source, options).run();

@@ -69,7 +69,7 @@ std::vector<Demand> find_demands(const Graph& graph, const Sides& sides) {
   while (position-- > 0) {
     const Node& node = graph.nodes()[position];
     const Demand result = node.outputs.empty() ? Demand() : demands[node.outputs[0].id()];
-    const std::optional<KernelChoice> kernel = sides.backend_of(node).choose(node);
+    const std::optional<KernelChoice> kernel = sides.kernels_of(node).choose(node);
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       Demand& demand = demands[node.inputs[i].id()];
       demand.last_use = std::max(demand.last_use, position);

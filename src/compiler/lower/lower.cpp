@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "compiler/backends/gpu/generate.h"
 #include "compiler/lower/places.h"
 #include "compiler/ops/assembly.h"
 #include "compiler/ops/control.h"
@@ -161,9 +160,9 @@ class GraphLowering {
   }
 
   void lower_kernel(const Node& node) {
-    const Backend* backend = &sides().backend_of(node);
-    if (!backend->choose(node)) backend = &kReferenceBackend;
-    const KernelChoice kernel = *backend->choose(node);
+    const KernelSelector* kernels = &sides().kernels_of(node);
+    if (!kernels->choose(node)) kernels = &kReferenceKernels;
+    const KernelChoice kernel = *kernels->choose(node);
 
     Placements inputs;
     for (size_t i = node.op->updates_first_operand ? 1 : 0; i < node.inputs.size(); ++i) {
@@ -181,7 +180,7 @@ class GraphLowering {
           places_.for_result(node.outputs[i], i == 0 ? kernel.output_unit_dim : kAnyStrides));
     }
     for (size_t i = 0; i < outputs.size(); ++i) places_.set(node.outputs[i], outputs[i]);
-    builder_.call(*backend, kernel.name, std::move(inputs), std::move(outputs),
+    builder_.call(*kernels, kernel.name, std::move(inputs), std::move(outputs),
                   KernelArguments(node));
   }
 
@@ -191,8 +190,8 @@ class GraphLowering {
     builder_.copy(counter, seed);
     Graph formula;
     const Node& increment = *(formula.add_input(node.outputs[0].type()) + 1).node();
-    const Backend& backend = sides().backend_of(node);
-    builder_.call(backend, backend.choose(increment)->name, {seed}, {counter},
+    const KernelSelector& kernels = sides().kernels_of(node);
+    builder_.call(kernels, kernels.choose(increment)->name, {seed}, {counter},
                   KernelArguments(increment));
     places_.set(node.outputs[0], seed);
   }
@@ -287,7 +286,7 @@ LoweredMethod lower_method(const Method& method, const Sides& sides, WeightTable
 void add_packed_weights(const Graph& graph, const Sides& sides, WeightTable& weights) {
   for (const Node& node : graph.nodes()) {
     for (const GraphPtr& region : node.regions) add_packed_weights(*region, sides, weights);
-    const std::optional<KernelChoice> kernel = sides.backend_of(node).choose(node);
+    const std::optional<KernelChoice> kernel = sides.kernels_of(node).choose(node);
     for (size_t i = 0; kernel && i < node.inputs.size(); ++i) {
       const Layout layout = kernel->layout_of(i);
       if (layout != Layout::kStrided) weights.add(constant_of(node.inputs[i]), layout);
@@ -307,12 +306,12 @@ LoweredProgram lower_module(const Module& module, const Sides& sides) {
 
 }  // namespace
 
-LoweredProgram lower(const Module& module, const Backend& backend, const DeviceOptions& options) {
-  Sides sides(backend);
-  if (!backend.is_device()) return lower_module(module, sides);
-  LoweredProgram program = lower_module(partition(module, options.weighs_transfers, sides), sides);
-  program.backend = backend.name;
-  gpu::generate_shaders(program, *backend.language, options.uses_textures);
+LoweredProgram lower(const Module& module, const LoweringTarget& target) {
+  Sides sides(*target.kernels);
+  if (!target.kernels->is_device()) return lower_module(module, sides);
+  LoweredProgram program = lower_module(partition(module, target.weighs_transfers, sides), sides);
+  program.backend = target.kernels->name;
+  target.generate_code(program);
   return program;
 }
 

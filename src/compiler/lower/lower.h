@@ -1,21 +1,23 @@
 #pragma once
 
+#include <functional>
+
 #include "compiler/lower/lowered.h"
-#include "compiler/partition/backend.h"
+#include "compiler/partition/kernel_selector.h"
 
 namespace rushlight {
 
-/// What only a GPU backend reads.
-struct DeviceOptions {
-  /// If false, all that the device can run is put there, however small.
+struct LoweringTarget {
+  const KernelSelector* kernels = nullptr;
+  /// For a device. If false, all that it can run is put there, however small.
   bool weighs_transfers = true;
-  bool uses_textures = false;
+  /// For a device: gives each of its steps code.
+  std::function<void(LoweredProgram& program)> generate_code;
 };
 
 /// Turns each method's graph into kernel calls. Views become strides, and a copy is made only
 /// where a kernel or an output cannot take the strides that it would get. Working memory is not
 /// yet planned.
-LoweredProgram lower(const Module& module, const Backend& backend,
-                     const DeviceOptions& options = {});
+LoweredProgram lower(const Module& module, const LoweringTarget& target);
 
 }  // namespace rushlight

@@ -12,7 +12,7 @@
 namespace rushlight {
 
 struct Buffer {
-  enum class Space : uint8_t { kWeight, kState, kInput, kArena };
+  enum class Space : uint8_t { kSegment, kState, kInput, kArena };
 
   Space space = Space::kArena;
   /// Which weight, state or input. For working memory, the planner sets the arena, or on the

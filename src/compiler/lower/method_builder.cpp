@@ -46,13 +46,13 @@ Placement MethodBuilder::stored(const ConstantPtr& value, Side side, int unit_di
   }
   where.sizes = shape;
   const int block = weights_.add(kept, Layout::kStrided);
-  return in_new_buffer({Buffer::Space::kWeight, block}, value->dtype(), std::move(where), side);
+  return in_new_buffer({Buffer::Space::kSegment, block}, value->dtype(), std::move(where), side);
 }
 
 Placement MethodBuilder::packed(const ConstantPtr& value, Layout layout, Side side) {
   const int block = weights_.add(value, layout);
   Placement result =
-      in_new_buffer({Buffer::Space::kWeight, block}, value->dtype(),
+      in_new_buffer({Buffer::Space::kSegment, block}, value->dtype(),
                     layout_of(panel_view(nullptr, value->dtype(), value->shape(), layout)), side);
   result.layout = layout;
   return result;
@@ -81,14 +81,14 @@ void MethodBuilder::submit() {
   awaited_ = {};
 }
 
-void MethodBuilder::call(const Backend& backend, std::string_view kernel,
+void MethodBuilder::call(const KernelSelector& kernels, std::string_view kernel,
                          std::vector<Placement> inputs, std::vector<Placement> outputs,
                          KernelArguments arguments) {
-  Step step = {backend.name,         kernel, std::move(inputs), std::move(outputs),
+  Step step = {kernels.name,         kernel, std::move(inputs), std::move(outputs),
                std::move(arguments), source_};
-  if (backend.is_device()) {
+  if (kernels.is_device()) {
     step.dispatch = std::make_shared<Dispatch>();
-  } else if (sides_.backend_on(Side::kDevice).is_device()) {
+  } else if (sides_.kernels_on(Side::kDevice).is_device()) {
     step.reason = reason_.empty() ? "it copies a tensor that is on the CPU" : reason_;
   }
   add(std::move(step));
@@ -101,14 +101,14 @@ void MethodBuilder::transfer(const Placement& from, const Placement& to) {
   statement.host.where = statement.host.where.permute(order);
   const bool is_one_run = statement.device.where.is_same_as(Strided::dense(to.where.sizes, order));
   // A weight's elements are not padded.
-  if (!is_upload && (!is_one_run || space_of(from) == Buffer::Space::kWeight))
+  if (!is_upload && (!is_one_run || space_of(from) == Buffer::Space::kSegment))
     statement.device = copy_in_order(from, order);
   add(std::move(statement));
 }
 
 void MethodBuilder::copy(const Placement& from, const Placement& to) {
   if (side_of(from) != side_of(to)) return transfer(from, to);
-  if (!from.is_same_as(to)) call(sides_.backend_on(side_of(to)), "copy", {from}, {to}, {});
+  if (!from.is_same_as(to)) call(sides_.kernels_on(side_of(to)), "copy", {from}, {to}, {});
 }
 
 Placement MethodBuilder::copy_in_order(const Placement& from, const Dims& order) {

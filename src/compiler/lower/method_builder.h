@@ -41,7 +41,7 @@ class MethodBuilder {
   /// Work for the device gathers until something else is added, or `submit` is called.
   void add(Statement statement);
   void submit();
-  void call(const Backend& backend, std::string_view kernel, std::vector<Placement> inputs,
+  void call(const KernelSelector& kernels, std::string_view kernel, std::vector<Placement> inputs,
             std::vector<Placement> outputs, KernelArguments arguments);
   /// Does nothing if they are the same place. Otherwise they must not overlap. From the host
   /// to the device, `to` must be the whole of its buffer.

@@ -1,7 +1,7 @@
 target_sources(rushlight_compiler PRIVATE
   assign.cpp
-  backend.cpp
   cost.cpp
+  kernel_selector.cpp
   partition.cpp
   schedule.cpp
   sides.cpp)

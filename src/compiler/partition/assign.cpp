@@ -122,7 +122,7 @@ Values roots_of(const Graph& graph) {
   return roots;
 }
 
-void assign(const Graph& graph, std::span<const Side> state_homes, const Backend& device,
+void assign(const Graph& graph, std::span<const Side> state_homes, const KernelSelector& device,
             Assignment& assignment) {
   for (const Node& node : graph.nodes()) {
     std::string obstacle;

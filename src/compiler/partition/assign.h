@@ -21,7 +21,7 @@ struct Assignment {
 
 /// The graph's last inputs and outputs are its states. Those at home on the host would move to the
 /// device if it needed them, and those on the device would have to cross for the host's sake.
-void assign(const Graph& graph, std::span<const Side> state_homes, const Backend& device,
+void assign(const Graph& graph, std::span<const Side> state_homes, const KernelSelector& device,
             Assignment& assignment);
 
 /// For each value, by id, what it is a view of, or else itself.

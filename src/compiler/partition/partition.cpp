@@ -36,7 +36,7 @@ Module partition(const Module& module, bool weighs_transfers, Sides& sides) {
     for (const Method& method : module.methods) {
       std::vector<Side> own(method.states.size());
       std::ranges::transform(method.states, own.begin(), [&](int state) { return homes[state]; });
-      assign(*method.graph, own, sides.backend_on(Side::kDevice), assignment);
+      assign(*method.graph, own, sides.kernels_on(Side::kDevice), assignment);
       find_device_states(method, assignment, homes);
     }
   };

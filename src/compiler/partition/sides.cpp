@@ -30,12 +30,12 @@ std::string_view Sides::reason_for(const Node& node) const {
   return found != reasons_.end() ? found->second : std::string_view();
 }
 
-const Backend& Sides::backend_on(Side side) const {
-  return side == Side::kHost && target_.is_device() ? kCpuBackend : target_;
+const KernelSelector& Sides::kernels_on(Side side) const {
+  return side == Side::kHost && target_.is_device() ? *target_.host : target_;
 }
 
-const Backend& Sides::backend_of(const Node& node) const {
-  return backend_on(node.outputs.empty() ? Side::kHost : of(node.outputs[0]));
+const KernelSelector& Sides::kernels_of(const Node& node) const {
+  return kernels_on(node.outputs.empty() ? Side::kHost : of(node.outputs[0]));
 }
 
 }  // namespace rushlight

@@ -3,7 +3,7 @@
 
 #include <unordered_map>
 
-#include "compiler/partition/backend.h"
+#include "compiler/partition/kernel_selector.h"
 
 namespace rushlight {
 
@@ -16,7 +16,7 @@ extern const OpDef kTransfer;
 /// Everything is on the host until it is put on the device.
 class Sides {
  public:
-  explicit Sides(const Backend& target) : target_(target) {}
+  explicit Sides(const KernelSelector& target) : target_(target) {}
 
   void put_on_device(Value value);
   void set_reason(const Node& node, std::string reason) { reasons_[&node] = std::move(reason); }
@@ -24,11 +24,11 @@ class Sides {
   Side of(Value value) const;
   /// Why a node is not on the device, or empty.
   std::string_view reason_for(const Node& node) const;
-  const Backend& backend_on(Side side) const;
-  const Backend& backend_of(const Node& node) const;
+  const KernelSelector& kernels_on(Side side) const;
+  const KernelSelector& kernels_of(const Node& node) const;
 
  private:
-  const Backend& target_;
+  const KernelSelector& target_;
   std::unordered_map<const Graph*, std::vector<Side>> sides_;
   std::unordered_map<const Node*, std::string> reasons_;
 };

@@ -103,7 +103,8 @@ GraphPtr unfold_convolutions(GraphPtr graph) {
   return pipeline.graph();
 }
 
-GraphPtr run_late_passes(GraphPtr graph, const Backend& backend, const PassOptions& options) {
+GraphPtr run_late_passes(GraphPtr graph, Pipeline::NodeTest prefers_decomposed,
+                         const PassOptions& options) {
   const bool is_quantized =
       has_node(*graph, [](const Node& node) { return converts(node) || node.is(kQuantizeRows); });
   if (is_quantized && options.optimizes) graph = unfold_convolutions(std::move(graph));
@@ -115,7 +116,7 @@ GraphPtr run_late_passes(GraphPtr graph, const Backend& backend, const PassOptio
     pipeline.decompose_if(converts);
   }
   // Only now is it known which weights are constant.
-  pipeline.decompose_if(backend.prefers_decomposed);
+  pipeline.decompose_if(prefers_decomposed);
   // Fusing the two arms of a diamond leaves its top with one reader, so there is a second round.
   pipeline.optimize({RUSHLIGHT_PASS(fuse_maps), RUSHLIGHT_PASS(fuse_maps),
                      RUSHLIGHT_PASS(fuse_epilogues), RUSHLIGHT_PASS(fold_constants)});

@@ -7,7 +7,6 @@
 #include <string_view>
 
 #include "compiler/ir/graph.h"
-#include "compiler/partition/backend.h"
 
 namespace rushlight {
 
@@ -61,8 +60,9 @@ GraphPtr run_early_passes(GraphPtr graph, const PassOptions& options);
 /// with a quantized form.
 GraphPtr unfold_convolutions(GraphPtr graph);
 
-/// Fuses for `backend`.
-GraphPtr run_late_passes(GraphPtr graph, const Backend& backend, const PassOptions& options);
+/// Decomposes the composites that the backend prefers in pieces, and fuses.
+GraphPtr run_late_passes(GraphPtr graph, Pipeline::NodeTest prefers_decomposed,
+                         const PassOptions& options);
 
 /// In place of the late passes, for a graph that networks are to be cut out of: it finds the
 /// quantized layers, and leaves nothing fused.

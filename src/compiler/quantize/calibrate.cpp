@@ -129,7 +129,7 @@ void observe(const Module& module, size_t method, const Layers& layers,
         module.methods[method].name);
   }
 
-  Trial trial(probed, method);
+  Trial trial(probed, method, settings.compile_trial);
   // A group that is only views of a fixed result is on its steps too.
   std::map<int, std::optional<Affine>> fixed;
   for (const auto& [x, steps] : storage.fixed) fixed[groups.of(x)] = steps;

@@ -53,11 +53,11 @@ class NoiseMeter {
 
 }  // namespace
 
-Baseline::Baseline(const Module& module, Samples samples)
-    : samples_(std::move(samples)), results_(samples_.size()) {
+Baseline::Baseline(const Module& module, Samples samples, TrialCompiler compile)
+    : compile_(compile), samples_(std::move(samples)), results_(samples_.size()) {
   for (size_t method = 0; method < samples_.size(); ++method) {
     if (samples_[method].empty()) continue;
-    Trial trial(module, method);
+    Trial trial(module, method, compile);
     for (size_t index = 0; index < samples_[method].size(); ++index) {
       Sample& kept = results_[method].emplace_back();
       for (const TensorView& result : trial.run(samples_[method][index], index)) {
@@ -72,7 +72,7 @@ OutputRatios Baseline::compare(const Module& changed) const {
   OutputRatios ratios;
   for (size_t method = 0; method < samples_.size(); ++method) {
     if (samples_[method].empty()) continue;
-    Trial trial(changed, method);
+    Trial trial(changed, method, compile_);
     const Sample& first = results_[method][0];
     std::vector<NoiseMeter> meters(first.size());
     for (size_t index = 0; index < samples_[method].size(); ++index) {
@@ -92,7 +92,8 @@ OutputRatios Baseline::compare(const Module& changed) const {
 }
 
 std::vector<std::optional<double>> measure_layers(const Module& module, const Layers& layers,
-                                                  LayerRewriter& rewriter, const Samples& samples) {
+                                                  LayerRewriter& rewriter, const Samples& samples,
+                                                  TrialCompiler compile) {
   std::unordered_map<const Node*, size_t> positions;
   for (size_t i = 0; i < layers.size(); ++i) {
     if (layers[i].scheme != Scheme::kNone) positions[layers[i].node] = i;
@@ -108,7 +109,7 @@ std::vector<std::optional<double>> measure_layers(const Module& module, const La
       return Values{copy.outputs[0], rewriter.add_quantized(layers[found->second], copy)};
     });
     if (twins.empty() || samples[method].empty()) continue;
-    Trial trial(probed, method);
+    Trial trial(probed, method, compile);
     std::vector<NoiseMeter> meters(twins.size());
     for (size_t index = 0; index < samples[method].size(); ++index) {
       const std::span<const TensorView> pairs = trial.run(samples[method][index], index);

@@ -50,7 +50,7 @@ Quantization quantize(Module& module, const Settings& settings, const Quantizati
   for (Method& method : exact.methods)
     method.graph = with_sequence_layers_linear(unfold_convolutions(method.graph), settings);
   Layers layers = find_layers(exact, settings);
-  Samples samples = read_calibration(exact, options);
+  Samples samples = read_calibration(exact, options, settings.compile_trial);
   const Ranges ranges = calibrate(exact, layers, samples, settings, options);
 
   LayerRewriter rewriter(exact, settings, ranges);
@@ -65,11 +65,12 @@ Quantization quantize(Module& module, const Settings& settings, const Quantizati
   samples = first_of(samples, !options.report ? 0 : options.min_snr ? SIZE_MAX : kReportSamples);
   const auto report_on = [&](const Samples& calls) {
     Progress progress(options, "Measuring", total_of(calls) > 0 ? 3 : 0);
-    const Baseline baseline(exact, calls);
+    const Baseline baseline(exact, calls, settings.compile_trial);
     progress.step();
     QuantizationReport report = {total_of(calls), baseline.compare(module)};
     progress.step();
-    report.layers = worst_first(exact, layers, measure_layers(exact, layers, rewriter, calls));
+    report.layers = worst_first(
+        exact, layers, measure_layers(exact, layers, rewriter, calls, settings.compile_trial));
     progress.finish();
     return report;
   };

@@ -30,8 +30,9 @@ void require_finite(const TensorView& input, std::string_view name, size_t sampl
   }
 }
 
-std::vector<Sample> read_for(const Method& method, const QuantizationOptions& options) {
-  Trial signature(signature_of(method), 0);
+std::vector<Sample> read_for(const Method& method, const QuantizationOptions& options,
+                             TrialCompiler compile) {
+  Trial signature(signature_of(method), 0, compile);
   std::vector<Sample> samples = options.calibration(signature.method());
   for (size_t index = 0; index < samples.size(); ++index) {
     for (SharedTensor& input : samples[index]) input = to_row_major(input);
@@ -45,11 +46,12 @@ std::vector<Sample> read_for(const Method& method, const QuantizationOptions& op
 
 }  // namespace
 
-Samples read_calibration(const Module& module, const QuantizationOptions& options) {
+Samples read_calibration(const Module& module, const QuantizationOptions& options,
+                         TrialCompiler compile) {
   Samples samples(module.methods.size());
   for (size_t i = 0; options.calibration && i < samples.size(); ++i) {
     try {
-      samples[i] = read_for(module.methods[i], options);
+      samples[i] = read_for(module.methods[i], options, compile);
     } catch (const Error& error) {
       if (samples.size() == 1) throw;
       fail("method '{}': {}", module.methods[i].name, error.what());

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "compiler/ir/module.h"
-#include "rushlight/quantization.h"
+#include "compiler/quantize/scheme.h"
 
 namespace rushlight {
 
@@ -11,7 +11,8 @@ using Samples = std::vector<std::vector<Sample>>;
 
 /// Asks `options.calibration` for each method's samples. Throws Error, with the sample's
 /// index, unless each fits its method and is finite.
-Samples read_calibration(const Module& module, const QuantizationOptions& options);
+Samples read_calibration(const Module& module, const QuantizationOptions& options,
+                         TrialCompiler compile);
 
 /// The first `count` of each list.
 Samples first_of(Samples samples, size_t count);

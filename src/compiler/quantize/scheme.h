@@ -11,6 +11,7 @@ namespace rushlight {
 class Graph;
 class Ranges;
 struct Layer;
+struct Module;
 struct Storage;
 
 enum class Scheme : uint8_t {
@@ -36,6 +37,9 @@ constexpr bool is_dynamic(Scheme scheme) {
   return scheme == Scheme::kInt8Dynamic || scheme == Scheme::kInt4;
 }
 
+/// Gives a .rush for this machine, of a module that has been through the early passes.
+using TrialCompiler = SharedBytes (*)(Module module);
+
 /// The options, checked.
 struct Settings {
   /// Throws Error, naming the option that is wrong.
@@ -52,6 +56,9 @@ struct Settings {
   bool per_channel;
   bool clips_outliers;
   std::vector<std::pair<std::string, Scheme>> overrides;
+
+  /// The driver sets it before quantizing.
+  TrialCompiler compile_trial = nullptr;
 
   // The rest are for other people's runtimes.
   /// In place of our own rule. quantize/storage.h has the arguments.

@@ -15,13 +15,14 @@ constexpr size_t kRankingSamples = 8;
 class Search {
  public:
   Search(const Module& module, const Layers& asked, LayerRewriter& rewriter, const Samples& samples,
-         const QuantizationOptions& options)
+         const QuantizationOptions& options, TrialCompiler compile)
       : module_(module),
         asked_(asked),
         rewriter_(rewriter),
         samples_(samples),
         options_(options),
-        baseline_(module, samples) {}
+        compile_(compile),
+        baseline_(module, samples, compile) {}
 
   Layers run(Scheme precision) {
     if (is_met(asked_)) return asked_;
@@ -63,7 +64,7 @@ class Search {
 
   // The positions of the layers that are changed, by what each does to the outputs on its own.
   std::vector<size_t> noisiest_first(Progress& progress) const {
-    const Baseline few(module_, first_of(samples_, kRankingSamples));
+    const Baseline few(module_, first_of(samples_, kRankingSamples), compile_);
     std::vector<std::pair<double, size_t>> ranked;
     for (size_t i = 0; i < asked_.size(); ++i, progress.step()) {
       if (asked_[i].scheme != Scheme::kNone) ranked.emplace_back(worst(few, {asked_[i]}), i);
@@ -107,6 +108,7 @@ class Search {
   LayerRewriter& rewriter_;
   const Samples& samples_;
   const QuantizationOptions& options_;
+  TrialCompiler compile_;
   Baseline baseline_;
 };
 
@@ -115,7 +117,8 @@ class Search {
 Layers meet_min_snr(const Module& module, const Layers& layers, LayerRewriter& rewriter,
                     const Samples& samples, const Settings& settings,
                     const QuantizationOptions& options) {
-  return Search(module, layers, rewriter, samples, options).run(settings.precision);
+  return Search(module, layers, rewriter, samples, options, settings.compile_trial)
+      .run(settings.precision);
 }
 
 }  // namespace rushlight

@@ -2,32 +2,15 @@
 
 #include "base/index.h"
 #include "compiler/ir/rewrite.h"
-#include "compiler/lower/lower.h"
-#include "compiler/passes/pipeline.h"
-#include "compiler/plan/memory.h"
-#include "compiler/write/rush_writer.h"
 #include "support/error.h"
+#include "support/tensors.h"
 
 namespace rushlight {
-namespace {
 
-SharedBytes compile_alone(const Module& module, size_t index) {
-  Module alone = {{module.methods[index]}, module.states};
-  alone.methods[0].graph = run_late_passes(alone.methods[0].graph, kCpuBackend, true);
-  LoweredProgram program = lower(alone, kCpuBackend);
-  plan_memory(program.methods[0]);
-  return write_rush_bytes(program);
-}
-
-Model load_model(const SharedBytes& image) {
-  // The seed keeps what is compiled the same from run to run.
-  return value_of(Model::from_memory(image.bytes, {.verify = false, .seed = 0}));
-}
-
-}  // namespace
-
-Trial::Trial(const Module& module, size_t method)
-    : image_(compile_alone(module, method)), model_(load_model(image_)) {}
+// The seed keeps what is compiled the same from run to run.
+Trial::Trial(const Module& module, size_t method, TrialCompiler compile)
+    : image_(compile({{module.methods[method]}, module.states})),
+      model_(value_of(Model::from_memory(image_.bytes, {.verify = false, .seed = 0}))) {}
 
 std::span<const TensorView> Trial::run(const Sample& sample, size_t index) {
   std::vector<TensorView> views;

@@ -4,8 +4,8 @@
 #include <functional>
 
 #include "compiler/ir/module.h"
+#include "compiler/quantize/scheme.h"
 #include "rushlight/model.h"
-#include "rushlight/quantization.h"
 
 namespace rushlight {
 
@@ -13,7 +13,7 @@ namespace rushlight {
 class Trial {
  public:
   /// `module` has been through the early passes.
-  Trial(const Module& module, size_t method);
+  Trial(const Module& module, size_t method, TrialCompiler compile);
 
   MethodInfo method() const { return model_.program().method(0); }
 

@@ -50,7 +50,7 @@ std::vector<StepNotes> notes_on(const LoweredMethod& method, std::span<const Wei
     StepNotes& notes = all.emplace_back(StepNotes{label_of(*step)});
     for (const Placement& input : step->inputs) {
       const Buffer& buffer = method.buffers[input.buffer];
-      if (buffer.space == Buffer::Space::kWeight)
+      if (buffer.space == Buffer::Space::kSegment)
         notes.weight_bytes += stored_size(weights[buffer.block]);
       add_edges(notes.after, writers[input.buffer]);
     }

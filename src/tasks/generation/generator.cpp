@@ -13,16 +13,16 @@
 #include "tasks/text/tokenizer_parts.h"
 
 namespace rushlight {
-namespace {
-
 // What ends a text, beside its length.
-struct Stops {
+struct StopConditions {
   std::vector<Token> tokens;
   std::vector<std::string> texts;
 };
 
-Stops stops_in(JsonValue settings) {
-  Stops stops = {.tokens = tasks::tokens_in(settings["stop_tokens"])};
+namespace {
+
+StopConditions stops_in(JsonValue settings) {
+  StopConditions stops = {.tokens = tasks::tokens_in(settings["stop_tokens"])};
   if (const std::optional<JsonValue> texts = settings["sampling"].find("stop_strings")) {
     for (const JsonValue text : *texts) stops.texts.emplace_back(text.string());
   }
@@ -91,7 +91,7 @@ struct Generator::Parts {
   }
 
   std::optional<Generation::Ending> ending_after(std::span<const Token> tokens, int64_t max_tokens,
-                                                 const Stops& stops) const {
+                                                 const StopConditions& stops) const {
     using enum Generation::Ending;
     if (std::ranges::count(stops.tokens, tokens.back()) > 0) return kStopToken;
     if (std::ssize(tokens) == max_tokens) return kMaxTokens;
@@ -107,14 +107,14 @@ struct Generator::Parts {
   }
 
   // `stops` are the model's own.
-  Generation run(std::span<const Token> prompt, const GenerateOptions& options, Stops stops,
-                 bool starts_text);
+  Generation run(std::span<const Token> prompt, const GenerateOptions& options,
+                 StopConditions stops, bool starts_text);
 
   tasks::TaskFile file;
   Tokenizer tokenizer;
   int64_t context;
   JsonValue settings;  // The checkpoint's generation settings.
-  Stops usual_stops;
+  StopConditions usual_stops;
   std::optional<tasks::ChatFormat> chat_format;  // From the first chat on.
   std::vector<Token> cached;                     // Those whose keys and values the model holds.
   size_t last_prompt_size = 0;
@@ -138,7 +138,7 @@ Generation Generator::generate(std::span<const Token> prompt, const GenerateOpti
 }
 
 Generation Generator::chat(std::span<const Message> messages, const GenerateOptions& options) {
-  Stops stops = parts_->usual_stops;
+  StopConditions stops = parts_->usual_stops;
   std::optional<tasks::ChatFormat>& format = parts_->chat_format;
   if (!format) format.emplace(parts_->file.settings()["chat"], *tokenizer().parts_, stops.tokens);
   if (const std::optional<Token> token = format->end_token()) stops.tokens.push_back(*token);
@@ -147,7 +147,7 @@ Generation Generator::chat(std::span<const Message> messages, const GenerateOpti
 }
 
 Generation Generator::Parts::run(std::span<const Token> prompt, const GenerateOptions& options,
-                                 Stops stops, bool starts_text) {
+                                 StopConditions stops, bool starts_text) {
   using enum Generation::Ending;
   if (prompt.empty()) fail("the prompt is empty, and this model has no token to start from");
   if (std::ssize(prompt) >= context) {

@@ -3,6 +3,8 @@
 #include <random>
 #include <stdexcept>
 
+#include "compiler/backends/cpu/choose.h"
+#include "compiler/backends/gpu/backend.h"
 #include "compiler/ops/views.h"
 #include "compiler/passes/pipeline.h"
 #include "compiler/passes/verify_graph.h"
@@ -37,14 +39,22 @@ State state(const std::string& value) {
   return {"state", constant_of(graph->outputs()[0])};
 }
 
+LoweringTarget target_named(std::string_view backend, const DeviceOptions& device) {
+  if (backend == kCpuKernels.name) return {&kCpuKernels};
+  if (backend == kReferenceKernels.name) return {&kReferenceKernels};
+  return gpu::lowering_target(gpu::api_named(backend), device.weighs_transfers,
+                              device.uses_textures);
+}
+
 SharedBytes build(Module module, std::string_view backend, bool optimize,
                   const DeviceOptions& device) {
+  const LoweringTarget target = target_named(backend, device);
   for (Method& method : module.methods) {
-    method.graph =
-        run_late_passes(run_early_passes(method.graph, optimize), find_backend(backend), optimize);
+    method.graph = run_late_passes(run_early_passes(method.graph, optimize),
+                                   target.kernels->prefers_decomposed, optimize);
     verify(*method.graph);
   }
-  LoweredProgram program = lower(module, find_backend(backend), device);
+  LoweredProgram program = lower(module, target);
   for (LoweredMethod& method : program.methods) plan_memory(method);
   return write_rush_bytes(program);
 }

@@ -19,6 +19,14 @@ Module module_of(GraphPtr graph, std::vector<State> states = {},
 /// A state that starts as `value`, such as "int64[2](0, 1)".
 State state(const std::string& value);
 
+struct DeviceOptions {
+  bool weighs_transfers = true;
+  bool uses_textures = false;
+};
+
+/// For "cpu", "reference", "vulkan" or "webgpu".
+LoweringTarget target_named(std::string_view backend, const DeviceOptions& device);
+
 /// The bytes of a .rush file.
 SharedBytes build(Module module, std::string_view backend = "cpu", bool optimize = true,
                   const DeviceOptions& device = {});

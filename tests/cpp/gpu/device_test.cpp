@@ -95,10 +95,10 @@ TEST_F(Paging, ATensorThatOutgrowsItsExampleIsPagedUpToAPoint) {
     return TensorView::dense(nullptr, DType::kBool, {count, 0});
   };
   EXPECT_EQ(model.run({rows(17'000'000)}), (Outputs{{16'999'999}}));
-  EXPECT_THAT(
-      model.failure({rows(70'000'000)}),
-      HasSubstr(tested_gpu().name == "vulkan" ? "a tensor has grown to 560000000 bytes"
-                                              : "at most 268435456 bytes in one GPU buffer"));
+  EXPECT_THAT(model.failure({rows(70'000'000)}),
+              HasSubstr(tested_gpu().kernels.name == "vulkan"
+                            ? "a tensor has grown to 560000000 bytes"
+                            : "at most 268435456 bytes in one GPU buffer"));
   EXPECT_EQ(model.run({rows(5)}), (Outputs{{4}}));
 }
 

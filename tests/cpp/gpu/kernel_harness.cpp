@@ -48,7 +48,7 @@ std::vector<Operand> outputs_of(const Case& test) {
 LoweredMethod lower_case(const Case& test, std::string_view op, WeightTable& weights) {
   const auto graph = std::make_shared<Graph>();
   LoweredMethod method = {{.name = "case", .graph = graph}};
-  const Sides sides(testing::tested_gpu());
+  const Sides sides(testing::tested_gpu().kernels);
   std::vector<State> states;
   MethodBuilder builder(method, sides, weights, states);
   std::vector<Placement> memories;
@@ -81,7 +81,7 @@ LoweredMethod lower_case(const Case& test, std::string_view op, WeightTable& wei
   arguments.integers.assign(test.integers.begin(), test.integers.end());
   arguments.reals = test.reals;
   arguments.expression = test.expression;
-  builder.call(testing::tested_gpu(), op, inputs, outputs, arguments);
+  builder.call(testing::tested_gpu().kernels, op, inputs, outputs, arguments);
   for (const Placement& memory : std::span(memories).first(outputs.size())) {
     method.results.push_back(
         builder.allocate({memory.dtype, memory.where.sizes}, {0}, Side::kHost));
@@ -93,10 +93,10 @@ LoweredMethod lower_case(const Case& test, std::string_view op, WeightTable& wei
 
 SharedBytes compile_cases(const Cases& cases, std::string_view op, bool uses_textures) {
   WeightTable weights;
-  LoweredProgram program = {.backend = testing::tested_gpu().name};
+  LoweredProgram program = {.backend = testing::tested_gpu().kernels.name};
   for (const Case& test : cases) program.methods.push_back(lower_case(test, op, weights));
   program.weights = weights.weights();
-  gpu::generate_shaders(program, *testing::tested_gpu().language, uses_textures);
+  gpu::generate_shaders(program, testing::tested_gpu().language, uses_textures);
   for (LoweredMethod& method : program.methods) plan_memory(method);
   return write_rush_bytes(program);
 }

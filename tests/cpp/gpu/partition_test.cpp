@@ -13,7 +13,7 @@ std::string sides_of(Runner& model) {
   const MethodInfo method = model->program().method(0);
   std::string sides;
   for (int i = 0; i < method.step_count(); ++i)
-    sides += method.step(i).backend == tested_gpu().name ? 'g' : 'c';
+    sides += method.step(i).backend == tested_gpu().kernels.name ? 'g' : 'c';
   return sides;
 }
 

@@ -18,7 +18,7 @@ std::string failure_after(const std::function<void(LoweredMethod&, Step&)>& forg
                           std::string_view backend = "cpu") {
   const Module module =
       module_of(parse_graph("graph(%x: float32[2, 4]) { %y = softmax(%x) {log = 0} return %y }"));
-  LoweredProgram program = lower(module, find_backend(backend), {.weighs_transfers = false});
+  LoweredProgram program = lower(module, target_named(backend, {.weighs_transfers = false}));
   LoweredMethod& method = program.methods[0];
   plan_memory(method);
   for (Statement& statement : method.statements) {

@@ -1,4 +1,6 @@
 // Picks the tuned CPU kernel for a node. format/cpu_kernels.h states what each demands.
+#include "compiler/backends/cpu/choose.h"
+
 #include <algorithm>
 
 #include "compiler/ir/nibbles.h"
@@ -14,7 +16,6 @@
 #include "compiler/ops/recurrence.h"
 #include "compiler/ops/reductions.h"
 #include "compiler/ops/spatial.h"
-#include "compiler/partition/backend.h"
 #include "format/cpu_kernels.h"
 
 namespace rushlight {
@@ -130,7 +131,7 @@ Choice choose(const Node& node) {
 
 }  // namespace
 
-const Backend kCpuBackend = {
+constinit const KernelSelector kCpuKernels = {
     .name = "cpu",
     .choose = choose,
     .prefers_decomposed =

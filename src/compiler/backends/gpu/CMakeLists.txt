@@ -20,6 +20,7 @@ file(COPY_FILE ${table}.new ${table} ONLY_IF_DIFFERENT)
 target_sources(rushlight_compiler PRIVATE
   ${table}
   accessors.cpp
+  backend.cpp
   cells.cpp
   choose.cpp
   definitions.cpp

@@ -9,7 +9,7 @@ namespace rushlight::gpu {
 namespace {
 
 int64_t stored_size(const ShaderBuilder& shader, const Placement& tensor) {
-  const bool is_weight = shader.buffer_of(tensor).space == Buffer::Space::kWeight;
+  const bool is_weight = shader.buffer_of(tensor).space == Buffer::Space::kSegment;
   return is_weight ? size_of(tensor.dtype) : padded_size_of(tensor.dtype);
 }
 

@@ -1,7 +1,10 @@
 // Which nodes a GPU can run, and how it likes their operands laid out. It is the same for every
 // driver.
+#include "compiler/backends/cpu/choose.h"
+
 #include <algorithm>
 
+#include "compiler/backends/gpu/choose.h"
 #include "compiler/backends/gpu/kernels.h"
 #include "compiler/backends/gpu/language.h"
 #include "compiler/backends/gpu/scalars.h"
@@ -14,7 +17,6 @@
 #include "compiler/ops/matrix.h"
 #include "compiler/ops/recurrence.h"
 #include "compiler/ops/spatial.h"
-#include "compiler/partition/backend.h"
 
 namespace rushlight {
 namespace gpu {
@@ -148,14 +150,11 @@ bool prefers_decomposed(const Node& node) {
          (node.is(kTransposedConv) || !obstacle(node).empty());
 }
 
-constexpr Backend backend(std::string_view name, const Language& language) {
-  return {name, choose, prefers_decomposed, obstacle, &language};
+}  // namespace
+
+KernelSelector shader_kernels(std::string_view name) {
+  return {name, choose, prefers_decomposed, obstacle, &kCpuKernels};
 }
 
-}  // namespace
 }  // namespace gpu
-
-constinit const Backend kVulkanBackend = gpu::backend("vulkan", gpu::kSpirv);
-constinit const Backend kWebGpuBackend = gpu::backend("webgpu", gpu::kWgsl);
-
 }  // namespace rushlight

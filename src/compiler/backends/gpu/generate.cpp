@@ -18,14 +18,14 @@ namespace {
 using MemoryKey = std::pair<const void*, int>;
 
 MemoryKey key_of(const LoweredProgram& program, const Buffer& buffer) {
-  if (buffer.space == Buffer::Space::kWeight) return {&program.weights, buffer.block};
+  if (buffer.space == Buffer::Space::kSegment) return {&program.weights, buffer.block};
   if (buffer.space == Buffer::Space::kState) return {&program.states, buffer.block};
   return {&buffer, 0};
 }
 
 // The most that a buffer is prepared for. A loose bound says nothing, so then the example decides.
 int64_t planned_bytes(const LoweredProgram& program, const Buffer& buffer) {
-  if (buffer.space == Buffer::Space::kWeight) return stored_size(program.weights[buffer.block]);
+  if (buffer.space == Buffer::Space::kSegment) return stored_size(program.weights[buffer.block]);
   if (buffer.space == Buffer::Space::kState) {
     const int64_t growth = padded_size_of(buffer.dtype) / size_of(buffer.dtype);
     return program.states[buffer.block].initial->byte_count() * growth;

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "compiler/backends/gpu/language.h"
 #include "compiler/lower/lowered.h"
-#include "compiler/partition/backend.h"
 
 namespace rushlight::gpu {
 

@@ -1,4 +1,5 @@
 target_sources(rushlight_compiler PRIVATE
+  backend.cpp
   partition.cpp
   payloads.cpp
   prepare.cpp

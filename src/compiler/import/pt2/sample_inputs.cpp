@@ -9,7 +9,6 @@
 namespace rushlight::pt2 {
 namespace {
 
-using Kind = PickleValue::Kind;
 using InputKind = aten::UserInput::Kind;
 
 /// An item of a mapping or an attribute of an object; null if there is none.
@@ -17,9 +16,9 @@ const PickleValue* find_member(const PickleValue& container, const TreeSpec::Key
   for (const PickleValue* dict : {&container, container.state}) {
     if (!dict) continue;
     for (const auto& [name, value] : dict->entries) {
-      if (key.is_string
-              ? name->kind == Kind::kString && name->text == key.text
-              : name->kind == Kind::kInteger && std::to_string(name->integer) == key.text) {
+      if (key.is_string ? name->kind == PickleValue::Kind::kString && name->text == key.text
+                        : name->kind == PickleValue::Kind::kInteger &&
+                              std::to_string(name->integer) == key.text) {
         return value;
       }
     }
@@ -35,8 +34,9 @@ SharedTensor scalar(T value, DType dtype) {
 
 SharedTensor number(const PickleValue& value, InputKind kind) {
   if (kind == InputKind::kInteger) return scalar(value.as_integer(), DType::kI64);
-  if (kind == InputKind::kReal && value.kind == Kind::kReal) return scalar(value.real, DType::kF64);
-  if (kind == InputKind::kBoolean && value.kind == Kind::kBoolean) {
+  if (kind == InputKind::kReal && value.kind == PickleValue::Kind::kReal)
+    return scalar(value.real, DType::kF64);
+  if (kind == InputKind::kBoolean && value.kind == PickleValue::Kind::kBoolean) {
     return scalar(value.integer != 0, DType::kBool);
   }
   fail("expected a number of the type that the program takes");

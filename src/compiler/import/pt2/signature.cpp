@@ -45,20 +45,20 @@ Leaf read_leaf(JsonValue argument, size_t index) {
 }
 
 AttributeSpec read_attribute_spec(JsonValue spec) {
-  using Kind = AttributeSpec::Kind;
-  const auto named = [&](Kind kind, JsonValue name) {
+  using Role = AttributeSpec::Kind;
+  const auto named = [&](Role kind, JsonValue name) {
     return AttributeSpec{kind, std::string(spec["arg"]["name"].string()),
                          std::string(name.string())};
   };
   const std::string_view tag = spec.key();
-  if (tag == "parameter") return named(Kind::kWeight, spec["parameter_name"]);
+  if (tag == "parameter") return named(Role::kWeight, spec["parameter_name"]);
   if (tag == "buffer") {
-    return named(spec["persistent"].boolean() ? Kind::kWeight : Kind::kConstant,
+    return named(spec["persistent"].boolean() ? Role::kWeight : Role::kConstant,
                  spec["buffer_name"]);
   }
-  if (tag == "tensor_constant") return named(Kind::kConstant, spec["tensor_constant_name"]);
-  if (tag == "custom_obj") return named(Kind::kCustomObject, spec["custom_obj_name"]);
-  if (tag == "token") return named(Kind::kToken, spec["arg"]["name"]);
+  if (tag == "tensor_constant") return named(Role::kConstant, spec["tensor_constant_name"]);
+  if (tag == "custom_obj") return named(Role::kCustomObject, spec["custom_obj_name"]);
+  if (tag == "token") return named(Role::kToken, spec["arg"]["name"]);
   spec.reject("this kind of input is unknown");
 }
 

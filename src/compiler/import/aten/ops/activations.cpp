@@ -20,9 +20,11 @@ Value selu(P x) {
 
 Value rrelu(P x) {
   const Value value = x.self();
-  const Operand share =
-      x->flag("training") ? Operand(random_uniform(x->graph(), value.dtype(), value.shape())) : 0.5;
-  return where(lt(0, value), value, value * (x["lower"] + (x["upper"] - x["lower"]) * share));
+  const auto with_share = [&](const Operand& share) {
+    return where(lt(0, value), value, value * (x["lower"] + (x["upper"] - x["lower"]) * share));
+  };
+  if (!x->flag("training")) return with_share(0.5);
+  return with_share(random_uniform(x->graph(), value.dtype(), value.shape()));
 }
 
 Value softplus(const Pointwise& x) {

@@ -9,10 +9,6 @@
 
 namespace rushlight {
 
-namespace gpu {
-struct Language;
-}
-
 inline constexpr int kAnyStrides = -1;
 
 struct KernelChoice {
@@ -29,27 +25,22 @@ struct KernelChoice {
   }
 };
 
-struct Backend {
+struct KernelSelector {
+  /// Of the kernels' library, in the file.
   std::string_view name;
   /// None if the node must fall back to its reference kernel.
   std::optional<KernelChoice> (*choose)(const Node& node);
   /// Whether a composite would fall back while its decomposition would not.
   bool (*prefers_decomposed)(const Node& node);
-  /// Only for a GPU: why it has no kernel for a node, or empty. Such a node runs on kCpuBackend.
+  /// Only for a device with memory of its own: why it has no kernel for a node, or empty.
   std::string (*obstacle)(const Node& node) = nullptr;
-  const gpu::Language* language = nullptr;
+  /// What runs the nodes that the device does not.
+  const KernelSelector* host = nullptr;
 
   bool is_device() const { return obstacle != nullptr; }
 };
 
-extern const Backend kReferenceBackend;
-extern const Backend kCpuBackend;
-extern const Backend kVulkanBackend;
-extern const Backend kWebGpuBackend;
-
-/// Throws Error, listing the names there are.
-const Backend& find_backend(std::string_view name);
-/// One backend, or for a list such as "webgpu,cpu", a GPU's and then the CPU's.
-std::vector<const Backend*> find_backends(std::string_view names);
+/// They run any node for which another selector has no kernel.
+extern const KernelSelector kReferenceKernels;
 
 }  // namespace rushlight

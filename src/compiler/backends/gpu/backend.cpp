@@ -1,0 +1,68 @@
+#include "compiler/backends/gpu/backend.h"
+
+#include <array>
+#include <cstdlib>
+
+#include "compiler/backends/cpu/choose.h"
+#include "compiler/backends/gpu/choose.h"
+#include "compiler/backends/gpu/generate.h"
+#include "support/error.h"
+
+namespace rushlight::gpu {
+namespace {
+
+class GpuBackend final : public Backend {
+ public:
+  std::span<const std::string_view> names() const override {
+    static constexpr std::array<std::string_view, 4> kNames = {"vulkan", "webgpu", "vulkan,cpu",
+                                                               "webgpu,cpu"};
+    return kNames;
+  }
+
+  void check_options(const CompileOptions& options, bool is_chosen) const override {
+    if (!is_chosen && options.backend.find(',') != std::string::npos) {
+      fail("backend: expected a GPU's and then the CPU's, as in 'webgpu,cpu', found '{}'",
+           options.backend);
+    }
+    const std::string& storage = options.gpu_storage;
+    if (storage != "auto" && storage != "buffer" && storage != "texture")
+      fail("gpu_storage: expected 'auto', 'buffer' or 'texture', found '{}'", storage);
+    if (storage != "auto" && !is_chosen)
+      fail("gpu_storage: expected a GPU backend such as 'vulkan', found '{}'", options.backend);
+  }
+
+  // Passes make new graphs, so both plans start from the same ones.
+  LoweredProgram lower(Module module, Stages& stages) const override {
+    const CompileOptions& options = stages.options();
+    const bool offloads_all = !options.fallback || std::getenv("RUSHLIGHT_OFFLOAD_ALL") != nullptr;
+    const LoweringTarget target = lowering_target(api_named(options.backend), !offloads_all,
+                                                  options.gpu_storage == "texture");
+    LoweredProgram program = stages.plan(module, target, !options.fallback);
+    if (options.backend.ends_with(",cpu") && !program.shaders.empty()) {
+      program.cpu_plan = std::make_shared<LoweredProgram>(
+          stages.plan(std::move(module), {&kCpuKernels}, !options.fallback));
+    }
+    return program;
+  }
+};
+
+}  // namespace
+
+const Backend& backend() {
+  static constexpr GpuBackend kBackend;
+  return kBackend;
+}
+
+const Api& api_named(std::string_view name) {
+  static const Api kVulkan = {shader_kernels("vulkan"), kSpirv};
+  static const Api kWebGpu = {shader_kernels("webgpu"), kWgsl};
+  return name.starts_with(kVulkan.kernels.name) ? kVulkan : kWebGpu;
+}
+
+LoweringTarget lowering_target(const Api& api, bool weighs_transfers, bool uses_textures) {
+  return {&api.kernels, weighs_transfers, [&api, uses_textures](LoweredProgram& program) {
+            generate_shaders(program, api.language, uses_textures);
+          }};
+}
+
+}  // namespace rushlight::gpu

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "compiler/backends/backend.h"
+#include "compiler/backends/gpu/language.h"
+
+namespace rushlight::gpu {
+
+/// Vulkan and WebGPU, which differ only in the language of their shaders.
+const Backend& backend();
+
+struct Api {
+  KernelSelector kernels;
+  const Language& language;
+};
+
+/// For one of the backend's names.
+const Api& api_named(std::string_view name);
+LoweringTarget lowering_target(const Api& api, bool weighs_transfers, bool uses_textures);
+
+}  // namespace rushlight::gpu

@@ -1,0 +1,121 @@
+#include "compiler/backends/npu/backend.h"
+
+#include <algorithm>
+
+#include "compiler/backends/cpu/choose.h"
+#include "compiler/backends/npu/partition.h"
+#include "compiler/backends/npu/prepare.h"
+#include "compiler/interchange/tflite/writer.h"
+#include "compiler/ops/quantization.h"
+#include "format/external.h"
+#include "support/error.h"
+
+namespace rushlight::npu {
+namespace {
+
+// Its inputs are int8, so it has no guards.
+ForeignFormat::Writer prepare_tflite(Module module, const Stages& stages) {
+  const Target& target = find_target(stages.options().npu.target);
+  return [quantized = std::move(module), &target, passes = stages.passes()](AtomicFile& file) {
+    const WholeModel whole(quantized, target, passes);
+    const std::vector<uint8_t> bytes = tflite::serialize(whole.network, whole.names);
+    file.write(std::as_bytes(std::span(bytes)));
+  };
+}
+
+// Gives each step on the CPU its reason, and says whether any step is on the NPU.
+bool explain_steps(LoweredProgram& program, const Partitioned& parts, const char* other_reason) {
+  bool uses_npu = false;
+  for (LoweredMethod& method : program.methods) {
+    for (Statement& statement : method.statements) {
+      auto* step = std::get_if<Step>(&statement);
+      if (step == nullptr) continue;
+      uses_npu |= step->backend == kNpuBackend;
+      if (step->backend == kNpuBackend) continue;
+      const auto found = parts.reasons.find(step->source);
+      step->reason = found != parts.reasons.end() ? found->second : other_reason;
+    }
+  }
+  return uses_npu;
+}
+
+class NpuBackend final : public Backend {
+ public:
+  std::span<const std::string_view> names() const override { return {&kNpuBackend, 1}; }
+
+  void check_options(const CompileOptions& options, bool is_chosen) const override {
+    find_target(options.npu.target);
+    if (!is_chosen && !options.npu.target.empty())
+      fail("target: expected backend 'npu', found '{}'", options.backend);
+  }
+
+  void adapt(const CompileOptions& options, PassOptions& passes) const override {
+    passes.folds_constants = options.npu.removes_known_outputs;
+  }
+
+  void check_module(const Module& module, const Settings& settings) const override {
+    const bool arrives_quantized = std::ranges::any_of(module.methods, [](const Method& method) {
+      return Pipeline(method.graph, {}).has([](const Node& node) { return node.is(kDequantize); });
+    });
+    if (settings.scheme == Scheme::kInt8 || (arrives_quantized && settings.scheme == Scheme::kNone))
+      return;
+    fail("quantize: an NPU computes in int8, so expected 'int8' and calibration data, found '{}'",
+         name_of(settings.scheme));
+  }
+
+  GraphPtr prepare(GraphPtr graph, const PassOptions& passes) const override {
+    return npu::prepare(std::move(graph), passes);
+  }
+
+  void adapt(const CompileOptions& options, Settings& settings) const override {
+    adapt_to_target(find_target(options.npu.target), settings);
+  }
+
+  LoweredProgram lower(Module module, Stages& stages) const override {
+    const CompileOptions& options = stages.options();
+    const Target& target = find_target(options.npu.target);
+    const PassOptions passes = stages.passes();
+    for (size_t i = 0; i < module.methods.size() && !options.fallback; ++i)
+      naming("fallback is off", [&] { WholeModel({{module.methods[i]}}, target, passes); });
+    VendorCompiler compiler(target, options.npu);
+    Partitioned parts;
+    stages.timed("partition", [&] { parts = partition(module, target, passes, compiler); });
+    if (!compiler.note().empty()) stages.note(compiler.note());
+    if (options.npu.adds_trace)
+      parts.simulated.methods.push_back(WholeModel(module, target, passes).trace());
+    parts.reasons[stages.guards().source] = "it checks a value against its calibrated range";
+
+    const auto plan = [&](Module part) {
+      LoweredProgram program = stages.plan(std::move(part), {&kCpuKernels}, false);
+      program.npu_target = target.name;
+      return program;
+    };
+    LoweredProgram program = plan(std::move(parts.on_npu));
+    if (!explain_steps(program, parts, "it lays out a tensor at a partition's border")) {
+      stages.note(fmt::format("no part of the model runs on {}; `inspect` says why", target.name));
+    } else if (options.npu.simulates) {
+      LoweredProgram simulation = plan(std::move(parts.simulated));
+      explain_steps(simulation, parts, "");
+      program.cpu_plan = std::make_shared<LoweredProgram>(std::move(simulation));
+    }
+    return program;
+  }
+
+  const ForeignFormat* foreign_format() const override {
+    static constexpr ForeignFormat kTflite = {FileFormat::kTflite,
+                                              "'npu' for a .tflite, with int8 quantization",
+                                              nullptr, prepare_tflite};
+    return &kTflite;
+  }
+
+  bool is_int8_only() const override { return true; }
+};
+
+}  // namespace
+
+const Backend& backend() {
+  static constexpr NpuBackend kBackend;
+  return kBackend;
+}
+
+}  // namespace rushlight::npu

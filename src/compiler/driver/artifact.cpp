@@ -1,0 +1,124 @@
+#include "compiler/driver/artifact.h"
+
+#include <set>
+
+#include "compiler/driver/backends.h"
+#include "compiler/plan/memory.h"
+#include "compiler/quantize/quantize.h"
+#include "compiler/write/rush_writer.h"
+#include "support/error.h"
+#include "support/tensors.h"
+
+namespace rushlight {
+namespace {
+
+void refuse_fallbacks(const LoweredMethod& method, const KernelSelector& kernels) {
+  std::set<std::string> lines;
+  for (const Statement& statement : method.statements) {
+    const auto* step = std::get_if<Step>(&statement);
+    if (step == nullptr || step->backend == kernels.name) continue;
+    const DType dtype = (step->inputs.empty() ? step->outputs : step->inputs)[0].dtype;
+    lines.insert(fmt::format("\n  {} on {} ({}){}{}", step->kernel, name_of(dtype),
+                             describe(*step->source), step->reason.empty() ? "" : ": ",
+                             step->reason));
+  }
+  if (lines.empty()) return;
+  std::string list;
+  for (const std::string& line : lines) list += line;
+  fail(
+      "fallback is off, and backend '{}' has no kernel for:{}\nAllow fallback to run these on the "
+      "{}.",
+      kernels.name, list, kernels.is_device() ? "CPU" : "reference kernels");
+}
+
+void attach(const std::string& name, std::string_view bytes, LoweredProgram& program) {
+  if (name.empty() || name.find('\0') != std::string::npos)
+    fail("attachments: expected a name that is not empty and has no null character");
+  SharedTensor copy = allocate_tensor(DType::kU8, std::array<int64_t, 1>{std::ssize(bytes)});
+  std::ranges::copy(bytes, copy.view.as<char>());
+  program.attachments.emplace_back(name, program.weights.size());
+  program.weights.push_back({stored_constant(std::move(copy))});
+}
+
+class LateStages final : public Stages {
+ public:
+  LateStages(const Simplified& source, const Guards& guards, std::vector<std::string>& notes)
+      : source_(source), guards_(guards), notes_(notes) {}
+
+  const CompileOptions& options() const override { return source_.options; }
+  PassOptions passes() const override { return source_.passes_for(""); }
+  const Guards& guards() const override { return guards_; }
+  void note(std::string text) override { notes_.push_back(std::move(text)); }
+
+  void timed(std::string_view stage, const std::function<void()>& work) const override {
+    rushlight::timed(options(), stage, work);
+  }
+
+  LoweredProgram plan(Module module, const LoweringTarget& target,
+                      bool is_exclusive) const override {
+    const KernelSelector& kernels = *target.kernels;
+    add_guards(module, guards_, kernels.is_device() ? GuardRunner::kGpu : GuardRunner::kCpu);
+    source_.transform(module, [&](GraphPtr graph, const PassOptions& pass_options) {
+      return run_late_passes(std::move(graph), kernels.prefers_decomposed, pass_options);
+    });
+    LoweredProgram program;
+    timed("lower", [&] { program = lower(module, target); });
+    for (LoweredMethod& method : program.methods) {
+      if (is_exclusive)
+        naming(source_.origins.at(method.signature.name).file,
+               [&] { refuse_fallbacks(method, kernels); });
+      timed("plan_memory", [&] { plan_memory(method); });
+    }
+    for (const auto& [name, bytes] : options().attachments) attach(name, bytes, program);
+    return program;
+  }
+
+ private:
+  const Simplified& source_;
+  const Guards& guards_;
+  std::vector<std::string>& notes_;
+};
+
+}  // namespace
+
+Artifact::Artifact(const Simplified& source, FileFormat wanted) : format(wanted) {
+  const CompileOptions& options = source.options;
+  const ForeignFormat* foreign = find_foreign_format(options, format);
+  if (foreign != nullptr && !options.attachments.empty()) fail("only a .rush holds attachments");
+  Settings settings(options.quantization);
+  if (foreign != nullptr && foreign->adapt != nullptr) foreign->adapt(settings);
+  source.backend.adapt(options, settings);
+
+  Module module = source.module;
+  Guards guards;
+  if (settings.is_active()) {
+    timed(options, "quantize", [&] {
+      const auto examples = [&](const Method& method) { return source.examples_of(method.name); };
+      settings.compile_trial = compile_trial;
+      Quantization done = quantize(module, settings, options.quantization, examples);
+      report = std::move(done.report);
+      guards = std::move(done.guards);
+    });
+  }
+  LateStages stages(source, guards, notes);
+  if (foreign != nullptr) {
+    write_foreign = foreign->prepare(std::move(module), stages);
+  } else {
+    program = source.backend.lower(std::move(module), stages);
+  }
+}
+
+void Artifact::write(const Simplified& source, AtomicFile& file) const {
+  if (write_foreign) return write_foreign(file);
+  timed(source.options, "write", [&] { write_rush_file(program, file); });
+}
+
+void guarded(const std::function<void()>& work) {
+  try {
+    work();
+  } catch (const std::logic_error& error) {
+    fail("internal error: {}; please report it with the model", error.what());
+  }
+}
+
+}  // namespace rushlight

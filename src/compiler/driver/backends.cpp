@@ -1,0 +1,54 @@
+#include "compiler/driver/backends.h"
+
+#include <algorithm>
+#include <array>
+
+#include "compiler/backends/cpu/backend.h"
+#include "compiler/backends/cpu/choose.h"
+#include "compiler/backends/gpu/backend.h"
+#include "compiler/backends/npu/backend.h"
+#include "compiler/plan/memory.h"
+#include "compiler/write/rush_writer.h"
+#include "support/error.h"
+#include "support/lists.h"
+
+namespace rushlight {
+namespace {
+
+auto all_backends() { return std::array{&cpu::backend(), &gpu::backend(), &npu::backend()}; }
+
+}  // namespace
+
+const Backend& choose_backend(const CompileOptions& options) {
+  const Backend* chosen = nullptr;
+  std::vector<std::string> names;
+  for (const Backend* backend : all_backends()) {
+    const bool is_chosen = std::ranges::count(backend->names(), options.backend) > 0;
+    backend->check_options(options, is_chosen);
+    if (is_chosen) chosen = backend;
+    for (const std::string_view name : backend->names()) names.push_back(fmt::format("'{}'", name));
+  }
+  if (chosen == nullptr)
+    fail("backend: expected one of {}, found '{}'", comma_list(names), options.backend);
+  return *chosen;
+}
+
+const ForeignFormat* find_foreign_format(const CompileOptions& options, FileFormat format) {
+  for (const Backend* backend : all_backends()) {
+    const ForeignFormat* foreign = backend->foreign_format();
+    if (foreign == nullptr || foreign->format != format) continue;
+    if (backend == &choose_backend(options)) return foreign;
+    fail("backend: expected {}, found '{}'", foreign->expected, options.backend);
+  }
+  return nullptr;
+}
+
+SharedBytes compile_trial(Module module) {
+  for (Method& method : module.methods)
+    method.graph = run_late_passes(method.graph, kCpuKernels.prefers_decomposed, true);
+  LoweredProgram program = lower(module, {&kCpuKernels});
+  for (LoweredMethod& method : program.methods) plan_memory(method);
+  return write_rush_bytes(program);
+}
+
+}  // namespace rushlight

@@ -10,7 +10,7 @@ ROOT = Path(__file__).resolve().parents[2]
 
 # Every folder, from the bottom up. A file may include its own folder and those before it.
 FOLDERS = """
-    base format
+    base format os os/posix
     runtime runtime/contracts runtime/reference runtime/cpu runtime/cpu/simd
     runtime/gpu runtime/gpu/vulkan runtime/gpu/webgpu runtime/gpu/webgpu/native runtime/host
     support
@@ -32,6 +32,7 @@ APART = [
     ("compiler/lower", "compiler/passes"),
     ("compiler/lower", "compiler/quantize"),
     ("compiler/backends/npu", "compiler/backends/gpu"),
+    ("web", "os"),
     ("web", "runtime/host"),
     ("web", "support"),
 ]

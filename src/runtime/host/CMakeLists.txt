@@ -13,7 +13,7 @@ target_link_libraries(rushlight_host PRIVATE rushlight_schema Threads::Threads)
 # The runtime that apps link, as one library: the core, the tuned kernels and the GPU executor on
 # an operating system.
 get_target_property(objects rushlight_cpu ISA_OBJECTS)
-foreach(part core cpu gpu host)
+foreach(part os core cpu gpu host)
   list(APPEND objects $<TARGET_OBJECTS:rushlight_${part}>)
 endforeach()
 

@@ -15,10 +15,10 @@ namespace {
 namespace fs = std::filesystem;
 
 // An array that holds an input for one sample, or for several.
-class Stack {
+class SampleBatch {
  public:
   /// With `prefers_cutting`, a batch is cut even where the model would take it whole.
-  Stack(SharedTensor array, const InputInfo& input, bool prefers_cutting)
+  SampleBatch(SharedTensor array, const InputInfo& input, bool prefers_cutting)
       : array_(std::move(array)) {
     const TensorView& view = array_.view;
     if (view.rank == input.rank + 1) {
@@ -124,23 +124,23 @@ class SampleReader {
     }
     const std::string place = place_of(path);
     arrays = naming(place, [&] { return match_members(method_, std::move(arrays)); });
-    std::vector<Stack> stacks;
+    std::vector<SampleBatch> batches;
     int64_t count = 1;
     for (int i = 0; i < method_.input_count(); ++i) {
       const InputInfo input = method_.input(i);
       // A copy, as the compiler may read the samples again after the file has changed.
-      const Stack& stack =
-          stacks.emplace_back(copy_of(read_input(input, arrays[i].npy, place).view), input,
-                              is_whole_set && method_.input_count() == 1);
-      if (stack.count() != 1 && count != 1 && stack.count() != count) {
+      const SampleBatch& batch =
+          batches.emplace_back(copy_of(read_input(input, arrays[i].npy, place).view), input,
+                               is_whole_set && method_.input_count() == 1);
+      if (batch.count() != 1 && count != 1 && batch.count() != count) {
         fail("{}: input '{}': expected {} samples like the inputs before it, found {}",
-             path.string(), input.name, count, stack.count());
+             path.string(), input.name, count, batch.count());
       }
-      if (stack.count() != 1) count = stack.count();
+      if (batch.count() != 1) count = batch.count();
     }
     for (int64_t index = 0; index < count; ++index) {
       Sample& sample = samples_.emplace_back();
-      for (const Stack& stack : stacks) sample.push_back(stack.at(index));
+      for (const SampleBatch& batch : batches) sample.push_back(batch.at(index));
     }
   }
 

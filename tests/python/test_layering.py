@@ -12,6 +12,8 @@ ROOT = Path(__file__).resolve().parents[2]
 FOLDERS = """
     base format os os/posix
     runtime runtime/contracts runtime/reference runtime/cpu runtime/cpu/simd
+    runtime/cpu/elementwise runtime/cpu/gemm runtime/cpu/conv runtime/cpu/attention
+    runtime/cpu/reduction runtime/cpu/fft
     runtime/gpu runtime/gpu/vulkan runtime/gpu/webgpu runtime/gpu/webgpu/native runtime/host
     support
     tasks tasks/text tasks/generation tasks/speech

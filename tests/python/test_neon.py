@@ -28,7 +28,7 @@ def inner_loops(path):
 
 
 def tiles(isa, source, product, least):
-    loops = inner_loops(OBJECTS / f"rushlight_cpu_{isa}.dir/simd/{source}.cpp.o")
+    loops = inner_loops(OBJECTS / f"rushlight_cpu_{isa}.dir/{source}.cpp.o")
     found = [loop for loop in loops if sum(x.startswith(product) for x in loop) >= least]
     assert len(found) >= 4
     return found
@@ -37,11 +37,11 @@ def tiles(isa, source, product, least):
 @pytest.mark.parametrize(
     ("isa", "source", "product"),
     [
-        ("neon", "multiply", "fmla"),
-        ("neondot", "integer_multiply", "sdot"),
-        ("neon", "depthwise", "fmla"),
-        ("neon", "integer_depthwise", "fmla"),
-        ("neon", "attention_in_place", "fmla"),
+        ("neon", "gemm/gemm", "fmla"),
+        ("neondot", "gemm/integer_gemm", "sdot"),
+        ("neon", "conv/depthwise", "fmla"),
+        ("neon", "conv/integer_depthwise", "fmla"),
+        ("neon", "attention/decode", "fmla"),
     ],
 )
 def test_sums_stay_in_registers(isa, source, product):
@@ -50,7 +50,7 @@ def test_sums_stay_in_registers(isa, source, product):
 
 @pytest.mark.parametrize(
     ("isa", "source", "product"),
-    [("neon", "multiply", "fmla"), ("neondot", "integer_multiply", "sdot")],
+    [("neon", "gemm/gemm", "fmla"), ("neondot", "gemm/integer_gemm", "sdot")],
 )
 def test_the_large_tiles_multiply_by_lane(isa, source, product):
     products = [

@@ -60,7 +60,7 @@ Value decompose_attention(const Node& node) {
     const Value last = unsqueeze(iota(q.graph(), q.size(2)), 1) + node.get<SymInt>("causal_offset");
     scores = where(le(iota(q.graph(), keys), last), scores, -HUGE_VAL);
   }
-  return matmul(node.get<double>("unseen") == 0 ? safe_softmax(scores) : softmax(scores), v);
+  return matmul(node.get<double>("masked_row") == 0 ? safe_softmax(scores) : softmax(scores), v);
 }
 
 }  // namespace
@@ -71,13 +71,13 @@ const OpDef kAttention = {
                    {"causal_offset", kInteger},
                    {"valid_length", kInteger},
                    {"scale", kReal},
-                   {"unseen", kReal}},
+                   {"masked_row", kReal}},
     .infer = infer_attention,
     .decompose = decompose_attention,
 };
 
 Value attention(Value q, Value k, Value v, Value mask, bool is_causal, double scale,
-                double unseen) {
+                double masked_row) {
   const int rank = std::max({q.rank(), k.rank(), v.rank(), mask ? mask.rank() : 0});
   const int padded_rank = std::max(rank, 4);
   const auto padded = [&](Value x) { return joined(Shape(padded_rank - x.rank(), 1), x.shape()); };
@@ -101,8 +101,8 @@ Value attention(Value q, Value k, Value v, Value mask, bool is_causal, double sc
     if (mask.dtype() != DType::kBool) mask = cast(mask, inputs[0].dtype());
     inputs.push_back(operand(mask, {heads, q.size(-2), k.size(-2)}));
   }
-  const Value result =
-      q.graph().add(kAttention, inputs, {SymInt(is_causal), SymInt(0), k.size(-2), scale, unseen});
+  const Value result = q.graph().add(kAttention, inputs,
+                                     {SymInt(is_causal), SymInt(0), k.size(-2), scale, masked_row});
   const Shape shape = joined(batch, {heads, q.size(-2), v.size(-1)});
   return cast(reshape(result, part_of(shape, padded_rank - rank, padded_rank)), q.dtype());
 }

@@ -5,14 +5,14 @@
 namespace rushlight {
 
 /// q [B, H, S, D], k [B, G, T, D], v [B, G, T, E], optional mask [B, H, S, T].
-/// Attributes: causal, causal_offset, valid_length, scale, unseen. runtime/reference/kernels.h has
-/// the rule.
+/// Attributes: causal, causal_offset, valid_length, scale, masked_row. runtime/reference/kernels.h
+/// has the rule.
 extern const OpDef kAttention;
 
 /// Scaled dot-product attention over the last two dimensions. Leading dimensions and `mask`, which
 /// may be null, broadcast; k and v may have fewer heads than q. A query that is masked from every
-/// key gives `unseen`: 0 in PyTorch's own op, NaN where a model spells attention out.
+/// key gives `masked_row`: 0 in PyTorch's own op, NaN where a model spells attention out.
 Value attention(Value q, Value k, Value v, Value mask, bool is_causal, double scale,
-                double unseen = 0);
+                double masked_row = 0);
 
 }  // namespace rushlight

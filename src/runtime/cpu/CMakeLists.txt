@@ -1,4 +1,4 @@
-# The tuned kernels. Those in simd/ are compiled once for each instruction set; the rest, once.
+# The tuned kernels. Those in the folders below are compiled once for each instruction set.
 add_library(rushlight_cpu STATIC
   demands.cpp
   dispatch.cpp
@@ -11,34 +11,34 @@ rushlight_configure_runtime(rushlight_cpu)
 target_link_libraries(rushlight_cpu PUBLIC rushlight_core)
 
 set(simd_sources
-  simd/attention.cpp
-  simd/attention_in_place.cpp
-  simd/attention_operands.cpp
-  simd/conv.cpp
-  simd/copy.cpp
-  simd/depthwise.cpp
-  simd/epilogue.cpp
-  simd/evaluator.cpp
-  simd/fft.cpp
-  simd/integer_depthwise.cpp
-  simd/linear.cpp
-  simd/lookup.cpp
-  simd/map.cpp
-  simd/matmul.cpp
-  simd/multiply.cpp
-  simd/normalization.cpp
-  simd/pool.cpp
-  simd/product.cpp
-  simd/quantize_rows.cpp
-  simd/recurrence.cpp
-  simd/reduce.cpp
-  simd/rescale.cpp
-  simd/term_loops.cpp
-  simd/weight.cpp
-  simd/winograd.cpp)
+  attention/attention.cpp
+  attention/decode.cpp
+  attention/operands.cpp
+  conv/conv.cpp
+  conv/depthwise.cpp
+  conv/integer_depthwise.cpp
+  conv/pool.cpp
+  conv/winograd.cpp
+  elementwise/copy.cpp
+  elementwise/epilogue.cpp
+  elementwise/evaluator.cpp
+  elementwise/lookup.cpp
+  elementwise/map.cpp
+  elementwise/quantize_rows.cpp
+  elementwise/term_loops.cpp
+  fft/fft.cpp
+  gemm/driver.cpp
+  gemm/gemm.cpp
+  gemm/linear.cpp
+  gemm/matmul.cpp
+  gemm/recurrence.cpp
+  gemm/requantize.cpp
+  gemm/weight.cpp
+  reduction/normalization.cpp
+  reduction/reduce.cpp)
 
 # These are compiled again for a set that adds int8 dot products to another.
-set(dot_sources simd/integer_multiply.cpp simd/integer_product.cpp)
+set(dot_sources gemm/integer_gemm.cpp gemm/integer_driver.cpp)
 list(APPEND simd_sources ${dot_sources})
 
 # `macros` tell simd/target.h which set this is. The other arguments are its sources.
@@ -72,13 +72,13 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
   rushlight_add_isa(avx512 ISA_AVX512 ${simd_sources})
   rushlight_add_isa(avx512vnni "ISA_AVX512;WITH_DOT" ${dot_sources})
   rushlight_add_isa(avx512bf16 "ISA_AVX512;WITH_DOT;WITH_BF16"
-    simd/conv.cpp simd/linear.cpp simd/multiply.cpp)
+    conv/conv.cpp gemm/linear.cpp gemm/gemm.cpp)
   rushlight_add_isa(avx2 ISA_AVX2 ${simd_sources})
   rushlight_add_isa(avxvnni "ISA_AVX2;WITH_DOT" ${dot_sources})
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64|ARM64)$")
   # In these, GCC's first scheduling pass moves loads so early that the sums spill.
-  set_source_files_properties(simd/depthwise.cpp simd/integer_depthwise.cpp
-    simd/integer_multiply.cpp simd/weight.cpp simd/winograd.cpp
+  set_source_files_properties(conv/depthwise.cpp conv/integer_depthwise.cpp
+    gemm/integer_gemm.cpp gemm/weight.cpp conv/winograd.cpp
     PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>)
   rushlight_add_isa(neon ISA_NEON ${simd_sources})
   rushlight_add_isa(neondot "ISA_NEON;WITH_DOT" ${dot_sources})

@@ -78,8 +78,8 @@ Status rms_norm(const Call& call);
 /// Beside a float32 q, k and v may both be float16.
 /// Head h reads the keys and values of head h / (H / G). The mask is bool (true to attend) or is
 /// added to the scaled scores. Query i sees key j only if j < valid_length and, when causal,
-/// j <= i + causal_offset; a query that sees nothing gives `unseen`, which is 0 or NaN.
-/// Integers: causal, causal_offset, valid_length. Reals: scale, unseen.
+/// j <= i + causal_offset; a query that sees nothing gives `masked_row`, which is 0 or NaN.
+/// Integers: causal, causal_offset, valid_length. Reals: scale, masked_row.
 Status attention(const Call& call);
 
 /// gate inputs [T, B, G], weight [G, P] in either layout, bias [G], first state [B, S], optional

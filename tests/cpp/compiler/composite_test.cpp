@@ -66,12 +66,12 @@ std::string masked_attention(const std::string& attributes) {
 
 TEST(Composite, Attention) {
   expect_definition(
-      masked_attention("causal = 0, causal_offset = 0, valid_length = 5, unseen = nan"),
+      masked_attention("causal = 0, causal_offset = 0, valid_length = 5, masked_row = nan"),
       "attention");
   expect_definition(
-      masked_attention("causal = 0, causal_offset = 0, valid_length = 4, unseen = 0"));
+      masked_attention("causal = 0, causal_offset = 0, valid_length = 4, masked_row = 0"));
   expect_definition(
-      masked_attention("causal = 1, causal_offset = 1, valid_length = 5, unseen = 0"));
+      masked_attention("causal = 1, causal_offset = 1, valid_length = 5, masked_row = 0"));
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-// The instruction set that this folder is being compiled for.
+// The instruction set that a kernel is being compiled for.
 //
 // It is turned on for the code between RUSHLIGHT_BEGIN_ISA and RUSHLIGHT_END_ISA, and not by a
 // compiler flag. With a flag, an inline function from any other header would be compiled for it

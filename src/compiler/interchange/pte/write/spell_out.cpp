@@ -57,7 +57,7 @@ Value attention_in_products(const Node& node) {
   Value sees_a_key;
   const bool may_see_none =
       node.inputs.size() == 4 || node.get<SymInt>("causal_offset").range().min < 0;
-  if (bias && may_see_none && node.get<double>("unseen") == 0) {
+  if (bias && may_see_none && node.get<double>("masked_row") == 0) {
     sees_a_key = ne(reduce(Combiner::kMax, bias, {3}), -HUGE_VAL);
     bias = where(sees_a_key, bias, 0);
   }

@@ -1,0 +1,198 @@
+// Attention a block of keys at a time, with a running softmax, so that the scores never leave the
+// cache. The weighted values are summed in the output itself.
+#include <algorithm>
+#include <cmath>
+
+#include "format/panels.h"
+#include "runtime/cpu/attention/operands.h"
+#include "runtime/cpu/gemm/gemm.h"
+#include "runtime/cpu/simd/kernels.h"
+
+RUSHLIGHT_BEGIN_ISA
+namespace {
+
+// The queries whose scores are held at once, and the most that share one packing of the keys.
+constexpr int64_t kQueryTile = 4 * kTileRows;
+constexpr int64_t kMaxQueries = 16 * kQueryTile;
+// For fewer queries than this, packing the keys and values costs more than it saves.
+constexpr int64_t kQueriesWorthPacking = 4;
+
+// Some queries of one head, against one block of keys.
+struct Tile {
+  int64_t batch, head, query, queries, key;
+  int64_t packed_keys;
+  Running* running;
+};
+
+class Attention : AttentionOperands {
+ public:
+  explicit Attention(const Call& call) : AttentionOperands(call), workers_(call, cycles()) {}
+
+  Status run() {
+    const int64_t queries = q_.sizes[2];
+    const int64_t heads = k_.sizes[0] * k_.sizes[1];
+    const int64_t wanted = workers_.count() == 1 ? 1 : 2 * workers_.count();
+    const int64_t cuts = std::max(ceil_div(queries, kMaxQueries), ceil_div(wanted, heads));
+    const int64_t height = round_up(ceil_div(queries, cuts), kTileRows);
+    const int64_t blocks = ceil_div(queries, height);
+    const int64_t keys = std::min(kKeyBlock, round_up(valid_keys_, kPanelWidth));
+
+    ScratchLayout layout;
+    running_ = layout.add<Running>(group_ * height);
+    scores_ = layout.add<float>(kQueryTile * kScorePitch);
+    key_panels_ = layout.add<float>(keys * k_.sizes[3]);
+    value_panels_ = layout.add<float>(keys * round_up(v_.sizes[3], kPanelWidth));
+    widened_ =
+        layout.add<float>(k_.dtype == DType::kF16 ? keys * std::max(k_.sizes[3], v_.sizes[3]) : 0);
+    RUSHLIGHT_TRY(workers_.reserve(layout));
+    workers_.for_each(heads * blocks, [&](int64_t task, std::byte* scratch) {
+      const int64_t head = task / blocks;
+      const int64_t first = task % blocks * height;
+      attend(head / k_.sizes[1], head % k_.sizes[1], first, std::min(height, queries - first),
+             scratch);
+    });
+    return {};
+  }
+
+ private:
+  // These queries of every head that reads one head of keys and values.
+  void attend(int64_t batch, int64_t key_head, int64_t first, int64_t count,
+              std::byte* scratch) const {
+    Running* running = running_.in(scratch);
+    std::fill_n(running, group_ * count, Running{-INFINITY, 0});
+    const int64_t last = first + count - 1;
+    for (int64_t key = 0; visible(last, key) > 0; key += kKeyBlock) {
+      Tile tile = {.batch = batch, .key = key, .packed_keys = visible(last, key)};
+      const int64_t height = pack(tile, key_head, visible(first, key), scratch);
+      for (int64_t head = 0; head < group_; ++head) {
+        for (int64_t done = 0; done < count; done += height) {
+          tile.head = key_head * group_ + head;
+          tile.query = first + done;
+          tile.queries = std::min(height, count - done);
+          tile.running = running + head * count + done;
+          attend_tile(tile, scratch);
+        }
+      }
+    }
+    for (int64_t head = 0; head < group_; ++head) {
+      const Matrix<float> out = head_of<float>(out_, batch, key_head * group_ + head);
+      for (int64_t i = first; i < first + count; ++i, ++running)
+        normalize(out.at(i, 0), running->total);
+    }
+  }
+
+  // A tile's keys or values as float32. They last until the next call.
+  Matrix<const float> block_of(const TensorView& tensor, const Tile& tile, int64_t head,
+                               std::byte* scratch) const {
+    if (tensor.dtype != DType::kF16)
+      return head_of<const float>(tensor, tile.batch, head).from(tile.key, 0);
+    const auto halves = head_of<const uint16_t>(tensor, tile.batch, head).from(tile.key, 0);
+    const Matrix<float> floats = {widened_.in(scratch), tensor.sizes[3], 1};
+    for (int64_t key = 0; key < tile.packed_keys; ++key) {
+      for_each_vector(tensor.sizes[3], [&](int64_t i, auto lanes) {
+        lanes.write(read_floats(lanes, halves.at(key, 0) + i), floats.at(key, 0) + i);
+      });
+    }
+    return {floats.data, floats.row_stride, 1};
+  }
+
+  // Returns how many queries may go together. Within a tile a key that one query must not see
+  // gets a weight of zero, which hides its value only if that is finite.
+  int64_t pack(const Tile& tile, int64_t head, int64_t seen_by_all, std::byte* scratch) const {
+    const Matrix<const float> keys = block_of(k_, tile, head, scratch);
+    pack_panels({keys.data, 1, keys.row_stride}, k_.sizes[3], tile.packed_keys,
+                key_panels_.in(scratch));
+    scale_row(key_panels_.in(scratch), k_.sizes[3] * round_up(tile.packed_keys, kPanelWidth),
+              scale_);
+    const Matrix<const float> values = block_of(v_, tile, head, scratch);
+    pack_panels({values.data, values.row_stride, 1}, tile.packed_keys, v_.sizes[3],
+                value_panels_.in(scratch));
+    Vec probe = zeros();
+    for (int64_t key = seen_by_all; key < tile.packed_keys; ++key) {
+      for_each_vector(v_.sizes[3], [&](int64_t i, auto lanes) {
+        probe = probe + lanes.read(values.at(key, 0) + i);
+      });
+    }
+    return std::isfinite(sum_of_lanes(probe)) ? kQueryTile : 1;
+  }
+
+  void attend_tile(const Tile& tile, std::byte* scratch) const {
+    const int64_t keys = visible(tile.query + tile.queries - 1, tile.key);
+    if (keys == 0) return;
+    const auto q = head_of<const float>(q_, tile.batch, tile.head).from(tile.query, 0);
+    const auto out = head_of<float>(out_, tile.batch, tile.head).from(tile.query, 0);
+    float* scores = scores_.in(scratch);
+    const float* rows[kQueryTile];
+
+    for (int64_t i = 0; i < tile.queries; ++i) rows[i] = q.at(i, 0);
+    multiply({.rows = tile.queries,
+              .columns = round_up(keys, kLanes),
+              .lhs = rows,
+              .length = q_.sizes[3],
+              .rhs = key_panels_.in(scratch),
+              .panel_stride = q_.sizes[3] * kPanelWidth,
+              .out = scores,
+              .out_stride = kScorePitch});
+
+    weigh(tile, keys, scores, out);
+
+    for (int64_t i = 0; i < tile.queries; ++i) rows[i] = scores + i * kScorePitch;
+    multiply({.rows = tile.queries,
+              .columns = out_.sizes[3],
+              .lhs = rows,
+              .length = keys,
+              .rhs = value_panels_.in(scratch),
+              .panel_stride = tile.packed_keys * kPanelWidth,
+              .start = tile.key == 0 ? nullptr : out.data,
+              .start_stride = tile.key == 0 ? 0 : out.row_stride,
+              .out = out.data,
+              .out_stride = out.row_stride});
+  }
+
+  // Turns scores into weights, and brings the sums so far to the same scale. Finding every peak
+  // first lets the latencies of different queries overlap.
+  void weigh(const Tile& tile, int64_t keys, float* scores, Matrix<float> out) const {
+    float peaks[kQueryTile];
+    float buffer[kKeyBlock];
+    const float* bias = nullptr;
+    for (int64_t i = 0; i < tile.queries; ++i) {
+      if (mask_ != nullptr && (i == 0 || mask_->strides[2] != 0)) {
+        bias = bias_of(tile.batch, tile.head, tile.query + i, tile.key, keys, buffer);
+      }
+      const float peak =
+          mask_row(scores + i * kScorePitch, visible(tile.query + i, tile.key), bias);
+      peaks[i] = std::max(peak, tile.running[i].peak);
+    }
+    for (int64_t i = 0; i < tile.queries; ++i) {
+      Running& running = tile.running[i];
+      if (tile.key != 0 && peaks[i] != running.peak) {
+        const float decay = std::exp(running.peak - peaks[i]);
+        running.total *= decay;
+        scale_row(out.at(i, 0), out_.sizes[3], decay);
+      }
+      running.peak = peaks[i];
+      float* row = scores + i * kScorePitch;
+      const int64_t seen = round_up(visible(tile.query + i, tile.key), kLanes);
+      running.total += exponentiate_row(row, seen, peaks[i] == -INFINITY ? 0 : peaks[i], row);
+      if (seen < keys) std::fill(row + seen, row + keys, 0.0F);
+    }
+  }
+
+  Workers workers_;
+  ScratchLayout::Part<Running> running_;
+  ScratchLayout::Part<float> scores_;
+  ScratchLayout::Part<float> key_panels_;
+  ScratchLayout::Part<float> value_panels_;
+  ScratchLayout::Part<float> widened_;
+};
+
+}  // namespace
+
+Status attention(const Call& call) {
+  const TensorView& q = call.inputs[0];
+  const int64_t group = q.sizes[1] / call.inputs[1].sizes[1];
+  const bool has_few = q.sizes[2] == 1 || group * q.sizes[2] < kQueriesWorthPacking;
+  return has_few ? attend_in_place(call) : Attention(call).run();
+}
+
+RUSHLIGHT_END_ISA

@@ -1,0 +1,221 @@
+// Attention for a step of decoding, which memory limits. Each block of keys is a task of its own,
+// so that a few heads keep all threads busy, and the blocks' results are merged in order.
+#include "runtime/cpu/attention/operands.h"
+#include "runtime/cpu/parallel.h"
+
+RUSHLIGHT_BEGIN_ISA
+namespace {
+
+// A register tile is this many heads of a group, by four keys or four vectors of a value.
+constexpr int kMostHeads = kRegisters == 32 ? 4 : 2;
+constexpr int kTileWidth = 4;
+// The lanes that a score is still spread over when its tile is done.
+constexpr int64_t kSpread = kLanes / kTileWidth;
+constexpr int64_t kSpreadPitch = kSpread * kKeyBlock + 16;
+
+RUSHLIGHT_INLINE Vec add_neighbours(Vec a, Vec b) { return even_lanes(a, b) + odd_lanes(a, b); }
+
+// The rows that will be read next. One is fetched for each that is used.
+struct Upcoming {
+  uintptr_t first;
+  int64_t stride;  // In bytes.
+
+  RUSHLIGHT_INLINE void fetch(int64_t row, int64_t begin, int64_t end) const {
+    for (int64_t at = begin; at < end; at += kAlignment) prefetch(first + row * stride + at);
+  }
+};
+
+template <class T>
+Upcoming upcoming(Matrix<const T> rows, int64_t first) {
+  const auto stride = static_cast<int64_t>(rows.row_stride * sizeof(T));
+  return {reinterpret_cast<uintptr_t>(rows.data) + static_cast<uintptr_t>(first * stride), stride};
+}
+
+// Past `count`, the last key stands in up to the end of its vector.
+template <int kHeads, class T>
+void score(Matrix<const float> queries, Matrix<const T> keys, int64_t count, int64_t depth,
+           Upcoming values, float* scores) {
+  for (int64_t key = 0; key < round_up(count, kLanes); key += kTileWidth) {
+    const T* rows[kTileWidth];
+    Vec sums[kHeads][kTileWidth];
+    RUSHLIGHT_UNROLL
+    for (int n = 0; n < kTileWidth; ++n) {
+      rows[n] = keys.at(std::min(key + n, count - 1), 0);
+      values.fetch(key + n, 0, depth * sizeof(T));
+      RUSHLIGHT_UNROLL
+      for (int head = 0; head < kHeads; ++head) sums[head][n] = zeros();
+    }
+    for_each_vector(depth, [&](int64_t i, auto lanes) RUSHLIGHT_INLINE_LAMBDA {
+      RUSHLIGHT_UNROLL
+      for (int n = 0; n < kTileWidth; ++n) {
+        const Vec part = read_floats(lanes, rows[n] + i);
+        RUSHLIGHT_UNROLL
+        for (int head = 0; head < kHeads; ++head)
+          sums[head][n] = mul_add(lanes.read(queries.at(head, 0) + i), part, sums[head][n]);
+      }
+    });
+    RUSHLIGHT_UNROLL
+    for (int head = 0; head < kHeads; ++head) {
+      store(add_neighbours(add_neighbours(sums[head][0], sums[head][1]),
+                           add_neighbours(sums[head][2], sums[head][3])),
+            scores + head * kSpreadPitch + key * kSpread);
+    }
+  }
+}
+
+// Brings each score into one lane.
+void gather_scores(float* row, int64_t count, float scale) {
+  for (int64_t spread = kSpread; spread > 1; spread /= 2) {
+    for (int64_t i = 0; i < count * spread / 2; i += kLanes)
+      store(add_neighbours(load(row + 2 * i), load(row + 2 * i + kLanes)), row + i);
+  }
+  scale_row(row, count, scale);
+}
+
+template <int kHeads, int kVectors, class T, class Lanes>
+RUSHLIGHT_INLINE void sum_columns(const float* weights, Matrix<const T> values, int64_t count,
+                                  int64_t column, const Lanes& lanes, Upcoming keys,
+                                  Matrix<float> out) {
+  Vec sums[kHeads * kVectors];
+  RUSHLIGHT_UNROLL
+  for (Vec& sum : sums) sum = zeros();
+  for (int64_t key = 0; key < count; ++key) {
+    keys.fetch(key, column * sizeof(T), (column + kVectors * kLanes) * sizeof(T));
+    RUSHLIGHT_UNROLL
+    for (int n = 0; n < kVectors; ++n) {
+      const Vec part = read_floats(lanes, values.at(key, 0) + column + n * kLanes);
+      RUSHLIGHT_UNROLL
+      for (int head = 0; head < kHeads; ++head) {
+        Vec& sum = sums[head * kVectors + n];
+        sum = mul_add(splat(weights[head * kSpreadPitch + key]), part, sum);
+      }
+    }
+  }
+  RUSHLIGHT_UNROLL
+  for (int i = 0; i < kHeads * kVectors; ++i)
+    lanes.write(sums[i], out.at(i / kVectors, 0) + column + i % kVectors * kLanes);
+}
+
+template <int kHeads, class T>
+void sum_values(const float* weights, Matrix<const T> values, int64_t count, int64_t width,
+                Upcoming keys, Matrix<float> out) {
+  int64_t column = 0;
+  for (; column + kTileWidth * kLanes <= width; column += kTileWidth * kLanes)
+    sum_columns<kHeads, kTileWidth>(weights, values, count, column, AllLanes(), keys, out);
+  for_each_vector(width - column, [&](int64_t i, auto lanes) RUSHLIGHT_INLINE_LAMBDA {
+    sum_columns<kHeads, 1>(weights, values, count, column + i, lanes, keys, out);
+  });
+}
+
+class InPlaceAttention : AttentionOperands {
+ public:
+  explicit InPlaceAttention(const Call& call)
+      : AttentionOperands(call),
+        workers_(call, cycles()),
+        blocks_(ceil_div(valid_keys_, kKeyBlock)),
+        pitch_(round_up<int64_t>(v_.sizes[3] + kRunningSize, kAlignment / sizeof(float))) {}
+
+  Status run() {
+    const int64_t lines = q_.sizes[0] * q_.sizes[2];  // Each is a query of a batch.
+    ScratchLayout layout;
+    scores_ = layout.add<float>(kMostHeads * kSpreadPitch);
+    const auto parts = layout.add<float>(lines * q_.sizes[1] * blocks_ * pitch_);
+    RUSHLIGHT_TRY(workers_.reserve(layout));
+    parts_ = parts.in(workers_.scratch(0));
+    workers_.for_each(lines * k_.sizes[1] * blocks_, [&](int64_t task, std::byte* scratch) {
+      const int64_t head = task / blocks_;
+      const Place place = {head / k_.sizes[1], head % k_.sizes[1] * group_, task % blocks_};
+      if (k_.dtype == DType::kF16) {
+        attend<kMostHeads, uint16_t>(place, group_, scores_.in(scratch));
+      } else {
+        attend<kMostHeads, float>(place, group_, scores_.in(scratch));
+      }
+    });
+    for (int64_t head = 0; head < lines * q_.sizes[1]; ++head)
+      merge(head / q_.sizes[1], head % q_.sizes[1]);
+    return {};
+  }
+
+ private:
+  // A block's part of a result is its weighted sum of values, then its peak and its total.
+  static constexpr int64_t kRunningSize = 2;
+
+  struct Place {
+    int64_t line, head, block;
+  };
+
+  int64_t batch_of(int64_t line) const { return line / q_.sizes[2]; }
+  int64_t query_of(int64_t line) const { return line % q_.sizes[2]; }
+  float* part_of(const Place& at) const {
+    return parts_ + ((at.line * q_.sizes[1] + at.head) * blocks_ + at.block) * pitch_;
+  }
+
+  // `heads` heads of queries from `at.head` on, which all read one head of keys.
+  template <int kHeads, class T>
+  void attend(Place at, int64_t heads, float* scores) const {
+    const int64_t batch = batch_of(at.line);
+    const int64_t query = query_of(at.line);
+    const int64_t first = at.block * kKeyBlock;
+    const int64_t count = visible(query, first);
+    if (count == 0) return;
+    const auto keys = head_of<const T>(k_, batch, at.head / group_).from(first, 0);
+    const auto values = head_of<const T>(v_, batch, at.head / group_).from(first, 0);
+    for (; heads >= kHeads; heads -= kHeads, at.head += kHeads) {
+      const float* queries = head_of<const float>(q_, batch, at.head).at(query, 0);
+      score<kHeads>({queries, q_.strides[1], 1}, keys, count, q_.sizes[3], upcoming(values, 0),
+                    scores);
+      for (int head = 0; head < kHeads; ++head)
+        weigh({at.line, at.head + head, at.block}, count, scores + head * kSpreadPitch);
+      const bool is_last = at.block + 1 == blocks_;
+      sum_values<kHeads>(scores, values, count, v_.sizes[3], upcoming(keys, is_last ? 0 : count),
+                         {part_of(at), blocks_ * pitch_, 1});
+    }
+    if constexpr (kHeads > 1) {
+      if (heads > 0) attend<kHeads - 1, T>(at, heads, scores);
+    }
+  }
+
+  void weigh(const Place& at, int64_t count, float* row) const {
+    const int64_t padded = round_up(count, kLanes);
+    gather_scores(row, padded, scale_);
+    float buffer[kKeyBlock];
+    const float* bias = mask_ == nullptr ? nullptr
+                                         : bias_of(batch_of(at.line), at.head, query_of(at.line),
+                                                   at.block * kKeyBlock, count, buffer);
+    float* running = part_of(at) + v_.sizes[3];
+    const float peak = running[0] = mask_row(row, count, bias);
+    running[1] = exponentiate_row(row, padded, peak == -INFINITY ? 0 : peak, row);
+  }
+
+  void merge(int64_t line, int64_t head) const {
+    const int64_t width = v_.sizes[3];
+    int64_t blocks = 0;
+    float peak = -INFINITY;
+    for (; visible(query_of(line), blocks * kKeyBlock) > 0; ++blocks)
+      peak = std::max(peak, part_of({line, head, blocks})[width]);
+    float* out = head_of<float>(out_, batch_of(line), head).at(query_of(line), 0);
+    float total = 0;
+    for (int64_t block = 0; block < blocks; ++block) {
+      const float* part = part_of({line, head, block});
+      const float decay = part[width] == peak ? 1 : std::exp(part[width] - peak);
+      total += decay * part[width + 1];
+      for_each_vector(width, [&](int64_t i, auto lanes) {
+        const Vec before = block == 0 ? zeros() : lanes.read(out + i);
+        lanes.write(mul_add(lanes.read(part + i), splat(decay), before), out + i);
+      });
+    }
+    normalize(out, total);
+  }
+
+  Workers workers_;
+  int64_t blocks_;
+  int64_t pitch_;
+  ScratchLayout::Part<float> scores_;
+  float* parts_ = nullptr;  // Shared by all threads.
+};
+
+}  // namespace
+
+Status attend_in_place(const Call& call) { return InPlaceAttention(call).run(); }
+
+RUSHLIGHT_END_ISA

@@ -1,0 +1,94 @@
+// What the two methods of attention share: the operands of a call, and who sees which keys.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+
+#include "runtime/cpu/elementwise/copy.h"
+#include "runtime/cpu/simd/integers.h"
+#include "runtime/cpu/simd/rows.h"
+#include "runtime/kernel.h"
+
+RUSHLIGHT_BEGIN_ISA
+
+/// Fixed, because the blocks of keys decide the rounding, which threads must not change.
+inline constexpr int64_t kKeyBlock = 256;
+inline constexpr int64_t kScorePitch = kKeyBlock + 16;  // So that rows do not share cache sets.
+
+/// The rows of one head of q, k, v, the mask or the output.
+template <class T>
+Matrix<T> head_of(const TensorView& tensor, int64_t batch, int64_t head) {
+  return {tensor.as<T>() + batch * tensor.strides[0] + head * tensor.strides[1], tensor.strides[2],
+          tensor.strides[3]};
+}
+
+/// The softmax of one query, over some keys.
+struct Running {
+  float peak;
+  float total;  ///< Of e^(score - peak).
+};
+
+/// Adds `bias`, unless it is null, to one query's scores, hides the rest of their last vector, and
+/// gives the greatest.
+RUSHLIGHT_INLINE float mask_row(float* row, int64_t count, const float* bias) {
+  const int64_t whole = count - count % kLanes;
+  if (whole < count) {
+    const FirstLanes last(count - whole);
+    const Vec scores = load(row + whole) + (bias != nullptr ? last.read(bias + whole) : zeros());
+    store(last.pad(scores, splat(-INFINITY)), row + whole);
+  }
+  for_each_bundle(bias != nullptr ? whole : 0, [=](int64_t i, auto lanes) RUSHLIGHT_INLINE_LAMBDA {
+    lanes.write(lanes.read(row + i) + lanes.read(bias + i), row + i);
+  });
+  return max_of_row(round_up(count, kLanes), [=](int64_t i, auto lanes) RUSHLIGHT_INLINE_LAMBDA {
+    return lanes.read(row + i);
+  });
+}
+
+class AttentionOperands {
+ protected:
+  explicit AttentionOperands(const Call& call);
+
+  /// How many keys a query sees in the block that starts at `key`.
+  int64_t visible(int64_t query, int64_t key) const {
+    const int64_t end =
+        is_causal_ ? std::min(valid_keys_, query + causal_offset_ + 1) : valid_keys_;
+    return std::clamp<int64_t>(end - key, 0, kKeyBlock);
+  }
+
+  /// The mask of one query from `key` on, as adjacent floats to add; in `buffer` if need be.
+  const float* bias_of(int64_t batch, int64_t head, int64_t query, int64_t key, int64_t count,
+                       float* __restrict buffer) const;
+
+  /// Turns a query's weighted sum of values into their mean.
+  void normalize(float* out, float total) const {
+    if (total == 0) {
+      std::fill_n(out, out_.sizes[3], unseen_);
+    } else {
+      scale_row(out, out_.sizes[3], 1 / total);
+    }
+  }
+
+  /// For Workers.
+  int64_t cycles() const {
+    return q_.sizes[0] * q_.sizes[1] * (q_.sizes[2] + 2) * valid_keys_ *
+           (q_.sizes[3] + v_.sizes[3] + 16) / (2 * kLanes);
+  }
+
+  const TensorView& q_;
+  const TensorView& k_;
+  const TensorView& v_;
+  const TensorView* mask_;
+  const TensorView& out_;
+  float scale_;
+  float unseen_;
+  bool is_causal_;
+  int64_t causal_offset_;
+  int64_t valid_keys_;
+  int64_t group_;  // The heads of queries for each head of keys.
+};
+
+/// For few queries, where packing the keys and values would cost more than it saves.
+Status attend_in_place(const Call& call);
+
+RUSHLIGHT_END_ISA

@@ -1,0 +1,203 @@
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+
+#include "runtime/cpu/conv/sweep.h"
+#include "runtime/cpu/simd/kernels.h"
+#include "runtime/cpu/simd/quantize.h"
+
+RUSHLIGHT_BEGIN_ISA
+namespace {
+
+// Enough independent totals to hide the latency of joining them.
+constexpr int kPixels = 4;
+
+// How many taps along one axis a mean counts for the output at `at`.
+int64_t counted_taps(const PoolAttributes& pool, int axis, int64_t at, int64_t size) {
+  const Window& window = pool.window;
+  const int64_t begin = pool.counts_padding ? -window.pads_before[axis] : 0;
+  const int64_t end = pool.counts_padding ? size + window.pads_after[axis] : size;
+  int64_t count = 0;
+  for (int64_t tap = 0; tap < window.sizes[axis]; ++tap) {
+    const int64_t position = window.source(axis, at, tap);
+    count += position >= begin && position < end ? 1 : 0;
+  }
+  return count;
+}
+
+template <bool kIsMax>
+void pool_run(const Call& call, const PoolAttributes& pool, const PixelRun& run,
+              const Neighbourhood<float> input) {
+  const TensorView& x = call.inputs[0];
+  const TensorView& out = call.outputs[0];
+  const int64_t height = pool.window.sizes[0];
+  const int64_t width = pool.window.sizes[1];
+  const int64_t stride = pool.window.strides[1];
+  const int64_t dilation = pool.window.dilations[1];
+  const int64_t out_stride = out.strides[3];
+  const int64_t counted_lines = counted_taps(pool, 0, run.y, x.sizes[2]);
+
+  for (int64_t first = 0; first < run.count; first += kPixels) {
+    float divisors[kPixels] = {};
+    for (int pixel = 0; pixel < kPixels && !kIsMax; ++pixel) {
+      const int64_t taps = counted_lines * counted_taps(pool, 1, run.x + first + pixel, x.sizes[3]);
+      divisors[pixel] = static_cast<float>(pool.divisor != 0 ? pool.divisor : taps);
+    }
+    const int64_t count = run.count - first;
+    float* results = out.as<float>() + run.batch * out.strides[0] + run.y * out.strides[2] +
+                     (run.x + first) * out_stride;
+    for_each_vector(x.sizes[1], [&](int64_t channel, auto lanes) RUSHLIGHT_INLINE_LAMBDA {
+      Vec totals[kPixels];
+      RUSHLIGHT_UNROLL
+      for (Vec& total : totals) total = splat(kIsMax ? -INFINITY : 0);
+      for (int64_t i = 0; i < height; ++i) {
+        const float* const* pixels = input.pixels + i * input.pitch + first * stride;
+        for (int64_t j = 0; j < width; ++j, pixels += dilation) {
+          RUSHLIGHT_UNROLL
+          for (int pixel = 0; pixel < kPixels; ++pixel) {
+            const Vec value = lanes.read(pixels[pixel * stride] + channel);
+            totals[pixel] = kIsMax ? maximum(totals[pixel], value) : totals[pixel] + value;
+          }
+        }
+      }
+      RUSHLIGHT_UNROLL
+      for (int pixel = 0; pixel < kPixels; ++pixel) {
+        if (pixel >= count) break;
+        lanes.write(kIsMax ? totals[pixel] : totals[pixel] / splat(divisors[pixel]),
+                    results + pixel * out_stride + channel);
+      }
+    });
+  }
+}
+
+template <class T, int kCount>
+struct Lanes {
+  using Type [[gnu::vector_size(kCount * sizeof(T))]] = T;
+};
+
+// The int8 pixels under one window.
+struct IntegerWindow {
+  const int8_t* const* pixels;
+  int64_t pitch;
+  int64_t height;
+  int64_t width;
+  int64_t dilation;
+
+  // Calls `function(values)` with kCount channels of each pixel.
+  template <int kCount, class Function>
+  RUSHLIGHT_INLINE void for_each(int64_t channel, const Function& function) const {
+    for (int64_t i = 0; i < height; ++i) {
+      for (int64_t j = 0; j < width; ++j) {
+        typename Lanes<int8_t, kCount>::Type values;
+        std::memcpy(&values, pixels[i * pitch + j * dilation] + channel, kCount);
+        function(values);
+      }
+    }
+  }
+
+  template <int kCount>
+  RUSHLIGHT_INLINE void write_max(int64_t channel, int8_t* to) const {
+    auto peak = typename Lanes<int8_t, kCount>::Type{} + INT8_MIN;
+    for_each<kCount>(channel, [&](auto values) RUSHLIGHT_INLINE_LAMBDA {
+      peak = values > peak ? values : peak;
+    });
+    std::memcpy(to, &peak, kCount);
+  }
+
+  template <int kCount>
+  RUSHLIGHT_INLINE void write_mean(int64_t channel, double zero_point, float factor,
+                                   float result_zero_point, int8_t* to) const {
+    using Shorts = typename Lanes<int16_t, kCount>::Type;
+    constexpr int kMostInShorts = 256;
+    double totals[kCount];  // Exact, for a window of any size.
+    std::fill_n(totals, kCount, -zero_point * static_cast<double>(height * width));
+    Shorts sums = {};
+    const auto carry = [&]() RUSHLIGHT_INLINE_LAMBDA {
+      int16_t lanes[kCount];
+      std::memcpy(lanes, &sums, sizeof lanes);
+      for (int i = 0; i < kCount; ++i) totals[i] += lanes[i];
+      sums = Shorts{};
+    };
+    int count = 0;
+    for_each<kCount>(channel, [&](auto values) RUSHLIGHT_INLINE_LAMBDA {
+      sums += __builtin_convertvector(values, Shorts);
+      if (++count % kMostInShorts == 0) carry();
+    });
+    carry();
+    float rounded[std::max(kCount, kLanes)];
+    for (int i = 0; i < kCount; ++i) rounded[i] = static_cast<float>(totals[i]);
+    write_int8_row(kCount, to, [&](int64_t i, const auto& lanes) RUSHLIGHT_INLINE_LAMBDA {
+      return to_steps(lanes.read(rounded + i), splat(factor), splat(result_zero_point));
+    });
+  }
+};
+
+// Covers the channels with `function<kCount>(first)`. The last piece may overlap the one before.
+template <int kCount, class Function>
+RUSHLIGHT_INLINE void for_each_piece(int64_t channels, const Function& function) {
+  if constexpr (kCount > 1) {
+    if (channels < kCount)
+      return for_each_piece<(kCount > 16 ? kCount / 2 : 1)>(channels, function);
+  }
+  for (int64_t first = 0; first < channels; first += kCount) {
+    function.template operator()<kCount>(std::min(first, channels - kCount));
+  }
+}
+
+void pool_integer_run(const Call& call, const PoolAttributes& pool, const PixelRun& run,
+                      const Neighbourhood<int8_t> input) {
+  const TensorView& x = call.inputs[0];
+  const TensorView& out = call.outputs[0];
+  const int64_t channels = x.sizes[1];
+  const int64_t counted_lines = counted_taps(pool, 0, run.y, x.sizes[2]);
+  IntegerWindow window = {input.pixels, input.pitch, pool.window.sizes[0], pool.window.sizes[1],
+                          pool.window.dilations[1]};
+  for (int64_t at = run.x; at < run.x + run.count; ++at, window.pixels += pool.window.strides[1]) {
+    int8_t* to = out.as<int8_t>() + run.batch * out.strides[0] + run.y * out.strides[2] +
+                 at * out.strides[3];
+    if (pool.combiner == Combiner::kMax) {
+      for_each_piece<4 * kLanes>(channels, [&]<int kCount>(int64_t first) RUSHLIGHT_INLINE_LAMBDA {
+        window.write_max<kCount>(first, to + first);
+      });
+      continue;
+    }
+    const int64_t taps = counted_lines * counted_taps(pool, 1, at, x.sizes[3]);
+    const float factor = static_cast<float>(call.reals[1]) /
+                         static_cast<float>(pool.divisor != 0 ? pool.divisor : taps);
+    for_each_piece<2 * kLanes>(channels, [&]<int kCount>(int64_t first) RUSHLIGHT_INLINE_LAMBDA {
+      window.write_mean<kCount>(first, call.reals[0], factor, static_cast<float>(call.reals[2]),
+                                to + first);
+    });
+  }
+}
+
+}  // namespace
+
+Status integer_pool2d(const Call& call) {
+  const PoolAttributes pool = pool_attributes(call);
+  const auto padding =
+      static_cast<int8_t>(pool.combiner == Combiner::kMax ? INT8_MIN : call.reals[0]);
+  ScratchLayout layout;
+  const Sweep<int8_t> sweep(call, pool.window, 1, 1, {padding}, layout);
+  Workers workers(call, sweep.cycles());
+  RUSHLIGHT_TRY(workers.reserve(layout));
+  sweep.for_each(workers, [&](const PixelRun& run, const Neighbourhood<int8_t>& input, std::byte*) {
+    pool_integer_run(call, pool, run, input);
+  });
+  return {};
+}
+
+Status pool2d(const Call& call) {
+  const PoolAttributes pool = pool_attributes(call);
+  const bool is_max = pool.combiner == Combiner::kMax;
+  ScratchLayout layout;
+  const Sweep<float> sweep(call, pool.window, 1, kPixels, {is_max ? -INFINITY : 0}, layout);
+  Workers workers(call, sweep.cycles());
+  RUSHLIGHT_TRY(workers.reserve(layout));
+  sweep.for_each(workers, [&](const PixelRun& run, const Neighbourhood<float>& input, std::byte*) {
+    (is_max ? pool_run<true> : pool_run<false>)(call, pool, run, input);
+  });
+  return {};
+}
+
+RUSHLIGHT_END_ISA

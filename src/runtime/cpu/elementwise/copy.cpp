@@ -1,0 +1,185 @@
+#include "runtime/cpu/elementwise/copy.h"
+
+#include <cstring>
+#include <utility>
+
+#include "format/panels.h"
+#include "runtime/cpu/elements.h"
+#include "runtime/cpu/planes.h"
+#include "runtime/cpu/simd/kernels.h"
+#include "runtime/cpu/simd/vector.h"
+
+RUSHLIGHT_BEGIN_ISA
+namespace {
+
+// A transposition goes in bands this wide, so that each cache line is used up while it is cached.
+constexpr int64_t kBand = 64;
+
+// Reads `lines` lines of `length` floats, and writes `length` lines of `lines` floats.
+template <class Reader, class Writer>
+RUSHLIGHT_INLINE void transpose_square(const float* from, int64_t from_stride, float* to,
+                                       int64_t to_stride, int64_t lines, int64_t length,
+                                       const Reader& reader, const Writer& writer) {
+  Vec square[kLanes];
+  RUSHLIGHT_UNROLL
+  for (int i = 0; i < kLanes; ++i) {
+    square[i] = i < lines ? reader.read(from + i * from_stride) : zeros();
+  }
+  // Each round rotates the bits of every element's position by one.
+  RUSHLIGHT_UNROLL
+  for (int round = 1; round < kLanes; round *= 2) {
+    Vec next[kLanes];
+    RUSHLIGHT_UNROLL
+    for (int i = 0; i < kLanes / 2; ++i) {
+      next[i] = even_lanes(square[2 * i], square[2 * i + 1]);
+      next[i + kLanes / 2] = odd_lanes(square[2 * i], square[2 * i + 1]);
+    }
+    RUSHLIGHT_UNROLL
+    for (int i = 0; i < kLanes; ++i) square[i] = next[i];
+  }
+  RUSHLIGHT_UNROLL
+  for (int i = 0; i < kLanes; ++i) {
+    if (i < length) writer.write(square[i], to + i * to_stride);
+  }
+}
+
+template <class Word>
+void copy_words(Matrix<const Word> from, Matrix<Word> to, int64_t rows, int64_t columns) {
+  const bool is_dense = from.column_stride == 1 && to.column_stride == 1;
+  const int64_t band = from.row_stride == 1 && from.column_stride > 1 ? kBand : columns;
+  for (int64_t first = 0; first < columns; first += band) {
+    const int64_t count = std::min(band, columns - first);
+    for (int64_t row = 0; row < rows; ++row) {
+      const Word* source = from.at(row, first);
+      Word* target = to.at(row, first);
+      if (is_dense) {
+        std::memcpy(target, source, count * sizeof(Word));
+        continue;
+      }
+      for (int64_t i = 0; i < count; ++i) {
+        std::memcpy(target + i * to.column_stride, source + i * from.column_stride, sizeof(Word));
+      }
+    }
+  }
+}
+
+// The source's columns, and the target's rows, have unit stride.
+void transpose(Matrix<const float> from, Matrix<float> to, int64_t rows, int64_t columns) {
+  for (int64_t first = 0; first < columns; first += kBand) {
+    for (int64_t row = 0; row < rows; row += kLanes) {
+      for (int64_t column = first; column < std::min(first + kBand, columns); column += kLanes) {
+        const int64_t height = std::min<int64_t>(kLanes, rows - row);
+        const int64_t width = std::min<int64_t>(kLanes, columns - column);
+        const float* source = from.at(row, column);
+        float* target = to.at(row, column);
+        if (height == kLanes && width == kLanes) {
+          transpose_square(source, from.column_stride, target, to.row_stride, kLanes, kLanes,
+                           AllLanes(), AllLanes());
+        } else if constexpr (kHasLaneMasks) {
+          transpose_square(source, from.column_stride, target, to.row_stride, width, height,
+                           FirstLanes(height), FirstLanes(width));
+        } else {
+          copy_words(from.from(row, column), to.from(row, column), height, width);
+        }
+      }
+    }
+  }
+}
+
+// The same for elements of one or two bytes, in squares that are 16 bytes wide.
+template <class Word, size_t... kLane>
+void transpose_words(Matrix<const Word> from, Matrix<Word> to, int64_t rows, int64_t columns,
+                     std::index_sequence<kLane...> /*lanes*/) {
+  using Line [[gnu::vector_size(16)]] = Word;
+  constexpr int kSide = sizeof...(kLane);
+  const int64_t height = rows - rows % kSide;
+  const int64_t width = columns - columns % kSide;
+  for (int64_t first = 0; first < width; first += kBand) {
+    for (int64_t row = 0; row < height; row += kSide) {
+      for (int64_t column = first; column < std::min(first + kBand, width); column += kSide) {
+        Line square[kSide];
+        RUSHLIGHT_UNROLL
+        for (int i = 0; i < kSide; ++i) std::memcpy(&square[i], from.at(row, column + i), 16);
+        RUSHLIGHT_UNROLL
+        for (int round = 1; round < kSide; round *= 2) {
+          Line next[kSide];
+          RUSHLIGHT_UNROLL
+          for (int i = 0; i < kSide / 2; ++i) {
+            const Line a = square[i], b = square[i + kSide / 2];
+            next[2 * i] = __builtin_shufflevector(a, b, kLane / 2 + kLane % 2 * kSide...);
+            next[2 * i + 1] =
+                __builtin_shufflevector(a, b, (kSide + kLane) / 2 + kLane % 2 * kSide...);
+          }
+          RUSHLIGHT_UNROLL
+          for (int i = 0; i < kSide; ++i) square[i] = next[i];
+        }
+        RUSHLIGHT_UNROLL
+        for (int i = 0; i < kSide; ++i) std::memcpy(to.at(row + i, column), &square[i], 16);
+      }
+    }
+  }
+  // Each edge is copied along its length.
+  if (height < rows) copy_words(from.from(height, 0), to.from(height, 0), rows - height, width);
+  if (width < columns) {
+    copy_words(from.from(0, width).transposed(), to.from(0, width).transposed(), columns - width,
+               rows);
+  }
+}
+
+}  // namespace
+
+void copy_matrix(Matrix<const float> from, Matrix<float> to, int64_t rows, int64_t columns) {
+  // Beyond this length, the C library's copy repays its call.
+  constexpr int64_t kShortRow = 256;
+  if (to.column_stride == 1 && from.column_stride == 1 && columns <= kShortRow) {
+    for (int64_t row = 0; row < rows; ++row) {
+      const float* source = from.at(row, 0);
+      float* target = to.at(row, 0);
+      for_each_vector(
+          columns, [&](int64_t i, auto lanes) { lanes.write(lanes.read(source + i), target + i); });
+    }
+  } else if (to.column_stride == 1 && from.column_stride != 1 && from.row_stride == 1) {
+    transpose(from, to, rows, columns);
+  } else {
+    copy_words(from, to, rows, columns);
+  }
+}
+
+void pack_panels(Matrix<const float> from, int64_t depth, int64_t columns, float* panels) {
+  for (int64_t first = 0; first < columns; first += kPanelWidth, panels += depth * kPanelWidth) {
+    const int64_t width = std::min(kPanelWidth, columns - first);
+    // Stale values would do no harm to the result, but subnormals among them could be slow.
+    if (width < kPanelWidth) std::fill_n(panels, depth * kPanelWidth, 0.0F);
+    copy_matrix(from.from(0, first), {panels, kPanelWidth, 1}, depth, width);
+  }
+}
+
+Status copy(const Call& call) {
+  const TensorView& x = call.inputs[0];
+  const TensorView& out = call.outputs[0];
+  const TensorView* tensors[] = {&out, &x};
+  const Planes planes(tensors);
+  const Offsets& down = planes.row_strides();
+  const Offsets& across = planes.column_strides();
+  const Workers workers(call, out.element_count() * size_of(out.dtype) / 32);
+  planes.for_each(workers, [&](const Offsets& at, int64_t rows, int64_t columns, std::byte*) {
+    with_word(out.dtype, [&]<class Word>(Word) {
+      // Loads, shuffles and stores leave the bits of any four bytes alone.
+      using T = std::conditional_t<sizeof(Word) == sizeof(float), float, Word>;
+      const Matrix<const T> from = {x.as<T>() + at[1], down[1], across[1]};
+      const Matrix<T> to = {out.as<T>() + at[0], down[0], across[0]};
+      if constexpr (std::is_same_v<T, float>) {
+        return copy_matrix(from, to, rows, columns);
+      } else if constexpr (sizeof(T) < sizeof(float)) {
+        if (to.column_stride == 1 && from.column_stride != 1 && from.row_stride == 1) {
+          return transpose_words(from, to, rows, columns,
+                                 std::make_index_sequence<16 / sizeof(T)>());
+        }
+      }
+      copy_words(from, to, rows, columns);
+    });
+  });
+  return {};
+}
+
+RUSHLIGHT_END_ISA

@@ -1,0 +1,119 @@
+#include "runtime/cpu/elementwise/epilogue.h"
+
+#include <cmath>
+#include <utility>
+
+#include "format/quantization.h"
+#include "runtime/cpu/elementwise/term_loops.h"
+
+RUSHLIGHT_BEGIN_ISA
+
+Epilogue::Epilogue(const Call& call, std::span<const int64_t> sizes, int channel_dim,
+                   ScratchLayout& layout)
+    : terms_(call.expression), evaluator_(terms_, sizes, layout), channel_dim_(channel_dim) {
+  tensors_[0] = call.outputs.data();
+  for (const TensorView& input : call.epilogue_inputs()) tensors_[tensor_count_++] = &input;
+  form_ = terms_.empty() ? DirectForm() : match_direct_form();
+}
+
+// Peels the form off the expression, from the result inwards.
+std::optional<DirectForm> Epilogue::match_direct_form() const {
+  const Term* term = &terms_.back();
+  const auto operand = [&](int i) { return &terms_[term->operands[i]]; };
+  const auto constant = [&](int i) {
+    return operand(i)->op == ScalarOp::kConstant ? static_cast<float>(operand(i)->immediate.real())
+                                                 : NAN;
+  };
+  const auto peel_conversion = [&](ScalarOp op) -> std::optional<Conversion> {
+    if (term->op != op) return std::nullopt;
+    const Conversion conversion = {constant(1), constant(2)};
+    const bool is_sound = std::isfinite(conversion.factor) && conversion.factor > 0 &&
+                          quantized(0, 1, conversion.zero_point) == conversion.zero_point;
+    if (!is_sound) return std::nullopt;
+    term = operand(0);
+    return conversion;
+  };
+  const auto is_sum = [](const Term* candidate) {
+    return candidate->op == ScalarOp::kInput && candidate->immediate.integer() == 0;
+  };
+
+  DirectForm form = {.to_int8 = peel_conversion(ScalarOp::kQuantize)};
+  Finish& finish = form.finish;
+  const auto clamp_to = [&](float low, float high) {
+    finish = {nullptr, 0, Activation::kClamp, low, high};
+  };
+  switch (term->op) {
+    case ScalarOp::kRelu: clamp_to(0, INFINITY); break;
+    case ScalarOp::kClamp: clamp_to(constant(1), constant(2)); break;
+    case ScalarOp::kMaximum: clamp_to(constant(1), INFINITY); break;
+    case ScalarOp::kMinimum: clamp_to(-INFINITY, constant(1)); break;
+    case ScalarOp::kHardswish: finish.activation = Activation::kHardswish; break;
+    default:
+      if (info_of(term->op).arity == 1 && term->op != ScalarOp::kCast && !form.to_int8)
+        form.function = term;
+  }
+  if (std::isnan(finish.low) || std::isnan(finish.high)) return std::nullopt;
+  if (finish.activation != Activation::kNone || form.function != nullptr) term = operand(0);
+  if (is_sum(term)) return form;
+  if (term->op != ScalarOp::kAdd || is_sum(operand(0)) == is_sum(operand(1))) return std::nullopt;
+
+  term = operand(is_sum(operand(0)) ? 1 : 0);
+  form.from_int8 = peel_conversion(ScalarOp::kDequantize);
+  if (term->op != ScalarOp::kInput) return std::nullopt;
+  form.residual = term->immediate.integer();
+  if (tensors_[form.residual]->strides[channel_dim_] != 1) return std::nullopt;
+  return form;
+}
+
+OutputBlock Epilogue::block(const Offsets& origin, const Loop& rows, int64_t row,
+                            int64_t channel) const {
+  OutputBlock block;
+  for (size_t i = 0; i < tensor_count_; ++i) {
+    const int64_t across = tensors_[i]->strides[channel_dim_];
+    block.planes[i] = plane_of(*tensors_[i], origin[i] + row * rows.strides[i] + channel * across,
+                               rows.strides[i], across);
+  }
+  return block;
+}
+
+OutputBlock Epilogue::pixels(int64_t batch, int64_t y, int64_t x, int64_t channel) const {
+  OutputBlock block;
+  for (size_t i = 0; i < tensor_count_; ++i) {
+    const auto& strides = tensors_[i]->strides;
+    const int64_t offset =
+        batch * strides[0] + channel * strides[1] + y * strides[2] + x * strides[3];
+    block.planes[i] = plane_of(*tensors_[i], offset, strides[3], strides[1]);
+  }
+  return block;
+}
+
+Finish Epilogue::finish(const OutputBlock& block) const {
+  if (!suits_floats()) return {};
+  Finish finish = form_->finish;
+  if (form_->residual != 0) {
+    finish.residual = static_cast<const float*>(block.planes[form_->residual].data);
+    finish.residual_stride = block.planes[form_->residual].row_stride;
+  }
+  return finish;
+}
+
+void Epilogue::complete(const OutputBlock& block, int64_t rows, int64_t columns,
+                        std::byte* scratch) const {
+  if (!suits_floats()) return apply(block, rows, columns, scratch);
+  if (form_->function != nullptr) {
+    apply_in_place(form_->function->op, block.data(), block.stride(), rows, columns);
+  }
+}
+
+void Epilogue::apply(const OutputBlock& block, int64_t rows, int64_t columns,
+                     std::byte* scratch) const {
+  if (!terms_.empty()) evaluator_.run(block.planes, block.planes[0], rows, columns, scratch);
+}
+
+void Epilogue::apply(const Plane& sums, OutputBlock block, int64_t rows, int64_t columns,
+                     std::byte* scratch) const {
+  const Plane out = std::exchange(block.planes[0], sums);
+  evaluator_.run(block.planes, out, rows, columns, scratch);
+}
+
+RUSHLIGHT_END_ISA

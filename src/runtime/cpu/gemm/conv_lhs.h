@@ -1,0 +1,173 @@
+// A convolution as a matrix product, whose rows are the pixels under each window.
+#pragma once
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+#include "base/arithmetic.h"
+#include "runtime/cpu/gemm/lhs_source.h"
+#include "runtime/cpu/simd/image.h"
+
+RUSHLIGHT_BEGIN_ISA
+
+/// One run for each tap of the window, where it lies. Taps in the padding read a pixel of that.
+template <class T>
+class WindowRows final : public LhsSource<T> {
+ public:
+  WindowRows(const Call& call, const ConvAttributes& conv, Padding<T> padding = {})
+      : x_(call.inputs[0]), out_(call.outputs[0]), window_(conv.window), padding_(padding) {
+    this->segments = window_.sizes[0] * window_.sizes[1];
+    this->length = call.inputs[1].sizes[1];
+    this->groups = conv.groups;
+  }
+
+  int64_t buffer_size(int64_t rows) const override {
+    const int64_t images = rows / (out_.sizes[2] * out_.sizes[3]) + 2;
+    return padding_size() * (padding_.varies() ? images : 1);
+  }
+
+  void locate(int64_t first, int64_t count, const T** table, T* buffer) const override {
+    const T* padding = nullptr;
+    for_each_run(out_, first, count, [&](const PixelRun& run, int64_t done) {
+      if (done == 0 || (run.y == 0 && padding_.varies())) {
+        padding = buffer;
+        buffer = std::fill_n(buffer, padding_size(), padding_.of(run.batch));
+      }
+      const T** entries = table + done;
+      for (int64_t i = 0; i < window_.sizes[0]; ++i) {
+        for (int64_t j = 0; j < window_.sizes[1]; ++j, entries += count) {
+          locate_pixels(x_, run.batch, window_.source(0, run.y, i), window_.source(1, run.x, j),
+                        window_.strides[1], run.count, padding, entries);
+        }
+      }
+    });
+  }
+
+ private:
+  int64_t padding_size() const {
+    const auto is_padded = [&](int axis) {
+      return window_.pads_before[axis] > 0 || window_.pads_after[axis] > 0;
+    };
+    return is_padded(0) || is_padded(1) ? x_.sizes[1] : 0;
+  }
+
+  const TensorView& x_;
+  const TensorView& out_;
+  Window window_;
+  Padding<T> padding_;
+};
+
+/// With so few channels, a run for each tap would be too short. So the lines under the windows are
+/// copied out, padded and with their channels interleaved, and each line of a window is one run.
+template <class T>
+class StemRows final : public LhsSource<T> {
+ public:
+  StemRows(const Call& call, const Window& window, Padding<T> padding = {})
+      : x_(call.inputs[0]),
+        out_(call.outputs[0]),
+        window_(window),
+        padding_(padding),
+        depth_(round_up(x_.sizes[1], kLaneDepth)),
+        runs_per_line_(window.dilations[1] == 1 ? 1 : window.sizes[1]) {
+    this->segments = window.sizes[0] * runs_per_line_;
+    this->length = window.sizes[1] / runs_per_line_ * depth_;
+  }
+
+  int64_t buffer_size(int64_t rows) const override {
+    const int64_t runs = std::min(rows, rows / out_.sizes[3] + 2);
+    const int64_t columns = rows * window_.strides[1] + runs * columns_under(window_, 1);
+    return window_.sizes[0] * columns * depth_;
+  }
+
+  void locate(int64_t first, int64_t count, const T** table, T* buffer) const override {
+    const int64_t pitch = window_.strides[1] * depth_;
+    for_each_run(out_, first, count, [&](const PixelRun& run, int64_t done) {
+      const int64_t columns = columns_under(window_, run.count);
+      const T** entries = table + done;
+      for (int64_t i = 0; i < window_.sizes[0]; ++i, buffer += columns * depth_) {
+        copy_line(run.batch, window_.source(0, run.y, i), window_.source(1, run.x, 0), columns,
+                  buffer);
+        for (int64_t j = 0; j < runs_per_line_; ++j, entries += count) {
+          const T* start = buffer + j * window_.dilations[1] * depth_;
+          for (int64_t n = 0, end = run.count; n < end; ++n, start += pitch) entries[n] = start;
+        }
+      }
+    });
+  }
+
+ private:
+  // A copied pixel fills whole lanes of the weight, whose zeros cancel any spare channels.
+  static constexpr int kLaneDepth = sizeof(int32_t) / sizeof(T);
+  static constexpr int64_t kMinInterleaved = 16;
+
+  // The compiler turns this into shuffles.
+  static void interleave_three(const float* __restrict from, int64_t channel_stride, int64_t count,
+                               float* __restrict to) {
+    for (int64_t i = 0; i < count; ++i) {
+      RUSHLIGHT_UNROLL
+      for (int c = 0; c < 3; ++c) to[i * 3 + c] = from[c * channel_stride + i];
+    }
+  }
+
+  // kMinInterleaved pixels at a time, of which the last may overlap those before.
+  static void interleave_three(const int8_t* from, int64_t channel_stride, int64_t count,
+                               int8_t* to) {
+    using Bytes = int8_t __attribute__((vector_size(kMinInterleaved)));
+    const auto zip = [](Bytes a, Bytes b) {
+      return std::pair{
+          __builtin_shufflevector(a, b, 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23),
+          __builtin_shufflevector(a, b, 8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15,
+                                  31)};
+    };
+    for (int64_t next = 0; next < count; next += kMinInterleaved) {
+      const int64_t i = std::min(next, count - kMinInterleaved);
+      Bytes planes[3];
+      RUSHLIGHT_UNROLL
+      for (int c = 0; c < 3; ++c) {
+        std::memcpy(&planes[c], from + c * channel_stride + i, sizeof(Bytes));
+      }
+      const auto even = zip(planes[0], planes[2]), odd = zip(planes[1], Bytes{});
+      const auto low = zip(even.first, odd.first), high = zip(even.second, odd.second);
+      const Bytes pixels[] = {low.first, low.second, high.first, high.second};
+      RUSHLIGHT_UNROLL
+      for (int n = 0; n < 4; ++n)
+        std::memcpy(to + 4 * i + n * sizeof(Bytes), &pixels[n], sizeof(Bytes));
+    }
+  }
+
+  void copy_line(int64_t batch, int64_t y, int64_t x, int64_t columns, T* to) const {
+    const int64_t channels = x_.sizes[1];
+    const int64_t depth = depth_;
+    const int64_t width = y >= 0 && y < x_.sizes[2] ? x_.sizes[3] : 0;
+    const int64_t begin = std::clamp<int64_t>(-x, 0, columns);
+    const int64_t end = std::clamp(width - x, begin, columns);
+    std::fill_n(to, begin * depth, padding_.of(batch));
+    std::fill(to + end * depth, to + columns * depth, padding_.of(batch));
+    if (begin == end || channels == 0) return;
+
+    const int64_t count = end - begin;
+    const int64_t across = x_.strides[3];
+    const int64_t deep = x_.strides[1];
+    const T* from = x_.as<T>() + batch * x_.strides[0] + y * x_.strides[2] + (x + begin) * across;
+    to += begin * depth;
+    if (across == channels && channels == depth && (deep == 1 || channels == 1)) {
+      std::memcpy(to, from, count * channels * sizeof(T));
+    } else if (across == 1 && channels == 3 && count >= kMinInterleaved) {
+      interleave_three(from, deep, count, to);
+    } else {
+      for (int64_t c = 0; c < channels; ++c) {
+        for (int64_t i = 0; i < count; ++i) to[i * depth + c] = from[c * deep + i * across];
+      }
+    }
+  }
+
+  const TensorView& x_;
+  const TensorView& out_;
+  Window window_;
+  Padding<T> padding_;
+  int64_t depth_;          // Of a copied pixel.
+  int64_t runs_per_line_;  // A dilated window's taps are not adjacent.
+};
+
+RUSHLIGHT_END_ISA

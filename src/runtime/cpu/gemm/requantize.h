@@ -1,0 +1,50 @@
+// Takes the sums of an integer product to its output: the zero point, the scales, the bias and the
+// epilogue, in one pass over a block that is still in the first-level cache.
+#pragma once
+
+#include <span>
+
+#include "runtime/cpu/elementwise/epilogue.h"
+
+RUSHLIGHT_BEGIN_ISA
+
+enum class SumKind : uint8_t {
+  kIntegers,
+  kWholeFloats,   ///< Exact, as is the zero point times each weight sum.
+  kScaledFloats,  ///< Each group's sum times its scale.
+};
+
+/// Sums of x times the weight, which take no account of x's zero point.
+struct SumBlock {
+  void* data;  ///< It may be overwritten, up to a panel's width past the end.
+  int64_t stride;
+  SumKind kind;
+  int64_t rows;
+  int64_t channel;  ///< That of the first column.
+  int64_t columns;
+
+  /// x's scale and zero point for each row, or else for all of them.
+  const float* x_scales;
+  const float* x_zeros;
+  bool varies_by_row = false;
+  float x_bias = 0;  ///< What was added to each x.
+};
+
+class Rescaler {
+ public:
+  Rescaler(const Call& call, std::span<const int64_t> sizes, int channel_dim,
+           ScratchLayout& layout);
+
+  const Epilogue& epilogue() const { return epilogue_; }
+  void write(const SumBlock& sums, const OutputBlock& out, std::byte* scratch) const;
+
+ private:
+  IntegerOperands in_;
+  Epilogue epilogue_;
+  DirectForm form_;  // Empty, if the Evaluator has to follow.
+  // The bounds of an int8 result, before its zero point is added.
+  float least_;
+  float most_;
+};
+
+RUSHLIGHT_END_ISA

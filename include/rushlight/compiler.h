@@ -53,8 +53,10 @@ struct PassRecord {
   std::string_view method;
   std::string_view name;
   double seconds = 0;
-  /// Prints the graph that a pass has made. Empty for a stage.
+  /// Prints the graph that a pass has made, or a shader. Empty for a stage.
   std::function<std::string()> graph;
+  /// What kind of text that is: ".ir", ".glsl" or ".wgsl".
+  std::string_view extension = ".ir";
 };
 
 struct CompileOptions {
@@ -82,6 +84,10 @@ struct CompileOptions {
   FileFormat format = FileFormat::kRush;
   /// It is called while saving too.
   std::function<void(const PassRecord& record)> on_pass;
+  /// If true, all that a GPU can run goes there, whatever the estimates say.
+  bool offloads_all = false;
+  /// Whether to check the graph after each pass, which finds a fault in the compiler.
+  bool verifies_ir = false;
 };
 
 /// The result of compiling. Its weights are still recipes over the mapped sources, and are

@@ -11,6 +11,8 @@
 #include <nanobind/stl/vector.h>
 
 #include "bindings.h"
+#include "compiler/driver/backends.h"
+#include "compiler/driver/options.h"
 #include "frontend/calibration.h"
 #include "frontend/files.h"
 #include "frontend/report.h"
@@ -146,27 +148,65 @@ nb::tuple verify_now(const Archive& archive, const CompileOptions& compile_optio
       to_str(text + divergence_text(*result.first_divergence)));
 }
 
+/// A row of the table, as `_options.Option` takes it.
+nb::tuple to_tuple(const Option& row) {
+  // In the order of Option::field's types.
+  constexpr std::array<const char*, std::variant_size_v<decltype(row.field)>> kKinds = {
+      "bool",  "integer",   "positive",    "number",     "name",
+      "paths", "overrides", "calibration", "attachments"};
+  const auto default_of = [&]<class T>(T* field) -> nb::object {
+    if constexpr (std::is_same_v<T, bool>)
+      return nb::bool_(*field != row.is_negated);
+    else if constexpr (std::is_arithmetic_v<T> || std::is_same_v<T, std::string>)
+      return nb::cast(*field);
+    else
+      return nb::none();
+  };
+  return nb::make_tuple(row.keyword, row.flag, row.value_name, kKinds[row.field.index()], row.help,
+                        row.defaults_to_none ? nb::none() : std::visit(default_of, row.field));
+}
+
+void set_option(const Option& row, nb::handle value) {
+  const auto assign = [&]<class T>(T* field) {
+    if constexpr (std::is_same_v<T, bool>) {
+      *field = nb::cast<bool>(value) != row.is_negated;
+    } else if constexpr (std::is_same_v<T, Option::Attachments>) {
+      for (const auto& [name, bytes] :
+           nb::cast<std::vector<std::pair<std::string, nb::bytes>>>(value))
+        (*field)[name].assign(bytes.c_str(), bytes.size());
+    } else if constexpr (!std::is_same_v<T, Option::Calibration>) {  // Callbacks lends that.
+      *field = nb::cast<T>(value);
+    }
+  };
+  std::visit(assign, row.field);
+}
+
+CompileOptions options_from(const nb::dict& values, const Path& scripts) {
+  CompileOptions options;
+  options.npu.search_path = {scripts};
+  for (const auto& [heading, rows] : option_table(options)) {
+    for (const Option& row : rows) {
+      if (values.contains(row.keyword.c_str())) set_option(row, values[row.keyword.c_str()]);
+    }
+  }
+  // Exporting takes a while, so a wrong name is reported before it.
+  check_choices(options);
+  choose_backend(options);
+  return options;
+}
+
 void bind_options(nb::module_& module) {
-  using Quantization = QuantizationOptions;
-  nb::class_<Quantization>(module, "Quantization")
-      .def(nb::init<std::string, std::string, int64_t, bool, std::string,
-                    decltype(Quantization::overrides), std::optional<double>, bool>(),
-           nb::arg("scheme"), nb::arg("precision"), nb::arg("group_size"), nb::arg("per_channel"),
-           nb::arg("observer"), nb::arg("overrides"), nb::arg("min_snr").none(), nb::arg("report"));
-  nb::class_<NpuOptions>(module, "Npu")
-      .def(nb::init<std::string, bool, double, std::vector<Path>, bool, bool>(), nb::arg("target"),
-           nb::arg("runs_vendor_compiler"), nb::arg("timeout"), nb::arg("search_path"),
-           nb::arg("simulates"), nb::arg("removes_known_outputs"));
   nb::class_<CompileOptions>(module, "Options")
-      .def(nb::init<std::string, bool, bool, bool, Quantization, std::string>(), nb::arg("backend"),
-           nb::arg("fallback"), nb::arg("optimize"), nb::arg("share_state"),
-           nb::arg("quantization"), nb::arg("gpu_storage"))
-      .def_rw("npu", &CompileOptions::npu)
-      .def_rw("data_files", &CompileOptions::data_files)
-      .def_rw("allows_custom_ops", &CompileOptions::allows_custom_ops)
-      .def("attach", [](CompileOptions& options, const std::string& name, const nb::bytes& bytes) {
-        options.attachments[name].assign(bytes.c_str(), bytes.size());
-      });
+      .def_static("of", options_from)
+      .def_rw("allows_custom_ops", &CompileOptions::allows_custom_ops);
+  module.def("option_rows", [] {
+    CompileOptions defaults;
+    nb::list tuples;
+    for (const auto& [heading, rows] : option_table(defaults)) {
+      for (const Option& row : rows) tuples.append(to_tuple(row));
+    }
+    return tuples;
+  });
 }
 
 void save(const SharedBytes& image, const Path& path) {

@@ -4,14 +4,11 @@ from __future__ import annotations
 
 import os
 import sys
-import sysconfig
-from collections.abc import Callable, Iterable, Mapping
-from numbers import Real
-from types import SimpleNamespace
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from rushlight import _native, _quantization
-from rushlight._errors import Error, UnsupportedOpsError, checked_integer, checked_path, describe
+from rushlight import _options, _quantization
+from rushlight._errors import Error, UnsupportedOpsError, checked_path, describe
 
 if TYPE_CHECKING:
     from rushlight._export import Export
@@ -22,15 +19,17 @@ Result = TypeVar("Result")
 class Job:
     """Archives, with the options to compile them by. Those of exports are written to `folder`."""
 
-    def __init__(self, source: Any, settings: SimpleNamespace, folder: str) -> None:
-        self.options = _options(settings)
+    def __init__(
+        self, source: Any, folder: str, dynamic_shapes: Any, given: Mapping[str, Any]
+    ) -> None:
+        self.options = _options.native_options(given)
         methods = _name_methods(source)
-        shapes = _shapes_by_method(settings.dynamic_shapes, methods)
+        shapes = _shapes_by_method(dynamic_shapes, methods)
         self.samples = None
-        if settings.calibration is not None:
-            self.samples = _quantization.Calibration(settings.calibration, methods, folder)
-        measures = bool(settings.quantize or settings.precision or settings.overrides) and (
-            settings.report or settings.min_snr is not None
+        if given.get("calibration") is not None:
+            self.samples = _quantization.Calibration(given["calibration"], methods, folder)
+        measures = any(map(given.get, ("quantize", "precision", "overrides"))) and (
+            given.get("report", True) or given.get("min_snr") is not None
         )
         self.archives = []
         self.exports = []
@@ -62,49 +61,6 @@ class Job:
                 notes = [note for export in self.exports for note in export.explain(error.ops)]
                 message = "\n".join([str(error), *dict.fromkeys(notes)])
                 raise UnsupportedOpsError(message, error.ops) from None
-
-
-def _options(given: SimpleNamespace) -> _native.Options:
-    for name in ("backend", "gpu_storage"):
-        if not isinstance(value := getattr(given, name), str):
-            raise Error(f"{name}: expected a name, found {describe(value)}")
-    quantization = _native.Quantization(
-        _quantization.checked_name("quantize", given.quantize, "none"),
-        _quantization.checked_name("precision", given.precision, "fp32"),
-        checked_integer("group_size", given.group_size),
-        bool(given.per_channel),
-        _quantization.checked_name("observer", given.observer, "histogram"),
-        _quantization.checked_overrides(given.overrides),
-        _quantization.checked_min_snr(given.min_snr),
-        bool(given.report),
-    )
-    options = _native.Options(
-        given.backend,
-        bool(given.fallback),
-        bool(given.optimize),
-        bool(given.share_state),
-        quantization,
-        given.gpu_storage,
-    )
-    for name, contents in (given.attachments or {}).items():
-        if not isinstance(name, str) or not isinstance(contents, bytes):
-            found = f"{describe(contents)} under {describe(name)}"
-            raise Error(f"attachments: expected bytes under a name, found {found}")
-        options.attach(name, contents)
-    is_many = isinstance(given.data, Iterable) and not isinstance(given.data, str | bytes)
-    options.data_files = list(map(checked_path, given.data if is_many else [given.data]))
-    seconds: Any = given.vendor_timeout
-    if not (isinstance(seconds, Real) and float(seconds) > 0):
-        raise Error(f"vendor_timeout: expected a positive number, found {describe(seconds)}")
-    options.npu = _native.Npu(
-        _quantization.checked_name("target", given.target, ""),
-        bool(given.vendor_compiler),
-        float(seconds),
-        [sysconfig.get_path("scripts")],
-        bool(given.simulation),
-        not given.keep_known_outputs,
-    )
-    return options
 
 
 def _name_methods(source: Any) -> Mapping[str, Any]:

@@ -1,5 +1,4 @@
 from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
 from typing import Any, TypeAlias
 
 from numpy.typing import NDArray
@@ -23,34 +22,6 @@ class Image:
     def to_bytes(self) -> bytes: ...
     def save(self, path: str, /) -> None: ...
 
-class Quantization:
-    """As in rushlight/quantization.h."""
-
-    def __init__(
-        self,
-        scheme: str,
-        precision: str,
-        group_size: int,
-        per_channel: bool,
-        observer: str,
-        overrides: list[tuple[str, str]],
-        min_snr: float | None,
-        report: bool,
-    ) -> None: ...
-
-class Npu:
-    """As NpuOptions in rushlight/compiler.h."""
-
-    def __init__(
-        self,
-        target: str,
-        runs_vendor_compiler: bool,
-        timeout: float,
-        search_path: list[str],
-        simulates: bool,
-        removes_known_outputs: bool,
-    ) -> None: ...
-
 class Compiled:
     """It maps the files that it was made from."""
 
@@ -60,20 +31,14 @@ class Compiled:
 class Options:
     """As in rushlight/compiler.h."""
 
-    npu: Npu
-    data_files: Sequence[str | Path]
     allows_custom_ops: bool
 
-    def __init__(
-        self,
-        backend: str,
-        fallback: bool,
-        optimize: bool,
-        share_state: bool,
-        quantization: Quantization,
-        gpu_storage: str,
-    ) -> None: ...
-    def attach(self, name: str, contents: bytes, /) -> None: ...
+    @staticmethod
+    def of(values: dict[str, Any], scripts: str, /) -> Options:
+        """The values are by keyword. The folder `scripts` is searched for a vendor's compiler."""
+
+def option_rows() -> list[tuple[str, str, str, str, str, Any]]:
+    """Each is the fields of an `_options.Option`."""
 
 def compile(
     archives: Sequence[tuple[str, str, str]],

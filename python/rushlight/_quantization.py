@@ -1,4 +1,4 @@
-"""The arguments of `compile` that concern quantization, in the form that the compiler takes."""
+"""Calibration data in the form that the compiler takes, and the progress of quantizing."""
 
 from __future__ import annotations
 
@@ -6,7 +6,6 @@ import json
 import os
 import sys
 from collections.abc import Iterable, Iterator, Mapping
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -14,32 +13,6 @@ import numpy as np
 from rushlight import _native, _tensors
 from rushlight._arguments import Signature
 from rushlight._errors import Error, checked_path, describe
-
-
-def checked_name(option: str, value: object, default: str) -> str:
-    if not isinstance(value, str | None):
-        raise Error(f"{option}: expected a name or None, found {describe(value)}")
-    return default if value is None else value
-
-
-def checked_min_snr(value: object) -> float | None:
-    if isinstance(value, bool) or not isinstance(value, Real | None):
-        raise Error(f"min_snr: expected a number of decibels or None, found {describe(value)}")
-    return None if value is None else float(value)
-
-
-def checked_overrides(overrides: object) -> list[tuple[str, str]]:
-    if not isinstance(overrides, Mapping | None):
-        raise Error(
-            f"overrides: expected a dict from filters to schemes, found {describe(overrides)}"
-        )
-    pairs = []
-    for key, scheme in (overrides or {}).items():
-        name = f"type:{key.__module__}.{key.__qualname__}" if isinstance(key, type) else key
-        if not isinstance(name, str):
-            raise Error(f"overrides: expected a module's name or class, found {describe(key)}")
-        pairs.append((name, checked_name(f"override '{name}'", scheme, "none")))
-    return pairs
 
 
 def show_progress(stage: str, done: int, total: int) -> None:

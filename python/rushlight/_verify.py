@@ -4,12 +4,9 @@ from __future__ import annotations
 
 import dataclasses
 import tempfile
-from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from rushlight import _native
-from rushlight._compile import compile
-from rushlight._errors import Error, describe
 from rushlight._job import Job
 from rushlight._kernels import Kernels, native_kernels
 from rushlight._model import load_options
@@ -74,12 +71,9 @@ def verify(
     """
     from rushlight._oracle import Oracle
 
-    defaults = compile.__kwdefaults__ or {}
-    if unknown := options.keys() - defaults.keys():
-        raise Error(f"expected an option of compile, found {describe(unknown.pop())}")
     machine = load_options(threads, isa, device, seed=seed)
     with tempfile.TemporaryDirectory(prefix="rushlight-") as folder:
-        job = Job((module, args), SimpleNamespace(**defaults | options), folder)
+        job = Job((module, args), folder, options.pop("dynamic_shapes", None), options)
         oracle = Oracle(module, args, job.exports[0])
         outputs, layer, text = job.complete(
             lambda: _native.verify(

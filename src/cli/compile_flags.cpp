@@ -6,19 +6,6 @@
 #include "frontend/terminal.h"
 
 namespace rushlight::cli {
-namespace {
-
-std::pair<std::string, std::string> parse_override(const std::string& text) {
-  const size_t split = text.rfind('=');
-  if (split == std::string::npos || split == 0) {
-    throw UsageError(fmt::format(
-        "--overrides: expected FILTER=SCHEME, such as fc=none or type:Linear=int4, found '{}'",
-        text));
-  }
-  return {text.substr(0, split), text.substr(split + 1)};
-}
-
-}  // namespace
 
 std::pair<std::string, std::string> split_name(const std::string& text, std::string_view what) {
   const size_t split = text.find_first_of("=/");
@@ -40,8 +27,6 @@ Compilation::Compilation(const CompileFlags& flags)
   quantization.progress = [](std::string_view stage, int64_t done, int64_t total) {
     show_status(progress_bar(stage, done, total));
   };
-  for (const std::string& text : flags.overrides)
-    quantization.overrides.push_back(parse_override(text));
   for (const std::string& text : flags.calibration)
     calibration_.insert(split_name(text, "DATA.npz"));
   if (!calibration_.empty())

@@ -16,7 +16,6 @@ namespace rushlight::cli {
 struct CompileFlags {
   CompileOptions options;
   std::vector<std::string> calibration;  ///< Each is PATH or METHOD=PATH.
-  std::vector<std::string> overrides;    ///< Each is FILTER=SCHEME.
   std::optional<std::string> dump_ir;
   bool timings = false;
 };

@@ -39,11 +39,6 @@ void add_compile(CLI::App& app) {
   command.add_option("--report", request.report, "Save every layer's signal-to-noise ratio")
       ->option_text("OUT.json")
       ->group("Quantization");
-  command
-      .add_flag_callback(
-          "--no-report", [&report = request.flags.options.quantization.report] { report = false; },
-          "Do not run the model to measure what quantizing cost")
-      ->group("Quantization");
 }
 
 void add_run(CLI::App& app) {

@@ -1,115 +1,82 @@
 #include "cli/options.h"
 
+#include "compiler/driver/backends.h"
+#include "compiler/driver/options.h"
+#include "frontend/errors.h"
 #include "rushlight/host.h"
 
 namespace rushlight::cli {
 namespace {
 
-std::vector<CLI::Option*> add_quantization_options(CLI::App& command, CompileFlags& flags) {
-  QuantizationOptions& options = flags.options.quantization;
-  return {
-      command
-          .add_option("-q,--quantize", options.scheme,
-                      "int8, int8-dynamic, int8-weights, int4 or int4-weights")
-          ->option_text("SCHEME")
-          ->check(CLI::IsMember(
-              {"none", "int8", "int8-dynamic", "int8-weights", "int4", "int4-weights"})),
-      command
-          .add_option("--calibration", flags.calibration,
-                      "Real inputs, which int8 needs: a .npz or a folder of .npy. METHOD=DATA "
-                      "names its method")
-          ->option_text("DATA")
-          ->allow_extra_args(false),
-      command
-          .add_option("--precision", options.precision,
-                      "fp16 or bf16, for weights that stay floats")
-          ->option_text("TYPE")
-          ->check(CLI::IsMember({"fp32", "fp16", "bf16"})),
-      command
-          .add_option("--group-size", options.group_size,
-                      "4-bit weights for each scale. Default: 32")
-          ->option_text("N"),
-      command.add_flag_callback(
-          "--per-tensor", [&options] { options.per_channel = false; },
-          "One scale for an int8 weight, not one for each channel"),
-      command.add_option("--observer", options.observer, "histogram (the default) or minmax")
-          ->option_text("NAME")
-          ->check(CLI::IsMember({"histogram", "minmax"})),
-      command
-          .add_option(
-              "--overrides,--override", flags.overrides,
-              "A scheme or none, by module, type:CLASS or op:NAME. Separate several by commas")
-          ->option_text("FILTER=SCHEME")
-          ->delimiter(',')
-          ->allow_extra_args(false),
-      command
-          .add_option("--min-snr", options.min_snr,
-                      "Keep the fewest layers precise that give each output this")
-          ->option_text("DB"),
-  };
+std::pair<std::string, std::string> parse_override(const std::string& text) {
+  const size_t split = text.rfind('=');
+  if (split == std::string::npos || split == 0) {
+    throw UsageError(fmt::format(
+        "--overrides: expected FILTER=SCHEME, such as fc=none or type:Linear=int4, found '{}'",
+        text));
+  }
+  return {text.substr(0, split), text.substr(split + 1)};
 }
 
-std::vector<CLI::Option*> add_npu_options(CLI::App& command, NpuOptions& options) {
-  const auto add_switch = [&](const char* name, bool& value, const char* help) {
-    return command.add_flag_callback(name, [&value] { value = false; }, help);
-  };
-  return {
-      command
-          .add_option("--target", options.target,
-                      "imxrt700 (the default), ethos-u55-128 or ethos-u65-256")
-          ->option_text("NPU"),
-      add_switch("--no-vendor-compiler", options.runs_vendor_compiler,
-                 "Leave each payload as a TFLite model"),
-      command
-          .add_option("--vendor-timeout", options.timeout,
-                      "Seconds for the vendor's compiler on each partition. Default: 600")
-          ->option_text("S")
-          ->check(CLI::PositiveNumber),
-      add_switch("--no-simulation", options.simulates, "Leave out the plan that needs no NPU"),
-      add_switch("--keep-known-outputs", options.removes_known_outputs,
-                 "Do not replace nodes whose outputs are known by data"),
-      command.add_flag("--npu-trace", options.adds_trace,
-                       "Add a method that returns every tensor of the .tflite"),
-  };
+/// Adds a row's flag, by the type of its field.
+struct FlagAdder {
+  CLI::App& command;
+  CompileFlags& flags;
+  const Option& row;
+
+  CLI::Option* operator()(auto* field) const {
+    return command.add_option(row.flag, *field, row.help)->allow_extra_args(false);
+  }
+  CLI::Option* operator()(bool* field) const {
+    return command.add_flag_callback(row.flag, [field, to = !*field] { *field = to; }, row.help);
+  }
+  CLI::Option* operator()(double* field) const {
+    return command.add_option(row.flag, *field, row.help)->check(CLI::PositiveNumber);
+  }
+  CLI::Option* operator()(Option::Overrides* field) const {
+    const auto add = [field](const std::vector<std::string>& texts) {
+      std::ranges::transform(texts, std::back_inserter(*field), parse_override);
+    };
+    return command
+        .add_option_function<std::vector<std::string>>(row.flag, add,
+                                                       row.help + ". Separate several by commas")
+        ->delimiter(',')
+        ->allow_extra_args(false);
+  }
+  CLI::Option* operator()(Option::Calibration* /*field*/) const {
+    return (*this)(&flags.calibration)->description(row.help + ". METHOD=DATA names its method");
+  }
+};
+
+void require_backend(const std::string& name) {
+  CompileOptions options;
+  options.backend = name;
+  try {
+    choose_backend(options);
+  } catch (const Error& error) {
+    throw UsageError(fmt::format("--{}", error.what()));
+  }
 }
 
 }  // namespace
 
 std::vector<CLI::Option*> add_compile_options(CLI::App& command, CompileFlags& flags) {
-  CompileOptions& options = flags.options;
   std::vector<CLI::Option*> added = {
       command
-          .add_option("--backend", options.backend,
-                      "cpu (the default), vulkan, webgpu, npu or reference; webgpu,cpu for a file "
-                      "with both")
-          ->option_text("NAME")
-          ->check(CLI::IsMember(
-              {"cpu", "vulkan", "webgpu", "npu", "reference", "vulkan,cpu", "webgpu,cpu"})),
-      command
-          .add_option("--gpu-storage", options.gpu_storage, "auto (the default), buffer or texture")
-          ->option_text("KIND")
-          ->check(CLI::IsMember({"auto", "buffer", "texture"})),
-      command.add_flag_callback(
-          "--no-fallback", [&options] { options.fallback = false; },
-          "Put every step on the backend, however small, or fail"),
-      command.add_flag_callback(
-          "--no-optimize", [&options] { options.optimize = false; }, "Fold and fuse nothing"),
-      command.add_flag("--share-state", options.share_state,
-                       "Give methods one copy of buffers with the same name"),
-      command
-          .add_option("--data", options.data_files, "A .pte's weights. Default: the .ptd beside it")
-          ->option_text("FILE.ptd")
-          ->allow_extra_args(false),
-      command.add_option("--dump-ir", flags.dump_ir, "Write the graph after each pass")
+          .add_option("--dump-ir", flags.dump_ir,
+                      "Write the graph after each pass, and each shader")
           ->option_text("DIR"),
       command.add_flag("--timings", flags.timings, "Print each pass's time"),
   };
-  for (CLI::Option* option : add_quantization_options(command, flags)) {
-    added.push_back(option->group("Quantization"));
+  for (const auto& [heading, rows] : option_table(flags.options)) {
+    for (const Option& row : rows) {
+      if (row.flag.empty()) continue;
+      CLI::Option* option = std::visit(FlagAdder{command, flags, row}, row.field);
+      option->check([row](const std::string& text) { return row.objection_to(text); });
+      added.push_back(option->option_text(row.value_name)->group(heading));
+    }
   }
-  for (CLI::Option* option : add_npu_options(command, options.npu)) {
-    added.push_back(option->group("NPU"));
-  }
+  command.get_option("--backend")->each(require_backend);
   return added;
 }
 

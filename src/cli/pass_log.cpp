@@ -13,7 +13,6 @@ namespace {
 
 constexpr double kQuietSeconds = 0.5;
 constexpr size_t kDigits = 3;
-constexpr std::string_view kExtension = ".ir";
 
 // A method's name comes from a file, and may hold a '/'.
 std::string file_name_of(int number, const PassRecord& record) {
@@ -23,13 +22,14 @@ std::string file_name_of(int number, const PassRecord& record) {
                   record.method.empty() ? "" : "-", record.name);
   std::ranges::replace_if(
       stem, [](unsigned char c) { return std::isalnum(c) == 0 && c != '-'; }, '_');
-  return stem.append(kExtension);
+  return stem.append(record.extension);
 }
 
 bool is_dump(const std::filesystem::path& path) {
   const std::string name = path.filename().string();
-  return name.ends_with(kExtension) && name.find_first_not_of("0123456789") == kDigits &&
-         name[kDigits] == '-';
+  return (name.ends_with(".ir") || name.ends_with("-shader.glsl") ||
+          name.ends_with("-shader.wgsl")) &&
+         name.find_first_not_of("0123456789") == kDigits && name[kDigits] == '-';
 }
 
 }  // namespace

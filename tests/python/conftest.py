@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from unittest import mock
 
 import pytest
 import torch
@@ -15,7 +16,6 @@ BUILD = Path(__file__).resolve().parents[2] / "build/dev"
 
 sys.path.insert(0, str(BUILD / "python"))
 os.environ["PYTHONPATH"] = str(BUILD / "python")
-os.environ["RUSHLIGHT_VERIFY_IR"] = "1"
 os.environ["RUSHLIGHT_VULKAN_VALIDATE"] = "1"
 os.environ["RUSHLIGHT_WEBGPU_DEFAULT_LIMITS"] = "1"
 os.environ.setdefault("RUSHLIGHT_WEBGPU_LIBRARY", str(USER_CACHE / "wgpu-27/lib/libwgpu_native.so"))
@@ -30,6 +30,16 @@ def pytest_collection_finish():
     gc.freeze()  # Or every full collection walks all of torch and transformers.
 
 
+@pytest.fixture(scope="session", autouse=True)
+def verified_ir():
+    """Adds `verify_ir=True` to whatever compiles in this process."""
+    from rushlight import _options
+
+    plain = _options.native_options
+    with mock.patch.object(_options, "native_options", lambda x: plain({"verify_ir": True, **x})):
+        yield
+
+
 @pytest.fixture
 def seeded():
     torch.manual_seed(0)
@@ -39,8 +49,10 @@ def seeded():
 def cli():
     """Runs the native program and checks its exit status: `cli("run", path, status=1).stderr`."""
 
+    from harness.native import verifying_ir
+
     def run(*arguments, status=0, **options):
-        command = [BUILD / "bin/rushlight", *map(str, arguments)]
+        command = [BUILD / "bin/rushlight", *verifying_ir(arguments, options.get("cwd") or ".")]
         result = subprocess.run(command, capture_output=True, text=True, **options)
         assert result.returncode == status, result.stdout + result.stderr
         return result

@@ -58,10 +58,11 @@ def test_each_view_leads_to_a_module_and_its_line(show):
     expect(page.locator("#matches")).to_have_text("no steps match")
 
 
-def test_steps_are_coloured_by_backend(show, monkeypatch):
+def test_steps_are_coloured_by_backend(show):
     module = nn.Sequential(nn.Linear(8, 8), Function(lambda x: x.double().sin()))
-    monkeypatch.setenv("RUSHLIGHT_OFFLOAD_ALL", "1")
-    page = show(torch.export.export(module, (torch.ones(2, 8),)), "--backend", "vulkan")
+    page = show(
+        torch.export.export(module, (torch.ones(2, 8),)), "--backend", "vulkan", "--offload-all"
+    )
     colours = page.locator(".node").evaluate_all(
         "nodes => nodes.map(node => getComputedStyle(node).borderLeftColor)"
     )

@@ -141,6 +141,18 @@ def test_dump_ir_and_timings(cli, source, tmp_path):
     assert (folder / "notes.ir").exists()
 
 
+@pytest.mark.parametrize(
+    ("backend", "extension", "mark"),
+    [("vulkan", "glsl", "#version"), ("webgpu", "wgsl", "@compute")],
+)
+def test_dump_ir_writes_shaders(cli, source, tmp_path, backend, extension, mark):
+    command = ["compile", source, "-o", tmp_path / "m.rush", "--dump-ir", tmp_path]
+    cli(*command, "--backend", backend, "--offload-all")
+    assert {mark in path.read_text() for path in tmp_path.glob(f"*-shader.{extension}")} == {True}
+    cli(*command)
+    assert list(tmp_path.glob("*-shader.*")) == []
+
+
 def test_only_a_terminal_gets_colour(cli):
     def on_a_terminal(**environment):
         ours, theirs = pty.openpty()

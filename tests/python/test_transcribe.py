@@ -48,9 +48,8 @@ def test_parakeet_gives_transformers_tokens_and_durations(parakeet):
 
 
 @pytest.mark.parametrize("backend", ["vulkan", pytest.param("webgpu", marks=pytest.mark.full)])
-def test_parakeet_on_a_gpu(parakeet, backend, monkeypatch):
-    monkeypatch.setenv("RUSHLIGHT_OFFLOAD_ALL", "1")
-    program = rushlight.pretrained.export(parakeet.folder, backend=backend)
+def test_parakeet_on_a_gpu(parakeet, backend):
+    program = rushlight.pretrained.export(parakeet.folder, backend=backend, offload_all=True)
     for method in program.inspect()["methods"][1:]:
         assert {step["backend"] for step in method["steps"]} == {backend}
     ours = rushlight.Transcriber(program)

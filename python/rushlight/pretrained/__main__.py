@@ -8,6 +8,7 @@ from typing import Any
 
 import rushlight
 from rushlight import pretrained
+from rushlight._options import OPTIONS, native_options
 
 _EXAMPLES = """examples:
   rushlight-export HuggingFaceTB/SmolLM2-135M-Instruct -o chat.rush --quantize int4
@@ -25,6 +26,9 @@ def _overrides(text: str) -> dict[str, str]:
     return {name: scheme for name, _, scheme in pairs}
 
 
+_PARSERS = {"integer": int, "positive": float, "number": float, "overrides": _overrides}
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         "rushlight-export",
@@ -37,10 +41,6 @@ def _parser() -> argparse.ArgumentParser:
     add = parser.add_argument
     add("model", metavar="MODEL", help="a name on the hub, or a folder")
     add("-o", "--output", required=True, metavar="OUT.rush", help="the file to write")
-    schemes = ["none", "int8", "int8-dynamic", "int8-weights", "int4", "int4-weights"]
-    add("-q", "--quantize", choices=schemes, metavar="SCHEME", help=", ".join(schemes[1:]))
-    backends = ["cpu", "vulkan", "webgpu", "reference", "vulkan,cpu", "webgpu,cpu"]
-    add("--backend", choices=backends, metavar="NAME", help="cpu, vulkan or webgpu; or webgpu,cpu")
     add("--context", type=int, metavar="N", help="a language model's tokens; default: up to 4096")
     add("--cache", choices=["fp32", "fp16"], help="keys and values; default: fp16 when quantizing")
     add(
@@ -49,13 +49,16 @@ def _parser() -> argparse.ArgumentParser:
         help="go on without the generation settings that cannot be applied",
     )
     add = parser.add_argument_group("as for `rushlight compile`").add_argument
-    add("--precision", choices=["fp32", "fp16", "bf16"])
-    add("--group-size", type=int, metavar="N")
-    add("--calibration", metavar="DATA")
-    add("--overrides", type=_overrides, metavar="FILTER=SCHEME,...")
-    add("--min-snr", type=float, metavar="DB")
-    add("--gpu-storage", choices=["auto", "buffer", "texture"])
-    add("--no-fallback", dest="fallback", action="store_false")
+    for option in OPTIONS.values():
+        # The export decides what state is shared, and reads no .pte.
+        if not option.flag or option.keyword in ("share_state", "data"):
+            continue
+        reading: dict[str, Any] = (
+            {"action": "store_false" if option.default else "store_true"}
+            if option.kind == "bool"
+            else {"type": _PARSERS.get(option.kind, str), "metavar": option.value_name}
+        )
+        add(*option.flag.split(","), dest=option.keyword, help=option.help, **reading)
     parser.add_argument("--version", action="version", version=f"rushlight {rushlight.__version__}")
     return parser
 
@@ -64,9 +67,13 @@ def main() -> None:
     parser = _parser()
     options: dict[str, Any] = vars(parser.parse_args())
     output = options.pop("output")
-    # Exporting takes a while, so what would make saving fail is looked for first.
+    # Exporting takes a while, so what would make compiling or saving fail is looked for first.
     if not output.endswith(".rush"):
         parser.error(f"{output}: expected a name that ends in .rush")
+    try:
+        native_options({key: options[key] for key in options.keys() & OPTIONS.keys()})
+    except rushlight.Error as error:
+        parser.error(str(error))
     if not os.path.isdir(os.path.dirname(output) or "."):
         sys.exit(f"error: {output}: there is no such folder")
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")

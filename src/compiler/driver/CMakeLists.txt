@@ -3,6 +3,7 @@ target_sources(rushlight_compiler PRIVATE
   backends.cpp
   comparison.cpp
   compile.cpp
+  options.cpp
   simplified.cpp
   sources.cpp
   verify.cpp)

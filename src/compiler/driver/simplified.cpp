@@ -1,6 +1,7 @@
 #include "compiler/driver/simplified.h"
 
 #include "compiler/driver/backends.h"
+#include "compiler/driver/options.h"
 #include "compiler/quantize/choice.h"
 #include "compiler/text/text.h"
 #include "rushlight/program.h"
@@ -26,6 +27,7 @@ void Simplified::transform(Module& target, const Passes& passes) const {
 
 Simplified::Simplified(std::vector<aten::MethodSource> methods, CompileOptions given, bool is_part)
     : options(std::move(given)), backend(choose_backend(options)) {
+  check_choices(options);
   const Settings settings(options.quantization);
   if ((settings.is_active() || backend.is_int8_only()) && !options.optimize)
     fail("cannot quantize with optimizing turned off, since that is what finds the weights");
@@ -46,6 +48,7 @@ Simplified::Simplified(std::vector<aten::MethodSource> methods, CompileOptions g
 
 PassOptions Simplified::passes_for(const std::string& method) const {
   PassOptions passes(options.optimize);
+  passes.verifies = options.verifies_ir;
   backend.adapt(options, passes);
   if (!options.on_pass) return passes;
   passes.observer = [this, method](std::string_view pass, const Graph& graph, double seconds) {

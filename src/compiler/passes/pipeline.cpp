@@ -1,7 +1,6 @@
 #include "compiler/passes/pipeline.h"
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "compiler/ops/assembly.h"
 #include "compiler/ops/attention.h"
@@ -73,7 +72,7 @@ void Pipeline::advance(std::string_view name, const std::function<GraphPtr()>& p
   const Stopwatch stopwatch;
   graph_ = pass();
   if (options_.observer) options_.observer(name, *graph_, stopwatch.seconds());
-  if (std::getenv("RUSHLIGHT_VERIFY_IR") != nullptr) verify(*graph_);
+  if (options_.verifies) verify(*graph_);
 }
 
 GraphPtr run_early_passes(GraphPtr graph, const PassOptions& options) {

@@ -1,6 +1,4 @@
 // The order of the passes. Quantizing comes between the two halves.
-//
-// If the environment sets RUSHLIGHT_VERIFY_IR, the graph is verified after each pass.
 #pragma once
 
 #include <functional>
@@ -16,6 +14,8 @@ struct PassOptions {
   /// If false, a pipeline only decomposes what could not otherwise run.
   bool optimizes;
   bool folds_constants = true;
+  /// Whether the graph is checked after each pass.
+  bool verifies = true;
   /// Told of each pass that has run.
   std::function<void(std::string_view pass, const Graph& result, double seconds)> observer;
 };

@@ -7,60 +7,51 @@
 #include "format/cpu_kernels.h"
 #include "format/quantization.h"
 #include "support/error.h"
+#include "support/lists.h"
 
 namespace rushlight {
 namespace {
 
-using enum Scheme;
-using Name = std::pair<std::string_view, Scheme>;
+// Each stands at its Scheme's number. "none" is another name for the first.
+constexpr std::array<std::string_view, 8> kNames = {
+    "fp32", "fp16", "bf16", "int8", "int8-dynamic", "int8-weights", "int4", "int4-weights"};
+constexpr auto kFirstInteger = static_cast<size_t>(Scheme::kInt8);
 
-// The precisions, then the quantization schemes.
-constexpr std::array<Name, 9> kNames = {{{"fp32", kNone},
-                                         {"fp16", kFloat16},
-                                         {"bf16", kBFloat16},
-                                         {"none", kNone},
-                                         {"int8", kInt8},
-                                         {"int8-dynamic", kInt8Dynamic},
-                                         {"int8-weights", kInt8Weights},
-                                         {"int4", kInt4},
-                                         {"int4-weights", kInt4Weights}}};
-constexpr size_t kPrecisionCount = 3;
-
-Scheme parse(std::string_view option, std::string_view text, std::span<const Name> names) {
-  std::string list;
-  for (const auto& [name, scheme] : names) {
-    if (name == text) return scheme;
-    list += fmt::format("{}'{}'",
-                        list.empty()                 ? ""
-                        : name == names.back().first ? " or "
-                                                     : ", ",
-                        name);
-  }
-  fail("{}: expected {}, found '{}'", option, list, text);
+Scheme parse(std::string_view option, std::string_view text) {
+  if (text == "none") return Scheme::kNone;
+  const auto found = std::ranges::find(kNames, text);
+  if (found == kNames.end())
+    fail("{}: expected one of none, {}, found '{}'", option, comma_list(kNames), text);
+  return static_cast<Scheme>(found - kNames.begin());
 }
 
 }  // namespace
 
-std::string_view name_of(Scheme scheme) {
-  return std::ranges::find(kNames, scheme, &Name::second)->first;
+std::string_view name_of(Scheme scheme) { return kNames[static_cast<size_t>(scheme)]; }
+
+std::vector<std::string_view> precision_names() {
+  return {kNames.begin(), kNames.begin() + kFirstInteger};
+}
+
+std::vector<std::string_view> scheme_names() {
+  std::vector<std::string_view> names = {"none"};
+  names.insert(names.end(), kNames.begin() + kFirstInteger, kNames.end());
+  return names;
 }
 
 Settings::Settings(const QuantizationOptions& options)
-    : scheme(parse("quantize", options.scheme, std::span(kNames).subspan(kPrecisionCount))),
-      precision(parse("precision", options.precision, std::span(kNames).first(kPrecisionCount))),
+    : scheme(parse("quantize", options.scheme)),
+      precision(parse("precision", options.precision)),
       group_size(options.group_size),
       per_channel(options.per_channel),
       clips_outliers(options.observer == "histogram") {
-  if (!clips_outliers && options.observer != "minmax") {
-    fail("observer: expected 'histogram' or 'minmax', found '{}'", options.observer);
-  }
   if (group_size <= 0 || group_size > kMaxIntegerDepth ||
       group_size % cpu_kernel::kGroupMultiple != 0) {
     fail("group size: expected a positive multiple of {} below {}, found {}",
          cpu_kernel::kGroupMultiple, kMaxIntegerDepth, group_size);
   }
   for (const auto& [filter, name] : options.overrides) {
-    overrides.emplace_back(filter, parse(fmt::format("override '{}'", filter), name, kNames));
+    overrides.emplace_back(filter, parse(fmt::format("override '{}'", filter), name));
   }
   if (options.min_snr && !std::isfinite(*options.min_snr)) {
     fail("min SNR: expected a finite number of decibels, found {}", *options.min_snr);

@@ -26,6 +26,8 @@ enum class Scheme : uint8_t {
 };
 
 std::string_view name_of(Scheme scheme);
+std::vector<std::string_view> precision_names();
+std::vector<std::string_view> scheme_names();
 
 constexpr bool is_half(Scheme scheme) {
   return scheme == Scheme::kFloat16 || scheme == Scheme::kBFloat16;

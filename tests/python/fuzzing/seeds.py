@@ -73,10 +73,10 @@ def _from_program(program: torch.export.ExportedProgram, folder: Path) -> Seeds:
     for target, backend in outputs:
         output = folder / f"model.{target}"
         command = [ROOT / "build/dev/bin/rushlight", "compile", source, "-o", output]
-        command += ["--backend", backend, "--dump-ir", folder / "ir"]
+        command += ["--backend", backend, "--verify-ir", "--dump-ir", folder / "ir"]
         if subprocess.run(command, capture_output=True).returncode == 0:
             yield target, output.read_bytes()
-            yield "ir", max((folder / "ir").iterdir()).read_bytes()
+            yield "ir", max((folder / "ir").glob("*.ir")).read_bytes()
 
 
 def _programs() -> Seeds:

@@ -1,6 +1,7 @@
 """Drives the native `rushlight` program, which conftest.py puts on PATH."""
 
 import json
+import os
 import subprocess
 import tempfile
 from collections.abc import Sequence
@@ -10,9 +11,26 @@ from typing import Any
 import numpy as np
 
 
+def verifying_ir(arguments: Sequence[object], folder: Path | str = ".") -> list[str]:
+    """The arguments as text, with `--verify-ir` if they compile a model."""
+
+    def is_source(word: str) -> bool:
+        if not word.endswith((".pt2", ".pte")) or not os.path.isfile(Path(folder, word)):
+            return False
+        with Path(folder, word).open("rb") as file:
+            head = file.read(6)
+        return head.startswith(b"PK") or head.endswith(b"ET")
+
+    name, *rest = [*map(str, arguments)] or [""]
+    is_given_source = name in ("run", "bench", "inspect", "verify") and any(map(is_source, rest))
+    if name == "compile" or is_given_source:
+        return [name, "--verify-ir", *rest]
+    return [*map(str, arguments)]
+
+
 def command(*arguments: object) -> str:
     """Returns what a successful `rushlight ARGUMENTS` printed."""
-    result = subprocess.run(["rushlight", *map(str, arguments)], capture_output=True, text=True)
+    result = subprocess.run(["rushlight", *verifying_ir(arguments)], capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
     return result.stdout
 

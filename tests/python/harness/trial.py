@@ -2,11 +2,9 @@
 
 import copy
 import functools
-import os
 import re
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
-from unittest import mock
 
 import pytest
 import torch
@@ -71,8 +69,7 @@ class Trial:
     def compile_for_gpu(self, form: str, **options: Any) -> rushlight.Program:
         """Everything goes there, however small, except what STAYS_ON_CPU excuses."""
         source, excuse = getattr(self, form), STAYS_ON_CPU.get(self.name)
-        with mock.patch.dict(os.environ, RUSHLIGHT_OFFLOAD_ALL="1"):
-            program = rushlight.compile(source, fallback=bool(excuse), **options)
+        program = rushlight.compile(source, fallback=bool(excuse), offload_all=True, **options)
         if excuse:
             given = reasons(program.inspect())
             assert given or form != "default", f"{self.name} no longer needs an excuse"

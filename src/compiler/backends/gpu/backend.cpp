@@ -1,11 +1,9 @@
 #include "compiler/backends/gpu/backend.h"
 
 #include <array>
-#include <cstdlib>
 
 #include "compiler/backends/cpu/choose.h"
 #include "compiler/backends/gpu/choose.h"
-#include "compiler/backends/gpu/generate.h"
 #include "support/error.h"
 
 namespace rushlight::gpu {
@@ -24,19 +22,19 @@ class GpuBackend final : public Backend {
       fail("backend: expected a GPU's and then the CPU's, as in 'webgpu,cpu', found '{}'",
            options.backend);
     }
-    const std::string& storage = options.gpu_storage;
-    if (storage != "auto" && storage != "buffer" && storage != "texture")
-      fail("gpu_storage: expected 'auto', 'buffer' or 'texture', found '{}'", storage);
-    if (storage != "auto" && !is_chosen)
+    if (options.gpu_storage != "auto" && !is_chosen)
       fail("gpu_storage: expected a GPU backend such as 'vulkan', found '{}'", options.backend);
   }
 
   // Passes make new graphs, so both plans start from the same ones.
   LoweredProgram lower(Module module, Stages& stages) const override {
     const CompileOptions& options = stages.options();
-    const bool offloads_all = !options.fallback || std::getenv("RUSHLIGHT_OFFLOAD_ALL") != nullptr;
-    const LoweringTarget target = lowering_target(api_named(options.backend), !offloads_all,
-                                                  options.gpu_storage == "texture");
+    const Api& api = api_named(options.backend);
+    const auto report = [&](const std::string& text) {
+      if (options.on_pass) options.on_pass({"", "shader", 0, [&] { return text; }, api.extension});
+    };
+    const LoweringTarget target = lowering_target(api, options.fallback && !options.offloads_all,
+                                                  options.gpu_storage == "texture", report);
     LoweredProgram program = stages.plan(module, target, !options.fallback);
     if (options.backend.ends_with(",cpu") && !program.shaders.empty()) {
       program.cpu_plan = std::make_shared<LoweredProgram>(
@@ -54,14 +52,15 @@ const Backend& backend() {
 }
 
 const Api& api_named(std::string_view name) {
-  static const Api kVulkan = {shader_kernels("vulkan"), kSpirv};
-  static const Api kWebGpu = {shader_kernels("webgpu"), kWgsl};
+  static const Api kVulkan = {shader_kernels("vulkan"), kSpirv, ".glsl"};
+  static const Api kWebGpu = {shader_kernels("webgpu"), kWgsl, ".wgsl"};
   return name.starts_with(kVulkan.kernels.name) ? kVulkan : kWebGpu;
 }
 
-LoweringTarget lowering_target(const Api& api, bool weighs_transfers, bool uses_textures) {
-  return {&api.kernels, weighs_transfers, [&api, uses_textures](LoweredProgram& program) {
-            generate_shaders(program, api.language, uses_textures);
+LoweringTarget lowering_target(const Api& api, bool weighs_transfers, bool uses_textures,
+                               const ShaderObserver& observer) {
+  return {&api.kernels, weighs_transfers, [=, &api](LoweredProgram& program) {
+            generate_shaders(program, api.language, uses_textures, observer);
           }};
 }
 

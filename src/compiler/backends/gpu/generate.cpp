@@ -1,7 +1,5 @@
 #include "compiler/backends/gpu/generate.h"
 
-#include <cstdio>
-#include <cstdlib>
 #include <map>
 #include <set>
 #include <unordered_map>
@@ -84,7 +82,8 @@ void make_room(const LoweredProgram& program, const Draft& draft, int max_buffer
 
 }  // namespace
 
-void generate_shaders(LoweredProgram& program, const Language& language, bool uses_textures) {
+void generate_shaders(LoweredProgram& program, const Language& language, bool uses_textures,
+                      const ShaderObserver& observer) {
   std::unordered_map<std::string, ShaderSource> sources;
   std::vector<Draft> drafts;
   std::set<MemoryKey> needs_words;
@@ -133,7 +132,7 @@ void generate_shaders(LoweredProgram& program, const Language& language, bool us
         positions.try_emplace({draft.source, bindings}, program.shaders.size());
     if (is_new) {
       const std::string text = language.print(*draft.source, bindings);
-      if (std::getenv("RUSHLIGHT_PRINT_SHADERS") != nullptr) std::fputs(text.c_str(), stderr);
+      if (observer) observer(text);
       program.shaders.push_back({language.assemble(text), bindings});
     }
     return entry->second;

@@ -156,24 +156,23 @@ nb::tuple to_tuple(const Option& row) {
       "paths", "overrides", "calibration", "attachments"};
   const auto default_of = [&]<class T>(T* field) -> nb::object {
     if constexpr (std::is_same_v<T, bool>)
-      return nb::bool_(*field != row.is_negated);
-    else if constexpr (std::is_arithmetic_v<T> || std::is_same_v<T, std::string>)
+      return nb::bool_(*field != (row.form == Option::kNegated));
+    if constexpr (std::is_arithmetic_v<T> || std::is_same_v<T, std::string>)
       return nb::cast(*field);
-    else
-      return nb::none();
+    return nb::none();
   };
-  return nb::make_tuple(row.keyword, row.flag, row.value_name, kKinds[row.field.index()], row.help,
-                        row.defaults_to_none ? nb::none() : std::visit(default_of, row.field));
+  return nb::make_tuple(
+      row.keyword, row.flag, row.value_name, kKinds[row.field.index()], row.help,
+      row.form == Option::kNoneByDefault ? nb::none() : std::visit(default_of, row.field));
 }
 
 void set_option(const Option& row, nb::handle value) {
   const auto assign = [&]<class T>(T* field) {
     if constexpr (std::is_same_v<T, bool>) {
-      *field = nb::cast<bool>(value) != row.is_negated;
+      *field = nb::cast<bool>(value) != (row.form == Option::kNegated);
     } else if constexpr (std::is_same_v<T, Option::Attachments>) {
-      for (const auto& [name, bytes] :
-           nb::cast<std::vector<std::pair<std::string, nb::bytes>>>(value))
-        (*field)[name].assign(bytes.c_str(), bytes.size());
+      for (const auto [name, bytes] : nb::cast<nb::dict>(value))
+        (*field)[nb::cast<std::string>(name)].assign(nb::bytes(bytes).c_str(), nb::len(bytes));
     } else if constexpr (!std::is_same_v<T, Option::Calibration>) {  // Callbacks lends that.
       *field = nb::cast<T>(value);
     }
@@ -184,10 +183,8 @@ void set_option(const Option& row, nb::handle value) {
 CompileOptions options_from(const nb::dict& values, const Path& scripts) {
   CompileOptions options;
   options.npu.search_path = {scripts};
-  for (const auto& [heading, rows] : option_table(options)) {
-    for (const Option& row : rows) {
-      if (values.contains(row.keyword.c_str())) set_option(row, values[row.keyword.c_str()]);
-    }
+  for (const Option& row : option_table(options)) {
+    if (values.contains(row.keyword.c_str())) set_option(row, values[row.keyword.c_str()]);
   }
   // Exporting takes a while, so a wrong name is reported before it.
   check_choices(options);
@@ -202,9 +199,7 @@ void bind_options(nb::module_& module) {
   module.def("option_rows", [] {
     CompileOptions defaults;
     nb::list tuples;
-    for (const auto& [heading, rows] : option_table(defaults)) {
-      for (const Option& row : rows) tuples.append(to_tuple(row));
-    }
+    for (const Option& row : option_table(defaults)) tuples.append(to_tuple(row));
     return tuples;
   });
 }

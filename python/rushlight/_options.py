@@ -1,7 +1,5 @@
 """The keywords of `compile`, from the table in src/compiler/driver/options.cpp."""
 
-from __future__ import annotations
-
 import inspect
 import sysconfig
 from collections.abc import Callable, Iterable, Mapping
@@ -48,13 +46,12 @@ def _overrides(what: str, value: object) -> list[tuple[str, str]]:
     return pairs
 
 
-def _attachments(what: str, value: Any) -> list[tuple[str, bytes]]:
-    pairs = list((value or {}).items())
-    for name, contents in pairs:
+def _attachments(what: str, value: Any) -> dict[str, bytes]:
+    for name, contents in (value or {}).items():
         if not isinstance(name, str) or not isinstance(contents, bytes):
             found = f"{describe(contents)} under {describe(name)}"
             raise Error(f"{what}: expected bytes under a name, found {found}")
-    return pairs
+    return dict(value or {})
 
 
 #: For each kind of option, its annotation and its check. A check gives None to keep the default.
@@ -87,9 +84,8 @@ class Option(NamedTuple):
         return inspect.Parameter(self.keyword, place, default=default, annotation=annotation)
 
     def doc(self) -> str:
-        if self.kind != "bool":
-            return f"{self.keyword}: {self.help}."
-        return f"{self.keyword}: If {not self.default}, {self.help[0].lower()}{self.help[1:]}."
+        condition = f"If {not self.default}, {self.help[0].lower()}{self.help[1:]}"
+        return condition if self.kind == "bool" else self.help
 
 
 OPTIONS = {row[0]: Option(*row) for row in _native.option_rows()}
@@ -99,18 +95,15 @@ def document(function: Any) -> None:
     """Shows each option in place of the function's `**options`, and at the end of its docstring."""
     signature = inspect.signature(function)
     own = list(signature.parameters.values())[:-1]
-    function.__signature__ = signature.replace(
-        parameters=own + [option.parameter() for option in OPTIONS.values()]
-    )
-    lines = [f"\n    {option.doc()}" for option in OPTIONS.values()]
+    added = [option.parameter() for option in OPTIONS.values()]
+    function.__signature__ = signature.replace(parameters=own + added)
+    lines = [f"\n    {option.keyword}: {option.doc()}." for option in OPTIONS.values()]
     function.__doc__ = inspect.cleandoc(function.__doc__ or "") + "".join(lines)
 
 
 def native_options(given: Mapping[str, Any]) -> _native.Options:
-    values = {}
-    for keyword, value in given.items():
-        if keyword not in OPTIONS:
-            raise Error(f"expected an option of compile, found {describe(keyword)}")
-        if (checked := _KINDS[OPTIONS[keyword].kind][1](keyword, value)) is not None:
-            values[keyword] = checked
+    if unknown := given.keys() - OPTIONS.keys():
+        raise Error(f"expected an option of compile, found {describe(unknown.pop())}")
+    checked = {key: _KINDS[OPTIONS[key].kind][1](key, value) for key, value in given.items()}
+    values = {key: value for key, value in checked.items() if value is not None}
     return _native.Options.of(values, sysconfig.get_path("scripts"))

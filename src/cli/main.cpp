@@ -32,12 +32,11 @@ void add_compile(CLI::App& app) {
       .add_option("MODEL", request.sources,
                   "What torch.export.save wrote, or a .pte. NAME=OTHER.pt2 names its method")
       ->required();
-  command.add_option("-o,--output", request.output, "A .rush, .pte or .tflite (required)")
-      ->option_text("OUT")
+  add_value(command, "-o,--output", "OUT", request.output, "A .rush, .pte or .tflite (required)")
       ->required();
   add_compile_options(command, request.flags);
-  command.add_option("--report", request.report, "Save every layer's signal-to-noise ratio")
-      ->option_text("OUT.json")
+  add_value(command, "--report", "OUT.json", request.report,
+            "Save every layer's signal-to-noise ratio")
       ->group("Quantization");
 }
 
@@ -47,10 +46,8 @@ void add_run(CLI::App& app) {
   rushlight run model.rush --input image.npy
   rushlight run model.rush --input ids.npy mask.npy --output out.npz
   rushlight run speech.rush --method encoder --input all.npz)");
-  command
-      .add_option("-o,--output", request.output,
-                  "Save output_0, output_1, ... and print no summary of them")
-      ->option_text("OUT.npz");
+  add_value(command, "-o,--output", "OUT.npz", request.output,
+            "Save output_0, output_1, ... and print no summary of them");
   add_call_options(command, request.call);
 }
 
@@ -60,20 +57,17 @@ void add_bench(CLI::App& app) {
   rushlight bench model.rush --threads 1 --profile --trace trace.json
   rushlight bench model.pt2 --input all.npz --runs 100 --json)");
   constexpr int kMostRuns = 100'000'000;
-  CLI::Option* seconds =
-      command.add_option("--seconds", request.duration.seconds, "How long to measure. Default: 1")
-          ->option_text("S")
-          ->check(CLI::Range(0.0, 86400.0));
-  command.add_option("--runs", request.duration.runs, "Measure exactly this many runs")
-      ->option_text("N")
+  CLI::Option* seconds = add_value(command, "--seconds", "S", request.duration.seconds,
+                                   "How long to measure. Default: 1")
+                             ->check(CLI::Range(0.0, 86400.0));
+  add_value(command, "--runs", "N", request.duration.runs, "Measure exactly this many runs")
       ->check(CLI::Range(1, kMostRuns))
       ->excludes(seconds);
-  command.add_option("--warmup", request.warmup, "Untimed runs after the first. Default: 3")
-      ->option_text("N")
+  add_value(command, "--warmup", "N", request.warmup, "Untimed runs after the first. Default: 3")
       ->check(CLI::Range(0, kMostRuns));
   command.add_flag("--profile", request.profile, "Also time each step, against the CPU's limits");
-  command.add_option("--trace", request.trace, "Write one run's steps as a trace for Perfetto")
-      ->option_text("FILE");
+  add_value(command, "--trace", "FILE", request.trace,
+            "Write one run's steps as a trace for Perfetto");
   command.add_flag("--json", request.json, "Print JSON");
   add_call_options(command, request.call);
 }
@@ -85,8 +79,8 @@ void add_inspect(CLI::App& app) {
   rushlight inspect model.pt2 --backend reference --json
   rushlight inspect model.pt2 --quantize int4 --profile --html report.html)");
   CLI::Option* json = command.add_flag("--json", request.json, "Print JSON");
-  command.add_option("--html", request.html, "Write one page, with a graph that can be searched")
-      ->option_text("REPORT.html")
+  add_value(command, "--html", "REPORT.html", request.html,
+            "Write one page, with a graph that can be searched")
       ->excludes(json);
   CLI::Option* profile =
       command.add_flag("--profile", request.profile, "Run a method, and time each step");
@@ -110,8 +104,8 @@ void add_kernels(CLI::App& app) {
                                         "Write the list of kernels that firmware needs", R"(
   rushlight kernels model.rush other.rush -o kernels.cpp)");
   command.add_option("MODEL", request.models, "The .rush files that it will run")->required();
-  command.add_option("-o,--output", request.output, "It defines selected_kernels() (required)")
-      ->option_text("OUT.cpp")
+  add_value(command, "-o,--output", "OUT.cpp", request.output,
+            "It defines selected_kernels() (required)")
       ->required();
   command.add_flag("--has-npu", request.has_npu, "Leave out what only simulates the NPU");
 }
@@ -124,28 +118,29 @@ void add_generate(CLI::App& app) {
   rushlight generate model.rush --chat --prompt "Why is the sky blue?" --temperature 0.7 --seed 1
   rushlight generate model.rush --chat         # a conversation in the terminal)");
   GenerateOptions& options = request.options;
-  const auto add = [&app = command](const char* name, const char* value, auto& target,
-                                    const char* help) {
-    return app.add_option(name, target, help)->option_text(value);
-  };
   const auto at_least = [](double least, double most = 1e15) { return CLI::Range(least, most); };
   command.add_option("FILE", request.model.path, "What rushlight-export wrote")->required();
-  add("-p,--prompt", "TEXT", request.prompt, "Default: standard input");
+  add_value(command, "-p,--prompt", "TEXT", request.prompt, "Default: standard input");
   CLI::Option* chat =
       command.add_flag("--chat", request.chat, "Put the prompt in the model's chat format");
-  add("--system", "TEXT", request.system, "A system message, for --chat")->needs(chat);
-  add("-n,--max-tokens", "N", options.max_tokens, "Default: until it stops, or its context is full")
+  add_value(command, "--system", "TEXT", request.system, "A system message, for --chat")
+      ->needs(chat);
+  add_value(command, "-n,--max-tokens", "N", options.max_tokens,
+            "Default: until it stops, or its context is full")
       ->check(at_least(0));
-  add("--temperature", "T", options.temperature,
-      "0 is greedy. This and the next three default to the model's")
+  add_value(command, "--temperature", "T", options.temperature,
+            "0 is greedy. This and the next three default to the model's")
       ->check(at_least(0));
-  add("--top-k", "N", options.top_k, "Draw from this many tokens; 0 for all")->check(at_least(0));
-  add("--top-p", "P", options.top_p, "Of those, from the likeliest that add up to this")
+  add_value(command, "--top-k", "N", options.top_k, "Draw from this many tokens; 0 for all")
+      ->check(at_least(0));
+  add_value(command, "--top-p", "P", options.top_p,
+            "Of those, from the likeliest that add up to this")
       ->check(at_least(0, 1));
-  add("--repetition-penalty", "R", options.repetition_penalty, "Above 1, discourages repeats")
+  add_value(command, "--repetition-penalty", "R", options.repetition_penalty,
+            "Above 1, discourages repeats")
       ->check(CLI::PositiveNumber);
-  add("--seed", "N", options.seed, "The same seed gives the same text");
-  add("--stop", "TEXT", options.stop, "End before this text. May be repeated")
+  add_value(command, "--seed", "N", options.seed, "The same seed gives the same text");
+  add_value(command, "--stop", "TEXT", options.stop, "End before this text. May be repeated")
       ->allow_extra_args(false);
   command.add_flag("--ignore-stop-tokens", options.ignores_stop_tokens,
                    "Go on when the model would end");
@@ -163,25 +158,20 @@ void add_transcribe(CLI::App& app) {
   command.add_option("FILE", request.model.path, "What rushlight-export wrote")->required();
   command.add_option("AUDIO", request.audio, "WAV, FLAC, Ogg or MP3; - for standard input")
       ->required();
-  command
-      .add_option("-o,--output", request.output,
-                  "A .txt, .json, .srt or .vtt. Default: standard output")
-      ->option_text("OUT");
-  CLI::Option* format = command.add_option("-f,--format", request.format, "text, json, srt or vtt")
-                            ->option_text("NAME")
-                            ->check(CLI::IsMember({"text", "json", "srt", "vtt"}));
+  add_value(command, "-o,--output", "OUT", request.output,
+            "A .txt, .json, .srt or .vtt. Default: standard output");
+  CLI::Option* format =
+      add_value(command, "-f,--format", "NAME", request.format, "text, json, srt or vtt")
+          ->check(CLI::IsMember({"text", "json", "srt", "vtt"}));
   command
       .add_flag_callback(
           "--json", [&name = request.format] { name = "json"; }, "The same as --format json")
       ->excludes(format);
-  command
-      .add_option("--timestamps", request.timestamps,
-                  "A line or a cue for each segment, word or token")
-      ->option_text("LEVEL")
+  add_value(command, "--timestamps", "LEVEL", request.timestamps,
+            "A line or a cue for each segment, word or token")
       ->check(CLI::IsMember({"segment", "word", "token"}));
-  command
-      .add_option("--language", request.language, "For Whisper, such as en. Default: it finds out")
-      ->option_text("CODE");
+  add_value(command, "--language", "CODE", request.language,
+            "For Whisper, such as en. Default: it finds out");
   add_machine_options(command, request.model);
 }
 
@@ -191,8 +181,7 @@ void add_devices(CLI::App& app) {
   rushlight devices
   rushlight devices --backend webgpu
   rushlight run model.rush --device 1 --input image.npy)");
-  command.add_option("--backend", request.backend, "vulkan (the default) or webgpu")
-      ->option_text("NAME")
+  add_value(command, "--backend", "NAME", request.backend, "vulkan (the default) or webgpu")
       ->check(CLI::IsMember({"vulkan", "webgpu"}));
   command.add_flag("--json", request.json, "Print JSON");
 }

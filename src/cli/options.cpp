@@ -37,11 +37,9 @@ struct FlagAdder {
     const auto add = [field](const std::vector<std::string>& texts) {
       std::ranges::transform(texts, std::back_inserter(*field), parse_override);
     };
-    return command
-        .add_option_function<std::vector<std::string>>(row.flag, add,
-                                                       row.help + ". Separate several by commas")
-        ->delimiter(',')
-        ->allow_extra_args(false);
+    CLI::Option* option = command.add_option_function<std::vector<std::string>>(
+        row.flag, add, row.help + ". Separate several by commas");
+    return option->delimiter(',')->allow_extra_args(false);
   }
   CLI::Option* operator()(Option::Calibration* /*field*/) const {
     return (*this)(&flags.calibration)->description(row.help + ". METHOD=DATA names its method");
@@ -62,19 +60,15 @@ void require_backend(const std::string& name) {
 
 std::vector<CLI::Option*> add_compile_options(CLI::App& command, CompileFlags& flags) {
   std::vector<CLI::Option*> added = {
-      command
-          .add_option("--dump-ir", flags.dump_ir,
-                      "Write the graph after each pass, and each shader")
-          ->option_text("DIR"),
+      add_value(command, "--dump-ir", "DIR", flags.dump_ir,
+                "Write the graph after each pass, and each shader"),
       command.add_flag("--timings", flags.timings, "Print each pass's time"),
   };
-  for (const auto& [heading, rows] : option_table(flags.options)) {
-    for (const Option& row : rows) {
-      if (row.flag.empty()) continue;
-      CLI::Option* option = std::visit(FlagAdder{command, flags, row}, row.field);
-      option->check([row](const std::string& text) { return row.objection_to(text); });
-      added.push_back(option->option_text(row.value_name)->group(heading));
-    }
+  for (const Option& row : option_table(flags.options)) {
+    if (row.flag.empty()) continue;
+    CLI::Option* option = std::visit(FlagAdder{command, flags, row}, row.field);
+    option->check([row](const std::string& text) { return row.objection_to(text); });
+    added.push_back(option->option_text(row.value_name)->group(row.heading));
   }
   command.get_option("--backend")->each(require_backend);
   return added;
@@ -98,15 +92,11 @@ void add_machine_options(CLI::App& command, ModelRequest& request) {
 }
 
 void add_call_options(CLI::App& command, CallRequest& request) {
-  command.add_option("-m,--method", request.method, "Default: forward, or the only method")
-      ->option_text("NAME");
-  command
-      .add_option("-i,--input", request.inputs,
-                  "A .npy for each input, or one .npz with keys by name or position")
-      ->option_text("FILE...");
-  command
-      .add_option("--seed", request.model.seed, "Fixes the random operators. Default: a new one")
-      ->option_text("N");
+  add_value(command, "-m,--method", "NAME", request.method, "Default: forward, or the only method");
+  add_value(command, "-i,--input", "FILE...", request.inputs,
+            "A .npy for each input, or one .npz with keys by name or position");
+  add_value(command, "--seed", "N", request.model.seed,
+            "Fixes the random operators. Default: a new one");
   add_machine_options(command, request.model);
   command.add_option("FILE", request.model.path, "A .rush, or a .pt2 or .pte to compile in memory")
       ->required();

@@ -42,6 +42,11 @@ std::pair<CLI::App&, Request&> add_command(CLI::App& app, void (*action)(const R
   return {command, *request};
 }
 
+CLI::Option* add_value(CLI::App& command, const char* flag, const char* value_name, auto& target,
+                       const char* help) {
+  return command.add_option(flag, target, help)->option_text(value_name);
+}
+
 std::vector<CLI::Option*> add_compile_options(CLI::App& command, CompileFlags& flags);
 void add_machine_options(CLI::App& command, ModelRequest& request);
 /// Those of both kinds, the file, the method and its inputs.

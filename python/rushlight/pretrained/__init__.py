@@ -40,10 +40,8 @@ def export(
     except ImportError as error:
         raise Error(f"{error}; install it with: pip install 'rushlight[export]'") from error
 
-    is_exact = options.get("quantize") in (None, "none") and options.get("precision") in (
-        None,
-        "fp32",
-    )
+    scheme, precision = options.get("quantize"), options.get("precision")
+    is_exact = scheme in (None, "none") and precision in (None, "fp32")
     cache = cache or ("fp32" if is_exact else "fp16")
     request = _task.Request(
         os.fspath(model),

@@ -4,6 +4,7 @@ import argparse
 import os
 import sys
 import warnings
+from functools import partial
 from typing import Any
 
 import rushlight
@@ -26,9 +27,6 @@ def _overrides(text: str) -> dict[str, str]:
     return {name: scheme for name, _, scheme in pairs}
 
 
-_PARSERS = {"integer": int, "positive": float, "number": float, "overrides": _overrides}
-
-
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         "rushlight-export",
@@ -49,16 +47,16 @@ def _parser() -> argparse.ArgumentParser:
         help="go on without the generation settings that cannot be applied",
     )
     add = parser.add_argument_group("as for `rushlight compile`").add_argument
+    parsers: Any = {"integer": int, "positive": float, "number": float, "overrides": _overrides}
     for option in OPTIONS.values():
         # The export decides what state is shared, and reads no .pte.
         if not option.flag or option.keyword in ("share_state", "data"):
             continue
-        reading: dict[str, Any] = (
-            {"action": "store_false" if option.default else "store_true"}
-            if option.kind == "bool"
-            else {"type": _PARSERS.get(option.kind, str), "metavar": option.value_name}
-        )
-        add(*option.flag.split(","), dest=option.keyword, help=option.help, **reading)
+        add_flag = partial(add, *option.flag.split(","), dest=option.keyword, help=option.help)
+        if option.kind == "bool":
+            add_flag(action="store_false" if option.default else "store_true")
+        else:
+            add_flag(type=parsers.get(option.kind, str), metavar=option.value_name)
     parser.add_argument("--version", action="version", version=f"rushlight {rushlight.__version__}")
     return parser
 

@@ -12,6 +12,7 @@ struct Option {
   using Calibration = decltype(QuantizationOptions::calibration);
   using Attachments = decltype(CompileOptions::attachments);
 
+  std::string heading;
   std::string keyword;
   /// With commas between its spellings, or empty. A bool's flag gives the opposite of its default.
   std::string flag;
@@ -24,20 +25,15 @@ struct Option {
   std::string help;
   /// If there are any, a string must be one of them.
   std::vector<std::string_view> choices = {};
-  /// Whether the keyword is true where the field is false.
-  bool is_negated = false;
-  /// Whether Python shows the default as None.
-  bool defaults_to_none = false;
+  /// In Python, the keyword may be true where the field is false, or show its default as None.
+  enum Form : uint8_t { kPlain, kNegated, kNoneByDefault } form = kPlain;
 
   /// Such as "expected 'a' or 'b', found 'c'", or empty if `text` is allowed.
   std::string objection_to(std::string_view text) const;
 };
 
-/// Options under their heading in the help.
-using OptionGroup = std::pair<std::string, std::vector<Option>>;
-
 /// Its rows point into `options`.
-std::vector<OptionGroup> option_table(CompileOptions& options);
+std::vector<Option> option_table(CompileOptions& options);
 
 /// Throws Error for a value that is not among its row's choices.
 void check_choices(CompileOptions options);

@@ -167,8 +167,9 @@ ZipArchive::ZipArchive(const SharedBytes& bytes, const Vet& vet) {
   std::vector<uint64_t> sizes;
   uint64_t total = 0;
   for_each_file(bytes.bytes, [&](archive* reader, const FileEntry& file) {
+    total += file.size;
     // Only members that overlap can pass this.
-    if ((total += file.size) / kMaxDeflateRatio > bytes.bytes.size())
+    if (total / kMaxDeflateRatio > bytes.bytes.size())
       fail_damaged("its members claim more bytes than it holds");
     heads.push_back(
         {file.name, read_bytes(reader, file.name, std::min<uint64_t>(file.size, kHeadBytes))});

@@ -119,7 +119,8 @@ void Sampler::keep_typical() {
   const auto distance = [&](const Candidate& each) {
     return std::max(each.weight / typical, typical / each.weight);
   };
-  std::ranges::stable_sort(candidates_, {}, distance);
+  std::ranges::sort(candidates_, {},
+                    [&](const Candidate& each) { return std::pair(distance(each), each.token); });
   double kept = candidates_[0].weight;
   size_t count = 1;
   while (count < candidates_.size() &&

@@ -4,7 +4,7 @@
 #include <exception>
 #include <utility>
 
-#include <pthread.h>
+#include "os/threads.h"
 
 namespace rushlight::python {
 namespace {
@@ -26,7 +26,7 @@ bool is_main_thread() { return PyThread_get_thread_ident() == main_thread; }
 void find_main_thread() {
   main_thread = nb::cast<unsigned long>(
       nb::module_::import_("threading").attr("main_thread")().attr("ident"));
-  pthread_atfork(nullptr, nullptr, [] { main_thread = PyThread_get_thread_ident(); });
+  os::on_fork([] { main_thread = PyThread_get_thread_ident(); });
 }
 
 void interruptibly(const std::function<void()>& work) {

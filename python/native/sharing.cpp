@@ -2,21 +2,11 @@
 
 #include <memory>
 
-#include <pthread.h>
-
 #include "frontend/errors.h"
 #include "interrupts.h"
+#include "os/threads.h"
 
 namespace rushlight::python {
-namespace {
-
-int fork_count() {
-  static int count = 0;
-  [[maybe_unused]] static const int kWatching = pthread_atfork(nullptr, nullptr, [] { ++count; });
-  return count;
-}
-
-}  // namespace
 
 ModelOptions model_options(const LoadOptions& given, std::span<const CustomOp> ops) {
   const auto& [threads, isa, device, verify, seed] = given;
@@ -36,7 +26,7 @@ Model open_model(const Source& source, const ModelOptions& options) {
                       : Model::open(std::get<std::filesystem::path>(source).c_str(), options));
 }
 
-Turns::Turns(const Model& model) : uses_gpu_(model.device() != nullptr), forks_(fork_count()) {}
+Turns::Turns(const Model& model) : uses_gpu_(model.device() != nullptr), forks_(os::fork_count()) {}
 
 void Turns::take(const std::function<void()>& work) {
   check_after_fork();
@@ -56,11 +46,11 @@ void Turns::take(const std::function<void()>& work) {
 
 // A fork may have copied the mutex while a thread that the child lacks held it.
 void Turns::check_after_fork() {
-  if (forks_ == fork_count()) return;
+  if (forks_ == os::fork_count()) return;
   if (uses_gpu_) fail("a GPU does not survive a fork; load the model again");
   if (!std::unique_lock(mutex_, std::try_to_lock))
     fail("the process was forked in the middle of a call of this model; load it again");
-  forks_ = fork_count();
+  forks_ = os::fork_count();
 }
 
 }  // namespace rushlight::python

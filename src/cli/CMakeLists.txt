@@ -2,7 +2,7 @@ add_library(rushlight_machine STATIC machine.cpp)
 rushlight_configure(rushlight_machine)
 # A limit must not depend on the build type.
 target_compile_options(rushlight_machine PRIVATE -O2)
-target_link_libraries(rushlight_machine PRIVATE Threads::Threads)
+target_link_libraries(rushlight_machine PRIVATE rushlight_runtime Threads::Threads)
 
 add_executable(rushlight_cli
   bench.cpp

@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <cmath>
-#include <fstream>
 
 #include "cli/commands.h"
 #include "cli/trace.h"
@@ -8,6 +7,7 @@
 #include "frontend/errors.h"
 #include "frontend/files.h"
 #include "frontend/text.h"
+#include "os/process.h"
 
 namespace rushlight::cli {
 namespace {
@@ -18,16 +18,6 @@ double quantile(std::span<const double> sorted, double share) {
   const auto below = static_cast<size_t>(position);
   const double step = sorted[std::min(below + 1, sorted.size() - 1)] - sorted[below];
   return sorted[below] + step * (position - static_cast<double>(below));
-}
-
-/// The most memory that this process has had resident. getrusage would count its parent's too,
-/// from before the exec.
-std::optional<int64_t> peak_memory_bytes() {
-  std::ifstream status("/proc/self/status");
-  for (std::string word; status >> word;) {
-    if (int64_t kib = 0; word == "VmHWM:" && status >> kib) return kib * 1024;
-  }
-  return std::nullopt;
 }
 
 /// What one more run asks of the GPU. Null if there is none.
@@ -104,7 +94,7 @@ void bench_command(const BenchRequest& request) {
                          request.call.model.path,
                          method.name(),
                          workload.measure(request.duration),
-                         peak_memory_bytes()};
+                         os::peak_memory_bytes()};
 
   // In runs of its own, so that reading the clock at each step does not touch the figures above.
   std::optional<Profile> profile;

@@ -2,14 +2,13 @@
 #include <iostream>
 #include <iterator>
 
-#include <unistd.h>
-
 #include "cli/open_model.h"
 #include "cli/task_commands.h"
 #include "frontend/errors.h"
 #include "frontend/task_results.h"
 #include "frontend/terminal.h"
 #include "frontend/text.h"
+#include "os/system.h"
 
 namespace rushlight::cli {
 namespace {
@@ -49,7 +48,7 @@ void conclude(const Generation& result, const GenerateRequest& request, int64_t 
 }  // namespace
 
 void generate_command(const GenerateRequest& request) {
-  const bool is_typed = !request.prompt && isatty(STDIN_FILENO) != 0;
+  const bool is_typed = !request.prompt && os::is_terminal(stdin);
   if (is_typed && !request.chat)
     throw UsageError("expected --prompt TEXT, --chat, or a prompt on standard input");
   auto generator = open_task<Generator>(request.model);

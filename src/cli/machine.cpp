@@ -7,15 +7,13 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
-#include <memory>
 #include <numeric>
 #include <span>
 #include <thread>
 #include <vector>
 
-#include <sched.h>
-#include <sys/mman.h>
-#include <unistd.h>
+#include "os/memory.h"
+#include "os/threads.h"
 
 namespace rushlight::cli {
 namespace {
@@ -122,12 +120,7 @@ std::vector<uint64_t> stream_memory() {
   constexpr size_t kCount = kStreamBytes / sizeof(uint64_t);
   std::vector<uint64_t> words;
   words.reserve(kCount);
-#ifdef MADV_HUGEPAGE
-  void* first_page = words.data();
-  size_t length = kStreamBytes;
-  std::align(static_cast<size_t>(sysconf(_SC_PAGESIZE)), 1, first_page, length);
-  madvise(first_page, length, MADV_HUGEPAGE);
-#endif
+  os::prefer_huge_pages(words.data(), kStreamBytes);
   words.resize(kCount, 1);
   return words;
 }
@@ -148,19 +141,6 @@ double read_lines(std::span<const uint64_t> words) {
   return static_cast<double>(words.size_bytes());
 }
 
-/// Trials are too short for the system to spread new threads over the cores by itself.
-void take_core([[maybe_unused]] size_t index) {
-#ifdef __linux__
-  cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) return;
-  index %= static_cast<size_t>(CPU_COUNT(&allowed));
-  for (size_t core = 0, place = 0; core < CPU_SETSIZE; ++core) {
-    if (CPU_ISSET(core, &allowed) && place++ != index) CPU_CLR(core, &allowed);
-  }
-  sched_setaffinity(0, sizeof allowed, &allowed);
-#endif
-}
-
 /// The best rate, over several trials, of all threads together. `work` gets a thread's index and
 /// returns how much it did.
 double best_rate(size_t thread_count, const std::function<double(size_t)>& work) {
@@ -177,7 +157,8 @@ double best_rate(size_t thread_count, const std::function<double(size_t)>& work)
   threads.reserve(thread_count);
   for (size_t index = 0; index < thread_count; ++index) {
     threads.emplace_back([&, index] {
-      if (thread_count > 1) take_core(index);
+      // Trials are too short for the system to spread new threads over the cores by itself.
+      if (thread_count > 1) os::take_core(index);
       for (int trial = 0; trial < kTrials; ++trial) {
         done[index] = work(index);
         end_of_trial.arrive_and_wait();

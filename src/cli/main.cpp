@@ -1,14 +1,12 @@
 // The commands and their own options.
-#include <cerrno>
-#include <csignal>
 #include <cstdio>
-#include <cstring>
 
 #include "cli/options.h"
 #include "cli/task_commands.h"
 #include "frontend/errors.h"
 #include "frontend/terminal.h"
 #include "frontend/text.h"
+#include "os/tool_files.h"
 #include "rushlight/version.h"
 #include "support/lists.h"
 
@@ -233,7 +231,7 @@ int dispatch(int argc, char** argv) {
                                  chosen.empty() ? "" : chosen[0]->get_name() + " "));
   }
   if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0)
-    fail("cannot write to standard output: {}", std::strerror(errno));
+    require_ok(os::failure_to("write to standard output"));
   return 0;
 }
 
@@ -247,8 +245,7 @@ int report(std::string_view message, int status) {
 
 int main(int argc, char** argv) {
   namespace cli = rushlight::cli;
-  // A limit on file size is then a failed write with a message, as a full disk is.
-  std::signal(SIGXFSZ, SIG_IGN);
+  rushlight::os::survive_file_size_limit();
   try {
     return cli::dispatch(argc, argv);
   } catch (const rushlight::UsageError& error) {

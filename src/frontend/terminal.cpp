@@ -3,9 +3,9 @@
 #include <cstdlib>
 
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include "frontend/text.h"
+#include "os/system.h"
 
 namespace rushlight {
 namespace {
@@ -14,7 +14,7 @@ bool has_status = false;
 
 bool takes_escapes(std::FILE* stream) {
   const char* kind = std::getenv("TERM");
-  return isatty(fileno(stream)) != 0 && (kind == nullptr || std::string_view(kind) != "dumb");
+  return os::is_terminal(stream) && (kind == nullptr || std::string_view(kind) != "dumb");
 }
 
 // Not with fmt, which throws if stderr is closed.

@@ -5,8 +5,8 @@
 #include <cstdio>
 
 #include <fmt/core.h>
-#include <unistd.h>
 
+#include "os/system.h"
 #include "support/utf8.h"
 
 namespace rushlight {
@@ -43,8 +43,7 @@ std::string printable(std::string_view text, std::string_view kept) {
 }
 
 bool print_text(std::string_view text) {
-  const std::string shown =
-      isatty(STDOUT_FILENO) != 0 ? printable(text, "\n\t") : std::string(text);
+  const std::string shown = os::is_terminal(stdout) ? printable(text, "\n\t") : std::string(text);
   return std::fwrite(shown.data(), 1, shown.size(), stdout) == shown.size();
 }
 

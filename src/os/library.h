@@ -1,11 +1,13 @@
 // Dynamic libraries.
 #pragma once
 
-#include <string>
-
 #include "rushlight/status.h"
 
 namespace rushlight::os {
+
+/// What this system calls the files of the Vulkan loader and of wgpu-native.
+extern const char* const kVulkanLibrary;
+extern const char* const kWgpuLibrary;
 
 /// It stays loaded until the process ends, since its threads may outlive any owner.
 class Library {
@@ -13,8 +15,6 @@ class Library {
   /// Fails, in the system's own words, unless the library loads and exports `entry`. A path with
   /// no folder is sought where the system keeps libraries.
   static Result<Library> open(const char* path, const char* entry);
-  /// Such as "libvulkan.so.1". A version of 0 is left out.
-  static std::string file_name(const std::string& name, int version = 0);
 
   /// Null if the library does not export it.
   void* find(const char* symbol) const;

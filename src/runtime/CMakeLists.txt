@@ -37,11 +37,11 @@ add_library(rushlight_core STATIC
 rushlight_configure_runtime(rushlight_core)
 target_link_libraries(rushlight_core PRIVATE rushlight_schema)
 add_library(rushlight::core ALIAS rushlight_core)
+target_sources(rushlight_core PRIVATE
+  $<IF:$<TARGET_EXISTS:rushlight_os>,${RUSHLIGHT_OS_ENTROPY},${CMAKE_CURRENT_SOURCE_DIR}/entropy_none.cpp>)
 if(RUSHLIGHT_IS_BARE_METAL)
-  target_sources(rushlight_core PRIVATE entropy_none.cpp)
   return()
 endif()
-target_sources(rushlight_core PRIVATE entropy_os.cpp)
 
 add_subdirectory(cpu)
 add_subdirectory(gpu)

@@ -7,7 +7,7 @@
 #include "base/arithmetic.h"
 #include "base/index.h"
 #include "format/random_state.h"
-#include "runtime/entropy.h"
+#include "os/entropy.h"
 #include "runtime/inputs.h"
 #include "runtime/interpreter.h"
 #include "runtime/validate.h"
@@ -107,7 +107,7 @@ Status Interpreter::prepare(Allocator& allocator, std::optional<uint64_t> seed) 
     if (!states_[i].reserve(static_cast<size_t>(states[i]->size()))) return out_of_memory();
   }
   if (std::any_of(states.begin(), states.end(), counts_draws)) {
-    const Result<uint64_t> chosen = seed ? Result(*seed) : default_seed();
+    const Result<uint64_t> chosen = seed ? Result(*seed) : os::default_seed();
     RUSHLIGHT_TRY(chosen.status());
     first_random_counter_ = first_count_for(*chosen);
   }

@@ -2,7 +2,6 @@
 add_library(rushlight_support STATIC
   atomic_file.cpp
   bytes.cpp
-  child_process.cpp
   file_stamps.cpp
   json_parser.cpp
   json_value.cpp
@@ -11,6 +10,6 @@ add_library(rushlight_support STATIC
   zip.cpp)
 rushlight_configure(rushlight_support)
 target_link_libraries(rushlight_support
-  PUBLIC rushlight_runtime fmt::fmt
+  PUBLIC rushlight_os_tools rushlight_runtime fmt::fmt
   PRIVATE rushlight_deflate rushlight_utf8proc LibArchive::LibArchive simdjson::simdjson)
 rushlight_join_by_folder(rushlight_support)

@@ -5,8 +5,7 @@
 #include <filesystem>
 #include <span>
 
-#include <sys/stat.h>
-
+#include "os/file.h"
 #include "rushlight/shared.h"
 
 namespace rushlight {
@@ -14,17 +13,14 @@ namespace rushlight {
 /// An output file that appears whole or not at all. It is written beside its destination and
 /// renamed over it, so a process that has mapped the old file is not disturbed. It gives no more
 /// access than the file that it replaces, and reaches the disk before the rename.
-/// Every failure is an Error that names the destination.
+/// Every failure is an Error that names the destination. Unless committed, its contents are
+/// discarded.
 class AtomicFile {
  public:
   explicit AtomicFile(const std::filesystem::path& destination);
   /// For contents that are too large for the heap: a private file in the temporary folder, which
   /// ends with `map` instead of `commit`.
-  static AtomicFile scratch();
-  AtomicFile(const AtomicFile&) = delete;
-  AtomicFile& operator=(const AtomicFile&) = delete;
-  /// Discards the contents unless they were committed.
-  ~AtomicFile();
+  static AtomicFile scratch() { return {}; }
 
   /// Appends after the last `write`.
   void write(std::span<const std::byte> bytes);
@@ -35,16 +31,12 @@ class AtomicFile {
   SharedBytes map();
 
  private:
-  AtomicFile(const std::filesystem::path& destination, bool is_scratch);
-  void copy_access(const struct stat& old) const;
-  [[noreturn]] void fail_to(const char* action) const;
+  AtomicFile();
+  void require(const Status& status) const;
 
   std::filesystem::path shown_;
-  std::filesystem::path destination_;
-  std::filesystem::path temporary_;
-  bool is_scratch_;
-  bool has_name_ = false;  // Whether `temporary_` exists.
-  int descriptor_ = -1;
+  std::filesystem::path destination_;  // Empty for scratch.
+  os::Draft draft_;
   uint64_t end_ = 0;
 };
 

@@ -1,6 +1,6 @@
 #include "support/bytes.h"
 
-#include "runtime/host/mapping.h"
+#include "os/memory.h"
 #include "support/atomic_file.h"
 #include "support/error.h"
 #include "support/tensors.h"
@@ -18,14 +18,14 @@ SharedBytes aligned(const SharedBytes& bytes, size_t alignment) {
   return is_aligned ? bytes : copy_of(bytes.bytes);
 }
 
-SharedBytes shared_bytes_of(Result<Mapping> mapping) {
-  const auto file = std::make_shared<Mapping>(value_of(std::move(mapping)));
-  file->close();
-  return {file->bytes(), file};
+SharedBytes map_file(Result<os::File> file, const std::filesystem::path& path) {
+  const auto mapping = std::make_shared<os::Mapping>();
+  naming(path.string(), [&] { require_ok(mapping->map(value_of(std::move(file)))); });
+  return {mapping->bytes(), mapping};
 }
 
 SharedBytes map_file(const std::filesystem::path& path) {
-  return shared_bytes_of(Mapping::open(path.c_str()));
+  return map_file(os::File::open(path.c_str()), path);
 }
 
 void write_file(const std::filesystem::path& path, std::span<const std::byte> bytes) {

@@ -5,12 +5,10 @@
 #include <span>
 #include <string_view>
 
+#include "os/file.h"
 #include "rushlight/shared.h"
-#include "rushlight/status.h"
 
 namespace rushlight {
-
-class Mapping;
 
 inline std::string_view text_of(std::span<const std::byte> bytes) {
   return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
@@ -22,11 +20,10 @@ SharedBytes copy_of(std::span<const std::byte> bytes);
 /// `bytes` itself if its address is a multiple of `alignment` (at most kAlignment), or else a copy.
 SharedBytes aligned(const SharedBytes& bytes, size_t alignment);
 
-/// Closes the file and keeps it mapped. Throws Error.
-SharedBytes shared_bytes_of(Result<Mapping> mapping);
-
 /// Maps a file read-only. Throws Error.
 SharedBytes map_file(const std::filesystem::path& path);
+/// The same for what opening it gave. The path is only for messages.
+SharedBytes map_file(Result<os::File> file, const std::filesystem::path& path);
 
 /// The file appears whole or not at all. Throws Error.
 void write_file(const std::filesystem::path& path, std::span<const std::byte> bytes);

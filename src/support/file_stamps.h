@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include <sys/stat.h>
+#include "os/file.h"
 
 namespace rushlight {
 
@@ -18,7 +18,7 @@ class FileStamps {
   void require_unchanged() const;
 
  private:
-  std::vector<std::pair<std::filesystem::path, struct stat>> files_;
+  std::vector<std::pair<std::filesystem::path, os::FileInfo>> files_;
 };
 
 }  // namespace rushlight

@@ -1,4 +1,4 @@
-"""Includes point one way, from the front ends down to the base."""
+"""Includes point one way, down to the base, and only src/os knows the system."""
 
 import os
 import re
@@ -57,6 +57,17 @@ PUBLIC_HEADERS = {
     "compiler": ["compiler.h", "quantization.h", "verify.h"],
 }
 
+#: Any other header in C's style that is not the project's is taken to be the system's.
+LIBRARY_HEADERS = re.compile(
+    r"(CLI|SPIRV|flatbuffers|fmt|glslang|hwy|nanobind|vulkan)/.*|(\w*intrin|arm_neon|cpuid|wasm_simd128"
+    r"|stddef|stdint|archive|archive_entry|libdeflate|mpg123|pcre2|samplerate|simdjson|sndfile"
+    r"|utf8proc)\.h"
+)
+PLATFORM_MACROS = re.compile(
+    r"\b(?:__(?:linux|gnu_linux|unix|ANDROID|APPLE|MACH|\w+BSD|GLIBC|BIONIC|CYGWIN|MINGW)\w*"
+    r"|_WIN(?:32|64)|_POSIX_\w+|TARGET_OS_\w+)"
+)
+
 
 def folder_of(path):
     """The folder of a file, given its path from the root."""
@@ -82,9 +93,14 @@ def resolve(includer, name):
 
 
 def violations(path, text):
+    is_port = folder_of(path).startswith("os/")
+    if not is_port:
+        yield from (f"{path} tests {macro}" for macro in PLATFORM_MACROS.findall(text))
     for name in re.findall(r'^\s*#\s*include\s*["<](.+?)[">]', text, re.MULTILINE):
         included = resolve(path, name)
         if included is None:
+            if not is_port and name.endswith(".h") and not LIBRARY_HEADERS.fullmatch(name):
+                yield f"{path} includes {name}: use src/os, or add it to LIBRARY_HEADERS"
             continue
         ours, theirs = folder_of(path), folder_of(included)
         upward = FOLDERS.index(theirs) > FOLDERS.index(ours)
@@ -92,8 +108,11 @@ def violations(path, text):
         sideways = any(ours.startswith(a) and theirs.startswith(b) for a, b in APART)
         # The driver knows a backend only by its row in this file.
         names_a_backend = ours == "compiler/driver" and theirs.startswith("compiler/backends/")
+        names_a_port = theirs.startswith("os/") and ours != theirs
         if upward or sideways or exposes_private or (names_a_backend and path.stem != "backends"):
             yield f"{path} includes {name}"
+        if names_a_port:
+            yield f"{path} includes {name}, which only one system has"
 
 
 def test_includes_point_down():
@@ -121,6 +140,12 @@ def test_includes_point_down():
         ("src/runtime/cpu/x.cpp", '#include "runtime/cpu/simd/vector.h"'),
         ("src/base/x.cpp", '#include "../format/header.h"'),
         ("src/base/x.cpp", '#include "format/rush_generated.h"'),
+        ("src/tasks/x.cpp", "#include <unistd.h>"),
+        ("src/os/x.h", "#include <sys/stat.h>"),
+        ("python/native/x.cpp", "#include <pthread.h>"),
+        ("src/runtime/host/x.cpp", '#include "os/posix/cgroup.h"'),
+        ("src/cli/x.cpp", "#ifdef __linux__"),
+        ("src/runtime/gpu/x.cpp", "#if defined(__ANDROID__)"),
         ("include/rushlight/model.h", '#include "base/half.h"'),
     ],
 )

@@ -3,10 +3,8 @@
 #ifdef RUSHLIGHT_HAS_AVX2
 #include <cpuid.h>
 #endif
-#if defined(RUSHLIGHT_HAS_NEONDOT) && defined(__linux__)
-#include <sys/auxv.h>
-#endif
 
+#include "os/system.h"
 #include "runtime/cpu/kernels.h"
 #include "rushlight/cpu.h"
 
@@ -57,18 +55,6 @@ bool has_avx512vnni() { return has_avx512() && __builtin_cpu_supports("avx512vnn
 bool has_avx512bf16() { return has_avx512vnni() && __builtin_cpu_supports("avx512bf16"); }
 #endif
 
-#ifdef RUSHLIGHT_HAS_NEONDOT
-bool has_neondot() {
-#if defined(__ARM_FEATURE_DOTPROD)
-  return true;
-#elif defined(__linux__)
-  return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
-#else
-  return false;
-#endif
-}
-#endif
-
 constexpr std::array kIsas = {
 #ifdef RUSHLIGHT_HAS_AVX512BF16
     Isa{"avx512bf16", has_avx512bf16, cpu::avx512::dot::bf16::kernels},
@@ -82,7 +68,7 @@ constexpr std::array kIsas = {
     Isa{"avx2", has_avx2, cpu::avx2::kernels},
 #endif
 #ifdef RUSHLIGHT_HAS_NEON
-    Isa{"neondot", has_neondot, cpu::neon::dot::kernels},
+    Isa{"neondot", os::has_arm_dot_product, cpu::neon::dot::kernels},
     Isa{"neon", always, cpu::neon::kernels},
 #endif
     Isa{"portable", always, cpu::portable::kernels},

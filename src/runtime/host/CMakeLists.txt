@@ -1,11 +1,8 @@
 add_library(rushlight_host OBJECT
-  bus_error_guard.cpp
   c_api.cpp
   heap.cpp
   mapped_file.cpp
-  mapping.cpp
   model.cpp
-  thread_count.cpp
   thread_pool.cpp)
 rushlight_configure_runtime(rushlight_host)
 target_link_libraries(rushlight_host PRIVATE rushlight_schema Threads::Threads)

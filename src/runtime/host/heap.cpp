@@ -1,7 +1,4 @@
-#include <cstdlib>
-
-#include <sys/mman.h>
-
+#include "os/memory.h"
 #include "rushlight/host.h"
 
 namespace rushlight {
@@ -13,16 +10,12 @@ class Heap final : public Allocator {
  public:
   void* allocate(size_t bytes) override {
     const bool is_large = bytes >= kHugePage;
-    void* memory = nullptr;
-    if (posix_memalign(&memory, is_large ? kHugePage : kAlignment, bytes) != 0) return nullptr;
-#ifdef MADV_HUGEPAGE
-    // Huge pages make an arena's first touch cheaper and spare the TLB. It is only a hint.
-    if (is_large) madvise(memory, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
-#endif
+    void* memory = os::allocate(bytes, is_large ? kHugePage : kAlignment);
+    if (is_large && memory != nullptr) os::prefer_huge_pages(memory, bytes / kHugePage * kHugePage);
     return memory;
   }
 
-  void release(void* memory, size_t /*bytes*/) override { std::free(memory); }
+  void release(void* memory, size_t /*bytes*/) override { os::release(memory); }
 };
 
 constinit Heap heap;

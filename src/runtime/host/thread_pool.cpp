@@ -1,15 +1,13 @@
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
-#include <cstring>
 #include <mutex>
 #include <new>
+#include <thread>
 
-#include <pthread.h>
-#include <sched.h>
-#include <unistd.h>
-
+#include "os/threads.h"
 #include "rushlight/host.h"
 
 namespace rushlight {
@@ -41,33 +39,13 @@ bool spin_until(auto is_ready) {
     if (is_ready()) return true;
     relax();
   }
-  sched_yield();
+  std::this_thread::yield();
   return false;
 }
 
-int current_core() {
-#ifdef __linux__
-  return sched_getcpu();
-#else
-  return -1;
-#endif
-}
-
-// Linux may start or wake a worker on the core of the thread that called for it, and leave it there
-// for a long time beside an idle one. This moves the calling thread off, and pins nothing.
-void step_aside([[maybe_unused]] int core, [[maybe_unused]] int team_size) {
-#ifdef __linux__
-  cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof allowed, &allowed) != 0 || CPU_COUNT(&allowed) < team_size)
-    return;
-  cpu_set_t others = allowed;
-  CPU_CLR(core, &others);
-  if (sched_setaffinity(0, sizeof others, &others) == 0)
-    sched_setaffinity(0, sizeof allowed, &allowed);
-#endif
-}
-
 }  // namespace
+
+int default_thread_count() { return std::min(os::usable_cores(), ThreadPool::kMaxThreads); }
 
 struct ThreadPool::Team {
   // One cache line carries a job to the workers.
@@ -81,13 +59,13 @@ struct ThreadPool::Team {
   std::atomic<int> next_thread = 1;
   int size = 1;
   int worker_count = 0;  // Of those that were started.
-  pid_t process = getpid();
+  int forks = os::fork_count();
   std::mutex mutex;
   std::condition_variable alarm;
-  std::array<pthread_t, kMaxThreads> workers;
+  std::array<os::Thread, kMaxThreads> workers;
 
   // A forked child has none of the workers, and the mutex may have been copied while held.
-  bool was_forked() const { return getpid() != process; }
+  bool was_forked() const { return os::fork_count() != forks; }
 
   void wake_sleepers() {
     if (sleepers == 0 || was_forked()) return;
@@ -110,8 +88,10 @@ struct ThreadPool::Team {
   void work() {
     const int thread = next_thread++;
     for (uint64_t seen = 0; !is_stopping; await_job_after(job_of(seen))) {
-      if (const int core = current_core(); core >= 0 && core == callers_core)
-        step_aside(core, size);
+      // Linux may start or wake a worker on the core of the thread that called for it, and leave it
+      // there for a long time beside an idle one.
+      if (const int core = os::current_core(); core >= 0 && core == callers_core)
+        os::leave_core(core, size);
       seen = state;
       while ((seen & kOpen) != 0) {
         if (!state.compare_exchange_weak(seen, seen + 1)) continue;
@@ -134,16 +114,18 @@ Result<std::unique_ptr<ThreadPool>> ThreadPool::create(int threads) {
   if (pool == nullptr) return Status(ErrorCode::kOutOfMemory, "out of memory for the threads");
   Team& team = *pool->team_;
   team.size = threads;
-  team.callers_core = current_core();
+  team.callers_core = os::current_core();
   const auto start = [](void* argument) -> void* {
     static_cast<Team*>(argument)->work();
     return nullptr;
   };
   for (; team.worker_count < threads - 1; ++team.worker_count) {
-    if (const int error = pthread_create(&team.workers[team.worker_count], nullptr, start, &team)) {
+    const Result<os::Thread> worker = os::start_thread(start, &team);
+    if (!worker.ok()) {
       return Status(ErrorCode::kOutOfMemory, "cannot start thread ", team.worker_count + 2, " of ",
-                    threads, " (", std::strerror(error), "); ask for fewer threads");
+                    threads, " (", worker.status().message(), "); ask for fewer threads");
     }
+    team.workers[team.worker_count] = *worker;
   }
   return pool;
 }
@@ -158,7 +140,7 @@ ThreadPool::~ThreadPool() {
   }
   team_->is_stopping = true;
   team_->wake_sleepers();
-  for (int i = 0; i < team_->worker_count; ++i) pthread_join(team_->workers[i], nullptr);
+  for (int i = 0; i < team_->worker_count; ++i) os::join(team_->workers[i]);
 }
 
 int ThreadPool::thread_count() const { return team_->size; }
@@ -167,7 +149,7 @@ void ThreadPool::run(Task task, void* context) {
   Team& team = *team_;
   team.task = task;
   team.context = context;
-  team.callers_core.store(current_core(), std::memory_order_relaxed);
+  team.callers_core.store(os::current_core(), std::memory_order_relaxed);
   team.state += kNextJob + kOpen;
   team.wake_sleepers();
   task(context, 0);

@@ -5,6 +5,7 @@
 #include <ctime>
 #include <utility>
 
+#include "os/system.h"
 #include "support/error.h"
 #include "support/utf8.h"
 #include "tasks/text/regex.h"
@@ -29,9 +30,7 @@ std::string dated(JsonValue format, JsonValue text) {
   std::string result(text.string());
   const std::optional<JsonValue> dates = format.find("dates");
   if (!dates) return result;
-  const std::time_t now = std::time(nullptr);
-  std::tm local = {};
-  localtime_r(&now, &local);
+  const std::tm local = os::local_time();
   for (const JsonValue date : *dates) {
     std::array<char, 128> written = {};
     const size_t size =

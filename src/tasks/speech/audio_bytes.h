@@ -6,6 +6,8 @@
 #include <memory>
 #include <string>
 
+#include "os/file.h"
+
 namespace rushlight::tasks {
 
 /// A part of an open file, with a position in it. Copies share the file and not the position.
@@ -24,11 +26,11 @@ class AudioBytes {
   AudioBytes part(int64_t begin, int64_t end) const;
 
   /// The whole file, and where in it this part starts.
-  int descriptor() const { return fileno(file_.get()); }
+  const os::File& file() const { return *file_; }
   int64_t start() const { return start_; }
 
  private:
-  std::shared_ptr<std::FILE> file_;
+  std::shared_ptr<os::File> file_;
   int64_t start_ = 0;
   int64_t size_ = 0;
   int64_t position_ = 0;

@@ -1,15 +1,12 @@
 // Decodes with the `ffmpeg` program. It reads the file as its standard input, and writes floats to
 // a pipe as an AU stream, whose header gives the rate and the channels.
-#include <array>
-#include <optional>
+#include <sstream>
 #include <vector>
 
 #include <sndfile.h>
-#include <unistd.h>
 
-#include "support/child_process.h"
+#include "os/process.h"
 #include "support/error.h"
-#include "support/open_file.h"
 #include "tasks/speech/decoders.h"
 #include "tasks/speech/joined_files.h"
 
@@ -49,14 +46,9 @@ std::vector<std::string> command_for(const AudioBytes& bytes) {
 class Ffmpeg final : public Audio {
  public:
   Ffmpeg(const AudioBytes& bytes, std::string_view refusal) : input_(input_of(bytes)) {
-    const std::vector<std::string> command = command_for(bytes);
-    std::array<int, 2> ends{};
-    if (pipe2(ends.data(), O_CLOEXEC) != 0) fail("cannot make a pipe: {}", std::strerror(errno));
-    child_.emplace(command, std::span<const std::filesystem::path>(),
-                   ChildProcess::Streams{bytes.descriptor(), ends[1], fileno(log_.get())});
-    close(ends[1]);
-    stream_.reset(sf_open_fd(ends[0], SFM_READ, &info_, /*close_desc=*/SF_TRUE));
-    if (!child_->has_started()) {
+    os::File pipe = value_of(child_.start(command_for(bytes), {}, &bytes.file()));
+    stream_.reset(sf_open_fd(pipe.release(), SFM_READ, &info_, /*close_desc=*/SF_TRUE));
+    if (!child_.has_started()) {
       fail(
           "expected {}, found something else or a damaged file ({}); to read {}, install FFmpeg, "
           "so "
@@ -64,7 +56,7 @@ class Ffmpeg final : public Audio {
           kOwnFormats, refusal, kFurtherFormats);
     }
     if (stream_ != nullptr) return;
-    child_->kill();
+    child_.kill();
     if (!complaint("one stream").empty()) {
       fail(
           "expected one sound track, found several; copy out the one that you want, as with: "
@@ -92,14 +84,14 @@ class Ffmpeg final : public Audio {
  private:
   void finish() {
     stream_.reset();
-    const ChildResult result = {.status = child_->wait()};
+    const int status = child_.wait();
     // The Matroska reader reports what it skips or misses, and then carries on as if all were well.
     // Other errors that do not stop FFmpeg concern a picture or the metadata.
-    const std::string reason = complaint(result.status == 0 ? "[matroska" : "");
+    const std::string reason = complaint(status == 0 ? "[matroska" : "");
     if (!reason.empty()) {
       damage_ = "FFmpeg: " + reason;
-    } else if (result.status != 0) {
-      damage_ = "FFmpeg " + result.ending();
+    } else if (status != 0) {
+      damage_ = "FFmpeg " + child_.ending();
     } else if (!complaint("Failed to compensate").empty()) {
       damage_ = "its sound has a gap that is too long to fill with silence";
     } else if (!has_sound_) {
@@ -109,22 +101,21 @@ class Ffmpeg final : public Audio {
 
   // The first line of the log that holds `phrase`, without the source that FFmpeg puts before it.
   std::string complaint(std::string_view phrase) const {
-    std::rewind(log_.get());
-    std::array<char, 512> buffer{};
-    while (std::fgets(buffer.data(), buffer.size(), log_.get()) != nullptr) {
-      std::string_view line = buffer.data();
+    constexpr size_t kMostBytes = 511;
+    std::istringstream log(child_.log());
+    for (std::string text; std::getline(log, text);) {
+      std::string_view line = text;
       if (line.find(phrase) == std::string_view::npos) continue;
       if (line.starts_with(input_ + ": ")) line.remove_prefix(input_.size() + 2);
       if (const size_t end = line.find("] "); line.starts_with('[') && end < line.size())
         line.remove_prefix(end + 2);
-      return std::string(line.substr(0, line.find('\n')));
+      return std::string(line.substr(0, kMostBytes));
     }
     return {};
   }
 
   std::string input_;
-  OpenFile log_ = temporary_file();
-  std::optional<ChildProcess> child_;
+  os::ChildProcess child_;
   SF_INFO info_{};
   std::unique_ptr<SNDFILE, int (*)(SNDFILE*)> stream_{nullptr, sf_close};
   bool has_sound_ = false;

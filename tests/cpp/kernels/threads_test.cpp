@@ -8,7 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "runtime/host/thread_count.h"
+#include "os/posix/cgroup.h"
 #include "rushlight/host.h"
 
 namespace rushlight {
@@ -125,7 +125,7 @@ std::optional<int> limit_with(const std::vector<std::pair<std::string, std::stri
     std::filesystem::create_directories(std::filesystem::path(root + path).parent_path());
     std::ofstream(root + path) << text;
   }
-  const std::optional<int> limit = cgroup_core_limit(root.c_str());
+  const std::optional<int> limit = os::cgroup_core_limit(root.c_str());
   std::filesystem::remove_all(root);
   return limit;
 }

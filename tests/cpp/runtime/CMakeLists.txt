@@ -28,7 +28,7 @@ set_tests_properties(bare_core_model PROPERTIES FIXTURES_SETUP tiny_model)
 set_tests_properties(bare_core PROPERTIES FIXTURES_REQUIRED tiny_model)
 
 # The control: the same link must fail once something does use the heap.
-add_bare_program(bare_core_with_heap EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/src/runtime/host/heap.cpp)
+add_bare_program(bare_core_with_heap EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/src/os/posix/memory.cpp)
 add_test(NAME bare_core_refuses_heap
   COMMAND ${CMAKE_COMMAND} --build ${PROJECT_BINARY_DIR} --target bare_core_with_heap)
 set_tests_properties(bare_core_refuses_heap PROPERTIES

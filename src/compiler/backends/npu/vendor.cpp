@@ -1,9 +1,9 @@
 #include "compiler/backends/npu/vendor.h"
 
 #include "compiler/interchange/tflite/writer.h"
-#include "support/atomic_file.h"
+#include "os/process.h"
+#include "os/tool_files.h"
 #include "support/bytes.h"
-#include "support/child_process.h"
 #include "support/error.h"
 
 namespace rushlight::npu {
@@ -56,6 +56,12 @@ Tool tool_for(const Target& target, const fs::path& source, const fs::path& resu
       read_vela_output};
 }
 
+std::string end_of(std::string log) {
+  constexpr size_t kMostBytes = 1000;
+  log.erase(log.find_last_not_of("\r\n") + 1);
+  return log.substr(log.size() - std::min(log.size(), kMostBytes));
+}
+
 }  // namespace
 
 VendorCompiler::VendorCompiler(const Target& target, const NpuOptions& options)
@@ -68,16 +74,17 @@ Payload VendorCompiler::compile(const network::Network& network) {
   Payload plain = {"tflite", tflite::serialize(network, tflite::tensor_names(network))};
   if (!options_.runs_vendor_compiler || !note_.empty()) return plain;
 
-  const TemporaryFolder folder;
-  const fs::path source = folder.path() / "partition.tflite";
-  const fs::path result = folder.path() / "partition_vela.tflite";
-  AtomicFile file(source);
-  file.write(std::as_bytes(std::span(plain.code)));
-  file.commit();
+  os::TemporaryFolder temporary;
+  const fs::path folder = value_of(temporary.create());
+  const fs::path source = folder / "partition.tflite";
+  const fs::path result = folder / "partition_vela.tflite";
+  write_file(source, std::as_bytes(std::span(plain.code)));
   const Tool tool = tool_for(target_, source, result);
-  const ChildResult child =
-      run_child(tool.command, options_.search_path, folder.path(), options_.timeout);
-  if (!child.has_started || child.status == kNotInstalled) {
+  os::ChildProcess child;
+  value_of(child.start(tool.command, options_.search_path));
+  const bool has_timed_out = !child.ends_within(options_.timeout);
+  const int status = child.kill();
+  if (!child.has_started() || status == kNotInstalled) {
     note_ = fmt::format(
         "{} is not installed, so the NPU's partitions are left as TFLite models; {}, and compile "
         "again before running on {}",
@@ -86,11 +93,11 @@ Payload VendorCompiler::compile(const network::Network& network) {
   }
   constexpr std::string_view kWithout =
       "To leave the partitions as TFLite models, turn the vendor compiler off.";
-  if (child.has_timed_out)
+  if (has_timed_out)
     fail("{} did not finish within {} s; raise the vendor timeout. {}", tool.title,
          options_.timeout, kWithout);
   try {
-    if (child.status != 0) fail("it {}:\n{}", child.ending(), child.last_output);
+    if (status != 0) fail("it {}:\n{}", child.ending(), end_of(child.log()));
     return tool.read(map_file(result));
   } catch (const Error& error) {
     fail("{} could not compile a partition for {}: {}\n{}", tool.title, target_.name, error.what(),

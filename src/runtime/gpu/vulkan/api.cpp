@@ -2,32 +2,20 @@
 
 #include <cstdlib>
 
-#include <dlfcn.h>
-
+#include "os/library.h"
 #include "runtime/gpu/driver.h"
 
 namespace rushlight::gpu::vulkan {
-namespace {
-
-#if defined(__ANDROID__)
-constexpr const char* kLoader = "libvulkan.so";
-#elif defined(__APPLE__)
-constexpr const char* kLoader = "libvulkan.1.dylib";
-#else
-constexpr const char* kLoader = "libvulkan.so.1";
-#endif
-
-}  // namespace
 
 Result<PFN_vkGetInstanceProcAddr> open_loader() {
   const char* named = std::getenv("RUSHLIGHT_VULKAN_LIBRARY");
-  void* library = dlopen(named != nullptr ? named : kLoader, RTLD_NOW | RTLD_LOCAL);
-  void* entry = library != nullptr ? dlsym(library, "vkGetInstanceProcAddr") : nullptr;
-  if (entry == nullptr) {
-    return Status(ErrorCode::kUnsupported, "Vulkan is not installed (", dlerror(),
+  constexpr const char* kEntry = "vkGetInstanceProcAddr";
+  const auto library = os::Library::open(named != nullptr ? named : os::kVulkanLibrary, kEntry);
+  if (!library.ok()) {
+    return Status(ErrorCode::kUnsupported, "Vulkan is not installed (", library.status().message(),
                   "); install its loader and your GPU's driver, or compile with --backend cpu");
   }
-  return reinterpret_cast<PFN_vkGetInstanceProcAddr>(entry);
+  return reinterpret_cast<PFN_vkGetInstanceProcAddr>(library->find(kEntry));
 }
 
 Status find_functions(PFN_vkGetInstanceProcAddr find, VkInstance instance, Api& api) {

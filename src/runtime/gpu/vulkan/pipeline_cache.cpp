@@ -1,12 +1,9 @@
 // Compiled pipelines on disk: a checksum, then the driver's own bytes. A cache only saves time, so
 // nothing here reports a failure.
-#include <cstdio>
 #include <cstdlib>
-#include <cstring>
-
-#include <unistd.h>
 
 #include "base/checksum.h"
+#include "os/system.h"
 #include "runtime/gpu/vulkan/device.h"
 
 namespace rushlight::gpu::vulkan {
@@ -17,10 +14,8 @@ using Bytes = std::vector<std::byte>;
 // Empty if there is to be no cache.
 std::filesystem::path cache_folder() {
   if (const char* chosen = std::getenv("RUSHLIGHT_CACHE_DIR")) return chosen;
-  if (const char* base = std::getenv("XDG_CACHE_HOME"); base != nullptr && *base != '\0')
-    return std::filesystem::path(base) / "rushlight/pipelines";
-  const char* home = std::getenv("HOME");
-  return home != nullptr ? std::filesystem::path(home) / ".cache/rushlight/pipelines" : "";
+  const std::filesystem::path base = os::cache_folder().data();
+  return base.empty() ? base : base / "rushlight/pipelines";
 }
 
 // Drivers have crashed on damaged caches, so they get only what was written whole.
@@ -30,26 +25,22 @@ Bytes read_checked(const std::filesystem::path& path) {
   const uintmax_t size = std::filesystem::file_size(path, error);
   uint64_t digest = 0;
   if (error || size <= sizeof(digest) || size > kLargest) return {};
-  std::FILE* file = std::fopen(path.c_str(), "rb");
-  if (file == nullptr) return {};
+  const Result<os::File> file = os::File::open(path.c_str());
   Bytes bytes(size - sizeof(digest));
-  const bool is_whole = std::fread(&digest, sizeof(digest), 1, file) == 1 &&
-                        std::fread(bytes.data(), bytes.size(), 1, file) == 1;
-  std::fclose(file);
-  return is_whole && checksum(bytes) == digest ? bytes : Bytes();
+  const bool was_read = file.ok() && file->read_at(sizeof(digest), bytes).ok() &&
+                        file->read_at(0, std::as_writable_bytes(std::span(&digest, 1))).ok();
+  return was_read && checksum(bytes) == digest ? bytes : Bytes();
 }
 
 void write_checked(const std::filesystem::path& path, const Bytes& bytes) {
   std::error_code error;
   std::filesystem::create_directories(path.parent_path(), error);
-  std::string draft = path.string() + ".XXXXXX";
-  const int file = mkstemp(draft.data());
-  if (file < 0) return;
   const uint64_t digest = checksum(bytes);
-  const bool is_whole = write(file, &digest, sizeof(digest)) == sizeof(digest) &&
-                        write(file, bytes.data(), bytes.size()) == std::ssize(bytes);
-  if (close(file) != 0 || !is_whole || std::rename(draft.c_str(), path.c_str()) != 0)
-    std::remove(draft.c_str());
+  os::Draft draft;
+  if (draft.create(path.parent_path().c_str(), /*is_private=*/true).ok() &&
+      draft.write_at(0, std::as_bytes(std::span(&digest, 1))).ok() &&
+      draft.write_at(sizeof(digest), bytes).ok())
+    static_cast<void>(draft.rename_to(path.c_str()));
 }
 
 }  // namespace

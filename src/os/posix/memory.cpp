@@ -1,15 +1,68 @@
-#include "runtime/host/bus_error_guard.h"
+#include "os/memory.h"
 
+#include <algorithm>
 #include <atomic>
 #include <cerrno>
 #include <csignal>
-#include <cstdint>
+#include <cstdlib>
+#include <memory>
 #include <new>
 
 #include <sys/mman.h>
 #include <unistd.h>
 
-namespace rushlight {
+#include "base/arithmetic.h"
+
+namespace rushlight::os {
+
+void* allocate(size_t bytes, size_t alignment) {
+  void* memory = nullptr;
+  return posix_memalign(&memory, alignment, bytes) == 0 ? memory : nullptr;
+}
+
+void release(void* memory) { std::free(memory); }
+
+void prefer_huge_pages([[maybe_unused]] void* memory, [[maybe_unused]] size_t bytes) {
+#ifdef MADV_HUGEPAGE
+  if (std::align(static_cast<size_t>(sysconf(_SC_PAGESIZE)), 1, memory, bytes) != nullptr)
+    madvise(memory, bytes, MADV_HUGEPAGE);
+#endif
+}
+
+Status Mapping::map(const File& file) {
+  const Result<FileInfo> info = file.info();
+  RUSHLIGHT_TRY(info.status());
+  info_ = *info;
+  if (!info_.is_regular) {
+    return Status(ErrorCode::kIo, "expected a regular file, found a ",
+                  info_.is_folder ? "folder" : "pipe or device");
+  }
+  const auto size = static_cast<size_t>(info_.size);
+  if (size == 0) return {};
+  void* memory = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.descriptor(), 0);
+  if (memory == MAP_FAILED) return failure_to("map it into memory");
+  prefer_huge_pages(memory, size);  // For what is not cached yet.
+  bytes_ = {static_cast<std::byte*>(memory), size};
+  return {};
+}
+
+Mapping::~Mapping() {
+  if (!bytes_.empty()) munmap(bytes_.data(), bytes_.size());
+}
+
+// Writing to the pages would copy them too, but truncating the file discards such copies.
+Status Mapping::copy_prefix(const File& file, size_t size) {
+  size = std::min(round_up(size, static_cast<size_t>(sysconf(_SC_PAGESIZE))), bytes_.size());
+  if (size == 0) return {};
+  constexpr int kFlags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED;
+  if (mmap(bytes_.data(), size, PROT_READ | PROT_WRITE, kFlags, -1, 0) == MAP_FAILED)
+    return failure_to("map it into memory");
+  const Result<size_t> count = file.read_at(0, bytes_.first(size));
+  RUSHLIGHT_TRY(count.status());
+  if (*count < size) return Status(ErrorCode::kIo, "it was truncated while being read");
+  mprotect(bytes_.data(), size, PROT_READ);
+  return {};
+}
 
 // A handler can take no lock, so these are reused and never freed.
 struct BusErrorGuard::Range {
@@ -107,4 +160,4 @@ BusErrorGuard::~BusErrorGuard() {
 
 bool BusErrorGuard::has_faulted() const { return range_ != nullptr && range_->has_faulted; }
 
-}  // namespace rushlight
+}  // namespace rushlight::os

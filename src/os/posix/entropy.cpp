@@ -1,10 +1,10 @@
+#include "os/entropy.h"
+
 #include <cstdlib>
 
 #include <unistd.h>
 
-#include "runtime/entropy.h"
-
-namespace rushlight {
+namespace rushlight::os {
 
 Result<uint64_t> default_seed() {
   uint64_t seed = 0;
@@ -17,4 +17,4 @@ Result<uint64_t> default_seed() {
   return seed;
 }
 
-}  // namespace rushlight
+}  // namespace rushlight::os

@@ -1,25 +1,18 @@
-#include "runtime/host/thread_count.h"
+#include "os/posix/cgroup.h"
 
 #include <algorithm>
-#include <array>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
 
-#include <sched.h>
-#include <unistd.h>
+#include "os/file.h"
 
-#include "rushlight/host.h"
-
-namespace rushlight {
+namespace rushlight::os {
 namespace {
-
-// It allocates nothing, since a failure to could not be reported.
-using Line = std::array<char, 4096>;
 
 // 0 unless a file in `folder` starts with numbers, and has one at this place.
 int64_t number_in(std::string_view folder, const char* name, int place = 0) {
-  Line text;
+  Path text;
   std::snprintf(text.data(), text.size(), "%.*s/%s", static_cast<int>(folder.size()), folder.data(),
                 name);
   std::FILE* file = std::fopen(text.data(), "re");
@@ -37,7 +30,7 @@ std::optional<int> limit_of(std::string_view folder, bool is_version_2) {
   const int64_t period =
       is_version_2 ? number_in(folder, "cpu.max", 1) : number_in(folder, "cpu.cfs_period_us");
   if (quota <= 0 || period <= 0) return std::nullopt;
-  return static_cast<int>(std::min<int64_t>((quota - 1) / period + 1, ThreadPool::kMaxThreads));
+  return static_cast<int>(std::min<int64_t>((quota - 1) / period + 1, INT32_MAX));
 }
 
 bool lists_cpu(std::string_view controllers) {
@@ -45,23 +38,15 @@ bool lists_cpu(std::string_view controllers) {
          controllers.find(",cpu,") != std::string_view::npos;
 }
 
-int allowed_cores() {
-#ifdef __linux__
-  cpu_set_t cores;
-  if (sched_getaffinity(0, sizeof cores, &cores) == 0) return CPU_COUNT(&cores);
-#endif
-  return static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN));
-}
-
 }  // namespace
 
 std::optional<int> cgroup_core_limit(const char* root) {
   std::optional<int> tightest;
-  Line path;
+  Path path;
   std::snprintf(path.data(), path.size(), "%s/proc/self/cgroup", root);
   std::FILE* file = std::fopen(path.data(), "re");
   if (file == nullptr) return tightest;
-  for (Line text; std::fgets(text.data(), text.size(), file) != nullptr;) {
+  for (Path text; std::fgets(text.data(), text.size(), file) != nullptr;) {
     // A line is "number:controllers:path", with no controllers in version 2.
     text[std::strcspn(text.data(), "\n")] = '\0';
     const char* first = std::strchr(text.data(), ':');
@@ -85,8 +70,4 @@ std::optional<int> cgroup_core_limit(const char* root) {
   return tightest;
 }
 
-int default_thread_count() {
-  return std::clamp(allowed_cores(), 1, cgroup_core_limit("").value_or(ThreadPool::kMaxThreads));
-}
-
-}  // namespace rushlight
+}  // namespace rushlight::os

@@ -1,0 +1,56 @@
+// Memory from the heap and from files.
+#pragma once
+
+#include "os/file.h"
+
+namespace rushlight::os {
+
+/// Null if there is too little. `alignment` is a power of two, and at least a pointer's size.
+void* allocate(size_t bytes, size_t alignment);
+void release(void* memory);
+/// Huge pages make a first touch cheaper and spare the TLB. It is only a hint.
+void prefer_huge_pages(void* memory, size_t bytes);
+
+/// A regular file's bytes, read-only.
+class Mapping {
+ public:
+  Mapping() = default;
+  Mapping(const Mapping&) = delete;
+  ~Mapping();
+
+  /// Call it once. The file may be closed afterwards.
+  Status map(const File& file);
+  /// Puts a private copy in the place of at least the first `size` bytes.
+  Status copy_prefix(const File& file, size_t size);
+
+  /// They show what is later written to the file, and raise SIGBUS beyond its current end.
+  std::span<const std::byte> bytes() const { return bytes_; }
+  /// As it was when the file was mapped.
+  const FileInfo& info() const { return info_; }
+
+ private:
+  FileInfo info_{};
+  std::span<std::byte> bytes_;
+};
+
+/// Keeps the process alive when a mapped file is truncated, or its disk fails, under a reader.
+/// While it lasts, a read in its range that would raise SIGBUS gives zeros, and is recorded. The
+/// first guard installs a handler, which passes any other SIGBUS on to the one that was there.
+class BusErrorGuard {
+ public:
+  BusErrorGuard() = default;
+  BusErrorGuard(const BusErrorGuard&) = delete;
+  BusErrorGuard& operator=(const BusErrorGuard&) = delete;
+  ~BusErrorGuard();
+
+  /// Call it once, with a whole mapping. False if memory ran out.
+  [[nodiscard]] bool cover(std::span<const std::byte> mapping);
+  bool has_faulted() const;
+
+  struct Range;
+
+ private:
+  Range* range_ = nullptr;
+};
+
+}  // namespace rushlight::os

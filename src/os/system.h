@@ -1,0 +1,18 @@
+// What a process can find out about its user and its machine.
+#pragma once
+
+#include <cstdio>
+#include <ctime>
+
+#include "os/file.h"
+
+namespace rushlight::os {
+
+bool is_terminal(std::FILE* stream);
+std::tm local_time();
+/// The folder for all of this user's caches, or an empty text.
+Path cache_folder();
+/// Whether this is an Arm CPU with SDOT and UDOT, which only the system may ask it.
+bool has_arm_dot_product();
+
+}  // namespace rushlight::os

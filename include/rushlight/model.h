@@ -11,6 +11,7 @@
 #include <optional>
 #include <span>
 #include <string_view>
+#include <vector>
 
 #include "rushlight/custom.h"
 #include "rushlight/gpu.h"
@@ -43,6 +44,9 @@ struct ModelOptions {
   /// Fixes the random operators. By default each load draws its own.
   std::optional<uint64_t> seed;
   CancelCheck cancel_check;
+  /// The paths of the plug-ins that the model may use. No other library is loaded for it, and one
+  /// that the file needs and that is not here is simulated.
+  std::vector<const char*> plugins;
 
   static constexpr std::string_view kNoDevice = "none";
   static constexpr std::string_view kCpu = "cpu";
@@ -78,7 +82,7 @@ class Model {
   std::string_view isa() const;
   /// Null unless the model uses a GPU.
   const DeviceInfo* device() const;
-  /// Why the plan for the CPU took the place of the GPU's or the NPU's, or empty.
+  /// Why the plan for the CPU took the place of a GPU's, an NPU's or a plug-in's, or empty.
   std::string_view fallback_reason() const;
   DeviceCounters device_counters() const;
 

@@ -86,8 +86,10 @@ typedef struct rushlight_options {
   const char* device; /* A GPU's number or part of its name, or "cpu". By default, the first. */
   const rushlight_op* ops;
   size_t op_count;
-  const uint64_t* seed; /* Fixes the random operators. By default, each load draws its own. */
-  int32_t no_verify;    /* Compare no weight with its checksum. */
+  const uint64_t* seed;       /* Fixes the random operators. By default, each load draws its own. */
+  int32_t no_verify;          /* Compare no weight with its checksum. */
+  const char* const* plugins; /* The paths of the plug-ins that the model may use. */
+  size_t plugin_count;
 } rushlight_options;
 
 typedef struct rushlight_model rushlight_model;

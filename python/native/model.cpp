@@ -5,6 +5,7 @@
 
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
 
 #include "bindings.h"
 #include "frontend/description.h"
@@ -18,12 +19,19 @@
 namespace rushlight::python {
 namespace {
 
+using Paths = std::vector<std::filesystem::path>;
+
+ModelOptions with_plugins(ModelOptions options, const Paths& plugins) {
+  for (const std::filesystem::path& path : plugins) options.plugins.push_back(path.c_str());
+  return options;
+}
+
 class SharedModel {
  public:
-  SharedModel(Source source, const LoadOptions& options, const nb::dict& ops)
+  SharedModel(Source source, const LoadOptions& options, const nb::dict& ops, const Paths& plugins)
       : source_(std::move(source)),
         kernels_(ops),
-        model_(open_model(source_, model_options(options, kernels_.ops()))),
+        model_(open_model(source_, with_plugins(model_options(options, kernels_.ops()), plugins))),
         turns_(model_) {}
 
   nb::list run(int method, const nb::list& objects) {
@@ -92,7 +100,7 @@ class SharedModel {
 
 void bind_model(nb::module_& module) {
   nb::class_<SharedModel>(module, "Model")
-      .def(nb::init<Source, const LoadOptions&, const nb::dict&>())
+      .def(nb::init<Source, const LoadOptions&, const nb::dict&, const Paths&>())
       .def("run", &SharedModel::run)
       .def("reset", &SharedModel::reset)
       .def("cancel", &SharedModel::cancel)

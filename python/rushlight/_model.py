@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Iterable
 from numbers import Integral
 from typing import Any, NoReturn
 
@@ -74,9 +75,16 @@ class Model:
     __module__ = "rushlight"
 
     def __init__(
-        self, source: _native.Image | str, options: _native.LoadOptions, ops: Kernels | None
+        self,
+        source: _native.Image | str,
+        options: _native.LoadOptions,
+        ops: Kernels | None,
+        plugins: Iterable[PathLike],
     ) -> None:
-        self._native = _native.Model(source, options, native_kernels(ops))
+        if isinstance(plugins, str | bytes) or not isinstance(plugins, Iterable):
+            raise Error(f"plugins: expected a list of paths, found {describe(plugins)}")
+        paths = list(map(checked_path, plugins))
+        self._native = _native.Model(source, options, native_kernels(ops), paths)
         self._methods: dict[str | None, Method] = {}
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
@@ -130,7 +138,7 @@ class Model:
 
     @property
     def fallback_reason(self) -> str | None:
-        """Why the CPU does what was compiled for a GPU or an NPU, if it does."""
+        """Why the CPU does what was compiled for a GPU, an NPU or a plug-in, if it does."""
         return self._native.fallback_reason() or None
 
     def __repr__(self) -> str:
@@ -151,6 +159,7 @@ def load(
     verify: bool | None = None,
     ops: Kernels | None = None,
     seed: int | None = None,
+    plugins: Iterable[PathLike] = (),
 ) -> Model:
     """Maps a .rush file.
 
@@ -164,5 +173,7 @@ def load(
         ops: A function for each custom op, by a name such as "mylib::blur". It takes the op's
             arguments, with NumPy arrays for tensors, and returns an array or a sequence of them.
         seed: Fixes the random operators. By default each load draws its own.
+        plugins: The paths of the plug-ins that the model may use. One that the file needs and that
+            is not here is simulated, and `Model.fallback_reason` says so.
     """
-    return Model(checked_path(path), load_options(threads, isa, device, verify, seed), ops)
+    return Model(checked_path(path), load_options(threads, isa, device, verify, seed), ops, plugins)

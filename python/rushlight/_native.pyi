@@ -78,7 +78,9 @@ def has_op(target: str, /) -> bool:
     """Whether a row translates an op, such as "aten.add_.Tensor", for real tensors."""
 
 class Model:
-    def __init__(self, source: Image | str, options: LoadOptions, ops: _Kernels, /) -> None: ...
+    def __init__(
+        self, source: Image | str, options: LoadOptions, ops: _Kernels, plugins: list[str], /
+    ) -> None: ...
     def run(self, method: int, inputs: list[Any], /) -> list[NDArray[Any]]:
         """Returns new arrays; bfloat16 comes as its bits, in int16.
 

@@ -1,5 +1,6 @@
 """The result of compiling."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from rushlight import _native
@@ -43,9 +44,10 @@ class Program:
         verify: bool | None = None,
         ops: Kernels | None = None,
         seed: int | None = None,
+        plugins: Iterable[PathLike] = (),
     ) -> Model:
         """As `rushlight.load`, without a file. Models share the weights, but not their state."""
-        return Model(self._image, load_options(threads, isa, device, verify, seed), ops)
+        return Model(self._image, load_options(threads, isa, device, verify, seed), ops, plugins)
 
     def inspect(self) -> dict[str, Any]:
         """What `rushlight inspect --json` prints."""

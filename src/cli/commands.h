@@ -27,6 +27,7 @@ struct ModelRequest {
   std::string device;
   std::optional<bool> verify;
   std::optional<uint64_t> seed;
+  std::vector<std::string> plugins;
   bool measures_quantization = false;
 };
 

@@ -1,5 +1,6 @@
 #include "cli/open_model.h"
 
+#include "compiler/driver/backends.h"
 #include "format/header.h"
 #include "frontend/errors.h"
 #include "frontend/files.h"
@@ -29,11 +30,13 @@ Model loaded(Result<Model> model) {
 }  // namespace
 
 ModelOptions options_of(const ModelRequest& request) {
-  return {.threads = request.threads,
-          .isa = request.isa,
-          .device = request.device,
-          .verify = request.verify,
-          .seed = request.seed};
+  ModelOptions options = {.threads = request.threads,
+                          .isa = request.isa,
+                          .device = request.device,
+                          .verify = request.verify,
+                          .seed = request.seed};
+  for (const std::string& path : request.plugins) options.plugins.push_back(path.c_str());
+  return options;
 }
 
 Model open_compiled(const ModelRequest& request) {
@@ -58,9 +61,11 @@ OpenModel open_model(const ModelRequest& request) {
   const SharedBytes bytes = compiled.serialize();
   compilation.finish();
   const double compile_seconds = compiling.seconds();
+  ModelOptions options = options_of(request);
+  choose_backend(compilation.options()).equip(compilation.options(), options);
   const Stopwatch loading;
-  return {compiled, bytes, compile_seconds,
-          loaded(Model::from_memory(bytes.bytes, options_of(request))), loading.seconds()};
+  return {compiled, bytes, compile_seconds, loaded(Model::from_memory(bytes.bytes, options)),
+          loading.seconds()};
 }
 
 int find_method(const OpenModel& open, const CallRequest& request) {

@@ -19,6 +19,7 @@ struct OpenModel {
   double load_seconds = 0;
 };
 
+/// They refer to `request`.
 ModelOptions options_of(const ModelRequest& request);
 
 /// Tells a `.rush` from a file to compile by its contents.

@@ -62,8 +62,9 @@ std::string steps_by_backend(const MethodInfo& method) {
     parts.push_back(fmt::format("{} on {}", count_of(count, "step"), printable(backend)));
   }
   if (const int count = method.partition_count(); count > 0)
-    parts.push_back(
-        count_of(count, counts.contains(kNpuBackend) ? "NPU partition" : "GPU partition"));
+    parts.push_back(count_of(count, counts.contains(kNpuBackend)      ? "NPU partition"
+                                    : counts.contains(kPluginBackend) ? "plug-in partition"
+                                                                      : "GPU partition"));
   return parts.empty() ? "no steps" : comma_list(parts);
 }
 

@@ -1,4 +1,4 @@
-// Presents an app's custom ops, and its NPU driver, as kernel libraries.
+// Presents an app's custom ops, and the drivers of its partitions, as kernel libraries.
 #include "format/external.h"
 
 #include <algorithm>
@@ -65,11 +65,6 @@ Kernel find_custom_op(const KernelLibrary& library, std::string_view name) {
   return {name, {}, run_custom_op, &*found};
 }
 
-NpuJob job_named(std::string_view name) {
-  const auto colon = std::ranges::find(name, ':');
-  return {{name.begin(), colon}, {colon == name.end() ? colon : colon + 1, name.end()}};
-}
-
 NpuDriver& driver_at(const void* context) {
   return *static_cast<NpuDriver*>(const_cast<void*>(context));
 }
@@ -77,7 +72,8 @@ NpuDriver& driver_at(const void* context) {
 Status run_partition(const Call& call) {
   RUSHLIGHT_TRY(check_operands(call, kPayloadParts, 1));
   const auto payload = call.inputs.last(kPayloadParts);
-  NpuJob job = job_named(call.kernel->name);
+  const auto [target, format] = PartitionKernel(call.kernel->name);
+  NpuJob job = {target, format};
   job.code = contents_of(payload[0]);
   job.weights = contents_of(payload[1]);
   job.kernels = contents_of(payload[2]);
@@ -89,8 +85,8 @@ Status run_partition(const Call& call) {
 }
 
 Kernel find_partition(const KernelLibrary& library, std::string_view name) {
-  const NpuJob job = job_named(name);
-  if (!driver_at(library.context).accepts(job.target, job.format)) return {};
+  const auto [target, format] = PartitionKernel(name);
+  if (!driver_at(library.context).accepts(target, format)) return {};
   return {name, {}, run_partition, library.context};
 }
 

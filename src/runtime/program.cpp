@@ -104,7 +104,7 @@ StepInfo MethodInfo::step(int index) const {
 int MethodInfo::partition_count() const {
   auto count = std::ranges::count(span_of(method_->instructions()), schema::Opcode::Launch,
                                   &schema::Instruction::opcode);
-  for (int i = 0; i < step_count(); ++i) count += step(i).backend == kNpuBackend ? 1 : 0;
+  for (int i = 0; i < step_count(); ++i) count += is_delegate(step(i).backend) ? 1 : 0;
   return static_cast<int>(count);
 }
 

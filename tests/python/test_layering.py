@@ -14,7 +14,8 @@ FOLDERS = """
     runtime runtime/contracts runtime/reference runtime/cpu runtime/cpu/simd
     runtime/cpu/elementwise runtime/cpu/gemm runtime/cpu/conv runtime/cpu/attention
     runtime/cpu/reduction runtime/cpu/fft
-    runtime/gpu runtime/gpu/vulkan runtime/gpu/webgpu runtime/gpu/webgpu/native runtime/host
+    runtime/gpu runtime/gpu/vulkan runtime/gpu/webgpu runtime/gpu/webgpu/native
+    runtime/delegate runtime/host
     support
     tasks tasks/text tasks/generation tasks/speech
     compiler compiler/ir compiler/ops compiler/text compiler/passes compiler/quantize
@@ -23,7 +24,7 @@ FOLDERS = """
     compiler/interchange/schemas compiler/interchange/network compiler/interchange/tflite
     compiler/interchange/pte/read compiler/interchange/pte/write
     compiler/backends compiler/backends/cpu compiler/backends/gpu compiler/backends/gpu/wgsl
-    compiler/backends/npu
+    compiler/backends/delegate compiler/backends/npu compiler/backends/plugin
     compiler/driver
     frontend cli/page cli python/native web/native
 """.split()  # noqa: SIM905
@@ -48,6 +49,7 @@ PUBLIC_HEADERS = {
         "host.h",
         "model.h",
         "npu.h",
+        "plugin.h",
         "program.h",
         "rushlight.h",
         "session.h",

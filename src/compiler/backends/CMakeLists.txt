@@ -1,3 +1,5 @@
 target_sources(rushlight_compiler PRIVATE cpu/backend.cpp cpu/choose.cpp)
+add_subdirectory(delegate)
 add_subdirectory(gpu)
 add_subdirectory(npu)
+add_subdirectory(plugin)

@@ -2,6 +2,7 @@
 // driver/backends.cpp.
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <span>
 
@@ -13,6 +14,8 @@
 #include "support/atomic_file.h"
 
 namespace rushlight {
+
+struct ModelOptions;
 
 /// What the driver lends a backend, to finish one file with.
 class Stages {
@@ -50,8 +53,11 @@ struct ForeignFormat {
 /// It has no state. Its methods stand in the order in which they are called.
 class Backend {
  public:
-  /// The values of CompileOptions::backend that choose it.
+  /// The values of CompileOptions::backend that choose it, as messages list them.
   virtual std::span<const std::string_view> names() const = 0;
+  virtual bool is_named(std::string_view name) const {
+    return std::ranges::count(names(), name) > 0;
+  }
   /// Throws Error for an option of its own that is wrong, or that is given though it is not chosen.
   virtual void check_options(const CompileOptions& /*options*/, bool /*is_chosen*/) const {}
   virtual void adapt(const CompileOptions& /*options*/, PassOptions& /*passes*/) const {}
@@ -62,11 +68,15 @@ class Backend {
   virtual void adapt(const CompileOptions& /*options*/, Settings& /*settings*/) const {}
   /// The plans of a .rush, from the quantized module.
   virtual LoweredProgram lower(Module module, Stages& stages) const = 0;
+  /// Adds what it takes to run those plans at once, for `run` and `verify`. `model` may then refer
+  /// to `options`.
+  virtual void equip(const CompileOptions& /*options*/, ModelOptions& /*model*/) const {}
 
   /// May be null.
   virtual const ForeignFormat* foreign_format() const { return nullptr; }
-  /// Whether it computes only in int8 and by its own rules, so no other backend rounds alike.
   virtual bool is_int8_only() const { return false; }
+  /// Whether it chooses what is rounded to int8, so that no other backend rounds alike.
+  virtual bool has_own_rounding() const { return is_int8_only(); }
 
  protected:
   ~Backend() = default;

@@ -1,12 +1,12 @@
 #include "compiler/driver/backends.h"
 
-#include <algorithm>
 #include <array>
 
 #include "compiler/backends/cpu/backend.h"
 #include "compiler/backends/cpu/choose.h"
 #include "compiler/backends/gpu/backend.h"
 #include "compiler/backends/npu/backend.h"
+#include "compiler/backends/plugin/backend.h"
 #include "compiler/plan/memory.h"
 #include "compiler/write/rush_writer.h"
 #include "support/error.h"
@@ -15,7 +15,9 @@
 namespace rushlight {
 namespace {
 
-auto all_backends() { return std::array{&cpu::backend(), &gpu::backend(), &npu::backend()}; }
+auto all_backends() {
+  return std::array{&cpu::backend(), &gpu::backend(), &npu::backend(), &plugin::backend()};
+}
 
 }  // namespace
 
@@ -23,7 +25,7 @@ const Backend& choose_backend(const CompileOptions& options) {
   const Backend* chosen = nullptr;
   std::vector<std::string> names;
   for (const Backend* backend : all_backends()) {
-    const bool is_chosen = std::ranges::count(backend->names(), options.backend) > 0;
+    const bool is_chosen = backend->is_named(options.backend);
     backend->check_options(options, is_chosen);
     if (is_chosen) chosen = backend;
     for (const std::string_view name : backend->names()) names.push_back(fmt::format("'{}'", name));

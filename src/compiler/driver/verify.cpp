@@ -78,6 +78,7 @@ class Verifier {
     compile.quantization.report = false;
     compile.npu.runs_vendor_compiler = false;
     compile.npu.simulates = true;
+    choose_backend(compile).equip(compile, options_.model);
     remember_samples(compile.quantization);
   }
 
@@ -148,7 +149,7 @@ class Verifier {
     }
     if (!is_quantized_ || worst_of(differences).is_acceptable) return differences;
 
-    if (!choose_backend(compile).is_int8_only()) compile.backend = "reference";
+    if (!choose_backend(compile).has_own_rounding()) compile.backend = "reference";
     compile.fallback = true;
     compile.gpu_storage = "auto";
     plain_model.isa = "portable";

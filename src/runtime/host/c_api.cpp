@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "base/array.h"
-#include "runtime/kernel.h"
+#include "runtime/delegate/c_call.h"
 #include "rushlight/host.h"
 #include "rushlight/model.h"
 #include "rushlight/rushlight.h"
@@ -57,11 +57,6 @@ Result<MethodInfo> method_of(const rushlight_model* model, int32_t method) {
   return model->model->program().method(method);
 }
 
-rushlight_tensor c_tensor(const TensorView& view) {
-  return {view.data, static_cast<rushlight_dtype>(view.dtype), view.rank, view.sizes.data(),
-          view.strides.data()};
-}
-
 Status read_tensor(const rushlight_tensor& tensor, size_t index, TensorView& view) {
   if (tensor.dtype < 0 || tensor.dtype >= kDTypeCount || tensor.rank < 0 ||
       tensor.rank > kMaxRank || (tensor.sizes == nullptr && tensor.rank > 0)) {
@@ -76,14 +71,7 @@ Status read_tensor(const rushlight_tensor& tensor, size_t index, TensorView& vie
 
 Status call_c_op(void* context, const CustomCall& call) {
   const auto& op = *static_cast<const rushlight_op*>(context);
-  std::array<rushlight_tensor, kMaxOperands> tensors;
-  auto* const outputs = std::ranges::transform(call.inputs, tensors.data(), c_tensor).out;
-  std::ranges::transform(call.outputs, outputs, c_tensor);
-  const rushlight_call arguments = {
-      tensors.data(),        call.inputs.size(),   outputs,           call.outputs.size(),
-      call.integers.data(),  call.integers.size(), call.reals.data(), call.reals.size(),
-      call.arguments.data(), call.arguments.size()};
-  const char* failure = op.run(op.context, &arguments);
+  const char* failure = call_c(op.run, op.context, call);
   return failure == nullptr ? Status() : Status(ErrorCode::kCheckFailed, failure);
 }
 
@@ -108,6 +96,8 @@ Status open_with(const rushlight_options* given, rushlight_model** result, const
     return invalid("options: expected `size` to be sizeof(rushlight_options), found ", given->size);
   if (given != nullptr) std::memcpy(&options, given, std::min(given->size, sizeof(options)));
   if (options.op_count > 0) RUSHLIGHT_TRY(check_pointer(options.ops, "the custom ops"));
+  if (options.plugin_count > 0)
+    RUSHLIGHT_TRY(check_pointer(static_cast<const void*>(options.plugins), "the plug-ins"));
 
   std::unique_ptr<rushlight_model> handle(new (std::nothrow) rushlight_model);
   Array<CustomOp> ops(heap_allocator());
@@ -122,7 +112,8 @@ Status open_with(const rushlight_options* given, rushlight_model** result, const
   ModelOptions chosen = {.threads = options.threads,
                          .isa = options.isa != nullptr ? options.isa : "",
                          .device = options.device != nullptr ? options.device : "",
-                         .ops = ops.items()};
+                         .ops = ops.items(),
+                         .plugins = {options.plugins, options.plugins + options.plugin_count}};
   if (options.verify != 0 || options.no_verify != 0) chosen.verify = options.verify != 0;
   if (options.seed != nullptr) chosen.seed = *options.seed;
   Result<Model> model = load(*handle, chosen);

@@ -8,6 +8,7 @@
 
 #include "base/array.h"
 #include "format/external.h"
+#include "runtime/delegate/delegates.h"
 #include "runtime/gpu/drivers.h"
 #include "runtime/gpu/executor.h"
 #include "runtime/kernel.h"
@@ -34,16 +35,6 @@ Result<std::unique_ptr<gpu::Executor>> start_device(const Program& program, std:
   return gpu::Executor::create(program, std::move(*driver));
 }
 
-// Has every kernel, so that a file loads, and fails if one is called.
-KernelLibrary stand_ins(std::string_view backend) {
-  return {.backend = backend, .find = [](const KernelLibrary&, std::string_view name) {
-            return Kernel{name, {}, [](const Call& call) {
-                            return Status(ErrorCode::kUnsupported, "the model was loaded without '",
-                                          call.kernel->name, "'");
-                          }};
-          }};
-}
-
 Status out_of_memory() { return Status(ErrorCode::kOutOfMemory, "out of memory for the model"); }
 
 }  // namespace
@@ -57,6 +48,7 @@ std::string_view default_isa() {
 struct Model::Parts {
   std::optional<MappedFile> file;
   Array<CustomOp> ops{heap_allocator()};
+  Delegates delegates;
   std::optional<Program> program;
   std::unique_ptr<ThreadPool> pool;
   std::unique_ptr<gpu::Executor> device;
@@ -64,23 +56,23 @@ struct Model::Parts {
   std::string_view isa;
   Status fallback_reason;
 
-  // Starts the device, or else changes to the plan for the CPU.
-  Status choose_plan(std::string_view wanted, bool has_npu,
-                     std::span<const KernelLibrary> libraries) {
+  Status start_gpu(std::string_view wanted, bool may_decline) {
+    auto started = start_device(*program, wanted, may_decline);
+    if (started.ok()) device = std::move(*started);
+    return started.status();
+  }
+
+  // A plan whose driver is missing gives way to the file's plan for the CPU, if there is one.
+  Status choose_plan(std::string_view wanted, std::span<const KernelLibrary> libraries) {
     if (wanted == ModelOptions::kNoDevice) return {};
-    if (program->needs_npu()) {
-      if (has_npu && wanted != ModelOptions::kCpu) return {};
-      fallback_reason = Status(ErrorCode::kUnsupported, "the NPU (", program->npu_target(),
-                               ") is simulated", has_npu ? "" : ", as there is no driver for it");
-    } else if (program->device_backend().empty()) {
-      return {};
-    } else if (wanted != ModelOptions::kCpu) {
-      // Whoever names a device wants that one.
-      const bool may_fall_back = wanted.empty() && program->has_cpu_plan();
-      auto started = start_device(*program, wanted, may_fall_back);
-      if (started.ok()) device = std::move(*started);
-      if (started.ok() || !may_fall_back) return started.status();
-      fallback_reason = started.status();
+    const bool needs_gpu = !program->device_backend().empty();
+    if (!needs_gpu || wanted != ModelOptions::kCpu) {
+      // Whoever names a GPU wants that one.
+      const bool may_fall_back = program->has_cpu_plan() && (!needs_gpu || wanted.empty());
+      const Status driver =
+          needs_gpu ? start_gpu(wanted, may_fall_back) : delegates.check_drivers(may_fall_back);
+      if (driver.ok() || !may_fall_back) return driver;
+      fallback_reason = driver;
     }
     auto plan = program->load_cpu_plan(libraries, heap_allocator());
     if (plan.ok()) program.emplace(std::move(*plan));
@@ -120,13 +112,20 @@ Result<Model> Model::assemble(std::unique_ptr<Parts> parts, const File& file,
   if (!parts->ops.create(options.ops.size())) return out_of_memory();
   std::ranges::copy(options.ops, parts->ops.items().begin());
   const std::string_view device = choose_device(options.device);
-  const std::array libraries = {
-      options.replacements,
-      *tuned,
-      reference_kernels(),
-      custom_kernels(parts->ops.items()),
-      options.npu != nullptr ? npu_kernels(*options.npu) : stand_ins(kNpuBackend),
-      device == ModelOptions::kNoDevice ? stand_ins(kCustomBackend) : KernelLibrary()};
+  const int threads = options.threads == 0 ? default_thread_count() : options.threads;
+  if (device != ModelOptions::kCpu)
+    RUSHLIGHT_TRY(parts->delegates.open(options.npu, options.plugins, threads));
+  const auto delegated = parts->delegates.libraries();
+  const std::array libraries = {options.replacements,
+                                *tuned,
+                                reference_kernels(),
+                                custom_kernels(parts->ops.items()),
+                                delegated[0],
+                                delegated[1],
+                                delegated[2],
+                                device == ModelOptions::kNoDevice
+                                    ? KernelLibrary{.backend = kCustomBackend, .find = stand_in}
+                                    : KernelLibrary()};
   auto program = Program::load(file, libraries, heap_allocator());
   const auto labelled = [&](const Status& failure) {
     return Status(failure.code(), label, ": ", failure.message());
@@ -137,12 +136,11 @@ Result<Model> Model::assemble(std::unique_ptr<Parts> parts, const File& file,
   if (options.verify.has_value()) program->trust_weights();
   parts->program.emplace(std::move(*program));
 
-  auto pool = ThreadPool::create(options.threads == 0 ? default_thread_count() : options.threads);
+  auto pool = ThreadPool::create(threads);
   if (!pool.ok()) return pool.status();
   parts->pool = std::move(*pool);
 
-  if (const Status chosen = parts->choose_plan(device, options.npu != nullptr, libraries);
-      !chosen.ok())
+  if (const Status chosen = parts->choose_plan(device, libraries); !chosen.ok())
     return labelled(chosen);
 
   auto session = Session::create(*parts->program, heap_allocator(), *parts->pool,

@@ -2,9 +2,10 @@
 
 #include <algorithm>
 
-#include "compiler/backends/cpu/choose.h"
+#include "compiler/backends/delegate/plan.h"
 #include "compiler/backends/npu/partition.h"
 #include "compiler/backends/npu/prepare.h"
+#include "compiler/backends/npu/vendor.h"
 #include "compiler/interchange/tflite/writer.h"
 #include "compiler/ops/quantization.h"
 #include "format/external.h"
@@ -21,22 +22,6 @@ ForeignFormat::Writer prepare_tflite(Module module, const Stages& stages) {
     const std::vector<uint8_t> bytes = tflite::serialize(whole.network, whole.names);
     file.write(std::as_bytes(std::span(bytes)));
   };
-}
-
-// Gives each step on the CPU its reason, and says whether any step is on the NPU.
-bool explain_steps(LoweredProgram& program, const Partitioned& parts, const char* other_reason) {
-  bool uses_npu = false;
-  for (LoweredMethod& method : program.methods) {
-    for (Statement& statement : method.statements) {
-      auto* step = std::get_if<Step>(&statement);
-      if (step == nullptr) continue;
-      uses_npu |= step->backend == kNpuBackend;
-      if (step->backend == kNpuBackend) continue;
-      const auto found = parts.reasons.find(step->source);
-      step->reason = found != parts.reasons.end() ? found->second : other_reason;
-    }
-  }
-  return uses_npu;
 }
 
 class NpuBackend final : public Backend {
@@ -78,27 +63,17 @@ class NpuBackend final : public Backend {
     for (size_t i = 0; i < module.methods.size() && !options.fallback; ++i)
       naming("fallback is off", [&] { WholeModel({{module.methods[i]}}, target, passes); });
     VendorCompiler compiler(target, options.npu);
-    Partitioned parts;
-    stages.timed("partition", [&] { parts = partition(module, target, passes, compiler); });
+    const delegate::Delegate npu = {
+        .backend = kNpuBackend,
+        .target = target.name,
+        .obstacle = int8_obstacle(target),
+        .compile = [&](const network::Network& network) { return compiler.compile(network); }};
+    delegate::Partitioned parts;
+    stages.timed("partition", [&] { parts = delegate::partition(module, npu, passes); });
     if (!compiler.note().empty()) stages.note(compiler.note());
     if (options.npu.adds_trace)
       parts.simulated.methods.push_back(WholeModel(module, target, passes).trace());
-    parts.reasons[stages.guards().source] = "it checks a value against its calibrated range";
-
-    const auto plan = [&](Module part) {
-      LoweredProgram program = stages.plan(std::move(part), {&kCpuKernels}, false);
-      program.npu_target = target.name;
-      return program;
-    };
-    LoweredProgram program = plan(std::move(parts.on_npu));
-    if (!explain_steps(program, parts, "it lays out a tensor at a partition's border")) {
-      stages.note(fmt::format("no part of the model runs on {}; `inspect` says why", target.name));
-    } else if (options.npu.simulates) {
-      LoweredProgram simulation = plan(std::move(parts.simulated));
-      explain_steps(simulation, parts, "");
-      program.cpu_plan = std::make_shared<LoweredProgram>(std::move(simulation));
-    }
-    return program;
+    return delegate::plan(std::move(parts), npu, stages);
   }
 
   const ForeignFormat* foreign_format() const override {

@@ -1,25 +1,14 @@
-// Divides a quantized module between an NPU and the CPU.
+// What an NPU takes of a quantized module.
 #pragma once
 
-#include <map>
-
-#include "compiler/backends/npu/vendor.h"
+#include "compiler/backends/npu/target.h"
 #include "compiler/ir/module.h"
 #include "compiler/passes/pipeline.h"
 
 namespace rushlight::npu {
 
-struct Partitioned {
-  /// Each partition is a call of the driver.
-  Module on_npu;
-  /// Each partition is the network that its payload was made from, lifted back into the graph.
-  Module simulated;
-  /// Why work stays on the CPU, by the source that its nodes have been given.
-  std::map<SourcePtr, std::string> reasons;
-};
-
-Partitioned partition(const Module& module, const Target& target, const PassOptions& options,
-                      VendorCompiler& compiler);
+/// Why the target cannot run a unit of a quantized graph. `target` must outlive it.
+network::Obstacle int8_obstacle(const Target& target);
 
 /// One network with the method's inputs and outputs, in int8 and in the module's own order of
 /// dimensions. Throws Error, listing what does not fit the target, if there is none.

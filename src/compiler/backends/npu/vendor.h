@@ -1,20 +1,13 @@
 // Hands a partition to the compiler of the NPU's maker.
 #pragma once
 
+#include "compiler/backends/delegate/partition.h"
 #include "compiler/backends/npu/target.h"
 #include "rushlight/compiler.h"
 
 namespace rushlight::npu {
 
-/// rushlight::NpuJob has the meanings.
-struct Payload {
-  std::string_view format;
-  std::vector<uint8_t> code;
-  std::vector<uint8_t> weights;
-  std::vector<uint8_t> kernels;
-  int64_t scratch_bytes = 0;
-  std::vector<int64_t> offsets;
-};
+using delegate::Payload;
 
 /// It runs in a child process, as it may crash, hang or end its process.
 class VendorCompiler {

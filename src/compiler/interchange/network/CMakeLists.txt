@@ -5,4 +5,5 @@ target_sources(rushlight_compiler PRIVATE
   lift.cpp
   operators.cpp
   regions.cpp
+  storage.cpp
   units.cpp)

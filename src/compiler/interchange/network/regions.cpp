@@ -116,7 +116,8 @@ class Replacer {
       if (readers_[id] > inner_readers[id]) outputs.push_back(unit->result);
     }
     const Region region = build(units, outputs, options_.build);
-    if (region.inputs.size() + outputs.size() > options_.most_borders && tasks.size() > 1) {
+    if (tasks.size() > 1 && (region.inputs.size() + outputs.size() > options_.most_borders ||
+                             (options_.accepts && !options_.accepts(region.network)))) {
       add_region(tasks.first(tasks.size() / 2));
       return add_region(tasks.subspan(tasks.size() / 2));
     }

@@ -11,6 +11,8 @@ struct RegionOptions {
   bool (*is_worthwhile)(const Unit& unit) = nullptr;
   /// A region with more inputs and outputs is split.
   size_t most_borders = SIZE_MAX;
+  /// If set, a region whose network it refuses is split too. It must take that of any one unit.
+  std::function<bool(const Network& network)> accepts;
 };
 
 /// Adds what stands for a network to `graph`, and gives its outputs.

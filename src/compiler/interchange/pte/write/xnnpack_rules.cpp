@@ -2,14 +2,12 @@
 // late.
 #include <algorithm>
 
-#include "compiler/interchange/network/operators.h"
+#include "compiler/interchange/network/storage.h"
 #include "compiler/interchange/pte/write/writer.h"
 #include "compiler/interchange/pte/write/xnnpack.h"
 #include "compiler/interchange/schemas/xnnpack.h"
 #include "compiler/ir/nibbles.h"
-#include "compiler/ir/rewrite.h"
 #include "compiler/ops/views.h"
-#include "compiler/quantize/storage.h"
 #include "compiler/quantize/weights.h"
 #include "support/error.h"
 
@@ -113,27 +111,6 @@ bool takes(const Unit& unit) {
   }
 }
 
-// A layer on int8 must give int8, after the clamp that it can apply.
-Storage with_layers_results(const Graph& graph, const Layers& layers, const Settings& settings,
-                            const Ranges* ranges) {
-  Storage storage = {activations_in_int8(graph, layers, settings, ranges)};
-  const std::vector<int> uses = count_uses(graph);
-  std::unordered_map<const Node*, Value> results;
-  for (const Layer& layer : layers) {
-    if (needs_calibration(layer)) results[layer.node] = layer.node->outputs[0];
-  }
-  for (const Node& node : graph.nodes()) {
-    if (!network::clamp_of(node) || uses[node.inputs[0].id()] != 1) continue;
-    const auto found = results.find(node.inputs[0].node());
-    if (found != results.end()) found->second = node.outputs[0];
-  }
-  for (const Node& node : graph.nodes()) {
-    if (const auto found = results.find(&node); found != results.end())
-      storage.results.push_back(found->second);
-  }
-  return storage;
-}
-
 }  // namespace
 
 std::string xnnpack_obstacle(const Unit& unit) {
@@ -160,7 +137,7 @@ void adapt_to_xnnpack(Settings& settings) {
     fail("group size: expected a multiple of {} for a .pte, found {}", kGroupMultiple,
          settings.group_size);
   }
-  settings.storage = with_layers_results;
+  settings.storage = network::with_layers_results;
   settings.has_plain_scales = true;
   settings.smallest_activation_scale = 0x1p-12F;
 }

@@ -1,0 +1,107 @@
+#include "compiler/backends/delegate/partition.h"
+
+#include <ranges>
+
+#include "compiler/interchange/network/lift.h"
+#include "compiler/ops/quantization.h"
+#include "compiler/ops/views.h"
+#include "compiler/passes/plain_passes.h"
+#include "support/error.h"
+#include "support/lists.h"
+
+namespace rushlight::delegate {
+namespace {
+
+using network::Network;
+
+// Such as "3 conv, 1 add".
+std::string summary_of(const Network& network) {
+  std::map<std::string, int> counts;
+  for (const network::Op& op : network.ops) ++counts[name_of(op)];
+  return comma_list(counts,
+                    [](const auto& kind) { return fmt::format("{} {}", kind.second, kind.first); });
+}
+
+Values call_driver(const Delegate& delegate, const Network& network, Graph& graph,
+                   const Values& inputs) {
+  const Payload payload = delegate.compile(network);
+  ExternalCall call = call_of(delegate.backend, network, inputs);
+  call.kernel = fmt::format("{}:{}", delegate.target, payload.format);
+  call.label = fmt::format("{} partition ({})", payload.format, summary_of(network));
+  for (const auto* part : {&payload.code, &payload.weights, &payload.kernels})
+    call.inputs.push_back(constant(graph, vector_constant<uint8_t>(DType::kU8, *part)));
+  call.results.push_back({DType::kU8, {payload.scratch_bytes}});
+  call.integers = {payload.offsets.begin(), payload.offsets.end()};
+  return call_external(graph, call);
+}
+
+}  // namespace
+
+Candidates::Candidates(const Method& method, const network::Obstacle& obstacle,
+                       const PassOptions& options) {
+  Pipeline pipeline(method.graph, options);
+  run_network_passes(pipeline);
+  pipeline.run({RUSHLIGHT_PASS(split_maps)});
+  graph = pipeline.graph();
+  units = network::find_units(*graph, obstacle);
+}
+
+std::string Candidates::reason_for(const Node& node) const {
+  if (node.is(kQuantize) || node.is(kDequantize)) return "it converts between floats and int8";
+  const auto found = units.refused.find(&node);
+  return found != units.refused.end() ? found->second
+                                      : "it only moves elements between steps on the CPU";
+}
+
+std::string Candidates::misfit(const Node& node) const {
+  return fmt::format("{} ({}): {}", node.op->name, describe(*node.source), reason_for(node));
+}
+
+bool computes(const network::Unit& unit) { return !network::only_moves(unit.op.kind); }
+
+bool follows_its_neighbours(const Node& node) {
+  return node.op->view != nullptr || node.is(kQuantize) || node.is(kDequantize);
+}
+
+ExternalCall call_of(std::string_view backend, const Network& network, Values inputs) {
+  ExternalCall call = {.backend = std::string(backend), .inputs = std::move(inputs)};
+  for (const int output : network.outputs) call.results.push_back(network.tensors[output].type);
+  return call;
+}
+
+std::string list_of_misfits(const std::set<std::string>& lines) {
+  constexpr size_t kMostLines = 20;
+  std::string list;
+  for (const std::string& line : lines | std::views::take(kMostLines)) list += "\n  " + line;
+  if (lines.size() > kMostLines) list += fmt::format("\n  and {} more", lines.size() - kMostLines);
+  return list;
+}
+
+Partitioned partition(const Module& module, const Delegate& delegate, const PassOptions& options) {
+  const network::RegionOptions regions = {.build = {.has_row_major_borders = false},
+                                          .is_worthwhile = computes,
+                                          .most_borders = kMostBorders,
+                                          .accepts = delegate.accepts};
+  Partitioned result = {module, module};
+  for (size_t i = 0; i < module.methods.size(); ++i) {
+    const Candidates candidates(module.methods[i], delegate.obstacle, options);
+    const auto note_reason = [&](const Node& original, Node& copy) {
+      copy.source = std::make_shared<SourceLocation>(*original.source);
+      result.reasons[copy.source] = candidates.reason_for(original);
+      if (!original.is(kConstant) && !follows_its_neighbours(original))
+        result.misfits.insert(candidates.misfit(original));
+    };
+    const auto replaced = [&](const network::Replace& replace) {
+      return network::replace_regions(*candidates.graph, candidates.units, regions, replace,
+                                      note_reason);
+    };
+    result.delegated.methods[i].graph =
+        replaced([&](const Network& network, Graph& graph, const Values& inputs) {
+          return call_driver(delegate, network, graph, inputs);
+        });
+    result.simulated.methods[i].graph = replaced(network::lift);
+  }
+  return result;
+}
+
+}  // namespace rushlight::delegate

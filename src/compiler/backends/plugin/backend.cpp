@@ -1,0 +1,111 @@
+#include "compiler/backends/plugin/backend.h"
+
+#include "compiler/backends/delegate/plan.h"
+#include "compiler/backends/plugin/partition_view.h"
+#include "compiler/interchange/network/storage.h"
+#include "runtime/delegate/plugins.h"
+#include "rushlight/model.h"
+#include "support/error.h"
+
+namespace rushlight::plugin {
+namespace {
+
+const rushlight_plugin& load_compiler(const CompileOptions& options) {
+  const rushlight_plugin& plugin = *value_of(load_plugin(options.backend.c_str()));
+  if (plugin.claim == nullptr || plugin.compile == nullptr)
+    fail("the plug-in {} cannot compile: it lacks claim or compile", options.backend);
+  return plugin;
+}
+
+// Why the plug-in declines one of the network's layers, or empty.
+std::string refusal(const rushlight_plugin& plugin, const network::Network& network) {
+  const PartitionView view(network, false);
+  for (const rushlight_layer* layer : std::span(view.get().layers, view.get().layer_count)) {
+    if (const char* why = plugin.claim(layer))
+      return fmt::format("{} declines {}: {}", plugin.name, layer->op, why);
+  }
+  return "";
+}
+
+// The unit is shown as a partition of its own would hold it, so that `claim` and `compile` see
+// layers in one form.
+std::string obstacle(const rushlight_plugin& plugin, const network::Unit& unit) {
+  if (std::string reason = why_not_shown(unit); !reason.empty()) return reason;
+  const network::Region alone =
+      network::build(std::array{&unit}, {unit.result}, {.has_row_major_borders = false});
+  return refusal(plugin, alone.network);
+}
+
+delegate::Payload compile_partition(const rushlight_plugin& plugin,
+                                    const network::Network& network) {
+  delegate::Payload payload = {plugin.format};
+  const auto append = [](void* context, const void* bytes, size_t count) {
+    auto& code = *static_cast<std::vector<uint8_t>*>(context);
+    const auto* first = static_cast<const uint8_t*>(bytes);
+    code.insert(code.end(), first, first + count);
+  };
+  const rushlight_writer writer = {sizeof(writer), append, &payload.code};
+  const PartitionView view(network, true);
+  if (const char* why = plugin.compile(&view.get(), &writer)) {
+    fail("the plug-in '{}' failed to compile the partition that starts at {}: {}", plugin.name,
+         describe(*network.ops.front().source), why);
+  }
+  return payload;
+}
+
+class PluginBackend final : public Backend {
+ public:
+  std::span<const std::string_view> names() const override {
+    static constexpr std::string_view kExample = "path/to/plugin.so";
+    return {&kExample, 1};
+  }
+
+  bool is_named(std::string_view name) const override {
+    return name.find_first_of("/\\") != std::string_view::npos || name.ends_with(".so") ||
+           name.ends_with(".dylib") || name.ends_with(".dll");
+  }
+
+  void check_options(const CompileOptions& options, bool is_chosen) const override {
+    if (is_chosen) naming("backend", [&] { load_compiler(options); });
+  }
+
+  void adapt(const CompileOptions& /*options*/, Settings& settings) const override {
+    settings.storage = network::with_layers_results;
+  }
+
+  LoweredProgram lower(Module module, Stages& stages) const override {
+    const rushlight_plugin& plugin = load_compiler(stages.options());
+    const delegate::Delegate library = {
+        .backend = kPluginBackend,
+        .target = plugin.name,
+        .obstacle = [&](const network::Unit& unit) { return obstacle(plugin, unit); },
+        // Joining layers may add transpositions, and reorder the dimensions that were claimed.
+        .accepts = [&](const network::Network& all) { return refusal(plugin, all).empty(); },
+        .compile = [&](const network::Network& all) { return compile_partition(plugin, all); }};
+    delegate::Partitioned parts;
+    stages.timed("partition",
+                 [&] { parts = delegate::partition(module, library, stages.passes()); });
+    if (!stages.options().fallback && !parts.misfits.empty()) {
+      fail(
+          "fallback is off, and the plug-in '{}' does not take:{}\nAllow fallback to run these on "
+          "the CPU.",
+          plugin.name, delegate::list_of_misfits(parts.misfits));
+    }
+    return delegate::plan(std::move(parts), library, stages);
+  }
+
+  void equip(const CompileOptions& options, ModelOptions& model) const override {
+    model.plugins.push_back(options.backend.c_str());
+  }
+
+  bool has_own_rounding() const override { return true; }
+};
+
+}  // namespace
+
+const Backend& backend() {
+  static constexpr PluginBackend kBackend;
+  return kBackend;
+}
+
+}  // namespace rushlight::plugin

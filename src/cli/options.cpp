@@ -86,6 +86,11 @@ void add_machine_options(CLI::App& command, ModelRequest& request) {
       .add_option("--device", request.device,
                   "A GPU's number, or part of its name, from `rushlight devices`; or cpu")
       ->option_text("GPU");
+  command
+      .add_option("--plugin", request.plugins,
+                  "A plug-in that the model may use. Repeat it for more")
+      ->option_text("LIBRARY")
+      ->allow_extra_args(false);
   command.add_flag_callback(
       "--no-verify", [&request] { request.verify = false; },
       "Do not compare the weights with their checksums");

@@ -230,12 +230,12 @@ def test_a_damaged_payload_never_reaches_the_plugin(net, tiny, program, calls, t
 def test_the_commands(cli, net, tiny, calls, tmp_path):
     folder, _, expected = net
     library = Path(tiny())
-    rush, output = tmp_path / "m.rush", tmp_path / "y.npy"
+    rush, output = tmp_path / "m.rush", tmp_path / "y.npz"
 
     def run(*arguments):
         before = calls().count("execute")
         result = cli("run", *arguments, "-i", folder / "x.npy", "-o", output, cwd=library.parent)
-        torch.testing.assert_close(torch.from_numpy(np.load(output)), expected)
+        torch.testing.assert_close(torch.from_numpy(np.load(output)["output_0"]), expected)
         return calls().count("execute") - before, "is simulated" in result.stderr
 
     cli("compile", folder / "m.pt2", "-o", rush, "--backend", library)

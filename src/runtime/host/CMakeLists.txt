@@ -1,10 +1,15 @@
 add_library(rushlight_host OBJECT
+  ../delegate/c_call.cpp
+  ../delegate/delegates.cpp
+  ../delegate/plugins.cpp
   c_api.cpp
   heap.cpp
   mapped_file.cpp
   model.cpp
   thread_pool.cpp)
-rushlight_configure_runtime(rushlight_host)
+rushlight_configure_runtime(rushlight_host SMALL)
+# Every parallel step goes through the pool.
+set_source_files_properties(thread_pool.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
 target_link_libraries(rushlight_host PRIVATE rushlight_schema Threads::Threads)
 
 # The runtime that apps link, as one library: the core, the tuned kernels and the GPU executor on

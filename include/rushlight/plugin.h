@@ -111,9 +111,7 @@ typedef struct rushlight_plugin {
 } rushlight_plugin;
 
 /* The one function that a plug-in exports. The result must stay valid for good. */
-#ifdef _WIN32
-__declspec(dllexport)
-#else
+#ifdef __GNUC__
 __attribute__((visibility("default")))
 #endif
 const rushlight_plugin*

@@ -1,7 +1,7 @@
 // A plug-in that hands float32 partitions to OpenVINO. A payload is OpenVINO's IR: the length of
 // its XML, the XML, and then the weights.
 #include <cmath>
-#include <cstring>
+#include <cstdlib>
 #include <map>
 #include <span>
 #include <sstream>
@@ -201,6 +201,13 @@ const char* compile(const rushlight_partition* partition, const rushlight_writer
   });
 }
 
+// OpenVINO's TBB loads its helpers with RTLD_DEEPBIND, which crashes a program that replaces
+// malloc. This variable is TBB's one way to turn that off.
+ov::Core start_openvino() {
+  setenv("TBB_ENABLE_SANITIZERS", "1", 0);
+  return ov::Core();
+}
+
 const char* init(const rushlight_payload* payload, void** state) {
   return guarded([&] {
     std::string_view rest(static_cast<const char*>(payload->bytes), payload->count);
@@ -211,7 +218,7 @@ const char* init(const rushlight_payload* payload, void** state) {
     ov::Tensor weights(ov::element::u8, {rest.size()});
     rest.copy(static_cast<char*>(weights.data()), rest.size());
 
-    static ov::Core core;
+    static ov::Core core = start_openvino();
     // On some CPUs its default is bfloat16, which would not give the model's results.
     ov::CompiledModel compiled = core.compile_model(core.read_model(xml, weights), "CPU",
                                                     ov::hint::inference_precision(ov::element::f32),

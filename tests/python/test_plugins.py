@@ -313,6 +313,12 @@ def test_mobilenet_v2_on_openvino(openvino, seeded):
     assert any(step["backend"] == "cpu" and "declines mean" in step["reason"] for step in between)
 
 
+@pytest.mark.full
+def test_the_program_runs_openvino(cli, net, openvino):
+    # Unlike Python, the program replaces the allocator.
+    cli("verify", net[0] / "m.pt2", "--backend", openvino)
+
+
 class EveryLayer(nn.Module):
     def __init__(self):
         super().__init__()

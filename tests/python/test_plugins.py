@@ -133,6 +133,17 @@ def test_sizes_that_vary_stay_on_the_cpu(tiny, seeded):
     torch.testing.assert_close(program.load()(x), module(x))
 
 
+@pytest.mark.parametrize(
+    ("width", "reason"), [(32, "a negative scale"), (256, "more than one scale")]
+)
+def test_weights_that_cannot_be_shown_stay_on_the_cpu(tiny, seeded, width, reason):
+    module, x = nn.Linear(width, 64), torch.randn(2, width)
+    with pytest.warns(UserWarning, match="no part of the model runs on tiny"):
+        program = rushlight.compile(module, (x,), backend=tiny(), quantize="int4-weights")
+    assert reason in steps_of(program)[0]["reason"]
+    assert (program.load()(x) - module(x)).norm() < module(x).norm() / 8
+
+
 def test_without_fallback_all_must_be_claimed(net, tiny):
     with pytest.raises(rushlight.Error, match=r"(?s)fallback is off.*kept.*it is kept"):
         rushlight.compile(net[0] / "m.pt2", backend=tiny(), fallback=False)

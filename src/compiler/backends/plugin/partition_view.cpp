@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/backends/delegate/partition.h"
+#include "compiler/quantize/weights.h"
 
 namespace rushlight::plugin {
 namespace {
@@ -18,8 +19,11 @@ std::vector<int64_t> numbers_of(const Shape& shape) {
 std::string why_not_a_value(const network::Tensor& tensor) {
   if (!is_static(tensor.type.shape)) return "its sizes vary, and a plug-in takes only fixed ones";
   if (product(tensor.type.shape) == 0) return "it has an empty tensor";
-  if (tensor.scales != nullptr && tensor.scales->shape()[1] > 1)
-    return "its weight has more than one scale for each channel";
+  if (tensor.scales != nullptr) {
+    if (tensor.scales->shape()[1] > 1) return "its weight has more than one scale for each channel";
+    if (std::ranges::min(elements_of<float>(*in_float32(tensor.scales))) < 0)
+      return "its weight has a negative scale";
+  }
   const DType dtype = tensor.type.dtype;
   const bool is_int8 = dtype == DType::kI8 && (tensor.steps || tensor.scales != nullptr);
   return dtype == DType::kF32 || is_int8 ? "" : "it is in neither float32 nor int8";

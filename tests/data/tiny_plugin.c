@@ -144,7 +144,8 @@ static float element(const Plan* plan, const Layer* layer, float* const* data, i
       const int64_t row = y * layer->strides[0] + u * layer->dilations[0] - layer->pads[0];
       const int64_t column = x * layer->strides[1] + v * layer->dilations[1] - layer->pads[1];
       if (row < 0 || row >= in->sizes[1] || column < 0 || column >= in->sizes[2]) continue;
-      sum += first[place(in, b, row, column, group * w->sizes[1] + c)] * second[place(w, o, c, u, v)];
+      sum +=
+          first[place(in, b, row, column, group * w->sizes[1] + c)] * second[place(w, o, c, u, v)];
     }
   }
   return (float)sum;

@@ -1,6 +1,6 @@
 # The runtime as one WebAssembly module. Elsewhere it is configured only so that linters see it.
 if(NOT RUSHLIGHT_IS_WASM)
-  add_library(rushlight_wasm OBJECT EXCLUDE_FROM_ALL)
+  add_library(rushlight_wasm OBJECT EXCLUDE_FROM_ALL ../src/runtime/entropy_none.cpp)
   add_library(rushlight_wasm_limit OBJECT EXCLUDE_FROM_ALL)
 else()
   add_executable(rushlight_wasm)

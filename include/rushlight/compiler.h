@@ -60,8 +60,8 @@ struct PassRecord {
 };
 
 struct CompileOptions {
-  /// "cpu", "vulkan", "webgpu", "npu" or "reference". With "webgpu,cpu" or "vulkan,cpu", the file
-  /// also has a plan for the CPU, which runs where the GPU's cannot.
+  /// "cpu", "vulkan", "webgpu", "npu", "reference" or the path of a plug-in. With "webgpu,cpu" or
+  /// "vulkan,cpu", the file also has a plan for the CPU, which runs where the GPU's cannot.
   std::string backend = "cpu";
   /// If false, every step is the backend's own, however small, or compiling fails.
   bool fallback = true;

@@ -1,6 +1,7 @@
 """The keywords of `compile`, from the table in src/compiler/driver/options.cpp."""
 
 import inspect
+import os
 import sysconfig
 from collections.abc import Callable, Iterable, Mapping
 from numbers import Real
@@ -11,6 +12,8 @@ from rushlight._errors import Error, checked_integer, checked_path, describe
 
 
 def _name(what: str, value: object) -> str | None:
+    if isinstance(value, os.PathLike):  # A plug-in's.
+        return os.fsdecode(value)
     if not isinstance(value, str | None):
         raise Error(f"{what}: expected a name or None, found {describe(value)}")
     return value

@@ -31,11 +31,6 @@ Compilation::Compilation(const CompileFlags& flags)
     calibration_.insert(split_name(text, "DATA.npz"));
   if (!calibration_.empty())
     quantization.calibration = [this](const MethodInfo& method) { return samples_for(method); };
-
-  // In a Python environment that is not activated, `vela` lies beside this program.
-  std::error_code unknown;
-  const auto program = std::filesystem::read_symlink("/proc/self/exe", unknown);
-  if (!unknown) options_.npu.search_path.push_back(program.parent_path());
 }
 
 std::vector<Sample> Compilation::samples_for(const MethodInfo& method) {

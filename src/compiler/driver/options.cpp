@@ -12,7 +12,8 @@ std::vector<Option> option_table(CompileOptions& options) {
   // clang-format off
   return {
       {"Compiling", "backend", "--backend", "NAME", &options.backend,
-       "cpu (the default), vulkan, webgpu, npu or reference; webgpu,cpu for a file with both"},
+       "cpu (the default), vulkan, webgpu, npu, reference or a plug-in's path; "
+       "webgpu,cpu for a file with both"},
       {"Compiling", "gpu_storage", "--gpu-storage", "KIND", &options.gpu_storage,
        "How a GPU holds tensors: auto (the default), buffer or texture",
        {"auto", "buffer", "texture"}},
@@ -54,7 +55,7 @@ std::vector<Option> option_table(CompileOptions& options) {
       {"NPU", "vendor_timeout", "--vendor-timeout", "S", &npu.timeout,
        "Seconds for the vendor's compiler on each partition. Default: 600"},
       {"NPU", "simulation", "--no-simulation", "", &npu.simulates,
-       "Leave out the plan that needs no NPU"},
+       "Leave out the plan that needs no NPU or plug-in"},
       {"NPU", "keep_known_outputs", "--keep-known-outputs", "", &npu.removes_known_outputs,
        "Do not replace nodes whose outputs are known by data", {}, Option::kNegated},
       {"NPU", "npu_trace", "--npu-trace", "", &npu.adds_trace,

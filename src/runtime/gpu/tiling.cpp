@@ -11,7 +11,7 @@ namespace {
 // Beyond so many steps in one lane, a float32 sum of like terms is off by about 1e-4.
 constexpr int64_t kLongestAccurateShare = 2048;
 
-struct Appetite {
+struct TileBudget {
   int64_t invocations;  // With fewer than this in a dispatch, part of the device is idle.
   uint32_t group;
   uint32_t rows;
@@ -21,7 +21,7 @@ struct Appetite {
 
 // A discrete GPU has registers for 8 x 8 sums. Those in phones spill beyond 4 x 4. A software
 // driver has few cores and pays dearly for each load and each barrier.
-Appetite appetite_of(DeviceClass kind) {
+TileBudget budget_of(DeviceClass kind) {
   switch (kind) {
     case DeviceClass::kDiscrete: return {65'536, 256, 8, 2};
     case DeviceClass::kIntegrated: return {8'192, 64, 4, 1};
@@ -36,34 +36,34 @@ uint32_t covering(int64_t count, uint32_t most) {
 }
 
 // How many invocations share a depth: enough to fill the device, while each has some of it.
-uint32_t sharers(int64_t lines, int64_t depth, const Appetite& appetite) {
+uint32_t split_k_lanes(int64_t lines, int64_t depth, const TileBudget& budget) {
   constexpr int64_t kLeastShare = 4;
-  return covering(std::min(appetite.invocations / lines, depth / kLeastShare), appetite.group);
+  return covering(std::min(budget.invocations / lines, depth / kLeastShare), budget.group);
 }
 
-Tile product_tile(const Extent<int64_t>& extent, const Appetite& appetite) {
+Tile product_tile(const Extent<int64_t>& extent, const TileBudget& budget) {
   // Four lanes read one line of a weight's panel.
   constexpr uint32_t kPanelLanes = 4;
   const int64_t quads = ceil_div(extent.columns, 4);
-  Tile tile = {.rows = covering(extent.rows, appetite.rows),
-               .quads = covering(quads / kPanelLanes, appetite.quads)};
+  Tile tile = {.rows = covering(extent.rows, budget.rows),
+               .quads = covering(quads / kPanelLanes, budget.quads)};
   if (static_cast<double>(quads * extent.rows * extent.batches) *
           static_cast<double>(extent.depth) <=
-      static_cast<double>(appetite.small_product)) {
+      static_cast<double>(budget.small_product)) {
     tile = {};
   }
   const auto tiles = [&] {
     return ceil_div(extent.rows, tile.rows) * ceil_div(quads, tile.quads) * extent.batches;
   };
   // Smaller tiles load more for each sum, but that beats adding up the sums of many lanes.
-  constexpr int64_t kCheapSharers = 4;
-  if (tiles() * kCheapSharers < appetite.invocations) tile.quads = 1;
-  if (tiles() * kCheapSharers < appetite.invocations) tile.rows = std::min(tile.rows, 4U);
+  constexpr int64_t kCheapSplitK = 4;
+  if (tiles() * kCheapSplitK < budget.invocations) tile.quads = 1;
+  if (tiles() * kCheapSplitK < budget.invocations) tile.rows = std::min(tile.rows, 4U);
 
   const uint32_t least_x = covering(quads, kPanelLanes);
-  tile.lanes_z = std::min(sharers(tiles(), extent.depth, appetite), appetite.group / least_x);
+  tile.lanes_z = std::min(split_k_lanes(tiles(), extent.depth, budget), budget.group / least_x);
   // The rest of the group is near a square, so that its lanes read the same operands.
-  const uint32_t plane = appetite.group / tile.lanes_z;
+  const uint32_t plane = budget.group / tile.lanes_z;
   const uint32_t side = std::max(least_x, 1U << (std::bit_width(plane) / 2));
   const uint32_t across = covering(ceil_div(quads, tile.quads), plane);
   tile.lanes_y = covering(ceil_div(extent.rows, tile.rows), plane / std::min(side, across));
@@ -101,16 +101,16 @@ Tile choose_tile(Geometry geometry, const Extent<int64_t>& extent, DeviceClass k
   const Extent<int64_t> work = {usable(extent.columns), usable(extent.rows), usable(extent.depth),
                                 usable(extent.batches)};
   const uint32_t most = std::bit_floor(static_cast<uint32_t>(limits.invocations));
-  Appetite appetite = appetite_of(kind);
-  appetite.group = std::min(appetite.group, most);
+  TileBudget budget = budget_of(kind);
+  budget.group = std::min(budget.group, most);
 
-  Tile tile = {.lanes_x = appetite.group};
-  if (geometry == Geometry::kProduct) tile = product_tile(work, appetite);
+  Tile tile = {.lanes_x = budget.group};
+  if (geometry == Geometry::kProduct) tile = product_tile(work, budget);
   if (geometry == Geometry::kLines) {
     constexpr int64_t kLongestShare = kLongestAccurateShare / 8;  // It leaves room to grow.
-    tile.lanes_z = std::max(sharers(work.columns * work.rows, work.depth, appetite),
-                            covering(work.depth / kLongestShare, appetite.group));
-    tile.lanes_x = appetite.group / tile.lanes_z;
+    tile.lanes_z = std::max(split_k_lanes(work.columns * work.rows, work.depth, budget),
+                            covering(work.depth / kLongestShare, budget.group));
+    tile.lanes_x = budget.group / tile.lanes_z;
   }
   while (geometry != Geometry::kElements && !fits(tile, extent.depth, limits) &&
          tile.lanes_z < most) {

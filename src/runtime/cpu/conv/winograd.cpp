@@ -41,7 +41,7 @@ bool is_even(const Patch& pixels, int64_t channels, int64_t lines, int64_t colum
   Vec squares[kPoints][kPoints];
   Vec total = zeros();
   for (int i = 0; i < kPoints; ++i) {
-    Vec line[kPoints] = {};
+    Vec line[kPoints] = {zeros(), zeros(), zeros(), zeros(), zeros(), zeros()};
     for (int64_t channel = 0; channel < channels; channel += kLanes) {
       RUSHLIGHT_UNROLL
       for (int j = 0; j < kPoints; ++j) {

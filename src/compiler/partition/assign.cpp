@@ -8,6 +8,7 @@
 #include "compiler/ops/control.h"
 #include "compiler/ops/random.h"
 #include "compiler/partition/cost.h"
+#include "compiler/partition/phases.h"
 
 namespace rushlight {
 namespace {
@@ -21,22 +22,19 @@ class Islands {
  public:
   Islands(const Graph& graph, const Assignment& assignment)
       : roots_(roots_of(graph)), parents_(graph.value_count(), -1) {
-    std::vector<int> phases(graph.value_count());
-    int floor = 0;
+    Phases phases;
     for (const Node& node : graph.nodes()) {
       if (!computes(node) && !is_fence(node)) continue;
-      const Side side = runner_of(node, assignment.side_of(node));
-      int phase = floor;
-      for (const Value input : node.inputs) phase = std::max(phase, phases[root(input).id()]);
-      phase = phase_on(side, phase);
-      if (is_fence(node)) floor = phase;
-      for (const Value output : node.outputs) phases[output.id()] = phase;
-      if (side == Side::kHost) continue;
+      Task task = {&node, runner_of(node, assignment.side_of(node)), {}, {}, is_fence(node)};
+      for (const Value input : node.inputs) task.inputs.push_back(root(input).id());
+      for (const Value output : node.outputs) task.outputs.push_back(output.id());
+      const int phase = phases.add(task);
+      if (task.side == Side::kHost) continue;
 
       const int island = node.outputs[0].id();
       for (const Value output : node.outputs) parents_[output.id()] = island;
       for (const Value input : node.inputs) {
-        if (phases[root(input).id()] == phase) parents_[of(input)] = island;
+        if (phases.phase_of(root(input).id()) == phase) parents_[of(input)] = island;
       }
     }
   }

@@ -27,13 +27,6 @@ void assign(const Graph& graph, std::span<const Side> state_homes, const KernelS
 /// For each value, by id, what it is a view of, or else itself.
 Values roots_of(const Graph& graph);
 
-// A graph runs in phases, which take turns: even ones on the host, and odd ones on the device.
-
-/// The first phase from `earliest` on that `side` has.
-constexpr int phase_on(Side side, int earliest) {
-  return earliest + ((earliest % 2 == 1) == (side == Side::kDevice) ? 0 : 1);
-}
-
 /// The host runs a branch or a loop, wherever its tensors are.
 inline Side runner_of(const Node& node, Side side) {
   return node.regions.empty() ? side : Side::kHost;

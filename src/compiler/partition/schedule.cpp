@@ -10,6 +10,7 @@
 #include "compiler/ops/indexing.h"
 #include "compiler/ops/integer.h"
 #include "compiler/ops/views.h"
+#include "compiler/partition/phases.h"
 
 namespace rushlight {
 namespace {
@@ -39,7 +40,7 @@ class Scheduler {
   GraphPtr run(const Boundary& boundary) {
     for (size_t i = 0; i < boundary.inputs.size(); ++i) {
       const Value input = old_.inputs()[i];
-      make(define(input, boundary.inputs[i], 0), graph_->add_input(input.type()));
+      make(define(input, boundary.inputs[i]), graph_->add_input(input.type()));
     }
     for (const Value output : std::span(old_.outputs()).last(boundary.lasting_outputs))
       mark_lasting(output);
@@ -49,9 +50,7 @@ class Scheduler {
     for (size_t i = 0; i < boundary.outputs.size(); ++i)
       outputs.push_back(locate_output(old_.outputs()[i], boundary.outputs[i]));
 
-    for (const std::vector<Task>& phase : phases_) {
-      for (const Task& task : phase) emit(task);
-    }
+    for (const Task& task : phases_.tasks() | std::views::join) emit(task);
     graph_->set_outputs(values_of(outputs));
     return graph_;
   }
@@ -60,7 +59,6 @@ class Scheduler {
   // A value of the new graph, before it has been made.
   struct Copy {
     Side side;
-    int phase;  // From when it can be read.
     Value made;
   };
 
@@ -70,13 +68,6 @@ class Scheduler {
     Side home = Side::kHost;
     int floor = 0;
     bool is_lasting = false;
-  };
-
-  struct Task {
-    const Node* node;
-    bool is_transfer;  // Of one of the node's results. The node may then be null.
-    std::vector<int> inputs;
-    std::vector<int> outputs;
   };
 
   int& copy_of(Value value, Side side) {
@@ -91,26 +82,20 @@ class Scheduler {
     }
   }
 
-  int new_copy(Side side, int phase) {
-    copies_.push_back({side, phase});
+  int new_copy(Side side) {
+    copies_.push_back({side});
     return static_cast<int>(copies_.size()) - 1;
   }
 
-  int define(Value value, Side side, int phase) {
+  int define(Value value, Side side) {
     origins_[value.id()].home = side;
-    return copy_of(value, side) = new_copy(side, phase);
+    return copy_of(value, side) = new_copy(side);
   }
 
-  void add(int phase, Task task) {
-    if (phase >= std::ssize(phases_)) phases_.resize(phase + 1);
-    phases_[phase].push_back(std::move(task));
-  }
-
+  // The transfer's task has the node that computes `value`, which is null for an input.
   int cross(Value value, int from) {
-    const int phase = phase_on(Side::kDevice, copies_[from].phase);
-    const Side side = copies_[from].side == Side::kHost ? Side::kDevice : Side::kHost;
-    const int to = new_copy(side, phase_on(side, phase));
-    add(phase, {value.node(), true, {from}, {to}});
+    const int to = new_copy(copies_[from].side == Side::kHost ? Side::kDevice : Side::kHost);
+    phases_.hoist({value.node(), Side::kDevice, {from}, {to}});
     return to;
   }
 
@@ -124,16 +109,14 @@ class Scheduler {
     for (; base != root && copy_of(base, viewer) < 0; base = base.node()->inputs[0])
       views.push_back(base);
     if (copy_of(base, viewer) < 0 && base.made_by(kConstant) != nullptr) {
-      add(0, {base.node(), false, {}, {copy_of(base, viewer) = new_copy(viewer, 0)}});
+      phases_.hoist({base.node(), Side::kHost, {}, {copy_of(base, viewer) = new_copy(viewer)}});
     } else if (copy_of(base, viewer) < 0) {
       copy_of(base, viewer) = cross(base, copy_of(base, Side::kHost));
     }
     for (const Value view : std::views::reverse(views)) {
       const int operand = copy_of(view.node()->inputs[0], viewer);
-      const int phase =
-          phase_on(viewer, std::max(origins_[view.id()].floor, copies_[operand].phase));
-      add(phase,
-          {view.node(), false, {operand}, {copy_of(view, viewer) = new_copy(viewer, phase)}});
+      phases_.hoist({view.node(), viewer, {operand}, {copy_of(view, viewer) = new_copy(viewer)}},
+                    origins_[view.id()].floor);
     }
     if (copy_of(value, side) < 0) copy_of(value, side) = cross(value, copy_of(value, viewer));
     return copy_of(value, side);
@@ -150,23 +133,17 @@ class Scheduler {
 
   void plan(const Node& node) {
     if (node.is(kConstant) || node.op->view != nullptr) {
-      origins_[node.outputs[0].id()].floor = floor_;
+      origins_[node.outputs[0].id()].floor = phases_.fence();
       return;
     }
     const Side side = assignment_.side_of(node);
-    Task task = {&node, false};
+    Task task = {&node, runner_of(node, side), {}, {}, is_fence(node)};
+    for (const Value input : node.inputs) task.inputs.push_back(locate(input, side));
+    for (const Value output : node.outputs) task.outputs.push_back(define(output, side));
     const bool lasts =
         std::ranges::any_of(node.outputs, [&](Value x) { return origins_[x.id()].is_lasting; });
-    int phase = lasts ? std::max(floor_, risk_) : floor_;
-    for (const Value input : node.inputs) {
-      task.inputs.push_back(locate(input, side));
-      phase = std::max(phase, copies_[task.inputs.back()].phase);
-    }
-    phase = phase_on(runner_of(node, side), phase);
-    if (is_fence(node)) floor_ = phase;
+    const int phase = phases_.add(std::move(task), lasts ? risk_ : 0);
     if (can_fail(node)) risk_ = std::max(risk_, phase);
-    for (const Value output : node.outputs) task.outputs.push_back(define(output, side, phase));
-    add(phase, std::move(task));
   }
 
   Values values_of(const std::vector<int>& copies) const {
@@ -191,8 +168,9 @@ class Scheduler {
 
   void emit(const Task& task) {
     if (task.node != nullptr) graph_->set_source(task.node->source);
-    if (task.is_transfer)
-      return make(task.outputs[0], graph_->add(kTransfer, values_of(task.inputs)));
+    const bool is_transfer = !task.inputs.empty() && !task.outputs.empty() &&
+                             copies_[task.inputs[0]].side != copies_[task.outputs[0]].side;
+    if (is_transfer) return make(task.outputs[0], graph_->add(kTransfer, values_of(task.inputs)));
     Node node = {task.node->op, values_of(task.inputs), task.node->attributes};
     for (const GraphPtr& region : task.node->regions)
       node.regions.push_back(schedule_region(*task.node, *region));
@@ -209,9 +187,9 @@ class Scheduler {
   Values roots_;
   std::vector<Origin> origins_;
   std::vector<Copy> copies_;
-  std::vector<std::vector<Task>> phases_;
-  int floor_ = 0;  // The phase of the latest fence.
-  int risk_ = 0;   // That of the latest node which can fail. Nothing that lasts may overtake it.
+  Phases phases_;
+  // The latest phase with a node that can fail. No persistent value may be written before it.
+  int risk_ = 0;
   std::shared_ptr<Graph> graph_ = std::make_shared<Graph>();
 };
 

@@ -10,6 +10,7 @@
 #include <fmt/core.h>
 
 #include "base/index.h"
+#include "compiler/ir/copier.h"
 #include "compiler/ops/control.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/quantization.h"
@@ -180,13 +181,8 @@ std::span<const InputGuard> guards_of(const Method& method, const Guards& guards
 GraphPtr with_guards(const Method& method, const Guards& guards, std::span<const Cause> causes,
                      GuardRunner runner) {
   const Graph& old = *method.graph;
-  const auto graph = std::make_shared<Graph>();
-  Values copies(old.value_count());
-  const auto copies_of = [&](Values values) {
-    for (Value& x : values) x = copies[x.id()];
-    return values;
-  };
-  for (const Value input : old.inputs()) copies[input.id()] = graph->add_input(input.type());
+  GraphCopier copier(old);
+  const std::shared_ptr<Graph>& graph = copier.graph;
 
   std::vector<std::pair<Value, std::string>> unread;
   int count = 0;
@@ -217,7 +213,8 @@ GraphPtr with_guards(const Method& method, const Guards& guards, std::span<const
     is_checked[x.id()] = !allows_infinity;
     graph->set_source(guards.source);
     const double limit = allows_infinity ? HUGE_VAL : limit_for(cause, reader);
-    unread.emplace_back(is_within(copies[x.id()], limit, runner), message_for(cause, reader));
+    unread.emplace_back(is_within(copier.copies[x.id()], limit, runner),
+                        message_for(cause, reader));
     if (!checks_last) add_checks();
   };
   for (const Node& node : old.nodes()) {
@@ -228,15 +225,11 @@ GraphPtr with_guards(const Method& method, const Guards& guards, std::span<const
         if (is_exposed[node.outputs[0].id()]) check(x, node, true);
       }
     }
-    Node copy = node;
-    copy.inputs = copies_of(node.inputs);
-    graph->set_source(node.source);
-    const Values& results = graph->add(std::move(copy));
-    for (size_t i = 0; i < results.size(); ++i) copies[node.outputs[i].id()] = results[i];
+    copier.add(node);
   }
   add_checks();
   if (count == 0) return method.graph;
-  graph->set_outputs(copies_of(old.outputs()));
+  graph->set_outputs(copier.copies_of(old.outputs()));
   return graph;
 }
 

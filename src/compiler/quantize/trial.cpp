@@ -1,6 +1,7 @@
 #include "compiler/quantize/trial.h"
 
 #include "base/index.h"
+#include "compiler/ir/copier.h"
 #include "compiler/ir/rewrite.h"
 #include "support/error.h"
 #include "support/tensors.h"
@@ -31,25 +32,17 @@ std::span<const TensorView> Trial::run(const Sample& sample, size_t index) {
 Module with_probes(Module module, size_t method, const Probe& probe) {
   Method& probed = module.methods[method];
   const Graph& old = *probed.graph;
-  const auto graph = std::make_shared<Graph>();
   const std::vector<int> uses = count_uses(old);
-  Values copies(old.value_count());
-  for (const Value input : old.inputs()) copies[input.id()] = graph->add_input(input.type());
+  GraphCopier copier(old);
   Values outputs;
   for (const Node& node : old.nodes()) {
     if (!is_live(node, uses)) continue;
-    Node copy = node;
-    for (Value& input : copy.inputs) input = copies[input.id()];
-    graph->set_source(node.source);
-    copy.outputs = graph->add(copy);
-    for (size_t i = 0; i < node.outputs.size(); ++i) copies[node.outputs[i].id()] = copy.outputs[i];
-    for (const Value picked : probe(node, copy)) outputs.push_back(picked);
+    for (const Value picked : probe(node, copier.add(node))) outputs.push_back(picked);
   }
-  for (const Value update : std::span(old.outputs()).subspan(probed.result_count())) {
-    outputs.push_back(copies[update.id()]);
-  }
-  graph->set_outputs(std::move(outputs));
-  probed.graph = graph;
+  for (const Value update : std::span(old.outputs()).subspan(probed.result_count()))
+    outputs.push_back(copier.copies[update.id()]);
+  copier.graph->set_outputs(std::move(outputs));
+  probed.graph = copier.graph;
   return module;
 }
 

@@ -78,10 +78,10 @@ std::string list_of_misfits(const std::set<std::string>& lines) {
 }
 
 Partitioned partition(const Module& module, const Delegate& delegate, const PassOptions& options) {
-  const network::RegionOptions regions = {.build = {.has_row_major_borders = false},
-                                          .is_worthwhile = computes,
-                                          .most_borders = kMostBorders,
-                                          .accepts = delegate.accepts};
+  const network::BuildOptions build = {.is_worthwhile = computes,
+                                       .has_row_major_io = false,
+                                       .max_operands = kMostBorders,
+                                       .accepts = delegate.accepts};
   Partitioned result = {module, module};
   for (size_t i = 0; i < module.methods.size(); ++i) {
     const Candidates candidates(module.methods[i], delegate.obstacle, options);
@@ -92,8 +92,8 @@ Partitioned partition(const Module& module, const Delegate& delegate, const Pass
         result.misfits.insert(candidates.misfit(original));
     };
     const auto replaced = [&](const network::Replace& replace) {
-      return network::replace_regions(*candidates.graph, candidates.units, regions, replace,
-                                      note_reason);
+      return network::outline_networks(*candidates.graph, candidates.units, build, replace,
+                                       note_reason);
     };
     result.delegated.methods[i].graph =
         replaced([&](const Network& network, Graph& graph, const Values& inputs) {

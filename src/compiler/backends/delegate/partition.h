@@ -5,7 +5,7 @@
 #include <map>
 #include <set>
 
-#include "compiler/interchange/network/regions.h"
+#include "compiler/interchange/network/builder.h"
 #include "compiler/ir/module.h"
 #include "compiler/ops/external.h"
 #include "compiler/passes/pipeline.h"
@@ -32,7 +32,7 @@ struct Delegate {
   std::string_view backend;
   std::string_view target;
   network::Obstacle obstacle;
-  /// May be null. As network::RegionOptions::accepts.
+  /// May be null. As network::BuildOptions::accepts.
   std::function<bool(const network::Network& network)> accepts;
   std::function<Payload(const network::Network& network)> compile;
 };

@@ -62,7 +62,7 @@ WholeModel::WholeModel(const Module& module, const Target& target, const PassOpt
   std::set<std::string> misfits;
   std::set<std::string> conversions;
   const Node* call = nullptr;
-  const GraphPtr graph = network::replace_regions(
+  const GraphPtr graph = network::outline_networks(
       *candidates.graph, candidates.units, {.is_worthwhile = delegate::computes},
       [&](const Network& found, Graph& into, const Values& inputs) {
         network = found;

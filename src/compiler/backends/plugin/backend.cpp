@@ -31,9 +31,7 @@ std::string refusal(const rushlight_plugin& plugin, const network::Network& netw
 // layers in one form.
 std::string obstacle(const rushlight_plugin& plugin, const network::Unit& unit) {
   if (std::string reason = why_not_shown(unit); !reason.empty()) return reason;
-  const network::Region alone =
-      network::build(std::array{&unit}, {unit.result}, {.has_row_major_borders = false});
-  return refusal(plugin, alone.network);
+  return refusal(plugin, network::network_of(unit, {.has_row_major_io = false}));
 }
 
 delegate::Payload compile_partition(const rushlight_plugin& plugin,

@@ -4,6 +4,5 @@ target_sources(rushlight_compiler PRIVATE
   integer_weights.cpp
   lift.cpp
   operators.cpp
-  regions.cpp
   storage.cpp
   units.cpp)

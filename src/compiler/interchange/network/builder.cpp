@@ -15,6 +15,19 @@ bool is_image_op(Kind kind) {
          kind == Kind::kAveragePool;
 }
 
+// An input or output of a network. Its tensor is `permute(value, order)`, or else the constant.
+struct Port {
+  Value value;
+  Dims order;
+  ConstantPtr constant;
+};
+
+struct Subgraph {
+  Network network;
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;
+};
+
 class Builder {
  public:
   explicit Builder(const BuildOptions& options) : options_(options) {}
@@ -36,25 +49,26 @@ class Builder {
     std::ranges::sort(op.dims);
     if (!op.starts.empty()) op.starts = permuted(op.starts, order);
     if (!op.sizes.empty()) op.sizes = permuted(op.sizes, order);
-    while (op.kind == Kind::kConcat && op.inputs.size() > options_.most_joined) join_last_parts(op);
+    while (op.kind == Kind::kConcat && op.inputs.size() > options_.max_concat_inputs)
+      join_last_parts(op);
     write(std::move(op), unit, order);
   }
 
-  Region finish(const Values& outputs) && {
+  Subgraph finish(const Values& outputs) && {
     for (const Value output : outputs) {
       const Place place = places_.at(output.id()).front();
-      const Dims order = options_.has_row_major_borders ? row_major(output.rank()) : place.order;
+      const Dims order = options_.has_row_major_io ? row_major(output.rank()) : place.order;
       int tensor = read({output}, order);
       // A tensor cannot be two of the network's borders.
       if (std::ranges::count(network_.outputs, tensor) +
           std::ranges::count(network_.inputs, tensor))
         tensor = rearranged(tensor, row_major(output.rank()));
       network_.outputs.push_back(tensor);
-      region_.outputs.push_back({output, order});
+      subgraph_.outputs.push_back({output, order});
     }
     drop_unread_ops();
-    region_.network = std::move(network_);
-    return std::move(region_);
+    subgraph_.network = std::move(network_);
+    return std::move(subgraph_);
   }
 
  private:
@@ -105,10 +119,10 @@ class Builder {
     return emit({.kind = Kind::kTranspose, .inputs = {tensor}, .dims = permutation}, result);
   }
 
-  int add_input(Tensor tensor, Border border) {
-    tensor.type.shape = permuted(tensor.type.shape, border.order);
+  int add_input(Tensor tensor, Port port) {
+    tensor.type.shape = permuted(tensor.type.shape, port.order);
     tensor.value = nullptr;
-    region_.inputs.push_back(std::move(border));
+    subgraph_.inputs.push_back(std::move(port));
     return network_.inputs.emplace_back(network_.add(std::move(tensor)));
   }
 
@@ -116,13 +130,13 @@ class Builder {
     if (!x.value) {
       Tensor tensor = x.tensor;
       tensor.value = permuted_constant(tensor.value, order);
-      if (!options_.holds_all_constants) return add_input(tensor, {{}, order, tensor.value});
+      if (!options_.embeds_constants) return add_input(tensor, {{}, order, tensor.value});
       tensor.type.shape = permuted(tensor.type.shape, order);
       return network_.add(std::move(tensor));
     }
     std::vector<Place>& places = places_[x.value.id()];
     if (places.empty()) {
-      const Dims first = options_.has_row_major_borders ? row_major(x.value.rank()) : order;
+      const Dims first = options_.has_row_major_io ? row_major(x.value.rank()) : order;
       places.push_back({add_input(x.tensor, {x.value, first}), first});
     }
     const auto found = std::ranges::find(places, order, &Place::order);
@@ -181,7 +195,7 @@ class Builder {
 
   void join_last_parts(Op& op) {
     Op inner = op;
-    const auto first = op.inputs.end() - static_cast<ptrdiff_t>(options_.most_joined);
+    const auto first = op.inputs.end() - static_cast<ptrdiff_t>(options_.max_concat_inputs);
     inner.inputs.assign(first, op.inputs.end());
     op.inputs.erase(first, op.inputs.end());
     Tensor result = {network_.tensors[inner.inputs[0]].type,
@@ -202,7 +216,7 @@ class Builder {
 
   const BuildOptions& options_;
   Network network_;
-  Region region_;
+  Subgraph subgraph_;
   SourcePtr source_;
   std::map<int, std::vector<Place>> places_;  // By the value's id. The first is its producer's.
   std::map<const Constant*, int> weights_;
@@ -210,11 +224,42 @@ class Builder {
 
 }  // namespace
 
-Region build(std::span<const Unit* const> units, const Values& outputs,
-             const BuildOptions& options) {
+Network network_of(const Unit& unit, const BuildOptions& options) {
   Builder builder(options);
-  for (const Unit* unit : units) builder.add(*unit);
-  return std::move(builder).finish(outputs);
+  builder.add(unit);
+  return std::move(builder).finish({unit.result}).network;
+}
+
+GraphPtr outline_networks(const Graph& graph, const Units& units, const BuildOptions& options,
+                          const Replace& replace, const Keep& keep) {
+  std::vector<Claim> claims;
+  for (const Unit& unit : units.accepted) {
+    claims.push_back({unit.node, {}, unit.result, options.is_worthwhile(unit)});
+    for (const Source& input : unit.inputs) {
+      if (input.value) claims.back().inputs.push_back(input.value);
+    }
+  }
+  const auto emit_call = [&](std::span<const size_t> members, const Values& outputs,
+                             GraphCopier& copier) {
+    Builder builder(options);
+    for (const size_t member : members) builder.add(units.accepted[member]);
+    const Subgraph built = std::move(builder).finish(outputs);
+    if (members.size() > 1 && (built.inputs.size() + outputs.size() > options.max_operands ||
+                               (options.accepts && !options.accepts(built.network)))) {
+      return false;
+    }
+    copier.graph->set_source(claims[members[0]].node->source);
+    Values inputs;
+    for (const Port& input : built.inputs) {
+      inputs.push_back(input.value ? permute(copier.copies[input.value.id()], input.order)
+                                   : constant(*copier.graph, input.constant));
+    }
+    const Values results = replace(built.network, *copier.graph, inputs);
+    for (size_t i = 0; i < outputs.size(); ++i)
+      copier.copies[outputs[i].id()] = permute(results[i], inverse(built.outputs[i].order));
+    return true;
+  };
+  return outline(graph, claims, emit_call, keep);
 }
 
 }  // namespace rushlight::network

@@ -1,35 +1,34 @@
-// Makes a network of units. Each tensor stays in the order of dimensions that its producer gave it,
-// and is transposed only where a reader needs another.
+// Builds the network for each partition. A tensor keeps the dimension order that its producer gave
+// it, and is transposed only where a consumer needs another order.
 #pragma once
 
-#include <span>
-
 #include "compiler/interchange/network/units.h"
+#include "compiler/partition/outline.h"
 
 namespace rushlight::network {
 
 struct BuildOptions {
-  /// If false, a network takes and gives tensors in whichever order saves it a transposition.
-  bool has_row_major_borders = true;
+  /// Whether the op justifies a call by itself. A partition with no such op stays on the host.
+  bool (*is_worthwhile)(const Unit& unit) = nullptr;
+  /// If false, inputs and outputs are in whichever dimension order saves a transpose.
+  bool has_row_major_io = true;
   /// If false, the constants that are not weights become inputs.
-  bool holds_all_constants = true;
-  size_t most_joined = SIZE_MAX;  ///< By one concatenation.
+  bool embeds_constants = true;
+  size_t max_concat_inputs = SIZE_MAX;
+  /// A partition with more inputs and outputs is split.
+  size_t max_operands = SIZE_MAX;
+  /// If set, a partition of several ops is also split when this returns false for its network.
+  std::function<bool(const Network& network)> accepts;
 };
 
-/// The network's tensor is `permute(value, order)`, or else the constant.
-struct Border {
-  Value value;
-  Dims order;
-  ConstantPtr constant;
-};
+/// The network of a partition that holds only `unit`.
+Network network_of(const Unit& unit, const BuildOptions& options);
 
-struct Region {
-  Network network;
-  std::vector<Border> inputs;
-  std::vector<Border> outputs;
-};
+/// Adds the nodes that stand for a network to `graph`, and returns its outputs.
+using Replace = std::function<Values(const Network& network, Graph& graph, const Values& inputs)>;
 
-Region build(std::span<const Unit* const> units, const Values& outputs,
-             const BuildOptions& options);
+/// Partitions the accepted ops with `outline`, and passes each partition's network to `replace`.
+GraphPtr outline_networks(const Graph& graph, const Units& units, const BuildOptions& options,
+                          const Replace& replace, const Keep& keep);
 
 }  // namespace rushlight::network

@@ -1,7 +1,7 @@
 // A list of operators with their channels last, int8 steps on their tensors, and clamps fused in:
 // the form in which XNNPACK, TFLite and the NPUs behind it take a model.
 //
-// regions.h cuts such networks out of a graph, and lift.h puts one back into a graph.
+// builder.h cuts such networks out of a graph, and lift.h puts one back into a graph.
 #pragma once
 
 #include <cmath>

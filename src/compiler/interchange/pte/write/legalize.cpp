@@ -2,7 +2,7 @@
 
 #include <unordered_set>
 
-#include "compiler/interchange/network/regions.h"
+#include "compiler/interchange/network/builder.h"
 #include "compiler/interchange/pte/write/spell_out.h"
 #include "compiler/interchange/pte/write/xnnpack.h"
 #include "compiler/interchange/schemas/executorch.h"
@@ -23,11 +23,12 @@ void add_refused_layers(const Graph& graph, const network::Obstacle& obstacle,
 }
 
 GraphPtr delegate(const Graph& graph, std::vector<XnnpackBlob>& blobs) {
-  const network::RegionOptions options = {
-      // Runtimes before 1.6 free a blob's constants once they have packed its weights.
-      .build = {.holds_all_constants = false, .most_joined = 5},
+  const network::BuildOptions options = {
       .is_worthwhile = [](const network::Unit& x) { return x.op.kind != network::Kind::kReshape; },
-      .most_borders = 4096};
+      // Runtimes before 1.6 free a blob's constants once they have packed its weights.
+      .embeds_constants = false,
+      .max_concat_inputs = 5,
+      .max_operands = 4096};
   const auto call = [&](const network::Network& network, Graph& target, const Values& inputs) {
     ExternalCall external = {.backend = std::string(executorch::kXnnpackBackend),
                              .inputs = inputs,
@@ -37,11 +38,11 @@ GraphPtr delegate(const Graph& graph, std::vector<XnnpackBlob>& blobs) {
     blobs.push_back(xnnpack_blob(network));
     return call_external(target, external);
   };
-  return network::replace_regions(graph, network::find_units(graph, xnnpack_obstacle), options,
-                                  call, [&](const Node&, Node& copy) {
-                                    for (GraphPtr& region : copy.regions)
-                                      region = delegate(*region, blobs);
-                                  });
+  const auto delegate_regions = [&](const Node&, Node& copy) {
+    for (GraphPtr& region : copy.regions) region = delegate(*region, blobs);
+  };
+  return network::outline_networks(graph, network::find_units(graph, xnnpack_obstacle), options,
+                                   call, delegate_regions);
 }
 
 void split_into_single_ops(Pipeline& pipeline) {

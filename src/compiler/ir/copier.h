@@ -1,0 +1,33 @@
+#pragma once
+
+#include "compiler/ir/graph.h"
+
+namespace rushlight {
+
+/// Copies nodes into a new graph that has the old graph's inputs. It serves the transformations
+/// that `rewrite` cannot express, because they reorder nodes or change the graph's outputs.
+struct GraphCopier {
+  explicit GraphCopier(const Graph& old) : copies(old.value_count()) {
+    for (const Value input : old.inputs()) copies[input.id()] = graph->add_input(input.type());
+  }
+
+  Values copies_of(Values values) const {
+    for (Value& value : values) value = copies[value.id()];
+    return values;
+  }
+
+  /// Appends a node whose inputs and outputs are the old graph's, and returns its copy.
+  const Node& add(Node node) {
+    const Values originals = node.outputs;
+    node.inputs = copies_of(node.inputs);
+    graph->set_source(node.source);
+    const Values& results = graph->add(std::move(node));
+    for (size_t i = 0; i < results.size(); ++i) copies[originals[i].id()] = results[i];
+    return graph->nodes().back();
+  }
+
+  std::shared_ptr<Graph> graph = std::make_shared<Graph>();
+  Values copies;  ///< Indexed by the id of the old graph's value.
+};
+
+}  // namespace rushlight

@@ -45,9 +45,10 @@ const ForeignFormat* find_foreign_format(const CompileOptions& options, FileForm
   return nullptr;
 }
 
-SharedBytes compile_trial(Module module) {
+SharedBytes compile_trial(Module module, bool verifies_ir) {
+  const PassOptions passes(true, verifies_ir);
   for (Method& method : module.methods)
-    method.graph = run_late_passes(method.graph, kCpuKernels.prefers_decomposed, true);
+    method.graph = run_late_passes(method.graph, kCpuKernels.prefers_decomposed, passes);
   LoweredProgram program = lower(module, {&kCpuKernels});
   for (LoweredMethod& method : program.methods) plan_memory(method);
   return write_rush_bytes(program);

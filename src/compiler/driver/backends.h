@@ -12,6 +12,6 @@ const Backend& choose_backend(const CompileOptions& options);
 const ForeignFormat* find_foreign_format(const CompileOptions& options, FileFormat format);
 
 /// A .rush of the module for this machine, which the quantizer runs to calibrate and to measure.
-SharedBytes compile_trial(Module module);
+SharedBytes compile_trial(Module module, bool verifies_ir);
 
 }  // namespace rushlight

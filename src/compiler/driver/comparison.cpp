@@ -6,12 +6,9 @@
 #include <numeric>
 #include <unordered_set>
 
-#include "base/index.h"
 #include "compiler/ops/assembly.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/quantization.h"
-#include "compiler/passes/match.h"
-#include "support/tensors.h"
 
 namespace rushlight {
 namespace {

@@ -47,8 +47,7 @@ Simplified::Simplified(std::vector<aten::MethodSource> methods, CompileOptions g
 }
 
 PassOptions Simplified::passes_for(const std::string& method) const {
-  PassOptions passes(options.optimize);
-  passes.verifies = options.verifies_ir;
+  PassOptions passes(options.optimize, options.verifies_ir);
   backend.adapt(options, passes);
   if (!options.on_pass) return passes;
   passes.observer = [this, method](std::string_view pass, const Graph& graph, double seconds) {

@@ -4,7 +4,6 @@
 #include "rushlight/verify.h"
 
 #include <algorithm>
-#include <cmath>
 #include <set>
 
 #include "compiler/driver/artifact.h"
@@ -20,14 +19,6 @@ namespace {
 
 using Difference = Verification::Difference;
 
-void add_names(const aten::Argument& argument, std::set<std::string>& names) {
-  if (const auto* list = std::get_if<std::vector<aten::Argument>>(&argument.value)) {
-    for (const aten::Argument& item : *list) add_names(item, names);
-  }
-  if (const auto* reference = std::get_if<aten::Reference>(&argument.value))
-    names.insert(reference->name);
-}
-
 // The real tensors that the first `count` nodes make, and that something after them reads. The
 // latest write in place is among them, so that whoever is asked for their values runs that far.
 std::vector<std::string> live_after(const aten::Program& program, size_t count) {
@@ -35,7 +26,7 @@ std::vector<std::string> live_after(const aten::Program& program, size_t count) 
   std::set<std::string> read(program.outputs.begin(), program.outputs.end());
   for (const aten::Mutation& mutation : program.mutations) read.insert(mutation.output_name);
   for (const aten::Node& node : std::span(graph.nodes).subspan(count)) {
-    for (const aten::NamedArgument& input : node.inputs) add_names(input.argument, read);
+    for (const std::string& name : aten::input_names(node)) read.insert(name);
   }
   std::vector<std::string> live;
   std::string last;

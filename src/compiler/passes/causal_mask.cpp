@@ -1,7 +1,5 @@
 #include "compiler/passes/causal_mask.h"
 
-#include <algorithm>
-
 #include "compiler/ops/elementwise.h"
 
 namespace rushlight {

@@ -4,7 +4,6 @@
 
 #include "compiler/ir/rewrite.h"
 #include "compiler/ops/elementwise.h"
-#include "compiler/ops/epilogue.h"
 #include "compiler/ops/spatial.h"
 #include "compiler/passes/passes.h"
 

@@ -5,6 +5,17 @@
 
 namespace rushlight {
 
+std::vector<std::reference_wrapper<const Node>> all_nodes(const Graph& graph) {
+  std::vector<std::reference_wrapper<const Node>> nodes;
+  for (const Node& node : graph.nodes()) {
+    nodes.emplace_back(node);
+    for (const GraphPtr& region : node.regions) {
+      for (const Node& inner : all_nodes(*region)) nodes.emplace_back(inner);
+    }
+  }
+  return nodes;
+}
+
 std::vector<Leaf> operands_of(const Node* node, ScalarOp op) {
   if (node == nullptr || !node->is(kMap)) return {};
   const auto& terms = node->get<Expression>("expression");

@@ -2,12 +2,16 @@
 // value and then finds nothing, so that a pattern reads as one nested expression.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <vector>
 
 #include "compiler/ir/graph.h"
 
 namespace rushlight {
+
+/// The graph's nodes in order, each followed by the nodes of its regions.
+std::vector<std::reference_wrapper<const Node>> all_nodes(const Graph& graph);
 
 /// An operand of a scalar op: a tensor, or else a float literal.
 struct Leaf {

@@ -13,7 +13,7 @@
 #include "compiler/ops/matrix.h"
 #include "compiler/ops/spatial.h"
 #include "compiler/passes/evaluate.h"
-#include "compiler/passes/integer_passes.h"
+#include "compiler/passes/passes.h"
 #include "format/cpu_kernels.h"
 
 namespace rushlight {

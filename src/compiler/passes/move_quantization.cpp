@@ -8,8 +8,8 @@
 #include "compiler/ops/integer.h"
 #include "compiler/ops/reductions.h"
 #include "compiler/ops/spatial.h"
-#include "compiler/passes/integer_passes.h"
 #include "compiler/passes/match.h"
+#include "compiler/passes/passes.h"
 #include "runtime/reference/scalar_ops.h"
 
 namespace rushlight {

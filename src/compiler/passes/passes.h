@@ -45,4 +45,40 @@ GraphPtr fuse_epilogues(const Graph& graph);
 /// Replaces the composites that `is_chosen` picks by their definitions.
 GraphPtr decompose(const Graph& graph, const std::function<bool(const Node&)>& is_chosen);
 
+// The next passes turn float work between `dequantize` and `quantize` into int8 work. They serve
+// both programs that arrive quantized and those that compiler/quantize/ has annotated.
+
+/// Moves `dequantize` past the ops that only select or concatenate elements.
+GraphPtr delay_dequantize(const Graph& graph);
+
+/// Gives each `linear`, `conv` and `take` whose weight is a dequantized constant its quantized
+/// form.
+GraphPtr match_quantized_layers(const Graph& graph);
+
+/// Moves `quantize` up to whatever computes the elements. On the way it cancels a `dequantize`,
+/// drops clamps that saturation does anyway, and makes means and costly functions work on int8.
+GraphPtr advance_quantize(const Graph& graph);
+
+/// The same, but only past the ops that move elements, however many readers those have.
+GraphPtr move_quantize(const Graph& graph);
+
+/// Turns what is left of both ops into maps. Each map that reads a `dequantize` gets its own, so
+/// that they fuse and the floats are never stored.
+GraphPtr spell_out_quantization(const Graph& graph);
+
+// The rest decompose a graph into the simple operators that other runtimes have.
+
+/// A tensor of x's rank that broadcasts to it, and is as small as its views show it can be.
+Value unbroadcast(Value x);
+
+/// Leaves one scalar op in each map, and nothing broadcast beyond what that op needs: a map has the
+/// shape that its operands, without their `expand`, broadcast to.
+GraphPtr split_maps(const Graph& graph);
+
+/// Writes silu, hardsigmoid and hypot with simpler functions. Maps must have been split.
+GraphPtr spell_out_functions(const Graph& graph);
+
+/// Writes each recurrent layer of a fixed length step by step, and gate by gate.
+GraphPtr unroll_recurrences(const Graph& graph);
+
 }  // namespace rushlight

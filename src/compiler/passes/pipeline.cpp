@@ -10,7 +10,6 @@
 #include "compiler/ops/spatial.h"
 #include "compiler/ops/views.h"
 #include "compiler/passes/evaluate.h"
-#include "compiler/passes/integer_passes.h"
 #include "compiler/passes/match.h"
 #include "compiler/passes/passes.h"
 #include "compiler/passes/verify_graph.h"
@@ -18,14 +17,6 @@
 
 namespace rushlight {
 namespace {
-
-bool has_node(const Graph& graph, const auto& test) {
-  return std::ranges::any_of(graph.nodes(), [&](const Node& node) {
-    return test(node) || std::ranges::any_of(node.regions, [&](const GraphPtr& region) {
-             return has_node(*region, test);
-           });
-  });
-}
 
 bool converts(const Node& node) { return node.is(kQuantize) || node.is(kDequantize); }
 
@@ -46,7 +37,7 @@ bool is_folded_convolution(const Node& node) {
 }  // namespace
 
 void Pipeline::run(std::initializer_list<Pass> passes, NodeTest subject) {
-  if (subject != nullptr && !has(subject)) return;
+  if (subject != nullptr && std::ranges::none_of(all_nodes(*graph_), subject)) return;
   for (const Pass& pass : passes) {
     if (pass.run != fold_constants || options_.folds_constants)
       advance(pass.name, [&] { return pass.run(*graph_); });
@@ -58,14 +49,11 @@ void Pipeline::optimize(std::initializer_list<Pass> passes, NodeTest subject) {
 }
 
 bool Pipeline::decompose_if(NodeTest is_chosen) {
-  const bool is_found =
-      has([&](const Node& node) { return node.op->decompose != nullptr && is_chosen(node); });
+  const bool is_found = std::ranges::any_of(all_nodes(*graph_), [&](const Node& node) {
+    return node.op->decompose != nullptr && is_chosen(node);
+  });
   if (is_found) advance("decompose", [&] { return decompose(*graph_, is_chosen); });
   return is_found;
-}
-
-bool Pipeline::has(const std::function<bool(const Node&)>& test) const {
-  return has_node(*graph_, test);
 }
 
 void Pipeline::advance(std::string_view name, const std::function<GraphPtr()>& pass) {
@@ -95,8 +83,8 @@ GraphPtr run_early_passes(GraphPtr graph, const PassOptions& options) {
   return pipeline.graph();
 }
 
-GraphPtr unfold_convolutions(GraphPtr graph) {
-  Pipeline pipeline(std::move(graph), true);
+GraphPtr unfold_convolutions(GraphPtr graph, bool verifies) {
+  Pipeline pipeline(std::move(graph), {true, verifies});
   if (pipeline.decompose_if(is_folded_convolution))
     pipeline.optimize({RUSHLIGHT_PASS(fold_constants)});
   return pipeline.graph();
@@ -104,9 +92,10 @@ GraphPtr unfold_convolutions(GraphPtr graph) {
 
 GraphPtr run_late_passes(GraphPtr graph, Pipeline::NodeTest prefers_decomposed,
                          const PassOptions& options) {
-  const bool is_quantized =
-      has_node(*graph, [](const Node& node) { return converts(node) || node.is(kQuantizeRows); });
-  if (is_quantized && options.optimizes) graph = unfold_convolutions(std::move(graph));
+  const bool is_quantized = std::ranges::any_of(
+      all_nodes(*graph), [](const Node& node) { return converts(node) || node.is(kQuantizeRows); });
+  if (is_quantized && options.optimizes)
+    graph = unfold_convolutions(std::move(graph), options.verifies);
   Pipeline pipeline(std::move(graph), options);
   if (is_quantized) {
     pipeline.optimize({RUSHLIGHT_PASS(delay_dequantize), RUSHLIGHT_PASS(match_quantized_layers),

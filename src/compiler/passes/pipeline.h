@@ -9,13 +9,13 @@
 namespace rushlight {
 
 struct PassOptions {
-  PassOptions(bool optimize = true) : optimizes(optimize) {}
+  PassOptions(bool optimize = true, bool verify = true) : optimizes(optimize), verifies(verify) {}
 
   /// If false, a pipeline only decomposes what could not otherwise run.
   bool optimizes;
   bool folds_constants = true;
   /// Whether the graph is checked after each pass.
-  bool verifies = true;
+  bool verifies;
   /// Told of each pass that has run.
   std::function<void(std::string_view pass, const Graph& result, double seconds)> observer;
 };
@@ -42,7 +42,6 @@ class Pipeline {
   void optimize(std::initializer_list<Pass> passes, NodeTest subject = nullptr);
   /// Returns whether there was any such node.
   bool decompose_if(NodeTest is_chosen);
-  bool has(const std::function<bool(const Node&)>& test) const;
 
   const GraphPtr& graph() const { return graph_; }
 
@@ -58,7 +57,7 @@ GraphPtr run_early_passes(GraphPtr graph, const PassOptions& options);
 
 /// Leaves `conv` in two dimensions as the only convolution by a known weight, since that is the one
 /// with a quantized form.
-GraphPtr unfold_convolutions(GraphPtr graph);
+GraphPtr unfold_convolutions(GraphPtr graph, bool verifies);
 
 /// Decomposes the composites that the backend prefers in pieces, and fuses.
 GraphPtr run_late_passes(GraphPtr graph, Pipeline::NodeTest prefers_decomposed,

@@ -1,7 +1,7 @@
 #include "compiler/ir/rewrite.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/passes/match.h"
-#include "compiler/passes/plain_passes.h"
+#include "compiler/passes/passes.h"
 
 namespace rushlight {
 namespace {

@@ -3,7 +3,7 @@
 #include "compiler/ops/assembly.h"
 #include "compiler/ops/matrix.h"
 #include "compiler/ops/recurrence.h"
-#include "compiler/passes/plain_passes.h"
+#include "compiler/passes/passes.h"
 
 namespace rushlight {
 namespace {

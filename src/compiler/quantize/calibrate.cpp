@@ -4,7 +4,6 @@
 #include <cmath>
 #include <map>
 #include <numeric>
-#include <variant>
 
 #include "compiler/quantize/observer.h"
 #include "compiler/quantize/storage.h"
@@ -29,37 +28,6 @@ Values values_to_round(const Graph& graph, const Storage& storage, const Layers&
   return values;
 }
 
-// The values to observe. Those that must share their steps are one group, with one observer.
-class Observed {
- public:
-  Observed(const Graph& graph, const Storage& storage, const Layers& layers)
-      : is_wanted_(graph.value_count()), parents_(graph.value_count()) {
-    std::iota(parents_.begin(), parents_.end(), 0);
-    for (const Value x : values_to_round(graph, storage, layers)) is_wanted_[x.id()] = true;
-    for (const auto& [first, second] : storage.shared) parents_[of(first)] = of(second);
-  }
-
-  /// True once for each value that is wanted.
-  bool take(Value x) {
-    const bool is_wanted = is_wanted_[x.id()];
-    is_wanted_[x.id()] = false;
-    return is_wanted;
-  }
-
-  int of(Value x) {
-    int id = x.id();
-    while (parents_[id] != id) id = parents_[id] = parents_[parents_[id]];
-    return id;
-  }
-
- private:
-  std::vector<bool> is_wanted_;
-  std::vector<int> parents_;
-};
-
-// Steps, or why there can be none.
-using Verdict = std::variant<Affine, std::string_view>;
-
 // What calibration has seen of one group. Another runtime may impose steps on it, fixed ones or a
 // smallest scale, and those may be too coarse for its values.
 class Observation {
@@ -79,7 +47,7 @@ class Observation {
     }
   }
 
-  Verdict verdict() const {
+  Calibrated result() const {
     std::optional<Affine> steps = fixed_ ? fixed_ : observer_.steps(settings_.clips_outliers);
     if (!steps) return "input holds a mask or is not finite";
     // Our own kernels lose little by a layer in floats, where another runtime's partition would
@@ -108,14 +76,25 @@ void observe(const Module& module, size_t method, const Layers& layers,
              Ranges& ranges) {
   const Graph& graph = *module.methods[method].graph;
   const Storage storage = storage_of(graph, layers, settings, nullptr);
-  Observed groups(graph, storage, layers);
+  std::vector<bool> is_wanted(graph.value_count());
+  for (const Value x : values_to_round(graph, storage, layers)) is_wanted[x.id()] = true;
+  // Values that must share their parameters form one group, by union-find, and have one observer.
+  std::vector<int> parents(graph.value_count());
+  std::iota(parents.begin(), parents.end(), 0);
+  const auto group_of = [&](Value x) {
+    int id = x.id();
+    while (parents[id] != id) id = parents[id] = parents[parents[id]];
+    return id;
+  };
+  for (const auto& [first, second] : storage.shared) parents[group_of(first)] = group_of(second);
+
   Values observed;
   const Module probed = with_probes(module, method, [&](const Node& original, const Node& copy) {
     Values picked;
     for (const auto side : {&Node::inputs, &Node::outputs}) {
       for (size_t i = 0; i < (original.*side).size(); ++i) {
-        if (!groups.take((original.*side)[i])) continue;
-        observed.push_back((original.*side)[i]);
+        if (!is_wanted[(original.*side)[i].id()]) continue;
+        is_wanted[observed.emplace_back((original.*side)[i]).id()] = false;
         picked.push_back((copy.*side)[i]);
       }
     }
@@ -129,31 +108,24 @@ void observe(const Module& module, size_t method, const Layers& layers,
         module.methods[method].name);
   }
 
-  Trial trial(probed, method, settings.compile_trial);
+  Trial trial(probed, method, settings);
   // A group that is only views of a fixed result is on its steps too.
   std::map<int, std::optional<Affine>> fixed;
-  for (const auto& [x, steps] : storage.fixed) fixed[groups.of(x)] = steps;
+  for (const auto& [x, steps] : storage.fixed) fixed[group_of(x)] = steps;
   std::map<int, Observation> observations;
   for (const Value x : observed)
-    observations.try_emplace(groups.of(x), settings, fixed[groups.of(x)]);
+    observations.try_emplace(group_of(x), settings, fixed[group_of(x)]);
   for (size_t index = 0; index < samples.size(); ++index) {
     const std::span<const TensorView> values = trial.run(samples[index], index);
     for (size_t i = 0; i < observed.size(); ++i) {
-      observations.at(groups.of(observed[i]))
+      observations.at(group_of(observed[i]))
           .add({values[i].as<float>(), static_cast<size_t>(values[i].element_count())});
     }
     progress.step();
   }
-  std::map<int, Verdict> verdicts;
-  for (const auto& [group, seen] : observations) verdicts[group] = seen.verdict();
-  for (const Value x : observed) {
-    const Verdict& verdict = verdicts.at(groups.of(x));
-    if (const auto* steps = std::get_if<Affine>(&verdict)) {
-      ranges.set(x, *steps);
-    } else {
-      ranges.set_obstacle(x, std::get<std::string_view>(verdict));
-    }
-  }
+  std::map<int, Calibrated> results;
+  for (const auto& [group, seen] : observations) results[group] = seen.result();
+  for (const Value x : observed) ranges.set(x, results.at(group_of(x)));
 }
 
 }  // namespace
@@ -171,7 +143,7 @@ Ranges calibrate(const Module& module, Layers& layers, const Samples& samples,
   for (Layer& layer : layers) {
     if (!needs_calibration(layer) || ranges.of(layer.node->inputs[0])) continue;
     assign(layer, Scheme::kInt8Weights, settings.precision);
-    layer.note = ranges.obstacle_of(layer.node->inputs[0]);
+    layer.note = ranges.why_missing(layer.node->inputs[0]);
   }
   return ranges;
 }

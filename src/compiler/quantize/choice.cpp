@@ -9,6 +9,7 @@
 #include "compiler/ops/matrix.h"
 #include "compiler/ops/reductions.h"
 #include "compiler/ops/spatial.h"
+#include "compiler/passes/match.h"
 #include "support/error.h"
 
 namespace rushlight {
@@ -67,14 +68,6 @@ Rank rank_of(std::string_view filter, const SourceLocation& source, std::string_
   return matches_name(filter, source.module) ? Rank({2, filter.size()}) : std::nullopt;
 }
 
-void add_sources(const Graph& graph, std::vector<const SourceLocation*>& sources) {
-  for (const Node& node : graph.nodes()) {
-    if (sources.empty() || sources.back() != node.source.get())
-      sources.push_back(node.source.get());
-    for (const GraphPtr& region : node.regions) add_sources(*region, sources);
-  }
-}
-
 // The first few that differ.
 std::string examples(std::span<const SourceLocation* const> sources, bool of_types) {
   constexpr size_t kShown = 8;
@@ -96,7 +89,10 @@ std::string examples(std::span<const SourceLocation* const> sources, bool of_typ
 void check_overrides(const Settings& settings, const Module& module) {
   if (settings.overrides.empty()) return;
   std::vector<const SourceLocation*> sources;
-  for (const Method& method : module.methods) add_sources(*method.graph, sources);
+  for (const Method& method : module.methods) {
+    for (const Node& node : all_nodes(*method.graph)) sources.push_back(node.source.get());
+  }
+  sources.erase(std::ranges::unique(sources).begin(), sources.end());
   for (const auto& entry : settings.overrides) {
     const std::string_view filter = entry.first;
     if (filter.starts_with(kOpPrefix)) {

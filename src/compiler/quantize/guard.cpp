@@ -9,7 +9,6 @@
 
 #include <fmt/core.h>
 
-#include "base/index.h"
 #include "compiler/ir/copier.h"
 #include "compiler/ops/control.h"
 #include "compiler/ops/elementwise.h"

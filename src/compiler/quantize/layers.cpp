@@ -106,8 +106,9 @@ bool fits(const Constant& weight, Scheme scheme) {
 }  // namespace
 
 std::optional<Affine> Ranges::of(Value x) const {
-  const auto found = steps_.find(&x.type());
-  return found == steps_.end() ? std::nullopt : std::optional(found->second);
+  const auto found = results_.find(&x.type());
+  if (found == results_.end() || found->second.index() != 0) return std::nullopt;
+  return std::get<Affine>(found->second);
 }
 
 GraphPtr with_sequence_layers_linear(GraphPtr graph, const Settings& settings) {

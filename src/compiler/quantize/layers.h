@@ -2,6 +2,7 @@
 #pragma once
 
 #include <unordered_map>
+#include <variant>
 
 #include "compiler/ir/module.h"
 #include "compiler/quantize/scheme.h"
@@ -23,20 +24,19 @@ struct Layer {
 
 using Layers = std::vector<Layer>;
 
-/// The steps that calibration found for values of the methods' graphs. A value with no usable range
-/// is missing.
+/// Quantization parameters, or for the report the reason why there can be none.
+using Calibrated = std::variant<Affine, std::string_view>;
+
+/// What calibration found for the values of the methods' graphs.
 class Ranges {
  public:
-  void set(Value x, const Affine& steps) { steps_[&x.type()] = steps; }
+  void set(Value x, const Calibrated& result) { results_[&x.type()] = result; }
+  /// None if `x` was not observed, or has no usable range.
   std::optional<Affine> of(Value x) const;
-
-  /// For the report: why `x` has no usable range.
-  void set_obstacle(Value x, std::string_view why) { obstacles_[&x.type()] = why; }
-  std::string_view obstacle_of(Value x) const { return obstacles_.at(&x.type()); }
+  std::string_view why_missing(Value x) const { return std::get<1>(results_.at(&x.type())); }
 
  private:
-  std::unordered_map<const Type*, Affine> steps_;  // Each value has a Type of its own.
-  std::unordered_map<const Type*, std::string_view> obstacles_;
+  std::unordered_map<const Type*, Calibrated> results_;  // Each value has a Type of its own.
 };
 
 /// Under a scheme that convolutions have no form of, makes `linear` of those that are one in

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/index.h"
 #include "compiler/quantize/observer.h"
 #include "compiler/quantize/trial.h"
 
@@ -53,17 +52,15 @@ class NoiseMeter {
 
 }  // namespace
 
-Baseline::Baseline(const Module& module, Samples samples, TrialCompiler compile)
-    : compile_(compile), samples_(std::move(samples)), results_(samples_.size()) {
+Baseline::Baseline(const Module& module, Samples samples, const Settings& settings)
+    : settings_(settings), samples_(std::move(samples)), results_(samples_.size()) {
   for (size_t method = 0; method < samples_.size(); ++method) {
     if (samples_[method].empty()) continue;
-    Trial trial(module, method, compile);
+    Trial trial(module, method, settings);
     for (size_t index = 0; index < samples_[method].size(); ++index) {
       Sample& kept = results_[method].emplace_back();
-      for (const TensorView& result : trial.run(samples_[method][index], index)) {
-        copy_elements(result,
-                      kept.emplace_back(allocate_tensor(result.dtype, result.shape())).view);
-      }
+      for (const TensorView& result : trial.run(samples_[method][index], index))
+        kept.push_back(copy_of(result));
     }
   }
 }
@@ -72,7 +69,7 @@ OutputRatios Baseline::compare(const Module& changed) const {
   OutputRatios ratios;
   for (size_t method = 0; method < samples_.size(); ++method) {
     if (samples_[method].empty()) continue;
-    Trial trial(changed, method, compile_);
+    Trial trial(changed, method, settings_);
     const Sample& first = results_[method][0];
     std::vector<NoiseMeter> meters(first.size());
     for (size_t index = 0; index < samples_[method].size(); ++index) {
@@ -91,9 +88,9 @@ OutputRatios Baseline::compare(const Module& changed) const {
   return ratios;
 }
 
-std::vector<std::optional<double>> measure_layers(const Module& module, const Layers& layers,
-                                                  LayerRewriter& rewriter, const Samples& samples,
-                                                  TrialCompiler compile) {
+std::vector<std::optional<double>> measure_layers(const Layers& layers, LayerRewriter& rewriter,
+                                                  const Samples& samples) {
+  const Module& module = rewriter.module();
   std::unordered_map<const Node*, size_t> positions;
   for (size_t i = 0; i < layers.size(); ++i) {
     if (layers[i].scheme != Scheme::kNone) positions[layers[i].node] = i;
@@ -109,7 +106,7 @@ std::vector<std::optional<double>> measure_layers(const Module& module, const La
       return Values{copy.outputs[0], rewriter.add_quantized(layers[found->second], copy)};
     });
     if (twins.empty() || samples[method].empty()) continue;
-    Trial trial(probed, method, compile);
+    Trial trial(probed, method, rewriter.settings());
     std::vector<NoiseMeter> meters(twins.size());
     for (size_t index = 0; index < samples[method].size(); ++index) {
       const std::span<const TensorView> pairs = trial.run(samples[method][index], index);

@@ -11,21 +11,20 @@ using OutputRatios = std::vector<QuantizationReport::Output>;
 /// The float32 module's results on some samples.
 class Baseline {
  public:
-  Baseline(const Module& module, Samples samples, TrialCompiler compile);
+  Baseline(const Module& module, Samples samples, const Settings& settings);
 
   /// Each float output of `changed` against these, worst first.
   OutputRatios compare(const Module& changed) const;
 
  private:
-  TrialCompiler compile_;
+  const Settings& settings_;
   Samples samples_;
   std::vector<std::vector<Sample>> results_;  // By method, then by sample.
 };
 
 /// For each layer, its own ratio in decibels on the inputs that the float32 module gives it. None
 /// if it is unchanged, is nested, or has no samples.
-std::vector<std::optional<double>> measure_layers(const Module& module, const Layers& layers,
-                                                  LayerRewriter& rewriter, const Samples& samples,
-                                                  TrialCompiler compile);
+std::vector<std::optional<double>> measure_layers(const Layers& layers, LayerRewriter& rewriter,
+                                                  const Samples& samples);
 
 }  // namespace rushlight

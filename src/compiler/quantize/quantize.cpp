@@ -28,17 +28,14 @@ void fill_in_examples(Samples& samples, const Module& module, const ExampleInput
 
 std::vector<QuantizationReport::Layer> worst_first(const Module& module, const Layers& layers,
                                                    std::span<const std::optional<double>> ratios) {
-  std::vector<std::pair<double, size_t>> order;
-  order.reserve(layers.size());
-  for (size_t i = 0; i < layers.size(); ++i) order.emplace_back(ratios[i].value_or(INFINITY), i);
-  std::ranges::sort(order);
   std::vector<QuantizationReport::Layer> rows;
-  for (const auto& [ratio, i] : order) {
+  for (size_t i = 0; i < layers.size(); ++i) {
     const Layer& layer = layers[i];
     rows.push_back({module.methods[layer.method].name, layer.node->source->module,
                     std::string(op_name_of(*layer.node)), std::string(name_of(layer.scheme)),
                     ratios[i], layer.note});
   }
+  std::ranges::stable_sort(rows, {}, [](const auto& row) { return row.snr.value_or(INFINITY); });
   return rows;
 }
 
@@ -48,15 +45,16 @@ Quantization quantize(Module& module, const Settings& settings, const Quantizati
                       const ExampleInputs& examples) {
   Module exact = module;
   for (Method& method : exact.methods)
-    method.graph = with_sequence_layers_linear(unfold_convolutions(method.graph), settings);
+    method.graph = with_sequence_layers_linear(
+        unfold_convolutions(method.graph, settings.verifies_ir), settings);
   Layers layers = find_layers(exact, settings);
-  Samples samples = read_calibration(exact, options, settings.compile_trial);
+  Samples samples = read_calibration(exact, options, settings);
   const Ranges ranges = calibrate(exact, layers, samples, settings, options);
 
   LayerRewriter rewriter(exact, settings, ranges);
   const Samples calibration = samples;
   if (options.report || options.min_snr) fill_in_examples(samples, exact, examples);
-  if (options.min_snr) layers = meet_min_snr(exact, layers, rewriter, samples, settings, options);
+  if (options.min_snr) layers = meet_min_snr(layers, rewriter, samples, options);
   module = rewriter.apply(layers);
   const Guards guards =
       calibrated_guards(exact, rounded_values(exact, layers, settings, ranges), calibration);
@@ -65,12 +63,11 @@ Quantization quantize(Module& module, const Settings& settings, const Quantizati
   samples = first_of(samples, !options.report ? 0 : options.min_snr ? SIZE_MAX : kReportSamples);
   const auto report_on = [&](const Samples& calls) {
     Progress progress(options, "Measuring", total_of(calls) > 0 ? 3 : 0);
-    const Baseline baseline(exact, calls, settings.compile_trial);
+    const Baseline baseline(exact, calls, settings);
     progress.step();
     QuantizationReport report = {total_of(calls), baseline.compare(module)};
     progress.step();
-    report.layers = worst_first(
-        exact, layers, measure_layers(exact, layers, rewriter, calls, settings.compile_trial));
+    report.layers = worst_first(exact, layers, measure_layers(layers, rewriter, calls));
     progress.finish();
     return report;
   };

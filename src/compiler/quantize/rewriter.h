@@ -12,6 +12,9 @@ class LayerRewriter {
   LayerRewriter(const Module& module, const Settings& settings, const Ranges& ranges)
       : module_(module), settings_(settings), ranges_(ranges), weights_(settings) {}
 
+  const Module& module() const { return module_; }
+  const Settings& settings() const { return settings_; }
+
   /// The module with `layers` as they say. Any other layer stays as it is.
   Module apply(const Layers& layers);
 

@@ -31,8 +31,8 @@ void require_finite(const TensorView& input, std::string_view name, size_t sampl
 }
 
 std::vector<Sample> read_for(const Method& method, const QuantizationOptions& options,
-                             TrialCompiler compile) {
-  Trial signature(signature_of(method), 0, compile);
+                             const Settings& settings) {
+  Trial signature(signature_of(method), 0, settings);
   std::vector<Sample> samples = options.calibration(signature.method());
   for (size_t index = 0; index < samples.size(); ++index) {
     for (SharedTensor& input : samples[index]) input = to_row_major(input);
@@ -47,11 +47,11 @@ std::vector<Sample> read_for(const Method& method, const QuantizationOptions& op
 }  // namespace
 
 Samples read_calibration(const Module& module, const QuantizationOptions& options,
-                         TrialCompiler compile) {
+                         const Settings& settings) {
   Samples samples(module.methods.size());
   for (size_t i = 0; options.calibration && i < samples.size(); ++i) {
     try {
-      samples[i] = read_for(module.methods[i], options, compile);
+      samples[i] = read_for(module.methods[i], options, settings);
     } catch (const Error& error) {
       if (samples.size() == 1) throw;
       fail("method '{}': {}", module.methods[i].name, error.what());

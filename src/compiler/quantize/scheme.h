@@ -40,7 +40,7 @@ constexpr bool is_dynamic(Scheme scheme) {
 }
 
 /// Gives a .rush for this machine, of a module that has been through the early passes.
-using TrialCompiler = SharedBytes (*)(Module module);
+using TrialCompiler = SharedBytes (*)(Module module, bool verifies_ir);
 
 /// The options, checked.
 struct Settings {
@@ -59,8 +59,9 @@ struct Settings {
   bool clips_outliers;
   std::vector<std::pair<std::string, Scheme>> overrides;
 
-  /// The driver sets it before quantizing.
+  // The driver sets these two before quantizing.
   TrialCompiler compile_trial = nullptr;
+  bool verifies_ir = false;
 
   // The rest are for other people's runtimes.
   /// In place of our own rule. quantize/storage.h has the arguments.

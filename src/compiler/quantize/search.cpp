@@ -14,17 +14,15 @@ constexpr size_t kRankingSamples = 8;
 
 class Search {
  public:
-  Search(const Module& module, const Layers& asked, LayerRewriter& rewriter, const Samples& samples,
-         const QuantizationOptions& options, TrialCompiler compile)
-      : module_(module),
-        asked_(asked),
+  Search(const Layers& asked, LayerRewriter& rewriter, const Samples& samples,
+         const QuantizationOptions& options)
+      : asked_(asked),
         rewriter_(rewriter),
         samples_(samples),
         options_(options),
-        compile_(compile),
-        baseline_(module, samples, compile) {}
+        baseline_(rewriter.module(), samples, rewriter.settings()) {}
 
-  Layers run(Scheme precision) {
+  Layers run() {
     if (is_met(asked_)) return asked_;
     Progress progress(options_, "Finding the layers to keep", 2 * std::ssize(asked_));
     const std::vector<size_t> order = noisiest_first(progress);
@@ -38,7 +36,7 @@ class Search {
       progress.step();
     }
     Layers layers = keeping(std::span(order).first(high));
-    for (size_t i = high; i-- > 0; progress.step()) shrink(layers, order[i], precision);
+    for (size_t i = high; i-- > 0; progress.step()) shrink(layers, order[i]);
     progress.finish();
 
     if (std::ranges::all_of(layers, [](const Layer& x) { return x.scheme == Scheme::kNone; })) {
@@ -64,7 +62,8 @@ class Search {
 
   // The positions of the layers that are changed, by what each does to the outputs on its own.
   std::vector<size_t> noisiest_first(Progress& progress) const {
-    const Baseline few(module_, first_of(samples_, kRankingSamples), compile_);
+    const Baseline few(rewriter_.module(), first_of(samples_, kRankingSamples),
+                       rewriter_.settings());
     std::vector<std::pair<double, size_t>> ranked;
     for (size_t i = 0; i < asked_.size(); ++i, progress.step()) {
       if (asked_[i].scheme != Scheme::kNone) ranked.emplace_back(worst(few, {asked_[i]}), i);
@@ -85,7 +84,8 @@ class Search {
   }
 
   // Gives a layer in float32 the smallest form that still meets the figure.
-  void shrink(Layers& layers, size_t position, Scheme precision) const {
+  void shrink(Layers& layers, size_t position) const {
+    const Scheme precision = rewriter_.settings().precision;
     const Layer kept = layers[position];
     std::vector<Layer> forms = {asked_[position]};
     const Scheme scheme = forms[0].scheme;
@@ -103,22 +103,18 @@ class Search {
     layers[position] = kept;
   }
 
-  const Module& module_;
   const Layers& asked_;
   LayerRewriter& rewriter_;
   const Samples& samples_;
   const QuantizationOptions& options_;
-  TrialCompiler compile_;
   Baseline baseline_;
 };
 
 }  // namespace
 
-Layers meet_min_snr(const Module& module, const Layers& layers, LayerRewriter& rewriter,
-                    const Samples& samples, const Settings& settings,
+Layers meet_min_snr(const Layers& layers, LayerRewriter& rewriter, const Samples& samples,
                     const QuantizationOptions& options) {
-  return Search(module, layers, rewriter, samples, options, settings.compile_trial)
-      .run(settings.precision);
+  return Search(layers, rewriter, samples, options).run();
 }
 
 }  // namespace rushlight

@@ -8,8 +8,7 @@ namespace rushlight {
 /// `*options.min_snr` on the samples. None of those could go back alone without missing it.
 ///
 /// Throws Error if that would leave no layer changed at all.
-Layers meet_min_snr(const Module& module, const Layers& layers, LayerRewriter& rewriter,
-                    const Samples& samples, const Settings& settings,
+Layers meet_min_snr(const Layers& layers, LayerRewriter& rewriter, const Samples& samples,
                     const QuantizationOptions& options);
 
 }  // namespace rushlight

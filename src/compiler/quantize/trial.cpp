@@ -1,6 +1,5 @@
 #include "compiler/quantize/trial.h"
 
-#include "base/index.h"
 #include "compiler/ir/copier.h"
 #include "compiler/ir/rewrite.h"
 #include "support/error.h"
@@ -9,8 +8,9 @@
 namespace rushlight {
 
 // The seed keeps what is compiled the same from run to run.
-Trial::Trial(const Module& module, size_t method, TrialCompiler compile)
-    : image_(compile({{module.methods[method]}, module.states})),
+Trial::Trial(const Module& module, size_t method, const Settings& settings)
+    : image_(
+          settings.compile_trial({{module.methods[method]}, module.states}, settings.verifies_ir)),
       model_(value_of(Model::from_memory(image_.bytes, {.verify = false, .seed = 0}))) {}
 
 std::span<const TensorView> Trial::run(const Sample& sample, size_t index) {
@@ -20,8 +20,7 @@ std::span<const TensorView> Trial::run(const Sample& sample, size_t index) {
     const auto position = static_cast<int>(views.size());
     views.push_back(input.view);
     if (position >= method().input_count() || !method().input(position).is_mutated) continue;
-    views.back() = copies.emplace_back(allocate_tensor(input.view.dtype, input.view.shape())).view;
-    copy_elements(input.view, views.back());
+    views.back() = copies.emplace_back(copy_of(input.view)).view;
   }
   if (const Status status = model_.run(views); !status.ok()) {
     fail("calibration sample {}: {}", index, status.message());

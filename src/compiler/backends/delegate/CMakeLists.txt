@@ -1,1 +1,1 @@
-target_sources(rushlight_compiler PRIVATE partition.cpp plan.cpp)
+target_sources(rushlight_compiler PRIVATE partition.cpp)

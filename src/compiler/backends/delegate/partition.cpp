@@ -2,10 +2,11 @@
 
 #include <ranges>
 
+#include "compiler/backends/cpu/choose.h"
 #include "compiler/interchange/network/lift.h"
 #include "compiler/ops/quantization.h"
 #include "compiler/ops/views.h"
-#include "compiler/passes/plain_passes.h"
+#include "compiler/passes/passes.h"
 #include "support/error.h"
 #include "support/lists.h"
 
@@ -33,6 +34,22 @@ Values call_driver(const Delegate& delegate, const Network& network, Graph& grap
   call.results.push_back({DType::kU8, {payload.scratch_bytes}});
   call.integers = {payload.offsets.begin(), payload.offsets.end()};
   return call_external(graph, call);
+}
+
+// Gives each step on the CPU its reason, and says whether any step is the delegate's.
+bool explain_steps(LoweredProgram& program, const Partitioned& parts, const char* other_reason) {
+  bool uses_delegate = false;
+  for (LoweredMethod& method : program.methods) {
+    for (Statement& statement : method.statements) {
+      auto* step = std::get_if<Step>(&statement);
+      if (step == nullptr) continue;
+      uses_delegate |= is_delegate(step->backend);
+      if (is_delegate(step->backend)) continue;
+      const auto found = parts.reasons.find(step->source);
+      step->reason = found != parts.reasons.end() ? found->second : other_reason;
+    }
+  }
+  return uses_delegate;
 }
 
 }  // namespace
@@ -102,6 +119,25 @@ Partitioned partition(const Module& module, const Delegate& delegate, const Pass
     result.simulated.methods[i].graph = replaced(network::lift);
   }
   return result;
+}
+
+LoweredProgram plan(Partitioned parts, const Delegate& delegate, Stages& stages) {
+  parts.reasons[stages.guards().source] = "it checks a value against its calibrated range";
+  const auto lowered = [&](Module part) {
+    LoweredProgram program = stages.plan(std::move(part), {&kCpuKernels}, false);
+    if (delegate.backend == kNpuBackend) program.npu_target = delegate.target;
+    return program;
+  };
+  LoweredProgram program = lowered(std::move(parts.delegated));
+  if (!explain_steps(program, parts, "it lays out a tensor at a partition's border")) {
+    stages.note(
+        fmt::format("no part of the model runs on {}; `inspect` says why", delegate.target));
+  } else if (stages.options().npu.simulates) {
+    LoweredProgram simulation = lowered(std::move(parts.simulated));
+    explain_steps(simulation, parts, "");
+    program.cpu_plan = std::make_shared<LoweredProgram>(std::move(simulation));
+  }
+  return program;
 }
 
 }  // namespace rushlight::delegate

@@ -5,10 +5,9 @@
 #include <map>
 #include <set>
 
+#include "compiler/backends/backend.h"
 #include "compiler/interchange/network/builder.h"
-#include "compiler/ir/module.h"
 #include "compiler/ops/external.h"
-#include "compiler/passes/pipeline.h"
 #include "format/external.h"
 #include "runtime/kernel.h"
 
@@ -71,5 +70,9 @@ struct Partitioned {
 };
 
 Partitioned partition(const Module& module, const Delegate& delegate, const PassOptions& options);
+
+/// The plan that calls the delegate, with its reason on each step that stays on the CPU. Unless the
+/// options leave it out, the plan that simulates the delegate comes with it.
+LoweredProgram plan(Partitioned parts, const Delegate& delegate, Stages& stages);
 
 }  // namespace rushlight::delegate

@@ -2,12 +2,13 @@
 
 #include <algorithm>
 
-#include "compiler/backends/delegate/plan.h"
+#include "compiler/backends/delegate/partition.h"
 #include "compiler/backends/npu/partition.h"
 #include "compiler/backends/npu/prepare.h"
 #include "compiler/backends/npu/vendor.h"
 #include "compiler/interchange/tflite/writer.h"
 #include "compiler/ops/quantization.h"
+#include "compiler/passes/match.h"
 #include "format/external.h"
 #include "support/error.h"
 
@@ -40,7 +41,8 @@ class NpuBackend final : public Backend {
 
   void check_module(const Module& module, const Settings& settings) const override {
     const bool arrives_quantized = std::ranges::any_of(module.methods, [](const Method& method) {
-      return Pipeline(method.graph, {}).has([](const Node& node) { return node.is(kDequantize); });
+      return std::ranges::any_of(all_nodes(*method.graph),
+                                 [](const Node& node) { return node.is(kDequantize); });
     });
     if (settings.scheme == Scheme::kInt8 || (arrives_quantized && settings.scheme == Scheme::kNone))
       return;

@@ -10,7 +10,6 @@
 #include "compiler/ops/reductions.h"
 #include "compiler/passes/match.h"
 #include "compiler/passes/passes.h"
-#include "compiler/passes/plain_passes.h"
 #include "compiler/quantize/choice.h"
 #include "compiler/quantize/storage.h"
 
@@ -143,7 +142,7 @@ class StorageRule {
 }  // namespace
 
 GraphPtr prepare(GraphPtr graph, const PassOptions& options) {
-  Pipeline pipeline(unfold_convolutions(std::move(graph)), options);
+  Pipeline pipeline(unfold_convolutions(std::move(graph), options.verifies), options);
   pipeline.run({RUSHLIGHT_PASS(unroll_recurrences), RUSHLIGHT_PASS(fold_constants),
                 RUSHLIGHT_PASS(split_maps), RUSHLIGHT_PASS(spell_out_functions),
                 RUSHLIGHT_PASS(use_npu_operators), RUSHLIGHT_PASS(fold_constants),

@@ -5,7 +5,6 @@
 #include "base/arithmetic.h"
 #include "compiler/interchange/tflite/rules.h"
 #include "compiler/interchange/tflite/writer.h"
-#include "compiler/ops/views.h"
 #include "compiler/quantize/weights.h"
 #include "support/error.h"
 

@@ -1,6 +1,6 @@
 #include "compiler/backends/plugin/backend.h"
 
-#include "compiler/backends/delegate/plan.h"
+#include "compiler/backends/delegate/partition.h"
 #include "compiler/backends/plugin/partition_view.h"
 #include "compiler/interchange/network/storage.h"
 #include "runtime/delegate/plugins.h"

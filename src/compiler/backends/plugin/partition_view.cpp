@@ -10,12 +10,6 @@ namespace {
 
 using network::Kind;
 
-std::vector<int64_t> numbers_of(const Shape& shape) {
-  std::vector<int64_t> numbers;
-  for (const SymInt& size : shape) numbers.push_back(size.value());
-  return numbers;
-}
-
 std::string why_not_a_value(const network::Tensor& tensor) {
   if (!is_static(tensor.type.shape)) return "its sizes vary, and a plug-in takes only fixed ones";
   if (product(tensor.type.shape) == 0) return "it has an empty tensor";
@@ -78,7 +72,7 @@ rushlight_value PartitionView::value_of(const network::Tensor& tensor, bool with
           .id = static_cast<int32_t>(values_.size()),
           .dtype = static_cast<rushlight_dtype>(tensor.type.dtype),
           .rank = static_cast<int32_t>(tensor.type.shape.size()),
-          .sizes = keep(numbers_of(tensor.type.shape)).data(),
+          .sizes = keep(values_of(tensor.type.shape)).data(),
           .is_constant = is_constant ? 1 : 0,
           .data = is_constant && with_data ? keep(to_row_major(tensor.value->read())).view.data
                                            : nullptr,
@@ -102,7 +96,7 @@ rushlight_layer PartitionView::layer_of(const network::Op& op) {
       .transposes_second = op.transposes_second ? 1 : 0,
       .dims = keep(std::vector<int64_t>(op.dims.begin(), op.dims.end())).data(),
       .dim_count = op.dims.size(),
-      .starts = keep(numbers_of(op.starts)).data(),
+      .starts = keep(values_of(op.starts)).data(),
       .fill = op.number};
   for (size_t axis = 0; axis < op.window.size(); ++axis) {
     layer.window[axis] = op.window[axis].value();

@@ -41,8 +41,6 @@ target_sources(rushlight_compiler PRIVATE
   ops/upsampling.cpp
   ops/views.cpp
   ops/windows.cpp
-  problems.cpp
-  promotion.cpp
   scope.cpp
   sharing.cpp
   signature.cpp

@@ -51,6 +51,11 @@ void Alias::write(Value contents) {
   note_access(true);
 }
 
+void Alias::assign(Value contents) {
+  const Value old = read();
+  write(expand(cast(contents, old.dtype()), old.shape()));
+}
+
 void Alias::note_access(bool is_write) const {
   root_->accesses_.push_back({this, pool_->access_count_++, is_write});
 }

@@ -30,6 +30,8 @@ class Alias {
   Value read();
   /// `contents` has the tensor's type. Throws Error if the storage is read-only.
   void write(Value contents);
+  /// Like `write`, but first converts and broadcasts `contents` to the tensor's type.
+  void assign(Value contents);
 
   bool was_written() const { return root_->version_ > 0; }
   /// Refuses later writes to the storage. `reason` completes "cannot write to ...".

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "compiler/import/aten/formula.h"
-#include "compiler/import/aten/promotion.h"
 #include "support/error.h"
 
 namespace rushlight::aten {
@@ -11,12 +10,6 @@ namespace {
 
 [[noreturn]] void wrong_kind(std::string_view name, std::string_view expected) {
   fail("expected argument '{}' to be {}", name, expected);
-}
-
-const TensorMeta& meta_of(const Scope& scope, const std::string& name) {
-  const auto found = scope.source().tensors.find(name);
-  if (found == scope.source().tensors.end()) fail("the file does not describe tensor '{}'", name);
-  return found->second;
 }
 
 double real_of(const Scope& scope, const Argument& argument, std::string_view name) {
@@ -40,7 +33,20 @@ bool selects_elements(std::string_view name) {
   return name == "index" || name == "indices" || name == "mask";
 }
 
+// In torch.result_type, an operand of lower priority counts only if it is of a higher category.
+enum class Priority : uint8_t { kNumber, kRankZero, kTensor };
+
+int category(DType dtype) { return is_float(dtype) ? 2 : dtype == DType::kBool ? 0 : 1; }
+
 }  // namespace
+
+DType promote_types(DType a, DType b) {
+  // DType is in order of promotion, but for two pairs in which neither holds the other.
+  const auto [low, high] = std::minmax(a, b);
+  if (low == DType::kU8 && high == DType::kI8) return DType::kI16;
+  if (low == DType::kF16 && high == DType::kBF16) return DType::kF32;
+  return high;
+}
 
 int wrap_dim(int64_t dim, int rank) {
   const int count = std::max(rank, 1);
@@ -135,6 +141,7 @@ Values Call::tensors(std::string_view name) const {
   Values values;
   for (const Argument& item : list(name)) {
     const bool is_none = std::holds_alternative<std::monostate>(item.value);
+    if (is_none && name == "tensors") fail("expected tensors, found None");
     values.push_back(is_none ? Value()
                              : part_of(item, selects_elements(name) ? Part::kReal : part_));
   }
@@ -190,32 +197,35 @@ Dims Call::dims(std::string_view name, int rank) const {
 const TensorMeta& Call::result_meta(size_t index) const {
   const std::vector<std::string> names = output_names(node_);
   if (index >= names.size()) fail("expected {} results, found {}", index + 1, names.size());
-  return meta_of(scope_, names[index]);
+  return scope_.meta_of(names[index]);
 }
 
 DType Call::result_dtype(size_t index) const { return supported_dtype(result_meta(index)).real; }
 
-Strided Call::eager_layout(std::string_view name) const {
+const TensorMeta& Call::meta(std::string_view name) const {
   if (!is_tensor(name)) wrong_kind(name, "a tensor");
-  return example_layout(meta_of(scope_, std::get<Reference>(argument(name).value).name));
+  return scope_.meta_of(std::get<Reference>(argument(name).value).name);
 }
 
+Strided Call::eager_layout(std::string_view name) const { return example_layout(meta(name)); }
 Strided Call::eager_result_layout() const { return example_layout(result_meta()); }
 
 DType Call::promoted_dtype(std::string_view first, std::string_view second) const {
-  const auto operand = [&](std::string_view name) -> PromotionOperand {
+  const auto operand = [&](std::string_view name) {
     const Value value = tensor(name);
-    if (!is_tensor(name)) return {value.dtype(), Weight::kNumber};
-    return {value.dtype(), value.rank() == 0 ? Weight::kRankZero : Weight::kTensor};
+    if (is_tensor(name))
+      return std::pair(value.rank() == 0 ? Priority::kRankZero : Priority::kTensor, value.dtype());
+    // A Python float has the default dtype.
+    return std::pair(Priority::kNumber, is_float(value.dtype()) ? DType::kF32 : value.dtype());
   };
-  return result_type(operand(first), operand(second));
+  const auto [low, high] = std::minmax({operand(first), operand(second)});
+  if (low.first != high.first && category(low.second) <= category(high.second)) return high.second;
+  return promote_types(low.second, high.second);
 }
 
 void Call::write(std::string_view name, Value contents) const {
   const Tensor& target = tensor_item(name);
-  Alias& alias = *(part_ == Part::kReal ? target.real : target.imaginary);
-  const Value old = alias.read();
-  alias.write(expand(cast(contents, old.dtype()), old.shape()));
+  (part_ == Part::kReal ? target.real : target.imaginary)->assign(contents);
 }
 
 void Call::require(const SymInt& holds, std::string message, Shape values) const {

@@ -32,7 +32,7 @@ class Call {
   Value tensor(std::string_view name, DType dtype) const { return cast(tensor(name), dtype); }
   /// Null for None.
   Value optional_tensor(std::string_view name) const;
-  /// A None in the list is null.
+  /// A None in the list is null, except in the parameter "tensors", where it is an error.
   Values tensors(std::string_view name) const;
   /// A tensor or a number. If it is real, the imaginary part is zeros.
   Complex complex(std::string_view name) const;
@@ -58,6 +58,7 @@ class Call {
   /// The dtype that PyTorch recorded for an output, or for its parts if it is complex.
   DType result_dtype(size_t index = 0) const;
   const TensorMeta& result_meta(size_t index = 0) const;
+  const TensorMeta& meta(std::string_view name) const;
   size_t result_count() const { return output_names(node_).size(); }
   /// PyTorch's own strides at the example sizes, which decide what shares memory.
   Strided eager_layout(std::string_view name) const;
@@ -90,5 +91,7 @@ class Call {
 
 /// Counts a negative `dim` from the end, and checks it.
 int wrap_dim(int64_t dim, int rank);
+/// torch.promote_types. Most ops do not need it, since the file records the dtype of each result.
+DType promote_types(DType a, DType b);
 
 }  // namespace rushlight::aten

@@ -1,9 +1,9 @@
 #include "compiler/import/aten/importer.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "compiler/import/aten/attributes.h"
-#include "compiler/import/aten/problems.h"
 #include "compiler/import/aten/sharing.h"
 #include "compiler/import/aten/signature.h"
 #include "compiler/ops/elementwise.h"
@@ -25,11 +25,7 @@ class MethodImporter {
 
   void translate(const Module& module) {
     const size_t known_calls = shown_sharing_.size();
-    try {
-      build(module);
-    } catch (const Error& error) {
-      fail("{}: {}", source_.origin, error.what());
-    }
+    naming(source_.origin, [&] { build(module); });
     is_stale_ = shown_sharing_.size() > known_calls;
   }
 
@@ -145,6 +141,47 @@ class MethodImporter {
   std::vector<Problem> problems_;
   Method method_;
   bool is_stale_ = true;
+};
+
+// Gathers the nodes that could not be translated into one message.
+class ProblemReport {
+ public:
+  void add(const std::string& origin, const std::vector<Problem>& problems) {
+    if (problems.empty()) return;
+    text_ +=
+        fmt::format("{}{}: cannot compile {} {}:", text_.empty() ? "" : "\n", origin,
+                    problems.size(), problems.size() == 1 ? "operator call" : "operator calls");
+    // The same line in each of a hundred layers is one thing to fix, so it is listed once.
+    const auto key_of = [](const Problem& problem) {
+      const auto& [module, module_types, line] = problem.source;
+      return fmt::format("{}\n{}\n{}", problem.target, problem.reason,
+                         line.empty() ? module : line);
+    };
+    std::unordered_map<std::string, int> counts;
+    for (const Problem& problem : problems) ++counts[key_of(problem)];
+    for (const Problem& problem : problems) {
+      const int count = std::exchange(counts[key_of(problem)], 0);
+      if (count == 0) continue;
+      text_ += fmt::format("\n  {} ({}{}): {}", problem.target, describe(problem.source),
+                           count > 1 ? fmt::format(", and {} more like it", count - 1) : "",
+                           problem.reason.empty() ? "unsupported operator" : problem.reason);
+      has_unknown_op_ |= problem.reason.empty();
+      if (std::ranges::count(targets_, problem.target) == 0) targets_.push_back(problem.target);
+    }
+  }
+
+  void throw_if_any() const {
+    if (text_.empty()) return;
+    constexpr const char* kAdvice =
+        "\nRewrite those lines with the operators in docs/operators.md. Given the ExportedProgram "
+        "itself, rushlight.compile in Python also tries PyTorch's decompositions.";
+    throw UnsupportedOpsError(has_unknown_op_ ? text_ + kAdvice : text_, targets_);
+  }
+
+ private:
+  std::string text_;
+  std::vector<std::string> targets_;
+  bool has_unknown_op_ = false;
 };
 
 }  // namespace

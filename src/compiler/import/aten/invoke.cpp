@@ -59,12 +59,8 @@ void assign(const Tensor& target, const Tensor& source) {
   if ((target.imaginary == nullptr) != (source.imaginary == nullptr)) {
     fail("cannot write between real and complex tensors");
   }
-  const auto write = [](Alias& alias, Value contents) {
-    const Value old = alias.read();
-    alias.write(expand(cast(contents, old.dtype()), old.shape()));
-  };
-  write(*target.real, source.real->read());
-  if (target.imaginary != nullptr) write(*target.imaginary, source.imaginary->read());
+  target.real->assign(source.real->read());
+  if (target.imaginary != nullptr) target.imaginary->assign(source.imaginary->read());
 }
 
 // A second line of defence: a wrong translation is refused, not compiled.
@@ -129,10 +125,7 @@ std::vector<Item> invoke(Scope& scope, const Node& node) {
       assign(target, *tensor);
       *tensor = target;
     }
-    const auto meta = scope.source().tensors.find(names[i]);
-    if (meta == scope.source().tensors.end())
-      fail("the file does not describe tensor '{}'", names[i]);
-    hold_to_record(*tensor, meta->second);
+    hold_to_record(*tensor, scope.meta_of(names[i]));
   }
   return items;
 }

@@ -37,6 +37,12 @@ void report_unknown_ops(const Node& node, Translation& translation) {
 
 }  // namespace
 
+std::vector<std::string> names_in(const Argument& argument) {
+  std::vector<std::string> names;
+  collect_names(argument, names);
+  return names;
+}
+
 std::vector<std::string> output_names(const Node& node) {
   std::vector<std::string> names;
   for (const Argument& output : node.outputs) collect_names(output, names);
@@ -91,9 +97,7 @@ void Scope::translate(const Node& node) {
 
 bool Scope::reads_failed_result(const Argument& argument) const {
   if (translation_.problems.empty()) return false;
-  std::vector<std::string> names;
-  collect_names(argument, names);
-  return std::ranges::any_of(names, [&](const std::string& name) {
+  return std::ranges::any_of(names_in(argument), [&](const std::string& name) {
     return !name.empty() && std::holds_alternative<std::monostate>(lookup(name));
   });
 }
@@ -101,6 +105,12 @@ bool Scope::reads_failed_result(const Argument& argument) const {
 const Item& Scope::lookup(const std::string& name) const {
   const auto found = items_.find(name);
   if (found == items_.end()) fail("the graph reads '{}' before defining it", name);
+  return found->second;
+}
+
+const TensorMeta& Scope::meta_of(const std::string& name) const {
+  const auto found = source_.tensors.find(name);
+  if (found == source_.tensors.end()) fail("the file does not describe tensor '{}'", name);
   return found->second;
 }
 

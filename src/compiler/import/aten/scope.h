@@ -77,6 +77,8 @@ class Scope {
 
   void bind(const std::string& name, Item item) { items_[name] = std::move(item); }
   const Item& lookup(const std::string& name) const;
+  /// What PyTorch recorded of a tensor. Throws Error if the file lacks it.
+  const TensorMeta& meta_of(const std::string& name) const;
   /// A reference's item, or a literal number as one.
   Item item_of(const Argument& argument) const;
   /// A real tensor's contents, or a number as a tensor of rank 0.
@@ -99,9 +101,10 @@ class Scope {
   std::unordered_map<std::string, Item> items_;
 };
 
-/// The names among a node's outputs, with lists flattened. An unused position is empty.
+/// The names that an argument refers to, with lists flattened. Any other item gives an empty name.
+std::vector<std::string> names_in(const Argument& argument);
+/// The same for all of a node's outputs, and for all of its arguments.
 std::vector<std::string> output_names(const Node& node);
-/// The same for its arguments. One that is not a reference is empty.
 std::vector<std::string> input_names(const Node& node);
 
 }  // namespace rushlight::aten

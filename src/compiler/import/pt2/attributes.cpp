@@ -3,6 +3,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "compiler/import/aten/scope.h"
 #include "compiler/import/pt2/graph.h"
 #include "compiler/import/pt2/saved_object.h"
 #include "support/bytes.h"
@@ -11,7 +12,7 @@
 namespace rushlight::pt2 {
 namespace {
 
-using Names = std::unordered_set<std::string_view>;
+using Names = std::unordered_set<std::string>;
 
 std::vector<int64_t> static_sizes(JsonValue list) {
   std::vector<int64_t> sizes;
@@ -74,21 +75,13 @@ class TensorStore {
   std::unordered_map<std::string_view, const PickleValue*> pickled_;
 };
 
-void collect_references(const aten::Argument& argument, Names& names) {
-  if (const auto* reference = std::get_if<aten::Reference>(&argument.value)) {
-    names.insert(reference->name);
-  } else if (const auto* list = std::get_if<std::vector<aten::Argument>>(&argument.value)) {
-    for (const aten::Argument& item : *list) collect_references(item, names);
-  }
-}
-
 /// Subgraphs need no search: they see only what is passed to them.
 Names used_values(const aten::Program& program) {
   Names names;
   for (const aten::Node& node : program.graph.nodes) {
-    for (const aten::NamedArgument& input : node.inputs) collect_references(input.argument, names);
+    for (const std::string& name : aten::input_names(node)) names.insert(name);
   }
-  for (const aten::Argument& output : program.graph.outputs) collect_references(output, names);
+  for (const std::string& name : aten::names_in({program.graph.outputs})) names.insert(name);
   for (const aten::Mutation& mutation : program.mutations) names.insert(mutation.input_name);
   return names;
 }

@@ -5,7 +5,6 @@
 #include "compiler/import/pt2/dtypes.h"
 #include "compiler/import/pt2/formula.h"
 #include "compiler/import/pt2/source.h"
-#include "support/bytes.h"
 #include "support/error.h"
 
 namespace rushlight::pt2 {

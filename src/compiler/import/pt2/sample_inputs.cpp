@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "compiler/import/pt2/saved_object.h"
-#include "support/bytes.h"
 #include "support/error.h"
 
 namespace rushlight::pt2 {
@@ -55,40 +54,24 @@ SharedTensor shared(const aten::StoredTensor& tensor) {
   return {view, tensor.storage.owner};
 }
 
-class SampleReader {
- public:
-  SampleReader(const SharedBytes& saved, const Parameters& parameters)
-      : saved_(saved), parameters_(parameters) {}
-
-  std::vector<SharedTensor> read() {
-    visit(parameters_.args, saved_.root().item(0));
-    visit(parameters_.kwargs, saved_.root().item(1));
-    return std::move(tensors_);
+void read_leaves(const TreeSpec& tree, const PickleValue& value, const Parameters& parameters,
+                 SavedObject& saved, std::vector<SharedTensor>& tensors) {
+  if (tree.kind == TreeSpec::Kind::kLeaf) {
+    const std::optional<aten::UserInput>& input = parameters.leaves[tree.leaf];
+    if (!input) return;
+    tensors.push_back(naming(input->value_name, [&] {
+      return input->kind == InputKind::kTensor ? shared(saved.tensor(value))
+                                               : number(value, input->kind);
+    }));
   }
-
- private:
-  void visit(const TreeSpec& tree, const PickleValue& value) {
-    if (tree.kind == TreeSpec::Kind::kLeaf) {
-      const std::optional<aten::UserInput>& input = parameters_.leaves[tree.leaf];
-      if (!input) return;
-      tensors_.push_back(naming(input->value_name, [&] {
-        return input->kind == InputKind::kTensor ? shared(saved_.tensor(value))
-                                                 : number(value, input->kind);
-      }));
-    }
-    for (size_t i = 0; i < tree.children.size(); ++i) {
-      if (tree.children[i].kind == TreeSpec::Kind::kNone) continue;
-      const bool is_keyed = tree.kind == TreeSpec::Kind::kDict;
-      const PickleValue* child = is_keyed ? find_member(value, tree.keys[i]) : &value.item(i);
-      if (!child) fail("the pickled {} has no '{}'", tree.type, tree.keys[i].text);
-      visit(tree.children[i], *child);
-    }
+  for (size_t i = 0; i < tree.children.size(); ++i) {
+    if (tree.children[i].kind == TreeSpec::Kind::kNone) continue;
+    const bool is_keyed = tree.kind == TreeSpec::Kind::kDict;
+    const PickleValue* child = is_keyed ? find_member(value, tree.keys[i]) : &value.item(i);
+    if (!child) fail("the pickled {} has no '{}'", tree.type, tree.keys[i].text);
+    read_leaves(tree.children[i], *child, parameters, saved, tensors);
   }
-
-  SavedObject saved_;
-  const Parameters& parameters_;
-  std::vector<SharedTensor> tensors_;
-};
+}
 
 }  // namespace
 
@@ -98,8 +81,13 @@ std::vector<SharedTensor> read_sample_inputs(const SharedBytes& saved,
     return {};
   }
   if (saved.bytes.empty()) fail("the archive holds no sample inputs; supply inputs of your own");
-  return naming("cannot read the archive's sample inputs",
-                [&] { return SampleReader(saved, parameters).read(); });
+  return naming("cannot read the archive's sample inputs", [&] {
+    SavedObject object(saved);
+    std::vector<SharedTensor> tensors;
+    read_leaves(parameters.args, object.root().item(0), parameters, object, tensors);
+    read_leaves(parameters.kwargs, object.root().item(1), parameters, object, tensors);
+    return tensors;
+  });
 }
 
 }  // namespace rushlight::pt2

@@ -1,6 +1,5 @@
 #include "compiler/import/pt2/signature.h"
 
-#include <span>
 #include <unordered_map>
 
 #include "compiler/import/aten/call_structure.h"

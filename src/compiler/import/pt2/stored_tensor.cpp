@@ -4,7 +4,6 @@
 
 #include "support/bytes.h"
 #include "support/error.h"
-#include "support/zip.h"
 
 namespace rushlight::pt2 {
 namespace {

@@ -4,7 +4,7 @@
 #include <map>
 #include <ranges>
 
-#include "compiler/interchange/network/integer_weights.h"
+#include "compiler/interchange/network/weights.h"
 #include "compiler/ops/views.h"
 
 namespace rushlight::network {

@@ -1,5 +1,5 @@
 // Every operator is written in floats between `dequantize` and `quantize`. The passes in
-// passes/integer_passes.h then make integer work of it, as they do of any quantized program.
+// passes/passes.h then make integer work of it, as they do of any quantized program.
 #include "compiler/interchange/network/lift.h"
 
 #include <algorithm>

@@ -7,7 +7,6 @@
 #include "compiler/ir/rewrite.h"
 #include "compiler/ops/integer.h"
 #include "compiler/ops/views.h"
-#include "compiler/passes/match.h"
 
 namespace rushlight::network {
 namespace {

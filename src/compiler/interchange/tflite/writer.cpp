@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "compiler/interchange/network/filters.h"
+#include "compiler/interchange/network/weights.h"
 #include "compiler/interchange/tflite/rules.h"
 #include "compiler/ops/views.h"
 #include "support/error.h"

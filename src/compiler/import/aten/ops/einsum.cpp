@@ -154,7 +154,6 @@ Outputs einsum(Call& call) {
   std::map<int, int> counts;
   int ellipsis_rank = 0;
   for (const Value x : call.tensors("tensors")) {
-    if (!x) fail("expected tensors, found None");
     const std::string_view term = terms.substr(0, terms.find(','));
     terms.remove_prefix(std::min(term.size() + 1, terms.size()));
     const int hidden = x.rank() - static_cast<int>(parse_labels(term, 0).size());

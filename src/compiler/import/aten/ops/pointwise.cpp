@@ -3,8 +3,6 @@
 
 #include <algorithm>
 
-#include "compiler/import/aten/promotion.h"
-
 namespace rushlight::aten {
 namespace {
 

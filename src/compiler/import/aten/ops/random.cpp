@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "compiler/import/aten/ops/creation.h"
-#include "compiler/import/aten/ops/views.h"
 #include "compiler/ops/ordering.h"
 #include "compiler/ops/reductions.h"
 #include "support/error.h"

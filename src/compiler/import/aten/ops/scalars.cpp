@@ -87,18 +87,11 @@ Item element(Call& call) {
 
 bool is_fixed(const RecordedSize& size) { return size.formula.kind == Formula::Kind::kInteger; }
 
-const TensorMeta& record_of_self(const Call& call) {
-  const auto& tensors = call.scope().source().tensors;
-  const auto* self = std::get_if<Reference>(&call.argument("self").value);
-  if (self == nullptr || !tensors.contains(self->name)) fail("expected a tensor");
-  return tensors.at(self->name);
-}
-
 // Nothing here lays tensors out as PyTorch does, so only strides that follow from the sizes, or
 // that never change, can be given.
 Strided eager_strides(const Call& call) {
   Strided example = call.eager_layout("self");
-  if (std::ranges::all_of(record_of_self(call).strides, is_fixed)) return example;
+  if (std::ranges::all_of(call.meta("self").strides, is_fixed)) return example;
   example.offset = 0;
   if (!Strided::dense(example.sizes, example.order()).is_same_as(example)) {
     fail("the strides of a dynamic tensor with gaps are not supported");
@@ -106,28 +99,19 @@ Strided eager_strides(const Call& call) {
   return Strided::dense(call.self().shape(), example.order());
 }
 
-bool mentions(const Argument& argument, const std::string& name) {
-  if (const auto* list = std::get_if<std::vector<Argument>>(&argument.value)) {
-    return std::ranges::any_of(*list, [&](const Argument& item) { return mentions(item, name); });
-  }
-  const auto* reference = std::get_if<Reference>(&argument.value);
-  return reference != nullptr && reference->name == name;
-}
-
 // Whether nothing is asked of the integer `name` but `name >= 0`.
 bool only_sign_matters(const Graph& graph, const std::string& name) {
   for (const Node& node : graph.nodes) {
-    const auto reads = [&](const NamedArgument& input) { return mentions(input.argument, name); };
-    if (std::ranges::none_of(node.inputs, reads)) continue;
+    if (std::ranges::count(input_names(node), name) == 0) continue;
     const auto* bound = std::get_if<int64_t>(&node.inputs.back().argument.value);
     if (node.target != "_operator.ge" || bound == nullptr || *bound != 0) return false;
   }
-  return !mentions({graph.outputs}, name);
+  return std::ranges::count(names_in({graph.outputs}), name) == 0;
 }
 
 // For a slice that starts where the data says, export asserts that the offset is not negative.
 Item storage_offset(Call& call) {
-  const RecordedSize& offset = record_of_self(call).storage_offset;
+  const RecordedSize& offset = call.meta("self").storage_offset;
   if (is_fixed(offset)) return SymInt(offset.formula.integer);
   if (!only_sign_matters(call.scope().source(), output_names(call.node()).at(0))) {
     fail("the value of a storage offset that varies is not supported");

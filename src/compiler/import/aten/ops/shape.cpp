@@ -10,10 +10,7 @@ namespace {
 
 Values parts_of(const Call& call) {
   Values parts = call.tensors("tensors");
-  for (Value& part : parts) {
-    if (!part) fail("expected tensors, found None");
-    part = cast(part, call.result_dtype());
-  }
+  for (Value& part : parts) part = cast(part, call.result_dtype());
   if (parts.empty()) fail("expected at least one tensor");
   return parts;
 }

@@ -1,6 +1,5 @@
 // Ops that give a list of views.
 #include "compiler/import/aten/ops/views.h"
-#include "support/error.h"
 
 namespace rushlight::aten {
 namespace {
@@ -59,16 +58,8 @@ std::vector<View> split_at_indices(Call& call) {
   return views;
 }
 
-Values listed_tensors(const Call& call) {
-  Values tensors = call.tensors("tensors");
-  for (const Value x : tensors) {
-    if (!x) fail("expected tensors, found None");
-  }
-  return tensors;
-}
-
 Outputs broadcast_tensors(Call& call) {
-  const Values tensors = listed_tensors(call);
+  const Values tensors = call.tensors("tensors");
   Shape shape;
   for (const Value x : tensors) shape = broadcast_shapes(shape, x.shape());
   Outputs outputs;
@@ -79,7 +70,7 @@ Outputs broadcast_tensors(Call& call) {
 }
 
 Outputs meshgrid(Call& call) {
-  const Values vectors = listed_tensors(call);
+  const Values vectors = call.tensors("tensors");
   const int rank = static_cast<int>(vectors.size());
   Dims dims = row_major(rank);
   if (rank > 1 && call.has("indexing") && call.text("indexing") == "xy")

@@ -2,7 +2,6 @@
 #include <cmath>
 
 #include "compiler/import/aten/ops/reductions.h"
-#include "compiler/import/aten/ops/views.h"
 #include "compiler/ops/indexing.h"
 #include "compiler/ops/matrix.h"
 #include "compiler/ops/reductions.h"

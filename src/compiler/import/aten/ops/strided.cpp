@@ -96,8 +96,7 @@ View view_of_memory(const Call& call, const Strided& layout) {
 View restride(Call& call) {
   Strided layout = {call.sizes("size"), call.sizes("stride"), 0};
   if (call.has("storage_offset")) {
-    const std::string& name = std::get<Reference>(call.argument("self").value).name;
-    const Formula& start = call.scope().source().tensors.at(name).storage_offset.formula;
+    const Formula& start = call.meta("self").storage_offset.formula;
     if (start.kind != Formula::Kind::kInteger) {
       fail("a storage_offset is not supported for a tensor whose own offset is dynamic");
     }

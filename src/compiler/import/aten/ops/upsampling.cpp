@@ -3,7 +3,6 @@
 #include <cmath>
 
 #include "compiler/import/aten/call.h"
-#include "compiler/ops/indexing.h"
 #include "compiler/ops/interpolation.h"
 #include "compiler/ops/reductions.h"
 #include "support/error.h"

@@ -184,8 +184,7 @@ Item view_of_listed(const Call& call, size_t position, const View& view) {
 Value written_through(const Call& call, Value base, const View& view, Value contents) {
   AliasPool& aliases = call.scope().translation().aliases;
   Alias& copy = *aliases.fresh(base);
-  Alias& part = *aliases.view_of(copy, view);
-  part.write(expand(cast(contents, base.dtype()), part.read().shape()));
+  aliases.view_of(copy, view)->assign(contents);
   return copy.read();
 }
 

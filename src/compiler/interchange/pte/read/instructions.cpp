@@ -23,14 +23,6 @@ struct KernelCall {
   }
 };
 
-void for_each_name(const aten::Argument& argument, const auto& visit) {
-  if (const auto* list = std::get_if<Arguments>(&argument.value)) {
-    for (const aten::Argument& item : *list) for_each_name(item, visit);
-  } else if (const auto* reference = std::get_if<aten::Reference>(&argument.value)) {
-    visit(reference->name);
-  }
-}
-
 // Appends what the graphs read from around them to the inputs of each, and returns that.
 aten::Argument capture(std::initializer_list<GraphArgument> graphs, const Names& names) {
   std::set<std::string> outer;
@@ -42,14 +34,14 @@ aten::Argument capture(std::initializer_list<GraphArgument> graphs, const Names&
     const auto define = [&](const std::string& name) { describe(*own.insert(name).first); };
     const auto use = [&](const std::string& name) {
       describe(name);
-      if (!own.contains(name)) outer.insert(name);
+      if (!name.empty() && !own.contains(name)) outer.insert(name);
     };
-    for_each_name({graph->inputs}, define);
+    std::ranges::for_each(aten::names_in({graph->inputs}), define);
     for (const aten::Node& node : graph->nodes) {
-      for (const aten::NamedArgument& input : node.inputs) for_each_name(input.argument, use);
-      for_each_name({node.outputs}, define);
+      std::ranges::for_each(aten::input_names(node), use);
+      std::ranges::for_each(aten::output_names(node), define);
     }
-    for_each_name({graph->outputs}, use);
+    std::ranges::for_each(aten::names_in({graph->outputs}), use);
   }
   Arguments captured;
   for (const std::string& name : outer) captured.push_back({aten::Reference{name}});

@@ -1,8 +1,6 @@
 // Braces evaluate their items in order, so the slots are numbered the same by every compiler.
 #include "compiler/interchange/pte/write/kernels.h"
 
-#include <algorithm>
-
 #include "compiler/interchange/network/operators.h"
 #include "compiler/ops/assembly.h"
 #include "compiler/ops/indexing.h"

@@ -9,7 +9,6 @@
 #include "compiler/ir/rewrite.h"
 #include "compiler/ops/external.h"
 #include "compiler/passes/passes.h"
-#include "compiler/passes/plain_passes.h"
 
 namespace rushlight::pte {
 namespace {

@@ -6,6 +6,7 @@
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/quantization.h"
 #include "compiler/ops/spatial.h"
+#include "compiler/passes/match.h"
 #include "compiler/quantize/non_finite.h"
 #include "compiler/quantize/reach.h"
 
@@ -26,21 +27,17 @@ bool may_lose_nans(const Node& node, bool uses_xnnpack) {
          applies_any(node, {kExp, kMaximum, kMinimum, kClamp, kRelu, kHardsigmoid});
 }
 
-void add_targets(const Graph& graph, bool uses_xnnpack, Values& targets) {
-  for (const Node& node : graph.nodes()) {
-    if (may_lose_nans(node, uses_xnnpack) && !may_replace_nans(node))
-      targets.insert(targets.end(), node.inputs.begin(), node.inputs.end());
-    for (const GraphPtr& region : node.regions) add_targets(*region, uses_xnnpack, targets);
-  }
-}
-
 }  // namespace
 
 void guard_against_lost_nans(const Module& module, bool uses_xnnpack, Guards& guards) {
   guards.loses_nans = [=](const Node& node) { return may_lose_nans(node, uses_xnnpack); };
   Flow flow = {.is_barrier = may_replace_nans};
-  for (const Method& method : module.methods)
-    add_targets(*method.graph, uses_xnnpack, flow.targets);
+  for (const Method& method : module.methods) {
+    for (const Node& node : all_nodes(*method.graph)) {
+      if (may_lose_nans(node, uses_xnnpack) && !may_replace_nans(node))
+        flow.targets.insert(flow.targets.end(), node.inputs.begin(), node.inputs.end());
+    }
+  }
   const std::vector<std::vector<Reach>> reaches = reach_of_inputs(module, flow);
   for (size_t index = 0; index < module.methods.size(); ++index) {
     const Method& method = module.methods[index];

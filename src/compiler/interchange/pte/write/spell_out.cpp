@@ -2,7 +2,6 @@
 
 #include <cmath>
 #include <numbers>
-#include <ranges>
 
 #include "base/arithmetic.h"
 #include "compiler/ir/nibbles.h"
@@ -20,7 +19,7 @@
 #include "compiler/ops/reductions.h"
 #include "compiler/ops/spatial.h"
 #include "compiler/passes/match.h"
-#include "compiler/passes/plain_passes.h"
+#include "compiler/passes/passes.h"
 #include "compiler/quantize/weights.h"
 
 namespace rushlight::pte {

@@ -1,6 +1,5 @@
 #include "compiler/interchange/pte/write/writer.h"
 
-#include <algorithm>
 #include <set>
 
 #include "compiler/interchange/pte/write/legalize.h"

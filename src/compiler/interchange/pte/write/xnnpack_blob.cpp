@@ -3,7 +3,7 @@
 
 #include "base/arithmetic.h"
 #include "base/half.h"
-#include "compiler/interchange/network/filters.h"
+#include "compiler/interchange/network/weights.h"
 #include "compiler/interchange/pte/write/xnnpack.h"
 #include "compiler/interchange/schemas/executorch.h"
 #include "compiler/interchange/schemas/xnnpack.h"

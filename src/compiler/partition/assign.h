@@ -1,4 +1,5 @@
-// Which nodes run on the device.
+// The two steps of partitioning for a device with its own memory: `assign` chooses the nodes that
+// run there, and `schedule` orders them and inserts the transfers.
 #pragma once
 
 #include <unordered_set>
@@ -34,5 +35,18 @@ inline Side runner_of(const Node& node, Side side) {
 
 /// Whether no later node may be moved ahead of this one, as it may bind a size or fail the call.
 bool is_fence(const Node& node);
+
+/// Where a graph's inputs lie, and where its outputs must, if that matters.
+struct Boundary {
+  std::vector<Side> inputs;
+  std::vector<std::optional<Side>> outputs;
+  /// So many of the last outputs outlast a call that fails.
+  size_t lasting_outputs = 0;
+};
+
+/// Each node goes in the first phase that it can, which gives the fewest phases. A value crosses at
+/// most once, in the first of the device's phases that has it.
+GraphPtr schedule(const Graph& graph, const Boundary& boundary, const Assignment& assignment,
+                  Sides& sides);
 
 }  // namespace rushlight

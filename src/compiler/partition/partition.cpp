@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "compiler/partition/schedule.h"
+#include "compiler/partition/assign.h"
 
 namespace rushlight {
 namespace {

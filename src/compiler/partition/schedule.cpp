@@ -1,5 +1,3 @@
-#include "compiler/partition/schedule.h"
-
 #include <algorithm>
 #include <array>
 #include <ranges>
@@ -10,6 +8,7 @@
 #include "compiler/ops/indexing.h"
 #include "compiler/ops/integer.h"
 #include "compiler/ops/views.h"
+#include "compiler/partition/assign.h"
 #include "compiler/partition/phases.h"
 
 namespace rushlight {

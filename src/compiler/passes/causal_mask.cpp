@@ -1,6 +1,5 @@
-#include "compiler/passes/causal_mask.h"
-
 #include "compiler/ops/elementwise.h"
+#include "compiler/passes/match.h"
 
 namespace rushlight {
 namespace {

@@ -5,7 +5,6 @@
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/matrix.h"
 #include "compiler/ops/normalization.h"
-#include "compiler/passes/causal_mask.h"
 #include "compiler/passes/match.h"
 #include "compiler/passes/passes.h"
 

@@ -12,7 +12,6 @@
 namespace rushlight {
 namespace {
 
-using Shorten = std::function<SymInt(const SymInt&)>;
 using Neighbours = std::vector<std::vector<int>>;
 
 // Past this many pairs for each buffer, looking at every pair would make planning quadratic.

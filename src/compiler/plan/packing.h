@@ -20,6 +20,9 @@ struct Packing {
   SymInt total;
 };
 
+/// Gets each intermediate size or offset, and may return a symbol that stands for it.
+using Shorten = std::function<SymInt(const SymInt&)>;
+
 struct Slots {
   std::vector<size_t> of_buffer;
   std::vector<SymInt> bytes;
@@ -27,14 +30,10 @@ struct Slots {
 
 /// Less tight than `pack`, but O(n log n), and no two buffers that live together are in one piece
 /// of memory: in order of birth, each takes over a slot that is free.
-Slots assign_slots(std::span<const Lifetime> buffers,
-                   const std::function<SymInt(const SymInt&)>& shorten);
+Slots assign_slots(std::span<const Lifetime> buffers, const Shorten& shorten);
 
 /// Which buffer lies above which is decided at the example sizes. The offsets then follow each
 /// call's own sizes, and at any sizes no two buffers that live together overlap.
-///
-/// Each intermediate offset is passed through `shorten`, which may return a name for it.
-Packing pack(std::span<const Lifetime> buffers,
-             const std::function<SymInt(const SymInt&)>& shorten);
+Packing pack(std::span<const Lifetime> buffers, const Shorten& shorten);
 
 }  // namespace rushlight

@@ -115,8 +115,7 @@ WeightStore::Forms& WeightStore::forms_of(const ConstantPtr& weight) {
 }
 
 const QuantizedWeight& WeightStore::quantized(const ConstantPtr& weight, Scheme scheme) {
-  Forms& forms = forms_of(weight);
-  std::optional<QuantizedWeight>& form = is_4_bit(scheme) ? forms.in_4_bits : forms.in_8_bits;
+  std::optional<QuantizedWeight>& form = forms_of(weight).integers[is_4_bit(scheme)];
   if (!form) {
     const bool per_channel =
         settings_.per_channel && (settings_.per_channel_linears || weight->shape().size() > 2);
@@ -128,8 +127,7 @@ const QuantizedWeight& WeightStore::quantized(const ConstantPtr& weight, Scheme 
 }
 
 ConstantPtr WeightStore::halved(const ConstantPtr& weight, Scheme scheme) {
-  Forms& forms = forms_of(weight);
-  ConstantPtr& form = scheme == Scheme::kFloat16 ? forms.in_float16 : forms.in_bfloat16;
+  ConstantPtr& form = forms_of(weight).halves[scheme == Scheme::kFloat16];
   if (form == nullptr) {
     form = scheme == Scheme::kFloat16 ? narrowed<float_to_f16>(in_float32(weight), DType::kF16)
                                       : narrowed<float_to_bf16>(in_float32(weight), DType::kBF16);

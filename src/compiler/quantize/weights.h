@@ -23,10 +23,8 @@ class WeightStore {
  private:
   struct Forms {
     ConstantPtr source;
-    std::optional<QuantizedWeight> in_8_bits;
-    std::optional<QuantizedWeight> in_4_bits;
-    ConstantPtr in_float16;
-    ConstantPtr in_bfloat16;
+    std::array<std::optional<QuantizedWeight>, 2> integers;  // In 8 bits, and in 4.
+    std::array<ConstantPtr, 2> halves;                       // In bfloat16, and in float16.
   };
 
   Forms& forms_of(const ConstantPtr& weight);

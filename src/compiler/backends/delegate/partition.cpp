@@ -94,14 +94,14 @@ std::string list_of_misfits(const std::set<std::string>& lines) {
   return list;
 }
 
-Partitioned partition(const Module& module, const Delegate& delegate, const PassOptions& options) {
+Partitioned partition(const Module& module, const Delegate& delegate, const Stages& stages) {
   const network::BuildOptions build = {.is_worthwhile = computes,
                                        .has_row_major_io = false,
                                        .max_operands = kMostBorders,
                                        .accepts = delegate.accepts};
   Partitioned result = {module, module};
-  for (size_t i = 0; i < module.methods.size(); ++i) {
-    const Candidates candidates(module.methods[i], delegate.obstacle, options);
+  const auto partition_method = [&](size_t i) {
+    const Candidates candidates(module.methods[i], delegate.obstacle, stages.passes());
     const auto note_reason = [&](const Node& original, Node& copy) {
       copy.source = std::make_shared<SourceLocation>(*original.source);
       result.reasons[copy.source] = candidates.reason_for(original);
@@ -117,7 +117,10 @@ Partitioned partition(const Module& module, const Delegate& delegate, const Pass
           return call_driver(delegate, network, graph, inputs);
         });
     result.simulated.methods[i].graph = replaced(network::lift);
-  }
+  };
+  stages.timed("partition", [&] {
+    for (size_t i = 0; i < module.methods.size(); ++i) partition_method(i);
+  });
   return result;
 }
 

@@ -69,7 +69,7 @@ struct Partitioned {
   std::set<std::string> misfits;
 };
 
-Partitioned partition(const Module& module, const Delegate& delegate, const PassOptions& options);
+Partitioned partition(const Module& module, const Delegate& delegate, const Stages& stages);
 
 /// The plan that calls the delegate, with its reason on each step that stays on the CPU. Unless the
 /// options leave it out, the plan that simulates the delegate comes with it.

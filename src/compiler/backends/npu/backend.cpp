@@ -6,7 +6,7 @@
 #include "compiler/backends/npu/partition.h"
 #include "compiler/backends/npu/prepare.h"
 #include "compiler/backends/npu/vendor.h"
-#include "compiler/interchange/tflite/writer.h"
+#include "compiler/interchange/tflite/tflite.h"
 #include "compiler/ops/quantization.h"
 #include "compiler/passes/match.h"
 #include "format/external.h"
@@ -70,8 +70,7 @@ class NpuBackend final : public Backend {
         .target = target.name,
         .obstacle = int8_obstacle(target),
         .compile = [&](const network::Network& network) { return compiler.compile(network); }};
-    delegate::Partitioned parts;
-    stages.timed("partition", [&] { parts = delegate::partition(module, npu, passes); });
+    delegate::Partitioned parts = delegate::partition(module, npu, stages);
     if (!compiler.note().empty()) stages.note(compiler.note());
     if (options.npu.adds_trace)
       parts.simulated.methods.push_back(WholeModel(module, target, passes).trace());

@@ -6,7 +6,7 @@
 #include "compiler/backends/delegate/partition.h"
 #include "compiler/import/aten/call_structure.h"
 #include "compiler/interchange/network/lift.h"
-#include "compiler/interchange/tflite/writer.h"
+#include "compiler/interchange/tflite/tflite.h"
 #include "compiler/ops/external.h"
 #include "compiler/ops/quantization.h"
 #include "compiler/ops/views.h"

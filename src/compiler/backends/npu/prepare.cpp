@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "compiler/interchange/tflite/writer.h"
+#include "compiler/interchange/tflite/tflite.h"
 #include "compiler/ir/rewrite.h"
 #include "compiler/ops/assembly.h"
 #include "compiler/ops/epilogue.h"

@@ -3,8 +3,7 @@
 #include <algorithm>
 
 #include "base/arithmetic.h"
-#include "compiler/interchange/tflite/rules.h"
-#include "compiler/interchange/tflite/writer.h"
+#include "compiler/interchange/tflite/tflite.h"
 #include "compiler/quantize/weights.h"
 #include "support/error.h"
 

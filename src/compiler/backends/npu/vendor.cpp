@@ -1,6 +1,6 @@
 #include "compiler/backends/npu/vendor.h"
 
-#include "compiler/interchange/tflite/writer.h"
+#include "compiler/interchange/tflite/tflite.h"
 #include "os/process.h"
 #include "os/tool_files.h"
 #include "support/bytes.h"

@@ -80,9 +80,7 @@ class PluginBackend final : public Backend {
         // Joining layers may add transpositions, and reorder the dimensions that were claimed.
         .accepts = [&](const network::Network& all) { return refusal(plugin, all).empty(); },
         .compile = [&](const network::Network& all) { return compile_partition(plugin, all); }};
-    delegate::Partitioned parts;
-    stages.timed("partition",
-                 [&] { parts = delegate::partition(module, library, stages.passes()); });
+    delegate::Partitioned parts = delegate::partition(module, library, stages);
     if (!stages.options().fallback && !parts.misfits.empty()) {
       fail(
           "fallback is off, and the plug-in '{}' does not take:{}\nAllow fallback to run these on "

@@ -94,15 +94,12 @@ Alias* AliasPool::fresh(Value contents) {
 }
 
 Alias* AliasPool::view_of(Alias& base, View view) {
-  const Value contents = view.read(base.read());
-  Alias& alias = aliases_.emplace_back();
-  alias.pool_ = this;
-  alias.root_ = base.root_;
-  alias.base_ = &base;
-  alias.view_ = std::move(view);
-  alias.contents_ = contents;
-  alias.version_ = base.root_->version_;
-  return &alias;
+  Alias* alias = fresh(view.read(base.read()));
+  alias->root_ = base.root_;
+  alias->base_ = &base;
+  alias->view_ = std::move(view);
+  alias->version_ = base.root_->version_;
+  return alias;
 }
 
 }  // namespace rushlight::aten

@@ -1,5 +1,4 @@
-#include "compiler/import/aten/custom.h"
-
+// Operators that a model's author has defined with `torch.library`. They become calls by name.
 #include <algorithm>
 #include <array>
 

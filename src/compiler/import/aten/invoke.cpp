@@ -1,5 +1,3 @@
-#include "compiler/import/aten/invoke.h"
-
 #include <algorithm>
 
 #include "compiler/import/aten/call.h"

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <charconv>
 
-#include "compiler/import/aten/custom.h"
-
 namespace rushlight::aten {
 namespace {
 

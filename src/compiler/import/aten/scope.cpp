@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <stdexcept>
 
-#include "compiler/import/aten/invoke.h"
+#include "compiler/import/aten/op_table.h"
 #include "compiler/import/aten/sharing.h"
 #include "compiler/ops/control.h"
 #include "compiler/ops/elementwise.h"

@@ -4,8 +4,8 @@
 #include <unordered_set>
 
 #include "compiler/import/aten/scope.h"
-#include "compiler/import/pt2/graph.h"
 #include "compiler/import/pt2/saved_object.h"
+#include "compiler/import/pt2/schema.h"
 #include "support/bytes.h"
 #include "support/error.h"
 

@@ -1,6 +1,6 @@
-#include "compiler/import/pt2/findings.h"
-
 #include <algorithm>
+
+#include "compiler/import/pt2/schema.h"
 
 namespace rushlight::pt2 {
 namespace {

@@ -1,9 +1,8 @@
-#include "compiler/import/pt2/graph.h"
-
 #include <utility>
 
 #include "compiler/import/pt2/dtypes.h"
 #include "compiler/import/pt2/formula.h"
+#include "compiler/import/pt2/schema.h"
 #include "compiler/import/pt2/source.h"
 #include "support/error.h"
 

@@ -1,11 +1,10 @@
-#include "compiler/import/pt2/guards.h"
-
 #include <algorithm>
 #include <charconv>
 #include <span>
 #include <unordered_set>
 
 #include "compiler/import/pt2/formula.h"
+#include "compiler/import/pt2/schema.h"
 #include "support/error.h"
 
 namespace rushlight::pt2 {

@@ -1,10 +1,9 @@
-#include "compiler/import/pt2/ranges.h"
-
 #include <algorithm>
 #include <set>
 
 #include "base/arithmetic.h"
 #include "compiler/import/pt2/formula.h"
+#include "compiler/import/pt2/schema.h"
 #include "support/error.h"
 
 namespace rushlight::pt2 {

@@ -1,12 +1,9 @@
 #include "compiler/import/pt2/reader.h"
 
 #include "compiler/import/pt2/attributes.h"
-#include "compiler/import/pt2/findings.h"
-#include "compiler/import/pt2/graph.h"
-#include "compiler/import/pt2/guards.h"
 #include "compiler/import/pt2/layout.h"
-#include "compiler/import/pt2/ranges.h"
 #include "compiler/import/pt2/sample_inputs.h"
+#include "compiler/import/pt2/schema.h"
 #include "compiler/import/pt2/signature.h"
 #include "compiler/import/pt2/wrong_file.h"
 #include "support/bytes.h"

@@ -1,8 +1,6 @@
-#include "compiler/interchange/tflite/rules.h"
-
 #include <algorithm>
 
-#include "compiler/interchange/tflite/writer.h"
+#include "compiler/interchange/tflite/tflite.h"
 #include "compiler/ops/views.h"
 
 namespace rushlight::tflite {

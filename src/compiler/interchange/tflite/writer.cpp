@@ -1,10 +1,8 @@
-#include "compiler/interchange/tflite/writer.h"
-
 #include <algorithm>
 #include <map>
 
 #include "compiler/interchange/network/weights.h"
-#include "compiler/interchange/tflite/rules.h"
+#include "compiler/interchange/tflite/tflite.h"
 #include "compiler/ops/views.h"
 #include "support/error.h"
 

@@ -1,7 +1,7 @@
 // Complex numbers as pairs of reals: the ways between the two, and arithmetic.
 #include <numbers>
 
-#include "compiler/import/aten/ops/views.h"
+#include "compiler/import/aten/ops/common.h"
 #include "compiler/ops/assembly.h"
 #include "compiler/ops/matrix.h"
 #include "support/error.h"
@@ -177,7 +177,7 @@ std::function<Outputs(Call&)> matrix_product(std::string_view second) {
 }
 
 Complex complex_ones(Call& call) {
-  const Shape shape = call.has("size") ? call.sizes("size") : call.self().shape();
+  const Shape shape = shape_to_create(call);
   return {full(call.graph(), call.result_dtype(), shape, 1),
           full(call.graph(), call.result_dtype(), shape, 0)};
 }
@@ -197,9 +197,8 @@ OpRows complex_ops() {
       {"conj _conj(self)", conjugate_view, kEither},
       {"_neg_view(self)", [](Call& c) { return untracked_view(c, {-c.self()}); }},
       {"conj_physical _conj_physical(self)", unary<conjugate>, kOnly},
-      {"ones(size, dtype=None, layout=None, device=None, pin_memory=None)", complex_ones, kOnly},
-      {"ones_like(self, dtype=None, layout=None, device=None, pin_memory=None, memory_format=None)",
-       complex_ones, kOnly},
+      {"ones(size, " TENSOR_OPTIONS ")", complex_ones, kOnly},
+      {"ones_like(self, " LIKE_OPTIONS ")", complex_ones, kOnly},
 
       {"add.Tensor add.Scalar(self, other, alpha=1)",
        [](Call& c) { return operand(c, "self") + times_alpha(c, "other"); }, kOnly},

@@ -1,7 +1,5 @@
 // Ops that make a tensor: from numbers, or as a copy or conversion of another.
-#include "compiler/import/aten/ops/creation.h"
-
-#include "compiler/import/aten/ops/views.h"
+#include "compiler/import/aten/ops/common.h"
 #include "compiler/import/aten/sharing.h"
 
 namespace rushlight::aten {

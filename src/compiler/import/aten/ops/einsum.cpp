@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <map>
 
-#include "compiler/import/aten/ops/views.h"
+#include "compiler/import/aten/ops/common.h"
 #include "compiler/ops/matrix.h"
 #include "compiler/ops/reductions.h"
 #include "support/error.h"

@@ -1,5 +1,6 @@
 // torch.fft, and the short-time transform and its inverse.
 #include "compiler/import/aten/call.h"
+#include "compiler/import/aten/ops/common.h"
 #include "compiler/ops/assembly.h"
 #include "compiler/ops/fft.h"
 #include "compiler/ops/patches.h"
@@ -256,10 +257,8 @@ OpRows fourier_ops() {
        inverse_short_time, kEither},
       {"fft_fftshift(self, dim=None)", shifted<false>, kEachPart},
       {"fft_ifftshift(self, dim=None)", shifted<true>, kEachPart},
-      {"fft_fftfreq(n, d=1.0, dtype=None, layout=None, device=None, pin_memory=None)",
-       frequencies<kFull>},
-      {"fft_rfftfreq(n, d=1.0, dtype=None, layout=None, device=None, pin_memory=None)",
-       frequencies<kToHalf>},
+      {"fft_fftfreq(n, d=1.0, " TENSOR_OPTIONS ")", frequencies<kFull>},
+      {"fft_rfftfreq(n, d=1.0, " TENSOR_OPTIONS ")", frequencies<kToHalf>},
   };
 }
 

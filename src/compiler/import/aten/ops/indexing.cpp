@@ -1,11 +1,10 @@
 // Lookups, and Python's indexing by tensors and masks.
-#include "compiler/import/aten/ops/indexing.h"
+#include "compiler/ops/indexing.h"
 
 #include <algorithm>
 
-#include "compiler/import/aten/ops/views.h"
+#include "compiler/import/aten/ops/common.h"
 #include "compiler/ops/assembly.h"
-#include "compiler/ops/indexing.h"
 #include "compiler/ops/reductions.h"
 #include "support/error.h"
 

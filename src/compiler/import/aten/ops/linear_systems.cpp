@@ -1,6 +1,6 @@
 // Inverses, determinants and solutions for small matrices, such as those of cameras. Gaussian
 // elimination is unrolled into elementwise steps, each of which works on the whole batch.
-#include "compiler/import/aten/ops/views.h"
+#include "compiler/import/aten/ops/common.h"
 #include "compiler/ops/assembly.h"
 #include "compiler/ops/indexing.h"
 #include "compiler/ops/reductions.h"

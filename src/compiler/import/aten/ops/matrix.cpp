@@ -4,7 +4,7 @@
 #include <cmath>
 #include <utility>
 
-#include "compiler/import/aten/ops/views.h"
+#include "compiler/import/aten/ops/common.h"
 #include "compiler/ops/assembly.h"
 #include "compiler/ops/attention.h"
 #include "support/error.h"

@@ -3,7 +3,7 @@
 
 #include <limits>
 
-#include "compiler/import/aten/ops/views.h"
+#include "compiler/import/aten/ops/common.h"
 #include "compiler/ops/reductions.h"
 
 namespace rushlight::aten {
@@ -43,8 +43,7 @@ Outputs with_statistics(const Call& call, Value result, Value rows, const Shape&
 Value rows_of(const Call& call) {
   const Value x = call.self();
   const int outer = x.rank() - static_cast<int>(call.sizes("normalized_shape").size());
-  return reshape(
-      x, joined(part_of(x.shape(), 0, outer), {product(part_of(x.shape(), outer, x.rank()))}));
+  return reshape(x, with_joined_dims(x.shape(), outer, x.rank()));
 }
 
 Shape statistics_shape(const Call& call) {

@@ -185,27 +185,18 @@ Values max_unpool(const Call& call, Value x) {
 
 }  // namespace
 
+#define MAX_POOL "(self, kernel_size, stride=[], padding=0, dilation=1, ceil_mode=False)"
+#define AVG_POOL "(self, kernel_size, stride=[], padding=0, ceil_mode=False, count_include_pad=True"
+
 OpRows pooling_ops() {
   using enum Combiner;
   return {
-      {"max_pool1d max_pool1d_with_indices(self, kernel_size, stride=[], padding=0, dilation=1, "
-       "ceil_mode=False)",
-       over(1, max_pool)},
-      {"max_pool2d max_pool2d_with_indices(self, kernel_size, stride=[], padding=0, dilation=1, "
-       "ceil_mode=False)",
-       over(2, max_pool)},
-      {"max_pool3d max_pool3d_with_indices(self, kernel_size, stride=[], padding=0, dilation=1, "
-       "ceil_mode=False)",
-       over(3, max_pool)},
-      {"avg_pool1d(self, kernel_size, stride=[], padding=0, ceil_mode=False, "
-       "count_include_pad=True)",
-       over(1, average_pool)},
-      {"avg_pool2d(self, kernel_size, stride=[], padding=0, ceil_mode=False, "
-       "count_include_pad=True, divisor_override=None)",
-       over(2, average_pool)},
-      {"avg_pool3d(self, kernel_size, stride=[], padding=0, ceil_mode=False, "
-       "count_include_pad=True, divisor_override=None)",
-       over(3, average_pool)},
+      {"max_pool1d max_pool1d_with_indices" MAX_POOL, over(1, max_pool)},
+      {"max_pool2d max_pool2d_with_indices" MAX_POOL, over(2, max_pool)},
+      {"max_pool3d max_pool3d_with_indices" MAX_POOL, over(3, max_pool)},
+      {"avg_pool1d" AVG_POOL ")", over(1, average_pool)},
+      {"avg_pool2d" AVG_POOL ", divisor_override=None)", over(2, average_pool)},
+      {"avg_pool3d" AVG_POOL ", divisor_override=None)", over(3, average_pool)},
       {"adaptive_avg_pool1d(self, output_size)", over(1, adaptive_pool<kMean>)},
       {"adaptive_avg_pool2d _adaptive_avg_pool2d(self, output_size)",
        over(2, adaptive_pool<kMean>)},

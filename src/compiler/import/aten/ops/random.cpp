@@ -3,7 +3,7 @@
 
 #include <cmath>
 
-#include "compiler/import/aten/ops/creation.h"
+#include "compiler/import/aten/ops/common.h"
 #include "compiler/ops/ordering.h"
 #include "compiler/ops/reductions.h"
 #include "support/error.h"

@@ -98,21 +98,16 @@ Outputs one_step(Call& call) {
 
 }  // namespace
 
+#define LAYERS \
+  "(input, hx, params, has_biases, num_layers, dropout, train, bidirectional, batch_first)"
+
 OpRows recurrent_ops() {
   using enum Cell;
   return {
-      {"lstm.input(input, hx, params, has_biases, num_layers, dropout, train, bidirectional, "
-       "batch_first)",
-       layers<kLstm>},
-      {"gru.input(input, hx, params, has_biases, num_layers, dropout, train, bidirectional, "
-       "batch_first)",
-       layers<kGru>},
-      {"rnn_tanh.input(input, hx, params, has_biases, num_layers, dropout, train, bidirectional, "
-       "batch_first)",
-       layers<kTanh>},
-      {"rnn_relu.input(input, hx, params, has_biases, num_layers, dropout, train, bidirectional, "
-       "batch_first)",
-       layers<kRelu>},
+      {"lstm.input" LAYERS, layers<kLstm>},
+      {"gru.input" LAYERS, layers<kGru>},
+      {"rnn_tanh.input" LAYERS, layers<kTanh>},
+      {"rnn_relu.input" LAYERS, layers<kRelu>},
       {"lstm_cell(input, hx, w_ih, w_hh, b_ih=None, b_hh=None)", one_step<kLstm>},
       {"gru_cell(input, hx, w_ih, w_hh, b_ih=None, b_hh=None)", one_step<kGru>},
       {"rnn_tanh_cell(input, hx, w_ih, w_hh, b_ih=None, b_hh=None)", one_step<kTanh>},

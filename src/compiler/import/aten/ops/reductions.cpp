@@ -1,10 +1,9 @@
 // Reductions and running totals.
-#include "compiler/import/aten/ops/reductions.h"
+#include "compiler/ops/reductions.h"
 
 #include <algorithm>
 
-#include "compiler/import/aten/ops/views.h"
-#include "compiler/ops/reductions.h"
+#include "compiler/import/aten/ops/common.h"
 
 namespace rushlight::aten {
 namespace {

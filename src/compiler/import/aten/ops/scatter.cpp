@@ -1,6 +1,5 @@
 // Writing, or accumulating, at positions along one dimension.
-#include "compiler/import/aten/ops/indexing.h"
-#include "compiler/import/aten/ops/views.h"
+#include "compiler/import/aten/ops/common.h"
 #include "compiler/ops/assembly.h"
 #include "compiler/ops/indexing.h"
 #include "compiler/ops/reductions.h"

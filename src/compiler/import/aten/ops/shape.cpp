@@ -1,7 +1,7 @@
 // Ops that copy elements into a new arrangement.
 #include <algorithm>
 
-#include "compiler/import/aten/ops/views.h"
+#include "compiler/import/aten/ops/common.h"
 #include "compiler/ops/assembly.h"
 #include "support/error.h"
 

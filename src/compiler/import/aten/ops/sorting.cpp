@@ -1,9 +1,7 @@
 // Sorting, selecting by rank, and what a search in sorted data gives.
 #include <cmath>
 
-#include "compiler/import/aten/ops/indexing.h"
-#include "compiler/import/aten/ops/reductions.h"
-#include "compiler/import/aten/ops/views.h"
+#include "compiler/import/aten/ops/common.h"
 #include "compiler/ops/assembly.h"
 #include "compiler/ops/indexing.h"
 #include "compiler/ops/ordering.h"

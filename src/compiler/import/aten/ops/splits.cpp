@@ -1,5 +1,5 @@
 // Ops that give a list of views.
-#include "compiler/import/aten/ops/views.h"
+#include "compiler/import/aten/ops/common.h"
 
 namespace rushlight::aten {
 namespace {

@@ -1,7 +1,7 @@
 // Variances, norms and distances. Half-width floats are computed in float32 and rounded once.
 #include <cmath>
 
-#include "compiler/import/aten/ops/reductions.h"
+#include "compiler/import/aten/ops/common.h"
 #include "compiler/ops/indexing.h"
 #include "compiler/ops/matrix.h"
 #include "compiler/ops/reductions.h"

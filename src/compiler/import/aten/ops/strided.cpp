@@ -1,5 +1,5 @@
 // Views that are stated as strides, and the ops that depend on PyTorch's own layout in memory.
-#include "compiler/import/aten/ops/views.h"
+#include "compiler/import/aten/ops/common.h"
 #include "compiler/ops/assembly.h"
 #include "support/error.h"
 

@@ -1,8 +1,7 @@
 // Ops whose results share memory with their first argument.
-#include "compiler/import/aten/ops/views.h"
-
 #include <algorithm>
 
+#include "compiler/import/aten/ops/common.h"
 #include "compiler/import/aten/sharing.h"
 #include "compiler/ops/assembly.h"
 #include "support/error.h"

@@ -1,7 +1,7 @@
 // The window functions of signal processing.
 #include <numbers>
 
-#include "compiler/import/aten/ops/creation.h"
+#include "compiler/import/aten/ops/common.h"
 
 namespace rushlight::aten {
 namespace {

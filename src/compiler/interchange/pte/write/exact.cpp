@@ -1,6 +1,6 @@
 // ExecuTorch's portable kernels add up in float32, divide integers in floats, and give an integer
 // remainder the dividend's sign. Here those ops are rewritten in ones that it gets right.
-#include "compiler/interchange/pte/write/spell_out.h"
+#include "compiler/interchange/pte/write/legalize.h"
 #include "compiler/ir/rewrite.h"
 #include "compiler/ops/assembly.h"
 #include "compiler/ops/elementwise.h"

@@ -1,7 +1,6 @@
 // Braces evaluate their items in order, so the slots are numbered the same by every compiler.
-#include "compiler/interchange/pte/write/kernels.h"
-
 #include "compiler/interchange/network/operators.h"
+#include "compiler/interchange/pte/write/method.h"
 #include "compiler/ops/assembly.h"
 #include "compiler/ops/indexing.h"
 #include "compiler/ops/matrix.h"

@@ -3,7 +3,6 @@
 #include <unordered_set>
 
 #include "compiler/interchange/network/builder.h"
-#include "compiler/interchange/pte/write/spell_out.h"
 #include "compiler/interchange/pte/write/xnnpack.h"
 #include "compiler/interchange/schemas/executorch.h"
 #include "compiler/ir/rewrite.h"

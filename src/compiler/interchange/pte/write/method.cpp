@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <set>
 
-#include "compiler/interchange/pte/write/kernels.h"
-#include "compiler/interchange/pte/write/structure.h"
 #include "compiler/interchange/schemas/executorch.h"
 #include "compiler/ir/rewrite.h"
 #include "compiler/ops/control.h"

@@ -1,9 +1,8 @@
-#include "compiler/interchange/pte/write/spell_out.h"
-
 #include <cmath>
 #include <numbers>
 
 #include "base/arithmetic.h"
+#include "compiler/interchange/pte/write/legalize.h"
 #include "compiler/ir/nibbles.h"
 #include "compiler/ir/rewrite.h"
 #include "compiler/ir/rows.h"

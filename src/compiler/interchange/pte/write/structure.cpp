@@ -1,7 +1,6 @@
-#include "compiler/interchange/pte/write/structure.h"
-
 #include <fmt/core.h>
 
+#include "compiler/interchange/pte/write/method.h"
 #include "support/json_value.h"
 #include "support/lists.h"
 

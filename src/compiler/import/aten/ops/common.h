@@ -1,7 +1,11 @@
-// The views that several families of ops are built from.
+// Helpers that several families of ops share: views, shapes, masks and reduced dimensions.
 #pragma once
 
 #include "compiler/import/aten/call.h"
+
+// Parts of schemas. No translation reads these parameters: the file records the result's dtype.
+#define TENSOR_OPTIONS "dtype=None, layout=None, device=None, pin_memory=None"
+#define LIKE_OPTIONS TENSOR_OPTIONS ", memory_format=None"
 
 namespace rushlight::aten {
 
@@ -31,5 +35,20 @@ Value scatter_through(Call& call) {
 Shape with_joined_dims(const Shape& shape, int begin, int end);
 /// `x`, or a vector of its one element if it has rank 0. PyTorch lets such a tensor have a dim 0.
 Value at_least_vector(Value x);
+
+/// "size" if the op has one, else the shape of its tensor.
+Shape shape_to_create(const Call& call);
+
+/// A negative index counts from the end.
+inline constexpr bool kWraps = true;
+
+/// The row-major positions of the elements of `x` that are not 0, as a vector whose size is read
+/// from the data.
+Value nonzero_positions(const Call& call, Value x);
+
+/// No dims, and an empty list of them, both mean all.
+Dims reduced_dims(const Call& call);
+/// Drops `dims`, in which `result` has size 1, unless the call keeps them.
+Value apply_keepdim(const Call& call, Value result, const Dims& dims);
 
 }  // namespace rushlight::aten

@@ -1,4 +1,4 @@
-// All that the driver knows of a backend. Each lies in a folder here, and has a row in
+// The interface between the driver and a backend. Each backend has a folder here, and a row in
 // driver/backends.cpp.
 #pragma once
 
@@ -17,20 +17,20 @@ namespace rushlight {
 
 struct ModelOptions;
 
-/// What the driver lends a backend, to finish one file with.
+/// The driver's services, which a backend uses to compile one file.
 class Stages {
  public:
   virtual const CompileOptions& options() const = 0;
   virtual PassOptions passes() const = 0;
-  /// The checks that quantizing asks for. `plan` adds them.
+  /// The run-time checks that quantization requires. `plan` adds them to the graph.
   virtual const Guards& guards() const = 0;
-  /// Runs the late passes, lowers, and plans memory. With `is_exclusive`, a step that is not the
-  /// target's own is an error.
+  /// Runs the late passes, lowers, and plans memory. With `is_exclusive`, a step that falls back to
+  /// other kernels than the target's is an error.
   virtual LoweredProgram plan(Module module, const LoweringTarget& target,
                               bool is_exclusive) const = 0;
   /// Does `work`, and reports its time.
   virtual void timed(std::string_view stage, const std::function<void()>& work) const = 0;
-  /// For what the user should hear, though compiling succeeds.
+  /// Records a warning for the user. Compiling goes on.
   virtual void note(std::string text) = 0;
 
  protected:
@@ -42,15 +42,15 @@ struct ForeignFormat {
   using Writer = std::function<void(AtomicFile& file)>;
 
   FileFormat format;
-  /// What to ask for, as in "expected 'npu' for a .tflite".
+  /// Names the required backend in errors, as in "expected 'npu' for a .tflite".
   std::string_view expected;
-  /// Null, or makes the quantizer give what that runtime can run.
+  /// Restricts the quantizer to what that runtime can run. May be null.
   void (*adapt)(Settings& settings);
   /// Takes the quantized module. The writer may outlive the stages, but not the options.
   Writer (*prepare)(Module module, const Stages& stages);
 };
 
-/// It has no state. Its methods stand in the order in which they are called.
+/// A backend has no state. Its methods are declared in the order in which the driver calls them.
 class Backend {
  public:
   /// The values of CompileOptions::backend that choose it, as messages list them.
@@ -58,24 +58,24 @@ class Backend {
   virtual bool is_named(std::string_view name) const {
     return std::ranges::count(names(), name) > 0;
   }
-  /// Throws Error for an option of its own that is wrong, or that is given though it is not chosen.
+  /// Throws Error if one of its options is invalid, or is set although another backend is chosen.
   virtual void check_options(const CompileOptions& /*options*/, bool /*is_chosen*/) const {}
   virtual void adapt(const CompileOptions& /*options*/, PassOptions& /*passes*/) const {}
   /// Throws Error if it cannot take the imported module under these settings.
   virtual void check_module(const Module& /*module*/, const Settings& /*settings*/) const {}
-  /// Its own passes, which come after the early ones and before quantizing.
+  /// Runs the backend's own passes, after the early ones and before quantizing.
   virtual GraphPtr prepare(GraphPtr graph, const PassOptions& /*passes*/) const { return graph; }
   virtual void adapt(const CompileOptions& /*options*/, Settings& /*settings*/) const {}
-  /// The plans of a .rush, from the quantized module.
+  /// Lowers the quantized module to the execution plans of a .rush.
   virtual LoweredProgram lower(Module module, Stages& stages) const = 0;
-  /// Adds what it takes to run those plans at once, for `run` and `verify`. `model` may then refer
-  /// to `options`.
+  /// Adds the load options that `run` and `verify` need to run those plans, such as a plug-in's
+  /// path. `model` may then point into `options`.
   virtual void equip(const CompileOptions& /*options*/, ModelOptions& /*model*/) const {}
 
   /// May be null.
   virtual const ForeignFormat* foreign_format() const { return nullptr; }
   virtual bool is_int8_only() const { return false; }
-  /// Whether it chooses what is rounded to int8, so that no other backend rounds alike.
+  /// Whether it decides which tensors are quantized, so that no other backend gives equal results.
   virtual bool has_own_rounding() const { return is_int8_only(); }
 
  protected:

@@ -114,7 +114,7 @@ void Artifact::write(const Simplified& source, AtomicFile& file) const {
   timed(source.options, "write", [&] { write_rush_file(program, file); });
 }
 
-void guarded(const std::function<void()>& work) {
+void with_internal_errors_reported(const std::function<void()>& work) {
   try {
     work();
   } catch (const std::logic_error& error) {

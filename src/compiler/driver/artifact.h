@@ -5,7 +5,7 @@
 
 namespace rushlight {
 
-/// What one kind of file is written from.
+/// A module that is ready to be written in one file format.
 struct Artifact {
   /// `source` must outlive it.
   Artifact(const Simplified& source, FileFormat wanted);
@@ -21,7 +21,7 @@ struct Artifact {
   std::vector<std::string> notes;
 };
 
-/// A broken invariant is our fault, but callers are promised one kind of exception.
-void guarded(const std::function<void()>& work);
+/// Runs `work`, and rethrows std::logic_error as Error, the only type that the public API throws.
+void with_internal_errors_reported(const std::function<void()>& work);
 
 }  // namespace rushlight

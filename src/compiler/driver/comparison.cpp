@@ -38,12 +38,12 @@ Number typical_size(std::vector<Number> values) {
   return std::abs(*middle);
 }
 
-// Masks, which are larger still, do not count.
+// Mask values, such as -10000, are ignored.
 double rounding_among(std::span<const Number> values) {
-  constexpr Number kLeastMask = 1e4;
+  constexpr Number kMinMask = 1e4;
   Number largest = 0;
   for (const Number x : values)
-    largest = std::abs(x) < kLeastMask ? std::max(largest, std::abs(x)) : largest;
+    largest = std::abs(x) < kMinMask ? std::max(largest, std::abs(x)) : largest;
   return 1e-6 * static_cast<double>(largest);
 }
 
@@ -61,7 +61,7 @@ double baseline_error(const SharedTensor& labels) {
   return 1 - static_cast<double>(commonest) / static_cast<double>(labels.view.element_count());
 }
 
-// How many decibels of a tensor's signal are only its mean.
+// How much of a tensor's signal power, in decibels, is due to its mean.
 double offset_decibels(const SharedTensor& tensor) {
   std::vector<Number> values = numbers_of(tensor);
   std::erase_if(values, [](Number x) { return !std::isfinite(x); });
@@ -133,23 +133,23 @@ bool is_acceptable(const QuantizedResult& result) {
   const Difference rounded = compare(result.rounded, result.expected);
   if (result.holds_labels) {
     // Against a baseline, or a mask that is mostly background would pass when it is left empty.
-    constexpr double kMostOfBaseline = 0.2;
+    constexpr double kMaxOfBaseline = 0.2;
     constexpr double kChanceFlips = 3;
     const auto count = static_cast<double>(result.expected.view.element_count());
     const double error = 1 - found.agreement;
-    return error <= kMostOfBaseline * baseline_error(result.expected) &&
+    return error <= kMaxOfBaseline * baseline_error(result.expected) &&
            (result.arrived_quantized ||
             error <= 2 * (1 - rounded.agreement) + kChanceFlips / count);
   }
   constexpr double kTwiceTheNoise = 6;
   // For a model that arrives quantized there is no float run to measure its noise by.
   constexpr double kOwnRounding = 20;
-  // A result with less is of no use, whatever is to blame.
-  constexpr double kLeastSignal = 10;
+  // A result below this SNR is unusable, whatever the cause.
+  constexpr double kMinSignal = 10;
   const double allowed =
       std::min(rounded.snr - kTwiceTheNoise, result.arrived_quantized ? kOwnRounding : INFINITY);
   // Probabilities and pixels sit on an offset, which even a ruined model gets right.
-  return found.snr >= std::max(allowed, kLeastSignal + offset_decibels(result.expected));
+  return found.snr >= std::max(allowed, kMinSignal + offset_decibels(result.expected));
 }
 
 }  // namespace rushlight

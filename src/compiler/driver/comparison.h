@@ -6,27 +6,28 @@
 
 namespace rushlight {
 
-/// Acceptable if each element is right up to rounding.
+/// The result is acceptable if each element matches within its dtype's tolerance.
 Verification::Difference compare(const SharedTensor& found, const SharedTensor& expected);
 
-/// What float32 may lose of values as large as these.
+/// The absolute error that float32 rounding may cause in values as large as this tensor's.
 double rounding_of(const SharedTensor& tensor);
 
-/// Whether a value's elements are choices, such as classes, indices and flags, so that one is right
-/// or wrong. Others are magnitudes, such as floats and the pixels that are rounded from them.
+/// Whether the elements are categorical, such as classes, indices and flags, and so must match
+/// exactly. Other values are magnitudes, such as floats and the pixels that are rounded from them.
 bool holds_labels(Value x);
 
-/// A result of a quantized program, beside the same from the reference kernels and the exact one.
+/// An output of a quantized program: from the backend under test (`found`), from the reference
+/// kernels (`rounded`), and without quantization (`expected`).
 struct QuantizedResult {
   const SharedTensor& found;
   const SharedTensor& rounded;
   const SharedTensor& expected;
   bool holds_labels = false;
-  /// Then `expected` is quantized too.
+  /// Whether the model was exported already quantized, in which case `expected` is quantized too.
   bool arrived_quantized = false;
 };
 
-/// Whether it is of use, and not much worse than the scheme makes it.
+/// Whether the output is usable, and has not much more error than the scheme itself causes.
 bool is_acceptable(const QuantizedResult& result);
 
 }  // namespace rushlight

@@ -20,7 +20,8 @@ struct CompiledProgram::Contents {
   /// are read from the sources only then, so it fails if those have changed.
   void with_artifact(FileFormat format, const std::function<void(const Artifact&)>& use) const {
     stamps.require_unchanged();
-    guarded([&] { format == artifact.format ? use(artifact) : use(Artifact(simplified, format)); });
+    with_internal_errors_reported(
+        [&] { format == artifact.format ? use(artifact) : use(Artifact(simplified, format)); });
     stamps.require_unchanged();
   }
 
@@ -38,7 +39,7 @@ std::optional<FileFormat> format_of(const std::filesystem::path& path) {
 
 CompiledProgram compile(std::span<const ModelSource> sources, const CompileOptions& options) {
   std::shared_ptr<const CompiledProgram::Contents> contents;
-  guarded([&] {
+  with_internal_errors_reported([&] {
     FileStamps stamps;
     std::vector<aten::MethodSource> methods = read_methods(sources, options, stamps);
     contents = std::make_shared<CompiledProgram::Contents>(std::move(methods), stamps, options);

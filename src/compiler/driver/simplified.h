@@ -8,13 +8,13 @@
 
 namespace rushlight {
 
-/// A module that has been through the early passes, and all that is needed to go on from there.
+/// A module after the early passes, with the options and sources that later stages need.
 struct Simplified {
-  /// Throws Error for options that do not go together, or unless the methods are only a part of a
-  /// model, for options that do not suit them.
+  /// Throws Error for options that conflict. Unless `is_part` says that the methods are truncated,
+  /// as they are when `verify` bisects, it also checks the options against the module.
   Simplified(std::vector<aten::MethodSource> methods, CompileOptions given, bool is_part = false);
 
-  /// With each pass reported to `options.on_pass` under that method's name.
+  /// Pass options that report each pass to `options.on_pass` under the method's name.
   PassOptions passes_for(const std::string& method) const;
   /// The inputs that the method was exported with. Throws Error if there are none.
   Sample examples_of(std::string_view method) const;

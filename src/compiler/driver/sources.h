@@ -14,7 +14,7 @@ struct MethodSource;
 std::vector<aten::MethodSource> read_methods(std::span<const ModelSource> sources,
                                              const CompileOptions& options, FileStamps& stamps);
 
-/// What the user should hear about the methods themselves: that one was exported in training mode.
+/// Warnings about the methods themselves, such as that one was exported in training mode.
 std::vector<std::string> notes_on_sources(std::span<const aten::MethodSource> methods);
 
 }  // namespace rushlight

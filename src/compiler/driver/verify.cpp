@@ -1,5 +1,5 @@
-// Probes inside a program would stop the very fusions that may be at fault. So the first wrong
-// layer is found by bisection: each trial cuts the exported graph off, and compiles what is left as
+// Exposing intermediate tensors would prevent the very fusions that may be at fault. So the first
+// wrong layer is found by bisection: each trial truncates the exported graph, and compiles it as
 // usual.
 #include "rushlight/verify.h"
 
@@ -19,8 +19,8 @@ namespace {
 
 using Difference = Verification::Difference;
 
-// The real tensors that the first `count` nodes make, and that something after them reads. The
-// latest write in place is among them, so that whoever is asked for their values runs that far.
+// The non-complex tensors that the first `count` nodes produce and that are live after them. The
+// latest in-place write is included, so that whoever computes the expected values runs that far.
 std::vector<std::string> live_after(const aten::Program& program, size_t count) {
   const aten::Graph& graph = program.graph;
   std::set<std::string> read(program.outputs.begin(), program.outputs.end());
@@ -93,7 +93,7 @@ class Verifier {
       if (!found.is_acceptable) worst = found;
       if (found.is_acceptable) rounding = latest_rounding_;
     }
-    // Little is left where values cancel, and all of that may be their rounding.
+    // Where large values cancel, the whole difference may be the rounding error of those values.
     if (std::max(worst.largest, at_the_end) <= rounding) {
       for (Difference& output : result.outputs) output.is_acceptable |= output.largest <= rounding;
       if (worst_of(result.outputs).is_acceptable) return result;
@@ -196,7 +196,7 @@ class Verifier {
 
 Verification verify(const ModelSource& source, const VerifyOptions& options) {
   Verification result;
-  guarded([&] {
+  with_internal_errors_reported([&] {
     // The noise of quantizing would hide small faults, so those are sought without it first.
     const QuantizationOptions& asked = options.compile.quantization;
     if (asked.scheme != "none" || asked.precision != "fp32" || !asked.overrides.empty()) {

@@ -17,31 +17,31 @@ bool computes(const Node& node) {
   return !node.outputs.empty() && !node.is(kConstant) && node.op->view == nullptr;
 }
 
-// Device nodes that are connected within one phase. Each is named by the id of one of its values.
-class Islands {
+// The connected components of device nodes within a phase. Each is named by one of its values' ids.
+class Clusters {
  public:
-  Islands(const Graph& graph, const Assignment& assignment)
+  Clusters(const Graph& graph, const Assignment& assignment)
       : roots_(roots_of(graph)), parents_(graph.value_count(), -1) {
     Phases phases;
     for (const Node& node : graph.nodes()) {
       if (!computes(node) && !is_fence(node)) continue;
-      Task task = {&node, runner_of(node, assignment.side_of(node)), {}, {}, is_fence(node)};
+      Task task = {&node, executor_of(node, assignment.side_of(node)), {}, {}, is_fence(node)};
       for (const Value input : node.inputs) task.inputs.push_back(root(input).id());
       for (const Value output : node.outputs) task.outputs.push_back(output.id());
       const int phase = phases.add(task);
       if (task.side == Side::kHost) continue;
 
-      const int island = node.outputs[0].id();
-      for (const Value output : node.outputs) parents_[output.id()] = island;
+      const int cluster = node.outputs[0].id();
+      for (const Value output : node.outputs) parents_[output.id()] = cluster;
       for (const Value input : node.inputs) {
-        if (phases.phase_of(root(input).id()) == phase) parents_[of(input)] = island;
+        if (phases.phase_of(root(input).id()) == phase) parents_[of(input)] = cluster;
       }
     }
   }
 
   Value root(Value value) const { return roots_[value.id()]; }
 
-  /// The island that computes a value, or -1.
+  /// The cluster that computes a value, or -1.
   int of(Value value) {
     int id = root(value).id();
     if (parents_[id] < 0) return -1;
@@ -54,55 +54,56 @@ class Islands {
   std::vector<int> parents_;
 };
 
-struct Balance {
+struct Estimate {
   double saved = 0;
   double spent = kSubmissionTime;
 };
 
-std::unordered_map<int, Balance> weigh(const Graph& graph, std::span<const Side> state_homes,
-                                       Islands& islands) {
+std::unordered_map<int, Estimate> estimate_clusters(const Graph& graph,
+                                                    std::span<const Side> state_homes,
+                                                    Clusters& clusters) {
   const size_t state_count = state_homes.size();
-  std::unordered_map<int, Balance> balances;
-  std::unordered_set<int64_t> crossings;
+  std::unordered_map<int, Estimate> estimates;
+  std::unordered_set<int64_t> transfers;
   const int first_state = static_cast<int>(graph.inputs().size() - state_count);
   const auto read = [&](Value value, int reader) {
-    const Value root = islands.root(value);
-    const int writer = islands.of(value);
+    const Value root = clusters.root(value);
+    const int writer = clusters.of(value);
     const bool is_state = root.node() == nullptr && root.id() >= first_state;
     if (is_state && reader >= 0 && state_homes[root.id() - first_state] == Side::kDevice)
-      balances[reader].saved += transfer_time(root);
+      estimates[reader].saved += transfer_time(root);
     if ((writer < 0) == (reader < 0) || is_state || root.made_by(kConstant) != nullptr) return;
-    const int island = std::max(writer, reader);
-    if (crossings.insert(int64_t{island} << 32 | root.id()).second)
-      balances[island].spent += transfer_time(writer < 0 ? root : value);
+    const int cluster = std::max(writer, reader);
+    if (transfers.insert(int64_t{cluster} << 32 | root.id()).second)
+      estimates[cluster].spent += transfer_time(writer < 0 ? root : value);
   };
   for (const Node& node : graph.nodes()) {
     if (!computes(node) && !is_fence(node)) continue;
-    const int island = node.outputs.empty() ? -1 : islands.of(node.outputs[0]);
-    if (island >= 0) balances[island].saved += time_saved(node);
-    for (const Value input : node.inputs) read(input, island);
+    const int cluster = node.outputs.empty() ? -1 : clusters.of(node.outputs[0]);
+    if (cluster >= 0) estimates[cluster].saved += time_saved(node);
+    for (const Value input : node.inputs) read(input, cluster);
   }
   for (const Value output : std::span(graph.outputs()).first(graph.outputs().size() - state_count))
     read(output, -1);
   for (size_t i = 0; i < state_count; ++i) {
     const Value output = std::span(graph.outputs()).last(state_count)[i];
-    if (state_homes[i] == Side::kDevice && islands.of(output) >= 0)
-      balances[islands.of(output)].saved += transfer_time(output);
+    if (state_homes[i] == Side::kDevice && clusters.of(output) >= 0)
+      estimates[clusters.of(output)].saved += transfer_time(output);
   }
-  return balances;
+  return estimates;
 }
 
-void drop_small_islands(const Graph& graph, std::span<const Side> state_homes,
-                        Assignment& assignment) {
-  Islands islands(graph, assignment);
-  std::unordered_map<int, Balance> balances = weigh(graph, state_homes, islands);
+void drop_small_clusters(const Graph& graph, std::span<const Side> state_homes,
+                         Assignment& assignment) {
+  Clusters clusters(graph, assignment);
+  std::unordered_map<int, Estimate> estimates = estimate_clusters(graph, state_homes, clusters);
   for (const Node& node : graph.nodes()) {
-    const int island = computes(node) ? islands.of(node.outputs[0]) : -1;
-    if (island < 0 || balances[island].saved > balances[island].spent) continue;
+    const int cluster = computes(node) ? clusters.of(node.outputs[0]) : -1;
+    if (cluster < 0 || estimates[cluster].saved > estimates[cluster].spent) continue;
     assignment.on_device.erase(&node);
     assignment.reasons[&node] = fmt::format(
         "too little work: the GPU would save about {:.0f} us here, and cost {:.0f} us to reach",
-        std::max(balances[island].saved, 0.0) / 1000, balances[island].spent / 1000);
+        std::max(estimates[cluster].saved, 0.0) / 1000, estimates[cluster].spent / 1000);
   }
 }
 
@@ -143,7 +144,7 @@ void assign(const Graph& graph, std::span<const Side> state_homes, const KernelS
       assignment.reasons[&node] = std::move(obstacle);
     }
   }
-  if (assignment.weighs_transfers) drop_small_islands(graph, state_homes, assignment);
+  if (assignment.weighs_transfers) drop_small_clusters(graph, state_homes, assignment);
 }
 
 }  // namespace rushlight

@@ -8,8 +8,8 @@
 
 namespace rushlight {
 
-/// Constants and views are not assigned: each side that reads one has its own. An `if` or a `while`
-/// is on the device if its operands and results are.
+/// Constants and views are not assigned, because each side that reads one gets its own copy. For an
+/// `if` or a `while`, the side is where its operands and results are kept.
 struct Assignment {
   bool weighs_transfers = true;
   std::unordered_set<const Node*> on_device;
@@ -20,32 +20,32 @@ struct Assignment {
   }
 };
 
-/// The graph's last inputs and outputs are its states. Those at home on the host would move to the
-/// device if it needed them, and those on the device would have to cross for the host's sake.
+/// The graph's last inputs and outputs are its states, and `state_homes` says where each is kept. A
+/// state on the host moves to the device if a node there needs it. One on the device costs a
+/// transfer for each use on the host.
 void assign(const Graph& graph, std::span<const Side> state_homes, const KernelSelector& device,
             Assignment& assignment);
 
-/// For each value, by id, what it is a view of, or else itself.
+/// For each value, by id, the value that it is a view of, or else itself.
 Values roots_of(const Graph& graph);
 
 /// The host runs a branch or a loop, wherever its tensors are.
-inline Side runner_of(const Node& node, Side side) {
+inline Side executor_of(const Node& node, Side side) {
   return node.regions.empty() ? side : Side::kHost;
 }
 
 /// Whether no later node may be moved ahead of this one, as it may bind a size or fail the call.
 bool is_fence(const Node& node);
 
-/// Where a graph's inputs lie, and where its outputs must, if that matters.
+/// The sides that a graph's inputs are on, and those that its outputs must end on, if any.
 struct Boundary {
   std::vector<Side> inputs;
   std::vector<std::optional<Side>> outputs;
-  /// So many of the last outputs outlast a call that fails.
-  size_t lasting_outputs = 0;
+  /// How many of the last outputs persist after a failed call: states and mutated inputs.
+  size_t persistent_outputs = 0;
 };
 
-/// Each node goes in the first phase that it can, which gives the fewest phases. A value crosses at
-/// most once, in the first of the device's phases that has it.
+/// Orders the nodes by phases.h. A value is transferred at most once, as early as possible.
 GraphPtr schedule(const Graph& graph, const Boundary& boundary, const Assignment& assignment,
                   Sides& sides);
 

@@ -41,7 +41,7 @@ Module partition(const Module& module, bool weighs_transfers, Sides& sides) {
     }
   };
   assign_all();
-  // Small work on a state is worth the trip once that state is known to be on the device.
+  // Small ops on a state become worth offloading once that state is known to be on the device.
   if (weighs_transfers && std::ranges::count(homes, Side::kDevice) > 0) assign_all();
 
   Module result = module;
@@ -54,7 +54,7 @@ Module partition(const Module& module, bool weighs_transfers, Sides& sides) {
       boundary.inputs.push_back(homes[state]);
       boundary.outputs.emplace_back(homes[state]);
     }
-    boundary.lasting_outputs = method.mutated_inputs.size() + method.states.size();
+    boundary.persistent_outputs = method.mutated_inputs.size() + method.states.size();
     method.graph = schedule(*method.graph, boundary, assignment, sides);
   }
   return result;

@@ -1,4 +1,4 @@
-// Shares a program between the CPU and a device, for any backend that is one.
+// Splits a program between the CPU and a device with its own memory. Delegates use outline.h.
 #pragma once
 
 #include "compiler/ir/module.h"
@@ -6,7 +6,7 @@
 
 namespace rushlight {
 
-/// Gives graphs that compute the same, in which the device's nodes come in as few runs as their
+/// Returns equivalent graphs in which the device's nodes form as few partitions as their
 /// dependencies allow, with `transfer` nodes between the sides. It fills in `sides` for them.
 ///
 /// With `weighs_transfers`, work stays on the CPU if moving its tensors would cost more than the

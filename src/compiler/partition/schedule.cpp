@@ -14,7 +14,7 @@
 namespace rushlight {
 namespace {
 
-// By an index out of bounds, a division by zero or a check.
+// Whether the node can fail a call, by an index out of bounds, a division by zero or a check.
 bool can_fail(const Node& node) {
   if (node.is(kMap)) {
     return std::ranges::any_of(node.get<Expression>("expression"), [](const Term& term) {
@@ -41,8 +41,8 @@ class Scheduler {
       const Value input = old_.inputs()[i];
       make(define(input, boundary.inputs[i]), graph_->add_input(input.type()));
     }
-    for (const Value output : std::span(old_.outputs()).last(boundary.lasting_outputs))
-      mark_lasting(output);
+    for (const Value output : std::span(old_.outputs()).last(boundary.persistent_outputs))
+      mark_persistent(output);
     for (const Node& node : old_.nodes()) plan(node);
     std::vector<int> outputs;
     outputs.reserve(boundary.outputs.size());
@@ -61,12 +61,12 @@ class Scheduler {
     Value made;
   };
 
-  // What has become of a value of the old graph.
+  // The copies of a value of the old graph.
   struct Origin {
     std::array<int, 2> copies = {-1, -1};  // By side.
     Side home = Side::kHost;
-    int floor = 0;
-    bool is_lasting = false;
+    int fence = 0;
+    bool is_persistent = false;
   };
 
   int& copy_of(Value value, Side side) {
@@ -74,8 +74,8 @@ class Scheduler {
   }
 
   // An update may be made in place, and so may those before it.
-  void mark_lasting(Value value) {
-    for (value = roots_[value.id()]; !std::exchange(origins_[value.id()].is_lasting, true);) {
+  void mark_persistent(Value value) {
+    for (value = roots_[value.id()]; !std::exchange(origins_[value.id()].is_persistent, true);) {
       const Node* node = value.node();
       if (node != nullptr && node->op->updates_first_operand) value = roots_[node->inputs[0].id()];
     }
@@ -92,14 +92,15 @@ class Scheduler {
   }
 
   // The transfer's task has the node that computes `value`, which is null for an input.
-  int cross(Value value, int from) {
+  int transfer(Value value, int from) {
     const int to = new_copy(copies_[from].side == Side::kHost ? Side::kDevice : Side::kHost);
     phases_.hoist({value.node(), Side::kDevice, {from}, {to}});
     return to;
   }
 
-  // Views are made where they are read, except that the device keeps those of its own results: so
-  // a broadcast never crosses from the host, and only a slice crosses to it.
+  // Returns the copy of a value on `side`. A view is made on its reader's side, unless the device
+  // computed its base. So a broadcast is never uploaded, and only the slice that is needed is
+  // downloaded.
   int locate(Value value, Side side) {
     const Value root = roots_[value.id()];
     const Side viewer = origins_[root.id()].home == Side::kDevice ? Side::kDevice : side;
@@ -110,14 +111,14 @@ class Scheduler {
     if (copy_of(base, viewer) < 0 && base.made_by(kConstant) != nullptr) {
       phases_.hoist({base.node(), Side::kHost, {}, {copy_of(base, viewer) = new_copy(viewer)}});
     } else if (copy_of(base, viewer) < 0) {
-      copy_of(base, viewer) = cross(base, copy_of(base, Side::kHost));
+      copy_of(base, viewer) = transfer(base, copy_of(base, Side::kHost));
     }
     for (const Value view : std::views::reverse(views)) {
       const int operand = copy_of(view.node()->inputs[0], viewer);
       phases_.hoist({view.node(), viewer, {operand}, {copy_of(view, viewer) = new_copy(viewer)}},
-                    origins_[view.id()].floor);
+                    origins_[view.id()].fence);
     }
-    if (copy_of(value, side) < 0) copy_of(value, side) = cross(value, copy_of(value, viewer));
+    if (copy_of(value, side) < 0) copy_of(value, side) = transfer(value, copy_of(value, viewer));
     return copy_of(value, side);
   }
 
@@ -125,24 +126,25 @@ class Scheduler {
     const Side home = origins_[roots_[value.id()].id()].home;
     if (assignment_.weighs_transfers || home == Side::kDevice)
       return locate(value, wanted.value_or(home));
-    // Even a copy of an input or of a constant is the device's to make.
+    // When everything is offloaded, the device also makes the outputs that copy an input or a
+    // constant.
     const int on_device = locate(value, Side::kDevice);
-    return wanted == Side::kHost ? cross(value, on_device) : on_device;
+    return wanted == Side::kHost ? transfer(value, on_device) : on_device;
   }
 
   void plan(const Node& node) {
     if (node.is(kConstant) || node.op->view != nullptr) {
-      origins_[node.outputs[0].id()].floor = phases_.fence();
+      origins_[node.outputs[0].id()].fence = phases_.fence();
       return;
     }
     const Side side = assignment_.side_of(node);
-    Task task = {&node, runner_of(node, side), {}, {}, is_fence(node)};
+    Task task = {&node, executor_of(node, side), {}, {}, is_fence(node)};
     for (const Value input : node.inputs) task.inputs.push_back(locate(input, side));
     for (const Value output : node.outputs) task.outputs.push_back(define(output, side));
-    const bool lasts =
-        std::ranges::any_of(node.outputs, [&](Value x) { return origins_[x.id()].is_lasting; });
-    const int phase = phases_.add(std::move(task), lasts ? risk_ : 0);
-    if (can_fail(node)) risk_ = std::max(risk_, phase);
+    const bool is_persistent_write =
+        std::ranges::any_of(node.outputs, [&](Value x) { return origins_[x.id()].is_persistent; });
+    const int phase = phases_.add(std::move(task), is_persistent_write ? last_fallible_ : 0);
+    if (can_fail(node)) last_fallible_ = std::max(last_fallible_, phase);
   }
 
   Values values_of(const std::vector<int>& copies) const {
@@ -188,7 +190,7 @@ class Scheduler {
   std::vector<Copy> copies_;
   Phases phases_;
   // The latest phase with a node that can fail. No persistent value may be written before it.
-  int risk_ = 0;
+  int last_fallible_ = 0;
   std::shared_ptr<Graph> graph_ = std::make_shared<Graph>();
 };
 

@@ -9,8 +9,8 @@ namespace rushlight {
 
 enum class Side : uint8_t { kHost, kDevice };
 
-/// Its operand, on the other side. In a partitioned graph no other node crosses, except that the
-/// condition of a `while` is on the host.
+/// Copies its operand to the other side. In a partitioned graph every other node has its operands
+/// and results on one side, except that the condition of a `while` is on the host.
 extern const OpDef kTransfer;
 
 /// Everything is on the host until it is put on the device.

@@ -23,7 +23,7 @@ uint64_t hash_of(const Node& node) {
   return node.is(kConstant) ? rushlight::hash_of(*node.get<ConstantPtr>("value")) : hash;
 }
 
-bool same_work(const Node& a, const Node& b) {
+bool is_same_computation(const Node& a, const Node& b) {
   if (a.op != b.op || a.inputs != b.inputs) return false;
   if (!a.is(kConstant)) return a.attributes == b.attributes;
   return same_constant(*a.get<ConstantPtr>("value"), *b.get<ConstantPtr>("value"));
@@ -43,7 +43,7 @@ GraphPtr merge_common_nodes(const Graph& graph) {
     const uint64_t hash = hash_of(node);
     for (auto [entry, end] = seen.equal_range(hash); entry != end; ++entry) {
       const Node& earlier = *entry->second;
-      if (&earlier.outputs[0].graph() == &site.graph && same_work(earlier, node))
+      if (&earlier.outputs[0].graph() == &site.graph && is_same_computation(earlier, node))
         return earlier.outputs;
     }
     const Values& results = site.graph.add(std::move(site.node));

@@ -13,9 +13,9 @@ namespace {
 
 using Tensors = std::vector<SharedTensor>;
 
-// Smaller results are not worth a recipe.
+// Smaller results are computed at once.
 constexpr int64_t kLazyBytes = int64_t{256} << 10;
-// Reading a recipe recurses, and repeats what its branches share.
+// Reading a lazy constant recurses, and recomputes what its operands share.
 constexpr int kMaxRecipeDepth = 8;
 
 const Kernel* reference_kernel(const OpDef& op) {

@@ -12,7 +12,7 @@ bool has_reference_kernel(const OpDef& op);
 bool can_evaluate(const OpDef& op);
 
 /// The results of `node`, whose sizes are all constant, on `operands`. Small results are computed
-/// now. A large one is a recipe, and is computed only when the file is written.
+/// now. A large one is a lazy constant, and is computed only when the file is written.
 std::vector<ConstantPtr> evaluate(const Node& node, const std::vector<ConstantPtr>& operands,
                                   const std::vector<Type>& results);
 

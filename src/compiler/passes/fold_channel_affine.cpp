@@ -88,8 +88,8 @@ Value fold_into(const Site& site, ScalarOp op, const Term& layer_leaf, const Ter
   std::optional<Channels> values = channel_values(site.node, other, *dim);
   if (!values) return {};
   for (float& value : *values) {
-    // Zero times infinity would be NaN where the model has none, and a huge shift is there to
-    // round.
+    // Zero times infinity would give NaN where the model has none, and a model adds a huge constant
+    // in order to round.
     if (!(std::abs(value) < kLargestFolded)) return {};
     if (op == ScalarOp::kSub) value = -value;
   }

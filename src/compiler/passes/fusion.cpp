@@ -1,4 +1,4 @@
-// The passes that save trips through memory by joining elementwise work to its producer.
+// The passes that save memory traffic by fusing elementwise ops into their producers.
 #include <algorithm>
 #include <ranges>
 

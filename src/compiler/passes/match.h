@@ -37,7 +37,7 @@ struct WithLiteral {
 WithLiteral with_literal(const Node* node, ScalarOp op);
 WithLiteral with_literal(Value x, ScalarOp op);
 
-/// What `x` broadcasts, or else `x`.
+/// The operand of `x` if that is an `expand`, or else `x`.
 Value unexpanded(Value x);
 
 /// y, if x is the reduction of y's last dimension, broadcast or not.

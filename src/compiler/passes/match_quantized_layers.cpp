@@ -28,7 +28,7 @@ ConstantPtr rearranged(Value weight, size_t operand) {
   for (const Value part : node.inputs) parts.push_back(rearranged(part, operand));
   const DType dtype = node.is(kMap) ? weight.dtype() : parts[0]->dtype();
   const ConstantPtr result = evaluate(node, parts, {{dtype, weight.shape()}})[0];
-  // Only what is in memory can be broadcast without being spelled out.
+  // Only a stored constant can be broadcast without being materialized.
   return stored_constant(result->read());
 }
 
@@ -102,7 +102,7 @@ std::optional<QuantizedWeight> match_weight(Value weight) {
       product(weight.shape()) == 0) {
     return std::nullopt;
   }
-  // Groups arrive as a dimension of their own. Merging it would spell their scales out.
+  // Groups arrive as a dimension of their own. Merging it would materialize their broadcast scales.
   const Node* merge = weight.made_by(kReshape);
   const bool keeps_rows =
       merge != nullptr && merge->inputs[0].rank() > 0 && merge->inputs[0].size(0) == weight.size(0);

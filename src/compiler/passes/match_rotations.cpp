@@ -20,7 +20,7 @@ Value whole_of_half(Value part, int half) {
 }
 
 // x, if `turned` is cat(-second half of x, first half of x).
-Value before_quarter_turn(Value turned) {
+Value rotate_half_operand(Value turned) {
   const Node* join = turned.made_by(kConcat);
   if (join == nullptr || join->inputs.size() != 2 || join->dim() != turned.rank() - 1) return {};
   const Value x = whole_of_half(join->inputs[1], 0);
@@ -44,7 +44,7 @@ Value rotation(const Site& site) {
   if (straight.empty() || crossed.empty() || !site.is_used_once(crossed[0])) return {};
   const Value x = straight[0];
   const Value sines = unexpanded(crossed[1]);
-  if (before_quarter_turn(crossed[0]) != x || !is_float(x.dtype()) || sines.size(-1) != x.size(-1))
+  if (rotate_half_operand(crossed[0]) != x || !is_float(x.dtype()) || sines.size(-1) != x.size(-1))
     return {};
   const Value halves = in_halves(x);
   const int dim = x.rank() - 1;

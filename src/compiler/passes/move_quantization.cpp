@@ -20,11 +20,11 @@ constexpr int kMaxAdvance = 16;
 // A sum of this many int8 differences fits an int32.
 constexpr int64_t kMaxPooled = int64_t{1} << 23;
 
-std::optional<Affine> steps_behind(Value x) {
+std::optional<Affine> dequantize_qparams(Value x) {
   return x.made_by(kDequantize) != nullptr ? uniform_affine(*x.node()) : std::nullopt;
 }
 
-// A node that only selects, on another first operand.
+// Copies a node that only selects elements, with `x` as its first operand.
 Value select_from(const Node& node, Value x) {
   if (node.is(kPool)) return integer_pool(node, x, {}, {});
   Node copy = node;
@@ -33,21 +33,22 @@ Value select_from(const Node& node, Value x) {
 }
 
 Value delay_past_concat(const Node& node) {
-  const auto first = std::ranges::find_if(node.inputs, [](Value x) { return !!steps_behind(x); });
+  const auto first =
+      std::ranges::find_if(node.inputs, [](Value x) { return !!dequantize_qparams(x); });
   if (first == node.inputs.end()) return {};
-  const Affine steps = *steps_behind(*first);
+  const Affine qparams = *dequantize_qparams(*first);
   Values parts;
   for (const Value part : node.inputs) {
     const ConstantPtr padding = constant_of(unexpanded(part));
-    if (steps_behind(part) == steps) {
+    if (dequantize_qparams(part) == qparams) {
       parts.push_back(behind_dequantize(part).values);
     } else if (padding != nullptr && uniform_value(*padding) == Scalar::of_real(0)) {
-      parts.push_back(full(part.graph(), DType::kI8, part.shape(), steps.zero_point));
+      parts.push_back(full(part.graph(), DType::kI8, part.shape(), qparams.zero_point));
     } else {
       return {};
     }
   }
-  return dequantize(concat(parts, node.dim()), steps);
+  return dequantize(concat(parts, node.dim()), qparams);
 }
 
 Value delay(const Site& site) {
@@ -57,31 +58,31 @@ Value delay(const Site& site) {
   if (node.is(kConcat)) return delay_past_concat(node);
   const Quantized x = behind_dequantize(node.inputs[0]);
   if (!x || !only_selects(node)) return {};
-  if (const std::optional<Affine> steps = steps_behind(node.inputs[0])) {
-    return dequantize(select_from(node, x.values), *steps);
+  if (const std::optional<Affine> qparams = dequantize_qparams(node.inputs[0])) {
+    return dequantize(select_from(node, x.values), *qparams);
   }
   if (node.op->view == nullptr) return {};
   return dequantize(
       {select_from(node, x.values), select_from(node, x.scale), select_from(node, x.zero_point)});
 }
 
-// Gives values in int8 on one set of steps.
+// Produces values in int8 with the given qparams, quantizing as early in the graph as it can.
 class Advance {
  public:
-  Advance(const Site& site, const Affine& steps, bool only_moves)
-      : site_(site), steps_(steps), only_moves_(only_moves) {}
+  Advance(const Site& site, const Affine& qparams, bool only_moves)
+      : site_(site), qparams_(qparams), only_moves_(only_moves) {}
 
   Value quantized(Value x, int budget = kMaxAdvance) const {
-    if (steps_behind(x) == steps_) return behind_dequantize(x).values;
+    if (dequantize_qparams(x) == qparams_) return behind_dequantize(x).values;
     const bool may_pass =
         x.node() != nullptr && (only_moves_ || site_.is_used_once(x)) && budget > 0;
     const Value moved = may_pass ? before(*x.node(), budget - 1) : Value();
-    return moved ? moved : quantize(x, steps_).values;
+    return moved ? moved : quantize(x, qparams_).values;
   }
 
  private:
-  int8_t step_of(double x) const {
-    return rushlight::quantized(static_cast<float>(x), 1 / steps_.scale, steps_.zero_point);
+  int8_t quantized_scalar(double x) const {
+    return rushlight::quantized(static_cast<float>(x), 1 / qparams_.scale, qparams_.zero_point);
   }
 
   Value before(const Node& node, int budget) const {
@@ -90,7 +91,7 @@ class Advance {
       for (const Value part : node.inputs) parts.push_back(quantized(part, budget));
       return concat(parts, node.dim());
     }
-    // What is picked from a shared tensor, or from a table, is less work than all of it.
+    // Quantizing a selection from a shared tensor or a table is cheaper than quantizing all of it.
     if (only_selects(node)) {
       const Value x = node.inputs[0];
       const bool pays = only_moves_ ? !node.is(kExpand) && constant_of(x) == nullptr
@@ -108,15 +109,15 @@ class Advance {
       leaves = {{x}, {{}, 0.0}, {{}, INFINITY}};
     }
     const bool saturates = !leaves.empty() && leaves[1].literal && leaves[2].literal &&
-                           step_of(*leaves[1].literal) == INT8_MIN &&
-                           step_of(*leaves[2].literal) == INT8_MAX;
+                           quantized_scalar(*leaves[1].literal) == INT8_MIN &&
+                           quantized_scalar(*leaves[2].literal) == INT8_MAX;
     return saturates ? leaves[0].tensor : Value();
   }
 
   Value integer_mean(const Node& node) const {
     if (!node.is(kPool) && !node.is(kReduce)) return {};
     const Value x = node.inputs[0];
-    const std::optional<Affine> from = steps_behind(x);
+    const std::optional<Affine> from = dequantize_qparams(x);
     if (!from || node.get<Combiner>("combiner") != Combiner::kMean) return {};
     Value values = behind_dequantize(x).values;
     Node pool = node;
@@ -130,7 +131,7 @@ class Advance {
     }
     const Range area = product(pool.get<Shape>("window")).range();
     if (values.rank() != 4 || area.min < 1 || area.max > kMaxPooled) return {};
-    return reshape(integer_pool(pool, values, *from, steps_), node.outputs[0].shape());
+    return reshape(integer_pool(pool, values, *from, qparams_), node.outputs[0].shape());
   }
 
   // A chain of maps from one dequantized tensor has only 256 results.
@@ -141,7 +142,7 @@ class Advance {
       if (x.node()->inputs.size() != 1 || !x.node()->get<Shape>("sizes").empty()) return {};
       chain.push_back(&x.node()->get<Expression>("expression"));
     }
-    const std::optional<Affine> from = steps_behind(x);
+    const std::optional<Affine> from = dequantize_qparams(x);
     if (!from || !std::ranges::any_of(chain, is_costly)) return {};
     std::array<int8_t, 256> table{};
     for (size_t byte = 0; byte < table.size(); ++byte) {
@@ -151,7 +152,7 @@ class Advance {
         value = reference::evaluate(*terms, {&*value, 1}, {});
         if (!value) return {};
       }
-      table[byte] = step_of(value->real());
+      table[byte] = quantized_scalar(value->real());
     }
     return lookup(behind_dequantize(x).values, table);
   }
@@ -162,15 +163,15 @@ class Advance {
   }
 
   const Site& site_;
-  Affine steps_;
+  Affine qparams_;
   bool only_moves_;
 };
 
 template <bool kOnlyMoves>
 Value advance(const Site& site) {
-  const std::optional<Affine> steps =
+  const std::optional<Affine> qparams =
       site.node.is(kQuantize) ? uniform_affine(site.node) : std::nullopt;
-  return steps ? Advance(site, *steps, kOnlyMoves).quantized(site.node.inputs[0]) : Value();
+  return qparams ? Advance(site, *qparams, kOnlyMoves).quantized(site.node.inputs[0]) : Value();
 }
 
 Value spell_out(Site& site) {

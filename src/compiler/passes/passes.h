@@ -13,23 +13,24 @@ GraphPtr remove_dead_nodes(const Graph& graph);
 /// constant by its value. Leaves what is random, dequantizes, or would make the file much larger.
 GraphPtr fold_constants(const Graph& graph);
 
-/// Computes once what two nodes compute from the same operands.
+/// Eliminates common subexpressions.
 GraphPtr merge_common_nodes(const Graph& graph);
 
 /// Drops and merges views, and turns a product with a constant matrix into `linear`.
 GraphPtr simplify(const Graph& graph);
 
-/// Finds the norms and activations that a model, or run_decompositions(), has spelled out.
+/// Matches the norms and activations that a model, or run_decompositions(), has decomposed.
 GraphPtr match_composites(const Graph& graph);
 
-/// Finds spelled-out attention and causal masks, and lets attention read key heads before they are
-/// repeated or widened.
+/// Matches decomposed attention and causal masks, and lets attention read key and value heads
+/// before they are repeated or cast to float32.
 GraphPtr match_attention(const Graph& graph);
 
 /// Makes a rotary embedding elementwise, where it was written with a concatenation.
 GraphPtr match_rotations(const Graph& graph);
 
-/// Moves elementwise work ahead of the permutes and reshapes that part it from its producer.
+/// Moves elementwise ops ahead of the permutes and reshapes that separate them from their
+/// producers.
 GraphPtr hoist_maps(const Graph& graph);
 
 /// Folds a constant scale or shift for each channel, such as a batch norm, into the weights and
@@ -55,11 +56,12 @@ GraphPtr delay_dequantize(const Graph& graph);
 /// form.
 GraphPtr match_quantized_layers(const Graph& graph);
 
-/// Moves `quantize` up to whatever computes the elements. On the way it cancels a `dequantize`,
-/// drops clamps that saturation does anyway, and makes means and costly functions work on int8.
+/// Moves `quantize` up to the op that computes the elements. On the way it cancels a `dequantize`,
+/// drops clamps that saturation makes redundant, and turns means and costly functions into int8
+/// ops.
 GraphPtr advance_quantize(const Graph& graph);
 
-/// The same, but only past the ops that move elements, however many readers those have.
+/// Like advance_quantize, but only past data movement, and however many consumers that has.
 GraphPtr move_quantize(const Graph& graph);
 
 /// Turns what is left of both ops into maps. Each map that reads a `dequantize` gets its own, so
@@ -68,7 +70,7 @@ GraphPtr spell_out_quantization(const Graph& graph);
 
 // The rest decompose a graph into the simple operators that other runtimes have.
 
-/// A tensor of x's rank that broadcasts to it, and is as small as its views show it can be.
+/// The smallest tensor of x's rank that broadcasts to x, as far as its views show.
 Value unbroadcast(Value x);
 
 /// Leaves one scalar op in each map, and nothing broadcast beyond what that op needs: a map has the

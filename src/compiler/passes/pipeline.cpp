@@ -36,16 +36,16 @@ bool is_folded_convolution(const Node& node) {
 
 }  // namespace
 
-void Pipeline::run(std::initializer_list<Pass> passes, NodeTest subject) {
-  if (subject != nullptr && std::ranges::none_of(all_nodes(*graph_), subject)) return;
+void Pipeline::run(std::initializer_list<Pass> passes, NodeTest trigger) {
+  if (trigger != nullptr && std::ranges::none_of(all_nodes(*graph_), trigger)) return;
   for (const Pass& pass : passes) {
     if (pass.run != fold_constants || options_.folds_constants)
       advance(pass.name, [&] { return pass.run(*graph_); });
   }
 }
 
-void Pipeline::optimize(std::initializer_list<Pass> passes, NodeTest subject) {
-  if (options_.optimizes) run(passes, subject);
+void Pipeline::optimize(std::initializer_list<Pass> passes, NodeTest trigger) {
+  if (options_.optimizes) run(passes, trigger);
 }
 
 bool Pipeline::decompose_if(NodeTest is_chosen) {
@@ -77,7 +77,7 @@ GraphPtr run_early_passes(GraphPtr graph, const PassOptions& options) {
   pipeline.optimize({RUSHLIGHT_PASS(match_rotations), RUSHLIGHT_PASS(fold_constants),
                      RUSHLIGHT_PASS(merge_common_nodes)},
                     joins_a_negation);
-  // A bias that has been folded no longer parts its layer from the reshape after it.
+  // Once a bias is folded, `simplify` finds its layer next to the reshape after it.
   pipeline.optimize(
       {RUSHLIGHT_PASS(hoist_maps), RUSHLIGHT_PASS(fold_channel_affine), RUSHLIGHT_PASS(simplify)});
   return pipeline.graph();
@@ -105,7 +105,7 @@ GraphPtr run_late_passes(GraphPtr graph, Pipeline::NodeTest prefers_decomposed,
   }
   // Only now is it known which weights are constant.
   pipeline.decompose_if(prefers_decomposed);
-  // Fusing the two arms of a diamond leaves its top with one reader, so there is a second round.
+  // Fusing both arms of a diamond leaves their producer with one consumer, so fuse_maps runs twice.
   pipeline.optimize({RUSHLIGHT_PASS(fuse_maps), RUSHLIGHT_PASS(fuse_maps),
                      RUSHLIGHT_PASS(fuse_epilogues), RUSHLIGHT_PASS(fold_constants)});
   return remove_dead_nodes(*pipeline.graph());

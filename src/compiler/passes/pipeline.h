@@ -16,7 +16,7 @@ struct PassOptions {
   bool folds_constants = true;
   /// Whether the graph is checked after each pass.
   bool verifies;
-  /// Told of each pass that has run.
+  /// Called after each pass.
   std::function<void(std::string_view pass, const Graph& result, double seconds)> observer;
 };
 
@@ -27,7 +27,7 @@ struct Pass {
 #define RUSHLIGHT_PASS(function) \
   Pass { #function, function }
 
-/// A graph on its way through passes.
+/// Runs passes on a graph in turn, and reports and verifies the result of each.
 class Pipeline {
  public:
   using NodeTest = bool (*)(const Node&);
@@ -35,12 +35,12 @@ class Pipeline {
   Pipeline(GraphPtr graph, PassOptions options)
       : graph_(std::move(graph)), options_(std::move(options)) {}
 
-  /// Given a `subject`, the passes run only if some node is one. Looking for it costs far less than
-  /// the copy of the graph that a pass makes.
-  void run(std::initializer_list<Pass> passes, NodeTest subject = nullptr);
+  /// With a `trigger`, the passes run only if some node satisfies it. That search costs far less
+  /// than the copy of the graph that a pass makes.
+  void run(std::initializer_list<Pass> passes, NodeTest trigger = nullptr);
   /// The same for passes that only make the program faster.
-  void optimize(std::initializer_list<Pass> passes, NodeTest subject = nullptr);
-  /// Returns whether there was any such node.
+  void optimize(std::initializer_list<Pass> passes, NodeTest trigger = nullptr);
+  /// Decomposes the composites that `is_chosen` picks, and returns whether there were any.
   bool decompose_if(NodeTest is_chosen);
 
   const GraphPtr& graph() const { return graph_; }
@@ -55,16 +55,16 @@ class Pipeline {
 /// Folds and simplifies, for any backend.
 GraphPtr run_early_passes(GraphPtr graph, const PassOptions& options);
 
-/// Leaves `conv` in two dimensions as the only convolution by a known weight, since that is the one
-/// with a quantized form.
+/// Rewrites transposed and 3-D convolutions with constant weights as 2-D `conv`, which is the only
+/// one with a quantized form.
 GraphPtr unfold_convolutions(GraphPtr graph, bool verifies);
 
 /// Decomposes the composites that the backend prefers in pieces, and fuses.
 GraphPtr run_late_passes(GraphPtr graph, Pipeline::NodeTest prefers_decomposed,
                          const PassOptions& options);
 
-/// In place of the late passes, for a graph that networks are to be cut out of: it finds the
-/// quantized layers, and leaves nothing fused.
+/// Replaces the late passes for a graph that goes to a delegate. It matches the quantized layers,
+/// and fuses nothing.
 void run_network_passes(Pipeline& pipeline);
 
 }  // namespace rushlight

@@ -9,10 +9,10 @@ namespace rushlight {
 namespace {
 
 // Beyond this the graph, and another runtime's time to load it, would be unreasonable.
-constexpr int64_t kMostSteps = 4096;
+constexpr int64_t kMaxSteps = 4096;
 
-Value logistic(Value x) { return apply(ScalarOp::kSigmoid, {x}); }
-Value hyperbolic(Value x) { return apply(ScalarOp::kTanh, {x}); }
+Value sigmoid_of(Value x) { return apply(ScalarOp::kSigmoid, {x}); }
+Value tanh_of(Value x) { return apply(ScalarOp::kTanh, {x}); }
 
 // Each gate has a product of its own, so that in int8 it has a range of its own.
 class Unroller {
@@ -39,20 +39,20 @@ class Unroller {
       return given + r(gate);
     };
     if (cell_ == Cell::kGru) {
-      const Value reset = logistic(sum(0));
-      const Value update = logistic(sum(1));
+      const Value reset = sigmoid_of(sum(0));
+      const Value update = sigmoid_of(sum(1));
       const Value gated = reset * r(2);
-      const Value fresh = hyperbolic(x(2) + gated);
-      return h_ = fresh + update * (h_ - fresh);
+      const Value candidate = tanh_of(x(2) + gated);
+      return h_ = candidate + update * (h_ - candidate);
     }
     if (cell_ != Cell::kLstm)
       return h_ = apply(cell_ == Cell::kTanh ? ScalarOp::kTanh : ScalarOp::kRelu, {sum(0)});
-    const Value admitted = logistic(sum(0));
-    const Value kept = logistic(sum(1)) * c_;
-    const Value added = admitted * hyperbolic(sum(2));
-    const Value shown = logistic(sum(3));
+    const Value input_gate = sigmoid_of(sum(0));
+    const Value kept = sigmoid_of(sum(1)) * c_;
+    const Value added = input_gate * tanh_of(sum(2));
+    const Value output_gate = sigmoid_of(sum(3));
     c_ = kept + added;
-    h_ = shown * hyperbolic(c_);
+    h_ = output_gate * tanh_of(c_);
     if (in_.size() == 5) h_ = linear(h_, in_[4], {});
     return concat({h_, c_}, 1);
   }
@@ -78,7 +78,7 @@ Value unroll(const Site& site) {
   const Node& node = site.node;
   if (!node.is(kRecurrence)) return {};
   const SymInt& length = node.inputs[0].size(0);
-  if (!length.is_constant() || length.value() < 1 || length.value() > kMostSteps) return {};
+  if (!length.is_constant() || length.value() < 1 || length.value() > kMaxSteps) return {};
   Unroller unroller(node);
   Values states;
   for (int64_t step = 0; step < length.value(); ++step)
@@ -92,7 +92,7 @@ Value without_reversal(const Site& site) {
   if (!node.is(kSlice) || node.get<SymInt>("step") != -1) return {};
   const Value x = node.inputs[0];
   const SymInt& length = node.get<SymInt>("length");
-  if (!length.is_constant() || length.value() < 1 || length.value() > kMostSteps) return {};
+  if (!length.is_constant() || length.value() < 1 || length.value() > kMaxSteps) return {};
   Values parts;
   for (int64_t i = 0; i < length.value(); ++i)
     parts.push_back(slice(x, node.dim(), node.get<SymInt>("start") - i, 1));

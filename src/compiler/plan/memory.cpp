@@ -41,8 +41,8 @@ class Timeline {
   /// `first` is -1 for a buffer that nothing uses.
   const Lifetime& of(int buffer) const { return spans_[buffer]; }
 
-  /// The last place before `use` that runs whenever the size of `stage` has been read, and is not
-  /// inside a partition.
+  /// The last statement up to `use` that is outside any partition, and runs whenever the size of
+  /// `stage` has been read.
   int hoisted(int use, int stage) const {
     const int level = stage == 0 ? kTopLevel : parents_[reads_.at(stage)];
     while (parents_[use] != level && parents_[use] != kTopLevel) use = parents_[use];
@@ -85,7 +85,7 @@ class Timeline {
   std::unordered_map<int, int> reads_;
 };
 
-// Names the offsets that grow long, as those of many dynamic buffers on top of each other do.
+// Defines symbols for long offset expressions, which arise when many dynamic buffers are stacked.
 class Abbreviations {
  public:
   Abbreviations(int pool, std::vector<Statement>& definitions)

@@ -28,12 +28,12 @@ struct Slots {
   std::vector<SymInt> bytes;
 };
 
-/// Less tight than `pack`, but O(n log n), and no two buffers that live together are in one piece
-/// of memory: in order of birth, each takes over a slot that is free.
+/// Uses more memory than `pack`, but takes O(n log n) time, and never puts two buffers that are
+/// live together in one allocation. In order of first use, each buffer takes a free slot.
 Slots assign_slots(std::span<const Lifetime> buffers, const Shorten& shorten);
 
-/// Which buffer lies above which is decided at the example sizes. The offsets then follow each
-/// call's own sizes, and at any sizes no two buffers that live together overlap.
+/// The buffers' order in the arena is decided at the example sizes. The offsets are expressions of
+/// each call's sizes, and buffers that are live together never overlap at any sizes.
 Packing pack(std::span<const Lifetime> buffers, const Shorten& shorten);
 
 }  // namespace rushlight

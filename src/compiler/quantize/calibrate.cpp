@@ -13,8 +13,9 @@
 namespace rushlight {
 namespace {
 
-// The values of `graph` that need steps.
-Values values_to_round(const Graph& graph, const Storage& storage, const Layers& layers) {
+// The values of `graph` that need qparams.
+Values values_to_quantize(const Graph& graph, const Int8Activations& storage,
+                          const Layers& layers) {
   Values values = storage.results;
   for (const Node* reader : storage.readers) {
     for (const Value operand : reader->inputs) {
@@ -28,8 +29,8 @@ Values values_to_round(const Graph& graph, const Storage& storage, const Layers&
   return values;
 }
 
-// What calibration has seen of one group. Another runtime may impose steps on it, fixed ones or a
-// smallest scale, and those may be too coarse for its values.
+// The statistics of one group. Another runtime may prescribe its qparams or a minimum scale, and
+// those may be too coarse for its values.
 class Observation {
  public:
   Observation(const Settings& settings, std::optional<Affine> fixed)
@@ -48,20 +49,19 @@ class Observation {
   }
 
   Calibrated result() const {
-    std::optional<Affine> steps = fixed_ ? fixed_ : observer_.steps(settings_.clips_outliers);
-    if (!steps) return "input holds a mask or is not finite";
-    // Our own kernels lose little by a layer in floats, where another runtime's partition would
-    // end.
+    std::optional<Affine> qparams = fixed_ ? fixed_ : observer_.qparams(settings_.clips_outliers);
+    if (!qparams) return "input holds a mask or is not finite";
+    // A float layer costs our own kernels little, but would end another runtime's partition.
     if (observer_.has_only_zeros() && !settings_.storage) return "input was all zeros";
-    if (steps->scale > imposed_scale_) return *steps;
-    if (signal_ < kLeastSignalToNoise * noise_) return "input is too small for the target's steps";
-    steps->scale = imposed_scale_;
-    return *steps;
+    if (qparams->scale > imposed_scale_) return *qparams;
+    if (signal_ < kMinSignalToNoise * noise_) return "input is too small for the target's steps";
+    qparams->scale = imposed_scale_;
+    return *qparams;
   }
 
  private:
-  // 20 dB, which steps of 1/256 leave of a flat softmax over about 90 classes.
-  static constexpr double kLeastSignalToNoise = 100;
+  // 20 dB, which is what a scale of 1/256 leaves of a uniform softmax over about 90 classes.
+  static constexpr double kMinSignalToNoise = 100;
 
   const Settings& settings_;
   std::optional<Affine> fixed_;
@@ -75,9 +75,9 @@ void observe(const Module& module, size_t method, const Layers& layers,
              std::span<const Sample> samples, const Settings& settings, Progress& progress,
              Ranges& ranges) {
   const Graph& graph = *module.methods[method].graph;
-  const Storage storage = storage_of(graph, layers, settings, nullptr);
+  const Int8Activations storage = int8_activations_of(graph, layers, settings, nullptr);
   std::vector<bool> is_wanted(graph.value_count());
-  for (const Value x : values_to_round(graph, storage, layers)) is_wanted[x.id()] = true;
+  for (const Value x : values_to_quantize(graph, storage, layers)) is_wanted[x.id()] = true;
   // Values that must share their parameters form one group, by union-find, and have one observer.
   std::vector<int> parents(graph.value_count());
   std::iota(parents.begin(), parents.end(), 0);
@@ -109,9 +109,9 @@ void observe(const Module& module, size_t method, const Layers& layers,
   }
 
   Trial trial(probed, method, settings);
-  // A group that is only views of a fixed result is on its steps too.
+  // Views of a result with fixed qparams are in its group, and so get them too.
   std::map<int, std::optional<Affine>> fixed;
-  for (const auto& [x, steps] : storage.fixed) fixed[group_of(x)] = steps;
+  for (const auto& [x, qparams] : storage.fixed) fixed[group_of(x)] = qparams;
   std::map<int, Observation> observations;
   for (const Value x : observed)
     observations.try_emplace(group_of(x), settings, fixed[group_of(x)]);
@@ -148,13 +148,13 @@ Ranges calibrate(const Module& module, Layers& layers, const Samples& samples,
   return ranges;
 }
 
-Values rounded_values(const Module& module, const Layers& layers, const Settings& settings,
-                      const Ranges& ranges) {
+Values quantized_activations(const Module& module, const Layers& layers, const Settings& settings,
+                             const Ranges& ranges) {
   Values rounded;
   for (const Method& method : module.methods) {
     const Graph& graph = *method.graph;
-    const Storage storage = storage_of(graph, layers, settings, &ranges);
-    for (const Value x : values_to_round(graph, storage, layers)) {
+    const Int8Activations storage = int8_activations_of(graph, layers, settings, &ranges);
+    for (const Value x : values_to_quantize(graph, storage, layers)) {
       if (ranges.of(x)) rounded.push_back(x);
     }
   }

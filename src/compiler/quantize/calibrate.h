@@ -5,15 +5,15 @@
 
 namespace rushlight {
 
-/// Runs the samples in float32, and finds steps for all that `layers` would have in int8. A layer
-/// whose input has no usable range then keeps its activations in floats.
+/// Runs the samples in float32, and finds qparams for each activation that `layers` needs in int8.
+/// A layer whose input has no usable range then keeps its activations in floats.
 ///
 /// Throws Error if a method needs samples and has none.
 Ranges calibrate(const Module& module, Layers& layers, const Samples& samples,
                  const Settings& settings, const QuantizationOptions& options);
 
-/// The activations that are put on calibrated steps when the layers are as `layers` says.
-Values rounded_values(const Module& module, const Layers& layers, const Settings& settings,
-                      const Ranges& ranges);
+/// The activations that are statically quantized under the schemes in `layers`.
+Values quantized_activations(const Module& module, const Layers& layers, const Settings& settings,
+                             const Ranges& ranges);
 
 }  // namespace rushlight

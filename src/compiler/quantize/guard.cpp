@@ -21,16 +21,17 @@
 namespace rushlight {
 namespace {
 
-// Real data overshoots a few dozen samples by far less, and an image that was not divided by 255
-// by far more.
-constexpr double kMostOvershoot = 16;
-// ExecuTorch's own comparisons are slow, but spare a small input the weights of a product.
-constexpr int64_t kMostCompared = 1024;
-// `nan_to_num` makes the largest float of an infinity, so a value this many steps from zero counts
-// as one. It is 256 times the span of int8, well beyond what an input's overshoot can give.
-constexpr double kMostSteps = 65536;
-// No size depends on a verdict, so they all share a stage, which is none of the model's.
-constexpr int kVerdictStage = std::numeric_limits<int>::max();
+// Real data exceeds the range of a few dozen samples by far less than this factor, and an image
+// that was not divided by 255 exceeds it by far more.
+constexpr double kMaxOvershoot = 16;
+// ExecuTorch's portable comparisons are slow, but for a small input they beat a matmul with ones.
+constexpr int64_t kMaxCompared = 1024;
+// `nan_to_num` turns infinity into the largest float, so a value above this multiple of the scale
+// counts as infinite. It is 256 times the span of int8, well beyond any input's overshoot.
+constexpr double kMaxSteps = 65536;
+// No size depends on a guard's result, so all those symbols share a stage that the model never
+// uses.
+constexpr int kGuardStage = std::numeric_limits<int>::max();
 
 // The largest magnitude of an input, before any clipping. None if it held a mask, or was not seen.
 std::optional<double> calibrated_range(std::span<const Sample> samples, size_t input) {
@@ -61,7 +62,7 @@ std::string overshoot_message(std::string_view name, std::string_view others, do
       "input '{}' holds {}a value over {} times its calibrated range (magnitudes up to {:.4g}), "
       "which int8 cannot represent. Scale it as the calibration data was scaled, calibrate on "
       "inputs like this one, or quantize with int8-dynamic",
-      name, others, kMostOvershoot, range);
+      name, others, kMaxOvershoot, range);
 }
 
 InputGuard float_guard(size_t input, std::string_view name, std::optional<double> range,
@@ -73,7 +74,7 @@ InputGuard float_guard(size_t input, std::string_view name, std::optional<double
                         name),
             allows_non_finite};
   }
-  return {input, std::min(kMostOvershoot * *range, DBL_MAX),
+  return {input, std::min(kMaxOvershoot * *range, DBL_MAX),
           overshoot_message(name, allows_non_finite ? "" : "NaN, infinity, or ", *range),
           allows_non_finite};
 }
@@ -83,7 +84,7 @@ std::optional<InputGuard> integer_guard(size_t input, std::string_view name, DTy
                                         std::optional<double> range) {
   if (!range) return std::nullopt;
   // A flag that calibration never saw set may still be.
-  const double limit = kMostOvershoot * std::max(*range, 1.0);
+  const double limit = kMaxOvershoot * std::max(*range, 1.0);
   const int bits = 8 * static_cast<int>(size_of(dtype));
   if (limit >= (dtype == DType::kU8 ? UINT8_MAX : std::ldexp(1, bits - 1))) return std::nullopt;
   return InputGuard{input, limit, overshoot_message(name, "", *range)};
@@ -105,7 +106,7 @@ Value is_within(Value input, std::optional<double> bound, GuardRunner runner) {
 
   const bool is_float32 = input.dtype() == DType::kF32;
   const Range count = product(x.shape()).range();
-  const bool is_small = count.min > 0 && count.max <= kMostCompared;
+  const bool is_small = count.min > 0 && count.max <= kMaxCompared;
   if (is_float32 && runner == GuardRunner::kXnnpack && !is_small) {
     // XNNPACK has no comparisons, so only a sum is compared.
     if (std::isinf(limit)) return le(total(kSum, abs(x)), limit);
@@ -119,7 +120,7 @@ Value is_within(Value input, std::optional<double> bound, GuardRunner runner) {
   return total(kProduct, le(abs(x), limit));
 }
 
-// Null if anything passes.
+// A bool scalar that is true if the input passes the guard. Null if every input would.
 Value passes(Value input, const InputGuard& guard, GuardRunner runner) {
   if (!is_float(input.dtype())) input = cast(input, DType::kF32);
   if (guard.allows_non_finite) {
@@ -146,8 +147,9 @@ std::string message_for(const Cause& cause, const Node& reader) {
 
 // The largest magnitude of an activation that `node` quantizes.
 double limit_for(const Cause& cause, const Node& node) {
-  const std::optional<Affine> steps = cause.input != nullptr ? uniform_affine(node) : std::nullopt;
-  return steps ? kMostSteps * steps->scale : FLT_MAX;
+  const std::optional<Affine> qparams =
+      cause.input != nullptr ? uniform_affine(node) : std::nullopt;
+  return qparams ? kMaxSteps * qparams->scale : FLT_MAX;
 }
 
 // By id, whether a NaN in the value would get to an output with no chance of being replaced.
@@ -164,7 +166,7 @@ std::vector<bool> exposed_values(const Graph& graph) {
   return is_exposed;
 }
 
-// Whether a call can run to its end on bad inputs: it keeps nothing, and no data steers it.
+// Whether the checks can wait until the end: the method has no state and no data-dependent control.
 bool can_fail_last(const Method& method) {
   return method.result_count() == method.graph->outputs().size() &&
          std::ranges::none_of(method.graph->nodes(), [](const Node& node) {
@@ -187,20 +189,20 @@ GraphPtr with_guards(const Method& method, const Guards& guards, std::span<const
   int count = 0;
   const auto add_checks = [&] {
     graph->set_source(guards.source);
-    for (const auto& [verdict, message] : std::exchange(unread, {})) {
-      const SymInt holds(Symbol{fmt::format("guard{}", count++), {0, 1}, 1, kVerdictStage});
-      graph->add(Node{&kItem, {verdict}, {holds}});
+    for (const auto& [is_valid, message] : std::exchange(unread, {})) {
+      const SymInt holds(Symbol{fmt::format("guard{}", count++), {0, 1}, 1, kGuardStage});
+      graph->add(Node{&kItem, {is_valid}, {holds}});
       graph->require({holds, message, {}, true});
     }
   };
 
   graph->set_source(guards.source);
   for (const InputGuard& guard : guards_of(method, guards)) {
-    if (const Value verdict = passes(graph->inputs()[guard.input], guard, runner))
-      unread.emplace_back(verdict, guard.message);
+    if (const Value is_valid = passes(graph->inputs()[guard.input], guard, runner))
+      unread.emplace_back(is_valid, guard.message);
   }
-  // Reading a verdict ends a partition, so it waits for the results where it can. Those on the
-  // inputs come before any partition, except on a GPU.
+  // Reading a guard's result ends a partition, so it is deferred to the end where possible. Input
+  // guards are read first, before any partition, except on a GPU.
   const bool checks_last = can_fail_last(method);
   if (!checks_last || runner != GuardRunner::kGpu) add_checks();
 

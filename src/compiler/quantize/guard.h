@@ -17,8 +17,8 @@ struct InputGuard {
   /// only be below +infinity.
   std::optional<double> limit;
   std::string message;
-  /// The model may replace NaN and infinity, so the limit is for finite values alone. The others
-  /// are looked for where they would be lost.
+  /// Whether the model may replace NaN and infinity. The limit then applies only to finite values,
+  /// and the others are checked for at the nodes that would lose them.
   bool allows_non_finite = false;
 };
 
@@ -28,14 +28,14 @@ struct Guards {
   bool checks_quantization = false;
   /// The other nodes that turn NaN into numbers, whose operands are checked likewise. May be empty.
   std::function<bool(const Node& node)> loses_nans;
-  /// The source of all their nodes, by which their steps can be told from the model's.
+  /// The source location of all guard nodes, which tells their steps from the model's.
   SourcePtr source = std::make_shared<SourceLocation>();
 };
 
-/// Guards for the inputs that flow into `rounded`, the values that are put on calibrated steps.
+/// Guards for the inputs that flow into `rounded`, the statically quantized activations.
 Guards calibrated_guards(const Module& module, const Values& rounded, const Samples& samples);
 
-/// Who runs the guards, which decides the nodes that are quickest.
+/// The runtime that runs the guards, which decides the fastest way to write them.
 enum class GuardRunner : uint8_t { kCpu, kGpu, kXnnpack };
 
 /// A call that fails the guard of an input changes neither state nor inputs.

@@ -34,7 +34,7 @@ bool is_layer(const Node& node) {
 
 // `is_shared` marks, by id, the values that depend on another method's calls.
 void add_layers(const Graph& graph, size_t method, std::vector<bool> is_shared,
-                std::string_view hidden_by, Layers& layers) {
+                std::string_view why_unobserved, Layers& layers) {
   const std::vector<int> uses = count_uses(graph);
   is_shared.resize(graph.value_count());
   for (const Node& node : graph.nodes()) {
@@ -43,7 +43,7 @@ void add_layers(const Graph& graph, size_t method, std::vector<bool> is_shared,
         std::ranges::any_of(node.inputs, [&](Value x) -> bool { return is_shared[x.id()]; });
     for (const Value result : node.outputs) is_shared[result.id()] = reads_shared;
     if (is_layer(node))
-      layers.push_back({&node, method, reads_shared ? "reads shared state" : hidden_by});
+      layers.push_back({&node, method, reads_shared ? "reads shared state" : why_unobserved});
     for (const GraphPtr& region : node.regions) {
       add_layers(*region, method, {}, "in a branch or loop", layers);
     }
@@ -64,16 +64,16 @@ std::vector<bool> shared_states(const Module& module, const Method& method) {
 }
 
 // kNone if there is nothing near.
-Scheme nearest_form(const Layer& layer, Scheme wanted) {
+Scheme nearest_scheme(const Layer& layer, Scheme wanted) {
   const Node& node = *layer.node;
   if (node.is(kTake)) return wanted;
-  if (wanted == kInt8 && !layer.hidden_by.empty()) wanted = kInt8Dynamic;
+  if (wanted == kInt8 && !layer.why_unobserved.empty()) wanted = kInt8Dynamic;
   if (node.is(kLinear)) {
     if (has_integer_form(node) || wanted < kInt8) return wanted;
     return is_4_bit(wanted) ? kInt4Weights : kInt8Weights;
   }
-  // Stem and depthwise filters are too small to be worth halving. Ranging the input of a depthwise
-  // one on every call would take as long as the convolution.
+  // Stem and depthwise filters are too small to gain from 16-bit floats. Dynamically quantizing a
+  // depthwise convolution's input would take as long as the convolution.
   const int64_t channels = node.inputs[kWeight].size(1).value();
   if (is_half(wanted)) return channels > cpu_kernel::kMaxStemChannels ? wanted : kNone;
   const bool is_depthwise = channels == 1 && node.integer("groups") > 1;
@@ -130,8 +130,8 @@ Layers find_layers(const Module& module, const Settings& settings) {
     const Method& method = module.methods[i];
     add_layers(*method.graph, i, shared_states(module, method), "", layers);
   }
-  // A network's first convolutions have the fewest weights to save and the largest images to range,
-  // and their noise passes through all the rest.
+  // A network's first convolutions have the fewest weights to save and the largest inputs to
+  // quantize, and their noise passes through all the other layers.
   int64_t spare_bytes = 0;
   for (const Layer& layer : layers) spare_bytes += weight_of(*layer.node)->byte_count();
   spare_bytes /= 100;
@@ -153,12 +153,12 @@ ConstantPtr weight_of(const Node& layer) {
 }
 
 void assign(Layer& layer, Scheme wanted, Scheme precision) {
-  layer.scheme = nearest_form(layer, wanted);
-  if (layer.scheme == kNone) layer.scheme = nearest_form(layer, precision);
+  layer.scheme = nearest_scheme(layer, wanted);
+  if (layer.scheme == kNone) layer.scheme = nearest_scheme(layer, precision);
   if (wanted != kNone && layer.scheme != wanted) {
-    const bool is_hidden = wanted == kInt8 && !layer.hidden_by.empty();
-    layer.note =
-        is_hidden ? std::string(layer.hidden_by) : "no " + std::string(name_of(wanted)) + " form";
+    const bool is_unobserved = wanted == kInt8 && !layer.why_unobserved.empty();
+    layer.note = is_unobserved ? std::string(layer.why_unobserved)
+                               : "no " + std::string(name_of(wanted)) + " form";
   }
   if (layer.scheme != kNone && !fits(*in_float32(weight_of(*layer.node)), layer.scheme)) {
     layer.scheme = kNone;

@@ -16,7 +16,7 @@ struct Layer {
   const Node* node = nullptr;
   size_t method = 0;
   /// Why calibration cannot see its real inputs, or empty.
-  std::string_view hidden_by;
+  std::string_view why_unobserved;
   Scheme scheme = Scheme::kNone;
   /// For the report: why that is not the scheme that was asked for.
   std::string note;
@@ -39,16 +39,15 @@ class Ranges {
   std::unordered_map<const Type*, Calibrated> results_;  // Each value has a Type of its own.
 };
 
-/// Under a scheme that convolutions have no form of, makes `linear` of those that are one in
-/// effect.
+/// If the scheme does not support convolutions, rewrites 1x1 convolutions on sequences as `linear`.
 GraphPtr with_sequence_layers_linear(GraphPtr graph, const Settings& settings);
 
-/// Each layer with the scheme that is asked for, or with the nearest one that it can have.
+/// Returns each layer with the requested scheme, or with the nearest one that it supports.
 Layers find_layers(const Module& module, const Settings& settings);
 
 ConstantPtr weight_of(const Node& layer);
 
-/// Gives `layer` the nearest scheme to `wanted` that it has a form for, or else `precision`.
+/// Gives `layer` the nearest scheme to `wanted` that it supports, or else `precision`.
 void assign(Layer& layer, Scheme wanted, Scheme precision);
 
 /// Whether the layer needs to know the range of its input.

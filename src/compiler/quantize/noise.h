@@ -13,7 +13,7 @@ class Baseline {
  public:
   Baseline(const Module& module, Samples samples, const Settings& settings);
 
-  /// Each float output of `changed` against these, worst first.
+  /// The SNR of each float output of `changed` against these results, worst first.
   OutputRatios compare(const Module& changed) const;
 
  private:
@@ -22,8 +22,8 @@ class Baseline {
   std::vector<std::vector<Sample>> results_;  // By method, then by sample.
 };
 
-/// For each layer, its own ratio in decibels on the inputs that the float32 module gives it. None
-/// if it is unchanged, is nested, or has no samples.
+/// Each layer's own SNR in decibels, given the inputs that it has in the float32 module. None if
+/// the layer is unchanged, is inside a region, or has no samples.
 std::vector<std::optional<double>> measure_layers(const Layers& layers, LayerRewriter& rewriter,
                                                   const Samples& samples);
 

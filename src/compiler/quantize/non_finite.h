@@ -19,8 +19,8 @@ struct Cause {
 
 using InputTest = std::function<bool(const Method& method, size_t input)>;
 
-/// For each method, the causes of its graph's values by id. They pass from floats to floats, also
-/// through regions and state, so a quantization ends them. They point into `module`.
+/// For each method, the cause for each value, by id. Causes propagate through float values, regions
+/// and state, and so stop at a quantization. They point into `module`.
 std::vector<std::vector<Cause>> causes_of_non_finite(const Module& module,
                                                      const InputTest& may_be_non_finite);
 

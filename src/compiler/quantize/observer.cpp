@@ -14,14 +14,14 @@ void Observer::add(std::span<const float> values) {
   if (!is_finite_ || magnitude == 0) return;
   widen_to(magnitude);
   constexpr int kMiddle = kBins / 2;
-  const double bins_per_unit = kMiddle / reach_;
+  const double bins_per_unit = kMiddle / bound_;
   float low = low_;
   float high = high_;
   for (const float x : values) {
     low = std::min(low, x);
     high = std::max(high, x);
     has_exponent_[std::bit_cast<uint32_t>(x) >> 23 & 0xFF] = true;
-    // Zero is exact on any steps, and would only outweigh the other values.
+    // Zero is exact under any qparams, and would only outweigh the other values.
     counts_[static_cast<int>(x * bins_per_unit + kMiddle)] += x != 0 ? 1 : 0;
   }
   low_ = low;
@@ -29,15 +29,15 @@ void Observer::add(std::span<const float> values) {
 }
 
 void Observer::widen_to(float magnitude) {
-  if (reach_ == 0) reach_ = std::ldexp(1.0, std::ilogb(magnitude));
-  for (; reach_ <= magnitude; reach_ *= 2) {
+  if (bound_ == 0) bound_ = std::ldexp(1.0, std::ilogb(magnitude));
+  for (; bound_ <= magnitude; bound_ *= 2) {
     std::vector<int64_t> merged(kBins);
     for (int bin = 0; bin < kBins; ++bin) merged[kBins / 4 + bin / 2] += counts_[bin];
     counts_ = std::move(merged);
   }
 }
 
-// Steps that reached a mask would round all else to zero.
+// A scale that covered a mask would round every other value to zero.
 bool Observer::holds_a_mask() const {
   double above = 0;
   for (int exponent = 255; exponent > 0; --exponent) {
@@ -50,13 +50,13 @@ bool Observer::holds_a_mask() const {
   return false;
 }
 
-Affine Observer::least_error_steps() const {
+Affine Observer::min_mse_qparams() const {
   // The count, sum and sum of squares of the values in the bins before each edge.
   struct Moments {
     double count = 0, sum = 0, squares = 0;
   };
-  const double width = 2 * reach_ / kBins;
-  const auto edge_at = [&](int edge) { return edge * width - reach_; };
+  const double width = 2 * bound_ / kBins;
+  const auto edge_at = [&](int edge) { return edge * width - bound_; };
   std::vector<Moments> before(kBins + 1);
   for (int bin = 0; bin < kBins; ++bin) {
     const auto count = static_cast<double>(counts_[bin]);
@@ -77,11 +77,11 @@ Affine Observer::least_error_steps() const {
            (before[last].count - before[first].count) * step * step / 12;
   };
 
-  // The two ends hardly interact, so a few turns settle them.
-  constexpr int kTurns = 3;
+  // The two ends hardly interact, so a few rounds of coordinate descent settle them.
+  constexpr int kRounds = 3;
   int first = 0;
   int last = kBins;
-  for (int turn = 0; turn < kTurns; ++turn) {
+  for (int round = 0; round < kRounds; ++round) {
     for (int edge = 0; edge <= kBins / 2; ++edge) {
       if (error(edge, last) < error(first, last)) first = edge;
       if (error(first, kBins - edge) < error(first, last)) last = kBins - edge;
@@ -91,9 +91,9 @@ Affine Observer::least_error_steps() const {
                          static_cast<float>(std::min<double>(high_, edge_at(last))));
 }
 
-std::optional<Affine> Observer::steps(bool clips_outliers) const {
+std::optional<Affine> Observer::qparams(bool clips_outliers) const {
   if (!is_finite_ || holds_a_mask()) return std::nullopt;
-  return clips_outliers && reach_ > 0 ? least_error_steps() : affine_spanning(low_, high_);
+  return clips_outliers && bound_ > 0 ? min_mse_qparams() : affine_spanning(low_, high_);
 }
 
 }  // namespace rushlight

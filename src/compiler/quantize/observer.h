@@ -1,4 +1,5 @@
-// Finds the int8 steps for a tensor from the values that it takes in calibration.
+// Finds a tensor's int8 scale and zero point (qparams) from the values that it takes in
+// calibration.
 #pragma once
 
 #include <array>
@@ -11,8 +12,8 @@
 
 namespace rushlight {
 
-/// Masks are -10000 or beyond. Values are taken for one if they reach this magnitude, and are so
-/// many times all the others.
+/// Additive masks are -10000 or beyond. Values count as a mask if they reach kSmallestMask in
+/// magnitude, and are kGapBelowMask times larger than all the others.
 inline constexpr double kSmallestMask = 8192;
 inline constexpr double kGapBelowMask = 64;
 
@@ -20,25 +21,26 @@ class Observer {
  public:
   void add(std::span<const float> values);
 
-  /// Steps that span all the values, or with `clips_outliers`, those with the least squared error.
-  /// None if a value was not finite, or if the largest are those of a mask.
-  std::optional<Affine> steps(bool clips_outliers) const;
+  /// The qparams that span all the values or, with `clips_outliers`, that minimize the squared
+  /// error. None if a value was not finite, or if the largest values are a mask.
+  std::optional<Affine> qparams(bool clips_outliers) const;
 
-  bool has_only_zeros() const { return is_finite_ && reach_ == 0; }
+  bool has_only_zeros() const { return is_finite_ && bound_ == 0; }
 
  private:
-  // The bins span -reach to reach, a power of two. So when it grows they merge exactly, and the
-  // order of the samples does not matter. At least a quarter of them lie within the values' range.
+  // The histogram spans -bound to bound, a power of two. So its bins merge exactly when it grows,
+  // and the order of the samples does not matter. At least a quarter of them are in the values'
+  // range.
   static constexpr int kBins = 8192;
 
   void widen_to(float magnitude);
   bool holds_a_mask() const;
-  Affine least_error_steps() const;
+  Affine min_mse_qparams() const;
 
   float low_ = 0;
   float high_ = 0;
   bool is_finite_ = true;
-  double reach_ = 0;
+  double bound_ = 0;
   std::vector<int64_t> counts_ = std::vector<int64_t>(kBins);
   std::array<bool, 256> has_exponent_{};
 };

@@ -57,7 +57,7 @@ Quantization quantize(Module& module, const Settings& settings, const Quantizati
   if (options.min_snr) layers = meet_min_snr(layers, rewriter, samples, options);
   module = rewriter.apply(layers);
   const Guards guards =
-      calibrated_guards(exact, rounded_values(exact, layers, settings, ranges), calibration);
+      calibrated_guards(exact, quantized_activations(exact, layers, settings, ranges), calibration);
 
   // The figure that was asked for is reported on the samples that it was met on.
   samples = first_of(samples, !options.report ? 0 : options.min_snr ? SIZE_MAX : kReportSamples);

@@ -43,7 +43,7 @@ bool grows_with(const Node& node, size_t operand) {
   return grows.back() && with_literal(&node, kPow).literal >= 0;
 }
 
-bool is_read_as_amount(const Node& node, size_t operand) {
+bool is_read_as_magnitude(const Node& node, size_t operand) {
   constexpr size_t kPositions = 1;
   if (node.is(kMap)) return grows_with(node, operand);
   if (node.is(kTake) || node.is(kGather) || node.is(kScatter)) return operand != kPositions;
@@ -85,7 +85,7 @@ Reaches of_operands(const Node& node, Reaches of_results, const Flow& flow) {
   } else if (!of_results.empty()) {
     const Reach most = std::ranges::max(of_results);
     for (size_t i = 0; i < operands.size(); ++i) {
-      if (flow.follows_integers && !is_read_as_amount(node, i)) continue;
+      if (flow.follows_integers && !is_read_as_magnitude(node, i)) continue;
       operands[i] = is_read_as_scores(node, i) ? std::min(most, Reach::kThroughSoftmax) : most;
     }
   }

@@ -17,8 +17,8 @@ struct Flow {
   Values targets;
   /// The nodes that nothing flows through. May be null.
   bool (*is_barrier)(const Node& node) = nullptr;
-  /// Whether integers flow too, where they are amounts: not as positions in a tensor, divisors or
-  /// angles, which mean as much at any size.
+  /// Whether integers propagate too. They do so only as magnitudes, and not as indices, divisors or
+  /// angles, whose size does not carry over to the result.
   bool follows_integers = false;
 };
 

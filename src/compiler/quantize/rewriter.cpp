@@ -10,7 +10,7 @@
 
 namespace rushlight {
 Value LayerRewriter::add_quantized(const Layer& layer, const Node& copy,
-                                   std::optional<Affine> steps) {
+                                   std::optional<Affine> qparams) {
   const ConstantPtr weight = weight_of(copy);
   const Value x = copy.inputs[0];
   if (is_half(layer.scheme)) {
@@ -21,8 +21,8 @@ Value LayerRewriter::add_quantized(const Layer& layer, const Node& copy,
   }
   const QuantizedWeight& integers = weights_.quantized(weight, layer.scheme);
   if (needs_calibration(layer)) {
-    if (!steps) steps = ranges_.of(layer.node->inputs[0]);
-    return integer_layer(copy, quantize(x, steps.value()), integers);
+    if (!qparams) qparams = ranges_.of(layer.node->inputs[0]);
+    return integer_layer(copy, quantize(x, qparams.value()), integers);
   }
   if (copy.is(kTake) || !is_dynamic(layer.scheme)) {
     return cast(dequantizing_layer(copy, integers), x.dtype());
@@ -36,31 +36,31 @@ GraphPtr LayerRewriter::apply(const Graph& graph, const Layers& layers) {
     if (layer.scheme != Scheme::kNone) changed[layer.node] = &layer;
   }
   Ranges stored;
-  const Storage storage = storage_of(graph, layers, settings_, &ranges_);
+  const Int8Activations storage = int8_activations_of(graph, layers, settings_, &ranges_);
   for (const Value x : storage.results) stored.set(x, *ranges_.of(x));
-  // Quantizing again on the same steps costs nothing: advance_quantize cancels it.
+  // Quantizing again with the same qparams costs nothing, because advance_quantize cancels it.
   Ranges exact = stored;
   return rewrite(graph, [&](Site& site) -> Value {
     const Node& original = site.original;
     if (original.outputs.size() != 1 || original.inputs.empty()) return {};
-    const std::optional<Affine> input_steps = exact.of(original.inputs[0]);
-    if (input_steps && only_selects(original)) exact.set(original.outputs[0], *input_steps);
+    const std::optional<Affine> input_qparams = exact.of(original.inputs[0]);
+    if (input_qparams && only_selects(original)) exact.set(original.outputs[0], *input_qparams);
 
     for (size_t i = 0; i < original.inputs.size() && storage.readers.contains(&original); ++i) {
       const Value x = activation_behind(original.inputs[i]);
-      const std::optional<Affine> steps = x ? ranges_.of(x) : std::nullopt;
+      const std::optional<Affine> qparams = x ? ranges_.of(x) : std::nullopt;
       Value& operand = site.node.inputs[i];
-      if (steps)
-        operand = expand(dequantize(quantize(unexpanded(operand), *steps)), operand.shape());
+      if (qparams)
+        operand = expand(dequantize(quantize(unexpanded(operand), *qparams)), operand.shape());
     }
 
     const auto layer = changed.find(&original);
     Value result =
-        layer == changed.end() ? Value() : add_quantized(*layer->second, site.node, input_steps);
-    const std::optional<Affine> steps = stored.of(original.outputs[0]);
-    if (!steps) return result;
+        layer == changed.end() ? Value() : add_quantized(*layer->second, site.node, input_qparams);
+    const std::optional<Affine> qparams = stored.of(original.outputs[0]);
+    if (!qparams) return result;
     if (!result) result = site.graph.add(std::move(site.node)).front();
-    return dequantize(quantize(result, *steps));
+    return dequantize(quantize(result, *qparams));
   });
 }
 

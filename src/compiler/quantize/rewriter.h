@@ -1,4 +1,4 @@
-// Gives each layer of a module its scheme.
+// Rewrites the layers of a module into their quantized forms.
 #pragma once
 
 #include "compiler/quantize/layers.h"
@@ -15,12 +15,12 @@ class LayerRewriter {
   const Module& module() const { return module_; }
   const Settings& settings() const { return settings_; }
 
-  /// The module with `layers` as they say. Any other layer stays as it is.
+  /// Returns the module with each of `layers` in its scheme. Other layers are unchanged.
   Module apply(const Layers& layers);
 
-  /// Adds the quantized form of `layer` to the graph of `copy`, which stands for its node there.
-  /// With `steps`, the input is known to lie on them already.
-  Value add_quantized(const Layer& layer, const Node& copy, std::optional<Affine> steps = {});
+  /// Adds the quantized form of `layer` to the graph of `copy`, which is its node in that graph.
+  /// With `qparams`, the input is known to have been quantized with them already.
+  Value add_quantized(const Layer& layer, const Node& copy, std::optional<Affine> qparams = {});
 
  private:
   GraphPtr apply(const Graph& graph, const Layers& layers);

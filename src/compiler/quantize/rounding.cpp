@@ -40,23 +40,23 @@ Floats nearest_within(Floats x, float low, float high) {
 
 float reciprocal_of(float scale) { return std::abs(scale) < kSmallestScale / 16 ? 0 : 1 / scale; }
 
-// What is left of some weights after rounding, in steps.
-struct Residues {
+// The rounding errors of some weights, in units of the scale.
+struct RoundingErrors {
   std::span<float> errors;
-  int8_t* steps;
+  int8_t* integers;
 
-  Residues part(size_t start, size_t count) const {
-    return {errors.subspan(start, count), steps + start};
+  RoundingErrors part(size_t start, size_t count) const {
+    return {errors.subspan(start, count), integers + start};
   }
   float sum() const { return std::reduce(errors.begin(), errors.end()); }
 
-  // Moves the one that is nearest to its next step in `direction`, which is 1 or -1.
+  // Re-rounds the weight that is nearest to its next integer in `direction`, which is 1 or -1.
   void move_one(int direction) const {
     const auto at =
         (direction > 0 ? std::ranges::max_element(errors) : std::ranges::min_element(errors)) -
         errors.begin();
-    if (steps[at] == direction * INT8_MAX) return;
-    steps[at] = static_cast<int8_t>(steps[at] + direction);
+    if (integers[at] == direction * INT8_MAX) return;
+    integers[at] = static_cast<int8_t>(integers[at] + direction);
     errors[at] -= static_cast<float>(direction);
   }
 };
@@ -75,7 +75,7 @@ float largest_magnitude(std::span<const float> values) {
 
 template <bool kMayBeNegative>
 float best_4_bit_scale(std::span<const float> values) {
-  // The steps that the value of largest magnitude is tried at. Each lane follows one.
+  // The candidate levels for the value of largest magnitude. Each lane evaluates one.
   static constexpr std::array<Floats, 4> kCandidates = {{{-8, -7, -7.33F, -7.67F},
                                                          {-8.33F, -8.67F, -9, -9.5F},
                                                          {-10, -11, -6.67F, -6.33F},
@@ -90,13 +90,13 @@ float best_4_bit_scale(std::span<const float> values) {
     const float x = value * reciprocal;
 #pragma GCC unroll 4
     for (size_t i = 0; i < kCandidates.size(); ++i) {
-      const Floats steps = nearest_within(x * kCandidates[i], -8, 7);
-      products[i] += steps * x;
-      squares[i] += steps * steps;
+      const Floats integers = nearest_within(x * kCandidates[i], -8, 7);
+      products[i] += integers * x;
+      squares[i] += integers * integers;
     }
   }
-  // For given steps the best scale is products / squares, which takes products times that from the
-  // squared error.
+  // For given integers the best scale is products / squares, and it lowers the squared error by
+  // products times that scale.
   float best_gain = 0;
   float best_scale = 0;
   for (size_t i = 0; i < kCandidates.size(); ++i) {
@@ -114,26 +114,27 @@ float best_4_bit_scale(std::span<const float> values) {
 template float best_4_bit_scale<false>(std::span<const float> values);
 template float best_4_bit_scale<true>(std::span<const float> values);
 
-void round_to_steps(std::span<const float> values, float scale, int low, int high, int8_t* steps) {
+void round_to_integers(std::span<const float> values, float scale, int low, int high,
+                       int8_t* integers) {
   const float reciprocal = reciprocal_of(scale);
   for (size_t i = 0; i < values.size(); i += kLanes) {
     const Floats nearest = nearest_within(load_at(values, i) * reciprocal, static_cast<float>(low),
                                           static_cast<float>(high));
     const Words whole = __builtin_convertvector(nearest, Words);
     for (size_t lane = 0; lane < kLanes && i + lane < values.size(); ++lane) {
-      steps[i + lane] = static_cast<int8_t>(whole[lane]);
+      integers[i + lane] = static_cast<int8_t>(whole[lane]);
     }
   }
 }
 
-void balance_errors(std::span<const float> values, float scale, int64_t taps, int8_t* steps) {
+void balance_errors(std::span<const float> values, float scale, int64_t taps, int8_t* integers) {
   const float reciprocal = reciprocal_of(scale);
   std::vector<float> errors(values.size());
-  for (size_t i = 0; i < values.size(); ++i) errors[i] = values[i] * reciprocal - steps[i];
-  const Residues all = {errors, steps};
+  for (size_t i = 0; i < values.size(); ++i) errors[i] = values[i] * reciprocal - integers[i];
+  const RoundingErrors all = {errors, integers};
   const auto length = static_cast<size_t>(taps);
   for (size_t start = 0; length > 1 && start < errors.size(); start += length) {
-    const Residues run = all.part(start, length);
+    const RoundingErrors run = all.part(start, length);
     const float sum = run.sum();
     for (float rest = std::abs(sum); rest > 0.5F; rest -= 1) run.move_one(sum > 0 ? 1 : -1);
   }

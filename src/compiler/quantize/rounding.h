@@ -6,22 +6,23 @@
 
 namespace rushlight {
 
-/// NaN if any is.
+/// Returns NaN if any value is NaN.
 float largest_magnitude(std::span<const float> values);
 
-/// The scale with which -8 to 7 give the least squared error. There is one more step below zero
-/// than above, so if it may be, it is negative where that puts the extra step on the side in need.
+/// The scale that minimizes the squared error of rounding to -8..7. That range is longer below
+/// zero, so if allowed, the scale is negative when the positive values need the extra level more.
 template <bool kMayBeNegative = true>
 float best_4_bit_scale(std::span<const float> values);
 
 /// Each value's nearest multiple of `scale` from `low` to `high`. A scale of zero gives zeros.
-void round_to_steps(std::span<const float> values, float scale, int low, int high, int8_t* steps);
+void round_to_integers(std::span<const float> values, float scale, int low, int high,
+                       int8_t* integers);
 
-/// Rounds a few of the `steps` of an output channel the other way, within -127 to 127, so that the
-/// errors nearly cancel in each run of `taps` and in the whole.
+/// Rounds a few of an output channel's `integers` the other way, within -127 to 127, so that the
+/// errors nearly cancel in each run of `taps` and in the whole channel.
 ///
 /// Neighbouring pixels are alike and activations have a mean, so errors of one sign would add up in
-/// the sum. Cancelling them needs no data, and the other way is hardly further.
-void balance_errors(std::span<const float> values, float scale, int64_t taps, int8_t* steps);
+/// the sum. Cancelling them needs no data, and hardly increases any weight's own error.
+void balance_errors(std::span<const float> values, float scale, int64_t taps, int8_t* integers);
 
 }  // namespace rushlight

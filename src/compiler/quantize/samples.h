@@ -1,4 +1,4 @@
-// The calls that calibrate a module, and that measure it.
+// The sample inputs on which a module is calibrated and measured.
 #pragma once
 
 #include "compiler/ir/module.h"

@@ -12,7 +12,7 @@ class Graph;
 class Ranges;
 struct Layer;
 struct Module;
-struct Storage;
+struct Int8Activations;
 
 enum class Scheme : uint8_t {
   kNone,
@@ -39,10 +39,10 @@ constexpr bool is_dynamic(Scheme scheme) {
   return scheme == Scheme::kInt8Dynamic || scheme == Scheme::kInt4;
 }
 
-/// Gives a .rush for this machine, of a module that has been through the early passes.
+/// Compiles a module that has been through the early passes to a .rush for this CPU.
 using TrialCompiler = SharedBytes (*)(Module module, bool verifies_ir);
 
-/// The options, checked.
+/// The quantization options, parsed and validated.
 struct Settings {
   /// Throws Error, naming the option that is wrong.
   explicit Settings(const QuantizationOptions& options);
@@ -63,13 +63,14 @@ struct Settings {
   TrialCompiler compile_trial = nullptr;
   bool verifies_ir = false;
 
-  // The rest are for other people's runtimes.
-  /// In place of our own rule. quantize/storage.h has the arguments.
-  std::function<Storage(const Graph&, const std::vector<Layer>&, const Settings&, const Ranges*)>
+  // The remaining fields adapt the quantizer to other runtimes.
+  /// If set, chooses which activations are int8 in place of the default rule in quantize/storage.h.
+  std::function<Int8Activations(const Graph&, const std::vector<Layer>&, const Settings&,
+                                const Ranges*)>
       storage;
   bool per_channel_linears = true;
   /// Whether 4-bit groups must have positive bfloat16 scales.
-  bool has_plain_scales = false;
+  bool has_bfloat16_scales = false;
   float smallest_activation_scale = 0;
 };
 

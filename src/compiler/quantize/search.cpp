@@ -1,5 +1,5 @@
-// The noises of layers add up, nearly. So the fewest layers that remove enough noise are the
-// noisiest ones, and each step is then checked by running the whole program.
+// The noise of different layers is nearly additive, so keeping the noisiest layers in floats
+// removes enough with the fewest. Each candidate is checked by running the whole program.
 #include "compiler/quantize/search.h"
 
 #include <algorithm>

@@ -25,7 +25,7 @@ bool tolerates_rounding(const Term& term) {
   return term.dtype == DType::kF32 && std::ranges::count(kOps, term.op) > 0;
 }
 
-bool passes_elements_on(const Node& node) { return only_selects(node) || node.is(kConcat); }
+bool is_data_movement(const Node& node) { return only_selects(node) || node.is(kConcat); }
 
 bool works_on_int8(const Node& node) {
   if (node.outputs.size() != 1 || node.outputs[0].dtype() != DType::kF32) return false;
@@ -35,7 +35,7 @@ bool works_on_int8(const Node& node) {
   if (node.is(kReduce)) {
     return node.get<Combiner>("combiner") == Combiner::kMean && node.dims("dims") == Dims{2, 3};
   }
-  return passes_elements_on(node) || node.is(kPool);
+  return is_data_movement(node) || node.is(kPool);
 }
 
 class Analysis {
@@ -49,27 +49,27 @@ class Analysis {
       const bool is_asked = override_for(settings, node).value_or(settings.scheme) == Scheme::kInt8;
       if (is_asked && works_on_int8(node)) between_layers_.insert(&node);
       // Any map can end in int8, even if it must read floats.
-      if (between_layers_.contains(&node) || (is_asked && node.is(kMap))) look_back(node);
+      if (between_layers_.contains(&node) || (is_asked && node.is(kMap))) propagate_forward(node);
       if (layers_.contains(&node)) facts_[node.outputs[0].id()].follows_a_layer = true;
     }
     for (const Value output : graph.outputs()) facts_[output.id()].is_needed_in_floats = true;
     for (const Node& node : std::views::reverse(graph.nodes())) {
-      if (is_live(node, uses_)) look_ahead(node);
+      if (is_live(node, uses_)) propagate_backward(node);
     }
   }
 
   Values in_int8(const Ranges* ranges) const {
     Values chosen;
-    std::vector<bool> is_on_steps(facts_.size());
+    std::vector<bool> is_quantized(facts_.size());
     for (const Node& node : graph_.nodes()) {
       if (node.outputs.size() != 1 || node.outputs[0].dtype() != DType::kF32) continue;
       const Value x = node.outputs[0];
       const Facts& facts = facts_[x.id()];
-      if (only_selects(node) && is_on_steps[node.inputs[0].id()]) {
-        is_on_steps[x.id()] = true;
+      if (only_selects(node) && is_quantized[node.inputs[0].id()]) {
+        is_quantized[x.id()] = true;
       } else if (facts.follows_a_layer && facts.leads_to_a_layer && !facts.is_needed_in_floats &&
-                 !facts.joins_its_reader && (ranges == nullptr || ranges->of(x))) {
-        is_on_steps[x.id()] = true;
+                 !facts.fuses_with_consumer && (ranges == nullptr || ranges->of(x))) {
+        is_quantized[x.id()] = true;
         chosen.push_back(x);
       }
     }
@@ -81,10 +81,10 @@ class Analysis {
     bool follows_a_layer = false;
     bool leads_to_a_layer = false;
     bool is_needed_in_floats = false;
-    bool joins_its_reader = false;
+    bool fuses_with_consumer = false;
   };
 
-  void look_back(const Node& node) {
+  void propagate_forward(const Node& node) {
     Value latest;
     for (const Value input : node.inputs) {
       Facts& facts = facts_[input.id()];
@@ -92,21 +92,21 @@ class Analysis {
       facts_[node.outputs[0].id()].follows_a_layer = true;
       if (uses_[input.id()] > 1) continue;
       // Rounding the result of such an op is moved back to its operands.
-      facts.joins_its_reader = passes_elements_on(node);
+      facts.fuses_with_consumer = is_data_movement(node);
       if (!latest || input.id() > latest.id()) latest = input;
     }
     // A map becomes the epilogue of one of its operands, as in fuse_epilogues.
-    if (latest && node.is(kMap)) facts_[latest.id()].joins_its_reader = true;
+    if (latest && node.is(kMap)) facts_[latest.id()].fuses_with_consumer = true;
   }
 
-  void look_ahead(const Node& node) {
+  void propagate_backward(const Node& node) {
     const bool is_between = between_layers_.contains(&node);
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       Facts& facts = facts_[node.inputs[i].id()];
       if (is_between) {
         const Facts& result = facts_[node.outputs[0].id()];
         facts.leads_to_a_layer |= result.leads_to_a_layer;
-        facts.is_needed_in_floats |= result.is_needed_in_floats && passes_elements_on(node);
+        facts.is_needed_in_floats |= result.is_needed_in_floats && is_data_movement(node);
       } else {
         (layers_.contains(&node) && i == 0 ? facts.leads_to_a_layer : facts.is_needed_in_floats) =
             true;
@@ -128,10 +128,10 @@ Values activations_in_int8(const Graph& graph, const Layers& layers, const Setti
   return Analysis(graph, layers, settings).in_int8(ranges);
 }
 
-Storage storage_of(const Graph& graph, const Layers& layers, const Settings& settings,
-                   const Ranges* ranges) {
+Int8Activations int8_activations_of(const Graph& graph, const Layers& layers,
+                                    const Settings& settings, const Ranges* ranges) {
   if (!settings.storage) return {activations_in_int8(graph, layers, settings, ranges)};
-  Storage storage = settings.storage(graph, layers, settings, ranges);
+  Int8Activations storage = settings.storage(graph, layers, settings, ranges);
   if (ranges != nullptr) std::erase_if(storage.results, [&](Value x) { return !ranges->of(x); });
   return storage;
 }

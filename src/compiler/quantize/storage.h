@@ -7,29 +7,29 @@
 
 namespace rushlight {
 
-/// Besides the inputs of the layers, which are always rounded.
-struct Storage {
-  /// Rounded where they are made.
+/// The int8 activations other than the layers' inputs, which are always quantized.
+struct Int8Activations {
+  /// Values that are quantized where they are produced.
   Values results;
-  /// Nodes that read each of their float operands rounded.
+  /// Nodes whose float operands are all quantized.
   std::unordered_set<const Node*> readers;
-  /// Pairs that must be on the same steps.
+  /// Pairs of values that must have the same qparams.
   std::vector<std::pair<Value, Value>> shared;
-  /// Results whose steps do not come from calibration.
+  /// Values whose qparams the target prescribes.
   std::vector<std::pair<Value, Affine>> fixed;
 };
 
-/// By `settings.storage`, or else by what suits our own kernels. With `ranges`, results that have
-/// none are left out.
-Storage storage_of(const Graph& graph, const Layers& layers, const Settings& settings,
-                   const Ranges* ranges);
+/// Applies `settings.storage`, or else the default rule below. With `ranges`, it leaves out the
+/// values that have no range.
+Int8Activations int8_activations_of(const Graph& graph, const Layers& layers,
+                                    const Settings& settings, const Ranges* ranges);
 
-/// The values that lie between two int8 layers, that nothing needs in floats, and that would
-/// otherwise be stored. What fuses with its reader is left out, as rounding it would save nothing.
+/// The default rule: the values between two int8 layers that no consumer needs in floats. A value
+/// that fuses with its consumer is never stored, so quantizing it would save nothing.
 Values activations_in_int8(const Graph& graph, const Layers& layers, const Settings& settings,
                            const Ranges* ranges);
 
-/// What a reader's operand is a broadcast of, or null if it is not a float32 activation.
+/// The operand without its broadcast, or null if it is not a float32 activation.
 Value activation_behind(Value operand);
 
 }  // namespace rushlight

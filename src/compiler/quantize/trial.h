@@ -26,8 +26,8 @@ class Trial {
   Model model_;
 };
 
-/// Told of each node, and of its copy in a new graph. It may add to that graph, and gives the
-/// values there that are to be results.
+/// Called with each node and its copy in a new graph. It may add nodes to that graph, and returns
+/// the values there that are to become outputs.
 using Probe = std::function<Values(const Node& original, const Node& copy)>;
 
 /// `module` with the results of `method` replaced by what `probe` picks.

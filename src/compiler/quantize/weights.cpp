@@ -47,7 +47,7 @@ QuantizedWeight to_8_bits(const ConstantPtr& weight, bool per_channel) {
   const int64_t taps = rows.width / weight->shape()[1];
   const auto round_row = [=](int64_t row, const void* from, void* to) {
     const float scale = scales.view.as<float>()[row];
-    round_to_steps(rows.at(from, 0), scale, -INT8_MAX, INT8_MAX, static_cast<int8_t*>(to));
+    round_to_integers(rows.at(from, 0), scale, -INT8_MAX, INT8_MAX, static_cast<int8_t*>(to));
     balance_errors(rows.at(from, 0), scale, taps, static_cast<int8_t*>(to));
   };
   return {map_rows(weight, DType::kI8, weight->shape(), round_row), stored_constant(scales),
@@ -73,21 +73,21 @@ bool suits_float16(const SharedTensor& scales) {
   return true;
 }
 
-float plain_4_bit_scale(std::span<const float> values) {
+float bfloat16_4_bit_scale(std::span<const float> values) {
   return bf16_to_float(float_to_bf16(best_4_bit_scale<false>(values)));
 }
 
-QuantizedWeight to_4_bits(const ConstantPtr& weight, int64_t group_size, bool has_plain_scales) {
+QuantizedWeight to_4_bits(const ConstantPtr& weight, int64_t group_size, bool has_bfloat16_scales) {
   const Groups groups = {row_width(*weight), group_size};
   SharedTensor scales = measure_groups(
-      *weight, groups, has_plain_scales ? plain_4_bit_scale : best_4_bit_scale<true>);
-  if (!has_plain_scales && suits_float16(scales))
+      *weight, groups, has_bfloat16_scales ? bfloat16_4_bit_scale : best_4_bit_scale<true>);
+  if (!has_bfloat16_scales && suits_float16(scales))
     scales = narrowed<float_to_f16>(stored_constant(scales), DType::kF16)->read();
   const auto round_row = [=](int64_t row, const void* from, void* to) {
     for (int64_t group = 0; group < groups.count(); ++group) {
       const double scale = load(scales.view, row * groups.count() + group).real();
-      round_to_steps(groups.at(from, group), static_cast<float>(scale), -8, 7,
-                     static_cast<int8_t*>(to) + group * groups.size);
+      round_to_integers(groups.at(from, group), static_cast<float>(scale), -8, 7,
+                        static_cast<int8_t*>(to) + group * groups.size);
     }
   };
   return {as_nibbles(map_rows(weight, DType::kI8, weight->shape(), round_row)),
@@ -120,7 +120,7 @@ const QuantizedWeight& WeightStore::quantized(const ConstantPtr& weight, Scheme 
     const bool per_channel =
         settings_.per_channel && (settings_.per_channel_linears || weight->shape().size() > 2);
     form = is_4_bit(scheme)
-               ? to_4_bits(in_float32(weight), settings_.group_size, settings_.has_plain_scales)
+               ? to_4_bits(in_float32(weight), settings_.group_size, settings_.has_bfloat16_scales)
                : to_8_bits(in_float32(weight), per_channel);
   }
   return *form;

@@ -1,4 +1,4 @@
-// Float32 weights in fewer bits. Scales are found at once; the values are recipes.
+// Converts float32 weights to fewer bits. Scales are computed at once, and values lazily.
 #pragma once
 
 #include <unordered_map>
@@ -8,10 +8,10 @@
 
 namespace rushlight {
 
-/// A constant of any float dtype of at most 32 bits.
+/// Widens a float16 or bfloat16 constant. A float32 one is returned as it is.
 ConstantPtr in_float32(const ConstantPtr& weight);
 
-/// Works each weight out once, however many layers and trials ask for it.
+/// Caches each converted weight, however many layers and trials ask for it.
 class WeightStore {
  public:
   explicit WeightStore(const Settings& settings) : settings_(settings) {}

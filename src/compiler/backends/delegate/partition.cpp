@@ -54,29 +54,29 @@ bool explain_steps(LoweredProgram& program, const Partitioned& parts, const char
 
 }  // namespace
 
-Candidates::Candidates(const Method& method, const network::Obstacle& obstacle,
+Candidates::Candidates(const Method& method, const network::SupportCheck& why_unsupported,
                        const PassOptions& options) {
   Pipeline pipeline(method.graph, options);
   run_network_passes(pipeline);
   pipeline.run({RUSHLIGHT_PASS(split_maps)});
   graph = pipeline.graph();
-  units = network::find_units(*graph, obstacle);
+  fused_ops = network::match_fused_ops(*graph, why_unsupported);
 }
 
 std::string Candidates::reason_for(const Node& node) const {
   if (node.is(kQuantize) || node.is(kDequantize)) return "it converts between floats and int8";
-  const auto found = units.refused.find(&node);
-  return found != units.refused.end() ? found->second
-                                      : "it only moves elements between steps on the CPU";
+  const auto found = fused_ops.refused.find(&node);
+  return found != fused_ops.refused.end() ? found->second
+                                          : "it only moves elements between steps on the CPU";
 }
 
-std::string Candidates::misfit(const Node& node) const {
+std::string Candidates::fallback_line(const Node& node) const {
   return fmt::format("{} ({}): {}", node.op->name, describe(*node.source), reason_for(node));
 }
 
-bool computes(const network::Unit& unit) { return !network::only_moves(unit.op.kind); }
+bool computes(const network::FusedOp& fused) { return !network::is_data_movement(fused.op.kind); }
 
-bool follows_its_neighbours(const Node& node) {
+bool is_view_or_conversion(const Node& node) {
   return node.op->view != nullptr || node.is(kQuantize) || node.is(kDequantize);
 }
 
@@ -86,30 +86,30 @@ ExternalCall call_of(std::string_view backend, const Network& network, Values in
   return call;
 }
 
-std::string list_of_misfits(const std::set<std::string>& lines) {
-  constexpr size_t kMostLines = 20;
+std::string list_of_fallbacks(const std::set<std::string>& lines) {
+  constexpr size_t kMaxLines = 20;
   std::string list;
-  for (const std::string& line : lines | std::views::take(kMostLines)) list += "\n  " + line;
-  if (lines.size() > kMostLines) list += fmt::format("\n  and {} more", lines.size() - kMostLines);
+  for (const std::string& line : lines | std::views::take(kMaxLines)) list += "\n  " + line;
+  if (lines.size() > kMaxLines) list += fmt::format("\n  and {} more", lines.size() - kMaxLines);
   return list;
 }
 
 Partitioned partition(const Module& module, const Delegate& delegate, const Stages& stages) {
   const network::BuildOptions build = {.is_worthwhile = computes,
                                        .has_row_major_io = false,
-                                       .max_operands = kMostBorders,
+                                       .max_operands = kMaxPartitionOperands,
                                        .accepts = delegate.accepts};
   Partitioned result = {module, module};
   const auto partition_method = [&](size_t i) {
-    const Candidates candidates(module.methods[i], delegate.obstacle, stages.passes());
+    const Candidates candidates(module.methods[i], delegate.why_unsupported, stages.passes());
     const auto note_reason = [&](const Node& original, Node& copy) {
       copy.source = std::make_shared<SourceLocation>(*original.source);
       result.reasons[copy.source] = candidates.reason_for(original);
-      if (!original.is(kConstant) && !follows_its_neighbours(original))
-        result.misfits.insert(candidates.misfit(original));
+      if (!original.is(kConstant) && !is_view_or_conversion(original))
+        result.fallbacks.insert(candidates.fallback_line(original));
     };
     const auto replaced = [&](const network::Replace& replace) {
-      return network::outline_networks(*candidates.graph, candidates.units, build, replace,
+      return network::outline_networks(*candidates.graph, candidates.fused_ops, build, replace,
                                        note_reason);
     };
     result.delegated.methods[i].graph =

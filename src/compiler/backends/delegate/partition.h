@@ -13,10 +13,11 @@
 
 namespace rushlight::delegate {
 
-/// The most inputs and outputs of a partition. Its step also has the payload and the scratch.
-inline constexpr size_t kMostBorders = kMaxOperands - kPayloadParts - 1;
+/// Limits a partition's inputs plus outputs. Its step needs further operands for payload and
+/// scratch.
+inline constexpr size_t kMaxPartitionOperands = kMaxOperands - kPayloadParts - 1;
 
-/// rushlight::NpuJob has the meanings.
+/// A compiled partition. The fields are documented in rushlight::NpuJob.
 struct Payload {
   std::string_view format;
   std::vector<uint8_t> code;
@@ -27,52 +28,53 @@ struct Payload {
 };
 
 struct Delegate {
-  /// Of its steps: one of format/external.h's.
+  /// The backend name that its steps carry, which is one of those in format/external.h.
   std::string_view backend;
   std::string_view target;
-  network::Obstacle obstacle;
-  /// May be null. As network::BuildOptions::accepts.
+  network::SupportCheck why_unsupported;
+  /// May be null. See network::BuildOptions::accepts.
   std::function<bool(const network::Network& network)> accepts;
   std::function<Payload(const network::Network& network)> compile;
 };
 
-/// A method's graph with the units that a delegate claims of it.
+/// A method's graph, and the fused ops in it that a delegate supports.
 struct Candidates {
-  Candidates(const Method& method, const network::Obstacle& obstacle, const PassOptions& options);
+  Candidates(const Method& method, const network::SupportCheck& why_unsupported,
+             const PassOptions& options);
 
   /// Why a node that is in no partition stays on the CPU.
   std::string reason_for(const Node& node) const;
-  /// The same, as a line of a list that names the node.
-  std::string misfit(const Node& node) const;
+  /// That reason with the node's op and source location, as a line of an error message.
+  std::string fallback_line(const Node& node) const;
 
   GraphPtr graph;
-  network::Units units;
+  network::FusedOps fused_ops;
 };
 
-/// Whether the unit alone is worth a call of a delegate.
-bool computes(const network::Unit& unit);
+/// Whether the op does more than move data, and so justifies a call of a delegate.
+bool computes(const network::FusedOp& fused);
 /// Whether the node is a view or a conversion, which stays on the CPU only if its neighbours do.
-bool follows_its_neighbours(const Node& node);
+bool is_view_or_conversion(const Node& node);
 /// A call with the network's inputs and outputs, and no payload yet.
 ExternalCall call_of(std::string_view backend, const network::Network& network, Values inputs);
-/// The first of the lines, each indented on a line of its own.
-std::string list_of_misfits(const std::set<std::string>& lines);
+/// Formats the first 20 lines as an indented list.
+std::string list_of_fallbacks(const std::set<std::string>& lines);
 
 struct Partitioned {
   /// Each partition is a call of the delegate's driver.
   Module delegated;
   /// Each partition is the network that its payload was made from, lifted back into the graph.
   Module simulated;
-  /// Why work stays on the CPU, by the source that its nodes have been given.
+  /// Why each node stays on the CPU. Each has a source location of its own, which is the key.
   std::map<SourcePtr, std::string> reasons;
   /// Candidates::misfit of each node that computes on the CPU.
-  std::set<std::string> misfits;
+  std::set<std::string> fallbacks;
 };
 
 Partitioned partition(const Module& module, const Delegate& delegate, const Stages& stages);
 
-/// The plan that calls the delegate, with its reason on each step that stays on the CPU. Unless the
-/// options leave it out, the plan that simulates the delegate comes with it.
+/// Lowers the plan that calls the delegate, and records on each CPU step why it is there. Unless
+/// the options say otherwise, it adds a CPU plan that simulates the delegate.
 LoweredProgram plan(Partitioned parts, const Delegate& delegate, Stages& stages);
 
 }  // namespace rushlight::delegate

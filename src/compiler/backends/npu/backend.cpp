@@ -68,7 +68,7 @@ class NpuBackend final : public Backend {
     const delegate::Delegate npu = {
         .backend = kNpuBackend,
         .target = target.name,
-        .obstacle = int8_obstacle(target),
+        .why_unsupported = int8_support_check(target),
         .compile = [&](const network::Network& network) { return compiler.compile(network); }};
     delegate::Partitioned parts = delegate::partition(module, npu, stages);
     if (!compiler.note().empty()) stages.note(compiler.note());

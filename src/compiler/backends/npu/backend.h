@@ -4,7 +4,8 @@
 
 namespace rushlight::npu {
 
-/// It cuts partitions out of the graph, and leaves the rest to the CPU. It also writes a .tflite.
+/// Offloads int8 partitions to an NPU, and leaves the rest on the CPU. It also writes .tflite
+/// files.
 const Backend& backend();
 
 }  // namespace rushlight::npu

@@ -16,21 +16,21 @@
 namespace rushlight::npu {
 namespace {
 
+using network::FusedOp;
 using network::Network;
-using network::Unit;
 
-std::string reason_for_floats(const Unit& unit) {
-  const std::optional<Affine> fixed = tflite::fixed_steps(unit.op);
+std::string reason_for_floats(const FusedOp& fused) {
+  const std::optional<Affine> fixed = tflite::fixed_qparams(fused.op);
   if (!fixed) return "it is not in int8";
   return fmt::format(
       "it is not in int8. A {0} stays in floats if TFLite's fixed steps of 1/{1} would wipe out "
       "its "
       "results in calibration; if so, apply the {0} outside the model",
-      name_of(unit.op), 1 / fixed->scale);
+      name_of(fused.op), 1 / fixed->scale);
 }
 
 // Whether a node that stays on the CPU is only there for the model's own inputs and outputs.
-bool is_border(const Node& node, const Graph& graph) {
+bool is_model_io(const Node& node, const Graph& graph) {
   if (node.is(kQuantize)) return node.inputs[0].node() == nullptr && uniform_affine(node);
   if (node.is(kDequantize)) return std::ranges::count(graph.outputs(), node.outputs[0]) > 0;
   const Node* base = &node;
@@ -38,32 +38,32 @@ bool is_border(const Node& node, const Graph& graph) {
   return base != nullptr && base->is(kConstant);
 }
 
-[[noreturn]] void fail_to_fit(const Target& target, const std::set<std::string>& lines) {
+[[noreturn]] void fail_unsupported(const Target& target, const std::set<std::string>& lines) {
   fail("the model does not fit {} as a whole:{}\nA .rush with fallback runs these on the CPU.",
-       target.name, delegate::list_of_misfits(lines));
+       target.name, delegate::list_of_fallbacks(lines));
 }
 
 }  // namespace
 
-network::Obstacle int8_obstacle(const Target& target) {
-  return [&target](const Unit& unit) {
-    std::string reason = obstacle(target, unit);
-    const bool is_int8 = unit.steps && unit.inputs[0].tensor.steps;
-    return reason.empty() && !is_int8 ? reason_for_floats(unit) : reason;
+network::SupportCheck int8_support_check(const Target& target) {
+  return [&target](const FusedOp& fused) {
+    std::string reason = why_unsupported(target, fused);
+    const bool is_int8 = fused.qparams && fused.inputs[0].tensor.qparams;
+    return reason.empty() && !is_int8 ? reason_for_floats(fused) : reason;
   };
 }
 
 WholeModel::WholeModel(const Module& module, const Target& target, const PassOptions& options) {
   const Method& method = module.methods[0];
-  if (module.methods.size() > 1) fail_to_fit(target, {"it has more than one method"});
+  if (module.methods.size() > 1) fail_unsupported(target, {"it has more than one method"});
   if (method.graph->outputs().size() > method.result_count())
-    fail_to_fit(target, {"it keeps state, or writes to an input"});
-  const delegate::Candidates candidates(method, int8_obstacle(target), options);
-  std::set<std::string> misfits;
+    fail_unsupported(target, {"it keeps state, or writes to an input"});
+  const delegate::Candidates candidates(method, int8_support_check(target), options);
+  std::set<std::string> fallbacks;
   std::set<std::string> conversions;
   const Node* call = nullptr;
   const GraphPtr graph = network::outline_networks(
-      *candidates.graph, candidates.units, {.is_worthwhile = delegate::computes},
+      *candidates.graph, candidates.fused_ops, {.is_worthwhile = delegate::computes},
       [&](const Network& found, Graph& into, const Values& inputs) {
         network = found;
         Values results = call_external(into, delegate::call_of(kNpuBackend, found, inputs));
@@ -71,13 +71,13 @@ WholeModel::WholeModel(const Module& module, const Target& target, const PassOpt
         return results;
       },
       [&](const Node& node, Node&) {
-        if (is_border(node, *candidates.graph)) return;
-        (delegate::follows_its_neighbours(node) ? conversions : misfits)
-            .insert(candidates.misfit(node));
+        if (is_model_io(node, *candidates.graph)) return;
+        (delegate::is_view_or_conversion(node) ? conversions : fallbacks)
+            .insert(candidates.fallback_line(node));
       });
-  if (!misfits.empty() || !conversions.empty())
-    fail_to_fit(target, misfits.empty() ? conversions : misfits);
-  if (call == nullptr) fail_to_fit(target, {"it computes nothing"});
+  if (!fallbacks.empty() || !conversions.empty())
+    fail_unsupported(target, fallbacks.empty() ? conversions : fallbacks);
+  if (call == nullptr) fail_unsupported(target, {"it computes nothing"});
 
   const Network found = network;
   network.inputs.clear();
@@ -93,17 +93,19 @@ WholeModel::WholeModel(const Module& module, const Target& target, const PassOpt
     }
   }
   // An app fills the inputs by position.
-  if (network.inputs.size() < graph->inputs().size()) fail_to_fit(target, {"it ignores an input"});
+  if (network.inputs.size() < graph->inputs().size())
+    fail_unsupported(target, {"it ignores an input"});
   for (const Value output : graph->outputs()) {
-    const Quantized steps = behind_dequantize(output);
-    const auto place = std::ranges::find(call->outputs, steps ? steps.values : output);
-    if (place == call->outputs.end()) fail_to_fit(target, {"an output is an input or a constant"});
+    const Quantized qparams = behind_dequantize(output);
+    const auto place = std::ranges::find(call->outputs, qparams ? qparams.values : output);
+    if (place == call->outputs.end())
+      fail_unsupported(target, {"an output is an input or a constant"});
     const int tensor = network.outputs.emplace_back(found.outputs[place - call->outputs.begin()]);
     if (std::ranges::count(network.outputs, tensor) == 1)
       names[tensor] = fmt::format("output_{}", network.outputs.size() - 1);
   }
   if (network.inputs.size() != found.inputs.size())
-    fail_to_fit(target, {"it reads something besides its inputs"});
+    fail_unsupported(target, {"it reads something besides its inputs"});
 }
 
 Method WholeModel::trace() const {

@@ -1,4 +1,4 @@
-// What an NPU takes of a quantized module.
+// Decides which parts of a quantized module an NPU can run.
 #pragma once
 
 #include "compiler/backends/npu/target.h"
@@ -7,11 +7,11 @@
 
 namespace rushlight::npu {
 
-/// Why the target cannot run a unit of a quantized graph. `target` must outlive it.
-network::Obstacle int8_obstacle(const Target& target);
+/// The support check for a quantized graph. `target` must outlive it.
+network::SupportCheck int8_support_check(const Target& target);
 
-/// One network with the method's inputs and outputs, in int8 and in the module's own order of
-/// dimensions. Throws Error, listing what does not fit the target, if there is none.
+/// The whole method as one int8 network, whose inputs and outputs keep the module's dimension
+/// order. The constructor throws Error, listing the unsupported nodes, if that is impossible.
 struct WholeModel {
   WholeModel(const Module& module, const Target& target, const PassOptions& options);
 

@@ -17,10 +17,10 @@ namespace rushlight::npu {
 namespace {
 
 Value conv_for_each_group(const Node& node) {
-  constexpr int64_t kMostGroups = 64;
+  constexpr int64_t kMaxGroups = 64;
   const Values& in = node.inputs;
   const int64_t groups = node.integer("groups");
-  if (groups == 1 || groups > kMostGroups || in[kWeight].size(1) == 1) return {};
+  if (groups == 1 || groups > kMaxGroups || in[kWeight].size(1) == 1) return {};
   const auto part = [&](Value x, int dim, int64_t group) {
     const SymInt size = floor_div(x.size(dim), groups);
     return slice(x, dim, size * group, size);
@@ -34,8 +34,8 @@ Value conv_for_each_group(const Node& node) {
   return concat(results, 1);
 }
 
-// NPUs take the mean of an image's pixels, and of nothing else.
-Value mean_of_pixels(const Node& node) {
+// NPUs support a mean only over an image's height and width, so others are reshaped to that.
+Value as_spatial_mean(const Node& node) {
   const Value x = node.inputs[0];
   const Dims dims = node.dims("dims");
   if (node.get<Combiner>("combiner") != Combiner::kMean || (x.rank() == 4 && dims[0] >= 2))
@@ -72,7 +72,7 @@ GraphPtr use_npu_operators(const Graph& graph) {
   return rewrite(graph, [](Site& site) {
     const Node& node = site.node;
     if (node.is(kConv)) return conv_for_each_group(node);
-    return node.is(kReduce) ? mean_of_pixels(node) : in_npu_arithmetic(node);
+    return node.is(kReduce) ? as_spatial_mean(node) : in_npu_arithmetic(node);
   });
 }
 
@@ -85,50 +85,52 @@ class StorageRule {
     }
   }
 
-  Storage run(const Graph& graph) && {
-    const auto refuses = [&](const network::Unit& unit) { return obstacle(target_, unit); };
-    for (const network::Unit& unit : network::find_units(graph, refuses).accepted) {
-      if (unit.result.dtype() == DType::kF32) add(unit);
+  Int8Activations run(const Graph& graph) && {
+    const auto refuses = [&](const network::FusedOp& fused) {
+      return why_unsupported(target_, fused);
+    };
+    for (const network::FusedOp& fused : network::match_fused_ops(graph, refuses).accepted) {
+      if (fused.result.dtype() == DType::kF32) add(fused);
     }
     return std::move(storage_);
   }
 
  private:
-  void add(const network::Unit& unit) {
-    const network::Op& op = unit.op;
-    // What only selects is in int8 if its neighbours are.
-    if (!network::only_moves(op.kind) && op.kind != network::Kind::kMaxPool) {
+  void add(const network::FusedOp& fused) {
+    const network::Op& op = fused.op;
+    // Data movement and max pooling are in int8 exactly when their neighbours are.
+    if (!network::is_data_movement(op.kind) && op.kind != network::Kind::kMaxPool) {
       const bool is_layer = network::has_weight(op.kind);
       if (is_layer
-              ? !layers_.contains(unit.node)
-              : override_for(settings_, *unit.node).value_or(settings_.scheme) != Scheme::kInt8)
+              ? !layers_.contains(fused.node)
+              : override_for(settings_, *fused.node).value_or(settings_.scheme) != Scheme::kInt8)
         return;
-      storage_.results.push_back(unit.result);
-      if (!is_layer) storage_.readers.insert(unit.node);
+      storage_.results.push_back(fused.result);
+      if (!is_layer) storage_.readers.insert(fused.node);
     }
-    if (const std::optional<Affine> steps = tflite::fixed_steps(op)) {
-      storage_.fixed.emplace_back(unit.result, *steps);
-      fixed_[unit.result.id()] = steps;
+    if (const std::optional<Affine> qparams = tflite::fixed_qparams(op)) {
+      storage_.fixed.emplace_back(fused.result, *qparams);
+      fixed_[fused.result.id()] = qparams;
     }
-    if (shares_steps(target_, op)) share(unit);
+    if (shares_qparams(target_, op)) share(fused);
   }
 
-  // Fixed steps would clip the other operands, so they are shared only if all have them.
-  void share(const network::Unit& unit) {
-    const auto steps_of = [&](const network::Source& x) {
+  // Fixed parameters would clip the other operands, so they are shared only if all have them.
+  void share(const network::FusedOp& fused) {
+    const auto qparams_of = [&](const network::Input& x) {
       return x.value ? fixed_[x.value.id()] : std::nullopt;
     };
-    const std::optional<Affine> first = steps_of(unit.inputs[0]);
+    const std::optional<Affine> first = qparams_of(fused.inputs[0]);
     const bool are_alike =
-        std::ranges::all_of(unit.inputs, [&](auto& x) { return steps_of(x) == first; });
+        std::ranges::all_of(fused.inputs, [&](auto& x) { return qparams_of(x) == first; });
     if (are_alike) {
-      fixed_[unit.result.id()] = first;
+      fixed_[fused.result.id()] = first;
     } else {
-      storage_.results.push_back(unit.result);
+      storage_.results.push_back(fused.result);
     }
-    for (const network::Source& x : unit.inputs) {
-      if (x.value && (are_alike || !steps_of(x)))
-        storage_.shared.emplace_back(x.value, unit.result);
+    for (const network::Input& x : fused.inputs) {
+      if (x.value && (are_alike || !qparams_of(x)))
+        storage_.shared.emplace_back(x.value, fused.result);
     }
   }
 
@@ -136,7 +138,7 @@ class StorageRule {
   const Settings& settings_;
   std::unordered_set<const Node*> layers_;
   std::map<int, std::optional<Affine>> fixed_;
-  Storage storage_;
+  Int8Activations storage_;
 };
 
 }  // namespace

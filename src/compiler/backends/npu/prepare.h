@@ -1,4 +1,4 @@
-// What comes before quantizing, so that an NPU's partitions are few and large.
+// Prepares a graph for quantization, so that an NPU's partitions are few and large.
 #pragma once
 
 #include "compiler/backends/npu/target.h"
@@ -7,10 +7,10 @@
 
 namespace rushlight::npu {
 
-/// Rewrites a graph that has been through the early passes in the operators that NPUs have.
+/// Rewrites a graph, after the early passes, in terms of the operators that NPUs support.
 GraphPtr prepare(GraphPtr graph, const PassOptions& options);
 
-/// Makes the quantizer put all that the target can run in int8, by the target's rules.
+/// Makes the quantizer use int8 for every op that the target supports, under the target's rules.
 void adapt_to_target(const Target& target, Settings& settings);
 
 }  // namespace rushlight::npu

@@ -10,8 +10,8 @@
 namespace rushlight::npu {
 namespace {
 
-using network::Unit;
-using U = const Unit&;
+using network::FusedOp;
+using U = const FusedOp&;
 
 int64_t largest(const Shape& sizes) { return std::ranges::max(values_of(sizes)); }
 int64_t count_of(const Shape& shape) { return product(shape).value(); }
@@ -126,28 +126,29 @@ const Target& find_target(std::string_view name) {
   fail("target: expected {}, found '{}'", names, name);
 }
 
-bool shares_steps(const Target& target, const network::Op& op) {
-  return tflite::shares_steps(op) || (target.means_share_steps && op.kind == network::Kind::kMean);
+bool shares_qparams(const Target& target, const network::Op& op) {
+  return tflite::shares_qparams(op) ||
+         (target.mean_shares_qparams && op.kind == network::Kind::kMean);
 }
 
-std::string obstacle(const Target& target, const Unit& unit) {
-  const std::string name = name_of(unit.op);
+std::string why_unsupported(const Target& target, const FusedOp& fused) {
+  const std::string name = name_of(fused.op);
   if (!lists(target.operators, name)) return fmt::format("{} has no {}", target.name, name);
-  if (unit.result.rank() == 0) return "its result has no dimensions";
-  // A unit that is past a limit was not given the right scales, so the limit is what to report.
-  Unit in_floats = unit;
-  in_floats.steps.reset();
-  if (std::string reason = tflite::obstacle(in_floats); !reason.empty()) return reason;
+  if (fused.result.rank() == 0) return "its result has no dimensions";
+  // An op beyond a limit was never given matching scales, so the limit is the cause to report.
+  FusedOp in_floats = fused;
+  in_floats.qparams.reset();
+  if (std::string reason = tflite::why_unsupported(in_floats); !reason.empty()) return reason;
   for (const auto& [operators, quantity, most] : target.limits) {
     if (!operators.empty() && !lists(operators, name)) continue;
-    if (const int64_t found = quantity->of(unit); found > most)
+    if (const int64_t found = quantity->of(fused); found > most)
       return fmt::format("the {} of this {} is {}, and {} takes at most {}", quantity->name, name,
                          found, target.name, most);
   }
-  const bool differs = unit.steps && unit.inputs[0].tensor.steps != unit.steps;
-  return shares_steps(target, unit.op) && differs
+  const bool differs = fused.qparams && fused.inputs[0].tensor.qparams != fused.qparams;
+  return shares_qparams(target, fused.op) && differs
              ? "its operand and its result are on different scales"
-             : tflite::obstacle(unit);
+             : tflite::why_unsupported(fused);
 }
 
 }  // namespace rushlight::npu

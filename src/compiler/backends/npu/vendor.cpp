@@ -57,9 +57,9 @@ Tool tool_for(const Target& target, const fs::path& source, const fs::path& resu
 }
 
 std::string end_of(std::string log) {
-  constexpr size_t kMostBytes = 1000;
+  constexpr size_t kMaxBytes = 1000;
   log.erase(log.find_last_not_of("\r\n") + 1);
-  return log.substr(log.size() - std::min(log.size(), kMostBytes));
+  return log.substr(log.size() - std::min(log.size(), kMaxBytes));
 }
 
 }  // namespace

@@ -9,15 +9,15 @@ namespace rushlight::npu {
 
 using delegate::Payload;
 
-/// It runs in a child process, as it may crash, hang or end its process.
+/// The vendor's compiler runs in a child process, because it may crash, hang or call exit.
 class VendorCompiler {
  public:
   VendorCompiler(const Target& target, const NpuOptions& options);
 
-  /// The TFLite model itself if that compiler is not installed or not wanted. Throws Error if it
-  /// fails or runs out of time.
+  /// The payload is the TFLite model itself if that compiler is missing or turned off. Throws Error
+  /// if it fails or times out.
   Payload compile(const network::Network& network);
-  /// Says so if a partition was left uncompiled because it is not installed. Otherwise empty.
+  /// A warning if a partition was left uncompiled because the compiler is missing, or else empty.
   const std::string& note() const { return note_; }
 
  private:
@@ -26,8 +26,8 @@ class VendorCompiler {
   std::string note_;
 };
 
-/// From the TFLite models that the two compilers write. These throw Error unless all of the model
-/// has become one call of the NPU.
+/// These extract the payload from the TFLite model that each compiler writes. They throw Error
+/// unless the whole model has become one call of the NPU.
 Payload read_vela_output(const SharedBytes& model);
 Payload read_neutron_output(const SharedBytes& model);
 

@@ -27,11 +27,10 @@ std::string refusal(const rushlight_plugin& plugin, const network::Network& netw
   return "";
 }
 
-// The unit is shown as a partition of its own would hold it, so that `claim` and `compile` see
-// layers in one form.
-std::string obstacle(const rushlight_plugin& plugin, const network::Unit& unit) {
-  if (std::string reason = why_not_shown(unit); !reason.empty()) return reason;
-  return refusal(plugin, network::network_of(unit, {.has_row_major_io = false}));
+// The op is presented as a partition of its own, so that `claim` and `compile` see the same form.
+std::string why_unsupported(const rushlight_plugin& plugin, const network::FusedOp& fused) {
+  if (std::string reason = why_not_representable(fused); !reason.empty()) return reason;
+  return refusal(plugin, network::network_of(fused, {.has_row_major_io = false}));
 }
 
 delegate::Payload compile_partition(const rushlight_plugin& plugin,
@@ -68,7 +67,7 @@ class PluginBackend final : public Backend {
   }
 
   void adapt(const CompileOptions& /*options*/, Settings& settings) const override {
-    settings.storage = network::with_layers_results;
+    settings.storage = network::with_int8_layer_outputs;
   }
 
   LoweredProgram lower(Module module, Stages& stages) const override {
@@ -76,16 +75,17 @@ class PluginBackend final : public Backend {
     const delegate::Delegate library = {
         .backend = kPluginBackend,
         .target = plugin.name,
-        .obstacle = [&](const network::Unit& unit) { return obstacle(plugin, unit); },
+        .why_unsupported =
+            [&](const network::FusedOp& fused) { return why_unsupported(plugin, fused); },
         // Joining layers may add transpositions, and reorder the dimensions that were claimed.
         .accepts = [&](const network::Network& all) { return refusal(plugin, all).empty(); },
         .compile = [&](const network::Network& all) { return compile_partition(plugin, all); }};
     delegate::Partitioned parts = delegate::partition(module, library, stages);
-    if (!stages.options().fallback && !parts.misfits.empty()) {
+    if (!stages.options().fallback && !parts.fallbacks.empty()) {
       fail(
           "fallback is off, and the plug-in '{}' does not take:{}\nAllow fallback to run these on "
           "the CPU.",
-          plugin.name, delegate::list_of_misfits(parts.misfits));
+          plugin.name, delegate::list_of_fallbacks(parts.fallbacks));
     }
     return delegate::plan(std::move(parts), library, stages);
   }

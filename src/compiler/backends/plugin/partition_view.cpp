@@ -10,7 +10,7 @@ namespace {
 
 using network::Kind;
 
-std::string why_not_a_value(const network::Tensor& tensor) {
+std::string why_tensor_not_representable(const network::Tensor& tensor) {
   if (!is_static(tensor.type.shape)) return "its sizes vary, and a plug-in takes only fixed ones";
   if (product(tensor.type.shape) == 0) return "it has an empty tensor";
   if (tensor.scales != nullptr) {
@@ -19,22 +19,24 @@ std::string why_not_a_value(const network::Tensor& tensor) {
       return "its weight has a negative scale";
   }
   const DType dtype = tensor.type.dtype;
-  const bool is_int8 = dtype == DType::kI8 && (tensor.steps || tensor.scales != nullptr);
+  const bool is_int8 = dtype == DType::kI8 && (tensor.qparams || tensor.scales != nullptr);
   return dtype == DType::kF32 || is_int8 ? "" : "it is in neither float32 nor int8";
 }
 
 }  // namespace
 
-std::string why_not_shown(const network::Unit& unit) {
-  const network::Op& op = unit.op;
+std::string why_not_representable(const network::FusedOp& fused) {
+  const network::Op& op = fused.op;
   if (op.kind == Kind::kTransposedConv) return "a plug-in takes no transposed convolutions";
   if (op.quantizes_input) return "it quantizes its input on each call";
-  if (unit.inputs.size() >= delegate::kMostBorders) return "it has too many inputs for a partition";
+  if (fused.inputs.size() >= delegate::kMaxPartitionOperands)
+    return "it has too many inputs for a partition";
   if (!is_static(op.starts)) return "where it starts varies";
-  for (const network::Source& input : unit.inputs) {
-    if (std::string reason = why_not_a_value(input.tensor); !reason.empty()) return reason;
+  for (const network::Input& input : fused.inputs) {
+    if (std::string reason = why_tensor_not_representable(input.tensor); !reason.empty())
+      return reason;
   }
-  return why_not_a_value({unit.result.type(), unit.steps});
+  return why_tensor_not_representable({fused.result.type(), fused.qparams});
 }
 
 PartitionView::PartitionView(const network::Network& network, bool with_weights) {
@@ -66,7 +68,7 @@ const rushlight_value* const* PartitionView::values_at(const std::vector<int>& i
 rushlight_value PartitionView::value_of(const network::Tensor& tensor, bool with_data) {
   const bool is_constant = tensor.value != nullptr;
   std::vector<float> scales;
-  if (tensor.steps) scales = {tensor.steps->scale};
+  if (tensor.qparams) scales = {tensor.qparams->scale};
   if (tensor.scales != nullptr) scales = elements_of<float>(*tensor.scales);
   return {.size = sizeof(rushlight_value),
           .id = static_cast<int32_t>(values_.size()),
@@ -78,7 +80,7 @@ rushlight_value PartitionView::value_of(const network::Tensor& tensor, bool with
                                            : nullptr,
           .scales = keep(scales).data(),
           .scale_count = scales.size(),
-          .zero_point = tensor.steps ? static_cast<int32_t>(tensor.steps->zero_point) : 0};
+          .zero_point = tensor.qparams ? static_cast<int32_t>(tensor.qparams->zero_point) : 0};
 }
 
 rushlight_layer PartitionView::layer_of(const network::Op& op) {

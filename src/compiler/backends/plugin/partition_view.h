@@ -1,16 +1,16 @@
-// A network in the structs of rushlight/plugin.h.
+// Presents a network to a plug-in, in the C structs of rushlight/plugin.h.
 #pragma once
 
 #include <memory>
 #include <vector>
 
-#include "compiler/interchange/network/units.h"
+#include "compiler/interchange/network/fused_ops.h"
 #include "rushlight/plugin.h"
 
 namespace rushlight::plugin {
 
-/// Why those structs cannot describe the unit, or empty.
-std::string why_not_shown(const network::Unit& unit);
+/// Why those structs cannot describe the op, or empty if they can.
+std::string why_not_representable(const network::FusedOp& fused);
 
 class PartitionView {
  public:

@@ -66,7 +66,7 @@ bool Alias::derives_from(const Alias& other) const {
   return alias != nullptr;
 }
 
-bool Alias::would_see_or_show_writes(const Alias& origin, int64_t since) const {
+bool Alias::can_observe_aliasing(const Alias& origin, int64_t since) const {
   if (!was_written() && !origin.was_written()) return false;
   // Each has the origin's side, and then this tensor's.
   std::array<int64_t, 2> first_write = {INT64_MAX, INT64_MAX};

@@ -14,8 +14,8 @@ namespace rushlight::aten {
 /// How a tensor derives from the one that it shares memory with.
 struct View {
   std::function<Value(Value base)> read;
-  /// The base once the view holds `contents`. If not given, the elements are scattered back to
-  /// where `read` takes them from, which is slower but always right.
+  /// Returns the base after `contents` is written through the view. If null, the elements are
+  /// scattered back to where `read` takes them from, which is slower but always right.
   std::function<Value(Value base, Value contents)> write;
 };
 
@@ -38,9 +38,9 @@ class Alias {
   void forbid_writes(std::string reason) { root_->read_only_reason_ = std::move(reason); }
   /// The tensor that owns the storage.
   Alias& root() const { return *root_; }
-  /// Whether, after the pool's first `since` accesses, this tensor or a view of it was written to
-  /// and then `origin`'s storage was read in another way, or the reverse.
-  bool would_see_or_show_writes(const Alias& origin, int64_t since) const;
+  /// Whether the program could tell if this tensor aliases `origin`: after the pool's first `since`
+  /// accesses, one of the two (or a view of it) was written, and the other was then read.
+  bool can_observe_aliasing(const Alias& origin, int64_t since) const;
 
  private:
   friend class AliasPool;

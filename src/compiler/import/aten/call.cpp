@@ -150,7 +150,7 @@ Values Call::tensors(std::string_view name) const {
 
 SymInt Call::size_of(const Argument& argument, std::string_view name) const {
   const Item item = scope_.item_of(argument);
-  if (const auto* truth = std::get_if<Truth>(&item)) return truth->holds;
+  if (const auto* boolean = std::get_if<SymBool>(&item)) return boolean->holds;
   if (!std::holds_alternative<SymInt>(item)) wrong_kind(name, "an integer");
   return std::get<SymInt>(item);
 }

@@ -88,13 +88,13 @@ class CallBuilder {
     const Item item = call_.scope().item_of(argument);
     if (const auto* integer = std::get_if<SymInt>(&item))
       return placed("integer", external_.integers, *integer);
-    if (const auto* truth = std::get_if<Truth>(&item))
-      return placed("boolean", external_.integers, truth->holds);
+    if (const auto* boolean = std::get_if<SymBool>(&item))
+      return placed("boolean", external_.integers, boolean->holds);
     const Value tensor = call_.scope().value_of(item);
     note_sizes(std::get<Reference>(value).name, tensor);
     // An archive does not say whether the op returns a view, but a kernel in Python shows it.
     return placed("tensor", external_.inputs, tensor,
-                  sharing_shows(call_) ? R"(, "sharing_shows": true)" : "");
+                  is_aliasing_observable(call_) ? R"(, "sharing_shows": true)" : "");
   }
 
   // A size that depends on data is known only by the operands that have it.

@@ -25,7 +25,7 @@ Strided example_layout(const TensorMeta& meta);
 /// Throws Error if Rushlight lacks the dtype.
 ScalarType supported_dtype(const TensorMeta& meta);
 
-/// For an exponent that is a small constant and not negative.
+/// None unless the exponent is a constant from 0 to 63.
 std::optional<SymInt> power(const SymInt& base, const SymInt& exponent);
 
 }  // namespace rushlight::aten

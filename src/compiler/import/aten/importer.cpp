@@ -14,7 +14,7 @@ namespace {
 
 // Which attributes are state is known only after translating every node. So a method is first
 // translated with all of them as constants, and again if that shows writes to any. The same goes
-// for the calls whose sharing of memory shows.
+// for the calls whose aliasing is observable.
 class MethodImporter {
  public:
   explicit MethodImporter(const MethodSource& source)
@@ -24,9 +24,9 @@ class MethodImporter {
   const std::vector<Problem>& problems() const { return problems_; }
 
   void translate(const Module& module) {
-    const size_t known_calls = shown_sharing_.size();
+    const size_t known_calls = observable_aliasing_.size();
     naming(source_.origin, [&] { build(module); });
-    is_stale_ = shown_sharing_.size() > known_calls;
+    is_stale_ = observable_aliasing_.size() > known_calls;
   }
 
   /// Makes a state of each group that the last translation wrote to.
@@ -69,7 +69,7 @@ class MethodImporter {
     for (const UserInput& input : program.inputs) method_.input_names.push_back(input.value_name);
 
     Translation translation = {source_.allows_custom_ops};
-    translation.sharing.shown = shown_sharing_;
+    translation.sharing.observable = observable_aliasing_;
     Scope scope(program.graph, *graph, translation);
     const std::vector<Item> inputs = bind_user_inputs(program, scope);
     std::vector<Alias*> states;
@@ -90,7 +90,7 @@ class MethodImporter {
     problems_ = translation.problems;
     if (problems_.empty()) graph->set_outputs(finish(scope, inputs, states));
     method_.call_structure = with_fixed_layouts(program, translation);
-    shown_sharing_.merge(calls_whose_sharing_shows(translation));
+    observable_aliasing_.merge(calls_with_observable_aliasing(translation));
     written_.clear();
     for (size_t group = 0; group < groups_.size(); ++group) {
       if (std::ranges::any_of(constants[group], &Alias::was_written)) written_.push_back(group);
@@ -137,7 +137,7 @@ class MethodImporter {
   std::vector<AttributeGroup> groups_;
   std::vector<int> states_;  // For each group, its position in Module::states or -1.
   std::vector<size_t> written_;
-  std::set<const Node*> shown_sharing_;
+  std::set<const Node*> observable_aliasing_;
   std::vector<Problem> problems_;
   Method method_;
   bool is_stale_ = true;

@@ -62,7 +62,7 @@ void assign(const Tensor& target, const Tensor& source) {
 }
 
 // A second line of defence: a wrong translation is refused, not compiled.
-void hold_to_record(const Tensor& tensor, const TensorMeta& meta) {
+void check_against_meta(const Tensor& tensor, const TensorMeta& meta) {
   const Value value = tensor.real->read();
   const auto agrees = [](const SymInt& size, const RecordedSize& recorded) {
     return size.stage() > 0 || !recorded.hint || size.example() == *recorded.hint;
@@ -123,7 +123,7 @@ std::vector<Item> invoke(Scope& scope, const Node& node) {
       assign(target, *tensor);
       *tensor = target;
     }
-    hold_to_record(*tensor, scope.meta_of(names[i]));
+    check_against_meta(*tensor, scope.meta_of(names[i]));
   }
   return items;
 }

@@ -119,11 +119,11 @@ OpMatch find_op(const std::string& target, bool is_complex);
 OpMatch find_op(const Node& node, const Translation& translation, bool is_complex);
 std::span<const Op> all_ops();
 
-/// The row for a target that is in none of PyTorch's own namespaces. Otherwise null.
+/// The row for a custom op, which is a target outside PyTorch's own namespaces. Otherwise null.
 const Op* custom_op_for(const std::string& target);
 
-/// Translates one node by its row, and does what its variant adds: writing back, or copying. Each
-/// tensor result is held to the dtype and example shape that PyTorch recorded for it.
+/// Translates one node by its row, then writes back or copies as its variant requires. Each tensor
+/// result is checked against the dtype and example shape that PyTorch recorded.
 std::vector<Item> invoke(Scope& scope, const Node& node);
 
 }  // namespace rushlight::aten

@@ -90,7 +90,7 @@ void Scope::translate(const Node& node) {
     return;
   }
   const std::vector<Item> results = invoke(*this, node);
-  watch_sharing(*this, node, results);
+  record_aliasing(*this, node, results);
   const std::vector<std::string> names = output_names(node);
   for (size_t i = 0; i < results.size(); ++i) bind(names[i], results[i]);
 }
@@ -117,7 +117,7 @@ const TensorMeta& Scope::meta_of(const std::string& name) const {
 Item Scope::item_of(const Argument& argument) const {
   const auto& value = argument.value;
   if (const auto* reference = std::get_if<Reference>(&value)) return lookup(reference->name);
-  if (const auto* flag = std::get_if<bool>(&value)) return Truth{*flag};
+  if (const auto* flag = std::get_if<bool>(&value)) return SymBool{*flag};
   if (const auto* integer = std::get_if<int64_t>(&value)) return SymInt(*integer);
   if (const auto* real = std::get_if<double>(&value)) {
     return Real{full(target_, DType::kF64, {}, *real)};
@@ -131,8 +131,8 @@ Value Scope::value_of(const Item& item) const {
     return tensor->real->read();
   }
   if (const auto* real = std::get_if<Real>(&item)) return real->value;
-  if (const auto* truth = std::get_if<Truth>(&item))
-    return full(target_, DType::kBool, {}, truth->holds);
+  if (const auto* boolean = std::get_if<SymBool>(&item))
+    return full(target_, DType::kBool, {}, boolean->holds);
   if (const auto* integer = std::get_if<SymInt>(&item))
     return full(target_, DType::kI64, {}, *integer);
   fail("it reads the result of an op that could not be translated");

@@ -1,4 +1,4 @@
-// What the names of one ATen graph stand for while it is being translated.
+// Maps the names of one ATen graph to values while it is being translated.
 #pragma once
 
 #include <set>
@@ -19,7 +19,7 @@ struct Tensor {
 };
 
 /// A Python bool: 0 or 1.
-struct Truth {
+struct SymBool {
   SymInt holds;
 };
 
@@ -29,7 +29,7 @@ struct Real {
 };
 
 /// `std::monostate` is the result of a node that could not be translated.
-using Item = std::variant<std::monostate, Tensor, SymInt, Truth, Real>;
+using Item = std::variant<std::monostate, Tensor, SymInt, SymBool, Real>;
 
 /// A node that could not be translated.
 struct Problem {
@@ -38,7 +38,7 @@ struct Problem {
   SourceLocation source;
 };
 
-/// What sharing.h keeps about the calls that may or may not share their arguments' memory.
+/// The state of sharing.h, about the calls that may or may not alias their arguments.
 struct Sharing {
   struct Pair {
     const Node* node;
@@ -49,8 +49,8 @@ struct Sharing {
 
   std::set<const Node*> undecided;
   std::vector<Pair> pairs;
-  /// Those of which an earlier translation found that the program can tell.
-  std::set<const Node*> shown;
+  /// The calls whose aliasing an earlier translation found to be observable.
+  std::set<const Node*> observable;
   /// The calls whose results depend on their arguments' strides.
   std::set<const Node*> stride_readers;
 };

@@ -45,7 +45,7 @@ bool is_or_holds(const Node& node, const std::set<const Node*>& nodes) {
 }
 
 // The tensors that `nodes` compute from. Most ops pass their arguments' order in memory on.
-std::set<std::string> tensors_behind(const Graph& graph, const std::set<const Node*>& nodes) {
+std::set<std::string> ancestors_of(const Graph& graph, const std::set<const Node*>& nodes) {
   std::set<std::string> names;
   const auto is_behind = [&](const std::string& name) {
     return names.contains(name) && graph.tensors.contains(name);
@@ -60,20 +60,20 @@ std::set<std::string> tensors_behind(const Graph& graph, const std::set<const No
 
 }  // namespace
 
-bool sharing_shows(const Call& call) {
+bool is_aliasing_observable(const Call& call) {
   Sharing& sharing = call.scope().translation().sharing;
   sharing.undecided.insert(&call.node());
-  return sharing.shown.contains(&call.node());
+  return sharing.observable.contains(&call.node());
 }
 
-void hold_sharing_to_example(const Call& call, const std::function<bool(const Strided&)>& shares) {
-  if (!sharing_shows(call)) return;
+void require_example_aliasing(const Call& call, const std::function<bool(const Strided&)>& shares) {
+  if (!is_aliasing_observable(call)) return;
   call.scope().translation().sharing.stride_readers.insert(&call.node());
   const Strided example = call.eager_layout("self");
   if (!shares(example)) refuse_unit_sizes(call, shares, example, 0, 1);
 }
 
-void watch_sharing(Scope& scope, const Node& node, const std::vector<Item>& results) {
+void record_aliasing(Scope& scope, const Node& node, const std::vector<Item>& results) {
   Translation& translation = scope.translation();
   if (!translation.sharing.undecided.contains(&node)) return;
   for (const std::string& name : input_names(node)) {
@@ -87,17 +87,17 @@ void watch_sharing(Scope& scope, const Node& node, const std::vector<Item>& resu
   }
 }
 
-std::set<const Node*> calls_whose_sharing_shows(const Translation& translation) {
+std::set<const Node*> calls_with_observable_aliasing(const Translation& translation) {
   std::set<const Node*> nodes;
   for (const auto& [node, argument, result, since] : translation.sharing.pairs) {
-    if (result->would_see_or_show_writes(*argument, since)) nodes.insert(node);
+    if (result->can_observe_aliasing(*argument, since)) nodes.insert(node);
   }
   return nodes;
 }
 
 std::string with_fixed_layouts(const Program& program, const Translation& translation) {
   const std::set<std::string> behind =
-      tensors_behind(program.graph, translation.sharing.stride_readers);
+      ancestors_of(program.graph, translation.sharing.stride_readers);
   std::string structure = program.call_structure;
   for (size_t i = 0; i < program.inputs.size(); ++i) {
     const UserInput& input = program.inputs[i];

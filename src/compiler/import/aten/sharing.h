@@ -1,6 +1,6 @@
-// Some ops return their argument's memory when its strides allow, and otherwise a copy. The graph
-// does what PyTorch did for the example. That shows only if one of the two tensors is written to
-// and the other is then read, and such a call is held to what the example had.
+// Some ops alias their argument when its strides allow, and otherwise copy it. The graph does what
+// PyTorch did for the example. The difference is observable only if one of the two tensors is
+// written and the other is then read, and such a call gets checks that it matches the example.
 #pragma once
 
 #include <functional>
@@ -9,19 +9,19 @@
 
 namespace rushlight::aten {
 
-/// For an op whose result may share memory with an argument on some calls and not on others.
-/// Returns whether the program can tell, which is known only when it is translated a second time.
-bool sharing_shows(const Call& call);
+/// For an op whose result may or may not alias an argument, returns whether the program can observe
+/// the difference. That is known only when the method is translated a second time.
+bool is_aliasing_observable(const Call& call);
 
-/// For an op that shares the memory of "self" where `shares` is true of its layout. If the program
-/// can tell, refuses the sizes and the inputs' strides that could change the example's outcome.
-void hold_sharing_to_example(const Call& call, const std::function<bool(const Strided&)>& shares);
+/// For an op that aliases "self" when `shares` is true of its layout. If that is observable, it
+/// rejects the sizes and input strides that could change the outcome from the example's.
+void require_example_aliasing(const Call& call, const std::function<bool(const Strided&)>& shares);
 
-/// Notes the tensors of a call that asked `sharing_shows`, once it has its results.
-void watch_sharing(Scope& scope, const Node& node, const std::vector<Item>& results);
+/// Records the arguments and results of a call that asked `is_aliasing_observable`.
+void record_aliasing(Scope& scope, const Node& node, const std::vector<Item>& results);
 
-/// The calls whose sharing shows. Whatever outlives the method must have been read last.
-std::set<const Node*> calls_whose_sharing_shows(const Translation& translation);
+/// Everything that outlives the method, such as outputs and state, must have been read beforehand.
+std::set<const Node*> calls_with_observable_aliasing(const Translation& translation);
 
 /// The method's call structure, with the example's layout on each input that must have it.
 std::string with_fixed_layouts(const Program& program, const Translation& translation);

@@ -151,7 +151,7 @@ class SignatureBinder {
     const std::string& name = input.value_name;
     if (input.kind == UserInput::Kind::kReal) scope_.bind(name, Real{parameter});
     if (input.kind == UserInput::Kind::kBoolean)
-      scope_.bind(name, Truth{scope_.read_integer(parameter)});
+      scope_.bind(name, SymBool{scope_.read_integer(parameter)});
     if (input.kind != UserInput::Kind::kInteger) return;
     const SymInt value = scope_.read_integer(parameter);
     scope_.bind(name, value);

@@ -8,7 +8,7 @@
 
 namespace rushlight::aten {
 
-/// What shows that it was, such as "dropout is active in module head.0, model.py:12".
+/// Returns the evidence, such as "dropout is active in module head.0, model.py:12", or none.
 std::optional<std::string> sign_of_training(const Program& program);
 
 }  // namespace rushlight::aten

@@ -19,7 +19,7 @@ aten::Formula to_formula(const Syntax& syntax, const VariableResolver& resolve);
 /// Parses sympy's `srepr` or `str` of an expression over symbols. Throws Error.
 aten::Formula parse_sympy(std::string_view text);
 
-/// Of the formulas that a reader keeps.
+/// Counts the terms of all the formulas that a reader keeps, to bound its memory.
 class TermCount {
  public:
   /// Throws Error once there are too many.

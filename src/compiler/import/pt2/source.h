@@ -6,7 +6,7 @@
 
 namespace rushlight::pt2 {
 
-/// From the metadata of a node. Either text may be empty or malformed, which leaves parts empty.
+/// Parses a node's metadata. Either text may be empty or malformed, which leaves parts empty.
 SourceLocation read_source(std::string_view nn_module_stack, std::string_view stack_trace);
 
 }  // namespace rushlight::pt2

@@ -1,7 +1,7 @@
 target_sources(rushlight_compiler PRIVATE
   builder.cpp
+  fused_ops.cpp
   lift.cpp
   operators.cpp
   storage.cpp
-  units.cpp
   weights.cpp)

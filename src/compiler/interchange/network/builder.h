@@ -2,14 +2,14 @@
 // it, and is transposed only where a consumer needs another order.
 #pragma once
 
-#include "compiler/interchange/network/units.h"
+#include "compiler/interchange/network/fused_ops.h"
 #include "compiler/partition/outline.h"
 
 namespace rushlight::network {
 
 struct BuildOptions {
   /// Whether the op justifies a call by itself. A partition with no such op stays on the host.
-  bool (*is_worthwhile)(const Unit& unit) = nullptr;
+  bool (*is_worthwhile)(const FusedOp& fused) = nullptr;
   /// If false, inputs and outputs are in whichever dimension order saves a transpose.
   bool has_row_major_io = true;
   /// If false, the constants that are not weights become inputs.
@@ -22,13 +22,13 @@ struct BuildOptions {
 };
 
 /// The network of a partition that holds only `unit`.
-Network network_of(const Unit& unit, const BuildOptions& options);
+Network network_of(const FusedOp& fused, const BuildOptions& options);
 
 /// Adds the nodes that stand for a network to `graph`, and returns its outputs.
 using Replace = std::function<Values(const Network& network, Graph& graph, const Values& inputs)>;
 
 /// Partitions the accepted ops with `outline`, and passes each partition's network to `replace`.
-GraphPtr outline_networks(const Graph& graph, const Units& units, const BuildOptions& options,
-                          const Replace& replace, const Keep& keep);
+GraphPtr outline_networks(const Graph& graph, const FusedOps& fused_ops,
+                          const BuildOptions& options, const Replace& replace, const Keep& keep);
 
 }  // namespace rushlight::network

@@ -1,5 +1,5 @@
-// Every operator is written in floats between `dequantize` and `quantize`. The passes in
-// passes/passes.h then make integer work of it, as they do of any quantized program.
+// Every operator is written in floats between `dequantize` and `quantize`. The passes then turn
+// that into integer work, as they do for any quantized program.
 #include "compiler/interchange/network/lift.h"
 
 #include <algorithm>
@@ -15,14 +15,14 @@
 namespace rushlight::network {
 namespace {
 
-// The network's tensor is `permute(value, order)`. Leaving that undone keeps the graph in PyTorch's
-// order of dimensions, with no views between a layer and what fuses with it.
-struct Held {
-  Held() = default;
-  Held(Value whole) : value(whole), order(row_major(whole.rank())) {}
-  Held(Value before, Dims permutation) : value(before), order(std::move(permutation)) {}
+// The network's tensor is `permute(value, order)`. Deferring that permute keeps the graph in
+// PyTorch's dimension order, with no views between a layer and the ops that fuse with it.
+struct Permuted {
+  Permuted() = default;
+  Permuted(Value whole) : value(whole), order(row_major(whole.rank())) {}
+  Permuted(Value before, Dims permutation) : value(before), order(std::move(permutation)) {}
 
-  /// With its dimensions as they are in a value that is held in `other`.
+  /// The value, permuted to line up with another whose deferred order is `other`.
   Value like(const Dims& other) const {
     if (order.size() == other.size()) return permute(value, permuted(order, inverse(other)));
     const Value whole = permute(value, order);
@@ -66,33 +66,33 @@ class Lifter {
   }
 
  private:
-  Held stored(int index) const {
+  Permuted stored(int index) const {
     const Tensor& tensor = network_.tensors[index];
     if (tensor.value != nullptr) return constant(graph_, tensor.value);
     if (!stored_[index].value) fail("a tensor is read before anything writes it");
     return stored_[index];
   }
 
-  Held real(int index) const {
+  Permuted real(int index) const {
     const Tensor& tensor = network_.tensors[index];
     if (tensor.scales != nullptr) return constant(graph_, in_floats(weight_of(tensor)));
-    Held x = stored(index);
-    if (tensor.steps) x.value = dequantize(x.value, *tensor.steps);
+    Permuted x = stored(index);
+    if (tensor.qparams) x.value = dequantize(x.value, *tensor.qparams);
     return x;
   }
 
-  Held operand(const Op& op, size_t position) const {
+  Permuted operand(const Op& op, size_t position) const {
     if (position >= op.inputs.size()) fail("an operator has too few inputs");
     return real(op.inputs[position]);
   }
 
   Value image(const Op& op) const {
-    const Held x = operand(op, 0);
+    const Permuted x = operand(op, 0);
     if (x.value.rank() != 4) fail("expected an image of rank 4, found rank {}", x.value.rank());
     return x.like(channels_last());
   }
 
-  void finish(const Op& op, Held result) {
+  void finish(const Op& op, Permuted result) {
     Value& x = result.value;
     if (op.low == 0 && op.high == INFINITY) {
       x = apply(ScalarOp::kRelu, {x});
@@ -100,8 +100,8 @@ class Lifter {
       x = apply(ScalarOp::kClamp, {x, op.low, op.high});
     }
     const Tensor& tensor = network_.tensors[op.output];
-    x = tensor.steps ? quantize(cast(x, DType::kF32), *tensor.steps).values
-                     : cast(x, tensor.type.dtype);
+    x = tensor.qparams ? quantize(cast(x, DType::kF32), *tensor.qparams).values
+                       : cast(x, tensor.type.dtype);
     stored_[op.output] = std::move(result);
   }
 
@@ -115,20 +115,20 @@ class Lifter {
     if (bias.type.dtype != DType::kI32) return real(op.inputs[2]).whole();
     const Tensor& x = network_.tensors[op.inputs[0]];
     const Tensor& weight = network_.tensors[op.inputs[1]];
-    if (!x.steps || weight.scales == nullptr) fail("an int32 bias needs int8 operands");
+    if (!x.qparams || weight.scales == nullptr) fail("an int32 bias needs int8 operands");
     const Value scales = flatten(cast(constant(graph_, weight.scales), DType::kF32));
-    return cast(stored(op.inputs[2]).value, DType::kF32) * (scales * x.steps->scale);
+    return cast(stored(op.inputs[2]).value, DType::kF32) * (scales * x.qparams->scale);
   }
 
   // The view comes first, so that the layer reads a `dequantize`.
   Value layer_input(const Op& op) const {
-    const Held held = stored(op.inputs.at(0));
+    const Permuted held = stored(op.inputs.at(0));
     const bool is_image = op.kind != Kind::kLinear;
     if (held.value.rank() == 0 || (is_image && held.value.rank() != 4))
       fail("a layer cannot read a tensor of rank {}", held.value.rank());
     const Value x = is_image ? held.like(channels_last()) : held.whole();
-    const std::optional<Affine>& steps = network_.tensors[op.inputs[0]].steps;
-    return steps ? dequantize(x, *steps) : x;
+    const std::optional<Affine>& qparams = network_.tensors[op.inputs[0]].qparams;
+    return qparams ? dequantize(x, *qparams) : x;
   }
 
   Value layer(const Op& op) const {
@@ -151,16 +151,16 @@ class Lifter {
                                  [&](Value w) { return with(input, w); });
   }
 
-  // Applies `function` to the operands, in the order in which the first of the largest is held.
-  Held together(const Op& op, const auto& function) const {
-    std::vector<Held> operands = {operand(op, 0)};
+  // Applies `function` to the operands, lined up with the first one of the highest rank.
+  Permuted with_common_order(const Op& op, const auto& function) const {
+    std::vector<Permuted> operands = {operand(op, 0)};
     for (size_t i = 1; i < op.inputs.size(); ++i) operands.push_back(operand(op, i));
-    const auto preference = [](const Held& x) {
+    const auto preference = [](const Permuted& x) {
       return std::pair(x.order.size(), !std::ranges::is_sorted(x.order));
     };
-    const Held leader = *std::ranges::max_element(operands, {}, preference);
+    const Permuted leader = *std::ranges::max_element(operands, {}, preference);
     Values values;
-    for (const Held& x : operands) values.push_back(x.like(leader.order));
+    for (const Permuted& x : operands) values.push_back(x.like(leader.order));
     return {function(values, leader), leader.order};
   }
 
@@ -172,7 +172,7 @@ class Lifter {
     return apply(op.function, {in.begin(), in.end()});
   }
 
-  static Held reduced(const Op& op, Held x) {
+  static Permuted reduced(const Op& op, Permuted x) {
     Dims dims;
     for (const int dim : op.dims) dims.push_back(x.dim(dim < 0 ? dim + x.value.rank() : dim));
     x.value = op.kind == Kind::kMean ? reduce(Combiner::kMean, x.value, dims)
@@ -197,7 +197,7 @@ class Lifter {
     return x;
   }
 
-  static Held cut_or_padded(const Op& op, Held x) {
+  static Permuted cut_or_padded(const Op& op, Permuted x) {
     if (std::ssize(op.starts) != x.value.rank() || op.sizes.size() != op.starts.size())
       fail("expected an amount for each of {} dimensions", x.value.rank());
     for (int i = 0; i < x.value.rank(); ++i) {
@@ -208,7 +208,7 @@ class Lifter {
     return x;
   }
 
-  Held compute(const Op& op) const {
+  Permuted compute(const Op& op) const {
     using enum Kind;
     switch (op.kind) {
       case kConv:
@@ -232,10 +232,11 @@ class Lifter {
       case kElementwise:
       case kPRelu:
       case kElu:
-        return together(op, [&](const Values& in, const Held&) { return elementwise(op, in); });
+        return with_common_order(
+            op, [&](const Values& in, const Permuted&) { return elementwise(op, in); });
       case kConvert: return operand(op, 0);
       case kTranspose: {
-        const Held x = operand(op, 0);
+        const Permuted x = operand(op, 0);
         if (!std::ranges::is_permutation(op.dims, x.order))
           fail("expected an order of {} dimensions", x.order.size());
         return {x.value, permuted(x.order, op.dims)};
@@ -248,14 +249,14 @@ class Lifter {
       case kPad: return cut_or_padded(op, operand(op, 0));
       case kConcat: break;
     }
-    return together(op, [&](const Values& parts, const Held& leader) {
+    return with_common_order(op, [&](const Values& parts, const Permuted& leader) {
       return concat(parts, leader.dim(op.dims.at(0)));
     });
   }
 
   const Network& network_;
   Graph& graph_;
-  std::vector<Held> stored_;
+  std::vector<Permuted> stored_;
 };
 
 }  // namespace

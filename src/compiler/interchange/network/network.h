@@ -1,7 +1,7 @@
-// A list of operators with their channels last, int8 steps on their tensors, and clamps fused in:
-// the form in which XNNPACK, TFLite and the NPUs behind it take a model.
+// A network is the form in which XNNPACK, TFLite and NPUs take a model: a list of NHWC operators
+// with fused activations, on tensors that carry their quantization parameters (qparams).
 //
-// builder.h cuts such networks out of a graph, and lift.h puts one back into a graph.
+// builder.h extracts networks from a graph, and lift.h converts one back into graph nodes.
 #pragma once
 
 #include <cmath>
@@ -17,7 +17,7 @@ struct Tensor {
   /// Only constants need a shape.
   Type type;
   /// For an activation in int8.
-  std::optional<Affine> steps;
+  std::optional<Affine> qparams;
   ConstantPtr value;
   /// For an int8 weight, as in QuantizedWeight.
   ConstantPtr scales;
@@ -25,8 +25,8 @@ struct Tensor {
 };
 
 enum class Kind : uint8_t {
-  // These three take x, a weight in the graph's own order of dimensions, and perhaps a bias. An
-  // int32 bias counts steps of x's scale times the weight's.
+  // These three take x, a weight in PyTorch's dimension order, and an optional bias. The scale of
+  // an int32 bias is x's scale times the weight's.
   kConv,
   kTransposedConv,
   kLinear,
@@ -38,7 +38,7 @@ enum class Kind : uint8_t {
   kSoftmax,  ///< Along the last dimension.
   kResize,   ///< Bilinear.
   kElementwise,
-  kConvert,  ///< The same numbers, on the result's dtype and steps.
+  kConvert,  ///< Converts to the result's dtype and qparams.
   kPRelu,
   kElu,
   // The rest only move elements.
@@ -50,7 +50,7 @@ enum class Kind : uint8_t {
 };
 
 constexpr bool has_weight(Kind kind) { return kind <= Kind::kLinear; }
-constexpr bool only_moves(Kind kind) { return kind >= Kind::kTranspose; }
+constexpr bool is_data_movement(Kind kind) { return kind >= Kind::kTranspose; }
 
 struct Op {
   Kind kind = Kind::kConvert;
@@ -66,13 +66,13 @@ struct Op {
   int64_t groups = 1;
   /// A transposition's order, or the dimensions that are reduced or joined.
   Dims dims;
-  /// Where a slice starts, and the padding before.
+  /// A slice's start, or the padding before, for each dimension.
   Shape starts;
-  /// Of a slice, a resized image or a reshape, in which -1 is inferred. Also the padding after.
+  /// The result's sizes for a slice, a resize or a reshape (-1 is inferred), or the padding after.
   Shape sizes;
   double number = 0;  ///< The padding's value, or ELU's alpha.
 
-  bool quantizes_input = false;  ///< On every call, for each row or image.
+  bool quantizes_input = false;  ///< Dynamically, for each row or image.
   bool transposes_second = false;
   bool counts_padding = false;
   bool keeps_dims = true;

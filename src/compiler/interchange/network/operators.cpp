@@ -14,52 +14,52 @@
 namespace rushlight::network {
 namespace {
 
-using MaybeUnit = std::optional<Unit>;
+using MaybeFusedOp = std::optional<FusedOp>;
 
-Source constant_source(const ConstantPtr& value) {
+Input constant_input(const ConstantPtr& value) {
   return {{}, {{value->dtype(), {value->shape().begin(), value->shape().end()}}, {}, value}};
 }
 
-Unit unit_of(Op op, Value x) { return {std::move(op), nullptr, {source_of(x)}}; }
+FusedOp unary_op(Op op, Value x) { return {std::move(op), nullptr, {input_of(x)}}; }
 
 bool is_fixed(const WindowSteps& steps) {
   return is_static(steps.strides) && is_static(steps.dilations) && is_static(steps.pads_before) &&
          is_static(steps.pads_after);
 }
 
-MaybeUnit describe_layer(const Node& node) {
+MaybeFusedOp describe_layer(const Node& node) {
   const Values& in = node.inputs;
   const bool is_integer = node.is(kIntegerConv) || node.is(kIntegerLinear);
   const bool is_conv = node.is(kConv) || node.is(kIntegerConv) || node.is(kTransposedConv);
-  Unit unit = {{node.is(kTransposedConv) ? Kind::kTransposedConv
-                : is_conv                ? Kind::kConv
-                                         : Kind::kLinear},
-               nullptr,
-               {source_of(in[0]), source_of(in[kWeight]), source_of(in[kBias])}};
-  if (unit.inputs[kWeight].value || unit.inputs[kBias].value) return std::nullopt;
-  Tensor& weight = unit.inputs[kWeight].tensor;
+  FusedOp fused = {{node.is(kTransposedConv) ? Kind::kTransposedConv
+                    : is_conv                ? Kind::kConv
+                                             : Kind::kLinear},
+                   nullptr,
+                   {input_of(in[0]), input_of(in[kWeight]), input_of(in[kBias])}};
+  if (fused.inputs[kWeight].value || fused.inputs[kBias].value) return std::nullopt;
+  Tensor& weight = fused.inputs[kWeight].tensor;
   if (is_conv) {
-    unit.op.steps = window_steps(node);
-    unit.op.window = part_of(in[kWeight].shape(), 2, in[kWeight].rank());
-    unit.op.groups = node.integer("groups");
-    if (in[0].rank() != 4 || !is_fixed(unit.op.steps)) return std::nullopt;
+    fused.op.steps = window_steps(node);
+    fused.op.window = part_of(in[kWeight].shape(), 2, in[kWeight].rank());
+    fused.op.groups = node.integer("groups");
+    if (in[0].rank() != 4 || !is_fixed(fused.op.steps)) return std::nullopt;
   }
   if (node.op->own_inputs > kScales) {
     weight.scales = constant_of(in[kScales]);
     weight.group_size =
         is_conv ? product(part_of(in[kWeight].shape(), 1, 4)).value() : node.integer("group_size");
   }
-  if (!is_integer) return unit;
-  unit.inputs[0].tensor.steps = uniform_affine(in[kInputScale], in[kInputScale + 1]);
-  if (unit.inputs[0].tensor.steps) return unit;
+  if (!is_integer) return fused;
+  fused.inputs[0].tensor.qparams = uniform_affine(in[kInputScale], in[kInputScale + 1]);
+  if (fused.inputs[0].tensor.qparams) return fused;
   const Node* conversion = in[0].made_by(kQuantize);
   if (conversion == nullptr) return std::nullopt;
-  unit.inputs[0] = source_of(conversion->inputs[0]);
-  unit.op.quantizes_input = true;
-  return unit;
+  fused.inputs[0] = input_of(conversion->inputs[0]);
+  fused.op.quantizes_input = true;
+  return fused;
 }
 
-MaybeUnit describe_pool(const Node& node) {
+MaybeFusedOp describe_pool(const Node& node) {
   const Value x = node.inputs[0];
   const bool is_max = node.get<Combiner>("combiner") == Combiner::kMax;
   Op op = {.kind = is_max ? Kind::kMaxPool : Kind::kAveragePool,
@@ -78,28 +78,28 @@ MaybeUnit describe_pool(const Node& node) {
     if (!after.is_constant() || op.counts_padding) return std::nullopt;
     op.steps.pads_after[axis] = after;
   }
-  return unit_of(op, x);
+  return unary_op(op, x);
 }
 
-MaybeUnit describe_map(const Node& node) {
+MaybeFusedOp describe_map(const Node& node) {
   if (const auto bounds = clamp_of(node))
-    return unit_of({.low = bounds->first, .high = bounds->second}, node.inputs[0]);
+    return unary_op({.low = bounds->first, .high = bounds->second}, node.inputs[0]);
   const ScalarOp function = node.get<Expression>("expression").back().op;
   const std::vector<Leaf> leaves = operands_of(&node, function);
   if (leaves.empty() || node.outputs[0].dtype() != DType::kF32) return std::nullopt;
-  Unit unit = {{Kind::kElementwise, function}};
+  FusedOp fused = {{Kind::kElementwise, function}};
   for (const Leaf& leaf : leaves) {
     if (leaf.tensor && leaf.tensor.dtype() != DType::kF32) return std::nullopt;
-    unit.inputs.push_back(
+    fused.inputs.push_back(
         leaf.tensor
-            ? source_of(leaf.tensor, true)
-            : constant_source(reshaped(scalar_constant(DType::kF32, Scalar::of_real(*leaf.literal)),
-                                       std::vector<int64_t>(node.outputs[0].rank(), 1))));
+            ? input_of(leaf.tensor, true)
+            : constant_input(reshaped(scalar_constant(DType::kF32, Scalar::of_real(*leaf.literal)),
+                                      std::vector<int64_t>(node.outputs[0].rank(), 1))));
   }
-  return unit;
+  return fused;
 }
 
-std::optional<double> filler_of(Value part) {
+std::optional<double> fill_value_of(Value part) {
   const ConstantPtr known = constant_of(unexpanded(part));
   const std::optional<Scalar> value = known != nullptr ? uniform_value(*known) : std::nullopt;
   if (!value) return std::nullopt;
@@ -107,14 +107,14 @@ std::optional<double> filler_of(Value part) {
 }
 
 // A concatenation of one tensor between runs of one number.
-MaybeUnit describe_padding(const Node& node) {
+MaybeFusedOp describe_padding(const Node& node) {
   const int dim = node.dim();
   const Shape zeros(node.outputs[0].rank());
   Op op = {.kind = Kind::kPad, .starts = zeros, .sizes = zeros};
   Value x;
   std::optional<double> filler;
   for (const Value part : node.inputs) {
-    const std::optional<double> number = filler_of(part);
+    const std::optional<double> number = fill_value_of(part);
     if (!number && !x) {
       x = part;
       continue;
@@ -127,52 +127,52 @@ MaybeUnit describe_padding(const Node& node) {
   }
   if (!x || !filler) return std::nullopt;
   op.number = *filler;
-  return unit_of(op, x);
+  return unary_op(op, x);
 }
 
-MaybeUnit describe_move(const Node& node) {
+MaybeFusedOp describe_data_movement(const Node& node) {
   const Value x = node.inputs[0];
   const Shape& shape = node.outputs[0].shape();
-  if (node.is(kPermute)) return unit_of({.kind = Kind::kTranspose, .dims = node.dims("order")}, x);
-  if (node.is(kReshape)) return unit_of({.kind = Kind::kReshape, .sizes = shape}, x);
+  if (node.is(kPermute)) return unary_op({.kind = Kind::kTranspose, .dims = node.dims("order")}, x);
+  if (node.is(kReshape)) return unary_op({.kind = Kind::kReshape, .sizes = shape}, x);
   if (node.is(kSlice) && node.get<SymInt>("step") == 1) {
     const Shape starts = with_size(Shape(x.rank()), node.dim(), node.get<SymInt>("start"));
-    return unit_of({.kind = Kind::kSlice, .starts = starts, .sizes = shape}, x);
+    return unary_op({.kind = Kind::kSlice, .starts = starts, .sizes = shape}, x);
   }
   if (!node.is(kConcat)) return std::nullopt;
-  if (MaybeUnit padding = describe_padding(node)) return padding;
-  Unit unit = {{.kind = Kind::kConcat, .dims = {node.dim()}}};
-  for (const Value part : node.inputs) unit.inputs.push_back(source_of(part));
-  return unit;
+  if (MaybeFusedOp padding = describe_padding(node)) return padding;
+  FusedOp fused = {{.kind = Kind::kConcat, .dims = {node.dim()}}};
+  for (const Value part : node.inputs) fused.inputs.push_back(input_of(part));
+  return fused;
 }
 
 }  // namespace
 
-std::optional<Unit> describe(const Node& node) {
+std::optional<FusedOp> describe(const Node& node) {
   if (node.inputs.empty() || node.outputs.size() != 1) return std::nullopt;
   const Value x = node.inputs[0];
   if (node.op->own_inputs > 0) return describe_layer(node);
   if (node.is(kPool) || node.is(kIntegerPool)) return describe_pool(node);
   if (node.is(kMap)) return describe_map(node);
   if (node.is(kMatmul))
-    return Unit{{Kind::kMatmul}, nullptr, {source_of(x), source_of(node.inputs[1])}};
-  if (node.is(kSoftmax) && node.integer("log") == 0) return unit_of({Kind::kSoftmax}, x);
+    return FusedOp{{Kind::kMatmul}, nullptr, {input_of(x), input_of(node.inputs[1])}};
+  if (node.is(kSoftmax) && node.integer("log") == 0) return unary_op({Kind::kSoftmax}, x);
   if (node.is(kReduce) && node.get<Combiner>("combiner") == Combiner::kMean)
-    return unit_of({.kind = Kind::kMean, .dims = node.dims("dims")}, x);
+    return unary_op({.kind = Kind::kMean, .dims = node.dims("dims")}, x);
   if (node.is(kQuantize) || node.is(kDequantize)) {
     if (!uniform_affine(node)) return std::nullopt;
-    Unit unit = unit_of({Kind::kConvert}, x);
-    if (node.is(kDequantize)) unit.inputs[0].tensor.steps = uniform_affine(node);
-    return unit;
+    FusedOp fused = unary_op({Kind::kConvert}, x);
+    if (node.is(kDequantize)) fused.inputs[0].tensor.qparams = uniform_affine(node);
+    return fused;
   }
-  return describe_move(node);
+  return describe_data_movement(node);
 }
 
-Source source_of(Value x, bool may_broadcast) {
+Input input_of(Value x, bool may_broadcast) {
   if (may_broadcast) x = unexpanded(x);
   const ConstantPtr known = constant_of(x);
   if (known == nullptr) return {x, {x.type()}};
-  return constant_source(may_broadcast ? without_broadcast(known) : known);
+  return constant_input(may_broadcast ? without_broadcast(known) : known);
 }
 
 std::optional<std::pair<float, float>> clamp_of(const Node& node) {
@@ -195,7 +195,7 @@ std::optional<std::pair<float, float>> clamp_of(const Node& node) {
   return std::pair(static_cast<float>(*low), static_cast<float>(*high));
 }
 
-bool keeps_steps(const Node& node) {
+bool keeps_qparams(const Node& node) {
   return node.op->view != nullptr || node.is(kConcat) ||
          (node.is(kIntegerPool) && node.get<Combiner>("combiner") == Combiner::kMax);
 }
@@ -205,17 +205,18 @@ bool quantize_constant(Tensor& tensor) {
   const std::vector<float> elements = elements_of<float>(*tensor.value);
   if (!std::ranges::all_of(elements, [](float x) { return std::isfinite(x); })) return false;
   const auto [low, high] = std::ranges::minmax(elements);
-  const Affine steps = low == 0 && high == 0 ? Affine{0x1p-8F, 0} : affine_spanning(low, high);
+  const Affine qparams = low == 0 && high == 0 ? Affine{0x1p-8F, 0} : affine_spanning(low, high);
   std::vector<int8_t> values(elements.size());
-  std::ranges::transform(elements, values.begin(),
-                         [&](float x) { return quantized(x, 1 / steps.scale, steps.zero_point); });
+  std::ranges::transform(elements, values.begin(), [&](float x) {
+    return quantized(x, 1 / qparams.scale, qparams.zero_point);
+  });
   tensor.value = reshaped(vector_constant<int8_t>(DType::kI8, values), tensor.value->shape());
   tensor.type.dtype = DType::kI8;
-  tensor.steps = steps;
+  tensor.qparams = qparams;
   return true;
 }
 
-std::string name_of_work(const Node& node) {
+std::string name_of_operation(const Node& node) {
   if (node.op->own_inputs > 0) return fmt::format("{} by weights that vary", node.op->name);
   if (node.is(kPool) || node.is(kSlice)) return fmt::format("this kind of {}", node.op->name);
   if (!node.is(kMap)) return std::string(node.op->name);

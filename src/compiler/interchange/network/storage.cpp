@@ -5,9 +5,9 @@
 
 namespace rushlight::network {
 
-Storage with_layers_results(const Graph& graph, const Layers& layers, const Settings& settings,
-                            const Ranges* ranges) {
-  Storage storage = {activations_in_int8(graph, layers, settings, ranges)};
+Int8Activations with_int8_layer_outputs(const Graph& graph, const Layers& layers,
+                                        const Settings& settings, const Ranges* ranges) {
+  Int8Activations storage = {activations_in_int8(graph, layers, settings, ranges)};
   const std::vector<int> uses = count_uses(graph);
   std::unordered_map<const Node*, Value> results;
   for (const Layer& layer : layers) {

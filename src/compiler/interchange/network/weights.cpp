@@ -10,13 +10,13 @@
 namespace rushlight::network {
 namespace {
 
-// Leaves as much again for the sum of the products.
+// Leaves half of int32's range for the sum of the products.
 constexpr float kLargestBias = 0x1p30F;
 // For a group of zeros, or of weights that are as good as zero.
 constexpr float kSmallestScale = 0x1p-40F;
 
-ConstantPtr on_new_scales(const Tensor& weight, const std::vector<float>& from,
-                          const std::vector<float>& to) {
+ConstantPtr requantized(const Tensor& weight, const std::vector<float>& from,
+                        const std::vector<float>& to) {
   const auto convert_row = [from, to, width = row_width(*weight.value), size = weight.group_size,
                             groups = weight.scales->shape()[1]](int64_t row, const void* source,
                                                                 void* target) {
@@ -59,25 +59,25 @@ ConstantPtr stored_filter(const Op& layer, const ConstantPtr& weight) {
                   reorder(shape[1], shape[2] * shape[3]));
 }
 
-void fit_integer_weights(const std::optional<Affine>& steps, Tensor& weight, Tensor& bias) {
+void fit_integer_weights(const std::optional<Affine>& qparams, Tensor& weight, Tensor& bias) {
   const std::vector<float> given = elements_of<float>(*in_float32(weight.scales));
   if (!std::ranges::all_of(given, [](float scale) { return scale >= 0; }))
     fail("a weight has a negative scale, which only Rushlight's own kernels can apply");
   std::vector<float> scales = given;
   for (float& scale : scales) scale = std::max(scale, kSmallestScale);
-  if (steps) {
+  if (qparams) {
     const std::vector<float> shifts = elements_of<float>(*bias.value);
     const bool is_per_tensor = std::ranges::count(given, given[0]) == std::ssize(given);
     for (size_t i = 0; i < shifts.size(); ++i)
-      scales[i] = std::max(scales[i], std::abs(shifts[i]) / (steps->scale * kLargestBias));
+      scales[i] = std::max(scales[i], std::abs(shifts[i]) / (qparams->scale * kLargestBias));
     if (is_per_tensor) std::ranges::fill(scales, std::ranges::max(scales));
     std::vector<int32_t> counts(shifts.size());
     for (size_t i = 0; i < shifts.size(); ++i)
-      counts[i] = static_cast<int32_t>(std::lround(double{shifts[i]} / steps->scale / scales[i]));
+      counts[i] = static_cast<int32_t>(std::lround(double{shifts[i]} / qparams->scale / scales[i]));
     bias.value = vector_constant<int32_t>(DType::kI32, counts);
     bias.type.dtype = DType::kI32;
   }
-  if (scales != given) weight.value = on_new_scales(weight, given, scales);
+  if (scales != given) weight.value = requantized(weight, given, scales);
   weight.scales = reshaped(vector_constant<float>(DType::kF32, scales), weight.scales->shape());
 }
 

@@ -10,8 +10,9 @@ bool is_depthwise(const Op& layer, const Constant& weight);
 /// [O, H, W, I] for a convolution, and [1, H, W, O] for a depthwise one. A matrix stays as it is.
 ConstantPtr stored_filter(const Op& layer, const ConstantPtr& weight);
 
-/// Gives an int8 weight positive float32 scales, as other runtimes need. If its layer reads int8 on
-/// `steps`, the bias becomes int32, and a channel whose bias would overflow gets a coarser scale.
-void fit_integer_weights(const std::optional<Affine>& steps, Tensor& weight, Tensor& bias);
+/// Gives an int8 weight positive float32 scales, as other runtimes require. If the layer's input is
+/// int8 with `qparams`, the bias becomes int32, and a channel whose bias would overflow gets a
+/// coarser scale.
+void fit_integer_weights(const std::optional<Affine>& qparams, Tensor& weight, Tensor& bias);
 
 }  // namespace rushlight::network

@@ -27,14 +27,14 @@ std::optional<Builtin> function_for(ScalarOp function) {
   }
 }
 
-std::string obstacle_of_steps(const network::Unit& unit) {
-  const Op& op = unit.op;
-  if (fixed_steps(op).value_or(*unit.steps) != *unit.steps)
+std::string why_qparams_unsupported(const network::FusedOp& fused) {
+  const Op& op = fused.op;
+  if (fixed_qparams(op).value_or(*fused.qparams) != *fused.qparams)
     return "its result is not on the fixed scale that TFLite demands";
-  const auto differs = [&](const network::Source& x) { return x.tensor.steps != unit.steps; };
-  if (shares_steps(op) && std::ranges::any_of(unit.inputs, differs))
+  const auto differs = [&](const network::Input& x) { return x.tensor.qparams != fused.qparams; };
+  if (shares_qparams(op) && std::ranges::any_of(fused.inputs, differs))
     return "its operands and its result are on different scales";
-  return activation_for(op, *unit.steps) ? "" : "TFLite has no such clamp";
+  return activation_for(op, *fused.qparams) ? "" : "TFLite has no such clamp";
 }
 
 }  // namespace
@@ -58,16 +58,16 @@ std::optional<Builtin> builtin_for(const Op& op) {
   }
 }
 
-std::optional<Activation> activation_for(const Op& op, const Affine& steps) {
-  const auto on_steps = [&](float low, float high) {
-    return std::pair(quantized(low, 1 / steps.scale, steps.zero_point),
-                     quantized(high, 1 / steps.scale, steps.zero_point));
+std::optional<Activation> activation_for(const Op& op, const Affine& qparams) {
+  const auto with_qparams = [&](float low, float high) {
+    return std::pair(quantized(low, 1 / qparams.scale, qparams.zero_point),
+                     quantized(high, 1 / qparams.scale, qparams.zero_point));
   };
-  const auto wanted = on_steps(op.low, op.high);
-  if (wanted == on_steps(-INFINITY, INFINITY)) return Activation::None;
-  if (wanted == on_steps(0, INFINITY)) return Activation::Relu;
-  if (wanted == on_steps(0, 6)) return Activation::Relu6;
-  if (wanted == on_steps(-1, 1)) return Activation::ReluWithinOne;
+  const auto wanted = with_qparams(op.low, op.high);
+  if (wanted == with_qparams(-INFINITY, INFINITY)) return Activation::None;
+  if (wanted == with_qparams(0, INFINITY)) return Activation::Relu;
+  if (wanted == with_qparams(0, 6)) return Activation::Relu6;
+  if (wanted == with_qparams(-1, 1)) return Activation::ReluWithinOne;
   return std::nullopt;
 }
 
@@ -75,7 +75,7 @@ bool has_padding(const Op& op) {
   return joined(op.steps.pads_before, op.steps.pads_after) != Shape(4, 0);
 }
 
-bool pads_the_same(const Op& op, const Shape& image) {
+bool is_same_padding(const Op& op, const Shape& image) {
   for (int axis = 0; axis < 2; ++axis) {
     const SymInt& stride = op.steps.strides[axis];
     const SymInt count = ceil_div(image[axis], stride);
@@ -89,32 +89,32 @@ bool pads_the_same(const Op& op, const Shape& image) {
   return true;
 }
 
-std::optional<Affine> fixed_steps(const Op& op) {
+std::optional<Affine> fixed_qparams(const Op& op) {
   if (op.kind == Kind::kSoftmax || op.function == ScalarOp::kSigmoid) return Affine{0x1p-8F, -128};
   return op.function == ScalarOp::kTanh ? std::optional(Affine{0x1p-7F, 0}) : std::nullopt;
 }
 
-bool shares_steps(const Op& op) {
-  return network::only_moves(op.kind) || op.kind == Kind::kMaxPool ||
+bool shares_qparams(const Op& op) {
+  return network::is_data_movement(op.kind) || op.kind == Kind::kMaxPool ||
          op.kind == Kind::kAveragePool || op.function == ScalarOp::kMaximum ||
          op.function == ScalarOp::kMinimum;
 }
 
-std::string obstacle(const network::Unit& unit) {
-  const Op& op = unit.op;
+std::string why_unsupported(const network::FusedOp& fused) {
+  const Op& op = fused.op;
   if (!builtin_for(op)) return "there is no int8 operator for " + name_of(op);
-  const auto is_fixed = [](const network::Source& x) { return is_static(x.tensor.type.shape); };
-  if (!is_static(joined(unit.result.shape(), op.starts)) ||
-      !std::ranges::all_of(unit.inputs, is_fixed))
+  const auto is_fixed = [](const network::Input& x) { return is_static(x.tensor.type.shape); };
+  if (!is_static(joined(fused.result.shape(), op.starts)) ||
+      !std::ranges::all_of(fused.inputs, is_fixed))
     return "its sizes vary from call to call";
-  if (product(unit.result.shape()) == 0 || product(unit.shape_of(0)) == 0) return "it is empty";
-  if (op.kind == Kind::kConv && op.groups > 1 && unit.shape_of(1)[1] != 1) return "it has groups";
+  if (product(fused.result.shape()) == 0 || product(fused.shape_of(0)) == 0) return "it is empty";
+  if (op.kind == Kind::kConv && op.groups > 1 && fused.shape_of(1)[1] != 1) return "it has groups";
   if (op.kind == Kind::kMaxPool && op.steps.dilations != Shape{1, 1}) return "it is dilated";
   if (op.kind == Kind::kAveragePool && has_padding(op) && !op.counts_padding &&
-      !pads_the_same(op, part_of(unit.shape_of(0), 2, 4))) {
+      !is_same_padding(op, part_of(fused.shape_of(0), 2, 4))) {
     return "it leaves out padding that is not TFLite's";
   }
-  return unit.steps ? obstacle_of_steps(unit) : "";
+  return fused.qparams ? why_qparams_unsupported(fused) : "";
 }
 
 }  // namespace rushlight::tflite

@@ -5,36 +5,37 @@
 #include <string>
 #include <vector>
 
-#include "compiler/interchange/network/units.h"
+#include "compiler/interchange/network/fused_ops.h"
 #include "compiler/interchange/schemas/tflite_generated.h"
 
 namespace rushlight::tflite {
 
 struct Builtin {
   tflite_schema::Code code;
-  int version;  ///< The first that has int8.
+  int version;  ///< The operator's first version that supports int8.
 };
 
-/// None if it has no int8 form. A convolution's, a clamp's and a padding's have variants.
+/// None if the op has no int8 form. The writer picks variants for convolutions, clamps and padding.
 std::optional<Builtin> builtin_for(const network::Op& op);
 
 /// The activation that clamps as the op does, given that int8 saturates. None if there is none.
-std::optional<tflite_schema::Activation> activation_for(const network::Op& op, const Affine& steps);
+std::optional<tflite_schema::Activation> activation_for(const network::Op& op,
+                                                        const Affine& qparams);
 
 /// Whether TFLite's SAME pads an image of this height and width as the op does.
-bool pads_the_same(const network::Op& op, const Shape& image);
+bool is_same_padding(const network::Op& op, const Shape& image);
 bool has_padding(const network::Op& op);
 
-/// Why TFLite has no int8 operator for the unit, or empty. A unit that is still in floats is judged
-/// by what does not depend on its steps.
-std::string obstacle(const network::Unit& unit);
+/// Why TFLite has no int8 operator for the op, or empty. For an op that is still in floats, the
+/// rules about qparams are skipped.
+std::string why_unsupported(const network::FusedOp& fused);
 
-/// The steps that TFLite demands of the op's result, if it does.
-std::optional<Affine> fixed_steps(const network::Op& op);
-/// Whether TFLite demands that the op's operands and result be on the same steps.
-bool shares_steps(const network::Op& op);
+/// The qparams that TFLite prescribes for the op's result, if any.
+std::optional<Affine> fixed_qparams(const network::Op& op);
+/// Whether TFLite requires the op's operands and result to have the same qparams.
+bool shares_qparams(const network::Op& op);
 
-/// "MODULE#i" for tensor i, after the module that makes it.
+/// Tensor i is named "MODULE#i", after the module that produces it.
 std::vector<std::string> tensor_names(const network::Network& network);
 std::vector<uint8_t> serialize(const network::Network& network,
                                const std::vector<std::string>& names);

@@ -65,32 +65,33 @@ class ModelWriter {
   int declare(const Declaration& d) {
     const uint32_t buffer = d.value != nullptr ? store(*d.value) : 0;
     const std::vector<int64_t> zero_points(d.scales.size(), d.zero_point);
-    const auto steps = d.scales.empty() ? Offset<ts::Steps>()
-                                        : ts::CreateStepsDirect(out_, nullptr, nullptr, &d.scales,
-                                                                &zero_points, d.scaled_dim);
+    const auto qparams = d.scales.empty()
+                             ? Offset<ts::QuantParams>()
+                             : ts::CreateQuantParamsDirect(out_, nullptr, nullptr, &d.scales,
+                                                           &zero_points, d.scaled_dim);
     const std::string name =
         d.name.empty() ? fmt::format("{}/{}", module_, tensors_.size()) : d.name;
     tensors_.push_back(ts::CreateTensorDirect(
         out_, &d.sizes, d.dtype == DType::kI8 ? ts::Element::Int8 : ts::Element::Int32, buffer,
-        name.c_str(), steps));
+        name.c_str(), qparams));
     return static_cast<int>(tensors_.size()) - 1;
   }
 
-  int on_steps(const Shape& shape, const Affine& steps, std::string name = "",
-               ConstantPtr value = nullptr) {
+  int with_qparams(const Shape& shape, const Affine& qparams, std::string name = "",
+                   ConstantPtr value = nullptr) {
     return declare({DType::kI8,
                     numbers_of(shape),
                     std::move(name),
                     std::move(value),
-                    {steps.scale},
-                    static_cast<int64_t>(steps.zero_point)});
+                    {qparams.scale},
+                    static_cast<int64_t>(qparams.zero_point)});
   }
 
   int activation(int index) {
     if (const auto found = declared_.find(index); found != declared_.end()) return found->second;
     const network::Tensor& tensor = network_.tensors[index];
     return declared_[index] =
-               on_steps(tensor.type.shape, tensor.steps.value(), names_[index], tensor.value);
+               with_qparams(tensor.type.shape, tensor.qparams.value(), names_[index], tensor.value);
   }
 
   int integers(const Numbers& values, Numbers sizes = {}) {
@@ -110,36 +111,37 @@ class ModelWriter {
         out_, entry->second, &inputs, &outputs, ts::OptionsTraits<T>::enum_value, options.Union()));
   }
 
-  void emit_padding(int x, const Shape& before, const Shape& after, float fill, const Affine& steps,
-                    int result) {
+  void emit_padding(int x, const Shape& before, const Shape& after, float fill,
+                    const Affine& qparams, int result) {
     Shape amounts;
     for (size_t dim = 0; dim < before.size(); ++dim)
       amounts = joined(amounts, {before[dim], after[dim]});
     Numbers inputs = {x, integers(numbers_of(amounts), {static_cast<int>(before.size()), 2})};
-    const int8_t step = quantized(fill, 1 / steps.scale, steps.zero_point);
-    if (step == steps.zero_point) return emit({ts::Code::Pad, 2}, inputs, result);
+    const int8_t filler = quantized(fill, 1 / qparams.scale, qparams.zero_point);
+    if (filler == qparams.zero_point) return emit({ts::Code::Pad, 2}, inputs, result);
     inputs.push_back(
-        on_steps({}, steps, "", scalar_constant(DType::kI8, Scalar::of_integer(step))));
+        with_qparams({}, qparams, "", scalar_constant(DType::kI8, Scalar::of_integer(filler))));
     emit({ts::Code::PadWithValue, 2}, inputs, result);
   }
 
   // Pads the image with an operator of its own, unless the window's own padding will do.
   std::pair<int, ts::Padding> padded_image(const Op& op) {
-    constexpr int64_t kMostStrideWithSame = 3;  // An Ethos-U's.
+    constexpr int64_t kMaxStrideWithSame = 3;  // An Ethos-U's.
     const int x = activation(op.inputs[0]);
     const network::Tensor& image = network_.tensors[op.inputs[0]];
     if (!has_padding(op)) return {x, ts::Padding::Valid};
-    const bool is_narrow = std::ranges::max(values_of(op.steps.strides)) <= kMostStrideWithSame;
+    const bool is_narrow = std::ranges::max(values_of(op.steps.strides)) <= kMaxStrideWithSame;
     if (op.kind == Kind::kAveragePool
             ? !op.counts_padding
-            : is_narrow && pads_the_same(op, part_of(image.type.shape, 1, 3)))
+            : is_narrow && is_same_padding(op, part_of(image.type.shape, 1, 3)))
       return {x, ts::Padding::Same};
     const Shape before = joined(joined({0}, op.steps.pads_before), {0});
     const Shape after = joined(joined({0}, op.steps.pads_after), {0});
     Shape shape = image.type.shape;
     for (const int dim : {1, 2}) shape[dim] = shape[dim] + before[dim] + after[dim];
-    const int padded = on_steps(shape, *image.steps);
-    emit_padding(x, before, after, op.kind == Kind::kMaxPool ? -INFINITY : 0, *image.steps, padded);
+    const int padded = with_qparams(shape, *image.qparams);
+    emit_padding(x, before, after, op.kind == Kind::kMaxPool ? -INFINITY : 0, *image.qparams,
+                 padded);
     return {padded, ts::Padding::Valid};
   }
 
@@ -158,7 +160,7 @@ class ModelWriter {
                                          0,
                                          network::is_depthwise(op, *weight.value) ? 3 : 0});
     }
-    for (float& scale : scales) scale *= network_.tensors[op.inputs[0]].steps->scale;
+    for (float& scale : scales) scale *= network_.tensors[op.inputs[0]].qparams->scale;
     const network::Tensor& bias = network_.tensors[op.inputs[2]];
     return {declared_[op.inputs[1]],
             declare({DType::kI32, numbers_of(bias.type.shape), "", bias.value, scales})};
@@ -190,8 +192,8 @@ class ModelWriter {
 
   void add(const Op& op) {
     using enum ts::Code;
-    const Affine& steps = *network_.tensors[op.output].steps;
-    const ts::Activation clamp = activation_for(op, steps).value();
+    const Affine& qparams = *network_.tensors[op.output].qparams;
+    const ts::Activation clamp = activation_for(op, qparams).value();
     if (!op.window.empty()) return add_window(op, clamp);
     Numbers in;
     for (const int input :
@@ -219,7 +221,7 @@ class ModelWriter {
       case Slice:
         return emit(builtin, {in[0], integers(numbers_of(op.starts)), integers(sizes)}, result);
       case Pad:
-        return emit_padding(in[0], op.starts, op.sizes, static_cast<float>(op.number), steps,
+        return emit_padding(in[0], op.starts, op.sizes, static_cast<float>(op.number), qparams,
                             result);
       case Quantize: {
         constexpr std::array kClamps = {Quantize, Relu, ReluWithinOne, Relu6};

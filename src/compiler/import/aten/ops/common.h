@@ -36,7 +36,7 @@ Shape with_joined_dims(const Shape& shape, int begin, int end);
 /// `x`, or a vector of its one element if it has rank 0. PyTorch lets such a tensor have a dim 0.
 Value at_least_vector(Value x);
 
-/// "size" if the op has one, else the shape of its tensor.
+/// The argument "size" if the op has one, or else the shape of its first argument.
 Shape shape_to_create(const Call& call);
 
 /// A negative index counts from the end.
@@ -46,7 +46,7 @@ inline constexpr bool kWraps = true;
 /// from the data.
 Value nonzero_positions(const Call& call, Value x);
 
-/// No dims, and an empty list of them, both mean all.
+/// The dimensions in a reduction's "dim". None, and an empty list, both mean all of them.
 Dims reduced_dims(const Call& call);
 /// Drops `dims`, in which `result` has size 1, unless the call keeps them.
 Value apply_keepdim(const Call& call, Value result, const Dims& dims);

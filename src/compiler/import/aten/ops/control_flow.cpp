@@ -61,7 +61,7 @@ class Captures {
   Captures(const Call& call, Items items) : call_(call), items_(std::move(items)) {
     for (const Item& item : items_) {
       const bool is_integer =
-          std::holds_alternative<SymInt>(item) || std::holds_alternative<Truth>(item);
+          std::holds_alternative<SymInt>(item) || std::holds_alternative<SymBool>(item);
       values_.push_back(is_integer ? Value() : call.scope().value_of(item));
     }
   }
@@ -91,7 +91,7 @@ class Captures {
     if (std::holds_alternative<Real>(model)) return Real{value};
     const Scope scope(call.scope().source(), value.graph(), call.scope().translation());
     if (std::holds_alternative<SymInt>(model)) return scope.read_integer(value);
-    if (std::holds_alternative<Truth>(model)) return Truth{scope.read_integer(value)};
+    if (std::holds_alternative<SymBool>(model)) return SymBool{scope.read_integer(value)};
     const Tensor tensor = scope.fresh_tensor(value);
     if (&value.graph() != &call.graph())
       tensor.real->forbid_writes("an operand of a branch or loop");
@@ -146,10 +146,10 @@ Values shaped_like(Values values, const Values& models) {
 
 Outputs cond(Call& call) {
   const Item predicate = call.scope().item_of(positional(call, 0));
-  const auto* truth = std::get_if<Truth>(&predicate);
+  const auto* boolean = std::get_if<SymBool>(&predicate);
   const SymInt holds =
-      truth != nullptr
-          ? truth->holds
+      boolean != nullptr
+          ? boolean->holds
           : call.scope().read_integer(cast(call.scope().value_of(predicate), DType::kBool));
   const Captures captures(call, items_at(call, 3));
   const int outer_stage = call.scope().translation().data_symbol_count;

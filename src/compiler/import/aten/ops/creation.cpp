@@ -77,7 +77,7 @@ Outputs convert_or_alias(Call& call) {
     return cast(x, call.result_dtype());
   }
   if (call.has("memory_format")) {
-    hold_sharing_to_example(call, [&](const Strided& layout) {
+    require_example_aliasing(call, [&](const Strided& layout) {
       return layout.permute(call.eager_result_layout().order()).is_row_major();
     });
   }

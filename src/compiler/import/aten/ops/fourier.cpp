@@ -189,8 +189,8 @@ Outputs inverse_short_time(Call& call) {
   };
   const Value window = window_of(call, frames.real.dtype());
   const Value envelope = joined_up(expand(window * window, {frames.real.size(-2), frame}));
-  constexpr double kLeastEnvelope = 1e-11;
-  const Value has_gap = reduce(Combiner::kSum, lt(envelope, kLeastEnvelope), {0});
+  constexpr double kMinEnvelope = 1e-11;
+  const Value has_gap = reduce(Combiner::kSum, lt(envelope, kMinEnvelope), {0});
   call.require(1 - call.scope().read_integer(has_gap, {0, 1}),
                "the windows do not cover the whole signal");
   return finish(call, each_part(frames, [&](Value x) {

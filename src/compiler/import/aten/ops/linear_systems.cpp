@@ -12,13 +12,13 @@ namespace {
 using enum Combiner;
 
 // Each row adds a few steps to the program.
-constexpr int64_t kMostUnrolledRows = 64;
+constexpr int64_t kMaxUnrolledRows = 64;
 
 int64_t step_count(Value a) {
   if (a.rank() < 2) fail("expected matrices, found {}", to_string(a.type()));
   const SymInt count = min(a.size(-2), a.size(-1));
-  if (!count.is_constant() || count.value() > kMostUnrolledRows) {
-    fail("expected matrices of a fixed size of at most {}, found {}", kMostUnrolledRows,
+  if (!count.is_constant() || count.value() > kMaxUnrolledRows) {
+    fail("expected matrices of a fixed size of at most {}, found {}", kMaxUnrolledRows,
          to_string(a.type()));
   }
   return count.value();

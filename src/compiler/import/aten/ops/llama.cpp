@@ -52,8 +52,8 @@ Value attend_in_int8(Call& call) {
   Values operands;
   for (const std::string name : {"query", "key", "value"}) {
     const Value zero_points = call.tensor(name.substr(0, 1) + "_zero_points", DType::kF32);
-    const Value steps = call.tensor(name, DType::kF32) - zero_points;
-    const Value x = steps * call.tensor(name.substr(0, 1) + "_scales", DType::kF32);
+    const Value integers = call.tensor(name, DType::kF32) - zero_points;
+    const Value x = integers * call.tensor(name.substr(0, 1) + "_scales", DType::kF32);
     operands.push_back(has_heads_first ? transpose(heads_first(x), 1, 2) : heads_first(x));
   }
   const Value result = attend_to_cache(call, operands[0], operands[1], operands[2]);
@@ -81,20 +81,20 @@ Value packed_embedding(Call& call) {
     const Value table = call.tensor(name);
     return take(table.rank() == 1 ? unsqueeze(table, 1) : table, 0, flatten(indices));
   };
-  Value steps = rows("weight");
+  Value integers = rows("weight");
   if (kBits < 8) {
-    const Value place = cast(iota(call.graph(), 8 / kBits) * kBits, steps.dtype());
+    const Value place = cast(iota(call.graph(), 8 / kBits) * kBits, integers.dtype());
     const Value shifted =
-        apply(ScalarOp::kShiftRight, {unsqueeze(steps, 2), kBits == 4 ? 4 - place : place});
-    steps = cast(shifted & ((1 << kBits) - 1), DType::kF32) - (1 << (kBits - 1));
+        apply(ScalarOp::kShiftRight, {unsqueeze(integers, 2), kBits == 4 ? 4 - place : place});
+    integers = cast(shifted & ((1 << kBits) - 1), DType::kF32) - (1 << (kBits - 1));
   }
   const Value scales = unsqueeze(widened(rows("weight_scales")), 2);
-  const SymInt width = product(part_of(steps.shape(), 1, steps.rank()));
-  steps = reshape(cast(steps, scales.dtype()),
-                  with_size(scales.shape(), 2, floor_div(width, scales.size(1))));
+  const SymInt width = product(part_of(integers.shape(), 1, integers.rank()));
+  integers = reshape(cast(integers, scales.dtype()),
+                     with_size(scales.shape(), 2, floor_div(width, scales.size(1))));
   if (call.has("weight_zero_points"))
-    steps = steps - unsqueeze(cast(rows("weight_zero_points"), scales.dtype()), 2);
-  return cast(reshape(steps * scales, joined(indices.shape(), {width})), call.result_dtype());
+    integers = integers - unsqueeze(cast(rows("weight_zero_points"), scales.dtype()), 2);
+  return cast(reshape(integers * scales, joined(indices.shape(), {width})), call.result_dtype());
 }
 
 }  // namespace

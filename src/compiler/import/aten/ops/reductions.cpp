@@ -17,7 +17,7 @@ std::function<Outputs(Call&)> reduction(Combiner combiner) {
 }
 
 // On bools a sum is "any" and a product is "all". Here alone, an empty list of dims means none.
-std::function<Outputs(Call&)> truth_reduction(Combiner combiner) {
+std::function<Outputs(Call&)> boolean_reduction(Combiner combiner) {
   return [combiner](Call& call) {
     const Dims dims = call.has("dim") && call.sizes("dim").empty() ? Dims() : reduced_dims(call);
     const Value result = reduce(combiner, cast(call.self(), DType::kBool), dims);
@@ -106,12 +106,12 @@ OpRows reduction_ops() {
       {"min.dim(self, dim, keepdim=False)", extreme_and_position(kMin)},
       {"argmax(self, dim=None, keepdim=False)", position_of(kMax)},
       {"argmin(self, dim=None, keepdim=False)", position_of(kMin)},
-      {"any(self)", truth_reduction(kSum)},
-      {"all(self)", truth_reduction(kProduct)},
-      {"any.dim(self, dim, keepdim=False)", truth_reduction(kSum)},
-      {"all.dim(self, dim, keepdim=False)", truth_reduction(kProduct)},
-      {"any.dims(self, dim=None, keepdim=False)", truth_reduction(kSum)},
-      {"all.dims(self, dim=None, keepdim=False)", truth_reduction(kProduct)},
+      {"any(self)", boolean_reduction(kSum)},
+      {"all(self)", boolean_reduction(kProduct)},
+      {"any.dim(self, dim, keepdim=False)", boolean_reduction(kSum)},
+      {"all.dim(self, dim, keepdim=False)", boolean_reduction(kProduct)},
+      {"any.dims(self, dim=None, keepdim=False)", boolean_reduction(kSum)},
+      {"all.dims(self, dim=None, keepdim=False)", boolean_reduction(kProduct)},
       {"cumsum(self, dim, dtype=None)", running(kSum), kEachPart},
       {"cumprod(self, dim, dtype=None)", running(kProduct)},
       {"cummax(self, dim)", running_extreme(kMax)},

@@ -22,7 +22,7 @@ Value on_tensors(const Call& call, ScalarOp op, DType dtype) {
   return apply(op, {call.tensor("a", dtype), call.tensor("b", dtype)});
 }
 
-// For what size expressions cannot say.
+// Computes on tensors an integer op that size expressions cannot express.
 Item through_tensors(const Call& call, ScalarOp op) {
   return call.scope().read_integer(on_tensors(call, op, DType::kI64));
 }
@@ -41,18 +41,18 @@ std::function<Outputs(Call&)> comparison(ScalarOp on_reals, IntegerOp on_integer
   const std::string_view a = order == Order::kAsGiven ? "a" : "b";
   const std::string_view b = order == Order::kAsGiven ? "b" : "a";
   return [=](Call& call) -> Item {
-    if (!has_real_operand(call)) return Truth{on_integers(call.size(a), call.size(b))};
+    if (!has_real_operand(call)) return SymBool{on_integers(call.size(a), call.size(b))};
     const Value holds = apply(on_reals, {call.tensor(a, DType::kF64), call.tensor(b, DType::kF64)});
-    return Truth{call.scope().read_integer(holds)};
+    return SymBool{call.scope().read_integer(holds)};
   };
 }
 
-std::function<Outputs(Call&)> bitwise(ScalarOp on_integers, IntegerOp on_truths) {
+std::function<Outputs(Call&)> bitwise(ScalarOp on_integers, IntegerOp on_booleans) {
   return [=](Call& call) -> Item {
-    const bool are_truths = std::holds_alternative<Truth>(item_of(call, "a")) &&
-                            std::holds_alternative<Truth>(item_of(call, "b"));
-    return are_truths ? Truth{on_truths(call.size("a"), call.size("b"))}
-                      : through_tensors(call, on_integers);
+    const bool are_booleans = std::holds_alternative<SymBool>(item_of(call, "a")) &&
+                              std::holds_alternative<SymBool>(item_of(call, "b"));
+    return are_booleans ? SymBool{on_booleans(call.size("a"), call.size("b"))}
+                        : through_tensors(call, on_integers);
   };
 }
 
@@ -82,7 +82,7 @@ Item element(Call& call) {
   const Value x = reshape(call.self(), {});
   if (is_float(x.dtype())) return Real{cast(x, DType::kF64)};
   const SymInt value = call.scope().read_integer(x);
-  return x.dtype() == DType::kBool ? Item(Truth{value}) : value;
+  return x.dtype() == DType::kBool ? Item(SymBool{value}) : value;
 }
 
 bool is_fixed(const RecordedSize& size) { return size.formula.kind == Formula::Kind::kInteger; }
@@ -186,7 +186,7 @@ OpRows scalar_ops() {
       {"_operator::le(a, b)", comparison(kLe, less_equal)},
       {"_operator::gt(a, b)", comparison(kLt, less, Order::kSwapped)},
       {"_operator::ge(a, b)", comparison(kLe, less_equal, Order::kSwapped)},
-      {"torch::sym_not(a)", [](Call& c) -> Item { return Truth{equal(c.size("a"), 0)}; }},
+      {"torch::sym_not(a)", [](Call& c) -> Item { return SymBool{equal(c.size("a"), 0)}; }},
       {"torch::sym_ite(condition, a, b)", choose_item},
       {"torch::sym_float(a)", [](Call& c) -> Item { return Real{c.tensor("a", DType::kF64)}; }},
       {"torch::_sym_sqrt torch::sym_sqrt(a)",
@@ -204,7 +204,7 @@ OpRows scalar_ops() {
        [](Call& c) { return constrain_range(c, INT64_MIN); }},
       {"sym_constrain_range_for_size(size, min=None, max=None)",
        [](Call& c) { return constrain_range(c, 0); }},
-      // Every tensor's dtype and shape are held to the record anyway.
+      // Every tensor's dtype and shape are checked against PyTorch's metadata anyway.
       {"_assert_tensor_metadata(a, size=None, stride=None, dtype=None, device=None, layout=None)",
        [](Call&) { return Outputs(); }, kEither},
   };

@@ -113,9 +113,9 @@ Values runs_of(const Call& call, Value rows) {
 
 // Dictionary order comes from a stable sort by each column in turn, from the last to the first.
 Value order_of_rows(Value rows) {
-  constexpr int64_t kMostColumns = 256;
-  if (!rows.size(1).is_constant() || rows.size(1).value() > kMostColumns) {
-    fail("expected slices of a fixed size of at most {} elements, found {}", kMostColumns,
+  constexpr int64_t kMaxColumns = 256;
+  if (!rows.size(1).is_constant() || rows.size(1).value() > kMaxColumns) {
+    fail("expected slices of a fixed size of at most {} elements, found {}", kMaxColumns,
          to_string(rows.size(1)));
   }
   Value order = iota(rows.graph(), rows.size(0));

@@ -109,11 +109,11 @@ Value all_distances(const Call& call, Value a, Value b) {
 Value cdist(Call& call) {
   constexpr int64_t kAlways = 1;
   constexpr int64_t kNever = 2;
-  constexpr int64_t kMostRowsWithoutProduct = 25;
+  constexpr int64_t kMaxRowsWithoutProduct = 25;
   const Value a = promoted(call, "x1");
   const Value b = promoted(call, "x2");
   const int64_t mode = call.has("compute_mode") ? call.integer("compute_mode") : 0;
-  const bool is_large = max(a.size(-2), b.size(-2)).example() > kMostRowsWithoutProduct;
+  const bool is_large = max(a.size(-2), b.size(-2)).example() > kMaxRowsWithoutProduct;
   if (call.real("p") != 2 || mode == kNever || (mode != kAlways && !is_large)) {
     return all_distances(call, a, b);
   }

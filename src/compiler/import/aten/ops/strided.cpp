@@ -130,7 +130,7 @@ Item is_contiguous(Call& call) {
   const Shape shape = call.self().shape();
   const auto* format = std::get_if<MemoryFormat>(&call.argument("memory_format").value);
   const bool is_channels_last = format != nullptr && *format == MemoryFormat::kChannelsLast;
-  if (is_channels_last && example.rank() < 4) return Truth{0};
+  if (is_channels_last && example.rank() < 4) return SymBool{0};
   const Strided found = is_static(shape) ? example : Strided::dense(shape, eager_order(call));
   const Strided wanted = Strided::dense(
       shape, is_channels_last ? with_innermost(example.rank(), 1) : row_major(example.rank()));
@@ -138,7 +138,7 @@ Item is_contiguous(Call& call) {
   for (int dim = 0; dim < found.rank(); ++dim) {
     holds = min(holds, max(equal(shape[dim], 1), equal(found.strides[dim], wanted.strides[dim])));
   }
-  return Truth{is_channels_last ? holds : max(holds, equal(product(shape), 0))};
+  return SymBool{is_channels_last ? holds : max(holds, equal(product(shape), 0))};
 }
 
 }  // namespace

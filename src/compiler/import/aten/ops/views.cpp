@@ -32,7 +32,7 @@ Outputs reshape_or_copy(const Call& call, const Shape& shape) {
     return std::ranges::count_if(sizes, [](const SymInt& size) { return size != 1; });
   };
   if (extents(joined_like(before.sizes, before.sizes, after)) < extents(before.sizes)) {
-    hold_sharing_to_example(call, [&](const Strided& layout) {
+    require_example_aliasing(call, [&](const Strided& layout) {
       return layout.reshape(joined_like(layout.sizes, before.sizes, after)).has_value();
     });
   }
@@ -208,7 +208,7 @@ OpRows view_ops() {
        [](Call& c) { return reshape_or_copy(c, c.tensor("other").shape()); }},
       {"ravel(self)",
        [](Call& c) {
-         hold_sharing_to_example(c, &Strided::is_row_major);
+         require_example_aliasing(c, &Strided::is_row_major);
          const Strided layout = c.eager_layout("self");
          return view_if(layout.is_row_major(), c, reshape_view(flatten(c.self()).shape()));
        }},

@@ -11,7 +11,7 @@ namespace rushlight::pte {
 
 using Arguments = std::vector<aten::Argument>;
 
-/// Gives out the names of one method, and keeps what is known of its tensors.
+/// Allocates the value names of one method, and records the metadata of its tensors.
 class Names {
  public:
   explicit Names(aten::Program& program) : program_(program) {}
@@ -32,10 +32,10 @@ class Names {
 aten::TensorMeta meta_for(DType dtype, const std::vector<int64_t>& sizes, bool is_fixed,
                           Dims order = {});
 
-/// From c10's number. Throws Error if Rushlight lacks it.
+/// Converts a c10::ScalarType number. Throws Error if Rushlight lacks the dtype.
 DType dtype_numbered(int64_t number);
 
-/// From an out variant, such as "aten::add" with "out", to its plain op: "aten.add.Tensor".
+/// Maps an out variant, such as "aten::add" with "out", to its functional op: "aten.add.Tensor".
 std::string plain_target(std::string name, const std::string& overload);
 
 /// Whether the op has a translation, here or in the op table.

@@ -175,12 +175,12 @@ Blob Container::blob_of(const pte_schema::Delegate& delegate, std::string_view m
 }
 
 int64_t checked_byte_count(DType dtype, std::span<const int64_t> shape) {
-  constexpr int64_t kMostBytes = int64_t{1} << 40;
+  constexpr int64_t kMaxBytes = int64_t{1} << 40;
   if (shape.size() > kMaxRank)
     fail("a tensor has {} dimensions; expected at most {}", shape.size(), kMaxRank);
   int64_t bytes = size_of(dtype);
   for (const int64_t size : shape) {
-    if (size < 0 || std::max<int64_t>(size, 1) > kMostBytes / bytes)
+    if (size < 0 || std::max<int64_t>(size, 1) > kMaxBytes / bytes)
       fail_damaged("a tensor's sizes are negative or too large");
     bytes *= std::max<int64_t>(size, 1);
   }

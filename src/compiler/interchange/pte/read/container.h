@@ -29,9 +29,9 @@ class Container {
 
   const pte_schema::Program& program() const { return *program_; }
 
-  /// A constant's bytes, or a state's first ones. They may go on past its end.
+  /// The bytes of a constant, or of a state's initial value. They may extend past the tensor's end.
   SharedBytes contents_of(const pte_schema::Tensor& tensor) const;
-  /// A blob that does not start with a header of this `magic` is all table.
+  /// A blob that does not start with a header of this `magic` is only a FlatBuffer, with no data.
   Blob blob_of(const pte_schema::Delegate& delegate, std::string_view magic) const;
   /// A delegate's constant: by its name if it has one, and otherwise in the blob.
   SharedBytes data_at(const Blob& blob, const auto& place) const {
@@ -61,7 +61,7 @@ ConstantPtr constant_in(const SharedBytes& bytes, DType dtype, std::span<const i
 /// Throws Error if the shape is not one that a file could hold.
 int64_t checked_byte_count(DType dtype, std::span<const int64_t> shape);
 
-/// Rows of bytes, each two values plus 8, as `width` values from -8 to 7.
+/// Unpacks rows of 4-bit values, stored two to a byte with an offset of 8, to `width` int8 values.
 ConstantPtr unpacked_nibbles(const ConstantPtr& bytes, int64_t width, bool is_high_first);
 
 /// The .ptd that a program's weights are taken from if none is named.

@@ -76,7 +76,7 @@ class MethodReader {
   }
 
  private:
-  // These two give the leaf's JSON. ExecuTorch holds a number among the inputs to its traced value.
+  // These two return the leaf's JSON. ExecuTorch requires a scalar input to equal its traced value.
   std::string read_input(int slot) {
     const pte_schema::Tensor* tensor = slots_.tensor_at(slot);
     if (tensor == nullptr) return aten::literal_json(json_of_literal(slots_.read(slot)));

@@ -11,7 +11,7 @@ namespace rushlight::pte {
 
 bool has_signature(std::span<const std::byte> file);
 
-/// One program for each method, by its name. Container has the meaning of the paths. Throws Error.
+/// Returns a program for each method. See Container for the meaning of the paths. Throws Error.
 std::vector<aten::Program> read(const SharedBytes& file, const std::filesystem::path& path,
                                 std::span<const std::filesystem::path> data_files);
 

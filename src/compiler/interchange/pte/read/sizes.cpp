@@ -13,9 +13,9 @@ namespace {
 using Assignment = std::map<std::string, int64_t>;
 
 // These bound the search for another value that a size can take.
-constexpr int64_t kMostValuesTried = 1 << 14;
-constexpr int64_t kMostValuesRepaired = 8;
-constexpr int kMostRepairs = 64;
+constexpr int64_t kMaxValuesTried = 1 << 14;
+constexpr int64_t kMaxValuesRepaired = 8;
+constexpr int kMaxRepairs = 64;
 
 // Overflow wraps, which at worst makes a check fail.
 int64_t value_under(const SymInt& value, const Assignment& sizes) {
@@ -36,8 +36,8 @@ int64_t value_under(const SymInt& value, const Assignment& sizes) {
   return static_cast<int64_t>(total);
 }
 
-struct Demand {
-  explicit Demand(SymInt condition) : holds(std::move(condition)) {
+struct Constraint {
+  explicit Constraint(SymInt condition) : holds(std::move(condition)) {
     substitute(holds, [&](const Symbol& symbol) {
       symbols.insert(symbol.name);
       return std::optional<SymInt>();
@@ -52,47 +52,47 @@ struct Demand {
 
 // Whether all demands can be met with `moved` as it is, by changing one other size for each that is
 // not.
-bool can_repair(const std::vector<Demand>& demands, const Assignment& bounds,
+bool can_repair(const std::vector<Constraint>& constraints, const Assignment& bounds,
                 const Assignment& sizes, const std::set<std::string>& moved, int& attempts) {
-  const auto broken = std::ranges::find_if(demands, [&](auto& d) { return !d.is_met(sizes); });
-  if (broken == demands.end()) return true;
+  const auto broken = std::ranges::find_if(constraints, [&](auto& d) { return !d.is_met(sizes); });
+  if (broken == constraints.end()) return true;
   for (const std::string& name : broken->symbols) {
     Assignment changed = sizes;
     std::set<std::string> also_moved = moved;
     if (!also_moved.insert(name).second) continue;
-    const int64_t least = std::max<int64_t>(bounds.at(name) - kMostValuesTried, 0);
+    const int64_t least = std::max<int64_t>(bounds.at(name) - kMaxValuesTried, 0);
     for (int64_t& size = changed[name]; size > least; --size) {
       if (!broken->is_met(changed)) continue;
       if (--attempts < 0) return false;
-      if (can_repair(demands, bounds, changed, also_moved, attempts)) return true;
+      if (can_repair(constraints, bounds, changed, also_moved, attempts)) return true;
     }
   }
   return false;
 }
 
-bool can_vary(const std::string& name, const std::vector<Demand>& demands,
+bool can_vary(const std::string& name, const std::vector<Constraint>& constraints,
               const Assignment& bounds) {
   const int64_t bound = bounds.at(name);
   Assignment sizes = bounds;
-  const auto is_met = [&](const Demand& demand) {
-    return !demand.symbols.contains(name) || demand.is_met(sizes);
+  const auto is_met = [&](const Constraint& constraint) {
+    return !constraint.symbols.contains(name) || constraint.is_met(sizes);
   };
-  for (int64_t& size = sizes[name]; --size > std::max<int64_t>(bound - kMostValuesTried, 0);) {
-    if (std::ranges::all_of(demands, is_met)) return true;
+  for (int64_t& size = sizes[name]; --size > std::max<int64_t>(bound - kMaxValuesTried, 0);) {
+    if (std::ranges::all_of(constraints, is_met)) return true;
   }
-  for (int64_t step = 1; step <= std::min(kMostValuesRepaired, bound - 1); ++step) {
+  for (int64_t step = 1; step <= std::min(kMaxValuesRepaired, bound - 1); ++step) {
     for (const int64_t size : {bound - step, std::max<int64_t>(bound / (step + 1), 1)}) {
       sizes[name] = size;
-      if (int attempts = kMostRepairs; can_repair(demands, bounds, sizes, {name}, attempts))
+      if (int attempts = kMaxRepairs; can_repair(constraints, bounds, sizes, {name}, attempts))
         return true;
     }
   }
   return false;
 }
 
-bool holds_if_all_are(const SymInt& size, const Demand& demand) {
+bool holds_if_all_are(const SymInt& size, const Constraint& constraint) {
   try {
-    return substitute(demand.holds, [&](const Symbol&) { return std::optional(size); }) == 1;
+    return substitute(constraint.holds, [&](const Symbol&) { return std::optional(size); }) == 1;
   } catch (const Error&) {
     return false;  // It would then divide by zero.
   }
@@ -184,30 +184,31 @@ class SizeInference {
       symbols[symbol.as_symbol()->name] = {symbol, &size};
       bounds[symbol.as_symbol()->name] = size.bound;
     }
-    std::vector<Demand> demands;
+    std::vector<Constraint> constraints;
     for (const Node& node : graph.nodes()) {
       if (node.is(kCheck) && node.get<SymInt>("holds").stage() == 0)
-        demands.emplace_back(node.get<SymInt>("holds"));
+        constraints.emplace_back(node.get<SymInt>("holds"));
     }
-    if (!std::ranges::all_of(demands, [&](auto& demand) { return demand.is_met(bounds); }))
+    if (!std::ranges::all_of(constraints,
+                             [&](auto& constraint) { return constraint.is_met(bounds); }))
       return false;  // The bounds cannot all be reached at once, so they prove nothing.
 
     bool has_changed = false;
-    for (const Demand& demand : demands) {
-      const auto terms = demand.holds.monomials();
-      if (demand.symbols.size() != 2 || terms.size() != 1 ||
+    for (const Constraint& constraint : constraints) {
+      const auto terms = constraint.holds.monomials();
+      if (constraint.symbols.size() != 2 || terms.size() != 1 ||
           terms[0].factors[0]->kind != Atom::Kind::kEqual)
         continue;
-      const auto& [first, a] = symbols.at(*demand.symbols.begin());
-      const Size* b = symbols.at(*demand.symbols.rbegin()).second;
-      if (a->group == b->group || a->bound != b->bound || !holds_if_all_are(first, demand))
+      const auto& [first, a] = symbols.at(*constraint.symbols.begin());
+      const Size* b = symbols.at(*constraint.symbols.rbegin()).second;
+      if (a->group == b->group || a->bound != b->bound || !holds_if_all_are(first, constraint))
         continue;
       regroup(std::max(a->group, b->group), std::min(a->group, b->group));
       has_changed = true;
     }
     if (has_changed) return true;
     for (const auto& [name, entry] : symbols) {
-      if (entry.second->group == kFixed || can_vary(name, demands, bounds)) continue;
+      if (entry.second->group == kFixed || can_vary(name, constraints, bounds)) continue;
       regroup(entry.second->group, kFixed);
       has_changed = true;
     }

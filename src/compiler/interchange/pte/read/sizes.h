@@ -1,5 +1,5 @@
-// A .pte says only that an input's sizes may be smaller than its bounds: not which of them, and not
-// how they go together. This finds out from what the operators demand.
+// A .pte records only upper bounds for a dynamic input, and not which sizes vary or must be equal.
+// This infers both from the checks that the operators need.
 #pragma once
 
 #include "compiler/import/aten/program.h"

@@ -80,14 +80,14 @@ void Slots::bind(int slot, aten::Argument contents) {
 
 aten::Argument Slots::write(int slot) {
   const std::optional<Place> place = place_of(slot);
-  if (place && lasting_->states.contains(*place)) state_writes_.push_back(slot);
+  if (place && method_wide_->states.contains(*place)) state_writes_.push_back(slot);
   bind(slot, fresh(slot));
   return contents_[slot];
 }
 
 void Slots::finish_writes() {
   for (const int slot : std::exchange(state_writes_, {})) {
-    const int state = lasting_->states.at(*place_of(slot));
+    const int state = method_wide_->states.at(*place_of(slot));
     const aten::Argument value = viewed(contents_[slot], state);
     add(make_call("aten.copy_.default", {attribute(state), value}, {fresh(state)}, {}));
     contents_.erase(slot);
@@ -105,7 +105,7 @@ aten::Argument Slots::viewed(const aten::Argument& base, int slot) {
 }
 
 aten::Argument Slots::attribute(int slot) {
-  const auto [entry, is_new] = lasting_->attributes.try_emplace(slot);
+  const auto [entry, is_new] = method_wide_->attributes.try_emplace(slot);
   if (!is_new) return entry->second;
   const pte_schema::Tensor& tensor = *tensor_at(slot);
   const DType dtype = dtype_numbered(tensor.dtype());
@@ -136,7 +136,7 @@ aten::Argument Slots::read_tensor(int slot) {
   if (const auto owner = owners_.find(*place);
       owner != owners_.end() && tensor_at(slot)->data() == 0)
     return contents_[slot] = viewed(contents_.at(owner->second), slot);
-  const auto [state, is_new] = lasting_->states.try_emplace(*place, slot);
+  const auto [state, is_new] = method_wide_->states.try_emplace(*place, slot);
   // The buffer itself is declared before its views, and only it has a first value.
   for (int other = slot - 1; is_new && other >= 0; --other) {
     if (place_of(other) == place && !written_.contains(other)) state->second = other;

@@ -1,4 +1,4 @@
-// What the slots of a method hold, as its instructions are read in order.
+// Tracks the contents of a method's slots (ExecuTorch's value table) as its instructions are read.
 #pragma once
 
 #include <map>
@@ -19,8 +19,8 @@ class Slots {
   /// The same slots, with their nodes going to `graph`, and nothing counted as written.
   Slots inside(aten::Graph& graph) const;
 
-  /// A planned tensor that nothing has written is a view of what was last put in its memory, or if
-  /// nothing was, state.
+  /// A memory-planned tensor that has not been written is a view of the last tensor written at its
+  /// address. If there is none, it is state.
   aten::Argument read(int slot);
   /// A name for the slot's new contents. Call `finish_writes` once the node is in the graph.
   aten::Argument write(int slot);
@@ -44,8 +44,8 @@ class Slots {
  private:
   using Place = std::pair<uint32_t, uint64_t>;  // An arena and an offset.
 
-  // What lasts for the whole method, in whichever branch it is first read.
-  struct Lasting {
+  // Shared by the whole method, whichever branch first reads an entry.
+  struct MethodWide {
     std::map<int, aten::Argument> attributes;
     std::map<Place, int> states;
   };
@@ -60,7 +60,7 @@ class Slots {
   const pte_schema::Method* method_;
   Names* names_;
   aten::Graph* graph_;
-  std::shared_ptr<Lasting> lasting_ = std::make_shared<Lasting>();
+  std::shared_ptr<MethodWide> method_wide_ = std::make_shared<MethodWide>();
   std::map<int, aten::Argument> contents_;
   std::map<Place, int> owners_;
   std::set<int> written_;

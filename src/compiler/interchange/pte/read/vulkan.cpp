@@ -92,7 +92,7 @@ class VulkanReader {
       return;
     }
     contents_[slot] = is_tensor ? add("aten.item.default", {given}, fresh(slot)) : given;
-    if (std::holds_alternative<aten::Reference>(given.value)) driven_.insert(slot);
+    if (std::holds_alternative<aten::Reference>(given.value)) dynamic_.insert(slot);
   }
 
   aten::Argument read_constant(int slot, const vs::Tensor& tensor) {
@@ -150,15 +150,15 @@ class VulkanReader {
     slots.pop_back();
     const std::string name = string_in(call.name());
     const std::string target = qualified(name);
-    const auto is_driven = [&](int slot) { return driven_.contains(slot); };
+    const auto is_dynamic = [&](int slot) { return dynamic_.contains(slot); };
     if (target.starts_with("aten.select") && target.ends_with(".int") && slots.size() > 1 &&
-        is_driven(slots[1]))
+        is_dynamic(slots[1]))
       fail("{}: expected a constant dim, found one that is computed at run time", name);
     const bool reads_a_size =
         target.starts_with("aten.sym_") || target.starts_with("et_vk.select_as_symint");
     if (at(result).content_as_Tensor() == nullptr &&
-        (reads_a_size || std::ranges::any_of(slots, is_driven)))
-      driven_.insert(result);
+        (reads_a_size || std::ranges::any_of(slots, is_dynamic)))
+      dynamic_.insert(result);
 
     Arguments arguments;
     for (const int slot : slots) arguments.push_back(read(slot));
@@ -195,7 +195,7 @@ class VulkanReader {
   const SourceLocation& source_;
   pte::Slots& outer_;
   std::map<int, aten::Argument> contents_;
-  std::set<int> driven_;  // The integers that are not known until run time.
+  std::set<int> dynamic_;  // The integers that are not known until run time.
 };
 
 }  // namespace

@@ -93,7 +93,7 @@ Value embedding_in_4_bits(Call& call) {
   return cast(with_quantized_weight(call.graph(), table, rows), call.result_dtype());
 }
 
-Affine steps_named(const Call& call, const std::string& prefix) {
+Affine qparams_named(const Call& call, const std::string& prefix) {
   return {static_cast<float>(call.real(prefix + "_scale")),
           static_cast<float>(call.real(prefix + "_zero_point"))};
 }
@@ -107,7 +107,7 @@ Value requantized(const Call& call, Value x) {
   const bool is_rectified = call.has("activation") && call.text("activation") == "relu";
   if (call.has("activation") && !is_rectified && call.text("activation") != "none")
     fail("the activation '{}' is not supported", call.text("activation"));
-  return quantize(is_rectified ? apply(ScalarOp::kRelu, {x}) : x, steps_named(call, "output"))
+  return quantize(is_rectified ? apply(ScalarOp::kRelu, {x}) : x, qparams_named(call, "output"))
       .values;
 }
 
@@ -138,7 +138,7 @@ Value conv_in_8_bits(Call& call) {
   const bool is_transposed = call.has("output_padding");
   for (int axis = 0; axis < 2 && is_transposed; ++axis)
     steps.pads_after[axis] = steps.pads_after[axis] - call.sizes("output_padding", 2)[axis];
-  const Value x = dequantize(call.self(), steps_named(call, "input"));
+  const Value x = dequantize(call.self(), qparams_named(call, "input"));
   const Value weight = by_channel(call, values);
   const Value bias = leading(call, "bias", channels);
   return requantized(call,
@@ -146,13 +146,13 @@ Value conv_in_8_bits(Call& call) {
 }
 
 Value add_in_8_bits(Call& call) {
-  const Value a = dequantize(call.self(), steps_named(call, "input_a"));
-  const Value b = dequantize(call.tensor("input_b"), steps_named(call, "input_b"));
+  const Value a = dequantize(call.self(), qparams_named(call, "input_a"));
+  const Value b = dequantize(call.tensor("input_b"), qparams_named(call, "input_b"));
   return requantized(call, a + (call.real("alpha") == 1 ? b : b * call.real("alpha")));
 }
 
 Value pixel_shuffle_in_8_bits(Call& call) {
-  const Value x = dequantize(call.self(), steps_named(call, "input"));
+  const Value x = dequantize(call.self(), qparams_named(call, "input"));
   const SymInt r = call.integer("upscale_factor");
   const SymInt channels = floor_div(x.size(1), r * r);
   const Value cells = reshape(x, {x.size(0), channels, r, r, x.size(2), x.size(3)});
@@ -164,7 +164,7 @@ Value pixel_shuffle_in_8_bits(Call& call) {
 }
 
 // Turns each pair of neighbours in x's last dimension.
-Value turn_pairs(Value x, Value cosines, Value sines) {
+Value rotate_pairs(Value x, Value cosines, Value sines) {
   const int last = x.rank() - 1;
   const SymInt half = floor_div(x.size(last), 2);
   const Value a = slice(widened(x), last, 0, half, 2);
@@ -181,7 +181,8 @@ Values rotate_neighbours(Call& call) {
   };
   const Value cosines = table("freqs_cos");
   const Value sines = table("freqs_sin");
-  return {turn_pairs(call.self(), cosines, sines), turn_pairs(call.tensor("xk"), cosines, sines)};
+  return {rotate_pairs(call.self(), cosines, sines),
+          rotate_pairs(call.tensor("xk"), cosines, sines)};
 }
 
 Value rotate_by_pairs(Call& call) {
@@ -189,7 +190,7 @@ Value rotate_by_pairs(Call& call) {
   const Value pairs =
       reshape(call.tensor("freqs_cis", DType::kF32), {x.size(1), floor_div(x.size(2), 2), 2});
   const Value cosines = select(pairs, 2, 0);
-  return turn_pairs(x, cosines, select(pairs, 2, 1));
+  return rotate_pairs(x, cosines, select(pairs, 2, 1));
 }
 
 Values rotate_halves(Call& call) {
@@ -246,14 +247,15 @@ aten::OpRows vulkan_ops() {
       {"et_vk::linear_q8ta_q8csw.default(x, input_scale, input_zero_point, weights, weight_sums, "
        "weight_scales, bias=None)",
        [](Call& c) {
-         const Value x = dequantize(quantize(widened(c.self()), steps_named(c, "input")));
+         const Value x = dequantize(quantize(widened(c.self()), qparams_named(c, "input")));
          return cast(linear_in_8_bits(c, x), c.result_dtype());
        }},
       {"et_vk::q8ta_linear.default et_vk::q8ta_linear_gemv.default(x, input_scale, "
        "input_zero_point, weights, weight_sums, weight_scales, output_scale, output_zero_point, "
        "bias=None, activation='none')",
        [](Call& c) {
-         return requantized(c, linear_in_8_bits(c, dequantize(c.self(), steps_named(c, "input"))));
+         return requantized(c,
+                            linear_in_8_bits(c, dequantize(c.self(), qparams_named(c, "input"))));
        }},
       {"et_vk::q8ta_conv2d.default et_vk::q8ta_conv2d_pw.default et_vk::q8ta_conv2d_dw.default(x, "
        "input_scale, input_zero_point, weights, weight_sums, weight_scales, output_scale, "
@@ -270,7 +272,7 @@ aten::OpRows vulkan_ops() {
        add_in_8_bits},
       {"et_vk::q8ta_relu.default(x, input_scale, input_zero_point, output_scale, "
        "output_zero_point, activation='relu')",
-       [](Call& c) { return requantized(c, dequantize(c.self(), steps_named(c, "input"))); }},
+       [](Call& c) { return requantized(c, dequantize(c.self(), qparams_named(c, "input"))); }},
       {"et_vk::q8ta_pixel_shuffle.default(x, input_scale, input_zero_point, output_inv_scale, "
        "output_zero_point, upscale_factor)",
        pixel_shuffle_in_8_bits},

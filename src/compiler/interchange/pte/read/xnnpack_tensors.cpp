@@ -18,7 +18,7 @@ DType stored_dtype(Element element) {
     case Element::ChannelInt4:
     case Element::GroupInt4: return DType::kI8;
     case Element::Int32:
-    case Element::Int32Steps:
+    case Element::QuantizedInt32:
     case Element::ChannelInt32: return DType::kI32;
     default:
       fail("XNNPACK's type {} ({}) is not supported", static_cast<int>(element),
@@ -64,12 +64,12 @@ int XnnpackTensors::activation(uint32_t id) {
   const auto [record, quantized] = entry(id);
   network::Tensor tensor = {{stored_dtype(record->element())}};
   if (tensor.type.dtype == DType::kI8) {
-    const auto* steps = quantized != nullptr ? quantized->steps_as_PerTensor() : nullptr;
-    if (steps == nullptr || !(steps->scale() > 0) || steps->zero_point() < INT8_MIN ||
-        steps->zero_point() > INT8_MAX) {
+    const auto* qparams = quantized != nullptr ? quantized->qparams_as_PerTensor() : nullptr;
+    if (qparams == nullptr || !(qparams->scale() > 0) || qparams->zero_point() < INT8_MIN ||
+        qparams->zero_point() > INT8_MAX) {
       fail_damaged("an int8 activation does not have one valid scale and zero point");
     }
-    tensor.steps = {steps->scale(), static_cast<float>(steps->zero_point())};
+    tensor.qparams = {qparams->scale(), static_cast<float>(qparams->zero_point())};
   }
   if (record->data() != 0) {
     tensor.value = constant_in(data_at(record->data()), tensor.type.dtype,
@@ -78,10 +78,10 @@ int XnnpackTensors::activation(uint32_t id) {
   return made_[id] = network_.add(std::move(tensor));
 }
 
-ConstantPtr XnnpackTensors::stored_scales(const auto& steps, DType dtype,
+ConstantPtr XnnpackTensors::stored_scales(const auto& qparams, DType dtype,
                                           std::vector<int64_t> shape) const {
-  if (steps.data() != 0) return constant_in(data_at(steps.data()), dtype, shape);
-  const std::vector<float> scales = numbers_in<float>(steps.scales());
+  if (qparams.data() != 0) return constant_in(data_at(qparams.data()), dtype, shape);
+  const std::vector<float> scales = numbers_in<float>(qparams.scales());
   if (std::ssize(scales) != shape[0] * shape[1]) fail_damaged("a weight has too few scales");
   return reshaped(vector_constant<float>(DType::kF32, scales), shape);
 }
@@ -90,17 +90,17 @@ void XnnpackTensors::add_scales(const Entry& source, network::Tensor& weight) co
   const auto& quantized = need(source.quantized, "an int8 weight's scale");
   const int64_t rows = weight.value->shape()[0];
   const int64_t width = weight.group_size = row_width(*weight.value);
-  if (const auto* groups = quantized.steps_as_PerGroup()) {
+  if (const auto* groups = quantized.qparams_as_PerGroup()) {
     weight.group_size = groups->group_size();
     if (weight.group_size < 1 || width % weight.group_size != 0)
       fail_damaged("a weight's groups do not divide its rows");
     weight.scales = stored_scales(*groups, DType::kBF16, {rows, width / weight.group_size});
-  } else if (const auto* channels = quantized.steps_as_PerChannel()) {
+  } else if (const auto* channels = quantized.qparams_as_PerChannel()) {
     weight.scales = stored_scales(*channels, DType::kF32, {rows, 1});
   } else {
-    const auto& steps = need(quantized.steps_as_PerTensor(), "an int8 weight's scale");
-    if (steps.zero_point() != 0) fail_damaged("a weight has a zero point");
-    const std::vector<float> scales(rows, steps.scale());
+    const auto& qparams = need(quantized.qparams_as_PerTensor(), "an int8 weight's scale");
+    if (qparams.zero_point() != 0) fail_damaged("a weight has a zero point");
+    const std::vector<float> scales(rows, qparams.scale());
     weight.scales =
         reshaped(vector_constant<float>(DType::kF32, scales), std::array{rows, int64_t{1}});
   }

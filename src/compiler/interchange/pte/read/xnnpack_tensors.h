@@ -32,7 +32,7 @@ class XnnpackTensors {
 
   const Entry& entry(uint32_t id) const;
   SharedBytes data_at(uint32_t index) const;
-  ConstantPtr stored_scales(const auto& steps, DType dtype, std::vector<int64_t> shape) const;
+  ConstantPtr stored_scales(const auto& qparams, DType dtype, std::vector<int64_t> shape) const;
   void add_scales(const Entry& source, network::Tensor& weight) const;
 
   const Container& container_;

@@ -10,7 +10,7 @@
 
 namespace rushlight::pte {
 
-/// Functions that give an `int` give a slot.
+/// A slot is an entry of ExecuTorch's value table. Each `int` here is a slot's index.
 class Assembler {
  public:
   Assembler(AssembledMethod& method, Contents& contents) : method_(method), contents_(contents) {}
@@ -22,11 +22,12 @@ class Assembler {
     return add(SlotList{kind, std::move(slots)});
   }
 
-  /// Computed here, unless it is constant or has been computed already.
+  /// Emits the instructions that compute a size, unless it is constant or has been computed
+  /// already.
   int integer(const SymInt& value);
   int integers(const Shape& values);
   void bind(const SymInt& symbol, int slot) { integers_[symbol] = slot; }
-  /// What a region computes is forgotten at its end, as it may not have run.
+  /// Sizes that a region computes are forgotten at its end, because it may not have run.
   void enter_region() { outer_integers_.push_back(integers_); }
   void leave_region();
 
@@ -48,10 +49,10 @@ class Assembler {
   void overwrite(int from, int to) { call("aten::copy_", {to, from, flag(false), to}); }
 
   int here() const { return static_cast<int>(method_.code.size()); }
-  /// Gives the instruction, for `land`.
+  /// Returns the jump's index, so that `land` can set its destination later.
   int jump_unless(int condition, int destination = 0);
   void land(int jump) { method_.code[jump].target = here(); }
-  /// What the instructions from `start` on read of earlier memory, they will read again.
+  /// Extends to the loop's end the lifetimes of earlier buffers that the body, from `start`, uses.
   void close_loop(int start);
 
   /// The inputs and outputs must have been set.

@@ -18,10 +18,10 @@ struct TensorSlot {
   DType dtype = DType::kF32;
   std::vector<int64_t> bounds;
   bool is_fixed = true;
-  /// The working memory that it is, or is a view of; or -1.
+  /// The planned buffer that it owns or views, or -1.
   int buffer = -1;
   bool is_view = false;
-  /// Counts from 1 in Contents::constants, or with a buffer in Contents::initial_values.
+  /// A 1-based index in Contents::constants or, if it has a buffer, in Contents::initial_values.
   uint32_t data = 0;
   std::string name;
 };
@@ -53,7 +53,7 @@ struct AssembledMethod {
   int64_t arena_bytes = 0;
 };
 
-/// Its weights lie outside it, under names that are known only once they have been written.
+/// Its weights are stored outside it, under names that are known only once they have been written.
 struct XnnpackBlob {
   std::vector<uint8_t> bytes;
   std::vector<ConstantPtr> weights;

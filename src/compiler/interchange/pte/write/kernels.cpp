@@ -121,7 +121,7 @@ class KernelCall {
                               : out_.constant(scalar_constant(leaf.dtype, leaf.immediate)));
     }
     const std::string kernel = kernel_for(root.op, dtype);
-    if (kernel.empty()) refuse(network::name_of_work(node_));
+    if (kernel.empty()) refuse(network::name_of_operation(node_));
     if (kernel == "add.out" || kernel == "sub.out") arguments.push_back(out_.integer(1));
     if (kernel == "div.out_mode") arguments.push_back(out_.add(std::string("floor")));
     if (kernel == "gelu.out")

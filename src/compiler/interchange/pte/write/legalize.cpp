@@ -12,17 +12,19 @@
 namespace rushlight::pte {
 namespace {
 
-void add_refused_layers(const Graph& graph, const network::Obstacle& obstacle,
+void add_refused_layers(const Graph& graph, const network::SupportCheck& why_unsupported,
                         std::unordered_set<const Node*>& layers) {
-  for (const auto& [node, reason] : network::find_units(graph, obstacle).refused) {
+  for (const auto& [node, reason] : network::match_fused_ops(graph, why_unsupported).refused) {
     if (node->op->own_inputs > 0) layers.insert(node);
-    for (const GraphPtr& region : node->regions) add_refused_layers(*region, obstacle, layers);
+    for (const GraphPtr& region : node->regions)
+      add_refused_layers(*region, why_unsupported, layers);
   }
 }
 
 GraphPtr delegate(const Graph& graph, std::vector<XnnpackBlob>& blobs) {
   const network::BuildOptions options = {
-      .is_worthwhile = [](const network::Unit& x) { return x.op.kind != network::Kind::kReshape; },
+      .is_worthwhile =
+          [](const network::FusedOp& x) { return x.op.kind != network::Kind::kReshape; },
       // Runtimes before 1.6 free a blob's constants once they have packed its weights.
       .embeds_constants = false,
       .max_concat_inputs = 5,
@@ -39,8 +41,8 @@ GraphPtr delegate(const Graph& graph, std::vector<XnnpackBlob>& blobs) {
   const auto delegate_regions = [&](const Node&, Node& copy) {
     for (GraphPtr& region : copy.regions) region = delegate(*region, blobs);
   };
-  return network::outline_networks(graph, network::find_units(graph, xnnpack_obstacle), options,
-                                   call, delegate_regions);
+  return network::outline_networks(graph, network::match_fused_ops(graph, check_xnnpack_support),
+                                   options, call, delegate_regions);
 }
 
 void split_into_single_ops(Pipeline& pipeline) {
@@ -59,13 +61,14 @@ GraphPtr legalize(GraphPtr graph, std::vector<XnnpackBlob>* blobs, const PassOpt
   split_into_single_ops(pipeline);
   pipeline.run({RUSHLIGHT_PASS(divide_by_roots)});
 
-  // A layer that stays behind goes a step at a time: to floats, to two dimensions, to products.
-  constexpr int kMostSteps = 4;
-  const network::Obstacle obstacle =
-      blobs != nullptr ? xnnpack_obstacle : [](const network::Unit&) { return std::string("off"); };
-  for (int step = 0; step < kMostSteps; ++step) {
+  // A layer that XNNPACK refuses is simplified in stages: to floats, to two dimensions, to matmuls.
+  constexpr int kMaxSteps = 4;
+  const network::SupportCheck why_unsupported =
+      blobs != nullptr ? check_xnnpack_support
+                       : [](const network::FusedOp&) { return std::string("off"); };
+  for (int step = 0; step < kMaxSteps; ++step) {
     std::unordered_set<const Node*> refused;
-    add_refused_layers(*pipeline.graph(), obstacle, refused);
+    add_refused_layers(*pipeline.graph(), why_unsupported, refused);
     if (refused.empty()) break;
     pipeline = Pipeline(rewrite(*pipeline.graph(),
                                 [&](Site& site) {

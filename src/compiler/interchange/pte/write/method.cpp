@@ -15,9 +15,9 @@ namespace {
 
 using SlotNumbers = std::vector<int>;
 
-// The number of turns, if the loop is one that `scan` or `map` has made: its first operand counts
-// them, and its body starts by reading that as a position.
-std::optional<SymInt> turns_of(const Node& loop) {
+// The trip count, if the loop came from `scan` or `map`: its first operand is then the counter, and
+// its body starts by reading that as an index.
+std::optional<SymInt> trip_count_of(const Node& loop) {
   const Graph& body = *loop.regions[1];
   const bool reads_position = std::ranges::any_of(body.nodes(), [&](const Node& node) {
     return node.is(kItem) && node.inputs[0] == body.inputs()[0] &&
@@ -32,14 +32,15 @@ std::optional<SymInt> turns_of(const Node& loop) {
   return size != nullptr ? std::optional(size->get<Shape>("sizes").at(0)) : std::nullopt;
 }
 
-// It views one element as `holds` of them, which fails the call unless that is 1.
+// ExecuTorch has no assert. Viewing one element as `holds` elements fails the call unless that is
+// 1.
 void require_at_run_time(const SymInt& holds, Assembler& out) {
   if (holds == 1) return;
   const int element = out.constant(vector_constant<uint8_t>(DType::kU8, std::array<uint8_t, 1>{}));
   out.view(element, {DType::kU8, {holds}});
 }
 
-// As if all at once, though a source may lie in a target. `values` have their types.
+// Copies as if in parallel, although a source may alias a target. `values` supply the types.
 void overwrite_all(SlotNumbers sources, const SlotNumbers& targets, std::span<const Value> values,
                    Assembler& out) {
   std::set<int> overwritten;
@@ -52,7 +53,7 @@ void overwrite_all(SlotNumbers sources, const SlotNumbers& targets, std::span<co
   for (size_t i = 0; i < sources.size(); ++i) out.overwrite(sources[i], targets[i]);
 }
 
-// ExecuTorch holds the sizes of an input that varies only to their upper bounds.
+// ExecuTorch checks only the upper bounds of a dynamic input's sizes, so this adds the lower ones.
 int add_input(Value input, const std::string& name, Assembler& out) {
   const int tensor =
       naming(fmt::format("input '{}'", name), [&] { return out.tensor(input.type()); });
@@ -61,7 +62,7 @@ int add_input(Value input, const std::string& name, Assembler& out) {
     const int slot =
         out.call("aten::sym_size.int", {tensor, out.integer(dim), out.add(int64_t{0})});
     if (!size.is_constant()) out.bind(size, slot);
-    // It has no range, by which the check would be simplified away.
+    // This symbol has no range, so the check cannot be simplified away.
     const SymInt found(Symbol{fmt::format("size_{}", slot)});
     out.bind(found, slot);
     if (size.range().min > 0) require_at_run_time(less_equal(size.range().min, found), out);
@@ -157,11 +158,11 @@ class GraphAssembler {
 
   // In the form that ExecuTorch gives its own: the body comes first, and the test last.
   void add_loop(const Node& node) {
-    const std::optional<SymInt> turns = turns_of(node);
-    if (!turns)
+    const std::optional<SymInt> trip_count = trip_count_of(node);
+    if (!trip_count)
       fail("its runtime cannot run while_loop; write a .rush ({})", describe(*node.source));
-    require_at_run_time(less(0, *turns), out_);
-    const int length = out_.integer(*turns);
+    require_at_run_time(less(0, *trip_count), out_);
+    const int length = out_.integer(*trip_count);
     SlotNumbers operands = slots_of(node.inputs);
     const SlotNumbers carried = new_results(node);
     for (size_t i = 0; i < carried.size(); ++i)

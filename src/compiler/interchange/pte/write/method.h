@@ -12,10 +12,11 @@ namespace rushlight::pte {
 AssembledMethod assemble(const Method& method, const std::vector<State>& states,
                          Contents& contents);
 
-/// Gives a value's slot, and computes it first if that has been put off.
+/// Returns a value's slot, and first emits its computation if that was deferred.
 using SlotOf = std::function<int(Value x)>;
 
-/// Gives the slot of the node's one result. Throws Error if ExecuTorch has no kernel for it.
+/// Emits the portable kernel for a node, and returns its result's slot. Throws Error if none
+/// exists.
 int call_kernel(const Node& node, const SlotOf& slot_of, Assembler& out);
 
 /// Appends a slot for each leaf of the call structure to the method's inputs and outputs, and sets

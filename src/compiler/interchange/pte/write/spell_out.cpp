@@ -24,7 +24,8 @@
 namespace rushlight::pte {
 namespace {
 
-// What is added to the scores, no larger than the mask and the causal rule make it. May be null.
+// The additive bias for the scores, in the smallest shape that mask and causality allow. May be
+// null.
 Value attention_bias(const Node& node, const SymInt& keys) {
   const Value q = node.inputs[0];
   Value bias;
@@ -75,7 +76,7 @@ Value fourier_by_products(const Node& node) {
   if (!is_static({x.size(1), bins}) || x.size(1).value() > kLongest) return {};
   const int64_t length = x.size(1).value();
   const int64_t count = bins.value();
-  // An imaginary part is a real one turned by a quarter.
+  // The imaginary part uses the same basis, shifted by a quarter of a period.
   const auto transformed = [&](Value part, double turn) {
     SharedTensor waves = allocate_tensor(x.dtype(), std::array{2 * count, length});
     for (int64_t i = 0; i < count * length; ++i) {
@@ -98,7 +99,7 @@ Value rows_of_table(const Node& node) {
   const int64_t width = table->shape()[1];
   const auto rows = [&](Value x) { return take(x, 0, node.inputs[2], node.integer("wraps") != 0); };
   Graph& graph = node.inputs[0].graph();
-  Value steps;
+  Value integers;
   if (holds_nibbles(*table) && width % 2 == 0) {
     const auto pack_halves = [half = width / 2](int64_t, const void* from, void* to) {
       const auto* values = static_cast<const int8_t*>(from);
@@ -111,33 +112,33 @@ Value rows_of_table(const Node& node) {
                  graph, map_rows(table, DType::kU8, {table->shape()[0], width / 2}, pack_halves))),
              DType::kF32);
     const Value high = apply(ScalarOp::kFloor, {bytes * 0.0625});
-    steps = concat({high, bytes - high * 16}, 1) - 8;
+    integers = concat({high, bytes - high * 16}, 1) - 8;
   } else {
-    steps = cast(rows(node.inputs[0]), DType::kF32);
+    integers = cast(rows(node.inputs[0]), DType::kF32);
   }
   const Value scales = unsqueeze(cast(rows(node.inputs[1]), DType::kF32), 2);
   const Shape grouped = with_size(scales.shape(), 2, std::min(node.integer("group_size"), width));
   const SymInt padded = grouped[1] * grouped[2];
-  const Value whole = reshape(pad(steps, 1, 0, padded - width, 0), grouped) * scales;
-  return slice(reshape(whole, {steps.size(0), padded}), 1, 0, width);
+  const Value whole = reshape(pad(integers, 1, 0, padded - width, 0), grouped) * scales;
+  return slice(reshape(whole, {integers.size(0), padded}), 1, 0, width);
 }
 
-// The floats that int8 `values` were made from on this call, or null.
-Value floats_behind(Value values) {
+// The floats from which `values` were dynamically quantized, or null.
+Value dynamic_input_of(Value values) {
   const Node* node = values.node();
   if (node == nullptr) return {};
   if (node->is(kQuantizeRows) || (node->is(kQuantize) && !uniform_affine(*node)))
     return node->inputs[0];
   const Value inner =
-      node->is(kReshape) || node->is(kPermute) ? floats_behind(node->inputs[0]) : Value();
+      node->is(kReshape) || node->is(kPermute) ? dynamic_input_of(node->inputs[0]) : Value();
   if (!inner) return {};
   return node->is(kReshape) ? reshape(inner, values.shape()) : permute(inner, node->dims("order"));
 }
 
 // With the scale and the zero point of an integer layer's input, ready to broadcast.
-Quantized on_steps_of(const Node& layer, Value x) {
-  const auto spread = [&](Value steps) {
-    return layer.is(kIntegerConv) ? along(steps, 0, 4) : steps;
+Quantized with_input_qparams(const Node& layer, Value x) {
+  const auto spread = [&](Value qparams) {
+    return layer.is(kIntegerConv) ? along(qparams, 0, 4) : qparams;
   };
   return {x, spread(layer.inputs[kInputScale]), spread(layer.inputs[kInputScale + 1])};
 }
@@ -146,7 +147,7 @@ Quantized on_steps_of(const Node& layer, Value x) {
 Value layer_on_floats(Node layer) {
   Values& in = layer.inputs;
   const bool is_dynamic = !layer.is(kDequantizingLinear);
-  Value x = is_dynamic ? floats_behind(in[0]) : in[0];
+  Value x = is_dynamic ? dynamic_input_of(in[0]) : in[0];
   if (!x) return {};
   const ConstantPtr weight = constant_of(in[kWeight]);
   const int64_t width = row_width(*weight);
@@ -163,8 +164,8 @@ Value layer_on_floats(Node layer) {
         x.graph(), as_nibbles(map_rows(weight, DType::kI8, {weight->shape()[0], whole}, fill_row)));
   }
   if (is_dynamic) {
-    const Quantized steps = on_steps_of(layer, x);
-    x = quantize(x, steps.scale, steps.zero_point).values;
+    const Quantized qparams = with_input_qparams(layer, x);
+    x = quantize(x, qparams.scale, qparams.zero_point).values;
   }
   in[0] = x;
   if (is_dynamic) return x.graph().add(std::move(layer)).front();
@@ -255,8 +256,8 @@ Value simpler_layer(const Node& layer) {
   const ConstantPtr values = constant_of(in[kWeight]);
   const QuantizedWeight weight(values, constant_of(in[kScales]),
                                is_conv ? row_width(*values) : layer.integer("group_size"));
-  Value x = layer.is(kDequantizingLinear) ? in[0] : floats_behind(in[0]);
-  if (!x) x = dequantize(on_steps_of(layer, in[0]));
+  Value x = layer.is(kDequantizingLinear) ? in[0] : dynamic_input_of(in[0]);
+  if (!x) x = dequantize(with_input_qparams(layer, in[0]));
   const Value floats = constant(graph, in_floats(weight));
   return is_conv ? conv(x, floats, in[kBias], window_steps(layer), layer.integer("groups"))
                  : linear(x, floats, in[kBias]);

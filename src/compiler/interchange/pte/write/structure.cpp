@@ -12,8 +12,8 @@ std::string tree_json(std::string_view type, const std::string& context, const s
                      json_string(context), items);
 }
 
-// One side of a call. ExecuTorch holds a number among the inputs to the value in its slot, so one
-// that varies is passed as a tensor of rank 0.
+// The arguments or the result of a call. ExecuTorch requires a scalar input to equal the value in
+// its slot, so a scalar that varies is passed as a tensor of rank 0.
 class Side {
  public:
   Side(const std::vector<int>& tensors, std::vector<int>& leaves, bool is_result, Assembler& out)

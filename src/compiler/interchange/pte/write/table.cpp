@@ -24,7 +24,7 @@ class MethodTable {
  public:
   MethodTable(FlatBufferBuilder& out, const AssembledMethod& method) : out_(out), method_(method) {}
 
-  Offset<ps::Method> write(const Places& places) const {
+  Offset<ps::Method> write(const DataLayout& layout) const {
     const auto structure = ps::CreateStructureDirect(out_, method_.arguments_spec.c_str(),
                                                      method_.result_spec.c_str());
     const auto slots = each_of(method_.slots, [&](const Slot& slot) {
@@ -40,7 +40,7 @@ class MethodTable {
     });
     const auto delegates = each_of(method_.delegates, [&](size_t blob) {
       const std::vector<Offset<ps::DelegateOption>> none;
-      const auto place = ps::CreateBlobPlace(out_, true, places.blobs[blob]);
+      const auto place = ps::CreateBlobPlace(out_, true, layout.blobs[blob]);
       return ps::CreateDelegateDirect(out_, std::string(executorch::kXnnpackBackend).c_str(), place,
                                       &none);
     });
@@ -108,20 +108,20 @@ class MethodTable {
 
 }  // namespace
 
-std::vector<std::byte> table_of(const Contents& contents, const Places& places) {
+std::vector<std::byte> table_of(const Contents& contents, const DataLayout& layout) {
   FlatBufferBuilder out;
   out.ForceDefaults(true);
   const auto methods = each_of(contents.methods, [&](const AssembledMethod& method) {
-    return MethodTable(out, method).write(places);
+    return MethodTable(out, method).write(layout);
   });
-  const auto segments = each_of(places.segments, [&](const std::pair<uint64_t, uint64_t>& segment) {
+  const auto segments = each_of(layout.segments, [&](const std::pair<uint64_t, uint64_t>& segment) {
     return ps::CreateSegment(out, segment.first, segment.second);
   });
-  const auto constants = ps::CreateSegmentPartsDirect(out, 0, &places.constants);
-  const std::vector initial_values = {ps::CreateSegmentPartsDirect(out, 1, &places.initial_values)};
+  const auto constants = ps::CreateSegmentPartsDirect(out, 0, &layout.constants);
+  const std::vector initial_values = {ps::CreateSegmentPartsDirect(out, 1, &layout.initial_values)};
   std::vector<Offset<ps::NamedSegment>> names;
-  names.reserve(places.names.size());
-  for (const auto& [name, segment] : places.names)
+  names.reserve(layout.names.size());
+  for (const auto& [name, segment] : layout.names)
     names.push_back(ps::CreateNamedSegmentDirect(out, name.c_str(), segment));
   const std::vector<Offset<ps::Bytes>> none;
   out.Finish(ps::CreateProgramDirect(out, 0, &methods, &none, &none, &segments, constants,

@@ -7,8 +7,8 @@
 
 namespace rushlight::pte {
 
-/// Where the data lies. The constants are segment 0, and the initial values segment 1.
-struct Places {
+/// The file offsets of the data. The constants are segment 0, and the initial values segment 1.
+struct DataLayout {
   std::vector<uint64_t> constants;
   std::vector<uint64_t> initial_values;
   std::vector<size_t> blobs;
@@ -16,7 +16,7 @@ struct Places {
   std::vector<std::pair<uint64_t, uint64_t>> segments;  ///< Offsets and sizes.
 };
 
-/// Its size depends on how many places there are, and not on where they are.
-std::vector<std::byte> table_of(const Contents& contents, const Places& places);
+/// The table's size depends on the number of entries in `layout`, and not on their values.
+std::vector<std::byte> table_of(const Contents& contents, const DataLayout& layout);
 
 }  // namespace rushlight::pte

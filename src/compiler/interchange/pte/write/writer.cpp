@@ -31,10 +31,10 @@ class DataWriter {
  public:
   DataWriter(HugePageWriter& file, uint64_t start) : file_(file), start_(start), end_(start) {}
 
-  Places write(Contents& contents) {
-    Places places;
-    places.constants = write_parts(contents.constants, places);
-    places.initial_values = write_parts(contents.initial_values, places);
+  DataLayout write(Contents& contents) {
+    DataLayout layout;
+    layout.constants = write_parts(contents.constants, layout);
+    layout.initial_values = write_parts(contents.initial_values, layout);
     SegmentWriter weights(file_, end_);
     for (XnnpackBlob& blob : contents.blobs) {
       for (size_t i = 0; i < blob.weights.size(); ++i) {
@@ -42,32 +42,32 @@ class DataWriter {
         // ExecuTorch caches packed weights by name across programs, so a name is of the contents.
         const std::string name = fmt::format("{:016x}{:016x}", record.checksum, record.size);
         blob.set_name(i, name);
-        if (places.names.emplace(name, places.segments.size()).second) add(record, places);
+        if (layout.names.emplace(name, layout.segments.size()).second) add(record, layout);
       }
     }
     for (const XnnpackBlob& blob : contents.blobs) {
-      places.blobs.push_back(places.segments.size());
-      add(weights.write({vector_constant<uint8_t>(DType::kU8, blob.bytes)}), places);
+      layout.blobs.push_back(layout.segments.size());
+      add(weights.write({vector_constant<uint8_t>(DType::kU8, blob.bytes)}), layout);
     }
     end_ = weights.end();
-    return places;
+    return layout;
   }
 
   uint64_t end() const { return end_; }
 
  private:
-  void add(const SegmentRecord& record, Places& places) const {
-    places.segments.emplace_back(record.offset - start_, record.size);
+  void add(const SegmentRecord& record, DataLayout& layout) const {
+    layout.segments.emplace_back(record.offset - start_, record.size);
   }
 
-  std::vector<uint64_t> write_parts(const std::vector<ConstantPtr>& parts, Places& places) {
+  std::vector<uint64_t> write_parts(const std::vector<ConstantPtr>& parts, DataLayout& layout) {
     const uint64_t first = end_;
     SegmentWriter writer(file_, first);
     std::vector<uint64_t> offsets = {0};
     for (const ConstantPtr& part : parts) offsets.push_back(writer.write({part}).offset - first);
     end_ = round_up<uint64_t>(writer.end() + kOverread, kAlignment);
     file_.write_at(writer.end(), std::vector<std::byte>(end_ - writer.end()));
-    add({first, end_ - first}, places);
+    add({first, end_ - first}, layout);
     return offsets;
   }
 
@@ -76,17 +76,17 @@ class DataWriter {
   uint64_t end_;
 };
 
-// As many of everything as there can be, so that the real table is no larger.
-Places most_places(const Contents& contents) {
-  Places places = {.constants = std::vector<uint64_t>(contents.constants.size() + 1),
-                   .initial_values = std::vector<uint64_t>(contents.initial_values.size() + 1),
-                   .blobs = std::vector<size_t>(contents.blobs.size())};
+// A layout with the largest possible number of entries, which bounds the real table's size.
+DataLayout largest_layout(const Contents& contents) {
+  DataLayout layout = {.constants = std::vector<uint64_t>(contents.constants.size() + 1),
+                       .initial_values = std::vector<uint64_t>(contents.initial_values.size() + 1),
+                       .blobs = std::vector<size_t>(contents.blobs.size())};
   for (const XnnpackBlob& blob : contents.blobs) {
     for (size_t i = 0; i < blob.weights.size(); ++i)
-      places.names.emplace(fmt::format("{:0{}x}", places.names.size(), kNameLength), 0);
+      layout.names.emplace(fmt::format("{:0{}x}", layout.names.size(), kNameLength), 0);
   }
-  places.segments.resize(2 + places.names.size() + places.blobs.size());
-  return places;
+  layout.segments.resize(2 + layout.names.size() + layout.blobs.size());
+  return layout;
 }
 
 }  // namespace
@@ -106,7 +106,8 @@ void write_file(const Module& module, bool uses_xnnpack, const PassOptions& opti
   constexpr uint64_t kPageBytes = 4096;
   executorch::ProgramHeader header;
   header.segments_start = round_up<uint64_t>(
-      table_of(contents, most_places(contents)).size() + sizeof(header) + kAlignment, kPageBytes);
+      table_of(contents, largest_layout(contents)).size() + sizeof(header) + kAlignment,
+      kPageBytes);
   HugePageWriter pages(file);
   DataWriter data(pages, header.segments_start);
   std::vector<std::byte> table = table_of(contents, data.write(contents));

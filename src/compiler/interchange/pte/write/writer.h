@@ -8,7 +8,7 @@
 
 namespace rushlight::pte {
 
-/// Makes the quantizer give what XNNPACK can run. Throws Error for a scheme that it has no form of.
+/// Restricts the quantizer to what XNNPACK can run. Throws Error for a scheme that XNNPACK lacks.
 void adapt_to_xnnpack(Settings& settings);
 
 /// `module` has been through the early passes, and perhaps the quantizer. Throws Error for what

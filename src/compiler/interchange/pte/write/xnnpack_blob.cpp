@@ -83,8 +83,8 @@ class BlobWriter {
     xs::Element element = xs::Element::Float32;
     Numbers sizes;
     uint32_t data = 0;
-    xs::Steps kind = xs::Steps::NONE;
-    Offset<void> steps;
+    xs::QuantParams kind = xs::QuantParams::NONE;
+    Offset<void> qparams;
     uint32_t argument = xs::kNone;
     uint32_t role = 0;
   };
@@ -93,10 +93,10 @@ class BlobWriter {
     const auto tensor = xs::CreateTensorDirect(out_, d.element, d.sizes.size(), &d.sizes, d.data,
                                                d.argument, d.role, id);
     values_.push_back(
-        d.kind == xs::Steps::NONE
+        d.kind == xs::QuantParams::NONE
             ? xs::CreateValue(out_, xs::AnyTensor::Tensor, tensor.Union())
             : xs::CreateValue(out_, xs::AnyTensor::QuantizedTensor,
-                              xs::CreateQuantizedTensor(out_, tensor, d.kind, d.steps).Union()));
+                              xs::CreateQuantizedTensor(out_, tensor, d.kind, d.qparams).Union()));
     return id;
   }
 
@@ -110,20 +110,20 @@ class BlobWriter {
     if (!is_new(index)) return index;
     const network::Tensor& tensor = network_.tensors[index];
     Declaration d = {.sizes = bounds_of(tensor.type.shape), .argument = argument, .role = role};
-    if (tensor.steps) {
+    if (tensor.qparams) {
       d.element = xs::Element::Int8;
-      d.kind = xs::Steps::PerTensor;
-      d.steps =
-          xs::CreatePerTensor(out_, tensor.steps->scale, static_cast<int>(tensor.steps->zero_point))
-              .Union();
+      d.kind = xs::QuantParams::PerTensor;
+      d.qparams = xs::CreatePerTensor(out_, tensor.qparams->scale,
+                                      static_cast<int>(tensor.qparams->zero_point))
+                      .Union();
     }
     return declare(index, d);
   }
 
   void scale_by_channel(Declaration& d, const ConstantPtr& scales, int dim) {
     const std::vector<float> inline_scales;  // Its runtime expects the field.
-    d.kind = xs::Steps::PerChannel;
-    d.steps =
+    d.kind = xs::QuantParams::PerChannel;
+    d.qparams =
         xs::CreatePerChannelDirect(out_, &inline_scales, dim, store(scales), scales->shape()[0])
             .Union();
   }
@@ -145,11 +145,11 @@ class BlobWriter {
       std::ranges::transform(scales, halves.begin(), float_to_bf16);
       const std::vector<float> inline_scales;
       d.element = xs::Element::GroupInt4;
-      d.kind = xs::Steps::PerGroup;
-      d.steps = xs::CreatePerGroupDirect(
-                    out_, &inline_scales, 0, static_cast<int>(tensor.group_size),
-                    store(vector_constant<uint16_t>(DType::kBF16, halves)), halves.size())
-                    .Union();
+      d.kind = xs::QuantParams::PerGroup;
+      d.qparams = xs::CreatePerGroupDirect(
+                      out_, &inline_scales, 0, static_cast<int>(tensor.group_size),
+                      store(vector_constant<uint16_t>(DType::kBF16, halves)), halves.size())
+                      .Union();
       value = packed_nibbles(value);
     }
     d.data = store(value);
@@ -161,7 +161,7 @@ class BlobWriter {
     Declaration d = {.sizes = {static_cast<uint32_t>(value->shape()[0])}, .data = store(value)};
     if (value->dtype() == DType::kI32) {
       std::vector<float> scales = elements_of<float>(*network_.tensors[layer.inputs[1]].scales);
-      for (float& scale : scales) scale *= network_.tensors[layer.inputs[0]].steps->scale;
+      for (float& scale : scales) scale *= network_.tensors[layer.inputs[0]].qparams->scale;
       d.element = xs::Element::ChannelInt32;
       scale_by_channel(d, vector_constant<float>(DType::kF32, scales), 0);
     }
@@ -176,8 +176,8 @@ class BlobWriter {
     if (!is_first) return entry->second;
     declare(next_id_++, {.element = xs::Element::DynamicInt8,
                          .sizes = bounds_of(network_.tensors[x].type.shape),
-                         .kind = xs::Steps::PerCall,
-                         .steps = xs::CreatePerCall(out_, shared_dims).Union()});
+                         .kind = xs::QuantParams::PerCall,
+                         .qparams = xs::CreatePerCall(out_, shared_dims).Union()});
     add_node({}, xs::Kind::Convert, xs::CreateUnary(out_, x, entry->second));
     return entry->second;
   }
@@ -220,7 +220,7 @@ class BlobWriter {
                             result));
   }
 
-  void add_move(const Op& op, Numbers in, uint32_t result) {
+  void add_data_movement(const Op& op, Numbers in, uint32_t result) {
     const Numbers starts = bounds_of(op.starts);
     Numbers sizes = bounds_of(op.sizes);
     if (op.kind == Kind::kSlice)
@@ -252,7 +252,7 @@ class BlobWriter {
     if (network::has_weight(op.kind)) return add_layer(op, result);
     Numbers in;
     for (const int input : op.inputs) in.push_back(activation(input));
-    if (network::only_moves(op.kind)) return add_move(op, in, result);
+    if (network::is_data_movement(op.kind)) return add_data_movement(op, in, result);
     if (op.kind == Kind::kMaxPool || op.kind == Kind::kAveragePool)
       return add_pool(op, in[0], result);
     xs::Kind kind = op.is_clamped() ? xs::Kind::Clamp : xs::Kind::Convert;

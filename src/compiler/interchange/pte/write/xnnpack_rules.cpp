@@ -1,5 +1,4 @@
-// What XNNPACK takes. It checks these when a method is loaded, so on a device they would be too
-// late.
+// XNNPACK's support rules. It checks them when a method is loaded, which would be too late.
 #include <algorithm>
 
 #include "compiler/interchange/network/storage.h"
@@ -14,75 +13,75 @@
 namespace rushlight::pte {
 namespace {
 
+using network::FusedOp;
+using network::Input;
 using network::Kind;
-using network::Source;
-using network::Unit;
 
-constexpr size_t kMostDims = 6;
+constexpr size_t kMaxDims = 6;
 constexpr int64_t kGroupMultiple = 32;
 
-bool is_plain(const Type& type, const std::optional<Affine>& steps) {
-  return (type.dtype == DType::kF32 || steps) && !type.shape.empty() &&
-         type.shape.size() <= kMostDims && product(type.shape) != 0;
+bool is_plain(const Type& type, const std::optional<Affine>& qparams) {
+  return (type.dtype == DType::kF32 || qparams) && !type.shape.empty() &&
+         type.shape.size() <= kMaxDims && product(type.shape) != 0;
 }
 
 bool is_ratio_within(double ratio, double least, double limit) {
   return ratio >= least && ratio < limit;
 }
 
-bool takes_layer(const Unit& unit) {
-  const network::Op& op = unit.op;
-  const network::Tensor& x = unit.inputs[0].tensor;
-  const network::Tensor& weight = unit.inputs[1].tensor;
+bool takes_layer(const FusedOp& fused) {
+  const network::Op& op = fused.op;
+  const network::Tensor& x = fused.inputs[0].tensor;
+  const network::Tensor& weight = fused.inputs[1].tensor;
   for (size_t axis = 0; op.kind == Kind::kTransposedConv && axis < 2; ++axis) {
     if (-op.steps.pads_after[axis].value() >= op.steps.strides[axis].value()) return false;
   }
-  if (x.steps.has_value() != unit.steps.has_value() || weight.value->byte_count() == 0)
+  if (x.qparams.has_value() != fused.qparams.has_value() || weight.value->byte_count() == 0)
     return false;
-  if (weight.scales == nullptr) return !x.steps;
+  if (weight.scales == nullptr) return !x.qparams;
   if (weight.scales->shape()[1] > 1) {
     return op.quantizes_input && holds_nibbles(*weight.value) &&
            weight.group_size % kGroupMultiple == 0 &&
            weight.value->shape()[1] % weight.group_size == 0;
   }
-  if (!x.steps) return op.kind == Kind::kLinear || op.quantizes_input;
+  if (!x.qparams) return op.kind == Kind::kLinear || op.quantizes_input;
   const float largest = std::ranges::max(elements_of<float>(*in_float32(weight.scales)));
-  return x.steps->scale * largest / unit.steps->scale < 256;
+  return x.qparams->scale * largest / fused.qparams->scale < 256;
 }
 
-bool takes_elementwise(const Unit& unit) {
+bool takes_elementwise(const FusedOp& fused) {
   using enum ScalarOp;
-  const ScalarOp function = unit.op.function;
-  // Its own give finite logarithms of infinity, and no sines of large angles.
+  const ScalarOp function = fused.op.function;
+  // XNNPACK's versions give a finite logarithm of infinity, and wrong sines of large angles.
   if (function == kLog || function == kSin || function == kCos) return false;
-  if (!unit.steps) {
+  if (!fused.qparams) {
     return std::ranges::count(xnnpack_schema::kFunctions, function,
                               &std::pair<xnnpack_schema::Kind, ScalarOp>::second) > 0;
   }
   const auto ratio = [&](size_t i) {
-    return double{unit.inputs[i].tensor.steps->scale} / unit.steps->scale;
+    return double{fused.inputs[i].tensor.qparams->scale} / fused.qparams->scale;
   };
   if (function == kMul)
-    return is_ratio_within(ratio(0) * ratio(1) * unit.steps->scale, 0x1p-16, 0x1p8);
+    return is_ratio_within(ratio(0) * ratio(1) * fused.qparams->scale, 0x1p-16, 0x1p8);
   return (function == kAdd || function == kSub) && is_ratio_within(ratio(0), 0x1p-10, 0x1p8) &&
          is_ratio_within(ratio(1), 0x1p-10, 0x1p8);
 }
 
-bool takes(const Unit& unit) {
-  const network::Op& op = unit.op;
+bool takes(const FusedOp& fused) {
+  const network::Op& op = fused.op;
   const auto operands =
-      std::span(unit.inputs).first(network::has_weight(op.kind) ? 1 : unit.inputs.size());
-  if (!is_plain(unit.result.type(), unit.steps) ||
+      std::span(fused.inputs).first(network::has_weight(op.kind) ? 1 : fused.inputs.size());
+  if (!is_plain(fused.result.type(), fused.qparams) ||
       !std::ranges::all_of(
-          operands, [](const Source& x) { return is_plain(x.tensor.type, x.tensor.steps); })) {
+          operands, [](const Input& x) { return is_plain(x.tensor.type, x.tensor.qparams); })) {
     return false;
   }
-  const std::optional<Affine>& from = operands[0].tensor.steps;
-  const bool is_float = !from && !unit.steps;
-  const bool keeps_steps =
-      std::ranges::all_of(operands, [&](const Source& x) { return x.tensor.steps == unit.steps; });
-  const bool has_near_steps =
-      from && unit.steps && is_ratio_within(from->scale / unit.steps->scale, 0x1p-8, 0x1p7);
+  const std::optional<Affine>& from = operands[0].tensor.qparams;
+  const bool is_float = !from && !fused.qparams;
+  const bool keeps_qparams = std::ranges::all_of(
+      operands, [&](const Input& x) { return x.tensor.qparams == fused.qparams; });
+  const bool has_similar_scales =
+      from && fused.qparams && is_ratio_within(from->scale / fused.qparams->scale, 0x1p-8, 0x1p7);
   const auto fits_window = [&] {
     return product(op.window) != 1 && op.steps.strides[0].value() <= op.window[0].value() &&
            op.steps.strides[1].value() <= op.window[1].value();
@@ -90,31 +89,32 @@ bool takes(const Unit& unit) {
   switch (op.kind) {
     case Kind::kConv:
     case Kind::kTransposedConv:
-    case Kind::kLinear: return takes_layer(unit);
-    case Kind::kElementwise: return takes_elementwise(unit);
+    case Kind::kLinear: return takes_layer(fused);
+    case Kind::kElementwise: return takes_elementwise(fused);
     case Kind::kMatmul:
     case Kind::kSoftmax: return is_float;
-    case Kind::kMaxPool: return keeps_steps && fits_window();
+    case Kind::kMaxPool: return keeps_qparams && fits_window();
     case Kind::kAveragePool: return is_float && !op.counts_padding && fits_window();
     case Kind::kMean:
-      return (is_float || has_near_steps) && unit.result.rank() == 4 && op.dims == Dims{2, 3};
+      return (is_float || has_similar_scales) && fused.result.rank() == 4 && op.dims == Dims{2, 3};
     case Kind::kConvert:
-      return op.is_clamped() ? keeps_steps : !from || !unit.steps || has_near_steps;
+      return op.is_clamped() ? keeps_qparams : !from || !fused.qparams || has_similar_scales;
     case Kind::kReshape:
-      return keeps_steps && std::ranges::count(op.sizes, false, &SymInt::is_constant) <= 1;
+      return keeps_qparams && std::ranges::count(op.sizes, false, &SymInt::is_constant) <= 1;
     case Kind::kSlice:
-      return keeps_steps && is_static(unit.shape_of(0)) && is_static(joined(op.starts, op.sizes));
+      return keeps_qparams && is_static(fused.shape_of(0)) &&
+             is_static(joined(op.starts, op.sizes));
     case Kind::kTranspose:
     case Kind::kPad:
-    case Kind::kConcat: return keeps_steps;
+    case Kind::kConcat: return keeps_qparams;
     default: return false;
   }
 }
 
 }  // namespace
 
-std::string xnnpack_obstacle(const Unit& unit) {
-  return takes(unit) ? "" : "XNNPACK would refuse it";
+std::string check_xnnpack_support(const FusedOp& fused) {
+  return takes(fused) ? "" : "XNNPACK would refuse it";
 }
 
 void adapt_to_xnnpack(Settings& settings) {
@@ -137,8 +137,8 @@ void adapt_to_xnnpack(Settings& settings) {
     fail("group size: expected a multiple of {} for a .pte, found {}", kGroupMultiple,
          settings.group_size);
   }
-  settings.storage = network::with_layers_results;
-  settings.has_plain_scales = true;
+  settings.storage = network::with_int8_layer_outputs;
+  settings.has_bfloat16_scales = true;
   settings.smallest_activation_scale = 0x1p-12F;
 }
 

@@ -1,6 +1,6 @@
 // The compiler's public face. artifact.h has its stages.
 #include "compiler/driver/artifact.h"
-#include "compiler/driver/sources.h"
+#include "compiler/driver/simplified.h"
 #include "compiler/write/rush_writer.h"
 #include "rushlight/compiler.h"
 

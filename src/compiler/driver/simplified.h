@@ -1,12 +1,20 @@
-// The first half of compiling, which is done once for all kinds of file: import and simplify.
+// The first half of compiling, which is done once for all file formats: read, import and simplify.
 #pragma once
 
 #include <map>
 
 #include "compiler/backends/backend.h"
 #include "compiler/import/aten/importer.h"
+#include "support/file_stamps.h"
 
 namespace rushlight {
+
+/// Reads the .pt2 and .pte files to compile, and adds each one that it maps to `stamps`.
+std::vector<aten::MethodSource> read_methods(std::span<const ModelSource> sources,
+                                             const CompileOptions& options, FileStamps& stamps);
+
+/// Warnings about the methods themselves, such as that one was exported in training mode.
+std::vector<std::string> notes_on_sources(std::span<const aten::MethodSource> methods);
 
 /// A module after the early passes, with the options and sources that later stages need.
 struct Simplified {

@@ -1,7 +1,6 @@
-#include "compiler/driver/sources.h"
-
 #include <set>
 
+#include "compiler/driver/simplified.h"
 #include "compiler/import/aten/importer.h"
 #include "compiler/import/aten/training.h"
 #include "compiler/import/pt2/reader.h"

@@ -9,7 +9,7 @@
 #include "compiler/driver/artifact.h"
 #include "compiler/driver/backends.h"
 #include "compiler/driver/comparison.h"
-#include "compiler/driver/sources.h"
+#include "compiler/driver/simplified.h"
 #include "compiler/import/aten/scope.h"
 #include "compiler/write/rush_writer.h"
 #include "support/error.h"

@@ -14,9 +14,8 @@
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/quantization.h"
 #include "compiler/ops/reductions.h"
-#include "compiler/quantize/non_finite.h"
+#include "compiler/quantize/dataflow.h"
 #include "compiler/quantize/observer.h"
-#include "compiler/quantize/reach.h"
 
 namespace rushlight {
 namespace {

@@ -1,5 +1,3 @@
-#include "compiler/quantize/non_finite.h"
-
 #include <algorithm>
 #include <cmath>
 #include <utility>
@@ -10,6 +8,7 @@
 #include "compiler/ops/reductions.h"
 #include "compiler/ops/spatial.h"
 #include "compiler/passes/match.h"
+#include "compiler/quantize/dataflow.h"
 
 namespace rushlight {
 namespace {

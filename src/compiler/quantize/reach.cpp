@@ -1,5 +1,3 @@
-#include "compiler/quantize/reach.h"
-
 #include <algorithm>
 #include <ranges>
 #include <utility>
@@ -13,6 +11,7 @@
 #include "compiler/ops/reductions.h"
 #include "compiler/ops/spatial.h"
 #include "compiler/passes/match.h"
+#include "compiler/quantize/dataflow.h"
 
 namespace rushlight {
 namespace {

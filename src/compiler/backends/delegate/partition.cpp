@@ -3,7 +3,7 @@
 #include <ranges>
 
 #include "compiler/backends/cpu/choose.h"
-#include "compiler/interchange/network/lift.h"
+#include "compiler/interchange/network/network.h"
 #include "compiler/ops/quantization.h"
 #include "compiler/ops/views.h"
 #include "compiler/passes/passes.h"
@@ -78,12 +78,6 @@ bool computes(const network::FusedOp& fused) { return !network::is_data_movement
 
 bool is_view_or_conversion(const Node& node) {
   return node.op->view != nullptr || node.is(kQuantize) || node.is(kDequantize);
-}
-
-ExternalCall call_of(std::string_view backend, const Network& network, Values inputs) {
-  ExternalCall call = {.backend = std::string(backend), .inputs = std::move(inputs)};
-  for (const int output : network.outputs) call.results.push_back(network.tensors[output].type);
-  return call;
 }
 
 std::string list_of_fallbacks(const std::set<std::string>& lines) {

@@ -7,7 +7,6 @@
 
 #include "compiler/backends/backend.h"
 #include "compiler/interchange/network/builder.h"
-#include "compiler/ops/external.h"
 #include "format/external.h"
 #include "runtime/kernel.h"
 
@@ -55,8 +54,6 @@ struct Candidates {
 bool computes(const network::FusedOp& fused);
 /// Whether the node is a view or a conversion, which stays on the CPU only if its neighbours do.
 bool is_view_or_conversion(const Node& node);
-/// A call with the network's inputs and outputs, and no payload yet.
-ExternalCall call_of(std::string_view backend, const network::Network& network, Values inputs);
 /// Formats the first 20 lines as an indented list.
 std::string list_of_fallbacks(const std::set<std::string>& lines);
 

@@ -3,8 +3,7 @@
 #include <algorithm>
 
 #include "compiler/backends/delegate/partition.h"
-#include "compiler/backends/npu/partition.h"
-#include "compiler/backends/npu/prepare.h"
+#include "compiler/backends/npu/legalize.h"
 #include "compiler/backends/npu/vendor.h"
 #include "compiler/interchange/tflite/tflite.h"
 #include "compiler/ops/quantization.h"

@@ -1,11 +1,11 @@
-#include "compiler/backends/npu/partition.h"
+#include "compiler/backends/delegate/partition.h"
 
 #include <algorithm>
 #include <set>
 
-#include "compiler/backends/delegate/partition.h"
+#include "compiler/backends/npu/legalize.h"
 #include "compiler/import/aten/call_structure.h"
-#include "compiler/interchange/network/lift.h"
+#include "compiler/interchange/network/network.h"
 #include "compiler/interchange/tflite/tflite.h"
 #include "compiler/ops/external.h"
 #include "compiler/ops/quantization.h"
@@ -66,7 +66,7 @@ WholeModel::WholeModel(const Module& module, const Target& target, const PassOpt
       *candidates.graph, candidates.fused_ops, {.is_worthwhile = delegate::computes},
       [&](const Network& found, Graph& into, const Values& inputs) {
         network = found;
-        Values results = call_external(into, delegate::call_of(kNpuBackend, found, inputs));
+        Values results = call_external(into, call_of(kNpuBackend, found, inputs));
         call = results[0].node();
         return results;
       },

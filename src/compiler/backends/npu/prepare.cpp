@@ -1,8 +1,7 @@
-#include "compiler/backends/npu/prepare.h"
-
 #include <algorithm>
 #include <map>
 
+#include "compiler/backends/npu/legalize.h"
 #include "compiler/interchange/tflite/tflite.h"
 #include "compiler/ir/rewrite.h"
 #include "compiler/ops/assembly.h"

@@ -1,7 +1,6 @@
-#include "compiler/import/aten/attributes.h"
-
 #include <algorithm>
 
+#include "compiler/import/aten/inputs.h"
 #include "compiler/ops/views.h"
 #include "support/error.h"
 

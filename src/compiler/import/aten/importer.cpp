@@ -3,9 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "compiler/import/aten/attributes.h"
+#include "compiler/import/aten/inputs.h"
 #include "compiler/import/aten/sharing.h"
-#include "compiler/import/aten/signature.h"
 #include "compiler/ops/elementwise.h"
 #include "support/error.h"
 

@@ -43,49 +43,21 @@ std::string target_of(std::string_view name) {
   return "aten." + target + (target.find('.') == std::string::npos ? ".default" : "");
 }
 
-class Table {
- public:
-  Table() {
-    for (const auto rows : {
-             activation_ops,   bag_ops,           comparison_ops, complex_ops,
-             control_flow_ops, creation_ops,      einsum_ops,     fourier_ops,
-             function_ops,     grid_sampling_ops, indexing_ops,   linear_system_ops,
-             matrix_ops,       normalization_ops, padding_ops,    pointwise_ops,
-             pooling_ops,      quantized_ops,     random_ops,     recurrent_ops,
-             reduction_ops,    scalar_ops,        scatter_ops,    shape_ops,
-             sorting_ops,      spatial_ops,       split_ops,      statistics_ops,
-             strided_ops,      upsampling_ops,    view_ops,       window_ops,
-             llama_ops,
-         }) {
-      for (OpRow& row : rows()) ops_.push_back(parse_row(std::move(row)));
-    }
-    for (const Op& op : ops_) {
-      auto& index = op.row.on_complex == OnComplex::kOnly ? complex_ : general_;
-      for (const std::string& target : op.targets) {
-        if (!index.emplace(target, &op).second) throw std::logic_error("two rows for " + target);
+// Prefers the row that is only for complex tensors, if `is_complex`.
+const Op* find_row(const std::string& target, bool is_complex) {
+  static const auto rows = [] {
+    std::array<std::unordered_map<std::string, const Op*>, 2> general_and_complex;
+    for (const Op& op : all_ops()) {
+      auto& index = general_and_complex[op.row.on_complex == OnComplex::kOnly ? 1 : 0];
+      for (const std::string& name : op.targets) {
+        if (!index.emplace(name, &op).second) throw std::logic_error("two rows for " + name);
       }
     }
-  }
-
-  const Op* find(const std::string& target, bool is_complex) const {
-    if (const auto found = complex_.find(target); is_complex && found != complex_.end()) {
-      return found->second;
-    }
-    const auto found = general_.find(target);
-    return found == general_.end() ? nullptr : found->second;
-  }
-
-  std::span<const Op> ops() const { return ops_; }
-
- private:
-  std::vector<Op> ops_;
-  std::unordered_map<std::string, const Op*> general_;
-  std::unordered_map<std::string, const Op*> complex_;
-};
-
-const Table& table() {
-  static const Table instance;
-  return instance;
+    return general_and_complex;
+  }();
+  const auto& index = is_complex && rows[1].contains(target) ? rows[1] : rows[0];
+  const auto found = index.find(target);
+  return found == index.end() ? nullptr : found->second;
 }
 
 // The plain ops that "aten.NAME.OVERLOAD" could be a variant of.
@@ -128,11 +100,11 @@ Op parse_row(OpRow row) {
 }
 
 OpMatch find_op(const std::string& target, bool is_complex) {
-  if (const Op* op = table().find(target, is_complex)) return {op};
+  if (const Op* op = find_row(target, is_complex)) return {op};
   const auto parts = split(target, ".");
   if (parts.size() != 3 || parts[0] != "aten") return {};
   for (const auto& [plain, variant] : plain_forms(std::string(parts[1]), std::string(parts[2]))) {
-    if (const Op* op = table().find(plain, is_complex)) return {op, variant};
+    if (const Op* op = find_row(plain, is_complex)) return {op, variant};
   }
   return {};
 }
@@ -144,6 +116,25 @@ OpMatch find_op(const Node& node, const Translation& translation, bool is_comple
   return {custom_op_for(node.target)};
 }
 
-std::span<const Op> all_ops() { return table().ops(); }
+std::span<const Op> all_ops() {
+  static const auto ops = [] {
+    std::vector<Op> all;
+    for (const auto rows : {
+             activation_ops,   bag_ops,           comparison_ops, complex_ops,
+             control_flow_ops, creation_ops,      einsum_ops,     fourier_ops,
+             function_ops,     grid_sampling_ops, indexing_ops,   linear_system_ops,
+             matrix_ops,       normalization_ops, padding_ops,    pointwise_ops,
+             pooling_ops,      quantized_ops,     random_ops,     recurrent_ops,
+             reduction_ops,    scalar_ops,        scatter_ops,    shape_ops,
+             sorting_ops,      spatial_ops,       split_ops,      statistics_ops,
+             strided_ops,      upsampling_ops,    view_ops,       window_ops,
+             llama_ops,
+         }) {
+      for (OpRow& row : rows()) all.push_back(parse_row(std::move(row)));
+    }
+    return all;
+  }();
+  return ops;
+}
 
 }  // namespace rushlight::aten

@@ -1,8 +1,7 @@
-#include "compiler/import/aten/signature.h"
-
 #include <map>
 
 #include "compiler/import/aten/formula.h"
+#include "compiler/import/aten/inputs.h"
 #include "compiler/ops/elementwise.h"
 #include "support/error.h"
 

@@ -104,17 +104,4 @@ TreeSpec parse_tree_spec(std::string_view text, size_t& leaf_count,
   return read_node(document.root().at(1), namedtuple_fields, leaf_count);
 }
 
-TreeSpec read_tree_spec(JsonValue spec, size_t leaf_count,
-                        std::optional<JsonValue> namedtuple_fields) {
-  const std::string_view text = spec.string();
-  try {
-    size_t found = 0;
-    TreeSpec tree = parse_tree_spec(text, found, namedtuple_fields);
-    if (found != leaf_count) fail("expected {} leaves, found {}", leaf_count, found);
-    return tree;
-  } catch (const Error& error) {
-    spec.reject(error.what());
-  }
-}
-
 }  // namespace rushlight::aten

@@ -33,10 +33,7 @@ struct TreeSpec {
   const TreeSpec* find(const Key& key) const;
 };
 
-/// Parses an `in_spec` or `out_spec`, which must have `leaf_count` leaves.
-TreeSpec read_tree_spec(JsonValue spec, size_t leaf_count,
-                        std::optional<JsonValue> namedtuple_fields);
-/// Parses the text of one, and counts its leaves.
+/// Parses an `in_spec` or `out_spec`, and adds the number of its leaves to `leaf_count`.
 TreeSpec parse_tree_spec(std::string_view text, size_t& leaf_count,
                          std::optional<JsonValue> namedtuple_fields = std::nullopt);
 

@@ -1,9 +1,8 @@
-#include "compiler/import/pt2/attributes.h"
-
 #include <unordered_map>
 #include <unordered_set>
 
 #include "compiler/import/aten/scope.h"
+#include "compiler/import/pt2/archive.h"
 #include "compiler/import/pt2/saved_object.h"
 #include "compiler/import/pt2/schema.h"
 #include "support/bytes.h"

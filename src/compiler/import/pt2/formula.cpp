@@ -1,7 +1,6 @@
 #include "compiler/import/pt2/formula.h"
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 #include <cstdint>
 #include <span>
@@ -33,14 +32,6 @@ Formula negated(Formula value) {
 
 Formula ceil_div(Formula a, Formula b) {
   return negated(make(FormulaKind::kFloorDiv, negated(std::move(a)), std::move(b)));
-}
-
-template <class T>
-std::optional<T> parse_number(std::string_view text) {
-  T value;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
-  return value;
 }
 
 /// An operator or a function with its operands, under sympy's name for it.

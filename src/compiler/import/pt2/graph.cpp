@@ -156,13 +156,7 @@ class GraphReader {
   const aten::Formula& formula(JsonValue json) {
     const std::string_view text = json.string();
     const auto [entry, is_new] = formulas_.try_emplace(text);
-    if (is_new) {
-      try {
-        entry->second = parse_sympy(text);
-      } catch (const Error& error) {
-        json.reject(error.what());
-      }
-    }
+    if (is_new) entry->second = parse_at(json, [&] { return parse_sympy(text); });
     terms_.add(entry->second);
     return entry->second;
   }

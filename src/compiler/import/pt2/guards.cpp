@@ -1,11 +1,9 @@
 #include <algorithm>
-#include <charconv>
 #include <span>
 #include <unordered_set>
 
 #include "compiler/import/pt2/formula.h"
 #include "compiler/import/pt2/schema.h"
-#include "support/error.h"
 
 namespace rushlight::pt2 {
 namespace {
@@ -15,11 +13,7 @@ using Key = TreeSpec::Key;
 using Path = std::span<const Key>;
 
 std::optional<size_t> index_of(const Key& key) {
-  size_t index = 0;
-  const char* end = key.text.data() + key.text.size();
-  const std::from_chars_result result = std::from_chars(key.text.data(), end, index);
-  if (key.is_string || result.ec != std::errc() || result.ptr != end) return std::nullopt;
-  return index;
+  return key.is_string ? std::nullopt : parse_number<size_t>(key.text);
 }
 
 /// The keys in `L['x'][0].mask`; none if `syntax` is not of that form.
@@ -150,12 +144,8 @@ std::vector<aten::Guard> read_guards(JsonValue guards_code, const Parameters& pa
   std::unordered_set<std::string_view> seen;
   for (const JsonValue item : guards_code) {
     const std::string_view code = item.string();
-    if (!seen.insert(code).second) continue;
-    try {
-      guards.push_back(reader.read(code));
-    } catch (const Error& error) {
-      item.reject(error.what());
-    }
+    if (seen.insert(code).second)
+      guards.push_back(parse_at(item, [&] { return reader.read(code); }));
   }
   return guards;
 }

@@ -1,9 +1,8 @@
-#include "compiler/import/pt2/layout.h"
-
 #include <algorithm>
 
 #include <fmt/core.h>
 
+#include "compiler/import/pt2/archive.h"
 #include "compiler/import/pt2/saved_object.h"
 
 namespace rushlight::pt2 {

@@ -1,7 +1,9 @@
 // Parses Python expressions. Sizes, range keys and guards are each written in a dialect of them.
 #pragma once
 
+#include <charconv>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -25,6 +27,15 @@ struct Syntax {
   std::vector<Syntax> children;
   int height = 1;  ///< The parser bounds it, so that trees can be walked recursively.
 };
+
+/// None unless all of `text` is a number of type T.
+template <class T>
+std::optional<T> parse_number(std::string_view text) {
+  T value;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
+  return value;
+}
 
 /// Throws Error.
 Syntax parse_python(std::string_view text);

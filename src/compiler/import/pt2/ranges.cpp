@@ -4,7 +4,6 @@
 #include "base/arithmetic.h"
 #include "compiler/import/pt2/formula.h"
 #include "compiler/import/pt2/schema.h"
-#include "support/error.h"
 
 namespace rushlight::pt2 {
 namespace {
@@ -69,14 +68,6 @@ std::set<std::string> input_size_symbols(const aten::Program& program) {
   return symbols;
 }
 
-Formula parse_key(JsonValue bounds) {
-  try {
-    return parse_sympy(bounds.key());
-  } catch (const Error& error) {
-    bounds.reject(error.what());
-  }
-}
-
 }  // namespace
 
 std::map<std::string, aten::SymbolRange> read_ranges(JsonValue range_constraints,
@@ -86,7 +77,8 @@ std::map<std::string, aten::SymbolRange> read_ranges(JsonValue range_constraints
   std::set<std::string> traced;  // Symbols with a minimum that may be the tracer's.
   for (const JsonValue bounds : range_constraints) {
     // The bounds on any other expression were computed from those on its symbols.
-    const std::optional<Linear> form = linear_form(parse_key(bounds));
+    const std::optional<Linear> form =
+        linear_form(parse_at(bounds, [&] { return parse_sympy(bounds.key()); }));
     if (!form) continue;
     aten::SymbolRange solved = solve(*form, bounds);
     if (solved.min == kTracedMinimum && sizes.contains(form->symbol)) {

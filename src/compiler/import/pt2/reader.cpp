@@ -1,11 +1,8 @@
 #include "compiler/import/pt2/reader.h"
 
-#include "compiler/import/pt2/attributes.h"
-#include "compiler/import/pt2/layout.h"
-#include "compiler/import/pt2/sample_inputs.h"
+#include "compiler/import/pt2/archive.h"
 #include "compiler/import/pt2/schema.h"
 #include "compiler/import/pt2/signature.h"
-#include "compiler/import/pt2/wrong_file.h"
 #include "support/bytes.h"
 #include "support/error.h"
 

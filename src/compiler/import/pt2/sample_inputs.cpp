@@ -1,7 +1,6 @@
-#include "compiler/import/pt2/sample_inputs.h"
-
 #include <algorithm>
 
+#include "compiler/import/pt2/archive.h"
 #include "compiler/import/pt2/saved_object.h"
 #include "support/error.h"
 

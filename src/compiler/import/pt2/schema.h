@@ -8,12 +8,22 @@
 
 #include "compiler/import/aten/program.h"
 #include "compiler/import/pt2/signature.h"
+#include "rushlight/error.h"
 #include "support/json_value.h"
 
 namespace rushlight::pt2 {
 
 /// The schema's number for torch.strided.
 inline constexpr int64_t kStridedLayout = 7;
+
+/// Calls `parse` on text from `json`, and adds that value's path to any Error.
+auto parse_at(JsonValue json, const auto& parse) {
+  try {
+    return parse();
+  } catch (const Error& error) {
+    json.reject(error.what());
+  }
+}
 
 /// Reads a `Graph` record.
 aten::Graph read_graph(JsonValue graph);

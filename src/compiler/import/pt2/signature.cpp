@@ -3,6 +3,7 @@
 #include <unordered_map>
 
 #include "compiler/import/aten/call_structure.h"
+#include "compiler/import/pt2/schema.h"
 #include "support/error.h"
 
 namespace rushlight::pt2 {
@@ -131,7 +132,15 @@ Signature read_signature(JsonValue graph_module, aten::Program& program) {
   const JsonValue call = graph_module["module_call_graph"].at(0)["signature"];
   const std::optional<JsonValue> namedtuple_fields =
       graph_module.find("treespec_namedtuple_fields");
-  const TreeSpec arguments = read_tree_spec(call["in_spec"], inputs.size(), namedtuple_fields);
+  const auto read_tree_spec = [&](JsonValue spec, size_t leaf_count) {
+    return parse_at(spec, [&, text = spec.string()] {
+      size_t found = 0;
+      TreeSpec tree = aten::parse_tree_spec(text, found, namedtuple_fields);
+      if (found != leaf_count) fail("expected {} leaves, found {}", leaf_count, found);
+      return tree;
+    });
+  };
+  const TreeSpec arguments = read_tree_spec(call["in_spec"], inputs.size());
   if (!aten::is_args_and_kwargs(arguments)) {
     call["in_spec"].reject("expected a tuple of arguments and a dict of keyword arguments");
   }
@@ -143,7 +152,7 @@ Signature read_signature(JsonValue graph_module, aten::Program& program) {
   }
   parameters.arg_names.resize(parameters.args.children.size());  // The keywords come last.
 
-  const TreeSpec result = read_tree_spec(call["out_spec"], outputs.size(), namedtuple_fields);
+  const TreeSpec result = read_tree_spec(call["out_spec"], outputs.size());
   program.call_structure =
       aten::call_structure(arguments, parameters.arg_names, inputs, result, outputs);
   return signature;

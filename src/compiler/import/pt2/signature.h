@@ -11,7 +11,6 @@
 
 namespace rushlight::pt2 {
 
-using aten::read_tree_spec;
 using aten::TreeSpec;
 
 /// A graph input that the caller does not supply.

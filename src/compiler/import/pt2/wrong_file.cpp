@@ -1,7 +1,6 @@
-#include "compiler/import/pt2/wrong_file.h"
-
 #include <algorithm>
 
+#include "compiler/import/pt2/archive.h"
 #include "format/header.h"
 #include "support/error.h"
 

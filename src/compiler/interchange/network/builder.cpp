@@ -230,6 +230,12 @@ Network network_of(const FusedOp& fused, const BuildOptions& options) {
   return std::move(builder).finish({fused.result}).network;
 }
 
+ExternalCall call_of(std::string_view backend, const Network& network, Values inputs) {
+  ExternalCall call = {.backend = std::string(backend), .inputs = std::move(inputs)};
+  for (const int output : network.outputs) call.results.push_back(network.tensors[output].type);
+  return call;
+}
+
 GraphPtr outline_networks(const Graph& graph, const FusedOps& fused_ops,
                           const BuildOptions& options, const Replace& replace, const Keep& keep) {
   std::vector<Claim> claims;

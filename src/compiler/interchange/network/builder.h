@@ -3,6 +3,7 @@
 #pragma once
 
 #include "compiler/interchange/network/fused_ops.h"
+#include "compiler/ops/external.h"
 #include "compiler/partition/outline.h"
 
 namespace rushlight::network {
@@ -21,8 +22,11 @@ struct BuildOptions {
   std::function<bool(const Network& network)> accepts;
 };
 
-/// The network of a partition that holds only `unit`.
+/// The network of a partition that holds only `fused`.
 Network network_of(const FusedOp& fused, const BuildOptions& options);
+
+/// A call with the network's inputs and result types, and no payload yet.
+ExternalCall call_of(std::string_view backend, const Network& network, Values inputs);
 
 /// Adds the nodes that stand for a network to `graph`, and returns its outputs.
 using Replace = std::function<Values(const Network& network, Graph& graph, const Values& inputs)>;

@@ -1,9 +1,8 @@
 // Every operator is written in floats between `dequantize` and `quantize`. The passes then turn
 // that into integer work, as they do for any quantized program.
-#include "compiler/interchange/network/lift.h"
-
 #include <algorithm>
 
+#include "compiler/interchange/network/network.h"
 #include "compiler/ops/assembly.h"
 #include "compiler/ops/integer.h"
 #include "compiler/ops/interpolation.h"

@@ -1,7 +1,7 @@
 // A network is the form in which XNNPACK, TFLite and NPUs take a model: a list of NHWC operators
 // with fused activations, on tensors that carry their quantization parameters (qparams).
 //
-// builder.h extracts networks from a graph, and lift.h converts one back into graph nodes.
+// builder.h extracts networks from a graph, and `lift` converts one back into graph nodes.
 #pragma once
 
 #include <cmath>
@@ -95,5 +95,9 @@ struct Network {
 };
 
 inline Dims channels_last() { return {0, 2, 3, 1}; }
+
+/// Adds the network's work to `graph`, and gives its outputs. Throws Error if its tensors do not
+/// fit its operators.
+Values lift(const Network& network, Graph& graph, const Values& inputs);
 
 }  // namespace rushlight::network

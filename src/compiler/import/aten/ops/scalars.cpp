@@ -34,12 +34,10 @@ std::function<Outputs(Call&)> arithmetic(ScalarOp on_reals, IntegerOp on_integer
   };
 }
 
-enum class Order : uint8_t { kAsGiven, kSwapped };
-
 std::function<Outputs(Call&)> comparison(ScalarOp on_reals, IntegerOp on_integers,
-                                         Order order = Order::kAsGiven) {
-  const std::string_view a = order == Order::kAsGiven ? "a" : "b";
-  const std::string_view b = order == Order::kAsGiven ? "b" : "a";
+                                         bool is_swapped = false) {
+  const std::string_view a = is_swapped ? "b" : "a";
+  const std::string_view b = is_swapped ? "a" : "b";
   return [=](Call& call) -> Item {
     if (!has_real_operand(call)) return SymBool{on_integers(call.size(a), call.size(b))};
     const Value holds = apply(on_reals, {call.tensor(a, DType::kF64), call.tensor(b, DType::kF64)});
@@ -184,8 +182,8 @@ OpRows scalar_ops() {
       {"_operator::ne(a, b)", comparison(kNe, not_equal)},
       {"_operator::lt(a, b)", comparison(kLt, less)},
       {"_operator::le(a, b)", comparison(kLe, less_equal)},
-      {"_operator::gt(a, b)", comparison(kLt, less, Order::kSwapped)},
-      {"_operator::ge(a, b)", comparison(kLe, less_equal, Order::kSwapped)},
+      {"_operator::gt(a, b)", comparison(kLt, less, true)},
+      {"_operator::ge(a, b)", comparison(kLe, less_equal, true)},
       {"torch::sym_not(a)", [](Call& c) -> Item { return SymBool{equal(c.size("a"), 0)}; }},
       {"torch::sym_ite(condition, a, b)", choose_item},
       {"torch::sym_float(a)", [](Call& c) -> Item { return Real{c.tensor("a", DType::kF64)}; }},

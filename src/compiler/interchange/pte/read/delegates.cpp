@@ -1,7 +1,7 @@
 #include "compiler/interchange/pte/read/delegates.h"
 
 #include "compiler/import/aten/call.h"
-#include "compiler/interchange/network/lift.h"
+#include "compiler/interchange/network/network.h"
 #include "compiler/interchange/schemas/executorch.h"
 
 namespace rushlight::pte {

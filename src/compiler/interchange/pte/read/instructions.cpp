@@ -1,10 +1,9 @@
 // A branch is a jump past its first arm, which ends in a jump past the second. A loop counts a slot
 // up from 0, and jumps back until that equals the length.
-#include "compiler/interchange/pte/read/instructions.h"
-
 #include <algorithm>
 
 #include "compiler/interchange/pte/read/delegates.h"
+#include "compiler/interchange/pte/read/slots.h"
 #include "support/limits.h"
 
 namespace rushlight::pte {

@@ -1,8 +1,8 @@
 #include "compiler/interchange/pte/read/reader.h"
 
 #include "compiler/import/aten/call_structure.h"
-#include "compiler/interchange/pte/read/instructions.h"
 #include "compiler/interchange/pte/read/sizes.h"
+#include "compiler/interchange/pte/read/slots.h"
 
 namespace rushlight::pte {
 namespace {

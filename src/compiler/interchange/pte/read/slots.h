@@ -67,4 +67,7 @@ class Slots {
   std::vector<int> state_writes_;
 };
 
+/// Adds a method's calls to the graph of `slots`. Its jumps become `cond` and `scan` again.
+void read_instructions(const Container& container, const pte_schema::Method& method, Slots& slots);
+
 }  // namespace rushlight::pte

@@ -30,11 +30,8 @@ GraphPtr delegate(const Graph& graph, std::vector<XnnpackBlob>& blobs) {
       .max_concat_inputs = 5,
       .max_operands = 4096};
   const auto call = [&](const network::Network& network, Graph& target, const Values& inputs) {
-    ExternalCall external = {.backend = std::string(executorch::kXnnpackBackend),
-                             .inputs = inputs,
-                             .integers = {blobs.size()}};
-    for (const int output : network.outputs)
-      external.results.push_back(network.tensors[output].type);
+    ExternalCall external = call_of(executorch::kXnnpackBackend, network, inputs);
+    external.integers = {blobs.size()};
     blobs.push_back(xnnpack_blob(network));
     return call_external(target, external);
   };

@@ -7,8 +7,7 @@
 #include "compiler/ops/quantization.h"
 #include "compiler/ops/spatial.h"
 #include "compiler/passes/match.h"
-#include "compiler/quantize/non_finite.h"
-#include "compiler/quantize/reach.h"
+#include "compiler/quantize/dataflow.h"
 
 namespace rushlight::pte {
 namespace {

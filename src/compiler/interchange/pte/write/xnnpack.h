@@ -5,7 +5,7 @@
 
 namespace rushlight::pte {
 
-/// Why XNNPACK would refuse the unit, or empty.
+/// Why XNNPACK would refuse the op, or empty.
 std::string check_xnnpack_support(const network::FusedOp& fused);
 
 /// The call's arguments are the network's inputs, and then its outputs.

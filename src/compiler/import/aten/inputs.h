@@ -1,12 +1,12 @@
-// Parameters, buffers and tensor constants. Those that share memory in PyTorch share it here.
+// Binds a graph's inputs: the caller's, and the attributes that the program itself supplies.
 #pragma once
 
 #include "compiler/import/aten/scope.h"
 
 namespace rushlight::aten {
 
-/// Attributes that are views of one block of memory: a tied weight, or a cache that an export
-/// lists both as a buffer and as a constant.
+/// Attributes (parameters, buffers and tensor constants) that are views of one block of memory: a
+/// tied weight, or a cache that an export lists both as a buffer and as a constant.
 class AttributeGroup {
  public:
   static std::vector<AttributeGroup> of(const Program& program);
@@ -26,5 +26,9 @@ class AttributeGroup {
 
   std::vector<const Attribute*> members_;
 };
+
+/// Adds a graph input for each of the caller's, binds its name in `scope`, and adds checks of the
+/// relations between sizes and of the recorded guards. Returns the items, in order.
+std::vector<Item> bind_user_inputs(const Program& program, Scope& scope);
 
 }  // namespace rushlight::aten

@@ -1,11 +1,19 @@
-// Decides which parts of a quantized module an NPU can run.
+// Prepares a graph before quantization, so that an NPU's partitions are few and large, and decides
+// afterwards which parts the NPU can run.
 #pragma once
 
 #include "compiler/backends/npu/target.h"
 #include "compiler/ir/module.h"
 #include "compiler/passes/pipeline.h"
+#include "compiler/quantize/scheme.h"
 
 namespace rushlight::npu {
+
+/// Rewrites a graph, after the early passes, in terms of the operators that NPUs support.
+GraphPtr prepare(GraphPtr graph, const PassOptions& options);
+
+/// Makes the quantizer use int8 for every op that the target supports, under the target's rules.
+void adapt_to_target(const Target& target, Settings& settings);
 
 /// The support check for a quantized graph. `target` must outlive it.
 network::SupportCheck int8_support_check(const Target& target);

@@ -19,10 +19,10 @@ layout(constant_id = 4) const int ROWS = 1;
 layout(constant_id = 5) const int QUADS = 1;
 layout(constant_id = 6) const int PAGE_SHIFT = 25;
 layout(constant_id = 7) const int CHECKS_LOOPS = 0;
-layout(binding = 0) uniform Parameters {{ int step; int round; int groups; int two; ivec4 words[{0}]; }} given;
+layout(binding = 0) uniform Parameters {{ int step; int round; int groups; int two; ivec4 words[{0}]; }} params;
 layout(binding = 1) buffer Fault {{ uint kind; int step; uvec2 index; int dim; int size; }} fault;
-#define ROUND given.round
-#define parameter(i) given.words[(i) / 4][(i) % 4]
+#define ROUND params.round
+#define parameter(i) params.words[(i) / 4][(i) % 4]
 #define uniform_bits(i) uvec2(parameter(2 * (i)), parameter(2 * (i) + 1))
 const uint INDEX_FAULT = {1}u;
 const uint DIVISION_FAULT = {2}u;
@@ -30,7 +30,7 @@ const uint LOOP_FAULT = {3}u;
 bool has_failed() {{ return fault.kind != 0u; }}
 void raise(uint kind, uvec2 index, int dim, int size) {{
   if (atomicCompSwap(fault.kind, 0u, kind) != 0u) return;
-  fault.step = given.step;
+  fault.step = params.step;
   fault.index = index;
   fault.dim = dim;
   fault.size = size;
@@ -41,12 +41,12 @@ ivec3 texel(int at) {{ return ivec3(uint(at) % {4}u, uint(at) / {4}u % {5}u, uin
 // Once a driver has stopped an invocation's loops, the one here ends early too.
 constexpr std::string_view kMain = R"(void main() {
   int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
-  if (gl_WorkGroupID.y > 0u && group >= given.groups) return;
+  if (gl_WorkGroupID.y > 0u && group >= params.groups) return;
   run(group, int(gl_LocalInvocationID.x));
   if (CHECKS_LOOPS != 0) {
-    int turns = 0;
-    while (turns < given.two) turns++;
-    if (turns != 2) raise(LOOP_FAULT, uvec2(0u), 0, 0);
+    int iterations = 0;
+    while (iterations < params.two) iterations++;
+    if (iterations != 2) raise(LOOP_FAULT, uvec2(0u), 0, 0);
   }
 }
 )";

@@ -12,18 +12,18 @@ namespace {
 constexpr std::string_view kPrologue =
     R"(struct Parameters {{ step: i32, round: i32, groups: i32, two: i32, words: array<vec4<i32>, {0}> }}
 struct Fault {{ kind: atomic<u32>, step: i32, index: vec2<u32>, dim: i32, size: i32, is_claimed: atomic<u32> }}
-@group(0) @binding(0) var<uniform> given: Parameters;
+@group(0) @binding(0) var<uniform> params: Parameters;
 @group(0) @binding(1) var<storage, read_write> fault: Fault;
 const INDEX_FAULT = {1}u;
 const DIVISION_FAULT = {2}u;
 const LOOP_FAULT = {3}u;
-fn ROUND() -> i32 {{ return given.round; }}
-fn parameter_(i: i32) -> i32 {{ return given.words[i >> 2u][i & 3i]; }}
+fn ROUND() -> i32 {{ return params.round; }}
+fn parameter_(i: i32) -> i32 {{ return params.words[i >> 2u][i & 3i]; }}
 fn has_failed_() -> bool {{ return atomicLoad(&fault.kind) != 0u; }}
 fn raise_(kind: u32, index: vec2<u32>, dim: i32, size: i32) {{
   if atomicExchange(&fault.is_claimed, 1u) != 0u {{ return; }}
   atomicStore(&fault.kind, kind);
-  fault.step = given.step;
+  fault.step = params.step;
   fault.index = index;
   fault.dim = dim;
   fault.size = size;
@@ -31,7 +31,7 @@ fn raise_(kind: u32, index: vec2<u32>, dim: i32, size: i32) {{
 fn texel(at: i32) -> vec2<u32> {{ return vec2(u32(at) % {4}u, u32(at) / {4}u % {5}u); }}
 fn layer(at: i32) -> u32 {{ return u32(at) / {4}u / {5}u; }}
 fn float_from_bits(bits: u32) -> f32 {{ return bitcast<f32>(bits); }}
-fn unknown_zero() -> u32 {{ return u32(given.two) >> 2u; }}
+fn unknown_zero() -> u32 {{ return u32(params.two) >> 2u; }}
 fn fence1(x: f32) -> f32 {{ return bitcast<f32>(bitcast<u32>(x) | unknown_zero()); }}
 fn fence2(x: vec2<f32>) -> vec2<f32> {{ return vec2(fence1(x.x), fence1(x.y)); }}
 fn fence4(x: vec4<f32>) -> vec4<f32> {{ return vec4(fence2(x.xy), fence2(x.zw)); }}
@@ -54,19 +54,19 @@ fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(num_workgroups) count: ve
         @builtin(local_invocation_index) lane: u32) {{
  {}
   let group = i32(id.y * count.x + id.x);
-  if id.y > 0u && group >= given.groups {{ return; }}
+  if id.y > 0u && group >= params.groups {{ return; }}
   run_(group, i32(lane));
   if CHECKS_LOOPS != 0i {{
-    var turns = 0i;
-    while turns < given.two {{ turns++; }}
-    if turns != 2i {{ raise_(LOOP_FAULT, vec2(0u), 0i, 0i); }}
+    var iterations = 0i;
+    while iterations < params.two {{ iterations++; }}
+    if iterations != 2i {{ raise_(LOOP_FAULT, vec2(0u), 0i, 0i); }}
   }}
 }}
 )";
 
-// `mentions` gains a statement for each variable: a pipeline's layout has only those that are used.
+// `uses` gains a statement for each variable: a pipeline's layout has only those that are used.
 Cells buffer_cells(const std::string& name, bool has_quads, bool is_written, int first, int pages,
-                   std::string& mentions) {
+                   std::string& uses) {
   Cells cells;
   const std::string shift = has_quads ? "u32(PAGE_SHIFT - 2i)" : "u32(PAGE_SHIFT)";
   for (int page = 0; page < pages; ++page) {
@@ -74,7 +74,7 @@ Cells buffer_cells(const std::string& name, bool has_quads, bool is_written, int
     cells.declarations +=
         fmt::format("@group(0) @binding({}) var<storage, {}> {}: array<{}>;\n", first + page,
                     is_written ? "read_write" : "read", array, has_quads ? "vec4<u32>" : "u32");
-    mentions += fmt::format(" _ = arrayLength(&{});", array);
+    uses += fmt::format(" _ = arrayLength(&{});", array);
     const std::string cell =
         pages == 1 ? array + "[at]" : fmt::format("{}[at & ((1i << {}) - 1i)]", array, shift);
     const auto on_page = [&](const std::string& action) {
@@ -88,12 +88,12 @@ Cells buffer_cells(const std::string& name, bool has_quads, bool is_written, int
 }
 
 Cells texture_cells(const std::string& name, bool has_quads, const MemoryUse& use, int binding,
-                    std::string& mentions) {
+                    std::string& uses) {
   const std::string type = use.writes() ? fmt::format("texture_storage_2d_array<{}, {}>",
                                                       has_quads ? "rgba32uint" : "r32uint",
                                                       use.reads() ? "read_write" : "write")
                                         : "texture_2d_array<u32>";
-  mentions += fmt::format(" _ = textureNumLayers({});", name);
+  uses += fmt::format(" _ = textureNumLayers({});", name);
   return {fmt::format("@group(0) @binding({}) var {}: {};\n", binding, name, type),
           fmt::format("return textureLoad({}, texel(at), layer(at){}){}; ", name,
                       use.writes() ? "" : ", 0i", has_quads ? "" : ".x"),
@@ -105,7 +105,7 @@ std::string print(const ShaderSource& source, const std::vector<Binding>& bindin
       kPrologue, ceil_div<size_t>(std::max<size_t>(source.parameter_count, 1), 4), +Fault::kIndex,
       +Fault::kDivisionByZero, +Fault::kLoopCut, kTextureWidth, kTextureHeight);
   std::string common(kDeclarations);
-  std::string mentions;
+  std::string uses;
   int next = kFirstMemoryBinding;
   for (size_t i = 0; i < bindings.size(); ++i) {
     const std::string name = fmt::format("m{}", i);
@@ -113,8 +113,8 @@ std::string print(const ShaderSource& source, const std::vector<Binding>& bindin
     const bool has_quads = has_quad_cells(use, bindings[i].storage);
     const Cells cells =
         bindings[i].storage == Storage::kBuffer
-            ? buffer_cells(name, has_quads, use.writes(), next, bindings[i].pages, mentions)
-            : texture_cells(name, has_quads, use, next, mentions);
+            ? buffer_cells(name, has_quads, use.writes(), next, bindings[i].pages, uses)
+            : texture_cells(name, has_quads, use, next, uses);
     next += bindings[i].pages;
 
     const std::string_view type = has_quads ? "vec4<u32>" : "u32";
@@ -129,7 +129,7 @@ std::string print(const ShaderSource& source, const std::vector<Binding>& bindin
                           has_quads ? "uvec4" : "uint", name, unit);
     common += other_units(name, use, has_quads);
   }
-  return text + translate(common + source.text) + fmt::format(kMain, mentions);
+  return text + translate(common + source.text) + fmt::format(kMain, uses);
 }
 
 }  // namespace

@@ -10,9 +10,9 @@ void run(int group, int lane) {
   int line = line_of(group, lane);
   int start = x_line(line);
   total best = total(key_at(start), 0u, 0u);
-  for (int i = share_of(lane); i < LENGTH; i += LANES_Z) {
+  for (int i = slice_of(lane); i < LENGTH; i += LANES_Z) {
     best = join(best, total(key_at(start + x_within(i)), i, 0u), true);
   }
-  best = across_lanes(lane, best, true);
-  if (has_line(group, lane) && share_of(lane) == 0) y_put(y_line(line), best.zw);
+  best = all_reduce(lane, best, true);
+  if (has_line(group, lane) && slice_of(lane) == 0) y_put(y_line(line), best.zw);
 }

@@ -1,4 +1,4 @@
-// A line is one query. Each lane keeps a running softmax over its share of the keys, which it reads
+// A line is one query. Each lane keeps a running softmax over its slice of the keys, which it reads
 // where they lie, so no scores are ever stored.
 
 // What to subtract from scores whose largest is `peak`.
@@ -18,7 +18,7 @@ void run(int group, int lane) {
 
   float peak = -INFINITY;
   float weights = 0.0;
-  for (int key = share_of(lane); key < visible; key += LANES_Z) {
+  for (int key = slice_of(lane); key < visible; key += LANES_Z) {
     vec4 products = vec4(0.0);
     unrolled for (int d = 0; d < KEY_QUADS; d++) {
       products += query[d] * keys_get4(first_key + key * KEY_STRIDE, 4 * d);
@@ -37,12 +37,12 @@ void run(int group, int lane) {
     }
   }
 
-  float top = across_lanes(lane, vec4(peak), true).x;
+  float top = all_reduce(lane, vec4(peak), true).x;
   float part = exp_float(peak - base_of(top));
-  part = div_float(part, across_lanes(lane, vec4(weights * part), false).x);
+  part = div_float(part, all_reduce(lane, vec4(weights * part), false).x);
   unrolled for (int e = 0; e < VALUE_QUADS; e++) {
-    vec4 result = across_lanes(lane, sums[e] * part, false);
-    if (has_line(group, lane) && share_of(lane) == rest(e, LANES_Z)) {
+    vec4 result = all_reduce(lane, sums[e] * part, false);
+    if (has_line(group, lane) && slice_of(lane) == rest(e, LANES_Z)) {
       y_set4(y_line(line), 4 * e, top == -INFINITY ? vec4(UNSEEN) : result);
     }
   }

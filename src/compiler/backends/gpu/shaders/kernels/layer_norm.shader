@@ -3,7 +3,7 @@
 void run(int group, int lane) {
   int line = line_of(group, lane);
   int start = x_line(line);
-  int first = 4 * share_of(lane);
+  int first = 4 * slice_of(lane);
   vec4 sums = vec4(0.0);
   for (int j = first; j < LENGTH; j += 4 * LANES_Z) {
     sums += x_get4(start, j);
@@ -18,7 +18,7 @@ void run(int group, int lane) {
     squares += offsets * offsets;
   }
   vec4 moments =
-      across_lanes(lane, vec4(sum_of(sums), sum_of(squares), 0.0, 0.0), false) / float(LENGTH);
+      all_reduce(lane, vec4(sum_of(sums), sum_of(squares), 0.0, 0.0), false) / float(LENGTH);
   float scale = rsqrt_float(relu_float(moments.y - moments.x * moments.x) + EPSILON);
 
   if (!has_line(group, lane)) return;

@@ -14,7 +14,7 @@ void run(int group, int lane) {
   ivec3 window = window_of(pixel);
   vec4 so_far = vec4(FINDS_PEAK ? -INFINITY : 0.0);
   int count = 0;
-  for (int tap = share_of(lane); tap < TAPS_Y * TAPS_X; tap += LANES_Z) {
+  for (int tap = slice_of(lane); tap < TAPS_Y * TAPS_X; tap += LANES_Z) {
     ivec2 at = tap_position(window.yz, tap);
     if (is_in_image(at)) {
       vec4 values = pixel_quad(x_line(window.x), at, channel);
@@ -22,10 +22,10 @@ void run(int group, int lane) {
     }
     count += int(COUNTS_PADDING ? at.x < PADDED_HEIGHT && at.y < PADDED_WIDTH : is_in_image(at));
   }
-  so_far = across_lanes(lane, so_far, FINDS_PEAK);
-  if (!FINDS_PEAK) count = int(across_lanes(lane, vec4(count), false).x);
+  so_far = all_reduce(lane, so_far, FINDS_PEAK);
+  if (!FINDS_PEAK) count = int(all_reduce(lane, vec4(count), false).x);
 
-  if (!has_line(group, lane) || share_of(lane) != 0) return;
+  if (!has_line(group, lane) || slice_of(lane) != 0) return;
   y_set_bits4(y_line(pixel), channel,
               uvec4(result_bits(so_far.x, count), result_bits(so_far.y, count),
                     result_bits(so_far.z, count), result_bits(so_far.w, count)));

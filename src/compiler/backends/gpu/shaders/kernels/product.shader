@@ -72,7 +72,7 @@ void run(int group, int lane) {
   }
   unrolled for (int i = 0; i < ROWS * QUADS; i++) { sums[i] = sum4(0); }
 
-  for (int step = share_of(lane); step < STEPS; step += LANES_Z) {
+  for (int step = slice_of(lane); step < STEPS; step += LANES_Z) {
     int tap = HAS_TAPS ? quotient(step, STEPS_IN_TAP) : 0;
     int k = 4 * (step - tap * STEPS_IN_TAP);
     mat4 b[QUADS];
@@ -86,10 +86,10 @@ void run(int group, int lane) {
   }
 
   unrolled for (int i = 0; i < ROWS * QUADS; i++) {
-    sum4 sum = across_lanes(lane, sums[i], false);
+    sum4 sum = all_reduce(lane, sums[i], false);
     int row = first_row + i / QUADS * LANES_Y;
     int column = first_column + 4 * rest(i, QUADS) * LANES_X;
-    if (share_of(lane) == rest(i, LANES_Z) && row < ROW_COUNT && column < COLUMNS) {
+    if (slice_of(lane) == rest(i, LANES_Z) && row < ROW_COUNT && column < COLUMNS) {
       finish(batch, row, column, sum);
     }
   }

@@ -9,13 +9,13 @@ vec2 scale_and_zero_point(vec2 reach) {
 void run(int group, int lane) {
   int line = line_of(group, lane);
   int start = x_line(line);
-  int first = 4 * share_of(lane);
+  int first = 4 * slice_of(lane);
   vec4 reach = vec4(0.0);
   for (int j = first; j < LENGTH; j += 4 * LANES_Z) {
     vec4 values = x_get4(start, j);
     reach = join(reach, vec4(peak_of(values), peak_of(-values), 0.0, 0.0), true);
   }
-  vec2 affine = scale_and_zero_point(across_lanes(lane, reach, true).xy);
+  vec2 affine = scale_and_zero_point(all_reduce(lane, reach, true).xy);
 
   if (!has_line(group, lane)) return;
   if (first == 0) {

@@ -42,8 +42,8 @@ float advance(int member, int unit, vec4 sums) {
 void run_unit(int group, int lane) {
   int member = quotient(line_of(group, lane), UNITS);
   int unit = rest(line_of(group, lane), UNITS);
-  vec4 sums = across_lanes(lane, recurrent_sums(member, unit, share_of(lane), LANES_Z), false);
-  if (has_line(group, lane) && share_of(lane) == 0) {
+  vec4 sums = all_reduce(lane, recurrent_sums(member, unit, slice_of(lane), LANES_Z), false);
+  if (has_line(group, lane) && slice_of(lane) == 0) {
     y_set(y_line(ROUND * SAMPLES + member), unit, advance(member, unit, sums));
   }
 }
@@ -53,18 +53,18 @@ void run_unit(int group, int lane) {
 void run_sample(int group, int lane) {
   int member = line_of(group, lane);
   int start = y_line(ROUND * SAMPLES + member);
-  int share = share_of(lane);
+  int slice = slice_of(lane);
   bool is_needed = has_line(group, lane);
   for (int first = 0; first < UNITS; first += LANES_Z) {
-    int unit = first + share;
+    int unit = first + slice;
     if (is_needed && unit < UNITS) {
       totals[lane].x = advance(member, unit, recurrent_sums(member, unit, 0, 1));
     }
     barrier();
-    for (int i = share; is_needed && i < WIDTH; i += LANES_Z) {
+    for (int i = slice; is_needed && i < WIDTH; i += LANES_Z) {
       float sum = first == 0 ? 0.0 : y_get(start, i);
       for (int other = 0; other < min(LANES_Z, UNITS - first); other++) {
-        sum += totals[lane - share + other].x * projection_get(projection_line(i), first + other);
+        sum += totals[lane - slice + other].x * projection_get(projection_line(i), first + other);
       }
       y_set(start, i, sum);
     }

@@ -1,7 +1,7 @@
 void run(int group, int lane) {
   int line = line_of(group, lane);
   int start = x_line(line);
-  int first = 4 * share_of(lane);
+  int first = 4 * slice_of(lane);
   vec4 squares = vec4(0.0);
   for (int j = first; j < LENGTH; j += 4 * LANES_Z) {
     vec4 values = x_get4(start, j);

@@ -5,8 +5,8 @@ void run(int group, int lane) {
   if (LENGTH == 0) return;
   int line = line_of(group, lane);
   int start = x_line(line);
-  int share = share_of(lane);
-  int first = share * ceil_quotient(LENGTH, LANES_Z);
+  int slice = slice_of(lane);
+  int first = slice * ceil_quotient(LENGTH, LANES_Z);
   int end = min(first + ceil_quotient(LENGTH, LANES_Z), LENGTH);
   total sum = first_total(start);
   if (LANES_Z > 1) {
@@ -16,8 +16,8 @@ void run(int group, int lane) {
     }
     totals[lane] = mine;
     barrier();
-    for (int back = share; back > 0; back--) {
-      sum = join(sum, totals[lane - back * sharer_gap()], false);
+    for (int back = slice; back > 0; back--) {
+      sum = join(sum, totals[lane - back * slice_stride()], false);
     }
   }
   if (!has_line(group, lane)) return;

@@ -1,12 +1,12 @@
 void run(int group, int lane) {
   int line = line_of(group, lane);
   int start = x_line(line);
-  int first = 4 * share_of(lane);
+  int first = 4 * slice_of(lane);
   float peak = -INFINITY;
   for (int j = first; j < LENGTH; j += 4 * LANES_Z) {
     peak = maximum_float(peak, peak_of(within_row(x_get4(start, j), j, -INFINITY)));
   }
-  peak = across_lanes(lane, vec4(peak), true).x;
+  peak = all_reduce(lane, vec4(peak), true).x;
   vec4 sums = vec4(0.0);
   for (int j = first; j < LENGTH; j += 4 * LANES_Z) {
     sums += within_row(exp_of(x_get4(start, j) - peak), j, 0.0);

@@ -1,9 +1,9 @@
 // Float ops that are exact or correctly rounded on a CPU. A GPU's own division and square root may
 // be off by 3 in the last place, and models compare `x / 25` with 1, so both are corrected.
 //
-// A "wide" number is the sum of two floats, of which the second is what the first could not hold.
+// A "wide" number is a double-float: a float, and a second for what the first could not hold.
 
-vec2 exact_sum(float a, float b) {
+vec2 two_sum(float a, float b) {
   precise float sum = a + b;
   precise float b_part = sum - a;
   precise float error = (a - (sum - b_part)) + (b - b_part);
@@ -11,7 +11,7 @@ vec2 exact_sum(float a, float b) {
 }
 
 // Halves of 12 bits multiply without rounding. `fma` would be shorter, but need not be fused.
-vec2 exact_product(float a, float b) {
+vec2 two_product(float a, float b) {
   vec2 high = uintBitsToFloat(floatBitsToUint(vec2(a, b)) & 0xFFFFF000u);
   precise vec2 low = vec2(a, b) - high;
   precise float product = a * b;
@@ -20,19 +20,19 @@ vec2 exact_product(float a, float b) {
 }
 
 vec2 add_wide(vec2 a, vec2 b) {
-  vec2 sum = exact_sum(a.x, b.x);
-  return exact_sum(sum.x, sum.y + (a.y + b.y));
+  vec2 sum = two_sum(a.x, b.x);
+  return two_sum(sum.x, sum.y + (a.y + b.y));
 }
 
 vec2 mul_wide(vec2 a, vec2 b) {
-  vec2 product = exact_product(a.x, b.x);
+  vec2 product = two_product(a.x, b.x);
   if (!is_finite(product.x) || product.x == 0.0) return vec2(product.x, 0.0);
-  return exact_sum(product.x, product.y + (a.x * b.y + a.y * b.x));
+  return two_sum(product.x, product.y + (a.x * b.y + a.y * b.x));
 }
 
 // What is left of `a` after taking away `b` times `c`, which is close to it.
-float residue(float a, float b, float c) {
-  vec2 product = exact_product(b, c);
+float residual(float a, float b, float c) {
+  vec2 product = two_product(b, c);
   precise float difference = (a - product.x) - product.y;
   return difference;
 }
@@ -41,8 +41,8 @@ float div_float(float a, float b) {
   // Division by more than 2^126 is not defined.
   precise vec2 pair = vec2(a, b) * (abs(b) > 1.0e37 ? 0.0625 : 1.0);
   precise float guess = pair.x / pair.y;
-  precise float better = guess + residue(pair.x, guess, pair.y) / pair.y;
-  // The residue of a tiny number would be subnormal.
+  precise float better = guess + residual(pair.x, guess, pair.y) / pair.y;
+  // The residual of a tiny number would be subnormal.
   return is_finite(better) && abs(pair.x) > 1.0e-30 && abs(guess) > 1.0e-30 ? better : guess;
 }
 
@@ -50,7 +50,7 @@ float sqrt_float(float x) {
   if (x < 0.0) return NAN;
   precise float guess = sqrt(x);
   // A whole step of Newton's overshoots, which matters where the root is all but a tie.
-  precise float better = guess + 0.4999998 * residue(x, guess, guess) / guess;
+  precise float better = guess + 0.4999998 * residual(x, guess, guess) / guess;
   return is_finite(better) && x > 1.0e-30 ? better : guess;
 }
 

@@ -35,14 +35,14 @@ float expm1_float(float x) {
 vec2 log_wide(float x) {
   int n = (floatBitsToInt(x) - 0x3F3504F3) >> 23;
   float m = intBitsToFloat(floatBitsToInt(x) - (n << 23));
-  vec2 below = exact_sum(m, 1.0);
+  vec2 below = two_sum(m, 1.0);
   precise float above = m - 1.0;
   precise float s = above / below.x;
-  float s_low = (residue(above, s, below.x) - s * below.y) / below.x;
+  float s_low = (residual(above, s, below.x) - s * below.y) / below.x;
   float z = s * s;
   float series = 2.0 / 3.0 + z * (0.4 + z * (2.0 / 7.0 + z * (2.0 / 9.0 + z * (2.0 / 11.0))));
-  return add_wide(exact_sum(float(n) * LN_2.x, float(n) * LN_2.y),
-                  exact_sum(2.0 * s, 2.0 * s_low + s * z * series));
+  return add_wide(two_sum(float(n) * LN_2.x, float(n) * LN_2.y),
+                  two_sum(2.0 * s, 2.0 * s_low + s * z * series));
 }
 
 float scaled_log(float x, vec2 factor) {
@@ -56,7 +56,7 @@ float log2_float(float x) { return scaled_log(x, LOG2_E); }
 float log10_float(float x) { return scaled_log(x, LOG10_E); }
 
 float log1p_float(float x) {
-  vec2 sum = exact_sum(1.0, x);
+  vec2 sum = two_sum(1.0, x);
   return log_float(sum.x) + (sum.y == 0.0 ? 0.0 : sum.y / sum.x);
 }
 
@@ -131,7 +131,7 @@ float erfc_with_square(float x, vec2 square) {
 }
 
 float erfc_float(float x) {
-  float tail = erfc_with_square(abs(x), exact_product(x, x));
+  float tail = erfc_with_square(abs(x), two_product(x, x));
   return x < 0.0 ? 2.0 - tail : tail;
 }
 
@@ -150,7 +150,7 @@ float sigmoid_float(float x) {
 float silu_float(float x) { return x * sigmoid_float(x); }
 
 float gelu_float(float x) {
-  float tail = 0.5 * erfc_with_square(abs(x) * 0.70710678, 0.5 * exact_product(x, x));
+  float tail = 0.5 * erfc_with_square(abs(x) * 0.70710678, 0.5 * two_product(x, x));
   return x * (x < 0.0 ? tail : 1.0 - tail);
 }
 

@@ -14,4 +14,4 @@ float peak_of(vec4 quad) {
 
 vec4 exp_of(vec4 x) { return vec4(exp_float(x.x), exp_float(x.y), exp_float(x.z), exp_float(x.w)); }
 
-float row_sum(int lane, vec4 mine) { return across_lanes(lane, vec4(sum_of(mine)), false).x; }
+float row_sum(int lane, vec4 mine) { return all_reduce(lane, vec4(sum_of(mine)), false).x; }

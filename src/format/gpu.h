@@ -25,8 +25,10 @@ inline constexpr int64_t kTextureWidth = 64;
 inline constexpr int64_t kTextureHeight = 4096;
 inline constexpr int64_t kTextureLayers = 256;
 
+constexpr int64_t row_bytes(Storage storage) { return kTextureWidth * texel_bytes(storage); }
+constexpr int64_t layer_bytes(Storage storage) { return kTextureHeight * row_bytes(storage); }
 constexpr int64_t texture_capacity(Storage storage) {
-  return kTextureWidth * kTextureHeight * kTextureLayers * texel_bytes(storage);
+  return kTextureLayers * layer_bytes(storage);
 }
 
 /// Every device binds this much of a buffer at once. A larger one is bound as several pages.

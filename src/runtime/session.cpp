@@ -27,8 +27,6 @@ TensorView dense_like(const TensorView& view, void* data) {
   return TensorView::dense(data, view.dtype, view.shape());
 }
 
-bool counts_draws(const schema::State* state) { return text_of(state->name()) == kRandomCounter; }
-
 // SplitMix64's finalizer. Seeds that are close must not start at counts that are, or one would give
 // the other's draws a call later.
 uint64_t first_count_for(uint64_t seed) {
@@ -106,7 +104,7 @@ Status Interpreter::prepare(Allocator& allocator, std::optional<uint64_t> seed) 
     if (states[i]->is_on_device()) continue;
     if (!states_[i].reserve(static_cast<size_t>(states[i]->size()))) return out_of_memory();
   }
-  if (std::any_of(states.begin(), states.end(), counts_draws)) {
+  if (std::any_of(states.begin(), states.end(), is_random_counter)) {
     const Result<uint64_t> chosen = seed ? Result(*seed) : os::default_seed();
     RUSHLIGHT_TRY(chosen.status());
     first_random_counter_ = first_count_for(*chosen);
@@ -140,8 +138,8 @@ Status Interpreter::restore_states() {
   for (uint32_t i = 0; i < states.size(); ++i) {
     const int segment = states[i]->initial_segment();
     const Block& state = states_[i];
-    if (counts_draws(states[i]) && state.capacity() == sizeof(first_random_counter_)) {
-      std::memcpy(state.data(), &first_random_counter_, state.capacity());
+    if (is_random_counter(states[i]) && !states[i]->is_on_device()) {
+      std::memcpy(state.data(), &first_random_counter_, sizeof(first_random_counter_));
     } else if (segment < 0) {
       std::fill_n(state.data(), state.capacity(), std::byte{0});
     } else {

@@ -5,6 +5,7 @@
 #include <memory>
 #include <span>
 
+#include "base/arithmetic.h"
 #include "format/gpu.h"
 #include "format/schema.h"
 #include "rushlight/gpu.h"
@@ -31,8 +32,8 @@ inline constexpr std::string_view kDeviceLost =
 
 inline bool is_lavapipe(const DeviceInfo& device) { return device.name.starts_with("llvmpipe"); }
 
-/// Who writes a memory and who reads it.
-enum class Flow : uint8_t {
+/// Whether the host or the device writes a memory, and which reads it.
+enum class Usage : uint8_t {
   kDevice,
   kUpload,
   kDownload,
@@ -51,7 +52,12 @@ class Memory {
 
   Storage storage() const { return storage_; }
   int64_t bytes() const { return bytes_; }
-  /// Null if its flow is kDevice.
+  // The extent of a texture.
+  uint32_t rows() const {
+    return static_cast<uint32_t>(std::min(bytes_ / row_bytes(storage_), kTextureHeight));
+  }
+  uint32_t layers() const { return static_cast<uint32_t>(ceil_div(bytes_, layer_bytes(storage_))); }
+  /// Null if its usage is kDevice.
   virtual std::byte* mapped() const = 0;
 
  private:
@@ -83,16 +89,15 @@ struct Box {
 
 /// Visits the whole layers of a texture's region, and then the rows that are left.
 void for_each_box(const Region& region, const auto& visit) {
-  const int64_t row_bytes = kTextureWidth * texel_bytes(region.memory->storage());
-  const int64_t layer_bytes = kTextureHeight * row_bytes;
+  const Storage storage = region.memory->storage();
   const auto add = [&](int64_t start, int64_t layers, int64_t rows) {
     if (layers == 0 || rows == 0) return;
-    visit(Box{start, static_cast<uint32_t>((region.offset + start) / layer_bytes),
+    visit(Box{start, static_cast<uint32_t>((region.offset + start) / layer_bytes(storage)),
               static_cast<uint32_t>(layers), static_cast<uint32_t>(rows)});
   };
-  const int64_t rest = region.bytes % layer_bytes;
-  add(0, region.bytes / layer_bytes, kTextureHeight);
-  add(region.bytes - rest, 1, rest / row_bytes);
+  const int64_t rest = region.bytes % layer_bytes(storage);
+  add(0, region.bytes / layer_bytes(storage), kTextureHeight);
+  add(region.bytes - rest, 1, rest / row_bytes(storage));
 }
 
 /// Each command sees all that those before it did.
@@ -108,6 +113,7 @@ struct Command {
   const Pipeline* pipeline = nullptr;
   uint32_t groups_x = 0;
   uint32_t groups_y = 0;
+  uint32_t step = 0;  ///< The step of the method that a dispatch's time is reported for.
 
   bool operator==(const Command&) const = default;
 };
@@ -128,6 +134,8 @@ struct CommandList {
     regions.insert(regions.end(), operands);
     commands.push_back({kind, static_cast<uint32_t>(regions.size() - operands.size())});
   }
+  void add_copy(const Region& from, const Region& to) { add(Command::Kind::kCopy, {from, to}); }
+  void add_clear(const Memory& all) { add(Command::Kind::kClear, {{&all, 0, all.bytes()}}); }
 };
 
 /// Commands that can be run many times.
@@ -154,7 +162,7 @@ class Driver {
   virtual bool is_asynchronous() const { return false; }
 
   /// `bytes` is a positive multiple of 16, and of a row for a texture.
-  virtual Result<std::unique_ptr<Memory>> allocate(Flow flow, Storage storage, int64_t bytes) = 0;
+  virtual Result<std::unique_ptr<Memory>> allocate(Usage usage, Storage storage, int64_t bytes) = 0;
   virtual Result<std::unique_ptr<Pipeline>> compile(const schema::Shader& shader,
                                                     const Tile& tile) = 0;
   virtual Result<std::unique_ptr<Recording>> new_recording() = 0;

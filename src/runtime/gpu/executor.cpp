@@ -16,28 +16,25 @@ std::string_view name_of(DeviceClass kind) {
 
 namespace gpu {
 
-Executor::Executor(const Program& program, std::unique_ptr<Driver> driver)
-    : file_(program.bytes_),
-      program_(*program.root_),
-      device_(*program_.device()),
+Executor::Executor(const Program& program, std::unique_ptr<Driver> driver, const Settings& settings)
+    : program_(program),
+      root_(*program.root_),
+      device_(*root_.device()),
       driver_(std::move(driver)),
-      resetter_(*driver_) {}
+      tiles_(settings.tiles.value_or(info().kind)),
+      state_uploader_(*driver_) {}
 
 Result<std::unique_ptr<Executor>> Executor::create(const Program& program,
-                                                   std::unique_ptr<Driver> driver) {
+                                                   std::unique_ptr<Driver> driver,
+                                                   const Settings& settings) {
   RUSHLIGHT_TRY(validate(*program.root_));
   return unless_out_of_memory([&]() -> Result<std::unique_ptr<Executor>> {
-    auto executor = std::make_unique<Executor>(program, std::move(driver));
-    RUSHLIGHT_TRY(executor->load_memories(program));
+    auto executor = std::make_unique<Executor>(program, std::move(driver), settings);
+    RUSHLIGHT_TRY(executor->load_memories());
     RUSHLIGHT_TRY(executor->load_states());
     RUSHLIGHT_TRY(executor->compile_pipelines());
     return executor;
   });
-}
-
-std::span<const std::byte> Executor::segment(uint32_t index) const {
-  const schema::Segment& place = *program_.segments()->Get(index);
-  return file_.subspan(static_cast<size_t>(place.offset()), static_cast<size_t>(place.size()));
 }
 
 Status Executor::reserve(uint32_t memory, int64_t bytes) {
@@ -47,51 +44,52 @@ Status Executor::reserve(uint32_t memory, int64_t bytes) {
 
 void Executor::recover() {
   has_initial_state_ = false;
-  for (Slot* slot : {&uploads_, &downloads_, &parameters_}) slot->release();
+  for (GrowableMemory* staging : {&uploads_, &downloads_, &parameters_}) staging->release();
   for (uint32_t i = 0; i < memories_.size(); ++i) {
     if (device_.memories()->Get(i)->space() == schema::Space::Arena) memories_[i].release();
   }
 }
 
-Status Executor::load_memories(const Program& program) {
-  Loader loader(*driver_);
+Status Executor::load_memories() {
+  Uploader uploader(*driver_);
   SerialExecutor thread;
   RUSHLIGHT_TRY(fault_.reserve(*driver_, sizeof(Fault), counters_.allocations));
-  loader.clear(*fault_.get());
+  uploader.clear(*fault_.get());
   for (const schema::DeviceMemory& memory : span_of(device_.memories())) {
     const auto index = static_cast<uint32_t>(memories_.size());
-    memories_.emplace_back(Flow::kDevice, static_cast<Storage>(memory.storage()));
+    memories_.emplace_back(Usage::kDevice, static_cast<Storage>(memory.storage()));
     if (memory.space() == schema::Space::Weight) {
-      RUSHLIGHT_TRY(program.verify_segment(memory.block(), thread));
-      RUSHLIGHT_TRY(reserve(index, std::ssize(segment(memory.block()))));
-      RUSHLIGHT_TRY(loader.write(*memories_[index].get(), segment(memory.block())));
+      RUSHLIGHT_TRY(program_.verify_segment(memory.block(), thread));
+      const std::span weight = program_.segment(memory.block());
+      RUSHLIGHT_TRY(reserve(index, std::ssize(weight)));
+      RUSHLIGHT_TRY(uploader.write(*memories_[index].get(), weight));
     } else if (memory.space() == schema::Space::State) {
       const auto dtype = static_cast<DType>(memory.dtype());
-      const uint64_t bytes = program_.states()->Get(memory.block())->size();
+      const uint64_t bytes = root_.states()->Get(memory.block())->size();
       const auto count = static_cast<int64_t>(std::min<uint64_t>(bytes, INT64_MAX / 4));
       RUSHLIGHT_TRY(reserve(index, count * (padded_size_of(dtype) / size_of(dtype))));
     }
   }
-  return loader.finish();
+  return uploader.finish();
 }
 
 Status Executor::load_states() {
   const auto memories = span_of(device_.memories());
   for (size_t i = 0; i < memories.size(); ++i) {
     if (memories[i].space() != schema::Space::State) continue;
-    const schema::State& state = *program_.states()->Get(memories[i].block());
+    const schema::State& state = *root_.states()->Get(memories[i].block());
     const int initial = state.initial_segment();
-    if (text_of(state.name()) == kRandomCounter && state.size() == sizeof(random_counter_)) {
-      RUSHLIGHT_TRY(
-          resetter_.write(*memories_[i].get(), std::as_bytes(std::span(&random_counter_, 1))));
+    if (is_random_counter(&state)) {
+      RUSHLIGHT_TRY(state_uploader_.write(*memories_[i].get(),
+                                          std::as_bytes(std::span(&random_counter_, 1))));
     } else if (initial < 0) {
-      resetter_.clear(*memories_[i].get());
+      state_uploader_.clear(*memories_[i].get());
     } else {
-      RUSHLIGHT_TRY(resetter_.write(*memories_[i].get(), segment(initial),
-                                    static_cast<DType>(memories[i].dtype())));
+      RUSHLIGHT_TRY(state_uploader_.write(*memories_[i].get(), program_.segment(initial),
+                                          static_cast<DType>(memories[i].dtype())));
     }
   }
-  RUSHLIGHT_TRY(resetter_.finish());
+  RUSHLIGHT_TRY(state_uploader_.finish());
   has_initial_state_ = true;
   return {};
 }
@@ -117,9 +115,6 @@ Status Executor::prepare(const schema::Dispatch& dispatch, uint32_t shader,
 }
 
 Status Executor::compile_pipelines() {
-  const Result<DeviceClass> tiles = tiling_class(info().kind);
-  if (!tiles.ok()) return tiles.status();
-  tiles_ = *tiles;
   uint64_t key = 0;
   int64_t most_pages = 0;
   for (const schema::Shader* shader : *device_.shaders()) {
@@ -128,7 +123,7 @@ Status Executor::compile_pipelines() {
     for (const schema::Binding& binding : span_of(shader->bindings())) pages += binding.pages();
     most_pages = std::max(most_pages, pages);
   }
-  RUSHLIGHT_TRY(spare_.reserve(*driver_, most_pages * kOffsetAlignment, counters_.allocations));
+  RUSHLIGHT_TRY(dummy_.reserve(*driver_, most_pages * kOffsetAlignment, counters_.allocations));
   driver_->open_cache(key);
 
   for (const schema::Partition* source : *device_.partitions()) {

@@ -5,6 +5,7 @@
 
 #include "runtime/accelerator.h"
 #include "runtime/gpu/memories.h"
+#include "runtime/gpu/settings.h"
 
 namespace rushlight::gpu {
 
@@ -15,8 +16,9 @@ class Executor final : public Accelerator {
  public:
   /// The program must outlive the executor.
   static Result<std::unique_ptr<Executor>> create(const Program& program,
-                                                  std::unique_ptr<Driver> driver);
-  Executor(const Program& program, std::unique_ptr<Driver> driver);
+                                                  std::unique_ptr<Driver> driver,
+                                                  const Settings& settings = {});
+  Executor(const Program& program, std::unique_ptr<Driver> driver, const Settings& settings);
 
   Status reserve(uint32_t memory, int64_t bytes) override;
   Status launch(uint32_t index, const Caller& caller) override;
@@ -55,11 +57,10 @@ class Executor final : public Accelerator {
     int64_t offset;
   };
 
-  /// The partition that is being launched. Its lists keep their capacity.
-  struct Draft {
+  /// What is built to launch a partition. Its lists keep their capacity.
+  struct Submission {
     uint32_t partition = 0;
     CommandList list;
-    std::vector<int> steps;  ///< For each command, or -1.
     std::vector<Download> downloads;
     int64_t upload_bytes = 0;
     int64_t download_bytes = 0;
@@ -67,12 +68,11 @@ class Executor final : public Accelerator {
   };
 
   // executor.cpp
-  Status load_memories(const Program& program);
+  Status load_memories();
   Status load_states();
   Status compile_pipelines();
   Status prepare(const schema::Dispatch& dispatch, uint32_t shader, const Extent<int64_t>& extent,
                  Variant& variant);
-  std::span<const std::byte> segment(uint32_t index) const;
 
   // launch.cpp
   Status reserve_staging(const schema::Partition& partition, const Caller& caller);
@@ -80,27 +80,27 @@ class Executor final : public Accelerator {
   Status add_dispatch(const schema::Dispatch& dispatch, Variants& variants, const Caller& caller);
   Status check_bindings(const schema::Dispatch& dispatch, uint32_t shader) const;
   void add_bindings(const schema::Dispatch& dispatch, uint32_t shader);
-  Status make_draft(uint32_t index, const Caller& caller);
+  Status build_submission(uint32_t index, const Caller& caller);
   Status submit(Partition& partition);
-  Status explain(const Fault& fault) const;
-  Status blame(Status status, uint32_t step, const Caller& caller) const;
+  Status status_of(const Fault& fault) const;
+  Status with_source(Status status, uint32_t step, const Caller& caller) const;
 
-  std::span<const std::byte> file_;
-  const schema::Program& program_;
+  const Program& program_;
+  const schema::Program& root_;
   const schema::Device& device_;
   std::unique_ptr<Driver> driver_;  // Before all that it makes.
-  DeviceClass tiles_ = DeviceClass::kSoftware;
+  DeviceClass tiles_;
   DeviceCounters counters_;
-  std::vector<Slot> memories_;
-  Slot fault_ = {Flow::kDevice, Storage::kBuffer};
-  Slot spare_ = {Flow::kDevice, Storage::kBuffer};  // For the pages that a call does not reach.
-  Slot uploads_ = {Flow::kUpload, Storage::kBuffer};
-  Slot downloads_ = {Flow::kDownload, Storage::kBuffer};
-  Slot parameters_ = {Flow::kParameters, Storage::kBuffer};
+  std::vector<GrowableMemory> memories_;
+  GrowableMemory fault_{Usage::kDevice};
+  GrowableMemory dummy_{Usage::kDevice};  // Bound for unreached pages.
+  GrowableMemory uploads_{Usage::kUpload};
+  GrowableMemory downloads_{Usage::kDownload};
+  GrowableMemory parameters_{Usage::kParameters};
   std::map<std::pair<uint32_t, Tile>, std::unique_ptr<Pipeline>> pipelines_;
   std::vector<Partition> partitions_;
-  Loader resetter_;
-  Draft draft_;
+  Uploader state_uploader_;
+  Submission pending_;
   uint64_t random_counter_ = 0;
   bool has_initial_state_ = false;
   bool has_fault_ = false;  // The next launch clears it.

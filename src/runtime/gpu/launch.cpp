@@ -99,31 +99,28 @@ Status Executor::add_transfer(const schema::Command& command, const Caller& call
   const Region on_device = {memory, 0, bytes};
   if (command.action() == Action::Upload) {
     RUSHLIGHT_TRY(caller.verify(command.a()));
-    pad_elements(tensor, uploads_.get()->mapped() + draft_.upload_bytes);
-    draft_.list.add(Command::Kind::kCopy,
-                    {{uploads_.get(), draft_.upload_bytes, bytes}, on_device});
-    draft_.upload_bytes += round_up(bytes, kOffsetAlignment);
+    pad_elements(tensor, uploads_.get()->mapped() + pending_.upload_bytes);
+    pending_.list.add_copy({uploads_.get(), pending_.upload_bytes, bytes}, on_device);
+    pending_.upload_bytes += round_up(bytes, kOffsetAlignment);
     counters_.uploaded_bytes += bytes;
   } else {
-    draft_.downloads.push_back({command.a(), draft_.download_bytes});
-    draft_.list.add(Command::Kind::kCopy,
-                    {on_device, {downloads_.get(), draft_.download_bytes, bytes}});
-    draft_.download_bytes += round_up(bytes, kOffsetAlignment);
+    pending_.downloads.push_back({command.a(), pending_.download_bytes});
+    pending_.list.add_copy(on_device, {downloads_.get(), pending_.download_bytes, bytes});
+    pending_.download_bytes += round_up(bytes, kOffsetAlignment);
     counters_.downloaded_bytes += bytes;
   }
-  draft_.steps.push_back(-1);
   return {};
 }
 
 Status Executor::check_bindings(const schema::Dispatch& dispatch, uint32_t shader) const {
   const auto bindings = span_of(device_.shaders()->Get(shader)->bindings());
   for (uint32_t i = 0; i < bindings.size(); ++i) {
-    const Slot& slot = memories_[dispatch.memories()->Get(i)];
-    if (slot.get() == nullptr) return outside_memory();
+    const GrowableMemory& allocation = memories_[dispatch.memories()->Get(i)];
+    if (allocation.get() == nullptr) return outside_memory();
     const int64_t reach =
-        bindings[i].pages() * bound_bytes(*slot.get(), bindings[i], driver_->limits());
-    if (slot.used_bytes() > reach) {
-      return Status(ErrorCode::kUnsupported, "a tensor has grown to ", slot.used_bytes(),
+        bindings[i].pages() * bound_bytes(*allocation.get(), bindings[i], driver_->limits());
+    if (allocation.used_bytes() > reach) {
+      return Status(ErrorCode::kUnsupported, "a tensor has grown to ", allocation.used_bytes(),
                     " bytes, and ", info().name, " can bind ", reach,
                     " of them; export the model with an example input of this size");
     }
@@ -133,7 +130,7 @@ Status Executor::check_bindings(const schema::Dispatch& dispatch, uint32_t shade
 
 void Executor::add_bindings(const schema::Dispatch& dispatch, uint32_t shader) {
   const auto bindings = span_of(device_.shaders()->Get(shader)->bindings());
-  int64_t spare_bytes = 0;
+  int64_t dummy_bytes = 0;
   for (uint32_t i = 0; i < bindings.size(); ++i) {
     const Memory* memory = memories_[dispatch.memories()->Get(i)].get();
     const int64_t size = bound_bytes(*memory, bindings[i], driver_->limits());
@@ -143,10 +140,10 @@ void Executor::add_bindings(const schema::Dispatch& dispatch, uint32_t shader) {
       const int64_t offset = is_reached ? page * size : 0;
       Region region = {memory, offset, std::min(size, memory->bytes() - offset)};
       if (!is_reached && bindings[i].is_written()) {
-        region = {spare_.get(), spare_bytes, kOffsetAlignment};
-        spare_bytes += kOffsetAlignment;
+        region = {dummy_.get(), dummy_bytes, kOffsetAlignment};
+        dummy_bytes += kOffsetAlignment;
       }
-      draft_.list.regions.push_back(region);
+      pending_.list.regions.push_back(region);
     }
   }
 }
@@ -176,32 +173,32 @@ Status Executor::add_dispatch(const schema::Dispatch& dispatch, Variants& varian
   if (groups > INT32_MAX) return too_large(groups);
   const int64_t groups_y = ceil_div(groups, limits.groups);
   for (int64_t round = 0; round < registers[dispatch.rounds()]; ++round) {
-    const Region parameters = {parameters_.get(), draft_.parameter_bytes,
+    const Region parameters = {parameters_.get(), pending_.parameter_bytes,
                                parameter_bytes(dispatch)};
-    draft_.parameter_bytes += parameters.bytes;
+    pending_.parameter_bytes += parameters.bytes;
     const ParameterHeader header = {dispatch.step(), static_cast<uint32_t>(round),
                                     static_cast<uint32_t>(groups)};
     std::byte* block = parameters.memory->mapped() + parameters.offset;
     std::memcpy(block, &header, sizeof(header));
     RUSHLIGHT_TRY(write_parameters(dispatch, registers, block + sizeof(header)));
 
-    draft_.list.add(Command::Kind::kDispatch, {parameters, {fault_.get(), 0, sizeof(Fault)}});
+    pending_.list.add(Command::Kind::kDispatch, {parameters, {fault_.get(), 0, sizeof(Fault)}});
     add_bindings(dispatch, shader);
-    Command& command = draft_.list.commands.back();
+    Command& command = pending_.list.commands.back();
     command.pipeline = variant.pipeline;
     command.groups_x = static_cast<uint32_t>(ceil_div(groups, groups_y));
     command.groups_y = static_cast<uint32_t>(groups_y);
-    draft_.steps.push_back(static_cast<int>(dispatch.step()));
+    command.step = dispatch.step();
     ++counters_.dispatches;
   }
   return {};
 }
 
 Status Executor::submit(Partition& partition) {
-  if (partition.allocations != counters_.allocations || partition.recorded != draft_.list) {
+  if (partition.allocations != counters_.allocations || partition.recorded != pending_.list) {
     partition.allocations = -1;
-    RUSHLIGHT_TRY(partition.recording->record(draft_.list));
-    partition.recorded = draft_.list;
+    RUSHLIGHT_TRY(partition.recording->record(pending_.list));
+    partition.recorded = pending_.list;
     partition.allocations = counters_.allocations;
     ++counters_.recordings;
   }
@@ -210,7 +207,7 @@ Status Executor::submit(Partition& partition) {
   return partition.recording->run();
 }
 
-Status Executor::explain(const Fault& fault) const {
+Status Executor::status_of(const Fault& fault) const {
   if (fault.kind == Fault::kIndex) return index_error(fault.index, fault.dim, fault.size);
   if (fault.kind == Fault::kDivisionByZero) return reference::division_by_zero();
   return Status(ErrorCode::kUnsupported, info().name, " ends a shader's loops after ",
@@ -218,29 +215,25 @@ Status Executor::explain(const Fault& fault) const {
                 " iterations, and this step needs more; use another device or --backend cpu");
 }
 
-Status Executor::blame(Status status, uint32_t step, const Caller& caller) const {
-  const uint32_t method = device_.partitions()->Get(draft_.partition)->method();
-  const auto& steps = *program_.methods()->Get(method)->steps();
+Status Executor::with_source(Status status, uint32_t step, const Caller& caller) const {
+  const uint32_t method = device_.partitions()->Get(pending_.partition)->method();
+  const auto& steps = *root_.methods()->Get(method)->steps();
   if (step < steps.size()) caller.append_source(status, steps[step]->source());
   return status;
 }
 
-Status Executor::make_draft(uint32_t index, const Caller& caller) {
+Status Executor::build_submission(uint32_t index, const Caller& caller) {
   const schema::Partition& source = *device_.partitions()->Get(index);
   Partition& partition = partitions_[index];
   RUSHLIGHT_TRY(reserve_staging(source, caller));
 
-  draft_.partition = index;
-  draft_.list.clear();
-  draft_.list.is_timed = caller.observer() != nullptr;
-  draft_.steps.clear();
-  draft_.downloads.clear();
-  draft_.upload_bytes = draft_.parameter_bytes = 0;
-  draft_.download_bytes = kOffsetAlignment;
-  if (has_fault_) {
-    draft_.list.add(Command::Kind::kClear, {{fault_.get(), 0, fault_.get()->bytes()}});
-    draft_.steps.push_back(-1);
-  }
+  pending_.partition = index;
+  pending_.list.clear();
+  pending_.list.is_timed = caller.observer() != nullptr;
+  pending_.downloads.clear();
+  pending_.upload_bytes = pending_.parameter_bytes = 0;
+  pending_.download_bytes = kOffsetAlignment;
+  if (has_fault_) pending_.list.add_clear(*fault_.get());
   for (const schema::Command& command : span_of(source.commands())) {
     if (command.action() != Action::Dispatch) {
       RUSHLIGHT_TRY(add_transfer(command, caller));
@@ -249,11 +242,10 @@ Status Executor::make_draft(uint32_t index, const Caller& caller) {
     const schema::Dispatch& dispatch = *source.dispatches()->Get(command.a());
     if (Status added = add_dispatch(dispatch, partition.dispatches[command.a()], caller);
         !added.ok()) {
-      return blame(added, dispatch.step(), caller);
+      return with_source(added, dispatch.step(), caller);
     }
   }
-  draft_.list.add(Command::Kind::kCopy,
-                  {{fault_.get(), 0, sizeof(Fault)}, {downloads_.get(), 0, sizeof(Fault)}});
+  pending_.list.add_copy({fault_.get(), 0, sizeof(Fault)}, {downloads_.get(), 0, sizeof(Fault)});
   return {};
 }
 
@@ -261,25 +253,27 @@ Status Executor::launch(uint32_t index, const Caller& caller) {
   if (!failed_reset_.ok()) reset(random_counter_);
   RUSHLIGHT_TRY(failed_reset_);
   return unless_out_of_memory([&] {
-    RUSHLIGHT_TRY(make_draft(index, caller));
+    RUSHLIGHT_TRY(build_submission(index, caller));
     return submit(partitions_[index]);
   });
 }
 
 Status Executor::collect(const Caller& caller) {
-  const Partition& partition = partitions_[draft_.partition];
+  const Partition& partition = partitions_[pending_.partition];
   const std::byte* results = downloads_.get()->mapped();
   Fault fault;
   std::memcpy(&fault, results, sizeof(fault));
   has_fault_ = fault.kind != Fault::kNone;
-  if (has_fault_) return blame(explain(fault), fault.step, caller);
-  for (const auto& [tensor, offset] : draft_.downloads) {
+  if (has_fault_) return with_source(status_of(fault), fault.step, caller);
+  for (const auto& [tensor, offset] : pending_.downloads) {
     TensorView view;
     if (caller.resolve(tensor, view)) unpad_elements(results + offset, view);
   }
-  for (size_t i = 0; draft_.list.is_timed && i < draft_.steps.size(); ++i) {
-    if (draft_.steps[i] < 0) continue;
-    caller.observer()->after_device_step(draft_.steps[i], partition.recording->seconds(i));
+  for (size_t i = 0; pending_.list.is_timed && i < pending_.list.commands.size(); ++i) {
+    const Command& command = pending_.list.commands[i];
+    if (command.kind != Command::Kind::kDispatch) continue;
+    caller.observer()->after_device_step(static_cast<int>(command.step),
+                                         partition.recording->seconds(i));
   }
   return {};
 }

@@ -8,8 +8,6 @@
 namespace rushlight::gpu {
 namespace {
 
-constexpr int64_t kLayerTexels = kTextureWidth * kTextureHeight;
-
 // Padded elements as the host sees them: the element comes first, as the machine is little-endian.
 TensorView padded_like(const TensorView& view, const std::byte* data) {
   TensorView padded = TensorView::dense(data, view.dtype, view.shape());
@@ -18,19 +16,19 @@ TensorView padded_like(const TensorView& view, const std::byte* data) {
   return padded;
 }
 
-bool is_one_run(const TensorView& view) {
+bool needs_no_padding(const TensorView& view) {
   return size_of(view.dtype) == padded_size_of(view.dtype) && view.is_dense();
 }
 
 }  // namespace
 
 int64_t copied_bytes(Storage storage, int64_t bytes) {
-  return round_up(bytes, storage == Storage::kBuffer ? 16 : kTextureWidth * texel_bytes(storage));
+  return round_up(bytes, storage == Storage::kBuffer ? 16 : row_bytes(storage));
 }
 
 void pad_elements(const TensorView& from, std::byte* to) {
   const auto bytes = static_cast<size_t>(from.element_count() * padded_size_of(from.dtype));
-  if (is_one_run(from)) {
+  if (needs_no_padding(from)) {
     std::memcpy(to, from.data, bytes);
     return;
   }
@@ -39,11 +37,11 @@ void pad_elements(const TensorView& from, std::byte* to) {
 }
 
 void unpad_elements(const std::byte* from, const TensorView& to) {
-  if (!is_one_run(to)) return copy_elements(padded_like(to, from), to);
+  if (!needs_no_padding(to)) return copy_elements(padded_like(to, from), to);
   std::memcpy(to.data, from, static_cast<size_t>(to.element_count() * size_of(to.dtype)));
 }
 
-Status Slot::reserve(Driver& driver, int64_t bytes, int64_t& allocations) {
+Status GrowableMemory::reserve(Driver& driver, int64_t bytes, int64_t& allocations) {
   used_bytes_ = bytes;
   if (memory_ != nullptr && bytes <= memory_->bytes()) return {};
   // Shaders count elements in 32 bits.
@@ -57,19 +55,20 @@ Status Slot::reserve(Driver& driver, int64_t bytes, int64_t& allocations) {
                   "--backend cpu");
   }
   // A sequence that grows by a token in each call should not allocate in each.
-  const int64_t roomy = memory_ != nullptr ? std::min(memory_->bytes() / 4 * 5, most) : 1;
+  const int64_t with_headroom = memory_ != nullptr ? std::min(memory_->bytes() / 4 * 5, most) : 1;
   memory_.reset();
   ++allocations;
-  auto memory = driver.allocate(flow_, storage_, copied_bytes(storage_, std::max(bytes, roomy)));
+  auto memory =
+      driver.allocate(usage_, storage_, copied_bytes(storage_, std::max(bytes, with_headroom)));
   if (!memory.ok()) return memory.status();
   memory_ = std::move(*memory);
   return {};
 }
 
-Status Loader::write(const Memory& target, std::span<const std::byte> contents,
-                     std::optional<DType> padded) {
+Status Uploader::write(const Memory& target, std::span<const std::byte> contents,
+                       std::optional<DType> padded) {
   // Whole layers of either kind of texture.
-  constexpr int64_t kStagingBytes = 2 * kLayerTexels * texel_bytes(Storage::kQuadTexture);
+  constexpr int64_t kStagingBytes = 2 * layer_bytes(Storage::kQuadTexture);
   int64_t allocations = 0;
   RUSHLIGHT_TRY(staging_.reserve(driver_, kStagingBytes, allocations));
   const int64_t growth = padded ? padded_size_of(*padded) / size_of(*padded) : 1;
@@ -83,19 +82,14 @@ Status Loader::write(const Memory& target, std::span<const std::byte> contents,
     } else {
       std::memcpy(to, &contents[done], static_cast<size_t>(piece));
     }
-    list_.add(Command::Kind::kCopy,
-              {{staging_.get(), used_, bytes}, {&target, done * growth, bytes}});
+    list_.add_copy({staging_.get(), used_, bytes}, {&target, done * growth, bytes});
     used_ += round_up(bytes, kOffsetAlignment);
     done += piece;
   }
   return {};
 }
 
-void Loader::clear(const Memory& target) {
-  list_.add(Command::Kind::kClear, {{&target, 0, target.bytes()}});
-}
-
-Status Loader::finish() {
+Status Uploader::finish() {
   if (list_.commands.empty()) return {};
   if (recording_ == nullptr) {
     auto recording = driver_.new_recording();

@@ -13,9 +13,10 @@ void pad_elements(const TensorView& from, std::byte* to);
 void unpad_elements(const std::byte* from, const TensorView& to);
 
 /// Device memory that grows on request.
-class Slot {
+class GrowableMemory {
  public:
-  Slot(Flow flow, Storage storage) : flow_(flow), storage_(storage) {}
+  explicit GrowableMemory(Usage usage, Storage storage = Storage::kBuffer)
+      : usage_(usage), storage_(storage) {}
 
   /// Growing discards the contents, and adds one to `allocations`.
   Status reserve(Driver& driver, int64_t bytes, int64_t& allocations);
@@ -26,27 +27,27 @@ class Slot {
   int64_t used_bytes() const { return used_bytes_; }
 
  private:
-  Flow flow_;
+  Usage usage_;
   Storage storage_;
   int64_t used_bytes_ = 0;
   std::unique_ptr<Memory> memory_;
 };
 
 /// Fills memories through a staging buffer of bounded size, in as few submissions as that allows.
-class Loader {
+class Uploader {
  public:
-  explicit Loader(Driver& driver) : driver_(driver) {}
+  explicit Uploader(Driver& driver) : driver_(driver) {}
 
   /// With `padded`, the contents are elements of that dtype. Without, they are copied as they are.
   Status write(const Memory& target, std::span<const std::byte> contents,
                std::optional<DType> padded = std::nullopt);
-  void clear(const Memory& target);
+  void clear(const Memory& target) { list_.add_clear(target); }
   /// Nothing is sure to have been written before this.
   Status finish();
 
  private:
   Driver& driver_;
-  Slot staging_ = {Flow::kUpload, Storage::kBuffer};
+  GrowableMemory staging_{Usage::kUpload};
   int64_t used_ = 0;
   CommandList list_;
   std::unique_ptr<Recording> recording_;

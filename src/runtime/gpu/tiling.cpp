@@ -1,7 +1,6 @@
 #include "runtime/gpu/tiling.h"
 
 #include <bit>
-#include <cstdlib>
 
 #include "base/arithmetic.h"
 
@@ -9,7 +8,7 @@ namespace rushlight::gpu {
 namespace {
 
 // Beyond so many steps in one lane, a float32 sum of like terms is off by about 1e-4.
-constexpr int64_t kLongestAccurateShare = 2048;
+constexpr int64_t kMaxAccurateSlice = 2048;
 
 struct TileBudget {
   int64_t invocations;  // With fewer than this in a dispatch, part of the device is idle.
@@ -31,22 +30,22 @@ TileBudget budget_of(DeviceClass kind) {
 }
 
 // The smallest power of two that covers `count`, up to `most`.
-uint32_t covering(int64_t count, uint32_t most) {
+uint32_t ceil_pow2(int64_t count, uint32_t most) {
   return std::bit_ceil(static_cast<uint32_t>(std::clamp<int64_t>(count, 1, most)));
 }
 
-// How many invocations share a depth: enough to fill the device, while each has some of it.
+// How many invocations split K: enough to fill the device, while each has some of it.
 uint32_t split_k_lanes(int64_t lines, int64_t depth, const TileBudget& budget) {
-  constexpr int64_t kLeastShare = 4;
-  return covering(std::min(budget.invocations / lines, depth / kLeastShare), budget.group);
+  constexpr int64_t kMinSlice = 4;
+  return ceil_pow2(std::min(budget.invocations / lines, depth / kMinSlice), budget.group);
 }
 
 Tile product_tile(const Extent<int64_t>& extent, const TileBudget& budget) {
   // Four lanes read one line of a weight's panel.
   constexpr uint32_t kPanelLanes = 4;
   const int64_t quads = ceil_div(extent.columns, 4);
-  Tile tile = {.rows = covering(extent.rows, budget.rows),
-               .quads = covering(quads / kPanelLanes, budget.quads)};
+  Tile tile = {.rows = ceil_pow2(extent.rows, budget.rows),
+               .quads = ceil_pow2(quads / kPanelLanes, budget.quads)};
   if (static_cast<double>(quads * extent.rows * extent.batches) *
           static_cast<double>(extent.depth) <=
       static_cast<double>(budget.small_product)) {
@@ -60,13 +59,13 @@ Tile product_tile(const Extent<int64_t>& extent, const TileBudget& budget) {
   if (tiles() * kCheapSplitK < budget.invocations) tile.quads = 1;
   if (tiles() * kCheapSplitK < budget.invocations) tile.rows = std::min(tile.rows, 4U);
 
-  const uint32_t least_x = covering(quads, kPanelLanes);
+  const uint32_t least_x = ceil_pow2(quads, kPanelLanes);
   tile.lanes_z = std::min(split_k_lanes(tiles(), extent.depth, budget), budget.group / least_x);
   // The rest of the group is near a square, so that its lanes read the same operands.
   const uint32_t plane = budget.group / tile.lanes_z;
   const uint32_t side = std::max(least_x, 1U << (std::bit_width(plane) / 2));
-  const uint32_t across = covering(ceil_div(quads, tile.quads), plane);
-  tile.lanes_y = covering(ceil_div(extent.rows, tile.rows), plane / std::min(side, across));
+  const uint32_t across = ceil_pow2(ceil_div(quads, tile.quads), plane);
+  tile.lanes_y = ceil_pow2(ceil_div(extent.rows, tile.rows), plane / std::min(side, across));
   tile.lanes_x = std::min(across, plane / tile.lanes_y);
   return tile;
 }
@@ -77,22 +76,11 @@ int64_t page_bytes(const Limits& limits) {
   return static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(limits.binding_bytes)));
 }
 
-Result<DeviceClass> tiling_class(DeviceClass own) {
-  const char* forced = std::getenv("RUSHLIGHT_TILES");
-  if (forced == nullptr || *forced == '\0') return own;
-  using enum DeviceClass;
-  for (const DeviceClass kind : {kDiscrete, kIntegrated, kSoftware}) {
-    if (name_of(kind) == forced) return kind;
-  }
-  return Status(ErrorCode::kInvalidArgument,
-                "RUSHLIGHT_TILES: expected discrete, integrated or software, found '", forced, "'");
-}
-
 bool fits(const Tile& tile, int64_t depth, const Limits& limits) {
-  const int64_t share = depth / tile.lanes_z;
+  const int64_t slice = depth / tile.lanes_z;
   // A shader goes through its depth at most three times, and has short loops besides.
-  return share <= kLongestAccurateShare &&
-         (limits.loop_iterations == 0 || share <= limits.loop_iterations / 4);
+  return slice <= kMaxAccurateSlice &&
+         (limits.loop_iterations == 0 || slice <= limits.loop_iterations / 4);
 }
 
 Tile choose_tile(Geometry geometry, const Extent<int64_t>& extent, DeviceClass kind,
@@ -107,9 +95,9 @@ Tile choose_tile(Geometry geometry, const Extent<int64_t>& extent, DeviceClass k
   Tile tile = {.lanes_x = budget.group};
   if (geometry == Geometry::kProduct) tile = product_tile(work, budget);
   if (geometry == Geometry::kLines) {
-    constexpr int64_t kLongestShare = kLongestAccurateShare / 8;  // It leaves room to grow.
+    constexpr int64_t kMaxSlice = kMaxAccurateSlice / 8;  // It leaves room to grow.
     tile.lanes_z = std::max(split_k_lanes(work.columns * work.rows, work.depth, budget),
-                            covering(work.depth / kLongestShare, budget.group));
+                            ceil_pow2(work.depth / kMaxSlice, budget.group));
     tile.lanes_x = budget.group / tile.lanes_z;
   }
   while (geometry != Geometry::kElements && !fits(tile, extent.depth, limits) &&

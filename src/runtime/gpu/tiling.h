@@ -11,9 +11,6 @@ inline constexpr int64_t kFewRows = 4;
 /// How many bytes of a buffer are bound as one page: a power of two.
 int64_t page_bytes(const Limits& limits);
 
-/// The class whose tiles a device gets: its own, unless RUSHLIGHT_TILES names another.
-Result<DeviceClass> tiling_class(DeviceClass own);
-
 /// A tile that is fast at `extent`. It is right at every extent for which it `fits`.
 Tile choose_tile(Geometry geometry, const Extent<int64_t>& extent, DeviceClass kind,
                  const Limits& limits);

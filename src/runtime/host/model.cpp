@@ -25,14 +25,16 @@ std::string_view choose_device(std::string_view requested) {
 
 Result<std::unique_ptr<gpu::Executor>> start_device(const Program& program, std::string_view device,
                                                     bool may_decline) {
-  auto driver = gpu::open_driver(program.device_backend(), device);
+  const auto settings = gpu::settings_from_environment();
+  if (!settings.ok()) return settings.status();
+  auto driver = gpu::open_driver(program.device_backend(), device, *settings);
   if (!driver.ok()) return driver.status();
   if (const DeviceInfo& info = (*driver)->info();
       may_decline && info.kind == DeviceClass::kSoftware) {
     return Status(ErrorCode::kUnsupported, info.name,
                   " is a software GPU, which is slower than the CPU's kernels");
   }
-  return gpu::Executor::create(program, std::move(*driver));
+  return gpu::Executor::create(program, std::move(*driver), *settings);
 }
 
 Status out_of_memory() { return Status(ErrorCode::kOutOfMemory, "out of memory for the model"); }

@@ -59,6 +59,17 @@ SharedBytes build(Module module, std::string_view backend, bool optimize,
   return write_rush_bytes(program);
 }
 
+std::vector<std::vector<double>> elements_of(std::span<const TensorView> tensors) {
+  std::vector<std::vector<double>> outputs;
+  for (const TensorView& output : tensors) {
+    std::vector<double>& elements = outputs.emplace_back();
+    for (int64_t i = 0; i < output.element_count(); ++i) {
+      elements.push_back(convert(load(output, i), output.dtype, DType::kF64).real());
+    }
+  }
+  return outputs;
+}
+
 Runner::Runner(SharedBytes file) : file_(std::move(file)), model_(load_model(file_)) {}
 
 Runner::Runner(std::string_view text, std::string_view backend, bool optimize)
@@ -67,14 +78,7 @@ Runner::Runner(std::string_view text, std::string_view backend, bool optimize)
 std::vector<std::vector<double>> Runner::run(const std::vector<TensorView>& inputs) {
   if (const std::string message = failure(inputs); !message.empty())
     throw std::runtime_error(message);
-  std::vector<std::vector<double>> outputs;
-  for (const TensorView& output : model_.outputs()) {
-    std::vector<double>& elements = outputs.emplace_back();
-    for (int64_t i = 0; i < output.element_count(); ++i) {
-      elements.push_back(convert(load(output, i), output.dtype, DType::kF64).real());
-    }
-  }
-  return outputs;
+  return elements_of(model_.outputs());
 }
 
 std::string Runner::failure(const std::vector<TensorView>& inputs) {

@@ -31,6 +31,8 @@ LoweringTarget target_named(std::string_view backend, const DeviceOptions& devic
 SharedBytes build(Module module, std::string_view backend = "cpu", bool optimize = true,
                   const DeviceOptions& device = {});
 
+std::vector<std::vector<double>> elements_of(std::span<const TensorView> tensors);
+
 /// A model together with the bytes that it runs from.
 class Runner {
  public:

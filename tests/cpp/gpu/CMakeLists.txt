@@ -13,7 +13,7 @@ target_link_libraries(faulty_wgpu PRIVATE -Wl,--no-as-needed ${RUSHLIGHT_WGPU} $
 rushlight_add_test(gpu_test
   SOURCES device_test.cpp driver_leaks.cpp environment.cpp execution_test.cpp kernel_harness.cpp
           partition_test.cpp webgpu_test.cpp
-  LIBRARIES graph_test_support kernel_cases fmt::fmt)
+  LIBRARIES graph_test_support kernel_cases rushlight_gpu fmt::fmt)
 add_dependencies(gpu_test faulty_loader faulty_wgpu)
 target_compile_definitions(gpu_test PRIVATE
   RUSHLIGHT_FAULTY_LOADER="$<TARGET_FILE:faulty_loader>"

@@ -1,7 +1,7 @@
 // Devices that are small, old, full or lost, as faulty_loader.cpp makes the real one seem.
 #include <gmock/gmock.h>
 
-#include "gpu/support.h"
+#include "gpu/gpu_runner.h"
 
 namespace rushlight::testing {
 namespace {
@@ -13,15 +13,20 @@ constexpr const char* kNegate = R"(symbol n in [1, 100000000] example 4 stage 0
 
 class Vulkan : public ::testing::Test {
  protected:
-  static std::string failure_to_load(const char* fault) {
-    const Setting trouble("FAULT", fault);
-    return thrown_by([] { const Runner model(for_gpu(kNegate)); });
+  static Trouble make(const char* trouble) { return {RUSHLIGHT_FAULTY_LOADER, trouble}; }
+
+  static GpuRunner load(SharedBytes file) {
+    gpu::Settings settings = default_settings();
+    settings.vulkan_library = RUSHLIGHT_FAULTY_LOADER;
+    return {std::move(file), settings};
+  }
+
+  static std::string failure_to_load(const char* name) {
+    const Trouble trouble = make(name);
+    return thrown_by([] { load(for_gpu(kNegate)); });
   }
 
   Floats pair_ = {{2}, {1, -2}};
-
- private:
-  Setting loader_ = {"RUSHLIGHT_VULKAN_LIBRARY", RUSHLIGHT_FAULTY_LOADER};
 };
 
 TEST_F(Vulkan, WhatItLacksIsNamed) {
@@ -32,10 +37,10 @@ TEST_F(Vulkan, WhatItLacksIsNamed) {
 }
 
 TEST_F(Vulkan, RunningOutOfMemoryFailsOnlyThatCall) {
-  Runner model(for_gpu(kNegate));
+  GpuRunner model = load(for_gpu(kNegate));
   EXPECT_EQ(model.run({pair_}), (Outputs{{-1, 2}}));
   {
-    const Setting trouble("FAULT", "full");
+    const Trouble trouble = make("full");
     EXPECT_THAT(model.failure({Floats::random({1 << 20})}),
                 HasSubstr("cannot allocate 4194304 bytes: out of GPU memory"));
   }
@@ -43,9 +48,9 @@ TEST_F(Vulkan, RunningOutOfMemoryFailsOnlyThatCall) {
 }
 
 TEST_F(Vulkan, ALostOneStaysLost) {
-  Runner model(for_gpu(kNegate));
+  GpuRunner model = load(for_gpu(kNegate));
   {
-    const Setting trouble("FAULT", "lost");
+    const Trouble trouble = make("lost");
     EXPECT_THAT(model.failure({pair_}), HasSubstr("the GPU was lost"));
   }
   EXPECT_THAT(model.failure({pair_}), HasSubstr("the GPU was lost"));
@@ -53,31 +58,32 @@ TEST_F(Vulkan, ALostOneStaysLost) {
 
 // The control for every other test: the synchronization checks are on, and they fail a call.
 TEST_F(Vulkan, ValidationNoticesAMissingBarrier) {
-  if (std::getenv("RUSHLIGHT_VULKAN_VALIDATE") == nullptr) GTEST_SKIP() << "ctest turns it on";
-  Runner model(for_gpu(kNegate));
-  const Setting trouble("FAULT", "no barriers");
+  if (!default_settings().validates) GTEST_SKIP() << "ctest turns it on";
+  GpuRunner model = load(for_gpu(kNegate));
+  const Trouble trouble = make("no barriers");
   EXPECT_THAT(model.failure({pair_}), HasSubstr("SYNC-HAZARD"));
 }
 
 TEST_F(Vulkan, WorkgroupsBeyondItsLimitAreFolded) {
-  const Setting trouble("FAULT", "few groups");
+  const Trouble trouble = make("few groups");
   const Floats x = Floats::random({30'001});
   Outputs expected(1);
   for (const float element : x.elements) expected[0].push_back(-element);
-  EXPECT_EQ(Runner(for_gpu(kNegate)).run({x}), expected);
+  EXPECT_EQ(load(for_gpu(kNegate)).run({x}), expected);
 }
 
 class Paging : public Vulkan {
-  Setting trouble_ = {"FAULT", "small"};
+  Trouble trouble_ = make("small");
 };
 
 // 2^25 words fill a binding. Only the ends of the large tensor are written, which keeps this fast.
 TEST_F(Paging, ATensorBeyondOneBindingIsPaged) {
-  Runner model(for_gpu(R"(graph(%x: float32[8], %at: int64[3], %cache: float32[33554440]) {
+  GpuRunner model =
+      load(for_gpu(R"(graph(%x: float32[8], %at: int64[3], %cache: float32[33554440]) {
     %next = update_slice(%cache, %x) {dim = 0, start = 33554428, step = 1}
     %y = take(%next, %at) {dim = 0, wraps = 0}
     return %y, %next })",
-                       {state("float32[33554440](0)")}));
+                   {state("float32[33554440](0)")}));
   const int64_t at[] = {33554431, 33554433, 1};
   EXPECT_EQ(
       model.run({Floats{{8}, {1, 2, 3, 4, 5, 6, 7, 8}}, TensorView::dense(at, DType::kI64, {3})}),
@@ -85,7 +91,7 @@ TEST_F(Paging, ATensorBeyondOneBindingIsPaged) {
 }
 
 TEST_F(Paging, ATensorThatOutgrowsItsExampleIsPagedUpToAPoint) {
-  Runner model(for_gpu(R"(symbol n in [1, 100000000] example 4 stage 0
+  GpuRunner model = load(for_gpu(R"(symbol n in [1, 100000000] example 4 stage 0
     graph(%x: bool[n, 0]) {
       %up = iota() {length = n}
       %all = map(%up) {expression = <abs($0)>}

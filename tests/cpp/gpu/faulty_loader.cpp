@@ -1,17 +1,15 @@
-// The system's Vulkan loader, except for the trouble that the environment's FAULT names.
-#include <cstdlib>
+// The system's Vulkan loader, except for the `trouble` that a test names.
 #include <string_view>
 
 #include <dlfcn.h>
 #define VK_NO_PROTOTYPES
 #include <vulkan/vulkan_core.h>
 
+const char* trouble = "";
+
 namespace {
 
-bool has(std::string_view fault) {
-  const char* chosen = std::getenv("FAULT");
-  return chosen != nullptr && chosen == fault;
-}
+bool has(std::string_view name) { return name == trouble; }
 
 PFN_vkAllocateMemory real_allocate;
 PFN_vkWaitForFences real_wait;

@@ -1,16 +1,14 @@
-// wgpu-native, which this links to, except for the trouble that the environment's FAULT names.
+// wgpu-native, which this links to, except for the `trouble` that a test names.
 #include <cstdint>
-#include <cstdlib>
 #include <string_view>
 
 #include <dlfcn.h>
 
+const char* trouble = "";
+
 namespace {
 
-bool has(std::string_view fault) {
-  const char* chosen = std::getenv("FAULT");
-  return chosen != nullptr && chosen == fault;
-}
+bool has(std::string_view name) { return name == trouble; }
 
 template <class Function>
 Function* real(const char* name) {

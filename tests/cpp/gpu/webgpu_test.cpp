@@ -1,7 +1,7 @@
 // What is WebGPU's own: its default limits, its library, and the loops in its shaders.
 #include <gmock/gmock.h>
 
-#include "gpu/support.h"
+#include "gpu/gpu_runner.h"
 #include "runtime/gpu/webgpu/specialize.h"
 
 namespace rushlight::testing {
@@ -10,8 +10,12 @@ namespace {
 using ::testing::EndsWith;
 using ::testing::HasSubstr;
 
-constexpr const char* kNegatePair =
-    "graph(%x: float32[2]) { %y = map(%x) {expression = <neg($0)>} return %y }";
+GpuRunner load_on_faulty_library() {
+  gpu::Settings settings = default_settings();
+  settings.webgpu_library = RUSHLIGHT_FAULTY_WGPU;
+  return {for_gpu("graph(%x: float32[2]) { %y = map(%x) {expression = <neg($0)>} return %y }"),
+          settings};
+}
 
 TEST(WebGpu, OperandsBeyondItsEightBuffersAreTextures) {
   Runner model(for_gpu(R"(graph(%a: float32[2], %b: float32[2], %c: float32[2], %d: float32[2],
@@ -35,19 +39,17 @@ TEST(WebGpu, ALargeWeightIsATexture) {
 }
 
 TEST(WebGpu, ALibraryOfAnotherVersionIsRefused) {
-  const Setting library("RUSHLIGHT_WEBGPU_LIBRARY", RUSHLIGHT_FAULTY_WGPU);
-  const Setting trouble("FAULT", "old");
-  EXPECT_THAT(thrown_by([] { const Runner model(for_gpu(kNegatePair)); }),
+  const Trouble trouble(RUSHLIGHT_FAULTY_WGPU, "old");
+  EXPECT_THAT(thrown_by([] { load_on_faulty_library(); }),
               HasSubstr("expected wgpu-native 27, found version 22"));
 }
 
 TEST(WebGpu, ALostDeviceStaysLost) {
-  const Setting library("RUSHLIGHT_WEBGPU_LIBRARY", RUSHLIGHT_FAULTY_WGPU);
   const Floats x = {{2}, {1, -2}};
-  Runner model(for_gpu(kNegatePair));
+  GpuRunner model = load_on_faulty_library();
   EXPECT_EQ(model.run({x}), (Outputs{{-1, 2}}));
   {
-    const Setting trouble("FAULT", "lost");
+    const Trouble trouble(RUSHLIGHT_FAULTY_WGPU, "lost");
     EXPECT_THAT(model.failure({x}), HasSubstr("the GPU was lost"));
   }
   EXPECT_THAT(model.failure({x}), HasSubstr("the GPU was lost"));

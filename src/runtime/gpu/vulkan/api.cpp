@@ -1,14 +1,11 @@
 #include "runtime/gpu/vulkan/api.h"
 
-#include <cstdlib>
-
 #include "os/library.h"
 #include "runtime/gpu/driver.h"
 
 namespace rushlight::gpu::vulkan {
 
-Result<PFN_vkGetInstanceProcAddr> open_loader() {
-  const char* named = std::getenv("RUSHLIGHT_VULKAN_LIBRARY");
+Result<PFN_vkGetInstanceProcAddr> open_loader(const char* named) {
   constexpr const char* kEntry = "vkGetInstanceProcAddr";
   const auto library = os::Library::open(named != nullptr ? named : os::kVulkanLibrary, kEntry);
   if (!library.ok()) {

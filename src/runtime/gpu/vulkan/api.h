@@ -79,8 +79,8 @@ struct Api {
 #undef RUSHLIGHT_POINTER
 };
 
-/// Opens the system's loader, or the library that RUSHLIGHT_VULKAN_LIBRARY names. It stays open.
-Result<PFN_vkGetInstanceProcAddr> open_loader();
+/// Opens the library that is `named`, or if that is null, the system's loader. It stays open.
+Result<PFN_vkGetInstanceProcAddr> open_loader(const char* named);
 
 Status find_functions(PFN_vkGetInstanceProcAddr find, VkInstance instance, Api& api);
 

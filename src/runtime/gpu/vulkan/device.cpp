@@ -1,12 +1,11 @@
 #include "runtime/gpu/vulkan/device.h"
 
-#include "runtime/gpu/drivers.h"
+#include "os/system.h"
 
-namespace rushlight::gpu {
-namespace vulkan {
+namespace rushlight::gpu::vulkan {
 namespace {
 
-Limits limits_of(const Adapter& adapter) {
+Limits limits_of(const PhysicalDevice& adapter) {
   const VkPhysicalDeviceLimits& limits = adapter.properties.limits;
   return {
       .binding_bytes = limits.maxStorageBufferRange,
@@ -17,10 +16,18 @@ Limits limits_of(const Adapter& adapter) {
       .loop_iterations = is_lavapipe(adapter.info) ? kLavapipeIterations : 0};
 }
 
+std::filesystem::path cache_folder(const Settings& settings) {
+  if (settings.cache_folder != nullptr) return settings.cache_folder;
+  const std::filesystem::path base = os::cache_folder().data();
+  return base.empty() ? base : base / "rushlight/pipelines";
+}
+
 }  // namespace
 
-Device::Device(std::unique_ptr<Instance> instance, Adapter adapter)
-    : instance_(std::move(instance)), adapter_(std::move(adapter)), limits_(limits_of(adapter_)) {}
+Device::Device(PhysicalDevice adapter, const Settings& settings)
+    : adapter_(std::move(adapter)),
+      limits_(limits_of(adapter_)),
+      cache_folder_(cache_folder(settings)) {}
 
 Device::~Device() {
   if (handle_ == VK_NULL_HANDLE) return;
@@ -78,21 +85,13 @@ Status Device::submit(VkCommandBuffer commands) {
   if (result == VK_SUCCESS) result = api().vkResetFences(handle_, 1, &fence_);
   // After any failure here, nobody knows what the device's memory holds.
   lost_ = check(result, "run on the GPU");
-  return lost_.ok() ? instance_->check_messages() : lost_;
+  return lost_.ok() ? adapter_.instance->check_messages() : lost_;
 }
 
-}  // namespace vulkan
-
-Result<std::unique_ptr<Driver>> open_vulkan(std::string_view device) {
-  auto instance = vulkan::Instance::create();
-  if (!instance.ok()) return instance.status();
-  const auto adapters = (*instance)->adapters();
-  if (!adapters.ok()) return adapters.status();
-  const Result<size_t> position = find_device(infos_of(*adapters), device);
-  if (!position.ok()) return position.status();
-  auto driver = std::make_unique<vulkan::Device>(std::move(*instance), (*adapters)[*position]);
+Result<std::unique_ptr<Driver>> PhysicalDevice::open(const Settings& settings) const {
+  auto driver = std::make_unique<Device>(*this, settings);
   RUSHLIGHT_TRY(driver->open());
   return std::unique_ptr<Driver>(std::move(driver));
 }
 
-}  // namespace rushlight::gpu
+}  // namespace rushlight::gpu::vulkan

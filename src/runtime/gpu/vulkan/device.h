@@ -11,11 +11,11 @@ namespace rushlight::gpu::vulkan {
 class Device;
 
 /// One of Vulkan's allocations. A device may allow only 4,096, so small memories share them.
-struct Chunk {
-  explicit Chunk(const Device& owner) : device(owner) {}
-  Chunk(const Chunk&) = delete;
-  Chunk& operator=(const Chunk&) = delete;
-  ~Chunk();
+struct MemoryBlock {
+  explicit MemoryBlock(const Device& owner) : device(owner) {}
+  MemoryBlock(const MemoryBlock&) = delete;
+  MemoryBlock& operator=(const MemoryBlock&) = delete;
+  ~MemoryBlock();
 
   const Device& device;
   VkDeviceMemory handle = VK_NULL_HANDLE;
@@ -32,10 +32,10 @@ class DeviceMemory final : public Memory {
       : Memory(storage, bytes), device(owner) {}
   ~DeviceMemory() override;
 
-  std::byte* mapped() const override { return chunk->mapped; }
+  std::byte* mapped() const override { return block->mapped; }
 
   const Device& device;
-  std::shared_ptr<Chunk> chunk;
+  std::shared_ptr<MemoryBlock> block;
   VkBuffer buffer = VK_NULL_HANDLE;
   VkImage image = VK_NULL_HANDLE;
   VkImageView view = VK_NULL_HANDLE;
@@ -60,7 +60,7 @@ class ComputePipeline final : public Pipeline {
 
 class Device final : public Driver {
  public:
-  Device(std::unique_ptr<Instance> instance, Adapter adapter);
+  Device(PhysicalDevice adapter, const Settings& settings);
   Device(const Device&) = delete;
   Device& operator=(const Device&) = delete;
   ~Device() override;
@@ -70,16 +70,16 @@ class Device final : public Driver {
 
   const DeviceInfo& info() const override { return adapter_.info; }
   const Limits& limits() const override { return limits_; }
-  Result<std::unique_ptr<Memory>> allocate(Flow flow, Storage storage, int64_t bytes) override;
+  Result<std::unique_ptr<Memory>> allocate(Usage usage, Storage storage, int64_t bytes) override;
   Result<std::unique_ptr<Pipeline>> compile(const schema::Shader& shader,
                                             const Tile& tile) override;
   Result<std::unique_ptr<Recording>> new_recording() override;
   void open_cache(uint64_t key) override;
   void save_cache() override;
 
-  const Api& api() const { return instance_->api(); }
+  const Api& api() const { return adapter_.instance->api(); }
   VkDevice handle() const { return handle_; }
-  const Adapter& adapter() const { return adapter_; }
+  const PhysicalDevice& adapter() const { return adapter_; }
   Result<VkCommandBuffer> new_command_buffer() const;
   void release(VkCommandBuffer commands) const;
   /// Adds a barrier, which waits for all earlier commands and holds up all later ones.
@@ -90,13 +90,13 @@ class Device final : public Driver {
 
  private:
   // memory.cpp
-  Status create_buffer(Flow flow, DeviceMemory& memory);
+  Status create_buffer(Usage usage, DeviceMemory& memory);
   Status create_image(DeviceMemory& memory);
   Status to_general_layout(VkImage image);
-  Result<VkDeviceSize> place(Flow flow, const VkMemoryRequirements& needs, DeviceMemory& memory);
+  Result<VkDeviceSize> suballocate(Usage usage, const VkMemoryRequirements& needs,
+                                   DeviceMemory& memory);
 
-  std::unique_ptr<Instance> instance_;
-  Adapter adapter_;
+  PhysicalDevice adapter_;
   Limits limits_;
   VkDevice handle_ = VK_NULL_HANDLE;
   VkQueue queue_ = VK_NULL_HANDLE;
@@ -105,9 +105,10 @@ class Device final : public Driver {
   VkFence fence_ = VK_NULL_HANDLE;
   Status lost_;
   /// For buffers and for images, which must not be neighbours.
-  std::array<std::weak_ptr<Chunk>, 2> open_chunks_;
+  std::array<std::weak_ptr<MemoryBlock>, 2> open_blocks_;
 
   VkPipelineCache cache_ = VK_NULL_HANDLE;
+  std::filesystem::path cache_folder_;  // Empty if there is to be no cache.
   std::filesystem::path cache_path_;
   size_t cached_bytes_ = 0;
 };

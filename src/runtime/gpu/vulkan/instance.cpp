@@ -2,9 +2,6 @@
 
 #include <algorithm>
 #include <cstdio>
-#include <cstdlib>
-
-#include "runtime/gpu/drivers.h"
 
 namespace rushlight::gpu {
 namespace vulkan {
@@ -22,8 +19,8 @@ std::string version_text(uint32_t version) {
 
 }  // namespace
 
-Result<std::unique_ptr<Instance>> Instance::create() {
-  const auto find = open_loader();
+Status Instance::open(const Settings& settings) {
+  const auto find = open_loader(settings.vulkan_library);
   if (!find.ok()) return find.status();
   const VkApplicationInfo application = {.sType = VK_STRUCTURE_TYPE_APPLICATION_INFO,
                                          .pEngineName = "Rushlight",
@@ -31,7 +28,6 @@ Result<std::unique_ptr<Instance>> Instance::create() {
   VkInstanceCreateInfo info = {.sType = VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO,
                                .pApplicationInfo = &application};
 
-  const bool validates = std::getenv("RUSHLIGHT_VULKAN_VALIDATE") != nullptr;
   const char* layer = "VK_LAYER_KHRONOS_validation";
   const char* extensions[] = {VK_EXT_DEBUG_UTILS_EXTENSION_NAME,
                               VK_EXT_VALIDATION_FEATURES_EXTENSION_NAME};
@@ -39,7 +35,7 @@ Result<std::unique_ptr<Instance>> Instance::create() {
   const VkValidationFeaturesEXT features = {.sType = VK_STRUCTURE_TYPE_VALIDATION_FEATURES_EXT,
                                             .enabledValidationFeatureCount = 1,
                                             .pEnabledValidationFeatures = &synchronization};
-  if (validates) {
+  if (settings.validates) {
     info.pNext = &features;
     info.enabledLayerCount = 1;
     info.ppEnabledLayerNames = &layer;
@@ -47,12 +43,10 @@ Result<std::unique_ptr<Instance>> Instance::create() {
     info.ppEnabledExtensionNames = extensions;
   }
 
-  auto instance = std::make_unique<Instance>();
   const auto start = reinterpret_cast<PFN_vkCreateInstance>((*find)(nullptr, "vkCreateInstance"));
-  RUSHLIGHT_TRY(check(start(&info, nullptr, &instance->handle_), "start Vulkan"));
-  RUSHLIGHT_TRY(find_functions(*find, instance->handle_, instance->api_));
-  if (validates) RUSHLIGHT_TRY(instance->listen(*find));
-  return instance;
+  RUSHLIGHT_TRY(check(start(&info, nullptr, &handle_), "start Vulkan"));
+  RUSHLIGHT_TRY(find_functions(*find, handle_, api_));
+  return settings.validates ? create_messenger(*find) : Status();
 }
 
 Instance::~Instance() {
@@ -60,8 +54,8 @@ Instance::~Instance() {
   if (api_.vkDestroyInstance != nullptr) api_.vkDestroyInstance(handle_, nullptr);
 }
 
-Status Instance::listen(PFN_vkGetInstanceProcAddr find) {
-  const auto create_messenger = reinterpret_cast<PFN_vkCreateDebugUtilsMessengerEXT>(
+Status Instance::create_messenger(PFN_vkGetInstanceProcAddr find) {
+  const auto create = reinterpret_cast<PFN_vkCreateDebugUtilsMessengerEXT>(
       find(handle_, "vkCreateDebugUtilsMessengerEXT"));
   destroy_messenger_ = reinterpret_cast<PFN_vkDestroyDebugUtilsMessengerEXT>(
       find(handle_, "vkDestroyDebugUtilsMessengerEXT"));
@@ -71,14 +65,14 @@ Status Instance::listen(PFN_vkGetInstanceProcAddr find) {
                          VK_DEBUG_UTILS_MESSAGE_SEVERITY_ERROR_BIT_EXT,
       .messageType = VK_DEBUG_UTILS_MESSAGE_TYPE_VALIDATION_BIT_EXT |
                      VK_DEBUG_UTILS_MESSAGE_TYPE_PERFORMANCE_BIT_EXT,
-      .pfnUserCallback = hear,
+      .pfnUserCallback = on_message,
       .pUserData = this};
-  return check(create_messenger(handle_, &info, nullptr, &messenger_), "start validation");
+  return check(create(handle_, &info, nullptr, &messenger_), "start validation");
 }
 
-VkBool32 Instance::hear(VkDebugUtilsMessageSeverityFlagBitsEXT /*severity*/,
-                        VkDebugUtilsMessageTypeFlagsEXT /*types*/,
-                        const VkDebugUtilsMessengerCallbackDataEXT* data, void* instance) {
+VkBool32 Instance::on_message(VkDebugUtilsMessageSeverityFlagBitsEXT /*severity*/,
+                              VkDebugUtilsMessageTypeFlagsEXT /*types*/,
+                              const VkDebugUtilsMessengerCallbackDataEXT* data, void* instance) {
   // A Status would cut it short, and none is left to carry one that comes at the very end.
   std::fprintf(stderr, "%s\n", data->pMessage);
   auto& self = *static_cast<Instance*>(instance);
@@ -94,30 +88,29 @@ Status Instance::check_messages() const {
   return first_message_;
 }
 
-Adapter Instance::describe(VkPhysicalDevice device) const {
-  Adapter adapter = {device};
-  api_.vkGetPhysicalDeviceProperties(device, &adapter.properties);
-  api_.vkGetPhysicalDeviceMemoryProperties(device, &adapter.memory);
-  const uint32_t version = adapter.properties.apiVersion;
-  DeviceInfo& info =
-      adapter.info = {adapter.properties.deviceName, "Vulkan " + version_text(version),
-                      class_of(adapter.properties.deviceType)};
+PhysicalDevice::PhysicalDevice(std::shared_ptr<const Instance> owner, VkPhysicalDevice device)
+    : instance(std::move(owner)), handle(device) {
+  const Api& api = instance->api();
+  api.vkGetPhysicalDeviceProperties(device, &properties);
+  api.vkGetPhysicalDeviceMemoryProperties(device, &memory);
+  const uint32_t version = properties.apiVersion;
+  info = {properties.deviceName, "Vulkan " + version_text(version),
+          class_of(properties.deviceType)};
   if (version >= VK_API_VERSION_1_2) {
     VkPhysicalDeviceDriverProperties driver = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_DRIVER_PROPERTIES};
     VkPhysicalDeviceProperties2 all = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, &driver};
-    api_.vkGetPhysicalDeviceProperties2(device, &all);
+    api.vkGetPhysicalDeviceProperties2(device, &all);
     info.driver += std::string(", ") + driver.driverName + " " + driver.driverInfo;
   }
-  for (const VkMemoryHeap& heap :
-       std::span(adapter.memory.memoryHeaps, adapter.memory.memoryHeapCount)) {
+  for (const VkMemoryHeap& heap : std::span(memory.memoryHeaps, memory.memoryHeapCount)) {
     if ((heap.flags & VK_MEMORY_HEAP_DEVICE_LOCAL_BIT) != 0)
       info.memory_bytes = std::max(info.memory_bytes, static_cast<int64_t>(heap.size));
   }
 
   uint32_t count = 0;
-  api_.vkGetPhysicalDeviceQueueFamilyProperties(device, &count, nullptr);
+  api.vkGetPhysicalDeviceQueueFamilyProperties(device, &count, nullptr);
   std::vector<VkQueueFamilyProperties> families(count);
-  api_.vkGetPhysicalDeviceQueueFamilyProperties(device, &count, families.data());
+  api.vkGetPhysicalDeviceQueueFamilyProperties(device, &count, families.data());
   const auto family = std::ranges::find_if(families, [](const VkQueueFamilyProperties& entry) {
     return (entry.queueFlags & VK_QUEUE_COMPUTE_BIT) != 0;
   });
@@ -126,39 +119,33 @@ Adapter Instance::describe(VkPhysicalDevice device) const {
   } else if (family == families.end()) {
     info.obstacle = "it has no compute queue";
   } else {
-    adapter.queue_family = static_cast<uint32_t>(family - families.begin());
-    adapter.timestamp_bits = family->timestampValidBits;
+    queue_family = static_cast<uint32_t>(family - families.begin());
+    timestamp_bits = family->timestampValidBits;
   }
-  return adapter;
 }
 
-Result<std::vector<Adapter>> Instance::adapters() const {
+}  // namespace vulkan
+
+Result<Adapters> vulkan_adapters(const Settings& settings) {
+  const auto instance = std::make_shared<vulkan::Instance>();
+  RUSHLIGHT_TRY(instance->open(settings));
   uint32_t count = 0;
-  const VkResult counted = api_.vkEnumeratePhysicalDevices(handle_, &count, nullptr);
+  const auto enumerate = [&](VkPhysicalDevice* devices) {
+    return instance->api().vkEnumeratePhysicalDevices(instance->handle(), &count, devices);
+  };
+  const VkResult counted = enumerate(nullptr);
   // The loader fails in this way when none of its drivers has a device.
   if (counted == VK_ERROR_INITIALIZATION_FAILED || (counted == VK_SUCCESS && count == 0)) {
     return Status(ErrorCode::kUnsupported,
                   "Vulkan has no device; install your GPU's driver, or compile with --backend cpu");
   }
   std::vector<VkPhysicalDevice> devices(count);
-  RUSHLIGHT_TRY(check(counted, "list the GPUs"));
   RUSHLIGHT_TRY(
-      check(api_.vkEnumeratePhysicalDevices(handle_, &count, devices.data()), "list the GPUs"));
-  std::vector<Adapter> found;
-  found.reserve(count);
-  for (VkPhysicalDevice device : std::span(devices).first(count)) found.push_back(describe(device));
-  put_best_first(found);
-  return found;
-}
-
-}  // namespace vulkan
-
-Result<std::vector<DeviceInfo>> vulkan_devices() {
-  const auto instance = vulkan::Instance::create();
-  if (!instance.ok()) return instance.status();
-  const auto adapters = (*instance)->adapters();
-  if (!adapters.ok()) return adapters.status();
-  return infos_of(*adapters);
+      vulkan::check(counted == VK_SUCCESS ? enumerate(devices.data()) : counted, "list the GPUs"));
+  Adapters adapters(count);
+  for (uint32_t i = 0; i < count; ++i)
+    adapters[i] = std::make_unique<vulkan::PhysicalDevice>(instance, devices[i]);
+  return adapters;
 }
 
 }  // namespace rushlight::gpu

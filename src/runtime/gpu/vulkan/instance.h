@@ -1,44 +1,33 @@
 // The loader's instance, and the devices that it finds.
 #pragma once
 
-#include <memory>
 #include <mutex>
 
+#include "runtime/gpu/drivers.h"
 #include "runtime/gpu/vulkan/api.h"
-#include "rushlight/gpu.h"
 
 namespace rushlight::gpu::vulkan {
 
-struct Adapter {
-  VkPhysicalDevice handle = VK_NULL_HANDLE;
-  DeviceInfo info;
-  VkPhysicalDeviceProperties properties;
-  VkPhysicalDeviceMemoryProperties memory;
-  uint32_t queue_family = 0;
-  uint32_t timestamp_bits = 0;
-};
-
 class Instance {
  public:
-  static Result<std::unique_ptr<Instance>> create();
   Instance() = default;
   Instance(const Instance&) = delete;
   Instance& operator=(const Instance&) = delete;
   ~Instance();
 
+  /// Call it once, first.
+  Status open(const Settings& settings);
   const Api& api() const { return api_; }
-  /// At least one, the best first.
-  Result<std::vector<Adapter>> adapters() const;
+  VkInstance handle() const { return handle_; }
   /// Fails if the validation layer has said anything.
   Status check_messages() const;
 
  private:
-  static VKAPI_ATTR VkBool32 VKAPI_CALL hear(VkDebugUtilsMessageSeverityFlagBitsEXT severity,
-                                             VkDebugUtilsMessageTypeFlagsEXT types,
-                                             const VkDebugUtilsMessengerCallbackDataEXT* data,
-                                             void* instance);
-  Status listen(PFN_vkGetInstanceProcAddr find);
-  Adapter describe(VkPhysicalDevice device) const;
+  static VKAPI_ATTR VkBool32 VKAPI_CALL on_message(VkDebugUtilsMessageSeverityFlagBitsEXT severity,
+                                                   VkDebugUtilsMessageTypeFlagsEXT types,
+                                                   const VkDebugUtilsMessengerCallbackDataEXT* data,
+                                                   void* instance);
+  Status create_messenger(PFN_vkGetInstanceProcAddr find);
 
   VkInstance handle_ = VK_NULL_HANDLE;
   Api api_;
@@ -46,6 +35,18 @@ class Instance {
   PFN_vkDestroyDebugUtilsMessengerEXT destroy_messenger_ = nullptr;
   mutable std::mutex mutex_;  // The layer has threads of its own.
   Status first_message_;
+};
+
+struct PhysicalDevice final : Adapter {
+  PhysicalDevice(std::shared_ptr<const Instance> owner, VkPhysicalDevice device);
+  Result<std::unique_ptr<Driver>> open(const Settings& settings) const override;
+
+  std::shared_ptr<const Instance> instance;
+  VkPhysicalDevice handle;
+  VkPhysicalDeviceProperties properties;
+  VkPhysicalDeviceMemoryProperties memory;
+  uint32_t queue_family = 0;
+  uint32_t timestamp_bits = 0;
 };
 
 }  // namespace rushlight::gpu::vulkan

@@ -5,17 +5,18 @@
 namespace rushlight::gpu::vulkan {
 namespace {
 
-constexpr VkDeviceSize kChunkBytes = VkDeviceSize{16} << 20;
+constexpr VkDeviceSize kBlockBytes = VkDeviceSize{16} << 20;
 
 // Vulkan promises a type that is visible and coherent, and lists the types best first.
-uint32_t memory_type(const VkPhysicalDeviceMemoryProperties& memory, uint32_t allowed, Flow flow) {
+uint32_t memory_type(const VkPhysicalDeviceMemoryProperties& memory, uint32_t allowed,
+                     Usage usage) {
   constexpr VkMemoryPropertyFlags kShared =
       VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
-  const VkMemoryPropertyFlags needed = flow == Flow::kDevice ? 0 : kShared;
-  const VkMemoryPropertyFlags wanted = flow == Flow::kDownload ? VK_MEMORY_PROPERTY_HOST_CACHED_BIT
-                                       : flow == Flow::kUpload
-                                           ? 0
-                                           : VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT;
+  const VkMemoryPropertyFlags needed = usage == Usage::kDevice ? 0 : kShared;
+  const VkMemoryPropertyFlags wanted =
+      usage == Usage::kDownload ? VK_MEMORY_PROPERTY_HOST_CACHED_BIT
+      : usage == Usage::kUpload ? 0
+                                : VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT;
   for (const VkMemoryPropertyFlags flags : {needed | wanted, needed}) {
     for (uint32_t type = 0; type < memory.memoryTypeCount; ++type) {
       if ((allowed >> type & 1) != 0 && (memory.memoryTypes[type].propertyFlags & flags) == flags)
@@ -25,10 +26,10 @@ uint32_t memory_type(const VkPhysicalDeviceMemoryProperties& memory, uint32_t al
   return 0;
 }
 
-VkBufferUsageFlags usage_of(Flow flow) {
-  if (flow == Flow::kParameters) return VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT;
+VkBufferUsageFlags buffer_usage(Usage usage) {
+  if (usage == Usage::kParameters) return VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT;
   return VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT |
-         (flow == Flow::kDevice ? VK_BUFFER_USAGE_STORAGE_BUFFER_BIT : 0);
+         (usage == Usage::kDevice ? VK_BUFFER_USAGE_STORAGE_BUFFER_BIT : 0);
 }
 
 std::string allocating(const Memory& memory) {
@@ -37,7 +38,7 @@ std::string allocating(const Memory& memory) {
 
 }  // namespace
 
-Chunk::~Chunk() { device.api().vkFreeMemory(device.handle(), handle, nullptr); }
+MemoryBlock::~MemoryBlock() { device.api().vkFreeMemory(device.handle(), handle, nullptr); }
 
 DeviceMemory::~DeviceMemory() {
   device.api().vkDestroyBuffer(device.handle(), buffer, nullptr);
@@ -45,68 +46,67 @@ DeviceMemory::~DeviceMemory() {
   device.api().vkDestroyImage(device.handle(), image, nullptr);
 }
 
-// Returns the offset in the chunk. A chunk is filled once, and is freed with its last memory.
-Result<VkDeviceSize> Device::place(Flow flow, const VkMemoryRequirements& needs,
-                                   DeviceMemory& memory) {
-  const uint32_t type = memory_type(adapter_.memory, needs.memoryTypeBits, flow);
-  const bool shares = flow == Flow::kDevice && needs.size <= kChunkBytes / 8;
-  std::weak_ptr<Chunk>& open = open_chunks_[memory.storage() == Storage::kBuffer ? 0 : 1];
-  if (std::shared_ptr<Chunk> chunk = open.lock(); shares && chunk && chunk->type == type) {
-    const VkDeviceSize offset = round_up(chunk->used, needs.alignment);
-    if (offset + needs.size <= chunk->size) {
-      chunk->used = offset + needs.size;
-      memory.chunk = std::move(chunk);
+// Returns the offset in the block. A block is filled once, and is freed with its last memory.
+Result<VkDeviceSize> Device::suballocate(Usage usage, const VkMemoryRequirements& needs,
+                                         DeviceMemory& memory) {
+  const uint32_t type = memory_type(adapter_.memory, needs.memoryTypeBits, usage);
+  const bool shares = usage == Usage::kDevice && needs.size <= kBlockBytes / 8;
+  std::weak_ptr<MemoryBlock>& open = open_blocks_[memory.storage() == Storage::kBuffer ? 0 : 1];
+  if (std::shared_ptr<MemoryBlock> block = open.lock(); shares && block && block->type == type) {
+    const VkDeviceSize offset = round_up(block->used, needs.alignment);
+    if (offset + needs.size <= block->size) {
+      block->used = offset + needs.size;
+      memory.block = std::move(block);
       return offset;
     }
   }
-  Chunk& chunk = *(memory.chunk = std::make_shared<Chunk>(*this));
-  chunk.type = type;
-  chunk.size = shares ? kChunkBytes : needs.size;
-  chunk.used = needs.size;
+  MemoryBlock& block = *(memory.block = std::make_shared<MemoryBlock>(*this));
+  block.type = type;
+  block.size = shares ? kBlockBytes : needs.size;
+  block.used = needs.size;
   // Asking for more than the heap holds is not an error that a driver has to report.
   const uint32_t heap = adapter_.memory.memoryTypes[type].heapIndex;
-  if (chunk.size > adapter_.memory.memoryHeaps[heap].size)
+  if (block.size > adapter_.memory.memoryHeaps[heap].size)
     return check(VK_ERROR_OUT_OF_DEVICE_MEMORY, allocating(memory));
   const VkMemoryAllocateInfo info = {.sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO,
-                                     .allocationSize = chunk.size,
+                                     .allocationSize = block.size,
                                      .memoryTypeIndex = type};
   RUSHLIGHT_TRY(
-      check(api().vkAllocateMemory(handle_, &info, nullptr, &chunk.handle), allocating(memory)));
-  if (shares) open = memory.chunk;
-  if (flow != Flow::kDevice) {
+      check(api().vkAllocateMemory(handle_, &info, nullptr, &block.handle), allocating(memory)));
+  if (shares) open = memory.block;
+  if (usage != Usage::kDevice) {
     void* mapped = nullptr;
-    RUSHLIGHT_TRY(check(api().vkMapMemory(handle_, chunk.handle, 0, VK_WHOLE_SIZE, 0, &mapped),
+    RUSHLIGHT_TRY(check(api().vkMapMemory(handle_, block.handle, 0, VK_WHOLE_SIZE, 0, &mapped),
                         allocating(memory)));
-    chunk.mapped = static_cast<std::byte*>(mapped);
+    block.mapped = static_cast<std::byte*>(mapped);
   }
   return VkDeviceSize{0};
 }
 
-Status Device::create_buffer(Flow flow, DeviceMemory& memory) {
+Status Device::create_buffer(Usage usage, DeviceMemory& memory) {
   const VkBufferCreateInfo info = {.sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
                                    .size = static_cast<VkDeviceSize>(memory.bytes()),
-                                   .usage = usage_of(flow)};
+                                   .usage = buffer_usage(usage)};
   const std::string action = allocating(memory);
   RUSHLIGHT_TRY(check(api().vkCreateBuffer(handle_, &info, nullptr, &memory.buffer), action));
   VkMemoryRequirements needs;
   api().vkGetBufferMemoryRequirements(handle_, memory.buffer, &needs);
-  const Result<VkDeviceSize> offset = place(flow, needs, memory);
+  const Result<VkDeviceSize> offset = suballocate(usage, needs, memory);
   if (!offset.ok()) return offset.status();
-  return check(api().vkBindBufferMemory(handle_, memory.buffer, memory.chunk->handle, *offset),
+  return check(api().vkBindBufferMemory(handle_, memory.buffer, memory.block->handle, *offset),
                action);
 }
 
 // Every device can sample, store to and copy both formats.
 Status Device::create_image(DeviceMemory& memory) {
   const bool has_quads = memory.storage() == Storage::kQuadTexture;
-  const int64_t rows = memory.bytes() / texel_bytes(memory.storage()) / kTextureWidth;
   const VkImageCreateInfo info = {
       .sType = VK_STRUCTURE_TYPE_IMAGE_CREATE_INFO,
       .imageType = VK_IMAGE_TYPE_2D,
       .format = has_quads ? VK_FORMAT_R32G32B32A32_UINT : VK_FORMAT_R32_UINT,
-      .extent = {kTextureWidth, static_cast<uint32_t>(std::min(rows, kTextureHeight)), 1},
+      .extent = {kTextureWidth, memory.rows(), 1},
       .mipLevels = 1,
-      .arrayLayers = static_cast<uint32_t>(ceil_div(rows, kTextureHeight)),
+      .arrayLayers = memory.layers(),
       .samples = VK_SAMPLE_COUNT_1_BIT,
       .tiling = VK_IMAGE_TILING_OPTIMAL,
       .usage = VK_IMAGE_USAGE_SAMPLED_BIT | VK_IMAGE_USAGE_STORAGE_BIT |
@@ -115,10 +115,10 @@ Status Device::create_image(DeviceMemory& memory) {
   RUSHLIGHT_TRY(check(api().vkCreateImage(handle_, &info, nullptr, &memory.image), action));
   VkMemoryRequirements needs;
   api().vkGetImageMemoryRequirements(handle_, memory.image, &needs);
-  const Result<VkDeviceSize> offset = place(Flow::kDevice, needs, memory);
+  const Result<VkDeviceSize> offset = suballocate(Usage::kDevice, needs, memory);
   if (!offset.ok()) return offset.status();
   RUSHLIGHT_TRY(
-      check(api().vkBindImageMemory(handle_, memory.image, memory.chunk->handle, *offset), action));
+      check(api().vkBindImageMemory(handle_, memory.image, memory.block->handle, *offset), action));
   const VkImageViewCreateInfo view = {.sType = VK_STRUCTURE_TYPE_IMAGE_VIEW_CREATE_INFO,
                                       .image = memory.image,
                                       .viewType = VK_IMAGE_VIEW_TYPE_2D_ARRAY,
@@ -154,9 +154,10 @@ Status Device::to_general_layout(VkImage image) {
   return submit(layout_commands_);
 }
 
-Result<std::unique_ptr<Memory>> Device::allocate(Flow flow, Storage storage, int64_t bytes) {
+Result<std::unique_ptr<Memory>> Device::allocate(Usage usage, Storage storage, int64_t bytes) {
   auto memory = std::make_unique<DeviceMemory>(*this, storage, bytes);
-  RUSHLIGHT_TRY(storage == Storage::kBuffer ? create_buffer(flow, *memory) : create_image(*memory));
+  RUSHLIGHT_TRY(storage == Storage::kBuffer ? create_buffer(usage, *memory)
+                                            : create_image(*memory));
   return std::unique_ptr<Memory>(std::move(memory));
 }
 

@@ -21,7 +21,7 @@ std::vector<VkDescriptorType> descriptor_types(const schema::Shader& shader) {
   return types;
 }
 
-Status check_counts(const Adapter& adapter, const std::vector<VkDescriptorType>& types) {
+Status check_counts(const PhysicalDevice& adapter, const std::vector<VkDescriptorType>& types) {
   const auto at_most = [&](VkDescriptorType type, uint32_t limit, std::string_view what) {
     const int64_t count = std::ranges::count(types, type);
     if (count <= limit) return Status();
@@ -100,7 +100,7 @@ Result<std::unique_ptr<Pipeline>> Device::compile(const schema::Shader& shader, 
       api().vkCreateComputePipelines(handle_, cache_, 1, &info, nullptr, &pipeline->handle);
   api().vkDestroyShaderModule(handle_, module, nullptr);
   RUSHLIGHT_TRY(check(result, kAction));
-  RUSHLIGHT_TRY(instance_->check_messages());
+  RUSHLIGHT_TRY(adapter_.instance->check_messages());
   return std::unique_ptr<Pipeline>(std::move(pipeline));
 }
 

@@ -1,7 +1,5 @@
 // Compiled pipelines on disk: a checksum, then the driver's own bytes. A cache only saves time, so
 // nothing here reports a failure.
-#include <cstdlib>
-
 #include "base/checksum.h"
 #include "os/system.h"
 #include "runtime/gpu/vulkan/device.h"
@@ -10,13 +8,6 @@ namespace rushlight::gpu::vulkan {
 namespace {
 
 using Bytes = std::vector<std::byte>;
-
-// Empty if there is to be no cache.
-std::filesystem::path cache_folder() {
-  if (const char* chosen = std::getenv("RUSHLIGHT_CACHE_DIR")) return chosen;
-  const std::filesystem::path base = os::cache_folder().data();
-  return base.empty() ? base : base / "rushlight/pipelines";
-}
 
 // Drivers have crashed on damaged caches, so they get only what was written whole.
 Bytes read_checked(const std::filesystem::path& path) {
@@ -46,11 +37,10 @@ void write_checked(const std::filesystem::path& path, const Bytes& bytes) {
 }  // namespace
 
 void Device::open_cache(uint64_t key) {
-  const std::filesystem::path folder = cache_folder();
-  if (folder.empty()) return;
+  if (cache_folder_.empty()) return;
   const VkPhysicalDeviceProperties& properties = adapter_.properties;
   key = checksum(std::as_bytes(std::span(properties.pipelineCacheUUID)), key ^ properties.deviceID);
-  cache_path_ = folder / (std::to_string(key) + ".bin");
+  cache_path_ = cache_folder_ / (std::to_string(key) + ".bin");
   const Bytes bytes = read_checked(cache_path_);
   cached_bytes_ = bytes.size();
   const VkPipelineCacheCreateInfo info = {.sType = VK_STRUCTURE_TYPE_PIPELINE_CACHE_CREATE_INFO,

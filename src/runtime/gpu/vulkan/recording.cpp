@@ -58,7 +58,7 @@ class CommandBuffer final : public Recording {
   }
 
   double seconds(size_t command) const override {
-    const Adapter& adapter = device_.adapter();
+    const PhysicalDevice& adapter = device_.adapter();
     const uint64_t mask = ~uint64_t{0} >> (64 - adapter.timestamp_bits);
     return static_cast<double>((ticks_[command + 1] - ticks_[command]) & mask) * 1e-9 *
            adapter.properties.limits.timestampPeriod;
@@ -69,11 +69,11 @@ class CommandBuffer final : public Recording {
     RUSHLIGHT_TRY(reserve_descriptors(list));
     RUSHLIGHT_TRY(reserve_queries(ticks_.size()));
     uint32_t query = 0;
-    const auto stamp = [&] {
+    const auto write_timestamp = [&] {
       if (!list.is_timed) return;
       api_.vkCmdWriteTimestamp(commands_, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, queries_, query++);
     };
-    stamp();
+    write_timestamp();
     VkPipelineStageFlags before = 0;
     for (const Command& command : list.commands) {
       const Region* regions = &list.regions[command.first_region];
@@ -85,7 +85,7 @@ class CommandBuffer final : public Recording {
       if (command.kind == Command::Kind::kDispatch) RUSHLIGHT_TRY(dispatch(command, regions));
       if (command.kind == Command::Kind::kCopy) copy(regions[0], regions[1]);
       if (command.kind == Command::Kind::kClear) clear(memory_of(regions[0]));
-      stamp();
+      write_timestamp();
     }
     barrier(kTransfers, VK_PIPELINE_STAGE_HOST_BIT);
     return {};

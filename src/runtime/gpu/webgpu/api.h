@@ -14,7 +14,7 @@ using Object = std::unique_ptr<void, void (*)(void*)>;
 inline Object no_object() { return {nullptr, nullptr}; }
 
 /// GPUBufferUsage.
-enum Usage : uint32_t {
+enum BufferUsage : uint32_t {
   kMapRead = 0x1,
   kCopySource = 0x4,
   kCopyTarget = 0x8,

@@ -3,7 +3,6 @@
 #include <new>
 #include <utility>
 
-#include "base/arithmetic.h"
 #include "runtime/gpu/webgpu/api.h"
 #include "runtime/gpu/webgpu/specialize.h"
 
@@ -11,11 +10,11 @@ namespace rushlight::gpu::webgpu {
 namespace {
 
 struct Allocation final : Memory {
-  Allocation(Flow its_flow, Storage storage, int64_t bytes)
-      : Memory(storage, bytes), flow(its_flow) {}
+  Allocation(Usage its_usage, Storage storage, int64_t bytes)
+      : Memory(storage, bytes), usage(its_usage) {}
   std::byte* mapped() const override { return on_host.get(); }
 
-  Flow flow;
+  Usage usage;
   std::unique_ptr<std::byte[]> on_host;
   Object object = no_object();
   Object view = no_object();
@@ -34,9 +33,9 @@ const Kernel& kernel_of(const Command& command) {
   return static_cast<const Kernel&>(*command.pipeline);
 }
 
-class Replay final : public Recording {
+class EncodedCommands final : public Recording {
  public:
-  explicit Replay(Api& api) : api_(api) {}
+  explicit EncodedCommands(Api& api) : api_(api) {}
 
   Status record(const CommandList& list) override {
     list_ = list;
@@ -58,7 +57,7 @@ class Replay final : public Recording {
   Status run() override {
     if (list_.is_timed) RUSHLIGHT_TRY(api_.time_dispatches(seconds_));
     for (const Region& part : host_parts_) {
-      if (allocation_of(part).flow != Flow::kDownload)
+      if (allocation_of(part).usage != Usage::kDownload)
         api_.write_buffer(object_of(part), bytes_of(part));
     }
     api_.begin();
@@ -73,7 +72,7 @@ class Replay final : public Recording {
     }
     api_.submit();
     for (const Region& part : host_parts_) {
-      if (allocation_of(part).flow == Flow::kDownload)
+      if (allocation_of(part).usage == Usage::kDownload)
         api_.read_buffer(object_of(part), bytes_of(part));
     }
     return api_.check("run on the GPU");
@@ -104,11 +103,9 @@ class Replay final : public Recording {
   }
 
   void copy_texture(void* buffer, int64_t offset, const Region& texture, bool is_upload) {
-    const auto row_bytes =
-        static_cast<uint32_t>(kTextureWidth * texel_bytes(texture.memory->storage()));
+    const auto pitch = static_cast<uint32_t>(row_bytes(texture.memory->storage()));
     for_each_box(texture, [&](const Box& box) {
-      api_.copy_texture(
-          {buffer, offset + box.start, object_of(texture), row_bytes, box, is_upload});
+      api_.copy_texture({buffer, offset + box.start, object_of(texture), pitch, box, is_upload});
     });
   }
 
@@ -124,7 +121,7 @@ class Replay final : public Recording {
   void clear(const Region& whole) {
     if (whole.memory->storage() == Storage::kBuffer)
       return api_.clear_buffer(object_of(whole), whole.bytes);
-    constexpr int64_t kPiece = kTextureWidth * kTextureHeight * texel_bytes(Storage::kQuadTexture);
+    constexpr int64_t kPiece = layer_bytes(Storage::kQuadTexture);
     if (zeros_ == nullptr) zeros_ = api_.create_buffer(kCopySource, kPiece);
     for (int64_t done = 0; done < whole.bytes; done += kPiece)
       copy_texture(zeros_.get(), 0, {whole.memory, done, std::min(kPiece, whole.bytes - done)},
@@ -140,10 +137,10 @@ class Replay final : public Recording {
   Object zeros_ = no_object();
 };
 
-uint32_t usage_of(Flow flow) {
-  if (flow == Flow::kDownload) return kCopyTarget | kMapRead;
-  if (flow == Flow::kParameters) return kCopyTarget | kUniform;
-  return kCopyTarget | kCopySource | (flow == Flow::kDevice ? uint32_t{kStorage} : 0);
+uint32_t buffer_usage(Usage usage) {
+  if (usage == Usage::kDownload) return kCopyTarget | kMapRead;
+  if (usage == Usage::kParameters) return kCopyTarget | kUniform;
+  return kCopyTarget | kCopySource | (usage == Usage::kDevice ? uint32_t{kStorage} : 0);
 }
 
 Limits limits_of(const Description& device) {
@@ -164,19 +161,17 @@ class WebGpuDriver final : public Driver {
   const Limits& limits() const override { return limits_; }
   bool is_asynchronous() const override { return device_.is_asynchronous; }
 
-  Result<std::unique_ptr<Memory>> allocate(Flow flow, Storage storage, int64_t bytes) override {
-    auto memory = std::make_unique<Allocation>(flow, storage, bytes);
+  Result<std::unique_ptr<Memory>> allocate(Usage usage, Storage storage, int64_t bytes) override {
+    auto memory = std::make_unique<Allocation>(usage, storage, bytes);
     if (storage != Storage::kBuffer) {
-      const int64_t rows = bytes / texel_bytes(storage) / kTextureWidth;
-      memory->object = api_->create_texture(storage == Storage::kQuadTexture,
-                                            static_cast<uint32_t>(std::min(rows, kTextureHeight)),
-                                            static_cast<uint32_t>(ceil_div(rows, kTextureHeight)));
+      memory->object =
+          api_->create_texture(storage == Storage::kQuadTexture, memory->rows(), memory->layers());
       memory->view = api_->create_view(memory->object.get());
     } else {
-      memory->object = api_->create_buffer(usage_of(flow), bytes);
+      memory->object = api_->create_buffer(buffer_usage(usage), bytes);
     }
     RUSHLIGHT_TRY(api_->check("allocate " + std::to_string(bytes) + " bytes"));
-    if (flow == Flow::kDevice) return std::unique_ptr<Memory>(std::move(memory));
+    if (usage == Usage::kDevice) return std::unique_ptr<Memory>(std::move(memory));
     if (std::in_range<ptrdiff_t>(bytes))
       memory->on_host.reset(new (std::nothrow) std::byte[static_cast<size_t>(bytes)]());
     if (memory->on_host != nullptr) return std::unique_ptr<Memory>(std::move(memory));
@@ -205,7 +200,7 @@ class WebGpuDriver final : public Driver {
   }
 
   Result<std::unique_ptr<Recording>> new_recording() override {
-    return std::unique_ptr<Recording>(std::make_unique<Replay>(*api_));
+    return std::unique_ptr<Recording>(std::make_unique<EncodedCommands>(*api_));
   }
 
  private:

@@ -1,13 +1,10 @@
 #include "runtime/gpu/webgpu/native/library.h"
 
-#include <cstdlib>
-
 #include "os/library.h"
 
 namespace rushlight::gpu::wgpu {
 
-Result<Library> open_library() {
-  const char* named = std::getenv("RUSHLIGHT_WEBGPU_LIBRARY");
+Result<Library> open_library(const char* named) {
   const char* path = named != nullptr ? named : os::kWgpuLibrary;
   const auto file = os::Library::open(path, "wgpuGetVersion");
   if (!file.ok()) {

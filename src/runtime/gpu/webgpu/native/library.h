@@ -248,7 +248,7 @@ struct Library {
 #undef RUSHLIGHT_POINTER
 };
 
-/// Opens the one that RUSHLIGHT_WEBGPU_LIBRARY names, or else the system's. It stays open.
-Result<Library> open_library();
+/// Opens the one that is `named`, or if that is null, the system's. It stays open.
+Result<Library> open_library(const char* named);
 
 }  // namespace rushlight::gpu::wgpu

@@ -7,7 +7,6 @@
 
 #include <benchmark/benchmark.h>
 
-#include "format/cpu_kernels.h"
 #include "format/panels.h"
 #include "runtime/kernel.h"
 #include "rushlight/cpu.h"
@@ -46,7 +45,7 @@ std::string text_of(const Shape& sizes) {
 std::vector<Term> unary(ScalarOp op) { return {{}, {.op = op}}; }
 
 Problem linear(int64_t m, int64_t k, int64_t n) {
-  return {cpu_kernel::kLinear,
+  return {"linear",
           text_of({m, k, n}),
           {dense({m, k}), panels({n, k}), dense({n}), dense({m, n})},
           {},
@@ -55,10 +54,10 @@ Problem linear(int64_t m, int64_t k, int64_t n) {
 
 Problem conv(std::string_view kernel, int64_t side, int64_t inputs, int64_t outputs, int64_t size,
              int64_t stride) {
-  const int64_t groups = kernel == cpu_kernel::kDepthwiseConv2d ? inputs : 1;
+  const int64_t groups = kernel == "depthwise_conv2d" ? inputs : 1;
   const int64_t pad = (size - 1) / 2 * (size % 2);
   const TensorView x =
-      kernel == cpu_kernel::kStemConv2d ? dense({1, inputs, side, side}) : image(inputs, side);
+      kernel == "stem_conv2d" ? dense({1, inputs, side, side}) : image(inputs, side);
   const TensorView weight = panels({outputs, inputs / groups, size, size});
   const TensorView out = image(outputs, side / stride);
   return {
@@ -116,7 +115,7 @@ Problem narrow(Problem problem, DType dtype, int64_t nibble_group = 0) {
   weight = panel_view(nullptr, dtype, weight.shape(), layout);
   problem.sizes += "/" + std::string(nibble_group > 0 ? "int4" : name_of(dtype));
   if (dtype != DType::kI8) return problem;
-  problem.kernel = cpu_kernel::kDequantizingLinear;
+  problem.kernel = "dequantizing_linear";
   problem.integers = {nibble_group > 0 ? nibble_group : weight.sizes[1]};
   TensorView scales = panels({weight.sizes[0], weight.sizes[1] / problem.integers[0]});
   if (nibble_group > 0) scales.dtype = DType::kF16;
@@ -184,7 +183,7 @@ std::vector<Problem> int8_problems() {
 Problem attention(int64_t heads, int64_t queries, int64_t keys, int64_t depth, int64_t causal) {
   const TensorView q = dense({1, heads, queries, depth});
   const TensorView k = dense({1, heads, keys, depth});
-  return {cpu_kernel::kAttention,
+  return {"attention",
           text_of({heads, queries, keys, depth}) + (causal ? "/causal" : ""),
           {q, k, k, q},
           {causal, 0, keys},
@@ -309,14 +308,13 @@ void measure(benchmark::State& state, std::string_view isa, int threads, const P
   const auto pool = ThreadPool::create(threads);
   Block scratch(heap_allocator());
   const double reals[] = {0.125, 1, 0};
-  const size_t outputs = problem.kernel == cpu_kernel::kQuantizeRows ? 3 : 1;
-  const Call call = {std::span(tensors).first(tensors.size() - outputs),
-                     std::span(tensors).last(outputs),
-                     problem.integers,
-                     reals,
-                     problem.expression,
-                     pool->get(),
-                     &scratch};
+  const size_t outputs = problem.kernel == "quantize_rows" ? 3 : 1;
+  const Call call = {
+      {std::span(tensors).first(tensors.size() - outputs), std::span(tensors).last(outputs),
+       problem.integers, reals, problem.expression},
+      pool->get(),
+      &scratch,
+      &kernel};
   auto* const weights = tensors[1].as<float>();
   for (int64_t turn = 0; state.KeepRunning(); ++turn) {
     tensors[1].data = weights + turn % copies * weight_size;

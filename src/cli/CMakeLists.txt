@@ -22,7 +22,6 @@ add_executable(rushlight_cli
   trace.cpp
   transcribe.cpp
   verify.cpp
-  work.cpp
   workload.cpp)
 add_executable(rushlight::cli ALIAS rushlight_cli)
 add_subdirectory(page)

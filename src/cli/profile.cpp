@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include "format/cpu_kernels.h"
 #include "frontend/description.h"
 #include "frontend/text.h"
 
@@ -12,6 +13,22 @@ namespace rushlight::cli {
 namespace {
 
 double ratio(double part, double whole) { return whole > 0 ? part / whole : 0; }
+
+// A multiply-add counts as two.
+double operations_of(const Work& work) { return 2 * work.products(); }
+
+double arithmetic_seconds(const Work& work, const Limits& limits) {
+  return 2 * (work.float_products / limits.flops + work.integer_products / limits.integer_ops);
+}
+
+// Empty for a kernel that the app supplies.
+std::string_view op_of(const StepInfo& step) {
+  const std::string_view kernel = step.kernel.substr(0, step.kernel.find('+'));
+  if (step.backend != "cpu") return step.backend == "reference" ? kernel : "";
+  const auto rows = cpu_kernel::rows();
+  const auto row = std::ranges::find(rows, kernel, &cpu_kernel::Row::name);
+  return row != rows.end() ? row->op : "";
+}
 
 }  // namespace
 
@@ -22,7 +39,7 @@ void Profiler::after_step(int step, std::span<const TensorView> inputs,
   StepTotal& total = totals_[step];
   total.seconds += current_.seconds();
   ++total.calls;
-  total.work += work_of(method_.step(step).kernel, inputs, outputs);
+  total.work += work_of(op_of(method_.step(step)), {inputs, outputs});
 }
 
 // It counts no work, since that is held against the CPU's limits.
@@ -47,7 +64,7 @@ Profile::Profile(const MethodInfo& method, std::span<const StepTotal> totals, in
   for (int i = 0; i < method.step_count(); ++i) {
     const Work& work = totals[i].work;
     const Entry step = {method.step(i), totals[i],
-                        std::max(work.arithmetic_seconds(limits), work.memory_seconds(limits))};
+                        std::max(arithmetic_seconds(work, limits), work.bytes / limits.bandwidth)};
     steps_.push_back(step);
     kernels[{step.info.kernel, step.info.backend}] += step;
     all_ += step;
@@ -58,9 +75,11 @@ Profile::Profile(const MethodInfo& method, std::span<const StepTotal> totals, in
 
 std::vector<std::string> Profile::cells(const Entry& entry, std::string first) const {
   const auto& [seconds, calls, work] = entry.total;
-  const bool is_arithmetic = work.arithmetic_seconds(limits_) > work.memory_seconds(limits_);
-  const std::string_view unit = !is_arithmetic ? "GB/s" : work.flops > 0 ? "GFLOP/s" : "GOP/s";
-  const double rate = ratio(is_arithmetic ? work.operations() : work.bytes, seconds);
+  const bool is_arithmetic = arithmetic_seconds(work, limits_) > work.bytes / limits_.bandwidth;
+  const std::string_view unit = !is_arithmetic            ? "GB/s"
+                                : work.float_products > 0 ? "GFLOP/s"
+                                                          : "GOP/s";
+  const double rate = ratio(is_arithmetic ? operations_of(work) : work.bytes, seconds);
   return {std::move(first),
           format_seconds(seconds / runs_),
           fmt::format("{:.1f}%", 100 * ratio(seconds, all_.total.seconds)),
@@ -96,7 +115,7 @@ Json Profile::json(const Entry& entry, Json::Members members) const {
   const auto& [seconds, calls, work] = entry.total;
   members.insert(members.end(), {{"calls", static_cast<double>(calls) / runs_},
                                  {"ms", 1e3 * seconds / runs_},
-                                 {"operations", static_cast<int64_t>(work.operations() / runs_)},
+                                 {"operations", static_cast<int64_t>(operations_of(work) / runs_)},
                                  {"bytes", static_cast<int64_t>(work.bytes / runs_)},
                                  {"share", ratio(seconds, all_.total.seconds)},
                                  {"share_of_limit", ratio(entry.floor_seconds, seconds)}});

@@ -4,7 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "cli/work.h"
+#include "cli/machine.h"
+#include "format/work.h"
 #include "frontend/json.h"
 #include "rushlight/session.h"
 #include "support/stopwatch.h"

@@ -1,104 +1,73 @@
-// The tuned CPU kernels: their names, and what each demands beyond its op's own contract in
-// runtime/reference/kernels.h. The compiler picks one only for calls that meet its demands.
-//
-// "Unit" means a stride of 1. Strides not mentioned may be anything, zero and negative included.
-// A bias, and a norm's weight, always have unit stride.
+// The tuned CPU kernels, as rows: each names its op, what it demands of a call, and its cost. The
+// compiler picks from these rows, and the runtime holds every call to them.
 #pragma once
 
+#include <array>
+#include <span>
 #include <string_view>
 
-#include "format/expression.h"
+#include "format/operands.h"
 
 namespace rushlight::cpu_kernel {
 
-// Any dtype.
-inline constexpr std::string_view kCopy = "copy";
-inline constexpr std::string_view kIota = "iota";
-inline constexpr std::string_view kTake = "take";
-inline constexpr std::string_view kGather = "gather";
-/// With a combiner other than kReplace, only float32, int64 or bool.
-inline constexpr std::string_view kScatter = "scatter";
-/// Any expression in which neither the result nor work on the inputs is in float64.
-inline constexpr std::string_view kMap = "map";
-
-/// Python's floats are float64, so a model in float32 has such terms wherever it divides sizes.
-inline bool suits_map(ExpressionView terms) {
-  static_assert(kMaxTerms <= 64);
-  uint64_t varying = 0;  // A bit for each term.
-  for (size_t i = 0; i < terms.size(); ++i) {
-    const Term& term = terms[i];
-    bool varies = term.op == ScalarOp::kInput;
-    bool is_wide = term.dtype == DType::kF64;
-    for (const uint8_t operand : std::span(term.operands).first(info_of(term.op).arity)) {
-      varies |= (varying >> operand & 1) != 0;
-      is_wide |= terms[operand].dtype == DType::kF64;
-    }
-    if (is_wide && varies) return false;
-    varying |= uint64_t{varies} << i;
-  }
-  return terms.empty() || terms.back().dtype != DType::kF64;
-}
-
-// float32, int64 or bool.
-inline constexpr std::string_view kReduce = "reduce";
-inline constexpr std::string_view kArgReduce = "arg_reduce";
-inline constexpr std::string_view kScan = "scan";
-
-// float32 or int64.
-inline constexpr std::string_view kSort = "sort";
-inline constexpr std::string_view kSearch = "search";
-
-// float32, with unit stride along the last dimension of the output and of x (or q, k and v).
-inline constexpr std::string_view kSoftmax = "softmax";
-inline constexpr std::string_view kLayerNorm = "layer_norm";
-inline constexpr std::string_view kRmsNorm = "rms_norm";
-/// k and v may both be float16.
-inline constexpr std::string_view kAttention = "attention";
-/// Only the output needs the unit stride.
-inline constexpr std::string_view kMatmul = "matmul";
-
-// float32, with the weight in kPanels. An epilogue gives float32 and is one that kMap would take.
-// kLinear and kConv2d also take a weight of float16 in kPanels, or of bfloat16 in kDotPanels.
-
-/// Unit stride along the last dimension of x and the output.
-inline constexpr std::string_view kLinear = "linear";
-/// Rank 4, any number of groups. Unit channel stride in x and the output.
-inline constexpr std::string_view kConv2d = "conv2d";
-/// The same, with one group for each input and output channel.
-inline constexpr std::string_view kDepthwiseConv2d = "depthwise_conv2d";
-/// Rank 4, one group, and at most kMaxStemChannels input channels. Only the output needs a unit
-/// channel stride, so a network reads its image as the caller laid it out.
-inline constexpr std::string_view kStemConv2d = "stem_conv2d";
+/// A stem has at most this many input channels.
 inline constexpr int kMaxStemChannels = 4;
-
-/// float32 of rank 4, with unit channel stride in x and the output.
-inline constexpr std::string_view kPool2d = "pool2d";
-
-/// float32, with the weight in panels and unit stride along the last dimension of all else.
-inline constexpr std::string_view kRecurrence = "recurrence";
-
-/// float32.
-inline constexpr std::string_view kFft = "fft";
-
-// Quantized ops. Scales are in kPanels, and weight sums have unit stride. With more than one group
-// of scales, the group size is a multiple of kGroupMultiple. An epilogue gives float32 or int8.
+/// With more than one group of scales, the group size is a multiple of this.
 inline constexpr int kGroupMultiple = 8;
 
-/// Unit stride along the last dimension of x and the first output.
-inline constexpr std::string_view kQuantizeRows = "quantize_rows";
-/// The same strides, and the weight in kDotPanels or kNibblePanels.
-inline constexpr std::string_view kIntegerLinear = "integer_linear";
-/// The same, with an epilogue that gives float32.
-inline constexpr std::string_view kDequantizingLinear = "dequantizing_linear";
-/// The weight and its scales are in any layout. Unit stride along the output's last dimension.
-inline constexpr std::string_view kDequantizingTake = "dequantizing_take";
-// As their float32 namesakes, with float32 scales. The depthwise weight is in kPanels, and the
-// others are in kDotPanels.
-inline constexpr std::string_view kIntegerConv2d = "integer_conv2d";
-inline constexpr std::string_view kIntegerDepthwiseConv2d = "integer_depthwise_conv2d";
-inline constexpr std::string_view kIntegerStemConv2d = "integer_stem_conv2d";
-inline constexpr std::string_view kIntegerPool2d = "integer_pool2d";
-/// The table has unit stride.
-inline constexpr std::string_view kLookup = "lookup";
+/// A set of dtypes or of layouts. The empty set stands for no demand.
+template <class Enum>
+class AnyOf {
+ public:
+  constexpr AnyOf(std::initializer_list<Enum> members = {}) {
+    for (const Enum member : members) bits_ |= 1U << static_cast<int>(member);
+  }
+  constexpr bool lists(Enum member) const { return (bits_ >> static_cast<int>(member) & 1) != 0; }
+  constexpr bool allows(Enum member) const { return bits_ == 0 || lists(member); }
+
+ private:
+  uint16_t bits_ = 0;
+};
+
+/// The dimension that must have a stride of 1. Other strides may be anything, even 0 or negative.
+enum class Unit : uint8_t {
+  kNone,
+  kLast,
+  kChannels,  ///< Dimension 1 of a tensor that must have rank 4.
+};
+
+/// What a kernel demands of one tensor, beyond its op's contract.
+struct Demand {
+  AnyOf<DType> dtypes;
+  Unit unit = Unit::kNone;
+  AnyOf<Layout> layouts;
+
+  /// Or -1.
+  int unit_dim(int rank) const {
+    return unit == Unit::kLast ? rank - 1 : unit == Unit::kChannels ? 1 : -1;
+  }
+  bool is_met_by(const TensorView& tensor) const;
+};
+
+struct Row {
+  /// In files and in profiles.
+  std::string_view name;
+  std::string_view op;
+  /// For the leading inputs, and for the first output.
+  std::array<Demand, 5> inputs;
+  Demand output;
+  /// The demands that concern several operands. The compiler asks this at the example sizes, so it
+  /// may depend only on what cannot vary.
+  bool (*suits)(const Record& call) = nullptr;
+  /// A rough time on one core whose vectors hold `lanes` floats. It decides whether threads share
+  /// the call.
+  int64_t (*cycles)(const Record& call, int64_t lanes) = nullptr;
+
+  /// For a call that keeps its op's contract.
+  bool accepts(const Record& call) const;
+};
+
+/// The rows of cpu_kernels.inc, in order.
+std::span<const Row> rows();
 
 }  // namespace rushlight::cpu_kernel

@@ -14,7 +14,6 @@ add_library(rushlight_core STATIC
   segments.cpp
   session.cpp
   validate.cpp
-  window.cpp
   contracts/elements.cpp
   contracts/operands.cpp
   contracts/products.cpp

@@ -125,20 +125,20 @@ Status Interpreter::call(uint32_t step) {
 
   const Kernel& kernel = reinterpret_cast<const Kernel*>(program_.tables_.data())[record.kernel()];
   const auto operands = std::span(views).first(count);
-  const Call arguments = {.inputs = operands.first(record.inputs()->size()),
-                          .outputs = operands.last(record.outputs()->size()),
-                          .integers = std::span(integers).first(sources.size()),
-                          .reals = span_of(record.reals()),
-                          .expression = terms_of(record.expression()),
-                          .executor = &executor_,
-                          .scratch = &scratch_,
-                          .kernel = &kernel};
+  const Call arguments = {{.inputs = operands.first(record.inputs()->size()),
+                           .outputs = operands.last(record.outputs()->size()),
+                           .integers = std::span(integers).first(sources.size()),
+                           .reals = span_of(record.reals()),
+                           .expression = terms_of(record.expression())},
+                          &executor_,
+                          &scratch_,
+                          &kernel};
   const bool has_work = std::ranges::any_of(
       arguments.outputs, [](const TensorView& output) { return output.element_count() > 0; });
 
   // An app's kernel or an NPU must not see damaged bytes. Ours take any, so their weights are
   // compared afterwards, when the kernel has brought them into the cache.
-  if (kernel.context != nullptr) RUSHLIGHT_TRY(verify_inputs(record));
+  if (kernel.op.empty()) RUSHLIGHT_TRY(verify_inputs(record));
   if (observer_ != nullptr) observer_->before_step(static_cast<int>(step));
   Status status = has_work ? kernel.run(arguments) : Status();
   if (const Status verified = verify_inputs(record); !verified.ok()) {

@@ -37,8 +37,8 @@ def tiles(isa, source, product, least):
 @pytest.mark.parametrize(
     ("isa", "source", "product"),
     [
-        ("neon", "gemm/gemm", "fmla"),
-        ("neondot", "gemm/integer_gemm", "sdot"),
+        ("neon", "gemm/float_micro_kernels", "fmla"),
+        ("neon", "gemm/integer_micro_kernels", "sdot"),
         ("neon", "conv/depthwise", "fmla"),
         ("neon", "conv/integer_depthwise", "fmla"),
         ("neon", "attention/decode", "fmla"),
@@ -50,7 +50,7 @@ def test_sums_stay_in_registers(isa, source, product):
 
 @pytest.mark.parametrize(
     ("isa", "source", "product"),
-    [("neon", "gemm/gemm", "fmla"), ("neondot", "gemm/integer_gemm", "sdot")],
+    [("neon", "gemm/float_micro_kernels", "fmla"), ("neon", "gemm/integer_micro_kernels", "sdot")],
 )
 def test_the_large_tiles_multiply_by_lane(isa, source, product):
     products = [

@@ -50,8 +50,8 @@ class Inference {
   std::vector<Condition> conditions_;
 };
 
-/// An op that is neither a view nor handled by lowering itself runs as the kernel of its name. The
-/// call's integers are the integer, list and combiner attributes in order, and its reals the reals.
+/// An op that is neither a view nor handled by lowering itself runs as the kernel of its name, and
+/// is made by `kernel_op` from its operands in format/operands.h.
 struct OpDef {
   std::string_view name;
   std::vector<AttributeDef> attributes;
@@ -74,7 +74,8 @@ struct OpDef {
   bool updates_first_operand = false;
 };
 
-/// A node's attributes as its kernel takes them.
+/// A node's attributes as its kernel takes them: the integers, lists and combiners in order, and
+/// the reals in order.
 struct KernelArguments {
   KernelArguments() = default;
   explicit KernelArguments(const Node& node);

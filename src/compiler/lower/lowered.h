@@ -44,6 +44,8 @@ struct Placement {
   }
 };
 
+inline std::span<const SymInt> sizes_of(const Placement& tensor) { return tensor.where.sizes; }
+
 /// How a step runs on the device. format/rush.fbs has the details.
 struct Dispatch {
   int shader = 0;

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "compiler/ops/elementwise.h"
+#include "compiler/ops/kernel_op.h"
 #include "compiler/ops/matrix.h"
 #include "compiler/ops/normalization.h"
 #include "compiler/ops/reductions.h"
@@ -11,31 +12,27 @@
 namespace rushlight {
 namespace {
 
-using enum AttributeKind;
-
-std::vector<Type> infer_attention(const Node& node, Inference& rules) {
-  rules.expect_inputs(3, 4);
-  for (const Value input : node.inputs) rules.expect(input.rank() == 4, "operands of rank 4");
-  const Value q = node.inputs[0];
-  const Value k = node.inputs[1];
-  const Value v = node.inputs[2];
-  rules.expect(is_float(q.dtype()), "floats");
-  const bool is_halved = q.dtype() == DType::kF32 && k.dtype() == DType::kF16;
-  rules.expect(k.dtype() == v.dtype() && (k.dtype() == q.dtype() || is_halved),
+Type infer_attention(const NodeOp::Attention& op, Inference& rules) {
+  for (const Value input : op.read.node().inputs)
+    rules.expect(input.rank() == 4, "operands of rank 4");
+  rules.expect(is_float(op.q.dtype()), "floats");
+  const bool is_halved = op.q.dtype() == DType::kF32 && op.k.dtype() == DType::kF16;
+  rules.expect(op.k.dtype() == op.v.dtype() && (op.k.dtype() == op.q.dtype() || is_halved),
                "keys and values of the queries' dtype, or float16 for float32");
-  rules.require_shape(k, {q.size(0), k.size(1), k.size(2), q.size(3)}, "the keys");
-  rules.require_shape(v, with_size(k.shape(), 3, v.size(3)), "the values");
-  if (q.size(1) != k.size(1)) {
-    rules.require(equal(floor_mod(q.size(1), k.size(1)), 0),
+  rules.require_shape(op.k, {op.q.size(0), op.k.size(1), op.k.size(2), op.q.size(3)}, "the keys");
+  rules.require_shape(op.v, with_size(op.k.shape(), 3, op.v.size(3)), "the values");
+  if (op.q.size(1) != op.k.size(1)) {
+    rules.require(equal(floor_mod(op.q.size(1), op.k.size(1)), 0),
                   "attention: {} query heads are not a multiple of {} key heads",
-                  {q.size(1), k.size(1)});
+                  {op.q.size(1), op.k.size(1)});
   }
-  if (node.inputs.size() == 4) {
-    const Value mask = node.inputs[3];
-    rules.expect(mask.dtype() == DType::kBool || mask.dtype() == q.dtype(), "a bool or float mask");
-    rules.require_shape(mask, with_size(q.shape(), 3, k.size(2)), "the mask");
+  if (op.mask != nullptr) {
+    const Value mask = *op.mask;
+    rules.expect(mask.dtype() == DType::kBool || mask.dtype() == op.q.dtype(),
+                 "a bool or float mask");
+    rules.require_shape(mask, with_size(op.q.shape(), 3, op.k.size(2)), "the mask");
   }
-  return {{q.dtype(), with_size(q.shape(), 3, v.size(3))}};
+  return {op.q.dtype(), with_size(op.q.shape(), 3, op.v.size(3))};
 }
 
 // Repeats each head of x [B, G, T, D] so that there are `heads` of them.
@@ -47,34 +44,27 @@ Value repeat_heads(Value x, const SymInt& heads) {
 }
 
 Value decompose_attention(const Node& node) {
-  const Value q = node.inputs[0];
-  const SymInt keys = max(min(node.inputs[1].size(2), node.get<SymInt>("valid_length")), 0);
-  const Value k = repeat_heads(widened(slice(node.inputs[1], 2, 0, keys)), q.size(1));
-  const Value v = repeat_heads(widened(slice(node.inputs[2], 2, 0, keys)), q.size(1));
-  Value scores = matmul(q, transpose(k, 2, 3)) * node.get<double>("scale");
-  if (node.inputs.size() == 4) {
-    const Value mask = slice(node.inputs[3], 3, 0, keys);
+  const NodeOp::Attention op{node};
+  const Value q = op.q;
+  const SymInt keys = max(min(op.k.size(2), op.valid_length), 0);
+  const Value k = repeat_heads(widened(slice(op.k, 2, 0, keys)), q.size(1));
+  const Value v = repeat_heads(widened(slice(op.v, 2, 0, keys)), q.size(1));
+  Value scores = matmul(q, transpose(k, 2, 3)) * op.scale;
+  if (op.mask != nullptr) {
+    const Value mask = slice(*op.mask, 3, 0, keys);
     scores = mask.dtype() == DType::kBool ? where(mask, scores, -HUGE_VAL) : scores + mask;
   }
-  if (node.integer("causal") != 0) {
-    const Value last = unsqueeze(iota(q.graph(), q.size(2)), 1) + node.get<SymInt>("causal_offset");
+  if (op.causal) {
+    const Value last = unsqueeze(iota(q.graph(), q.size(2)), 1) + op.causal_offset;
     scores = where(le(iota(q.graph(), keys), last), scores, -HUGE_VAL);
   }
-  return matmul(node.get<double>("masked_row") == 0 ? safe_softmax(scores) : softmax(scores), v);
+  return matmul(op.masked_row == 0 ? safe_softmax(scores) : softmax(scores), v);
 }
 
 }  // namespace
 
-const OpDef kAttention = {
-    .name = "attention",
-    .attributes = {{"causal", kInteger},
-                   {"causal_offset", kInteger},
-                   {"valid_length", kInteger},
-                   {"scale", kReal},
-                   {"masked_row", kReal}},
-    .infer = infer_attention,
-    .decompose = decompose_attention,
-};
+const OpDef kAttention =
+    kernel_op<NodeOp::Attention, infer_attention>("attention", decompose_attention);
 
 Value attention(Value q, Value k, Value v, Value mask, bool is_causal, double scale,
                 double masked_row) {

@@ -4,9 +4,6 @@
 
 namespace rushlight {
 
-/// q [B, H, S, D], k [B, G, T, D], v [B, G, T, E], optional mask [B, H, S, T].
-/// Attributes: causal, causal_offset, valid_length, scale, masked_row. runtime/reference/kernels.h
-/// has the rule.
 extern const OpDef kAttention;
 
 /// Scaled dot-product attention over the last two dimensions. Leading dimensions and `mask`, which

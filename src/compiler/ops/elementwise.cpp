@@ -1,50 +1,28 @@
 #include "compiler/ops/elementwise.h"
 
+#include "compiler/ops/epilogue.h"
 #include "support/error.h"
 
 namespace rushlight {
 namespace {
 
-std::vector<Type> infer_map(const Node& node, Inference& rules) {
-  const Shape shape = node.inputs.empty() ? Shape() : node.inputs[0].shape();
-  std::vector<DType> dtypes;
-  for (const Value input : node.inputs) {
-    rules.require_shape(input, shape, "an operand");
-    dtypes.push_back(input.dtype());
-  }
-  const auto& terms = node.get<Expression>("expression");
-  rules.expect(!terms.empty(), "an expression");
-  expect_expression(node, rules, dtypes);
-  return {{terms.back().dtype, shape}};
+Type infer_map(const NodeOp::Map& op, Inference& rules) {
+  const NodeOp::Formula& formula = op.formula;
+  rules.expect(!formula.terms.empty(), "an expression");
+  return infer_formula(formula, formula.inputs.empty() ? Shape() : formula.inputs[0].shape(), {},
+                       rules);
 }
 
-std::vector<Type> infer_iota(const Node& node, Inference& rules) {
-  rules.expect_inputs(0, 0);
-  const auto& length = node.get<SymInt>("length");
-  rules.require(less_equal(0, length), "expected a length of at least 0, found {}", {length});
-  return {{DType::kI64, {length}}};
+Type infer_iota(const NodeOp::Iota& op, Inference& rules) {
+  rules.require(less_equal(0, op.length), "expected a op.length of at least 0, found {}",
+                {op.length});
+  return {DType::kI64, {op.length}};
 }
 
 }  // namespace
 
-const OpDef kMap = {
-    .name = "map",
-    .attributes = {{"expression", AttributeKind::kExpression}, {"sizes", AttributeKind::kIntegers}},
-    .infer = infer_map,
-};
-
-const OpDef kIota = {
-    .name = "iota",
-    .attributes = {{"length", AttributeKind::kInteger}},
-    .infer = infer_iota,
-};
-
-void expect_expression(const Node& node, Inference& rules, std::span<const DType> inputs) {
-  const auto& terms = node.get<Expression>("expression");
-  if (is_well_formed(terms, inputs, node.get<Shape>("sizes").size())) return;
-  const std::string_view name = terms.empty() ? "it" : info_of(terms.back().op).name;
-  rules.expect(false, fmt::format("dtypes for which {} is defined", name));
-}
+const OpDef kMap = kernel_op<NodeOp::Map, infer_map>("map");
+const OpDef kIota = kernel_op<NodeOp::Iota, infer_iota>("iota");
 
 int Operand::number_in(ExpressionBuilder& builder, DType dtype) const {
   const auto* real = std::get_if<double>(&value_);

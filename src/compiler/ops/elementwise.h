@@ -8,9 +8,7 @@
 
 namespace rushlight {
 
-/// Inputs of one shape; with none, the result has rank 0. Attributes: expression, sizes.
 extern const OpDef kMap;
-/// 0, 1, 2, ... as int64. Attributes: length.
 extern const OpDef kIota;
 
 /// A tensor, or a number that takes on the dtype of the tensors beside it.
@@ -46,9 +44,6 @@ constexpr DType compute_dtype(DType dtype) {
   return dtype == DType::kF16 || dtype == DType::kBF16 ? DType::kF32 : dtype;
 }
 inline Value widened(Value x) { return cast(x, compute_dtype(x.dtype())); }
-
-/// The expression of a map, or the epilogue of another op, checked against its input dtypes.
-void expect_expression(const Node& node, Inference& rules, std::span<const DType> inputs);
 
 // Shorthand, so that definitions read as formulas. One operand at least must be a tensor.
 template <class A, class B>

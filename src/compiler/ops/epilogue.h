@@ -1,22 +1,23 @@
-// What `linear`, `conv` and their quantized forms share: the inputs x, weight and bias, and an
-// epilogue.
-//
-// The epilogue is the attributes `expression` and `sizes`. Its input 0 is the op's own result,
-// which has the bias's dtype, and its further inputs follow the op's own.
+// What `linear`, `conv` and their quantized forms share. format/operands.h calls each a Layer.
 #pragma once
 
-#include "compiler/ir/op_def.h"
+#include "compiler/ops/kernel_op.h"
 
 namespace rushlight {
 
 inline constexpr size_t kWeight = 1;
 inline constexpr size_t kBias = 2;
 
-/// Checks the bias and the epilogue of a node whose own result has `shape`.
-Type infer_with_epilogue(const Node& node, Inference& rules, const Shape& shape);
+/// The type of a formula whose inputs have `shape`. `dtypes` are those of the inputs before its
+/// own.
+Type infer_formula(const NodeOp::Formula& formula, const Shape& shape, std::vector<DType> dtypes,
+                   Inference& rules);
 
-/// The same where x, weight and bias are of one dtype, or else the weight is a narrower float.
-Type infer_unquantized(const Node& node, Inference& rules, const Shape& shape);
+/// Checks all but the geometry of a layer whose own result has `shape`.
+Type infer_layer(const NodeOp::Layer& op, const Shape& shape, Inference& rules);
+
+/// An int8 weight, and its scales for groups of this size.
+void check_quantized_weight(Value weight, Value scales, int64_t group_size, Inference& rules);
 
 /// The node's epilogue as a map of its own over `result`.
 Value apply_epilogue(const Node& node, Value result);

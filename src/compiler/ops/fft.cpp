@@ -1,29 +1,25 @@
 #include "compiler/ops/fft.h"
 
 #include "compiler/ops/elementwise.h"
+#include "compiler/ops/kernel_op.h"
 
 namespace rushlight {
 namespace {
 
-std::vector<Type> infer_fft(const Node& node, Inference& rules) {
-  rules.expect_inputs(1, 2);
-  rules.expect_same_dtype(node.inputs.size());
-  const Value x = node.inputs[0];
-  const auto& bins = node.get<SymInt>("bins");
-  rules.expect(is_float(x.dtype()) && x.rank() == 2, "rows of floats");
-  rules.require_shape(node.inputs.back(), x.shape(), "the imaginary parts");
-  rules.require(less(0, bins) * less_equal(bins, x.size(1)),
-                "a Fourier transform of length {} cannot give {} frequencies", {x.size(1), bins});
-  return {{x.dtype(), {2, x.size(0), bins}}};
+Type infer_fft(const NodeOp::Fft& op, Inference& rules) {
+  rules.expect_same_dtype(op.imaginary != nullptr ? 2 : 1);
+  rules.expect(is_float(op.real.dtype()) && op.real.rank() == 2, "rows of floats");
+  if (op.imaginary != nullptr)
+    rules.require_shape(*op.imaginary, op.real.shape(), "the imaginary parts");
+  rules.require(less(0, op.bins) * less_equal(op.bins, op.real.size(1)),
+                "a Fourier transform of length {} cannot give {} frequencies",
+                {op.real.size(1), op.bins});
+  return {op.real.dtype(), {2, op.real.size(0), op.bins}};
 }
 
 }  // namespace
 
-const OpDef kFft = {
-    .name = "fft",
-    .attributes = {{"bins", AttributeKind::kInteger}},
-    .infer = infer_fft,
-};
+const OpDef kFft = kernel_op<NodeOp::Fft, infer_fft>("fft");
 
 std::pair<Value, Value> fft(Value real, Value imaginary, int dim, const SymInt& bins) {
   const int last = real.rank() - 1;

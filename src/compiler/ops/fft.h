@@ -5,8 +5,6 @@
 
 namespace rushlight {
 
-/// real parts [R, N], optional imaginary parts [R, N] -> the real and then the imaginary parts of
-/// the first bins [2, R, bins]. Attributes: bins.
 extern const OpDef kFft;
 
 /// The same along `dim`, as two tensors, with no scaling. `imaginary` may be null.

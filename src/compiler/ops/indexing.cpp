@@ -1,24 +1,18 @@
 #include "compiler/ops/indexing.h"
 
 #include "compiler/ops/elementwise.h"
+#include "compiler/ops/kernel_op.h"
 
 namespace rushlight {
 namespace {
 
-using enum AttributeKind;
-
-std::vector<Type> infer_take(const Node& node, Inference& rules) {
-  rules.expect_inputs(2, 2);
-  const Value x = node.inputs[0];
-  const Value positions = node.inputs[1];
-  rules.expect(positions.dtype() == DType::kI64 && positions.rank() == 1, "an int64 vector");
-  return {{x.dtype(), with_size(x.shape(), rules.checked_dim(), positions.size(0))}};
+Type infer_take(const NodeOp::Take& op, Inference& rules) {
+  rules.expect(op.positions.dtype() == DType::kI64 && op.positions.rank() == 1, "an int64 vector");
+  return {op.x.dtype(), with_size(op.x.shape(), rules.checked_dim(), op.positions.size(0))};
 }
 
 // Along the other dimensions, an element's own index is its position.
-void require_positions_fit(const Node& node, Inference& rules) {
-  const Value x = node.inputs[0];
-  const Value positions = node.inputs[1];
+void require_positions_fit(Value x, Value positions, Inference& rules) {
   const int indexed = rules.checked_dim();
   rules.expect(positions.dtype() == DType::kI64 && positions.rank() == x.rank(),
                "int64 positions of the same rank");
@@ -30,37 +24,24 @@ void require_positions_fit(const Node& node, Inference& rules) {
   }
 }
 
-std::vector<Type> infer_gather(const Node& node, Inference& rules) {
-  rules.expect_inputs(2, 2);
-  require_positions_fit(node, rules);
-  return {{node.inputs[0].dtype(), node.inputs[1].shape()}};
+Type infer_gather(const NodeOp::Gather& op, Inference& rules) {
+  require_positions_fit(op.x, op.positions, rules);
+  return {op.x.dtype(), op.positions.shape()};
 }
 
-std::vector<Type> infer_scatter(const Node& node, Inference& rules) {
-  rules.expect_inputs(3, 3);
-  require_positions_fit(node, rules);
-  rules.expect(node.inputs[2].dtype() == node.inputs[0].dtype(), "updates of the same dtype");
-  rules.expect(node.get<Combiner>("combiner") != Combiner::kMean, "a combiner other than mean");
-  rules.require_shape(node.inputs[2], node.inputs[1].shape(), "the updates");
-  return {node.inputs[0].type()};
+Type infer_scatter(const NodeOp::Scatter& op, Inference& rules) {
+  require_positions_fit(op.out, op.positions, rules);
+  rules.expect(op.updates.dtype() == op.out.dtype(), "updates of the same dtype");
+  rules.expect(op.combiner != Combiner::kMean, "a combiner other than mean");
+  rules.require_shape(op.updates, op.positions.shape(), "the updates");
+  return op.out.type();
 }
 
 }  // namespace
 
-const OpDef kTake = {
-    .name = "take",
-    .attributes = {{"dim", kInteger}, {"wraps", kInteger}},
-    .infer = infer_take,
-};
-
-const OpDef kGather = {.name = "gather", .attributes = {{"dim", kInteger}}, .infer = infer_gather};
-
-const OpDef kScatter = {
-    .name = "scatter",
-    .attributes = {{"dim", kInteger}, {"combiner", kCombiner}, {"wraps", kInteger}},
-    .infer = infer_scatter,
-    .updates_first_operand = true,
-};
+const OpDef kTake = kernel_op<NodeOp::Take, infer_take>("take");
+const OpDef kGather = kernel_op<NodeOp::Gather, infer_gather>("gather");
+const OpDef kScatter = kernel_op<NodeOp::Scatter, infer_scatter>("scatter");
 
 Value take(Value x, int dim, Value positions, bool wraps) {
   const Value taken = x.graph().add(kTake, {x, flatten(cast(positions, DType::kI64))},

@@ -6,11 +6,8 @@
 
 namespace rushlight {
 
-/// x, positions [n]. Attributes: dim, wraps.
 extern const OpDef kTake;
-/// x, positions of x's rank. Attributes: dim.
 extern const OpDef kGather;
-/// base, positions, updates of the positions' shape. Attributes: dim, combiner, wraps.
 extern const OpDef kScatter;
 
 /// `dim` is replaced by the dimensions of `positions`, which may have any rank.

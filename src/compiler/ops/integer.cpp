@@ -15,82 +15,18 @@
 namespace rushlight {
 namespace {
 
-using enum AttributeKind;
-
-void check_weight(Value weight, Value scales, int64_t group_size, Inference& rules) {
-  rules.expect(weight.dtype() == DType::kI8 && weight.rank() >= 2 && group_size > 0 &&
-                   (scales.dtype() == DType::kF32 || scales.dtype() == DType::kF16),
-               "an int8 weight in groups, with float32 or float16 scales");
-  const SymInt width = product(part_of(weight.shape(), 1, weight.rank()));
-  rules.require_shape(scales, {weight.size(0), ceil_div(width, group_size)}, "the scales");
-}
-
-// The operands that follow the scales in `integer_linear` and `integer_conv`.
-void check_integer_operands(const Node& node, const Shape& x_steps, Inference& rules) {
-  const Values& in = node.inputs;
-  const DType sums = in[kScales].size(1) == 1 ? DType::kI32 : DType::kF32;
-  rules.expect(in[0].dtype() == DType::kI8 && in[4].dtype() == sums, "int8 x and weight sums");
-  rules.require_shape(in[4], {in[kWeight].size(0)}, "the weight sums");
-  for (const Value parameter : {in[kInputScale], in[kInputScale + 1]}) {
-    rules.expect(parameter.dtype() == DType::kF32, "a float32 scale and zero point");
-    rules.require_shape(parameter, x_steps, "x's scale and zero point");
-  }
-}
-
-std::vector<Type> infer_quantized_linear(const Node& node, Inference& rules) {
-  const Shape shape = linear_shape(node, rules);
-  const Values& in = node.inputs;
-  check_weight(in[kWeight], in[kScales], node.integer("group_size"), rules);
-  if (node.is(kIntegerLinear)) {
-    check_integer_operands(node, with_size(shape, in[0].rank() - 1, 1), rules);
-  } else {
-    rules.expect(in[0].dtype() == DType::kF32, "float32 x");
-  }
-  return {infer_with_epilogue(node, rules, shape)};
-}
-
-std::vector<Type> infer_integer_conv(const Node& node, Inference& rules) {
-  const Shape shape = conv_shape(node, rules);
-  const Value weight = node.inputs[kWeight];
-  const int64_t filter = product(part_of(weight.shape(), 1, weight.rank())).value();
-  check_weight(weight, node.inputs[kScales], filter, rules);
-  check_integer_operands(node, {shape[0]}, rules);
-  return {infer_with_epilogue(node, rules, shape)};
-}
-
-std::vector<Type> infer_dequantizing_take(const Node& node, Inference& rules) {
-  rules.expect_inputs(3, 3);
-  const Value table = node.inputs[0];
-  const Value positions = node.inputs[2];
-  check_weight(table, node.inputs[1], node.integer("group_size"), rules);
-  rules.expect(table.rank() == 2 && positions.dtype() == DType::kI64 && positions.rank() == 1,
-               "a matrix and an int64 vector");
-  return {{DType::kF32, {positions.size(0), table.size(1)}}};
-}
-
-std::vector<Type> infer_integer_pool(const Node& node, Inference& rules) {
-  const Shape shape = pool_shape(node, rules);
-  rules.expect(node.inputs[0].dtype() == DType::kI8, "an int8 tensor");
-  return {{DType::kI8, shape}};
-}
-
-std::vector<Type> infer_lookup(const Node& node, Inference& rules) {
-  rules.expect_inputs(2, 2);
+Type infer_dequantizing_take(const NodeOp::DequantizingTake& op, Inference& rules) {
+  check_quantized_weight(op.table, op.scales, op.group_size, rules);
   rules.expect(
-      node.inputs[0].dtype() == DType::kI8 && node.inputs[1].type() == Type{DType::kI8, {256}},
-      "an int8 tensor and a table of 256");
-  return {node.inputs[0].type()};
+      op.table.rank() == 2 && op.positions.dtype() == DType::kI64 && op.positions.rank() == 1,
+      "a matrix and an int64 vector");
+  return {DType::kF32, {op.positions.size(0), op.table.size(1)}};
 }
 
-std::vector<AttributeDef> linear_attributes() {
-  return {{"group_size", kInteger}, {"expression", kExpression}, {"sizes", kIntegers}};
-}
-
-std::vector<AttributeDef> integer_pool_attributes() {
-  std::vector<AttributeDef> attributes = pool_attribute_defs();
-  attributes.insert(attributes.end(),
-                    {{"zero_point", kReal}, {"ratio", kReal}, {"result_zero_point", kReal}});
-  return attributes;
+Type infer_lookup(const NodeOp::Lookup& op, Inference& rules) {
+  rules.expect(op.x.dtype() == DType::kI8 && op.table.type() == Type{DType::kI8, {256}},
+               "an int8 tensor and a table of 256");
+  return op.x.type();
 }
 
 ConstantPtr row_sums(const ConstantPtr& values, const ConstantPtr& scales, int64_t group_size) {
@@ -148,40 +84,14 @@ Value add_in_place_of(const Node& layer, const OpDef& op, Values inputs,
 
 }  // namespace
 
-const OpDef kIntegerLinear = {
-    .name = "integer_linear",
-    .attributes = linear_attributes(),
-    .infer = infer_quantized_linear,
-    .own_inputs = 7,
-};
-
-const OpDef kDequantizingLinear = {
-    .name = "dequantizing_linear",
-    .attributes = linear_attributes(),
-    .infer = infer_quantized_linear,
-    .own_inputs = 4,
-};
-
-const OpDef kIntegerConv = {
-    .name = "integer_conv",
-    .attributes = conv_attribute_defs(),
-    .infer = infer_integer_conv,
-    .own_inputs = 7,
-};
-
-const OpDef kDequantizingTake = {
-    .name = "dequantizing_take",
-    .attributes = {{"group_size", kInteger}, {"wraps", kInteger}},
-    .infer = infer_dequantizing_take,
-};
-
-const OpDef kIntegerPool = {
-    .name = "integer_pool",
-    .attributes = integer_pool_attributes(),
-    .infer = infer_integer_pool,
-};
-
-const OpDef kLookup = {.name = "lookup", .infer = infer_lookup};
+const OpDef kIntegerLinear = kernel_op<NodeOp::IntegerLinear, infer_linear>("integer_linear");
+const OpDef kDequantizingLinear =
+    kernel_op<NodeOp::DequantizingLinear, infer_linear>("dequantizing_linear");
+const OpDef kIntegerConv = kernel_op<NodeOp::IntegerConv, infer_conv>("integer_conv");
+const OpDef kDequantizingTake =
+    kernel_op<NodeOp::DequantizingTake, infer_dequantizing_take>("dequantizing_take");
+const OpDef kIntegerPool = kernel_op<NodeOp::IntegerPool, infer_pool>("integer_pool");
+const OpDef kLookup = kernel_op<NodeOp::Lookup, infer_lookup>("lookup");
 
 QuantizedWeight::QuantizedWeight(ConstantPtr integers, ConstantPtr group_scales, int64_t size)
     : values(std::move(integers)),

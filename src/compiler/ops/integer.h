@@ -1,4 +1,4 @@
-// The ops on int8 tensors and on quantized weights. runtime/reference/kernels.h has their operands.
+// The ops on int8 tensors and on quantized weights. format/operands.h has their operands.
 #pragma once
 
 #include <array>
@@ -8,14 +8,10 @@
 
 namespace rushlight {
 
-/// Attributes: group_size, expression, sizes.
 extern const OpDef kIntegerLinear;
 extern const OpDef kDequantizingLinear;
-/// The attributes of `conv`.
 extern const OpDef kIntegerConv;
-/// Attributes: group_size, wraps.
 extern const OpDef kDequantizingTake;
-/// The attributes of `pool`, then zero_point, ratio, result_zero_point.
 extern const OpDef kIntegerPool;
 extern const OpDef kLookup;
 

@@ -7,45 +7,29 @@
 namespace rushlight {
 namespace {
 
-std::vector<Type> infer_matmul(const Node& node, Inference& rules) {
-  rules.expect_inputs(2, 2);
+Type infer_matmul(const NodeOp::Matmul& op, Inference& rules) {
   rules.expect_same_dtype(2);
-  const Value a = node.inputs[0];
-  const Value b = node.inputs[1];
-  rules.expect(a.rank() >= 2 && b.rank() == a.rank(), "matrices of one rank");
-  rules.require_shape(b, joined(part_of(a.shape(), 0, a.rank() - 2), {a.size(-1), b.size(-1)}),
-                      "the second operand");
-  return {{a.dtype(), with_size(a.shape(), a.rank() - 1, b.size(-1))}};
-}
-
-std::vector<Type> infer_linear(const Node& node, Inference& rules) {
-  return {infer_unquantized(node, rules, linear_shape(node, rules))};
+  rules.expect(op.a.rank() >= 2 && op.b.rank() == op.a.rank(), "matrices of one rank");
+  rules.require_shape(
+      op.b, joined(part_of(op.a.shape(), 0, op.a.rank() - 2), {op.a.size(-1), op.b.size(-1)}),
+      "the second operand");
+  return {op.a.dtype(), with_size(op.a.shape(), op.a.rank() - 1, op.b.size(-1))};
 }
 
 Value decompose_linear(const Node& node) {
-  return apply_epilogue(node,
-                        matmul(node.inputs[0], transpose(node.inputs[1], 0, 1)) + node.inputs[2]);
+  const NodeOp::Linear op{node};
+  return apply_epilogue(node, matmul(op.x, transpose(op.weight, 0, 1)) + op.bias);
 }
 
 }  // namespace
 
-const OpDef kMatmul = {.name = "matmul", .infer = infer_matmul};
+const OpDef kMatmul = kernel_op<NodeOp::Matmul, infer_matmul>("matmul");
+const OpDef kLinear = kernel_op<NodeOp::Linear, infer_linear>("linear", decompose_linear);
 
-const OpDef kLinear = {
-    .name = "linear",
-    .attributes = {{"expression", AttributeKind::kExpression}, {"sizes", AttributeKind::kIntegers}},
-    .infer = infer_linear,
-    .decompose = decompose_linear,
-    .own_inputs = 3,
-};
-
-Shape linear_shape(const Node& node, Inference& rules) {
-  rules.expect_inputs(node.op->own_inputs, SIZE_MAX);
-  const Value x = node.inputs[0];
-  const Value weight = node.inputs[1];
-  rules.expect(x.rank() >= 1 && weight.rank() == 2, "x [..., K] and a weight [N, K]");
-  rules.require_equal(x.size(-1), weight.size(1), "the number of input features");
-  return with_size(x.shape(), x.rank() - 1, weight.size(0));
+Type infer_linear(const NodeOp::Layer& op, Inference& rules) {
+  rules.expect(op.x.rank() >= 1 && op.weight.rank() == 2, "x [..., K] and a weight [N, K]");
+  rules.require_equal(op.x.size(-1), op.weight.size(1), "the number of input features");
+  return infer_layer(op, with_size(op.x.shape(), op.x.rank() - 1, op.weight.size(0)), rules);
 }
 
 Value matmul(Value a, Value b) {

@@ -1,17 +1,15 @@
 // Matrix products. The functions compute half-width floats in float32 and round back.
 #pragma once
 
-#include "compiler/ir/op_def.h"
+#include "compiler/ops/kernel_op.h"
 
 namespace rushlight {
 
-/// a [..., M, K], b [..., K, N], with equal leading sizes.
 extern const OpDef kMatmul;
-/// x [..., K], weight [N, K], bias [N], epilogue inputs. Attributes: expression, sizes.
 extern const OpDef kLinear;
 
-/// Checks x and the weight of a `linear` or of a quantized one, and gives its result's shape.
-Shape linear_shape(const Node& node, Inference& rules);
+/// Also the type rule of its quantized forms.
+Type infer_linear(const NodeOp::Layer& op, Inference& rules);
 
 /// torch.matmul: vectors are allowed, and leading dimensions broadcast.
 Value matmul(Value a, Value b);

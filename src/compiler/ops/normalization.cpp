@@ -3,21 +3,26 @@
 #include <cmath>
 
 #include "compiler/ops/elementwise.h"
+#include "compiler/ops/kernel_op.h"
 #include "compiler/ops/reductions.h"
 
 namespace rushlight {
 namespace {
 
-template <size_t kInputs>
-std::vector<Type> infer_rowwise(const Node& node, Inference& rules) {
-  rules.expect_inputs(kInputs, kInputs);
-  rules.expect_same_dtype(kInputs);
-  const Value x = node.inputs[0];
+Type infer_rows(Value x, Inference& rules) {
   rules.expect(is_float(x.dtype()) && x.rank() >= 1, "floats of rank 1 or more");
-  for (size_t i = 1; i < kInputs; ++i) {
-    rules.require_shape(node.inputs[i], {x.size(-1)}, "the weight or bias");
+  return x.type();
+}
+
+Type infer_softmax(const NodeOp::Softmax& op, Inference& rules) { return infer_rows(op.x, rules); }
+
+Type infer_norm(const NodeOp::Norm& op, Inference& rules) {
+  rules.expect_same_dtype(op.is_centred ? 3 : 2);
+  Type type = infer_rows(op.x, rules);
+  for (const Value vector : {op.weight, op.bias}) {
+    if (vector) rules.require_shape(vector, {op.x.size(-1)}, "the weight or bias");
   }
-  return {x.type()};
+  return type;
 }
 
 Value over_rows(Combiner combiner, Value x) { return reduce(combiner, x, {x.rank() - 1}); }
@@ -27,20 +32,22 @@ Value over_root_mean_square(Value x, double epsilon) {
 }
 
 Value decompose_softmax(const Node& node) {
-  const Value shifted = node.inputs[0] - over_rows(Combiner::kMax, node.inputs[0]);
+  const NodeOp::Softmax op{node};
+  const Value shifted = op.x - over_rows(Combiner::kMax, op.x);
   const Value powers = exp(shifted);
   const Value total = over_rows(Combiner::kSum, powers);
-  return node.integer("log") != 0 ? shifted - log(total) : powers / total;
+  return op.gives_log ? shifted - log(total) : powers / total;
 }
 
 Value decompose_layer_norm(const Node& node) {
-  const Value centred = node.inputs[0] - over_rows(Combiner::kMean, node.inputs[0]);
-  return over_root_mean_square(centred, node.get<double>("epsilon")) * node.inputs[1] +
-         node.inputs[2];
+  const NodeOp::LayerNorm op{node};
+  const Value centred = op.x - over_rows(Combiner::kMean, op.x);
+  return over_root_mean_square(centred, op.epsilon) * op.weight + op.bias;
 }
 
 Value decompose_rms_norm(const Node& node) {
-  return over_root_mean_square(node.inputs[0], node.get<double>("epsilon")) * node.inputs[1];
+  const NodeOp::RmsNorm op{node};
+  return over_root_mean_square(op.x, op.epsilon) * op.weight;
 }
 
 Value parameter_for(Value x, Value given, double neutral) {
@@ -50,26 +57,10 @@ Value parameter_for(Value x, Value given, double neutral) {
 
 }  // namespace
 
-const OpDef kSoftmax = {
-    .name = "softmax",
-    .attributes = {{"log", AttributeKind::kInteger}},
-    .infer = infer_rowwise<1>,
-    .decompose = decompose_softmax,
-};
-
-const OpDef kLayerNorm = {
-    .name = "layer_norm",
-    .attributes = {{"epsilon", AttributeKind::kReal}},
-    .infer = infer_rowwise<3>,
-    .decompose = decompose_layer_norm,
-};
-
-const OpDef kRmsNorm = {
-    .name = "rms_norm",
-    .attributes = {{"epsilon", AttributeKind::kReal}},
-    .infer = infer_rowwise<2>,
-    .decompose = decompose_rms_norm,
-};
+const OpDef kSoftmax = kernel_op<NodeOp::Softmax, infer_softmax>("softmax", decompose_softmax);
+const OpDef kLayerNorm =
+    kernel_op<NodeOp::LayerNorm, infer_norm>("layer_norm", decompose_layer_norm);
+const OpDef kRmsNorm = kernel_op<NodeOp::RmsNorm, infer_norm>("rms_norm", decompose_rms_norm);
 
 Value softmax(Value x, bool gives_log) {
   return cast(x.graph().add(kSoftmax, {widened(x)}, {SymInt(gives_log)}), x.dtype());

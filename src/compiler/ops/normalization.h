@@ -6,9 +6,9 @@
 
 namespace rushlight {
 
-extern const OpDef kSoftmax;    ///< x. Attributes: log.
-extern const OpDef kLayerNorm;  ///< x, weight, bias. Attributes: epsilon.
-extern const OpDef kRmsNorm;    ///< x, weight. Attributes: epsilon.
+extern const OpDef kSoftmax;
+extern const OpDef kLayerNorm;
+extern const OpDef kRmsNorm;
 
 Value softmax(Value x, bool gives_log = false);
 /// A softmax that gives zeros, not NaN, for a row of -infinity.

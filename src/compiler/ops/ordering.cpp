@@ -1,31 +1,26 @@
 #include "compiler/ops/ordering.h"
 
 #include "compiler/ops/elementwise.h"
+#include "compiler/ops/kernel_op.h"
 
 namespace rushlight {
 namespace {
 
-using enum AttributeKind;
-
-std::vector<Type> infer_sort(const Node& node, Inference& rules) {
-  rules.expect_inputs(1, 1);
-  const Value x = node.inputs[0];
+Type infer_sort(const NodeOp::Sort& op, Inference& rules) {
   const int dim = rules.checked_dim();
-  const auto& count = node.get<SymInt>("count");
-  rules.require(less_equal(0, count) * less_equal(count, x.size(dim)),
-                "expected to select from 0 to {} elements, found {}", {x.size(dim), count});
-  return {{DType::kI64, with_size(x.shape(), dim, count)}};
+  rules.require(less_equal(0, op.count) * less_equal(op.count, op.x.size(dim)),
+                "expected to select from 0 to {} elements, found {}", {op.x.size(dim), op.count});
+  return {DType::kI64, with_size(op.x.shape(), dim, op.count)};
 }
 
-std::vector<Type> infer_search(const Node& node, Inference& rules) {
-  rules.expect_inputs(2, 2);
+Type infer_search(const NodeOp::Search& op, Inference& rules) {
   rules.expect_same_dtype(2);
-  const Value sorted = node.inputs[0];
-  const Value values = node.inputs[1];
-  rules.expect(values.rank() > 0 && sorted.rank() == values.rank(), "lines in tensors of one rank");
-  rules.require_shape(sorted, with_size(values.shape(), values.rank() - 1, sorted.size(-1)),
-                      "the sorted lines");
-  return {{DType::kI64, values.shape()}};
+  rules.expect(op.values.rank() > 0 && op.sorted.rank() == op.values.rank(),
+               "lines in tensors of one rank");
+  rules.require_shape(op.sorted,
+                      with_size(op.values.shape(), op.values.rank() - 1, op.sorted.size(-1)),
+                      "the op.sorted lines");
+  return {DType::kI64, op.values.shape()};
 }
 
 // The same order in one of the few dtypes that tuned kernels take.
@@ -33,17 +28,8 @@ Value comparable(Value x) { return is_float(x.dtype()) ? widened(x) : cast(x, DT
 
 }  // namespace
 
-const OpDef kSort = {
-    .name = "sort",
-    .attributes = {{"dim", kInteger}, {"descending", kInteger}, {"count", kInteger}},
-    .infer = infer_sort,
-};
-
-const OpDef kSearch = {
-    .name = "search",
-    .attributes = {{"after_equals", kInteger}},
-    .infer = infer_search,
-};
+const OpDef kSort = kernel_op<NodeOp::Sort, infer_sort>("sort");
+const OpDef kSearch = kernel_op<NodeOp::Search, infer_search>("search");
 
 Value sorted_positions(Value x, int dim, bool is_descending, const SymInt& count) {
   return x.graph().add(kSort, {comparable(x)}, {SymInt(dim), SymInt(is_descending), count});

@@ -5,8 +5,8 @@
 
 namespace rushlight {
 
-extern const OpDef kSort;    ///< x. Attributes: dim, descending, count.
-extern const OpDef kSearch;  ///< sorted [..., N], values [..., M]. Attributes: after_equals.
+extern const OpDef kSort;
+extern const OpDef kSearch;
 
 /// The positions along `dim` of the first `count` elements in sorted order. Equal elements keep
 /// their order.

@@ -4,6 +4,7 @@
 
 #include "compiler/ops/assembly.h"
 #include "compiler/ops/indexing.h"
+#include "compiler/ops/kernel_op.h"
 #include "compiler/ops/spatial.h"
 
 namespace rushlight {
@@ -25,12 +26,10 @@ std::vector<Type> infer_conversion(const Node& node, Inference& rules) {
   return {{quantizes ? DType::kI8 : DType::kF32, x.shape()}};
 }
 
-std::vector<Type> infer_quantize_rows(const Node& node, Inference& rules) {
-  rules.expect_inputs(1, 1);
-  const Value x = node.inputs[0];
-  rules.expect(x.dtype() == DType::kF32 && x.rank() >= 1, "float32 rows");
-  const Type for_each_row = {DType::kF32, with_size(x.shape(), x.rank() - 1, 1)};
-  return {{DType::kI8, x.shape()}, for_each_row, for_each_row};
+std::vector<Type> infer_quantize_rows(const NodeOp::QuantizeRows& op, Inference& rules) {
+  rules.expect(op.x.dtype() == DType::kF32 && op.x.rank() >= 1, "float32 rows");
+  const Type for_each_row = {DType::kF32, with_size(op.x.shape(), op.x.rank() - 1, 1)};
+  return {{DType::kI8, op.x.shape()}, for_each_row, for_each_row};
 }
 
 Value conversion(ScalarOp op, DType dtype, Value x, Value factor, Value zero_point) {
@@ -87,7 +86,7 @@ const OpDef kDequantize = {
     .decompose = decompose_dequantize,
 };
 
-const OpDef kQuantizeRows = {.name = "quantize_rows", .infer = infer_quantize_rows};
+const OpDef kQuantizeRows = kernel_op<NodeOp::QuantizeRows, infer_quantize_rows>("quantize_rows");
 
 Quantized quantize(Value x, Value scale, Value zero_point) {
   scale = expand(scale, x.shape());

@@ -11,7 +11,6 @@ namespace rushlight {
 extern const OpDef kQuantize;
 /// int8 x, and the same two -> float32.
 extern const OpDef kDequantize;
-/// x -> int8, and a scale and a zero point [..., 1] that span each row.
 extern const OpDef kQuantizeRows;
 
 /// A tensor in int8, with a scale and a zero point that are broadcast to its shape.

@@ -2,39 +2,33 @@
 
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/epilogue.h"
+#include "compiler/ops/kernel_op.h"
 
 namespace rushlight {
 namespace {
 
-std::vector<Type> infer_recurrence(const Node& node, Inference& rules) {
-  rules.expect_inputs(4, 5);
-  rules.expect_same_dtype(node.inputs.size());
-  const Value x = node.inputs[0];
-  const Value weight = node.inputs[1];
-  const auto cell = static_cast<Cell>(node.integer("cell"));
-  const bool projects = node.inputs.size() == 5;
-  rules.expect(is_float(x.dtype()) && x.rank() == 3 && weight.rank() == 2,
-               "float gate inputs [T, B, G] and a weight [G, P]");
-  rules.expect(cell >= Cell::kTanh && cell <= Cell::kLstm && (!projects || cell == Cell::kLstm),
-               "a known cell, and a projection only in an LSTM");
-  const SymInt units = floor_div(weight.size(0), gate_count(cell));
-  const SymInt width = projects ? weight.size(1) : units;
-  const Shape state = {x.size(1), cell == Cell::kLstm ? width + units : width};
-  rules.require_shape(weight, {units * gate_count(cell), width}, "the weight");
-  rules.require_equal(x.size(2), weight.size(0), "the number of gate inputs");
-  rules.require_shape(node.inputs[2], {weight.size(0)}, "the bias");
-  rules.require_shape(node.inputs[3], state, "the state");
-  if (projects) rules.require_shape(node.inputs[4], {width, units}, "the projection");
-  return {{x.dtype(), joined({x.size(0)}, state)}};
+Type infer_recurrence(const NodeOp::Recurrence& op, Inference& rules) {
+  const bool projects = op.projection != nullptr;
+  rules.expect_same_dtype(projects ? 5 : 4);
+  rules.expect(is_float(op.x.dtype()) && op.x.rank() == 3 && op.weight.rank() == 2,
+               "float gate inputs [T, B, G] and a op.weight [G, P]");
+  rules.expect(
+      op.cell >= Cell::kTanh && op.cell <= Cell::kLstm && (!projects || op.cell == Cell::kLstm),
+      "a known op.cell, and a projection only in an LSTM");
+  const SymInt units = floor_div(op.weight.size(0), gate_count(op.cell));
+  const SymInt width = projects ? op.weight.size(1) : units;
+  const Shape state = {op.x.size(1), op.cell == Cell::kLstm ? width + units : width};
+  rules.require_shape(op.weight, {units * gate_count(op.cell), width}, "the weight");
+  rules.require_equal(op.x.size(2), op.weight.size(0), "the number of gate inputs");
+  rules.require_shape(op.bias, {op.weight.size(0)}, "the bias");
+  rules.require_shape(op.state, state, "the state");
+  if (projects) rules.require_shape(*op.projection, {width, units}, "the projection");
+  return {op.x.dtype(), joined({op.x.size(0)}, state)};
 }
 
 }  // namespace
 
-const OpDef kRecurrence = {
-    .name = "recurrence",
-    .attributes = {{"cell", AttributeKind::kInteger}},
-    .infer = infer_recurrence,
-};
+const OpDef kRecurrence = kernel_op<NodeOp::Recurrence, infer_recurrence>("recurrence");
 
 Value recurrence(Cell cell, Value gate_inputs, Value weight, Value bias, Value state,
                  Value projection) {

@@ -6,8 +6,6 @@
 
 namespace rushlight {
 
-/// gate inputs [T, B, G], weight [G, P], bias [G], first state [B, S], optional projection [P, H]
-/// -> the state after each step [T, B, S]. Attributes: cell. format/cell.h has the rules.
 extern const OpDef kRecurrence;
 
 /// `bias` and `projection` may be null. Half-width floats are computed in float32.

@@ -3,11 +3,10 @@
 #include <algorithm>
 
 #include "compiler/ops/elementwise.h"
+#include "compiler/ops/kernel_op.h"
 
 namespace rushlight {
 namespace {
-
-using enum AttributeKind;
 
 bool picks_an_element(Combiner combiner) {
   return combiner == Combiner::kMax || combiner == Combiner::kMin;
@@ -17,37 +16,33 @@ void require_not_empty(Inference& rules, const SymInt& size) {
   rules.require(less(0, size), "a maximum or minimum needs at least one element, found {}", {size});
 }
 
-std::vector<Type> infer_reduce(const Node& node, Inference& rules) {
-  rules.expect_inputs(1, 1);
-  const Combiner combiner = node.get<Combiner>("combiner");
-  Type type = node.inputs[0].type();
-  rules.expect(combiner != Combiner::kReplace, "a combiner other than replace");
-  rules.expect(combiner != Combiner::kMean || is_float(type.dtype), "floats for a mean");
-  int previous = -1;
-  for (const int dim : node.dims("dims")) {
-    rules.expect(dim > previous && dim < node.inputs[0].rank(), "distinct dims below the rank");
-    if (picks_an_element(combiner)) require_not_empty(rules, type.shape[dim]);
+Type infer_reduce(const NodeOp::Reduce& op, Inference& rules) {
+  Type type = op.x.type();
+  rules.expect(op.combiner != Combiner::kReplace, "a op.combiner other than replace");
+  rules.expect(op.combiner != Combiner::kMean || is_float(type.dtype), "floats for a mean");
+  int64_t previous = -1;
+  for (const SymInt& listed : op.dims) {
+    const int64_t dim = listed.value();
+    rules.expect(dim > previous && dim < op.x.rank(), "distinct dims below the rank");
+    if (picks_an_element(op.combiner)) require_not_empty(rules, type.shape[dim]);
     type.shape[dim] = 1;
     previous = dim;
   }
-  return {type};
+  return type;
 }
 
-std::vector<Type> infer_arg_reduce(const Node& node, Inference& rules) {
-  rules.expect_inputs(1, 1);
-  rules.expect(picks_an_element(node.get<Combiner>("combiner")), "max or min");
+Type infer_arg_reduce(const NodeOp::ArgReduce& op, Inference& rules) {
+  rules.expect(picks_an_element(op.combiner), "max or min");
   const int dim = rules.checked_dim();
-  require_not_empty(rules, node.inputs[0].size(dim));
-  return {{DType::kI64, with_size(node.inputs[0].shape(), dim, 1)}};
+  require_not_empty(rules, op.x.size(dim));
+  return {DType::kI64, with_size(op.x.shape(), dim, 1)};
 }
 
-std::vector<Type> infer_scan(const Node& node, Inference& rules) {
-  rules.expect_inputs(1, 1);
+Type infer_scan(const NodeOp::Scan& op, Inference& rules) {
   rules.checked_dim();
-  const Combiner combiner = node.get<Combiner>("combiner");
-  rules.expect(combiner != Combiner::kMean && combiner != Combiner::kReplace,
+  rules.expect(op.combiner != Combiner::kMean && op.combiner != Combiner::kReplace,
                "a sum, product, max or min");
-  return {node.inputs[0].type()};
+  return op.x.type();
 }
 
 // Kernels fold int64 alone. A narrower integer wraps the same way when the result is cast back.
@@ -58,23 +53,9 @@ Value foldable(Value x) {
 
 }  // namespace
 
-const OpDef kReduce = {
-    .name = "reduce",
-    .attributes = {{"combiner", kCombiner}, {"dims", kIntegers}},
-    .infer = infer_reduce,
-};
-
-const OpDef kArgReduce = {
-    .name = "arg_reduce",
-    .attributes = {{"combiner", kCombiner}, {"dim", kInteger}},
-    .infer = infer_arg_reduce,
-};
-
-const OpDef kScan = {
-    .name = "scan",
-    .attributes = {{"combiner", kCombiner}, {"dim", kInteger}},
-    .infer = infer_scan,
-};
+const OpDef kReduce = kernel_op<NodeOp::Reduce, infer_reduce>("reduce");
+const OpDef kArgReduce = kernel_op<NodeOp::ArgReduce, infer_arg_reduce>("arg_reduce");
+const OpDef kScan = kernel_op<NodeOp::Scan, infer_scan>("scan");
 
 Value reduce(Combiner combiner, Value x, Dims dims) {
   std::erase_if(dims, [&](int dim) { return x.size(dim) == 1; });

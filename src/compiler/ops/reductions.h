@@ -5,9 +5,9 @@
 
 namespace rushlight {
 
-extern const OpDef kReduce;     ///< Attributes: combiner, dims (ascending).
-extern const OpDef kArgReduce;  ///< Attributes: combiner (max or min), dim.
-extern const OpDef kScan;       ///< Attributes: combiner, dim.
+extern const OpDef kReduce;
+extern const OpDef kArgReduce;
+extern const OpDef kScan;
 
 // Half-width floats are computed in float32 and rounded back.
 Value reduce(Combiner combiner, Value x, Dims dims);

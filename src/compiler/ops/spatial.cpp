@@ -7,16 +7,15 @@
 namespace rushlight {
 namespace {
 
-using enum AttributeKind;
-
 // The spatial sizes of the result.
-Shape slide(const Node& node, Inference& rules, const Shape& window, bool ceil_mode) {
-  const Value x = node.inputs[0];
+Shape slide(const Node& node, Value x, std::span<const SymInt> window, bool ceil_mode,
+            Inference& rules) {
   rules.expect(x.rank() >= 3 && x.rank() <= 5, "x [B, C, ...] with 1 to 3 spatial dimensions");
   const WindowSteps steps = window_steps(node);
-  for (const Shape* list :
-       {&window, &steps.strides, &steps.dilations, &steps.pads_before, &steps.pads_after}) {
-    rules.expect(std::ssize(*list) == x.rank() - 2, "a window entry for each spatial dimension");
+  for (const size_t entries : {window.size(), steps.strides.size(), steps.dilations.size(),
+                               steps.pads_before.size(), steps.pads_after.size()}) {
+    rules.expect(static_cast<int>(entries) == x.rank() - 2,
+                 "a window entry for each spatial dimension");
   }
   Shape sizes;
   for (int axis = 0; axis < x.rank() - 2; ++axis) {
@@ -49,16 +48,6 @@ Shape slide(const Node& node, Inference& rules, const Shape& window, bool ceil_m
   return sizes;
 }
 
-std::vector<Type> infer_conv(const Node& node, Inference& rules) {
-  return {infer_unquantized(node, rules, conv_shape(node, rules))};
-}
-
-std::vector<Type> infer_pool(const Node& node, Inference& rules) {
-  const Shape shape = pool_shape(node, rules);
-  rules.expect(is_float(node.inputs[0].dtype()), "floats");
-  return {{node.inputs[0].dtype(), shape}};
-}
-
 WindowSteps with_unit_height(const WindowSteps& steps) {
   return {joined({1}, steps.strides), joined({1}, steps.dilations), joined({0}, steps.pads_before),
           joined({0}, steps.pads_after)};
@@ -80,63 +69,31 @@ Value add_conv(const OpDef& op, Value x, Value weight, Value bias, const WindowS
 
 }  // namespace
 
-const OpDef kConv = {
-    .name = "conv",
-    .attributes = conv_attribute_defs(),
-    .infer = infer_conv,
-    .decompose = decompose_conv,
-    .own_inputs = 3,
-};
+const OpDef kConv = kernel_op<NodeOp::Conv, infer_conv>("conv", decompose_conv);
+const OpDef kTransposedConv =
+    kernel_op<NodeOp::TransposedConv, infer_conv>("transposed_conv", decompose_transposed_conv);
+const OpDef kPool = kernel_op<NodeOp::Pool, infer_pool>("pool", decompose_pool);
 
-const OpDef kTransposedConv = {
-    .name = "transposed_conv",
-    .attributes = conv_attribute_defs(),
-    .infer = infer_conv,
-    .decompose = decompose_transposed_conv,
-    .own_inputs = 3,
-};
-
-const OpDef kPool = {
-    .name = "pool",
-    .attributes = pool_attribute_defs(),
-    .infer = infer_pool,
-    .decompose = decompose_pool,
-};
-
-std::vector<AttributeDef> conv_attribute_defs() {
-  return {{"strides", kIntegers},    {"dilations", kIntegers}, {"pads_before", kIntegers},
-          {"pads_after", kIntegers}, {"groups", kInteger},     {"expression", kExpression},
-          {"sizes", kIntegers}};
-}
-
-std::vector<AttributeDef> pool_attribute_defs() {
-  return {{"strides", kIntegers},    {"dilations", kIntegers},     {"pads_before", kIntegers},
-          {"pads_after", kIntegers}, {"window", kIntegers},        {"combiner", kCombiner},
-          {"ceil_mode", kInteger},   {"counts_padding", kInteger}, {"divisor", kInteger}};
-}
-
-Shape conv_shape(const Node& node, Inference& rules) {
-  rules.expect_inputs(node.op->own_inputs, SIZE_MAX);
-  const Value x = node.inputs[0];
-  const Value weight = node.inputs[1];
-  const int64_t groups = node.integer("groups");
-  rules.expect(x.rank() >= 3 && weight.rank() == x.rank() && groups > 0,
+Type infer_conv(const NodeOp::Layer& op, Inference& rules) {
+  const Value x = op.x;
+  const Value weight = op.weight;
+  rules.expect(x.rank() >= 3 && weight.rank() == x.rank() && op.groups > 0,
                "x [B, C, ...] and a weight [O, C / groups, ...]");
-  rules.require_equal(x.size(1), weight.size(1) * groups, "the number of input channels");
-  rules.require(equal(floor_mod(weight.size(0), groups), 0),
-                "conv: {} output channels do not divide into {} groups", {weight.size(0), groups});
-  const Shape spatial = slide(node, rules, part_of(weight.shape(), 2, x.rank()), false);
-  return joined({x.size(0), weight.size(0)}, spatial);
+  rules.require_equal(x.size(1), weight.size(1) * op.groups, "the number of input channels");
+  rules.require(equal(floor_mod(weight.size(0), op.groups), 0),
+                "conv: {} output channels do not divide into {} groups",
+                {weight.size(0), op.groups});
+  const Shape spatial = slide(op.read.node(), x, op.window.sizes, false, rules);
+  return infer_layer(op, joined({x.size(0), weight.size(0)}, spatial), rules);
 }
 
-Shape pool_shape(const Node& node, Inference& rules) {
-  rules.expect_inputs(1, 1);
-  const Value x = node.inputs[0];
-  const Combiner combiner = node.get<Combiner>("combiner");
-  rules.expect(combiner == Combiner::kMax || combiner == Combiner::kMean, "a maximum or a mean");
-  const Shape spatial =
-      slide(node, rules, node.get<Shape>("window"), node.integer("ceil_mode") != 0);
-  return joined({x.size(0), x.size(1)}, spatial);
+Type infer_pool(const NodeOp::Pooling& op, Inference& rules) {
+  rules.expect(op.combiner == Combiner::kMax || op.combiner == Combiner::kMean,
+               "a maximum or a mean");
+  const Shape spatial = slide(op.read.node(), op.x, op.window.sizes, op.ceil_mode, rules);
+  rules.expect(op.is_integer ? op.x.dtype() == DType::kI8 : is_float(op.x.dtype()),
+               op.is_integer ? "an int8 tensor" : "floats");
+  return {op.x.dtype(), joined({op.x.size(0), op.x.size(1)}, spatial)};
 }
 
 Node pool_node(const Shape& window, const WindowSteps& steps, const PoolOptions& options) {

@@ -3,17 +3,12 @@
 // need no kernels for it.
 #pragma once
 
-#include "compiler/ir/op_def.h"
+#include "compiler/ops/kernel_op.h"
 
 namespace rushlight {
 
-/// x, weight [O, C / groups, ...], bias [O], epilogue inputs.
-/// Attributes: strides, dilations, pads_before, pads_after, groups, expression, sizes.
 extern const OpDef kConv;
-/// The same operands and attributes. runtime/reference/kernels.h has the rule.
 extern const OpDef kTransposedConv;
-/// x. Attributes: strides, dilations, pads_before, pads_after, window, combiner, ceil_mode,
-/// counts_padding, divisor.
 extern const OpDef kPool;
 
 /// One entry for each spatial dimension.
@@ -31,11 +26,10 @@ struct PoolOptions {
   int64_t divisor = 0;  ///< If not 0, a mean divides by this.
 };
 
-// What the quantized forms share with `conv` and `pool`. The shapes are those of the results.
-std::vector<AttributeDef> conv_attribute_defs();
-std::vector<AttributeDef> pool_attribute_defs();
-Shape conv_shape(const Node& node, Inference& rules);
-Shape pool_shape(const Node& node, Inference& rules);
+// These are also the type rules of the quantized forms.
+Type infer_conv(const NodeOp::Layer& op, Inference& rules);
+Type infer_pool(const NodeOp::Pooling& op, Inference& rules);
+
 /// A `pool` with no operand yet.
 Node pool_node(const Shape& window, const WindowSteps& steps, const PoolOptions& options);
 

@@ -41,11 +41,11 @@ void run_kernel(const Node& node, std::span<const SharedTensor> operands, const 
   const KernelArguments arguments(node);
   const std::vector<int64_t> integers = values_of(arguments.integers);
   const Status status =
-      reference_kernel(*node.op)->run({.inputs = std::span(views).first(operands.size()),
-                                       .outputs = std::span(views).last(results.size()),
-                                       .integers = integers,
-                                       .reals = arguments.reals,
-                                       .expression = arguments.expression});
+      reference_kernel(*node.op)->run({{.inputs = std::span(views).first(operands.size()),
+                                        .outputs = std::span(views).last(results.size()),
+                                        .integers = integers,
+                                        .reals = arguments.reals,
+                                        .expression = arguments.expression}});
   if (!status.ok()) fail("{}", status.message());
 }
 

@@ -1,4 +1,4 @@
-// What a kernel trusts of its call, as tests. runtime/reference/kernels.h says it in words.
+// What a kernel trusts of its call, as tests. format/operands.h says it in words.
 //
 // The interpreter has only made sure that each operand lies inside its memory. Sizes are registers,
 // which a forged file can compute as it likes, so these run before every call.
@@ -8,47 +8,30 @@
 
 namespace rushlight::contract {
 
-using Test = bool (*)(const Call& call);
+#define RUSHLIGHT_DECLARE(name, Name, ...) bool name(const Op::Name& op);
+RUSHLIGHT_KERNEL_OPS(RUSHLIGHT_DECLARE)
+#undef RUSHLIGHT_DECLARE
 
 /// Whether arithmetic on the operands' sizes and strides cannot overflow, and each output is
-/// strided and not broadcast. The other tests require this one.
+/// strided and not broadcast. The contracts above require it.
 bool has_sane_operands(const Call& call);
 Status broken(const Call& call);
 
-/// What a library lists: `kRun`, for calls that pass each of the tests in turn.
-template <Status (*kRun)(const Call&), Test... kTests>
-Status checked(const Call& call) {
-  return has_sane_operands(call) && (kTests(call) && ...) ? kRun(call) : broken(call);
+template <class Operands>
+Operands operands_of(bool (*contract)(const Operands&));
+template <auto kContract>
+using OperandsOf = decltype(operands_of(kContract));
+
+template <class Operands>
+bool holds(bool (*contract)(const Operands&), const Operands& op, const Call& call) {
+  return op.read.is_exact() && has_sane_operands(call) && contract(op);
 }
 
-bool arg_reduce(const Call& call);
-bool attention(const Call& call);
-bool conv(const Call& call);
-bool copy(const Call& call);
-bool dequantizing_linear(const Call& call);
-bool dequantizing_take(const Call& call);
-bool fft(const Call& call);
-bool gather(const Call& call);
-bool integer_conv(const Call& call);
-bool integer_linear(const Call& call);
-bool integer_pool(const Call& call);
-bool iota(const Call& call);
-bool layer_norm(const Call& call);
-bool linear(const Call& call);
-bool lookup(const Call& call);
-bool map(const Call& call);
-bool matmul(const Call& call);
-bool pool(const Call& call);
-bool quantize_rows(const Call& call);
-bool recurrence(const Call& call);
-bool reduce(const Call& call);
-bool rms_norm(const Call& call);
-bool scan(const Call& call);
-bool scatter(const Call& call);
-bool search(const Call& call);
-bool softmax(const Call& call);
-bool sort(const Call& call);
-bool take(const Call& call);
-bool transposed_conv(const Call& call);
+/// What a library lists: `kRun`, for calls that keep the contract.
+template <auto kRun, auto kContract>
+Status checked(const Call& call) {
+  const OperandsOf<kContract> op{call};
+  return holds(kContract, op, call) ? kRun(op) : broken(call);
+}
 
 }  // namespace rushlight::contract

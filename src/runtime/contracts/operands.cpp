@@ -46,27 +46,18 @@ Status broken(const Call& call) {
   return status;
 }
 
-bool has_counts(const Call& call, size_t inputs, size_t integers, size_t reals) {
-  return call.inputs.size() == inputs && call.outputs.size() == 1 &&
-         call.integers.size() == integers && call.reals.size() >= reals && call.expression.empty();
-}
-
-bool has_epilogue(const Call& call, size_t inputs, size_t integers) {
-  if (call.inputs.size() < inputs || call.inputs.size() >= inputs + kMaxExpressionInputs ||
-      call.outputs.size() != 1 || call.integers.size() < integers) {
-    return false;
-  }
-  const TensorView& out = call.outputs[0];
-  std::array<DType, kMaxExpressionInputs> dtypes = {call.inputs[2].dtype};
-  size_t count = 1;
-  for (const TensorView& input : call.inputs.subspan(inputs)) {
-    if (!is_like(input, input.dtype, out)) return false;
+bool evaluates_to(const Op::Formula& formula, const TensorView& out,
+                  std::optional<DType> sum_dtype) {
+  std::array<DType, kMaxExpressionInputs> dtypes;
+  size_t count = 0;
+  if (sum_dtype) dtypes[count++] = *sum_dtype;
+  for (const TensorView& input : formula.inputs) {
+    if (count == dtypes.size() || !is_like(input, input.dtype, out)) return false;
     dtypes[count++] = input.dtype;
   }
-  const ExpressionView terms = call.expression;
-  return is_well_formed(terms, std::span(dtypes).first(count), call.integers.size() - integers) &&
-         highest_input(terms) == count - 1 &&
-         out.dtype == (terms.empty() ? dtypes[0] : terms.back().dtype);
+  const ExpressionView terms = formula.terms;
+  return is_well_formed(terms, std::span(dtypes).first(count), formula.sizes.size()) &&
+         out.dtype == (terms.empty() ? sum_dtype : terms.back().dtype);
 }
 
 bool is(const TensorView& x, DType dtype, std::initializer_list<int64_t> shape) {

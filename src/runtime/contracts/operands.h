@@ -2,8 +2,8 @@
 #pragma once
 
 #include <initializer_list>
+#include <optional>
 
-#include "format/attributes.h"
 #include "runtime/contracts/contracts.h"
 
 namespace rushlight::contract {
@@ -16,14 +16,13 @@ constexpr bool is_within(int64_t value, int64_t least, int64_t most) {
 }
 
 constexpr bool is_dim(int64_t dim, const TensorView& x) { return is_within(dim, 0, x.rank - 1); }
-constexpr bool is_combiner(int64_t value, Combiner first, Combiner last) {
-  return is_within(value, static_cast<int64_t>(first), static_cast<int64_t>(last));
+constexpr bool is_between(Combiner combiner, Combiner first, Combiner last) {
+  return combiner >= first && combiner <= last;
 }
 
-/// With one output and no expression.
-bool has_counts(const Call& call, size_t inputs, size_t integers, size_t reals = 0);
-/// For a kernel with at least these inputs and integers, whose result is of its bias's dtype.
-bool has_epilogue(const Call& call, size_t inputs, size_t integers);
+/// Whether the terms are well formed and give `out`. An epilogue has a `sum_dtype`.
+bool evaluates_to(const Op::Formula& formula, const TensorView& out,
+                  std::optional<DType> sum_dtype = std::nullopt);
 
 // These three demand a strided tensor.
 bool is(const TensorView& x, DType dtype, std::initializer_list<int64_t> shape);

@@ -1,8 +1,6 @@
 // The contracts of the ops that slide a window.
 #include "base/arithmetic.h"
-#include "format/attributes.h"
 #include "runtime/contracts/operands.h"
-#include "runtime/window.h"
 
 namespace rushlight::contract {
 namespace {
@@ -14,7 +12,7 @@ constexpr int64_t kMostStride = int64_t{1} << 35;
 
 // Whether the window, on its way over `wide`, stops as often as `narrow` has elements. If the last
 // stop `may_overhang`, there may be one more.
-bool slides(const Window& window, const TensorView& wide, const TensorView& narrow,
+bool slides(const Op::Window& window, const TensorView& wide, const TensorView& narrow,
             bool may_overhang) {
   for (int axis = 0; axis < wide.rank - 2; ++axis) {
     const int64_t stride = window.strides[axis];
@@ -37,60 +35,46 @@ bool slides(const Window& window, const TensorView& wide, const TensorView& narr
 }
 
 // All but the sliding.
-bool has_filters(const Call& call, size_t inputs) {
-  if (call.inputs.empty() || call.inputs[0].rank < 3) return false;
-  const TensorView& x = call.inputs[0];
-  if (!has_epilogue(call, inputs, 4 * (x.rank - 2) + 1) || !is_weight(call.inputs[1], x.rank))
-    return false;
-  const TensorView& weight = call.inputs[1];
-  const TensorView& out = call.outputs[0];
-  const int64_t groups = conv_attributes(call).groups;
-  return x.layout == Layout::kStrided && out.rank == x.rank && out.sizes[0] == x.sizes[0] &&
-         out.sizes[1] == weight.sizes[0] && groups > 0 && weight.sizes[0] % groups == 0 &&
-         x.sizes[1] % groups == 0 && x.sizes[1] / groups == weight.sizes[1] &&
-         is(call.inputs[2], x.dtype == kI8 && inputs > 3 ? kF32 : x.dtype, {weight.sizes[0]});
+bool has_filters(const Op::Layer& op) {
+  const TensorView& x = op.x;
+  const TensorView& weight = op.weight;
+  const DType sums = op.is_integer ? kF32 : x.dtype;
+  return x.rank >= 3 && x.layout == Layout::kStrided && is_weight(weight, x.rank) &&
+         op.out.rank == x.rank && op.out.sizes[0] == x.sizes[0] &&
+         op.out.sizes[1] == weight.sizes[0] && op.groups > 0 && weight.sizes[0] % op.groups == 0 &&
+         x.sizes[1] % op.groups == 0 && x.sizes[1] / op.groups == weight.sizes[1] &&
+         is(op.bias, sums, {weight.sizes[0]}) && evaluates_to(op.epilogue, op.out, sums);
 }
 
-bool convolves(const Call& call, size_t inputs) {
-  return has_filters(call, inputs) &&
-         slides(conv_attributes(call).window, call.inputs[0], call.outputs[0], false);
-}
-
-bool pools(const Call& call, size_t reals) {
-  if (call.inputs.empty() || call.inputs[0].rank < 3) return false;
-  const TensorView& x = call.inputs[0];
-  if (!has_counts(call, 1, 5 * (x.rank - 2) + 4, reals)) return false;
-  const TensorView& out = call.outputs[0];
-  const PoolAttributes pool = pool_attributes(call);
-  return x.layout == Layout::kStrided && out.dtype == x.dtype && out.rank == x.rank &&
-         out.sizes[0] == x.sizes[0] && out.sizes[1] == x.sizes[1] &&
-         (pool.combiner == Combiner::kMax || pool.combiner == Combiner::kMean) &&
-         slides(pool.window, x, out, true);
+bool pools(const Op::Pooling& op) {
+  const TensorView& x = op.x;
+  return x.rank >= 3 && x.layout == Layout::kStrided && op.out.dtype == x.dtype &&
+         op.out.rank == x.rank && op.out.sizes[0] == x.sizes[0] && op.out.sizes[1] == x.sizes[1] &&
+         (op.combiner == Combiner::kMax || op.combiner == Combiner::kMean) &&
+         slides(op.window, x, op.out, true);
 }
 
 }  // namespace
 
-bool conv(const Call& call) { return convolves(call, 3); }
+bool conv(const Op::Conv& op) { return has_filters(op) && slides(op.window, op.x, op.out, false); }
 
-bool transposed_conv(const Call& call) {
-  return has_filters(call, 3) &&
-         slides(conv_attributes(call).window, call.outputs[0], call.inputs[0], false);
+bool transposed_conv(const Op::TransposedConv& op) {
+  return has_filters(op) && slides(op.window, op.out, op.x, false);
 }
 
-bool integer_conv(const Call& call) {
-  if (!convolves(call, 7)) return false;
-  const IntegerOperands in(call);
-  return in.x.dtype == kI8 && is_quantized(in.weight, in.scales, 1, 1) &&
-         is(in.weight_sums, kI32, {in.weight.sizes[0]}) && is(in.x_scale, kF32, {in.x.sizes[0]}) &&
-         is(in.x_zero, kF32, {in.x.sizes[0]}) && holds_zero_points(in.x_zero);
+bool integer_conv(const Op::IntegerConv& op) {
+  return has_filters(op) && slides(op.window, op.x, op.out, false) && op.x.dtype == kI8 &&
+         is_quantized(op.weight, op.scales, 1, 1) &&
+         is(op.weight_sums, kI32, {op.weight.sizes[0]}) && is(op.x_scale, kF32, {op.x.sizes[0]}) &&
+         is(op.x_zero, kF32, {op.x.sizes[0]}) && holds_zero_points(op.x_zero);
 }
 
-bool pool(const Call& call) { return pools(call, 0); }
+bool pool(const Op::Pool& op) { return pools(op); }
 
-bool integer_pool(const Call& call) {
+bool integer_pool(const Op::IntegerPool& op) {
   const auto is_zero_point = [](double value) { return value >= INT8_MIN && value <= INT8_MAX; };
-  return pools(call, 3) && call.inputs[0].dtype == kI8 && is_zero_point(call.reals[0]) &&
-         is_zero_point(call.reals[2]);
+  return pools(op) && op.x.dtype == kI8 && is_zero_point(op.zero_point) &&
+         is_zero_point(op.result_zero_point);
 }
 
 }  // namespace rushlight::contract

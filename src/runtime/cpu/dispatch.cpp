@@ -1,9 +1,11 @@
+// Picks an instruction set, and presents the tuned kernels on it as a library.
 #include <array>
 
 #ifdef RUSHLIGHT_HAS_AVX2
 #include <cpuid.h>
 #endif
 
+#include "format/cpu_kernels.h"
 #include "os/system.h"
 #include "runtime/cpu/kernels.h"
 #include "rushlight/cpu.h"
@@ -14,13 +16,14 @@ namespace {
 struct Isa {
   std::string_view name;
   bool (*is_supported)();
-  KernelLibrary (*kernels)();
+  const cpu::VectorKernels* kernels;
+  uint32_t extensions = 0;
 };
 
 bool always() { return true; }
 
-// These ask for each feature that simd/target.h turns on. The builtin also checks that the
-// operating system saves the registers.
+// These ask for each feature that simd/target.h turns on, or that a micro-kernel uses. The builtin
+// also checks that the operating system saves the registers.
 #ifdef RUSHLIGHT_HAS_AVX2
 bool has_f16c() {  // Clang's builtin knows this one only from version 19.
   unsigned eax = 0, ebx = 0, ecx = 0, edx = 0;
@@ -49,29 +52,72 @@ bool has_avx512() {
 }
 
 bool has_avx512vnni() { return has_avx512() && __builtin_cpu_supports("avx512vnni"); }
-#endif
-
-#ifdef RUSHLIGHT_HAS_AVX512BF16
 bool has_avx512bf16() { return has_avx512vnni() && __builtin_cpu_supports("avx512bf16"); }
 #endif
 
+// The fastest first.
 constexpr std::array kIsas = {
-#ifdef RUSHLIGHT_HAS_AVX512BF16
-    Isa{"avx512bf16", has_avx512bf16, cpu::avx512::dot::bf16::kernels},
-#endif
 #ifdef RUSHLIGHT_HAS_AVX512
-    Isa{"avx512vnni", has_avx512vnni, cpu::avx512::dot::kernels},
-    Isa{"avx512", has_avx512, cpu::avx512::kernels},
+    Isa{"avx512bf16", has_avx512bf16, &cpu::avx512::kKernels, cpu::kVnni | cpu::kAvx512Bf16},
+    Isa{"avx512vnni", has_avx512vnni, &cpu::avx512::kKernels, cpu::kVnni},
+    Isa{"avx512", has_avx512, &cpu::avx512::kKernels},
 #endif
 #ifdef RUSHLIGHT_HAS_AVX2
-    Isa{"avxvnni", has_avxvnni, cpu::avx2::dot::kernels},
-    Isa{"avx2", has_avx2, cpu::avx2::kernels},
+    Isa{"avxvnni", has_avxvnni, &cpu::avx2::kKernels, cpu::kVnni},
+    Isa{"avx2", has_avx2, &cpu::avx2::kKernels},
 #endif
 #ifdef RUSHLIGHT_HAS_NEON
-    Isa{"neondot", os::has_arm_dot_product, cpu::neon::dot::kernels},
-    Isa{"neon", always, cpu::neon::kernels},
+    Isa{"neondot", os::has_arm_dot_product, &cpu::neon::kKernels, cpu::kArmDotProduct},
+    Isa{"neon", always, &cpu::neon::kKernels},
 #endif
-    Isa{"portable", always, cpu::portable::kernels},
+    Isa{"portable", always, &cpu::portable::kKernels},
+};
+
+// A Kernel's context.
+struct Binding {
+  const Isa* isa;
+  const cpu_kernel::Row* row;
+};
+
+const Binding& binding_of(const Call& call) {
+  return *static_cast<const Binding*>(call.kernel->context);
+}
+
+template <class Operands>
+Status plan_and_run(const Call& call, bool (*contract)(const Operands&),
+                    cpu::Step& (*plan)(const Operands&, cpu::Planner&)) {
+  const auto [isa, row] = binding_of(call);
+  const Operands op{call};
+  if (!contract::holds(contract, op, call) || !row->accepts(call)) return contract::broken(call);
+  const int threads = cpu::threads_for(row->cycles(call, isa->kernels->lanes), *call.executor);
+  cpu::Planner planner(threads, isa->extensions);
+  return cpu::run_step(plan(op, planner), planner, call);
+}
+
+// One for each row.
+constexpr Status (*kEntries[])(const Call&) = {
+#define RUSHLIGHT_VECTOR_KERNEL(name, op, ...)                                    \
+  [](const Call& call) {                                                          \
+    return plan_and_run(call, contract::op, binding_of(call).isa->kernels->name); \
+  },
+#define RUSHLIGHT_SCALAR_KERNEL(name, op, ...) \
+  [](const Call& call) { return plan_and_run(call, contract::op, cpu::name); },
+#include "format/cpu_kernels.inc"
+};
+
+struct Libraries {
+  Libraries() {
+    for (size_t isa = 0; isa < kIsas.size(); ++isa) {
+      for (size_t i = 0; i < std::size(kEntries); ++i) {
+        const cpu_kernel::Row& row = cpu_kernel::rows()[i];
+        bindings[isa][i] = {&kIsas[isa], &row};
+        kernels[isa][i] = {row.name, row.op, kEntries[i], &bindings[isa][i]};
+      }
+    }
+  }
+
+  Binding bindings[kIsas.size()][std::size(kEntries)];
+  Kernel kernels[kIsas.size()][std::size(kEntries)];
 };
 
 struct SupportedIsas {
@@ -93,8 +139,10 @@ std::span<const std::string_view> available_isas() {
 }
 
 Result<KernelLibrary> cpu_kernels(std::string_view isa) {
-  for (const Isa& candidate : kIsas) {
-    if (candidate.name == isa && candidate.is_supported()) return candidate.kernels();
+  static const Libraries libraries;
+  for (size_t i = 0; i < kIsas.size(); ++i) {
+    if (kIsas[i].name == isa && kIsas[i].is_supported())
+      return KernelLibrary{"cpu", libraries.kernels[i], std::size(kEntries)};
   }
   Status failure(ErrorCode::kUnsupported, "instruction set: expected one that this CPU runs (");
   for (const std::string_view name : available_isas()) {

@@ -12,7 +12,7 @@ namespace rushlight::cpu {
 
 /// Calls `function` with a value of an unsigned type as wide as `dtype`, for moving elements.
 template <class Function>
-auto with_word(DType dtype, const Function& function) {
+decltype(auto) with_word(DType dtype, const Function& function) {
   switch (size_of(dtype)) {
     case 1: return function(uint8_t{});
     case 2: return function(uint16_t{});
@@ -57,8 +57,8 @@ struct Fold {
 
 /// Calls `function` with a Fold. A mean is summed; the caller divides.
 template <class Function>
-void with_fold(DType dtype, Combiner combiner, const Function& function) {
-  const auto choose = [&]<class T>(T) {
+decltype(auto) with_fold(DType dtype, Combiner combiner, const Function& function) {
+  const auto choose = [&]<class T>(T) -> decltype(auto) {
     switch (combiner) {
       case Combiner::kProduct: return function(Fold<T, Combiner::kProduct>{});
       case Combiner::kMax: return function(Fold<T, Combiner::kMax>{});
@@ -68,7 +68,7 @@ void with_fold(DType dtype, Combiner combiner, const Function& function) {
   };
   if (dtype == DType::kF32) return choose(float{});
   if (dtype == DType::kI64) return choose(int64_t{});
-  choose(uint8_t{});
+  return choose(uint8_t{});
 }
 
 }  // namespace rushlight::cpu

@@ -1,30 +1,31 @@
-// The tuned kernels that gain nothing from vectors, and each instruction set's whole table.
+// The plan function of each row of format/cpu_kernels.inc.
 #pragma once
 
-#include "runtime/kernel.h"
-#include "rushlight/program.h"
+#include "runtime/contracts/contracts.h"
+#include "runtime/cpu/step.h"
 
 namespace rushlight::cpu {
 
-Status iota(const Call& call);
-Status take(const Call& call);
-Status dequantizing_take(const Call& call);
-Status gather(const Call& call);
-Status scatter(const Call& call);
-Status arg_reduce(const Call& call);
-Status scan(const Call& call);
-Status sort(const Call& call);
-Status search(const Call& call);
+template <auto kContract>
+using PlanFunction = Step&(const contract::OperandsOf<kContract>& op, Planner& planner);
+
+#define RUSHLIGHT_VECTOR_KERNEL(...)
+#define RUSHLIGHT_SCALAR_KERNEL(name, op, ...) PlanFunction<contract::op> name;
+#include "format/cpu_kernels.inc"
+
+/// Those that are compiled for each width of vector.
+struct VectorKernels {
+  int64_t lanes;
+#define RUSHLIGHT_VECTOR_KERNEL(name, op, ...) PlanFunction<contract::op>* name;
+#define RUSHLIGHT_SCALAR_KERNEL(...)
+#include "format/cpu_kernels.inc"
+};
 
 // clang-format off
-namespace avx512::dot::bf16 { KernelLibrary kernels(); }
-namespace avx512::dot { KernelLibrary kernels(); }
-namespace avx512 { KernelLibrary kernels(); }
-namespace avx2::dot { KernelLibrary kernels(); }
-namespace avx2 { KernelLibrary kernels(); }
-namespace neon::dot { KernelLibrary kernels(); }
-namespace neon { KernelLibrary kernels(); }
-namespace portable { KernelLibrary kernels(); }
+namespace avx512 { extern const VectorKernels kKernels; }
+namespace avx2 { extern const VectorKernels kKernels; }
+namespace neon { extern const VectorKernels kKernels; }
+namespace portable { extern const VectorKernels kKernels; }
 // clang-format on
 
 }  // namespace rushlight::cpu

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <span>
 
-#include "runtime/kernel.h"
+#include "runtime/cpu/step.h"
 
 namespace rushlight::cpu {
 
@@ -21,7 +21,7 @@ struct Loop {
 
 class LoopNest {
  public:
-  /// No loops yet, so one position. The tensors must outlive the nest.
+  /// No loops yet, so one position. The tensors are read until the last loop is added.
   explicit LoopNest(std::span<const TensorView* const> tensors);
   LoopNest(std::initializer_list<const TensorView*> tensors)
       : LoopNest(std::span(tensors.begin(), tensors.size())) {}
@@ -44,9 +44,10 @@ class LoopNest {
   /// Where each tensor is at one of the `count()` positions.
   Offsets offsets(int64_t position) const;
 
-  /// Calls `function(offsets)` for the positions from `begin` up to `end`.
+  /// Calls `function(offsets)` for each of these positions.
   template <class Function>
-  void for_each(int64_t begin, int64_t end, const Function& function) const {
+  void for_each(Range positions, const Function& function) const {
+    auto [begin, end] = positions;
     const int64_t line = depth_ == 0 ? 1 : loops_[depth_ - 1].size;
     while (begin < end) {
       Offsets at = offsets(begin);
@@ -60,11 +61,23 @@ class LoopNest {
     }
   }
 
+  /// The step that calls `function(offsets)` for every position. The nest must live as long.
+  template <class Function>
+  Step& plan(Planner& planner, const Function& function, const auto&... begin) const {
+    const auto run = [this, function](Range positions, Scratch&) { for_each(positions, function); };
+    return planner.step(planner.ranges_of(count()), run, begin...);
+  }
+
  private:
   std::array<const TensorView*, kMaxWalked> tensors_;
   int tensor_count_;
   std::array<Loop, kMaxRank> loops_;
   int depth_ = 0;
 };
+
+/// A nest that lives as long as the planner's step.
+inline LoopNest& nest_of(Planner& planner, std::initializer_list<const TensorView*> tensors) {
+  return planner.make<LoopNest>(tensors);
+}
 
 }  // namespace rushlight::cpu

@@ -6,7 +6,6 @@
 
 #include "runtime/cpu/kernels.h"
 #include "runtime/cpu/loop_nest.h"
-#include "runtime/cpu/parallel.h"
 
 namespace rushlight::cpu {
 namespace {
@@ -20,8 +19,8 @@ uint64_t key_of(float x) {
   return std::isnan(x) ? UINT32_MAX : (bits & kSign) != 0 ? ~bits : bits | kSign;
 }
 
-void with_element(DType dtype, const auto& function) {
-  dtype == DType::kF32 ? function(float{}) : function(int64_t{});
+Step& with_element(DType dtype, const auto& function) {
+  return dtype == DType::kF32 ? function(float{}) : function(int64_t{});
 }
 
 struct Entry {
@@ -33,8 +32,6 @@ struct Entry {
   }
 };
 
-// A comparison that the branch predictor gets wrong half of the time.
-constexpr int64_t kCyclesPerComparison = 8;
 // Below this many, a radix sort spends more on its counters than it saves.
 constexpr int64_t kLeastForRadixSort = 256;
 
@@ -82,69 +79,51 @@ const Entry* first_in_order(const auto& key_at, int64_t size, int64_t count, Ent
   return entries;
 }
 
-int64_t halvings(int64_t size) {
-  return static_cast<int64_t>(std::bit_width(static_cast<uint64_t>(size)));
-}
-
 }  // namespace
 
-Status sort(const Call& call) {
-  const TensorView& x = call.inputs[0];
-  const TensorView& out = call.outputs[0];
-  const int64_t dim = call.integers[0];
-  const uint64_t reversal = call.integers[1] != 0 ? UINT64_MAX : 0;
-  const int64_t count = out.sizes[dim];
-  const int64_t stride = x.strides[dim];
-  LoopNest lines({&x, &out});
-  lines.add_in_memory_order(~(1U << dim));
-
-  Workers workers(
-      call, 2 * x.element_count() + out.element_count() * halvings(count) * kCyclesPerComparison);
-  ScratchLayout layout;
-  const auto entries = layout.add<Entry>(2 * count);
-  RUSHLIGHT_TRY(workers.reserve(layout));
-  with_element(x.dtype, [&]<class T>(T) {
-    workers.for_ranges(lines.count(), [&](int64_t begin, int64_t end, std::byte* scratch) {
-      lines.for_each(begin, end, [&](const Offsets& at) {
-        const T* line = x.as<const T>() + at[0];
-        const auto key_at = [=](int64_t i) { return key_of(line[i * stride]) ^ reversal; };
-        const Entry* sorted = first_in_order(key_at, x.sizes[dim], count, entries.in(scratch));
-        int64_t* positions = out.as<int64_t>() + at[1];
-        for (int64_t i = 0; i < count; ++i) positions[i * out.strides[dim]] = sorted[i].position;
-      });
-    });
+Step& sort(const Op::Sort& op, Planner& planner) {
+  LoopNest& lines = nest_of(planner, {&op.x, &op.out});
+  lines.add_in_memory_order(~(1U << op.dim));
+  const auto entries = planner.scratch.add<Entry>(2 * op.count);
+  return with_element(op.x.dtype, [&]<class T>(T) -> Step& {
+    return planner.step(
+        planner.ranges_of(lines.count()), [&op, &lines, entries](Range items, Scratch& scratch) {
+          const uint64_t reversal = op.descending ? UINT64_MAX : 0;
+          const int64_t count = op.count;
+          const int64_t stride = op.x.strides[op.dim];
+          const int64_t out_stride = op.out.strides[op.dim];
+          lines.for_each(items, [&](const Offsets& at) {
+            const T* line = op.x.as<const T>() + at[0];
+            const auto key_at = [=](int64_t i) { return key_of(line[i * stride]) ^ reversal; };
+            const Entry* sorted =
+                first_in_order(key_at, op.x.sizes[op.dim], count, entries.in(scratch));
+            int64_t* positions = op.out.as<int64_t>() + at[1];
+            for (int64_t i = 0; i < count; ++i) positions[i * out_stride] = sorted[i].position;
+          });
+        });
   });
-  return {};
 }
 
-Status search(const Call& call) {
-  const TensorView& out = call.outputs[0];
-  const int last = out.rank - 1;
-  const bool after_equals = call.integers[0] != 0;
-  TensorView lines = call.inputs[0];  // Where the sorted line of each value starts.
-  const int64_t size = lines.sizes[last];
-  const int64_t stride = std::exchange(lines.strides[last], 0);
-  LoopNest nest({&out, &call.inputs[1], &lines});
+Step& search(const Op::Search& op, Planner& planner) {
+  TensorView lines = op.sorted;  // Where the sorted line of each value starts.
+  const int64_t size = lines.shape().back();
+  const int64_t stride = std::exchange(lines.strides[lines.rank - 1], 0);
+  LoopNest& nest = nest_of(planner, {&op.out, &op.values, &lines});
   nest.add_in_memory_order();
-
-  const Workers workers(call, out.element_count() * halvings(size) * kCyclesPerComparison);
-  with_element(lines.dtype, [&]<class T>(T) {
-    workers.for_ranges(nest.count(), [&](int64_t begin, int64_t end, std::byte*) {
-      nest.for_each(begin, end, [&](const Offsets& at) {
-        const uint64_t value = key_of(call.inputs[1].as<const T>()[at[1]]);
-        int64_t low = 0;
-        for (int64_t high = size; low < high;) {
-          const int64_t middle = low + (high - low) / 2;
-          const uint64_t element = key_of(lines.as<const T>()[at[2] + middle * stride]);
-          const bool is_passed = after_equals ? element <= value : element < value;
-          low = is_passed ? middle + 1 : low;
-          high = is_passed ? high : middle;
-        }
-        out.as<int64_t>()[at[0]] = low;
-      });
+  return with_element(lines.dtype, [&]<class T>(T) -> Step& {
+    return nest.plan(planner, [&op, size, stride](const Offsets& at) {
+      const uint64_t value = key_of(op.values.as<const T>()[at[1]]);
+      int64_t low = 0;
+      for (int64_t high = size; low < high;) {
+        const int64_t middle = low + (high - low) / 2;
+        const uint64_t element = key_of(op.sorted.as<const T>()[at[2] + middle * stride]);
+        const bool is_passed = op.after_equals ? element <= value : element < value;
+        low = is_passed ? middle + 1 : low;
+        high = is_passed ? high : middle;
+      }
+      op.out.as<int64_t>()[at[0]] = low;
     });
   });
-  return {};
 }
 
 }  // namespace rushlight::cpu

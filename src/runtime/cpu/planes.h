@@ -5,7 +5,7 @@
 #include <cstdlib>
 
 #include "runtime/cpu/loop_nest.h"
-#include "runtime/cpu/parallel.h"
+#include "runtime/cpu/step.h"
 
 namespace rushlight::cpu {
 
@@ -36,24 +36,26 @@ class Planes {
   const Offsets& row_strides() const { return rows_.strides; }
   const Offsets& column_strides() const { return columns_.strides; }
 
-  /// Calls `function(offsets, rows, columns, scratch)` for rectangles that cover every element.
+  /// The step that calls `function(offsets, rows, columns, scratch)` for rectangles that cover
+  /// every element.
   template <class Function>
-  void for_each(const Workers& workers, const Function& function) const {
+  Step& plan(Planner& planner, const Function& function) const {
     const int64_t planes = outer_.count();
-    const int64_t cuts = ceil_div(workers.wanted_tasks(), planes);
+    const int64_t cuts = ceil_div(planner.wanted_tasks(), planes);
     const bool cuts_rows = rows_.size >= std::min(cuts * kGrain, columns_.size);
-    const Loop& cut = cuts_rows ? rows_ : columns_;
-    const int64_t piece = round_up(ceil_div(cut.size, cuts), kGrain);
-    const int64_t pieces = ceil_div(cut.size, piece);
-    workers.for_ranges(planes * pieces, [&](int64_t begin, int64_t end, std::byte* scratch) {
-      for (int64_t task = begin; task < end; ++task) {
-        const int64_t first = task % pieces * piece;
-        const int64_t size = std::min(piece, cut.size - first);
-        Offsets at = outer_.offsets(task / pieces);
-        for (int i = 0; i < kMaxWalked; ++i) at[i] += first * cut.strides[i];
-        function(at, cuts_rows ? size : rows_.size, cuts_rows ? columns_.size : size, scratch);
-      }
-    });
+    const Loop* cut = cuts_rows ? &rows_ : &columns_;
+    const int64_t piece = round_up(ceil_div(cut->size, cuts), kGrain);
+    const int64_t pieces = ceil_div(cut->size, piece);
+    return planner.step(
+        planner.ranges_of(planes * pieces), [=, this](Range items, Scratch& scratch) {
+          for (int64_t task = items.begin; task < items.end; ++task) {
+            const int64_t first = task % pieces * piece;
+            const int64_t size = std::min(piece, cut->size - first);
+            Offsets at = outer_.offsets(task / pieces);
+            for (int i = 0; i < kMaxWalked; ++i) at[i] += first * cut->strides[i];
+            function(at, cuts_rows ? size : rows_.size, cuts_rows ? columns_.size : size, scratch);
+          }
+        });
   }
 
  private:

@@ -3,28 +3,26 @@
 
 namespace rushlight::reference {
 
-Status copy(const Call& call) {
-  copy_elements(call.inputs[0], call.outputs[0]);
+Status copy(const Op::Copy& op) {
+  copy_elements(op.x, op.out);
   return {};
 }
 
-Status map(const Call& call) {
-  const TensorView& out = call.outputs[0];
+Status map(const Op::Map& op) {
   std::array<Scalar, kMaxExpressionInputs> elements;
-  for (Odometer at(out.shape()); !at.done(); at.advance()) {
-    for (size_t i = 0; i < call.inputs.size(); ++i) {
-      elements[i] = load(call.inputs[i], offset_of(call.inputs[i], *at));
+  for (Odometer at(op.out.shape()); !at.done(); at.advance()) {
+    for (size_t i = 0; i < op.formula.inputs.size(); ++i) {
+      elements[i] = load(op.formula.inputs[i], offset_of(op.formula.inputs[i], *at));
     }
-    const std::optional<Scalar> result = evaluate(call.expression, elements, call.integers);
+    const std::optional<Scalar> result = evaluate(op.formula.terms, elements, op.formula.sizes);
     if (!result) return division_by_zero();
-    store(out, offset_of(out, *at), *result);
+    store(op.out, offset_of(op.out, *at), *result);
   }
   return {};
 }
 
-Status iota(const Call& call) {
-  const TensorView& out = call.outputs[0];
-  for (int64_t i = 0; i < out.sizes[0]; ++i) out.as<int64_t>()[i * out.strides[0]] = i;
+Status iota(const Op::Iota& op) {
+  for (int64_t i = 0; i < op.out.sizes[0]; ++i) op.out.as<int64_t>()[i * op.out.strides[0]] = i;
   return {};
 }
 

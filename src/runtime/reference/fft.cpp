@@ -7,13 +7,11 @@
 
 namespace rushlight::reference {
 
-Status fft(const Call& call) {
-  const TensorView& out = call.outputs[0];
-  const int64_t length = call.inputs[0].sizes[1];
-  for (Odometer at(out.shape().subspan(1)); !at.done(); at.advance()) {
-    const auto element = [&](size_t part, int64_t i) {
-      if (part == call.inputs.size()) return 0.0;
-      return load(call.inputs[part], offset_of(call.inputs[part], {at[0], i})).real();
+Status fft(const Op::Fft& op) {
+  const int64_t length = op.real.sizes[1];
+  for (Odometer at(op.out.shape().subspan(1)); !at.done(); at.advance()) {
+    const auto element = [&](const TensorView* part, int64_t i) {
+      return part == nullptr ? 0.0 : load(*part, offset_of(*part, {at[0], i})).real();
     };
     double real = 0;
     double imaginary = 0;
@@ -22,11 +20,11 @@ Status fft(const Call& call) {
       const double cosine = std::cos(2 * std::numbers::pi * turns);
       // Exact at half a turn, so that a real signal's highest frequency is real.
       const double sine = turns == 0.5 ? 0 : std::sin(2 * std::numbers::pi * turns);
-      real += element(0, i) * cosine + element(1, i) * sine;
-      imaginary += element(1, i) * cosine - element(0, i) * sine;
+      real += element(&op.real, i) * cosine + element(op.imaginary, i) * sine;
+      imaginary += element(op.imaginary, i) * cosine - element(&op.real, i) * sine;
     }
-    store(out, offset_of(out, {0, at[0], at[1]}), Scalar::of_real(real));
-    store(out, offset_of(out, {1, at[0], at[1]}), Scalar::of_real(imaginary));
+    store(op.out, offset_of(op.out, {0, at[0], at[1]}), Scalar::of_real(real));
+    store(op.out, offset_of(op.out, {1, at[0], at[1]}), Scalar::of_real(imaginary));
   }
   return {};
 }

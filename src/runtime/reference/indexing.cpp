@@ -15,47 +15,37 @@ Status redirect(Index& index, const TensorView& tensor, int64_t dim, int64_t pos
 
 }  // namespace
 
-Status take(const Call& call) {
-  const TensorView& x = call.inputs[0];
-  const TensorView& positions = call.inputs[1];
-  const TensorView& out = call.outputs[0];
-  const int64_t dim = call.integers[0];
-  for (Odometer at(out.shape()); !at.done(); at.advance()) {
+Status take(const Op::Take& op) {
+  for (Odometer at(op.out.shape()); !at.done(); at.advance()) {
     Index from = *at;
-    const int64_t position = positions.as<int64_t>()[from[dim] * positions.strides[0]];
-    RUSHLIGHT_TRY(redirect(from, x, dim, position, call.integers[1] != 0));
-    store(out, offset_of(out, *at),
-          x.layout == Layout::kStrided ? load(x, offset_of(x, from))
-                                       : load_weight(x, channel_offset(x, from[0]), from[1]));
+    const int64_t position = op.positions.as<int64_t>()[from[op.dim] * op.positions.strides[0]];
+    RUSHLIGHT_TRY(redirect(from, op.x, op.dim, position, op.wraps));
+    store(op.out, offset_of(op.out, *at),
+          op.x.layout == Layout::kStrided
+              ? load(op.x, offset_of(op.x, from))
+              : load_weight(op.x, channel_offset(op.x, from[0]), from[1]));
   }
   return {};
 }
 
-Status gather(const Call& call) {
-  const TensorView& x = call.inputs[0];
-  const TensorView& positions = call.inputs[1];
-  const TensorView& out = call.outputs[0];
-  for (Odometer at(out.shape()); !at.done(); at.advance()) {
+Status gather(const Op::Gather& op) {
+  for (Odometer at(op.out.shape()); !at.done(); at.advance()) {
     Index from = *at;
-    const int64_t position = positions.as<int64_t>()[offset_of(positions, *at)];
-    RUSHLIGHT_TRY(redirect(from, x, call.integers[0], position, false));
-    store(out, offset_of(out, *at), load(x, offset_of(x, from)));
+    const int64_t position = op.positions.as<int64_t>()[offset_of(op.positions, *at)];
+    RUSHLIGHT_TRY(redirect(from, op.x, op.dim, position, false));
+    store(op.out, offset_of(op.out, *at), load(op.x, offset_of(op.x, from)));
   }
   return {};
 }
 
-Status scatter(const Call& call) {
-  const TensorView& positions = call.inputs[0];
-  const TensorView& updates = call.inputs[1];
-  const TensorView& out = call.outputs[0];
-  const auto combiner = static_cast<Combiner>(call.integers[1]);
-  for (Odometer at(positions.shape()); !at.done(); at.advance()) {
+Status scatter(const Op::Scatter& op) {
+  for (Odometer at(op.positions.shape()); !at.done(); at.advance()) {
     Index to = *at;
-    const int64_t position = positions.as<int64_t>()[offset_of(positions, *at)];
-    RUSHLIGHT_TRY(redirect(to, out, call.integers[0], position, call.integers[2] != 0));
-    const int64_t offset = offset_of(out, to);
-    const Scalar update = load(updates, offset_of(updates, *at));
-    store(out, offset, combine(combiner, out.dtype, load(out, offset), update));
+    const int64_t position = op.positions.as<int64_t>()[offset_of(op.positions, *at)];
+    RUSHLIGHT_TRY(redirect(to, op.out, op.dim, position, op.wraps));
+    const int64_t offset = offset_of(op.out, to);
+    const Scalar update = load(op.updates, offset_of(op.updates, *at));
+    store(op.out, offset, combine(op.combiner, op.out.dtype, load(op.out, offset), update));
   }
   return {};
 }

@@ -14,29 +14,23 @@ Line line_through(const TensorView& tensor, Index index, int dim) {
 
 }  // namespace
 
-Status matmul(const Call& call) {
-  const TensorView& a = call.inputs[0];
-  const TensorView& b = call.inputs[1];
-  const TensorView& out = call.outputs[0];
-  const int last = out.rank - 1;
-  for (Odometer at(out.shape()); !at.done(); at.advance()) {
-    const Scalar sum =
-        add_dot({}, line_through(a, *at, last), line_through(b, *at, last - 1), a.sizes[last]);
-    store(out, offset_of(out, *at), sum);
+Status matmul(const Op::Matmul& op) {
+  const int last = op.out.rank - 1;
+  for (Odometer at(op.out.shape()); !at.done(); at.advance()) {
+    const Scalar sum = add_dot({}, line_through(op.a, *at, last), line_through(op.b, *at, last - 1),
+                               op.a.sizes[last]);
+    store(op.out, offset_of(op.out, *at), sum);
   }
   return {};
 }
 
-Status linear(const Call& call) {
-  const TensorView& x = call.inputs[0];
-  const TensorView& weight = call.inputs[1];
-  const TensorView& bias = call.inputs[2];
-  const int last = x.rank - 1;
-  for (Odometer at(call.outputs[0].shape()); !at.done(); at.advance()) {
-    const Line weights = {weight, channel_offset(weight, at[last]), weight.strides[1]};
-    const Scalar sum = add_dot(load(bias, at[last] * bias.strides[0]), line_through(x, *at, last),
-                               weights, x.sizes[last]);
-    RUSHLIGHT_TRY(finish_element(call, call.integers, *at, sum));
+Status linear(const Op::Linear& op) {
+  const int last = op.x.rank - 1;
+  for (Odometer at(op.out.shape()); !at.done(); at.advance()) {
+    const Line weights = {op.weight, channel_offset(op.weight, at[last]), op.weight.strides[1]};
+    const Scalar sum = add_dot(load(op.bias, at[last] * op.bias.strides[0]),
+                               line_through(op.x, *at, last), weights, op.x.sizes[last]);
+    RUSHLIGHT_TRY(finish_element(op, *at, sum));
   }
   return {};
 }

@@ -7,11 +7,11 @@
 namespace rushlight::reference {
 namespace {
 
-// One line along the last dimension of the first input, and the same line of the output.
+// One line along the last dimension of x, and the same line of the output.
 class Row {
  public:
-  Row(const Call& call, const Index& start)
-      : x_(call.inputs[0]), out_(call.outputs[0]), start_(start), last_(x_.rank - 1) {}
+  Row(const TensorView& x, const TensorView& out, const Index& start)
+      : x_(x), out_(out), start_(start), last_(x_.rank - 1) {}
 
   int64_t size() const { return x_.sizes[last_]; }
   double operator[](int64_t i) const {
@@ -35,10 +35,9 @@ class Row {
   int last_;
 };
 
-Status for_each_row(const Call& call, auto function) {
-  const TensorView& x = call.inputs[0];
-  for (Odometer at = Odometer::lines(x, x.rank - 1); !at.done(); at.advance()) {
-    function(Row(call, *at));
+Status for_each_row(const auto& op, auto function) {
+  for (Odometer at = Odometer::lines(op.x, op.x.rank - 1); !at.done(); at.advance()) {
+    function(Row(op.x, op.out, *at));
   }
   return {};
 }
@@ -49,34 +48,33 @@ double element(const TensorView& vector, int64_t i) {
 
 }  // namespace
 
-Status softmax(const Call& call) {
-  const bool is_log = call.integers[0] != 0;
-  return for_each_row(call, [&](const Row& row) {
+Status softmax(const Op::Softmax& op) {
+  return for_each_row(op, [&](const Row& row) {
     double peak = -INFINITY;
     for (int64_t i = 0; i < row.size(); ++i) peak = std::fmax(peak, row[i]);
     const double total = row.sum([&](double x) { return std::exp(x - peak); });
     for (int64_t i = 0; i < row.size(); ++i) {
-      row.set(i, is_log ? row[i] - peak - std::log(total) : std::exp(row[i] - peak) / total);
+      row.set(i, op.gives_log ? row[i] - peak - std::log(total) : std::exp(row[i] - peak) / total);
     }
   });
 }
 
-Status layer_norm(const Call& call) {
-  return for_each_row(call, [&](const Row& row) {
+Status layer_norm(const Op::LayerNorm& op) {
+  return for_each_row(op, [&](const Row& row) {
     const double mean = row.mean([](double x) { return x; });
     const double variance = row.mean([&](double x) { return (x - mean) * (x - mean); });
-    const double scale = 1 / std::sqrt(variance + call.reals[0]);
+    const double scale = 1 / std::sqrt(variance + op.epsilon);
     for (int64_t i = 0; i < row.size(); ++i) {
-      row.set(i, (row[i] - mean) * scale * element(call.inputs[1], i) + element(call.inputs[2], i));
+      row.set(i, (row[i] - mean) * scale * element(op.weight, i) + element(op.bias, i));
     }
   });
 }
 
-Status rms_norm(const Call& call) {
-  return for_each_row(call, [&](const Row& row) {
-    const double scale = 1 / std::sqrt(row.mean([](double x) { return x * x; }) + call.reals[0]);
+Status rms_norm(const Op::RmsNorm& op) {
+  return for_each_row(op, [&](const Row& row) {
+    const double scale = 1 / std::sqrt(row.mean([](double x) { return x * x; }) + op.epsilon);
     for (int64_t i = 0; i < row.size(); ++i) {
-      row.set(i, row[i] * scale * element(call.inputs[1], i));
+      row.set(i, row[i] * scale * element(op.weight, i));
     }
   });
 }

@@ -15,13 +15,13 @@ bool is_less(DType dtype, Scalar a, Scalar b) {
 // One line of a sort. Its positions in the output serve as a heap, with the latest in order on top.
 class Heap {
  public:
-  Heap(const Call& call, const Index& line)
-      : x_(call.inputs[0]),
+  Heap(const Op::Sort& op, const Index& line)
+      : x_(op.x),
         start_(offset_of(x_, line)),
-        x_stride_(x_.strides[call.integers[0]]),
-        is_descending_(call.integers[1] != 0),
-        slots_(call.outputs[0].as<int64_t>() + offset_of(call.outputs[0], line)),
-        slot_stride_(call.outputs[0].strides[call.integers[0]]) {}
+        x_stride_(x_.strides[op.dim]),
+        is_descending_(op.descending),
+        slots_(op.out.as<int64_t>() + offset_of(op.out, line)),
+        slot_stride_(op.out.strides[op.dim]) {}
 
   int64_t& operator[](int64_t slot) const { return slots_[slot * slot_stride_]; }
 
@@ -54,16 +54,16 @@ class Heap {
 
 }  // namespace
 
-Status sort(const Call& call) {
-  const auto dim = static_cast<int>(call.integers[0]);
-  const int64_t count = call.outputs[0].sizes[dim];
-  for (Odometer at = Odometer::lines(call.outputs[0], dim); !at.done(); at.advance()) {
-    const Heap heap(call, *at);
+Status sort(const Op::Sort& op) {
+  const auto dim = static_cast<int>(op.dim);
+  const int64_t count = op.out.sizes[dim];
+  for (Odometer at = Odometer::lines(op.out, dim); !at.done(); at.advance()) {
+    const Heap heap(op, *at);
     for (int64_t slot = count; slot-- > 0;) {
       heap[slot] = slot;
       heap.sink(slot, count);
     }
-    for (int64_t position = count; position < call.inputs[0].sizes[dim]; ++position) {
+    for (int64_t position = count; position < op.x.sizes[dim]; ++position) {
       if (!heap.precedes(position, heap[0])) continue;
       heap[0] = position;
       heap.sink(0, count);
@@ -76,26 +76,23 @@ Status sort(const Call& call) {
   return {};
 }
 
-Status search(const Call& call) {
-  const TensorView& sorted = call.inputs[0];
-  const TensorView& values = call.inputs[1];
-  const TensorView& out = call.outputs[0];
-  const int last = out.rank - 1;
-  for (Odometer at(out.shape()); !at.done(); at.advance()) {
-    const Scalar value = load(values, offset_of(values, *at));
+Status search(const Op::Search& op) {
+  const int last = op.out.rank - 1;
+  for (Odometer at(op.out.shape()); !at.done(); at.advance()) {
+    const Scalar value = load(op.values, offset_of(op.values, *at));
     Index middle = *at;
     int64_t low = 0;
-    for (int64_t high = sorted.sizes[last]; low < high;) {
+    for (int64_t high = op.sorted.sizes[last]; low < high;) {
       middle[last] = low + (high - low) / 2;
-      const Scalar element = load(sorted, offset_of(sorted, middle));
-      if (call.integers[0] != 0 ? !is_less(values.dtype, value, element)
-                                : is_less(values.dtype, element, value)) {
+      const Scalar element = load(op.sorted, offset_of(op.sorted, middle));
+      if (op.after_equals ? !is_less(op.values.dtype, value, element)
+                          : is_less(op.values.dtype, element, value)) {
         low = middle[last] + 1;
       } else {
         high = middle[last];
       }
     }
-    out.as<int64_t>()[offset_of(out, *at)] = low;
+    op.out.as<int64_t>()[offset_of(op.out, *at)] = low;
   }
   return {};
 }

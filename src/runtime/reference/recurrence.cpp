@@ -1,6 +1,5 @@
 #include <cmath>
 
-#include "format/cell.h"
 #include "format/panels.h"
 #include "runtime/reference/dot.h"
 #include "runtime/reference/kernels.h"
@@ -11,12 +10,10 @@ namespace {
 double sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
 
 // Takes one sample from the state `before` to the state `after`.
-void advance(const Call& call, const Line& x, const Line& before, const Line& after) {
-  const TensorView& weight = call.inputs[1];
-  const Line bias = {call.inputs[2], 0, call.inputs[2].strides[0]};
-  const auto cell = static_cast<Cell>(call.integers[0]);
-  const int64_t units = weight.sizes[0] / gate_count(cell);
-  const int64_t width = weight.sizes[1];
+void advance(const Op::Recurrence& op, const Line& x, const Line& before, const Line& after) {
+  const Line bias = {op.bias, 0, op.bias.strides[0]};
+  const int64_t units = op.weight.sizes[0] / gate_count(op.cell);
+  const int64_t width = op.weight.sizes[1];
   const auto set = [&](int64_t i, double value) {
     store(after.tensor, after.start + i * after.stride, Scalar::of_real(value));
   };
@@ -26,29 +23,29 @@ void advance(const Call& call, const Line& x, const Line& before, const Line& af
     const auto input = [&](int64_t gate) { return x[gate * units + unit].real(); };
     const auto recurrent = [&](int64_t gate) {
       const int64_t row = gate * units + unit;
-      const Line weights = {weight, channel_offset(weight, row), weight.strides[1]};
+      const Line weights = {op.weight, channel_offset(op.weight, row), op.weight.strides[1]};
       return add_dot(bias[row], before, weights, width).real();
     };
     const auto sum = [&](int64_t gate) { return input(gate) + recurrent(gate); };
 
     double h = 0;
-    if (cell == Cell::kLstm) {
+    if (op.cell == Cell::kLstm) {
       const double c =
           sigmoid(sum(1)) * before[width + unit].real() + sigmoid(sum(0)) * std::tanh(sum(2));
       set(width + unit, c);
       h = sigmoid(sum(3)) * std::tanh(c);
-    } else if (cell == Cell::kGru) {
+    } else if (op.cell == Cell::kGru) {
       const double fresh = std::tanh(input(2) + sigmoid(sum(0)) * recurrent(2));
       h = fresh + sigmoid(sum(1)) * (before[unit].real() - fresh);
     } else {
       h = sum(0);
-      h = cell == Cell::kTanh ? std::tanh(h) : h < 0 ? 0 : h;
+      h = op.cell == Cell::kTanh ? std::tanh(h) : h < 0 ? 0 : h;
     }
-    if (call.inputs.size() == 4) {
+    if (op.projection == nullptr) {
       set(unit, h);
       continue;
     }
-    const TensorView& projection = call.inputs[4];
+    const TensorView& projection = *op.projection;
     const Line column = {projection, unit * projection.strides[1], projection.strides[0]};
     for (int64_t i = 0; i < width; ++i) set(i, after[i].real() + h * column[i].real());
   }
@@ -56,16 +53,14 @@ void advance(const Call& call, const Line& x, const Line& before, const Line& af
 
 }  // namespace
 
-Status recurrence(const Call& call) {
-  const TensorView& first = call.inputs[3];
-  const TensorView& out = call.outputs[0];
-  for (int64_t sample = 0; sample < out.sizes[1]; ++sample) {
+Status recurrence(const Op::Recurrence& op) {
+  for (int64_t sample = 0; sample < op.out.sizes[1]; ++sample) {
     const auto at = [&](const TensorView& tensor, int64_t step) {
       return Line{tensor, step * tensor.strides[0] + sample * tensor.strides[1], tensor.strides[2]};
     };
-    const Line start = {first, sample * first.strides[0], first.strides[1]};
-    for (int64_t step = 0; step < out.sizes[0]; ++step) {
-      advance(call, at(call.inputs[0], step), step == 0 ? start : at(out, step - 1), at(out, step));
+    const Line start = {op.state, sample * op.state.strides[0], op.state.strides[1]};
+    for (int64_t step = 0; step < op.out.sizes[0]; ++step) {
+      advance(op, at(op.x, step), step == 0 ? start : at(op.out, step - 1), at(op.out, step));
     }
   }
   return {};

@@ -22,56 +22,48 @@ bool beats(Combiner combiner, DType dtype, Scalar next, Scalar best) {
 
 }  // namespace
 
-Status reduce(const Call& call) {
-  const TensorView& x = call.inputs[0];
-  const TensorView& out = call.outputs[0];
-  const auto combiner = static_cast<Combiner>(call.integers[0]);
-  TensorView block = x;  // The elements that one output covers.
+Status reduce(const Op::Reduce& op) {
+  TensorView block = op.x;  // The elements that one output covers.
   block.sizes.fill(1);
-  for (const int64_t dim : call.integers.subspan(1)) block.sizes[dim] = x.sizes[dim];
+  for (const int64_t dim : op.dims) block.sizes[dim] = op.x.sizes[dim];
 
-  for (Odometer at(out.shape()); !at.done(); at.advance()) {
-    Scalar total = identity(combiner, x.dtype);
+  for (Odometer at(op.out.shape()); !at.done(); at.advance()) {
+    Scalar total = identity(op.combiner, op.x.dtype);
     int64_t count = 0;
     for (Odometer within(block.shape()); !within.done(); within.advance(), ++count) {
-      const Scalar next = load(x, offset_of(x, *at) + offset_of(x, *within));
-      total = count == 0 ? next : combine(combiner, x.dtype, total, next);
+      const Scalar next = load(op.x, offset_of(op.x, *at) + offset_of(op.x, *within));
+      total = count == 0 ? next : combine(op.combiner, op.x.dtype, total, next);
     }
-    if (combiner == Combiner::kMean) {
+    if (op.combiner == Combiner::kMean) {
       total = Scalar::of_real(total.real() / static_cast<double>(count));
     }
-    store(out, offset_of(out, *at), total);
+    store(op.out, offset_of(op.out, *at), total);
   }
   return {};
 }
 
-Status arg_reduce(const Call& call) {
-  const TensorView& x = call.inputs[0];
-  const TensorView& out = call.outputs[0];
-  const auto combiner = static_cast<Combiner>(call.integers[0]);
-  const int64_t dim = call.integers[1];
-  for (Odometer at(out.shape()); !at.done(); at.advance()) {
-    const auto element = [&](int64_t i) { return load(x, offset_of(x, *at) + i * x.strides[dim]); };
+Status arg_reduce(const Op::ArgReduce& op) {
+  for (Odometer at(op.out.shape()); !at.done(); at.advance()) {
+    const auto element = [&](int64_t i) {
+      return load(op.x, offset_of(op.x, *at) + i * op.x.strides[op.dim]);
+    };
     int64_t best = 0;
-    for (int64_t i = 1; i < x.sizes[dim]; ++i) {
-      if (beats(combiner, x.dtype, element(i), element(best))) best = i;
+    for (int64_t i = 1; i < op.x.sizes[op.dim]; ++i) {
+      if (beats(op.combiner, op.x.dtype, element(i), element(best))) best = i;
     }
-    out.as<int64_t>()[offset_of(out, *at)] = best;
+    op.out.as<int64_t>()[offset_of(op.out, *at)] = best;
   }
   return {};
 }
 
-Status scan(const Call& call) {
-  const TensorView& x = call.inputs[0];
-  const TensorView& out = call.outputs[0];
-  const auto combiner = static_cast<Combiner>(call.integers[0]);
-  const auto dim = static_cast<int>(call.integers[1]);
-  for (Odometer at = Odometer::lines(x, dim); !at.done(); at.advance()) {
+Status scan(const Op::Scan& op) {
+  const auto dim = static_cast<int>(op.dim);
+  for (Odometer at = Odometer::lines(op.x, dim); !at.done(); at.advance()) {
     Scalar total;
-    for (int64_t i = 0; i < x.sizes[dim]; ++i) {
-      const Scalar next = load(x, offset_of(x, *at) + i * x.strides[dim]);
-      total = i == 0 ? next : combine(combiner, x.dtype, total, next);
-      store(out, offset_of(out, *at) + i * out.strides[dim], total);
+    for (int64_t i = 0; i < op.x.sizes[dim]; ++i) {
+      const Scalar next = load(op.x, offset_of(op.x, *at) + i * op.x.strides[dim]);
+      total = i == 0 ? next : combine(op.combiner, op.x.dtype, total, next);
+      store(op.out, offset_of(op.out, *at) + i * op.out.strides[dim], total);
     }
   }
   return {};

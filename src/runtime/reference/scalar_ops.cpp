@@ -124,20 +124,19 @@ std::optional<Scalar> evaluate(ExpressionView terms, std::span<const Scalar> inp
   return values[terms.size() - 1];
 }
 
-Status finish_element(const Call& call, std::span<const int64_t> sizes, const Index& index,
-                      Scalar value) {
-  if (!call.expression.empty()) {
-    const DType dtype = call.inputs[2].dtype;  // The bias's is that of the sums.
-    std::array<Scalar, kMaxExpressionInputs> inputs = {convert(value, dtype, dtype)};
+Status finish_element(const Op::Layer& op, const Index& index, Scalar value) {
+  if (!op.epilogue.terms.empty()) {
+    std::array<Scalar, kMaxExpressionInputs> inputs = {
+        convert(value, op.bias.dtype, op.bias.dtype)};
     size_t count = 1;
-    for (const TensorView& input : call.epilogue_inputs()) {
+    for (const TensorView& input : op.epilogue.inputs) {
       inputs[count++] = load(input, offset_of(input, index));
     }
-    const std::optional<Scalar> result = evaluate(call.expression, inputs, sizes);
+    const std::optional<Scalar> result = evaluate(op.epilogue.terms, inputs, op.epilogue.sizes);
     if (!result) return division_by_zero();
     value = *result;
   }
-  store(call.outputs[0], offset_of(call.outputs[0], index), value);
+  store(op.out, offset_of(op.out, index), value);
   return {};
 }
 

@@ -26,8 +26,7 @@ Scalar combine(Combiner combiner, DType dtype, Scalar total, Scalar next);
 std::optional<Scalar> evaluate(ExpressionView terms, std::span<const Scalar> inputs,
                                std::span<const int64_t> sizes);
 
-/// Stores `value` at `index` of the call's output, through the epilogue if there is one.
-Status finish_element(const Call& call, std::span<const int64_t> sizes, const Index& index,
-                      Scalar value);
+/// Stores `value` at `index` of the layer's output, through the epilogue if there is one.
+Status finish_element(const Op::Layer& op, const Index& index, Scalar value);
 
 }  // namespace rushlight::reference

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/index.h"
-#include "runtime/window.h"
+#include "format/operands.h"
 
 namespace rushlight::reference {
 
@@ -13,7 +13,8 @@ struct Tap {
 };
 
 /// The element of `x` that `tap` reads for the output element `at`.
-inline Tap locate(const TensorView& x, const Window& window, const Index& at, const Index& tap) {
+inline Tap locate(const TensorView& x, const Op::Window& window, const Index& at,
+                  const Index& tap) {
   Tap result;
   for (int axis = 0; axis < x.rank - 2; ++axis) {
     const int64_t position = window.source(axis, at[axis + 2], tap[axis]);

@@ -30,7 +30,7 @@ TEST(Verify, PassesTheRealKernels) {
 
 TEST(Verify, NamesTheFirstLayerOfAWrongKernel) {
   const Kernel wrong = {"linear", "linear",
-                        [](const Call& c) { return spoiled(c, reference::linear(c)); }};
+                        [](const Call& c) { return spoiled(c, reference::linear(Op::Linear(c))); }};
   const Verification result = verify_with({&wrong, 1});
   ASSERT_TRUE(result.first_divergence);
   EXPECT_FALSE(result.outputs[0].is_acceptable);
@@ -41,15 +41,17 @@ TEST(Verify, NamesTheFirstLayerOfAWrongKernel) {
 
 TEST(Verify, FindsAFaultThatOnlyAFusionHas) {
   const Kernel wrong = {"linear", "linear", [](const Call& c) {
-                          return c.expression.empty() ? reference::linear(c)
-                                                      : spoiled(c, reference::linear(c));
+                          return c.expression.empty()
+                                     ? reference::linear(Op::Linear(c))
+                                     : spoiled(c, reference::linear(Op::Linear(c)));
                         }};
   EXPECT_EQ(verify_with({&wrong, 1}).first_divergence.value().op, "aten.tanh.default");
 }
 
 TEST(Verify, TellsAWrongKernelFromTheNoiseOfQuantizing) {
-  const Kernel wrong = {"integer_linear", "integer_linear",
-                        [](const Call& c) { return spoiled(c, reference::integer_linear(c)); }};
+  const Kernel wrong = {"integer_linear", "integer_linear", [](const Call& c) {
+                          return spoiled(c, reference::integer_linear(Op::IntegerLinear(c)));
+                        }};
   EXPECT_EQ(verify_with({&wrong, 1}, "int8-dynamic").first_divergence.value().module, "fc1");
 }
 

@@ -55,7 +55,9 @@ Status run_if_short(const Call& call) {
   const auto results = static_cast<double>(call.outputs[0].element_count());
   if (largest > 1e5 || largest * std::sqrt(results) > kMostWork / 8)
     return Status(ErrorCode::kCancelled);
-  return static_cast<const Kernel*>(call.kernel->context)->run(call);
+  Call inner = call;
+  inner.kernel = static_cast<const Kernel*>(call.kernel->context);
+  return inner.kernel->run(inner);
 }
 
 KernelLibrary limited(const KernelLibrary& library) {

@@ -4,7 +4,6 @@
 
 #include <gtest/gtest.h>
 
-#include "format/cpu_kernels.h"
 #include "kernels/suites.h"
 #include "rushlight/cpu.h"
 #include "rushlight/host.h"
@@ -127,9 +126,9 @@ TEST(Dispatch, ACallWithoutScratchMemoryFails) {
   const TensorView inputs[] = {test.inputs[0].view(), test.inputs[1].view(), test.inputs[2].view()};
   SerialExecutor serial;
   Block none;
-  const Call call = {inputs, {&test.output.view(), 1}, {}, {}, {}, &serial, &none};
-  EXPECT_EQ(kernel_named(*cpu_kernels("portable"), cpu_kernel::kLinear).run(call).code(),
-            ErrorCode::kOutOfMemory);
+  const Kernel& kernel = kernel_named(*cpu_kernels("portable"), "linear");
+  const Call call = {{inputs, {&test.output.view(), 1}}, &serial, &none, &kernel};
+  EXPECT_EQ(kernel.run(call).code(), ErrorCode::kOutOfMemory);
 }
 
 TEST(Dispatch, ScratchMemoryTooLargeToCountIsRefused) {

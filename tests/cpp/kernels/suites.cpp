@@ -4,44 +4,42 @@
 #include <cmath>
 #include <cstring>
 
-#include "format/cpu_kernels.h"
-
 namespace rushlight::test {
 namespace {
 
 constexpr Suite kSuites[] = {
-    {cpu_kernel::kArgReduce, arg_reduce_cases},
-    {cpu_kernel::kAttention, attention_cases},
-    {cpu_kernel::kConv2d, conv2d_cases},
-    {cpu_kernel::kCopy, copy_cases},
-    {cpu_kernel::kDepthwiseConv2d, depthwise_conv2d_cases},
-    {cpu_kernel::kDequantizingLinear, dequantizing_linear_cases},
-    {cpu_kernel::kDequantizingTake, dequantizing_take_cases},
-    {cpu_kernel::kFft, fft_cases},
-    {cpu_kernel::kGather, gather_cases},
-    {cpu_kernel::kIntegerConv2d, integer_conv2d_cases},
-    {cpu_kernel::kIntegerDepthwiseConv2d, integer_depthwise_conv2d_cases},
-    {cpu_kernel::kIntegerLinear, integer_linear_cases},
-    {cpu_kernel::kIntegerPool2d, integer_pool2d_cases},
-    {cpu_kernel::kIntegerStemConv2d, integer_stem_conv2d_cases},
-    {cpu_kernel::kIota, iota_cases, false},
-    {cpu_kernel::kLayerNorm, layer_norm_cases},
-    {cpu_kernel::kLinear, linear_cases},
-    {cpu_kernel::kLookup, lookup_cases},
-    {cpu_kernel::kMap, map_cases},
-    {cpu_kernel::kMatmul, matmul_cases},
-    {cpu_kernel::kPool2d, pool2d_cases},
-    {cpu_kernel::kQuantizeRows, quantize_rows_cases},
-    {cpu_kernel::kRecurrence, recurrence_cases},
-    {cpu_kernel::kReduce, reduce_cases},
-    {cpu_kernel::kRmsNorm, rms_norm_cases},
-    {cpu_kernel::kScan, scan_cases},
-    {cpu_kernel::kScatter, scatter_cases, false},
-    {cpu_kernel::kSearch, search_cases},
-    {cpu_kernel::kSoftmax, softmax_cases},
-    {cpu_kernel::kSort, sort_cases},
-    {cpu_kernel::kStemConv2d, stem_conv2d_cases},
-    {cpu_kernel::kTake, take_cases},
+    {"arg_reduce", arg_reduce_cases},
+    {"attention", attention_cases},
+    {"conv2d", conv2d_cases},
+    {"copy", copy_cases},
+    {"depthwise_conv2d", depthwise_conv2d_cases},
+    {"dequantizing_linear", dequantizing_linear_cases},
+    {"dequantizing_take", dequantizing_take_cases},
+    {"fft", fft_cases},
+    {"gather", gather_cases},
+    {"integer_conv2d", integer_conv2d_cases},
+    {"integer_depthwise_conv2d", integer_depthwise_conv2d_cases},
+    {"integer_linear", integer_linear_cases},
+    {"integer_pool2d", integer_pool2d_cases},
+    {"integer_stem_conv2d", integer_stem_conv2d_cases},
+    {"iota", iota_cases, false},
+    {"layer_norm", layer_norm_cases},
+    {"linear", linear_cases},
+    {"lookup", lookup_cases},
+    {"map", map_cases},
+    {"matmul", matmul_cases},
+    {"pool2d", pool2d_cases},
+    {"quantize_rows", quantize_rows_cases},
+    {"recurrence", recurrence_cases},
+    {"reduce", reduce_cases},
+    {"rms_norm", rms_norm_cases},
+    {"scan", scan_cases},
+    {"scatter", scatter_cases, false},
+    {"search", search_cases},
+    {"softmax", softmax_cases},
+    {"sort", sort_cases},
+    {"stem_conv2d", stem_conv2d_cases},
+    {"take", take_cases},
 };
 
 class GuardedAllocator final : public Allocator {
@@ -90,8 +88,10 @@ Outcome run(const Kernel& kernel, const Case& test, Executor& executor) {
   GuardedAllocator allocator;
   Block scratch(allocator);
   return {output,
-          kernel.run(
-              {inputs, outputs, test.integers, test.reals, test.expression, &executor, &scratch}),
+          kernel.run({{inputs, outputs, test.integers, test.reals, test.expression},
+                      &executor,
+                      &scratch,
+                      &kernel}),
           further};
 }
 

@@ -15,41 +15,51 @@
 #include "compiler/ops/indexing.h"
 #include "compiler/ops/integer.h"
 #include "compiler/ops/matrix.h"
+#include "compiler/ops/normalization.h"
 #include "compiler/ops/recurrence.h"
 #include "compiler/ops/spatial.h"
 
 namespace rushlight {
 namespace gpu {
 
+template <class Operands, auto kGenerate>
+static ShaderSource generate(ShaderBuilder& shader) {
+  const Step& step = shader.step();
+  const auto& [integers, reals, expression] = step.arguments;
+  const BasicRecord<Placement, SymInt> record = {step.inputs, step.outputs, integers, reals,
+                                                 expression};
+  return kGenerate(Operands{record}, shader);
+}
+
 Generator generator_for(std::string_view op) {
   static constexpr std::pair<std::string_view, Generator> kGenerators[] = {
-      {"arg_reduce", generate_arg_reduce},
-      {"attention", generate_attention},
-      {"conv", generate_conv},
-      {"copy", generate_map},
-      {"dequantizing_linear", generate_linear},
-      {"dequantizing_take", generate_dequantizing_take},
-      {"gather", generate_gather},
-      {"integer_conv", generate_conv},
-      {"integer_linear", generate_linear},
-      {"integer_pool", generate_pool},
-      {"iota", generate_iota},
-      {"layer_norm", generate_row_op},
-      {"linear", generate_linear},
-      {"lookup", generate_lookup},
-      {"map", generate_map},
-      {"matmul", generate_matmul},
-      {"pool", generate_pool},
-      {"quantize_rows", generate_row_op},
-      {"recurrence", generate_recurrence},
-      {"reduce", generate_reduce},
-      {"rms_norm", generate_row_op},
-      {"scan", generate_scan},
-      {"scatter", generate_scatter},
-      {"search", generate_search},
-      {"softmax", generate_row_op},
-      {"take", generate_take},
-      {"transposed_conv", generate_conv},
+      {"arg_reduce", generate<StepOp::ArgReduce, generate_arg_reduce>},
+      {"attention", generate<StepOp::Attention, generate_attention>},
+      {"conv", generate<StepOp::Conv, generate_conv>},
+      {"copy", generate<StepOp::Copy, generate_copy>},
+      {"dequantizing_linear", generate<StepOp::DequantizingLinear, generate_linear>},
+      {"dequantizing_take", generate<StepOp::DequantizingTake, generate_dequantizing_take>},
+      {"gather", generate<StepOp::Gather, generate_gather>},
+      {"integer_conv", generate<StepOp::IntegerConv, generate_conv>},
+      {"integer_linear", generate<StepOp::IntegerLinear, generate_linear>},
+      {"integer_pool", generate<StepOp::IntegerPool, generate_pool>},
+      {"iota", generate<StepOp::Iota, generate_iota>},
+      {"layer_norm", generate<StepOp::LayerNorm, generate_norm>},
+      {"linear", generate<StepOp::Linear, generate_linear>},
+      {"lookup", generate<StepOp::Lookup, generate_lookup>},
+      {"map", generate<StepOp::Map, generate_map>},
+      {"matmul", generate<StepOp::Matmul, generate_matmul>},
+      {"pool", generate<StepOp::Pool, generate_pool>},
+      {"quantize_rows", generate<StepOp::QuantizeRows, generate_quantize_rows>},
+      {"recurrence", generate<StepOp::Recurrence, generate_recurrence>},
+      {"reduce", generate<StepOp::Reduce, generate_reduce>},
+      {"rms_norm", generate<StepOp::RmsNorm, generate_norm>},
+      {"scan", generate<StepOp::Scan, generate_scan>},
+      {"scatter", generate<StepOp::Scatter, generate_scatter>},
+      {"search", generate<StepOp::Search, generate_search>},
+      {"softmax", generate<StepOp::Softmax, generate_softmax>},
+      {"take", generate<StepOp::Take, generate_take>},
+      {"transposed_conv", generate<StepOp::TransposedConv, generate_conv>},
   };
   for (const auto& [name, generator] : kGenerators) {
     if (name == op) return generator;
@@ -59,8 +69,14 @@ Generator generator_for(std::string_view op) {
 
 namespace {
 
-bool is_conv(const Node& node) { return generator_for(node.op->name) == generate_conv; }
+bool is_conv(const Node& node) {
+  return node.is(kConv) || node.is(kTransposedConv) || node.is(kIntegerConv);
+}
 bool is_pool(const Node& node) { return node.is(kPool) || node.is(kIntegerPool); }
+
+bool works_on_rows(const Node& node) {
+  return node.is(kSoftmax) || node.is(kLayerNorm) || node.is(kRmsNorm) || node.is(kQuantizeRows);
+}
 
 bool only_moves(const Node& node) {
   return node.is(kTake) || node.is(kGather) ||
@@ -129,8 +145,7 @@ std::optional<KernelChoice> choose(const Node& node) {
     choice = {node.op->name, {has_quads ? kChannels : kAnyStrides}, kChannels};
   } else if (node.is(kAttention)) {
     choice = {node.op->name, {last, last, last}, last};
-  } else if (node.op->own_inputs > 0 || node.is(kMatmul) ||
-             generator_for(node.op->name) == generate_row_op) {
+  } else if (node.op->own_inputs > 0 || node.is(kMatmul) || works_on_rows(node)) {
     choice.output_unit_dim = last;
   }
 

@@ -84,20 +84,18 @@ void add_writer(ShaderBuilder& shader, const Writer& writer) {
              body);
 }
 
-ShaderSource generate_map(ShaderBuilder& shader) {
-  const Step& step = shader.step();
-  std::vector<Placement> tensors = {step.outputs[0]};
-  tensors.insert(tensors.end(), step.inputs.begin(), step.inputs.end());
-  if (step.arguments.expression.empty()) {
-    for (Placement& tensor : tensors) tensor.dtype = carrier_of(tensor.dtype);
-  }
+namespace {
+
+// `tensors` are the output and then the inputs.
+ShaderSource write_elements(ShaderBuilder& shader, std::vector<Placement> tensors,
+                            ExpressionView terms, Shape sizes) {
   coalesce(tensors);
   const Strided& where = tensors[0].where;
   const int last = where.rank() - 1;
   const int width = is_multiple_of_4(where.sizes[last]) ? 4 : 1;
   const Dims lines = row_major(last);
-  add_writer(shader, {step.arguments.expression,
-                      step.arguments.integers,
+  add_writer(shader, {terms,
+                      std::move(sizes),
                       {tensors.begin() + 1, tensors.end()},
                       tensors[0],
                       lines,
@@ -113,8 +111,23 @@ ShaderSource generate_map(ShaderBuilder& shader) {
   return shader.finish("map", Geometry::kElements, {count});
 }
 
-ShaderSource generate_iota(ShaderBuilder& shader) {
-  const Placement& y = shader.step().outputs[0];
+}  // namespace
+
+ShaderSource generate_copy(const StepOp::Copy& op, ShaderBuilder& shader) {
+  std::vector<Placement> tensors = {op.out, op.x};
+  for (Placement& tensor : tensors) tensor.dtype = carrier_of(tensor.dtype);
+  return write_elements(shader, std::move(tensors), {}, {});
+}
+
+ShaderSource generate_map(const StepOp::Map& op, ShaderBuilder& shader) {
+  const auto& [inputs, terms, sizes] = op.formula;
+  std::vector<Placement> tensors = {op.out};
+  tensors.insert(tensors.end(), inputs.begin(), inputs.end());
+  return write_elements(shader, std::move(tensors), terms, {sizes.begin(), sizes.end()});
+}
+
+ShaderSource generate_iota(const StepOp::Iota& op, ShaderBuilder& shader) {
+  const Placement& y = op.out;
   add_tensor(shader, "y", y, {0});
   shader.define("ITEMS", y.where.sizes[0]);
   return shader.finish("iota", Geometry::kElements, {y.where.sizes[0]});

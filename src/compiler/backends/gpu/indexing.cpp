@@ -10,12 +10,11 @@ namespace {
 constexpr int64_t kUpdatesInRound = 16'384;
 
 // What `checked_position` needs.
-void define_dimension(ShaderBuilder& shader, const Placement& tensor, int dim,
-                      const SymInt& wraps) {
+void define_dimension(ShaderBuilder& shader, const Placement& tensor, int dim, bool wraps) {
   shader.define("DIM", dim);
   shader.define("DIM_SIZE", tensor.where.sizes[dim]);
   shader.define("DIM_STRIDE", tensor.where.strides[dim]);
-  shader.define_flag("WRAPS", wraps != 0);
+  shader.define_flag("WRAPS", wraps);
 }
 
 // With the sizes of `like`, and not moving along `dim`.
@@ -33,13 +32,12 @@ Placement spread_along(Placement vector, int dim, const Placement& like) {
   return vector;
 }
 
-ShaderSource gather(ShaderBuilder& shader, const Placement& positions, const SymInt& wraps) {
-  const Step& step = shader.step();
-  const Placement& y = step.outputs[0];
-  const auto dim = static_cast<int>(step.arguments.integers[0].value());
+ShaderSource gather(const auto& op, const Placement& positions, bool wraps, ShaderBuilder& shader) {
+  const Placement& y = op.out;
+  const auto dim = static_cast<int>(op.dim);
   const Dims order = y.where.order();
-  define_dimension(shader, step.inputs[0], dim, wraps);
-  add_tensor(shader, "x", held_at_start(step.inputs[0], dim, y), order);
+  define_dimension(shader, op.x, dim, wraps);
+  add_tensor(shader, "x", held_at_start(op.x, dim, y), order);
   add_tensor(shader, "positions", positions, order);
   add_tensor(shader, "y", y, order);
   shader.define("ITEMS", product(y.where.sizes));
@@ -47,12 +45,11 @@ ShaderSource gather(ShaderBuilder& shader, const Placement& positions, const Sym
 }
 
 // Rows of a table that may be packed. `copy_element` has been defined.
-ShaderSource take_rows(ShaderBuilder& shader, const Placement& positions) {
-  const Step& step = shader.step();
-  const Placement& y = step.outputs[0];
-  define_dimension(shader, step.inputs[0], 0, step.arguments.integers[1]);
-  add_weight(shader, "w", step.inputs[0]);
-  add_tensor(shader, "positions", positions, {0});
+ShaderSource take_rows(const auto& op, const Placement& table, ShaderBuilder& shader) {
+  const Placement& y = op.out;
+  define_dimension(shader, table, 0, op.wraps);
+  add_weight(shader, "w", table);
+  add_tensor(shader, "positions", op.positions, {0});
   add_tensor(shader, "y", y, {0}, 1);
   shader.define("WIDTH", y.where.sizes[1]);
   shader.define("ITEMS", product(y.where.sizes));
@@ -61,83 +58,74 @@ ShaderSource take_rows(ShaderBuilder& shader, const Placement& positions) {
 
 }  // namespace
 
-ShaderSource generate_gather(ShaderBuilder& shader) {
-  return gather(shader, shader.step().inputs[1], 0);
+ShaderSource generate_gather(const StepOp::Gather& op, ShaderBuilder& shader) {
+  return gather(op, op.positions, false, shader);
 }
 
-ShaderSource generate_take(ShaderBuilder& shader) {
-  const Step& step = shader.step();
-  if (step.inputs[0].layout != Layout::kStrided) {
+ShaderSource generate_take(const StepOp::Take& op, ShaderBuilder& shader) {
+  if (op.x.layout != Layout::kStrided) {
     shader.add(
         "void copy_element(int row, int k, int at) {{ y_put_bits(at, w_element_bits(w_line(0), "
         "row, "
         "k)); }}");
-    return take_rows(shader, step.inputs[1]);
+    return take_rows(op, op.x, shader);
   }
-  const auto dim = static_cast<int>(step.arguments.integers[0].value());
-  return gather(shader, spread_along(step.inputs[1], dim, step.outputs[0]),
-                step.arguments.integers[1]);
+  const auto dim = static_cast<int>(op.dim);
+  return gather(op, spread_along(op.positions, dim, op.out), op.wraps, shader);
 }
 
-ShaderSource generate_dequantizing_take(ShaderBuilder& shader) {
-  const Step& step = shader.step();
-  add_weight(shader, "scales", step.inputs[1]);
-  shader.define("GROUP_SIZE", step.arguments.integers[0]);
-  return take_rows(shader, step.inputs[2]);
+ShaderSource generate_dequantizing_take(const StepOp::DequantizingTake& op, ShaderBuilder& shader) {
+  add_weight(shader, "scales", op.scales);
+  shader.define("GROUP_SIZE", op.group_size);
+  return take_rows(op, op.table, shader);
 }
 
-ShaderSource generate_lookup(ShaderBuilder& shader) {
-  const Step& step = shader.step();
-  const Placement& y = step.outputs[0];
-  add_tensor(shader, "x", step.inputs[0], y.where.order());
-  add_tensor(shader, "table", step.inputs[1], {0});
+ShaderSource generate_lookup(const StepOp::Lookup& op, ShaderBuilder& shader) {
+  const Placement& y = op.out;
+  add_tensor(shader, "x", op.x, y.where.order());
+  add_tensor(shader, "table", op.table, {0});
   add_tensor(shader, "y", y, y.where.order());
   shader.define("ITEMS", product(y.where.sizes));
   return shader.finish("lookup", Geometry::kElements, {product(y.where.sizes)});
 }
 
-ShaderSource generate_search(ShaderBuilder& shader) {
-  const Step& step = shader.step();
-  const Placement& y = step.outputs[0];
+ShaderSource generate_search(const StepOp::Search& op, ShaderBuilder& shader) {
+  const Placement& y = op.out;
   const int last = y.where.rank() - 1;
-  add_tensor(shader, "sorted", step.inputs[0], row_major(last), last);
-  add_tensor(shader, "x", step.inputs[1], row_major(last + 1));
+  add_tensor(shader, "sorted", op.sorted, row_major(last), last);
+  add_tensor(shader, "x", op.values, row_major(last + 1));
   add_tensor(shader, "y", y, row_major(last + 1));
   shader.add("uvec2 key_of({0} value) {{ return {0}_key(value, true); }}",
-             type_of(step.inputs[0].dtype));
-  shader.define("LENGTH", step.inputs[0].where.sizes[last]);
+             type_of(op.sorted.dtype));
+  shader.define("LENGTH", op.sorted.where.sizes[last]);
   shader.define("WIDTH", y.where.sizes[last]);
-  shader.define_flag("AFTER_EQUALS", step.arguments.integers[0] != 0);
+  shader.define_flag("AFTER_EQUALS", op.after_equals);
   shader.define("ITEMS", product(y.where.sizes));
   return shader.finish("search", Geometry::kElements, {product(y.where.sizes)});
 }
 
-ShaderSource generate_scatter(ShaderBuilder& shader) {
-  const Step& step = shader.step();
-  const Shape& integers = step.arguments.integers;
-  const Placement& positions = step.inputs[0];
-  const Placement& y = step.outputs[0];
-  const auto dim = static_cast<int>(integers[0].value());
+ShaderSource generate_scatter(const StepOp::Scatter& op, ShaderBuilder& shader) {
+  const Placement& y = op.out;
+  const auto dim = static_cast<int>(op.dim);
   const Dims lines = without(y.where.order(), dim);
-  define_dimension(shader, y, dim, integers[2]);
-  add_tensor(shader, "positions", positions, lines, dim);
-  add_tensor(shader, "updates", step.inputs[1], lines, dim);
-  add_tensor(shader, "y", held_at_start(y, dim, positions), lines);
+  define_dimension(shader, y, dim, op.wraps);
+  add_tensor(shader, "positions", op.positions, lines, dim);
+  add_tensor(shader, "updates", op.updates, lines, dim);
+  add_tensor(shader, "y", held_at_start(y, dim, op.positions), lines);
 
-  if (const auto combiner = static_cast<Combiner>(integers[1].value());
-      combiner == Combiner::kReplace) {
+  if (op.combiner == Combiner::kReplace) {
     shader.add("void update(int at, int from) {{ y_put_bits(at, updates_bits(from)); }}");
   } else {
     const std::string operands[] = {"y_at(at)", "updates_at(from)"};
     shader.add("void update(int at, int from) {{ y_put(at, {}); }}",
-               scalar_op(op_of(combiner), y.dtype, operands));
+               scalar_op(op_of(op.combiner), y.dtype, operands));
   }
-  const SymInt count = count_of(positions.where, lines);
+  const SymInt count = count_of(op.positions.where, lines);
   shader.define("ITEMS", count);
-  shader.define("UPDATES", positions.where.sizes[dim]);
+  shader.define("UPDATES", op.positions.where.sizes[dim]);
   shader.define("UPDATES_IN_ROUND", kUpdatesInRound);
   return shader.finish("scatter", Geometry::kElements, {count},
-                       ceil_div(positions.where.sizes[dim], kUpdatesInRound));
+                       ceil_div(op.positions.where.sizes[dim], kUpdatesInRound));
 }
 
 }  // namespace rushlight::gpu

@@ -1,10 +1,14 @@
 // For each op that runs on a GPU, what binds a step's operands to its source in shaders/kernels/.
-// runtime/reference/kernels.h says what the operands and attributes are. Any strides will do.
+// Any strides will do.
 #pragma once
 
 #include "compiler/backends/gpu/shader.h"
+#include "format/operands.h"
 
 namespace rushlight::gpu {
+
+/// The operands of a step, such as `StepOp::Conv`.
+using StepOp = operands::Catalog<RecordReader<Placement, SymInt>>;
 
 using Generator = ShaderSource (*)(ShaderBuilder& shader);
 
@@ -12,8 +16,9 @@ using Generator = ShaderSource (*)(ShaderBuilder& shader);
 Generator generator_for(std::string_view op);
 
 // elementwise.cpp
-ShaderSource generate_map(ShaderBuilder& shader);
-ShaderSource generate_iota(ShaderBuilder& shader);
+ShaderSource generate_copy(const StepOp::Copy& op, ShaderBuilder& shader);
+ShaderSource generate_map(const StepOp::Map& op, ShaderBuilder& shader);
+ShaderSource generate_iota(const StepOp::Iota& op, ShaderBuilder& shader);
 
 /// Defines `write(int line, int j)`, which evaluates `terms` for `width` elements, 1 or 4, of a
 /// line of `output`. As an epilogue it has a third argument, a vec4 that is input 0.
@@ -30,28 +35,31 @@ struct Writer {
 void add_writer(ShaderBuilder& shader, const Writer& writer);
 
 // indexing.cpp
-ShaderSource generate_gather(ShaderBuilder& shader);
-ShaderSource generate_lookup(ShaderBuilder& shader);
-ShaderSource generate_scatter(ShaderBuilder& shader);
-ShaderSource generate_search(ShaderBuilder& shader);
-ShaderSource generate_take(ShaderBuilder& shader);
-ShaderSource generate_dequantizing_take(ShaderBuilder& shader);
+ShaderSource generate_gather(const StepOp::Gather& op, ShaderBuilder& shader);
+ShaderSource generate_lookup(const StepOp::Lookup& op, ShaderBuilder& shader);
+ShaderSource generate_scatter(const StepOp::Scatter& op, ShaderBuilder& shader);
+ShaderSource generate_search(const StepOp::Search& op, ShaderBuilder& shader);
+ShaderSource generate_take(const StepOp::Take& op, ShaderBuilder& shader);
+ShaderSource generate_dequantizing_take(const StepOp::DequantizingTake& op, ShaderBuilder& shader);
 
 // lines.cpp
-ShaderSource generate_arg_reduce(ShaderBuilder& shader);
-ShaderSource generate_attention(ShaderBuilder& shader);
-ShaderSource generate_pool(ShaderBuilder& shader);
-ShaderSource generate_recurrence(ShaderBuilder& shader);
-ShaderSource generate_reduce(ShaderBuilder& shader);
-ShaderSource generate_row_op(ShaderBuilder& shader);
-ShaderSource generate_scan(ShaderBuilder& shader);
+ShaderSource generate_arg_reduce(const StepOp::ArgReduce& op, ShaderBuilder& shader);
+ShaderSource generate_attention(const StepOp::Attention& op, ShaderBuilder& shader);
+ShaderSource generate_pool(const StepOp::Pooling& op, ShaderBuilder& shader);
+ShaderSource generate_recurrence(const StepOp::Recurrence& op, ShaderBuilder& shader);
+ShaderSource generate_reduce(const StepOp::Reduce& op, ShaderBuilder& shader);
+ShaderSource generate_norm(const StepOp::Norm& op, ShaderBuilder& shader);
+ShaderSource generate_quantize_rows(const StepOp::QuantizeRows& op, ShaderBuilder& shader);
+ShaderSource generate_softmax(const StepOp::Softmax& op, ShaderBuilder& shader);
+ShaderSource generate_scan(const StepOp::Scan& op, ShaderBuilder& shader);
 
 // products.cpp
-ShaderSource generate_conv(ShaderBuilder& shader);
-ShaderSource generate_linear(ShaderBuilder& shader);
-ShaderSource generate_matmul(ShaderBuilder& shader);
+ShaderSource generate_conv(const StepOp::Layer& op, ShaderBuilder& shader);
+ShaderSource generate_linear(const StepOp::Layer& op, ShaderBuilder& shader);
+ShaderSource generate_matmul(const StepOp::Matmul& op, ShaderBuilder& shader);
 
-/// Defines what library/window.shader needs, for the step's first input and its output.
-void add_window(ShaderBuilder& shader, const SymInt& height, const SymInt& width);
+/// Defines what library/window.shader needs.
+void add_window(ShaderBuilder& shader, const StepOp::Window& window, const Placement& x,
+                const Placement& out);
 
 }  // namespace rushlight::gpu

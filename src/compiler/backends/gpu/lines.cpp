@@ -4,7 +4,6 @@
 #include "compiler/backends/gpu/accessors.h"
 #include "compiler/backends/gpu/kernels.h"
 #include "compiler/backends/gpu/scalars.h"
-#include "format/cell.h"
 
 namespace rushlight::gpu {
 namespace {
@@ -22,10 +21,6 @@ ShaderSource finish_lines(ShaderBuilder& shader, std::string_view kernel, const 
         lines.offset() == 0 && lines.monomials().size() == 1 ? lines.monomials()[0].coefficient : 1;
   return shader.finish(kernel, Geometry::kLines,
                        {fixed, lines.is_constant() ? 1 : floor_div(lines, fixed), depth}, rounds);
-}
-
-Combiner combiner_of(const Step& step) {
-  return static_cast<Combiner>(step.arguments.integers[0].value());
 }
 
 // Defines the type `total` with `lift`, `join` and `lower`, and `first_total(int line)`. Float sums
@@ -50,9 +45,10 @@ void add_totals(ShaderBuilder& shader, Combiner combiner, DType dtype) {
              is_extreme ? "x_at(line)" : literal(dtype, convert(identity, DType::kI64, dtype)));
 }
 
-// The step's first input and output, with a line for each index of all but `dims`.
-ShaderSource finish_along(ShaderBuilder& shader, std::string_view kernel, const Dims& dims) {
-  const Placement& x = shader.step().inputs[0];
+// x and the output, with a line for each index of all but `dims`.
+ShaderSource finish_along(const auto& op, ShaderBuilder& shader, std::string_view kernel,
+                          const Dims& dims) {
+  const Placement& x = op.x;
   Dims kept;
   Dims joined;
   bool are_adjacent = false;
@@ -62,86 +58,89 @@ ShaderSource finish_along(ShaderBuilder& shader, std::string_view kernel, const 
     if (x.where.sizes[dim] != 1) are_adjacent = is_joined;
   }
   add_tensor(shader, "x", x, kept);
-  add_tensor(shader, "y", shader.step().outputs[0], kept, dims.size() == 1 ? dims[0] : kNoDim);
+  add_tensor(shader, "y", op.out, kept, dims.size() == 1 ? dims[0] : kNoDim);
   shader.add("int x_within(int i) {{ return {}; }}", offset_in(shader, x.where, joined));
   const SymInt length = count_of(x.where, joined);
   shader.define("LENGTH", length);
   return finish_lines(shader, kernel, count_of(x.where, kept), length, are_adjacent);
 }
 
-Dims dims_after_combiner(const Step& step) {
-  const std::vector<int64_t> integers = values_of(step.arguments.integers);
-  return {integers.begin() + 1, integers.end()};
+// x and the output, with a line for each row. `add_others(lines)` adds the other operands.
+ShaderSource finish_rows(const auto& op, ShaderBuilder& shader, const auto& add_others) {
+  const Strided& where = op.x.where;
+  const int last = where.rank() - 1;
+  const Dims lines = row_major(last);
+  add_tensor(shader, "x", op.x, lines, last);
+  add_tensor(shader, "y", op.out, lines, last);
+  add_others(lines);
+  shader.define("LENGTH", where.sizes[last]);
+  return finish_lines(shader, shader.step().kernel, count_of(where, lines),
+                      ceil_div(where.sizes[last], 4), true);
 }
 
 }  // namespace
 
-ShaderSource generate_reduce(ShaderBuilder& shader) {
-  add_totals(shader, combiner_of(shader.step()), shader.step().inputs[0].dtype);
-  return finish_along(shader, "reduce", dims_after_combiner(shader.step()));
+ShaderSource generate_reduce(const StepOp::Reduce& op, ShaderBuilder& shader) {
+  add_totals(shader, op.combiner, op.x.dtype);
+  const std::vector<int64_t> dims = values_of({op.dims.begin(), op.dims.end()});
+  return finish_along(op, shader, "reduce", {dims.begin(), dims.end()});
 }
 
-ShaderSource generate_scan(ShaderBuilder& shader) {
-  add_totals(shader, combiner_of(shader.step()), shader.step().inputs[0].dtype);
-  return finish_along(shader, "scan", dims_after_combiner(shader.step()));
+ShaderSource generate_scan(const StepOp::Scan& op, ShaderBuilder& shader) {
+  add_totals(shader, op.combiner, op.x.dtype);
+  return finish_along(op, shader, "scan", {static_cast<int>(op.dim)});
 }
 
-ShaderSource generate_arg_reduce(ShaderBuilder& shader) {
-  const DType dtype = shader.step().inputs[0].dtype;
-  shader.add("uvec2 key_at(int at) {{ return {}_key(x_at(at), {}); }}", type_of(dtype),
-             combiner_of(shader.step()) == Combiner::kMax);
-  return finish_along(shader, "arg_reduce", dims_after_combiner(shader.step()));
+ShaderSource generate_arg_reduce(const StepOp::ArgReduce& op, ShaderBuilder& shader) {
+  shader.add("uvec2 key_at(int at) {{ return {}_key(x_at(at), {}); }}", type_of(op.x.dtype),
+             op.combiner == Combiner::kMax);
+  return finish_along(op, shader, "arg_reduce", {static_cast<int>(op.dim)});
 }
 
-ShaderSource generate_row_op(ShaderBuilder& shader) {
-  const Step& step = shader.step();
-  const Strided& where = step.inputs[0].where;
-  const int last = where.rank() - 1;
-  const Dims lines = row_major(last);
-  add_tensor(shader, "x", step.inputs[0], lines, last);
-  add_tensor(shader, "y", step.outputs[0], lines, last);
-  if (step.inputs.size() > 1) add_tensor(shader, "gain", step.inputs[1], {}, 0);
-  if (step.inputs.size() > 2) add_tensor(shader, "bias", step.inputs[2], {}, 0);
-  if (step.outputs.size() > 1) {
-    add_tensor(shader, "scales", step.outputs[1], lines);
-    add_tensor(shader, "zeros", step.outputs[2], lines);
-  }
-  if (!step.arguments.reals.empty())
-    shader.add("float EPSILON = {};", float_literal(step.arguments.reals[0]));
-  if (!step.arguments.integers.empty())
-    shader.define_flag("GIVES_LOG", step.arguments.integers[0] != 0);
-  shader.define("LENGTH", where.sizes[last]);
-  return finish_lines(shader, step.kernel, count_of(where, lines), ceil_div(where.sizes[last], 4),
-                      true);
+ShaderSource generate_softmax(const StepOp::Softmax& op, ShaderBuilder& shader) {
+  return finish_rows(op, shader,
+                     [&](const Dims&) { shader.define_flag("GIVES_LOG", op.gives_log); });
 }
 
-ShaderSource generate_attention(ShaderBuilder& shader) {
-  const Step& step = shader.step();
-  const Shape& integers = step.arguments.integers;
-  const Shape& queries = step.inputs[0].where.sizes;
-  const Shape& values = step.inputs[2].where.sizes;
+ShaderSource generate_norm(const StepOp::Norm& op, ShaderBuilder& shader) {
+  return finish_rows(op, shader, [&](const Dims&) {
+    add_tensor(shader, "gain", op.weight, {}, 0);
+    if (op.is_centred) add_tensor(shader, "bias", op.bias, {}, 0);
+    shader.add("float EPSILON = {};", float_literal(op.epsilon));
+  });
+}
+
+ShaderSource generate_quantize_rows(const StepOp::QuantizeRows& op, ShaderBuilder& shader) {
+  return finish_rows(op, shader, [&](const Dims& lines) {
+    add_tensor(shader, "scales", op.scales, lines);
+    add_tensor(shader, "zeros", op.zero_points, lines);
+  });
+}
+
+ShaderSource generate_attention(const StepOp::Attention& op, ShaderBuilder& shader) {
+  const Shape& queries = op.q.where.sizes;
+  const Shape& values = op.v.where.sizes;
   const Dims lines = {0, 1, 2};
-  add_tensor(shader, "q", step.inputs[0], lines, 3);
-  add_tensor(shader, "keys", step.inputs[1], {0, 1}, 3);
-  add_tensor(shader, "values", step.inputs[2], {0, 1}, 3);
-  add_tensor(shader, "y", step.outputs[0], lines, 3);
-  shader.define("KEY_STRIDE", step.inputs[1].where.strides[2]);
-  shader.define("VALUE_STRIDE", step.inputs[2].where.strides[2]);
+  add_tensor(shader, "q", op.q, lines, 3);
+  add_tensor(shader, "keys", op.k, {0, 1}, 3);
+  add_tensor(shader, "values", op.v, {0, 1}, 3);
+  add_tensor(shader, "y", op.out, lines, 3);
+  shader.define("KEY_STRIDE", op.k.where.strides[2]);
+  shader.define("VALUE_STRIDE", op.v.where.strides[2]);
 
   std::string_view bias = "0.0";
-  if (step.inputs.size() > 3) {
-    add_tensor(shader, "mask", step.inputs[3], lines, 3);
-    bias = step.inputs[3].dtype == DType::kBool
-               ? "mask_get(mask_line(line), key) != 0 ? 0.0 : -INFINITY"
-               : "mask_get(mask_line(line), key)";
+  if (op.mask != nullptr) {
+    add_tensor(shader, "mask", *op.mask, lines, 3);
+    bias = op.mask->dtype == DType::kBool ? "mask_get(mask_line(line), key) != 0 ? 0.0 : -INFINITY"
+                                          : "mask_get(mask_line(line), key)";
   }
   shader.add("float bias_of(int line, int key) {{ return {}; }}", bias);
-  shader.add("float SCALE = {};", float_literal(step.arguments.reals[0]));
-  shader.add("float UNSEEN = {};", float_literal(step.arguments.reals[1]));
-  const SymInt valid = min(values[2], integers[2]);
+  shader.add("float SCALE = {};", float_literal(op.scale));
+  shader.add("float UNSEEN = {};", float_literal(op.masked_row));
+  const SymInt valid = min(values[2], op.valid_length);
   shader.define("VALID_KEYS", max(valid, 0));
-  shader.define_flag("IS_CAUSAL", integers[0] != 0);
-  shader.define("CAUSAL_OFFSET", max(min(integers[1], values[2]), -queries[2]));
+  shader.define_flag("IS_CAUSAL", op.causal);
+  shader.define("CAUSAL_OFFSET", max(min(op.causal_offset, values[2]), -queries[2]));
   shader.define("QUERIES", queries[2]);
   shader.define("HEADS_IN_GROUP", floor_div(queries[1], max(values[1], 1)));
   shader.define("KEY_QUADS", ceil_div(queries[3], 4));
@@ -149,53 +148,48 @@ ShaderSource generate_attention(ShaderBuilder& shader) {
   return finish_lines(shader, "attention", queries[0] * queries[1] * queries[2], values[2], false);
 }
 
-ShaderSource generate_pool(ShaderBuilder& shader) {
-  const Step& step = shader.step();
-  const Shape& integers = step.arguments.integers;
-  const Placement& y = step.outputs[0];
+ShaderSource generate_pool(const StepOp::Pooling& op, ShaderBuilder& shader) {
+  const Placement& y = op.out;
   const Dims pixels = {0, 2, 3};
-  add_window(shader, integers[8], integers[9]);
-  add_tensor(shader, "x", step.inputs[0], {0}, 1);
+  add_window(shader, op.window, op.x, y);
+  add_tensor(shader, "x", op.x, {0}, 1);
   add_tensor(shader, "y", y, pixels, 1);
-  shader.define("PADDED_HEIGHT", step.inputs[0].where.sizes[2] + integers[6]);
-  shader.define("PADDED_WIDTH", step.inputs[0].where.sizes[3] + integers[7]);
-  shader.define_flag("FINDS_PEAK", integers[10] == static_cast<int64_t>(Combiner::kMax));
-  shader.define_flag("COUNTS_PADDING", integers[12] != 0);
-  shader.define("DIVISOR", integers[13]);
+  shader.define("PADDED_HEIGHT", op.x.where.sizes[2] + op.window.pads_after[0]);
+  shader.define("PADDED_WIDTH", op.x.where.sizes[3] + op.window.pads_after[1]);
+  shader.define_flag("FINDS_PEAK", op.combiner == Combiner::kMax);
+  shader.define_flag("COUNTS_PADDING", op.counts_padding);
+  shader.define("DIVISOR", op.divisor);
 
-  const bool is_integer = y.dtype == DType::kI8;
-  const std::vector<double> reals = is_integer ? step.arguments.reals : std::vector<double>(3);
-  shader.define_flag("IS_INTEGER", is_integer);
+  shader.define_flag("IS_INTEGER", op.is_integer);
   shader.add("float ZERO = {};\nfloat RATIO = {};\nfloat RESULT_ZERO = {};",
-             float_literal(reals[0]), float_literal(reals[1]), float_literal(reals[2]));
+             float_literal(op.zero_point), float_literal(op.ratio),
+             float_literal(op.result_zero_point));
   const SymInt quads = ceil_div(y.where.sizes[1], 4);
   shader.define("CHANNEL_QUADS", quads);
-  return finish_lines(shader, "pool", count_of(y.where, pixels) * quads, integers[8] * integers[9],
-                      false);
+  return finish_lines(shader, "pool", count_of(y.where, pixels) * quads,
+                      op.window.sizes[0] * op.window.sizes[1], false);
 }
 
-ShaderSource generate_recurrence(ShaderBuilder& shader) {
-  const Step& step = shader.step();
-  const Shape& sizes = step.outputs[0].where.sizes;
-  const auto cell = static_cast<Cell>(step.arguments.integers[0].value());
-  const SymInt width = step.inputs[1].where.sizes[1];
-  const SymInt units = floor_div(step.inputs[1].where.sizes[0], gate_count(cell));
-  add_tensor(shader, "x", step.inputs[0], {0, 1}, 2);
-  add_weight(shader, "w", step.inputs[1]);
-  add_tensor(shader, "bias", step.inputs[2], {}, 0);
-  add_tensor(shader, "first", step.inputs[3], {0}, 1);
-  add_tensor(shader, "y", step.outputs[0], {0, 1}, 2);
-  shader.define("GATES", gate_count(cell));
-  shader.define_flag("IS_RELU", cell == Cell::kRelu);
+ShaderSource generate_recurrence(const StepOp::Recurrence& op, ShaderBuilder& shader) {
+  const Shape& sizes = op.out.where.sizes;
+  const SymInt width = op.weight.where.sizes[1];
+  const SymInt units = floor_div(op.weight.where.sizes[0], gate_count(op.cell));
+  add_tensor(shader, "x", op.x, {0, 1}, 2);
+  add_weight(shader, "w", op.weight);
+  add_tensor(shader, "bias", op.bias, {}, 0);
+  add_tensor(shader, "first", op.state, {0}, 1);
+  add_tensor(shader, "y", op.out, {0, 1}, 2);
+  shader.define("GATES", gate_count(op.cell));
+  shader.define_flag("IS_RELU", op.cell == Cell::kRelu);
   shader.define("UNITS", units);
   shader.define("SAMPLES", sizes[1]);
   shader.define("WIDTH", width);
-  const bool projects = step.inputs.size() > 4;
+  const bool projects = op.projection != nullptr;
   shader.add("void run(int group, int lane) {{ {}(group, lane); }}",
              projects ? "run_sample" : "run_unit");
   if (!projects)
     return finish_lines(shader, "recurrence", sizes[1] * units, width, false, sizes[0]);
-  add_tensor(shader, "projection", step.inputs[4], {0}, 1);
+  add_tensor(shader, "projection", *op.projection, {0}, 1);
   return finish_lines(shader, "recurrence", sizes[1], units * width, true, sizes[0]);
 }
 

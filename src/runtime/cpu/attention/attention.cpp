@@ -24,40 +24,41 @@ struct Tile {
   Running* running;
 };
 
-class Attention : AttentionOperands {
+// An item is a block of queries, in all the heads that read one head of keys.
+class Attention final : public AttentionStep {
  public:
-  explicit Attention(const Call& call) : AttentionOperands(call), workers_(call, cycles()) {}
-
-  Status run() {
+  Attention(const Op::Attention& op, Planner& planner) : AttentionStep(op) {
     const int64_t queries = q_.sizes[2];
     const int64_t heads = k_.sizes[0] * k_.sizes[1];
-    const int64_t wanted = workers_.count() == 1 ? 1 : 2 * workers_.count();
+    const int64_t wanted = planner.threads() == 1 ? 1 : 2 * planner.threads();
     const int64_t cuts = std::max(ceil_div(queries, kMaxQueries), ceil_div(wanted, heads));
-    const int64_t height = round_up(ceil_div(queries, cuts), kTileRows);
-    const int64_t blocks = ceil_div(queries, height);
-    const int64_t keys = std::min(kKeyBlock, round_up(valid_keys_, kPanelWidth));
+    height_ = round_up(ceil_div(queries, cuts), kTileRows);
+    blocks_ = ceil_div(queries, height_);
+    tasks = one_by_one(heads * blocks_);
 
-    ScratchLayout layout;
-    running_ = layout.add<Running>(group_ * height);
+    const int64_t keys = std::min(kKeyBlock, round_up(most_keys_, kPanelWidth));
+    ScratchLayout& layout = planner.scratch;
+    running_ = layout.add<Running>(group_ * height_);
     scores_ = layout.add<float>(kQueryTile * kScorePitch);
     key_panels_ = layout.add<float>(keys * k_.sizes[3]);
     value_panels_ = layout.add<float>(keys * round_up(v_.sizes[3], kPanelWidth));
     widened_ =
         layout.add<float>(k_.dtype == DType::kF16 ? keys * std::max(k_.sizes[3], v_.sizes[3]) : 0);
-    RUSHLIGHT_TRY(workers_.reserve(layout));
-    workers_.for_each(heads * blocks, [&](int64_t task, std::byte* scratch) {
-      const int64_t head = task / blocks;
-      const int64_t first = task % blocks * height;
-      attend(head / k_.sizes[1], head % k_.sizes[1], first, std::min(height, queries - first),
+  }
+
+  void run(Range items, Scratch& scratch) const override {
+    for (int64_t item = items.begin; item < items.end; ++item) {
+      const int64_t head = item / blocks_;
+      const int64_t first = item % blocks_ * height_;
+      attend(head / k_.sizes[1], head % k_.sizes[1], first, std::min(height_, q_.sizes[2] - first),
              scratch);
-    });
-    return {};
+    }
   }
 
  private:
   // These queries of every head that reads one head of keys and values.
   void attend(int64_t batch, int64_t key_head, int64_t first, int64_t count,
-              std::byte* scratch) const {
+              Scratch& scratch) const {
     Running* running = running_.in(scratch);
     std::fill_n(running, group_ * count, Running{-INFINITY, 0});
     const int64_t last = first + count - 1;
@@ -83,7 +84,7 @@ class Attention : AttentionOperands {
 
   // A tile's keys or values as float32. They last until the next call.
   Matrix<const float> block_of(const TensorView& tensor, const Tile& tile, int64_t head,
-                               std::byte* scratch) const {
+                               Scratch& scratch) const {
     if (tensor.dtype != DType::kF16)
       return head_of<const float>(tensor, tile.batch, head).from(tile.key, 0);
     const auto halves = head_of<const uint16_t>(tensor, tile.batch, head).from(tile.key, 0);
@@ -98,7 +99,7 @@ class Attention : AttentionOperands {
 
   // Returns how many queries may go together. Within a tile a key that one query must not see
   // gets a weight of zero, which hides its value only if that is finite.
-  int64_t pack(const Tile& tile, int64_t head, int64_t seen_by_all, std::byte* scratch) const {
+  int64_t pack(const Tile& tile, int64_t head, int64_t seen_by_all, Scratch& scratch) const {
     const Matrix<const float> keys = block_of(k_, tile, head, scratch);
     pack_panels({keys.data, 1, keys.row_stride}, k_.sizes[3], tile.packed_keys,
                 key_panels_.in(scratch));
@@ -116,7 +117,7 @@ class Attention : AttentionOperands {
     return std::isfinite(sum_of_lanes(probe)) ? kQueryTile : 1;
   }
 
-  void attend_tile(const Tile& tile, std::byte* scratch) const {
+  void attend_tile(const Tile& tile, Scratch& scratch) const {
     const int64_t keys = visible(tile.query + tile.queries - 1, tile.key);
     if (keys == 0) return;
     const auto q = head_of<const float>(q_, tile.batch, tile.head).from(tile.query, 0);
@@ -178,7 +179,8 @@ class Attention : AttentionOperands {
     }
   }
 
-  Workers workers_;
+  int64_t height_;  // The queries of a block.
+  int64_t blocks_;
   ScratchLayout::Part<Running> running_;
   ScratchLayout::Part<float> scores_;
   ScratchLayout::Part<float> key_panels_;
@@ -188,11 +190,11 @@ class Attention : AttentionOperands {
 
 }  // namespace
 
-Status attention(const Call& call) {
-  const TensorView& q = call.inputs[0];
-  const int64_t group = q.sizes[1] / call.inputs[1].sizes[1];
-  const bool has_few = q.sizes[2] == 1 || group * q.sizes[2] < kQueriesWorthPacking;
-  return has_few ? attend_in_place(call) : Attention(call).run();
+Step& attention(const Op::Attention& op, Planner& planner) {
+  const int64_t queries = op.q.sizes[2];
+  const bool has_few =
+      queries == 1 || op.q.sizes[1] / op.k.sizes[1] * queries < kQueriesWorthPacking;
+  return has_few ? plan_decoding(op, planner) : planner.make<Attention>(op, planner);
 }
 
 RUSHLIGHT_END_ISA

@@ -1,7 +1,6 @@
 // Attention for a step of decoding, which memory limits. Each block of keys is a task of its own,
 // so that a few heads keep all threads busy, and the blocks' results are merged in order.
 #include "runtime/cpu/attention/operands.h"
-#include "runtime/cpu/parallel.h"
 
 RUSHLIGHT_BEGIN_ISA
 namespace {
@@ -107,33 +106,40 @@ void sum_values(const float* weights, Matrix<const T> values, int64_t count, int
   });
 }
 
-class InPlaceAttention : AttentionOperands {
+class Decoding final : public AttentionStep {
  public:
-  explicit InPlaceAttention(const Call& call)
-      : AttentionOperands(call),
-        workers_(call, cycles()),
-        blocks_(ceil_div(valid_keys_, kKeyBlock)),
-        pitch_(round_up<int64_t>(v_.sizes[3] + kRunningSize, kAlignment / sizeof(float))) {}
+  Decoding(const Op::Attention& op, ScratchLayout& layout)
+      : AttentionStep(op),
+        lines_(q_.sizes[0] * q_.sizes[2]),
+        pitch_(round_up<int64_t>(v_.sizes[3] + kRunningSize, kAlignment / sizeof(float))),
+        scores_(layout.add<float>(kMostHeads * kSpreadPitch)),
+        room_for_parts_(
+            layout.add<float>(lines_ * q_.sizes[1] * ceil_div(most_keys_, kKeyBlock) * pitch_)) {}
 
-  Status run() {
-    const int64_t lines = q_.sizes[0] * q_.sizes[2];  // Each is a query of a batch.
-    ScratchLayout layout;
-    scores_ = layout.add<float>(kMostHeads * kSpreadPitch);
-    const auto parts = layout.add<float>(lines * q_.sizes[1] * blocks_ * pitch_);
-    RUSHLIGHT_TRY(workers_.reserve(layout));
-    parts_ = parts.in(workers_.scratch(0));
-    workers_.for_each(lines * k_.sizes[1] * blocks_, [&](int64_t task, std::byte* scratch) {
-      const int64_t head = task / blocks_;
-      const Place place = {head / k_.sizes[1], head % k_.sizes[1] * group_, task % blocks_};
+  Status begin(Scratch& scratch) override {
+    RUSHLIGHT_TRY(AttentionStep::begin(scratch));
+    blocks_ = ceil_div(valid_keys_, kKeyBlock);
+    parts_ = room_for_parts_.shared(scratch);
+    tasks = one_by_one(lines_ * k_.sizes[1] * blocks_);
+    return {};
+  }
+
+  void run(Range items, Scratch& scratch) const override {
+    for (int64_t item = items.begin; item < items.end; ++item) {
+      const int64_t head = item / blocks_;
+      const Place place = {head / k_.sizes[1], head % k_.sizes[1] * group_, item % blocks_};
       if (k_.dtype == DType::kF16) {
         attend<kMostHeads, uint16_t>(place, group_, scores_.in(scratch));
       } else {
         attend<kMostHeads, float>(place, group_, scores_.in(scratch));
       }
-    });
-    for (int64_t head = 0; head < lines * q_.sizes[1]; ++head)
+    }
+  }
+
+  bool advance(Scratch& /*scratch*/) override {
+    for (int64_t head = 0; head < lines_ * q_.sizes[1]; ++head)
       merge(head / q_.sizes[1], head % q_.sizes[1]);
-    return {};
+    return false;
   }
 
  private:
@@ -207,15 +213,18 @@ class InPlaceAttention : AttentionOperands {
     normalize(out, total);
   }
 
-  Workers workers_;
-  int64_t blocks_;
+  int64_t lines_;  // Each is one query of one batch.
   int64_t pitch_;
   ScratchLayout::Part<float> scores_;
-  float* parts_ = nullptr;  // Shared by all threads.
+  ScratchLayout::Part<float> room_for_parts_;
+  int64_t blocks_ = 0;
+  float* parts_ = nullptr;
 };
 
 }  // namespace
 
-Status attend_in_place(const Call& call) { return InPlaceAttention(call).run(); }
+Step& plan_decoding(const Op::Attention& op, Planner& planner) {
+  return planner.make<Decoding>(op, planner.scratch);
+}
 
 RUSHLIGHT_END_ISA

@@ -27,24 +27,27 @@ int64_t keys_shown_by(const TensorView& mask, int64_t keys) {
 
 }  // namespace
 
-AttentionOperands::AttentionOperands(const Call& call)
-    : q_(call.inputs[0]),
-      k_(call.inputs[1]),
-      v_(call.inputs[2]),
-      mask_(call.inputs.size() > 3 ? &call.inputs[3] : nullptr),
-      out_(call.outputs[0]),
-      scale_(static_cast<float>(call.reals[0])),
-      unseen_(static_cast<float>(call.reals[1])),
-      is_causal_(call.integers[0] != 0),
-      causal_offset_(call.integers[1]),
-      valid_keys_(std::clamp<int64_t>(call.integers[2], 0, k_.sizes[2])),
-      group_(q_.sizes[1] / k_.sizes[1]) {
-  if (mask_ != nullptr && mask_->dtype == DType::kBool)
-    valid_keys_ = keys_shown_by(*mask_, valid_keys_);
+AttentionStep::AttentionStep(const Op::Attention& op)
+    : q_(op.q),
+      k_(op.k),
+      v_(op.v),
+      mask_(op.mask),
+      out_(op.out),
+      scale_(static_cast<float>(op.scale)),
+      masked_row_(static_cast<float>(op.masked_row)),
+      is_causal_(op.causal),
+      causal_offset_(op.causal_offset),
+      most_keys_(std::clamp<int64_t>(op.valid_length, 0, k_.sizes[2])),
+      group_(q_.sizes[1] / k_.sizes[1]) {}
+
+Status AttentionStep::begin(Scratch& /*scratch*/) {
+  const bool hides_keys = mask_ != nullptr && mask_->dtype == DType::kBool;
+  valid_keys_ = hides_keys ? keys_shown_by(*mask_, most_keys_) : most_keys_;
+  return {};
 }
 
-const float* AttentionOperands::bias_of(int64_t batch, int64_t head, int64_t query, int64_t key,
-                                        int64_t count, float* __restrict buffer) const {
+const float* AttentionStep::bias_of(int64_t batch, int64_t head, int64_t query, int64_t key,
+                                    int64_t count, float* __restrict buffer) const {
   const int64_t stride = mask_->strides[3];
   if (mask_->dtype != DType::kBool) {
     const float* row = head_of<float>(*mask_, batch, head).at(query, key);

@@ -7,7 +7,7 @@
 #include "runtime/cpu/elementwise/copy.h"
 #include "runtime/cpu/simd/integers.h"
 #include "runtime/cpu/simd/rows.h"
-#include "runtime/kernel.h"
+#include "runtime/cpu/step.h"
 
 RUSHLIGHT_BEGIN_ISA
 
@@ -45,9 +45,14 @@ RUSHLIGHT_INLINE float mask_row(float* row, int64_t count, const float* bias) {
   });
 }
 
-class AttentionOperands {
+class AttentionStep : public Step {
+ public:
+  /// Narrows `valid_keys_` to those that a bool mask shows.
+  Status begin(Scratch& scratch) override;
+
  protected:
-  explicit AttentionOperands(const Call& call);
+  explicit AttentionStep(const Op::Attention& op);
+  ~AttentionStep() = default;
 
   /// How many keys a query sees in the block that starts at `key`.
   int64_t visible(int64_t query, int64_t key) const {
@@ -63,16 +68,10 @@ class AttentionOperands {
   /// Turns a query's weighted sum of values into their mean.
   void normalize(float* out, float total) const {
     if (total == 0) {
-      std::fill_n(out, out_.sizes[3], unseen_);
+      std::fill_n(out, out_.sizes[3], masked_row_);
     } else {
       scale_row(out, out_.sizes[3], 1 / total);
     }
-  }
-
-  /// For Workers.
-  int64_t cycles() const {
-    return q_.sizes[0] * q_.sizes[1] * (q_.sizes[2] + 2) * valid_keys_ *
-           (q_.sizes[3] + v_.sizes[3] + 16) / (2 * kLanes);
   }
 
   const TensorView& q_;
@@ -81,14 +80,15 @@ class AttentionOperands {
   const TensorView* mask_;
   const TensorView& out_;
   float scale_;
-  float unseen_;
+  float masked_row_;
   bool is_causal_;
   int64_t causal_offset_;
+  const int64_t most_keys_;
   int64_t valid_keys_;
   int64_t group_;  // The heads of queries for each head of keys.
 };
 
 /// For few queries, where packing the keys and values would cost more than it saves.
-Status attend_in_place(const Call& call);
+Step& plan_decoding(const Op::Attention& op, Planner& planner);
 
 RUSHLIGHT_END_ISA

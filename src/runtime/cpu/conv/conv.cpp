@@ -1,21 +1,24 @@
 #include "runtime/cpu/conv/winograd.h"
 #include "runtime/cpu/gemm/conv_lhs.h"
-#include "runtime/cpu/gemm/driver.h"
 #include "runtime/cpu/simd/kernels.h"
 
-RUSHLIGHT_BEGIN_BF16_ISA
+RUSHLIGHT_BEGIN_ISA
 
-Status conv2d(const Call& call) {
-  const ConvAttributes conv = conv_attributes(call);
-  if (const std::optional<Status> status = try_winograd(call, conv)) return *status;
-  return run_gemm(call, WindowRows<float>(call, conv), Weight(call.inputs[1]), 1,
-                  conv.epilogue_sizes, kBf16Gemm);
+Step& conv2d(const Op::Conv& op, Planner& planner) {
+  if (Step* winograd = plan_winograd(op, planner)) return *winograd;
+  return plan_gemm(op, planner.make<WindowRows<float>>(op), planner);
 }
 
-Status stem_conv2d(const Call& call) {
-  const ConvAttributes conv = conv_attributes(call);
-  return run_gemm(call, StemRows<float>(call, conv.window), Weight(call.inputs[1]), 1,
-                  conv.epilogue_sizes);
+Step& stem_conv2d(const Op::Conv& op, Planner& planner) {
+  return plan_gemm(op, planner.make<StemRows<float>>(op), planner);
+}
+
+Step& integer_conv2d(const Op::IntegerConv& op, Planner& planner) {
+  return plan_gemm(op, planner.make<WindowRows<int8_t>>(op), planner);
+}
+
+Step& integer_stem_conv2d(const Op::IntegerConv& op, Planner& planner) {
+  return plan_gemm(op, planner.make<StemRows<int8_t>>(op), planner);
 }
 
 RUSHLIGHT_END_ISA

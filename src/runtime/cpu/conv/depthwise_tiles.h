@@ -19,7 +19,7 @@ template <class T>
 struct Band {
   static constexpr bool kIsFloat = std::is_same_v<T, float>;
 
-  const Window& window;
+  const Op::Window& window;
   Neighbourhood<T> input;
   const float* weights;
   int64_t panel_stride;
@@ -69,7 +69,7 @@ RUSHLIGHT_INLINE void convolve_any(const Band<T>& band, int line, int64_t x, int
   Vec sums[kPixels][1];
   RUSHLIGHT_UNROLL
   for (auto& sum : sums) sum[0] = band.start(lanes, channel);
-  const Window& window = band.window;
+  const Op::Window& window = band.window;
   const int64_t stride = window.strides[1];
   const float* weights = band.weights_of(channel);
   const T* const* pixels =
@@ -165,7 +165,7 @@ struct Method {
 };
 
 template <class T, int kPixels>
-Method<T> method_of_width(const Window& window) {
+Method<T> method_of_width(const Op::Window& window) {
   const auto is = [&](int64_t size, int64_t stride) {
     return window.sizes[0] == size && window.sizes[1] == size && window.strides[0] == stride &&
            window.strides[1] == stride && window.dilations[0] == 1 && window.dilations[1] == 1;
@@ -179,7 +179,7 @@ Method<T> method_of_width(const Window& window) {
 }
 
 template <class T>
-Method<T> method_for(const Window& window, int64_t width) {
+Method<T> method_for(const Op::Window& window, int64_t width) {
   // Eight sums fill the multipliers' pipelines. Seven nearly do, and may divide a line better.
   const bool prefers_seven = round_up(width, 7) < round_up(width, 8);
   return prefers_seven ? method_of_width<T, 7>(window) : method_of_width<T, 8>(window);

@@ -1,7 +1,6 @@
 // An int8 depthwise convolution, summed in floats. Those are exact here, and multiplying them lane
 // by lane is at least as fast as multiplying integers.
 #include <algorithm>
-#include <utility>
 
 #include "runtime/cpu/conv/depthwise_tiles.h"
 #include "runtime/cpu/gemm/requantize.h"
@@ -18,7 +17,7 @@ constexpr int64_t kMaxChannelsAtOnce = 64;
 
 // One output pixel, as int32s.
 void convolve_in_integers(const Band<int8_t>& band, int64_t x, int64_t first) {
-  const Window& window = band.window;
+  const Op::Window& window = band.window;
   for_each_vector(band.end - first, [&](int64_t offset, const auto& lanes) {
     const int64_t channel = first + offset;
     const float* weights = band.weights_of(channel);
@@ -36,63 +35,56 @@ void convolve_in_integers(const Band<int8_t>& band, int64_t x, int64_t first) {
 
 }  // namespace
 
-Status integer_depthwise_conv2d(const Call& call) {
-  const IntegerOperands in(call);
-  const ConvAttributes conv = conv_attributes(call);
-  const int64_t channels = call.outputs[0].sizes[1];
-  const bool fits_floats = conv.window.sizes[0] * conv.window.sizes[1] <= kMaxTapsInFloats;
-  const Method<int8_t> method = fits_floats
-                                    ? method_for<int8_t>(conv.window, call.outputs[0].sizes[3])
-                                    : Method<int8_t>{1, 1, convolve_in_integers};
+Step& integer_depthwise_conv2d(const Op::IntegerConv& op, Planner& planner) {
+  const int64_t channels = op.out.sizes[1];
+  const bool fits_floats = op.window.sizes[0] * op.window.sizes[1] <= kMaxTapsInFloats;
+  const Method<int8_t> method = fits_floats ? method_for<int8_t>(op.window, op.out.sizes[3])
+                                            : Method<int8_t>{1, 1, convolve_in_integers};
 
-  ScratchLayout layout;
-  const Rescaler rescaler(call, conv.epilogue_sizes, 1, layout);
-  const Sweep<int8_t> sweep(call, conv.window, method.lines, method.pixels,
-                            {.zero_points = &in.x_zero}, layout);
+  ScratchLayout& layout = planner.scratch;
+  const auto& rescaler = planner.make<Rescaler>(op, layout);
+  const auto& sweep =
+      planner.make<Sweep<int8_t>>(op, method.lines, method.pixels, padding_of<int8_t>(op), layout);
   const int64_t width = std::min(kMaxChannelsAtOnce, round_up(channels, kPanelWidth));
   const auto sums = layout.add<float>(method.lines * sweep.longest_run() * width);
-  const int64_t weight_count = packed_element_count(in.weight);
+  const int64_t weight_count = packed_element_count(op.weight);
   const auto weight_copy = layout.add<float>(weight_count);
-  const auto has_copy = layout.add<bool>(1);
-  Workers workers(call, sweep.cycles());
-  RUSHLIGHT_TRY(workers.reserve(layout));
-  for (int i = 0; i < workers.count(); ++i) *has_copy.in(workers.scratch(i)) = false;
 
-  sweep.for_each(
-      workers, [&](const PixelRun& run, const Neighbourhood<int8_t>& input, std::byte* scratch) {
-        // Each thread widens its own, which is faster than fetching them from another core.
-        float* const weights = weight_copy.in(scratch);
-        if (!std::exchange(*has_copy.in(scratch), true)) {
-          for (int64_t i = 0; i < weight_count; i += kLanes)
-            store(load_int8(in.weight.as<int8_t>() + i), weights + i);
-        }
-        Band<int8_t> band = {.window = conv.window,
-                             .input = input,
-                             .weights = weights,
-                             .panel_stride = in.weight.strides[0],
-                             .out_stride = width};
-        for (int line = 0; line < input.lines; ++line) {
-          band.out[line] = sums.in(scratch) + line * sweep.longest_run() * width;
-        }
-        for (; band.begin < channels; band.begin = band.end) {
-          band.end = std::min(band.begin + width, channels);
-          for (int64_t x = 0; x < run.count; x += method.pixels)
-            method.convolve(band, x, band.begin);
-          for (int line = 0; line < input.lines; ++line) {
-            rescaler.write({.data = band.out[line],
-                            .stride = width,
-                            .kind = fits_floats ? SumKind::kWholeFloats : SumKind::kIntegers,
-                            .rows = run.count,
-                            .channel = band.begin,
-                            .columns = band.end - band.begin,
-                            .x_scales = in.x_scale.as<float>() + run.batch * in.x_scale.strides[0],
-                            .x_zeros = in.x_zero.as<float>() + run.batch * in.x_zero.strides[0]},
-                           rescaler.epilogue().pixels(run.batch, run.y + line, run.x, band.begin),
-                           scratch);
-          }
-        }
-      });
-  return rescaler.epilogue().status();
+  const auto convolve = [=, &op, &rescaler, &sweep](const PixelRun& run,
+                                                    const Neighbourhood<int8_t>& input,
+                                                    Scratch& scratch) {
+    // Each thread widens its own, which is faster than fetching them from another core.
+    float* const weights = weight_copy.in(scratch);
+    if (scratch.needs(0, 0)) {
+      for (int64_t i = 0; i < weight_count; i += kLanes)
+        store(load_int8(op.weight.as<int8_t>() + i), weights + i);
+    }
+    Band<int8_t> band = {.window = op.window,
+                         .input = input,
+                         .weights = weights,
+                         .panel_stride = op.weight.strides[0],
+                         .out_stride = width};
+    for (int line = 0; line < input.lines; ++line) {
+      band.out[line] = sums.in(scratch) + line * sweep.longest_run() * width;
+    }
+    for (; band.begin < channels; band.begin = band.end) {
+      band.end = std::min(band.begin + width, channels);
+      for (int64_t x = 0; x < run.count; x += method.pixels) method.convolve(band, x, band.begin);
+      for (int line = 0; line < input.lines; ++line) {
+        rescaler.write({.data = band.out[line],
+                        .stride = width,
+                        .kind = fits_floats ? SumKind::kWholeFloats : SumKind::kIntegers,
+                        .rows = run.count,
+                        .channel = band.begin,
+                        .columns = band.end - band.begin,
+                        .x_scales = op.x_scale.as<float>() + run.batch * op.x_scale.strides[0],
+                        .x_zeros = op.x_zero.as<float>() + run.batch * op.x_zero.strides[0]},
+                       rescaler.epilogue().pixels(run.batch, run.y + line, run.x, band.begin),
+                       scratch);
+      }
+    }
+  };
+  return sweep.plan(planner, convolve);
 }
 
 RUSHLIGHT_END_ISA

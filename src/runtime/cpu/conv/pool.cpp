@@ -13,10 +13,10 @@ namespace {
 constexpr int kPixels = 4;
 
 // How many taps along one axis a mean counts for the output at `at`.
-int64_t counted_taps(const PoolAttributes& pool, int axis, int64_t at, int64_t size) {
-  const Window& window = pool.window;
-  const int64_t begin = pool.counts_padding ? -window.pads_before[axis] : 0;
-  const int64_t end = pool.counts_padding ? size + window.pads_after[axis] : size;
+int64_t counted_taps(const Op::Pooling& op, int axis, int64_t at, int64_t size) {
+  const Op::Window& window = op.window;
+  const int64_t begin = op.counts_padding ? -window.pads_before[axis] : 0;
+  const int64_t end = op.counts_padding ? size + window.pads_after[axis] : size;
   int64_t count = 0;
   for (int64_t tap = 0; tap < window.sizes[axis]; ++tap) {
     const int64_t position = window.source(axis, at, tap);
@@ -26,22 +26,21 @@ int64_t counted_taps(const PoolAttributes& pool, int axis, int64_t at, int64_t s
 }
 
 template <bool kIsMax>
-void pool_run(const Call& call, const PoolAttributes& pool, const PixelRun& run,
-              const Neighbourhood<float> input) {
-  const TensorView& x = call.inputs[0];
-  const TensorView& out = call.outputs[0];
-  const int64_t height = pool.window.sizes[0];
-  const int64_t width = pool.window.sizes[1];
-  const int64_t stride = pool.window.strides[1];
-  const int64_t dilation = pool.window.dilations[1];
+void pool_run(const Op::Pooling& op, const PixelRun& run, const Neighbourhood<float> input) {
+  const TensorView& x = op.x;
+  const TensorView& out = op.out;
+  const int64_t height = op.window.sizes[0];
+  const int64_t width = op.window.sizes[1];
+  const int64_t stride = op.window.strides[1];
+  const int64_t dilation = op.window.dilations[1];
   const int64_t out_stride = out.strides[3];
-  const int64_t counted_lines = counted_taps(pool, 0, run.y, x.sizes[2]);
+  const int64_t counted_lines = counted_taps(op, 0, run.y, x.sizes[2]);
 
   for (int64_t first = 0; first < run.count; first += kPixels) {
     float divisors[kPixels] = {};
     for (int pixel = 0; pixel < kPixels && !kIsMax; ++pixel) {
-      const int64_t taps = counted_lines * counted_taps(pool, 1, run.x + first + pixel, x.sizes[3]);
-      divisors[pixel] = static_cast<float>(pool.divisor != 0 ? pool.divisor : taps);
+      const int64_t taps = counted_lines * counted_taps(op, 1, run.x + first + pixel, x.sizes[3]);
+      divisors[pixel] = static_cast<float>(op.divisor != 0 ? op.divisor : taps);
     }
     const int64_t count = run.count - first;
     float* results = out.as<float>() + run.batch * out.strides[0] + run.y * out.strides[2] +
@@ -144,60 +143,51 @@ RUSHLIGHT_INLINE void for_each_piece(int64_t channels, const Function& function)
   }
 }
 
-void pool_integer_run(const Call& call, const PoolAttributes& pool, const PixelRun& run,
+void pool_integer_run(const Op::Pooling& op, const PixelRun& run,
                       const Neighbourhood<int8_t> input) {
-  const TensorView& x = call.inputs[0];
-  const TensorView& out = call.outputs[0];
+  const TensorView& x = op.x;
+  const TensorView& out = op.out;
   const int64_t channels = x.sizes[1];
-  const int64_t counted_lines = counted_taps(pool, 0, run.y, x.sizes[2]);
-  IntegerWindow window = {input.pixels, input.pitch, pool.window.sizes[0], pool.window.sizes[1],
-                          pool.window.dilations[1]};
-  for (int64_t at = run.x; at < run.x + run.count; ++at, window.pixels += pool.window.strides[1]) {
+  const int64_t counted_lines = counted_taps(op, 0, run.y, x.sizes[2]);
+  IntegerWindow window = {input.pixels, input.pitch, op.window.sizes[0], op.window.sizes[1],
+                          op.window.dilations[1]};
+  for (int64_t at = run.x; at < run.x + run.count; ++at, window.pixels += op.window.strides[1]) {
     int8_t* to = out.as<int8_t>() + run.batch * out.strides[0] + run.y * out.strides[2] +
                  at * out.strides[3];
-    if (pool.combiner == Combiner::kMax) {
+    if (op.combiner == Combiner::kMax) {
       for_each_piece<4 * kLanes>(channels, [&]<int kCount>(int64_t first) RUSHLIGHT_INLINE_LAMBDA {
         window.write_max<kCount>(first, to + first);
       });
       continue;
     }
-    const int64_t taps = counted_lines * counted_taps(pool, 1, at, x.sizes[3]);
-    const float factor = static_cast<float>(call.reals[1]) /
-                         static_cast<float>(pool.divisor != 0 ? pool.divisor : taps);
+    const int64_t taps = counted_lines * counted_taps(op, 1, at, x.sizes[3]);
+    const float factor =
+        static_cast<float>(op.ratio) / static_cast<float>(op.divisor != 0 ? op.divisor : taps);
     for_each_piece<2 * kLanes>(channels, [&]<int kCount>(int64_t first) RUSHLIGHT_INLINE_LAMBDA {
-      window.write_mean<kCount>(first, call.reals[0], factor, static_cast<float>(call.reals[2]),
-                                to + first);
+      window.write_mean<kCount>(first, op.zero_point, factor,
+                                static_cast<float>(op.result_zero_point), to + first);
     });
   }
 }
 
 }  // namespace
 
-Status integer_pool2d(const Call& call) {
-  const PoolAttributes pool = pool_attributes(call);
-  const auto padding =
-      static_cast<int8_t>(pool.combiner == Combiner::kMax ? INT8_MIN : call.reals[0]);
-  ScratchLayout layout;
-  const Sweep<int8_t> sweep(call, pool.window, 1, 1, {padding}, layout);
-  Workers workers(call, sweep.cycles());
-  RUSHLIGHT_TRY(workers.reserve(layout));
-  sweep.for_each(workers, [&](const PixelRun& run, const Neighbourhood<int8_t>& input, std::byte*) {
-    pool_integer_run(call, pool, run, input);
-  });
-  return {};
+Step& integer_pool2d(const Op::IntegerPool& op, Planner& planner) {
+  const Padding<int8_t> padding = {
+      static_cast<int8_t>(op.combiner == Combiner::kMax ? INT8_MIN : op.zero_point)};
+  const auto& sweep = planner.make<Sweep<int8_t>>(op, 1, 1, padding, planner.scratch);
+  return sweep.plan(planner, [&op](const PixelRun& run, const Neighbourhood<int8_t>& input,
+                                   Scratch&) { pool_integer_run(op, run, input); });
 }
 
-Status pool2d(const Call& call) {
-  const PoolAttributes pool = pool_attributes(call);
-  const bool is_max = pool.combiner == Combiner::kMax;
-  ScratchLayout layout;
-  const Sweep<float> sweep(call, pool.window, 1, kPixels, {is_max ? -INFINITY : 0}, layout);
-  Workers workers(call, sweep.cycles());
-  RUSHLIGHT_TRY(workers.reserve(layout));
-  sweep.for_each(workers, [&](const PixelRun& run, const Neighbourhood<float>& input, std::byte*) {
-    (is_max ? pool_run<true> : pool_run<false>)(call, pool, run, input);
-  });
-  return {};
+Step& pool2d(const Op::Pool& op, Planner& planner) {
+  const bool is_max = op.combiner == Combiner::kMax;
+  const Padding<float> padding = {is_max ? -INFINITY : 0};
+  const auto& sweep = planner.make<Sweep<float>>(op, 1, kPixels, padding, planner.scratch);
+  return sweep.plan(
+      planner, [&op, is_max](const PixelRun& run, const Neighbourhood<float>& input, Scratch&) {
+        (is_max ? pool_run<true> : pool_run<false>)(op, run, input);
+      });
 }
 
 RUSHLIGHT_END_ISA

@@ -3,8 +3,8 @@
 
 #include <algorithm>
 
-#include "runtime/cpu/parallel.h"
 #include "runtime/cpu/simd/image.h"
+#include "runtime/cpu/step.h"
 
 RUSHLIGHT_BEGIN_ISA
 
@@ -22,40 +22,34 @@ class Sweep {
  public:
   /// Each neighbourhood covers whole tiles of `lines` by `tile` outputs, even at the image's edge.
   /// A window that is dilated downwards takes one line at a time.
-  Sweep(const Call& call, const Window& window, int64_t lines, int64_t tile, Padding<T> padding,
-        ScratchLayout& layout)
-      : x_(call.inputs[0]),
-        out_(call.outputs[0]),
-        window_(window),
+  Sweep(const auto& op, int64_t lines, int64_t tile, Padding<T> padding, ScratchLayout& layout)
+      : x_(op.x),
+        out_(op.out),
+        window_(op.window),
         lines_(lines),
-        input_lines_(window.sizes[0] + (lines - 1) * window.strides[0]),
+        input_lines_(window_.sizes[0] + (lines - 1) * window_.strides[0]),
         tile_(tile),
         longest_run_(std::min(kMaxTiles, ceil_div(out_.sizes[3], tile)) * tile),
         padding_(padding),
-        table_(layout.add<const T*>(input_lines_ * columns_under(window, longest_run_))),
+        table_(layout.add<const T*>(input_lines_ * columns_under(window_, longest_run_))),
         padding_pixel_(layout.add<T>(x_.sizes[1])) {}
 
   int64_t longest_run() const { return longest_run_; }
 
-  /// A guess for Workers.
-  int64_t cycles() const {
-    return out_.element_count() * (window_.sizes[0] * window_.sizes[1] / 2 + 2) / kLanes;
-  }
-
-  /// Calls `function(run, neighbourhood, scratch)` for runs that cover the output.
+  /// The step that calls `function(run, neighbourhood, scratch)` for runs that cover the output.
   template <class Function>
-  void for_each(const Workers& workers, const Function& function) const {
+  Step& plan(Planner& planner, const Function& function) const {
     const int64_t bands = ceil_div(out_.sizes[2], lines_);
     const int64_t width = out_.sizes[3];
     const int64_t runs = ceil_div(width, longest_run_);
-    const auto sweep = [&](int64_t begin, int64_t end, std::byte* scratch) {
+    const auto sweep = [=, this](Range items, Scratch& scratch) {
       const T** table = table_.in(scratch);
       T* padding = padding_pixel_.in(scratch);
-      for (int64_t index = begin; index < end; ++index) {
+      for (int64_t index = items.begin; index < items.end; ++index) {
         const int64_t x = index % runs * longest_run_;
         const PixelRun run = {index / runs / bands, index / runs % bands * lines_, x,
                               std::min(longest_run_, width - x)};
-        if (index == begin || index % (runs * bands) == 0) {
+        if (index == items.begin || index % (runs * bands) == 0) {
           std::fill_n(padding, x_.sizes[1], padding_.of(run.batch));
         }
         const int64_t pitch = columns_under(window_, round_up(run.count, tile_));
@@ -67,7 +61,7 @@ class Sweep {
                  scratch);
       }
     };
-    workers.for_ranges(out_.sizes[0] * bands * runs, sweep);
+    return planner.step(planner.ranges_of(out_.sizes[0] * bands * runs), sweep);
   }
 
  private:
@@ -76,7 +70,7 @@ class Sweep {
 
   const TensorView& x_;
   const TensorView& out_;
-  Window window_;
+  const Op::Window& window_;
   int64_t lines_;
   int64_t input_lines_;
   int64_t tile_;

@@ -3,9 +3,8 @@
 #include "runtime/cpu/conv/winograd.h"
 
 #include <algorithm>
-#include <atomic>
+#include <bitset>
 #include <cmath>
-#include <utility>
 
 #include "format/panels.h"
 #include "runtime/cpu/conv/winograd_transforms.h"
@@ -34,6 +33,7 @@ constexpr int64_t kFilterPitch = kDepth * kWidth + kSkew;
 // usual ratio is 4, and at this one the error is still about 1e-5 of the output.
 constexpr float kMostEnergyRatio = 4096;
 
+using TileSet = std::bitset<kMaxTiles>;  // Of one block.
 using Patch = const float* [kPoints][kPoints];
 
 // Whether the transforms suit a patch, of which `lines` by `columns` outputs are wanted.
@@ -83,56 +83,54 @@ int64_t winograd_cost(const TensorView& weight, int64_t tiles) {
          200 * tiles * (weight.sizes[0] + weight.sizes[1]);
 }
 
-class Convolution {
+// An item is a strip of output channels, for a block of tiles.
+class Convolution final : public Step {
  public:
-  Convolution(const Call& call, const ConvAttributes& conv)
-      : x_(call.inputs[0]),
-        weight_(call.inputs[1]),
-        bias_(call.inputs[2].as<float>()),
-        out_(call.outputs[0]),
-        window_(conv.window),
-        epilogue_(call, conv.epilogue_sizes, 1, layout_),
-        workers_(call, winograd_cost(call.inputs[1], tile_count(out_)) / kLanes) {}
-
-  std::optional<Status> run() {
-    const int64_t tiles = tile_count(out_);
-    const int64_t strips = ceil_div(out_.sizes[1], kWidth);
-    int64_t blocks = ceil_div(tiles, kMaxTiles);
+  Convolution(const Op::Conv& op, Planner& planner)
+      : x_(op.x),
+        weight_(op),
+        bias_(op.bias.as<float>()),
+        out_(op.out),
+        window_(op.window),
+        epilogue_(op, planner.scratch),
+        strips_(ceil_div(out_.sizes[1], kWidth)),
+        blocks_(split_at_most(tile_count(out_), kMaxTiles)) {
     // Threads share out the tiles if each gets enough to repay its own transform of the filters.
-    const int64_t even_blocks = round_up(blocks, workers_.count());
-    if (strips % workers_.count() != 0 || tiles / even_blocks >= kMaxTiles / 3) {
-      blocks = std::max(blocks, std::min(even_blocks, tiles / kTileRows));
+    const int64_t tiles = blocks_.total;
+    const int64_t even_blocks = round_up(blocks_.count, planner.threads());
+    if (strips_ % planner.threads() != 0 || tiles / even_blocks >= kMaxTiles / 3) {
+      blocks_.count = std::max(blocks_.count, std::min(even_blocks, tiles / kTileRows));
     }
-    const int64_t height = ceil_div(tiles, blocks);
+    tasks = one_by_one(blocks_.count * strips_);
+
+    const int64_t height = blocks_.largest();
     input_pitch_ = height * kDepth + kSkew;
     sum_pitch_ = height * kWidth + kSkew;
-    transformed_ = layout_.add<int64_t>(1);
-    zeros_ = layout_.add<float>(x_.sizes[1]);
-    inputs_ = layout_.add<float>(ceil_div(x_.sizes[1], kDepth) * kSquare * input_pitch_);
-    filters_ = layout_.add<float>(kSquare * kFilterPitch);
-    widened_ = layout_.add<float>(weight_.is_narrow() ? kTaps * kTaps * kDepth * kPanelWidth : 0);
-    sums_ = layout_.add<float>(kSquare * sum_pitch_);
-    table_ = layout_.add<const float*>(height);
-    is_direct_ = layout_.add<bool>(height);
-    RUSHLIGHT_TRY(workers_.reserve(layout_));
-    for (int i = 0; i < workers_.count(); ++i) *transformed_.in(workers_.scratch(i)) = -1;
+    ScratchLayout& layout = planner.scratch;
+    zeros_ = layout.add<float>(x_.sizes[1]);
+    inputs_ = layout.add<float>(ceil_div(x_.sizes[1], kDepth) * kSquare * input_pitch_);
+    filters_ = layout.add<float>(kSquare * kFilterPitch);
+    widened_ = layout.add<float>(weight_.is_narrow() ? kTaps * kTaps * kDepth * kPanelWidth : 0);
+    sums_ = layout.add<float>(kSquare * sum_pitch_);
+    table_ = layout.add<const float*>(height);
+    is_uneven_ = layout.add<bool>(height);
+  }
 
-    std::atomic<bool> is_finite = true;
-    workers_.for_each(blocks * strips, [&](int64_t task, std::byte* scratch) {
-      const int64_t block = task / strips;
-      const int64_t first = tiles * block / blocks;
-      const int64_t count = tiles * (block + 1) / blocks - first;
-      const int64_t channel = task % strips * kWidth;
+  void run(Range items, Scratch& scratch) const override {
+    for (int64_t item = items.begin; item < items.end; ++item) {
+      const auto [first, end] = blocks_[item / strips_];
+      const int64_t count = end - first;
+      const int64_t channel = item % strips_ * kWidth;
       const int64_t width = std::min(kWidth, out_.sizes[1] - channel);
-      if (std::exchange(*transformed_.in(scratch), block) != block) {
-        transform_inputs(first, count, scratch);
-      }
+      if (scratch.needs(0, item / strips_)) transform_inputs(first, count, scratch);
       multiply_strip(count, channel, width, scratch);
-      convolve_directly(first, count, channel, width, scratch);
-      if (!transform_sums(first, count, channel, width, scratch)) is_finite = false;
-    });
-    if (!is_finite) return std::nullopt;
-    return epilogue_.status();
+      TileSet direct, transformed;
+      for (int64_t i = 0; i < count; ++i) (is_uneven_.in(scratch)[i] ? direct : transformed).set(i);
+      direct |= write_tiles(first, transformed, false, channel, width, scratch);
+      if (direct.none()) continue;
+      convolve_directly(first, direct, channel, width, scratch);
+      write_tiles(first, direct, true, channel, width, scratch);
+    }
   }
 
  private:
@@ -149,7 +147,7 @@ class Convolution {
     return std::min<int64_t>(kOutputs, out_.sizes[2] - corner.y);
   }
 
-  void locate_patch(const PixelRun& corner, std::byte* scratch, Patch& pixels) const {
+  void locate_patch(const PixelRun& corner, Scratch& scratch, Patch& pixels) const {
     for (int i = 0; i < kPoints; ++i) {
       locate_pixels(x_, corner.batch, window_.source(0, corner.y, i),
                     window_.source(1, corner.x, 0), 1, kPoints, zeros_.in(scratch), pixels[i]);
@@ -161,8 +159,8 @@ class Convolution {
     for (int j = 0; j < kPoints; ++j, to += pitch) store(row[j], to);
   }
 
-  // Fills inputs_, as [piece][point][tile][channel], and is_direct_.
-  void transform_inputs(int64_t first, int64_t count, std::byte* scratch) const {
+  // Fills inputs_, as [piece][point][tile][channel], and is_uneven_.
+  void transform_inputs(int64_t first, int64_t count, Scratch& scratch) const {
     const int64_t channels = x_.sizes[1];
     const int64_t pitch = input_pitch_;
     std::fill_n(zeros_.in(scratch), channels, 0.0F);
@@ -179,7 +177,7 @@ class Convolution {
             [&](int, const auto& points)
                 RUSHLIGHT_INLINE_LAMBDA { store_points(points, to, pitch); });
       }
-      is_direct_.in(scratch)[tile] = !is_even(pixels, channels, lines_of(corner), corner.count);
+      is_uneven_.in(scratch)[tile] = !is_even(pixels, channels, lines_of(corner), corner.count);
     }
   }
 
@@ -190,14 +188,14 @@ class Convolution {
       if (weight_.is_narrow()) {
         weight_.widen(output, row, depth, to);
       } else {
-        std::copy_n(weight_.at(output, row), depth * kPanelWidth, to);
+        std::copy_n(weight_.at<float>(output, row), depth * kPanelWidth, to);
       }
     }
   }
 
   // Fills filters_: [point][panel][input][16].
   void transform_filters(int64_t output, int64_t width, int64_t input, int64_t depth,
-                         std::byte* scratch) const {
+                         Scratch& scratch) const {
     const int64_t channels = x_.sizes[1];
     const int64_t tap_stride = (weight_.is_narrow() ? depth : channels) * kPanelWidth;
     float* filters = filters_.in(scratch);
@@ -205,7 +203,7 @@ class Convolution {
 
     for (int64_t panel = 0; panel < width; panel += kPanelWidth) {
       if (weight_.is_narrow()) copy_taps(output + panel, input, depth, widened);
-      const float* from = weight_.is_narrow() ? widened : weight_.at(output + panel, input);
+      const float* from = weight_.is_narrow() ? widened : weight_.at<float>(output + panel, input);
       for (int64_t at = 0; at < depth * kPanelWidth; at += kLanes) {
         float* to = filters + panel * depth + at;
         transform_square<FilterTransform>(
@@ -218,7 +216,7 @@ class Convolution {
   }
 
   // Fills sums_: [point][tile][channel].
-  void multiply_strip(int64_t tiles, int64_t output, int64_t width, std::byte* scratch) const {
+  void multiply_strip(int64_t tiles, int64_t output, int64_t width, Scratch& scratch) const {
     const int64_t channels = x_.sizes[1];
     for (int64_t input = 0; input < channels; input += kDepth) {
       const int64_t depth = std::min(kDepth, channels - input);
@@ -229,28 +227,26 @@ class Convolution {
         // Each product fetches a quarter of one tap of the next piece.
         const int64_t share = point / 4 * channels + point % 4 * kDepth / 4;
         float* sums = sums_.in(scratch) + point * sum_pitch_;
-        multiply(
-            {.rows = tiles,
-             .columns = width,
-             .lhs = table_.in(scratch),
-             .lhs_offset = (input / kDepth * kSquare + point) * input_pitch_,
-             .length = depth,
-             .rhs = filters_.in(scratch) + point * kFilterPitch,
-             .panel_stride = depth * kPanelWidth,
-             .upcoming = weight_.upcoming(weight_.at(next_output, next_input + share), kDepth / 4),
-             .start = input == 0 ? nullptr : sums,
-             .start_stride = input == 0 ? 0 : kWidth,
-             .out = sums,
-             .out_stride = kWidth});
+        multiply({.rows = tiles,
+                  .columns = width,
+                  .lhs = table_.in(scratch),
+                  .lhs_offset = (input / kDepth * kSquare + point) * input_pitch_,
+                  .length = depth,
+                  .rhs = filters_.in(scratch) + point * kFilterPitch,
+                  .panel_stride = depth * kPanelWidth,
+                  .upcoming = weight_.upcoming(weight_.at<void>(next_output, next_input + share),
+                                               kDepth / 4),
+                  .start = input == 0 ? nullptr : sums,
+                  .start_stride = input == 0 ? 0 : kWidth,
+                  .out = sums,
+                  .out_stride = kWidth});
       }
     }
   }
 
-  // For the tiles of is_direct_, replaces the first 16 points of sums_ by the outputs themselves.
-  void convolve_directly(int64_t first, int64_t count, int64_t output, int64_t width,
-                         std::byte* scratch) const {
-    const bool* is_direct = is_direct_.in(scratch);
-    if (std::count(is_direct, is_direct + count, true) == 0) return;
+  // For these tiles, replaces the first 16 points of sums_ by the outputs themselves.
+  void convolve_directly(int64_t first, TileSet tiles, int64_t output, int64_t width,
+                         Scratch& scratch) const {
     constexpr int kWindow = kTaps * kTaps;
     constexpr int kPixels = kOutputs * kOutputs;
     const int64_t channels = x_.sizes[1];
@@ -260,8 +256,8 @@ class Convolution {
       float* filters = filters_.in(scratch);
       for (int64_t panel = 0; panel < width; panel += kPanelWidth)
         copy_taps(output + panel, input, depth, filters + panel * kWindow * depth);
-      for (int64_t tile = 0; tile < count; ++tile) {
-        if (!is_direct[tile]) continue;
+      for (int64_t tile = 0; tile < kMaxTiles; ++tile) {
+        if (!tiles[tile]) continue;
         Patch pixels;
         locate_patch(corner_of(first + tile), scratch, pixels);
         const float* rows[kWindow * kPixels];
@@ -287,12 +283,15 @@ class Convolution {
     }
   }
 
-  // Writes the output, and says whether all that was transformed is finite before the epilogue.
-  bool transform_sums(int64_t first, int64_t count, int64_t output, int64_t width,
-                      std::byte* scratch) const {
+  // Writes these tiles of the output. Returns those in which a transformed sum is not finite, as
+  // from an overflow or an infinite weight: the direct method must write them again.
+  TileSet write_tiles(int64_t first, TileSet tiles, bool are_direct, int64_t output, int64_t width,
+                      Scratch& scratch) const {
     const int64_t pitch = sum_pitch_;
-    Vec probe = zeros();
-    for (int64_t tile = 0; tile < count; ++tile) {
+    TileSet spoiled;
+    for (int64_t tile = 0; tile < kMaxTiles; ++tile) {
+      if (!tiles[tile]) continue;
+      Vec probe = zeros();
       const PixelRun corner = corner_of(first + tile);
       const int64_t lines = lines_of(corner);
       OutputBlock blocks[kOutputs];
@@ -309,7 +308,7 @@ class Convolution {
           finish_and_store(sums, corner.count, AllLanes(), finishes[i], blocks[i].data(),
                            blocks[i].stride(), 0, channel);
         };
-        if (is_direct_.in(scratch)[tile]) {
+        if (are_direct) {
           for (int i = 0; i < lines; ++i, from += kOutputs * pitch)
             write(i,
                   {load(from), load(from + pitch), load(from + 2 * pitch), load(from + 3 * pitch)});
@@ -324,43 +323,42 @@ class Convolution {
               write(i, y);
             });
       }
-      for (int i = 0; i < lines; ++i) epilogue_.complete(blocks[i], corner.count, width, scratch);
+      spoiled[tile] = !std::isfinite(sum_of_lanes(probe));
+      for (int i = 0; i < lines && !spoiled[tile]; ++i)
+        epilogue_.complete(blocks[i], corner.count, width, scratch);
     }
-    return std::isfinite(sum_of_lanes(probe));
+    return spoiled;
   }
 
   const TensorView& x_;
   Weight weight_;
   const float* bias_;
   const TensorView& out_;
-  Window window_;
-  ScratchLayout layout_;
+  const Op::Window& window_;
   Epilogue epilogue_;
-  Workers workers_;
+  int64_t strips_;
+  Split blocks_;  // The tiles into blocks.
 
   int64_t input_pitch_;  // From one point's matrix to the next.
   int64_t sum_pitch_;
-  ScratchLayout::Part<int64_t> transformed_;  // The block of tiles that inputs_ holds.
   ScratchLayout::Part<float> zeros_;
   ScratchLayout::Part<float> inputs_;
   ScratchLayout::Part<float> filters_;
   ScratchLayout::Part<float> widened_;  // One panel of a narrow weight's piece.
   ScratchLayout::Part<float> sums_;
   ScratchLayout::Part<const float*> table_;
-  ScratchLayout::Part<bool> is_direct_;  // For each tile of inputs_.
+  ScratchLayout::Part<bool> is_uneven_;  // For each tile of inputs_.
 };
 
-bool pays(const Call& call, const ConvAttributes& conv) {
-  const TensorView& weight = call.inputs[1];
-  const TensorView& out = call.outputs[0];
+bool pays(const Op::Conv& op) {
   for (int axis = 0; axis < 2; ++axis) {
-    const Window& window = conv.window;
+    const Op::Window& window = op.window;
     if (window.sizes[axis] != kTaps || window.strides[axis] != 1 || window.dilations[axis] != 1)
       return false;
-    if (weight.sizes[axis] % std::max(kLanes, 8) != 0) return false;
+    if (op.weight.sizes[axis] % std::max(kLanes, 8) != 0) return false;
   }
-  const int64_t direct_cost = out.element_count() * weight.sizes[1] * kTaps * kTaps / 2;
-  return conv.groups == 1 && winograd_cost(weight, tile_count(out)) < direct_cost;
+  const int64_t direct_cost = op.out.element_count() * op.weight.sizes[1] * kTaps * kTaps / 2;
+  return op.groups == 1 && winograd_cost(op.weight, tile_count(op.out)) < direct_cost;
 }
 
 // Filters that were written, not trained, repeat a few values: ones that count a mask's cells, say.
@@ -380,9 +378,9 @@ bool looks_trained(const TensorView& weight) {
 }  // namespace
 }  // namespace winograd
 
-std::optional<Status> try_winograd(const Call& call, const ConvAttributes& conv) {
-  if (!winograd::pays(call, conv) || !winograd::looks_trained(call.inputs[1])) return std::nullopt;
-  return winograd::Convolution(call, conv).run();
+Step* plan_winograd(const Op::Conv& op, Planner& planner) {
+  if (!winograd::pays(op) || !winograd::looks_trained(op.weight)) return nullptr;
+  return &planner.make<winograd::Convolution>(op, planner);
 }
 
 RUSHLIGHT_END_ISA

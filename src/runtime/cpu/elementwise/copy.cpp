@@ -154,20 +154,16 @@ void pack_panels(Matrix<const float> from, int64_t depth, int64_t columns, float
   }
 }
 
-Status copy(const Call& call) {
-  const TensorView& x = call.inputs[0];
-  const TensorView& out = call.outputs[0];
-  const TensorView* tensors[] = {&out, &x};
-  const Planes planes(tensors);
-  const Offsets& down = planes.row_strides();
-  const Offsets& across = planes.column_strides();
-  const Workers workers(call, out.element_count() * size_of(out.dtype) / 32);
-  planes.for_each(workers, [&](const Offsets& at, int64_t rows, int64_t columns, std::byte*) {
-    with_word(out.dtype, [&]<class Word>(Word) {
+Step& copy(const Op::Copy& op, Planner& planner) {
+  const auto& planes = planner.make<Planes>(std::array{&op.out, &op.x});
+  return planes.plan(planner, [&](const Offsets& at, int64_t rows, int64_t columns, Scratch&) {
+    const Offsets& down = planes.row_strides();
+    const Offsets& across = planes.column_strides();
+    with_word(op.out.dtype, [&]<class Word>(Word) {
       // Loads, shuffles and stores leave the bits of any four bytes alone.
       using T = std::conditional_t<sizeof(Word) == sizeof(float), float, Word>;
-      const Matrix<const T> from = {x.as<T>() + at[1], down[1], across[1]};
-      const Matrix<T> to = {out.as<T>() + at[0], down[0], across[0]};
+      const Matrix<const T> from = {op.x.as<T>() + at[1], down[1], across[1]};
+      const Matrix<T> to = {op.out.as<T>() + at[0], down[0], across[0]};
       if constexpr (std::is_same_v<T, float>) {
         return copy_matrix(from, to, rows, columns);
       } else if constexpr (sizeof(T) < sizeof(float)) {
@@ -179,7 +175,6 @@ Status copy(const Call& call) {
       copy_words(from, to, rows, columns);
     });
   });
-  return {};
 }
 
 RUSHLIGHT_END_ISA

@@ -8,11 +8,10 @@
 
 RUSHLIGHT_BEGIN_ISA
 
-Epilogue::Epilogue(const Call& call, std::span<const int64_t> sizes, int channel_dim,
-                   ScratchLayout& layout)
-    : terms_(call.expression), evaluator_(terms_, sizes, layout), channel_dim_(channel_dim) {
-  tensors_[0] = call.outputs.data();
-  for (const TensorView& input : call.epilogue_inputs()) tensors_[tensor_count_++] = &input;
+Epilogue::Epilogue(const Op::Layer& op, ScratchLayout& layout)
+    : terms_(op.epilogue.terms), evaluator_(op.epilogue, layout), channel_dim_(op.channel_dim()) {
+  tensors_[0] = &op.out;
+  for (const TensorView& input : op.epilogue.inputs) tensors_[tensor_count_++] = &input;
   form_ = terms_.empty() ? DirectForm() : match_direct_form();
 }
 
@@ -98,7 +97,7 @@ Finish Epilogue::finish(const OutputBlock& block) const {
 }
 
 void Epilogue::complete(const OutputBlock& block, int64_t rows, int64_t columns,
-                        std::byte* scratch) const {
+                        Scratch& scratch) const {
   if (!suits_floats()) return apply(block, rows, columns, scratch);
   if (form_->function != nullptr) {
     apply_in_place(form_->function->op, block.data(), block.stride(), rows, columns);
@@ -106,12 +105,12 @@ void Epilogue::complete(const OutputBlock& block, int64_t rows, int64_t columns,
 }
 
 void Epilogue::apply(const OutputBlock& block, int64_t rows, int64_t columns,
-                     std::byte* scratch) const {
+                     Scratch& scratch) const {
   if (!terms_.empty()) evaluator_.run(block.planes, block.planes[0], rows, columns, scratch);
 }
 
 void Epilogue::apply(const Plane& sums, OutputBlock block, int64_t rows, int64_t columns,
-                     std::byte* scratch) const {
+                     Scratch& scratch) const {
   const Plane out = std::exchange(block.planes[0], sums);
   evaluator_.run(block.planes, out, rows, columns, scratch);
 }

@@ -47,9 +47,8 @@ struct OutputBlock {
 
 class Epilogue {
  public:
-  /// The output's channels, which are a block's columns, run along `channel_dim`.
-  Epilogue(const Call& call, std::span<const int64_t> sizes, int channel_dim,
-           ScratchLayout& layout);
+  /// A block's columns are the layer's channels.
+  Epilogue(const Op::Layer& op, ScratchLayout& layout);
 
   /// The output and the further inputs, in the order that Offsets have below.
   std::span<const TensorView* const> tensors() const { return {tensors_, tensor_count_}; }
@@ -61,16 +60,15 @@ class Epilogue {
 
   /// A kernel applies this to a block as it stores it, and then calls `complete`.
   Finish finish(const OutputBlock& block) const;
-  void complete(const OutputBlock& block, int64_t rows, int64_t columns, std::byte* scratch) const;
+  void complete(const OutputBlock& block, int64_t rows, int64_t columns, Scratch& scratch) const;
 
   /// The whole epilogue, for a block that was stored with no Finish.
-  void apply(const OutputBlock& block, int64_t rows, int64_t columns, std::byte* scratch) const;
+  void apply(const OutputBlock& block, int64_t rows, int64_t columns, Scratch& scratch) const;
   /// The same, for float sums that lie elsewhere.
   void apply(const Plane& sums, OutputBlock block, int64_t rows, int64_t columns,
-             std::byte* scratch) const;
+             Scratch& scratch) const;
 
   const std::optional<DirectForm>& direct_form() const { return form_; }
-  Status status() const { return evaluator_.status(); }
 
  private:
   std::optional<DirectForm> match_direct_form() const;

@@ -156,11 +156,12 @@ void find_variations(ExpressionView terms, const Plane* inputs, bool are_rows_wh
 
 }  // namespace
 
-Evaluator::Evaluator(ExpressionView terms, std::span<const int64_t> sizes, ScratchLayout& layout)
-    : terms_(storage_, terms.size()),
-      registers_(layout.add<int64_t>(terms.size() * kRegisterPitch)) {
+Evaluator::Evaluator(const Op::Formula& formula, ScratchLayout& layout)
+    : terms_(storage_, formula.terms.size()),
+      registers_(layout.add<int64_t>(terms_.size() * kRegisterPitch)) {
+  const ExpressionView terms = formula.terms;
   for (size_t i = 0; i < terms.size(); ++i) {
-    const std::optional<Scalar> value = value_of(terms[i], storage_, sizes);
+    const std::optional<Scalar> value = value_of(terms[i], storage_, formula.sizes);
     storage_[i] =
         value ? Term{.op = ScalarOp::kConstant, .dtype = terms[i].dtype, .immediate = *value}
               : terms[i];
@@ -168,7 +169,7 @@ Evaluator::Evaluator(ExpressionView terms, std::span<const int64_t> sizes, Scrat
 }
 
 void Evaluator::run(const Plane* inputs, const Plane& out, int64_t rows, int64_t columns,
-                    std::byte* scratch) const {
+                    Scratch& scratch) const {
   const size_t last = terms_.size() - 1;
   const auto register_of = [&](size_t i) { return registers_.in(scratch) + i * kRegisterPitch; };
   const void* values[kMaxTerms];
@@ -219,14 +220,10 @@ void Evaluator::run(const Plane* inputs, const Plane& out, int64_t rows, int64_t
       const Tile tile = {row, column, std::min(height, rows - row),
                          std::min(width, columns - column)};
       if (evaluate(tile)) continue;
-      divided_by_zero_ = true;
+      scratch.divided_by_zero = true;
       return;
     }
   }
-}
-
-Status Evaluator::status() const {
-  return divided_by_zero_ ? reference::division_by_zero() : Status();
 }
 
 RUSHLIGHT_END_ISA

@@ -3,11 +3,10 @@
 #pragma once
 
 #include <array>
-#include <atomic>
 #include <span>
 
-#include "runtime/cpu/parallel.h"
 #include "runtime/cpu/simd/target.h"
+#include "runtime/cpu/step.h"
 
 RUSHLIGHT_BEGIN_ISA
 
@@ -26,14 +25,13 @@ inline Plane plane_of(const TensorView& tensor, int64_t offset, int64_t row_stri
 
 class Evaluator {
  public:
-  Evaluator(ExpressionView terms, std::span<const int64_t> sizes, ScratchLayout& layout);
+  Evaluator(const Op::Formula& formula, ScratchLayout& layout);
+  Evaluator(const Evaluator&) = delete;
+  Evaluator& operator=(const Evaluator&) = delete;
 
-  /// The output may be the very same plane as an input. Threads may call this at once.
+  /// The output may be the very same plane as an input. A division by zero is noted in `scratch`.
   void run(const Plane* inputs, const Plane& out, int64_t rows, int64_t columns,
-           std::byte* scratch) const;
-
-  /// Whether every run so far succeeded.
-  Status status() const;
+           Scratch& scratch) const;
 
  private:
   union {  // Clearing all of these would be much of a small step's time.
@@ -41,7 +39,6 @@ class Evaluator {
   };
   ExpressionView terms_;  // With each term that reads no input worked out, as a constant.
   ScratchLayout::Part<int64_t> registers_;
-  mutable std::atomic<bool> divided_by_zero_ = false;
 };
 
 RUSHLIGHT_END_ISA

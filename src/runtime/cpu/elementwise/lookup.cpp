@@ -84,26 +84,21 @@ struct VectorTable {
 
 }  // namespace
 
-Status lookup(const Call& call) {
-  const TensorView& x = call.inputs[0];
-  const TensorView& out = call.outputs[0];
-  const uint8_t* entries = call.inputs[1].as<uint8_t>();
-  const VectorTable table(entries);
-  const TensorView* tensors[] = {&out, &x};
-  const Planes planes(tensors);
-  const Workers workers(call, out.element_count() / 2);
-  planes.for_each(
-      workers, [&, entries](const Offsets& at, int64_t rows, int64_t columns, std::byte*) {
-        const int64_t to_stride = planes.column_strides()[0];
-        const int64_t from_stride = planes.column_strides()[1];
-        for (int64_t row = 0; row < rows; ++row) {
-          uint8_t* to = out.as<uint8_t>() + at[0] + row * planes.row_strides()[0];
-          const uint8_t* from = x.as<uint8_t>() + at[1] + row * planes.row_strides()[1];
-          int64_t i = to_stride == 1 && from_stride == 1 ? table.translate(from, to, columns) : 0;
-          for (; i < columns; ++i) to[i * to_stride] = entries[from[i * from_stride]];
-        }
-      });
-  return {};
+Step& lookup(const Op::Lookup& op, Planner& planner) {
+  const auto& planes = planner.make<Planes>(std::array{&op.out, &op.x});
+  const auto& table = planner.make<VectorTable>(op.table.as<uint8_t>());
+  const auto translate = [&](const Offsets& at, int64_t rows, int64_t columns, Scratch&) {
+    const uint8_t* entries = op.table.as<uint8_t>();
+    const int64_t to_stride = planes.column_strides()[0];
+    const int64_t from_stride = planes.column_strides()[1];
+    for (int64_t row = 0; row < rows; ++row) {
+      uint8_t* to = op.out.as<uint8_t>() + at[0] + row * planes.row_strides()[0];
+      const uint8_t* from = op.x.as<uint8_t>() + at[1] + row * planes.row_strides()[1];
+      int64_t i = to_stride == 1 && from_stride == 1 ? table.translate(from, to, columns) : 0;
+      for (; i < columns; ++i) to[i * to_stride] = entries[from[i * from_stride]];
+    }
+  };
+  return planes.plan(planner, translate);
 }
 
 RUSHLIGHT_END_ISA

@@ -4,26 +4,21 @@
 
 RUSHLIGHT_BEGIN_ISA
 
-Status map(const Call& call) {
-  const TensorView* tensors[kMaxWalked] = {call.outputs.data()};
+Step& map(const Op::Map& op, Planner& planner) {
+  std::array<const TensorView*, kMaxWalked> tensors = {&op.out};
   size_t count = 1;
-  for (const TensorView& input : call.inputs) tensors[count++] = &input;
-  const Planes planes({tensors, count});
-
-  ScratchLayout layout;
-  const Evaluator evaluator(call.expression, call.integers, layout);
-  Workers workers(call, tensors[0]->element_count() * std::ssize(call.expression) / kLanes);
-  RUSHLIGHT_TRY(workers.reserve(layout));
-  planes.for_each(
-      workers, [&](const Offsets& at, int64_t rows, int64_t columns, std::byte* scratch) {
-        Plane operands[kMaxWalked];
-        for (size_t i = 0; i < count; ++i) {
-          operands[i] =
-              plane_of(*tensors[i], at[i], planes.row_strides()[i], planes.column_strides()[i]);
-        }
-        evaluator.run(operands + 1, operands[0], rows, columns, scratch);
-      });
-  return evaluator.status();
+  for (const TensorView& input : op.formula.inputs) tensors[count++] = &input;
+  const auto& planes = planner.make<Planes>(std::span(tensors).first(count));
+  const auto& evaluator = planner.make<Evaluator>(op.formula, planner.scratch);
+  return planes.plan(planner, [&, tensors, count](const Offsets& at, int64_t rows, int64_t columns,
+                                                  Scratch& scratch) {
+    Plane operands[kMaxWalked];
+    for (size_t i = 0; i < count; ++i) {
+      operands[i] =
+          plane_of(*tensors[i], at[i], planes.row_strides()[i], planes.column_strides()[i]);
+    }
+    evaluator.run(operands + 1, operands[0], rows, columns, scratch);
+  });
 }
 
 RUSHLIGHT_END_ISA

@@ -2,7 +2,6 @@
 
 #include "format/quantization.h"
 #include "runtime/cpu/loop_nest.h"
-#include "runtime/cpu/parallel.h"
 #include "runtime/cpu/simd/kernels.h"
 #include "runtime/cpu/simd/quantize.h"
 
@@ -10,7 +9,7 @@ RUSHLIGHT_BEGIN_ISA
 namespace {
 
 // The extremes of some vectors and zero.
-struct Range {
+struct Extremes {
   Vec low;
   Vec high;
   Vec probe;  // Zero, until it meets something that is not finite.
@@ -24,14 +23,14 @@ struct Range {
 
 Affine steps_for(const float* x, int64_t count) {
   constexpr int kChains = 4;
-  const Range none = {zeros(), zeros(), zeros()};
-  Range chains[kChains] = {none, none, none, none};
+  const Extremes none = {zeros(), zeros(), zeros()};
+  Extremes chains[kChains] = {none, none, none, none};
   int64_t i = 0;
   for (; i + kChains * kLanes <= count; i += kChains * kLanes) {
     RUSHLIGHT_UNROLL
     for (int n = 0; n < kChains; ++n) chains[n].add(load(x + i + n * kLanes));
   }
-  Range& all = chains[0];
+  Extremes& all = chains[0];
   for_each_vector(count - i, [&](int64_t rest, const auto& lanes)
                                  RUSHLIGHT_INLINE_LAMBDA { all.add(lanes.read(x + i + rest)); });
   RUSHLIGHT_UNROLL
@@ -53,24 +52,17 @@ void quantize_row(const float* x, int64_t count, Affine steps, int8_t* to) {
 
 }  // namespace
 
-Status quantize_rows(const Call& call) {
-  const TensorView& x = call.inputs[0];
-  const TensorView& out = call.outputs[0];
-  const TensorView& scales = call.outputs[1];
-  const TensorView& zero_points = call.outputs[2];
-  const int64_t count = x.sizes[x.rank - 1];
-  LoopNest rows({&x, &out, &scales, &zero_points});
-  rows.add_leading(x.rank - 1);
-  const Workers workers(call, rows.count() * (4 * count / kLanes + 80));
-  workers.for_ranges(rows.count(), [&](int64_t begin, int64_t end, std::byte*) {
-    rows.for_each(begin, end, [&](const Offsets& at) {
-      const Affine steps = steps_for(x.as<float>() + at[0], count);
-      quantize_row(x.as<float>() + at[0], count, steps, out.as<int8_t>() + at[1]);
-      scales.as<float>()[at[2]] = steps.scale;
-      zero_points.as<float>()[at[3]] = steps.zero_point;
-    });
+Step& quantize_rows(const Op::QuantizeRows& op, Planner& planner) {
+  LoopNest& rows = nest_of(planner, {&op.x, &op.out, &op.scales, &op.zero_points});
+  rows.add_leading(op.x.rank - 1);
+  return rows.plan(planner, [&op](const Offsets& at) {
+    const float* x = op.x.as<float>() + at[0];
+    const int64_t count = op.x.shape().back();
+    const Affine steps = steps_for(x, count);
+    quantize_row(x, count, steps, op.out.as<int8_t>() + at[1]);
+    op.scales.as<float>()[at[2]] = steps.scale;
+    op.zero_points.as<float>()[at[3]] = steps.zero_point;
   });
-  return {};
 }
 
 RUSHLIGHT_END_ISA

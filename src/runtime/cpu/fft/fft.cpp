@@ -7,7 +7,6 @@
 #include <cmath>
 #include <numbers>
 
-#include "runtime/cpu/parallel.h"
 #include "runtime/cpu/simd/kernels.h"
 #include "runtime/cpu/simd/vector.h"
 
@@ -67,7 +66,7 @@ class SignalPart {
  public:
   SignalPart(ScratchLayout& layout, int64_t count)
       : real_(layout.add<float>(count)), imaginary_(layout.add<float>(count)) {}
-  Signal in(std::byte* scratch) const { return {real_.in(scratch), imaginary_.in(scratch)}; }
+  Signal in(const Scratch& scratch) const { return {real_.in(scratch), imaginary_.in(scratch)}; }
 
  private:
   ScratchLayout::Part<float> real_;
@@ -91,6 +90,7 @@ bool has_only_small_factors(int64_t length) {
 // Transforms of one length, which has only small factors.
 class Stockham {
  public:
+  Stockham() = default;
   /// Fills `roots` with the powers of e^(-2 pi i / length).
   Stockham(int64_t length, Signal roots) : length_(length), roots_(roots) {
     const double angle = -2 * std::numbers::pi / static_cast<double>(length);
@@ -209,61 +209,79 @@ void separate(const float* from, const TensorView& out, int64_t part, int64_t fi
   }
 }
 
-}  // namespace
+// An item is a few interleaved rows.
+class Fft final : public Step {
+ public:
+  Fft(const Op::Fft& op, ScratchLayout& layout)
+      : op_(op),
+        length_(op.real.sizes[1]),
+        is_direct_(has_only_small_factors(length_)),
+        padded_(is_direct_ ? length_
+                           : static_cast<int64_t>(std::bit_ceil<uint64_t>(2 * length_ - 1))),
+        most_rows_(std::clamp<int64_t>(kCachedFloats / padded_, 1,
+                                       std::min<int64_t>(op.out.sizes[1], kLanes))),
+        data_(layout, padded_ * most_rows_),
+        spare_(layout, padded_ * most_rows_),
+        roots_(layout, padded_),
+        chirp_part_(layout, is_direct_ ? 0 : length_),
+        filter_part_(layout, is_direct_ ? 0 : 2 * padded_) {
+    tasks = one_by_one(ceil_div(op.out.sizes[1], most_rows_));
+  }
 
-Status fft(const Call& call) {
-  const TensorView& out = call.outputs[0];
-  const int64_t rows = out.sizes[1];
-  const int64_t length = call.inputs[0].sizes[1];
-  const bool is_direct = has_only_small_factors(length);
-  const bool is_real = call.inputs.size() == 1;
-  const int64_t padded =
-      is_direct ? length : static_cast<int64_t>(std::bit_ceil<uint64_t>(2 * length - 1));
-  const int64_t most_rows =
-      std::clamp<int64_t>(kCachedFloats / padded, 1, std::min<int64_t>(rows, kLanes));
+  Status begin(Scratch& scratch) override {
+    transform_ = Stockham(padded_, roots_.in(scratch));
+    chirp_ = chirp_part_.in(scratch);
+    filter_ = filter_part_.in(scratch);
+    if (!is_direct_)
+      filter_ = prepare_chirp(transform_, length_, padded_, chirp_, filter_, filter_.from(padded_));
+    return {};
+  }
 
-  ScratchLayout layout;
-  const SignalPart data_part(layout, padded * most_rows);
-  const SignalPart spare_part(layout, padded * most_rows);
-  const SignalPart roots(layout, padded);
-  const SignalPart chirp_part(layout, is_direct ? 0 : length);
-  const SignalPart filter_part(layout, is_direct ? 0 : 2 * padded);
-  Workers workers(call, 6 * rows * padded);
-  RUSHLIGHT_TRY(workers.reserve(layout));
+  void run(Range items, Scratch& scratch) const override {
+    for (int64_t first = items.begin * most_rows_; first < items.end * most_rows_;
+         first += most_rows_) {
+      transform_rows(first, std::min(most_rows_, op_.out.sizes[1] - first), data_.in(scratch),
+                     spare_.in(scratch));
+    }
+  }
 
-  std::byte* shared = workers.scratch(0);
-  const Stockham transform(padded, roots.in(shared));
-  const Signal chirp = chirp_part.in(shared);
-  Signal filter = filter_part.in(shared);
-  if (!is_direct)
-    filter = prepare_chirp(transform, length, padded, chirp, filter, filter.from(padded));
-
-  workers.for_each(ceil_div(rows, most_rows), [&](int64_t task, std::byte* scratch) {
-    const int64_t first = task * most_rows;
-    const int64_t width = std::min(most_rows, rows - first);
-    Signal data = data_part.in(scratch);
-    Signal spare = spare_part.in(scratch);
-    if (is_real || !is_direct) data.clear(padded * width);
-    interleave(call.inputs[0], first, width, data.real);
-    if (!is_real) interleave(call.inputs[1], first, width, data.imaginary);
-    if (!is_direct) modulate(data, chirp, length, width);
-    transform.run(data, spare, width);
-    if (!is_direct) {
-      modulate(data, filter, padded, width);
+ private:
+  void transform_rows(int64_t first, int64_t width, Signal data, Signal spare) const {
+    const bool is_real = op_.imaginary == nullptr;
+    if (is_real || !is_direct_) data.clear(padded_ * width);
+    interleave(op_.real, first, width, data.real);
+    if (!is_real) interleave(*op_.imaginary, first, width, data.imaginary);
+    if (!is_direct_) modulate(data, chirp_, length_, width);
+    transform_.run(data, spare, width);
+    if (!is_direct_) {
+      modulate(data, filter_, padded_, width);
       data = data.swapped();
-      transform.run(data, spare, width);
+      transform_.run(data, spare, width);
       data = data.swapped();
-      modulate(data, chirp, out.sizes[2], width);
+      modulate(data, chirp_, op_.bins, width);
     }
     if (is_real) {
       // Rounding must not give these a sign, which would flip their angle between pi and -pi.
       std::fill_n(data.imaginary, width, 0.0F);
-      if (length % 2 == 0) std::fill_n(data.imaginary + length / 2 * width, width, 0.0F);
+      if (length_ % 2 == 0) std::fill_n(data.imaginary + length_ / 2 * width, width, 0.0F);
     }
-    separate(data.real, out, 0, first, width);
-    separate(data.imaginary, out, 1, first, width);
-  });
-  return {};
-}
+    separate(data.real, op_.out, 0, first, width);
+    separate(data.imaginary, op_.out, 1, first, width);
+  }
+
+  const Op::Fft& op_;
+  int64_t length_;
+  bool is_direct_;
+  int64_t padded_;
+  int64_t most_rows_;
+  SignalPart data_, spare_, roots_, chirp_part_, filter_part_;
+  // In the calling thread's scratch memory.
+  Stockham transform_;
+  Signal chirp_, filter_;
+};
+
+}  // namespace
+
+Step& fft(const Op::Fft& op, Planner& planner) { return planner.make<Fft>(op, planner.scratch); }
 
 RUSHLIGHT_END_ISA

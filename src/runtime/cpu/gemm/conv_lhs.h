@@ -15,11 +15,10 @@ RUSHLIGHT_BEGIN_ISA
 template <class T>
 class WindowRows final : public LhsSource<T> {
  public:
-  WindowRows(const Call& call, const ConvAttributes& conv, Padding<T> padding = {})
-      : x_(call.inputs[0]), out_(call.outputs[0]), window_(conv.window), padding_(padding) {
+  explicit WindowRows(const Op::Layer& op)
+      : x_(op.x), out_(op.out), window_(op.window), padding_(padding_of<T>(op)) {
     this->segments = window_.sizes[0] * window_.sizes[1];
-    this->length = call.inputs[1].sizes[1];
-    this->groups = conv.groups;
+    this->length = op.weight.sizes[1];
   }
 
   int64_t buffer_size(int64_t rows) const override {
@@ -54,7 +53,7 @@ class WindowRows final : public LhsSource<T> {
 
   const TensorView& x_;
   const TensorView& out_;
-  Window window_;
+  const Op::Window& window_;
   Padding<T> padding_;
 };
 
@@ -63,15 +62,15 @@ class WindowRows final : public LhsSource<T> {
 template <class T>
 class StemRows final : public LhsSource<T> {
  public:
-  StemRows(const Call& call, const Window& window, Padding<T> padding = {})
-      : x_(call.inputs[0]),
-        out_(call.outputs[0]),
-        window_(window),
-        padding_(padding),
+  explicit StemRows(const Op::Layer& op)
+      : x_(op.x),
+        out_(op.out),
+        window_(op.window),
+        padding_(padding_of<T>(op)),
         depth_(round_up(x_.sizes[1], kLaneDepth)),
-        runs_per_line_(window.dilations[1] == 1 ? 1 : window.sizes[1]) {
-    this->segments = window.sizes[0] * runs_per_line_;
-    this->length = window.sizes[1] / runs_per_line_ * depth_;
+        runs_per_line_(window_.dilations[1] == 1 ? 1 : window_.sizes[1]) {
+    this->segments = window_.sizes[0] * runs_per_line_;
+    this->length = window_.sizes[1] / runs_per_line_ * depth_;
   }
 
   int64_t buffer_size(int64_t rows) const override {
@@ -164,7 +163,7 @@ class StemRows final : public LhsSource<T> {
 
   const TensorView& x_;
   const TensorView& out_;
-  Window window_;
+  const Op::Window& window_;
   Padding<T> padding_;
   int64_t depth_;          // Of a copied pixel.
   int64_t runs_per_line_;  // A dilated window's taps are not adjacent.

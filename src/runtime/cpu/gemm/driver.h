@@ -1,19 +1,75 @@
-// Multiplies rows by a weight in panels: the blocking, prefetching and threading that linear
-// layers and convolutions share. They differ only in where a row comes from.
+// The outer loops of every GEMM, whatever its op and element type: how the output is cut into
+// blocks of rows and strips of columns, and how threads share those.
 #pragma once
 
-#include <cstdint>
-#include <span>
+#include "runtime/cpu/step.h"
 
-#include "runtime/cpu/gemm/lhs_source.h"
-#include "runtime/cpu/gemm/weight.h"
-#include "runtime/cpu/parallel.h"
+namespace rushlight::cpu {
 
-RUSHLIGHT_BEGIN_ISA
+/// `batches` products, each with `rows` rows. The columns come in `groups`, each with its own LHS.
+struct GemmShape {
+  int64_t batches;
+  int64_t rows;
+  int64_t groups;
+  int64_t group_columns;
+};
 
-/// Runs a call whose first inputs are x, this weight and a bias. `pairs` is the caller's
-/// kBf16Gemm.
-Status run_gemm(const Call& call, const LhsSource<float>& source, const Weight& weight,
-                int channel_dim, std::span<const int64_t> epilogue_sizes, Bf16Gemm pairs = nullptr);
+/// What suits a micro-kernel and the caches.
+struct Blocking {
+  /// MR. No block is made shorter than this to keep a thread busy.
+  int64_t tile_rows;
+  /// Each block reads all of the RHS, so threads share out the columns before they make blocks
+  /// shorter than `min_rows`. Up to `max_rows` (MC), a block's LHS stays in the cache.
+  int64_t min_rows;
+  int64_t max_rows;
+  /// NC. A strip is a multiple of `strip_unit` wide, which is a multiple of a panel.
+  int64_t strip_width;
+  int64_t strip_unit;
+};
 
-RUSHLIGHT_END_ISA
+struct RowBlock {
+  int64_t batch;
+  int64_t first;  ///< Within the batch.
+  int64_t rows;
+};
+
+/// Columns of one group. They start at a panel's edge, or else end within that panel.
+struct Strip {
+  int64_t group;
+  int64_t begin;
+  int64_t end;
+
+  int64_t width() const { return end - begin; }
+};
+
+/// An item is one strip of one block.
+class GemmDriver : public Step {
+ public:
+  void run(Range items, Scratch& scratch) const final;
+
+ protected:
+  ~GemmDriver() = default;
+
+  /// The constructor of a derived class calls this once.
+  void plan(const GemmShape& shape, const Blocking& blocking, const Planner& planner);
+  int64_t most_block_rows() const { return blocks_.largest(); }
+  /// Whether some group starts within a panel.
+  bool straddles() const;
+
+  // A thread calls these as it moves to another block, to another group, and to each strip.
+  virtual void locate_lhs(const RowBlock& /*block*/, Scratch& /*scratch*/) const {}
+  virtual void pack_lhs(const RowBlock& /*block*/, int64_t /*group*/, Scratch& /*scratch*/) const {}
+  virtual void multiply_strip(const RowBlock& block, const Strip& strip,
+                              Scratch& scratch) const = 0;
+
+ private:
+  Strip strip(int64_t group, int64_t part) const;
+
+  GemmShape shape_;
+  int64_t strip_unit_;
+  Split blocks_;  // A batch's rows into blocks.
+  Split strips_;  // A group's units into strips.
+  int64_t strips_per_group_;
+};
+
+}  // namespace rushlight::cpu

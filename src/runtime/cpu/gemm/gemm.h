@@ -13,32 +13,33 @@ inline constexpr int64_t kStripWidth = 64;
 /// The terms of a row that a tile takes in one round.
 inline constexpr int kUnroll = 4;
 
-/// As many panels as a product has, which it brings into the cache for whatever runs next.
+/// As many panels as a GEMM has, which it brings into the cache for whatever runs next.
 struct Upcoming {
-  const float* panels = nullptr;  ///< Any address will do.
-  int64_t panel_stride = 0;
-  int64_t rows = 0;
+  const void* panels = nullptr;  ///< Any address will do.
+  int64_t panel_bytes = 0;       ///< From one panel to the next.
+  int64_t bytes = 0;             ///< How much of each.
 };
 
 /// out = finish(start + lhs x rhs).
 ///
 /// Each sum takes its terms in order, and `start` last. So cutting up the rows or the columns does
-/// not change a result.
-struct Gemm {
+/// not change a result. A `Lane` is a float, or several narrower terms in as much room.
+template <class Lane>
+struct GemmOf {
   int64_t rows = 0;
   int64_t columns = 0;
 
-  /// A row of the LHS is `segments` runs of `length` floats, such as the pixels under a
+  /// A row of the LHS is `segments` runs of `length` lanes, such as the pixels under a
   /// window. Run s of row r starts at `lhs[s * rows + r] + lhs_offset`.
-  const float* const* lhs = nullptr;
+  const Lane* const* lhs = nullptr;
   int64_t lhs_offset = 0;
   int64_t segments = 1;
   int64_t length = 0;
-  /// From each kUnroll floats of a run to the next.
+  /// From each kUnroll lanes of a run to the next.
   int64_t lhs_step = kUnroll;
 
   /// Panels of `segments * length` rows.
-  const float* rhs = nullptr;
+  const Lane* rhs = nullptr;
   int64_t panel_stride = 0;
   Upcoming upcoming;
 
@@ -51,7 +52,8 @@ struct Gemm {
   Finish finish;
 };
 
-void multiply(const Gemm& product);
+using Gemm = GemmOf<float>;
+void multiply(const Gemm& gemm);
 
 /// Copies the rows that `table` lists so that each tile reads one stream, and points it at the
 /// copies. Their `lhs_step` is kInterleavedStep, and a `lhs_offset` counts kTileRows times over.
@@ -62,19 +64,4 @@ inline int64_t interleaved_size(int64_t rows, int64_t segments, int64_t length) 
   return round_up(rows, kTileRows) * segments * round_up(length, kUnroll);
 }
 
-/// The same with `rhs` in dot panels of bfloat16, by the CPU's own products of those. The LHS
-/// rows are rounded into `buffer`, which has room for them and a vector more. `table`, which has
-/// room for a pointer to each, is overwritten.
-using Bf16Gemm = void (*)(Gemm product, const float** table, float* buffer);
-inline constexpr Bf16Gemm kBf16Gemm = nullptr;  ///< A set that has one hides this.
-
 RUSHLIGHT_END_ISA
-
-#ifdef RUSHLIGHT_WITH_BF16
-RUSHLIGHT_BEGIN_BF16_ISA
-
-void gemm_bf16(Gemm product, const float** table, float* buffer);
-inline constexpr Bf16Gemm kBf16Gemm = gemm_bf16;
-
-RUSHLIGHT_END_ISA
-#endif

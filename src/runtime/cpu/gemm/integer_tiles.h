@@ -1,31 +1,52 @@
-// The register tiles of a product of int8 rows and a quantized weight.
+// The register tiles of a GEMM of int8 rows and a quantized weight. They are generic over `Dots`,
+// which multiplies a vector of the weight's lanes by one row's inputs, with no error on any input:
+//
+//   kRows, kVectors    the shape of its tile
+//   kDepth             how many inputs a line of the weight takes
+//   kLineBytes         from one line of a panel to the next
+//   kMaxLines          how many a Sum can take
+//   weights(lanes)     the lanes, ready for any number of rows
+//   inputs(x, plane)   the row's packed inputs to a line
+//   start(words)       a Sum, from zeros unless kHasOffsets
+//   add, total
+//   kPicksLanes        whether it also has dot_by_lane<i>(sum, a, b), with lane i of b throughout
 #pragma once
 
 #include <algorithm>
 #include <array>
 #include <utility>
 
-#include "runtime/cpu/gemm/dots.h"
-#include "runtime/cpu/gemm/integer_gemm.h"
+#include "format/quantization.h"
+#include "runtime/cpu/simd/integers.h"
 
-RUSHLIGHT_BEGIN_DOT_ISA
+RUSHLIGHT_BEGIN_ISA
+
+/// The columns that are worked on together, and the stride of their sums.
+inline constexpr int64_t kIntegerStrip = 4 * kLanes;
+
+/// The memory that a strip's tiles bring into the cache, for the strip after it.
+struct Lookahead {
+  uintptr_t next;
+  uintptr_t end;
+  int64_t step;  ///< For each vector of weights that a tile uses.
+};
 
 /// Packed rows times a strip of the weight.
-struct Tiles {
-  const int8_t* lhs;
+struct IntegerGemm {
+  int8_t* lhs;
   int64_t pitch;  ///< From row to row.
   int64_t plane;
   int64_t depth;
   /// A row is cut into spans, each of which is summed in registers and has an offset to start from.
   int64_t spans;
   int64_t span_depth;
-  const int32_t* offsets;
+  int32_t* offsets;
   int64_t offset_pitch;  ///< From span to span.
 
   const int8_t* rhs;
   int64_t panel_stride;
-  const int32_t* column_offsets;  ///< For PairedDots.
-  const std::byte* scales;        ///< Null if there is one group.
+  int32_t* column_offsets;  ///< If kIsPaired, a sum also starts from its column's.
+  const std::byte* scales;  ///< Null if there is one group.
   int64_t scale_size;
   int64_t scale_panel_stride;  ///< In bytes.
   int64_t spans_per_group;
@@ -50,20 +71,19 @@ struct IntegerTile {
       function(sums[i / kVectors][i % kVectors], i / kVectors, i % kVectors);
   }
 
-  RUSHLIGHT_INLINE void add_line(const int8_t* x, const Tiles& tiles, const int8_t* rhs) {
+  RUSHLIGHT_INLINE void add_line(const int8_t* x, const IntegerGemm& gemm, const int8_t* rhs) {
     decltype(Dots::weights(rhs)) weights[kVectors];
     RUSHLIGHT_UNROLL
     for (int row = 0; row < kRows; ++row) {
-      const auto inputs = Dots::inputs(x + row * tiles.pitch, tiles.plane);
+      const auto inputs = Dots::inputs(x + row * gemm.pitch, gemm.plane);
       RUSHLIGHT_UNROLL
       for (int v = 0; v < kVectors; ++v) {
-        if (row == 0) weights[v] = Dots::weights(rhs + vector_offset(v, tiles.panel_stride, 4));
+        if (row == 0) weights[v] = Dots::weights(rhs + vector_offset(v, gemm.panel_stride, 4));
         Dots::add(sums[row][v], weights[v], inputs);
       }
     }
   }
 
-#if defined(RUSHLIGHT_ISA_NEON) && defined(RUSHLIGHT_WITH_DOT)
   // One load brings a row's inputs to four lines, and the multiplication picks its lane.
   template <int... kLine>
   RUSHLIGHT_INLINE void add_lines(const int8_t* x, int64_t pitch, const int8_t* rhs) {
@@ -76,50 +96,50 @@ struct IntegerTile {
         const Ints weights = load_ints(rhs + kLane * Dots::kLineBytes + v * kVectorBytes);
         RUSHLIGHT_UNROLL
         for (int row = 0; row < kRows; ++row)
-          Quads::dot_by_lane<kLane>(sums[row][v], weights, inputs[row]);
+          Dots::template dot_by_lane<kLane>(sums[row][v], weights, inputs[row]);
       }
     };
     (add.template operator()<kLine>(), ...);
   }
-#endif
 
   // Tall tiles share the fetching of the next strip. Very short ones are alone in theirs, and wait
   // for memory unless they fetch a line of it for each that they use.
-  RUSHLIGHT_INLINE static void fetch(const Tiles& tiles, const int8_t* rhs, uintptr_t upcoming) {
+  RUSHLIGHT_INLINE static void fetch(const IntegerGemm& gemm, const int8_t* rhs,
+                                     uintptr_t upcoming) {
     if (kRows > 2 || Dots::kIsPaired) return prefetch(upcoming);
     constexpr int64_t kPanels = kIntegerStrip / kPanelWidth;
     const auto line = reinterpret_cast<uintptr_t>(rhs);
-    const auto first = reinterpret_cast<uintptr_t>(tiles.rhs);
+    const auto first = reinterpret_cast<uintptr_t>(gemm.rhs);
     RUSHLIGHT_UNROLL
     for (int panel = 0; panel * kVectorsPerPanel < kVectors; ++panel) {
       // Memory is fastest in the order of its addresses, which a tile as wide as its strip can
       // keep.
       const uintptr_t place = kVectors * kLanes == kIntegerStrip
                                   ? first + (line - first) * kPanels + panel * Dots::kLineBytes
-                                  : line + panel * tiles.panel_stride;
-      prefetch(place + kPanels * tiles.panel_stride);
-      __builtin_prefetch(rhs + panel * tiles.panel_stride + 4 * Dots::kLineBytes);
+                                  : line + panel * gemm.panel_stride;
+      prefetch(place + kPanels * gemm.panel_stride);
+      __builtin_prefetch(rhs + panel * gemm.panel_stride + 4 * Dots::kLineBytes);
     }
   }
 
-  RUSHLIGHT_INLINE void add_span(const Tiles& tiles, const int8_t* x, const int8_t* end,
+  RUSHLIGHT_INLINE void add_span(const IntegerGemm& gemm, const int8_t* x, const int8_t* end,
                                  const int8_t* rhs, uintptr_t upcoming, int64_t step) {
-#if defined(RUSHLIGHT_ISA_NEON) && defined(RUSHLIGHT_WITH_DOT)
-    for (; Dots::kDepth == 4 && end - x >= 16; x += 16, rhs += 4 * Dots::kLineBytes) {
-      RUSHLIGHT_UNROLL
-      for (int i = 0; i < (kRows > 2 ? 1 : 4); ++i)
-        fetch(tiles, rhs + i * Dots::kLineBytes, upcoming);
-      upcoming += 4 * step;
-      add_lines<0, 1, 2, 3>(x, tiles.pitch, rhs);
+    if constexpr (Dots::kPicksLanes && Dots::kDepth == 4) {
+      for (; end - x >= 16; x += 16, rhs += 4 * Dots::kLineBytes) {
+        RUSHLIGHT_UNROLL
+        for (int i = 0; i < (kRows > 2 ? 1 : 4); ++i)
+          fetch(gemm, rhs + i * Dots::kLineBytes, upcoming);
+        upcoming += 4 * step;
+        add_lines<0, 1, 2, 3>(x, gemm.pitch, rhs);
+      }
     }
-#endif
     for (; x < end; x += Dots::kDepth, rhs += Dots::kLineBytes, upcoming += step) {
-      fetch(tiles, rhs, upcoming);
-      add_line(x, tiles, rhs);
+      fetch(gemm, rhs, upcoming);
+      add_line(x, gemm, rhs);
     }
   }
 
-  RUSHLIGHT_INLINE void flush(const Tiles& tiles, const std::byte* scales, int32_t* out) {
+  RUSHLIGHT_INLINE void flush(const IntegerGemm& gemm, const std::byte* scales, int32_t* out) {
     const auto place = [&](int row, int v) RUSHLIGHT_INLINE_LAMBDA {
       return out + row * kIntegerStrip + v * kLanes;
     };
@@ -127,13 +147,13 @@ struct IntegerTile {
       Vec factors[kVectors];
       RUSHLIGHT_UNROLL
       for (int v = 0; v < kVectors; ++v) {
-        const void* at = scales + vector_offset(v, tiles.scale_panel_stride, tiles.scale_size);
+        const void* at = scales + vector_offset(v, gemm.scale_panel_stride, gemm.scale_size);
         if (kRows <= 2 && v % kVectorsPerPanel == 0) {
           prefetch(reinterpret_cast<uintptr_t>(at) +
-                   kIntegerStrip / kPanelWidth * tiles.scale_panel_stride);
+                   kIntegerStrip / kPanelWidth * gemm.scale_panel_stride);
         }
-        factors[v] = tiles.scale_size == 2 ? load_f16(static_cast<const uint16_t*>(at))
-                                           : as_floats(load_ints(at));
+        factors[v] = gemm.scale_size == 2 ? load_f16(static_cast<const uint16_t*>(at))
+                                          : as_floats(load_ints(at));
       }
       for_each_sum([&](const auto& sum, int row, int v) RUSHLIGHT_INLINE_LAMBDA {
         const Vec before = as_floats(load_ints(place(row, v)));
@@ -144,7 +164,7 @@ struct IntegerTile {
     }
     for_each_sum([&](const auto& sum, int row, int v) RUSHLIGHT_INLINE_LAMBDA {
       Ints total = Dots::total(sum);
-      if (Dots::kMaxLines < kMaxIntegerDepth && tiles.spans > 1) total += load_ints(place(row, v));
+      if (Dots::kMaxLines < kMaxIntegerDepth && gemm.spans > 1) total += load_ints(place(row, v));
       store_ints(total, place(row, v));
     });
   }
@@ -152,49 +172,51 @@ struct IntegerTile {
 
 /// The tiles from `row` up to `end_row`, whose first column is that of `vector`.
 template <class Dots, int kRows, int kVectors>
-void multiply_tiles(const Tiles& shared, int64_t row, int64_t end_row, int64_t vector) {
-  const Tiles tiles = shared;  // No store can change a copy.
-  const int64_t spans = Dots::kIsPaired ? 1 : tiles.spans;
-  const int64_t span_lines = tiles.span_depth / Dots::kDepth;
-  uintptr_t upcoming = tiles.ahead->next;
-  int64_t step = std::min<int64_t>(tiles.ahead->step * kVectors, ByteLines::kLineBytes);
+void multiply_integer_column(const IntegerGemm& shared, int64_t row, int64_t end_row,
+                             int64_t vector) {
+  const IntegerGemm gemm = shared;  // No store can change a copy.
+  const int64_t spans = Dots::kIsPaired ? 1 : gemm.spans;
+  const int64_t span_lines = gemm.span_depth / Dots::kDepth;
+  uintptr_t upcoming = gemm.ahead->next;
+  int64_t step = std::min<int64_t>(gemm.ahead->step * kVectors, kAlignment);
 
   for (; row < end_row; row += kRows) {
-    if (upcoming >= tiles.ahead->end) step = 0;
-    const int8_t* const lhs = tiles.lhs + row * tiles.pitch;
-    const int8_t* const rhs = tiles.rhs + vector_offset(vector, tiles.panel_stride, 4);
-    const std::byte* scales = tiles.scales;
+    if (upcoming >= gemm.ahead->end) step = 0;
+    const int8_t* const lhs = gemm.lhs + row * gemm.pitch;
+    const int8_t* const rhs = gemm.rhs + vector_offset(vector, gemm.panel_stride, 4);
+    const std::byte* scales = gemm.scales;
     if (scales != nullptr) {
-      scales += vector_offset(vector, tiles.scale_panel_stride, tiles.scale_size);
+      scales += vector_offset(vector, gemm.scale_panel_stride, gemm.scale_size);
     }
-    for (int64_t span = 0, to_next_group = tiles.spans_per_group; span < spans; ++span) {
+    for (int64_t span = 0, to_next_group = gemm.spans_per_group; span < spans; ++span) {
       IntegerTile<Dots, kRows, kVectors> tile;
-      const int32_t* offsets = tiles.offsets + span * tiles.offset_pitch + row;
+      const int32_t* offsets = gemm.offsets + span * gemm.offset_pitch + row;
       tile.for_each_sum([&](auto& sum, int i, [[maybe_unused]] int v) RUSHLIGHT_INLINE_LAMBDA {
         sum = Dots::start(Dots::kHasOffsets ? splat_word(offsets + i) : Ints{});
         if constexpr (Dots::kIsPaired)
-          sum += load_ints(tiles.column_offsets + (vector + v) * kLanes);
+          sum += load_ints(gemm.column_offsets + (vector + v) * kLanes);
       });
-      const int64_t begin = span * tiles.span_depth;
-      tile.add_span(tiles, lhs + begin, lhs + std::min(begin + tiles.span_depth, tiles.depth),
+      const int64_t begin = span * gemm.span_depth;
+      tile.add_span(gemm, lhs + begin, lhs + std::min(begin + gemm.span_depth, gemm.depth),
                     rhs + span * span_lines * Dots::kLineBytes, upcoming, step);
       upcoming += span_lines * step;
-      tile.flush(tiles, scales, tiles.sums + row * kIntegerStrip + vector * kLanes);
+      tile.flush(gemm, scales, gemm.sums + row * kIntegerStrip + vector * kLanes);
       if (--to_next_group == 0 && scales != nullptr) {
-        to_next_group = tiles.spans_per_group;
-        scales += kPanelWidth * tiles.scale_size;
+        to_next_group = gemm.spans_per_group;
+        scales += kPanelWidth * gemm.scale_size;
       }
     }
   }
-  tiles.ahead->next = upcoming;
+  gemm.ahead->next = upcoming;
 }
 
-using TileFunction = void (*)(const Tiles&, int64_t row, int64_t end_row, int64_t vector);
+using TileFunction = void (*)(const IntegerGemm&, int64_t row, int64_t end_row, int64_t vector);
 
 /// Indexed by the number of rows, less one.
 template <class Dots, int kVectors>
 inline constexpr auto kTilesOfWidth = []<int... kRow>(std::integer_sequence<int, kRow...>) {
-  return std::array<TileFunction, Dots::kRows>{multiply_tiles<Dots, kRow + 1, kVectors>...};
+  return std::array<TileFunction, Dots::kRows>{
+      multiply_integer_column<Dots, kRow + 1, kVectors>...};
 }(std::make_integer_sequence<int, Dots::kRows>());
 
 /// Indexed by the number of vectors, less one.
@@ -204,10 +226,10 @@ inline constexpr auto kIntegerTiles = []<int... kVector>(std::integer_sequence<i
 }(std::make_integer_sequence<int, Dots::kVectors>());
 
 template <class Dots>
-void multiply_strip(const Tiles& tiles, int64_t rows, int64_t vectors) {
+void multiply_integer_tiles(const IntegerGemm& gemm, int64_t rows, int64_t vectors) {
   constexpr int kStripVectors = kIntegerStrip / kLanes;
   if (rows == 1 && vectors == kStripVectors)
-    return multiply_tiles<Dots, 1, kStripVectors>(tiles, 0, 1, 0);
+    return multiply_integer_column<Dots, 1, kStripVectors>(gemm, 0, 1, 0);
   // Tiles differ by one row at most, so that none is too short to run at full speed.
   const int64_t count = ceil_div(rows, Dots::kRows);
   const int64_t height = rows / count;
@@ -215,8 +237,8 @@ void multiply_strip(const Tiles& tiles, int64_t rows, int64_t vectors) {
   for (int64_t vector = 0; vector < vectors; vector += Dots::kVectors) {
     const auto& by_height =
         kIntegerTiles<Dots>[std::min<int64_t>(vectors - vector, Dots::kVectors) - 1];
-    if (tall_rows > 0) by_height[height](tiles, 0, tall_rows, vector);
-    by_height[height - 1](tiles, tall_rows, rows, vector);
+    if (tall_rows > 0) by_height[height](gemm, 0, tall_rows, vector);
+    by_height[height - 1](gemm, tall_rows, rows, vector);
   }
 }
 

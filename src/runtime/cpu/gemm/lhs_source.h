@@ -1,4 +1,4 @@
-// Where the left rows of a product with a weight come from.
+// Where the rows of a layer's GEMM come from.
 #pragma once
 
 #include <cstdint>
@@ -8,13 +8,16 @@
 
 RUSHLIGHT_BEGIN_ISA
 
-/// The left matrix. It has a row for each position of the output, in row-major order.
+/// The LHS. It has a row for each position of the output, in row-major order.
 template <class T>
 class LhsSource {
  public:
-  int64_t segments = 1;  ///< A row is this many runs...
-  int64_t length = 0;    ///< ...of this many elements.
-  int64_t groups = 1;    ///< Group g's runs start `g * length` elements further on.
+  /// A row is `segments` runs of `length` elements, such as the pixels under a window. The runs of
+  /// a convolution's group g start `g * length` elements further on.
+  int64_t segments = 1;
+  int64_t length = 0;
+
+  int64_t depth() const { return segments * length; }
 
   /// How many elements `locate` needs in its buffer for this many rows.
   virtual int64_t buffer_size(int64_t /*rows*/) const { return 0; }
@@ -35,12 +38,16 @@ class TensorRows final : public LhsSource<T> {
   }
 
   void locate(int64_t first, int64_t count, const T** table, T* /*buffer*/) const override {
-    rows_.for_each(first, first + count, [&](const Offsets& at) { *table++ = data_ + at[0]; });
+    rows_.for_each({first, first + count}, [&](const Offsets& at) { *table++ = data_ + at[0]; });
   }
 
  private:
   const T* data_;
   LoopNest rows_;
 };
+
+/// The step that multiplies these rows by the layer's weight.
+Step& plan_gemm(const Op::Layer& op, const LhsSource<float>& source, Planner& planner);
+Step& plan_gemm(const Op::Layer& op, const LhsSource<int8_t>& source, Planner& planner);
 
 RUSHLIGHT_END_ISA

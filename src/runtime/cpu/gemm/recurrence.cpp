@@ -1,6 +1,5 @@
 #include <algorithm>
 
-#include "format/cell.h"
 #include "format/panels.h"
 #include "runtime/cpu/gemm/gemm.h"
 #include "runtime/cpu/simd/functions.h"
@@ -52,56 +51,82 @@ void project(const TensorView& projection, const float* from, float* to) {
   }
 }
 
+// Each time step has two phases. In the first an item is a strip of the weight, so that each thread
+// keeps its part cached from step to step. In the second it is one sample's gates.
+class Recurrence final : public Step {
+ public:
+  Recurrence(const Op::Recurrence& op, ScratchLayout& layout)
+      : op_(op),
+        batch_(op.out.sizes[1]),
+        gates_(op.weight.sizes[0]),
+        width_(op.weight.sizes[1]),
+        states_(layout.add<const float*>(batch_)),
+        sums_(layout.add<float>(batch_ * gates_)),
+        unprojected_(layout.add<float>(op.projection != nullptr ? gates_ : 0)) {}
+
+  Status begin(Scratch& scratch) override {
+    for (int64_t i = 0; i < batch_; ++i)
+      states_.shared(scratch)[i] = op_.state.as<float>() + i * op_.state.strides[0];
+    enter(0);
+    return {};
+  }
+
+  void run(Range items, Scratch& scratch) const override {
+    for (int64_t item = items.begin; item < items.end; ++item)
+      phase_ % 2 == 0 ? multiply_strip(item * kStripWidth, scratch) : update(item, scratch);
+  }
+
+  bool advance(Scratch& /*scratch*/) override {
+    enter(phase_ + 1);
+    return phase_ < 2 * op_.out.sizes[0];
+  }
+
+ private:
+  void enter(int64_t phase) {
+    phase_ = phase;
+    tasks = one_by_one(phase % 2 == 0 ? ceil_div(gates_, kStripWidth) : batch_);
+  }
+
+  void multiply_strip(int64_t first, const Scratch& scratch) const {
+    multiply({.rows = batch_,
+              .columns = std::min(kStripWidth, gates_ - first),
+              .lhs = states_.shared(scratch),
+              .length = width_,
+              .rhs = op_.weight.as<float>() + channel_offset(op_.weight, first),
+              .panel_stride = op_.weight.strides[0],
+              .start = op_.bias.as<float>() + first,
+              .out = sums_.shared(scratch) + first,
+              .out_stride = gates_});
+  }
+
+  void update(int64_t sample, const Scratch& scratch) const {
+    const auto now = [&](const TensorView& tensor) {
+      return tensor.as<float>() + phase_ / 2 * tensor.strides[0] + sample * tensor.strides[1];
+    };
+    const float*& before = states_.shared(scratch)[sample];
+    float* state = now(op_.out);
+    float* h = op_.projection != nullptr ? unprojected_.in(scratch) : state;
+    apply_gates(op_.cell, gates_ / gate_count(op_.cell),
+                {now(op_.x), sums_.shared(scratch) + sample * gates_,
+                 before + (op_.cell == Cell::kLstm ? width_ : 0), state + width_, h});
+    if (op_.projection != nullptr) project(*op_.projection, h, state);
+    before = state;
+  }
+
+  const Op::Recurrence& op_;
+  int64_t batch_;
+  int64_t gates_;
+  int64_t width_;
+  ScratchLayout::Part<const float*> states_;
+  ScratchLayout::Part<float> sums_;
+  ScratchLayout::Part<float> unprojected_;
+  int64_t phase_ = 0;
+};
+
 }  // namespace
 
-Status recurrence(const Call& call) {
-  const TensorView& x = call.inputs[0];
-  const TensorView& weight = call.inputs[1];
-  const TensorView& first = call.inputs[3];
-  const TensorView& out = call.outputs[0];
-  const auto cell = static_cast<Cell>(call.integers[0]);
-  const bool projects = call.inputs.size() == 5;
-  const int64_t batch = out.sizes[1];
-  const int64_t gates = weight.sizes[0];
-  const int64_t width = weight.sizes[1];
-  const int64_t units = gates / gate_count(cell);
-
-  // Threads share out the weight, so that each keeps its part cached from step to step.
-  ScratchLayout layout;
-  const auto states_part = layout.add<const float*>(batch);
-  const auto sums_part = layout.add<float>(batch * gates);
-  const auto unprojected = layout.add<float>(projects ? units : 0);
-  Workers workers(call, (batch + 2) * gates * width / (2 * kLanes));
-  RUSHLIGHT_TRY(workers.reserve(layout));
-  const float** states = states_part.in(workers.scratch(0));
-  float* sums = sums_part.in(workers.scratch(0));
-  for (int64_t i = 0; i < batch; ++i) states[i] = first.as<float>() + i * first.strides[0];
-
-  const auto multiply_strip = [&](int64_t strip, std::byte*) {
-    const int64_t begin = strip * kStripWidth;
-    multiply({.rows = batch,
-              .columns = std::min(kStripWidth, gates - begin),
-              .lhs = states,
-              .length = width,
-              .rhs = weight.as<float>() + channel_offset(weight, begin),
-              .panel_stride = weight.strides[0],
-              .start = call.inputs[2].as<float>() + begin,
-              .out = sums + begin,
-              .out_stride = gates});
-  };
-  for (int64_t step = 0; step < out.sizes[0]; ++step) {
-    workers.for_each(ceil_div(gates, kStripWidth), multiply_strip);
-    workers.for_each(batch, [&](int64_t i, std::byte* scratch) {
-      float* state = out.as<float>() + step * out.strides[0] + i * out.strides[1];
-      float* h = projects ? unprojected.in(scratch) : state;
-      apply_gates(cell, units,
-                  {x.as<float>() + step * x.strides[0] + i * x.strides[1], sums + i * gates,
-                   states[i] + (cell == Cell::kLstm ? width : 0), state + width, h});
-      if (projects) project(call.inputs[4], h, state);
-      states[i] = state;
-    });
-  }
-  return {};
+Step& recurrence(const Op::Recurrence& op, Planner& planner) {
+  return planner.make<Recurrence>(op, planner.scratch);
 }
 
 RUSHLIGHT_END_ISA

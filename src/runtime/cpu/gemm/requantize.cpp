@@ -63,7 +63,7 @@ struct Steps {
 };
 
 struct Job {
-  const IntegerOperands& in;
+  const Op::Layer& op;
   const DirectForm& form;
   const SumBlock& sums;
   Plane residual;
@@ -94,10 +94,10 @@ RUSHLIGHT_INLINE void write_columns(const Job& job, int64_t column, const Steps 
   Row bias, scales, weight_sums, factors, excess;
   for_each_part([&](int v, const Lanes& lanes) RUSHLIGHT_INLINE_LAMBDA {
     const int64_t channel = sums.channel + column + v * kLanes;
-    bias[v] = lanes.read(job.in.bias.as<float>() + channel);
+    bias[v] = lanes.read(job.op.bias.as<float>() + channel);
     scales[v] =
-        sums.kind == SumKind::kScaledFloats ? splat(1) : read_scales(job.in.scales, channel, lanes);
-    weight_sums[v] = lanes.read(job.in.weight_sums.as<float>() + channel);
+        sums.kind == SumKind::kScaledFloats ? splat(1) : read_scales(job.op.scales, channel, lanes);
+    weight_sums[v] = lanes.read(job.op.weight_sums.as<float>() + channel);
     if (sums.kind == SumKind::kWholeFloats) weight_sums[v] = to_floats(as_ints(weight_sums[v]));
   });
   const auto use_row = [&](int64_t row) RUSHLIGHT_INLINE_LAMBDA {
@@ -191,11 +191,8 @@ void write_panels(const Job& job, const Steps steps) {
 
 }  // namespace
 
-Rescaler::Rescaler(const Call& call, std::span<const int64_t> sizes, int channel_dim,
-                   ScratchLayout& layout)
-    : in_(call),
-      epilogue_(call, sizes, channel_dim, layout),
-      form_(epilogue_.direct_form().value_or(DirectForm())) {
+Rescaler::Rescaler(const Op::Layer& op, ScratchLayout& layout)
+    : op_(op), epilogue_(op, layout), form_(epilogue_.direct_form().value_or(DirectForm())) {
   least_ = -kReach;
   most_ = kReach;
   // Scaling keeps the order, so a clamp can wait and be one with that to the reach.
@@ -206,11 +203,11 @@ Rescaler::Rescaler(const Call& call, std::span<const int64_t> sizes, int channel
   }
 }
 
-void Rescaler::write(const SumBlock& sums, const OutputBlock& out, std::byte* scratch) const {
+void Rescaler::write(const SumBlock& sums, const OutputBlock& out, Scratch& scratch) const {
   const bool is_direct = epilogue_.direct_form().has_value();
   const Plane in_place = {sums.data, sums.stride, 1};
   const Job job = {
-      in_,    form_, sums, out.planes[form_.residual], is_direct ? out.planes[0] : in_place,
+      op_,    form_, sums, out.planes[form_.residual], is_direct ? out.planes[0] : in_place,
       least_, most_};
   const Steps steps = {sums.varies_by_row, form_.residual != 0 && !form_.from_int8,
                        form_.from_int8.has_value(), form_.finish.activation,

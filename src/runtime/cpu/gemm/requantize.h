@@ -2,8 +2,6 @@
 // epilogue, in one pass over a block that is still in the first-level cache.
 #pragma once
 
-#include <span>
-
 #include "runtime/cpu/elementwise/epilogue.h"
 
 RUSHLIGHT_BEGIN_ISA
@@ -32,14 +30,13 @@ struct SumBlock {
 
 class Rescaler {
  public:
-  Rescaler(const Call& call, std::span<const int64_t> sizes, int channel_dim,
-           ScratchLayout& layout);
+  Rescaler(const Op::Layer& op, ScratchLayout& layout);
 
   const Epilogue& epilogue() const { return epilogue_; }
-  void write(const SumBlock& sums, const OutputBlock& out, std::byte* scratch) const;
+  void write(const SumBlock& sums, const OutputBlock& out, Scratch& scratch) const;
 
  private:
-  IntegerOperands in_;
+  const Op::Layer& op_;
   Epilogue epilogue_;
   DirectForm form_;  // Empty, if the Evaluator has to follow.
   // The bounds of an int8 result, before its zero point is added.

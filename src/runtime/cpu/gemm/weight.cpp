@@ -91,8 +91,7 @@ class Panel {
   static constexpr int kMaxRows = std::min(4, kRegisters / 2 / kVectorsPerPanel);
 
   Panel(const Weight& weight, int64_t channel)
-      : lines_(reinterpret_cast<const std::byte*>(weight.at(channel))),
-        group_size_(weight.group_size_) {
+      : lines_(weight.at<std::byte>(channel)), group_size_(weight.group_size_) {
     if (const TensorView* scales = weight.scales_) {
       scales_ = scales->as<std::byte>() + channel_offset(*scales, channel) * size_of(scales->dtype);
       are_scales_half_ = scales->dtype == DType::kF16;
@@ -208,43 +207,43 @@ void Weight::widen(int64_t channel, int64_t row, int64_t count, float* to) const
               [&]<class Format>(Format) { Panel<Format>(*this, channel).widen(row, count, to); });
 }
 
-void Weight::multiply_few_rows(Gemm product, int64_t channel, float* buffer) const {
-  const int64_t run = padded(product.length);
-  const int64_t pitch = few_rows_pitch(product.segments, product.length);
+void Weight::multiply_few_rows(Gemm gemm, int64_t channel, float* buffer) const {
+  const int64_t run = padded(gemm.length);
+  const int64_t pitch = few_rows_pitch(gemm.segments * run);
   alignas(kAlignment) float totals[kFewRows * kStripWidth];
-  for (int64_t row = 0; row < product.rows; ++row) {
+  for (int64_t row = 0; row < gemm.rows; ++row) {
     float* total = totals + row * kStripWidth;
-    std::fill(std::copy_n(product.start, product.columns, total), total + kStripWidth, 0.0F);
+    std::fill(std::copy_n(gemm.start, gemm.columns, total), total + kStripWidth, 0.0F);
   }
   with_format(values_, [&]<class Format>(Format) {
-    for (int64_t segment = 0; segment < product.segments; ++segment) {
-      for (int64_t row = 0; row < product.rows; ++row) {
-        const float* from = product.lhs[segment * product.rows + row] + product.lhs_offset;
+    for (int64_t segment = 0; segment < gemm.segments; ++segment) {
+      for (int64_t row = 0; row < gemm.rows; ++row) {
+        const float* from = gemm.lhs[segment * gemm.rows + row] + gemm.lhs_offset;
         float* to = buffer + row * pitch + segment * run;
-        for_each_vector(product.length, [=](int64_t i, const auto& lanes) RUSHLIGHT_INLINE_LAMBDA {
+        for_each_vector(gemm.length, [=](int64_t i, const auto& lanes) RUSHLIGHT_INLINE_LAMBDA {
           lanes.write(lanes.read(from + i) * splat(1 / Format::kGain), to + i);
         });
-        std::fill(to + product.length, to + run, 0.0F);
+        std::fill(to + gemm.length, to + run, 0.0F);
       }
     }
     using Rows = Panel<Format>;
     static constexpr auto kByHeight = []<int... kRow>(std::integer_sequence<int, kRow...>) {
       return std::array{&Rows::template multiply<kRow + 1>...};
     }(std::make_integer_sequence<int, Rows::kMaxRows>());
-    for (int64_t column = 0; column < product.columns; column += kPanelWidth) {
+    for (int64_t column = 0; column < gemm.columns; column += kPanelWidth) {
       const Rows panel(*this, channel + column);
-      for (int64_t row = 0; row < product.rows; row += Rows::kMaxRows) {
-        const int64_t height = std::min<int64_t>(Rows::kMaxRows, product.rows - row);
-        (panel.*kByHeight[height - 1])(buffer + row * pitch, pitch, product.segments * run,
+      for (int64_t row = 0; row < gemm.rows; row += Rows::kMaxRows) {
+        const int64_t height = std::min<int64_t>(Rows::kMaxRows, gemm.rows - row);
+        (panel.*kByHeight[height - 1])(buffer + row * pitch, pitch, gemm.segments * run,
                                        totals + row * kStripWidth + column);
       }
     }
   });
   // A product of no terms finishes and stores them.
-  product.segments = 0;
-  product.start = totals;
-  product.start_stride = kStripWidth;
-  multiply(product);
+  gemm.segments = 0;
+  gemm.start = totals;
+  gemm.start_stride = kStripWidth;
+  multiply(gemm);
 }
 
 RUSHLIGHT_END_ISA

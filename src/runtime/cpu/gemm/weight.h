@@ -1,4 +1,5 @@
-// The weight of a float product. It is float32, or narrow: float16, bfloat16, or scaled integers.
+// The weight of a layer with a float32 LHS. It is float32, or narrow: float16, bfloat16, or scaled
+// integers.
 #pragma once
 
 #include <cstdint>
@@ -14,27 +15,27 @@ class Weight {
   /// No line has more rows, so a panel may be cut at any multiple of this within a tap.
   static constexpr int64_t kDeepestLine = 8;
 
-  /// Only a matrix has scales.
-  explicit Weight(const TensorView& values, const TensorView* scales = nullptr,
-                  int64_t group_size = INT64_MAX)
-      : values_(values),
-        scales_(scales),
-        group_size_(group_size),
-        line_depth_(lane_depth(values.layout, values.dtype)),
-        bits_(values.layout == Layout::kNibblePanels ? 4 : 8 * size_of(values.dtype)),
-        panel_stride_(values.strides[0] * size_of(values.dtype) / 4) {}
+  explicit Weight(const Op::Layer& op)
+      : values_(op.weight),
+        scales_(op.is_quantized ? &op.scales : nullptr),
+        group_size_(op.group_size),
+        line_depth_(lane_depth(values_.layout, values_.dtype)),
+        bits_(values_.layout == Layout::kNibblePanels ? 4 : 8 * size_of(values_.dtype)),
+        panel_bytes_(values_.strides[0] * size_of(values_.dtype)) {}
 
-  const TensorView& values() const { return values_; }
   bool is_narrow() const { return bits_ < 32; }
   int64_t padded(int64_t rows) const { return round_up(rows, line_depth_); }
 
-  // Where the weight lies, as if its memory held floats. `row` starts a line.
-  const float* at(int64_t channel, int64_t row = 0) const {
-    return values_.as<float>() + channel / kPanelWidth * panel_stride_ + row * bits_ / 2;
+  /// The panel that holds `channel`, from `row` on, which starts a line.
+  template <class Lane>
+  const Lane* at(int64_t channel, int64_t row = 0) const {
+    const void* start =
+        values_.as<std::byte>() + channel / kPanelWidth * panel_bytes_ + bytes_of(row);
+    return static_cast<const Lane*>(start);
   }
-  int64_t panel_stride() const { return panel_stride_; }
-  Upcoming upcoming(const float* from, int64_t rows) const {
-    return {from, panel_stride_, rows * bits_ / 32};
+  int64_t panel_bytes() const { return panel_bytes_; }
+  Upcoming upcoming(const void* from, int64_t rows) const {
+    return {from, panel_bytes_, bytes_of(rows)};
   }
 
   // The rest is for narrow weights. `channel` starts a panel, and `row` a line.
@@ -44,25 +45,25 @@ class Weight {
 
   /// Up to this many rows of x are better off with `multiply_few_rows` than with `widen`.
   static constexpr int64_t kFewRows = 8;
-  /// How many floats of buffer that needs for each row.
-  int64_t few_rows_pitch(int64_t segments, int64_t length) const {
-    // With one line more, the rows do not compete for the same cache sets.
-    return segments * padded(length) + kPanelWidth;
-  }
+  /// How many floats of buffer that needs for each row of this padded depth. With one cache line
+  /// more than the depth, the rows do not compete for the same cache sets.
+  static int64_t few_rows_pitch(int64_t depth) { return depth + kPanelWidth; }
   /// `multiply` by whole panels from `channel` on, which are widened in registers. `start` is a
   /// bias, and there is a strip of columns at most.
-  void multiply_few_rows(Gemm product, int64_t channel, float* buffer) const;
+  void multiply_few_rows(Gemm gemm, int64_t channel, float* buffer) const;
 
  private:
   template <class Format>
   friend class Panel;
+
+  int64_t bytes_of(int64_t rows) const { return rows * bits_ * (kPanelWidth / 8); }
 
   const TensorView& values_;
   const TensorView* scales_;
   int64_t group_size_;
   int64_t line_depth_;
   int64_t bits_;
-  int64_t panel_stride_;
+  int64_t panel_bytes_;
 };
 
 RUSHLIGHT_END_ISA

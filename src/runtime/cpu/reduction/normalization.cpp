@@ -1,28 +1,21 @@
 #include <cmath>
 
 #include "runtime/cpu/loop_nest.h"
-#include "runtime/cpu/parallel.h"
 #include "runtime/cpu/simd/kernels.h"
 #include "runtime/cpu/simd/rows.h"
 
 RUSHLIGHT_BEGIN_ISA
 namespace {
 
-// Calls `function(x, out, size)` for each row, which takes about `cost` cycles a vector.
-template <class Function>
-Status for_each_row(const Call& call, int64_t cost, const Function& function) {
-  const TensorView& x = call.inputs[0];
-  const TensorView& out = call.outputs[0];
-  const int64_t size = x.sizes[x.rank - 1];
-  LoopNest rows({&out, &x});
+// The step that calls `function(x, out, size)` for each row.
+Step& plan_rows(const auto& op, Planner& planner, const auto& function) {
+  const TensorView& x = op.x;
+  const TensorView& out = op.out;
+  LoopNest& rows = nest_of(planner, {&out, &x});
   rows.add_in_memory_order(~(1U << (x.rank - 1)));
-  const Workers workers(call, rows.count() * (size * cost / kLanes + 50));
-  workers.for_ranges(rows.count(), [&](int64_t begin, int64_t end, std::byte*) {
-    rows.for_each(begin, end, [&](const Offsets& at) {
-      function(x.as<const float>() + at[1], out.as<float>() + at[0], size);
-    });
+  return rows.plan(planner, [&x, &out, function](const Offsets& at) {
+    function(x.as<const float>() + at[1], out.as<float>() + at[0], x.shape().back());
   });
-  return {};
 }
 
 void softmax_row(const float* x, float* out, int64_t size, bool is_log) {
@@ -66,22 +59,21 @@ void rms_norm_row(const float* x, float* out, int64_t size, const float* weight,
 
 }  // namespace
 
-Status softmax(const Call& call) {
-  return for_each_row(call, 8, [&](const float* x, float* out, int64_t size) {
-    softmax_row(x, out, size, call.integers[0] != 0);
+Step& softmax(const Op::Softmax& op, Planner& planner) {
+  return plan_rows(op, planner, [&op](const float* x, float* out, int64_t size) {
+    softmax_row(x, out, size, op.gives_log);
   });
 }
 
-Status layer_norm(const Call& call) {
-  return for_each_row(call, 5, [&](const float* x, float* out, int64_t size) {
-    layer_norm_row(x, out, size, call.inputs[1].as<float>(), call.inputs[2].as<float>(),
-                   call.reals[0]);
+Step& layer_norm(const Op::LayerNorm& op, Planner& planner) {
+  return plan_rows(op, planner, [&op](const float* x, float* out, int64_t size) {
+    layer_norm_row(x, out, size, op.weight.as<float>(), op.bias.as<float>(), op.epsilon);
   });
 }
 
-Status rms_norm(const Call& call) {
-  return for_each_row(call, 3, [&](const float* x, float* out, int64_t size) {
-    rms_norm_row(x, out, size, call.inputs[1].as<float>(), call.reals[0]);
+Step& rms_norm(const Op::RmsNorm& op, Planner& planner) {
+  return plan_rows(op, planner, [&op](const float* x, float* out, int64_t size) {
+    rms_norm_row(x, out, size, op.weight.as<float>(), op.epsilon);
   });
 }
 

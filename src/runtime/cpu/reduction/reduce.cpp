@@ -5,7 +5,6 @@
 
 #include "runtime/cpu/elements.h"
 #include "runtime/cpu/loop_nest.h"
-#include "runtime/cpu/parallel.h"
 #include "runtime/cpu/simd/kernels.h"
 #include "runtime/cpu/simd/vector.h"
 
@@ -19,14 +18,14 @@ constexpr int64_t kChains = 32;
 
 class Reduction {
  public:
-  explicit Reduction(const Call& call)
-      : x_(call.inputs[0]),
-        out_(call.outputs[0]),
-        is_mean_(static_cast<Combiner>(call.integers[0]) == Combiner::kMean),
+  explicit Reduction(const Op::Reduce& op)
+      : x_(op.x),
+        out_(op.out),
+        is_mean_(op.combiner == Combiner::kMean),
         kept_({&x_, &out_}),
         reduced_({&x_}) {
     uint32_t dims = 0;
-    for (const int64_t dim : call.integers.subspan(1)) dims |= 1U << dim;
+    for (const int64_t dim : op.dims) dims |= 1U << dim;
     kept_.add_in_memory_order(~dims);
     reduced_.add_in_memory_order(dims);
     term_count_ = reduced_.count();
@@ -38,13 +37,13 @@ class Reduction {
   }
 
   template <class F>
-  void run(const Workers& workers) const {
-    const int64_t cuts = ceil_div<int64_t>(workers.count(), kept_.count());
+  Step& plan(Planner& planner) const {
+    const int64_t cuts = ceil_div<int64_t>(planner.threads(), kept_.count());
     const int64_t band =
         std::min(kBand, round_up(ceil_div(outputs_.size, cuts), goes_across_ ? 16 : 1));
     const int64_t bands = ceil_div(outputs_.size, band);
-    workers.for_ranges(kept_.count() * bands, [&](int64_t begin, int64_t end, std::byte*) {
-      for (int64_t task = begin; task < end; ++task) {
+    return planner.step(planner.ranges_of(kept_.count() * bands), [=, this](Range items, Scratch&) {
+      for (int64_t task = items.begin; task < items.end; ++task) {
         const int64_t first = task % bands * band;
         const Offsets at = kept_.offsets(task / bands);
         reduce_band<F>(x_.as<typename F::Element>() + at[0] + first * outputs_.strides[0],
@@ -168,13 +167,10 @@ class Reduction {
 
 }  // namespace
 
-Status reduce(const Call& call) {
-  const TensorView& x = call.inputs[0];
-  const Reduction reduction(call);
-  const Workers workers(call, 2 * x.element_count() / kLanes);
-  with_fold(x.dtype, static_cast<Combiner>(call.integers[0]),
-            [&]<class F>(F) { reduction.run<F>(workers); });
-  return {};
+Step& reduce(const Op::Reduce& op, Planner& planner) {
+  const auto& reduction = planner.make<Reduction>(op);
+  return with_fold(op.x.dtype, op.combiner,
+                   [&]<class F>(F) -> Step& { return reduction.plan<F>(planner); });
 }
 
 RUSHLIGHT_END_ISA

@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "format/operands.h"
 #include "runtime/cpu/simd/target.h"
-#include "runtime/window.h"
 
 RUSHLIGHT_BEGIN_ISA
 
@@ -31,6 +31,11 @@ struct Padding {
   bool varies() const { return zero_points != nullptr && zero_points->strides[0] != 0; }
 };
 
+template <class T>
+Padding<T> padding_of(const Op::Layer& conv) {
+  return {.zero_points = conv.is_integer ? &conv.x_zero : nullptr};
+}
+
 /// Calls `function(run, done)` for the runs that make up `count` pixels of `out`, starting at pixel
 /// `first` in row-major order. `done` counts the pixels of the runs before.
 template <class Function>
@@ -46,7 +51,7 @@ void for_each_run(const TensorView& out, int64_t first, int64_t count, const Fun
 }
 
 /// How many input columns lie between the first and last that `count` adjacent outputs read.
-inline int64_t columns_under(const Window& window, int64_t count) {
+inline int64_t columns_under(const Op::Window& window, int64_t count) {
   return (count - 1) * window.strides[1] + (window.sizes[1] - 1) * window.dilations[1] + 1;
 }
 

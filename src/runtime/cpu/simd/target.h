@@ -4,10 +4,8 @@
 // compiler flag. With a flag, an inline function from any other header would be compiled for it
 // too, and the linker could pick that copy for every CPU. So include nothing between the two.
 //
-// Some sets only add dot products to another, and compile again just the files that use them. Those
-// open with RUSHLIGHT_BEGIN_DOT_ISA (int8) or RUSHLIGHT_BEGIN_BF16_ISA. Where the set has such
-// products, that is a namespace within its base's, whose names hide the base's and which shares all
-// the rest. Elsewhere it is the base's own.
+// An extension, such as VNNI, needs no build of its own: its micro-kernels have its instructions in
+// assembly, and are chosen at run time.
 #pragma once
 
 #include <cstdint>
@@ -27,33 +25,6 @@
 #define RUSHLIGHT_ISA portable
 #endif
 
-#if !defined(RUSHLIGHT_WITH_DOT)
-#define RUSHLIGHT_DOT_ISA RUSHLIGHT_ISA
-#define RUSHLIGHT_DOT_FEATURES RUSHLIGHT_FEATURES
-#else
-#define RUSHLIGHT_DOT_ISA RUSHLIGHT_ISA::dot
-#if defined(RUSHLIGHT_ISA_AVX512)
-#define RUSHLIGHT_DOT_FEATURES RUSHLIGHT_FEATURES ",avx512vnni"
-#elif defined(RUSHLIGHT_ISA_AVX2)
-#define RUSHLIGHT_DOT_FEATURES RUSHLIGHT_FEATURES ",avxvnni"
-#elif defined(__ARM_FEATURE_DOTPROD)
-#define RUSHLIGHT_DOT_FEATURES RUSHLIGHT_FEATURES
-#else
-#define RUSHLIGHT_DOT_FEATURES "arch=armv8.2-a" RUSHLIGHT_FEATURES "+dotprod"
-#endif
-#endif
-
-// A set with bfloat16 products has the int8 ones too. Its files keep the base's features, because
-// they hand lambdas to the base's templates, which could not inline them otherwise. So pairs.h has
-// those instructions in assembly.
-#if !defined(RUSHLIGHT_WITH_BF16)
-#define RUSHLIGHT_BF16_ISA RUSHLIGHT_ISA
-#define RUSHLIGHT_INNERMOST_ISA RUSHLIGHT_DOT_ISA
-#else
-#define RUSHLIGHT_BF16_ISA RUSHLIGHT_DOT_ISA::bf16
-#define RUSHLIGHT_INNERMOST_ISA RUSHLIGHT_BF16_ISA
-#endif
-
 #define RUSHLIGHT_PRAGMA_TEXT(...) _Pragma(#__VA_ARGS__)
 #define RUSHLIGHT_PRAGMA(...) RUSHLIGHT_PRAGMA_TEXT(__VA_ARGS__)
 
@@ -70,11 +41,8 @@
 #define RUSHLIGHT_POP_FEATURES RUSHLIGHT_PRAGMA(GCC pop_options)
 #endif
 
-#define RUSHLIGHT_BEGIN(isa, features) \
-  RUSHLIGHT_PUSH_FEATURES(features) namespace rushlight::cpu::isa {
-#define RUSHLIGHT_BEGIN_ISA RUSHLIGHT_BEGIN(RUSHLIGHT_ISA, RUSHLIGHT_FEATURES)
-#define RUSHLIGHT_BEGIN_DOT_ISA RUSHLIGHT_BEGIN(RUSHLIGHT_DOT_ISA, RUSHLIGHT_DOT_FEATURES)
-#define RUSHLIGHT_BEGIN_BF16_ISA RUSHLIGHT_BEGIN(RUSHLIGHT_BF16_ISA, RUSHLIGHT_FEATURES)
+#define RUSHLIGHT_BEGIN_ISA \
+  RUSHLIGHT_PUSH_FEATURES(RUSHLIGHT_FEATURES) namespace rushlight::cpu::RUSHLIGHT_ISA {
 #define RUSHLIGHT_END_ISA \
   }                       \
   RUSHLIGHT_POP_FEATURES

@@ -1,0 +1,99 @@
+// Defines an op that has a kernel, from its struct in format/operands.h and its type rule.
+#pragma once
+
+#include <algorithm>
+#include <span>
+#include <utility>
+
+#include "compiler/ir/op_def.h"
+#include "format/operands.h"
+
+namespace rushlight {
+
+/// Hands a node's inputs and attributes to an operand struct. With no node it hands out blanks, and
+/// writes down in an OpDef what was asked for.
+class NodeReader {
+ public:
+  using Tensor = Value;
+  using Optional = const Value*;
+  using Tensors = std::span<const Value>;
+  using Integer = const SymInt&;
+  using Integers = std::span<const SymInt>;
+
+  NodeReader(const Node& node) : node_(&node), inputs_(node.inputs) {}
+  explicit NodeReader(OpDef& declared) : declared_(&declared) {}
+
+  Tensor input() {
+    ++least_inputs_;
+    const Value* next = optional_input();
+    return next != nullptr ? *next : Value();
+  }
+  Tensor input_if(bool is_present) { return is_present ? input() : Value(); }
+  Optional optional_input() {
+    return most_inputs_++ < inputs_.size() ? &inputs_[most_inputs_ - 1] : nullptr;
+  }
+  Tensors other_inputs() {
+    if (declared_ != nullptr) declared_->own_inputs = least_inputs_;
+    return inputs_.subspan(std::min(std::exchange(most_inputs_, SIZE_MAX), inputs_.size()));
+  }
+  /// A type rule runs before there are outputs.
+  static Tensor output() { return {}; }
+  Tensor updated() {
+    if (declared_ != nullptr) declared_->updates_first_operand = true;
+    return input();
+  }
+
+  Integer integer(std::string_view name) { return next<SymInt>(name, AttributeKind::kInteger); }
+  int64_t constant(std::string_view name) { return integer(name).value(); }
+  bool flag(std::string_view name) { return constant(name) != 0; }
+  Combiner combiner() { return next<Combiner>("combiner", AttributeKind::kCombiner); }
+  Integers integers(std::string_view name, size_t /*count*/) { return other_integers(name); }
+  Integers other_integers(std::string_view name) {
+    return next<Shape>(name, AttributeKind::kIntegers);
+  }
+  double real(std::string_view name) { return next<double>(name, AttributeKind::kReal); }
+  ExpressionView expression() { return next<Expression>("expression", AttributeKind::kExpression); }
+
+  static Integers spatial_sizes(Value tensor) {
+    return tensor && tensor.rank() > 2 ? std::span(tensor.shape()).subspan(2) : Integers();
+  }
+
+  const Node& node() const { return *node_; }
+  void expect_inputs(const Inference& rules) const {
+    rules.expect_inputs(least_inputs_, most_inputs_);
+  }
+
+ private:
+  template <class T>
+  const T& next(std::string_view name, AttributeKind kind) {
+    static const T kBlank{};
+    if (node_ != nullptr) return std::get<T>(node_->attributes[attributes_++]);
+    declared_->attributes.push_back({name, kind});
+    return kBlank;
+  }
+
+  const Node* node_ = nullptr;
+  OpDef* declared_ = nullptr;
+  std::span<const Value> inputs_;
+  size_t least_inputs_ = 0;
+  size_t most_inputs_ = 0;
+  size_t attributes_ = 0;
+};
+
+/// The operands of a node, such as `NodeOp::Conv`.
+using NodeOp = operands::Catalog<NodeReader>;
+
+/// `kInfer` takes the `Operands` of a node that has the right number of inputs.
+template <class Operands, auto kInfer>
+OpDef kernel_op(std::string_view name, Value (*decompose)(const Node& node) = nullptr) {
+  const auto infer = [](const Node& node, Inference& rules) -> std::vector<Type> {
+    const Operands op{node};
+    op.read.expect_inputs(rules);
+    return {kInfer(op, rules)};
+  };
+  OpDef declared = {.name = name, .infer = infer, .decompose = decompose};
+  [[maybe_unused]] const Operands blank{NodeReader(declared)};
+  return declared;
+}
+
+}  // namespace rushlight

@@ -1,0 +1,196 @@
+// The demands and costs in which the rows of cpu_kernels.inc are written.
+#include "format/cpu_kernels.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "format/panels.h"
+
+namespace rushlight::cpu_kernel {
+namespace {
+
+using enum DType;
+
+constexpr Demand kAny;
+constexpr Demand kFloats = {{kF32}};
+constexpr Demand kOrdered = {{kF32, kI64}};
+constexpr Demand kFoldable = {{kF32, kI64, kBool}};
+constexpr Demand kMask = {{kF32, kBool}};
+
+constexpr Demand kRows = {{}, Unit::kLast};
+constexpr Demand kFloatRows = {{kF32}, Unit::kLast};
+constexpr Demand kCachedRows = {{kF32, kF16}, Unit::kLast};
+constexpr Demand kRequantizedRows = {{kF32, kI8}, Unit::kLast};
+constexpr Demand kPixels = {{}, Unit::kChannels};
+constexpr Demand kFloatPixels = {{kF32}, Unit::kChannels};
+constexpr Demand kRequantizedPixels = {{kF32, kI8}, Unit::kChannels};
+
+constexpr Demand kPanels = {.layouts = {Layout::kPanels}};
+constexpr Demand kDotPanels = {.layouts = {Layout::kDotPanels}};
+constexpr Demand kFloatPanels = {.dtypes = {kF32}, .layouts = {Layout::kPanels}};
+constexpr Demand kFloatWeight = {.dtypes = {kF32, kF16, kBF16},
+                                 .layouts = {Layout::kPanels, Layout::kDotPanels}};
+constexpr Demand kIntegerWeight = {.layouts = {Layout::kDotPanels, Layout::kNibblePanels}};
+constexpr Demand kAnyLayout = {
+    .layouts = {Layout::kStrided, Layout::kPanels, Layout::kDotPanels, Layout::kNibblePanels}};
+
+// Python's floats are float64, so a model in float32 has such terms wherever it divides sizes.
+// Those are let through, as long as no tensor's elements reach them.
+bool avoids_float64(const Record& call) {
+  static_assert(kMaxTerms <= 64);
+  const ExpressionView terms = call.expression;
+  uint64_t varying = 0;  // A bit for each term.
+  for (size_t i = 0; i < terms.size(); ++i) {
+    const Term& term = terms[i];
+    bool varies = term.op == ScalarOp::kInput;
+    bool is_wide = term.dtype == kF64;
+    for (const uint8_t operand : std::span(term.operands).first(info_of(term.op).arity)) {
+      varies |= (varying >> operand & 1) != 0;
+      is_wide |= terms[operand].dtype == kF64;
+    }
+    if (is_wide && varies) return false;
+    varying |= uint64_t{varies} << i;
+  }
+  return terms.empty() || terms.back().dtype != kF64;
+}
+
+template <class Layer>
+bool suits_layer(const Record& call) {
+  const Layer op{call};
+  const bool has_groups = op.is_quantized && op.scales.sizes[1] > 1;
+  return avoids_float64(call) && (!has_groups || op.group_size % kGroupMultiple == 0) &&
+         (op.weight.dtype != kBF16 || op.weight.layout == Layout::kDotPanels);
+}
+
+template <class Conv>
+bool is_stem(const Record& call) {
+  const Conv op{call};
+  return op.groups == 1 && op.weight.sizes[1] <= kMaxStemChannels && suits_layer<Conv>(call);
+}
+
+template <class Conv>
+bool is_depthwise(const Record& call) {
+  const Conv op{call};
+  return op.groups == op.weight.sizes[0] && op.weight.sizes[1] == 1 && suits_layer<Conv>(call);
+}
+
+bool suits_scatter(const Record& call) {
+  const Op::Scatter op{call};
+  return op.combiner == Combiner::kReplace || kFoldable.is_met_by(op.out);
+}
+
+int64_t serial(const Record& /*call*/, int64_t /*lanes*/) { return 0; }
+
+// For each element, vector or vector of a row of the first input.
+template <int kCycles>
+int64_t per_element(const Record& call, int64_t /*lanes*/) {
+  return kCycles * call.inputs.front().element_count();
+}
+
+template <int kCycles>
+int64_t per_vector(const Record& call, int64_t lanes) {
+  return per_element<kCycles>(call, lanes) / lanes;
+}
+
+template <int kCycles>
+int64_t per_row(const Record& call, int64_t lanes) {
+  constexpr int64_t kRowLatency = 60;
+  const TensorView& x = call.inputs.front();
+  const int64_t rows = x.element_count() / std::max<int64_t>(1, x.shape().back());
+  return per_vector<kCycles>(call, lanes) + rows * kRowLatency;
+}
+
+template <int kCycles, int kResults>
+int64_t per_results(const Record& call, int64_t /*lanes*/) {
+  return kCycles * call.outputs.front().element_count() / kResults;
+}
+
+int64_t copy_cycles(const Record& call, int64_t /*lanes*/) {
+  const Op::Copy op{call};
+  return op.out.element_count() * size_of(op.out.dtype) / 32;
+}
+
+int64_t map_cycles(const Record& call, int64_t lanes) {
+  const Op::Map op{call};
+  return op.out.element_count() * std::ssize(op.formula.terms) / lanes;
+}
+
+// The products, the epilogue, and one pass over the weight.
+template <class Layer>
+int64_t gemm_cycles(const Record& call, int64_t lanes) {
+  const Layer op{call};
+  const int64_t depth = op.weight.element_count() / op.weight.sizes[0];
+  const int64_t results = op.out.element_count();
+  const int64_t weights = packed_element_count(op.weight);
+  return op.is_integer ? results * (depth + 32) / (4 * lanes) + weights / 16
+                       : results * (depth + 8) / (2 * lanes) + weights / 8;
+}
+
+template <class Sliding>
+int64_t window_cycles(const Record& call, int64_t lanes) {
+  const Sliding op{call};
+  return op.out.element_count() * (op.window.sizes[0] * op.window.sizes[1] / 2 + 2) / lanes;
+}
+
+// Packing the right operand costs as much as four more rows.
+int64_t matmul_cycles(const Record& call, int64_t lanes) {
+  const Op::Matmul op{call};
+  const int64_t columns = op.out.shape().back();
+  const int64_t products = op.a.element_count() * (columns + lanes) + 4 * op.b.element_count();
+  return products / (2 * lanes);
+}
+
+int64_t attention_cycles(const Record& call, int64_t lanes) {
+  const Op::Attention op{call};
+  const int64_t keys = std::clamp<int64_t>(op.valid_length, 0, op.k.sizes[2]);
+  return op.q.sizes[0] * op.q.sizes[1] * (op.q.sizes[2] + 2) * keys *
+         (op.q.sizes[3] + op.v.sizes[3] + 16) / (2 * lanes);
+}
+
+// Of one time step, as threads meet after each.
+int64_t recurrence_cycles(const Record& call, int64_t lanes) {
+  const Op::Recurrence op{call};
+  return (op.out.sizes[1] + 2) * op.weight.element_count() / (2 * lanes);
+}
+
+// A binary search among `size`, whose branches are mispredicted half of the time.
+int64_t comparison_cycles(int64_t size) {
+  return 8 * static_cast<int64_t>(std::bit_width(static_cast<uint64_t>(size)));
+}
+
+int64_t sort_cycles(const Record& call, int64_t /*lanes*/) {
+  const Op::Sort op{call};
+  return 2 * op.x.element_count() + op.out.element_count() * comparison_cycles(op.count);
+}
+
+int64_t search_cycles(const Record& call, int64_t /*lanes*/) {
+  const Op::Search op{call};
+  return op.out.element_count() * comparison_cycles(op.sorted.shape().back());
+}
+
+constexpr Row kTable[] = {
+#define RUSHLIGHT_VECTOR_KERNEL(kernel, of, ...) {.name = #kernel, .op = #of, __VA_ARGS__},
+#define RUSHLIGHT_SCALAR_KERNEL RUSHLIGHT_VECTOR_KERNEL
+#include "format/cpu_kernels.inc"
+};
+
+}  // namespace
+
+bool Demand::is_met_by(const TensorView& tensor) const {
+  if (!dtypes.allows(tensor.dtype) || !layouts.allows(tensor.layout)) return false;
+  if (unit == Unit::kChannels && tensor.rank != 4) return false;
+  const int dim = unit_dim(tensor.rank);
+  return dim < 0 || tensor.strides[dim] == 1 || tensor.sizes[dim] == 1 ||
+         tensor.element_count() == 0;
+}
+
+bool Row::accepts(const Record& call) const {
+  for (size_t i = 0; i < std::min(inputs.size(), call.inputs.size()); ++i) {
+    if (!inputs[i].is_met_by(call.inputs[i])) return false;
+  }
+  return output.is_met_by(call.outputs.front()) && (suits == nullptr || suits(call));
+}
+
+std::span<const Row> rows() { return kTable; }
+
+}  // namespace rushlight::cpu_kernel

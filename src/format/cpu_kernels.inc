@@ -1,0 +1,78 @@
+// The table of tuned CPU kernels: KERNEL(name, op, the other fields of a cpu_kernel::Row). Of the
+// rows for one op, the compiler takes the first that accepts the call. Files store the names.
+//
+// A RUSHLIGHT_VECTOR_KERNEL is compiled for each instruction set, and a RUSHLIGHT_SCALAR_KERNEL
+// once. The includer defines both, and cpu_kernels.cpp defines the words that the rows use.
+
+// clang-format off
+RUSHLIGHT_VECTOR_KERNEL(copy, copy, .cycles = copy_cycles)
+RUSHLIGHT_VECTOR_KERNEL(map, map, .suits = avoids_float64, .cycles = map_cycles)
+RUSHLIGHT_SCALAR_KERNEL(iota, iota, .cycles = serial)
+
+RUSHLIGHT_VECTOR_KERNEL(linear, linear,
+    .inputs = {kFloatRows, kFloatWeight, kRows}, .output = kFloatRows,
+    .suits = suits_layer<Op::Linear>, .cycles = gemm_cycles<Op::Linear>)
+// A stem reads its image with any strides, so a network takes it as the caller laid it out.
+RUSHLIGHT_VECTOR_KERNEL(stem_conv2d, conv,
+    .inputs = {kFloats, kFloatPanels, kRows}, .output = kFloatPixels,
+    .suits = is_stem<Op::Conv>, .cycles = gemm_cycles<Op::Conv>)
+RUSHLIGHT_VECTOR_KERNEL(depthwise_conv2d, conv,
+    .inputs = {kFloatPixels, kFloatPanels, kRows}, .output = kFloatPixels,
+    .suits = is_depthwise<Op::Conv>, .cycles = window_cycles<Op::Conv>)
+RUSHLIGHT_VECTOR_KERNEL(conv2d, conv,
+    .inputs = {kFloatPixels, kFloatWeight, kRows}, .output = kFloatPixels,
+    .suits = suits_layer<Op::Conv>, .cycles = gemm_cycles<Op::Conv>)
+RUSHLIGHT_VECTOR_KERNEL(matmul, matmul,
+    .inputs = {kFloats}, .output = kRows, .cycles = matmul_cycles)
+RUSHLIGHT_VECTOR_KERNEL(attention, attention,
+    .inputs = {kFloatRows, kCachedRows, kRows, kMask}, .output = kRows, .cycles = attention_cycles)
+RUSHLIGHT_VECTOR_KERNEL(recurrence, recurrence,
+    .inputs = {kFloatRows, kFloatPanels, kRows, kRows, kRows}, .output = kRows,
+    .cycles = recurrence_cycles)
+RUSHLIGHT_VECTOR_KERNEL(pool2d, pool,
+    .inputs = {kFloatPixels}, .output = kPixels, .cycles = window_cycles<Op::Pool>)
+RUSHLIGHT_VECTOR_KERNEL(fft, fft, .inputs = {kFloats}, .cycles = per_element<8>)
+
+RUSHLIGHT_VECTOR_KERNEL(softmax, softmax,
+    .inputs = {kFloatRows}, .output = kRows, .cycles = per_row<8>)
+RUSHLIGHT_VECTOR_KERNEL(layer_norm, layer_norm,
+    .inputs = {kFloatRows, kRows, kRows}, .output = kRows, .cycles = per_row<5>)
+RUSHLIGHT_VECTOR_KERNEL(rms_norm, rms_norm,
+    .inputs = {kFloatRows, kRows}, .output = kRows, .cycles = per_row<3>)
+RUSHLIGHT_VECTOR_KERNEL(reduce, reduce, .inputs = {kFoldable}, .cycles = per_vector<2>)
+RUSHLIGHT_SCALAR_KERNEL(arg_reduce, arg_reduce, .inputs = {kFoldable}, .cycles = per_element<2>)
+RUSHLIGHT_SCALAR_KERNEL(scan, scan, .inputs = {kFoldable}, .cycles = per_element<2>)
+RUSHLIGHT_SCALAR_KERNEL(sort, sort, .inputs = {kOrdered}, .cycles = sort_cycles)
+RUSHLIGHT_SCALAR_KERNEL(search, search, .inputs = {kOrdered}, .cycles = search_cycles)
+RUSHLIGHT_SCALAR_KERNEL(take, take, .cycles = per_results<1, 2>)
+RUSHLIGHT_SCALAR_KERNEL(gather, gather, .cycles = per_results<1, 2>)
+// The order of the updates decides which wins.
+RUSHLIGHT_SCALAR_KERNEL(scatter, scatter, .suits = suits_scatter, .cycles = serial)
+
+RUSHLIGHT_VECTOR_KERNEL(quantize_rows, quantize_rows,
+    .inputs = {kRows}, .output = kRows, .cycles = per_row<4>)
+RUSHLIGHT_VECTOR_KERNEL(dequantizing_linear, dequantizing_linear,
+    .inputs = {kRows, kIntegerWeight, kRows, kPanels}, .output = kFloatRows,
+    .suits = suits_layer<Op::DequantizingLinear>, .cycles = gemm_cycles<Op::DequantizingLinear>)
+RUSHLIGHT_VECTOR_KERNEL(integer_linear, integer_linear,
+    .inputs = {kRows, kIntegerWeight, kRows, kPanels, kRows}, .output = kRequantizedRows,
+    .suits = suits_layer<Op::IntegerLinear>, .cycles = gemm_cycles<Op::IntegerLinear>)
+RUSHLIGHT_VECTOR_KERNEL(integer_stem_conv2d, integer_conv,
+    .inputs = {kAny, kDotPanels, kRows, kFloatPanels, kRows}, .output = kRequantizedPixels,
+    .suits = is_stem<Op::IntegerConv>, .cycles = gemm_cycles<Op::IntegerConv>)
+RUSHLIGHT_VECTOR_KERNEL(integer_depthwise_conv2d, integer_conv,
+    .inputs = {kPixels, kPanels, kRows, kFloatPanels, kRows}, .output = kRequantizedPixels,
+    .suits = is_depthwise<Op::IntegerConv>, .cycles = window_cycles<Op::IntegerConv>)
+RUSHLIGHT_VECTOR_KERNEL(integer_conv2d, integer_conv,
+    .inputs = {kPixels, kDotPanels, kRows, kFloatPanels, kRows}, .output = kRequantizedPixels,
+    .suits = suits_layer<Op::IntegerConv>, .cycles = gemm_cycles<Op::IntegerConv>)
+RUSHLIGHT_VECTOR_KERNEL(integer_pool2d, integer_pool,
+    .inputs = {kPixels}, .output = kPixels, .cycles = window_cycles<Op::IntegerPool>)
+RUSHLIGHT_VECTOR_KERNEL(lookup, lookup, .inputs = {kAny, kRows}, .cycles = per_results<1, 2>)
+// It is packed as for a linear layer, so that a table which is tied to one is stored once.
+RUSHLIGHT_SCALAR_KERNEL(dequantizing_take, dequantizing_take,
+    .inputs = {kAnyLayout, kAnyLayout}, .output = kRows, .cycles = per_results<2, 1>)
+// clang-format on
+
+#undef RUSHLIGHT_VECTOR_KERNEL
+#undef RUSHLIGHT_SCALAR_KERNEL

@@ -1,0 +1,398 @@
+// The operands of every op that has a kernel, and what the op means.
+//
+// Each struct is the one declaration of its op. Its fields read themselves in order from `read`,
+// so their order is the order in a file. With a RecordReader the struct names a call's operands for
+// contracts, kernels and shader generators; with the compiler's NodeReader it names a node's for
+// the type rule, and yields the op's list of attributes.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "format/cell.h"
+#include "format/record.h"
+
+namespace rushlight::operands {
+
+/// One of several ops that share a struct, whose fields after `read` tell them apart.
+template <class Base, auto... kForm>
+struct Variant : Base {
+  explicit Variant(decltype(Base::read) reader) : Base{reader, kForm...} {}
+};
+
+/// x -> the same elements.
+template <class R>
+struct Copy {
+  R read;
+  typename R::Tensor x = read.input();
+  typename R::Tensor out = read.output();
+};
+
+/// A scalar expression, with the tensors and the run-time sizes that its terms read. The tensors
+/// have the output's shape. In an epilogue, input 0 is the op's own result and these follow it.
+template <class R>
+struct Formula {
+  explicit Formula(R& read)
+      : inputs(read.other_inputs()),
+        terms(read.expression()),
+        sizes(read.other_integers("sizes")) {}
+
+  typename R::Tensors inputs;
+  ExpressionView terms;
+  typename R::Integers sizes;
+};
+
+/// The formula's value. The output may be the very same view as an input.
+template <class R>
+struct Map {
+  R read;
+  Formula<R> formula{read};
+  typename R::Tensor out = read.output();
+};
+
+/// -> int64 [length], counting from 0.
+template <class R>
+struct Iota {
+  R read;
+  typename R::Integer length = read.integer("length");
+  typename R::Tensor out = read.output();
+};
+
+/// x -> a tensor of the same rank, with size 1 in each of `dims`.
+template <class R>
+struct Reduce {
+  R read;
+  typename R::Tensor x = read.input();
+  Combiner combiner = read.combiner();
+  typename R::Integers dims = read.other_integers("dims");
+  typename R::Tensor out = read.output();
+};
+
+/// `scan` gives the running totals along `dim`. `arg_reduce` gives the int64 position of the first
+/// extreme, with size 1 in `dim`.
+template <class R>
+struct Scan {
+  R read;
+  typename R::Tensor x = read.input();
+  Combiner combiner = read.combiner();
+  int64_t dim = read.constant("dim");
+  typename R::Tensor out = read.output();
+};
+
+/// x -> the int64 positions along `dim` of the first `count` elements in sorted order. A NaN is the
+/// largest, and equal elements keep their order.
+template <class R>
+struct Sort {
+  R read;
+  typename R::Tensor x = read.input();
+  int64_t dim = read.constant("dim");
+  bool descending = read.flag("descending");
+  typename R::Integer count = read.integer("count");
+  typename R::Tensor out = read.output();
+};
+
+/// sorted [..., N], values [..., M] -> int64 [..., M]: where in its ascending line each value
+/// belongs, in the order of `sort`.
+template <class R>
+struct Search {
+  R read;
+  typename R::Tensor sorted = read.input();
+  typename R::Tensor values = read.input();
+  bool after_equals = read.flag("after_equals");
+  typename R::Tensor out = read.output();
+};
+
+// In the ops below that take int64 positions, one outside its dimension fails the call. With
+// `wraps`, a negative one counts from the end.
+
+/// x, positions [n] -> x with size n in `dim`. If `dim` is 0, a matrix x may be packed in panels.
+template <class R>
+struct Take {
+  R read;
+  typename R::Tensor x = read.input();
+  typename R::Tensor positions = read.input();
+  int64_t dim = read.constant("dim");
+  bool wraps = read.flag("wraps");
+  typename R::Tensor out = read.output();
+};
+
+/// As torch.gather: the positions have x's rank, and the result has their shape.
+template <class R>
+struct Gather {
+  R read;
+  typename R::Tensor x = read.input();
+  typename R::Tensor positions = read.input();
+  int64_t dim = read.constant("dim");
+  typename R::Tensor out = read.output();
+};
+
+/// As torch.scatter_reduce. The updates have the positions' shape, and apply in row-major order.
+template <class R>
+struct Scatter {
+  R read;
+  typename R::Tensor out = read.updated();
+  typename R::Tensor positions = read.input();
+  typename R::Tensor updates = read.input();
+  int64_t dim = read.constant("dim");
+  Combiner combiner = read.combiner();
+  bool wraps = read.flag("wraps");
+};
+
+/// a [..., M, K], b [..., K, N] with equal leading sizes -> [..., M, N].
+template <class R>
+struct Matmul {
+  R read;
+  typename R::Tensor a = read.input();
+  typename R::Tensor b = read.input();
+  typename R::Tensor out = read.output();
+};
+
+/// The sliding window of a convolution or a pool. Each list has an entry for each spatial axis.
+template <class R>
+struct Window {
+  Window() = default;
+  /// A convolution's window has the sizes of its weight's filters.
+  Window(R& read, size_t axes, std::optional<typename R::Integers> filter = std::nullopt)
+      : strides(read.integers("strides", axes)),
+        dilations(read.integers("dilations", axes)),
+        pads_before(read.integers("pads_before", axes)),
+        pads_after(read.integers("pads_after", axes)),
+        sizes(filter ? *filter : read.integers("window", axes)) {}
+
+  /// The input position that `tap` reads for output position `at`; it may lie in the padding.
+  int64_t source(int axis, int64_t at, int64_t tap) const {
+    return at * strides[axis] + tap * dilations[axis] - pads_before[axis];
+  }
+
+  typename R::Integers strides, dilations, pads_before, pads_after, sizes;
+};
+
+enum class Arithmetic : uint8_t {
+  /// x, weight and bias have one dtype. Beside a float32 x the weight may be a half-width float; if
+  /// it is bfloat16, a tuned kernel may round x to that too.
+  kFloat,
+  /// x is float32. The weight is int8, and stands for its values times `scales`.
+  kDequantizing,
+  /// x is int8 too. With one group of scales, the result is exactly `float(sum of (x - zero point)
+  /// *
+  /// weight) * (x's scale * scale) + bias`, with each float32 operation rounded on its own. With
+  /// more, the groups' sums are scaled and added in floats. Padding stands for zero.
+  kInteger,
+};
+
+/// A product with a weight in any layout, plus a bias [N], through an epilogue:
+///
+///   linear   x [..., K], weight [N, K] -> [..., N]
+///   conv     x [B, C, ...], weight [N, C / groups, ...] -> [B, N, ...]
+///
+/// `transposed_conv` adds each element of x to the positions that its window would read. The
+/// padding is cut from the result, and where `pads_after` is negative the result grows.
+template <class R>
+struct Layer {
+  R read;
+  bool is_conv;
+  Arithmetic arithmetic;
+  bool is_quantized = arithmetic != Arithmetic::kFloat;
+  bool is_integer = arithmetic == Arithmetic::kInteger;
+
+  typename R::Tensor x = read.input();
+  typename R::Tensor weight = read.input();
+  /// Its dtype is that of the sums that the epilogue gets: float32 in a quantized layer.
+  typename R::Tensor bias = read.input();
+  /// float32 or float16 [N, ceil(K / group_size)], in any layout. A convolution has one group.
+  typename R::Tensor scales = read.input_if(is_quantized);
+  /// [N]. They only spare a tuned kernel some work: with one group of scales each is the int32 sum
+  /// of its row, and with more the float32 sum of what its row stands for.
+  typename R::Tensor weight_sums = read.input_if(is_integer);
+  /// float32, for each row of x [..., 1] or each image [B]. format/quantization.h has the rounding.
+  typename R::Tensor x_scale = read.input_if(is_integer);
+  typename R::Tensor x_zero = read.input_if(is_integer);
+
+  int64_t group_size = is_quantized && !is_conv ? read.constant("group_size") : INT64_MAX;
+  Window<R> window =
+      is_conv ? Window<R>(read, R::spatial_sizes(x).size(), R::spatial_sizes(weight)) : Window<R>();
+  int64_t groups = is_conv ? read.constant("groups") : 1;
+  Formula<R> epilogue{read};
+  typename R::Tensor out = read.output();
+
+  int channel_dim() const { return is_conv ? 1 : out.rank - 1; }
+};
+
+/// x [B, C, ...] -> [B, C, ...]: the maximum or the mean under each window.
+///
+/// `integer_pool` goes from int8 to int8, and its mean is `quantized(sum of (x - zero_point),
+/// ratio / count, result_zero_point)`. `ratio` is x's scale over the result's.
+template <class R>
+struct Pooling {
+  R read;
+  bool is_integer;
+  typename R::Tensor x = read.input();
+  Window<R> window{read, R::spatial_sizes(x).size()};
+  Combiner combiner = read.combiner();
+  bool ceil_mode = read.flag("ceil_mode");
+  /// A mean counts the padding, but never what overhangs the padding.
+  bool counts_padding = read.flag("counts_padding");
+  /// If it is not 0, a mean divides by this.
+  int64_t divisor = read.constant("divisor");
+  double zero_point = is_integer ? read.real("zero_point") : 0;
+  double ratio = is_integer ? read.real("ratio") : 0;
+  double result_zero_point = is_integer ? read.real("result_zero_point") : 0;
+  typename R::Tensor out = read.output();
+};
+
+/// Along the last dimension.
+template <class R>
+struct Softmax {
+  R read;
+  typename R::Tensor x = read.input();
+  bool gives_log = read.flag("log");
+  typename R::Tensor out = read.output();
+};
+
+/// x [..., N] over the root mean square of each row, times weight [N]. `layer_norm` first subtracts
+/// the row's mean, and at the end adds bias [N].
+template <class R>
+struct Norm {
+  R read;
+  bool is_centred;
+  typename R::Tensor x = read.input();
+  typename R::Tensor weight = read.input();
+  typename R::Tensor bias = read.input_if(is_centred);
+  double epsilon = read.real("epsilon");
+  typename R::Tensor out = read.output();
+};
+
+/// q [B, H, S, D], k [B, G, T, D], v [B, G, T, E] -> [B, H, S, E]. Head h reads the keys and values
+/// of head h / (H / G). Beside a float32 q, k and v may both be float16.
+///
+/// Query i sees key j only if j < valid_length and, when causal, j <= i + causal_offset.
+template <class R>
+struct Attention {
+  R read;
+  typename R::Tensor q = read.input();
+  typename R::Tensor k = read.input();
+  typename R::Tensor v = read.input();
+  /// [B, H, S, T]. It is bool (true to attend), or else is added to the scaled scores.
+  typename R::Optional mask = read.optional_input();
+  bool causal = read.flag("causal");
+  typename R::Integer causal_offset = read.integer("causal_offset");
+  typename R::Integer valid_length = read.integer("valid_length");
+  double scale = read.real("scale");
+  /// The result of a query that sees nothing: 0 or NaN.
+  double masked_row = read.real("masked_row");
+  typename R::Tensor out = read.output();
+};
+
+/// Gate inputs x [T, B, G], weight [G, P] in any layout, bias [G], the first state [B, S] and
+/// perhaps a projection [P, H] -> the state after each step [T, B, S].
+template <class R>
+struct Recurrence {
+  R read;
+  typename R::Tensor x = read.input();
+  typename R::Tensor weight = read.input();
+  typename R::Tensor bias = read.input();
+  typename R::Tensor state = read.input();
+  typename R::Optional projection = read.optional_input();
+  Cell cell = static_cast<Cell>(read.constant("cell"));
+  typename R::Tensor out = read.output();
+};
+
+/// Rows [R, N] -> the real and then the imaginary parts of each row's discrete Fourier transform
+/// [2, R, bins], unscaled. `bins` is at most N.
+template <class R>
+struct Fft {
+  R read;
+  typename R::Tensor real = read.input();
+  typename R::Optional imaginary = read.optional_input();
+  typename R::Integer bins = read.integer("bins");
+  typename R::Tensor out = read.output();
+};
+
+/// float32 x [..., K] -> int8 [..., K], scales [..., 1] and zero points [..., 1], which are those
+/// of `affine_spanning` each row's extremes. A row that is not finite has a scale of NaN.
+template <class R>
+struct QuantizeRows {
+  R read;
+  typename R::Tensor x = read.input();
+  typename R::Tensor out = read.output();
+  typename R::Tensor scales = read.output();
+  typename R::Tensor zero_points = read.output();
+};
+
+/// table [N, K] and its scales, as in a quantized layer, and positions [n] -> float32 [n, K].
+template <class R>
+struct DequantizingTake {
+  R read;
+  typename R::Tensor table = read.input();
+  typename R::Tensor scales = read.input();
+  typename R::Tensor positions = read.input();
+  int64_t group_size = read.constant("group_size");
+  bool wraps = read.flag("wraps");
+  typename R::Tensor out = read.output();
+};
+
+/// int8 x, int8 table [256] -> for each element, the entry at its byte read as unsigned. The output
+/// may be the very same view as x.
+template <class R>
+struct Lookup {
+  R read;
+  typename R::Tensor x = read.input();
+  typename R::Tensor table = read.input();
+  typename R::Tensor out = read.output();
+};
+
+/// Every struct above, for one kind of reader.
+template <class R>
+struct Catalog {
+  using Reader = R;
+  using Formula = operands::Formula<R>;
+  using Layer = operands::Layer<R>;
+  using Norm = operands::Norm<R>;
+  using Pooling = operands::Pooling<R>;
+  using Window = operands::Window<R>;
+
+// X(the op's name, its name as a type, its operands)
+#define RUSHLIGHT_KERNEL_OPS(X)                                                                \
+  X(arg_reduce, ArgReduce, operands::Scan<R>)                                                  \
+  X(attention, Attention, operands::Attention<R>)                                              \
+  X(conv, Conv, Variant<Layer, true, Arithmetic::kFloat>)                                      \
+  X(copy, Copy, operands::Copy<R>)                                                             \
+  X(dequantizing_linear, DequantizingLinear, Variant<Layer, false, Arithmetic::kDequantizing>) \
+  X(dequantizing_take, DequantizingTake, operands::DequantizingTake<R>)                        \
+  X(fft, Fft, operands::Fft<R>)                                                                \
+  X(gather, Gather, operands::Gather<R>)                                                       \
+  X(integer_conv, IntegerConv, Variant<Layer, true, Arithmetic::kInteger>)                     \
+  X(integer_linear, IntegerLinear, Variant<Layer, false, Arithmetic::kInteger>)                \
+  X(integer_pool, IntegerPool, Variant<Pooling, true>)                                         \
+  X(iota, Iota, operands::Iota<R>)                                                             \
+  X(layer_norm, LayerNorm, Variant<Norm, true>)                                                \
+  X(linear, Linear, Variant<Layer, false, Arithmetic::kFloat>)                                 \
+  X(lookup, Lookup, operands::Lookup<R>)                                                       \
+  X(map, Map, operands::Map<R>)                                                                \
+  X(matmul, Matmul, operands::Matmul<R>)                                                       \
+  X(pool, Pool, Variant<Pooling, false>)                                                       \
+  X(quantize_rows, QuantizeRows, operands::QuantizeRows<R>)                                    \
+  X(recurrence, Recurrence, operands::Recurrence<R>)                                           \
+  X(reduce, Reduce, operands::Reduce<R>)                                                       \
+  X(rms_norm, RmsNorm, Variant<Norm, false>)                                                   \
+  X(scan, Scan, operands::Scan<R>)                                                             \
+  X(scatter, Scatter, operands::Scatter<R>)                                                    \
+  X(search, Search, operands::Search<R>)                                                       \
+  X(softmax, Softmax, operands::Softmax<R>)                                                    \
+  X(sort, Sort, operands::Sort<R>)                                                             \
+  X(take, Take, operands::Take<R>)                                                             \
+  X(transposed_conv, TransposedConv, Variant<Layer, true, Arithmetic::kFloat>)
+
+#define RUSHLIGHT_ALIAS(name, Name, ...) using Name = __VA_ARGS__;
+  RUSHLIGHT_KERNEL_OPS(RUSHLIGHT_ALIAS)
+#undef RUSHLIGHT_ALIAS
+};
+
+}  // namespace rushlight::operands
+
+namespace rushlight {
+
+/// The operands of a call at run time, such as `Op::Conv`.
+using Op = operands::Catalog<RecordReader<TensorView, int64_t>>;
+
+}  // namespace rushlight

@@ -1,0 +1,179 @@
+// Layers with a float32 LHS. Their sums go straight to the output, with the epilogue in registers.
+#include <algorithm>
+
+#include "runtime/cpu/elementwise/copy.h"
+#include "runtime/cpu/gemm/driver.h"
+#include "runtime/cpu/gemm/lhs_source.h"
+#include "runtime/cpu/gemm/micro_kernels.h"
+#include "runtime/cpu/output_rows.h"
+#include "runtime/cpu/simd/kernels.h"
+
+RUSHLIGHT_BEGIN_ISA
+namespace {
+
+// Weights of up to this many floats stay cached as a whole, so rows can pass by a few at a time.
+constexpr int64_t kCachedWeights = 64 * 1024;
+constexpr int64_t kRowsPastCachedWeights = 20 * kTileRows;
+// Other weights come from memory once for each block of rows. Prefetching hides that from about
+// the lower count on, and up to the upper one the rows stay cached.
+constexpr int64_t kMinRowsPastStreamedWeights = 48;
+constexpr int64_t kMaxRowsPastStreamedWeights = 48 * kTileRows;
+// A copy of the rows pays from about this many inputs and outputs on. It takes at most 1.25 MiB.
+constexpr int64_t kMinInterleavedSide = 256;
+constexpr int64_t kMaxInterleaved = 320 * 1024;
+
+class FloatLayer final : public GemmDriver {
+ public:
+  FloatLayer(const Op::Layer& op, const LhsSource<float>& source, Planner& planner)
+      : op_(op),
+        source_(source),
+        weight_(op),
+        epilogue_(op, planner.scratch),
+        rows_(epilogue_.tensors(), op.channel_dim()),
+        kernel_(choose_micro_kernel(float_micro_kernels(), op, rows_.height(), planner)),
+        interleaves_(repays_interleaving()) {
+    plan({rows_.batches(), rows_.height(), op.groups, op.weight.sizes[0] / op.groups}, blocking(),
+         planner);
+    constexpr int64_t kLine = Weight::kDeepestLine;
+    segments_ = split_at_most(
+        source.segments,
+        std::max<int64_t>(1, kernel_.max_depth / std::max<int64_t>(1, source.length)));
+    lines_ = split_at_most(ceil_div(source.length, kLine), kernel_.max_depth / kLine);
+
+    ScratchLayout& layout = planner.scratch;
+    const int64_t rows = most_block_rows();
+    table_ = layout.add<const float*>(rows * source.segments);
+    buffer_ = layout.add<float>(source.buffer_size(rows));
+    if (straddles() || !rows_.is_batch_one_run()) sums_ = layout.add<float>(rows * kStripWidth);
+    if (kernel_.staging != Staging::kNone) {
+      staging_ = layout.add<std::byte>(
+          kernel_.staging_bytes(rows, segments_.largest(), lines_.largest() * kLine));
+    }
+    if (interleaves_)
+      interleaved_ = layout.add<float>(interleaved_size(rows, source.segments, source.length));
+  }
+
+ private:
+  using Staging = FloatMicroKernel::Staging;
+
+  // A tile that is one panel wide reads its rows often, and in place they compete for cache sets.
+  bool repays_interleaving() const {
+    return kernel_.traits.nr <= kPanelWidth && kernel_.staging != Staging::kLhs &&
+           op_.groups == 1 && rows_.height() > kernel_.traits.mr &&
+           std::min(source_.depth(), op_.weight.sizes[0]) >= kMinInterleavedSide &&
+           source_.depth() * kMinRowsPastStreamedWeights <= kMaxInterleaved;
+  }
+
+  Blocking blocking() const {
+    const bool are_weights_cached =
+        kernel_.staging != Staging::kRhs && packed_element_count(op_.weight) <= kCachedWeights;
+    const int64_t min_rows = are_weights_cached ? 2 * kTileRows : kMinRowsPastStreamedWeights;
+    int64_t max_rows = are_weights_cached ? kRowsPastCachedWeights : kMaxRowsPastStreamedWeights;
+    if (interleaves_) max_rows = std::min(max_rows, kMaxInterleaved / source_.depth());
+    return {kernel_.traits.mr, min_rows, max_rows, kStripWidth, kPanelWidth};
+  }
+
+  void locate_lhs(const RowBlock& block, Scratch& scratch) const override {
+    source_.locate(block.batch * rows_.height() + block.first, block.rows, table_.in(scratch),
+                   buffer_.in(scratch));
+    if (interleaves_) {
+      interleave_rows(table_.in(scratch), block.rows, source_.segments, source_.length,
+                      interleaved_.in(scratch));
+    }
+  }
+
+  void multiply_strip(const RowBlock& block, const Strip& strip, Scratch& scratch) const override {
+    // After the last block's last strip comes the memory behind the weight, which is likely to hold
+    // the next layer's.
+    const bool starts_over =
+        strip.end == op_.weight.sizes[0] && block.first + block.rows < rows_.height();
+    const void* upcoming = weight_.at<void>(starts_over ? 0 : round_up(strip.end, kPanelWidth));
+    // A float32 weight may be entered at any vector, and a narrow one at a panel's edge.
+    const int64_t lead = strip.begin % (weight_.is_narrow() ? kPanelWidth : kLanes);
+    const bool is_direct = lead == 0 && rows_.is_batch_one_run();
+    float* sums = sums_.in(scratch);
+    if (!is_direct) {
+      sum_pieces({strip.group, strip.begin - lead, strip.end}, block.rows, sums, kStripWidth, {},
+                 upcoming, scratch);
+    }
+    const auto write = [&](const Offsets& origin, int64_t row, int64_t count, int64_t done) {
+      const OutputBlock out = epilogue_.block(origin, rows_.run(), row, strip.begin);
+      if (is_direct) {
+        sum_pieces(strip, count, out.data(), out.stride(), epilogue_.finish(out), upcoming,
+                   scratch);
+        epilogue_.complete(out, count, strip.width(), scratch);
+      } else {
+        copy_matrix({sums + done * kStripWidth + lead, kStripWidth, 1},
+                    {out.data(), out.stride(), 1}, count, strip.width());
+        epilogue_.apply(out, count, strip.width(), scratch);
+      }
+    };
+    rows_.for_each_run(block.batch * rows_.height() + block.first, block.rows, write);
+  }
+
+  // Goes down the strip a cached piece at a time. Between pieces, the sums wait in `out`.
+  void sum_pieces(const Strip& strip, int64_t rows, float* out, int64_t out_stride,
+                  const Finish& finish, const void* upcoming, Scratch& scratch) const {
+    Gemm piece = {.rows = rows,
+                  .columns = strip.width(),
+                  .lhs_step = interleaves_ ? kInterleavedStep : kUnroll,
+                  .start = op_.bias.as<float>() + strip.begin,
+                  .out = out,
+                  .out_stride = out_stride};
+    int64_t row = 0;  // Of the weight's panels.
+    for (int64_t i = 0; i < segments_.count; ++i) {
+      const Range segments = segments_[i];
+      piece.lhs = table_.in(scratch) + segments.begin * rows;
+      piece.segments = segments.size();
+      for (int64_t j = 0; j < lines_.count; ++j) {
+        const Range lines = lines_[j];
+        const int64_t begin = lines.begin * Weight::kDeepestLine;
+        piece.lhs_offset = interleaves_ ? begin * kTileRows : strip.group * source_.length + begin;
+        piece.length = std::min(lines.size() * Weight::kDeepestLine, source_.length - begin);
+        const int64_t height = piece.segments * weight_.padded(piece.length);
+        const bool is_last = i + 1 == segments_.count && j + 1 == lines_.count;
+        piece.upcoming = weight_.upcoming(
+            is_last ? upcoming : weight_.at<void>(strip.begin, row + height), height);
+        if (is_last) piece.finish = finish;
+        kernel_.multiply(piece, {weight_, strip.begin, row}, staging_.in(scratch));
+        row += height;
+        piece.start = out;
+        piece.start_stride = out_stride;
+      }
+    }
+  }
+
+  const Op::Layer& op_;
+  const LhsSource<float>& source_;
+  Weight weight_;
+  Epilogue epilogue_;
+  OutputRows rows_;
+  const FloatMicroKernel& kernel_;
+  bool interleaves_;
+
+  // The depth is cut into pieces between a row's runs, and if those are long, also within them.
+  Split segments_;
+  Split lines_;  // In units of the weight's deepest line.
+
+  ScratchLayout::Part<const float*> table_;
+  ScratchLayout::Part<float> buffer_;
+  ScratchLayout::Part<float> interleaved_;
+  ScratchLayout::Part<float> sums_;  // A strip that cannot be stored straight to the output.
+  ScratchLayout::Part<std::byte> staging_;
+};
+
+}  // namespace
+
+Step& plan_gemm(const Op::Layer& op, const LhsSource<float>& source, Planner& planner) {
+  return planner.make<FloatLayer>(op, source, planner);
+}
+
+Step& linear(const Op::Linear& op, Planner& planner) {
+  return plan_gemm(op, planner.make<TensorRows<float>>(op.x), planner);
+}
+
+Step& dequantizing_linear(const Op::DequantizingLinear& op, Planner& planner) {
+  return plan_gemm(op, planner.make<TensorRows<float>>(op.x), planner);
+}
+
+RUSHLIGHT_END_ISA

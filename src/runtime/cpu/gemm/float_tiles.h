@@ -1,0 +1,205 @@
+// The register tiles of a GEMM with float32 sums. They are generic over a `Dot`, which has:
+//
+//   Lane                  what a lane of the operands holds
+//   load(at), splat(at)   a vector of lanes, and one lane in every place
+//   add(sum, a, b)        adds the products of each lane
+//   kPicksLanes           whether it also has add_by_lane<i>(sum, a, b), with lane i of b
+//   throughout
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "runtime/cpu/elementwise/finish.h"
+#include "runtime/cpu/gemm/gemm.h"
+#include "runtime/cpu/simd/integers.h"
+
+RUSHLIGHT_BEGIN_ISA
+
+// The tiles of one shape that lie below each other, and their share of the prefetching.
+struct TileColumn {
+  int64_t first_row;
+  int64_t end_row;
+  int64_t column;
+  int64_t last_lanes;  // Of the last vector.
+  uintptr_t upcoming;
+  int64_t bytes_per_tile;
+  int64_t bytes_per_round;  // Of kUnroll terms.
+};
+
+// A tile of sums, which stay in registers from their first term to their last.
+template <class Dot, int kRows, int kVectors>
+struct FloatTile {
+  using Lane = typename Dot::Lane;
+
+  Vec sums[kRows][kVectors];
+  const Lane* lhs[kRows];
+
+  RUSHLIGHT_INLINE FloatTile() {
+    RUSHLIGHT_UNROLL
+    for (int i = 0; i < kRows * kVectors; ++i) sums[i / kVectors][i % kVectors] = zeros();
+  }
+
+  // The lines that a tile ends by touching have its whole length to arrive in.
+  RUSHLIGHT_INLINE static void fetch(const float* corner, int64_t stride) {
+    RUSHLIGHT_UNROLL
+    for (int row = 0; row < kRows; ++row, corner += stride) {
+      RUSHLIGHT_UNROLL
+      for (int v = 0; v < kVectors; v += kVectorsPerPanel) __builtin_prefetch(corner + v * kLanes);
+    }
+  }
+
+  RUSHLIGHT_INLINE static auto weights(const Lane* rhs, int64_t panel_stride, int v) {
+    return Dot::load(rhs + v / kVectorsPerPanel * panel_stride + v % kVectorsPerPanel * kLanes);
+  }
+
+  RUSHLIGHT_INLINE void add_term(int64_t k, const Lane* rhs, int64_t panel_stride) {
+    decltype(Dot::load(rhs)) factors[kVectors];
+    RUSHLIGHT_UNROLL
+    for (int v = 0; v < kVectors; ++v) factors[v] = weights(rhs, panel_stride, v);
+    RUSHLIGHT_UNROLL
+    for (int row = 0; row < kRows; ++row) {
+      const auto x = Dot::splat(lhs[row] + k);
+      RUSHLIGHT_UNROLL
+      for (int v = 0; v < kVectors; ++v) Dot::add(sums[row][v], x, factors[v]);
+    }
+  }
+
+  RUSHLIGHT_INLINE void add_terms(int64_t k, const Lane* rhs, int64_t panel_stride) {
+    if constexpr (Dot::kPicksLanes) {
+      // One load brings four factors of a row, and the multiplication picks its lane.
+      decltype(Dot::load(rhs)) x[kRows];
+      RUSHLIGHT_UNROLL
+      for (int row = 0; row < kRows; ++row) x[row] = Dot::load(lhs[row] + k);
+      const auto add_lane = [&]<int kLane>() RUSHLIGHT_INLINE_LAMBDA {
+        RUSHLIGHT_UNROLL
+        for (int v = 0; v < kVectors; ++v) {
+          const auto factor = weights(rhs + kLane * kPanelWidth, panel_stride, v);
+          RUSHLIGHT_UNROLL
+          for (int row = 0; row < kRows; ++row) {
+            Dot::template add_by_lane<kLane>(sums[row][v], factor, x[row]);
+          }
+        }
+      };
+      add_lane.template operator()<0>();
+      add_lane.template operator()<1>();
+      add_lane.template operator()<2>();
+      add_lane.template operator()<3>();
+    } else {
+      RUSHLIGHT_UNROLL
+      for (int i = 0; i < kUnroll; ++i) add_term(k + i, rhs + i * kPanelWidth, panel_stride);
+    }
+  }
+};
+
+template <class Dot, int kRows, int kVectors, bool kIsRagged>
+void multiply_column(const GemmOf<typename Dot::Lane>& gemm, const TileColumn& tiles) {
+  using Lane = typename Dot::Lane;
+  const std::conditional_t<kIsRagged, FirstLanes, AllLanes> last(tiles.last_lanes);
+  const int64_t panel_stride = gemm.panel_stride;
+  const auto column = static_cast<uint64_t>(tiles.column);
+  const Lane* panels = gemm.rhs + column / kPanelWidth * panel_stride + column % kPanelWidth;
+  uintptr_t share = tiles.upcoming;
+
+  for (int64_t row = tiles.first_row; row < tiles.end_row; row += kRows) {
+    FloatTile<Dot, kRows, kVectors> tile;
+    tile.fetch(gemm.out + row * gemm.out_stride + column, gemm.out_stride);
+    if (const Finish& finish = gemm.finish; finish.residual != nullptr) {
+      tile.fetch(finish.residual + row * finish.residual_stride + column, finish.residual_stride);
+    }
+    const Lane* rhs = panels;
+    uintptr_t upcoming = std::exchange(share, share + tiles.bytes_per_tile);
+    const Lane* const* runs = gemm.lhs + row;
+    for (int64_t segments = gemm.segments; segments > 0; --segments, runs += gemm.rows) {
+      RUSHLIGHT_UNROLL
+      for (int i = 0; i < kRows; ++i) tile.lhs[i] = runs[i];
+      int64_t k = gemm.lhs_offset;
+      const Lane* const end = rhs + gemm.length / kUnroll * kUnroll * kPanelWidth;
+      for (; rhs != end; k += gemm.lhs_step, rhs += kUnroll * kPanelWidth) {
+        RUSHLIGHT_UNROLL
+        for (int panel = 0; panel * kVectorsPerPanel < kVectors; ++panel) {
+          prefetch(upcoming + panel * gemm.upcoming.panel_bytes);
+        }
+        upcoming += tiles.bytes_per_round;
+        tile.add_terms(k, rhs, panel_stride);
+      }
+      for (int64_t rest = gemm.length % kUnroll; rest > 0; --rest, rhs += kPanelWidth) {
+        tile.add_term(k++, rhs, panel_stride);
+      }
+    }
+    if (gemm.start != nullptr) {
+      add_to_sums(tile.sums, kRows, last, gemm.start + row * gemm.start_stride + column,
+                  gemm.start_stride);
+    }
+    finish_and_store(tile.sums, kRows, last, gemm.finish, gemm.out, gemm.out_stride, row, column);
+  }
+}
+
+template <class Dot>
+using ColumnFunction = void (*)(const GemmOf<typename Dot::Lane>&, const TileColumn&);
+
+// Indexed by the number of rows, less one.
+template <class Dot, int kVectors, bool kIsRagged>
+inline constexpr auto kColumnsOfWidth = []<int... kRow>(std::integer_sequence<int, kRow...>) {
+  return std::array<ColumnFunction<Dot>, kTileRows>{
+      multiply_column<Dot, kRow + 1, kVectors, kIsRagged>...};
+}(std::make_integer_sequence<int, kTileRows>());
+
+// Indexed by the number of vectors, less one.
+template <class Dot>
+inline constexpr auto kColumns = []<int... kVector>(std::integer_sequence<int, kVector...>) {
+  return std::array{kColumnsOfWidth<Dot, kVector + 1, kHasLaneMasks>...};
+}(std::make_integer_sequence<int, kTileVectors>());
+
+// A lone row has too few sums to keep the multipliers busy, unless its tile is wider.
+inline constexpr int kLoneRowVectors = std::min<int>(8, kStripWidth / kLanes);
+
+// The widest tiles that fit in `room` columns: their width, and a function for each height.
+template <class Dot>
+std::pair<int64_t, const ColumnFunction<Dot>*> widest_tiles(int64_t rows, int64_t room) {
+  int64_t width = std::min<int64_t>(room, kTileVectors * kLanes);
+  // Leave more than one vector for the last tiles, whose few sums would keep waiting on each other.
+  if (kLanes == kPanelWidth && room > width && room <= width + kLanes) width -= kLanes;
+  if constexpr (!kHasLaneMasks) {
+    static constexpr ColumnFunction<Dot> kLoneRow = multiply_column<Dot, 1, kLoneRowVectors, false>;
+    if (rows == 1 && room >= kLoneRowVectors * kLanes) return {kLoneRowVectors * kLanes, &kLoneRow};
+    if (width < kLanes) return {width, kColumnsOfWidth<Dot, 1, true>.data()};
+    if (width % kLanes != 0 && width > (kTileVectors - 1) * kLanes) {
+      return {width, kColumnsOfWidth<Dot, kTileVectors, true>.data()};
+    }
+    width -= width % kLanes;
+  }
+  return {width, kColumns<Dot>[(width - 1) / kLanes].data()};
+}
+
+template <class Dot>
+void multiply_tiles(const GemmOf<typename Dot::Lane>& gemm) {
+  // Tiles differ by one row at most, so that none is too short to run at full speed.
+  const int64_t tiles = ceil_div(gemm.rows, kTileRows);
+  const int64_t short_height = gemm.rows / tiles;
+  const int64_t tall_tiles = gemm.rows % tiles;
+  const int64_t tall_rows = tall_tiles * (short_height + 1);
+
+  // Each tile prefetches its share of the upcoming panels' length, a cache line at a time at most.
+  const Upcoming next = gemm.upcoming.bytes > 0 ? gemm.upcoming : Upcoming{gemm.rhs};
+  const int64_t share = next.bytes / tiles;
+  const int64_t rounds = std::max<int64_t>(1, gemm.segments * (gemm.length / kUnroll));
+  const int64_t step = std::min<int64_t>(ceil_div(share, rounds), kAlignment);
+
+  for (int64_t column = 0; column < gemm.columns;) {
+    const auto [width, by_height] = widest_tiles<Dot>(gemm.rows, gemm.columns - column);
+    const int64_t last_lanes = (width - 1) % kLanes + 1;
+    const uintptr_t upcoming =
+        reinterpret_cast<uintptr_t>(next.panels) + column / kPanelWidth * next.panel_bytes;
+    if (tall_tiles > 0) {
+      by_height[short_height](gemm, {0, tall_rows, column, last_lanes, upcoming, share, step});
+    }
+    const uintptr_t later = upcoming + tall_tiles * share;
+    by_height[short_height - 1](gemm,
+                                {tall_rows, gemm.rows, column, last_lanes, later, share, step});
+    column += width;
+  }
+}
+
+RUSHLIGHT_END_ISA

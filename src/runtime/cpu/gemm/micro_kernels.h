@@ -1,0 +1,90 @@
+// A micro-kernel multiplies a tile of MR rows by NR columns in registers. Each is a row of a table:
+// float_micro_kernels.cpp has those for a float32 LHS, and integer_micro_kernels.cpp those for
+// int8.
+#pragma once
+
+#include <span>
+
+#include "format/cpu_kernels.h"
+#include "runtime/cpu/gemm/gemm.h"
+#include "runtime/cpu/gemm/integer_tiles.h"
+#include "runtime/cpu/gemm/weight.h"
+
+RUSHLIGHT_BEGIN_ISA
+
+/// What every row states.
+struct MicroKernel {
+  /// The Extensions that it needs.
+  uint32_t needs = 0;
+  /// The weight's dtype and layout. The lanes of that layout give the K group: how many terms one
+  /// instruction sums.
+  cpu_kernel::Demand weight;
+  bool takes_groups_of_scales = true;
+  /// The heights of LHS that it is for.
+  int64_t min_rows = 1;
+  int64_t max_rows = INT64_MAX;
+  int mr;
+  int nr;
+  /// Its time for a product, where a float32 multiply-add takes 1, as instructions go. Of the rows
+  /// that suit a call, the cheapest is taken.
+  float cost;
+};
+
+/// A part of a strip of the weight, from a line of its panels on.
+struct WeightPiece {
+  const Weight& weight;
+  int64_t channel;
+  int64_t row;
+};
+
+struct FloatMicroKernel {
+  /// Which operand it first converts into its staging memory.
+  enum class Staging : uint8_t { kNone, kLhs, kRhs };
+
+  MicroKernel traits;
+  /// KC: a piece of a strip this deep, and the next, stay in the second-level cache with the LHS.
+  int64_t max_depth = 1024;
+  Staging staging = Staging::kNone;
+  /// For a piece of this many rows, runs and terms in a run.
+  int64_t (*staging_bytes)(int64_t rows, int64_t segments, int64_t length) = nullptr;
+  /// `gemm` has no RHS yet.
+  void (*multiply)(Gemm gemm, const WeightPiece& rhs, std::byte* staging);
+};
+
+struct IntegerMicroKernel {
+  MicroKernel traits;
+  /// What is added to each input as it is packed.
+  uint8_t input_bias;
+  /// The room that a packed row takes, in multiples of its depth.
+  int planes;
+  /// How many terms it can sum before it must store the sums.
+  int64_t max_span;
+  /// If not null, these finish the packing of a block of rows, and repack a strip to twice its
+  /// size.
+  void (*pack_lhs)(const IntegerGemm& gemm, int64_t rows);
+  void (*pack_rhs)(IntegerGemm& gemm, int64_t vectors, int8_t* to);
+  void (*multiply)(const IntegerGemm& gemm, int64_t rows, int64_t vectors);
+};
+
+std::span<const FloatMicroKernel> float_micro_kernels();
+std::span<const IntegerMicroKernel> integer_micro_kernels();
+
+/// For a layer whose batches have `rows` rows. Micro-kernels may round differently, so the number
+/// of threads has no say in this. Some row suits each call that a kernel accepts.
+template <class Row>
+const Row& choose_micro_kernel(std::span<const Row> table, const Op::Layer& op, int64_t rows,
+                               const Planner& planner) {
+  const bool has_groups = op.is_quantized && op.scales.sizes[1] != 1;
+  const Row* best = nullptr;
+  for (const Row& row : table) {
+    const MicroKernel& traits = row.traits;
+    const bool suits = planner.has(traits.needs) && traits.weight.is_met_by(op.weight) &&
+                       (traits.takes_groups_of_scales || !has_groups) && rows >= traits.min_rows &&
+                       rows <= traits.max_rows;
+    if (suits && (best == nullptr || traits.cost < best->traits.cost)) best = &row;
+  }
+  if (best == nullptr) __builtin_trap();
+  return *best;
+}
+
+RUSHLIGHT_END_ISA

@@ -28,6 +28,9 @@ struct CustomOp {
   std::string_view name;
   Status (*run)(void* context, const CustomCall& call) = nullptr;
   void* context = nullptr;
+  /// The runtime hashes the inputs before and after each call, and fails the call if they changed.
+  /// Turn this off only if `run` makes that check itself, or cannot write to them.
+  bool checks_inputs = true;
 };
 
 /// For Program::load. `ops` must outlive the program. Model takes them in its options.

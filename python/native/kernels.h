@@ -18,7 +18,7 @@ class Kernels {
   Kernels& operator=(const Kernels&) = delete;
 
   std::span<const CustomOp> ops() const { return ops_; }
-  /// Throws, once, what a function raised.
+  /// Rethrows the exception that a function raised, if any, and clears it.
   void rethrow();
 
  private:

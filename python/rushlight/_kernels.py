@@ -15,9 +15,11 @@ from rushlight._errors import Error, describe
 Kernels = Mapping[str, Callable[..., Any]]
 #: An array, and the name of the dtype that it stands for.
 Typed = tuple[_tensors.Array, str]
+#: Checks a kernel's results, and writes them to the outputs that it is given.
+Store = Callable[[list[Typed]], None]
 
 
-def native_kernels(ops: object) -> dict[str, Callable[..., None]]:
+def native_kernels(ops: object) -> dict[str, Callable[..., Store]]:
     if not isinstance(ops, Mapping | None):
         raise Error(f"ops: expected a dict from names to functions, found {describe(ops)}")
     for name, function in (ops or {}).items():
@@ -31,24 +33,19 @@ def _run(
     name: str,
     function: Callable[..., Any],
     arguments: str,
-    inputs: list[Typed],
+    inputs: list[_tensors.Array],
     integers: list[int],
     reals: list[float],
-    outputs: list[Typed],
-) -> None:
-    originals = [
-        _tensors.from_bfloat16_bits(array, False) if dtype == "bfloat16" else array
-        for array, dtype in inputs
-    ]
-    copies = [array.copy() for array in originals]
+) -> Store:
+    """Calls the kernel. The native caller checks that `inputs` are unchanged before it stores."""
     unshareable = []
 
     def value_of(node: dict[str, Any]) -> Any:
         match node["kind"]:
             case "tensor":
                 if node.get("sharing_shows"):
-                    unshareable.append(copies[node["index"]])
-                return copies[node["index"]]
+                    unshareable.append(inputs[node["index"]])
+                return inputs[node["index"]]
             case "integer":
                 return integers[node["index"]]
             case "boolean":
@@ -62,13 +59,14 @@ def _run(
     given = {key: value_of(node) for key, node in json.loads(arguments).items()}
     returned = _call(name, function, given)
     results = list(returned) if isinstance(returned, tuple | list) else [returned]
-    # A .pt2 does not say that an op writes to an argument or returns a view of one, and the
-    # program was compiled as if it did neither.
-    if any(new.tobytes() != old.tobytes() for new, old in zip(copies, originals, strict=True)):
-        raise Error(
-            f"{name}: its kernel wrote to an argument, which the model would not see; expected "
-            "one that returns new arrays and leaves its arguments as they are"
-        )
+    return functools.partial(_store, name, results, unshareable)
+
+
+def _store(
+    name: str, results: list[Any], unshareable: list[_tensors.Array], outputs: list[Typed]
+) -> None:
+    # A .pt2 does not say that an op returns a view of an argument, and the program was compiled as
+    # if it did not.
     if any(np.may_share_memory(x, result) for x in unshareable for result in results):
         raise Error(
             f"{name}: its kernel returned an argument's memory, and the model goes on to write to "
@@ -90,7 +88,7 @@ def _run(
 
 
 def _call(name: str, function: Callable[..., Any], given: dict[str, Any]) -> Any:
-    """An export leaves out what has its default, so only the leading tensors have sure places."""
+    """An export omits default arguments, so only the leading tensors can be passed by position."""
     names, values = list(given), list(given.values())
     leading = sum(1 for _ in itertools.takewhile(_holds_tensors, values))
     try:

@@ -9,7 +9,7 @@ VERSION: str
 Signature: TypeAlias = tuple[str, list[tuple[str, str, bool]], list[str]]
 _Samples: TypeAlias = Callable[[str, Signature], str | Iterator[list[Any]]]
 #: Each takes a CustomCall's arguments, inputs, integers, reals and outputs, and fills those.
-_Kernels: TypeAlias = dict[str, Callable[..., None]]
+_Kernels: TypeAlias = dict[str, Callable[..., Callable[..., None]]]
 _Difference: TypeAlias = tuple[bool, float, float, bool, float]
 #: The threads, instruction set, device, verify and seed of rushlight/model.h's ModelOptions.
 LoadOptions: TypeAlias = tuple[int, str, str, bool | None, int | None]
@@ -72,7 +72,7 @@ def op_rows() -> list[tuple[str, bool, bool]]:
     """Each row of the compiler's op table: its schema, and if it takes real and complex tensors."""
 
 def npu_limits() -> list[tuple[str, str, str, int]]:
-    """Each is a target, operators with commas between or none for all, a quantity and its most."""
+    """Rows of a target, comma-separated operators (empty for all), a quantity and its limit."""
 
 def has_op(target: str, /) -> bool:
     """Whether a row translates an op, such as "aten.add_.Tensor", for real tensors."""

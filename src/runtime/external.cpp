@@ -39,19 +39,19 @@ uint64_t digest_of(std::span<const TensorView> views) {
   return digest;
 }
 
-// A .pt2 does not say that an op writes to an argument, so the program takes it that none does.
+// A .pt2 does not say that an op writes to an argument, so the program assumes that none does.
 Status run_custom_op(const Call& call) {
   RUSHLIGHT_TRY(check_operands(call, 1, 0));
   const auto& op = *static_cast<const CustomOp*>(call.kernel->context);
   const auto text = contents_of(call.inputs.back());
-  const uint64_t before = digest_of(call.inputs);
+  const uint64_t before = op.checks_inputs ? digest_of(call.inputs) : 0;
   const Status status =
       op.run(op.context, {call.inputs.first(call.inputs.size() - 1),
                           call.outputs,
                           call.integers,
                           call.reals,
                           {reinterpret_cast<const char*>(text.data()), text.size()}});
-  if (status.ok() && digest_of(call.inputs) != before) {
+  if (status.ok() && op.checks_inputs && digest_of(call.inputs) != before) {
     return Status(ErrorCode::kCheckFailed, call.kernel->name,
                   ": its kernel wrote to an argument; expected one that fills only its outputs");
   }

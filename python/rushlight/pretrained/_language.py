@@ -70,7 +70,13 @@ def _supporting(architecture: str) -> Iterator[None]:
 
 def _sampling(request: Request, usual: Any) -> dict[str, Any]:
     """The "sampling" of a file's settings."""
-    own = (*_settings.SAMPLING, *_settings.LENGTHS, *_settings.OF_THE_PROMPT, "stop_strings")
+    own = (
+        *_settings.PROCESSORS,
+        *_settings.SAMPLING,
+        *_settings.LENGTHS,
+        *_settings.OF_THE_PROMPT,
+        "stop_strings",
+    )
     settings = {"temperature": 1, "top_k": 50} | _settings.applied_settings(request, usual, own)
     if not settings.pop("do_sample", False):
         settings["temperature"] = 0

@@ -10,7 +10,6 @@ from transformers.audio_utils import mel_filter_bank
 from transformers.feature_extraction_utils import FeatureExtractionMixin
 
 from rushlight import _native
-from rushlight._errors import Error
 from rushlight.pretrained import _settings
 from rushlight.pretrained._task import (
     Method,
@@ -70,16 +69,11 @@ def _join(
 
 def _check_settings(request: Request, usual: Any, vocabulary_size: int) -> None:
     """`joint` picks each token itself, so no setting that changes the logits can be applied."""
-    left = _settings.applied_settings(request, usual)
-    left.pop("eos_token_id", None)  # It is the audio's end that ends the text.
-    # The logits past the vocabulary are the durations', which `joint` never takes for tokens.
-    if all(token >= vocabulary_size for token in left.get("suppress_tokens", [])):
-        left.pop("suppress_tokens", None)
-    if left and not request.ignores_unsupported_settings:
-        raise Error(
-            f"its generation settings have {', '.join(left)}, which a transducer cannot apply; to "
-            "go on without, pass --ignore-unsupported-settings (ignore_unsupported_settings=True)"
-        )
+    harmless = ["eos_token_id"]  # The text ends where the audio does.
+    # Logits past the vocabulary belong to the durations, which `joint` never picks as tokens.
+    if all(token >= vocabulary_size for token in usual.suppress_tokens or []):
+        harmless.append("suppress_tokens")
+    _settings.applied_settings(request, usual, harmless)
 
 
 def export(request: Request, config: Any) -> Task:

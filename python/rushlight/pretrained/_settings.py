@@ -10,8 +10,8 @@ import transformers
 from rushlight._errors import Error
 from rushlight.pretrained._task import Request, explained
 
-#: What LogitsProcessors applies for every task.
-_PROCESSORS = (
+#: The settings that LogitsProcessors applies.
+PROCESSORS = (
     "sequence_bias",
     "repetition_penalty",
     "no_repeat_ngram_size",
@@ -25,9 +25,9 @@ _PROCESSORS = (
     "begin_suppress_tokens",
     "eos_token_id",
 )
-#: What it applies rightly only where the prompt is the model's whole input.
+#: Those that it applies correctly only if the prompt is the model's whole input.
 OF_THE_PROMPT = ("encoder_repetition_penalty", "encoder_no_repeat_ngram_size")
-#: What Sampler applies.
+#: The settings that Sampler applies.
 SAMPLING = (
     "do_sample",
     "temperature",
@@ -70,14 +70,14 @@ _NEUTRAL: dict[str, Any] = {
 
 
 def applied_settings(
-    request: Request, config: Any, own: Collection[str] = (), lacking: Mapping[str, Any] = {}
+    request: Request, config: Any, supported: Collection[str], lacking: Mapping[str, Any] = {}
 ) -> dict[str, Any]:
     """The settings of a GenerationConfig that are to be applied, as LogitsProcessors reads them.
 
     Raises Error for any other that could change the tokens, unless the request says to go on.
 
     Args:
-        own: Further settings that the caller applies. They are in the result too.
+        supported: The settings that the caller applies, such as PROCESSORS.
         lacking: Settings that only this architecture's `generate` reads and that the caller does
             not apply, each with its neutral value. Any other name that transformers does not
             know is read by nothing, and so is harmless.
@@ -87,13 +87,13 @@ def applied_settings(
         with explained("cannot read its generation settings"):
             transformers.GenerationConfig.from_pretrained(request.name)
     neutral = _NEUTRAL | dict(lacking)
-    known = {*vars(transformers.GenerationConfig()), *own, *lacking}  # type: ignore[no-untyped-call]
+    known = {*vars(transformers.GenerationConfig()), *supported, *lacking}  # type: ignore[no-untyped-call]
     given = {
         name: value
         for name, value in vars(config).items()
         if name in known and not name.startswith("_") and value not in (None, [], neutral.get(name))
     }
-    applied = [name for name in given if name in _PROCESSORS or name in own]
+    applied = [name for name in given if name in supported]
     refused = [
         f"{name}={value!r}"
         for name, value in given.items()

@@ -101,7 +101,9 @@ def _saved_prompt(
 def _generation_settings(request: Request, usual: Any, forced: Any) -> dict[str, Any]:
     usual = copy.copy(usual)
     usual.forced_decoder_ids = forced
-    applied = _settings.applied_settings(request, usual, _OWN_SETTINGS, _LACKING_SETTINGS)
+    applied = _settings.applied_settings(
+        request, usual, (*_settings.PROCESSORS, *_OWN_SETTINGS), _LACKING_SETTINGS
+    )
     # Whisper's `generate` starts greedily whatever these two say. A list is a schedule of retries.
     applied.pop("do_sample", None)
     if isinstance(temperatures := applied.pop("temperature", None), list | tuple):

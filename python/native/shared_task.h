@@ -7,7 +7,7 @@
 #include <nanobind/stl/string.h>
 
 #include "bindings.h"
-#include "frontend/task_results.h"
+#include "frontend/report.h"
 #include "sharing.h"
 
 namespace rushlight::python {
@@ -22,7 +22,7 @@ class Shared {
 
   const Task& task() const { return task_; }
 
-  /// The JSON of what `work` gets from the task, in this thread's turn.
+  /// Runs `work` on the task under its lock, and returns the result as JSON.
   std::string in_turn(const auto& work) {
     std::string json;
     turns_.take([&] { json = to_json(work(task_)).text(); });

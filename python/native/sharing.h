@@ -30,13 +30,13 @@ using Source = std::variant<SharedBytes, std::filesystem::path>;
 using LoadOptions =
     std::tuple<int, std::string, std::string, std::optional<bool>, std::optional<uint64_t>>;
 
-/// They refer to both arguments, and let Ctrl-C cancel a call.
+/// The result points into both arguments, and lets Ctrl-C cancel a call.
 ModelOptions model_options(const LoadOptions& given, std::span<const CustomOp> ops = {});
 
 Model open_model(const Source& source, const ModelOptions& options);
 
-/// Lets one thread at a time use a model. Nobody waits for a turn while holding the GIL, so threads
-/// cannot deadlock.
+/// Lets one thread at a time use a model. No thread waits for this lock while holding the GIL, so
+/// threads cannot deadlock.
 class Turns {
  public:
   explicit Turns(const Model& model);

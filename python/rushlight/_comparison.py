@@ -32,7 +32,7 @@ _SEEDED = torch.Tag.nondeterministic_seeded
 
 @dataclasses.dataclass
 class Findings:
-    """What the compiler is told. src/compiler/import/pt2/findings.h reads it."""
+    """Metadata for the compiler. src/compiler/import/pt2/findings.h reads it."""
 
     #: The program is wrong "where" the inputs have all of some sizes, "unless" they also have all
     #: of one of some longer lists.
@@ -88,7 +88,7 @@ class Comparison:
         self.obstacle: Exception | None = None
 
     def first_wrong_call(self) -> int | None:
-        """The first of a series of calls on which the program is not the module, counted from 1."""
+        """The first of a series of calls where program and module differ, counted from 1."""
         kinds: list[Callable[[Leaves], Leaves]] = [
             list,
             _probes.noisy,
@@ -286,7 +286,7 @@ def _versions(leaves: Leaves) -> list[int]:
 
 
 def _kept(result: Tensor) -> Tensor:
-    """A result may be a view of state, which the next call changes."""
+    """Copies a result, since it may be a view of state that the next call changes."""
     if isinstance(result, FakeTensor) or result.is_meta:
         raise ValueError("the result has no values")
     return result.detach().to_dense().clone()
@@ -297,7 +297,7 @@ def _has_nan(value: Any) -> bool:
 
 
 def _tolerance_of(program: ExportedProgram) -> float:
-    """Half the digits of its coarsest floats. A module may round otherwise when it is traced."""
+    """Half the digits of the least precise float type, since tracing may change the rounding."""
     values = (node.meta.get("val") for node in program.graph.nodes)
     dtypes = {x.dtype for x in values if isinstance(x, Tensor)}
     halves = dtypes & {torch.float16, torch.bfloat16}

@@ -1,4 +1,4 @@
-"""Moves a module's Python state on to where it would be after many more calls."""
+"""Fast-forwards a module's Python counters to their values after many more calls."""
 
 import collections
 import itertools
@@ -30,7 +30,7 @@ class Place(NamedTuple):
 
 
 class Counters:
-    """The numbers and the lengths of lists that keep moving one way from call to call."""
+    """The numbers and list lengths that change monotonically from call to call."""
 
     def __init__(self, places: Callable[[], Iterable[Place]]) -> None:
         self._places = places

@@ -1,4 +1,4 @@
-"""From torch's objects to an archive that the compiler reads. The caller's stay as they are."""
+"""Saves torch's objects as an archive for the compiler, without modifying the originals."""
 
 import collections
 import contextlib
@@ -40,7 +40,7 @@ def exported(source: Any, dynamic_shapes: Any) -> Any:
 def checked_export(
     module: torch.nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any], dynamic_shapes: Any
 ) -> ExportedProgram:
-    """Exports the module, and raises Error if that lost something that no call can do without.
+    """Exports the module, and raises Error if it lost something that every call needs.
 
     What only some calls need goes into the program's metadata, so that the compiler refuses them.
     """
@@ -198,7 +198,7 @@ def _copy_with_names(module: torch.fx.GraphModule) -> torch.fx.GraphModule:
 
 @contextlib.contextmanager
 def _classes_named(program: ExportedProgram) -> Iterator[None]:
-    """Lends names to the named tuples and dataclasses that torch would refuse to save without."""
+    """Temporarily registers the serialized names that torch needs to save these classes."""
     table = pytree.SUPPORTED_SERIALIZED_TYPES
     specs = [
         spec

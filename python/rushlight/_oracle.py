@@ -1,4 +1,4 @@
-"""What PyTorch computes for a module, at its outputs or on the way. The module stays as it is."""
+"""Computes a module's outputs and intermediate values in PyTorch, without modifying it."""
 
 import functools
 from collections.abc import Callable

@@ -58,7 +58,7 @@ def scaled(leaves: Leaves, factor: float) -> Leaves:
 
 
 def nudged(leaves: Leaves, error: float) -> Leaves:
-    """Each float is off by about this fraction, as if it had been rounded otherwise."""
+    """Perturbs each float by about this relative amount, to imitate different rounding."""
     generator = torch.Generator().manual_seed(2)
 
     def vary(x: Tensor) -> Tensor:
@@ -88,7 +88,7 @@ def with_zero_integers(leaves: Leaves) -> Leaves:
 
 
 def in_other_layout(x: Tensor) -> Tensor:
-    """A copy with gaps, and with its dimensions in the opposite order in memory."""
+    """A non-contiguous copy, with its dimensions in the opposite order in memory."""
     order = (*reversed(x.dim_order()), x.dim())
     memory = torch.empty_permuted((*x.shape, 2), order, dtype=x.dtype, device=x.device)
     return memory[..., 0].copy_(x)

@@ -16,7 +16,7 @@ from rushlight._errors import Error, checked_path, describe
 
 
 def show_progress(stage: str, done: int, total: int) -> None:
-    """Only where someone is watching: in a terminal or a notebook."""
+    """Draws a progress bar, but only in a terminal or a notebook."""
     if sys.stderr is not None and (sys.stderr.isatty() or "ipykernel" in sys.modules):
         bar = _native.progress_bar(stage, done, total)
         print(f"\r{bar}", end="" if done < total else "\n", file=sys.stderr, flush=True)

@@ -1,4 +1,4 @@
-"""Runs a module or its exported graph so that the call ends, repeats, and can be undone."""
+"""Runs a module or its exported graph in a way that is bounded, repeatable and reversible."""
 
 import contextlib
 import functools
@@ -24,7 +24,7 @@ class CheckFailed(Exception):
 
 
 class Rehearsal(TorchDispatchMode):
-    """Whatever it changes of a call, it changes for a module and for its graph alike."""
+    """Intercepts ATen calls, and alters those of a module and of its graph in the same way."""
 
     supports_higher_order_operators = True
 

@@ -48,7 +48,7 @@ class _Saved(NamedTuple):
 
 
 class Snapshot:
-    """Of `roots`, by their names in messages, and of the global random generators."""
+    """The saved state of `roots`, keyed by their names in messages, and of the global RNGs."""
 
     def __init__(self, roots: Mapping[str, Any], announced: Iterable[Any] = ()) -> None:
         """A write to a large parameter, or to a large one of `announced`, needs `before_write`."""
@@ -386,7 +386,7 @@ def _cell_contents(cell: types.CellType) -> Any:
 
 
 def _set_attribute(owner: Any, name: str, value: Any) -> None:
-    """Passes over the owner's own `__setattr__`, which may refuse."""
+    """Bypasses the owner's own `__setattr__`, which may refuse."""
     base: Any = type if isinstance(owner, type) else object
     if value is _ABSENT:
         base.__delattr__(owner, name)

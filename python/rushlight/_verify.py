@@ -1,4 +1,4 @@
-"""Holds a compiled module to eager PyTorch."""
+"""Compares a compiled module with eager PyTorch."""
 
 from __future__ import annotations
 

@@ -13,7 +13,8 @@ namespace {
 constexpr uint64_t kMultiplier = 0x9E3779B97F4A7C15;
 constexpr int kRotation = 29;
 
-// Each takes every fourth word. They do not depend on the seed, so chunks can be read in any order.
+// Each lane hashes every fourth word. They do not depend on the seed, so chunks can be read in any
+// order.
 using Lanes = std::array<uint64_t, 4>;
 
 // Firmware is built for size, and takes one chunk at a time on one thread.
@@ -48,7 +49,7 @@ void absorb_lanes(const std::byte* data, size_t size, Lanes* result) {
 }
 
 #ifdef __x86_64__
-// It keeps up with the third-level cache, at over twice the speed of the scalar multiplier.
+// The AVX-512 version keeps up with the L3 cache, at over twice the speed of the scalar multiplier.
 [[gnu::target("avx512dq,avx512vl")]] void absorb_in_vectors(const std::byte* data, size_t chunks,
                                                             Lanes* result) {
   using Vector = uint64_t __attribute__((vector_size(sizeof(Lanes))));
@@ -131,7 +132,7 @@ uint64_t chunked_checksum(std::span<const std::byte> bytes, Executor& executor) 
       shared.absorb_groups(static_cast<size_t>(thread), shared.threads);
     };
     if (batch.chunks > kChunksAtOnce) executor.run(take_share, &batch);
-    batch.absorb_groups(0, 1);  // What is left by threads that came late.
+    batch.absorb_groups(0, 1);  // The groups of threads that missed the job.
     for (const Lanes& lanes : std::span(batch.lanes).first(batch.chunks))
       digest = digest_of(lanes, kChecksumChunk, digest);
     bytes = bytes.subspan(batch.chunks * kChecksumChunk);

@@ -15,8 +15,6 @@ add_executable(rushlight_cli
   main.cpp
   open_model.cpp
   options.cpp
-  overview.cpp
-  pass_log.cpp
   profile.cpp
   run.cpp
   trace.cpp

@@ -1,8 +1,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "cli/commands.h"
-#include "cli/trace.h"
 #include "cli/workload.h"
 #include "frontend/errors.h"
 #include "frontend/files.h"
@@ -20,7 +18,7 @@ double quantile(std::span<const double> sorted, double share) {
   return sorted[below] + step * (position - static_cast<double>(below));
 }
 
-/// What one more run asks of the GPU. Null if there is none.
+/// Runs once more to count the GPU's submissions and transfers. Null if there is no GPU.
 Json device_json(const Model& model, Workload& workload) {
   if (model.device() == nullptr) return Json::null();
   const DeviceCounters before = model.device_counters();
@@ -38,7 +36,6 @@ struct Report {
   const OpenModel& open;
   const Workload& workload;
   std::string_view path;
-  std::string_view method;
   std::vector<double> times;
   std::optional<int64_t> peak_memory;
 };
@@ -46,7 +43,7 @@ struct Report {
 Json::Members json_members(const Report& report) {
   const OpenModel& open = report.open;
   return {{"file", report.path},
-          {"method", report.method},
+          {"method", report.workload.method().name()},
           {"isa", open.model.isa()},
           {"threads", open.model.thread_count()},
           {"inputs", report.workload.input_origin()},
@@ -57,7 +54,7 @@ Json::Members json_members(const Report& report) {
           {"compile_ms", open.compile_seconds ? Json(1e3 * *open.compile_seconds) : Json::null()},
           {"load_ms", 1e3 * open.load_seconds},
           {"first_run_ms", 1e3 * report.workload.first_seconds()},
-          {"peak_memory_bytes", report.peak_memory ? Json(*report.peak_memory) : Json::null()}};
+          {"peak_memory_bytes", report.peak_memory}};
 }
 
 void print(const Report& report) {
@@ -74,7 +71,7 @@ void print(const Report& report) {
   const std::string device =
       gpu != nullptr ? fmt::format("{} ({}), ", printable(gpu->name), name_of(gpu->kind)) : "";
   fmt::print("{}, {}: {} on {} inputs; {}{}, {}\n{}", printable(report.path),
-             printable(report.method), count_of(std::ssize(report.times), "run"),
+             printable(report.workload.method().name()), count_of(std::ssize(report.times), "run"),
              report.workload.input_origin(), device, open.model.isa(),
              count_of(open.model.thread_count(), "thread"), table.text());
 }
@@ -87,23 +84,14 @@ void bench_command(const BenchRequest& request) {
   if (request.trace) require_extension(*request.trace, ".json");
   OpenModel open = open_model(request.call.model);
   Workload workload(open, request.call);
-  const MethodInfo& method = workload.method();
   for (int i = 0; i < request.warmup; ++i) workload.time_once();
-  const Report report = {open,
-                         workload,
-                         request.call.model.path,
-                         method.name(),
-                         workload.measure(request.duration),
-                         os::peak_memory_bytes()};
+  const Report report = {open, workload, request.call.model.path,
+                         workload.measure(request.duration), os::peak_memory_bytes()};
 
-  // In runs of its own, so that reading the clock at each step does not touch the figures above.
+  // The profile has separate runs, because reading the clock at each step would skew the timings.
   std::optional<Profile> profile;
   if (request.profile) profile = workload.profile(request.duration);
-  if (request.trace) {
-    Tracer tracer(method);
-    workload.time_once(&tracer);
-    write_json(*request.trace, tracer.json());
-  }
+  if (request.trace) write_json(*request.trace, workload.trace());
 
   if (request.json) {
     Json::Members members = json_members(report);

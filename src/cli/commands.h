@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "cli/compile_flags.h"
+#include "rushlight/generator.h"
 
 namespace rushlight::cli {
 
@@ -20,7 +21,7 @@ struct CompileRequest {
 struct ModelRequest {
   std::string path;
   CompileFlags compile_flags;
-  /// A flag that set one of `compile_flags`, if any did: a `.rush` could not honour it.
+  /// The name of a compile flag that was given, if any. It is an error with a `.rush`.
   std::string compile_flag;
   int threads = 0;
   std::string isa;
@@ -74,6 +75,24 @@ struct DevicesRequest {
   bool json = false;
 };
 
+struct GenerateRequest {
+  ModelRequest model;
+  std::optional<std::string> prompt;  ///< If unset, it comes from standard input.
+  std::optional<std::string> system;
+  bool chat = false;
+  GenerateOptions options;
+  bool json = false;
+};
+
+struct TranscribeRequest {
+  ModelRequest model;
+  std::string audio;
+  std::optional<std::string> output;
+  std::string format;      ///< If empty, the output's extension picks it.
+  std::string timestamps;  ///< "segment", "word", "token" or empty.
+  std::string language;
+};
+
 void compile_command(const CompileRequest& request);
 void run_command(const RunRequest& request);
 void bench_command(const BenchRequest& request);
@@ -81,5 +100,7 @@ void inspect_command(const InspectRequest& request);
 void verify_command(const CallRequest& request);
 void kernels_command(const KernelsRequest& request);
 void devices_command(const DevicesRequest& request);
+void generate_command(const GenerateRequest& request);
+void transcribe_command(const TranscribeRequest& request);
 
 }  // namespace rushlight::cli

@@ -6,13 +6,9 @@
 #include "support/stopwatch.h"
 
 namespace rushlight::cli {
-namespace {
-
-constexpr size_t kLayersShown = 8;
-
-}  // namespace
 
 void compile_command(const CompileRequest& request) {
+  constexpr size_t kLayersShown = 8;
   const FileFormat format = output_format(request.output);
   if (request.report) require_extension(*request.report, ".json");
   std::vector<ModelSource> sources;
@@ -36,11 +32,9 @@ void compile_command(const CompileRequest& request) {
   if (program.report() && request.flags.options.quantization.report) {
     fmt::print("{}", to_text(*program.report(), kLayersShown));
   }
-  std::error_code not_regular;
-  const auto bytes = std::filesystem::file_size(request.output, not_regular);
+  const auto bytes = std::filesystem::file_size(request.output);
   fmt::print("Wrote {} ({}) in {}\n", printable(request.output),
-             not_regular ? "size unknown" : format_bytes(static_cast<int64_t>(bytes)),
-             format_seconds(stopwatch.seconds()));
+             format_bytes(static_cast<int64_t>(bytes)), format_seconds(stopwatch.seconds()));
 }
 
 }  // namespace rushlight::cli

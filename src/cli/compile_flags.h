@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
-#include "cli/pass_log.h"
 #include "rushlight/compiler.h"
+#include "support/stopwatch.h"
 
 namespace rushlight::cli {
 
@@ -20,29 +20,42 @@ struct CompileFlags {
   bool timings = false;
 };
 
-/// PATH or NAME=PATH, as a name that may be empty and a path. A path may itself hold a '=', as in
-/// `runs/lr=0.1/model.pt2`. `what` is an example of a path, for the message.
+/// Splits PATH or NAME=PATH into a name, which may be empty, and a path. A path may itself hold a
+/// '=', as in `runs/lr=0.1/model.pt2`. `what` is an example of a path, for the message.
 std::pair<std::string, std::string> split_name(const std::string& text, std::string_view what);
 
-/// Turns flags into options, and shows progress on stderr. It must outlive any saving.
+/// Turns flags into options, shows progress on stderr, and records the passes for `--dump-ir` and
+/// `--timings`. It must live until the compiled program has been saved.
 class Compilation {
  public:
   explicit Compilation(const CompileFlags& flags);
   Compilation(const Compilation&) = delete;
   Compilation& operator=(const Compilation&) = delete;
+  /// Removes the dumps of an earlier compile that have not been replaced.
+  ~Compilation();
 
-  CompileOptions& options() { return options_; }
+  CompileOptions& options() { return flags_.options; }
   /// Prints the compiler's notes.
   CompiledProgram compile(std::span<const ModelSource> sources);
   /// Removes the progress, and prints the timings if they were asked for.
   void finish() const;
 
  private:
-  std::vector<Sample> samples_for(const MethodInfo& method);
+  struct Total {
+    std::string name;
+    bool is_stage = false;
+    int runs = 0;
+    double seconds = 0;
+  };
 
-  CompileOptions options_;
-  PassLog log_;
-  bool shows_timings_;
+  std::vector<Sample> samples_for(const MethodInfo& method);
+  void record_pass(const PassRecord& record);
+
+  CompileFlags flags_;
+  std::set<std::filesystem::path> earlier_dumps_;
+  int dump_count_ = 0;
+  std::vector<Total> totals_;  // In the order in which the passes and stages first ended.
+  Stopwatch elapsed_;
   std::multimap<std::string, std::string> calibration_;  // By method.
   std::set<std::string> calibrated_ = {""};
 };

@@ -3,9 +3,8 @@
 #include <iterator>
 
 #include "cli/open_model.h"
-#include "cli/task_commands.h"
 #include "frontend/errors.h"
-#include "frontend/task_results.h"
+#include "frontend/report.h"
 #include "frontend/terminal.h"
 #include "frontend/text.h"
 #include "os/system.h"

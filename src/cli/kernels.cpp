@@ -1,7 +1,6 @@
 #include "cli/commands.h"
 #include "compiler/write/kernel_selection.h"
 #include "frontend/files.h"
-#include "support/bytes.h"
 #include "support/error.h"
 
 namespace rushlight::cli {

@@ -2,10 +2,8 @@
 #include <cstdio>
 
 #include "cli/options.h"
-#include "cli/task_commands.h"
 #include "frontend/errors.h"
 #include "frontend/terminal.h"
-#include "frontend/text.h"
 #include "os/tool_files.h"
 #include "rushlight/version.h"
 #include "support/lists.h"
@@ -187,10 +185,11 @@ void add_devices(CLI::App& app) {
 /// CLI11 would only say that a subcommand is required.
 void reject_unknown_command(CLI::App& app, const std::string& word) {
   if (word.starts_with('-')) return;
-  std::vector<std::string> names;
-  for (const CLI::App* command : app.get_subcommands({})) names.push_back(command->get_name());
-  if (std::ranges::find(names, word) != names.end()) return;
-  throw UsageError(fmt::format("expected a command ({}), found '{}'", comma_list(names), word));
+  const auto commands = app.get_subcommands({});
+  const auto name = [](const CLI::App* command) { return command->get_name(); };
+  if (std::ranges::count(commands, word, name) > 0) return;
+  throw UsageError(
+      fmt::format("expected a command ({}), found '{}'", comma_list(commands, name), word));
 }
 
 int dispatch(int argc, char** argv) {

@@ -3,7 +3,6 @@
 #include "compiler/driver/backends.h"
 #include "format/header.h"
 #include "frontend/errors.h"
-#include "frontend/files.h"
 #include "frontend/inputs.h"
 #include "frontend/terminal.h"
 #include "support/bytes.h"

@@ -19,13 +19,13 @@ struct OpenModel {
   double load_seconds = 0;
 };
 
-/// They refer to `request`.
+/// The result points into `request`.
 ModelOptions options_of(const ModelRequest& request);
 
-/// Tells a `.rush` from a file to compile by its contents.
+/// Loads a `.rush`, or compiles a `.pt2` or `.pte` first. The contents decide which it is.
 OpenModel open_model(const ModelRequest& request);
 
-/// Only a `.rush`.
+/// Loads a `.rush`, and never compiles.
 Model open_compiled(const ModelRequest& request);
 
 template <class Task>

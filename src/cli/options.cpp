@@ -75,21 +75,14 @@ std::vector<CLI::Option*> add_compile_options(CLI::App& command, CompileFlags& f
 }
 
 void add_machine_options(CLI::App& command, ModelRequest& request) {
-  command.add_option("-t,--threads", request.threads, "Default: all that may be used")
-      ->option_text("N")
+  add_value(command, "-t,--threads", "N", request.threads, "Default: all that may be used")
       ->check(CLI::Range(1, ThreadPool::kMaxThreads));
-  command
-      .add_option("--isa", request.isa,
-                  "An instruction set, such as avx2 or portable. Default: the fastest")
-      ->option_text("NAME");
-  command
-      .add_option("--device", request.device,
-                  "A GPU's number, or part of its name, from `rushlight devices`; or cpu")
-      ->option_text("GPU");
-  command
-      .add_option("--plugin", request.plugins,
-                  "A plug-in that the model may use. Repeat it for more")
-      ->option_text("LIBRARY")
+  add_value(command, "--isa", "NAME", request.isa,
+            "An instruction set, such as avx2 or portable. Default: the fastest");
+  add_value(command, "--device", "GPU", request.device,
+            "A GPU's number, or part of its name, from `rushlight devices`; or cpu");
+  add_value(command, "--plugin", "LIBRARY", request.plugins,
+            "A plug-in that the model may use. Repeat it for more")
       ->allow_extra_args(false);
   command.add_flag_callback(
       "--no-verify", [&request] { request.verify = false; },

@@ -49,7 +49,7 @@ CLI::Option* add_value(CLI::App& command, const char* flag, const char* value_na
 
 std::vector<CLI::Option*> add_compile_options(CLI::App& command, CompileFlags& flags);
 void add_machine_options(CLI::App& command, ModelRequest& request);
-/// Those of both kinds, the file, the method and its inputs.
+/// Adds the compile and machine options, and those that name the file, the method and its inputs.
 void add_call_options(CLI::App& command, CallRequest& request);
 
 }  // namespace rushlight::cli

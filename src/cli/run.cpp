@@ -1,11 +1,9 @@
 #include <algorithm>
 #include <cmath>
-#include <limits>
+#include <ranges>
 
 #include "base/scalar.h"
-#include "cli/commands.h"
 #include "cli/open_model.h"
-#include "frontend/errors.h"
 #include "frontend/files.h"
 #include "frontend/inputs.h"
 #include "frontend/npz.h"
@@ -26,14 +24,10 @@ std::string format_element(const TensorView& tensor, int64_t offset) {
 }
 
 std::string first_values(const TensorView& tensor) {
-  std::vector<std::string> values;
-  values.reserve(kShownValues + 1);
   const int64_t count = tensor.element_count();
-  for (int64_t i = 0; i < std::min(count, kShownValues); ++i) {
-    values.push_back(format_element(tensor, i));
-  }
-  if (count > kShownValues) values.emplace_back("...");
-  return comma_list(values);
+  const auto shown = std::views::iota(int64_t{0}, std::min(count, kShownValues));
+  return comma_list(shown, [&](int64_t i) { return format_element(tensor, i); }) +
+         (count > kShownValues ? ", ..." : "");
 }
 
 std::string format_position(const TensorView& tensor, int64_t offset) {

@@ -3,10 +3,8 @@
 #include <cstdio>
 
 #include "cli/open_model.h"
-#include "cli/task_commands.h"
 #include "frontend/errors.h"
 #include "frontend/report.h"
-#include "frontend/task_results.h"
 #include "frontend/terminal.h"
 #include "frontend/text.h"
 #include "support/atomic_file.h"

@@ -1,11 +1,9 @@
 #include "rushlight/verify.h"
 
-#include "cli/commands.h"
 #include "cli/open_model.h"
 #include "frontend/inputs.h"
 #include "frontend/report.h"
 #include "frontend/terminal.h"
-#include "frontend/text.h"
 
 namespace rushlight::cli {
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "support/stopwatch.h"
+#include "support/tensors.h"
 
 namespace rushlight::cli {
 namespace {
@@ -14,9 +15,7 @@ constexpr size_t kMaxRuns = 20'000;
 
 void zero_floats(std::span<const SharedTensor> inputs) {
   for (const SharedTensor& input : inputs) {
-    const TensorView& view = input.view;
-    if (is_float(view.dtype))
-      std::fill_n(view.as<std::byte>(), view.element_count() * size_of(view.dtype), std::byte{});
+    if (is_float(input.view.dtype)) std::ranges::fill(bytes_of(input.view), std::byte{});
   }
 }
 
@@ -33,8 +32,8 @@ Workload::Workload(OpenModel& open, const CallRequest& request)
     return;
   }
 
-  // Ones mask nothing out and divide safely. Zeros are the only index into a table of one row.
-  // They are also the only floats that lie within every calibrated range.
+  // Integers of 1 come first: they mask nothing out and are safe divisors. But 0 is the only index
+  // into a table of one row, and the only float that lies within every calibrated range.
   input_origin_ = "generated";
   Status failure;
   for (const auto& [integer, zeroes_floats] :

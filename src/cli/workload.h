@@ -24,6 +24,8 @@ class Workload {
   /// The time of each run, sorted.
   std::vector<double> measure(const Duration& duration, StepObserver* observer = nullptr);
   Profile profile(const Duration& duration);
+  /// One run in the Trace Event Format, which Perfetto and Chrome open.
+  Json trace();
 
  private:
   Result<double> try_once();

@@ -7,7 +7,6 @@ add_library(rushlight_frontend STATIC
   npy.cpp
   npz.cpp
   report.cpp
-  task_results.cpp
   terminal.cpp
   text.cpp)
 rushlight_configure(rushlight_frontend)

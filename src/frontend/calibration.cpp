@@ -1,9 +1,6 @@
-#include "frontend/calibration.h"
-
 #include <algorithm>
 
 #include "frontend/errors.h"
-#include "frontend/files.h"
 #include "frontend/inputs.h"
 #include "support/bytes.h"
 #include "support/tensors.h"
@@ -17,8 +14,8 @@ namespace fs = std::filesystem;
 // An array that holds an input for one sample, or for several.
 class SampleBatch {
  public:
-  /// With `prefers_cutting`, a batch is cut even where the model would take it whole.
-  SampleBatch(SharedTensor array, const InputInfo& input, bool prefers_cutting)
+  /// With `prefers_splitting`, a batch is split even where the model would take it whole.
+  SampleBatch(SharedTensor array, const InputInfo& input, bool prefers_splitting)
       : array_(std::move(array)) {
     const TensorView& view = array_.view;
     if (view.rank == input.rank + 1) {
@@ -26,8 +23,8 @@ class SampleBatch {
       drops_dim_ = true;
     } else if (view.rank == input.rank && input.rank > 0) {
       const DimInfo& batch = input.dims[0];
-      const bool is_cut = prefers_cutting || view.sizes[0] > batch.max;
-      if (is_cut && batch.example > 0 && view.sizes[0] % batch.example == 0) {
+      const bool is_split = prefers_splitting || view.sizes[0] > batch.max;
+      if (is_split && batch.example > 0 && view.sizes[0] % batch.example == 0) {
         count_ = view.sizes[0] / batch.example;
       } else if (view.sizes[0] > batch.max && batch.min <= 1) {
         count_ = view.sizes[0];
@@ -37,7 +34,7 @@ class SampleBatch {
 
   int64_t count() const { return count_; }
 
-  /// One array serves every sample.
+  /// If `count` is 1, every index gives the same array.
   SharedTensor at(int64_t index) const {
     SharedTensor part = array_;
     TensorView& view = part.view;
@@ -87,8 +84,8 @@ class SampleReader {
       const SharedBytes file = map_file(path);
       if (!has_zip_signature(file.bytes))
         return add(path, {{path.stem().string(), file}}, depth == 0);
-      const auto vet = [&](std::vector<NpzMember> arrays) { require_samples(std::move(arrays)); };
-      return add(path, naming(place_of(path), [&] { return read_npz(file, vet); }), depth == 0);
+      return add(path, naming(place_of(path), [&] { return read_arrays(method_, file, true); }),
+                 depth == 0);
     }
     std::vector<NpzMember> arrays;
     for (const fs::path& entry : entries_in_order(path)) {
@@ -106,13 +103,6 @@ class SampleReader {
  private:
   std::string place_of(const fs::path& path) const {
     return fmt::format("calibration sample {}: {}", samples_.size(), path.string());
-  }
-
-  void require_samples(std::vector<NpzMember> arrays) const {
-    const bool has_one_input = method_.input_count() == 1;
-    if (!has_one_input && !arrays.empty()) arrays = match_members(method_, std::move(arrays));
-    for (int i = 0; i < std::ssize(arrays); ++i)
-      require_room(method_.input(has_one_input ? 0 : i), arrays[i], true);
   }
 
   void add(const fs::path& path, std::vector<NpzMember> arrays, bool is_whole_set) {

@@ -1,22 +1,15 @@
 #include "frontend/description.h"
 
-#include <vector>
+#include <ranges>
 
 #include <fmt/core.h>
 
-#include "frontend/text.h"
 #include "support/lists.h"
 
 namespace rushlight {
 namespace {
 
-template <class Item>
-Json array_of(int count, Item item) {
-  std::vector<Json> items;
-  items.reserve(count);
-  for (int i = 0; i < count; ++i) items.push_back(item(i));
-  return Json::array(items);
-}
+Json array_of(int count, const auto& item) { return Json::array(std::views::iota(0, count), item); }
 
 Json to_json(const DimInfo& dim) {
   return Json::object({{"min", dim.min},
@@ -64,13 +57,12 @@ Json::Members json_members(const Program& program) {
 }
 
 Json::Members json_members(const StepInfo& step) {
-  const auto earlier = [&](int i) { return Json(int64_t{step.after[i]}); };
   Json::Members members = {{"kernel", step.kernel},
                            {"backend", step.backend},
                            {"source", step.module},
                            {"line", step.line},
                            {"result", step.result},
-                           {"after", array_of(static_cast<int>(step.after.size()), earlier)},
+                           {"after", Json::array(step.after, [](int64_t index) { return index; })},
                            {"weight_bytes", step.weight_bytes},
                            {"live_bytes", step.live_bytes}};
   if (!step.reason.empty()) members.emplace_back("reason", step.reason);
@@ -78,14 +70,12 @@ Json::Members json_members(const StepInfo& step) {
 }
 
 std::string type_of(const InputInfo& input) {
-  std::vector<std::string> sizes;
-  for (const DimInfo& dim : std::span(input.dims).first(input.rank)) {
-    std::string size = std::to_string(dim.min);
-    if (dim.max != dim.min) size += "..";
-    if (dim.max != dim.min && dim.max != INT64_MAX) size += std::to_string(dim.max);
-    sizes.push_back(std::move(size));
-  }
-  return fmt::format("{} [{}]", name_of(input.dtype), comma_list(sizes));
+  const auto range = [](const DimInfo& dim) {
+    if (dim.max == dim.min) return std::to_string(dim.min);
+    return fmt::format("{}..{}", dim.min, dim.max == INT64_MAX ? "" : std::to_string(dim.max));
+  };
+  return fmt::format("{} [{}]", name_of(input.dtype),
+                     comma_list(std::span(input.dims).first(input.rank), range));
 }
 
 std::string origin_of(const StepInfo& step) {

@@ -6,7 +6,7 @@
 
 namespace rushlight {
 
-/// The request is wrong whatever the files hold. The program exits with 2, and not with 1.
+/// The command line itself is wrong. The program exits with 2, and not with 1.
 class UsageError : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;

@@ -1,7 +1,6 @@
 #include "frontend/files.h"
 
 #include "frontend/errors.h"
-#include "support/bytes.h"
 
 namespace rushlight {
 namespace {

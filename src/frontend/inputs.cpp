@@ -2,17 +2,14 @@
 
 #include <algorithm>
 #include <cctype>
-#include <cstdio>
 #include <numeric>
-#include <optional>
+#include <ranges>
 
 #include "base/index.h"
 #include "base/scalar.h"
 #include "frontend/description.h"
 #include "frontend/errors.h"
-#include "frontend/files.h"
 #include "frontend/npy.h"
-#include "frontend/npz.h"
 #include "frontend/terminal.h"
 #include "frontend/text.h"
 #include "support/bytes.h"
@@ -38,6 +35,20 @@ std::optional<int> input_for(const MethodInfo& method, std::string_view key) {
   return std::nullopt;
 }
 
+void check_size(const InputInfo& input, const NpzMember& array, bool holds_samples) {
+  const int extra = static_cast<int>(array.shape.size()) - input.rank;
+  bool fits = extra == 0 || (holds_samples && extra == 1);
+  for (int dim = holds_samples && extra == 0 ? 1 : 0; fits && dim < input.rank; ++dim)
+    fits = array.shape[dim + extra] <= input.dims[dim].max;
+  // A small array is left to the model, whose message also knows how sizes are related.
+  constexpr double kSmall = 1 << 20;
+  if (fits ||
+      std::accumulate(array.shape.begin(), array.shape.end(), 1.0, std::multiplies()) <= kSmall)
+    return;
+  fail("array '{}': input '{}': expected {}, found {}", array.key, input.name, type_of(input),
+       format_shape(array.shape));
+}
+
 }  // namespace
 
 SharedTensor read_input(const InputInfo& input, const SharedBytes& npy, const std::string& place) {
@@ -45,12 +56,11 @@ SharedTensor read_input(const InputInfo& input, const SharedBytes& npy, const st
     const auto [tensor, stored] = read_npy(npy);
     const std::string_view wanted = name_of(input.dtype);
     if (stored == wanted) return tensor;
-    if (!is_same_kind(tensor.view.dtype, input.dtype)) {
-      fail("input '{}': expected {}, found {}", input.name, wanted, stored);
-    }
+    const std::string mismatch =
+        fmt::format("input '{}': expected {}, found {}", input.name, wanted, stored);
+    if (!is_same_kind(tensor.view.dtype, input.dtype)) fail("{}", mismatch);
     SharedTensor result =
-        naming(fmt::format("input '{}': expected {}, found {}", input.name, wanted, stored),
-               [view = tensor.view, &input] { return converted(view, input.dtype); });
+        naming(mismatch, [view = tensor.view, &input] { return converted(view, input.dtype); });
     print_note(
         fmt::format("{}: converted {} to {} for input '{}'", place, stored, wanted, input.name));
     return result;
@@ -59,12 +69,10 @@ SharedTensor read_input(const InputInfo& input, const SharedBytes& npy, const st
 
 std::vector<NpzMember> match_members(const MethodInfo& method, std::vector<NpzMember> members) {
   if (method.input_count() == 1 && members.size() == 1) return members;
-  std::vector<std::string> keys;
-  keys.reserve(members.size());
-  for (const NpzMember& member : members) keys.push_back(fmt::format("'{}'", member.key));
+  const auto quoted = [](const NpzMember& member) { return fmt::format("'{}'", member.key); };
   const auto reject = [&](const std::string& problem) {
     fail("{}. Expected {}, each by name or as arr_0, arr_1 and so on; found {}", problem,
-         list_inputs(method), keys.empty() ? "no arrays" : comma_list(keys));
+         list_inputs(method), members.empty() ? "no arrays" : comma_list(members, quoted));
   };
 
   std::vector<NpzMember> matched(method.input_count());
@@ -82,18 +90,14 @@ std::vector<NpzMember> match_members(const MethodInfo& method, std::vector<NpzMe
   return matched;
 }
 
-void require_room(const InputInfo& input, const NpzMember& array, bool is_stack) {
-  const int extra = static_cast<int>(array.shape.size()) - input.rank;
-  bool fits = extra == 0 || (is_stack && extra == 1);
-  for (int dim = is_stack && extra == 0 ? 1 : 0; fits && dim < input.rank; ++dim)
-    fits = array.shape[dim + extra] <= input.dims[dim].max;
-  // A small array is left to the model, whose message also knows how sizes are related.
-  constexpr double kSmall = 1 << 20;
-  if (fits ||
-      std::accumulate(array.shape.begin(), array.shape.end(), 1.0, std::multiplies()) <= kSmall)
-    return;
-  fail("array '{}': input '{}': expected {}, found {}", array.key, input.name, type_of(input),
-       format_shape(array.shape));
+std::vector<NpzMember> read_arrays(const MethodInfo& method, const SharedBytes& npz,
+                                   bool holds_samples) {
+  return read_npz(npz, [&](std::vector<NpzMember> arrays) {
+    const bool ignores_keys = holds_samples && (method.input_count() == 1 || arrays.empty());
+    if (!ignores_keys) arrays = match_members(method, std::move(arrays));
+    for (int i = 0; i < std::ssize(arrays); ++i)
+      check_size(method.input(ignores_keys ? 0 : i), arrays[i], holds_samples);
+  });
 }
 
 std::vector<SharedTensor> read_inputs(const MethodInfo& method,
@@ -108,13 +112,8 @@ std::vector<SharedTensor> read_inputs(const MethodInfo& method,
 
   std::vector<SharedTensor> inputs;
   if (files.size() == 1 && has_zip_signature(files[0].bytes)) {
-    const auto vet = [&](std::vector<NpzMember> arrays) {
-      arrays = match_members(method, std::move(arrays));
-      for (int i = 0; i < method.input_count(); ++i)
-        require_room(method.input(i), arrays[i], false);
-    };
-    const auto members =
-        naming(paths[0], [&] { return match_members(method, read_npz(files[0], vet)); });
+    const auto members = naming(
+        paths[0], [&] { return match_members(method, read_arrays(method, files[0], false)); });
     for (int i = 0; i < method.input_count(); ++i) {
       const std::string place = fmt::format("{}, array '{}'", paths[0], members[i].key);
       inputs.push_back(read_input(method.input(i), members[i].npy, place));
@@ -151,12 +150,11 @@ std::vector<SharedTensor> make_up_inputs(const MethodInfo& method, int64_t integ
 
 std::string list_inputs(const MethodInfo& method) {
   if (method.input_count() == 0) return "no inputs";
-  std::vector<std::string> inputs;
-  inputs.reserve(method.input_count());
-  for (int i = 0; i < method.input_count(); ++i) {
-    inputs.push_back(fmt::format("{}: {}", method.input(i).name, type_of(method.input(i))));
-  }
-  return fmt::format("{} ({})", count_of(method.input_count(), "input"), comma_list(inputs));
+  const auto input = [&](int i) {
+    return fmt::format("{}: {}", method.input(i).name, type_of(method.input(i)));
+  };
+  return fmt::format("{} ({})", count_of(method.input_count(), "input"),
+                     comma_list(std::views::iota(0, method.input_count()), input));
 }
 
 Arguments::Arguments(const MethodInfo& method, std::vector<SharedTensor> inputs) {

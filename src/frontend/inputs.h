@@ -1,4 +1,4 @@
-// Where a method's inputs come from on the command line.
+// Reads a method's inputs from NumPy's files, or generates them.
 #pragma once
 
 #include <cstdint>
@@ -9,23 +9,28 @@
 
 #include "frontend/npz.h"
 #include "rushlight/program.h"
-#include "rushlight/shared.h"
+#include "rushlight/quantization.h"
 
 namespace rushlight {
 
-/// An array of another dtype of the same kind is converted, with a note on stderr. `place` names
-/// it.
+/// Reads a .npy, which `place` names in messages. An array of another dtype of the same kind is
+/// converted, with a note on stderr.
 SharedTensor read_input(const InputInfo& input, const SharedBytes& npy, const std::string& place);
 
-/// The member for each input. Their order means nothing.
+/// Puts the members in the order of the method's inputs, by their keys.
 std::vector<NpzMember> match_members(const MethodInfo& method, std::vector<NpzMember> members);
 
-/// Fails if an array of this shape is too large for the input. With `is_stack`, its first dimension
-/// may count samples, and so have any size.
-void require_room(const InputInfo& input, const NpzMember& array, bool is_stack);
+/// Reads a .npz, and refuses an array that is too large for its input before inflating anything.
+/// With `holds_samples`, an array's first dimension may count samples, and so have any size.
+std::vector<NpzMember> read_arrays(const MethodInfo& method, const SharedBytes& npz,
+                                   bool holds_samples);
 
 /// Reads one .npy for each input, or one .npz for them all.
 std::vector<SharedTensor> read_inputs(const MethodInfo& method, std::span<const std::string> paths);
+
+/// Reads calibration data from a .npz, a .npy or a folder of them, in one of the layouts that
+/// docs/quantization.md describes. The result has at least one sample.
+std::vector<Sample> read_samples(const MethodInfo& method, const std::filesystem::path& path);
 
 /// Inputs of the example shapes. Floats are a fixed sequence in (0, 1]; the rest are `integer`.
 std::vector<SharedTensor> make_up_inputs(const MethodInfo& method, int64_t integer);
@@ -45,7 +50,7 @@ class Arguments {
  private:
   std::vector<SharedTensor> copies_;
   std::vector<TensorView> views_;
-  std::vector<std::pair<size_t, SharedTensor>> mutated_;  // With their first contents.
+  std::vector<std::pair<size_t, SharedTensor>> mutated_;  // With their original contents.
 };
 
 }  // namespace rushlight

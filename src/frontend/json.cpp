@@ -5,7 +5,6 @@
 #include <fmt/core.h>
 
 #include "support/json_value.h"
-#include "support/lists.h"
 
 namespace rushlight {
 
@@ -13,34 +12,19 @@ Json::Json(std::string_view string) : text_(json_string(string)) {}
 
 Json::Json(double number) : text_(std::isfinite(number) ? fmt::format("{:.6g}", number) : "null") {}
 
-Json Json::null() {
+Json Json::verbatim(std::string text) {
   Json json;
-  json.text_ += "null";
+  json.text_ = std::move(text);
   return json;
 }
 
-Json Json::fixed(double number) {
-  Json json;
-  json.text_ = fmt::format("{:.3f}", number);
-  return json;
-}
-
-Json Json::array(const std::vector<Json>& items) {
-  std::vector<std::string> parts;
-  parts.reserve(items.size());
-  for (const Json& item : items) parts.push_back(item.text_);
-  Json json;
-  json.text_ = fmt::format("[{}]", comma_list(parts));
-  return json;
-}
+Json Json::fixed(double number) { return verbatim(fmt::format("{:.3f}", number)); }
 
 Json Json::object(const Members& members) {
-  std::vector<std::string> parts;
-  parts.reserve(members.size());
-  for (const auto& [key, value] : members) parts.push_back(Json(key).text_ + ": " + value.text_);
-  Json json;
-  json.text_ = fmt::format("{{{}}}", comma_list(parts));
-  return json;
+  const auto text = [](const auto& pair) {
+    return json_string(pair.first) + ": " + pair.second.text_;
+  };
+  return verbatim(fmt::format("{{{}}}", comma_list(members, text)));
 }
 
 }  // namespace rushlight

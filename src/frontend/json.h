@@ -1,14 +1,18 @@
 #pragma once
 
 #include <concepts>
+#include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
+#include "support/lists.h"
+
 namespace rushlight {
 
-/// A value, held as its JSON text. The text is valid, and ASCII, whatever bytes a string holds.
+/// A value serialized as JSON. The text is always valid ASCII JSON, whatever bytes a string holds.
 class Json {
  public:
   using Members = std::vector<std::pair<std::string_view, Json>>;
@@ -20,17 +24,25 @@ class Json {
   Json(std::same_as<bool> auto truth) : text_(truth ? "true" : "false") {}
   template <std::signed_integral Integer>
   Json(Integer number) : text_(std::to_string(number)) {}
+  template <class T>
+  Json(const std::optional<T>& value) : Json(value ? Json(*value) : null()) {}
 
-  static Json null();
-  /// A finite number with three decimals, however large. Others keep six digits.
+  static Json null() { return verbatim("null"); }
+  /// Prints a finite number with three decimals. The constructor keeps six significant digits.
   static Json fixed(double number);
-  static Json array(const std::vector<Json>& items);
+  /// `convert` is called on each item in order, and returns anything that converts to Json.
+  template <class Convert = std::identity>
+  static Json array(const auto& items, const Convert& convert = {}) {
+    const auto text = [&](const auto& item) { return Json(convert(item)).text_; };
+    return verbatim("[" + comma_list(items, text) + "]");
+  }
   static Json object(const Members& members);
 
   const std::string& text() const { return text_; }
 
  private:
   Json() = default;
+  static Json verbatim(std::string text);
 
   std::string text_;
 };

@@ -2,14 +2,14 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
+#include <cctype>
 #include <cstring>
-#include <optional>
 #include <vector>
 
 #include "base/arithmetic.h"
-#include "frontend/errors.h"
-#include "frontend/files.h"
+#include "support/bytes.h"
+#include "support/error.h"
+#include "support/json_value.h"
 #include "support/tensors.h"
 
 namespace rushlight {
@@ -38,93 +38,43 @@ constexpr std::array<ElementType, 12> kElementTypes = {{
 }};
 
 struct Header {
-  std::optional<std::string_view> descr;
-  std::optional<bool> fortran_order;
-  std::optional<std::vector<int64_t>> shape;
+  std::string descr;
+  bool fortran_order;
+  std::vector<int64_t> shape;
 };
 
-/// Reads a Python literal such as `{'descr': '<f4', 'fortran_order': False, 'shape': (2, 3), }`.
-class HeaderParser {
- public:
-  explicit HeaderParser(std::string_view text) : rest_(text) {}
-
-  Header parse() {
-    Header header;
-    expect("{");
-    until("}", [&] {
-      const std::string_view key = string();
-      expect(":");
-      if (key == "descr") {
-        if (take("[")) fail("expected an array of numbers, found one of records");
-        header.descr = string();
-      } else if (key == "fortran_order") {
-        header.fortran_order = take("True");
-        if (!*header.fortran_order) expect("False");
-      } else if (key == "shape") {
-        header.shape.emplace();
-        expect("(");
-        until(")", [&] { header.shape->push_back(integer()); });
-      } else {
-        fail("its header has the unknown key '{}'", key);
-      }
-    });
-    if (!header.descr || !header.fortran_order || !header.shape) {
-      fail("its header lacks one of 'descr', 'fortran_order' and 'shape'");
-    }
-    return header;
-  }
-
- private:
-  [[noreturn]] void reject(std::string_view expected) const {
-    fail("its header is damaged: expected {}, found \"{}\"", expected, rest_.substr(0, 16));
-  }
-
-  void skip_spaces() {
-    rest_.remove_prefix(std::min(rest_.find_first_not_of(" \t\r\n"), rest_.size()));
-  }
-
-  bool take(std::string_view token) {
-    skip_spaces();
-    if (!rest_.starts_with(token)) return false;
-    rest_.remove_prefix(token.size());
-    return true;
-  }
-
-  void expect(std::string_view token) {
-    if (!take(token)) reject(fmt::format("\"{}\"", token));
-  }
-
-  /// Reads items with commas between them, and perhaps after the last.
-  template <class ReadItem>
-  void until(std::string_view end, ReadItem read_item) {
-    while (!take(end)) {
-      read_item();
-      if (!take(",")) return expect(end);
+/// Translates a Python literal such as `{'descr': '<f4', 'fortran_order': False, 'shape': (2,), }`.
+std::string python_to_json(std::string_view literal) {
+  std::string json;
+  bool is_in_string = false;
+  for (const char c : literal) {
+    if (c == '\'' || c == '"') {
+      is_in_string = !is_in_string;
+      json += '"';
+    } else if (is_in_string) {
+      json += c;
+    } else if (c == ')' || c == '}') {
+      json.erase(json.find_last_not_of(", \t\r\n") + 1);  // JSON allows no trailing comma.
+      json += c == ')' ? ']' : '}';
+    } else if (c == 'L') {  // Python 2 wrote this after a long.
+      json += ' ';
+    } else {
+      json += c == '(' ? '[' : static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
     }
   }
+  return json;
+}
 
-  std::string_view string() {
-    skip_spaces();
-    const bool is_quoted = rest_.starts_with('\'') || rest_.starts_with('"');
-    const size_t end = is_quoted ? rest_.find(rest_[0], 1) : std::string_view::npos;
-    if (end == std::string_view::npos) reject("a string");
-    const std::string_view contents = rest_.substr(1, end - 1);
-    rest_.remove_prefix(end + 1);
-    return contents;
-  }
-
-  int64_t integer() {
-    skip_spaces();
-    int64_t value = 0;
-    const auto [end, error] = std::from_chars(rest_.data(), rest_.data() + rest_.size(), value);
-    if (error != std::errc()) reject("a size");
-    rest_.remove_prefix(end - rest_.data());
-    take("L");  // Python 2 wrote this after a long.
-    return value;
-  }
-
-  std::string_view rest_;
-};
+Header parse_header(std::string_view literal) {
+  const JsonDocument document(python_to_json(literal.substr(0, literal.rfind('}') + 1)));
+  const JsonValue fields = document.root();
+  if (fields.size() != 3) fail("expected the keys 'descr', 'fortran_order' and 'shape'");
+  if (fields["descr"].kind() == JsonValue::Kind::kArray)
+    fail("expected an array of numbers, found one of records");
+  Header header = {std::string(fields["descr"].string()), fields["fortran_order"].boolean()};
+  for (const JsonValue size : fields["shape"]) header.shape.push_back(size.integer());
+  return header;
+}
 
 /// Removes `count` bytes from the front of `rest`.
 std::span<const std::byte> take(std::span<const std::byte>& rest, size_t count,
@@ -146,8 +96,8 @@ Header take_header(std::span<const std::byte>& rest) {
   const auto length_field = take(rest, version == 1 ? 2 : 4, "header");
   uint32_t length = 0;
   std::memcpy(&length, length_field.data(), length_field.size());
-  const auto text = take(rest, length, "header");
-  return HeaderParser({reinterpret_cast<const char*>(text.data()), text.size()}).parse();
+  const std::string_view text = text_of(take(rest, length, "header"));
+  return naming("its header", [&] { return parse_header(text); });
 }
 
 const ElementType& element_type(std::string_view descr) {
@@ -182,19 +132,19 @@ SharedTensor widened(const TensorView& bits) {
 NpyArray read_npy(const SharedBytes& file) {
   std::span<const std::byte> rest = file.bytes;
   Header header = take_header(rest);
-  const ElementType& type = element_type(*header.descr);
-  std::vector<int64_t>& shape = *header.shape;
+  const ElementType& type = element_type(header.descr);
+  std::vector<int64_t>& shape = header.shape;
   const auto data = take(rest, dense_bytes(size_of(type.bits), shape), "data");
 
   // Column-major is the transpose of row-major with the shape reversed.
-  if (*header.fortran_order) std::ranges::reverse(shape);
+  if (header.fortran_order) std::ranges::reverse(shape);
   SharedTensor tensor = {TensorView::dense(data.data(), type.bits, shape), file.owner};
-  if (*header.fortran_order) {
+  if (header.fortran_order) {
     std::reverse(tensor.view.sizes.begin(), tensor.view.sizes.begin() + tensor.view.rank);
     std::reverse(tensor.view.strides.begin(), tensor.view.strides.begin() + tensor.view.rank);
   }
 
-  if (header.descr->starts_with('>')) tensor = byte_swapped(tensor.view);
+  if (header.descr.starts_with('>')) tensor = byte_swapped(tensor.view);
   if (type.is_widened) tensor = widened(tensor.view);
   if (type.bits == DType::kBool) {
     // NumPy takes any byte but 0 as true; kernels expect 1.
@@ -207,10 +157,10 @@ NpyArray read_npy(const SharedBytes& file) {
 std::vector<int64_t> read_npy_shape(std::span<const std::byte> head, uint64_t size) {
   std::span<const std::byte> rest = head;
   const Header header = take_header(rest);
-  const uint64_t expected = dense_bytes(size_of(element_type(*header.descr).bits), *header.shape);
+  const uint64_t expected = dense_bytes(size_of(element_type(header.descr).bits), header.shape);
   const uint64_t found = size - (head.size() - rest.size());
   if (found > expected) fail("expected {} bytes of data, found {}", expected, found);
-  return *header.shape;
+  return header.shape;
 }
 
 std::string npy_header(const TensorView& tensor) {

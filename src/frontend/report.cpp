@@ -1,6 +1,7 @@
 #include "frontend/report.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include <fmt/core.h>
@@ -24,27 +25,54 @@ std::string qualified(const std::string& method, const std::string& name) {
   return printable(method == "forward" ? name : method + ": " + name);
 }
 
+template <class Span>
+Json timed_spans(const std::vector<Span>& spans) {
+  return Json::array(spans, [](const Span& span) {
+    Json::Members members = {
+        {"text", span.text}, {"start", Json::fixed(span.start)}, {"end", Json::fixed(span.end)}};
+    if constexpr (std::same_as<Span, TimedToken>) members.emplace_back("id", span.id);
+    return Json::object(members);
+  });
+}
+
 }  // namespace
 
+Json to_json(const Generation& generation) {
+  constexpr std::array<std::string_view, 5> kEndings = {"stop token", "stop text", "max tokens",
+                                                        "context full", "cancelled"};
+  return Json::object({{"text", generation.text},
+                       {"tokens", Json::array(generation.tokens)},
+                       {"ending", kEndings[static_cast<size_t>(generation.ending)]},
+                       {"prompt_tokens", generation.prompt_tokens},
+                       {"prefill_seconds", generation.prefill_seconds},
+                       {"decode_seconds", generation.decode_seconds}});
+}
+
+Json to_json(const Transcript& transcript) {
+  return Json::object(
+      {{"text", transcript.text},
+       {"language", transcript.language.empty() ? Json::null() : Json(transcript.language)},
+       {"duration", Json::fixed(transcript.duration)},
+       {"segments", timed_spans(transcript.segments)},
+       {"words", timed_spans(transcript.words)},
+       {"tokens", timed_spans(transcript.tokens)}});
+}
+
 Json to_json(const QuantizationReport& report) {
-  std::vector<Json> outputs;
-  outputs.reserve(report.outputs.size());
-  for (const auto& [method, index, snr] : report.outputs) {
-    outputs.push_back(Json::object({{"method", method}, {"index", index}, {"snr", decibels(snr)}}));
-  }
-  std::vector<Json> layers;
-  layers.reserve(report.layers.size());
-  for (const auto& [method, module, op, scheme, snr, note] : report.layers) {
-    layers.push_back(Json::object({{"method", method},
-                                   {"module", module},
-                                   {"op", op},
-                                   {"scheme", scheme},
-                                   {"snr", snr ? decibels(*snr) : Json::null()},
-                                   {"note", note}}));
-  }
+  const auto output = [](const auto& row) {
+    return Json::object({{"method", row.method}, {"index", row.index}, {"snr", decibels(row.snr)}});
+  };
+  const auto layer = [](const auto& row) {
+    return Json::object({{"method", row.method},
+                         {"module", row.module},
+                         {"op", row.op},
+                         {"scheme", row.scheme},
+                         {"snr", row.snr ? decibels(*row.snr) : Json::null()},
+                         {"note", row.note}});
+  };
   return Json::object({{"samples", report.samples},
-                       {"outputs", Json::array(outputs)},
-                       {"layers", Json::array(layers)}});
+                       {"outputs", Json::array(report.outputs, output)},
+                       {"layers", Json::array(report.layers, layer)}});
 }
 
 std::string to_text(const QuantizationReport& report, size_t worst) {

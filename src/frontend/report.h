@@ -1,15 +1,18 @@
-// What quantizing cost, what verifying found and how far they have come, for the program and
-// Python.
+// Formats results and progress, for the program and for Python.
 #pragma once
 
 #include <string>
 
 #include "frontend/json.h"
+#include "rushlight/generator.h"
+#include "rushlight/transcriber.h"
 #include "rushlight/verify.h"
 
 namespace rushlight {
 
-/// docs/quantization.md lists the fields.
+/// docs/tasks.md, docs/speech.md and docs/quantization.md list the fields.
+Json to_json(const Generation& generation);
+Json to_json(const Transcript& transcript);
 Json to_json(const QuantizationReport& report);
 /// Tables of the outputs, and of the `worst` layers and any that have a note.
 std::string to_text(const QuantizationReport& report, size_t worst);

@@ -1,4 +1,4 @@
-// What only someone at a terminal is shown: colour and progress.
+// Colour and progress, which are shown only on a terminal.
 #pragma once
 
 #include <cstdio>
@@ -7,7 +7,7 @@
 
 namespace rushlight {
 
-/// Each is its code in an escape sequence.
+/// The values are the SGR codes of ANSI escape sequences.
 enum class Colour : uint8_t { kBold = 1, kRed = 31, kGreen = 32, kYellow = 33 };
 
 /// `text` as it is, unless `stream` is a terminal and NO_COLOR is unset or empty.

@@ -14,8 +14,7 @@ namespace rushlight {
 /// steer the terminal. The characters in `kept` are left as they are.
 std::string printable(std::string_view text, std::string_view kept = {});
 
-/// Writes a model's text to standard output; to a terminal, as `printable` has it. Says if it
-/// could.
+/// Writes to stdout, through `printable` if that is a terminal. Returns false if the write failed.
 bool print_text(std::string_view text);
 
 /// "1 step" or "2 steps".

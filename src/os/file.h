@@ -1,4 +1,4 @@
-// Open files. Nothing here allocates, and a failure reads as "cannot write it: " and the reason.
+// Open files. Nothing here allocates. A failure's message is like "cannot write it: REASON".
 #pragma once
 
 #include <array>
@@ -9,23 +9,23 @@ namespace rushlight::os {
 
 using Path = std::array<char, 4096>;
 
-/// "cannot `action`", and why this thread's last call to the system or the C library failed.
+/// Returns an I/O error that says "cannot `action`", followed by the text of errno.
 Status failure_to(const char* action);
 
 struct FileInfo {
   bool is_regular;
   bool is_folder;
   int64_t size;
-  std::array<uint64_t, 2> identity;  ///< The same under each of a file's names.
-  uint64_t version;    ///< Differs after `touch`, and a write unless the writer puts the time back.
-  uint64_t stamp;      ///< Differs after any write, a rename, a removal or a change of mode.
-  int64_t stamp_time;  ///< When that last happened, as std::time counts.
+  std::array<uint64_t, 2> identity;  ///< The device and the inode.
+  uint64_t version;                  ///< A hash of the size and the modification time (mtime).
+  uint64_t stamp;                    ///< Also hashes ctime, which a writer cannot set back.
+  int64_t stamp_time;                ///< The ctime, in the units of std::time.
 };
 
-/// Child processes do not inherit it.
+/// Owns a file descriptor, which child processes do not inherit.
 class File {
  public:
-  /// For reading. It does not wait for a named pipe's writer.
+  /// Opens a file for reading, without waiting for a named pipe's writer.
   static Result<File> open(const char* path);
   static Result<FileInfo> info_of(const char* path);
 
@@ -33,7 +33,7 @@ class File {
   File(File&& other) noexcept : descriptor_(other.release()) {}
   ~File() { close(); }
 
-  /// The C library's number for it, which is negative once it is closed.
+  /// Negative once the file is closed.
   int descriptor() const { return descriptor_; }
   int release() { return std::exchange(descriptor_, -1); }
   bool close();
@@ -48,12 +48,12 @@ class File {
   int descriptor_;
 };
 
-/// A new file that vanishes unless it is renamed over another, which then changes all at once.
+/// A temporary file that is deleted unless `rename_to` atomically replaces another file with it.
 class Draft : public File {
  public:
   ~Draft();
 
-  /// Call it once. Unless the file is private, it has the access that the user gives new files.
+  /// Call it once. A private file has mode 0600. Any other follows the umask.
   Status create(const char* folder, bool is_private);
   /// Closes the file. `destination` is in the same folder.
   Status rename_to(const char* destination);

@@ -9,10 +9,10 @@ namespace rushlight::os {
 extern const char* const kVulkanLibrary;
 extern const char* const kWgpuLibrary;
 
-/// It stays loaded until the process ends, since its threads may outlive any owner.
+/// A library is never unloaded, since its threads may outlive any owner.
 class Library {
  public:
-  /// Fails, in the system's own words, unless the library loads and exports `entry`. A path with
+  /// Fails with the loader's message unless the library loads and exports `entry`. A path with
   /// no folder is sought where the system keeps libraries.
   static Result<Library> open(const char* path, const char* entry);
 

@@ -5,7 +5,7 @@
 
 namespace rushlight::os {
 
-/// Null if there is too little. `alignment` is a power of two, and at least a pointer's size.
+/// Returns null if memory ran out. `alignment` is a power of two, and at least a pointer's size.
 void* allocate(size_t bytes, size_t alignment);
 void release(void* memory);
 /// Huge pages make a first touch cheaper and spare the TLB. It is only a hint.
@@ -20,10 +20,10 @@ class Mapping {
 
   /// Call it once. The file may be closed afterwards.
   Status map(const File& file);
-  /// Puts a private copy in the place of at least the first `size` bytes.
+  /// Replaces at least the first `size` mapped bytes with a private copy.
   Status copy_prefix(const File& file, size_t size);
 
-  /// They show what is later written to the file, and raise SIGBUS beyond its current end.
+  /// Later writes to the file show through, and a read past its current end raises SIGBUS.
   std::span<const std::byte> bytes() const { return bytes_; }
   /// As it was when the file was mapped.
   const FileInfo& info() const { return info_; }

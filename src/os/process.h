@@ -18,9 +18,9 @@ class ChildProcess {
   ChildProcess(const ChildProcess&) = delete;
   ~ChildProcess() { kill(); }
 
-  /// Call it once. The program is sought in `search_path`, beside this one, and on PATH; if it is
-  /// not found, only `has_started` says so. Given `input`, it reads that and writes to the pipe
-  /// that is returned. Otherwise it reads nothing, and all that it prints goes to the log.
+  /// Call it once. Searches `search_path`, this program's folder and PATH. A missing program is not
+  /// an error, so check `has_started`. If `input` is given, it is the child's stdin, and the
+  /// returned pipe is its stdout. Otherwise stdin is empty, and stdout goes to the log.
   Result<File> start(std::span<const std::string> command,
                      std::span<const std::filesystem::path> search_path,
                      const File* input = nullptr);

@@ -7,14 +7,14 @@
 
 namespace rushlight::os {
 
-/// Lets the disk work on a range while the rest of the file is made, which shortens `commit`.
+/// Starts writing a range to the disk in the background, which shortens the sync in `commit`.
 void start_writeback(const File& file, uint64_t offset, size_t size);
-/// Renames the draft once it is on the disk, with no more access than the file that it replaces.
+/// Syncs the draft and renames it. It gets no wider permissions than the file that it replaces.
 Status commit(Draft& draft, const std::filesystem::path& destination);
-/// Makes a limit on the size of files a failed write, as a full disk is, for the whole process.
+/// Ignores SIGXFSZ in the whole process, so that a write past the file size limit just fails.
 void survive_file_size_limit();
 
-/// It is private, and has no name.
+/// Creates a file that has no name, and that only this user can read.
 Result<File> temporary_file();
 /// Opens a file for `read_at`. A pipe, or standard input for "-", is copied to a temporary file.
 Result<File> open_seekable(const std::filesystem::path& path);

@@ -11,10 +11,9 @@
 namespace rushlight {
 
 /// An output file that appears whole or not at all. It is written beside its destination and
-/// renamed over it, so a process that has mapped the old file is not disturbed. It gives no more
-/// access than the file that it replaces, and reaches the disk before the rename.
-/// Every failure is an Error that names the destination. Unless committed, its contents are
-/// discarded.
+/// renamed over it, so a process that has mapped the old file is not disturbed. Its permissions are
+/// no wider than those of the file that it replaces, and reaches the disk before the rename. Every
+/// failure is an Error that names the destination. Unless committed, its contents are discarded.
 class AtomicFile {
  public:
   explicit AtomicFile(const std::filesystem::path& destination);
@@ -22,6 +21,8 @@ class AtomicFile {
   /// ends with `map` instead of `commit`.
   static AtomicFile scratch() { return {}; }
 
+  /// For a library that writes the contents itself.
+  int descriptor() const { return draft_.descriptor(); }
   /// Appends after the last `write`.
   void write(std::span<const std::byte> bytes);
   void write_at(uint64_t offset, std::span<const std::byte> bytes);

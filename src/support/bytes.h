@@ -1,4 +1,4 @@
-// Bytes that own their memory, and whole files as such.
+// Byte buffers with shared ownership, and reading and writing whole files.
 #pragma once
 
 #include <filesystem>
@@ -22,7 +22,7 @@ SharedBytes aligned(const SharedBytes& bytes, size_t alignment);
 
 /// Maps a file read-only. Throws Error.
 SharedBytes map_file(const std::filesystem::path& path);
-/// The same for what opening it gave. The path is only for messages.
+/// The same for the result of File::open. The path is only for messages.
 SharedBytes map_file(Result<os::File> file, const std::filesystem::path& path);
 
 /// The file appears whole or not at all. Throws Error.

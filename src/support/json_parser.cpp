@@ -42,7 +42,6 @@ class JsonDocument::Parser {
 
  private:
   static constexpr size_t kTypicalBytesPerValue = 12;
-  /// A nested graph takes seven levels.
 
   [[noreturn]] void reject(std::string_view problem) const {
     fail("malformed JSON near byte {}: {}", position_ - start_, problem);

@@ -10,8 +10,8 @@
 
 namespace rushlight {
 
-/// A value in a JsonDocument, which must outlive it. Reading it as what it is not throws a
-/// Error that gives the path to it.
+/// A value in a JsonDocument, which must outlive it. Reading it as the wrong kind throws an Error
+/// that gives its path in the document.
 class JsonValue {
  public:
   enum class Kind : uint8_t { kNull, kBoolean, kInteger, kReal, kString, kArray, kObject };

@@ -9,29 +9,29 @@ namespace rushlight {
 
 inline constexpr size_t kMostGraphNodes = 1'000'000;
 inline constexpr size_t kMostJsonValues = 16'000'000;
-inline constexpr int kMostJsonDepth = 512;
+inline constexpr int kMostJsonDepth = 512;  ///< Each nested graph takes seven levels.
 inline constexpr size_t kMostPickleSteps = 4'000'000;
 inline constexpr int kMostPteNesting = 32;
 
-// Of a size expression as a .pt2 writes it, and of all that a program has.
+// Limits on one size expression in a .pt2, and on all of them together.
 inline constexpr int kMostFormulaDepth = 200;
 inline constexpr size_t kMostFormulaTerms = 100'000;
 inline constexpr size_t kMostTermsOfAllFormulas = 8'000'000;
 
-// Of one that has been multiplied out.
+// Limits on a size expression that has been expanded to a polynomial.
 inline constexpr int kMostPolynomialDepth = 400;
 inline constexpr size_t kMostMonomials = 100'000;
 inline constexpr size_t kMostDegree = 64;
 
-// Of each part of a tokenizer.
+// Limits on each part of a tokenizer.
 inline constexpr size_t kMostStages = 100;
 inline constexpr size_t kMostReplacementBytes = 64;
 inline constexpr size_t kMostTemplateTokens = 1000;
 
-/// Of a text that has been through some stages. Normalizing can make one 11 times as long.
+/// How far a tokenizer's stages may expand a text. Normalization alone can expand it 11 times.
 constexpr size_t most_grown_bytes(size_t text_bytes) { return 1024 + 64 * text_bytes; }
 
-/// Of all the compressed members of a zip archive. Weights hardly compress.
+/// The total inflated size of a zip archive's members. Real weights hardly compress.
 constexpr uint64_t most_inflated_bytes(uint64_t archive_bytes) {
   return (uint64_t{256} << 20) + 16 * archive_bytes;
 }

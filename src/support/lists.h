@@ -19,7 +19,7 @@ std::string comma_list(const auto& items, const ToText& to_text = {}) {
   return text;
 }
 
-/// Appends `item` unless it is there.
+/// Returns the index of `item`, after appending it if it is missing.
 template <class T>
 int position_in(std::vector<T>& items, const T& item) {
   const auto position = std::ranges::find(items, item) - items.begin();

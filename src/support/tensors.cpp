@@ -43,11 +43,7 @@ std::span<std::byte> bytes_of(const TensorView& tensor) {
 
 SharedTensor copy_of(const TensorView& tensor) {
   SharedTensor copy = allocate_tensor(tensor.dtype, tensor.shape());
-  if (tensor.is_dense()) {
-    std::ranges::copy(bytes_of(tensor), copy.view.as<std::byte>());
-  } else {
-    copy_elements(tensor, copy.view);
-  }
+  copy_elements(tensor, copy.view);
   return copy;
 }
 

@@ -162,7 +162,7 @@ ZipArchive::ZipArchive(const SharedBytes& bytes, Place place) {
   read(bytes, place);
 }
 
-ZipArchive::ZipArchive(const SharedBytes& bytes, const Vet& vet) {
+ZipArchive::ZipArchive(const SharedBytes& bytes, const Validator& validate) {
   std::vector<ZipMember> heads;
   std::vector<uint64_t> sizes;
   uint64_t total = 0;
@@ -175,7 +175,7 @@ ZipArchive::ZipArchive(const SharedBytes& bytes, const Vet& vet) {
         {file.name, read_bytes(reader, file.name, std::min<uint64_t>(file.size, kHeadBytes))});
     sizes.push_back(file.size);
   });
-  vet(heads, sizes);
+  validate(heads, sizes);
   read(bytes, Place::kOutermost);
 }
 

@@ -21,19 +21,19 @@ struct ZipMember {
 
 class ZipArchive {
  public:
-  /// A nested archive's checksums are left to those of the one around it, so its pages are not
-  /// touched. It may not be compressed, or a small file could inflate twice.
+  /// A nested archive's CRCs are not checked, since the outer archive's cover it. It must not be
+  /// compressed, because two levels of inflation would multiply a zip bomb's ratio.
   enum class Place : uint8_t { kOutermost, kNested };
 
   /// Throws Error if `bytes` is not a whole zip archive.
   explicit ZipArchive(const SharedBytes& bytes, Place place = Place::kOutermost);
 
-  /// In place of the limit on what an archive inflates to, `vet` may throw. It gets the members
-  /// before any is inflated, with no more than the first kHeadBytes of each, and their whole sizes.
-  using Vet =
+  /// Replaces the limit on the inflated size, and throws to refuse the archive. It is called before
+  /// anything is inflated, with the first kHeadBytes of each member and the full sizes.
+  using Validator =
       std::function<void(const std::vector<ZipMember>& heads, std::span<const uint64_t> sizes)>;
   static constexpr size_t kHeadBytes = 4096;
-  ZipArchive(const SharedBytes& bytes, const Vet& vet);
+  ZipArchive(const SharedBytes& bytes, const Validator& validate);
 
   /// The files, without the folders, in the order in which they are stored.
   const std::vector<ZipMember>& members() const { return members_; }

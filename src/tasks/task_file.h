@@ -27,8 +27,8 @@ class TaskFile {
   void run(std::string_view method, std::initializer_list<TensorView> inputs);
   std::span<const float> floats(size_t output) const;
   int64_t integer(size_t output) const;
-  /// For the methods that keep a cache of keys and values: the logits that follow `tokens`, the
-  /// first of which is at `position`.
+  /// Runs the method "step", which appends `tokens` to the KV cache at `position`. Returns the
+  /// logits for the next token.
   std::span<const float> step(std::span<const Token> tokens, int64_t position);
 
  private:

@@ -1,4 +1,4 @@
-"""Keys and values that stock models write in place, and read only as far as they are filled."""
+"""A static KV cache that stock models update in place, and read only up to its filled length."""
 
 from typing import Any
 

@@ -36,7 +36,7 @@ def chosen_context(model: Any, cache: Any, requested: int | None) -> int:
 
 
 def _pin_frequencies(model: Any) -> list[int]:
-    """Stops rotary embeddings from looking at lengths. Returns those beyond which they would."""
+    """Freezes length-dependent RoPE frequencies. Returns the lengths at which they would change."""
     lengths = []
     for module in model.modules():
         kinds = getattr(module, "rope_type", None)

@@ -1,4 +1,4 @@
-"""Makes a language model's last layer suffer less from rounding.
+"""Reduces the quantization error of a language model's output layer.
 
 Its inputs have a large part that is the same for every token, which multiplies each weight's error.
 With that part taken out, and its exact product added back as a bias, the layer computes the same.

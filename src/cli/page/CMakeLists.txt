@@ -9,10 +9,6 @@ endforeach()
 file(READ page.html page)
 string(CONFIGURE "${page}" page @ONLY)
 
-set(source ${PROJECT_BINARY_DIR}/generated/page_template.cpp)
-file(WRITE ${source}.new "#include \"cli/page/page.h\"
-
-const std::string_view rushlight::cli::kPageTemplate = R\"page(${page})page\";
-")
-file(COPY_FILE ${source}.new ${source} ONLY_IF_DIFFERENT)
-target_sources(rushlight_cli PRIVATE ${source} page.cpp)
+file(CONFIGURE OUTPUT page_template.inc CONTENT [[R"page(@page@)page"]] @ONLY)
+target_include_directories(rushlight_cli PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_sources(rushlight_cli PRIVATE page.cpp)

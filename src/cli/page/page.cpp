@@ -8,7 +8,9 @@ std::string page_showing(const Json& report) {
   std::string data;
   for (const char c : report.text()) data += c == '<' ? "\\u003c" : std::string_view(&c, 1);
   constexpr std::string_view kPlace = "{{report}}";
-  std::string page(kPageTemplate);
+  std::string page =
+#include "page_template.inc"
+      ;
   return page.replace(page.find(kPlace), kPlace.size(), data);
 }
 

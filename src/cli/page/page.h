@@ -8,10 +8,7 @@
 
 namespace rushlight::cli {
 
-/// page.html, with its style and its scripts in it.
-extern const std::string_view kPageTemplate;
-
-/// `report` is as types.d.ts declares it.
+/// Returns a self-contained HTML page. types.d.ts declares the fields of `report`.
 std::string page_showing(const Json& report);
 
 }  // namespace rushlight::cli

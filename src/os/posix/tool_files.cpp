@@ -72,7 +72,7 @@ Status commit(Draft& draft, const fs::path& destination) {
   // EINVAL is from a file system that cannot sync.
   if (fsync(draft.descriptor()) != 0 && errno != EINVAL) return failure_to("write it");
   RUSHLIGHT_TRY(draft.rename_to(destination.c_str()));
-  // This makes the rename last. Either name leads to a whole file, so a failure is not reported.
+  // This makes the rename durable. Either name leads to a whole file, so a failure is not reported.
   if (const Result<File> folder = File::open(destination.parent_path().c_str()); folder.ok())
     fsync(folder->descriptor());
   return {};

@@ -124,22 +124,30 @@ Status open_with(const rushlight_options* given, rushlight_model** result, const
   return {};
 }
 
-rushlight_tensor_info c_info(const auto& source, bool is_mutated) {
+// Describes one of a method's inputs or outputs.
+Status describe_tensor(const auto& source, bool is_mutated, rushlight_tensor_info* info) {
+  RUSHLIGHT_TRY(check_pointer(info, "a place for the description"));
   // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): a FlatBuffer's strings end in null.
-  rushlight_tensor_info info = {.name = source.name.data(),
-                                .dtype = static_cast<rushlight_dtype>(source.dtype),
-                                .rank = source.rank,
-                                .is_mutated = is_mutated ? 1 : 0};
+  *info = {.name = source.name.data(),
+           .dtype = static_cast<rushlight_dtype>(source.dtype),
+           .rank = source.rank,
+           .is_mutated = is_mutated ? 1 : 0};
   for (int dim = 0; dim < source.rank; ++dim) {
-    info.min[dim] = source.dims[dim].min;
-    info.max[dim] = source.dims[dim].max;
-    info.example[dim] = source.dims[dim].example;
+    info->min[dim] = source.dims[dim].min;
+    info->max[dim] = source.dims[dim].max;
+    info->example[dim] = source.dims[dim].example;
   }
-  return info;
+  return {};
 }
 
 // Turns the Status of `work` into a code and this thread's message.
 rushlight_status checked(const auto& work) { return reported(work()); }
+
+// The same for work on a method, which is looked up first.
+rushlight_status on_method(const rushlight_model* model, int32_t method, const auto& work) {
+  const Result<MethodInfo> found = method_of(model, method);
+  return reported(found.ok() ? work(*found) : found.status());
+}
 
 }  // namespace
 }  // namespace rushlight
@@ -212,34 +220,24 @@ rushlight_status rushlight_find_method(const rushlight_model* model, const char*
 
 rushlight_status rushlight_input_info(const rushlight_model* model, int32_t method, int32_t index,
                                       rushlight_tensor_info* info) {
-  return checked([&]() -> Status {
-    const Result<MethodInfo> found = method_of(model, method);
-    RUSHLIGHT_TRY(found.status());
-    RUSHLIGHT_TRY(check_index(index, found->input_count(), "an input"));
-    RUSHLIGHT_TRY(check_pointer(info, "a place for the description"));
-    *info = c_info(found->input(index), found->input(index).is_mutated);
-    return {};
+  return on_method(model, method, [&](const MethodInfo& found) -> Status {
+    RUSHLIGHT_TRY(check_index(index, found.input_count(), "an input"));
+    return describe_tensor(found.input(index), found.input(index).is_mutated, info);
   });
 }
 
 rushlight_status rushlight_output_info(const rushlight_model* model, int32_t method, int32_t index,
                                        rushlight_tensor_info* info) {
-  return checked([&]() -> Status {
-    const Result<MethodInfo> found = method_of(model, method);
-    RUSHLIGHT_TRY(found.status());
-    RUSHLIGHT_TRY(check_index(index, found->output_count(), "an output"));
-    RUSHLIGHT_TRY(check_pointer(info, "a place for the description"));
-    *info = c_info(found->output(index), false);
-    return {};
+  return on_method(model, method, [&](const MethodInfo& found) -> Status {
+    RUSHLIGHT_TRY(check_index(index, found.output_count(), "an output"));
+    return describe_tensor(found.output(index), false, info);
   });
 }
 
 rushlight_status rushlight_bind_output(rushlight_model* model, int32_t method, int32_t index,
                                        void* buffer, size_t size) {
-  return checked([&]() -> Status {
-    const Result<MethodInfo> found = method_of(model, method);
-    RUSHLIGHT_TRY(found.status());
-    RUSHLIGHT_TRY(check_index(index, found->output_count(), "an output"));
+  return on_method(model, method, [&](const MethodInfo& found) -> Status {
+    RUSHLIGHT_TRY(check_index(index, found.output_count(), "an output"));
     model->buffers[method * model->most_outputs + index] = {static_cast<std::byte*>(buffer),
                                                             buffer != nullptr ? size : 0};
     return {};
@@ -248,11 +246,9 @@ rushlight_status rushlight_bind_output(rushlight_model* model, int32_t method, i
 
 rushlight_status rushlight_run(rushlight_model* model, int32_t method,
                                const rushlight_tensor* inputs, size_t input_count) {
-  return checked([&]() -> Status {
-    const Result<MethodInfo> found = method_of(model, method);
-    RUSHLIGHT_TRY(found.status());
+  return on_method(model, method, [&](const MethodInfo& found) -> Status {
     if (input_count > model->inputs.items().size()) {
-      return invalid("method '", found->name(), "': expected ", found->input_count(),
+      return invalid("method '", found.name(), "': expected ", found.input_count(),
                      " inputs, found ", input_count);
     }
     if (input_count > 0) RUSHLIGHT_TRY(check_pointer(inputs, "the inputs"));
@@ -260,7 +256,7 @@ rushlight_status rushlight_run(rushlight_model* model, int32_t method,
       RUSHLIGHT_TRY(read_tensor(inputs[i], i, model->inputs[i]));
     return model->model->session().run(
         method, model->inputs.items().first(input_count),
-        model->buffers.items().subspan(method * model->most_outputs, found->output_count()));
+        model->buffers.items().subspan(method * model->most_outputs, found.output_count()));
   });
 }
 

@@ -17,7 +17,7 @@ namespace {
 // would check it.
 constexpr size_t kMostCopiedBytes = size_t{1} << 20;
 
-// A write sets the file's times before it copies its bytes. For this long it may be under way.
+// A write sets the file's times before it copies its bytes. It may still be going on for this long.
 constexpr time_t kLongestWriteSeconds = 2;
 
 size_t bytes_to_copy(const os::File& file, size_t size) {

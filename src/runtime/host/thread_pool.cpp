@@ -13,14 +13,14 @@
 namespace rushlight {
 namespace {
 
-// Waking a thread costs some 50 microseconds, so a worker outwaits the serial steps of a model.
-constexpr std::chrono::microseconds kPatience{500};
-// A waiting thread offers its core to others this often, in case there are too few to go round.
+// Waking a thread costs some 50 microseconds, so workers spin through a model's serial steps.
+constexpr std::chrono::microseconds kSpinTime{500};
+// A spinning thread yields this often, in case there are more threads than cores.
 constexpr int kSpinsPerYield = 64;
 
-// The fields of Team::state: the workers inside the job, whether more may enter, and its number.
-constexpr uint64_t kInside = 0xFFFF;
-constexpr uint64_t kOpen = kInside + 1;
+// The fields of Team::state: the count of workers in the job, whether more may join, the job's id.
+constexpr uint64_t kActiveWorkers = 0xFFFF;
+constexpr uint64_t kOpen = kActiveWorkers + 1;
 constexpr uint64_t kNextJob = 2 * kOpen;
 
 uint64_t job_of(uint64_t state) { return state / kNextJob; }
@@ -61,7 +61,7 @@ struct ThreadPool::Team {
   int worker_count = 0;  // Of those that were started.
   int forks = os::fork_count();
   std::mutex mutex;
-  std::condition_variable alarm;
+  std::condition_variable wakeup;
   std::array<os::Thread, kMaxThreads> workers;
 
   // A forked child has none of the workers, and the mutex may have been copied while held.
@@ -70,17 +70,17 @@ struct ThreadPool::Team {
   void wake_sleepers() {
     if (sleepers == 0 || was_forked()) return;
     const std::lock_guard lock(mutex);
-    alarm.notify_all();
+    wakeup.notify_all();
   }
 
   void await_job_after(uint64_t job) {
-    const auto has_news = [&] { return job_of(state) != job || is_stopping; };
-    const auto deadline = std::chrono::steady_clock::now() + kPatience;
-    while (!spin_until(has_news)) {
+    const auto has_work = [&] { return job_of(state) != job || is_stopping; };
+    const auto deadline = std::chrono::steady_clock::now() + kSpinTime;
+    while (!spin_until(has_work)) {
       if (std::chrono::steady_clock::now() < deadline) continue;
       std::unique_lock lock(mutex);
       ++sleepers;
-      alarm.wait(lock, has_news);
+      wakeup.wait(lock, has_work);
       --sleepers;
     }
   }
@@ -153,9 +153,9 @@ void ThreadPool::run(Task task, void* context) {
   team.state += kNextJob + kOpen;
   team.wake_sleepers();
   task(context, 0);
-  // Closing the job leaves out whoever is late, so that nobody waits for a thread with no core.
+  // Closing the job keeps late workers out, so the caller never waits for a descheduled thread.
   team.state -= kOpen;
-  while (!spin_until([&] { return (team.state & kInside) == 0; })) {
+  while (!spin_until([&] { return (team.state & kActiveWorkers) == 0; })) {
   }
 }
 

@@ -158,7 +158,7 @@ void ChatFormat::find_markers(std::span<const Token> stop_tokens) {
     const bool is_used =
         text.find(spelling) != std::string::npos || std::ranges::count(stop_tokens, token) > 0;
     if (is_special || (is_used && !is_ordinary(spelling))) markers_.insert(token);
-    // A reply shows these, and they start no turn, so they return as the tokens that they were.
+    // These appear in a reply's text and start no turn, so in the history they stay single tokens.
     if (!is_special && (spelling == "<think>" || spelling == "</think>"))
       reply_tags_.push_back(spelling);
   }
@@ -181,7 +181,7 @@ std::optional<Token> ChatFormat::first_marker(std::string_view text) const {
   return std::nullopt;
 }
 
-// A model may write anything short of the end of its turn, and that must be able to come back.
+// A reply may hold any delimiter but the one that ends it, and must be accepted as chat history.
 std::vector<TurnDelimiter> ChatFormat::plain_delimiters(bool is_in_reply) const {
   std::vector<std::string> texts = {between(format_, "assistant", "user")};
   if (!is_in_reply) {

@@ -17,10 +17,10 @@ namespace rushlight::tasks {
 MarkedText format_chat(JsonValue format, std::span<const Message> messages,
                        std::span<const std::string> reply_tags = {});
 
-/// A chat format as one tokenizer reads it.
+/// A chat format, bound to a tokenizer.
 class ChatFormat {
  public:
-  /// The first two must outlive it. Throws if the model cannot chat.
+  /// `format` and `tokenizer` must outlive it. Throws if the model cannot chat.
   ChatFormat(JsonValue format, const TokenizerParts& tokenizer, std::span<const Token> stop_tokens);
 
   /// The prompt for the assistant's next message. No message can spell a marker, and one that

@@ -37,12 +37,12 @@ struct Generator::Parts {
         tokenizer(file.tokenizer_json()),
         context(file.count("context")),
         settings(file.settings()["sampling"]),
-        usual_stops(stops_in(file.settings())) {}
+        default_stops(stops_in(file.settings())) {}
 
   tasks::Sampler sampler_for(const GenerateOptions& options) const {
     tasks::Sampling sampling = tasks::sampling_in(settings);
-    const bool must_draw = sampling.temperature == 0 && (options.top_k || options.top_p);
-    sampling.temperature = options.temperature.value_or(must_draw ? 1 : sampling.temperature);
+    const bool must_sample = sampling.temperature == 0 && (options.top_k || options.top_p);
+    sampling.temperature = options.temperature.value_or(must_sample ? 1 : sampling.temperature);
     sampling.top_k = options.top_k.value_or(sampling.top_k);
     sampling.top_p = options.top_p.value_or(sampling.top_p);
     return {sampling, options.seed ? *options.seed : std::random_device()()};
@@ -67,16 +67,16 @@ struct Generator::Parts {
     return length ? std::min(length->integer() - prompt_length, context) : context;
   }
 
-  // A prompt that goes on from the last one, as a conversation does, finds its start in the cache.
-  // Any other is read afresh, so that repeating a call repeats its rounding.
-  void keep_start_of(std::span<const Token> prompt) {
+  // A prompt that extends the previous one, as in a conversation, reuses the KV cache. Any other is
+  // prefilled from the start, so that repeating a call gives the same rounding.
+  void reuse_cached_prefix(std::span<const Token> prompt) {
     const auto shared = static_cast<size_t>(
         std::ranges::mismatch(cached, prompt.first(prompt.size() - 1)).in1 - cached.begin());
     cached.resize(shared >= last_prompt_size ? shared : 0);
     last_prompt_size = prompt.size();
   }
 
-  // Returns the logits that follow.
+  // Appends the tokens to the KV cache, and returns the logits for the next one.
   std::span<const float> read(std::span<const Token> tokens) {
     // Enough rows to reuse each weight well, and few enough that the activations stay cached.
     constexpr size_t kChunk = 256;
@@ -114,9 +114,9 @@ struct Generator::Parts {
   Tokenizer tokenizer;
   int64_t context;
   JsonValue settings;  // The checkpoint's generation settings.
-  StopConditions usual_stops;
+  StopConditions default_stops;
   std::optional<tasks::ChatFormat> chat_format;  // From the first chat on.
-  std::vector<Token> cached;                     // Those whose keys and values the model holds.
+  std::vector<Token> cached;                     // The tokens in the KV cache.
   size_t last_prompt_size = 0;
 };
 
@@ -130,15 +130,15 @@ int64_t Generator::context() const { return parts_->context; }
 
 Generation Generator::generate(std::string_view prompt, const GenerateOptions& options) {
   require_utf8(prompt, "the prompt");
-  return parts_->run(tokenizer().encode(prompt), options, parts_->usual_stops, prompt.empty());
+  return parts_->run(tokenizer().encode(prompt), options, parts_->default_stops, prompt.empty());
 }
 
 Generation Generator::generate(std::span<const Token> prompt, const GenerateOptions& options) {
-  return parts_->run(prompt, options, parts_->usual_stops, false);
+  return parts_->run(prompt, options, parts_->default_stops, false);
 }
 
 Generation Generator::chat(std::span<const Message> messages, const GenerateOptions& options) {
-  StopConditions stops = parts_->usual_stops;
+  StopConditions stops = parts_->default_stops;
   std::optional<tasks::ChatFormat>& format = parts_->chat_format;
   if (!format) format.emplace(parts_->file.settings()["chat"], *tokenizer().parts_, stops.tokens);
   if (const std::optional<Token> token = format->end_token()) stops.tokens.push_back(*token);
@@ -169,20 +169,20 @@ Generation Generator::Parts::run(std::span<const Token> prompt, const GenerateOp
   tasks::TextStream stream(tokenizer.parts_->spellings, starts_text);
   if (max_tokens == 0) return {};
 
-  keep_start_of(prompt);
-  std::span<const Token> unread = prompt.subspan(cached.size());
-  Generation result = {.prompt_tokens = std::ssize(unread)};
+  reuse_cached_prefix(prompt);
+  std::span<const Token> pending = prompt.subspan(cached.size());
+  Generation result = {.prompt_tokens = std::ssize(pending)};
   std::optional<Generation::Ending> ending;
   std::vector<float> logits;
   while (!ending) {
     const Stopwatch watch;
-    const std::span<const float> raw = read(unread);
+    const std::span<const float> raw = read(pending);
     logits.assign(raw.begin(), raw.end());
     processors.apply(logits, cached);
     const Token token = sampler.next(logits);
     (result.tokens.empty() ? result.prefill_seconds : result.decode_seconds) += watch.seconds();
     result.tokens.push_back(token);
-    unread = std::span(result.tokens).last(1);
+    pending = std::span(result.tokens).last(1);
 
     ending = ending_after(result.tokens, max_tokens, stops);
     std::string text = ending == kStopToken ? "" : stream.push(token);

@@ -50,7 +50,7 @@ double checked_factor(std::string_view name, double factor) {
   return factor;
 }
 
-Stage biasing(std::vector<Bias> biases) {
+Stage sequence_bias(std::vector<Bias> biases) {
   return [biases = std::move(biases)](Logits logits, Tokens history) {
     for (const auto& [sequence, amount] : biases) {
       const Tokens start = Tokens(sequence).first(sequence.size() - 1);
@@ -64,7 +64,7 @@ Stage biasing(std::vector<Bias> biases) {
 }
 
 // Penalizes each of the history's first `length` tokens, once.
-Stage penalizing(double penalty, size_t length) {
+Stage repetition_penalty(double penalty, size_t length) {
   return [penalty = static_cast<float>(penalty), length](Logits logits, Tokens history) {
     std::vector<bool> is_done(logits.size());
     for (const Token token : history.first(std::min(length, history.size()))) {
@@ -76,7 +76,7 @@ Stage penalizing(double penalty, size_t length) {
 }
 
 // Rules out what would repeat an n-gram of the history's first `length` tokens.
-Stage banning_ngrams(size_t n, size_t length) {
+Stage no_repeat_ngram(size_t n, size_t length) {
   return [n, length](Logits logits, Tokens history) {
     for (size_t end = n; end <= std::min(length, history.size()); ++end) {
       if (std::ranges::equal(history.subspan(end - n, n - 1), history.last(n - 1)))
@@ -86,13 +86,13 @@ Stage banning_ngrams(size_t n, size_t length) {
 }
 
 // Acts while the history's length is at least `begin` and less than `end`.
-Stage suppressing(std::vector<Token> tokens, int64_t begin, int64_t end) {
+Stage suppress_tokens(std::vector<Token> tokens, int64_t begin, int64_t end) {
   return [tokens = std::move(tokens), begin, end](Logits logits, Tokens history) {
     if (std::ssize(history) >= begin && std::ssize(history) < end) suppress(logits, tokens);
   };
 }
 
-Stage forcing(std::vector<Token> tokens, int64_t length) {
+Stage force_tokens(std::vector<Token> tokens, int64_t length) {
   return [tokens = std::move(tokens), length](Logits logits, Tokens history) {
     if (std::ssize(history) != length) return;
     std::ranges::fill(logits, -INFINITY);
@@ -100,15 +100,15 @@ Stage forcing(std::vector<Token> tokens, int64_t length) {
   };
 }
 
-// Makes `ends` exponentially likelier once the history is longer than `start`.
-Stage hastening(std::vector<Token> ends, int64_t start, double factor) {
-  return [ends = std::move(ends), start, factor](Logits logits, Tokens history) {
+// Makes `eos_tokens` exponentially likelier once the history is longer than `start`.
+Stage length_penalty(std::vector<Token> eos_tokens, int64_t start, double factor) {
+  return [eos_tokens = std::move(eos_tokens), start, factor](Logits logits, Tokens history) {
     if (std::ssize(history) <= start) return;
     constexpr double kLargest = std::numeric_limits<float>::max();
     const double growth = std::min(std::pow(factor, std::ssize(history) - start) - 1, kLargest);
-    for (const Token end : ends) {
+    for (const Token end : eos_tokens) {
       float& logit = logit_of(logits, end);
-      if (std::isfinite(logit))  // An end that is ruled out stays so.
+      if (std::isfinite(logit))  // A suppressed token stays suppressed.
         logit = static_cast<float>(std::min(logit + (std::abs(logit) * growth), kLargest));
     }
   };
@@ -121,11 +121,11 @@ std::vector<Bias> biases_in(JsonValue pairs) {
   return biases;
 }
 
-// An end is never a bad word by itself.
-std::vector<Bias> bans_in(JsonValue words, Tokens ends) {
+// As in transformers, a lone EOS token is not treated as a bad word.
+std::vector<Bias> bans_in(JsonValue words, Tokens eos_tokens) {
   std::vector<Bias> bans;
   for (const JsonValue word : words) {
-    if (word.size() != 1 || std::ranges::count(ends, word.at(0).integer()) == 0)
+    if (word.size() != 1 || std::ranges::count(eos_tokens, word.at(0).integer()) == 0)
       bans.push_back({sequence_in(word), -INFINITY});
   }
   return bans;
@@ -144,35 +144,36 @@ LogitsProcessors::LogitsProcessors(JsonValue settings, const Call& call) {
     return checked_factor(name, given.value_or(setting ? setting->real() : 1));
   };
   const int64_t prompt = call.prompt_length;
-  const std::optional<JsonValue> listed_ends = settings.find("eos_token_id");
-  const std::vector<Token> ends = listed_ends ? tokens_in(*listed_ends) : call.stop_tokens;
+  const std::optional<JsonValue> listed_eos = settings.find("eos_token_id");
+  const std::vector<Token> eos_tokens = listed_eos ? tokens_in(*listed_eos) : call.stop_tokens;
 
-  if (const auto pairs = settings.find("sequence_bias")) add(biasing(biases_in(*pairs)));
+  if (const auto pairs = settings.find("sequence_bias")) add(sequence_bias(biases_in(*pairs)));
   // A model without an encoder takes its prompt for the encoder's input.
   if (const double reward = factor("encoder_repetition_penalty"); reward != 1)
-    add(penalizing(1 / reward, prompt));
+    add(repetition_penalty(1 / reward, prompt));
   if (const double penalty = factor("repetition_penalty", call.repetition_penalty); penalty != 1)
-    add(penalizing(penalty, SIZE_MAX));
-  if (const int64_t n = count("no_repeat_ngram_size"); n > 0) add(banning_ngrams(n, SIZE_MAX));
+    add(repetition_penalty(penalty, SIZE_MAX));
+  if (const int64_t n = count("no_repeat_ngram_size"); n > 0) add(no_repeat_ngram(n, SIZE_MAX));
   if (const int64_t n = count("encoder_no_repeat_ngram_size"); n > 0)
-    add(banning_ngrams(n, prompt));
-  if (const auto words = settings.find("bad_words_ids")) add(biasing(bans_in(*words, ends)));
-  add(suppressing(
+    add(no_repeat_ngram(n, prompt));
+  if (const auto words = settings.find("bad_words_ids"))
+    add(sequence_bias(bans_in(*words, eos_tokens)));
+  add(suppress_tokens(
       call.stop_tokens, 0,
       settings.find("min_new_tokens") ? prompt + count("min_new_tokens") : count("min_length")));
   const std::optional<JsonValue> first = settings.find("forced_bos_token_id");
-  if (first) add(forcing({first->integer()}, 1));
+  if (first) add(force_tokens({first->integer()}, 1));
   if (const auto last = settings.find("forced_eos_token_id"))
-    add(forcing(sequence_in(*last), call.max_length - 1));
+    add(force_tokens(sequence_in(*last), call.max_length - 1));
   if (const auto decay = settings.find("exponential_decay_length_penalty")) {
-    add(hastening(ends, prompt + count_in(decay->at(0)),
-                  checked_factor(decay->key(), decay->at(1).real())));
+    add(length_penalty(eos_tokens, prompt + count_in(decay->at(0)),
+                       checked_factor(decay->key(), decay->at(1).real())));
   }
   if (const auto tokens = settings.find("suppress_tokens"))
-    add(suppressing(tokens_in(*tokens), 0, INT64_MAX));
+    add(suppress_tokens(tokens_in(*tokens), 0, INT64_MAX));
   if (const auto tokens = settings.find("begin_suppress_tokens")) {
     const int64_t begin = first && prompt == 1 ? 2 : prompt;
-    add(suppressing(tokens_in(*tokens), begin, begin + 1));
+    add(suppress_tokens(tokens_in(*tokens), begin, begin + 1));
   }
 }
 

@@ -14,19 +14,19 @@ namespace rushlight::tasks {
 /// The logits processors of transformers that do not belong to sampling, in its order.
 class LogitsProcessors {
  public:
-  /// What the settings leave to each call. Lengths count the prompt.
+  /// The parameters that vary from call to call. Lengths include the prompt.
   struct Call {
     int64_t prompt_length = 0;
     /// The length at which the text is cut off.
     int64_t max_length = 0;
-    /// All that would end the text. None of them comes before the least length.
+    /// The tokens that end the text. They are suppressed until the minimum length is reached.
     std::vector<Token> stop_tokens;
-    /// In place of the settings' own.
+    /// Overrides the one in the settings.
     std::optional<double> repetition_penalty;
   };
 
-  /// `settings` has the names and forms of a generation_config.json. Members that are for others
-  /// are skipped. Throws if a setting is out of range.
+  /// `settings` has the names and forms of a generation_config.json. Other members are ignored.
+  /// Throws if a setting is out of range.
   LogitsProcessors(JsonValue settings, const Call& call);
 
   /// `history` is the prompt and the tokens that have followed it.

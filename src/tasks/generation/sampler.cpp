@@ -10,7 +10,7 @@ namespace rushlight::tasks {
 namespace {
 
 // The settings that range from 0 to 1.
-constexpr std::array<std::pair<std::string_view, double Sampling::*>, 6> kShares = {{
+constexpr std::array<std::pair<std::string_view, double Sampling::*>, 6> kFractions = {{
     {"top_h", &Sampling::top_h},
     {"top_p", &Sampling::top_p},
     {"min_p", &Sampling::min_p},
@@ -18,6 +18,23 @@ constexpr std::array<std::pair<std::string_view, double Sampling::*>, 6> kShares
     {"epsilon_cutoff", &Sampling::epsilon_cutoff},
     {"eta_cutoff", &Sampling::eta_cutoff},
 }};
+
+double total_of(std::span<const Candidate> candidates) {
+  double total = 0;
+  for (const Candidate& each : candidates) total += each.weight;
+  return total;
+}
+
+double entropy_of(std::span<const Candidate> candidates) {
+  const double total = total_of(candidates);
+  double sum = 0;
+  for (const Candidate& each : candidates) sum += each.weight * std::log(each.weight);
+  return std::log(total) - (sum / total);
+}
+
+bool is_likelier(const Candidate& a, const Candidate& b) {
+  return a.weight != b.weight ? a.weight > b.weight : a.token < b.token;
+}
 
 }  // namespace
 
@@ -27,7 +44,7 @@ Sampling sampling_in(JsonValue settings) {
     if (const std::optional<JsonValue> setting = settings.find(name)) value = setting->real();
   };
   read("temperature", sampling.temperature);
-  for (const auto& [name, member] : kShares) read(name, sampling.*member);
+  for (const auto& [name, member] : kFractions) read(name, sampling.*member);
   if (const std::optional<JsonValue> top_k = settings.find("top_k"))
     sampling.top_k = top_k->integer();
   return sampling;
@@ -54,31 +71,14 @@ Sampler::Sampler(const Sampling& sampling, uint64_t seed) : sampling_(sampling),
   if (sampling.temperature < 0 || !std::isfinite(sampling.temperature))
     fail("temperature: expected 0 or more, found {}", sampling.temperature);
   if (sampling.top_k < 0) fail("top_k: expected a count, or 0 for all, found {}", sampling.top_k);
-  for (const auto& [name, member] : kShares) {
+  for (const auto& [name, member] : kFractions) {
     const double share = sampling.*member;
     if (share < 0 || share > 1 || std::isnan(share))
       fail("{}: expected a number from 0 to 1, found {}", name, share);
   }
 }
 
-double Sampler::total_of(std::span<const Candidate> candidates) {
-  double total = 0;
-  for (const Candidate& each : candidates) total += each.weight;
-  return total;
-}
-
-double Sampler::entropy_of(std::span<const Candidate> candidates) {
-  const double total = total_of(candidates);
-  double sum = 0;
-  for (const Candidate& each : candidates) sum += each.weight * std::log(each.weight);
-  return std::log(total) - (sum / total);
-}
-
-bool Sampler::is_likelier(const Candidate& a, const Candidate& b) {
-  return a.weight != b.weight ? a.weight > b.weight : a.token < b.token;
-}
-
-void Sampler::drop_lighter_than(double weight) {
+void Sampler::drop_below(double weight) {
   const double least = std::min(weight, std::ranges::min(candidates_, is_likelier).weight);
   std::erase_if(candidates_, [&](const Candidate& each) { return each.weight < least; });
 }
@@ -103,7 +103,7 @@ void Sampler::keep_top_h() {
 void Sampler::keep_top_p() {
   const double total = total_of(candidates_);
   // Those below this weigh too little, even all together, to be needed. That spares sorting them.
-  drop_lighter_than(total * (1 - sampling_.top_p) / static_cast<double>(candidates_.size()));
+  drop_below(total * (1 - sampling_.top_p) / static_cast<double>(candidates_.size()));
   std::ranges::sort(candidates_, is_likelier);
   double kept = candidates_[0].weight;
   size_t count = 1;
@@ -149,13 +149,13 @@ Token Sampler::next(std::span<const float> logits) {
   }
   if (sampling_.top_h > 0) keep_top_h();
   if (sampling_.top_p < 1) keep_top_p();
-  if (sampling_.min_p > 0) drop_lighter_than(sampling_.min_p);
+  if (sampling_.min_p > 0) drop_below(sampling_.min_p);
   if (sampling_.typical_p < 1) keep_typical();
   if (const double epsilon = sampling_.epsilon_cutoff; epsilon > 0 && epsilon < 1)
-    drop_lighter_than(epsilon * total_of(candidates_));
+    drop_below(epsilon * total_of(candidates_));
   if (const double eta = sampling_.eta_cutoff; eta > 0 && eta < 1) {
-    drop_lighter_than(std::min(eta, std::sqrt(eta) * std::exp(-entropy_of(candidates_))) *
-                      total_of(candidates_));
+    drop_below(std::min(eta, std::sqrt(eta) * std::exp(-entropy_of(candidates_))) *
+               total_of(candidates_));
   }
 
   // The standard's distributions differ from library to library; its engines do not.

@@ -9,7 +9,8 @@
 
 namespace rushlight::tasks {
 
-/// As transformers has them, and in the order in which they apply. The defaults rule nothing out.
+/// transformers' sampling settings, in the order in which they apply. The defaults rule nothing
+/// out.
 struct Sampling {
   double temperature = 0;  ///< 0 always takes the likeliest token.
   double top_h = 0;
@@ -21,11 +22,16 @@ struct Sampling {
   double eta_cutoff = 0;
 };
 
-/// From the members of `settings` that have those names.
+/// Reads the members of `settings` that are named as the fields of Sampling.
 Sampling sampling_in(JsonValue settings);
 
-/// The first of the greatest. Throws if a logit is NaN, or none is finite.
+/// The argmax, with ties going to the first. Throws if a logit is NaN, or none is finite.
 Token likeliest(std::span<const float> logits);
+
+struct Candidate {
+  double weight;  ///< The token's probability divided by that of the likeliest token.
+  Token token;
+};
 
 /// Draws tokens from the distribution that transformers would draw them from.
 class Sampler {
@@ -36,21 +42,11 @@ class Sampler {
   Token next(std::span<const float> logits);
 
  private:
-  /// A weight is a probability divided by that of the likeliest token.
-  struct Candidate {
-    double weight;
-    Token token;
-  };
-
-  static double total_of(std::span<const Candidate> candidates);
-  static double entropy_of(std::span<const Candidate> candidates);
-  static bool is_likelier(const Candidate& a, const Candidate& b);
-
   void keep_top_h();
   void keep_top_p();
   void keep_typical();
-  /// Spares the likeliest candidate.
-  void drop_lighter_than(double weight);
+  /// Always keeps the likeliest candidate.
+  void drop_below(double weight);
 
   Sampling sampling_;
   std::mt19937_64 random_;

@@ -7,14 +7,15 @@
 
 namespace rushlight::tasks {
 
-/// Ends a stream of text before the first of some strings, holding back what may be one's start.
+/// Ends a text stream before the first stop string. It holds back text that may be a prefix of one.
 class StopFilter {
  public:
   /// Throws if a string is empty or is not UTF-8.
   explicit StopFilter(std::vector<std::string> stops);
 
-  /// Notes a token that the text does not show, such as a special one. A string may spell it whole
-  /// or leave it out. The next `push` acts on it, and `spelling` must outlive the filter.
+  /// Notes a token that the text does not show, such as a special one. A stop string may match all
+  /// of its spelling or skip it. The next `push` acts on it, and `spelling` must outlive the
+  /// filter.
   void add_hidden(std::string_view spelling);
   /// Returns the text that is now sure to stay. With `is_last`, nothing is held back.
   std::string push(std::string_view text, bool is_last);

@@ -6,7 +6,7 @@
 
 namespace rushlight::tasks {
 
-/// The text between two turns of a chat, where that has no token of its own.
+/// The plain text that separates two turns, in a chat template with no special token for that.
 class TurnDelimiter {
  public:
   explicit TurnDelimiter(std::string_view text);
@@ -14,9 +14,9 @@ class TurnDelimiter {
   /// Without the white space around it.
   const std::string& core() const { return core_; }
 
-  /// Whether the bytes from `begin` to `end` of `prompt` help to spell it. The white space around
-  /// it may differ, but it must start or end a line if it does so in the template. With
-  /// `is_exact`, the white space before it must be the template's.
+  /// Whether an occurrence of the delimiter overlaps bytes [begin, end) of `prompt`. The white
+  /// space around it may differ, but it must start or end a line if it does so in the template.
+  /// With `is_exact`, the white space before it must be the template's.
   bool is_spelled(std::string_view prompt, size_t begin, size_t end, bool is_exact) const;
 
  private:

@@ -12,14 +12,12 @@ namespace {
 
 class AudioInMemory final : public Audio {
  public:
-  AudioInMemory(std::span<const float> samples, int rate, int channels)
-      : samples_(samples), rate_(rate), channels_(channels) {}
-
-  int sample_rate() const override { return rate_; }
-  int channels() const override { return channels_; }
-  double duration() const override {
-    return static_cast<double>(samples_.size()) / channels_ / rate_;
+  AudioInMemory(std::span<const float> samples, int rate, int channels) : samples_(samples) {
+    sample_rate_ = rate;
+    channels_ = channels;
+    duration_ = static_cast<double>(samples.size()) / channels / rate;
   }
+
   size_t read(std::span<float> samples) override {
     const size_t count = std::min(samples.size(), samples_.size() - position_);
     std::ranges::copy(samples_.subspan(position_, count), samples.begin());
@@ -29,15 +27,15 @@ class AudioInMemory final : public Audio {
 
  private:
   std::span<const float> samples_;
-  int rate_;
-  int channels_;
   size_t position_ = 0;
 };
 
 class Resampler final : public Audio {
  public:
   Resampler(std::unique_ptr<Audio> source, int rate)
-      : source_(std::move(source)), rate_(rate), state_(nullptr, src_delete), input_(kPieceFrames) {
+      : source_(std::move(source)), state_(nullptr, src_delete), input_(kChunkFrames) {
+    sample_rate_ = rate;
+    duration_ = source_->duration();
     data_.src_ratio = static_cast<double>(rate) / source_->sample_rate();
     if (source_->sample_rate() <= 0 || src_is_valid_ratio(data_.src_ratio) == 0) {
       fail("expected a sample rate within 256 times of {} Hz, found {}", rate,
@@ -48,15 +46,12 @@ class Resampler final : public Audio {
     require(error);
   }
 
-  int sample_rate() const override { return rate_; }
-  double duration() const override { return source_->duration(); }
-  std::string damage() const override { return source_->damage(); }
-
   size_t read(std::span<float> samples) override {
     size_t done = 0;
     while (done < samples.size()) {
       if (data_.input_frames == 0 && data_.end_of_input == 0) {
         const size_t count = source_->read(input_);
+        damage_ = source_->damage();
         data_.data_in = input_.data();
         data_.input_frames = static_cast<long>(count);
         data_.end_of_input = count < input_.size() ? 1 : 0;
@@ -79,7 +74,6 @@ class Resampler final : public Audio {
   }
 
   std::unique_ptr<Audio> source_;
-  int rate_;
   std::unique_ptr<SRC_STATE, SRC_STATE* (*)(SRC_STATE*)> state_;
   std::vector<float> input_;
   SRC_DATA data_{};

@@ -1,6 +1,7 @@
-// Sound as floats, read a piece at a time.
+// Streams of audio samples, as floats.
 #pragma once
 
+#include <filesystem>
 #include <memory>
 #include <span>
 #include <string>
@@ -8,7 +9,7 @@
 namespace rushlight::tasks {
 
 /// How many frames are decoded or converted at a time.
-inline constexpr size_t kPieceFrames = 4096;
+inline constexpr size_t kChunkFrames = 4096;
 
 class Audio {
  public:
@@ -17,21 +18,28 @@ class Audio {
   Audio& operator=(const Audio&) = delete;
   virtual ~Audio() = default;
 
-  virtual int sample_rate() const = 0;
-  virtual int channels() const { return 1; }
-  /// In seconds, as far as it is known beforehand; otherwise 0.
-  virtual double duration() const = 0;
-  /// Fills whole frames, each a sample of every channel, and returns how many samples it wrote.
-  /// Fewer than were asked for means that they are the last.
+  int sample_rate() const { return sample_rate_; }
+  int channels() const { return channels_; }
+  /// In seconds, or 0 if it is not known before decoding.
+  double duration() const { return duration_; }
+  /// Why the stream ended early, or empty.
+  const std::string& damage() const { return damage_; }
+  /// Writes whole interleaved frames, and returns the sample count. A short count means the end.
   virtual size_t read(std::span<float> samples) = 0;
-  /// Why it ended early, or empty.
-  virtual std::string damage() const { return {}; }
+
+ protected:
+  int sample_rate_ = 0;
+  int channels_ = 1;
+  double duration_ = 0;
+  std::string damage_;
 };
 
+/// The file's sound, downmixed and resampled. "-" is standard input.
+std::unique_ptr<Audio> open_audio(const std::filesystem::path& path, int sample_rate);
 /// The samples must outlive the result.
 std::unique_ptr<Audio> audio_in_memory(std::span<const float> samples, int sample_rate,
                                        int channels = 1);
-/// One channel: the mean of the source's, with those inverted that would otherwise cancel the rest.
+/// Averages the channels, after inverting any whose polarity would cancel the others.
 std::unique_ptr<Audio> downmixed(std::unique_ptr<Audio> source);
 /// Downmixed, and at this rate.
 std::unique_ptr<Audio> resampled(std::unique_ptr<Audio> source, int sample_rate);

@@ -1,5 +1,3 @@
-#include "tasks/speech/audio_file.h"
-
 #include "support/error.h"
 #include "tasks/speech/decoders.h"
 #include "tasks/speech/joined_files.h"
@@ -16,18 +14,13 @@ std::unique_ptr<Audio> open_decoder(const AudioBytes& bytes) {
   }
 }
 
-// Joined files one after another, each brought to the same rate.
+// Plays concatenated files in order, each resampled to the same rate.
 class Playlist final : public Audio {
  public:
-  Playlist(JoinedFiles files, int rate) : files_(std::move(files)), rate_(rate) {
+  Playlist(JoinedFiles files, int rate) : files_(std::move(files)) {
+    sample_rate_ = rate;
     open_next();
     if (files_.parts.size() == 1) duration_ = current_->duration();
-  }
-
-  int sample_rate() const override { return rate_; }
-  double duration() const override { return duration_; }
-  std::string damage() const override {
-    return current_->damage().empty() ? files_.damage : current_->damage();
   }
 
   size_t read(std::span<float> samples) override {
@@ -41,15 +34,14 @@ class Playlist final : public Audio {
       }
       done += current_->read(samples.subspan(done));
     }
+    damage_ = current_->damage().empty() ? files_.damage : current_->damage();
     return done;
   }
 
  private:
-  void open_next() { current_ = resampled(open_decoder(files_.parts[next_++]), rate_); }
+  void open_next() { current_ = resampled(open_decoder(files_.parts[next_++]), sample_rate_); }
 
   JoinedFiles files_;
-  int rate_;
-  double duration_ = 0;
   size_t next_ = 0;
   std::unique_ptr<Audio> current_;
 };

@@ -9,7 +9,7 @@
 
 namespace rushlight::tasks {
 
-/// The stretch of a recording that a model hears at once. It only moves forwards.
+/// A sliding window over a recording, of the model's input length. It only moves forwards.
 class AudioWindow {
  public:
   using Progress = std::function<void(double done, double total)>;
@@ -27,7 +27,7 @@ class AudioWindow {
   double end() const { return seconds(start_ + samples().size()); }
   double seconds(size_t count) const { return static_cast<double>(count) / audio_.sample_rate(); }
 
-  /// By at most the samples that it has.
+  /// `count` must not exceed the size of `samples()`.
   void advance(size_t count);
 
  private:
@@ -35,7 +35,7 @@ class AudioWindow {
   size_t size_;
   Progress progress_;
   size_t start_ = 0;
-  std::vector<float> held_;  // With one more sample, if there is one, to tell that there is.
+  std::vector<float> held_;  // Has one sample of lookahead, to detect the end.
   bool has_ended_ = false;
 };
 

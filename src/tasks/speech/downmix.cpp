@@ -1,5 +1,5 @@
-// The one rule by which channels are mixed. It is their mean, but a channel that is wired the other
-// way round would cancel the others. So each half second decides which channels to invert.
+// Downmixing averages the channels. A channel with reversed polarity would cancel the others, so
+// the channels to invert are chosen again for each half second.
 #include <algorithm>
 #include <numeric>
 #include <vector>
@@ -13,7 +13,7 @@ namespace {
 // Inverting must give this many times the energy. For two equal channels that is a correlation
 // below -2/3, which microphones that merely stand apart seldom reach.
 constexpr double kGainToInvert = 5;
-// The mean returns once it is clearly the louder. Hiss favours neither, so a pause changes nothing.
+// The plain mean is restored once it is clearly louder. The margin keeps a pause from switching it.
 constexpr double kGainToRestore = 1.5;
 constexpr int kMostBlockSamples = 1 << 20;
 
@@ -23,22 +23,21 @@ class Downmix final : public Audio {
  public:
   explicit Downmix(std::unique_ptr<Audio> source)
       : source_(std::move(source)),
-        channels_(source_->channels()),
+        stride_(source_->channels()),
         block_frames_(std::max(
             std::min(source_->sample_rate() / 2, kMostBlockSamples / source_->channels()), 1)),
         // Energy is measured where speech has most of its own, and hum and hiss have little.
-        filters_(channels_, BandPass(700, 0.4, source_->sample_rate())),
-        signs_(channels_, 1) {}
-
-  int sample_rate() const override { return source_->sample_rate(); }
-  double duration() const override { return source_->duration(); }
-  std::string damage() const override { return source_->damage(); }
+        filters_(stride_, BandPass(700, 0.4, source_->sample_rate())),
+        signs_(stride_, 1) {
+    sample_rate_ = source_->sample_rate();
+    duration_ = source_->duration();
+  }
 
   size_t read(std::span<float> samples) override {
     size_t done = 0;
     while (done < samples.size() && (position_ < block_.size() || read_block())) {
-      samples[done++] = mix(block_, position_, signs_) / static_cast<float>(channels_);
-      position_ += channels_;
+      samples[done++] = mix(block_, position_, signs_) / static_cast<float>(stride_);
+      position_ += stride_;
     }
     return done;
   }
@@ -50,16 +49,17 @@ class Downmix final : public Audio {
 
   bool read_block() {
     if (has_ended_) return false;
-    block_.resize(block_frames_ * channels_);
+    block_.resize(block_frames_ * stride_);
     block_.resize(source_->read(block_));
-    has_ended_ = block_.size() < block_frames_ * channels_;
+    damage_ = source_->damage();
+    has_ended_ = block_.size() < block_frames_ * stride_;
     position_ = 0;
     filtered_.resize(block_.size());
-    for (size_t at = 0; at < block_.size(); at += channels_) {
-      for (size_t c = 0; c < channels_; ++c)
+    for (size_t at = 0; at < block_.size(); at += stride_) {
+      for (size_t c = 0; c < stride_; ++c)
         filtered_[at + c] = static_cast<float>(filters_[c](block_[at + c]));
     }
-    const Signs mean(channels_, 1);
+    const Signs mean(stride_, 1);
     if (signs_ != mean && energy(mean) > kGainToRestore * energy(signs_)) signs_ = mean;
     if (Signs aligned = aligned_signs();
         aligned != signs_ && energy(aligned) > kGainToInvert * energy(signs_))
@@ -69,7 +69,7 @@ class Downmix final : public Audio {
 
   double energy(const Signs& signs) const {
     double total = 0;
-    for (size_t at = 0; at < filtered_.size(); at += channels_) {
+    for (size_t at = 0; at < filtered_.size(); at += stride_) {
       const double sum = mix(filtered_, at, signs);
       total += sum * sum;
     }
@@ -78,25 +78,25 @@ class Downmix final : public Audio {
 
   double covariance(size_t first, size_t second) const {
     double total = 0;
-    for (size_t at = 0; at < filtered_.size(); at += channels_)
+    for (size_t at = 0; at < filtered_.size(); at += stride_)
       total += filtered_[at + first] * filtered_[at + second];
     return total;
   }
 
   // The signs that put every channel in phase with the loudest, and leave the first as it is.
   Signs aligned_signs() const {
-    std::vector<double> energies(channels_);
-    for (size_t c = 0; c < channels_; ++c) energies[c] = covariance(c, c);
+    std::vector<double> energies(stride_);
+    for (size_t c = 0; c < stride_; ++c) energies[c] = covariance(c, c);
     const size_t loudest = std::ranges::max_element(energies) - energies.begin();
     const bool is_first_opposed = covariance(loudest, 0) < 0;
-    Signs signs(channels_);
-    for (size_t c = 0; c < channels_; ++c)
+    Signs signs(stride_);
+    for (size_t c = 0; c < stride_; ++c)
       signs[c] = (covariance(loudest, c) < 0) == is_first_opposed ? 1 : -1;
     return signs;
   }
 
   std::unique_ptr<Audio> source_;
-  size_t channels_;
+  size_t stride_;  // The source's count of channels.
   size_t block_frames_;
   std::vector<BandPass> filters_;
   Signs signs_;

@@ -47,31 +47,27 @@ class Ffmpeg final : public Audio {
  public:
   Ffmpeg(const AudioBytes& bytes, std::string_view refusal) : input_(input_of(bytes)) {
     os::File pipe = value_of(child_.start(command_for(bytes), {}, &bytes.file()));
-    stream_.reset(sf_open_fd(pipe.release(), SFM_READ, &info_, /*close_desc=*/SF_TRUE));
+    SF_INFO info{};
+    stream_.reset(sf_open_fd(pipe.release(), SFM_READ, &info, /*close_desc=*/SF_TRUE));
+    sample_rate_ = info.samplerate;
+    channels_ = info.channels;
     if (!child_.has_started()) {
       fail(
           "expected {}, found something else or a damaged file ({}); to read {}, install FFmpeg, "
-          "so "
-          "that `ffmpeg` is on PATH",
+          "so that `ffmpeg` is on PATH",
           kOwnFormats, refusal, kFurtherFormats);
     }
     if (stream_ != nullptr) return;
     child_.kill();
-    if (!complaint("one stream").empty()) {
+    if (!log_line("one stream").empty()) {
       fail(
           "expected one sound track, found several; copy out the one that you want, as with: "
-          "ffmpeg "
-          "-i FILE -map 0:a:0 -codec copy track.mka");
+          "ffmpeg -i FILE -map 0:a:0 -codec copy track.mka");
     }
-    if (!complaint("matches no streams").empty()) fail("expected a sound track, found none");
+    if (!log_line("matches no streams").empty()) fail("expected a sound track, found none");
     fail("expected {}, or else {}; found something else or a damaged file (FFmpeg: {})",
-         kOwnFormats, kFurtherFormats, complaint(""));
+         kOwnFormats, kFurtherFormats, log_line(""));
   }
-
-  int sample_rate() const override { return info_.samplerate; }
-  int channels() const override { return info_.channels; }
-  double duration() const override { return 0; }
-  std::string damage() const override { return damage_; }
 
   size_t read(std::span<float> samples) override {
     if (stream_ == nullptr) return 0;
@@ -87,12 +83,12 @@ class Ffmpeg final : public Audio {
     const int status = child_.wait();
     // The Matroska reader reports what it skips or misses, and then carries on as if all were well.
     // Other errors that do not stop FFmpeg concern a picture or the metadata.
-    const std::string reason = complaint(status == 0 ? "[matroska" : "");
+    const std::string reason = log_line(status == 0 ? "[matroska" : "");
     if (!reason.empty()) {
       damage_ = "FFmpeg: " + reason;
     } else if (status != 0) {
       damage_ = "FFmpeg " + child_.ending();
-    } else if (!complaint("Failed to compensate").empty()) {
+    } else if (!log_line("Failed to compensate").empty()) {
       damage_ = "its sound has a gap that is too long to fill with silence";
     } else if (!has_sound_) {
       damage_ = "its sound track is empty, or is kept in another file";
@@ -100,7 +96,7 @@ class Ffmpeg final : public Audio {
   }
 
   // The first line of the log that holds `phrase`, without the source that FFmpeg puts before it.
-  std::string complaint(std::string_view phrase) const {
+  std::string log_line(std::string_view phrase) const {
     constexpr size_t kMostBytes = 511;
     std::istringstream log(child_.log());
     for (std::string text; std::getline(log, text);) {
@@ -116,10 +112,8 @@ class Ffmpeg final : public Audio {
 
   std::string input_;
   os::ChildProcess child_;
-  SF_INFO info_{};
   std::unique_ptr<SNDFILE, int (*)(SNDFILE*)> stream_{nullptr, sf_close};
   bool has_sound_ = false;
-  std::string damage_;
 };
 
 }  // namespace

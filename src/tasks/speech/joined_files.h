@@ -1,4 +1,4 @@
-// Files that were joined end to end. libsndfile and FFmpeg read the first and drop the rest unsaid.
+// Splits concatenated audio files. libsndfile and FFmpeg would silently read only the first.
 #pragma once
 
 #include <string>

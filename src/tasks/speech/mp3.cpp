@@ -23,7 +23,7 @@ class Mp3 final : public Audio {
     const auto seek = [](void* self, off_t offset, int whence) -> off_t {
       return static_cast<AudioBytes*>(self)->seek(offset, whence);
     };
-    int channels = 0;
+    long rate = 0;
     int encoding = 0;
     mpg123_handle* decoder = decoder_.get();
     // Two channels throughout, since joined files may differ in how many they have.
@@ -31,8 +31,9 @@ class Mp3 final : public Audio {
                          MPG123_QUIET | MPG123_FORCE_STEREO | MPG123_FORCE_FLOAT, 0));
     require(mpg123_replace_reader_handle(decoder, read, seek, nullptr));
     require(mpg123_open_handle(decoder, &bytes_));
-    require(mpg123_getformat(decoder, &rate_, &channels, &encoding));
-    if (channels != kChannels || encoding != MPG123_ENC_FLOAT_32)
+    require(mpg123_getformat(decoder, &rate, &channels_, &encoding));
+    sample_rate_ = static_cast<int>(rate);
+    if (channels_ != kChannels || encoding != MPG123_ENC_FLOAT_32)
       fail("this libmpg123 cannot decode to floats");
     long padding = -1;
     length_ = std::max<int64_t>(mpg123_length(decoder), 0);
@@ -40,14 +41,8 @@ class Mp3 final : public Audio {
     is_length_stated_ =
         mpg123_getstate(decoder, MPG123_ENC_PADDING, &padding, nullptr) == MPG123_OK &&
         padding >= 0;
+    duration_ = static_cast<double>(length_) / sample_rate_;
   }
-
-  int sample_rate() const override { return static_cast<int>(rate_); }
-  int channels() const override { return kChannels; }
-  double duration() const override {
-    return static_cast<double>(length_) / static_cast<double>(rate_);
-  }
-  std::string damage() const override { return damage_; }
 
   size_t read(std::span<float> samples) override {
     size_t done = 0;
@@ -60,7 +55,7 @@ class Mp3 final : public Audio {
       has_ended_ = outcome != MPG123_OK;
       if (outcome == MPG123_NEW_FORMAT) {
         damage_ = "its sample rate changes there";
-      } else if (has_ended_ && is_length_stated_ && position_ + rate_ / 10 < length_) {
+      } else if (has_ended_ && is_length_stated_ && position_ + sample_rate_ / 10 < length_) {
         damage_ = fmt::format("its header promises {:.2f} s", duration());
       } else if (has_ended_ && outcome != MPG123_DONE && bytes_.seek(0, SEEK_CUR) < bytes_.size()) {
         damage_ = mpg123_strerror(decoder_.get());
@@ -76,12 +71,10 @@ class Mp3 final : public Audio {
 
   AudioBytes bytes_;
   std::unique_ptr<mpg123_handle, void (*)(mpg123_handle*)> decoder_;
-  long rate_ = 0;
   int64_t length_ = 0;
   int64_t position_ = 0;
   bool is_length_stated_ = false;
   bool has_ended_ = false;
-  std::string damage_;
 };
 
 }  // namespace

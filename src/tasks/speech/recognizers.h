@@ -1,4 +1,4 @@
-// The ways to decode speech. Each moves the window on until it has heard the last.
+// The speech decoders. Each advances the window to the end of the audio.
 #pragma once
 
 #include "rushlight/transcriber.h"

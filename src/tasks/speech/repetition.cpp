@@ -11,26 +11,26 @@ namespace {
 
 struct Loop {
   size_t length = 0;
-  /// The places of the turns that can go.
+  /// The range of tokens to remove.
   size_t begin = 0;
   size_t end = 0;
 };
 
-Loop longest_loop(std::span<const Token> tokens, Token first_time) {
-  constexpr size_t kLeastTurns = 3;
+Loop longest_loop(std::span<const Token> tokens, Token timestamp_begin) {
+  constexpr size_t kLeastRepeats = 3;
   constexpr size_t kLeastLength = 16;
   constexpr size_t kShortPhrase = 3;
   std::vector<size_t> places;
   for (size_t i = 0; i < tokens.size(); ++i) {
-    if (tokens[i] < first_time) places.push_back(i);
+    if (tokens[i] < timestamp_begin) places.push_back(i);
   }
   Loop longest;
-  for (size_t period = 1; period * kLeastTurns <= places.size(); ++period) {
-    const size_t kept = period <= kShortPhrase ? kLeastTurns * period : period;
+  for (size_t period = 1; period * kLeastRepeats <= places.size(); ++period) {
+    const size_t kept = period <= kShortPhrase ? kLeastRepeats * period : period;
     size_t length = period;
     for (size_t i = period; i < places.size(); ++i) {
       length = tokens[places[i]] == tokens[places[i - period]] ? length + 1 : period;
-      if (length > longest.length && length >= kLeastLength && length >= kLeastTurns * period)
+      if (length > longest.length && length >= kLeastLength && length >= kLeastRepeats * period)
         longest = {length, places[i + 1 - length + kept], places[i] + 1};
     }
   }
@@ -50,12 +50,12 @@ double compression_ratio(std::string_view bytes) {
   return static_cast<double>(bytes.size()) / static_cast<double>(size);
 }
 
-size_t loop_length(std::span<const Token> tokens, Token first_time) {
-  return longest_loop(tokens, first_time).length;
+size_t loop_length(std::span<const Token> tokens, Token timestamp_begin) {
+  return longest_loop(tokens, timestamp_begin).length;
 }
 
-void cut_loops(std::vector<Token>& tokens, Token first_time) {
-  for (Loop loop; (loop = longest_loop(tokens, first_time)).length > 0;) {
+void cut_loops(std::vector<Token>& tokens, Token timestamp_begin) {
+  for (Loop loop; (loop = longest_loop(tokens, timestamp_begin)).length > 0;) {
     tokens.erase(tokens.begin() + static_cast<ptrdiff_t>(loop.begin),
                  tokens.begin() + static_cast<ptrdiff_t>(loop.end));
   }

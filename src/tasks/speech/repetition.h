@@ -1,4 +1,4 @@
-// Finds and cuts the loops into which a decoder falls.
+// Finds and removes the repetition loops that a decoder can fall into.
 #pragma once
 
 #include <span>
@@ -12,11 +12,11 @@ namespace rushlight::tasks {
 /// How many times smaller zlib's format makes the bytes.
 double compression_ratio(std::string_view bytes);
 
-/// How many tokens the longest loop has: a phrase that is said three times or more on end, and
-/// fills a line or so. Tokens from `first_time` on are timestamps, and are passed over.
-size_t loop_length(std::span<const Token> tokens, Token first_time);
+/// How many tokens the longest loop has: a phrase that repeats three or more times in a row, over
+/// at least 16 tokens. Tokens from `timestamp_begin` on are timestamps, and are passed over.
+size_t loop_length(std::span<const Token> tokens, Token timestamp_begin);
 
-/// Leaves one turn of each loop, or three of a very short phrase.
-void cut_loops(std::vector<Token>& tokens, Token first_time);
+/// Keeps one repeat of each loop, or three of a very short phrase.
+void cut_loops(std::vector<Token>& tokens, Token timestamp_begin);
 
 }  // namespace rushlight::tasks

@@ -39,26 +39,24 @@ class SoundFile final : public Audio {
         .tell = [](void* self) -> sf_count_t { return at(self).bytes_.seek(0, SEEK_CUR); }};
     file_.reset(sf_open_virtual(&access, SFM_READ, &info_, this));
     if (file_ == nullptr) fail("{}", sf_strerror(nullptr));
-    promised_ = info_.frames == SF_COUNT_MAX ? 0 : info_.frames;
+    sample_rate_ = info_.samplerate;
+    channels_ = info_.channels;
+    expect_frames(info_.frames == SF_COUNT_MAX ? 0 : info_.frames);
   }
 
   int container() const { return info_.format & SF_FORMAT_TYPEMASK; }
-  int sample_rate() const override { return info_.samplerate; }
-  int channels() const override { return info_.channels; }
-  double duration() const override { return static_cast<double>(promised_) / info_.samplerate; }
-  std::string damage() const override { return damage_; }
 
   size_t read(std::span<float> samples) override {
     size_t done = 0;
     while (done < samples.size() && damage_.empty()) {
-      const auto wanted = std::min(kPieceFrames, (samples.size() - done) / info_.channels);
+      const auto wanted = std::min(kChunkFrames, (samples.size() - done) / info_.channels);
       const sf_count_t count =
           sf_readf_float(file_.get(), &samples[done], static_cast<sf_count_t>(wanted));
       done += count * info_.channels;
       position_ += count;
       if (sf_error(file_.get()) != SF_ERR_NO_ERROR) damage_ = sf_strerror(file_.get());
       if (count > 0) continue;
-      if (damage_.empty() && position_ < promised_)
+      if (damage_.empty() && position_ < expected_frames_)
         damage_ = fmt::format("its header promises {:.2f} s", duration());
       break;
     }
@@ -72,12 +70,13 @@ class SoundFile final : public Audio {
     constexpr int64_t kAnyLength = 0x7FFF0000;
     constexpr sf_count_t kRounding = 32;
     try {
-      const sf_count_t counted = SoundFile(bytes_.part(0, length_), length_ + kAnyLength).promised_;
-      const double frame_bytes =
-          static_cast<double>(length_) / static_cast<double>(std::max<sf_count_t>(promised_, 1));
-      if (counted > promised_ + kRounding &&
+      const sf_count_t counted =
+          SoundFile(bytes_.part(0, length_), length_ + kAnyLength).expected_frames_;
+      const double frame_bytes = static_cast<double>(length_) /
+                                 static_cast<double>(std::max<sf_count_t>(expected_frames_, 1));
+      if (counted > expected_frames_ + kRounding &&
           static_cast<double>(counted) * frame_bytes < kAnyLength)
-        promised_ = counted;
+        expect_frames(counted);
     } catch (const Error&) {  // NOLINT(bugprone-empty-catch): such a header promises nothing.
     }
   }
@@ -103,6 +102,11 @@ class SoundFile final : public Audio {
  private:
   static SoundFile& at(void* self) { return *static_cast<SoundFile*>(self); }
 
+  void expect_frames(sf_count_t count) {
+    expected_frames_ = count;
+    duration_ = static_cast<double>(count) / sample_rate_;
+  }
+
   int64_t offset_of(sf_count_t frame) {
     if (sf_seek(file_.get(), frame, SEEK_SET) < 0) fail("{}", sf_strerror(file_.get()));
     return bytes_.seek(0, SEEK_CUR);
@@ -112,9 +116,8 @@ class SoundFile final : public Audio {
   int64_t length_;
   SF_INFO info_;
   std::unique_ptr<SNDFILE, int (*)(SNDFILE*)> file_;
-  sf_count_t promised_ = 0;
+  sf_count_t expected_frames_ = 0;
   sf_count_t position_ = 0;
-  std::string damage_;
 };
 
 }  // namespace

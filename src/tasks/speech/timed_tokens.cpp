@@ -8,28 +8,28 @@
 namespace rushlight::tasks {
 namespace {
 
-struct HeardWord {
+struct TimedWord {
   size_t first_token;
   double start;
   std::string letters;
 };
 
-std::vector<HeardWord> words_from(const std::vector<TimedToken>& tokens, double time) {
-  std::vector<HeardWord> words;
+std::vector<TimedWord> words_from(const std::vector<TimedToken>& tokens, double time) {
+  std::vector<TimedWord> words;
   const auto first = std::ranges::lower_bound(tokens, time, {}, &TimedToken::start);
   for (auto i = static_cast<size_t>(first - tokens.begin()); i < tokens.size(); ++i) {
     if (i == 0 || tokens[i].text.starts_with(' ')) words.push_back({i, tokens[i].start});
-    if (!words.empty()) words.back().letters += letters_of(tokens[i].text);
+    if (!words.empty()) words.back().letters += normalized_letters(tokens[i].text);
   }
   return words;
 }
 
-// The middle of the longest stretch from `begin` to `end` in which no word starts.
-double calmest_time(std::vector<HeardWord> words, const std::vector<HeardWord>& more, double begin,
-                    double end) {
+// The middle of the longest range from `begin` to `end` in which no word starts.
+double widest_gap_middle(std::vector<TimedWord> words, const std::vector<TimedWord>& more,
+                         double begin, double end) {
   words.insert(words.end(), more.begin(), more.end());
   std::vector<double> times = {begin, end};
-  for (const HeardWord& word : words) times.push_back(std::clamp(word.start, begin, end));
+  for (const TimedWord& word : words) times.push_back(std::clamp(word.start, begin, end));
   std::ranges::sort(times);
   size_t widest = 1;
   for (size_t i = 2; i < times.size(); ++i) {
@@ -57,19 +57,19 @@ std::vector<TimedText> grouped(const std::vector<Span>& spans, std::string_view 
       groups.back().end = std::max(groups.back().end, span.end);
     }
   }
-  for (TimedText& group : groups) group.text = without_margins(group.text);
+  for (TimedText& group : groups) group.text = trim_spaces(group.text);
   std::erase_if(groups, [](const TimedText& group) { return group.text.empty(); });
   return groups;
 }
 
 }  // namespace
 
-std::string without_margins(std::string_view text) {
+std::string trim_spaces(std::string_view text) {
   text.remove_prefix(std::min(text.find_first_not_of(' '), text.size()));
   return std::string(text.substr(0, text.find_last_not_of(' ') + 1));
 }
 
-std::string letters_of(std::string_view text) {
+std::string normalized_letters(std::string_view text) {
   std::string letters;
   for (const unsigned char c : text) {
     if (c >= 0x80 || std::isalnum(c) != 0)
@@ -84,19 +84,19 @@ void join_windows(std::vector<TimedToken>& tokens, const std::vector<TimedToken>
   constexpr double kCostOfDrift = 10;  // So that a word which is said twice pairs with itself.
   const double middle = (begin + end) / 2;
   const double reach = (end - begin) / 3;
-  const std::vector<HeardWord> earlier = words_from(tokens, begin);
-  const std::vector<HeardWord> later = words_from(next, begin);
+  const std::vector<TimedWord> earlier = words_from(tokens, begin);
+  const std::vector<TimedWord> later = words_from(next, begin);
 
-  const double calm = calmest_time(earlier, later, middle - reach, middle + reach);
-  const auto first_after_calm = [&](const std::vector<HeardWord>& words, size_t otherwise) {
-    const auto found = std::ranges::lower_bound(words, calm, {}, &HeardWord::start);
+  const double gap = widest_gap_middle(earlier, later, middle - reach, middle + reach);
+  const auto first_after_gap = [&](const std::vector<TimedWord>& words, size_t otherwise) {
+    const auto found = std::ranges::lower_bound(words, gap, {}, &TimedWord::start);
     return found == words.end() ? otherwise : found->first_token;
   };
-  size_t kept = first_after_calm(earlier, tokens.size());
-  size_t skipped = first_after_calm(later, next.size());
+  size_t kept = first_after_gap(earlier, tokens.size());
+  size_t skipped = first_after_gap(later, next.size());
   double least_cost = INFINITY;
-  for (const HeardWord& a : earlier) {
-    for (const HeardWord& b : later) {
+  for (const TimedWord& a : earlier) {
+    for (const TimedWord& b : later) {
       const double drift = std::abs(a.start - b.start);
       const double cost = std::abs(a.start - middle) + kCostOfDrift * drift;
       if (a.letters != b.letters || drift > kSameTime || std::abs(a.start - middle) > reach ||
@@ -124,7 +124,7 @@ Transcript transcript_of(std::vector<TimedToken> tokens) {
       tokens[i].start = tokens[i].end = tokens[i - 1].end;
     transcript.text += tokens[i].text;
   }
-  transcript.text = without_margins(transcript.text);
+  transcript.text = trim_spaces(transcript.text);
   transcript.words = grouped(tokens, "", [](const TimedText&, const TimedText& token) {
     return token.text.starts_with(' ');
   });
@@ -133,7 +133,7 @@ Transcript transcript_of(std::vector<TimedToken> tokens) {
         return std::string_view(".?!").find(sentence.text.back()) != std::string_view::npos ||
                word.start - sentence.end > kLongPause;
       });
-  if (!tokens.empty()) tokens[0].text = without_margins(tokens[0].text);
+  if (!tokens.empty()) tokens[0].text = trim_spaces(tokens[0].text);
   transcript.tokens = std::move(tokens);
   return transcript;
 }

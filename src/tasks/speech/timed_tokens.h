@@ -8,13 +8,13 @@
 
 namespace rushlight::tasks {
 
-std::string without_margins(std::string_view text);
-/// Without ASCII's case, spaces and punctuation, on which two windows often differ.
-std::string letters_of(std::string_view text);
+std::string trim_spaces(std::string_view text);
+/// Removes ASCII case, spaces and punctuation, on which two windows often differ.
+std::string normalized_letters(std::string_view text);
 
-/// Continues `tokens` with those of a window that overlaps theirs from `begin` to `end`. Either
-/// window hears badly near its own edge, so they change over near the middle: at a word that both
-/// heard at the same time, or else where neither starts one.
+/// Continues `tokens` with those of a window that overlaps theirs from `begin` to `end`.
+/// Recognition is poor near a window's edge, so they are spliced near the middle: at a word that
+/// both have at the same time, or else in a gap between words.
 void join_windows(std::vector<TimedToken>& tokens, const std::vector<TimedToken>& next,
                   double begin, double end);
 

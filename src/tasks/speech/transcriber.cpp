@@ -1,7 +1,6 @@
 #include "rushlight/transcriber.h"
 
 #include "support/error.h"
-#include "tasks/speech/audio_file.h"
 #include "tasks/speech/recognizers.h"
 
 namespace rushlight {

@@ -20,7 +20,7 @@ TensorView view_of(std::span<const float> floats, std::initializer_list<int64_t>
   return view;
 }
 
-// The network that follows the tokens so far.
+// The transducer's prediction network: an LSTM over the tokens emitted so far.
 class Predictor {
  public:
   Predictor(TaskFile& file, Token blank)
@@ -60,7 +60,7 @@ Floats encode(TaskFile& file, std::span<const float> samples) {
   return copy_of(file.floats(0));
 }
 
-// Nothing, if it has not reached the last frame in `most_steps`.
+// Returns nothing if it has not reached the last frame in `most_steps`.
 std::optional<std::vector<TimedToken>> decode(const Recognition& job, std::span<const float> frames,
                                               int64_t most_at_once, int64_t most_steps) {
   TaskFile& file = job.file;
@@ -93,8 +93,8 @@ std::optional<std::vector<TimedToken>> decode(const Recognition& job, std::span<
 
 // transformers limits only the steps in all, and so gives up on the rest of the audio if the model
 // sticks at one frame. Only then is it done again, with the limit on each frame that NeMo has.
-std::vector<TimedToken> hear_window(const Recognition& job) {
-  if (find_sounds(job.window.samples(), job.window.sample_rate()).empty()) return {};
+std::vector<TimedToken> decode_window(const Recognition& job) {
+  if (find_activity(job.window.samples(), job.window.sample_rate()).empty()) return {};
   const Floats frames = encode(job.file, job.window.samples());
   const int64_t limit = job.file.count("max_tokens_per_frame");
   auto tokens =
@@ -111,12 +111,12 @@ Transcript recognize_with_transducer(const Recognition& job) {
   // Whole frames, so that the windows' times agree.
   constexpr int64_t kOverlapFrames = 125;
   const auto overlap = static_cast<size_t>(kOverlapFrames * job.file.count("frame_samples"));
-  std::vector<TimedToken> tokens = hear_window(job);
+  std::vector<TimedToken> tokens = decode_window(job);
   while (!window.is_last()) {
     const double end = window.end();
     const size_t size = window.samples().size();
     window.advance(size - std::min(overlap, size / 2));
-    join_windows(tokens, hear_window(job), window.start(), end);
+    join_windows(tokens, decode_window(job), window.start(), end);
   }
   return transcript_of(std::move(tokens));
 }

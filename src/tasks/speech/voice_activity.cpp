@@ -84,13 +84,13 @@ bool is_digital_silence(std::span<const float> samples) {
   return high - low <= kDither;
 }
 
-std::vector<Stretch> find_sounds(std::span<const float> samples, int sample_rate) {
+std::vector<SampleRange> find_activity(std::span<const float> samples, int sample_rate) {
   const size_t frame = frame_size(sample_rate);
   // A margin keeps the faint start and end of a word. With both, a gap is 4 s.
   const size_t margin = frame * kFramesPerSecond / 2;
   const size_t least_gap = 3 * frame * kFramesPerSecond;
   const std::vector<bool> active = active_frames(samples, sample_rate);
-  std::vector<Stretch> sounds;
+  std::vector<SampleRange> sounds;
   for (size_t i = 0; i < active.size(); ++i) {
     if (!active[i]) continue;
     const size_t begin = std::max(i * frame, margin) - margin;

@@ -1,4 +1,4 @@
-// Tells where a recording may hold speech. Models make words up for noise, often with confidence.
+// Voice activity detection. Models hallucinate words in noise, often with high confidence.
 // Every measure here is relative, so faint speech is found as surely as loud speech.
 #pragma once
 
@@ -8,7 +8,7 @@
 namespace rushlight::tasks {
 
 /// In samples.
-struct Stretch {
+struct SampleRange {
   size_t begin = 0;
   size_t end = 0;
 
@@ -21,9 +21,9 @@ struct Stretch {
 /// Whether the samples are constant, but for what converting them to 16 bits may add.
 bool is_digital_silence(std::span<const float> samples);
 
-/// The stretches in which the level rises and falls as it does with syllables. Steady noise of any
+/// The ranges in which the level rises and falls as it does with syllables. Steady noise of any
 /// colour is left out where it lasts 4 s or more, or is all that there is.
-std::vector<Stretch> find_sounds(std::span<const float> samples, int sample_rate);
+std::vector<SampleRange> find_activity(std::span<const float> samples, int sample_rate);
 
 /// Whether any such sound has a pitch, as a vowel has, and a click or a rustle has not.
 bool has_voice(std::span<const float> samples, int sample_rate);

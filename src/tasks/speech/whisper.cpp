@@ -1,5 +1,5 @@
-// Whisper on audio of any length. Each window starts a segment or so before the last one's text
-// ends. Long stretches of noise are not shown to the model.
+// Whisper on audio of any length. Each window overlaps the previous one's text by about a segment.
+// Long stretches of noise are not shown to the model.
 #include <algorithm>
 #include <cmath>
 #include <iterator>
@@ -13,16 +13,16 @@
 namespace rushlight::tasks {
 namespace {
 
-// A segment that no timestamp closes lasts to the end of the stretch.
-std::vector<Syllable> syllables_of(std::span<const Token> tokens, Stretch stretch,
-                                   const WhisperDecoder& decoder, const Recognition& job) {
+// A segment that no timestamp closes lasts to the end of the range.
+std::vector<SegmentToken> pieces_of(std::span<const Token> tokens, SampleRange range,
+                                    const WhisperDecoder& decoder, const Recognition& job) {
   const AudioWindow& window = job.window;
-  std::vector<Syllable> syllables;
+  std::vector<SegmentToken> pieces;
   std::vector<std::string> texts;
-  size_t begin = stretch.begin;
+  size_t begin = range.begin;
   const auto close = [&](size_t time) {
-    const size_t end = std::max(begin, stretch.begin + std::min(time, stretch.size()));
-    add_segment(syllables, std::exchange(texts, {}), window.start() + window.seconds(begin),
+    const size_t end = std::max(begin, range.begin + std::min(time, range.size()));
+    add_segment(pieces, std::exchange(texts, {}), window.start() + window.seconds(begin),
                 window.start() + window.seconds(end), window.samples().subspan(begin, end - begin));
     begin = end;
   };
@@ -36,7 +36,7 @@ std::vector<Syllable> syllables_of(std::span<const Token> tokens, Stretch stretc
   }
   if (std::string rest = stream.finish(); !rest.empty()) texts.push_back(std::move(rest));
   close(SIZE_MAX);
-  return syllables;
+  return pieces;
 }
 
 // Timestamps are rough, and a window should not start within a word. So this finds the middle of
@@ -59,9 +59,9 @@ size_t pause_near(size_t time, size_t reach, std::span<const float> samples, siz
   return best;
 }
 
-// Where the next window starts. The model often stops short, so what follows its text is heard
+// Where the next window starts. The model often stops short, so the audio after its text is decoded
 // again.
-size_t next_start(std::span<const Syllable> heard, const AudioWindow& window, size_t second) {
+size_t next_start(std::span<const SegmentToken> heard, const AudioWindow& window, size_t second) {
   constexpr double kLeastOverlap = 3;
   constexpr double kMostOverlap = 12;
   constexpr double kUsualOverlap = 5;
@@ -69,7 +69,7 @@ size_t next_start(std::span<const Syllable> heard, const AudioWindow& window, si
   const double until = heard.empty() ? window.end() : heard.back().end;
   const double earliest = std::max(until - kMostOverlap, window.start() + kLeastProgress);
   double time = until - kUsualOverlap >= earliest ? until - kUsualOverlap : until;
-  for (const Syllable& each : heard) {
+  for (const SegmentToken& each : heard) {
     if (each.opens_segment && each.start >= earliest && each.start <= until - kLeastOverlap)
       time = each.start;
   }
@@ -87,23 +87,23 @@ bool stops_short(std::span<const Token> tokens, const WhisperDecoder& decoder, s
          decoder.time_of(tokens[count - 2]) < size;
 }
 
-// The stretches of the window that are worth hearing. A recording that fits one window and has no
-// noise to leave out is heard as it is, as transformers would hear it.
-std::vector<Stretch> stretches_of(const AudioWindow& window) {
+// The ranges of the window that may hold speech. A recording that fits one window and has no
+// noise to skip is decoded whole, as transformers would decode it.
+std::vector<SampleRange> active_ranges(const AudioWindow& window) {
   const std::span<const float> samples = window.samples();
-  std::vector<Stretch> sounds = find_sounds(samples, window.sample_rate());
+  std::vector<SampleRange> sounds = find_activity(samples, window.sample_rate());
   if (sounds.empty() || window.start() > 0 || !window.is_last()) return sounds;
   for (size_t i = 0; i <= sounds.size(); ++i) {
-    const Stretch gap = {i == 0 ? 0 : sounds[i - 1].end,
-                         i == sounds.size() ? samples.size() : sounds[i].begin};
+    const SampleRange gap = {i == 0 ? 0 : sounds[i - 1].end,
+                             i == sounds.size() ? samples.size() : sounds[i].begin};
     if (!is_digital_silence(gap.of(samples))) return sounds;
   }
   return {{0, samples.size()}};
 }
 
-class Listener {
+class WindowLoop {
  public:
-  explicit Listener(const Recognition& job)
+  explicit WindowLoop(const Recognition& job)
       : job_(job),
         window_(job.window),
         second_(window_.sample_rate()),
@@ -111,9 +111,9 @@ class Listener {
         fallback_(decoder_, job.spellings, window_.sample_rate()) {}
 
   Transcript transcribe() {
-    while (const std::optional<size_t> next = hear_window()) window_.advance(*next);
+    while (const std::optional<size_t> next = decode_window()) window_.advance(*next);
     if (!decoder_.gives_times()) {
-      for (Syllable& syllable : all_) syllable.opens_segment = false;
+      for (SegmentToken& piece : all_) piece.opens_segment = false;
     }
     Transcript transcript = transcript_of(all_);
     transcript.language = fallback_.language();
@@ -121,54 +121,55 @@ class Listener {
   }
 
  private:
-  struct Heard {
-    std::vector<Syllable> syllables;
+  struct Decoded {
+    std::vector<SegmentToken> pieces;
     bool stops_short = false;
   };
 
-  // Hears the window's first stretch, and returns how far to move on, unless that was the end.
-  std::optional<size_t> hear_window() {
+  // Decodes the window's first range. Returns how far to advance, or nothing at the audio's end.
+  std::optional<size_t> decode_window() {
     const size_t size = window_.samples().size();
-    const std::vector<Stretch> stretches = stretches_of(window_);
-    if (stretches.empty())
+    const std::vector<SampleRange> ranges = active_ranges(window_);
+    if (ranges.empty())
       return window_.is_last() ? std::nullopt : std::optional(next_start({}, window_, second_));
-    const Stretch first = stretches[0];
+    const SampleRange first = ranges[0];
     if (first.begin > 0) return first.begin;
-    if (stretches.size() > 1 && decoder_.language().empty()) find_language(stretches);
+    if (ranges.size() > 1 && decoder_.language().empty()) find_language(ranges);
 
-    const Heard heard = hear(first);
-    join_syllables(all_, heard.syllables, window_.start());
+    const Decoded heard = decode(first);
+    merge_window(all_, heard.pieces, window_.start());
     const bool is_whole = first.end < size || window_.is_last();
     const size_t next = is_whole && !heard.stops_short
                             ? first.end
-                            : std::min(first.end, next_start(heard.syllables, window_, second_));
+                            : std::min(first.end, next_start(heard.pieces, window_, second_));
     return window_.is_last() && next == size ? std::nullopt : std::optional(next);
   }
 
-  // The first stretch alone may be one word, or a cough.
-  void find_language(std::span<const Stretch> stretches) {
+  // The first range alone may be one word, or a cough.
+  void find_language(std::span<const SampleRange> ranges) {
     std::vector<float> sounds;
-    for (const Stretch stretch : stretches)
-      std::ranges::copy(stretch.of(window_.samples()), std::back_inserter(sounds));
+    for (const SampleRange range : ranges)
+      std::ranges::copy(range.of(window_.samples()), std::back_inserter(sounds));
     fallback_.find_language(sounds);
   }
 
-  // A decoder that loops or runs out of room never reaches the rest, so each half gets its turn.
-  Heard hear(Stretch stretch) {
+  // A decoder that loops or runs out of room never reaches the rest, so each half is retried.
+  Decoded decode(SampleRange range) {
     constexpr size_t kShortestToHalve = 6;  // Seconds.
-    const std::span<const float> samples = stretch.of(window_.samples());
-    const auto [tokens, is_incomplete] = fallback_.hear(samples);
+    const std::span<const float> samples = range.of(window_.samples());
+    const auto [tokens, is_incomplete] = fallback_.decode(samples);
     if (!is_incomplete || samples.size() < kShortestToHalve * second_) {
-      return {syllables_of(tokens, stretch, decoder_, job_),
+      return {pieces_of(tokens, range, decoder_, job_),
               stops_short(tokens, decoder_, samples.size())};
     }
     const size_t middle =
-        stretch.begin + pause_near(samples.size() / 2, samples.size() / 4, samples, second_);
-    Heard both;
-    for (const Stretch half : {Stretch{stretch.begin, middle}, Stretch{middle, stretch.end}}) {
-      if (find_sounds(half.of(window_.samples()), window_.sample_rate()).empty()) continue;
-      const Heard heard = hear(half);
-      std::ranges::copy(heard.syllables, std::back_inserter(both.syllables));
+        range.begin + pause_near(samples.size() / 2, samples.size() / 4, samples, second_);
+    Decoded both;
+    for (const SampleRange half :
+         {SampleRange{range.begin, middle}, SampleRange{middle, range.end}}) {
+      if (find_activity(half.of(window_.samples()), window_.sample_rate()).empty()) continue;
+      const Decoded heard = decode(half);
+      std::ranges::copy(heard.pieces, std::back_inserter(both.pieces));
       both.stops_short = heard.stops_short;
     }
     return both;
@@ -179,11 +180,11 @@ class Listener {
   size_t second_;
   WhisperDecoder decoder_;
   WhisperFallback fallback_;
-  std::vector<Syllable> all_;
+  std::vector<SegmentToken> all_;
 };
 
 }  // namespace
 
-Transcript recognize_with_whisper(const Recognition& job) { return Listener(job).transcribe(); }
+Transcript recognize_with_whisper(const Recognition& job) { return WindowLoop(job).transcribe(); }
 
 }  // namespace rushlight::tasks

@@ -39,9 +39,9 @@ WhisperDecoder::WhisperDecoder(TaskFile& file, std::string language, bool gives_
       language_(std::move(language)),
       gives_times_(gives_times),
       end_(file.count("end")),
-      first_time_(file.count("no_times") + 1),
-      never_(tokens_in(settings_["never"])),
-      never_first_(tokens_in(settings_["never_first"])) {
+      timestamp_begin_(file.count("no_times") + 1),
+      suppressed_(tokens_in(settings_["never"])),
+      suppressed_at_start_(tokens_in(settings_["never_first"])) {
   if (const auto saved = generation_.find("return_timestamps"); saved && saved->boolean())
     gives_times_ = true;
   if (const auto saved = generation_.find("language"); saved && language_.empty())
@@ -55,11 +55,11 @@ WhisperDecoder::WhisperDecoder(TaskFile& file, std::string language, bool gives_
 }
 
 std::optional<size_t> WhisperDecoder::time_of(Token token) const {
-  if (token < first_time_) return std::nullopt;
-  return (token - first_time_) * file_.count("frame_samples");
+  if (token < timestamp_begin_) return std::nullopt;
+  return (token - timestamp_begin_) * file_.count("frame_samples");
 }
 
-double WhisperDecoder::listen(std::span<const float> samples) {
+double WhisperDecoder::encode(std::span<const float> samples) {
   std::vector<float> floats(samples.begin(), samples.end());
   floats.resize(file_.count("window_samples"));
   file_.run("features", {TensorView::dense(floats.data(), DType::kF32, {std::ssize(floats)})});
@@ -84,42 +84,42 @@ std::string WhisperDecoder::likeliest_language(std::span<const float> logits) co
   return std::string(best);
 }
 
-void WhisperDecoder::forbid(Token begin, Token end) {
+void WhisperDecoder::suppress(Token begin, Token end) {
   for (Token token = std::max<Token>(begin, 0); token < std::min(end, std::ssize(logits_)); ++token)
     logits_[token] = -INFINITY;
 }
 
 void WhisperDecoder::apply_rules(std::span<const Token> tokens) {
-  const auto forbid_each = [&](std::span<const Token> list) {
-    for (const Token token : list) forbid(token, std::min<Token>(token, INT32_MAX) + 1);
+  const auto suppress_each = [&](std::span<const Token> list) {
+    for (const Token token : list) suppress(token, std::min<Token>(token, INT32_MAX) + 1);
   };
-  forbid_each(never_);
-  if (tokens.empty()) forbid_each(never_first_);
-  if (gives_times_) apply_rules_of_time(tokens);
+  suppress_each(suppressed_);
+  if (tokens.empty()) suppress_each(suppressed_at_start_);
+  if (gives_times_) apply_timestamp_rules(tokens);
 }
 
 // Each segment is a timestamp, some text and a timestamp, and time never runs backwards.
-void WhisperDecoder::apply_rules_of_time(std::span<const Token> tokens) {
+void WhisperDecoder::apply_timestamp_rules(std::span<const Token> tokens) {
   const Token all = std::ssize(logits_);
-  const auto is_time = [&](Token token) { return token >= first_time_; };
-  forbid(first_time_ - 1, first_time_);
+  const auto is_time = [&](Token token) { return token >= timestamp_begin_; };
+  suppress(timestamp_begin_ - 1, timestamp_begin_);
   if (tokens.empty()) {
-    forbid(0, first_time_);
-    forbid(first_time_ + file_.count("first_times"), all);
+    suppress(0, timestamp_begin_);
+    suppress(timestamp_begin_ + file_.count("first_times"), all);
     return;
   }
   const bool has_opened =
       is_time(tokens.back()) && (tokens.size() == 1 || is_time(tokens.end()[-2]));
   const bool has_closed = is_time(tokens.back()) && !has_opened;
-  if (has_opened) forbid(first_time_, all);
-  if (has_closed) forbid(0, end_);
-  forbid(first_time_,
-         *std::find_if(tokens.rbegin(), tokens.rend() - 1, is_time) + (has_closed ? 0 : 1));
+  if (has_opened) suppress(timestamp_begin_, all);
+  if (has_closed) suppress(0, end_);
+  suppress(timestamp_begin_,
+           *std::find_if(tokens.rbegin(), tokens.rend() - 1, is_time) + (has_closed ? 0 : 1));
 
   // The chance that it is time for a timestamp is spread over many of them.
-  const auto texts = std::span(logits_).first(std::min(first_time_, all));
+  const auto texts = std::span(logits_).first(std::min(timestamp_begin_, all));
   if (log_sum_exp(std::span(logits_).subspan(texts.size())) > std::ranges::max(texts))
-    forbid(0, first_time_);
+    suppress(0, timestamp_begin_);
 }
 
 std::vector<Token> WhisperDecoder::prompt() const {
@@ -128,7 +128,7 @@ std::vector<Token> WhisperDecoder::prompt() const {
     tokens.push_back(settings_["languages"][window_language_].integer());
     tokens.push_back(file_.count(settings_.find("translate") ? "translate" : "transcribe"));
   }
-  if (!gives_times_) tokens.push_back(first_time_ - 1);
+  if (!gives_times_) tokens.push_back(timestamp_begin_ - 1);
   return tokens;
 }
 
@@ -164,7 +164,7 @@ Hypothesis WhisperDecoder::decode(double temperature, size_t longest_loop) {
     log_probability += logits_[token] - log_sum_exp(logits_);
     if (std::ranges::find(ends, token) != ends.end()) break;
     history.push_back(token);
-    loops = loop_length(history, first_time_) > longest_loop;
+    loops = loop_length(history, timestamp_begin_) > longest_loop;
   }
   return {.tokens = {history.begin() + prompt_length, history.end()},
           .mean_log_probability =

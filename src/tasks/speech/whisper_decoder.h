@@ -16,7 +16,7 @@ struct Hypothesis {
   double mean_log_probability = 0;
   /// Whether the model's context was full before the text ended.
   bool fills_context = false;
-  /// Whether it was given up for a loop that was too long.
+  /// Whether decoding was abandoned because it kept repeating a phrase.
   bool loops = false;
 };
 
@@ -28,9 +28,9 @@ class WhisperDecoder {
   WhisperDecoder(TaskFile& file, std::string language, bool gives_times);
 
   /// Encodes a window, and returns the probability that nobody speaks in it.
-  double listen(std::span<const float> samples);
-  /// Decodes that window. The same temperature always gives the same tokens. It is given up once
-  /// a loop has more than `longest_loop` of them.
+  double encode(std::span<const float> samples);
+  /// Decodes that window. The same temperature always gives the same tokens. Decoding stops once a
+  /// repetition is longer than `longest_loop` tokens.
   Hypothesis decode(double temperature, size_t longest_loop);
 
   /// Takes that window's language for all that follow.
@@ -42,7 +42,7 @@ class WhisperDecoder {
   /// The checkpoint's generation settings, under transformers' names.
   JsonValue generation() const { return generation_; }
   bool gives_times() const { return gives_times_; }
-  Token first_time() const { return first_time_; }
+  Token timestamp_begin() const { return timestamp_begin_; }
   size_t vocabulary_size() const { return logits_.size(); }
   /// How many samples into the window a token points, if it is a timestamp.
   std::optional<size_t> time_of(Token token) const;
@@ -51,9 +51,9 @@ class WhisperDecoder {
   std::string likeliest_language(std::span<const float> logits) const;
   std::vector<Token> prompt() const;
   int64_t max_length(int64_t prompt_length) const;
-  void forbid(Token begin, Token end);
+  void suppress(Token begin, Token end);
   void apply_rules(std::span<const Token> tokens);
-  void apply_rules_of_time(std::span<const Token> tokens);
+  void apply_timestamp_rules(std::span<const Token> tokens);
 
   TaskFile& file_;
   JsonValue settings_;
@@ -62,9 +62,9 @@ class WhisperDecoder {
   std::string window_language_;
   bool gives_times_;
   Token end_;
-  Token first_time_;
-  std::vector<Token> never_;
-  std::vector<Token> never_first_;
+  Token timestamp_begin_;
+  std::vector<Token> suppressed_;
+  std::vector<Token> suppressed_at_start_;
   std::vector<float> logits_;
 };
 

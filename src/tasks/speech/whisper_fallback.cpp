@@ -31,7 +31,7 @@ WhisperFallback::WhisperFallback(WhisperDecoder& decoder, const Spellings& spell
 double WhisperFallback::text_compression(std::span<const Token> tokens) const {
   std::string text;
   for (const Token token : tokens) {
-    if (token < decoder_.first_time()) text += spellings_.bytes_of(token, false).value_or("");
+    if (token < decoder_.timestamp_begin()) text += spellings_.bytes_of(token, false).value_or("");
   }
   return compression_ratio(text);
 }
@@ -58,7 +58,7 @@ bool WhisperFallback::is_stuck(const Hypothesis& hypothesis) const {
 
 WindowText WhisperFallback::best_of_retries(Hypothesis first, bool seems_silent,
                                             size_t most_tokens) {
-  // If none passes, the coolest that is not stuck is the least random.
+  // If none passes, take the lowest temperature that does not loop.
   std::optional<Hypothesis> best;
   for (size_t i = 0; i < temperatures_.size(); ++i) {
     Hypothesis next = i == 0 ? first : decoder_.decode(temperatures_[i], most_tokens);
@@ -71,27 +71,27 @@ WindowText WhisperFallback::best_of_retries(Hypothesis first, bool seems_silent,
     const bool is_too_dense = best->fills_context && best->tokens.size() > most_tokens;
     return {std::move(best->tokens), is_too_dense};
   }
-  cut_loops(first.tokens, decoder_.first_time());
+  cut_loops(first.tokens, decoder_.timestamp_begin());
   while (text_compression(first.tokens) > kMostTextCompression) first.tokens.pop_back();
   return {std::move(first.tokens), true};
 }
 
-WindowText WhisperFallback::hear(std::span<const float> samples) {
-  const bool seems_silent = decoder_.listen(samples) > most_no_speech_;
+WindowText WhisperFallback::decode(std::span<const float> samples) {
+  const bool seems_silent = decoder_.encode(samples) > most_no_speech_;
   const size_t most_tokens = kMostTokensPerSecond * (samples.size() + sample_rate_) / sample_rate_;
   Hypothesis first = decoder_.decode(temperatures_[0], most_tokens);
-  // The paper asks for both doubts. But the model is often sure of a word that it made up, so one
-  // is enough where there is no voice.
+  // The paper skips a window only if both the no-speech and the log-probability tests fail. But
+  // hallucinations are often confident, so one test is enough if no pitch is detected.
   if (first.tokens.empty() || (seems_silent && is_unlikely(first))) return {};
   if ((seems_silent || is_unlikely(first)) && !has_voice(samples, sample_rate_)) return {};
 
   if (!seems_silent) decoder_.keep_language();
-  if (doubtful_language_.empty()) doubtful_language_ = decoder_.window_language();
+  if (tentative_language_.empty()) tentative_language_ = decoder_.window_language();
   return best_of_retries(std::move(first), seems_silent, most_tokens);
 }
 
 void WhisperFallback::find_language(std::span<const float> samples) {
-  if (has_voice(samples, sample_rate_) && decoder_.listen(samples) <= most_no_speech_)
+  if (has_voice(samples, sample_rate_) && decoder_.encode(samples) <= most_no_speech_)
     decoder_.keep_language();
 }
 

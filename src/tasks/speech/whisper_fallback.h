@@ -1,4 +1,4 @@
-// Judges what Whisper makes of a window, and has it try again at higher temperatures. The
+// Temperature fallback: checks Whisper's text for a window, and retries at higher temperatures. The
 // thresholds are those of the Whisper paper, section 4.5, unless the checkpoint has its own.
 #pragma once
 
@@ -18,13 +18,13 @@ class WhisperFallback {
  public:
   WhisperFallback(WhisperDecoder& decoder, const Spellings& spellings, int sample_rate);
 
-  WindowText hear(std::span<const float> samples);
+  WindowText decode(std::span<const float> samples);
   /// Has the decoder keep the language of these samples, if it takes them for speech.
   void find_language(std::span<const float> samples);
 
   /// The language that was kept, or else that of the first window which gave any text.
   const std::string& language() const {
-    return decoder_.language().empty() ? doubtful_language_ : decoder_.language();
+    return decoder_.language().empty() ? tentative_language_ : decoder_.language();
   }
 
  private:
@@ -41,7 +41,7 @@ class WhisperFallback {
   double least_log_probability_ = -1;
   double most_no_speech_ = 0.6;
   std::optional<double> most_token_compression_;
-  std::string doubtful_language_;
+  std::string tentative_language_;
 };
 
 }  // namespace rushlight::tasks

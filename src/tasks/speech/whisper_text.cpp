@@ -12,27 +12,27 @@ namespace {
 // How far apart two windows may place a word, in seconds.
 constexpr double kMostDrift = 4;
 
-struct Spoken {
+struct Normalized {
   size_t index;
   double time;
   std::string letters;
 };
 
-// From the first that is no earlier than `time`, without the punctuation.
-std::vector<Spoken> spoken_from(std::span<const Syllable> syllables, double time) {
-  size_t first = syllables.size();
-  while (first > 0 && syllables[first - 1].time >= time) --first;
-  std::vector<Spoken> spoken;
-  for (size_t i = first; i < syllables.size(); ++i) {
-    std::string letters = letters_of(syllables[i].text);
-    if (!letters.empty()) spoken.push_back({i, syllables[i].time, std::move(letters)});
+// The tokens from `time` on, without case and punctuation.
+std::vector<Normalized> normalized_from(std::span<const SegmentToken> pieces, double time) {
+  size_t first = pieces.size();
+  while (first > 0 && pieces[first - 1].time >= time) --first;
+  std::vector<Normalized> result;
+  for (size_t i = first; i < pieces.size(); ++i) {
+    std::string letters = normalized_letters(pieces[i].text);
+    if (!letters.empty()) result.push_back({i, pieces[i].time, std::move(letters)});
   }
-  return spoken;
+  return result;
 }
 
-// A syllable of each that are one and the same, from the middle of the best run in common.
-std::optional<std::pair<size_t, size_t>> find_anchor(const std::vector<Spoken>& earlier,
-                                                     const std::vector<Spoken>& later,
+// Finds the best run of tokens common to both, and returns the index of its middle in each.
+std::optional<std::pair<size_t, size_t>> find_anchor(const std::vector<Normalized>& earlier,
+                                                     const std::vector<Normalized>& later,
                                                      double overlap_end) {
   // Past this length a run is surely no accident, and only the times tell a repetition from it.
   constexpr size_t kSureRun = 6;
@@ -55,8 +55,8 @@ std::optional<std::pair<size_t, size_t>> find_anchor(const std::vector<Spoken>& 
   return best;
 }
 
-// For each of some equal steps, the share of the sound that has passed at its end. A segment often
-// takes in a long silence, which counts for little.
+// The cumulative fraction of non-silent time after each of kSteps equal steps. A segment often
+// includes a long silence, which counts for little.
 std::vector<double> shares_of_sound(std::span<const float> sound) {
   constexpr size_t kSteps = 200;
   constexpr double kQuiet = 0.003;  // Of the greatest energy.
@@ -73,7 +73,7 @@ std::vector<double> shares_of_sound(std::span<const float> sound) {
 
 }  // namespace
 
-void add_segment(std::vector<Syllable>& syllables, const std::vector<std::string>& texts,
+void add_segment(std::vector<SegmentToken>& pieces, const std::vector<std::string>& texts,
                  double start, double end, std::span<const float> sound) {
   if (texts.empty()) return;
   end = std::max(start, end);
@@ -86,30 +86,31 @@ void add_segment(std::vector<Syllable>& syllables, const std::vector<std::string
     const auto size = static_cast<double>(text.size());
     const auto steps =
         std::ranges::lower_bound(shares, (done + size / 2) / length) - shares.begin();
-    syllables.push_back({{text, start, end}, done == 0, start + step * static_cast<double>(steps)});
+    pieces.push_back({{text, start, end}, done == 0, start + step * static_cast<double>(steps)});
     done += size;
   }
 }
 
-void join_syllables(std::vector<Syllable>& all, std::span<const Syllable> next, double start) {
+void merge_window(std::vector<SegmentToken>& all, std::span<const SegmentToken> next,
+                  double start) {
   constexpr double kLeastOverlap = 1;
   if (!all.empty() && !next.empty() && all.back().end - start >= kLeastOverlap) {
     const double end = all.back().end;
-    if (const auto anchor =
-            find_anchor(spoken_from(all, start - kMostDrift / 2), spoken_from(next, start), end)) {
+    if (const auto anchor = find_anchor(normalized_from(all, start - kMostDrift / 2),
+                                        normalized_from(next, start), end)) {
       all.resize(anchor->first + 1);
       all.back().end = next[anchor->second].end;
       next = next.subspan(anchor->second + 1);
     } else {
       // Both are cut where a word starts, unless the script has no spaces.
       const double middle = std::max((start + end) / 2, next.front().start);
-      const auto goes_on = [](const Syllable& each) {
+      const auto goes_on = [](const SegmentToken& each) {
         return !each.opens_segment && (each.text[0] & 0x80) == 0 && each.text[0] != ' ';
       };
-      const auto cut_of = [&](std::span<const Syllable> syllables) {
-        size_t cut = syllables.size();
-        while (cut > 0 && syllables[cut - 1].time >= middle) --cut;
-        while (cut < syllables.size() && goes_on(syllables[cut])) ++cut;
+      const auto cut_of = [&](std::span<const SegmentToken> pieces) {
+        size_t cut = pieces.size();
+        while (cut > 0 && pieces[cut - 1].time >= middle) --cut;
+        while (cut < pieces.size() && goes_on(pieces[cut])) ++cut;
         return cut;
       };
       all.resize(cut_of(all));
@@ -119,21 +120,21 @@ void join_syllables(std::vector<Syllable>& all, std::span<const Syllable> next, 
   all.insert(all.end(), next.begin(), next.end());
 }
 
-Transcript transcript_of(const std::vector<Syllable>& syllables) {
+Transcript transcript_of(const std::vector<SegmentToken>& pieces) {
   Transcript transcript;
   std::vector<TimedText>& segments = transcript.segments;
-  for (const Syllable& syllable : syllables) {
-    if (syllable.opens_segment || segments.empty()) {
-      const double start = std::max(syllable.start, segments.empty() ? 0 : segments.back().end);
+  for (const SegmentToken& piece : pieces) {
+    if (piece.opens_segment || segments.empty()) {
+      const double start = std::max(piece.start, segments.empty() ? 0 : segments.back().end);
       segments.push_back({"", start, start});
     }
-    segments.back().text += syllable.text;
-    segments.back().end = std::max(segments.back().start, syllable.end);
-    transcript.text += syllable.text;
+    segments.back().text += piece.text;
+    segments.back().end = std::max(segments.back().start, piece.end);
+    transcript.text += piece.text;
   }
-  for (TimedText& segment : segments) segment.text = without_margins(segment.text);
+  for (TimedText& segment : segments) segment.text = trim_spaces(segment.text);
   std::erase_if(segments, [](const TimedText& segment) { return segment.text.empty(); });
-  transcript.text = without_margins(transcript.text);
+  transcript.text = trim_spaces(transcript.text);
   return transcript;
 }
 

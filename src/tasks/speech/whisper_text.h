@@ -10,19 +10,19 @@
 namespace rushlight::tasks {
 
 /// A token's text, with the start and the end of its segment.
-struct Syllable : TimedText {
+struct SegmentToken : TimedText {
   bool opens_segment = false;
-  double time = 0;  ///< As if each letter took as much of the segment's sound.
+  double time = 0;  ///< An estimate that spreads the letters evenly over the segment's sound.
 };
 
 /// `sound` is the segment's samples.
-void add_segment(std::vector<Syllable>& syllables, const std::vector<std::string>& texts,
+void add_segment(std::vector<SegmentToken>& pieces, const std::vector<std::string>& texts,
                  double start, double end, std::span<const float> sound = {});
 
-/// Continues `all` with the text of a window that starts at `start`. They change over where both
+/// Continues `all` with the text of a window that starts at `start`. They are spliced where both
 /// have the same text at about the same time, or else in the middle of their overlap.
-void join_syllables(std::vector<Syllable>& all, std::span<const Syllable> next, double start);
+void merge_window(std::vector<SegmentToken>& all, std::span<const SegmentToken> next, double start);
 
-Transcript transcript_of(const std::vector<Syllable>& syllables);
+Transcript transcript_of(const std::vector<SegmentToken>& pieces);
 
 }  // namespace rushlight::tasks

@@ -102,8 +102,8 @@ void BytePairs::encode(std::string_view word, const Markers& markers,
     return found == merges_.end() || markers.contains(found->second.result) ? nullptr
                                                                             : &found->second;
   };
-  using Candidate = std::pair<int32_t, int64_t>;  // A rank, and the left one's position.
-  std::priority_queue<Candidate, std::vector<Candidate>, std::greater<>> candidates;
+  using Pair = std::pair<int32_t, int64_t>;  // A rank, and the left one's position.
+  std::priority_queue<Pair, std::vector<Pair>, std::greater<>> candidates;
   const auto consider = [&](int64_t left) {
     if (const Merge* merge = merge_at(left)) candidates.emplace(merge->rank, left);
   };

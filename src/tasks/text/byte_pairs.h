@@ -8,12 +8,12 @@
 
 namespace rushlight::tasks {
 
-/// Cuts a word into characters, and merges neighbours in the order that was learned.
+/// Byte-pair encoding (BPE): splits a word into characters, and merges pairs in order of rank.
 class BytePairs {
  public:
   explicit BytePairs(JsonValue model);
 
-  /// A vocabulary may hold the `markers` too. None of them is made from the word.
+  /// Never produces one of the `markers`, even if the vocabulary has it.
   void encode(std::string_view word, const Markers& markers, std::vector<Token>& out) const;
 
  private:

@@ -22,8 +22,9 @@ std::string in_normal_form(std::string_view text, int form) {
 
 bool is_letter(char byte) { return (byte >= 'a' && byte <= 'z') || (byte >= 'A' && byte <= 'Z'); }
 
-// Range by range. An accent that starts one joins a letter before it, as it would in the whole
-// text. It joins no sign, since a message could otherwise turn a marker's ">" into "≯".
+// Normalizes markup and plain ranges separately. An accent at the start of a range combines with a
+// letter before it, as in the whole text. It never combines with a symbol, since a message could
+// otherwise turn a marker's ">" into "≯".
 MarkedText in_normal_form(const MarkedText& marked, int form) {
   const std::string_view text = marked.text();
   MarkedText result;

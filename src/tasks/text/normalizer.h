@@ -14,7 +14,7 @@ class Normalizer {
  public:
   explicit Normalizer(JsonValue tokenizer);
 
-  /// Only what is made of markup alone is markup in the result.
+  /// A character of the result is markup only if it comes entirely from markup.
   MarkedText operator()(MarkedText text) const;
   std::string operator()(std::string_view text) const { return (*this)({text, true}).text(); }
 

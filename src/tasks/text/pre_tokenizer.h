@@ -8,7 +8,7 @@
 
 namespace rushlight::tasks {
 
-/// A run of text that no token crosses the ends of.
+/// A pre-token: no token spans two of these.
 struct Word {
   std::string text;
   bool is_first = false;  ///< It starts the whole text.

@@ -18,7 +18,7 @@ std::string pcre2_message(int code) {
   return reinterpret_cast<const char*>(text.data());
 }
 
-// PCRE2's \s also takes U+180E. Where the dialects part in other ways, the pattern is refused.
+// PCRE2's \s also takes U+180E. Where the dialects differ in other ways, the pattern is refused.
 std::string in_pcre2_dialect(std::string_view pattern) {
   constexpr std::string_view kDiffering = "wWbBhHvVQ";
   std::string result;
@@ -43,34 +43,24 @@ std::string in_pcre2_dialect(std::string_view pattern) {
   return result;
 }
 
-std::string escaped(std::string_view text) {
-  std::string pattern;
-  for (const char c : text) {
-    if (std::ispunct(static_cast<unsigned char>(c)) != 0 && c > 0) pattern += '\\';
-    pattern += c;
-  }
-  return pattern;
-}
-
 }  // namespace
 
-Regex::Regex(std::string_view pattern) {
-  const std::string source = in_pcre2_dialect(pattern);
+Regex::Regex(std::string_view pattern, bool is_literal) {
+  const std::string source = is_literal ? std::string(pattern) : in_pcre2_dialect(pattern);
+  const uint32_t options =
+      is_literal ? PCRE2_LITERAL : PCRE2_UCP | PCRE2_MULTILINE | PCRE2_NEVER_BACKSLASH_C;
   int error = 0;
   PCRE2_SIZE offset = 0;
-  pcre2_code* code = pcre2_compile(
-      reinterpret_cast<PCRE2_SPTR>(source.data()), source.size(),
-      PCRE2_UTF | PCRE2_UCP | PCRE2_MULTILINE | PCRE2_NEVER_BACKSLASH_C, &error, &offset, nullptr);
+  pcre2_code* code = pcre2_compile(reinterpret_cast<PCRE2_SPTR>(source.data()), source.size(),
+                                   options | PCRE2_UTF, &error, &offset, nullptr);
   if (code == nullptr) fail("the pattern {} is not supported: {}", pattern, pcre2_message(error));
   code_ = std::shared_ptr<pcre2_code>(code, pcre2_code_free);
   pcre2_jit_compile(code, PCRE2_JIT_COMPLETE);  // Where that is forbidden, it is interpreted.
 }
 
 Regex::Regex(JsonValue pattern)
-    : Regex(pattern.alternative().key() == "Regex" ? std::string(pattern["Regex"].string())
-                                                   : escaped(pattern["String"].string())) {}
-
-Regex Regex::literal(std::string_view text) { return Regex(escaped(text)); }
+    : Regex(pattern.alternative().key() == "Regex" ? Regex(pattern["Regex"].string())
+                                                   : literal(pattern["String"].string())) {}
 
 std::vector<Regex::Match> Regex::find_all(std::string_view text) const {
   const std::unique_ptr<pcre2_match_data, void (*)(pcre2_match_data*)> data(

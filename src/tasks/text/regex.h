@@ -17,10 +17,10 @@ class Regex {
     size_t end;
   };
 
-  explicit Regex(std::string_view pattern);
+  explicit Regex(std::string_view pattern, bool is_literal = false);
   /// From {"String": ...} or {"Regex": ...}.
   explicit Regex(JsonValue pattern);
-  static Regex literal(std::string_view text);
+  static Regex literal(std::string_view text) { return Regex(text, true); }
 
   /// `text` must be UTF-8.
   std::vector<Match> find_all(std::string_view text) const;

@@ -30,7 +30,7 @@ inline std::string replacement_in(JsonValue text) {
   return std::string(text.string());
 }
 
-/// After each stage, since a few can make a text grow exponentially.
+/// Call it after each stage, since a chain of them can make a text grow exponentially.
 inline void check_growth(size_t original_bytes, size_t bytes) {
   if (bytes > most_grown_bytes(original_bytes))
     fail("the tokenizer makes {} bytes of {}; expected at most {}", bytes, original_bytes,

@@ -11,7 +11,7 @@
 
 namespace rushlight::tasks {
 
-/// The bytes that each token stands for.
+/// The tokenizer's decoder, which gives the bytes that each token stands for.
 class Spellings {
  public:
   /// With a normalizer, the added tokens that are found in normalized text are spelled that way.

@@ -12,7 +12,7 @@
 namespace rushlight {
 namespace tasks {
 
-/// In the order that a text passes through them.
+/// A tokenizer's components, in the order in which a text passes through them.
 struct TokenizerParts {
   struct Added {
     std::string spelling;
@@ -21,8 +21,8 @@ struct TokenizerParts {
 
   explicit TokenizerParts(JsonValue tokenizer);
 
-  /// Without `prefix` and `suffix`. One of the `markers` comes only from markup that spells it
-  /// whole. In every other respect, the text is encoded as one.
+  /// Does not add `prefix` and `suffix`. One of the `markers` is produced only where its spelling
+  /// lies wholly in markup. The boundaries between markup and plain text have no other effect.
   std::vector<Token> encode(const MarkedText& text, const Markers& markers) const;
 
   std::map<Token, Added> added;

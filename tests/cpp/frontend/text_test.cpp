@@ -27,8 +27,9 @@ TEST(Json, ReplacesIllFormedUtf8) {
 }
 
 TEST(Json, WritesNumbersAndContainers) {
-  EXPECT_EQ(Json::object({{"a", Json::array({INT64_MAX, 0.25, NAN, true})}}).text(),
-            R"({"a": [9223372036854775807, 0.25, null, true]})");
+  EXPECT_EQ(
+      Json::object({{"a", Json::array(std::vector<Json>{INT64_MAX, 0.25, NAN, true})}}).text(),
+      R"({"a": [9223372036854775807, 0.25, null, true]})");
 }
 
 TEST(Text, ShowsControlCharacters) {

@@ -71,12 +71,12 @@ TEST(VoiceActivity, FindsASyllableInNoiseAtAnyLevel) {
   const std::vector<float> vowel = tone(400, kRate, kRate / 4);
   for (const float level : {1e-4F, 0.1F}) {
     std::vector<float> samples = hiss(20 * kRate, level, 0);
-    EXPECT_TRUE(find_sounds(samples, kRate).empty());
+    EXPECT_TRUE(find_activity(samples, kRate).empty());
     samples[2 * kRate] = 500 * level;
     EXPECT_FALSE(has_voice(samples, kRate));
     for (size_t i = 0; i < vowel.size(); ++i) samples[10 * kRate + i] += 2 * level * vowel[i];
     EXPECT_TRUE(has_voice(samples, kRate));
-    const std::vector<Stretch> sounds = find_sounds(samples, kRate);
+    const std::vector<SampleRange> sounds = find_activity(samples, kRate);
     ASSERT_EQ(sounds.size(), 2);
     EXPECT_NEAR(sounds[1].begin, 9.5 * kRate, 0.15 * kRate);
     EXPECT_NEAR(sounds[1].end, 10.75 * kRate, 0.15 * kRate);
@@ -140,12 +140,12 @@ TEST(Joins, FallInAPauseIfNoWordAgrees) {
 }
 
 TEST(Joins, OfRoughTimesGoByTheText) {
-  std::vector<Syllable> all;
+  std::vector<SegmentToken> all;
   add_segment(all, {" It", " rained", "."}, 18, 22);
   add_segment(all, {" Please", " stop", " call"}, 22, 30);
-  std::vector<Syllable> next;
+  std::vector<SegmentToken> next;
   add_segment(next, {" please", ",", " stop", " calling", " me", "."}, 23, 32);
-  join_syllables(all, next, 23);
+  merge_window(all, next, 23);
   EXPECT_EQ(to_vtt(transcript_of(all).segments),
             "WEBVTT\n\n00:00:18.000 --> 00:00:22.000\nIt rained.\n\n"
             "00:00:22.000 --> 00:00:32.000\nPlease stop calling me.\n\n");
@@ -153,8 +153,8 @@ TEST(Joins, OfRoughTimesGoByTheText) {
   // Words that are said again are no overlap.
   next.clear();
   add_segment(next, {" Stop", " calling", " me", "."}, 32, 34);
-  join_syllables(all, next, 32);
-  join_syllables(all, {}, 33);
+  merge_window(all, next, 32);
+  merge_window(all, {}, 33);
   EXPECT_EQ(transcript_of(all).text, "It rained. Please stop calling me. Stop calling me.");
 }
 

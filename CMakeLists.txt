@@ -12,7 +12,7 @@ option(RUSHLIGHT_BUILD_COMPILER "Build the compiler, the tasks and the rushlight
 option(RUSHLIGHT_INSTALL "Give `cmake --install` the libraries and headers" ${PROJECT_IS_TOP_LEVEL})
 option(RUSHLIGHT_BUILD_PYTHON "Build the Python package; needs the compiler" OFF)
 option(RUSHLIGHT_BUILD_TESTS "Build the C++ tests" OFF)
-option(RUSHLIGHT_JOIN_SOURCES "Compile the files of each folder as one" ON)
+option(RUSHLIGHT_JOIN_SOURCES "Compile groups of files as one, in a unity build" ON)
 option(RUSHLIGHT_WARNINGS_AS_ERRORS "Fail the build on a warning" OFF)
 set(RUSHLIGHT_RUNTIME_OPTIONS "" CACHE STRING "Compiler options for the runtime alone")
 

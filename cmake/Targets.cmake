@@ -20,7 +20,7 @@ function(rushlight_configure_runtime target)
   target_compile_options(${target} PRIVATE -fno-exceptions -fno-rtti
     $<$<CONFIG:Release>:$<IF:$<STREQUAL:${ARGN},SMALL>,-Os,-O2>>
     $<$<CXX_COMPILER_ID:GNU>:-falign-jumps=1> ${RUSHLIGHT_RUNTIME_OPTIONS})
-  # Its files include little, so joining them would save little.
+  # Firmware links only the objects that it needs, so files are joined only by rushlight_join.
   set_target_properties(${target} PROPERTIES UNITY_BUILD OFF)
 endfunction()
 
@@ -44,18 +44,34 @@ function(rushlight_export_only target script)
   endif()
 endfunction()
 
-# Compiles the files of each folder as one, since most of a file's time goes to the standard
-# headers. So file-local names must differ within a folder. A file with options of its own stays apart.
-function(rushlight_join_by_folder target)
+# rushlight_join(TARGET NAME PATH... [OPTIMIZE FLAG])
+#
+# Compiles TARGET's sources under those paths as one translation unit (a unity build), since most of
+# a file's time goes to headers and templates that its neighbours use too. File-local names must
+# therefore differ within a unit. A source belongs to the first unit that names it. A source that
+# none names, or that has options of its own, is compiled alone.
+#
+# OPTIMIZE replaces a release's -O2, for code that takes little time to run and long to optimise.
+function(rushlight_join target name)
+  cmake_parse_arguments(PARSE_ARGV 2 arg "" OPTIMIZE "")
   set_target_properties(${target} PROPERTIES UNITY_BUILD ${RUSHLIGHT_JOIN_SOURCES} UNITY_BUILD_MODE GROUP)
   get_target_property(sources ${target} SOURCES)
   foreach(source IN LISTS sources)
-    cmake_path(ABSOLUTE_PATH source)
-    cmake_path(GET source PARENT_PATH folder)
-    cmake_path(RELATIVE_PATH folder BASE_DIRECTORY ${PROJECT_SOURCE_DIR})
-    string(MAKE_C_IDENTIFIER ${folder} group)
-    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+    cmake_path(ABSOLUTE_PATH source NORMALIZE)
+    foreach(path IN LISTS arg_UNPARSED_ARGUMENTS)
+      cmake_path(ABSOLUTE_PATH path NORMALIZE)
+      cmake_path(IS_PREFIX path ${source} is_named)
+      get_source_file_property(group ${source} UNITY_GROUP)
+      if(is_named AND NOT group)
+        set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${name})
+      endif()
+    endforeach()
   endforeach()
+  if(arg_OPTIMIZE AND CMAKE_CXX_FLAGS_RELEASE MATCHES -O2)
+    set_source_files_properties(
+      ${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/${target}.dir/Unity/unity_${name}_cxx.cxx
+      PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:${arg_OPTIMIZE}>)
+  endif()
 endfunction()
 
 # Makes a library of the headers that flatc writes for some schemas, included from `folder`.

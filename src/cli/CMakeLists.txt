@@ -34,5 +34,5 @@ if(TARGET mimalloc AND NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
   target_link_libraries(rushlight_cli PRIVATE mimalloc)
 endif()
 # Optimising CLI11 takes longer than compiling the rest of the program, and gains nothing.
-set_source_files_properties(main.cpp options.cpp PROPERTIES COMPILE_OPTIONS -O0)
-rushlight_join_by_folder(rushlight_cli)
+rushlight_join(rushlight_cli parser main.cpp options.cpp OPTIMIZE -O0)
+rushlight_join(rushlight_cli cli . OPTIMIZE -Og)

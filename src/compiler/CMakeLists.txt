@@ -19,4 +19,14 @@ add_subdirectory(plan)
 add_subdirectory(quantize)
 add_subdirectory(text)
 add_subdirectory(write)
-rushlight_join_by_folder(rushlight_compiler)
+
+# Large units share their template instantiations. Code that runs long for a large graph or for
+# large weights keeps -O2. Check a change of optimisation with bench/scaling.py.
+rushlight_join(rushlight_compiler graph ir ops)
+rushlight_join(rushlight_compiler passes passes partition lower write backends/cpu)
+rushlight_join(rushlight_compiler weights
+  quantize plan interchange/network interchange/pte/write/xnnpack_blob.cpp driver/comparison.cpp)
+rushlight_join(rushlight_compiler operators import/aten/ops interchange/pte/read OPTIMIZE -Og)
+rushlight_join(rushlight_compiler import import)
+rushlight_join(rushlight_compiler gpu backends/gpu ${PROJECT_BINARY_DIR}/generated OPTIMIZE -Os)
+rushlight_join(rushlight_compiler driver driver text interchange backends OPTIMIZE -Og)

@@ -13,4 +13,4 @@ rushlight_configure(rushlight_frontend)
 target_link_libraries(rushlight_frontend
   PUBLIC rushlight_compiler rushlight_support rushlight_tasks
   PRIVATE LibArchive::LibArchive)
-rushlight_join_by_folder(rushlight_frontend)
+rushlight_join(rushlight_frontend frontend . OPTIMIZE -Og)

@@ -2,6 +2,7 @@
 add_library(rushlight_os OBJECT posix/cgroup.cpp posix/file.cpp posix/library.cpp posix/memory.cpp
   posix/system.cpp posix/threads.cpp)
 rushlight_configure_runtime(rushlight_os SMALL)
+rushlight_join(rushlight_os os posix)
 set(RUSHLIGHT_OS_ENTROPY ${CMAKE_CURRENT_SOURCE_DIR}/posix/entropy.cpp PARENT_SCOPE)
 
 # What only the compiler and the tasks need.

@@ -12,4 +12,4 @@ rushlight_configure(rushlight_support)
 target_link_libraries(rushlight_support
   PUBLIC rushlight_os_tools rushlight_runtime fmt::fmt
   PRIVATE rushlight_deflate rushlight_utf8proc LibArchive::LibArchive simdjson::simdjson)
-rushlight_join_by_folder(rushlight_support)
+rushlight_join(rushlight_support support .)

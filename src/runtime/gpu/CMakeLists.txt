@@ -31,3 +31,6 @@ target_sources(rushlight_gpu PRIVATE
   webgpu/native/device.cpp
   webgpu/native/library.cpp)
 target_link_libraries(rushlight_gpu PRIVATE rushlight_vulkan_headers ${CMAKE_DL_LIBS})
+# recording.cpp and pipeline.cpp each define a kAction.
+rushlight_join(rushlight_gpu recording vulkan/recording.cpp)
+rushlight_join(rushlight_gpu gpu .)

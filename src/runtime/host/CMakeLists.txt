@@ -10,6 +10,7 @@ add_library(rushlight_host OBJECT
 rushlight_configure_runtime(rushlight_host SMALL)
 # Every parallel step goes through the pool.
 set_source_files_properties(thread_pool.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
+rushlight_join(rushlight_host host . ../delegate)
 target_link_libraries(rushlight_host PRIVATE rushlight_schema Threads::Threads)
 
 # The runtime that apps link, as one library: the core, the tuned kernels and the GPU executor on

@@ -28,5 +28,5 @@ rushlight_join(rushlight_compiler weights
   quantize plan interchange/network interchange/pte/write/xnnpack_blob.cpp driver/comparison.cpp)
 rushlight_join(rushlight_compiler operators import/aten/ops interchange/pte/read OPTIMIZE -Og)
 rushlight_join(rushlight_compiler import import)
-rushlight_join(rushlight_compiler gpu backends/gpu ${PROJECT_BINARY_DIR}/generated OPTIMIZE -Os)
+rushlight_join(rushlight_compiler gpu backends/gpu ${PROJECT_BINARY_DIR}/generated)
 rushlight_join(rushlight_compiler driver driver text interchange backends OPTIMIZE -Og)

@@ -1,4 +1,1 @@
-target_sources(rushlight_compiler PRIVATE
-  lexer.cpp
-  parse.cpp
-  print.cpp)
+target_sources(rushlight_compiler PRIVATE print.cpp)

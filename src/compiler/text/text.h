@@ -1,4 +1,4 @@
-// The graph as text that parses back, so that a test of a pass is text in and text out:
+// The text form of a graph, for IR dumps and tests. tests/cpp/compiler/parse.h reads it back.
 //
 //   symbol s0 in [1, 64] example 2 stage 0
 //   graph(%0: float32[s0, 2]) {
@@ -9,19 +9,15 @@
 //   }
 //
 // In an expression, $0 is an input and #0 one of the sizes. Regions follow their node, as graphs.
-// Empty attributes are not printed, and the parser does not need the types of results.
+// Empty attributes are not printed.
 #pragma once
 
 #include <string>
-#include <string_view>
 
 #include "compiler/ir/graph.h"
 
 namespace rushlight {
 
 std::string print(const Graph& graph);
-
-/// Throws Error with the line number.
-GraphPtr parse_graph(std::string_view text);
 
 }  // namespace rushlight

@@ -1,5 +1,6 @@
-add_library(graph_test_support STATIC support.cpp)
+add_library(graph_test_support STATIC lexer.cpp parse.cpp support.cpp)
 rushlight_configure(graph_test_support)
+target_include_directories(graph_test_support PUBLIC ${PROJECT_SOURCE_DIR}/tests/cpp)
 target_link_libraries(graph_test_support PUBLIC rushlight_compiler)
 
 rushlight_add_test(compiler_test

@@ -1,7 +1,6 @@
 // Which copies lowering avoids, and which it must keep.
 #include <gmock/gmock.h>
 
-#include "compiler/text/text.h"
 #include "support.h"
 
 namespace rushlight {

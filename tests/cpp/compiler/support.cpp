@@ -9,7 +9,6 @@
 #include "compiler/passes/pipeline.h"
 #include "compiler/passes/verify_graph.h"
 #include "compiler/plan/memory.h"
-#include "compiler/text/text.h"
 #include "compiler/write/rush_writer.h"
 
 namespace rushlight::testing {

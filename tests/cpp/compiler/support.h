@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "compiler/lower/lower.h"
+#include "compiler/parse.h"
 #include "rushlight/model.h"
 
 namespace rushlight::testing {

@@ -2,7 +2,7 @@ add_library(fuzz_targets STATIC running.cpp targets.cpp ../pt2/support.cpp)
 rushlight_configure(fuzz_targets)
 target_include_directories(fuzz_targets PUBLIC ${PROJECT_SOURCE_DIR}/tests/cpp)
 target_compile_definitions(fuzz_targets PRIVATE RUSHLIGHT_TEST_DATA="${PROJECT_SOURCE_DIR}/tests/data")
-target_link_libraries(fuzz_targets PRIVATE rushlight_frontend LibArchive::LibArchive)
+target_link_libraries(fuzz_targets PRIVATE graph_test_support rushlight_frontend LibArchive::LibArchive)
 
 rushlight_add_test(findings_test SOURCES findings_test.cpp LIBRARIES fuzz_targets)
 

@@ -6,6 +6,7 @@
 
 #include "compiler/import/pt2/formula.h"
 #include "compiler/import/pt2/pickle.h"
+#include "compiler/parse.h"
 #include "compiler/text/text.h"
 #include "frontend/npy.h"
 #include "frontend/npz.h"

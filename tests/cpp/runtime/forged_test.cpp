@@ -3,7 +3,6 @@
 
 #include "compiler/plan/memory.h"
 #include "compiler/support.h"
-#include "compiler/text/text.h"
 #include "compiler/write/rush_writer.h"
 
 namespace rushlight::testing {

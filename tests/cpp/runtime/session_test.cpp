@@ -3,7 +3,6 @@
 #include <gmock/gmock.h>
 
 #include "compiler/support.h"
-#include "compiler/text/text.h"
 #include "rushlight/host.h"
 
 namespace rushlight {

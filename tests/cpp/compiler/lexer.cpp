@@ -1,4 +1,4 @@
-#include "compiler/text/lexer.h"
+#include "compiler/lexer.h"
 
 #include <algorithm>
 #include <cctype>

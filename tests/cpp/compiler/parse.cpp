@@ -1,13 +1,14 @@
+#include "compiler/parse.h"
+
 #include <algorithm>
 #include <cctype>
 #include <map>
 
 #include "compiler/ir/names.h"
+#include "compiler/lexer.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/epilogue.h"
 #include "compiler/ops/registry.h"
-#include "compiler/text/lexer.h"
-#include "compiler/text/text.h"
 #include "support/error.h"
 
 namespace rushlight {

@@ -5,7 +5,7 @@
 
 namespace rushlight {
 
-/// How `reduce`, `arg_reduce`, `scan`, `scatter` and the pools join two elements.
+/// How `reduce`, `arg_reduce`, `scan`, `scatter` and the pools combine two elements.
 enum class Combiner : int64_t {
   kSum,
   kMean,
@@ -16,6 +16,6 @@ enum class Combiner : int64_t {
 };
 
 /// The most that a window's span, stride, dilation or padding may be.
-inline constexpr int64_t kMostReach = int64_t{1} << 26;
+inline constexpr int64_t kMaxWindowExtent = int64_t{1} << 26;
 
 }  // namespace rushlight

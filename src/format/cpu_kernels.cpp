@@ -14,7 +14,7 @@ using enum DType;
 constexpr Demand kAny;
 constexpr Demand kFloats = {{kF32}};
 constexpr Demand kOrdered = {{kF32, kI64}};
-constexpr Demand kFoldable = {{kF32, kI64, kBool}};
+constexpr Demand kReducible = {{kF32, kI64, kBool}};
 constexpr Demand kMask = {{kF32, kBool}};
 
 constexpr Demand kRows = {{}, Unit::kLast};
@@ -76,7 +76,7 @@ bool is_depthwise(const Record& call) {
 
 bool suits_scatter(const Record& call) {
   const Op::Scatter op{call};
-  return op.combiner == Combiner::kReplace || kFoldable.is_met_by(op.out);
+  return op.combiner == Combiner::kReplace || kReducible.is_met_by(op.out);
 }
 
 int64_t serial(const Record& /*call*/, int64_t /*lanes*/) { return 0; }
@@ -115,7 +115,7 @@ int64_t map_cycles(const Record& call, int64_t lanes) {
   return op.out.element_count() * std::ssize(op.formula.terms) / lanes;
 }
 
-// The products, the epilogue, and one pass over the weight.
+// The multiply-adds, the epilogue, and one pass over the weight.
 template <class Layer>
 int64_t gemm_cycles(const Record& call, int64_t lanes) {
   const Layer op{call};
@@ -147,7 +147,7 @@ int64_t attention_cycles(const Record& call, int64_t lanes) {
          (op.q.sizes[3] + op.v.sizes[3] + 16) / (2 * lanes);
 }
 
-// Of one time step, as threads meet after each.
+// The cost of one time step, because there is a barrier after each.
 int64_t recurrence_cycles(const Record& call, int64_t lanes) {
   const Op::Recurrence op{call};
   return (op.out.sizes[1] + 2) * op.weight.element_count() / (2 * lanes);

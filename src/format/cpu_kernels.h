@@ -1,5 +1,5 @@
 // The tuned CPU kernels, as rows: each names its op, what it demands of a call, and its cost. The
-// compiler picks from these rows, and the runtime holds every call to them.
+// compiler picks from these rows, and the runtime checks every call against them.
 #pragma once
 
 #include <array>

@@ -39,9 +39,9 @@ RUSHLIGHT_VECTOR_KERNEL(layer_norm, layer_norm,
     .inputs = {kFloatRows, kRows, kRows}, .output = kRows, .cycles = per_row<5>)
 RUSHLIGHT_VECTOR_KERNEL(rms_norm, rms_norm,
     .inputs = {kFloatRows, kRows}, .output = kRows, .cycles = per_row<3>)
-RUSHLIGHT_VECTOR_KERNEL(reduce, reduce, .inputs = {kFoldable}, .cycles = per_vector<2>)
-RUSHLIGHT_SCALAR_KERNEL(arg_reduce, arg_reduce, .inputs = {kFoldable}, .cycles = per_element<2>)
-RUSHLIGHT_SCALAR_KERNEL(scan, scan, .inputs = {kFoldable}, .cycles = per_element<2>)
+RUSHLIGHT_VECTOR_KERNEL(reduce, reduce, .inputs = {kReducible}, .cycles = per_vector<2>)
+RUSHLIGHT_SCALAR_KERNEL(arg_reduce, arg_reduce, .inputs = {kReducible}, .cycles = per_element<2>)
+RUSHLIGHT_SCALAR_KERNEL(scan, scan, .inputs = {kReducible}, .cycles = per_element<2>)
 RUSHLIGHT_SCALAR_KERNEL(sort, sort, .inputs = {kOrdered}, .cycles = sort_cycles)
 RUSHLIGHT_SCALAR_KERNEL(search, search, .inputs = {kOrdered}, .cycles = search_cycles)
 RUSHLIGHT_SCALAR_KERNEL(take, take, .cycles = per_results<1, 2>)

@@ -1,5 +1,5 @@
 // The scalar-expression form: the one description of elementwise work, whether it runs as a loop
-// of its own or as the epilogue of a matrix product or convolution.
+// of its own or as the epilogue of a GEMM or convolution.
 #pragma once
 
 #include <array>

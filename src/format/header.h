@@ -11,7 +11,7 @@ namespace rushlight {
 
 static_assert(std::endian::native == std::endian::little, ".rush files are little-endian");
 
-/// The line ending shows up a file that was transferred as text.
+/// The line ending reveals a file that was transferred as text.
 inline constexpr std::array<char, 8> kMagic = {'\x89', 'R', 'U', 'S', 'H', '\r', '\n', '\0'};
 inline constexpr uint32_t kFormatVersion = 1;
 

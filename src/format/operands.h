@@ -173,14 +173,13 @@ enum class Arithmetic : uint8_t {
   kFloat,
   /// x is float32. The weight is int8, and stands for its values times `scales`.
   kDequantizing,
-  /// x is int8 too. With one group of scales, the result is exactly `float(sum of (x - zero point)
-  /// *
-  /// weight) * (x's scale * scale) + bias`, with each float32 operation rounded on its own. With
+  /// x is int8 too. With one group of scales, the result is exactly `float(dot(x - zero point,
+  /// weight)) * (x's scale * scale) + bias`, with each float32 operation rounded on its own. With
   /// more, the groups' sums are scaled and added in floats. Padding stands for zero.
   kInteger,
 };
 
-/// A product with a weight in any layout, plus a bias [N], through an epilogue:
+/// A GEMM or convolution with a weight in any layout, then a bias [N] and an epilogue:
 ///
 ///   linear   x [..., K], weight [N, K] -> [..., N]
 ///   conv     x [B, C, ...], weight [N, C / groups, ...] -> [B, N, ...]
@@ -197,7 +196,7 @@ struct Layer {
 
   typename R::Tensor x = read.input();
   typename R::Tensor weight = read.input();
-  /// Its dtype is that of the sums that the epilogue gets: float32 in a quantized layer.
+  /// Its dtype is that of the accumulators that the epilogue gets: float32 in a quantized layer.
   typename R::Tensor bias = read.input();
   /// float32 or float16 [N, ceil(K / group_size)], in any layout. A convolution has one group.
   typename R::Tensor scales = read.input_if(is_quantized);

@@ -1,6 +1,5 @@
 // The arithmetic that takes floats to int8 and back. Every kernel, on every instruction set, rounds
-// exactly as these do, so integer results are the same everywhere. No step may be fused with the
-// next into one rounding.
+// exactly as these do, so integer results are the same everywhere. No operations may be fused.
 #pragma once
 
 #include <cmath>
@@ -27,8 +26,8 @@ inline float dequantized(int8_t q, float scale, float zero_point) {
   return (static_cast<float>(q) - zero_point) * scale;
 }
 
-/// The steps that span `low` to `high`, widened to hold zero exactly. If either is not finite, the
-/// scale is NaN.
+/// The scale and zero point that span `low` to `high`, widened to hold zero exactly. If either is
+/// not finite, the scale is NaN.
 inline Affine affine_spanning(float low, float high) {
   // Keeps the reciprocal finite, and gives a tensor of zeros a scale.
   constexpr float kSmallestScale = 0x1p-100F;

@@ -27,7 +27,7 @@ using Record = BasicRecord<TensorView, int64_t>;
 inline std::span<const int64_t> sizes_of(const TensorView& tensor) { return tensor.shape(); }
 
 /// Hands out a record's entries in order. The names are for readers of graph nodes. A record may be
-/// forged, so an entry that is missing reads as empty or zero, and `is_exact` tells of it.
+/// forged, so an entry that is missing reads as empty or zero, and `is_exact` becomes false.
 template <class T, class I>
 class RecordReader {
  public:

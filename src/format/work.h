@@ -1,5 +1,5 @@
-// How much a call has to do, whatever method its kernel uses. The profile measures kernels against
-// it, and the partitioner weighs devices by it.
+// A call's multiply-adds and bytes, whichever algorithm it uses. The profile measures kernels
+// against this, and the partitioner weighs devices by it.
 #pragma once
 
 #include <string_view>

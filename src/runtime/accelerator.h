@@ -16,7 +16,7 @@ class Caller {
   virtual bool resolve(uint32_t tensor, TensorView& view) const = 0;
   /// If the tensor is a weight, compares it with its checksum unless that has been done.
   virtual Status verify(uint32_t tensor) const = 0;
-  /// Adds to a failure where in the model it arose.
+  /// Appends the model's source location to an error.
   virtual void append_source(Status& status, uint32_t source) const = 0;
   /// May be null.
   virtual StepObserver* observer() const = 0;
@@ -33,7 +33,7 @@ class Accelerator {
   virtual Status launch(uint32_t partition, const Caller& caller) = 0;
   /// Whether its results arrive only after control has gone back to the session's owner.
   virtual bool is_asynchronous() const = 0;
-  /// Takes them, or the reason why there are none.
+  /// Collects those results, or reports the device's error.
   virtual Status collect(const Caller& caller) = 0;
   /// Puts the state on the device back to what it was at export, and kRandomCounter to this.
   virtual void reset(uint64_t random_counter) = 0;

@@ -1,4 +1,4 @@
-// Holds a call's inputs to the method's signature.
+// Checks a call's inputs against the method's signature.
 #pragma once
 
 #include <span>

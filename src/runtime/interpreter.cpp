@@ -36,9 +36,9 @@ Status bad_arithmetic(Opcode opcode) {
 // A model's weights push its program out of the caches. A FlatBuffer is written backwards, so what
 // the next step needs lies between its record and this one's, and can arrive while this one runs.
 void fetch_between(const void* next, const void* current) {
-  constexpr ptrdiff_t kMostBytes = 1536;
+  constexpr ptrdiff_t kMaxBytes = 1536;
   const auto* first = static_cast<const char*>(next);
-  const ptrdiff_t size = std::min(static_cast<const char*>(current) - first, kMostBytes);
+  const ptrdiff_t size = std::min(static_cast<const char*>(current) - first, kMaxBytes);
   for (ptrdiff_t at = 0; at < size; at += kAlignment) __builtin_prefetch(first + at, 0, 2);
 }
 
@@ -136,8 +136,8 @@ Status Interpreter::call(uint32_t step) {
   const bool has_work = std::ranges::any_of(
       arguments.outputs, [](const TensorView& output) { return output.element_count() > 0; });
 
-  // An app's kernel or an NPU must not see damaged bytes. Ours take any, so their weights are
-  // compared afterwards, when the kernel has brought them into the cache.
+  // An app's kernel or an NPU must not see damaged bytes. Built-in kernels are safe on any bytes,
+  // so their weights are verified afterwards, while they are still in the cache.
   if (kernel.op.empty()) RUSHLIGHT_TRY(verify_inputs(record));
   if (observer_ != nullptr) observer_->before_step(static_cast<int>(step));
   Status status = has_work ? kernel.run(arguments) : Status();

@@ -1,4 +1,4 @@
-// Executes a method's instructions. Session is its public face.
+// Executes a method's instructions. Session is its public interface.
 #pragma once
 
 #include <atomic>
@@ -16,7 +16,7 @@ class Interpreter final : Caller {
   Interpreter(const Program& program, Allocator& allocator, Executor& executor,
               Accelerator* accelerator);
 
-  /// Program::session_bytes, less the program's own.
+  /// Program::session_bytes, without what the program itself allocates.
   static int64_t most_bytes(const schema::Program& root);
 
   /// Allocates all that does not depend on a call's sizes. Call it once, first.

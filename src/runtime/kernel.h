@@ -28,7 +28,7 @@ struct Call : Record {
   Executor* executor = nullptr;
   /// Temporary memory for this call, shared by its threads. Reserve it before they start.
   Block* scratch = nullptr;
-  /// The one that is called.
+  /// The kernel that is being called.
   const Kernel* kernel = nullptr;
 };
 

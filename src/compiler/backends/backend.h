@@ -18,36 +18,36 @@ namespace rushlight {
 struct ModelOptions;
 
 /// The driver's services, which a backend uses to compile one file.
-class Stages {
+class BackendContext {
  public:
   virtual const CompileOptions& options() const = 0;
   virtual PassOptions passes() const = 0;
   /// The run-time checks that quantization requires. `plan` adds them to the graph.
   virtual const Guards& guards() const = 0;
-  /// Runs the late passes, lowers, and plans memory. With `is_exclusive`, a step that falls back to
-  /// other kernels than the target's is an error.
+  /// Runs the late passes, lowers, and plans memory. With `forbids_fallback`, a step that falls
+  /// back to other kernels than the target's is an error.
   virtual LoweredProgram plan(Module module, const LoweringTarget& target,
-                              bool is_exclusive) const = 0;
+                              bool forbids_fallback) const = 0;
   /// Does `work`, and reports its time.
   virtual void timed(std::string_view stage, const std::function<void()>& work) const = 0;
   /// Records a warning for the user. Compiling goes on.
-  virtual void note(std::string text) = 0;
+  virtual void warn(std::string text) = 0;
 
  protected:
-  ~Stages() = default;
+  ~BackendContext() = default;
 };
 
 /// Another runtime's file format, which one backend writes.
-struct ForeignFormat {
+struct ExportFormat {
   using Writer = std::function<void(AtomicFile& file)>;
 
   FileFormat format;
   /// Names the required backend in errors, as in "expected 'npu' for a .tflite".
   std::string_view expected;
   /// Restricts the quantizer to what that runtime can run. May be null.
-  void (*adapt)(Settings& settings);
-  /// Takes the quantized module. The writer may outlive the stages, but not the options.
-  Writer (*prepare)(Module module, const Stages& stages);
+  void (*configure_quantizer)(QuantizerConfig& settings);
+  /// Takes the quantized module. The writer may outlive the context, but not the options.
+  Writer (*prepare)(Module module, const BackendContext& context);
 };
 
 /// A backend has no state. Its methods are declared in the order in which the driver calls them.
@@ -60,23 +60,24 @@ class Backend {
   }
   /// Throws Error if one of its options is invalid, or is set although another backend is chosen.
   virtual void check_options(const CompileOptions& /*options*/, bool /*is_chosen*/) const {}
-  virtual void adapt(const CompileOptions& /*options*/, PassOptions& /*passes*/) const {}
+  virtual void configure_passes(const CompileOptions& /*options*/, PassOptions& /*passes*/) const {}
   /// Throws Error if it cannot take the imported module under these settings.
-  virtual void check_module(const Module& /*module*/, const Settings& /*settings*/) const {}
+  virtual void check_module(const Module& /*module*/, const QuantizerConfig& /*settings*/) const {}
   /// Runs the backend's own passes, after the early ones and before quantizing.
   virtual GraphPtr prepare(GraphPtr graph, const PassOptions& /*passes*/) const { return graph; }
-  virtual void adapt(const CompileOptions& /*options*/, Settings& /*settings*/) const {}
+  virtual void configure_quantizer(const CompileOptions& /*options*/,
+                                   QuantizerConfig& /*settings*/) const {}
   /// Lowers the quantized module to the execution plans of a .rush.
-  virtual LoweredProgram lower(Module module, Stages& stages) const = 0;
+  virtual LoweredProgram lower(Module module, BackendContext& context) const = 0;
   /// Adds the load options that `run` and `verify` need to run those plans, such as a plug-in's
   /// path. `model` may then point into `options`.
   virtual void equip(const CompileOptions& /*options*/, ModelOptions& /*model*/) const {}
 
   /// May be null.
-  virtual const ForeignFormat* foreign_format() const { return nullptr; }
+  virtual const ExportFormat* export_format() const { return nullptr; }
   virtual bool is_int8_only() const { return false; }
   /// Whether it decides which tensors are quantized, so that no other backend gives equal results.
-  virtual bool has_own_rounding() const { return is_int8_only(); }
+  virtual bool chooses_quantized_tensors() const { return is_int8_only(); }
 
  protected:
   ~Backend() = default;

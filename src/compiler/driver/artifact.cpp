@@ -40,31 +40,31 @@ void attach(const std::string& name, std::string_view bytes, LoweredProgram& pro
   program.weights.push_back({stored_constant(std::move(copy))});
 }
 
-class LateStages final : public Stages {
+class DriverContext final : public BackendContext {
  public:
-  LateStages(const Simplified& source, const Guards& guards, std::vector<std::string>& notes)
+  DriverContext(const Simplified& source, const Guards& guards, std::vector<std::string>& notes)
       : source_(source), guards_(guards), notes_(notes) {}
 
   const CompileOptions& options() const override { return source_.options; }
   PassOptions passes() const override { return source_.passes_for(""); }
   const Guards& guards() const override { return guards_; }
-  void note(std::string text) override { notes_.push_back(std::move(text)); }
+  void warn(std::string text) override { notes_.push_back(std::move(text)); }
 
   void timed(std::string_view stage, const std::function<void()>& work) const override {
     rushlight::timed(options(), stage, work);
   }
 
   LoweredProgram plan(Module module, const LoweringTarget& target,
-                      bool is_exclusive) const override {
+                      bool forbids_fallback) const override {
     const KernelSelector& kernels = *target.kernels;
-    add_guards(module, guards_, kernels.is_device() ? GuardRunner::kGpu : GuardRunner::kCpu);
+    add_guards(module, guards_, kernels.is_device() ? GuardTarget::kGpu : GuardTarget::kCpu);
     source_.transform(module, [&](GraphPtr graph, const PassOptions& pass_options) {
       return run_late_passes(std::move(graph), kernels.prefers_decomposed, pass_options);
     });
     LoweredProgram program;
     timed("lower", [&] { program = lower(module, target); });
     for (LoweredMethod& method : program.methods) {
-      if (is_exclusive)
+      if (forbids_fallback)
         naming(source_.origins.at(method.signature.name).file,
                [&] { refuse_fallbacks(method, kernels); });
       timed("plan_memory", [&] { plan_memory(method); });
@@ -83,11 +83,12 @@ class LateStages final : public Stages {
 
 Artifact::Artifact(const Simplified& source, FileFormat wanted) : format(wanted) {
   const CompileOptions& options = source.options;
-  const ForeignFormat* foreign = find_foreign_format(options, format);
-  if (foreign != nullptr && !options.attachments.empty()) fail("only a .rush holds attachments");
-  Settings settings(options.quantization);
-  if (foreign != nullptr && foreign->adapt != nullptr) foreign->adapt(settings);
-  source.backend.adapt(options, settings);
+  const ExportFormat* exporter = find_export_format(options, format);
+  if (exporter != nullptr && !options.attachments.empty()) fail("only a .rush holds attachments");
+  QuantizerConfig settings(options.quantization);
+  if (exporter != nullptr && exporter->configure_quantizer != nullptr)
+    exporter->configure_quantizer(settings);
+  source.backend.configure_quantizer(options, settings);
 
   Module module = source.module;
   Guards guards;
@@ -101,16 +102,16 @@ Artifact::Artifact(const Simplified& source, FileFormat wanted) : format(wanted)
       guards = std::move(done.guards);
     });
   }
-  LateStages stages(source, guards, notes);
-  if (foreign != nullptr) {
-    write_foreign = foreign->prepare(std::move(module), stages);
+  DriverContext context(source, guards, notes);
+  if (exporter != nullptr) {
+    write_export = exporter->prepare(std::move(module), context);
   } else {
-    program = source.backend.lower(std::move(module), stages);
+    program = source.backend.lower(std::move(module), context);
   }
 }
 
 void Artifact::write(const Simplified& source, AtomicFile& file) const {
-  if (write_foreign) return write_foreign(file);
+  if (write_export) return write_export(file);
   timed(source.options, "write", [&] { write_rush_file(program, file); });
 }
 

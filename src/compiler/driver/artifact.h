@@ -14,7 +14,7 @@ struct Artifact {
 
   FileFormat format;
   /// For a .pte or a .tflite.
-  ForeignFormat::Writer write_foreign;
+  ExportFormat::Writer write_export;
   /// For a .rush.
   LoweredProgram program;
   std::optional<QuantizationReport> report;

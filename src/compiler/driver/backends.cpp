@@ -35,12 +35,12 @@ const Backend& choose_backend(const CompileOptions& options) {
   return *chosen;
 }
 
-const ForeignFormat* find_foreign_format(const CompileOptions& options, FileFormat format) {
+const ExportFormat* find_export_format(const CompileOptions& options, FileFormat format) {
   for (const Backend* backend : all_backends()) {
-    const ForeignFormat* foreign = backend->foreign_format();
-    if (foreign == nullptr || foreign->format != format) continue;
-    if (backend == &choose_backend(options)) return foreign;
-    fail("backend: expected {}, found '{}'", foreign->expected, options.backend);
+    const ExportFormat* exporter = backend->export_format();
+    if (exporter == nullptr || exporter->format != format) continue;
+    if (backend == &choose_backend(options)) return exporter;
+    fail("backend: expected {}, found '{}'", exporter->expected, options.backend);
   }
   return nullptr;
 }

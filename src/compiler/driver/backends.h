@@ -9,7 +9,7 @@ namespace rushlight {
 const Backend& choose_backend(const CompileOptions& options);
 
 /// Null for a .rush. Throws Error if the chosen backend does not write the format.
-const ForeignFormat* find_foreign_format(const CompileOptions& options, FileFormat format);
+const ExportFormat* find_export_format(const CompileOptions& options, FileFormat format);
 
 /// Compiles a .rush for this CPU, which the quantizer runs to calibrate and to measure noise.
 SharedBytes compile_trial(Module module, bool verifies_ir);

@@ -114,7 +114,7 @@ bool holds_labels(Value x) {
     if (value.dtype() == DType::kBool || constant_of(value) != nullptr) continue;
     if (!seen.insert(value.id()).second) continue;
     const Node* node = value.node();
-    if (node != nullptr && (only_selects(*node) || node->op->view != nullptr)) {
+    if (node != nullptr && (is_selection(*node) || node->op->view != nullptr)) {
       pending.push_back(node->inputs[0]);
     } else if (node != nullptr && (node->is(kMap) || node->is(kConcat) || node->is(kQuantize))) {
       pending.insert(pending.end(), node->inputs.begin(), node->inputs.end());

@@ -28,7 +28,7 @@ void Simplified::transform(Module& target, const Passes& passes) const {
 Simplified::Simplified(std::vector<aten::MethodSource> methods, CompileOptions given, bool is_part)
     : options(std::move(given)), backend(choose_backend(options)) {
   check_choices(options);
-  const Settings settings(options.quantization);
+  const QuantizerConfig settings(options.quantization);
   if ((settings.is_active() || backend.is_int8_only()) && !options.optimize)
     fail("cannot quantize with optimizing turned off, since that is what finds the weights");
   remember_samples(options.quantization);
@@ -48,7 +48,7 @@ Simplified::Simplified(std::vector<aten::MethodSource> methods, CompileOptions g
 
 PassOptions Simplified::passes_for(const std::string& method) const {
   PassOptions passes(options.optimize, options.verifies_ir);
-  backend.adapt(options, passes);
+  backend.configure_passes(options, passes);
   if (!options.on_pass) return passes;
   passes.observer = [this, method](std::string_view pass, const Graph& graph, double seconds) {
     options.on_pass({method, pass, seconds, [&] { return print(graph); }});

@@ -140,7 +140,7 @@ class Verifier {
     }
     if (!is_quantized_ || worst_of(differences).is_acceptable) return differences;
 
-    if (!choose_backend(compile).has_own_rounding()) compile.backend = "reference";
+    if (!choose_backend(compile).chooses_quantized_tensors()) compile.backend = "reference";
     compile.fallback = true;
     compile.gpu_storage = "auto";
     plain_model.isa = "portable";

@@ -1,4 +1,5 @@
-// Everything that the compiler knows of one op. The ops themselves are in compiler/ops/.
+// Everything that the compiler knows of one op. The ops are defined in compiler/ops/. The operands
+// and attributes of those that have kernels are documented in format/operands.h.
 #pragma once
 
 #include <optional>
@@ -25,8 +26,8 @@ struct AttributeDef {
   AttributeKind kind;
 };
 
-/// What an op's type rule uses to state its demands. Each throws Error if the demand is
-/// sure to fail, and otherwise keeps what is left of it for run time.
+/// What an op's type rule uses to state its preconditions. Each method throws Error if one is sure
+/// to fail, and otherwise records what remains to be checked at run time.
 class Inference {
  public:
   explicit Inference(const Node& node) : node_(node) {}
@@ -62,9 +63,8 @@ struct OpDef {
   std::optional<Strided> (*view)(const Node& node, const Strided& operand) = nullptr;
   /// For a composite: its definition in simpler ops, added to the graph of its inputs.
   Value (*decompose)(const Node& node) = nullptr;
-  /// For an op with an epilogue (ops/epilogue.h): how many inputs come before those of the
-  /// epilogue.
-  size_t own_inputs = 0;
+  /// Only for an op with an epilogue; see ops/epilogue.h.
+  size_t inputs_before_epilogue = 0;
   /// It stays even if nothing reads its results.
   bool has_effect = false;
   /// Equal operands may give different results, so it is neither folded nor merged.

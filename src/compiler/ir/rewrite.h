@@ -34,8 +34,8 @@ struct Site {
   /// How many readers each value of the new graph has inherited from the old one, by id.
   const std::vector<int>& readers;
 
-  /// Whether a value of the new graph has no second reader. This tells whether a rewrite pays; it
-  /// is right either way.
+  /// Whether a value of the new graph has no second reader. This may decide whether a rewrite is
+  /// profitable, but never whether it is correct.
   bool is_used_once(Value value) const {
     return value.id() >= std::ssize(readers) || readers[value.id()] <= 1;
   }

@@ -11,7 +11,7 @@ struct LoweringTarget {
   const KernelSelector* kernels = nullptr;
   /// For a device. If false, all that it can run is put there, however small.
   bool weighs_transfers = true;
-  /// For a device: gives each of its steps code.
+  /// For a device: generates the code of each of its steps.
   std::function<void(LoweredProgram& program)> generate_code;
 };
 

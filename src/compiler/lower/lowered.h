@@ -1,4 +1,4 @@
-// The second level: kernel calls on buffers, in one flat list.
+// The lowered IR: kernel calls on buffers, in one flat list.
 #pragma once
 
 #include <string>
@@ -70,7 +70,7 @@ struct Step {
   std::string reason;
   /// Set for a step on the device, and filled in when its shader is generated.
   std::shared_ptr<Dispatch> dispatch;
-  /// For people, in place of the kernel's name.
+  /// Shown in profiles in place of the kernel's name.
   std::string label;
   /// Set by the planner, for the example sizes.
   int64_t live_bytes = 0;

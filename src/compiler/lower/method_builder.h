@@ -38,7 +38,7 @@ class MethodBuilder {
   void set_source(SourcePtr source) { source_ = std::move(source); }
   /// Why the steps from now on are not on the device.
   void set_reason(std::string_view reason) { reason_ = reason; }
-  /// Work for the device gathers until something else is added, or `submit` is called.
+  /// Work for the device is batched until something else is added, or `submit` is called.
   void add(Statement statement);
   void submit();
   void call(const KernelSelector& kernels, std::string_view kernel, std::vector<Placement> inputs,
@@ -61,7 +61,7 @@ class MethodBuilder {
   std::vector<State>& states_;
   SourcePtr source_ = std::make_shared<SourceLocation>();
   std::string_view reason_;
-  std::unordered_set<int> awaited_;  // The host buffers that the gathered work downloads to.
+  std::unordered_set<int> awaited_;  // The host buffers that the batched work downloads to.
 };
 
 }  // namespace rushlight

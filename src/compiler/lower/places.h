@@ -35,7 +35,7 @@ class Places {
   // What this graph may overwrite once nothing reads it.
   struct Owned {
     int last_use = -1;
-    /// State and inputs take only their own new contents, so a failed call leaves no debris there.
+    /// State and inputs take only their own new contents, so a failed call leaves no junk there.
     std::optional<int> only_for_output;
   };
 

@@ -1,4 +1,4 @@
-// Where data steers the program: sizes read from tensors, branches and loops.
+// Data-dependent control flow: sizes read from tensors, branches and loops.
 #pragma once
 
 #include "compiler/ir/op_def.h"

@@ -69,9 +69,10 @@ Value apply_epilogue(const Node& node, Value result) {
   BoundExpression epilogue = {
       node.get<Expression>("expression"), {result}, node.get<Shape>("sizes")};
   if (epilogue.terms.empty()) return result;
-  epilogue.inputs.insert(epilogue.inputs.end(),
-                         node.inputs.begin() + static_cast<ptrdiff_t>(node.op->own_inputs),
-                         node.inputs.end());
+  epilogue.inputs.insert(
+      epilogue.inputs.end(),
+      node.inputs.begin() + static_cast<ptrdiff_t>(node.op->inputs_before_epilogue),
+      node.inputs.end());
   return map(result.graph(), epilogue, result.shape());
 }
 

@@ -16,7 +16,7 @@ extern const OpDef kExternal;
 struct ExternalCall {
   std::string backend;
   std::string kernel;
-  std::string label;  ///< For people.
+  std::string label;  ///< Shown in profiles and reports.
   Values inputs;
   std::vector<Type> results;
   Shape integers;

@@ -158,11 +158,12 @@ Value dequantizing_layer(const Node& layer, const QuantizedWeight& weight) {
   const Value scales = constant(graph, weight.scales);
   const SymInt group_size = weight.group_size;
   if (layer.is(kTake)) {
-    return add_in_place_of(layer, kDequantizingTake, {values, scales, layer.inputs[1]},
+    return add_in_place_of(layer, kDequantizingTake,
+                           {values, scales, NodeOp::Take{layer}.positions},
                            {group_size, layer.attribute("wraps")});
   }
-  return add_in_place_of(layer, kDequantizingLinear,
-                         {layer.inputs[0], values, layer.inputs[kBias], scales},
+  const NodeOp::Linear op{layer};
+  return add_in_place_of(layer, kDequantizingLinear, {op.x, values, op.bias, scales},
                          {group_size, Expression(), Shape()});
 }
 
@@ -170,7 +171,7 @@ Value quantized_layer(const Node& layer, const QuantizedWeight& weight) {
   const bool is_one_group = weight.scales->shape()[1] == 1;
   if (!is_one_group && (layer.is(kConv) || weight.group_size % cpu_kernel::kGroupMultiple != 0))
     return {};
-  const Quantized x = layer.is(kTake) ? Quantized() : behind_dequantize(layer.inputs[0]);
+  const Quantized x = layer.is(kTake) ? Quantized() : dequantize_operands(layer.inputs[0]);
   const Value result = x && has_integer_form(layer) ? integer_layer(layer, x, weight) : Value();
   return result || layer.is(kConv) ? result : dequantizing_layer(layer, weight);
 }

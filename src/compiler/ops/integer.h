@@ -1,4 +1,4 @@
-// The ops on int8 tensors and on quantized weights. format/operands.h has their operands.
+// The ops on int8 tensors and on quantized weights.
 #pragma once
 
 #include <array>
@@ -54,7 +54,7 @@ Value quantized_layer(const Node& layer, const QuantizedWeight& weight);
 Value with_quantized_weight(Graph& graph, const QuantizedWeight& weight,
                             const std::function<Value(Value weight)>& layer);
 
-/// `pool`, a node with two spatial dimensions, from x on the steps `from` to the steps `to`.
+/// `pool`, a node with two spatial dimensions, on x quantized by `from`, giving a result in `to`.
 Value integer_pool(const Node& pool, Value x, const Affine& from, const Affine& to);
 /// `table` has an entry for each byte, read as unsigned.
 Value lookup(Value x, const std::array<int8_t, 256>& table);

@@ -10,8 +10,8 @@
 
 namespace rushlight {
 
-/// Hands a node's inputs and attributes to an operand struct. With no node it hands out blanks, and
-/// writes down in an OpDef what was asked for.
+/// Supplies a node's inputs and attributes to an operand struct. Given an OpDef instead, it
+/// supplies empty values and records in the OpDef what the struct reads.
 class NodeReader {
  public:
   using Tensor = Value;
@@ -24,17 +24,17 @@ class NodeReader {
   explicit NodeReader(OpDef& declared) : declared_(&declared) {}
 
   Tensor input() {
-    ++least_inputs_;
+    ++min_inputs_;
     const Value* next = optional_input();
     return next != nullptr ? *next : Value();
   }
   Tensor input_if(bool is_present) { return is_present ? input() : Value(); }
   Optional optional_input() {
-    return most_inputs_++ < inputs_.size() ? &inputs_[most_inputs_ - 1] : nullptr;
+    return max_inputs_++ < inputs_.size() ? &inputs_[max_inputs_ - 1] : nullptr;
   }
   Tensors other_inputs() {
-    if (declared_ != nullptr) declared_->own_inputs = least_inputs_;
-    return inputs_.subspan(std::min(std::exchange(most_inputs_, SIZE_MAX), inputs_.size()));
+    if (declared_ != nullptr) declared_->inputs_before_epilogue = min_inputs_;
+    return inputs_.subspan(std::min(std::exchange(max_inputs_, SIZE_MAX), inputs_.size()));
   }
   /// A type rule runs before there are outputs.
   static Tensor output() { return {}; }
@@ -60,7 +60,7 @@ class NodeReader {
 
   const Node& node() const { return *node_; }
   void expect_inputs(const Inference& rules) const {
-    rules.expect_inputs(least_inputs_, most_inputs_);
+    rules.expect_inputs(min_inputs_, max_inputs_);
   }
 
  private:
@@ -75,8 +75,8 @@ class NodeReader {
   const Node* node_ = nullptr;
   OpDef* declared_ = nullptr;
   std::span<const Value> inputs_;
-  size_t least_inputs_ = 0;
-  size_t most_inputs_ = 0;
+  size_t min_inputs_ = 0;
+  size_t max_inputs_ = 0;
   size_t attributes_ = 0;
 };
 

@@ -5,11 +5,11 @@
 
 namespace rushlight {
 
-Value patches(Value x, const Shape& window, const WindowSteps& steps) {
+Value patches(Value x, const Shape& window, const WindowParams& params) {
   Shape counts;
   for (int axis = 0; axis < x.rank() - 2; ++axis) {
-    counts.push_back(window_count(x.size(axis + 2), window[axis], steps, axis));
-    x = pad(x, axis + 2, steps.pads_before[axis], steps.pads_after[axis], 0);
+    counts.push_back(window_count(x.size(axis + 2), window[axis], params, axis));
+    x = pad(x, axis + 2, params.pads_before[axis], params.pads_after[axis], 0);
     x.graph().require({less(0, counts[axis]),
                        "a window of {} does not fit a padded input of size {}",
                        {window[axis], x.size(axis + 2)}});
@@ -18,9 +18,9 @@ Value patches(Value x, const Shape& window, const WindowSteps& steps) {
   for (int axis = 0; axis < x.rank() - 2; ++axis) {
     const SymInt unit = layout.strides[axis + 2];
     layout.sizes[axis + 2] = window[axis];
-    layout.strides[axis + 2] = unit * steps.dilations[axis];
+    layout.strides[axis + 2] = unit * params.dilations[axis];
     layout.sizes.push_back(counts[axis]);
-    layout.strides.push_back(unit * steps.strides[axis]);
+    layout.strides.push_back(unit * params.strides[axis]);
   }
   return as_strided(x, layout);
 }

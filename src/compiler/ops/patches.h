@@ -6,7 +6,7 @@
 namespace rushlight {
 
 /// x [B, C, ...] -> [B, C, taps..., windows...], with zeros for the padding.
-Value patches(Value x, const Shape& window, const WindowSteps& steps);
+Value patches(Value x, const Shape& window, const WindowParams& params);
 
 /// Joins dimensions `dim` and `dim + 1` into one, in which element j of piece i is added at
 /// `i * step + j`. The pieces' length must be constant.

@@ -125,7 +125,7 @@ Value dequantize(Value values, const Affine& affine) {
                      full(values.graph(), DType::kF32, {}, affine.zero_point)});
 }
 
-Quantized behind_dequantize(Value x) {
+Quantized dequantize_operands(Value x) {
   const Node* node = x.made_by(kDequantize);
   return node != nullptr ? Quantized{node->inputs[0], node->inputs[1], node->inputs[2]}
                          : Quantized();
@@ -144,7 +144,7 @@ std::optional<Affine> uniform_affine(Value scales, Value zero_points) {
 
 bool is_dequantized_constant(Value x) { return is_known_within(x, false, kMaxRearrangements); }
 
-bool only_selects(const Node& node) {
+bool is_selection(const Node& node) {
   return node.op->view != nullptr || node.is(kTake) ||
          (node.is(kPool) && node.inputs[0].rank() == 4 &&
           node.get<Combiner>("combiner") == Combiner::kMax);

@@ -1,5 +1,5 @@
-// The ops between float32 and int8. They stay whole until passes/integer_passes.h has had its turn,
-// and what is then left of them becomes maps. format/quantization.h has the arithmetic.
+// The ops between float32 and int8. The int8 passes of passes/passes.h match them, and those that
+// remain become maps. format/quantization.h has the arithmetic.
 #pragma once
 
 #include "compiler/ir/op_def.h"
@@ -32,9 +32,9 @@ Value dequantize(const Quantized& x);
 Value dequantize(Value values, const Affine& affine);
 
 /// Null unless `x` is made by `dequantize`.
-Quantized behind_dequantize(Value x);
-/// The steps of a `quantize` or `dequantize` node, if they are one constant pair with a positive
-/// scale.
+Quantized dequantize_operands(Value x);
+/// The parameters of a `quantize` or `dequantize` node, if they are per-tensor constants and the
+/// scale is positive.
 std::optional<Affine> uniform_affine(const Node& node);
 std::optional<Affine> uniform_affine(Value scales, Value zero_points);
 
@@ -43,6 +43,6 @@ bool is_dequantized_constant(Value x);
 
 /// Whether each element of the node's result is one of its first operand's, chosen in a way that
 /// quantizing would not change: a view, a lookup of rows, or a maximum pool.
-bool only_selects(const Node& node);
+bool is_selection(const Node& node);
 
 }  // namespace rushlight

@@ -1,4 +1,4 @@
-// Ops that join elements along dimensions. Reduced dimensions stay, with size 1.
+// Ops that reduce along dimensions. Reduced dimensions stay, with size 1.
 #pragma once
 
 #include "compiler/ir/op_def.h"

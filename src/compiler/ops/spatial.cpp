@@ -11,31 +11,31 @@ namespace {
 Shape slide(const Node& node, Value x, std::span<const SymInt> window, bool ceil_mode,
             Inference& rules) {
   rules.expect(x.rank() >= 3 && x.rank() <= 5, "x [B, C, ...] with 1 to 3 spatial dimensions");
-  const WindowSteps steps = window_steps(node);
-  for (const size_t entries : {window.size(), steps.strides.size(), steps.dilations.size(),
-                               steps.pads_before.size(), steps.pads_after.size()}) {
+  const WindowParams params = window_params(node);
+  for (const size_t entries : {window.size(), params.strides.size(), params.dilations.size(),
+                               params.pads_before.size(), params.pads_after.size()}) {
     rules.expect(static_cast<int>(entries) == x.rank() - 2,
                  "a window entry for each spatial dimension");
   }
   Shape sizes;
   for (int axis = 0; axis < x.rank() - 2; ++axis) {
-    const SymInt& stride = steps.strides[axis];
-    const SymInt& before = steps.pads_before[axis];
-    const SymInt& after = steps.pads_after[axis];
+    const SymInt& stride = params.strides[axis];
+    const SymInt& before = params.pads_before[axis];
+    const SymInt& after = params.pads_after[axis];
     const bool is_transposed = node.is(kTransposedConv);
-    rules.require(less(0, min(window[axis], min(stride, steps.dilations[axis]))) *
+    rules.require(less(0, min(window[axis], min(stride, params.dilations[axis]))) *
                       less_equal(0, is_transposed ? before : min(before, after)),
                   "expected a positive window, stride and dilation, and no negative padding");
     const SymInt& input = x.size(axis + 2);
-    const SymInt span = (window[axis] - 1) * steps.dilations[axis] + 1;
+    const SymInt span = (window[axis] - 1) * params.dilations[axis] + 1;
     // One that only some sizes take past the limit is left to the kernel's contract.
-    for (const SymInt& reach : {span, stride, steps.dilations[axis], before, after}) {
-      rules.require(reach.range().min <= kMostReach,
+    for (const SymInt& reach : {span, stride, params.dilations[axis], before, after}) {
+      rules.require(reach.range().min <= kMaxWindowExtent,
                     "expected a window, stride, dilation and padding of at most {}, found {}",
-                    {kMostReach, reach});
+                    {kMaxWindowExtent, reach});
     }
     const SymInt size = is_transposed ? (input - 1) * stride + span - before - after
-                                      : window_count(input, window[axis], steps, axis, ceil_mode);
+                                      : window_count(input, window[axis], params, axis, ceil_mode);
     if (is_transposed) {
       rules.require(less(0, min(input, size)), "an input of size {} gives an empty result",
                     {input});
@@ -48,22 +48,22 @@ Shape slide(const Node& node, Value x, std::span<const SymInt> window, bool ceil
   return sizes;
 }
 
-WindowSteps with_unit_height(const WindowSteps& steps) {
-  return {joined({1}, steps.strides), joined({1}, steps.dilations), joined({0}, steps.pads_before),
-          joined({0}, steps.pads_after)};
+WindowParams with_unit_height(const WindowParams& params) {
+  return {joined({1}, params.strides), joined({1}, params.dilations),
+          joined({0}, params.pads_before), joined({0}, params.pads_after)};
 }
 
-Value add_conv(const OpDef& op, Value x, Value weight, Value bias, const WindowSteps& steps,
+Value add_conv(const OpDef& op, Value x, Value weight, Value bias, const WindowParams& params,
                int64_t groups) {
   if (x.rank() == 3 && weight.rank() == 3) {
     return squeeze(
-        add_conv(op, unsqueeze(x, 2), unsqueeze(weight, 2), bias, with_unit_height(steps), groups),
+        add_conv(op, unsqueeze(x, 2), unsqueeze(weight, 2), bias, with_unit_height(params), groups),
         2);
   }
   const Values inputs = {widened(x), widened(weight), widened(bias_or_zeros(bias, weight))};
   return cast(x.graph().add(op, inputs,
-                            {steps.strides, steps.dilations, steps.pads_before, steps.pads_after,
-                             SymInt(groups), Expression(), Shape()}),
+                            {params.strides, params.dilations, params.pads_before,
+                             params.pads_after, SymInt(groups), Expression(), Shape()}),
               x.dtype());
 }
 
@@ -96,42 +96,44 @@ Type infer_pool(const NodeOp::Pooling& op, Inference& rules) {
   return {op.x.dtype(), joined({op.x.size(0), op.x.size(1)}, spatial)};
 }
 
-Node pool_node(const Shape& window, const WindowSteps& steps, const PoolOptions& options) {
+Node pool_node(const Shape& window, const WindowParams& params, const PoolOptions& options) {
   return {&kPool,
           {},
-          {steps.strides, steps.dilations, steps.pads_before, steps.pads_after, window,
+          {params.strides, params.dilations, params.pads_before, params.pads_after, window,
            options.combiner, SymInt(options.ceil_mode), SymInt(options.counts_padding),
            SymInt(options.divisor)}};
 }
 
-WindowSteps window_steps(const Node& node) {
+WindowParams window_params(const Node& node) {
   return {node.get<Shape>("strides"), node.get<Shape>("dilations"), node.get<Shape>("pads_before"),
           node.get<Shape>("pads_after")};
 }
 
-SymInt window_count(const SymInt& size, const SymInt& window, const WindowSteps& steps, int axis,
+SymInt window_count(const SymInt& size, const SymInt& window, const WindowParams& params, int axis,
                     bool ceil_mode) {
-  const SymInt& stride = steps.strides[axis];
-  const SymInt end = steps.pads_before[axis] + size;
-  const SymInt room = end + steps.pads_after[axis] - (window - 1) * steps.dilations[axis] - 1;
+  const SymInt& stride = params.strides[axis];
+  const SymInt end = params.pads_before[axis] + size;
+  const SymInt room = end + params.pads_after[axis] - (window - 1) * params.dilations[axis] - 1;
   // In ceil mode the last window may overhang, but must not start in the trailing padding.
   return ceil_mode ? min(ceil_div(room, stride) + 1, ceil_div(end, stride))
                    : floor_div(room, stride) + 1;
 }
 
-Value conv(Value x, Value weight, Value bias, const WindowSteps& steps, int64_t groups) {
-  return add_conv(kConv, x, weight, bias, steps, groups);
+Value conv(Value x, Value weight, Value bias, const WindowParams& params, int64_t groups) {
+  return add_conv(kConv, x, weight, bias, params, groups);
 }
 
-Value transposed_conv(Value x, Value weight, Value bias, const WindowSteps& steps, int64_t groups) {
-  return add_conv(kTransposedConv, x, weight, bias, steps, groups);
+Value transposed_conv(Value x, Value weight, Value bias, const WindowParams& params,
+                      int64_t groups) {
+  return add_conv(kTransposedConv, x, weight, bias, params, groups);
 }
 
-Value pool(Value x, const Shape& window, const WindowSteps& steps, const PoolOptions& options) {
+Value pool(Value x, const Shape& window, const WindowParams& params, const PoolOptions& options) {
   if (x.rank() == 3) {
-    return squeeze(pool(unsqueeze(x, 2), joined({1}, window), with_unit_height(steps), options), 2);
+    return squeeze(pool(unsqueeze(x, 2), joined({1}, window), with_unit_height(params), options),
+                   2);
   }
-  Node node = pool_node(window, steps, options);
+  Node node = pool_node(window, params, options);
   node.inputs = {widened(x)};
   return cast(x.graph().add(std::move(node)).front(), x.dtype());
 }

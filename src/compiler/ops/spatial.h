@@ -12,7 +12,7 @@ extern const OpDef kTransposedConv;
 extern const OpDef kPool;
 
 /// One entry for each spatial dimension.
-struct WindowSteps {
+struct WindowParams {
   Shape strides;
   Shape dilations;
   Shape pads_before;
@@ -31,16 +31,17 @@ Type infer_conv(const NodeOp::Layer& op, Inference& rules);
 Type infer_pool(const NodeOp::Pooling& op, Inference& rules);
 
 /// A `pool` with no operand yet.
-Node pool_node(const Shape& window, const WindowSteps& steps, const PoolOptions& options);
+Node pool_node(const Shape& window, const WindowParams& params, const PoolOptions& options);
 
-WindowSteps window_steps(const Node& node);
+WindowParams window_params(const Node& node);
 /// How many windows fit along `axis`, whose size is `size`.
-SymInt window_count(const SymInt& size, const SymInt& window, const WindowSteps& steps, int axis,
+SymInt window_count(const SymInt& size, const SymInt& window, const WindowParams& params, int axis,
                     bool ceil_mode = false);
 
 /// `bias` may be null.
-Value conv(Value x, Value weight, Value bias, const WindowSteps& steps, int64_t groups);
-Value transposed_conv(Value x, Value weight, Value bias, const WindowSteps& steps, int64_t groups);
-Value pool(Value x, const Shape& window, const WindowSteps& steps, const PoolOptions& options);
+Value conv(Value x, Value weight, Value bias, const WindowParams& params, int64_t groups);
+Value transposed_conv(Value x, Value weight, Value bias, const WindowParams& params,
+                      int64_t groups);
+Value pool(Value x, const Shape& window, const WindowParams& params, const PoolOptions& options);
 
 }  // namespace rushlight

@@ -14,9 +14,13 @@ namespace {
 
 Shape spatial_sizes(Value x) { return part_of(x.shape(), 2, x.rank()); }
 
-WindowSteps some_axes(const WindowSteps& steps, int begin, int end) {
-  return {part_of(steps.strides, begin, end), part_of(steps.dilations, begin, end),
-          part_of(steps.pads_before, begin, end), part_of(steps.pads_after, begin, end)};
+Shape strides_of(const NodeOp::Layer& op) {
+  return {op.window.strides.begin(), op.window.strides.end()};
+}
+
+WindowParams some_axes(const WindowParams& params, int begin, int end) {
+  return {part_of(params.strides, begin, end), part_of(params.dilations, begin, end),
+          part_of(params.pads_before, begin, end), part_of(params.pads_after, begin, end)};
 }
 
 // [B, C, D, H, W] to [B * D, C, H, W], and back.
@@ -28,8 +32,9 @@ Value as_volumes(Value images, const SymInt& batch, const SymInt& depth) {
   return transpose(reshape(images, joined({batch, depth}, part_of(images.shape(), 1, 4))), 1, 2);
 }
 
-Value conv_by_matmul(Value x, Value weight, Value bias, const WindowSteps& steps, int64_t groups) {
-  const Value columns = patches(x, spatial_sizes(weight), steps);
+Value conv_by_matmul(Value x, Value weight, Value bias, const WindowParams& params,
+                     int64_t groups) {
+  const Value columns = patches(x, spatial_sizes(weight), params);
   const Shape counts = part_of(columns.shape(), x.rank(), columns.rank());
   const SymInt depth = product(part_of(weight.shape(), 1, weight.rank()));
   const Value sums = matmul(reshape(weight, {groups, floor_div(weight.size(0), groups), depth}),
@@ -37,22 +42,22 @@ Value conv_by_matmul(Value x, Value weight, Value bias, const WindowSteps& steps
   return reshape(sums, joined({x.size(0), weight.size(0)}, counts)) + along(bias, 1, x.rank());
 }
 
-Value conv_by_planes(Value x, Value weight, Value bias, const WindowSteps& steps, int64_t groups) {
-  const SymInt depth = window_count(x.size(2), weight.size(2), steps, 0);
-  const Value padded = pad(x, 2, steps.pads_before[0], steps.pads_after[0], 0);
+Value conv_by_planes(Value x, Value weight, Value bias, const WindowParams& params,
+                     int64_t groups) {
+  const SymInt depth = window_count(x.size(2), weight.size(2), params, 0);
+  const Value padded = pad(x, 2, params.pads_before[0], params.pads_after[0], 0);
   Value sum;
   for (int64_t tap = 0; tap < weight.size(2).value(); ++tap) {
-    const Value planes = slice(padded, 2, tap * steps.dilations[0], depth, steps.strides[0]);
+    const Value planes = slice(padded, 2, tap * params.dilations[0], depth, params.strides[0]);
     const Value term = conv(as_images(planes), select(weight, 2, tap), sum ? Value() : bias,
-                            some_axes(steps, 1, 3), groups);
+                            some_axes(params, 1, 3), groups);
     sum = sum ? sum + term : term;
   }
   return as_volumes(sum, x.size(0), depth);
 }
 
-// The way to convolve by the weight of `node`, or by parts of it.
-auto* convolution_for(const Node& node) {
-  const Value weight = node.inputs[kWeight];
+// The function that convolves by `weight`, or by parts of it.
+auto* convolution_for(Value weight) {
   if (constant_of(weight) == nullptr && !is_dequantized_constant(weight)) return conv_by_matmul;
   return weight.rank() == 5 ? conv_by_planes : conv;
 }
@@ -68,17 +73,16 @@ struct PhaseWindow {
 };
 
 struct PhasedAxis {
-  PhasedAxis(const Node& node, int axis) {
-    const WindowSteps steps = window_steps(node);
-    const int64_t size = node.inputs[1].size(axis + 2).value();
-    const int64_t spread = steps.dilations[axis].value();
-    const int64_t cropped = steps.pads_before[axis].value();
-    stride = steps.strides[axis].value();
+  PhasedAxis(const NodeOp::Layer& op, int axis) {
+    const int64_t size = op.window.sizes[axis].value();
+    const int64_t spread = op.window.dilations[axis].value();
+    const int64_t cropped = op.window.pads_before[axis].value();
+    stride = op.window.strides[axis].value();
     tap_step = stride / std::gcd(stride, spread);
     dilation = spread / std::gcd(stride, spread);
     start = cropped % stride;
-    const SymInt beyond = (size - 1) * spread + 1 - steps.pads_after[axis];
-    const SymInt last = node.inputs[0].size(axis + 2) - 1;
+    const SymInt beyond = (size - 1) * spread + 1 - op.window.pads_after[axis];
+    const SymInt last = op.x.size(axis + 2) - 1;
     result_size = last * stride + beyond - cropped;
     length = last + ceil_div(beyond, stride) - cropped / stride;
     windows.resize(stride);
@@ -106,17 +110,17 @@ struct PhaseRun {
   Values weights;
 };
 
-std::vector<PhaseRun> phase_runs(const Node& node, const std::vector<PhasedAxis>& axes) {
+std::vector<PhaseRun> phase_runs(const NodeOp::Layer& op, const std::vector<PhasedAxis>& axes) {
   std::vector<PhaseRun> runs;
-  for (Odometer phase(values_of(node.get<Shape>("strides"))); !phase.done(); phase.advance()) {
+  for (Odometer phase(values_of(strides_of(op))); !phase.done(); phase.advance()) {
     std::vector<PhaseWindow> windows;
-    Value weight = node.inputs[1];
+    Value weight = op.weight;
     for (int i = 0; i < std::ssize(axes); ++i) {
       windows.push_back(axes[i].windows[phase[i]]);
       weight =
           slice(weight, i + 2, axes[i].last_taps[phase[i]], windows[i].taps, -axes[i].tap_step);
     }
-    if (runs.empty() || runs.back().windows != windows || node.integer("groups") > 1) {
+    if (runs.empty() || runs.back().windows != windows || op.groups > 1) {
       runs.push_back({windows});
     }
     runs.back().weights.push_back(weight);
@@ -125,22 +129,22 @@ std::vector<PhaseRun> phase_runs(const Node& node, const std::vector<PhasedAxis>
 }
 
 // [B, phases * O, lengths...]
-Value convolve_run(const Node& node, const std::vector<PhasedAxis>& axes, const PhaseRun& run) {
-  const Value x = node.inputs[0];
-  const Value bias = concat(Values(run.weights.size(), node.inputs[2]), 0);
-  WindowSteps steps = {.strides = Shape(axes.size(), 1)};
+Value convolve_run(const NodeOp::Layer& op, const std::vector<PhasedAxis>& axes,
+                   const PhaseRun& run) {
+  const Value x = op.x;
+  const Value bias = concat(Values(run.weights.size(), op.bias), 0);
+  WindowParams params = {.strides = Shape(axes.size(), 1)};
   Shape shape = {x.size(0), bias.size(0)};
   for (int i = 0; i < std::ssize(axes); ++i) {
     const auto [taps, before] = run.windows[i];
     const SymInt padded = axes[i].length + (taps - 1) * axes[i].dilation;
-    steps.dilations.emplace_back(axes[i].dilation);
-    steps.pads_before.push_back(max(before, 0));
-    steps.pads_after.push_back(max(padded - before - x.size(i + 2), 0));
+    params.dilations.emplace_back(axes[i].dilation);
+    params.pads_before.push_back(max(before, 0));
+    params.pads_after.push_back(max(padded - before - x.size(i + 2), 0));
     shape.push_back(axes[i].length);
   }
   if (product(spatial_sizes(run.weights[0])) == 0) return expand(along(bias, 1, x.rank()), shape);
-  Value sums =
-      convolution_for(node)(x, concat(run.weights, 0), bias, steps, node.integer("groups"));
+  Value sums = convolution_for(op.weight)(x, concat(run.weights, 0), bias, params, op.groups);
   for (int i = 0; i < std::ssize(axes); ++i) {
     sums = slice(sums, i + 2, max(-run.windows[i].pad_before, 0), axes[i].length);
   }
@@ -148,10 +152,10 @@ Value convolve_run(const Node& node, const std::vector<PhasedAxis>& axes, const 
 }
 
 // From [B, phases * O, lengths...] to the result.
-Value interleave(const Node& node, const std::vector<PhasedAxis>& axes, Value phases) {
+Value interleave(const NodeOp::Layer& op, const std::vector<PhasedAxis>& axes, Value phases) {
   const auto count = static_cast<int>(axes.size());
-  const Shape split = joined(joined({phases.size(0)}, node.get<Shape>("strides")),
-                             joined({node.inputs[1].size(0)}, spatial_sizes(phases)));
+  const Shape split = joined(joined({phases.size(0)}, strides_of(op)),
+                             joined({op.weight.size(0)}, spatial_sizes(phases)));
   Dims order = {0, count + 1};
   Shape merged = permuted(split, order);
   for (int i = 0; i < count; ++i) {
@@ -166,45 +170,46 @@ Value interleave(const Node& node, const std::vector<PhasedAxis>& axes, Value ph
 }  // namespace
 
 Value decompose_conv(const Node& node) {
-  const Values& in = node.inputs;
+  const NodeOp::Conv op{node};
   return apply_epilogue(
-      node, convolution_for(node)(in[0], in[1], in[2], window_steps(node), node.integer("groups")));
+      node, convolution_for(op.weight)(op.x, op.weight, op.bias, window_params(node), op.groups));
 }
 
 Value decompose_transposed_conv(const Node& node) {
-  const WindowSteps steps = window_steps(node);
-  if (!is_static(spatial_sizes(node.inputs[1])) || !is_static(steps.strides) ||
-      !is_static(steps.dilations) || !is_static(steps.pads_before)) {
+  const NodeOp::TransposedConv op{node};
+  const WindowParams params = window_params(node);
+  if (!is_static(spatial_sizes(op.weight)) || !is_static(params.strides) ||
+      !is_static(params.dilations) || !is_static(params.pads_before)) {
     return {};
   }
   // There is a phase for each place in a stride.
-  constexpr int64_t kMostPhases = 1 << 16;
-  if (product(steps.strides).value() > kMostPhases) return {};
+  constexpr int64_t kMaxPhases = 1 << 16;
+  if (product(params.strides).value() > kMaxPhases) return {};
   std::vector<PhasedAxis> axes;
-  axes.reserve(steps.strides.size());
-  for (int axis = 0; axis < std::ssize(steps.strides); ++axis) axes.emplace_back(node, axis);
+  axes.reserve(params.strides.size());
+  for (int axis = 0; axis < std::ssize(params.strides); ++axis) axes.emplace_back(op, axis);
   Values parts;
-  for (const PhaseRun& run : phase_runs(node, axes)) parts.push_back(convolve_run(node, axes, run));
-  return apply_epilogue(node, interleave(node, axes, concat(parts, 1)));
+  for (const PhaseRun& run : phase_runs(op, axes)) parts.push_back(convolve_run(op, axes, run));
+  return apply_epilogue(node, interleave(op, axes, concat(parts, 1)));
 }
 
 // First within each plane, then across the planes.
 Value decompose_pool(const Node& node) {
-  const Value x = node.inputs[0];
+  const NodeOp::Pool op{node};
+  const Value x = op.x;
   if (x.rank() != 5) return {};
-  const WindowSteps steps = window_steps(node);
-  const auto& window = node.get<Shape>("window");
-  PoolOptions options = {node.get<Combiner>("combiner"), node.integer("ceil_mode") != 0,
-                         node.integer("counts_padding") != 0, node.integer("divisor")};
+  const WindowParams params = window_params(node);
+  const auto& window = op.window.sizes;
+  PoolOptions options = {op.combiner, op.ceil_mode, op.counts_padding, op.divisor};
   const Value planes =
-      as_volumes(pool(as_images(x), part_of(window, 1, 3), some_axes(steps, 1, 3), options),
+      as_volumes(pool(as_images(x), {window[1], window[2]}, some_axes(params, 1, 3), options),
                  x.size(0), x.size(2));
   const Shape area = part_of(planes.shape(), 3, 5);
   if (options.divisor != 0) options.divisor = 1;
-  const WindowSteps across = {{steps.strides[0], 1},
-                              {steps.dilations[0], 1},
-                              {steps.pads_before[0], 0},
-                              {steps.pads_after[0], 0}};
+  const WindowParams across = {{params.strides[0], 1},
+                               {params.dilations[0], 1},
+                               {params.pads_before[0], 0},
+                               {params.pads_after[0], 0}};
   const Value result = pool(reshape(planes, joined(part_of(x.shape(), 0, 3), {product(area)})),
                             {window[0], 1}, across, options);
   return reshape(result, joined(part_of(result.shape(), 0, 3), area));

@@ -124,24 +124,24 @@ Values roots_of(const Graph& graph) {
 void assign(const Graph& graph, std::span<const Side> state_homes, const KernelSelector& device,
             Assignment& assignment) {
   for (const Node& node : graph.nodes()) {
-    std::string obstacle;
+    std::string reason;
     if (!node.regions.empty()) {
       const size_t before = assignment.on_device.size();
       for (const GraphPtr& region : node.regions) assign(*region, {}, device, assignment);
       if (assignment.weighs_transfers && assignment.on_device.size() == before)
-        obstacle = "all the work in its branch or loop is on the CPU";
+        reason = "all the work in its branch or loop is on the CPU";
     } else if (!computes(node)) {
       continue;
     } else if (node.is(kSeed)) {
       // All seeds share a counter, so they must all be on one side.
-      if (assignment.weighs_transfers) obstacle = "the CPU counts the random seeds";
+      if (assignment.weighs_transfers) reason = "the CPU counts the random seeds";
     } else if (!node.is(kConcat) && !node.is(kUpdateSlice)) {
-      obstacle = device.obstacle(node);
+      reason = device.why_unsupported(node);
     }
-    if (obstacle.empty()) {
+    if (reason.empty()) {
       assignment.on_device.insert(&node);
     } else {
-      assignment.reasons[&node] = std::move(obstacle);
+      assignment.reasons[&node] = std::move(reason);
     }
   }
   if (assignment.weighs_transfers) drop_small_clusters(graph, state_homes, assignment);

@@ -33,11 +33,11 @@ struct KernelSelector {
   /// Whether a composite would fall back while its decomposition would not.
   bool (*prefers_decomposed)(const Node& node);
   /// Only for a device with memory of its own: why it has no kernel for a node, or empty.
-  std::string (*obstacle)(const Node& node) = nullptr;
+  std::string (*why_unsupported)(const Node& node) = nullptr;
   /// What runs the nodes that the device does not.
   const KernelSelector* host = nullptr;
 
-  bool is_device() const { return obstacle != nullptr; }
+  bool is_device() const { return why_unsupported != nullptr; }
 };
 
 /// They run any node for which another selector has no kernel.

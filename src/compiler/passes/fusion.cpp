@@ -11,7 +11,8 @@ namespace rushlight {
 namespace {
 
 bool takes_epilogue(Value x) {
-  return x.node() != nullptr && x.node()->op->own_inputs > 0 && !x.node()->is(kTransposedConv);
+  return x.node() != nullptr && x.node()->op->inputs_before_epilogue > 0 &&
+         !x.node()->is(kTransposedConv);
 }
 
 // A tensor is quantized so as to be stored in int8, which fusing with its reader would undo.

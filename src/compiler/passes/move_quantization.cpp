@@ -41,7 +41,7 @@ Value delay_past_concat(const Node& node) {
   for (const Value part : node.inputs) {
     const ConstantPtr padding = constant_of(unexpanded(part));
     if (dequantize_qparams(part) == qparams) {
-      parts.push_back(behind_dequantize(part).values);
+      parts.push_back(dequantize_operands(part).values);
     } else if (padding != nullptr && uniform_value(*padding) == Scalar::of_real(0)) {
       parts.push_back(full(part.graph(), DType::kI8, part.shape(), qparams.zero_point));
     } else {
@@ -56,8 +56,8 @@ Value delay(const Site& site) {
   // Weights are matched where their layers read them.
   if (node.inputs.empty() || is_dequantized_constant(node.inputs[0])) return {};
   if (node.is(kConcat)) return delay_past_concat(node);
-  const Quantized x = behind_dequantize(node.inputs[0]);
-  if (!x || !only_selects(node)) return {};
+  const Quantized x = dequantize_operands(node.inputs[0]);
+  if (!x || !is_selection(node)) return {};
   if (const std::optional<Affine> qparams = dequantize_qparams(node.inputs[0])) {
     return dequantize(select_from(node, x.values), *qparams);
   }
@@ -73,7 +73,7 @@ class Advance {
       : site_(site), qparams_(qparams), only_moves_(only_moves) {}
 
   Value quantized(Value x, int budget = kMaxAdvance) const {
-    if (dequantize_qparams(x) == qparams_) return behind_dequantize(x).values;
+    if (dequantize_qparams(x) == qparams_) return dequantize_operands(x).values;
     const bool may_pass =
         x.node() != nullptr && (only_moves_ || site_.is_used_once(x)) && budget > 0;
     const Value moved = may_pass ? before(*x.node(), budget - 1) : Value();
@@ -92,7 +92,7 @@ class Advance {
       return concat(parts, node.dim());
     }
     // Quantizing a selection from a shared tensor or a table is cheaper than quantizing all of it.
-    if (only_selects(node)) {
+    if (is_selection(node)) {
       const Value x = node.inputs[0];
       const bool pays = only_moves_ ? !node.is(kExpand) && constant_of(x) == nullptr
                                     : site_.is_used_once(x) && x.node() != nullptr;
@@ -119,7 +119,7 @@ class Advance {
     const Value x = node.inputs[0];
     const std::optional<Affine> from = dequantize_qparams(x);
     if (!from || node.get<Combiner>("combiner") != Combiner::kMean) return {};
-    Value values = behind_dequantize(x).values;
+    Value values = dequantize_operands(x).values;
     Node pool = node;
     if (node.is(kReduce)) {
       const Dims dims = node.dims("dims");
@@ -154,7 +154,7 @@ class Advance {
       }
       table[byte] = quantized_scalar(value->real());
     }
-    return lookup(behind_dequantize(x).values, table);
+    return lookup(dequantize_operands(x).values, table);
   }
 
   static bool is_costly(const Expression* terms) {

@@ -35,8 +35,9 @@ Value reshape_before_linear(const Site& site) {
   const Value x = site.node.inputs[0];
   const auto& shape = site.node.get<Shape>("shape");
   const Node* layer = x.made_by(kLinear);
-  if (layer == nullptr || !site.is_used_once(x) || layer->inputs.size() > kLinear.own_inputs ||
-      shape.empty() || shape.back() != x.size(-1) || x.size(-1) == 0) {
+  if (layer == nullptr || !site.is_used_once(x) ||
+      layer->inputs.size() > kLinear.inputs_before_epilogue || shape.empty() ||
+      shape.back() != x.size(-1) || x.size(-1) == 0) {
     return {};
   }
   Node moved = *layer;

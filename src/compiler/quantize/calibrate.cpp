@@ -33,7 +33,7 @@ Values values_to_quantize(const Graph& graph, const Int8Activations& storage,
 // those may be too coarse for its values.
 class Observation {
  public:
-  Observation(const Settings& settings, std::optional<Affine> fixed)
+  Observation(const QuantizerConfig& settings, std::optional<Affine> fixed)
       : settings_(settings),
         fixed_(fixed),
         imposed_scale_(fixed ? fixed->scale : settings.smallest_activation_scale) {}
@@ -63,7 +63,7 @@ class Observation {
   // 20 dB, which is what a scale of 1/256 leaves of a uniform softmax over about 90 classes.
   static constexpr double kMinSignalToNoise = 100;
 
-  const Settings& settings_;
+  const QuantizerConfig& settings_;
   std::optional<Affine> fixed_;
   float imposed_scale_;
   Observer observer_;
@@ -72,7 +72,7 @@ class Observation {
 };
 
 void observe(const Module& module, size_t method, const Layers& layers,
-             std::span<const Sample> samples, const Settings& settings, Progress& progress,
+             std::span<const Sample> samples, const QuantizerConfig& settings, Progress& progress,
              Ranges& ranges) {
   const Graph& graph = *module.methods[method].graph;
   const Int8Activations storage = int8_activations_of(graph, layers, settings, nullptr);
@@ -131,7 +131,7 @@ void observe(const Module& module, size_t method, const Layers& layers,
 }  // namespace
 
 Ranges calibrate(const Module& module, Layers& layers, const Samples& samples,
-                 const Settings& settings, const QuantizationOptions& options) {
+                 const QuantizerConfig& settings, const QuantizationOptions& options) {
   Ranges ranges;
   const bool stores_without_layers = settings.storage && settings.scheme == Scheme::kInt8;
   if (!stores_without_layers && std::ranges::none_of(layers, needs_calibration)) return ranges;
@@ -148,8 +148,8 @@ Ranges calibrate(const Module& module, Layers& layers, const Samples& samples,
   return ranges;
 }
 
-Values quantized_activations(const Module& module, const Layers& layers, const Settings& settings,
-                             const Ranges& ranges) {
+Values quantized_activations(const Module& module, const Layers& layers,
+                             const QuantizerConfig& settings, const Ranges& ranges) {
   Values rounded;
   for (const Method& method : module.methods) {
     const Graph& graph = *method.graph;

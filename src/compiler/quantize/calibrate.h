@@ -10,10 +10,10 @@ namespace rushlight {
 ///
 /// Throws Error if a method needs samples and has none.
 Ranges calibrate(const Module& module, Layers& layers, const Samples& samples,
-                 const Settings& settings, const QuantizationOptions& options);
+                 const QuantizerConfig& settings, const QuantizationOptions& options);
 
 /// The activations that are statically quantized under the schemes in `layers`.
-Values quantized_activations(const Module& module, const Layers& layers, const Settings& settings,
-                             const Ranges& ranges);
+Values quantized_activations(const Module& module, const Layers& layers,
+                             const QuantizerConfig& settings, const Ranges& ranges);
 
 }  // namespace rushlight

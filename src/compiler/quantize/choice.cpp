@@ -86,7 +86,7 @@ std::string examples(std::span<const SourceLocation* const> sources, bool of_typ
 
 }  // namespace
 
-void check_overrides(const Settings& settings, const Module& module) {
+void check_overrides(const QuantizerConfig& settings, const Module& module) {
   if (settings.overrides.empty()) return;
   std::vector<const SourceLocation*> sources;
   for (const Method& method : module.methods) {
@@ -111,7 +111,7 @@ void check_overrides(const Settings& settings, const Module& module) {
   }
 }
 
-std::optional<Scheme> override_for(const Settings& settings, const Node& node) {
+std::optional<Scheme> override_for(const QuantizerConfig& settings, const Node& node) {
   Rank best;
   std::optional<Scheme> chosen;
   for (const auto& [filter, scheme] : settings.overrides) {

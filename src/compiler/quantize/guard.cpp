@@ -90,11 +90,11 @@ std::optional<InputGuard> integer_guard(size_t input, std::string_view name, DTy
 }
 
 // A bool scalar. `bound` is as InputGuard::limit.
-Value is_within(Value input, std::optional<double> bound, GuardRunner runner) {
+Value is_within(Value input, std::optional<double> bound, GuardTarget runner) {
   using enum Combiner;
   const auto total = [&](Combiner combiner, Value terms) {
     // Rows can be reduced in parallel on a GPU, and summed as a matrix product by XNNPACK.
-    if (runner != GuardRunner::kCpu && terms.rank() > 1)
+    if (runner != GuardTarget::kCpu && terms.rank() > 1)
       terms = reduce(combiner, terms, {terms.rank() - 1});
     return reshape(reduce(combiner, terms, row_major(terms.rank())), {});
   };
@@ -106,7 +106,7 @@ Value is_within(Value input, std::optional<double> bound, GuardRunner runner) {
   const bool is_float32 = input.dtype() == DType::kF32;
   const Range count = product(x.shape()).range();
   const bool is_small = count.min > 0 && count.max <= kMaxCompared;
-  if (is_float32 && runner == GuardRunner::kXnnpack && !is_small) {
+  if (is_float32 && runner == GuardTarget::kXnnpack && !is_small) {
     // XNNPACK has no comparisons, so only a sum is compared.
     if (std::isinf(limit)) return le(total(kSum, abs(x)), limit);
     const Value excess = abs(x) - limit;
@@ -114,13 +114,13 @@ Value is_within(Value input, std::optional<double> bound, GuardRunner runner) {
   }
   if (std::isinf(limit)) return total(kProduct, le(x, limit));
   // Extremes are the quickest, but an empty tensor has none.
-  if (is_float32 && runner == GuardRunner::kCpu && count.min > 0)
+  if (is_float32 && runner == GuardTarget::kCpu && count.min > 0)
     return le(total(kMax, x), limit) & le(-limit, total(kMin, x));
   return total(kProduct, le(abs(x), limit));
 }
 
 // A bool scalar that is true if the input passes the guard. Null if every input would.
-Value passes(Value input, const InputGuard& guard, GuardRunner runner) {
+Value passes(Value input, const InputGuard& guard, GuardTarget runner) {
   if (!is_float(input.dtype())) input = cast(input, DType::kF32);
   if (guard.allows_non_finite) {
     if (!guard.limit) return {};
@@ -179,7 +179,7 @@ std::span<const InputGuard> guards_of(const Method& method, const Guards& guards
 }
 
 GraphPtr with_guards(const Method& method, const Guards& guards, std::span<const Cause> causes,
-                     GuardRunner runner) {
+                     GuardTarget runner) {
   const Graph& old = *method.graph;
   GraphCopier copier(old);
   const std::shared_ptr<Graph>& graph = copier.graph;
@@ -203,7 +203,7 @@ GraphPtr with_guards(const Method& method, const Guards& guards, std::span<const
   // Reading a guard's result ends a partition, so it is deferred to the end where possible. Input
   // guards are read first, before any partition, except on a GPU.
   const bool checks_last = can_fail_last(method);
-  if (!checks_last || runner != GuardRunner::kGpu) add_checks();
+  if (!checks_last || runner != GuardTarget::kGpu) add_checks();
 
   const std::vector<bool> is_exposed = exposed_values(old);
   std::vector<bool> is_checked(old.value_count());
@@ -258,7 +258,7 @@ Guards calibrated_guards(const Module& module, const Values& rounded, const Samp
   return guards;
 }
 
-void add_guards(Module& module, const Guards& guards, GuardRunner runner) {
+void add_guards(Module& module, const Guards& guards, GuardTarget runner) {
   if (!guards.checks_quantization && !guards.loses_nans) return;
   const Module unguarded = module;
   const auto causes = causes_of_non_finite(unguarded, [&](const Method& method, size_t input) {

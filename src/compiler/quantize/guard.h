@@ -36,9 +36,9 @@ struct Guards {
 Guards calibrated_guards(const Module& module, const Values& rounded, const Samples& samples);
 
 /// The runtime that runs the guards, which decides the fastest way to write them.
-enum class GuardRunner : uint8_t { kCpu, kGpu, kXnnpack };
+enum class GuardTarget : uint8_t { kCpu, kGpu, kXnnpack };
 
 /// A call that fails the guard of an input changes neither state nor inputs.
-void add_guards(Module& module, const Guards& guards, GuardRunner runner);
+void add_guards(Module& module, const Guards& guards, GuardTarget runner);
 
 }  // namespace rushlight

@@ -85,10 +85,10 @@ Scheme nearest_scheme(const Layer& layer, Scheme wanted) {
 bool is_linear_on_a_sequence(const Node& node) {
   if (!node.is(kConv) || !is_layer(node) || node.integer("groups") != 1) return false;
   const Value weight = node.inputs[kWeight];
-  const WindowSteps steps = window_steps(node);
+  const WindowParams params = window_params(node);
   return node.inputs[0].size(2) == 1 && node.inputs[0].size(3) != 1 && weight.size(2) == 1 &&
-         weight.size(3) == 1 && steps.strides == Shape{1, 1} && steps.pads_before == Shape{0, 0} &&
-         steps.pads_after == Shape{0, 0};
+         weight.size(3) == 1 && params.strides == Shape{1, 1} &&
+         params.pads_before == Shape{0, 0} && params.pads_after == Shape{0, 0};
 }
 
 bool fits(const Constant& weight, Scheme scheme) {
@@ -111,7 +111,7 @@ std::optional<Affine> Ranges::of(Value x) const {
   return std::get<Affine>(found->second);
 }
 
-GraphPtr with_sequence_layers_linear(GraphPtr graph, const Settings& settings) {
+GraphPtr with_sequence_layers_linear(GraphPtr graph, const QuantizerConfig& settings) {
   const bool is_for_linears = is_4_bit(settings.scheme) || settings.scheme == kInt8Weights;
   if (!is_for_linears || std::ranges::none_of(graph->nodes(), is_linear_on_a_sequence))
     return graph;
@@ -124,7 +124,7 @@ GraphPtr with_sequence_layers_linear(GraphPtr graph, const Settings& settings) {
   }));
 }
 
-Layers find_layers(const Module& module, const Settings& settings) {
+Layers find_layers(const Module& module, const QuantizerConfig& settings) {
   Layers layers;
   for (size_t i = 0; i < module.methods.size(); ++i) {
     const Method& method = module.methods[i];

@@ -40,10 +40,10 @@ class Ranges {
 };
 
 /// If the scheme does not support convolutions, rewrites 1x1 convolutions on sequences as `linear`.
-GraphPtr with_sequence_layers_linear(GraphPtr graph, const Settings& settings);
+GraphPtr with_sequence_layers_linear(GraphPtr graph, const QuantizerConfig& settings);
 
 /// Returns each layer with the requested scheme, or with the nearest one that it supports.
-Layers find_layers(const Module& module, const Settings& settings);
+Layers find_layers(const Module& module, const QuantizerConfig& settings);
 
 ConstantPtr weight_of(const Node& layer);
 

@@ -52,7 +52,7 @@ class NoiseMeter {
 
 }  // namespace
 
-Baseline::Baseline(const Module& module, Samples samples, const Settings& settings)
+Baseline::Baseline(const Module& module, Samples samples, const QuantizerConfig& settings)
     : settings_(settings), samples_(std::move(samples)), results_(samples_.size()) {
   for (size_t method = 0; method < samples_.size(); ++method) {
     if (samples_[method].empty()) continue;

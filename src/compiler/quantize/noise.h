@@ -11,13 +11,13 @@ using OutputRatios = std::vector<QuantizationReport::Output>;
 /// The float32 module's results on some samples.
 class Baseline {
  public:
-  Baseline(const Module& module, Samples samples, const Settings& settings);
+  Baseline(const Module& module, Samples samples, const QuantizerConfig& settings);
 
   /// The SNR of each float output of `changed` against these results, worst first.
   OutputRatios compare(const Module& changed) const;
 
  private:
-  const Settings& settings_;
+  const QuantizerConfig& settings_;
   Samples samples_;
   std::vector<std::vector<Sample>> results_;  // By method, then by sample.
 };

@@ -122,7 +122,7 @@ Facts of_result(const Node& node, std::span<const Facts> inputs, Cause& cause) {
     return {};
   }
   if (node.op->view != nullptr) return inputs[0];
-  if (node.is(kReduce) || node.is(kScan) || node.is(kPool) || only_selects(node))
+  if (node.is(kReduce) || node.is(kScan) || node.is(kPool) || is_selection(node))
     return {inputs[0].sign};
   if (node.is(kConcat) || node.is(kUpdateSlice))
     return {std::ranges::min(inputs, {}, &Facts::sign).sign};

@@ -41,8 +41,8 @@ std::vector<QuantizationReport::Layer> worst_first(const Module& module, const L
 
 }  // namespace
 
-Quantization quantize(Module& module, const Settings& settings, const QuantizationOptions& options,
-                      const ExampleInputs& examples) {
+Quantization quantize(Module& module, const QuantizerConfig& settings,
+                      const QuantizationOptions& options, const ExampleInputs& examples) {
   Module exact = module;
   for (Method& method : exact.methods)
     method.graph = with_sequence_layers_linear(

@@ -17,7 +17,7 @@ struct Quantization {
 };
 
 /// `module` must have been through the early passes, and is then ready for the late ones.
-Quantization quantize(Module& module, const Settings& settings, const QuantizationOptions& options,
-                      const ExampleInputs& examples);
+Quantization quantize(Module& module, const QuantizerConfig& settings,
+                      const QuantizationOptions& options, const ExampleInputs& examples);
 
 }  // namespace rushlight

@@ -44,7 +44,7 @@ GraphPtr LayerRewriter::apply(const Graph& graph, const Layers& layers) {
     const Node& original = site.original;
     if (original.outputs.size() != 1 || original.inputs.empty()) return {};
     const std::optional<Affine> input_qparams = exact.of(original.inputs[0]);
-    if (input_qparams && only_selects(original)) exact.set(original.outputs[0], *input_qparams);
+    if (input_qparams && is_selection(original)) exact.set(original.outputs[0], *input_qparams);
 
     for (size_t i = 0; i < original.inputs.size() && storage.readers.contains(&original); ++i) {
       const Value x = activation_behind(original.inputs[i]);

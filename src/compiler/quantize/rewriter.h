@@ -9,11 +9,11 @@ namespace rushlight {
 class LayerRewriter {
  public:
   /// All three must outlive it. Each layer that needs calibration must have a range for its input.
-  LayerRewriter(const Module& module, const Settings& settings, const Ranges& ranges)
+  LayerRewriter(const Module& module, const QuantizerConfig& settings, const Ranges& ranges)
       : module_(module), settings_(settings), ranges_(ranges), weights_(settings) {}
 
   const Module& module() const { return module_; }
-  const Settings& settings() const { return settings_; }
+  const QuantizerConfig& settings() const { return settings_; }
 
   /// Returns the module with each of `layers` in its scheme. Other layers are unchanged.
   Module apply(const Layers& layers);
@@ -26,7 +26,7 @@ class LayerRewriter {
   GraphPtr apply(const Graph& graph, const Layers& layers);
 
   const Module& module_;
-  const Settings& settings_;
+  const QuantizerConfig& settings_;
   const Ranges& ranges_;
   WeightStore weights_;
 };

@@ -31,7 +31,7 @@ void require_finite(const TensorView& input, std::string_view name, size_t sampl
 }
 
 std::vector<Sample> read_for(const Method& method, const QuantizationOptions& options,
-                             const Settings& settings) {
+                             const QuantizerConfig& settings) {
   Trial signature(signature_of(method), 0, settings);
   std::vector<Sample> samples = options.calibration(signature.method());
   for (size_t index = 0; index < samples.size(); ++index) {
@@ -47,7 +47,7 @@ std::vector<Sample> read_for(const Method& method, const QuantizationOptions& op
 }  // namespace
 
 Samples read_calibration(const Module& module, const QuantizationOptions& options,
-                         const Settings& settings) {
+                         const QuantizerConfig& settings) {
   Samples samples(module.methods.size());
   for (size_t i = 0; options.calibration && i < samples.size(); ++i) {
     try {

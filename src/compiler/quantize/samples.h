@@ -12,7 +12,7 @@ using Samples = std::vector<std::vector<Sample>>;
 /// Asks `options.calibration` for each method's samples. Throws Error, with the sample's
 /// index, unless each fits its method and is finite.
 Samples read_calibration(const Module& module, const QuantizationOptions& options,
-                         const Settings& settings);
+                         const QuantizerConfig& settings);
 
 /// The first `count` of each list.
 Samples first_of(Samples samples, size_t count);

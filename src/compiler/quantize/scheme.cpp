@@ -39,7 +39,7 @@ std::vector<std::string_view> scheme_names() {
   return names;
 }
 
-Settings::Settings(const QuantizationOptions& options)
+QuantizerConfig::QuantizerConfig(const QuantizationOptions& options)
     : scheme(parse("quantize", options.scheme)),
       precision(parse("precision", options.precision)),
       group_size(options.group_size),

@@ -43,9 +43,9 @@ constexpr bool is_dynamic(Scheme scheme) {
 using TrialCompiler = SharedBytes (*)(Module module, bool verifies_ir);
 
 /// The quantization options, parsed and validated.
-struct Settings {
+struct QuantizerConfig {
   /// Throws Error, naming the option that is wrong.
-  explicit Settings(const QuantizationOptions& options);
+  explicit QuantizerConfig(const QuantizationOptions& options);
 
   /// Whether anything at all is asked for.
   bool is_active() const {
@@ -65,7 +65,7 @@ struct Settings {
 
   // The remaining fields adapt the quantizer to other runtimes.
   /// If set, chooses which activations are int8 in place of the default rule in quantize/storage.h.
-  std::function<Int8Activations(const Graph&, const std::vector<Layer>&, const Settings&,
+  std::function<Int8Activations(const Graph&, const std::vector<Layer>&, const QuantizerConfig&,
                                 const Ranges*)>
       storage;
   bool per_channel_linears = true;

@@ -25,7 +25,7 @@ bool tolerates_rounding(const Term& term) {
   return term.dtype == DType::kF32 && std::ranges::count(kOps, term.op) > 0;
 }
 
-bool is_data_movement(const Node& node) { return only_selects(node) || node.is(kConcat); }
+bool is_data_movement(const Node& node) { return is_selection(node) || node.is(kConcat); }
 
 bool works_on_int8(const Node& node) {
   if (node.outputs.size() != 1 || node.outputs[0].dtype() != DType::kF32) return false;
@@ -40,7 +40,7 @@ bool works_on_int8(const Node& node) {
 
 class Analysis {
  public:
-  Analysis(const Graph& graph, const Layers& layers, const Settings& settings)
+  Analysis(const Graph& graph, const Layers& layers, const QuantizerConfig& settings)
       : graph_(graph), uses_(count_uses(graph)), facts_(graph.value_count()) {
     for (const Layer& layer : layers) {
       if (needs_calibration(layer)) layers_.insert(layer.node);
@@ -65,7 +65,7 @@ class Analysis {
       if (node.outputs.size() != 1 || node.outputs[0].dtype() != DType::kF32) continue;
       const Value x = node.outputs[0];
       const Facts& facts = facts_[x.id()];
-      if (only_selects(node) && is_quantized[node.inputs[0].id()]) {
+      if (is_selection(node) && is_quantized[node.inputs[0].id()]) {
         is_quantized[x.id()] = true;
       } else if (facts.follows_a_layer && facts.leads_to_a_layer && !facts.is_needed_in_floats &&
                  !facts.fuses_with_consumer && (ranges == nullptr || ranges->of(x))) {
@@ -123,13 +123,13 @@ class Analysis {
 
 }  // namespace
 
-Values activations_in_int8(const Graph& graph, const Layers& layers, const Settings& settings,
-                           const Ranges* ranges) {
+Values activations_in_int8(const Graph& graph, const Layers& layers,
+                           const QuantizerConfig& settings, const Ranges* ranges) {
   return Analysis(graph, layers, settings).in_int8(ranges);
 }
 
 Int8Activations int8_activations_of(const Graph& graph, const Layers& layers,
-                                    const Settings& settings, const Ranges* ranges) {
+                                    const QuantizerConfig& settings, const Ranges* ranges) {
   if (!settings.storage) return {activations_in_int8(graph, layers, settings, ranges)};
   Int8Activations storage = settings.storage(graph, layers, settings, ranges);
   if (ranges != nullptr) std::erase_if(storage.results, [&](Value x) { return !ranges->of(x); });

@@ -22,12 +22,12 @@ struct Int8Activations {
 /// Applies `settings.storage`, or else the default rule below. With `ranges`, it leaves out the
 /// values that have no range.
 Int8Activations int8_activations_of(const Graph& graph, const Layers& layers,
-                                    const Settings& settings, const Ranges* ranges);
+                                    const QuantizerConfig& settings, const Ranges* ranges);
 
 /// The default rule: the values between two int8 layers that no consumer needs in floats. A value
 /// that fuses with its consumer is never stored, so quantizing it would save nothing.
-Values activations_in_int8(const Graph& graph, const Layers& layers, const Settings& settings,
-                           const Ranges* ranges);
+Values activations_in_int8(const Graph& graph, const Layers& layers,
+                           const QuantizerConfig& settings, const Ranges* ranges);
 
 /// The operand without its broadcast, or null if it is not a float32 activation.
 Value activation_behind(Value operand);

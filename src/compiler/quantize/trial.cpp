@@ -8,7 +8,7 @@
 namespace rushlight {
 
 // The seed keeps what is compiled the same from run to run.
-Trial::Trial(const Module& module, size_t method, const Settings& settings)
+Trial::Trial(const Module& module, size_t method, const QuantizerConfig& settings)
     : image_(
           settings.compile_trial({{module.methods[method]}, module.states}, settings.verifies_ir)),
       model_(value_of(Model::from_memory(image_.bytes, {.verify = false, .seed = 0}))) {}

@@ -13,7 +13,7 @@ namespace rushlight {
 class Trial {
  public:
   /// `module` has been through the early passes.
-  Trial(const Module& module, size_t method, const Settings& settings);
+  Trial(const Module& module, size_t method, const QuantizerConfig& settings);
 
   MethodInfo method() const { return model_.program().method(0); }
 

@@ -14,7 +14,7 @@ ConstantPtr in_float32(const ConstantPtr& weight);
 /// Caches each converted weight, however many layers and trials ask for it.
 class WeightStore {
  public:
-  explicit WeightStore(const Settings& settings) : settings_(settings) {}
+  explicit WeightStore(const QuantizerConfig& settings) : settings_(settings) {}
 
   /// The weight's elements must be finite.
   const QuantizedWeight& quantized(const ConstantPtr& weight, Scheme scheme);
@@ -29,7 +29,7 @@ class WeightStore {
 
   Forms& forms_of(const ConstantPtr& weight);
 
-  const Settings& settings_;
+  const QuantizerConfig& settings_;
   std::unordered_multimap<uint64_t, Forms> forms_;
 };
 

@@ -8,9 +8,9 @@
 
 namespace rushlight {
 
-/// Passes a file that is written mostly from front to back, and in the end has no gaps, on in whole
-/// huge pages. Linux then caches it in those, so mapping it takes far fewer faults and running it
-/// far fewer TLB misses.
+/// Buffers a file into whole huge pages. The file must be written mostly from front to back, and
+/// end up with no gaps. Linux then caches it in those, so mapping it takes far fewer faults and
+/// running it far fewer TLB misses.
 class HugePageWriter {
  public:
   explicit HugePageWriter(AtomicFile& file) : file_(file) {}
@@ -46,7 +46,7 @@ class HugePageWriter {
  private:
   static constexpr size_t kPageBytes = size_t{2} << 20;
 
-  // How many of these bytes lie before the page in hand.
+  // How many of these bytes lie before the buffered page.
   size_t passed_of(uint64_t offset, size_t count) const {
     return offset < start_ ? std::min<uint64_t>(count, start_ - offset) : 0;
   }

@@ -10,7 +10,7 @@
 namespace rushlight {
 namespace {
 
-constexpr int64_t kMostHeapBytes = int64_t{512} << 20;
+constexpr int64_t kMaxHeapBytes = int64_t{512} << 20;
 
 bool is_all_zeros(const Weight& weight) {
   bool is_zero = true;
@@ -78,7 +78,7 @@ void write_rush_file(const LoweredProgram& program, AtomicFile& file) {
 SharedBytes write_rush_bytes(const LoweredProgram& program) {
   RushWriter writer(program);
   const int64_t size = writer.largest_size();
-  if (size > kMostHeapBytes) {
+  if (size > kMaxHeapBytes) {
     AtomicFile file = AtomicFile::scratch();
     writer.write_pages(file);
     return file.map();

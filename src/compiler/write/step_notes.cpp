@@ -10,7 +10,7 @@ namespace rushlight {
 namespace {
 
 // A buffer may be filled by thousands of steps, and read by as many.
-constexpr size_t kMostEdges = 16;
+constexpr size_t kMaxEdges = 16;
 
 // "conv2d+add+relu". A map is named by its operations alone.
 std::string label_of(const Step& step) {
@@ -28,7 +28,7 @@ std::string label_of(const Step& step) {
 
 void add_edges(std::vector<uint32_t>& to, std::span<const uint32_t> from) {
   for (const uint32_t step : from) {
-    if (to.size() < kMostEdges && std::ranges::count(to, step) == 0) to.push_back(step);
+    if (to.size() < kMaxEdges && std::ranges::count(to, step) == 0) to.push_back(step);
   }
 }
 

@@ -1,4 +1,4 @@
-// What a file says of each step for people: StepInfo's label, result, edges and weights.
+// What a file records of each step for reports: StepInfo's label, result, edges and weights.
 #pragma once
 
 #include <string>

@@ -1,4 +1,4 @@
-// What a kernel trusts of its call, as tests. format/operands.h says it in words.
+// The preconditions of each op's kernels, as predicates. format/operands.h describes the ops.
 //
 // The interpreter has only made sure that each operand lies inside its memory. Sizes are registers,
 // which a forged file can compute as it likes, so these run before every call.
@@ -27,7 +27,7 @@ bool holds(bool (*contract)(const Operands&), const Operands& op, const Call& ca
   return op.read.is_exact() && has_sane_operands(call) && contract(op);
 }
 
-/// What a library lists: `kRun`, for calls that keep the contract.
+/// The entry point that a kernel library lists. It checks the contract and then calls `kRun`.
 template <auto kRun, auto kContract>
 Status checked(const Call& call) {
   const OperandsOf<kContract> op{call};

@@ -12,11 +12,11 @@ bool is_sane(const TensorView& x) {
   int64_t count = 1;
   for (int dim = 0; dim < x.rank; ++dim) {
     if (__builtin_mul_overflow(count, std::max<int64_t>(x.sizes[dim], 1), &count) ||
-        !is_within(x.strides[dim], -kMostElements, kMostElements)) {
+        !is_within(x.strides[dim], -kMaxElements, kMaxElements)) {
       return false;
     }
   }
-  return count <= kMostElements;
+  return count <= kMaxElements;
 }
 
 bool is_writable(const TensorView& x) {
@@ -87,7 +87,7 @@ bool is_quantized(const TensorView& weight, const TensorView& scales, int64_t de
                   int64_t group_size) {
   return weight.dtype == DType::kI8 && is_weight(scales, 2) &&
          (scales.dtype == DType::kF32 || scales.dtype == DType::kF16) &&
-         scales.sizes[0] == weight.sizes[0] && is_within(group_size, 1, kMostElements) &&
+         scales.sizes[0] == weight.sizes[0] && is_within(group_size, 1, kMaxElements) &&
          (scales.sizes[1] == ceil_div(depth, group_size) || (depth == 0 && scales.sizes[1] == 1));
 }
 

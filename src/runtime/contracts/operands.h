@@ -1,4 +1,4 @@
-// The terms in which contracts are written.
+// The predicates that contracts are built from.
 #pragma once
 
 #include <initializer_list>
@@ -8,8 +8,8 @@
 
 namespace rushlight::contract {
 
-/// Of a tensor's elements, were it not empty, and of a stride.
-inline constexpr int64_t kMostElements = int64_t{1} << 44;
+/// Bounds each stride, and the product of a tensor's nonzero sizes.
+inline constexpr int64_t kMaxElements = int64_t{1} << 44;
 
 constexpr bool is_within(int64_t value, int64_t least, int64_t most) {
   return value >= least && value <= most;

@@ -1,4 +1,4 @@
-// The contracts of the ops that sum products along rows.
+// The contracts of the GEMM-like ops.
 #include "runtime/contracts/operands.h"
 
 namespace rushlight::contract {
@@ -58,8 +58,8 @@ bool attention(const Op::Attention& op) {
          is(op.k, op.k.dtype, {q.sizes[0], groups, keys, q.sizes[3]}) &&
          is_like(op.v, op.k.dtype, op.k, 3, op.out.sizes[3]) &&
          (op.mask == nullptr || is_like(*op.mask, op.mask->dtype, q, 3, keys)) &&
-         is_within(op.causal_offset, -kMostElements, kMostElements) &&
-         op.valid_length >= -kMostElements;
+         is_within(op.causal_offset, -kMaxElements, kMaxElements) &&
+         op.valid_length >= -kMaxElements;
 }
 
 bool recurrence(const Op::Recurrence& op) {

@@ -8,20 +8,21 @@ namespace {
 using enum DType;
 
 // A position in the padding times a stride then fits an int64.
-constexpr int64_t kMostStride = int64_t{1} << 35;
+constexpr int64_t kMaxStride = int64_t{1} << 35;
 
-// Whether the window, on its way over `wide`, stops as often as `narrow` has elements. If the last
-// stop `may_overhang`, there may be one more.
+// Whether the number of windows that fit in `wide` is the size of `narrow`. If the last window
+// `may_overhang`, there may be one more.
 bool slides(const Op::Window& window, const TensorView& wide, const TensorView& narrow,
             bool may_overhang) {
   for (int axis = 0; axis < wide.rank - 2; ++axis) {
     const int64_t stride = window.strides[axis];
-    if (!is_within(stride, 1, kMostReach) || !is_within(window.sizes[axis], 1, kMostReach) ||
-        !is_within(window.dilations[axis], 1, kMostReach) ||
-        !is_within(window.pads_before[axis], -kMostReach, kMostReach) ||
-        !is_within(window.pads_after[axis], -kMostReach, kMostReach) ||
-        !is_within(wide.strides[axis + 2], -kMostStride, kMostStride) ||
-        !is_within(narrow.strides[axis + 2], -kMostStride, kMostStride)) {
+    if (!is_within(stride, 1, kMaxWindowExtent) ||
+        !is_within(window.sizes[axis], 1, kMaxWindowExtent) ||
+        !is_within(window.dilations[axis], 1, kMaxWindowExtent) ||
+        !is_within(window.pads_before[axis], -kMaxWindowExtent, kMaxWindowExtent) ||
+        !is_within(window.pads_after[axis], -kMaxWindowExtent, kMaxWindowExtent) ||
+        !is_within(wide.strides[axis + 2], -kMaxStride, kMaxStride) ||
+        !is_within(narrow.strides[axis + 2], -kMaxStride, kMaxStride)) {
       return false;
     }
     const int64_t span = (window.sizes[axis] - 1) * window.dilations[axis] + 1;
@@ -29,12 +30,12 @@ bool slides(const Op::Window& window, const TensorView& wide, const TensorView& 
         wide.sizes[axis + 2] + window.pads_before[axis] + window.pads_after[axis] - span;
     const int64_t stops = floor_div(room, stride) + 1;
     const int64_t most = may_overhang ? floor_div(room + stride - 1, stride) + 1 : stops;
-    if (span > kMostReach || !is_within(narrow.sizes[axis + 2], stops, most)) return false;
+    if (span > kMaxWindowExtent || !is_within(narrow.sizes[axis + 2], stops, most)) return false;
   }
   return true;
 }
 
-// All but the sliding.
+// Checks everything except the number of windows.
 bool has_filters(const Op::Layer& op) {
   const TensorView& x = op.x;
   const TensorView& weight = op.weight;

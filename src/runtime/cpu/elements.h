@@ -1,4 +1,4 @@
-// Picking a C++ type, or a way to combine elements, once for a whole call.
+// Dispatches once for each call on a dtype, or on a dtype and a combiner.
 #pragma once
 
 #include <cstdint>
@@ -21,10 +21,10 @@ decltype(auto) with_word(DType dtype, const Function& function) {
   }
 }
 
-/// A combiner on float, int64_t or bool elements (held as uint8_t). Like the reference kernels,
-/// it keeps totals in double or int64_t.
+/// A reduction over float, int64_t or bool elements (held as uint8_t). Like the reference kernels,
+/// it accumulates in double or int64_t.
 template <class T, Combiner kCombiner>
-struct Fold {
+struct Reducer {
   using Element = T;
   static constexpr bool kIsReal = std::is_same_v<T, float>;
   static constexpr bool kIsBool = std::is_same_v<T, uint8_t>;
@@ -55,15 +55,15 @@ struct Fold {
   }
 };
 
-/// Calls `function` with a Fold. A mean is summed; the caller divides.
+/// Calls `function` with a Reducer. A mean is summed; the caller divides.
 template <class Function>
-decltype(auto) with_fold(DType dtype, Combiner combiner, const Function& function) {
+decltype(auto) with_reducer(DType dtype, Combiner combiner, const Function& function) {
   const auto choose = [&]<class T>(T) -> decltype(auto) {
     switch (combiner) {
-      case Combiner::kProduct: return function(Fold<T, Combiner::kProduct>{});
-      case Combiner::kMax: return function(Fold<T, Combiner::kMax>{});
-      case Combiner::kMin: return function(Fold<T, Combiner::kMin>{});
-      default: return function(Fold<T, Combiner::kSum>{});
+      case Combiner::kProduct: return function(Reducer<T, Combiner::kProduct>{});
+      case Combiner::kMax: return function(Reducer<T, Combiner::kMax>{});
+      case Combiner::kMin: return function(Reducer<T, Combiner::kMin>{});
+      default: return function(Reducer<T, Combiner::kSum>{});
     }
   };
   if (dtype == DType::kF32) return choose(float{});

@@ -35,7 +35,7 @@ auto checking(const TensorView& positions, const TensorView& tensor, int64_t dim
   return [&, dim, wraps](Scratch&) { return check_positions(positions, tensor, dim, wraps); };
 }
 
-// Where a checked position lies. A forged file could have it overwritten since, by the very output.
+// Wraps a checked position, and bounds it again, since a forged file's output may overwrite it.
 int64_t place_of(int64_t position, int64_t size) {
   const auto place = static_cast<uint64_t>(position < 0 ? position + size : position);
   return static_cast<int64_t>(std::min<uint64_t>(place, size - 1));
@@ -100,7 +100,7 @@ Step& plan_moves(Planner& planner, const TensorView& dense, const TensorView& po
 // A scatter that joins each update to what is there.
 Step& plan_accumulation(const Op::Scatter& op, Planner& planner, const auto& check) {
   const auto& loops = planner.make<IndexedLoops>(op.updates, op.positions, op.out, op.dim, true);
-  return with_fold(op.out.dtype, op.combiner, [&]<class F>(F) -> Step& {
+  return with_reducer(op.out.dtype, op.combiner, [&]<class F>(F) -> Step& {
     const auto join_line = [&](const Offsets& at) {
       const Loop line = loops.line;
       const int64_t size = loops.size;

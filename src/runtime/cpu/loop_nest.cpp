@@ -28,13 +28,13 @@ void LoopNest::add_leading(int count) {
 
 void LoopNest::add_in_memory_order(uint32_t dims) {
   const TensorView& first = *tensors_[0];
-  const auto pitch = [&](int dim) { return std::abs(first.strides[dim]); };
+  const auto stride = [&](int dim) { return std::abs(first.strides[dim]); };
   std::array<int, kMaxRank> order;
   int count = 0;
   for (int dim = 0; dim < first.rank; ++dim) {
     if ((dims >> dim & 1) == 0 || first.sizes[dim] == 1) continue;
     int place = count++;
-    for (; place > 0 && pitch(order[place - 1]) < pitch(dim); --place) {
+    for (; place > 0 && stride(order[place - 1]) < stride(dim); --place) {
       order[place] = order[place - 1];
     }
     order[place] = dim;

@@ -10,9 +10,9 @@
 namespace rushlight::cpu {
 
 /// An expression's inputs and its output.
-inline constexpr int kMaxWalked = kMaxExpressionInputs + 1;
+inline constexpr int kMaxNestTensors = kMaxExpressionInputs + 1;
 /// A number of elements for each tensor of a nest.
-using Offsets = std::array<int64_t, kMaxWalked>;
+using Offsets = std::array<int64_t, kMaxNestTensors>;
 
 struct Loop {
   int64_t size;
@@ -21,12 +21,12 @@ struct Loop {
 
 class LoopNest {
  public:
-  /// No loops yet, so one position. The tensors are read until the last loop is added.
+  /// It starts with no loops and one position. The tensors must live until the last loop is added.
   explicit LoopNest(std::span<const TensorView* const> tensors);
   LoopNest(std::initializer_list<const TensorView*> tensors)
       : LoopNest(std::span(tensors.begin(), tensors.size())) {}
 
-  /// Adds an innermost loop along `dim`, as long as the first tensor is there.
+  /// Adds an innermost loop along `dim`, whose length is the first tensor's size in `dim`.
   void add(int dim);
   /// The same for each of the first `count` dimensions.
   void add_leading(int count);
@@ -69,7 +69,7 @@ class LoopNest {
   }
 
  private:
-  std::array<const TensorView*, kMaxWalked> tensors_;
+  std::array<const TensorView*, kMaxNestTensors> tensors_;
   int tensor_count_;
   std::array<Loop, kMaxRank> loops_;
   int depth_ = 0;

@@ -33,7 +33,7 @@ struct Entry {
 };
 
 // Below this many, a radix sort spends more on its counters than it saves.
-constexpr int64_t kLeastForRadixSort = 256;
+constexpr int64_t kMinForRadixSort = 256;
 
 // Sorts by one byte of the keys at a time, keeping the order of equal ones. The result lies in
 // either `entries` or `spare`.
@@ -56,7 +56,7 @@ const Entry* radix_sort(Entry* entries, Entry* spare, int64_t count) {
 // The first `count` of `size` keys in order. `entries` has room for twice `count`.
 const Entry* first_in_order(const auto& key_at, int64_t size, int64_t count, Entry* entries) {
   for (int64_t i = 0; i < count; ++i) entries[i] = {key_at(i), i};
-  if (count == size && count >= kLeastForRadixSort) {
+  if (count == size && count >= kMinForRadixSort) {
     return radix_sort(entries, entries + count, count);
   }
   // Candidates gather until there is no room, and the better half stays. With each cut fewer keys

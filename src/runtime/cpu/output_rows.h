@@ -1,4 +1,4 @@
-// Where the rows of a product go. Every position of the output but its channel is a row.
+// Maps a GEMM's rows to the output, whose dimensions other than the channels are flattened.
 #pragma once
 
 #include <algorithm>
@@ -19,7 +19,7 @@ class OutputRows {
     }
     run_ = runs_.remove_innermost();
     const int64_t runs = runs_.count();
-    batches_ = run_.size < kShortestBatch ? 1 : runs;
+    batches_ = run_.size < kMinBatchRows ? 1 : runs;
     height_ = run_.size * (runs / batches_);
   }
 
@@ -42,7 +42,7 @@ class OutputRows {
   }
 
  private:
-  static constexpr int64_t kShortestBatch = 32;
+  static constexpr int64_t kMinBatchRows = 32;
 
   LoopNest runs_;
   Loop run_;

@@ -52,7 +52,7 @@ class Planes {
             const int64_t first = task % pieces * piece;
             const int64_t size = std::min(piece, cut->size - first);
             Offsets at = outer_.offsets(task / pieces);
-            for (int i = 0; i < kMaxWalked; ++i) at[i] += first * cut->strides[i];
+            for (int i = 0; i < kMaxNestTensors; ++i) at[i] += first * cut->strides[i];
             function(at, cuts_rows ? size : rows_.size, cuts_rows ? columns_.size : size, scratch);
           }
         });

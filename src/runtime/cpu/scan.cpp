@@ -6,13 +6,13 @@
 namespace rushlight::cpu {
 namespace {
 
-// The step that calls `function(fold, x, offset in the output)` for each line of x along `dim`.
+// The step that calls `function(reducer, x, offset in the output)` for each line of x along `dim`.
 Step& plan_lines(const Op::Scan& op, Planner& planner, const auto& function) {
   LoopNest& lines = nest_of(planner, {&op.x, &op.out});
   lines.add_in_memory_order(~(1U << op.dim));
-  return with_fold(op.x.dtype, op.combiner, [&]<class F>(F fold) -> Step& {
+  return with_reducer(op.x.dtype, op.combiner, [&]<class F>(F reducer) -> Step& {
     return lines.plan(planner, [=, &op](const Offsets& at) {
-      function(fold, op.x.as<const typename F::Element>() + at[0], at[1]);
+      function(reducer, op.x.as<const typename F::Element>() + at[0], at[1]);
     });
   });
 }

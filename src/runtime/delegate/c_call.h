@@ -12,7 +12,7 @@ inline rushlight_tensor c_tensor(const TensorView& view) {
           view.strides.data()};
 }
 
-/// Gives what `run` returns, which is null or why it failed.
+/// Returns `run`'s error message, or null on success.
 const char* call_c(const char* (*run)(void*, const rushlight_call*), void* context,
                    const CustomCall& call);
 

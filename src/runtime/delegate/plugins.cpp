@@ -13,7 +13,7 @@ namespace {
 
 constexpr const char* kEntry = "rushlight_get_plugin";
 // Version 1 began with the fields up to `destroy`. A field after it must be looked for by `size`.
-constexpr size_t kLeastSize = offsetof(rushlight_plugin, destroy) + sizeof(void (*)(void*));
+constexpr size_t kMinSize = offsetof(rushlight_plugin, destroy) + sizeof(void (*)(void*));
 
 bool is_identifier(const char* text) {
   constexpr size_t kLongest = 64;
@@ -51,7 +51,7 @@ Result<const rushlight_plugin*> load_plugin(const char* path) {
     return unusable(path, " was built for version ", plugin->version,
                     " of rushlight/plugin.h; expected version ", int{RUSHLIGHT_PLUGIN_VERSION});
   }
-  if (plugin->size < kLeastSize)
+  if (plugin->size < kMinSize)
     return unusable(path, ": expected `size` to be sizeof(rushlight_plugin), found ", plugin->size);
   if (!is_identifier(plugin->name) || !is_identifier(plugin->format)) {
     return unusable(path,

@@ -181,7 +181,7 @@ class Parser {
   Expression expression(const Node& node) {
     ExpressionScope scope;
     if (!node.is(kMap) && node.inputs.size() > kBias) scope.inputs = {node.inputs[kBias].dtype()};
-    for (size_t i = node.op->own_inputs; i < node.inputs.size(); ++i) {
+    for (size_t i = node.op->inputs_before_epilogue; i < node.inputs.size(); ++i) {
       scope.inputs.push_back(node.inputs[i].dtype());
     }
     in_.expect("<");

@@ -16,7 +16,7 @@ inline constexpr double kRounding = 0x1p-24;
 struct Tolerance {
   double absolute = 0;
   double relative = 0;
-  int64_t steps = 0;  ///< Instead, for an integer. Instruction sets must still agree on it.
+  int64_t levels = 0;  ///< Instead, for an integer. Instruction sets must still agree on it.
 };
 
 /// For a sum of products of numbers in [-1, 1]. Each of the n steps rounds a partial sum of about

@@ -62,7 +62,7 @@ TEST_P(TunedKernel, MatchesItsReference) {
       if (!test.fails) {
         EXPECT_TRUE(matches(alone.output, expected.output, test.tolerance));
       }
-      if (test.tolerance.steps > 0) {
+      if (test.tolerance.levels > 0) {
         EXPECT_TRUE(matches(alone.output, agreed.value_or(alone.output), {})) << "between sets";
         agreed = alone.output;
       }

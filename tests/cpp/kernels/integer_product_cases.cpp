@@ -17,7 +17,7 @@ struct Scheme {
   Layout layout = Layout::kDotPanels;
   int64_t group_size = 0;  // For one group.
   DType scale_type = DType::kF32;
-  bool is_dynamic = false;  // Each row or image has steps of its own.
+  bool is_dynamic = false;  // Each row or image has its own scale and zero point.
   double zero_point = -7;   // Otherwise.
   // Unless they are empty, these repeat in place of random values.
   std::vector<double> x = {};
@@ -129,7 +129,7 @@ std::vector<Scheme> extremes(Scheme scheme) {
   return schemes;
 }
 
-struct Steps {
+struct QuantParams {
   float reciprocal;
   float zero_point;
 };
@@ -139,7 +139,7 @@ void add_with_epilogues(Cases& cases, const Case& plain, const Storage& storage)
   const auto view = plain.output.view().shape();
   const Shape shape(view.begin(), view.end());
   const auto add = [&](const std::string& name, const std::vector<Term>& terms,
-                       const std::vector<Operand>& inputs = {}, Steps to = {37.5, 11},
+                       const std::vector<Operand>& inputs = {}, QuantParams to = {37.5, 11},
                        Tolerance tolerance = {}) {
     Case test = plain;
     test.name += " + " + name;
@@ -147,7 +147,7 @@ void add_with_epilogues(Cases& cases, const Case& plain, const Storage& storage)
     test.inputs.insert(test.inputs.end(), inputs.begin(), inputs.end());
     test.tolerance = tolerance;
     cases.push_back(test);
-    if (tolerance.absolute > 0 && tolerance.steps == 0) return;
+    if (tolerance.absolute > 0 && tolerance.levels == 0) return;
     const auto last = static_cast<uint8_t>(terms.size() - 1);
     test.expression.insert(
         test.expression.end(),
@@ -167,7 +167,7 @@ void add_with_epilogues(Cases& cases, const Case& plain, const Storage& storage)
   };
   const std::vector<Term> clamp = {input(0), constant(-0.5), constant(1), term(kClamp, {0, 1, 2})};
   add("nothing", {input(0)});
-  add("huge steps", {input(0)}, {}, {1e12F, 127});
+  add("huge reciprocal", {input(0)}, {}, {1e12F, 127});
   add("relu", {input(0), term(kRelu, {0})});
   add("saturating relu", {input(0), term(kRelu, {0})}, {}, {200, -128});
   add("clamp", clamp);

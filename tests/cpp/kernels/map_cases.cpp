@@ -178,7 +178,7 @@ void add_quantization(Cases& cases) {
     const Operand x = floats(shape).filled([](int64_t at, double) { return at % 601 - 300; });
     x.with_specials({5, 700, 1793});
     for (const Storage& storage : {Storage(), with_gaps(), channels_last()}) {
-      const std::string name = "quantize, with steps for " + text_of(distinct);
+      const std::string name = "quantize, with parameters for " + text_of(distinct);
       cases.push_back({name, {x, factors, zeros}, {kI8, shape, storage}, {}, {}, quantize});
       cases.push_back({"de" + name,
                        {bytes(shape, storage), factors, zeros},

@@ -108,7 +108,7 @@ Cases arg_reduce_cases() { return line_cases({kMax, kMin}, true); }
 Cases scan_cases() { return line_cases({kSum, kProduct, kMax, kMin}, false); }
 
 Cases softmax_cases() {
-  // Rounding x - peak, which is at most 60 here, changes its power by as many roundings.
+  // Rounding x - max, which is at most 60 here, changes its power by as many roundings.
   Cases cases = row_cases(0, {FLT_MIN, (60 + 16) * kRounding});
   for (Case& test : cases) test.integers = {0};
   for (Case& test : row_cases(0, {16 * kRounding, 4 * kRounding})) {

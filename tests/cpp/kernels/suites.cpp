@@ -107,7 +107,7 @@ Outcome run(const Kernel& kernel, const Case& test, Executor& executor) {
     const std::byte* wanted = expected.view().as<std::byte>() + offset * bytes;
     const Scalar a = load(found.view(), offset);
     const Scalar b = load(expected.view(), offset);
-    const auto is_near = [&] { return std::abs(a.integer() - b.integer()) <= tolerance.steps; };
+    const auto is_near = [&] { return std::abs(a.integer() - b.integer()) <= tolerance.levels; };
     if (is_float(dtype) ? !is_close(a.real(), b.real(), tolerance) : a != b && !is_near()) {
       return ::testing::AssertionFailure()
              << "element " << position << " is " << convert(a, dtype, DType::kF64).real()

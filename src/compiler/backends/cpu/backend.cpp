@@ -11,12 +11,12 @@ namespace {
 
 bool is_tuned(const CompileOptions& options) { return options.backend == kCpuKernels.name; }
 
-ForeignFormat::Writer prepare_pte(Module module, const Stages& stages) {
-  const bool uses_xnnpack = is_tuned(stages.options());
-  Guards guards = stages.guards();
+ExportFormat::Writer prepare_pte(Module module, const BackendContext& context) {
+  const bool uses_xnnpack = is_tuned(context.options());
+  Guards guards = context.guards();
   pte::guard_against_lost_nans(module, uses_xnnpack, guards);
-  add_guards(module, guards, GuardRunner::kXnnpack);
-  return [guarded = std::move(module), uses_xnnpack, passes = stages.passes()](AtomicFile& file) {
+  add_guards(module, guards, GuardTarget::kXnnpack);
+  return [guarded = std::move(module), uses_xnnpack, passes = context.passes()](AtomicFile& file) {
     pte::write_file(guarded, uses_xnnpack, passes, file);
   };
 }
@@ -28,14 +28,14 @@ class CpuBackend final : public Backend {
     return kNames;
   }
 
-  LoweredProgram lower(Module module, Stages& stages) const override {
-    const CompileOptions& options = stages.options();
-    return stages.plan(std::move(module), {is_tuned(options) ? &kCpuKernels : &kReferenceKernels},
-                       !options.fallback);
+  LoweredProgram lower(Module module, BackendContext& context) const override {
+    const CompileOptions& options = context.options();
+    return context.plan(std::move(module), {is_tuned(options) ? &kCpuKernels : &kReferenceKernels},
+                        !options.fallback);
   }
 
-  const ForeignFormat* foreign_format() const override {
-    static constexpr ForeignFormat kPte = {
+  const ExportFormat* export_format() const override {
+    static constexpr ExportFormat kPte = {
         FileFormat::kPte, "'cpu' for a .pte, or 'reference' for one without XNNPACK",
         pte::adapt_to_xnnpack, prepare_pte};
     return &kPte;

@@ -88,14 +88,15 @@ std::string list_of_fallbacks(const std::set<std::string>& lines) {
   return list;
 }
 
-Partitioned partition(const Module& module, const Delegate& delegate, const Stages& stages) {
+Partitioned partition(const Module& module, const Delegate& delegate,
+                      const BackendContext& context) {
   const network::BuildOptions build = {.is_worthwhile = computes,
                                        .has_row_major_io = false,
                                        .max_operands = kMaxPartitionOperands,
                                        .accepts = delegate.accepts};
   Partitioned result = {module, module};
   const auto partition_method = [&](size_t i) {
-    const Candidates candidates(module.methods[i], delegate.why_unsupported, stages.passes());
+    const Candidates candidates(module.methods[i], delegate.why_unsupported, context.passes());
     const auto note_reason = [&](const Node& original, Node& copy) {
       copy.source = std::make_shared<SourceLocation>(*original.source);
       result.reasons[copy.source] = candidates.reason_for(original);
@@ -112,24 +113,24 @@ Partitioned partition(const Module& module, const Delegate& delegate, const Stag
         });
     result.simulated.methods[i].graph = replaced(network::lift);
   };
-  stages.timed("partition", [&] {
+  context.timed("partition", [&] {
     for (size_t i = 0; i < module.methods.size(); ++i) partition_method(i);
   });
   return result;
 }
 
-LoweredProgram plan(Partitioned parts, const Delegate& delegate, Stages& stages) {
-  parts.reasons[stages.guards().source] = "it checks a value against its calibrated range";
+LoweredProgram plan(Partitioned parts, const Delegate& delegate, BackendContext& context) {
+  parts.reasons[context.guards().source] = "it checks a value against its calibrated range";
   const auto lowered = [&](Module part) {
-    LoweredProgram program = stages.plan(std::move(part), {&kCpuKernels}, false);
+    LoweredProgram program = context.plan(std::move(part), {&kCpuKernels}, false);
     if (delegate.backend == kNpuBackend) program.npu_target = delegate.target;
     return program;
   };
   LoweredProgram program = lowered(std::move(parts.delegated));
   if (!explain_steps(program, parts, "it lays out a tensor at a partition's border")) {
-    stages.note(
+    context.warn(
         fmt::format("no part of the model runs on {}; `inspect` says why", delegate.target));
-  } else if (stages.options().npu.simulates) {
+  } else if (context.options().npu.simulates) {
     LoweredProgram simulation = lowered(std::move(parts.simulated));
     explain_steps(simulation, parts, "");
     program.cpu_plan = std::make_shared<LoweredProgram>(std::move(simulation));

@@ -68,10 +68,11 @@ struct Partitioned {
   std::set<std::string> fallbacks;
 };
 
-Partitioned partition(const Module& module, const Delegate& delegate, const Stages& stages);
+Partitioned partition(const Module& module, const Delegate& delegate,
+                      const BackendContext& context);
 
 /// Lowers the plan that calls the delegate, and records on each CPU step why it is there. Unless
 /// the options say otherwise, it adds a CPU plan that simulates the delegate.
-LoweredProgram plan(Partitioned parts, const Delegate& delegate, Stages& stages);
+LoweredProgram plan(Partitioned parts, const Delegate& delegate, BackendContext& context);
 
 }  // namespace rushlight::delegate

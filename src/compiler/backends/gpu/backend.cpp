@@ -27,18 +27,18 @@ class GpuBackend final : public Backend {
   }
 
   // Passes make new graphs, so both plans start from the same ones.
-  LoweredProgram lower(Module module, Stages& stages) const override {
-    const CompileOptions& options = stages.options();
+  LoweredProgram lower(Module module, BackendContext& context) const override {
+    const CompileOptions& options = context.options();
     const Api& api = api_named(options.backend);
     const auto report = [&](const std::string& text) {
       if (options.on_pass) options.on_pass({"", "shader", 0, [&] { return text; }, api.extension});
     };
     const LoweringTarget target = lowering_target(api, options.fallback && !options.offloads_all,
                                                   options.gpu_storage == "texture", report);
-    LoweredProgram program = stages.plan(module, target, !options.fallback);
+    LoweredProgram program = context.plan(module, target, !options.fallback);
     if (options.backend.ends_with(",cpu") && !program.shaders.empty()) {
       program.cpu_plan = std::make_shared<LoweredProgram>(
-          stages.plan(std::move(module), {&kCpuKernels}, !options.fallback));
+          context.plan(std::move(module), {&kCpuKernels}, !options.fallback));
     }
     return program;
   }

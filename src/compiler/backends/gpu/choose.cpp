@@ -94,16 +94,16 @@ bool has_small_heads(const Node& attention) {
 
 // Other tensors take a word for each element, so the runtime's limit on bytes covers them.
 bool is_too_large(Value input) {
-  constexpr int64_t kMostElements = INT32_MAX / 16 * 15;  // Panels add some padding.
+  constexpr int64_t kMaxElements = INT32_MAX / 16 * 15;  // Panels add some padding.
   const ConstantPtr known = constant_of(input);
-  return known != nullptr && known->byte_count() / size_of(known->dtype()) > kMostElements;
+  return known != nullptr && known->byte_count() / size_of(known->dtype()) > kMaxElements;
 }
 
-std::string obstacle(const Node& node) {
+std::string why_unsupported(const Node& node) {
   constexpr const char* kNoDoubles = "it computes in float64, which the GPU's kernels do not have";
   if (generator_for(node.op->name) == nullptr)
     return fmt::format("the GPU has no kernel for {}", node.op->name);
-  if ((node.is(kMap) || node.op->own_inputs > 0) &&
+  if ((node.is(kMap) || node.op->inputs_before_epilogue > 0) &&
       !can_evaluate(node.get<Expression>("expression")))
     return kNoDoubles;
   if (std::ranges::any_of(node.inputs, is_too_large))
@@ -133,7 +133,7 @@ Layout panels_for(const Node& node, Value weight) {
 
 // Shaders take any strides, so these only ask for what lets them load four elements at once.
 std::optional<KernelChoice> choose(const Node& node) {
-  if (!obstacle(node).empty()) return std::nullopt;
+  if (!why_unsupported(node).empty()) return std::nullopt;
   KernelChoice choice = {node.op->name};
   if (node.inputs.empty()) return choice;
   constexpr int kChannels = 1;
@@ -145,15 +145,15 @@ std::optional<KernelChoice> choose(const Node& node) {
     choice = {node.op->name, {has_quads ? kChannels : kAnyStrides}, kChannels};
   } else if (node.is(kAttention)) {
     choice = {node.op->name, {last, last, last}, last};
-  } else if (node.op->own_inputs > 0 || node.is(kMatmul) || works_on_rows(node)) {
+  } else if (node.op->inputs_before_epilogue > 0 || node.is(kMatmul) || works_on_rows(node)) {
     choice.output_unit_dim = last;
   }
 
   using enum Layout;
   if (node.is(kDequantizingTake)) choice.layouts = {panels_for(node, node.inputs[0]), kPanels};
-  if (node.op->own_inputs > 0 || node.is(kRecurrence)) {
+  if (node.op->inputs_before_epilogue > 0 || node.is(kRecurrence)) {
     choice.layouts = {kStrided, panels_for(node, node.inputs[kWeight])};
-    if (node.op->own_inputs > kScales)
+    if (node.op->inputs_before_epilogue > kScales)
       choice.layouts.insert(choice.layouts.end(), {kStrided, kPanels});
   }
   return choice;
@@ -162,13 +162,13 @@ std::optional<KernelChoice> choose(const Node& node) {
 bool prefers_decomposed(const Node& node) {
   // A transposed convolution's own kernel multiplies many zeros, so it is the last resort.
   return node.inputs[0].dtype() == DType::kF32 &&
-         (node.is(kTransposedConv) || !obstacle(node).empty());
+         (node.is(kTransposedConv) || !why_unsupported(node).empty());
 }
 
 }  // namespace
 
 KernelSelector shader_kernels(std::string_view name) {
-  return {name, choose, prefers_decomposed, obstacle, &kCpuKernels};
+  return {name, choose, prefers_decomposed, why_unsupported, &kCpuKernels};
 }
 
 }  // namespace gpu

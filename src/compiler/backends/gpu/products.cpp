@@ -111,8 +111,8 @@ ShaderSource generate_conv(const StepOp::Layer& op, ShaderBuilder& shader) {
   add_window(shader, op.window, op.x, op.out);
   const bool is_transposed = shader.step().kernel == "transposed_conv";
   // The lanes of a product can share a long window.
-  constexpr int64_t kMostTapsAlone = 2048;
-  const bool is_short = (weight[2] * weight[3]).range().max <= kMostTapsAlone;
+  constexpr int64_t kMaxTapsAlone = 2048;
+  const bool is_short = (weight[2] * weight[3]).range().max <= kMaxTapsAlone;
   if (!is_transposed && weight[0] == groups && weight[1] == 1 && is_short)
     return depthwise(op, shader);
 

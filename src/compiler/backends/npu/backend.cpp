@@ -15,9 +15,9 @@ namespace rushlight::npu {
 namespace {
 
 // Its inputs are int8, so it has no guards.
-ForeignFormat::Writer prepare_tflite(Module module, const Stages& stages) {
-  const Target& target = find_target(stages.options().npu.target);
-  return [quantized = std::move(module), &target, passes = stages.passes()](AtomicFile& file) {
+ExportFormat::Writer prepare_tflite(Module module, const BackendContext& context) {
+  const Target& target = find_target(context.options().npu.target);
+  return [quantized = std::move(module), &target, passes = context.passes()](AtomicFile& file) {
     const WholeModel whole(quantized, target, passes);
     const std::vector<uint8_t> bytes = tflite::serialize(whole.network, whole.names);
     file.write(std::as_bytes(std::span(bytes)));
@@ -34,11 +34,11 @@ class NpuBackend final : public Backend {
       fail("target: expected backend 'npu', found '{}'", options.backend);
   }
 
-  void adapt(const CompileOptions& options, PassOptions& passes) const override {
+  void configure_passes(const CompileOptions& options, PassOptions& passes) const override {
     passes.folds_constants = options.npu.removes_known_outputs;
   }
 
-  void check_module(const Module& module, const Settings& settings) const override {
+  void check_module(const Module& module, const QuantizerConfig& settings) const override {
     const bool arrives_quantized = std::ranges::any_of(module.methods, [](const Method& method) {
       return std::ranges::any_of(all_nodes(*method.graph),
                                  [](const Node& node) { return node.is(kDequantize); });
@@ -53,14 +53,15 @@ class NpuBackend final : public Backend {
     return npu::prepare(std::move(graph), passes);
   }
 
-  void adapt(const CompileOptions& options, Settings& settings) const override {
+  void configure_quantizer(const CompileOptions& options,
+                           QuantizerConfig& settings) const override {
     adapt_to_target(find_target(options.npu.target), settings);
   }
 
-  LoweredProgram lower(Module module, Stages& stages) const override {
-    const CompileOptions& options = stages.options();
+  LoweredProgram lower(Module module, BackendContext& context) const override {
+    const CompileOptions& options = context.options();
     const Target& target = find_target(options.npu.target);
-    const PassOptions passes = stages.passes();
+    const PassOptions passes = context.passes();
     for (size_t i = 0; i < module.methods.size() && !options.fallback; ++i)
       naming("fallback is off", [&] { WholeModel({{module.methods[i]}}, target, passes); });
     VendorCompiler compiler(target, options.npu);
@@ -69,17 +70,17 @@ class NpuBackend final : public Backend {
         .target = target.name,
         .why_unsupported = int8_support_check(target),
         .compile = [&](const network::Network& network) { return compiler.compile(network); }};
-    delegate::Partitioned parts = delegate::partition(module, npu, stages);
-    if (!compiler.note().empty()) stages.note(compiler.note());
+    delegate::Partitioned parts = delegate::partition(module, npu, context);
+    if (!compiler.note().empty()) context.warn(compiler.note());
     if (options.npu.adds_trace)
       parts.simulated.methods.push_back(WholeModel(module, target, passes).trace());
-    return delegate::plan(std::move(parts), npu, stages);
+    return delegate::plan(std::move(parts), npu, context);
   }
 
-  const ForeignFormat* foreign_format() const override {
-    static constexpr ForeignFormat kTflite = {FileFormat::kTflite,
-                                              "'npu' for a .tflite, with int8 quantization",
-                                              nullptr, prepare_tflite};
+  const ExportFormat* export_format() const override {
+    static constexpr ExportFormat kTflite = {FileFormat::kTflite,
+                                             "'npu' for a .tflite, with int8 quantization", nullptr,
+                                             prepare_tflite};
     return &kTflite;
   }
 

@@ -13,7 +13,7 @@ namespace rushlight::npu {
 GraphPtr prepare(GraphPtr graph, const PassOptions& options);
 
 /// Makes the quantizer use int8 for every op that the target supports, under the target's rules.
-void adapt_to_target(const Target& target, Settings& settings);
+void adapt_to_target(const Target& target, QuantizerConfig& settings);
 
 /// The support check for a quantized graph. `target` must outlive it.
 network::SupportCheck int8_support_check(const Target& target);

@@ -96,7 +96,7 @@ WholeModel::WholeModel(const Module& module, const Target& target, const PassOpt
   if (network.inputs.size() < graph->inputs().size())
     fail_unsupported(target, {"it ignores an input"});
   for (const Value output : graph->outputs()) {
-    const Quantized qparams = behind_dequantize(output);
+    const Quantized qparams = dequantize_operands(output);
     const auto place = std::ranges::find(call->outputs, qparams ? qparams.values : output);
     if (place == call->outputs.end())
       fail_unsupported(target, {"an output is an input or a constant"});

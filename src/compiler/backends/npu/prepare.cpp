@@ -28,7 +28,7 @@ Value conv_for_each_group(const Node& node) {
   for (int64_t group = 0; group < groups; ++group) {
     const Values own = {part(in[0], 1, group), part(in[kWeight], 0, group),
                         part(in[kBias], 0, group)};
-    results.push_back(conv(own[0], own[1], own[2], window_steps(node), 1));
+    results.push_back(conv(own[0], own[1], own[2], window_params(node), 1));
   }
   return concat(results, 1);
 }
@@ -77,7 +77,7 @@ GraphPtr use_npu_operators(const Graph& graph) {
 
 class StorageRule {
  public:
-  StorageRule(const Target& target, const Layers& layers, const Settings& settings)
+  StorageRule(const Target& target, const Layers& layers, const QuantizerConfig& settings)
       : target_(target), settings_(settings) {
     for (const Layer& layer : layers) {
       if (needs_calibration(layer)) layers_.insert(layer.node);
@@ -134,7 +134,7 @@ class StorageRule {
   }
 
   const Target& target_;
-  const Settings& settings_;
+  const QuantizerConfig& settings_;
   std::unordered_set<const Node*> layers_;
   std::map<int, std::optional<Affine>> fixed_;
   Int8Activations storage_;
@@ -152,8 +152,8 @@ GraphPtr prepare(GraphPtr graph, const PassOptions& options) {
   return pipeline.graph();
 }
 
-void adapt_to_target(const Target& target, Settings& settings) {
-  settings.storage = [&target](const Graph& graph, const Layers& layers, const Settings& own,
+void adapt_to_target(const Target& target, QuantizerConfig& settings) {
+  settings.storage = [&target](const Graph& graph, const Layers& layers, const QuantizerConfig& own,
                                const Ranges*) {
     return StorageRule(target, layers, own).run(graph);
   };

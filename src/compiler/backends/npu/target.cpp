@@ -15,7 +15,7 @@ using U = const FusedOp&;
 
 int64_t largest(const Shape& sizes) { return std::ranges::max(values_of(sizes)); }
 int64_t count_of(const Shape& shape) { return product(shape).value(); }
-int64_t stride_of(U x) { return largest(x.op.steps.strides); }
+int64_t stride_of(U x) { return largest(x.op.params.strides); }
 bool is_depthwise(U x) { return x.op.groups > 1; }
 
 constexpr Quantity kRank = {
@@ -23,18 +23,18 @@ constexpr Quantity kRank = {
 constexpr Quantity kWindow = {"window size", [](U x) { return largest(x.op.window); }};
 constexpr Quantity kWindowHeight = {"window height", [](U x) { return x.op.window[0].value(); }};
 constexpr Quantity kWindowArea = {"window area", [](U x) { return count_of(x.op.window); }};
-constexpr Quantity kPaddedWindow = {"window size with padding left out", [](U x) {
-                                      const bool leaves_out = !x.op.counts_padding &&
-                                                              x.op.steps.pads_before != Shape{0, 0};
-                                      return leaves_out ? largest(x.op.window) : 0;
-                                    }};
+constexpr Quantity kPaddedWindow = {
+    "window size with padding left out", [](U x) {
+      const bool leaves_out = !x.op.counts_padding && x.op.params.pads_before != Shape{0, 0};
+      return leaves_out ? largest(x.op.window) : 0;
+    }};
 constexpr Quantity kStride = {"stride", stride_of};
 constexpr Quantity kSpecialStride = {
     "stride when depthwise or dilated",
-    [](U x) { return is_depthwise(x) || largest(x.op.steps.dilations) > 1 ? stride_of(x) : 0; }};
+    [](U x) { return is_depthwise(x) || largest(x.op.params.dilations) > 1 ? stride_of(x) : 0; }};
 constexpr Quantity kPaddedStride = {
     "stride when padded", [](U x) { return tflite::has_padding(x.op) ? stride_of(x) : 0; }};
-constexpr Quantity kDilation = {"dilation", [](U x) { return largest(x.op.steps.dilations); }};
+constexpr Quantity kDilation = {"dilation", [](U x) { return largest(x.op.params.dilations); }};
 constexpr Quantity kMultiplier = {
     "depthwise multiplier",
     [](U x) { return is_depthwise(x) ? x.shape_of(1)[0].value() / x.op.groups : 0; }};

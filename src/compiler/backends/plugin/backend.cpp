@@ -66,12 +66,13 @@ class PluginBackend final : public Backend {
     if (is_chosen) naming("backend", [&] { load_compiler(options); });
   }
 
-  void adapt(const CompileOptions& /*options*/, Settings& settings) const override {
+  void configure_quantizer(const CompileOptions& /*options*/,
+                           QuantizerConfig& settings) const override {
     settings.storage = network::with_int8_layer_outputs;
   }
 
-  LoweredProgram lower(Module module, Stages& stages) const override {
-    const rushlight_plugin& plugin = load_compiler(stages.options());
+  LoweredProgram lower(Module module, BackendContext& context) const override {
+    const rushlight_plugin& plugin = load_compiler(context.options());
     const delegate::Delegate library = {
         .backend = kPluginBackend,
         .target = plugin.name,
@@ -80,21 +81,21 @@ class PluginBackend final : public Backend {
         // Joining layers may add transpositions, and reorder the dimensions that were claimed.
         .accepts = [&](const network::Network& all) { return refusal(plugin, all).empty(); },
         .compile = [&](const network::Network& all) { return compile_partition(plugin, all); }};
-    delegate::Partitioned parts = delegate::partition(module, library, stages);
-    if (!stages.options().fallback && !parts.fallbacks.empty()) {
+    delegate::Partitioned parts = delegate::partition(module, library, context);
+    if (!context.options().fallback && !parts.fallbacks.empty()) {
       fail(
           "fallback is off, and the plug-in '{}' does not take:{}\nAllow fallback to run these on "
           "the CPU.",
           plugin.name, delegate::list_of_fallbacks(parts.fallbacks));
     }
-    return delegate::plan(std::move(parts), library, stages);
+    return delegate::plan(std::move(parts), library, context);
   }
 
   void equip(const CompileOptions& options, ModelOptions& model) const override {
     model.plugins.push_back(options.backend.c_str());
   }
 
-  bool has_own_rounding() const override { return true; }
+  bool chooses_quantized_tensors() const override { return true; }
 };
 
 }  // namespace

@@ -102,10 +102,10 @@ rushlight_layer PartitionView::layer_of(const network::Op& op) {
       .fill = op.number};
   for (size_t axis = 0; axis < op.window.size(); ++axis) {
     layer.window[axis] = op.window[axis].value();
-    layer.strides[axis] = op.steps.strides[axis].value();
-    layer.dilations[axis] = op.steps.dilations[axis].value();
-    layer.pads_before[axis] = op.steps.pads_before[axis].value();
-    layer.pads_after[axis] = op.steps.pads_after[axis].value();
+    layer.strides[axis] = op.params.strides[axis].value();
+    layer.dilations[axis] = op.params.dilations[axis].value();
+    layer.pads_before[axis] = op.params.pads_before[axis].value();
+    layer.pads_after[axis] = op.params.pads_after[axis].value();
   }
   return layer;
 }

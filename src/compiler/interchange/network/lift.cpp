@@ -137,8 +137,8 @@ class Lifter {
       const Value shift = bias ? cast(bias, input.dtype()) : bias;
       weight = cast(weight, input.dtype());
       return op.kind == Kind::kLinear ? linear(input, weight, shift)
-             : op.kind == Kind::kConv ? conv(input, weight, shift, op.steps, op.groups)
-                                      : transposed_conv(input, weight, shift, op.steps, op.groups);
+             : op.kind == Kind::kConv ? conv(input, weight, shift, op.params, op.groups)
+                                      : transposed_conv(input, weight, shift, op.params, op.groups);
     };
     if (op.inputs.size() < 2) fail("a layer has no weight");
     const Tensor& weight = network_.tensors[op.inputs[1]];
@@ -221,7 +221,7 @@ class Lifter {
       case kMaxPool:
       case kAveragePool: {
         const Combiner combiner = op.kind == kMaxPool ? Combiner::kMax : Combiner::kMean;
-        return {pool(image(op), op.window, op.steps, {combiner, false, op.counts_padding}),
+        return {pool(image(op), op.window, op.params, {combiner, false, op.counts_padding}),
                 channels_last()};
       }
       case kMean:

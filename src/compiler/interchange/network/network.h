@@ -61,7 +61,7 @@ struct Op {
   float low = -INFINITY;
   float high = INFINITY;
 
-  WindowSteps steps;
+  WindowParams params;
   Shape window;
   int64_t groups = 1;
   /// A transposition's order, or the dimensions that are reduced or joined.

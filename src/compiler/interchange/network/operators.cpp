@@ -22,9 +22,9 @@ Input constant_input(const ConstantPtr& value) {
 
 FusedOp unary_op(Op op, Value x) { return {std::move(op), nullptr, {input_of(x)}}; }
 
-bool is_fixed(const WindowSteps& steps) {
-  return is_static(steps.strides) && is_static(steps.dilations) && is_static(steps.pads_before) &&
-         is_static(steps.pads_after);
+bool is_fixed(const WindowParams& params) {
+  return is_static(params.strides) && is_static(params.dilations) &&
+         is_static(params.pads_before) && is_static(params.pads_after);
 }
 
 MaybeFusedOp describe_layer(const Node& node) {
@@ -39,12 +39,12 @@ MaybeFusedOp describe_layer(const Node& node) {
   if (fused.inputs[kWeight].value || fused.inputs[kBias].value) return std::nullopt;
   Tensor& weight = fused.inputs[kWeight].tensor;
   if (is_conv) {
-    fused.op.steps = window_steps(node);
+    fused.op.params = window_params(node);
     fused.op.window = part_of(in[kWeight].shape(), 2, in[kWeight].rank());
     fused.op.groups = node.integer("groups");
-    if (in[0].rank() != 4 || !is_fixed(fused.op.steps)) return std::nullopt;
+    if (in[0].rank() != 4 || !is_fixed(fused.op.params)) return std::nullopt;
   }
-  if (node.op->own_inputs > kScales) {
+  if (node.op->inputs_before_epilogue > kScales) {
     weight.scales = constant_of(in[kScales]);
     weight.group_size =
         is_conv ? product(part_of(in[kWeight].shape(), 1, 4)).value() : node.integer("group_size");
@@ -63,20 +63,20 @@ MaybeFusedOp describe_pool(const Node& node) {
   const Value x = node.inputs[0];
   const bool is_max = node.get<Combiner>("combiner") == Combiner::kMax;
   Op op = {.kind = is_max ? Kind::kMaxPool : Kind::kAveragePool,
-           .steps = window_steps(node),
+           .params = window_params(node),
            .window = node.get<Shape>("window")};
-  if (x.rank() != 4 || !is_fixed(op.steps) || !is_static(op.window) ||
+  if (x.rank() != 4 || !is_fixed(op.params) || !is_static(op.window) ||
       node.integer("divisor") != 0 || (node.is(kIntegerPool) && !is_max)) {
     return std::nullopt;
   }
   op.counts_padding = !is_max && node.integer("counts_padding") != 0 &&
-                      joined(op.steps.pads_before, op.steps.pads_after) != Shape(4, 0);
+                      joined(op.params.pads_before, op.params.pads_after) != Shape(4, 0);
   for (int axis = 0; axis < 2 && node.integer("ceil_mode") != 0; ++axis) {
-    const SymInt reach = (node.outputs[0].size(axis + 2) - 1) * op.steps.strides[axis] +
-                         (op.window[axis] - 1) * op.steps.dilations[axis] + 1;
-    const SymInt after = max(reach - op.steps.pads_before[axis] - x.size(axis + 2), 0);
+    const SymInt reach = (node.outputs[0].size(axis + 2) - 1) * op.params.strides[axis] +
+                         (op.window[axis] - 1) * op.params.dilations[axis] + 1;
+    const SymInt after = max(reach - op.params.pads_before[axis] - x.size(axis + 2), 0);
     if (!after.is_constant() || op.counts_padding) return std::nullopt;
-    op.steps.pads_after[axis] = after;
+    op.params.pads_after[axis] = after;
   }
   return unary_op(op, x);
 }
@@ -151,7 +151,7 @@ MaybeFusedOp describe_data_movement(const Node& node) {
 std::optional<FusedOp> describe(const Node& node) {
   if (node.inputs.empty() || node.outputs.size() != 1) return std::nullopt;
   const Value x = node.inputs[0];
-  if (node.op->own_inputs > 0) return describe_layer(node);
+  if (node.op->inputs_before_epilogue > 0) return describe_layer(node);
   if (node.is(kPool) || node.is(kIntegerPool)) return describe_pool(node);
   if (node.is(kMap)) return describe_map(node);
   if (node.is(kMatmul))
@@ -217,7 +217,8 @@ bool quantize_constant(Tensor& tensor) {
 }
 
 std::string name_of_operation(const Node& node) {
-  if (node.op->own_inputs > 0) return fmt::format("{} by weights that vary", node.op->name);
+  if (node.op->inputs_before_epilogue > 0)
+    return fmt::format("{} by weights that vary", node.op->name);
   if (node.is(kPool) || node.is(kSlice)) return fmt::format("this kind of {}", node.op->name);
   if (!node.is(kMap)) return std::string(node.op->name);
   const Value typed = node.inputs.empty() ? node.outputs[0] : node.inputs.back();

@@ -6,7 +6,7 @@
 namespace rushlight::network {
 
 Int8Activations with_int8_layer_outputs(const Graph& graph, const Layers& layers,
-                                        const Settings& settings, const Ranges* ranges) {
+                                        const QuantizerConfig& settings, const Ranges* ranges) {
   Int8Activations storage = {activations_in_int8(graph, layers, settings, ranges)};
   const std::vector<int> uses = count_uses(graph);
   std::unordered_map<const Node*, Value> results;

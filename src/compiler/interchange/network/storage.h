@@ -4,9 +4,9 @@
 
 namespace rushlight::network {
 
-/// A rule for Settings::storage. It extends the default rule so that each int8 layer also outputs
-/// int8, after any fused clamp, as other runtimes require.
+/// A rule for QuantizerConfig::storage. It extends the default rule so that each int8 layer also
+/// outputs int8, after any fused clamp, as other runtimes require.
 Int8Activations with_int8_layer_outputs(const Graph& graph, const Layers& layers,
-                                        const Settings& settings, const Ranges* ranges);
+                                        const QuantizerConfig& settings, const Ranges* ranges);
 
 }  // namespace rushlight::network

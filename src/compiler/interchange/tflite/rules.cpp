@@ -72,17 +72,17 @@ std::optional<Activation> activation_for(const Op& op, const Affine& qparams) {
 }
 
 bool has_padding(const Op& op) {
-  return joined(op.steps.pads_before, op.steps.pads_after) != Shape(4, 0);
+  return joined(op.params.pads_before, op.params.pads_after) != Shape(4, 0);
 }
 
 bool is_same_padding(const Op& op, const Shape& image) {
   for (int axis = 0; axis < 2; ++axis) {
-    const SymInt& stride = op.steps.strides[axis];
+    const SymInt& stride = op.params.strides[axis];
     const SymInt count = ceil_div(image[axis], stride);
-    const SymInt span = (op.window[axis] - 1) * op.steps.dilations[axis] + 1;
+    const SymInt span = (op.window[axis] - 1) * op.params.dilations[axis] + 1;
     const SymInt total = max((count - 1) * stride + span - image[axis], 0);
-    if (count != window_count(image[axis], op.window[axis], op.steps, axis) ||
-        floor_div(total, 2) != op.steps.pads_before[axis]) {
+    if (count != window_count(image[axis], op.window[axis], op.params, axis) ||
+        floor_div(total, 2) != op.params.pads_before[axis]) {
       return false;
     }
   }
@@ -109,7 +109,7 @@ std::string why_unsupported(const network::FusedOp& fused) {
     return "its sizes vary from call to call";
   if (product(fused.result.shape()) == 0 || product(fused.shape_of(0)) == 0) return "it is empty";
   if (op.kind == Kind::kConv && op.groups > 1 && fused.shape_of(1)[1] != 1) return "it has groups";
-  if (op.kind == Kind::kMaxPool && op.steps.dilations != Shape{1, 1}) return "it is dilated";
+  if (op.kind == Kind::kMaxPool && op.params.dilations != Shape{1, 1}) return "it is dilated";
   if (op.kind == Kind::kAveragePool && has_padding(op) && !op.counts_padding &&
       !is_same_padding(op, part_of(fused.shape_of(0), 2, 4))) {
     return "it leaves out padding that is not TFLite's";

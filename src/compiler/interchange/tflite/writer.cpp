@@ -130,13 +130,13 @@ class ModelWriter {
     const int x = activation(op.inputs[0]);
     const network::Tensor& image = network_.tensors[op.inputs[0]];
     if (!has_padding(op)) return {x, ts::Padding::Valid};
-    const bool is_narrow = std::ranges::max(values_of(op.steps.strides)) <= kMaxStrideWithSame;
+    const bool is_narrow = std::ranges::max(values_of(op.params.strides)) <= kMaxStrideWithSame;
     if (op.kind == Kind::kAveragePool
             ? !op.counts_padding
             : is_narrow && is_same_padding(op, part_of(image.type.shape, 1, 3)))
       return {x, ts::Padding::Same};
-    const Shape before = joined(joined({0}, op.steps.pads_before), {0});
-    const Shape after = joined(joined({0}, op.steps.pads_after), {0});
+    const Shape before = joined(joined({0}, op.params.pads_before), {0});
+    const Shape after = joined(joined({0}, op.params.pads_after), {0});
     Shape shape = image.type.shape;
     for (const int dim : {1, 2}) shape[dim] = shape[dim] + before[dim] + after[dim];
     const int padded = with_qparams(shape, *image.qparams);
@@ -168,8 +168,8 @@ class ModelWriter {
 
   void add_window(const Op& op, ts::Activation clamp) {
     const auto [x, padding] = padded_image(op);
-    const Numbers stride = numbers_of(op.steps.strides);
-    const Numbers dilation = numbers_of(op.steps.dilations);
+    const Numbers stride = numbers_of(op.params.strides);
+    const Numbers dilation = numbers_of(op.params.dilations);
     const int result = activation(op.output);
     if (op.kind != Kind::kConv) {
       const Numbers window = numbers_of(op.window);

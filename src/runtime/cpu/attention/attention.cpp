@@ -1,5 +1,5 @@
-// Attention a block of keys at a time, with a running softmax, so that the scores never leave the
-// cache. The weighted values are summed in the output itself.
+// Flash attention: keys are taken a block at a time, with an online softmax, so that the scores
+// never leave the cache. The weighted values are summed in the output itself.
 #include <algorithm>
 #include <cmath>
 
@@ -21,7 +21,7 @@ constexpr int64_t kQueriesWorthPacking = 4;
 struct Tile {
   int64_t batch, head, query, queries, key;
   int64_t packed_keys;
-  Running* running;
+  SoftmaxState* softmax;
 };
 
 // An item is a block of queries, in all the heads that read one head of keys.
@@ -36,10 +36,10 @@ class Attention final : public AttentionStep {
     blocks_ = ceil_div(queries, height_);
     tasks = one_by_one(heads * blocks_);
 
-    const int64_t keys = std::min(kKeyBlock, round_up(most_keys_, kPanelWidth));
+    const int64_t keys = std::min(kKeyBlock, round_up(max_keys_, kPanelWidth));
     ScratchLayout& layout = planner.scratch;
-    running_ = layout.add<Running>(group_ * height_);
-    scores_ = layout.add<float>(kQueryTile * kScorePitch);
+    softmax_ = layout.add<SoftmaxState>(group_ * height_);
+    scores_ = layout.add<float>(kQueryTile * kScoreStride);
     key_panels_ = layout.add<float>(keys * k_.sizes[3]);
     value_panels_ = layout.add<float>(keys * round_up(v_.sizes[3], kPanelWidth));
     widened_ =
@@ -59,8 +59,8 @@ class Attention final : public AttentionStep {
   // These queries of every head that reads one head of keys and values.
   void attend(int64_t batch, int64_t key_head, int64_t first, int64_t count,
               Scratch& scratch) const {
-    Running* running = running_.in(scratch);
-    std::fill_n(running, group_ * count, Running{-INFINITY, 0});
+    SoftmaxState* softmax = softmax_.in(scratch);
+    std::fill_n(softmax, group_ * count, SoftmaxState{-INFINITY, 0});
     const int64_t last = first + count - 1;
     for (int64_t key = 0; visible(last, key) > 0; key += kKeyBlock) {
       Tile tile = {.batch = batch, .key = key, .packed_keys = visible(last, key)};
@@ -70,15 +70,15 @@ class Attention final : public AttentionStep {
           tile.head = key_head * group_ + head;
           tile.query = first + done;
           tile.queries = std::min(height, count - done);
-          tile.running = running + head * count + done;
+          tile.softmax = softmax + head * count + done;
           attend_tile(tile, scratch);
         }
       }
     }
     for (int64_t head = 0; head < group_; ++head) {
       const Matrix<float> out = head_of<float>(out_, batch, key_head * group_ + head);
-      for (int64_t i = first; i < first + count; ++i, ++running)
-        normalize(out.at(i, 0), running->total);
+      for (int64_t i = first; i < first + count; ++i, ++softmax)
+        normalize(out.at(i, 0), softmax->total);
     }
   }
 
@@ -133,11 +133,11 @@ class Attention final : public AttentionStep {
               .rhs = key_panels_.in(scratch),
               .panel_stride = q_.sizes[3] * kPanelWidth,
               .out = scores,
-              .out_stride = kScorePitch});
+              .out_stride = kScoreStride});
 
     weigh(tile, keys, scores, out);
 
-    for (int64_t i = 0; i < tile.queries; ++i) rows[i] = scores + i * kScorePitch;
+    for (int64_t i = 0; i < tile.queries; ++i) rows[i] = scores + i * kScoreStride;
     multiply({.rows = tile.queries,
               .columns = out_.sizes[3],
               .lhs = rows,
@@ -150,38 +150,38 @@ class Attention final : public AttentionStep {
               .out_stride = out.row_stride});
   }
 
-  // Turns scores into weights, and brings the sums so far to the same scale. Finding every peak
-  // first lets the latencies of different queries overlap.
+  // Exponentiates the scores, and rescales the accumulated output. Finding every maximum first lets
+  // the latencies of different queries overlap.
   void weigh(const Tile& tile, int64_t keys, float* scores, Matrix<float> out) const {
-    float peaks[kQueryTile];
+    float maxima[kQueryTile];
     float buffer[kKeyBlock];
     const float* bias = nullptr;
     for (int64_t i = 0; i < tile.queries; ++i) {
       if (mask_ != nullptr && (i == 0 || mask_->strides[2] != 0)) {
         bias = bias_of(tile.batch, tile.head, tile.query + i, tile.key, keys, buffer);
       }
-      const float peak =
-          mask_row(scores + i * kScorePitch, visible(tile.query + i, tile.key), bias);
-      peaks[i] = std::max(peak, tile.running[i].peak);
+      const float max =
+          mask_row(scores + i * kScoreStride, visible(tile.query + i, tile.key), bias);
+      maxima[i] = std::max(max, tile.softmax[i].max);
     }
     for (int64_t i = 0; i < tile.queries; ++i) {
-      Running& running = tile.running[i];
-      if (tile.key != 0 && peaks[i] != running.peak) {
-        const float decay = std::exp(running.peak - peaks[i]);
-        running.total *= decay;
+      SoftmaxState& softmax = tile.softmax[i];
+      if (tile.key != 0 && maxima[i] != softmax.max) {
+        const float decay = std::exp(softmax.max - maxima[i]);
+        softmax.total *= decay;
         scale_row(out.at(i, 0), out_.sizes[3], decay);
       }
-      running.peak = peaks[i];
-      float* row = scores + i * kScorePitch;
+      softmax.max = maxima[i];
+      float* row = scores + i * kScoreStride;
       const int64_t seen = round_up(visible(tile.query + i, tile.key), kLanes);
-      running.total += exponentiate_row(row, seen, peaks[i] == -INFINITY ? 0 : peaks[i], row);
+      softmax.total += exponentiate_row(row, seen, maxima[i] == -INFINITY ? 0 : maxima[i], row);
       if (seen < keys) std::fill(row + seen, row + keys, 0.0F);
     }
   }
 
   int64_t height_;  // The queries of a block.
   int64_t blocks_;
-  ScratchLayout::Part<Running> running_;
+  ScratchLayout::Part<SoftmaxState> softmax_;
   ScratchLayout::Part<float> scores_;
   ScratchLayout::Part<float> key_panels_;
   ScratchLayout::Part<float> value_panels_;

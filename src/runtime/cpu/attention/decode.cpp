@@ -1,4 +1,4 @@
-// Attention for a step of decoding, which memory limits. Each block of keys is a task of its own,
+// Attention for a decode step, which is memory-bound. Each block of keys is a task of its own,
 // so that a few heads keep all threads busy, and the blocks' results are merged in order.
 #include "runtime/cpu/attention/operands.h"
 
@@ -6,16 +6,16 @@ RUSHLIGHT_BEGIN_ISA
 namespace {
 
 // A register tile is this many heads of a group, by four keys or four vectors of a value.
-constexpr int kMostHeads = kRegisters == 32 ? 4 : 2;
+constexpr int kMaxHeads = kRegisters == 32 ? 4 : 2;
 constexpr int kTileWidth = 4;
 // The lanes that a score is still spread over when its tile is done.
 constexpr int64_t kSpread = kLanes / kTileWidth;
-constexpr int64_t kSpreadPitch = kSpread * kKeyBlock + 16;
+constexpr int64_t kSpreadStride = kSpread * kKeyBlock + 16;
 
 RUSHLIGHT_INLINE Vec add_neighbours(Vec a, Vec b) { return even_lanes(a, b) + odd_lanes(a, b); }
 
-// The rows that will be read next. One is fetched for each that is used.
-struct Upcoming {
+// The rows that will be read next. One is prefetched for each row that is used.
+struct RowPrefetch {
   uintptr_t first;
   int64_t stride;  // In bytes.
 
@@ -25,7 +25,7 @@ struct Upcoming {
 };
 
 template <class T>
-Upcoming upcoming(Matrix<const T> rows, int64_t first) {
+RowPrefetch prefetch_from(Matrix<const T> rows, int64_t first) {
   const auto stride = static_cast<int64_t>(rows.row_stride * sizeof(T));
   return {reinterpret_cast<uintptr_t>(rows.data) + static_cast<uintptr_t>(first * stride), stride};
 }
@@ -33,7 +33,7 @@ Upcoming upcoming(Matrix<const T> rows, int64_t first) {
 // Past `count`, the last key stands in up to the end of its vector.
 template <int kHeads, class T>
 void score(Matrix<const float> queries, Matrix<const T> keys, int64_t count, int64_t depth,
-           Upcoming values, float* scores) {
+           RowPrefetch values, float* scores) {
   for (int64_t key = 0; key < round_up(count, kLanes); key += kTileWidth) {
     const T* rows[kTileWidth];
     Vec sums[kHeads][kTileWidth];
@@ -57,7 +57,7 @@ void score(Matrix<const float> queries, Matrix<const T> keys, int64_t count, int
     for (int head = 0; head < kHeads; ++head) {
       store(add_neighbours(add_neighbours(sums[head][0], sums[head][1]),
                            add_neighbours(sums[head][2], sums[head][3])),
-            scores + head * kSpreadPitch + key * kSpread);
+            scores + head * kSpreadStride + key * kSpread);
     }
   }
 }
@@ -73,7 +73,7 @@ void gather_scores(float* row, int64_t count, float scale) {
 
 template <int kHeads, int kVectors, class T, class Lanes>
 RUSHLIGHT_INLINE void sum_columns(const float* weights, Matrix<const T> values, int64_t count,
-                                  int64_t column, const Lanes& lanes, Upcoming keys,
+                                  int64_t column, const Lanes& lanes, RowPrefetch keys,
                                   Matrix<float> out) {
   Vec sums[kHeads * kVectors];
   RUSHLIGHT_UNROLL
@@ -86,7 +86,7 @@ RUSHLIGHT_INLINE void sum_columns(const float* weights, Matrix<const T> values, 
       RUSHLIGHT_UNROLL
       for (int head = 0; head < kHeads; ++head) {
         Vec& sum = sums[head * kVectors + n];
-        sum = mul_add(splat(weights[head * kSpreadPitch + key]), part, sum);
+        sum = mul_add(splat(weights[head * kSpreadStride + key]), part, sum);
       }
     }
   }
@@ -97,7 +97,7 @@ RUSHLIGHT_INLINE void sum_columns(const float* weights, Matrix<const T> values, 
 
 template <int kHeads, class T>
 void sum_values(const float* weights, Matrix<const T> values, int64_t count, int64_t width,
-                Upcoming keys, Matrix<float> out) {
+                RowPrefetch keys, Matrix<float> out) {
   int64_t column = 0;
   for (; column + kTileWidth * kLanes <= width; column += kTileWidth * kLanes)
     sum_columns<kHeads, kTileWidth>(weights, values, count, column, AllLanes(), keys, out);
@@ -111,10 +111,11 @@ class Decoding final : public AttentionStep {
   Decoding(const Op::Attention& op, ScratchLayout& layout)
       : AttentionStep(op),
         lines_(q_.sizes[0] * q_.sizes[2]),
-        pitch_(round_up<int64_t>(v_.sizes[3] + kRunningSize, kAlignment / sizeof(float))),
-        scores_(layout.add<float>(kMostHeads * kSpreadPitch)),
-        room_for_parts_(
-            layout.add<float>(lines_ * q_.sizes[1] * ceil_div(most_keys_, kKeyBlock) * pitch_)) {}
+        part_stride_(
+            round_up<int64_t>(v_.sizes[3] + kSoftmaxStateSize, kAlignment / sizeof(float))),
+        scores_(layout.add<float>(kMaxHeads * kSpreadStride)),
+        room_for_parts_(layout.add<float>(lines_ * q_.sizes[1] * ceil_div(max_keys_, kKeyBlock) *
+                                          part_stride_)) {}
 
   Status begin(Scratch& scratch) override {
     RUSHLIGHT_TRY(AttentionStep::begin(scratch));
@@ -129,9 +130,9 @@ class Decoding final : public AttentionStep {
       const int64_t head = item / blocks_;
       const Place place = {head / k_.sizes[1], head % k_.sizes[1] * group_, item % blocks_};
       if (k_.dtype == DType::kF16) {
-        attend<kMostHeads, uint16_t>(place, group_, scores_.in(scratch));
+        attend<kMaxHeads, uint16_t>(place, group_, scores_.in(scratch));
       } else {
-        attend<kMostHeads, float>(place, group_, scores_.in(scratch));
+        attend<kMaxHeads, float>(place, group_, scores_.in(scratch));
       }
     }
   }
@@ -143,8 +144,8 @@ class Decoding final : public AttentionStep {
   }
 
  private:
-  // A block's part of a result is its weighted sum of values, then its peak and its total.
-  static constexpr int64_t kRunningSize = 2;
+  // A block's part of a result is its weighted sum of values, then its softmax max and total.
+  static constexpr int64_t kSoftmaxStateSize = 2;
 
   struct Place {
     int64_t line, head, block;
@@ -153,7 +154,7 @@ class Decoding final : public AttentionStep {
   int64_t batch_of(int64_t line) const { return line / q_.sizes[2]; }
   int64_t query_of(int64_t line) const { return line % q_.sizes[2]; }
   float* part_of(const Place& at) const {
-    return parts_ + ((at.line * q_.sizes[1] + at.head) * blocks_ + at.block) * pitch_;
+    return parts_ + ((at.line * q_.sizes[1] + at.head) * blocks_ + at.block) * part_stride_;
   }
 
   // `heads` heads of queries from `at.head` on, which all read one head of keys.
@@ -168,13 +169,14 @@ class Decoding final : public AttentionStep {
     const auto values = head_of<const T>(v_, batch, at.head / group_).from(first, 0);
     for (; heads >= kHeads; heads -= kHeads, at.head += kHeads) {
       const float* queries = head_of<const float>(q_, batch, at.head).at(query, 0);
-      score<kHeads>({queries, q_.strides[1], 1}, keys, count, q_.sizes[3], upcoming(values, 0),
+      score<kHeads>({queries, q_.strides[1], 1}, keys, count, q_.sizes[3], prefetch_from(values, 0),
                     scores);
       for (int head = 0; head < kHeads; ++head)
-        weigh({at.line, at.head + head, at.block}, count, scores + head * kSpreadPitch);
+        weigh({at.line, at.head + head, at.block}, count, scores + head * kSpreadStride);
       const bool is_last = at.block + 1 == blocks_;
-      sum_values<kHeads>(scores, values, count, v_.sizes[3], upcoming(keys, is_last ? 0 : count),
-                         {part_of(at), blocks_ * pitch_, 1});
+      sum_values<kHeads>(scores, values, count, v_.sizes[3],
+                         prefetch_from(keys, is_last ? 0 : count),
+                         {part_of(at), blocks_ * part_stride_, 1});
     }
     if constexpr (kHeads > 1) {
       if (heads > 0) attend<kHeads - 1, T>(at, heads, scores);
@@ -188,22 +190,22 @@ class Decoding final : public AttentionStep {
     const float* bias = mask_ == nullptr ? nullptr
                                          : bias_of(batch_of(at.line), at.head, query_of(at.line),
                                                    at.block * kKeyBlock, count, buffer);
-    float* running = part_of(at) + v_.sizes[3];
-    const float peak = running[0] = mask_row(row, count, bias);
-    running[1] = exponentiate_row(row, padded, peak == -INFINITY ? 0 : peak, row);
+    float* softmax = part_of(at) + v_.sizes[3];
+    const float max = softmax[0] = mask_row(row, count, bias);
+    softmax[1] = exponentiate_row(row, padded, max == -INFINITY ? 0 : max, row);
   }
 
   void merge(int64_t line, int64_t head) const {
     const int64_t width = v_.sizes[3];
     int64_t blocks = 0;
-    float peak = -INFINITY;
+    float max = -INFINITY;
     for (; visible(query_of(line), blocks * kKeyBlock) > 0; ++blocks)
-      peak = std::max(peak, part_of({line, head, blocks})[width]);
+      max = std::max(max, part_of({line, head, blocks})[width]);
     float* out = head_of<float>(out_, batch_of(line), head).at(query_of(line), 0);
     float total = 0;
     for (int64_t block = 0; block < blocks; ++block) {
       const float* part = part_of({line, head, block});
-      const float decay = part[width] == peak ? 1 : std::exp(part[width] - peak);
+      const float decay = part[width] == max ? 1 : std::exp(part[width] - max);
       total += decay * part[width + 1];
       for_each_vector(width, [&](int64_t i, auto lanes) {
         const Vec before = block == 0 ? zeros() : lanes.read(out + i);
@@ -214,7 +216,7 @@ class Decoding final : public AttentionStep {
   }
 
   int64_t lines_;  // Each is one query of one batch.
-  int64_t pitch_;
+  int64_t part_stride_;
   ScratchLayout::Part<float> scores_;
   ScratchLayout::Part<float> room_for_parts_;
   int64_t blocks_ = 0;

@@ -1,4 +1,4 @@
-// What the two methods of attention share: the operands of a call, and who sees which keys.
+// What the prefill and decode attention kernels share: their operands and masking.
 #pragma once
 
 #include <algorithm>
@@ -11,9 +11,9 @@
 
 RUSHLIGHT_BEGIN_ISA
 
-/// Fixed, because the blocks of keys decide the rounding, which threads must not change.
+/// The block size decides the rounding, so it must not depend on the number of threads.
 inline constexpr int64_t kKeyBlock = 256;
-inline constexpr int64_t kScorePitch = kKeyBlock + 16;  // So that rows do not share cache sets.
+inline constexpr int64_t kScoreStride = kKeyBlock + 16;  // So that rows do not share cache sets.
 
 /// The rows of one head of q, k, v, the mask or the output.
 template <class T>
@@ -22,14 +22,14 @@ Matrix<T> head_of(const TensorView& tensor, int64_t batch, int64_t head) {
           tensor.strides[3]};
 }
 
-/// The softmax of one query, over some keys.
-struct Running {
-  float peak;
-  float total;  ///< Of e^(score - peak).
+/// The online softmax state of one query, over the keys seen so far.
+struct SoftmaxState {
+  float max;
+  float total;  ///< The sum of e^(score - max).
 };
 
-/// Adds `bias`, unless it is null, to one query's scores, hides the rest of their last vector, and
-/// gives the greatest.
+/// Adds `bias`, unless it is null, to one query's scores, pads their last vector with -infinity,
+/// and returns the maximum.
 RUSHLIGHT_INLINE float mask_row(float* row, int64_t count, const float* bias) {
   const int64_t whole = count - count % kLanes;
   if (whole < count) {
@@ -47,7 +47,7 @@ RUSHLIGHT_INLINE float mask_row(float* row, int64_t count, const float* bias) {
 
 class AttentionStep : public Step {
  public:
-  /// Narrows `valid_keys_` to those that a bool mask shows.
+  /// Reduces `valid_keys_` to exclude trailing keys that a bool mask hides from every query.
   Status begin(Scratch& scratch) override;
 
  protected:
@@ -61,7 +61,7 @@ class AttentionStep : public Step {
     return std::clamp<int64_t>(end - key, 0, kKeyBlock);
   }
 
-  /// The mask of one query from `key` on, as adjacent floats to add; in `buffer` if need be.
+  /// One query's additive mask from `key` on, as contiguous floats. It may be built in `buffer`.
   const float* bias_of(int64_t batch, int64_t head, int64_t query, int64_t key, int64_t count,
                        float* __restrict buffer) const;
 
@@ -83,9 +83,9 @@ class AttentionStep : public Step {
   float masked_row_;
   bool is_causal_;
   int64_t causal_offset_;
-  const int64_t most_keys_;
+  const int64_t max_keys_;
   int64_t valid_keys_;
-  int64_t group_;  // The heads of queries for each head of keys.
+  int64_t group_;  // Query heads per key head.
 };
 
 /// For few queries, where packing the keys and values would cost more than it saves.

@@ -4,32 +4,32 @@
 RUSHLIGHT_BEGIN_ISA
 
 Step& depthwise_conv2d(const Op::Conv& op, Planner& planner) {
-  const Method<float> method = method_for<float>(op.window, op.out.sizes[3]);
+  const DepthwiseKernel<float> kernel = choose_kernel<float>(op.window, op.out.sizes[3]);
   const auto& epilogue = planner.make<Epilogue>(op, planner.scratch);
-  const auto& sweep = planner.make<Sweep<float>>(op, method.lines, method.pixels, Padding<float>(),
-                                                 planner.scratch);
-  const auto convolve = [&, method](const PixelRun& run, const Neighbourhood<float>& input,
+  const auto& sliding = planner.make<SlidingWindow<float>>(op, kernel.lines, kernel.pixels,
+                                                           Padding<float>(), planner.scratch);
+  const auto convolve = [&, kernel](const PixelRun& run, const IndirectionBuffer<float>& input,
                                     Scratch& scratch) {
-    Band<float> band = {.window = op.window,
-                        .input = input,
-                        .weights = op.weight.as<float>(),
-                        .panel_stride = op.weight.strides[0],
-                        .end = op.out.sizes[1],
-                        .out_stride = op.out.strides[3],
-                        .pixels = run.count,
-                        .bias = op.bias.as<float>()};
+    DepthwiseBlock<float> block = {.window = op.window,
+                                   .input = input,
+                                   .weights = op.weight.as<float>(),
+                                   .panel_stride = op.weight.strides[0],
+                                   .end = op.out.sizes[1],
+                                   .out_stride = op.out.strides[3],
+                                   .pixels = run.count,
+                                   .bias = op.bias.as<float>()};
     OutputBlock blocks[kLines];
     for (int line = 0; line < input.lines; ++line) {
       blocks[line] = epilogue.pixels(run.batch, run.y + line, run.x, 0);
-      band.out[line] = blocks[line].data();
-      band.finish[line] = epilogue.finish(blocks[line]);
+      block.out[line] = blocks[line].data();
+      block.post_ops[line] = epilogue.post_ops(blocks[line]);
     }
-    for (int64_t x = 0; x < run.count; x += method.pixels) method.convolve(band, x, 0);
+    for (int64_t x = 0; x < run.count; x += kernel.pixels) kernel.convolve(block, x, 0);
     for (int line = 0; line < input.lines; ++line) {
-      epilogue.complete(blocks[line], run.count, band.end, scratch);
+      epilogue.complete(blocks[line], run.count, block.end, scratch);
     }
   };
-  return sweep.plan(planner, convolve);
+  return sliding.plan(planner, convolve);
 }
 
 RUSHLIGHT_END_ISA

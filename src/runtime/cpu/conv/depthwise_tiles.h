@@ -4,33 +4,33 @@
 #include <type_traits>
 
 #include "format/panels.h"
-#include "runtime/cpu/conv/sweep.h"
-#include "runtime/cpu/elementwise/finish.h"
+#include "runtime/cpu/conv/sliding_window.h"
+#include "runtime/cpu/elementwise/post_ops.h"
 #include "runtime/cpu/simd/quantize.h"
 
 RUSHLIGHT_BEGIN_ISA
 
-/// Two output lines share most of their input, if there are registers for the sums of both.
+/// Two output lines share most of their input, so a tile has both if the accumulators fit.
 inline constexpr int kLines = kRegisters >= 32 ? 2 : 1;
 
-/// Runs of output pixels, one below the other, with their channels up to `end`. The input is float
+/// Up to kLines rows of output pixels, and their channels from `begin` to `end`. The input is float
 /// or int8, and either way the weights and sums are floats.
 template <class T>
-struct Band {
+struct DepthwiseBlock {
   static constexpr bool kIsFloat = std::is_same_v<T, float>;
 
   const Op::Window& window;
-  Neighbourhood<T> input;
+  IndirectionBuffer<T> input;
   const float* weights;
   int64_t panel_stride;
   int64_t begin;  ///< The channel that `out` starts with.
   int64_t end;
   int64_t out_stride;
   float* out[kLines];
-  // Sums of int8s need none of these: they are stored as they are, in whole tiles.
+  // The int8 kernel does not use these, since it stores raw accumulators in whole tiles.
   int64_t pixels;
   const float* bias;
-  Finish finish[kLines];
+  PostOps post_ops[kLines];
 
   const float* weights_of(uint64_t channel) const {
     return weights + channel / kPanelWidth * panel_stride + channel % kPanelWidth;
@@ -51,48 +51,47 @@ struct Band {
   }
 
   template <int kPixels, class Lanes>
-  RUSHLIGHT_INLINE void write(Vec (&sums)[kPixels][1], const Lanes& lanes, int line, int64_t x,
+  RUSHLIGHT_INLINE void write(Vec (&acc)[kPixels][1], const Lanes& lanes, int line, int64_t x,
                               int64_t channel) const {
     if constexpr (kIsFloat) {
-      finish_and_store(sums, pixels - x, lanes, finish[line], out[line], out_stride, x,
-                       channel - begin);
+      store_tile(acc, pixels - x, lanes, post_ops[line], out[line], out_stride, x, channel - begin);
     } else {
-      finish_and_store(sums, kPixels, AllLanes(), {}, out[line], out_stride, x, channel - begin);
+      store_tile(acc, kPixels, AllLanes(), {}, out[line], out_stride, x, channel - begin);
     }
   }
 };
 
 // One vector of channels of kPixels adjacent outputs, under any window.
 template <int kPixels, class T, class Lanes>
-RUSHLIGHT_INLINE void convolve_any(const Band<T>& band, int line, int64_t x, int64_t channel,
-                                   const Lanes& lanes) {
-  Vec sums[kPixels][1];
+RUSHLIGHT_INLINE void convolve_any(const DepthwiseBlock<T>& block, int line, int64_t x,
+                                   int64_t channel, const Lanes& lanes) {
+  Vec acc[kPixels][1];
   RUSHLIGHT_UNROLL
-  for (auto& sum : sums) sum[0] = band.start(lanes, channel);
-  const Op::Window& window = band.window;
+  for (auto& sum : acc) sum[0] = block.start(lanes, channel);
+  const Op::Window& window = block.window;
   const int64_t stride = window.strides[1];
-  const float* weights = band.weights_of(channel);
+  const float* weights = block.weights_of(channel);
   const T* const* pixels =
-      band.input.pixels + line * window.strides[0] * band.input.pitch + x * stride;
-  for (int64_t i = 0; i < window.sizes[0]; ++i, pixels += band.input.pitch) {
+      block.input.pixels + line * window.strides[0] * block.input.row_stride + x * stride;
+  for (int64_t i = 0; i < window.sizes[0]; ++i, pixels += block.input.row_stride) {
     for (int64_t j = 0; j < window.sizes[1]; ++j, weights += kPanelWidth) {
       const Vec tap = load(weights);
       const T* const* sources = pixels + j * window.dilations[1];
       RUSHLIGHT_UNROLL
       for (int pixel = 0; pixel < kPixels; ++pixel) {
-        accumulate(sums[pixel][0], band.read(lanes, sources[pixel * stride] + channel), tap);
+        accumulate(acc[pixel][0], block.read(lanes, sources[pixel * stride] + channel), tap);
       }
     }
   }
-  band.write(sums, lanes, line, x, channel);
+  block.write(acc, lanes, line, x, channel);
 }
 
 // The channels from `first` on.
 template <int kPixels, class T>
-[[gnu::noinline]] void convolve_any(const Band<T>& band, int64_t x, int64_t first) {
-  for (int line = 0; line < band.input.lines; ++line) {
-    for_each_vector(band.end - first, [&](int64_t i, auto lanes) RUSHLIGHT_INLINE_LAMBDA {
-      convolve_any<kPixels>(band, line, x, first + i, lanes);
+[[gnu::noinline]] void convolve_any(const DepthwiseBlock<T>& block, int64_t x, int64_t first) {
+  for (int line = 0; line < block.input.lines; ++line) {
+    for_each_vector(block.end - first, [&](int64_t i, auto lanes) RUSHLIGHT_INLINE_LAMBDA {
+      convolve_any<kPixels>(block, line, x, first + i, lanes);
     });
   }
 }
@@ -100,15 +99,15 @@ template <int kPixels, class T>
 // The same for every line at once, under a known square window: each input is loaded once for all
 // the outputs that it feeds.
 template <int kPixels, int kSize, int kStride, class T, class Lanes>
-RUSHLIGHT_INLINE void convolve_square(const Band<T>& band, int64_t x, int64_t channel,
+RUSHLIGHT_INLINE void convolve_square(const DepthwiseBlock<T>& block, int64_t x, int64_t channel,
                                       const Lanes& lanes) {
-  Vec sums[kLines][kPixels][1];
-  const Vec bias = band.start(lanes, channel);
+  Vec acc[kLines][kPixels][1];
+  const Vec bias = block.start(lanes, channel);
   RUSHLIGHT_UNROLL
-  for (int n = 0; n < kLines * kPixels; ++n) sums[n / kPixels][n % kPixels][0] = bias;
+  for (int n = 0; n < kLines * kPixels; ++n) acc[n / kPixels][n % kPixels][0] = bias;
 
-  const float* weights = band.weights_of(channel);
-  const T* const* pixels = band.input.pixels + x * kStride;
+  const float* weights = block.weights_of(channel);
+  const T* const* pixels = block.input.pixels + x * kStride;
   // Input line i, for the output lines from kFirst up to kEnd.
   const auto add_line = [&]<int kFirst, int kEnd>(int i) RUSHLIGHT_INLINE_LAMBDA {
     Vec taps[kLines][kSize];
@@ -119,15 +118,15 @@ RUSHLIGHT_INLINE void convolve_square(const Band<T>& band, int64_t x, int64_t ch
     }
     RUSHLIGHT_UNROLL
     for (int column = 0; column < (kPixels - 1) * kStride + kSize; ++column) {
-      const Vec value = band.read(lanes, pixels[column] + channel);
+      const Vec value = block.read(lanes, pixels[column] + channel);
       RUSHLIGHT_UNROLL
       for (int n = kFirst * kSize; n < kEnd * kSize; ++n) {
         const int start = column - n % kSize;
         if (start < 0 || start % kStride != 0 || start / kStride >= kPixels) continue;
-        accumulate(sums[n / kSize][start / kStride][0], value, taps[n / kSize][n % kSize]);
+        accumulate(acc[n / kSize][start / kStride][0], value, taps[n / kSize][n % kSize]);
       }
     }
-    pixels += band.input.pitch;
+    pixels += block.input.row_stride;
   };
   constexpr int kLag = (kLines - 1) * kStride;
   for (int i = 0; i < kLag; ++i) add_line.template operator()<0, 1>(i);
@@ -136,36 +135,36 @@ RUSHLIGHT_INLINE void convolve_square(const Band<T>& band, int64_t x, int64_t ch
 
   RUSHLIGHT_UNROLL
   for (int line = 0; line < kLines; ++line) {
-    if (line >= band.input.lines) continue;
-    band.write(sums[line], lanes, line, x, channel);
+    if (line >= block.input.lines) continue;
+    block.write(acc[line], lanes, line, x, channel);
   }
 }
 
 template <int kPixels, int kSize, int kStride, class T>
-void convolve_square(const Band<T>& band, int64_t x, int64_t channel) {
-  const int64_t channels = band.end;
-  if constexpr (kHasLaneMasks && Band<T>::kIsFloat) {
+void convolve_square(const DepthwiseBlock<T>& block, int64_t x, int64_t channel) {
+  const int64_t channels = block.end;
+  if constexpr (kHasLaneMasks && DepthwiseBlock<T>::kIsFloat) {
     for (; channel < channels; channel += kLanes) {
       convolve_square<kPixels, kSize, kStride>(
-          band, x, channel, FirstLanes(std::min<int64_t>(kLanes, channels - channel)));
+          block, x, channel, FirstLanes(std::min<int64_t>(kLanes, channels - channel)));
     }
   } else {
     for (; channel + kLanes <= channels; channel += kLanes) {
-      convolve_square<kPixels, kSize, kStride>(band, x, channel, AllLanes());
+      convolve_square<kPixels, kSize, kStride>(block, x, channel, AllLanes());
     }
-    if (channel < channels) convolve_any<kPixels>(band, x, channel);
+    if (channel < channels) convolve_any<kPixels>(block, x, channel);
   }
 }
 
 template <class T>
-struct Method {
+struct DepthwiseKernel {
   int64_t lines;
   int64_t pixels;
-  void (*convolve)(const Band<T>& band, int64_t x, int64_t first_channel);
+  void (*convolve)(const DepthwiseBlock<T>& block, int64_t x, int64_t first_channel);
 };
 
 template <class T, int kPixels>
-Method<T> method_of_width(const Op::Window& window) {
+DepthwiseKernel<T> kernel_of_width(const Op::Window& window) {
   const auto is = [&](int64_t size, int64_t stride) {
     return window.sizes[0] == size && window.sizes[1] == size && window.strides[0] == stride &&
            window.strides[1] == stride && window.dilations[0] == 1 && window.dilations[1] == 1;
@@ -179,10 +178,10 @@ Method<T> method_of_width(const Op::Window& window) {
 }
 
 template <class T>
-Method<T> method_for(const Op::Window& window, int64_t width) {
-  // Eight sums fill the multipliers' pipelines. Seven nearly do, and may divide a line better.
+DepthwiseKernel<T> choose_kernel(const Op::Window& window, int64_t width) {
+  // Eight accumulators hide the FMA latency. Seven nearly do, and may divide a line better.
   const bool prefers_seven = round_up(width, 7) < round_up(width, 8);
-  return prefers_seven ? method_of_width<T, 7>(window) : method_of_width<T, 8>(window);
+  return prefers_seven ? kernel_of_width<T, 7>(window) : kernel_of_width<T, 8>(window);
 }
 
 RUSHLIGHT_END_ISA

@@ -2,14 +2,14 @@
 #include <cmath>
 #include <cstring>
 
-#include "runtime/cpu/conv/sweep.h"
+#include "runtime/cpu/conv/sliding_window.h"
 #include "runtime/cpu/simd/kernels.h"
 #include "runtime/cpu/simd/quantize.h"
 
 RUSHLIGHT_BEGIN_ISA
 namespace {
 
-// Enough independent totals to hide the latency of joining them.
+// Enough independent accumulators to hide the latency of an add or a max.
 constexpr int kPixels = 4;
 
 // How many taps along one axis a mean counts for the output at `at`.
@@ -26,7 +26,7 @@ int64_t counted_taps(const Op::Pooling& op, int axis, int64_t at, int64_t size) 
 }
 
 template <bool kIsMax>
-void pool_run(const Op::Pooling& op, const PixelRun& run, const Neighbourhood<float> input) {
+void pool_run(const Op::Pooling& op, const PixelRun& run, const IndirectionBuffer<float> input) {
   const TensorView& x = op.x;
   const TensorView& out = op.out;
   const int64_t height = op.window.sizes[0];
@@ -50,7 +50,7 @@ void pool_run(const Op::Pooling& op, const PixelRun& run, const Neighbourhood<fl
       RUSHLIGHT_UNROLL
       for (Vec& total : totals) total = splat(kIsMax ? -INFINITY : 0);
       for (int64_t i = 0; i < height; ++i) {
-        const float* const* pixels = input.pixels + i * input.pitch + first * stride;
+        const float* const* pixels = input.pixels + i * input.row_stride + first * stride;
         for (int64_t j = 0; j < width; ++j, pixels += dilation) {
           RUSHLIGHT_UNROLL
           for (int pixel = 0; pixel < kPixels; ++pixel) {
@@ -77,7 +77,7 @@ struct Lanes {
 // The int8 pixels under one window.
 struct IntegerWindow {
   const int8_t* const* pixels;
-  int64_t pitch;
+  int64_t row_stride;
   int64_t height;
   int64_t width;
   int64_t dilation;
@@ -88,7 +88,7 @@ struct IntegerWindow {
     for (int64_t i = 0; i < height; ++i) {
       for (int64_t j = 0; j < width; ++j) {
         typename Lanes<int8_t, kCount>::Type values;
-        std::memcpy(&values, pixels[i * pitch + j * dilation] + channel, kCount);
+        std::memcpy(&values, pixels[i * row_stride + j * dilation] + channel, kCount);
         function(values);
       }
     }
@@ -96,18 +96,17 @@ struct IntegerWindow {
 
   template <int kCount>
   RUSHLIGHT_INLINE void write_max(int64_t channel, int8_t* to) const {
-    auto peak = typename Lanes<int8_t, kCount>::Type{} + INT8_MIN;
-    for_each<kCount>(channel, [&](auto values) RUSHLIGHT_INLINE_LAMBDA {
-      peak = values > peak ? values : peak;
-    });
-    std::memcpy(to, &peak, kCount);
+    auto max = typename Lanes<int8_t, kCount>::Type{} + INT8_MIN;
+    for_each<kCount>(
+        channel, [&](auto values) RUSHLIGHT_INLINE_LAMBDA { max = values > max ? values : max; });
+    std::memcpy(to, &max, kCount);
   }
 
   template <int kCount>
   RUSHLIGHT_INLINE void write_mean(int64_t channel, double zero_point, float factor,
                                    float result_zero_point, int8_t* to) const {
     using Shorts = typename Lanes<int16_t, kCount>::Type;
-    constexpr int kMostInShorts = 256;
+    constexpr int kMaxTapsInInt16 = 256;
     double totals[kCount];  // Exact, for a window of any size.
     std::fill_n(totals, kCount, -zero_point * static_cast<double>(height * width));
     Shorts sums = {};
@@ -120,13 +119,13 @@ struct IntegerWindow {
     int count = 0;
     for_each<kCount>(channel, [&](auto values) RUSHLIGHT_INLINE_LAMBDA {
       sums += __builtin_convertvector(values, Shorts);
-      if (++count % kMostInShorts == 0) carry();
+      if (++count % kMaxTapsInInt16 == 0) carry();
     });
     carry();
     float rounded[std::max(kCount, kLanes)];
     for (int i = 0; i < kCount; ++i) rounded[i] = static_cast<float>(totals[i]);
     write_int8_row(kCount, to, [&](int64_t i, const auto& lanes) RUSHLIGHT_INLINE_LAMBDA {
-      return to_steps(lanes.read(rounded + i), splat(factor), splat(result_zero_point));
+      return to_levels(lanes.read(rounded + i), splat(factor), splat(result_zero_point));
     });
   }
 };
@@ -144,12 +143,12 @@ RUSHLIGHT_INLINE void for_each_piece(int64_t channels, const Function& function)
 }
 
 void pool_integer_run(const Op::Pooling& op, const PixelRun& run,
-                      const Neighbourhood<int8_t> input) {
+                      const IndirectionBuffer<int8_t> input) {
   const TensorView& x = op.x;
   const TensorView& out = op.out;
   const int64_t channels = x.sizes[1];
   const int64_t counted_lines = counted_taps(op, 0, run.y, x.sizes[2]);
-  IntegerWindow window = {input.pixels, input.pitch, op.window.sizes[0], op.window.sizes[1],
+  IntegerWindow window = {input.pixels, input.row_stride, op.window.sizes[0], op.window.sizes[1],
                           op.window.dilations[1]};
   for (int64_t at = run.x; at < run.x + run.count; ++at, window.pixels += op.window.strides[1]) {
     int8_t* to = out.as<int8_t>() + run.batch * out.strides[0] + run.y * out.strides[2] +
@@ -175,17 +174,18 @@ void pool_integer_run(const Op::Pooling& op, const PixelRun& run,
 Step& integer_pool2d(const Op::IntegerPool& op, Planner& planner) {
   const Padding<int8_t> padding = {
       static_cast<int8_t>(op.combiner == Combiner::kMax ? INT8_MIN : op.zero_point)};
-  const auto& sweep = planner.make<Sweep<int8_t>>(op, 1, 1, padding, planner.scratch);
-  return sweep.plan(planner, [&op](const PixelRun& run, const Neighbourhood<int8_t>& input,
-                                   Scratch&) { pool_integer_run(op, run, input); });
+  const auto& sliding = planner.make<SlidingWindow<int8_t>>(op, 1, 1, padding, planner.scratch);
+  return sliding.plan(planner, [&op](const PixelRun& run, const IndirectionBuffer<int8_t>& input,
+                                     Scratch&) { pool_integer_run(op, run, input); });
 }
 
 Step& pool2d(const Op::Pool& op, Planner& planner) {
   const bool is_max = op.combiner == Combiner::kMax;
   const Padding<float> padding = {is_max ? -INFINITY : 0};
-  const auto& sweep = planner.make<Sweep<float>>(op, 1, kPixels, padding, planner.scratch);
-  return sweep.plan(
-      planner, [&op, is_max](const PixelRun& run, const Neighbourhood<float>& input, Scratch&) {
+  const auto& sliding =
+      planner.make<SlidingWindow<float>>(op, 1, kPixels, padding, planner.scratch);
+  return sliding.plan(
+      planner, [&op, is_max](const PixelRun& run, const IndirectionBuffer<float>& input, Scratch&) {
         (is_max ? pool_run<true> : pool_run<false>)(op, run, input);
       });
 }

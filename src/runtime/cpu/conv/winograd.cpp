@@ -1,4 +1,4 @@
-// Each tile of 4x4 outputs comes from 36 matrix products, one for each point of the transforms.
+// Each tile of 4x4 outputs comes from 36 GEMMs, one for each point of the transforms.
 // Filters are transformed a cached piece at a time: stored, they would be four times as large.
 #include "runtime/cpu/conv/winograd.h"
 
@@ -8,7 +8,7 @@
 
 #include "format/panels.h"
 #include "runtime/cpu/conv/winograd_transforms.h"
-#include "runtime/cpu/elementwise/finish.h"
+#include "runtime/cpu/elementwise/post_ops.h"
 #include "runtime/cpu/gemm/gemm.h"
 #include "runtime/cpu/gemm/weight.h"
 #include "runtime/cpu/simd/image.h"
@@ -24,20 +24,20 @@ constexpr int64_t kDepth = 64;
 constexpr int64_t kWidth = kLanes == 16 ? kStripWidth : kStripWidth / 2;
 // The tiles that share one transform of the filters.
 constexpr int64_t kMaxTiles = 60;
-// Between the matrices of two points, so that a transform's 36 vectors fall in different sets.
+// Padding between two points' matrices, so a transform's 36 vectors use different cache sets.
 constexpr int64_t kSkew = 16;
-constexpr int64_t kFilterPitch = kDepth * kWidth + kSkew;
+constexpr int64_t kFilterStride = kDepth * kWidth + kSkew;
 
 // Every output of a tile has a rounding error that grows with the whole patch. So the direct method
 // takes a patch whose sum of squares is more than this many times that of one output's window. The
 // usual ratio is 4, and at this one the error is still about 1e-5 of the output.
-constexpr float kMostEnergyRatio = 4096;
+constexpr float kMaxEnergyRatio = 4096;
 
 using TileSet = std::bitset<kMaxTiles>;  // Of one block.
 using Patch = const float* [kPoints][kPoints];
 
 // Whether the transforms suit a patch, of which `lines` by `columns` outputs are wanted.
-bool is_even(const Patch& pixels, int64_t channels, int64_t lines, int64_t columns) {
+bool is_well_conditioned(const Patch& pixels, int64_t channels, int64_t lines, int64_t columns) {
   Vec squares[kPoints][kPoints];
   Vec total = zeros();
   for (int i = 0; i < kPoints; ++i) {
@@ -53,7 +53,7 @@ bool is_even(const Patch& pixels, int64_t channels, int64_t lines, int64_t colum
     for (int j = 0; j < kPoints; ++j) squares[i][j] = line[j];
     total = total + (((line[0] + line[1]) + (line[2] + line[3])) + (line[4] + line[5]));
   }
-  const float least = sum_of_lanes(total) / kMostEnergyRatio;
+  const float least = sum_of_lanes(total) / kMaxEnergyRatio;
   if (!std::isfinite(least)) return false;
   const auto reaches = [&](Vec energy) { return sum_of_lanes(energy) >= least; };
 
@@ -104,16 +104,16 @@ class Convolution final : public Step {
     tasks = one_by_one(blocks_.count * strips_);
 
     const int64_t height = blocks_.largest();
-    input_pitch_ = height * kDepth + kSkew;
-    sum_pitch_ = height * kWidth + kSkew;
+    input_stride_ = height * kDepth + kSkew;
+    sum_stride_ = height * kWidth + kSkew;
     ScratchLayout& layout = planner.scratch;
     zeros_ = layout.add<float>(x_.sizes[1]);
-    inputs_ = layout.add<float>(ceil_div(x_.sizes[1], kDepth) * kSquare * input_pitch_);
-    filters_ = layout.add<float>(kSquare * kFilterPitch);
+    inputs_ = layout.add<float>(ceil_div(x_.sizes[1], kDepth) * kSquare * input_stride_);
+    filters_ = layout.add<float>(kSquare * kFilterStride);
     widened_ = layout.add<float>(weight_.is_narrow() ? kTaps * kTaps * kDepth * kPanelWidth : 0);
-    sums_ = layout.add<float>(kSquare * sum_pitch_);
+    sums_ = layout.add<float>(kSquare * sum_stride_);
     table_ = layout.add<const float*>(height);
-    is_uneven_ = layout.add<bool>(height);
+    is_ill_conditioned_ = layout.add<bool>(height);
   }
 
   void run(Range items, Scratch& scratch) const override {
@@ -125,7 +125,8 @@ class Convolution final : public Step {
       if (scratch.needs(0, item / strips_)) transform_inputs(first, count, scratch);
       multiply_strip(count, channel, width, scratch);
       TileSet direct, transformed;
-      for (int64_t i = 0; i < count; ++i) (is_uneven_.in(scratch)[i] ? direct : transformed).set(i);
+      for (int64_t i = 0; i < count; ++i)
+        (is_ill_conditioned_.in(scratch)[i] ? direct : transformed).set(i);
       direct |= write_tiles(first, transformed, false, channel, width, scratch);
       if (direct.none()) continue;
       convolve_directly(first, direct, channel, width, scratch);
@@ -154,15 +155,16 @@ class Convolution final : public Step {
     }
   }
 
-  RUSHLIGHT_INLINE static void store_points(const Vec (&row)[kPoints], float*& to, int64_t pitch) {
+  RUSHLIGHT_INLINE static void store_points(const Vec (&row)[kPoints], float*& to,
+                                            int64_t point_stride) {
     RUSHLIGHT_UNROLL
-    for (int j = 0; j < kPoints; ++j, to += pitch) store(row[j], to);
+    for (int j = 0; j < kPoints; ++j, to += point_stride) store(row[j], to);
   }
 
-  // Fills inputs_, as [piece][point][tile][channel], and is_uneven_.
+  // Fills inputs_, as [piece][point][tile][channel], and is_ill_conditioned_.
   void transform_inputs(int64_t first, int64_t count, Scratch& scratch) const {
     const int64_t channels = x_.sizes[1];
-    const int64_t pitch = input_pitch_;
+    const int64_t point_stride = input_stride_;
     std::fill_n(zeros_.in(scratch), channels, 0.0F);
     for (int64_t tile = 0; tile < count; ++tile) {
       const PixelRun corner = corner_of(first + tile);
@@ -171,13 +173,14 @@ class Convolution final : public Step {
       float* row = inputs_.in(scratch) + tile * kDepth;
       table_.in(scratch)[tile] = row;
       for (int64_t channel = 0; channel < channels; channel += kLanes) {
-        float* to = row + channel / kDepth * kSquare * pitch + channel % kDepth;
+        float* to = row + channel / kDepth * kSquare * point_stride + channel % kDepth;
         transform_square<InputTransform>(
             [&](int i, int j) RUSHLIGHT_INLINE_LAMBDA { return load(pixels[i][j] + channel); },
             [&](int, const auto& points)
-                RUSHLIGHT_INLINE_LAMBDA { store_points(points, to, pitch); });
+                RUSHLIGHT_INLINE_LAMBDA { store_points(points, to, point_stride); });
       }
-      is_uneven_.in(scratch)[tile] = !is_even(pixels, channels, lines_of(corner), corner.count);
+      is_ill_conditioned_.in(scratch)[tile] =
+          !is_well_conditioned(pixels, channels, lines_of(corner), corner.count);
     }
   }
 
@@ -210,7 +213,7 @@ class Convolution final : public Step {
             [&](int i, int j)
                 RUSHLIGHT_INLINE_LAMBDA { return load(from + (i * kTaps + j) * tap_stride + at); },
             [&](int, const auto& points)
-                RUSHLIGHT_INLINE_LAMBDA { store_points(points, to, kFilterPitch); });
+                RUSHLIGHT_INLINE_LAMBDA { store_points(points, to, kFilterStride); });
       }
     }
   }
@@ -224,18 +227,18 @@ class Convolution final : public Step {
       const int64_t next_input = (input + depth) % channels;
       const int64_t next_output = next_input > 0 ? output : (output + width) % out_.sizes[1];
       for (int point = 0; point < kSquare; ++point) {
-        // Each product fetches a quarter of one tap of the next piece.
+        // Each GEMM prefetches a quarter of one tap of the next piece.
         const int64_t share = point / 4 * channels + point % 4 * kDepth / 4;
-        float* sums = sums_.in(scratch) + point * sum_pitch_;
+        float* sums = sums_.in(scratch) + point * sum_stride_;
         multiply({.rows = tiles,
                   .columns = width,
                   .lhs = table_.in(scratch),
-                  .lhs_offset = (input / kDepth * kSquare + point) * input_pitch_,
+                  .lhs_offset = (input / kDepth * kSquare + point) * input_stride_,
                   .length = depth,
-                  .rhs = filters_.in(scratch) + point * kFilterPitch,
+                  .rhs = filters_.in(scratch) + point * kFilterStride,
                   .panel_stride = depth * kPanelWidth,
-                  .upcoming = weight_.upcoming(weight_.at<void>(next_output, next_input + share),
-                                               kDepth / 4),
+                  .next_rhs = weight_.prefetch_range(
+                      weight_.at<void>(next_output, next_input + share), kDepth / 4),
                   .start = input == 0 ? nullptr : sums,
                   .start_stride = input == 0 ? 0 : kWidth,
                   .out = sums,
@@ -276,9 +279,9 @@ class Convolution final : public Step {
                   .rhs = filters,
                   .panel_stride = kWindow * tap_size,
                   .start = input == 0 ? nullptr : sums,
-                  .start_stride = input == 0 ? 0 : sum_pitch_,
+                  .start_stride = input == 0 ? 0 : sum_stride_,
                   .out = sums,
-                  .out_stride = sum_pitch_});
+                  .out_stride = sum_stride_});
       }
     }
   }
@@ -287,7 +290,7 @@ class Convolution final : public Step {
   // from an overflow or an infinite weight: the direct method must write them again.
   TileSet write_tiles(int64_t first, TileSet tiles, bool are_direct, int64_t output, int64_t width,
                       Scratch& scratch) const {
-    const int64_t pitch = sum_pitch_;
+    const int64_t point_stride = sum_stride_;
     TileSet spoiled;
     for (int64_t tile = 0; tile < kMaxTiles; ++tile) {
       if (!tiles[tile]) continue;
@@ -295,28 +298,28 @@ class Convolution final : public Step {
       const PixelRun corner = corner_of(first + tile);
       const int64_t lines = lines_of(corner);
       OutputBlock blocks[kOutputs];
-      Finish finishes[kOutputs];
+      PostOps post_ops[kOutputs];
       for (int i = 0; i < lines; ++i) {
         blocks[i] = epilogue_.pixels(corner.batch, corner.y + i, corner.x, output);
-        finishes[i] = epilogue_.finish(blocks[i]);
+        post_ops[i] = epilogue_.post_ops(blocks[i]);
       }
       for (int64_t channel = 0; channel < width; channel += kLanes) {
         const float* from = sums_.in(scratch) + tile * kWidth + channel;
         const Vec bias = load(bias_ + output + channel);
         const auto write = [&](int i, const Vec(&y)[kOutputs]) RUSHLIGHT_INLINE_LAMBDA {
           Vec sums[kOutputs][1] = {{y[0] + bias}, {y[1] + bias}, {y[2] + bias}, {y[3] + bias}};
-          finish_and_store(sums, corner.count, AllLanes(), finishes[i], blocks[i].data(),
-                           blocks[i].stride(), 0, channel);
+          store_tile(sums, corner.count, AllLanes(), post_ops[i], blocks[i].data(),
+                     blocks[i].stride(), 0, channel);
         };
         if (are_direct) {
-          for (int i = 0; i < lines; ++i, from += kOutputs * pitch)
-            write(i,
-                  {load(from), load(from + pitch), load(from + 2 * pitch), load(from + 3 * pitch)});
+          for (int i = 0; i < lines; ++i, from += kOutputs * point_stride)
+            write(i, {load(from), load(from + point_stride), load(from + 2 * point_stride),
+                      load(from + 3 * point_stride)});
           continue;
         }
         transform_square<OutputTransform>(
             [&](int i, int j)
-                RUSHLIGHT_INLINE_LAMBDA { return load(from + (i * kPoints + j) * pitch); },
+                RUSHLIGHT_INLINE_LAMBDA { return load(from + (i * kPoints + j) * point_stride); },
             [&](int i, const auto& y) RUSHLIGHT_INLINE_LAMBDA {
               if (i >= lines) return;
               probe = probe + ((y[0] + y[1]) + (y[2] + y[3]));
@@ -339,18 +342,18 @@ class Convolution final : public Step {
   int64_t strips_;
   Split blocks_;  // The tiles into blocks.
 
-  int64_t input_pitch_;  // From one point's matrix to the next.
-  int64_t sum_pitch_;
+  int64_t input_stride_;  // From one point's matrix to the next.
+  int64_t sum_stride_;
   ScratchLayout::Part<float> zeros_;
   ScratchLayout::Part<float> inputs_;
   ScratchLayout::Part<float> filters_;
   ScratchLayout::Part<float> widened_;  // One panel of a narrow weight's piece.
   ScratchLayout::Part<float> sums_;
   ScratchLayout::Part<const float*> table_;
-  ScratchLayout::Part<bool> is_uneven_;  // For each tile of inputs_.
+  ScratchLayout::Part<bool> is_ill_conditioned_;  // For each tile of inputs_.
 };
 
-bool pays(const Op::Conv& op) {
+bool beats_direct_method(const Op::Conv& op) {
   for (int axis = 0; axis < 2; ++axis) {
     const Op::Window& window = op.window;
     if (window.sizes[axis] != kTaps || window.strides[axis] != 1 || window.dilations[axis] != 1)
@@ -364,7 +367,7 @@ bool pays(const Op::Conv& op) {
 // Filters that were written, not trained, repeat a few values: ones that count a mask's cells, say.
 // Models rely on their sums being exact, which the transforms would spoil.
 bool looks_trained(const TensorView& weight) {
-  constexpr int kLeastDistinct = 12;
+  constexpr int kMinDistinct = 12;
   const auto sample = [&](int64_t channel) { return load_weight(weight, 0, channel).real(); };
   int distinct = 0;
   for (int64_t channel = 0; channel < std::min(weight.sizes[1], kPanelWidth); ++channel) {
@@ -372,14 +375,14 @@ bool looks_trained(const TensorView& weight) {
     while (first < channel && sample(first) != sample(channel)) ++first;
     if (first == channel) ++distinct;
   }
-  return distinct >= kLeastDistinct;
+  return distinct >= kMinDistinct;
 }
 
 }  // namespace
 }  // namespace winograd
 
 Step* plan_winograd(const Op::Conv& op, Planner& planner) {
-  if (!winograd::pays(op) || !winograd::looks_trained(op.weight)) return nullptr;
+  if (!winograd::beats_direct_method(op) || !winograd::looks_trained(op.weight)) return nullptr;
   return &planner.make<winograd::Convolution>(op, planner);
 }
 

@@ -49,7 +49,7 @@ struct InputTransform {
   }
 };
 
-/// This one takes the interpolation's denominators, which keeps the filter's transform cheap.
+/// The interpolation's denominators are applied here, which keeps the filter's transform cheap.
 struct OutputTransform {
   static constexpr int kFrom = kPoints, kTo = kOutputs;
 

@@ -12,20 +12,20 @@ Epilogue::Epilogue(const Op::Layer& op, ScratchLayout& layout)
     : terms_(op.epilogue.terms), evaluator_(op.epilogue, layout), channel_dim_(op.channel_dim()) {
   tensors_[0] = &op.out;
   for (const TensorView& input : op.epilogue.inputs) tensors_[tensor_count_++] = &input;
-  form_ = terms_.empty() ? DirectForm() : match_direct_form();
+  pattern_ = terms_.empty() ? EpiloguePattern() : match_pattern();
 }
 
-// Peels the form off the expression, from the result inwards.
-std::optional<DirectForm> Epilogue::match_direct_form() const {
+// Matches the expression from its result back to its inputs.
+std::optional<EpiloguePattern> Epilogue::match_pattern() const {
   const Term* term = &terms_.back();
   const auto operand = [&](int i) { return &terms_[term->operands[i]]; };
   const auto constant = [&](int i) {
     return operand(i)->op == ScalarOp::kConstant ? static_cast<float>(operand(i)->immediate.real())
                                                  : NAN;
   };
-  const auto peel_conversion = [&](ScalarOp op) -> std::optional<Conversion> {
+  const auto peel_conversion = [&](ScalarOp op) -> std::optional<QuantParams> {
     if (term->op != op) return std::nullopt;
-    const Conversion conversion = {constant(1), constant(2)};
+    const QuantParams conversion = {constant(1), constant(2)};
     const bool is_sound = std::isfinite(conversion.factor) && conversion.factor > 0 &&
                           quantized(0, 1, conversion.zero_point) == conversion.zero_point;
     if (!is_sound) return std::nullopt;
@@ -36,32 +36,32 @@ std::optional<DirectForm> Epilogue::match_direct_form() const {
     return candidate->op == ScalarOp::kInput && candidate->immediate.integer() == 0;
   };
 
-  DirectForm form = {.to_int8 = peel_conversion(ScalarOp::kQuantize)};
-  Finish& finish = form.finish;
+  EpiloguePattern pattern = {.to_int8 = peel_conversion(ScalarOp::kQuantize)};
+  PostOps& post_ops = pattern.post_ops;
   const auto clamp_to = [&](float low, float high) {
-    finish = {nullptr, 0, Activation::kClamp, low, high};
+    post_ops = {nullptr, 0, Activation::kClamp, low, high};
   };
   switch (term->op) {
     case ScalarOp::kRelu: clamp_to(0, INFINITY); break;
     case ScalarOp::kClamp: clamp_to(constant(1), constant(2)); break;
     case ScalarOp::kMaximum: clamp_to(constant(1), INFINITY); break;
     case ScalarOp::kMinimum: clamp_to(-INFINITY, constant(1)); break;
-    case ScalarOp::kHardswish: finish.activation = Activation::kHardswish; break;
+    case ScalarOp::kHardswish: post_ops.activation = Activation::kHardswish; break;
     default:
-      if (info_of(term->op).arity == 1 && term->op != ScalarOp::kCast && !form.to_int8)
-        form.function = term;
+      if (info_of(term->op).arity == 1 && term->op != ScalarOp::kCast && !pattern.to_int8)
+        pattern.function = term;
   }
-  if (std::isnan(finish.low) || std::isnan(finish.high)) return std::nullopt;
-  if (finish.activation != Activation::kNone || form.function != nullptr) term = operand(0);
-  if (is_sum(term)) return form;
+  if (std::isnan(post_ops.low) || std::isnan(post_ops.high)) return std::nullopt;
+  if (post_ops.activation != Activation::kNone || pattern.function != nullptr) term = operand(0);
+  if (is_sum(term)) return pattern;
   if (term->op != ScalarOp::kAdd || is_sum(operand(0)) == is_sum(operand(1))) return std::nullopt;
 
   term = operand(is_sum(operand(0)) ? 1 : 0);
-  form.from_int8 = peel_conversion(ScalarOp::kDequantize);
+  pattern.from_int8 = peel_conversion(ScalarOp::kDequantize);
   if (term->op != ScalarOp::kInput) return std::nullopt;
-  form.residual = term->immediate.integer();
-  if (tensors_[form.residual]->strides[channel_dim_] != 1) return std::nullopt;
-  return form;
+  pattern.residual = term->immediate.integer();
+  if (tensors_[pattern.residual]->strides[channel_dim_] != 1) return std::nullopt;
+  return pattern;
 }
 
 OutputBlock Epilogue::block(const Offsets& origin, const Loop& rows, int64_t row,
@@ -86,21 +86,21 @@ OutputBlock Epilogue::pixels(int64_t batch, int64_t y, int64_t x, int64_t channe
   return block;
 }
 
-Finish Epilogue::finish(const OutputBlock& block) const {
+PostOps Epilogue::post_ops(const OutputBlock& block) const {
   if (!suits_floats()) return {};
-  Finish finish = form_->finish;
-  if (form_->residual != 0) {
-    finish.residual = static_cast<const float*>(block.planes[form_->residual].data);
-    finish.residual_stride = block.planes[form_->residual].row_stride;
+  PostOps post_ops = pattern_->post_ops;
+  if (pattern_->residual != 0) {
+    post_ops.residual = static_cast<const float*>(block.planes[pattern_->residual].data);
+    post_ops.residual_stride = block.planes[pattern_->residual].row_stride;
   }
-  return finish;
+  return post_ops;
 }
 
 void Epilogue::complete(const OutputBlock& block, int64_t rows, int64_t columns,
                         Scratch& scratch) const {
   if (!suits_floats()) return apply(block, rows, columns, scratch);
-  if (form_->function != nullptr) {
-    apply_in_place(form_->function->op, block.data(), block.stride(), rows, columns);
+  if (pattern_->function != nullptr) {
+    apply_in_place(pattern_->function->op, block.data(), block.stride(), rows, columns);
   }
 }
 

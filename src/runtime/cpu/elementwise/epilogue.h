@@ -1,5 +1,5 @@
-// The epilogue of a matrix product or convolution. A residual sum and a cheap activation are
-// applied in registers; anything else, to each block of the output while it is still cached.
+// The epilogue of a GEMM or convolution. A residual add and a cheap activation are applied in
+// registers. Anything else is applied to each block of the output while it is still cached.
 #pragma once
 
 #include <optional>
@@ -12,8 +12,8 @@ RUSHLIGHT_BEGIN_ISA
 
 enum class Activation : uint8_t { kNone, kClamp, kHardswish };
 
-/// What a kernel does to its sums before it stores them: see finish.h.
-struct Finish {
+/// The part of an epilogue that post_ops.h applies to the accumulators before they are stored.
+struct PostOps {
   const float* residual = nullptr;  ///< Added first, unless null. Its columns are adjacent.
   int64_t residual_stride = 0;
   Activation activation = Activation::kNone;
@@ -22,22 +22,22 @@ struct Finish {
 };
 
 /// The constant operands of a `quantize` or a `dequantize`.
-struct Conversion {
+struct QuantParams {
   float factor = 1;
   float zero_point = 0;
 };
 
-/// An epilogue that needs no Evaluator: `finish(sum)` and then a function or a `quantize`, any part
-/// of which may be missing.
-struct DirectForm {
-  Finish finish;                        ///< With no residual yet...
-  int64_t residual = 0;                 ///< ...because that is this input, unless it is 0.
-  std::optional<Conversion> from_int8;  ///< Of the residual.
+/// An epilogue that needs no Evaluator: post-ops, then a unary function or a `quantize`. Each part
+/// is optional.
+struct EpiloguePattern {
+  PostOps post_ops;                      ///< Its `residual` is null.
+  int64_t residual = 0;                  ///< The residual's input number, or 0 for none.
+  std::optional<QuantParams> from_int8;  ///< Of the residual.
   const Term* function = nullptr;
-  std::optional<Conversion> to_int8;
+  std::optional<QuantParams> to_int8;
 };
 
-/// One corner of a block: the output, then the epilogue's further inputs.
+/// The top left corner of a block in the output, and in each of the epilogue's other inputs.
 struct OutputBlock {
   Plane planes[kMaxExpressionInputs];
 
@@ -59,28 +59,28 @@ class Epilogue {
   OutputBlock pixels(int64_t batch, int64_t y, int64_t x, int64_t channel) const;
 
   /// A kernel applies this to a block as it stores it, and then calls `complete`.
-  Finish finish(const OutputBlock& block) const;
+  PostOps post_ops(const OutputBlock& block) const;
   void complete(const OutputBlock& block, int64_t rows, int64_t columns, Scratch& scratch) const;
 
-  /// The whole epilogue, for a block that was stored with no Finish.
+  /// The whole epilogue, for a block that was stored with no PostOps.
   void apply(const OutputBlock& block, int64_t rows, int64_t columns, Scratch& scratch) const;
-  /// The same, for float sums that lie elsewhere.
+  /// The same, for float accumulators in a separate buffer.
   void apply(const Plane& sums, OutputBlock block, int64_t rows, int64_t columns,
              Scratch& scratch) const;
 
-  const std::optional<DirectForm>& direct_form() const { return form_; }
+  const std::optional<EpiloguePattern>& pattern() const { return pattern_; }
 
  private:
-  std::optional<DirectForm> match_direct_form() const;
-  // Whether the epilogue has a direct form with no int8 in it.
-  bool suits_floats() const { return form_ && !form_->from_int8 && !form_->to_int8; }
+  std::optional<EpiloguePattern> match_pattern() const;
+  // Whether the epilogue matches the pattern and has no int8 in it.
+  bool suits_floats() const { return pattern_ && !pattern_->from_int8 && !pattern_->to_int8; }
 
   ExpressionView terms_;
   Evaluator evaluator_;
   const TensorView* tensors_[kMaxExpressionInputs];
   size_t tensor_count_ = 1;
   int channel_dim_;
-  std::optional<DirectForm> form_;
+  std::optional<EpiloguePattern> pattern_;
 };
 
 RUSHLIGHT_END_ISA

@@ -11,7 +11,7 @@ RUSHLIGHT_BEGIN_ISA
 namespace {
 
 // One cache line more, so that the registers do not all compete for the same cache sets.
-constexpr int64_t kRegisterPitch = kTileSize + 8;
+constexpr int64_t kRegisterStride = kTileSize + 8;
 // A transposed operand is read in squares, which use all of each cache line.
 constexpr int64_t kTransposedWidth = 32;
 
@@ -158,7 +158,7 @@ void find_variations(ExpressionView terms, const Plane* inputs, bool are_rows_wh
 
 Evaluator::Evaluator(const Op::Formula& formula, ScratchLayout& layout)
     : terms_(storage_, formula.terms.size()),
-      registers_(layout.add<int64_t>(terms_.size() * kRegisterPitch)) {
+      registers_(layout.add<int64_t>(terms_.size() * kRegisterStride)) {
   const ExpressionView terms = formula.terms;
   for (size_t i = 0; i < terms.size(); ++i) {
     const std::optional<Scalar> value = value_of(terms[i], storage_, formula.sizes);
@@ -171,7 +171,7 @@ Evaluator::Evaluator(const Op::Formula& formula, ScratchLayout& layout)
 void Evaluator::run(const Plane* inputs, const Plane& out, int64_t rows, int64_t columns,
                     Scratch& scratch) const {
   const size_t last = terms_.size() - 1;
-  const auto register_of = [&](size_t i) { return registers_.in(scratch) + i * kRegisterPitch; };
+  const auto register_of = [&](size_t i) { return registers_.in(scratch) + i * kRegisterStride; };
   const void* values[kMaxTerms];
   int64_t width = std::min(columns, kTileSize);
   for (size_t i = 0; i <= last; ++i) {

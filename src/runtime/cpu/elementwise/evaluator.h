@@ -37,7 +37,7 @@ class Evaluator {
   union {  // Clearing all of these would be much of a small step's time.
     Term storage_[kMaxTerms];
   };
-  ExpressionView terms_;  // With each term that reads no input worked out, as a constant.
+  ExpressionView terms_;  // Terms that read no input are folded to constants.
   ScratchLayout::Part<int64_t> registers_;
 };
 

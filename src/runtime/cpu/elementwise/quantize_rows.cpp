@@ -21,7 +21,7 @@ struct Extremes {
   }
 };
 
-Affine steps_for(const float* x, int64_t count) {
+Affine choose_affine(const float* x, int64_t count) {
   constexpr int kChains = 4;
   const Extremes none = {zeros(), zeros(), zeros()};
   Extremes chains[kChains] = {none, none, none, none};
@@ -42,11 +42,11 @@ Affine steps_for(const float* x, int64_t count) {
                          max_of_lanes(all.high) + sum_of_lanes(all.probe));
 }
 
-void quantize_row(const float* x, int64_t count, Affine steps, int8_t* to) {
-  const Vec reciprocal = splat(1 / steps.scale);
-  const Vec zero_point = splat(steps.zero_point);
+void quantize_row(const float* x, int64_t count, Affine affine, int8_t* to) {
+  const Vec reciprocal = splat(1 / affine.scale);
+  const Vec zero_point = splat(affine.zero_point);
   write_int8_row(count, to, [&](int64_t i, const auto& lanes) RUSHLIGHT_INLINE_LAMBDA {
-    return to_steps(lanes.read(x + i), reciprocal, zero_point);
+    return to_levels(lanes.read(x + i), reciprocal, zero_point);
   });
 }
 
@@ -58,10 +58,10 @@ Step& quantize_rows(const Op::QuantizeRows& op, Planner& planner) {
   return rows.plan(planner, [&op](const Offsets& at) {
     const float* x = op.x.as<float>() + at[0];
     const int64_t count = op.x.shape().back();
-    const Affine steps = steps_for(x, count);
-    quantize_row(x, count, steps, op.out.as<int8_t>() + at[1]);
-    op.scales.as<float>()[at[2]] = steps.scale;
-    op.zero_points.as<float>()[at[3]] = steps.zero_point;
+    const Affine affine = choose_affine(x, count);
+    quantize_row(x, count, affine, op.out.as<int8_t>() + at[1]);
+    op.scales.as<float>()[at[2]] = affine.scale;
+    op.zero_points.as<float>()[at[3]] = affine.zero_point;
   });
 }
 

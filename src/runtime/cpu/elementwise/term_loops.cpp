@@ -251,7 +251,8 @@ bool apply_quantize(const Runs& runs) {
     const auto* x = static_cast<const float*>(runs.operands[0]);
     write_int8_row(runs.count, static_cast<int8_t*>(runs.result),
                    [&](int64_t i, const auto& lanes) RUSHLIGHT_INLINE_LAMBDA {
-                     return to_steps(lanes.read(x + i), reciprocal(i, lanes), zero_point(i, lanes));
+                     return to_levels(lanes.read(x + i), reciprocal(i, lanes),
+                                      zero_point(i, lanes));
                    });
   });
 }
@@ -261,7 +262,7 @@ bool apply_dequantize(const Runs& runs) {
     const auto* q = static_cast<const int8_t*>(runs.operands[0]);
     auto* result = static_cast<float*>(runs.result);
     for_each_vector(runs.count, [&](int64_t i, const auto& lanes) RUSHLIGHT_INLINE_LAMBDA {
-      lanes.write(from_steps(read_int8(lanes, q + i), scale(i, lanes), zero_point(i, lanes)),
+      lanes.write(from_levels(read_int8(lanes, q + i), scale(i, lanes), zero_point(i, lanes)),
                   result + i);
     });
   });

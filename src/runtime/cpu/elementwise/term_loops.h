@@ -13,7 +13,7 @@ RUSHLIGHT_BEGIN_ISA
 
 constexpr bool is_held_as_float(DType dtype) { return is_float(dtype) || dtype == DType::kBool; }
 
-/// Long enough to hide the choice of each term's loop, and short enough for a dozen to stay cached.
+/// Long enough to amortize each term's dispatch, and short enough for a dozen to stay cached.
 inline constexpr int64_t kTileSize = 512;
 
 struct Runs {

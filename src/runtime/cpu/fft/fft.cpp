@@ -218,14 +218,14 @@ class Fft final : public Step {
         is_direct_(has_only_small_factors(length_)),
         padded_(is_direct_ ? length_
                            : static_cast<int64_t>(std::bit_ceil<uint64_t>(2 * length_ - 1))),
-        most_rows_(std::clamp<int64_t>(kCachedFloats / padded_, 1,
-                                       std::min<int64_t>(op.out.sizes[1], kLanes))),
-        data_(layout, padded_ * most_rows_),
-        spare_(layout, padded_ * most_rows_),
+        max_rows_(std::clamp<int64_t>(kCachedFloats / padded_, 1,
+                                      std::min<int64_t>(op.out.sizes[1], kLanes))),
+        data_(layout, padded_ * max_rows_),
+        spare_(layout, padded_ * max_rows_),
         roots_(layout, padded_),
         chirp_part_(layout, is_direct_ ? 0 : length_),
         filter_part_(layout, is_direct_ ? 0 : 2 * padded_) {
-    tasks = one_by_one(ceil_div(op.out.sizes[1], most_rows_));
+    tasks = one_by_one(ceil_div(op.out.sizes[1], max_rows_));
   }
 
   Status begin(Scratch& scratch) override {
@@ -238,9 +238,9 @@ class Fft final : public Step {
   }
 
   void run(Range items, Scratch& scratch) const override {
-    for (int64_t first = items.begin * most_rows_; first < items.end * most_rows_;
-         first += most_rows_) {
-      transform_rows(first, std::min(most_rows_, op_.out.sizes[1] - first), data_.in(scratch),
+    for (int64_t first = items.begin * max_rows_; first < items.end * max_rows_;
+         first += max_rows_) {
+      transform_rows(first, std::min(max_rows_, op_.out.sizes[1] - first), data_.in(scratch),
                      spare_.in(scratch));
     }
   }
@@ -273,7 +273,7 @@ class Fft final : public Step {
   int64_t length_;
   bool is_direct_;
   int64_t padded_;
-  int64_t most_rows_;
+  int64_t max_rows_;
   SignalPart data_, spare_, roots_, chirp_part_, filter_part_;
   // In the calling thread's scratch memory.
   Stockham transform_;

@@ -1,4 +1,4 @@
-// A convolution as a matrix product, whose rows are the pixels under each window.
+// A convolution as an indirect GEMM, whose rows are the pixels under each window.
 #pragma once
 
 #include <algorithm>
@@ -11,7 +11,7 @@
 
 RUSHLIGHT_BEGIN_ISA
 
-/// One run for each tap of the window, where it lies. Taps in the padding read a pixel of that.
+/// Each tap of the window is a run that is read in place. Taps in the padding read a filler pixel.
 template <class T>
 class WindowRows final : public LhsSource<T> {
  public:
@@ -57,8 +57,8 @@ class WindowRows final : public LhsSource<T> {
   Padding<T> padding_;
 };
 
-/// With so few channels, a run for each tap would be too short. So the lines under the windows are
-/// copied out, padded and with their channels interleaved, and each line of a window is one run.
+/// With a stem's few channels, a run for each tap would be too short. So the input lines are
+/// copied, padded and with their channels interleaved, and each line of a window is one run.
 template <class T>
 class StemRows final : public LhsSource<T> {
  public:
@@ -80,7 +80,7 @@ class StemRows final : public LhsSource<T> {
   }
 
   void locate(int64_t first, int64_t count, const T** table, T* buffer) const override {
-    const int64_t pitch = window_.strides[1] * depth_;
+    const int64_t pixel_stride = window_.strides[1] * depth_;
     for_each_run(out_, first, count, [&](const PixelRun& run, int64_t done) {
       const int64_t columns = columns_under(window_, run.count);
       const T** entries = table + done;
@@ -89,7 +89,8 @@ class StemRows final : public LhsSource<T> {
                   buffer);
         for (int64_t j = 0; j < runs_per_line_; ++j, entries += count) {
           const T* start = buffer + j * window_.dilations[1] * depth_;
-          for (int64_t n = 0, end = run.count; n < end; ++n, start += pitch) entries[n] = start;
+          for (int64_t n = 0, end = run.count; n < end; ++n, start += pixel_stride)
+            entries[n] = start;
         }
       }
     });

@@ -6,7 +6,7 @@
 
 namespace rushlight::cpu {
 
-/// `batches` products, each with `rows` rows. The columns come in `groups`, each with its own LHS.
+/// `batches` GEMMs, each with `rows` rows. The columns come in `groups`, each with its own LHS.
 struct GemmShape {
   int64_t batches;
   int64_t rows;
@@ -14,7 +14,7 @@ struct GemmShape {
   int64_t group_columns;
 };
 
-/// What suits a micro-kernel and the caches.
+/// The block sizes that suit a micro-kernel and the caches.
 struct Blocking {
   /// MR. No block is made shorter than this to keep a thread busy.
   int64_t tile_rows;
@@ -52,7 +52,7 @@ class GemmDriver : public Step {
 
   /// The constructor of a derived class calls this once.
   void plan(const GemmShape& shape, const Blocking& blocking, const Planner& planner);
-  int64_t most_block_rows() const { return blocks_.largest(); }
+  int64_t max_block_rows() const { return blocks_.largest(); }
   /// Whether some group starts within a panel.
   bool straddles() const;
 
@@ -67,8 +67,8 @@ class GemmDriver : public Step {
 
   GemmShape shape_;
   int64_t strip_unit_;
-  Split blocks_;  // A batch's rows into blocks.
-  Split strips_;  // A group's units into strips.
+  Split blocks_;  // Splits a batch's rows into blocks.
+  Split strips_;  // Splits a group's columns, in strip units, into strips.
   int64_t strips_per_group_;
 };
 

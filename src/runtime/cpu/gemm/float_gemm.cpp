@@ -1,4 +1,4 @@
-// Layers with a float32 LHS. Their sums go straight to the output, with the epilogue in registers.
+// Layers with a float32 LHS. They store straight to the output, with the epilogue in registers.
 #include <algorithm>
 
 #include "runtime/cpu/elementwise/copy.h"
@@ -34,14 +34,14 @@ class FloatLayer final : public GemmDriver {
         interleaves_(repays_interleaving()) {
     plan({rows_.batches(), rows_.height(), op.groups, op.weight.sizes[0] / op.groups}, blocking(),
          planner);
-    constexpr int64_t kLine = Weight::kDeepestLine;
+    constexpr int64_t kLine = Weight::kMaxLineDepth;
     segments_ = split_at_most(
         source.segments,
         std::max<int64_t>(1, kernel_.max_depth / std::max<int64_t>(1, source.length)));
     lines_ = split_at_most(ceil_div(source.length, kLine), kernel_.max_depth / kLine);
 
     ScratchLayout& layout = planner.scratch;
-    const int64_t rows = most_block_rows();
+    const int64_t rows = max_block_rows();
     table_ = layout.add<const float*>(rows * source.segments);
     buffer_ = layout.add<float>(source.buffer_size(rows));
     if (straddles() || !rows_.is_batch_one_run()) sums_ = layout.add<float>(rows * kStripWidth);
@@ -87,19 +87,19 @@ class FloatLayer final : public GemmDriver {
     // the next layer's.
     const bool starts_over =
         strip.end == op_.weight.sizes[0] && block.first + block.rows < rows_.height();
-    const void* upcoming = weight_.at<void>(starts_over ? 0 : round_up(strip.end, kPanelWidth));
+    const void* next_rhs = weight_.at<void>(starts_over ? 0 : round_up(strip.end, kPanelWidth));
     // A float32 weight may be entered at any vector, and a narrow one at a panel's edge.
     const int64_t lead = strip.begin % (weight_.is_narrow() ? kPanelWidth : kLanes);
     const bool is_direct = lead == 0 && rows_.is_batch_one_run();
     float* sums = sums_.in(scratch);
     if (!is_direct) {
       sum_pieces({strip.group, strip.begin - lead, strip.end}, block.rows, sums, kStripWidth, {},
-                 upcoming, scratch);
+                 next_rhs, scratch);
     }
     const auto write = [&](const Offsets& origin, int64_t row, int64_t count, int64_t done) {
       const OutputBlock out = epilogue_.block(origin, rows_.run(), row, strip.begin);
       if (is_direct) {
-        sum_pieces(strip, count, out.data(), out.stride(), epilogue_.finish(out), upcoming,
+        sum_pieces(strip, count, out.data(), out.stride(), epilogue_.post_ops(out), next_rhs,
                    scratch);
         epilogue_.complete(out, count, strip.width(), scratch);
       } else {
@@ -111,9 +111,9 @@ class FloatLayer final : public GemmDriver {
     rows_.for_each_run(block.batch * rows_.height() + block.first, block.rows, write);
   }
 
-  // Goes down the strip a cached piece at a time. Between pieces, the sums wait in `out`.
+  // Runs the K loop over the strip in cached pieces. Between pieces, `out` holds the partial sums.
   void sum_pieces(const Strip& strip, int64_t rows, float* out, int64_t out_stride,
-                  const Finish& finish, const void* upcoming, Scratch& scratch) const {
+                  const PostOps& post_ops, const void* next_rhs, Scratch& scratch) const {
     Gemm piece = {.rows = rows,
                   .columns = strip.width(),
                   .lhs_step = interleaves_ ? kInterleavedStep : kUnroll,
@@ -127,14 +127,14 @@ class FloatLayer final : public GemmDriver {
       piece.segments = segments.size();
       for (int64_t j = 0; j < lines_.count; ++j) {
         const Range lines = lines_[j];
-        const int64_t begin = lines.begin * Weight::kDeepestLine;
+        const int64_t begin = lines.begin * Weight::kMaxLineDepth;
         piece.lhs_offset = interleaves_ ? begin * kTileRows : strip.group * source_.length + begin;
-        piece.length = std::min(lines.size() * Weight::kDeepestLine, source_.length - begin);
+        piece.length = std::min(lines.size() * Weight::kMaxLineDepth, source_.length - begin);
         const int64_t height = piece.segments * weight_.padded(piece.length);
         const bool is_last = i + 1 == segments_.count && j + 1 == lines_.count;
-        piece.upcoming = weight_.upcoming(
-            is_last ? upcoming : weight_.at<void>(strip.begin, row + height), height);
-        if (is_last) piece.finish = finish;
+        piece.next_rhs = weight_.prefetch_range(
+            is_last ? next_rhs : weight_.at<void>(strip.begin, row + height), height);
+        if (is_last) piece.post_ops = post_ops;
         kernel_.multiply(piece, {weight_, strip.begin, row}, staging_.in(scratch));
         row += height;
         piece.start = out;

@@ -36,7 +36,7 @@ void multiply_few_rows(Gemm gemm, const WeightPiece& rhs, std::byte* staging) {
 }
 
 int64_t few_rows_bytes(int64_t rows, int64_t segments, int64_t length) {
-  return rows * Weight::few_rows_pitch(segments * length) * int64_t{sizeof(float)};
+  return rows * Weight::few_rows_stride(segments * length) * int64_t{sizeof(float)};
 }
 
 // Each piece of a narrow weight is turned to floats once, for a whole block of rows.
@@ -116,12 +116,12 @@ void multiply_bf16(Gemm gemm, const WeightPiece& rhs, std::byte* staging) {
                            .length = gemm.segments * pairs,
                            .rhs = rhs.weight.at<Bf16Pair>(rhs.channel, rhs.row),
                            .panel_stride = rhs.weight.panel_bytes() / int64_t{sizeof(Bf16Pair)},
-                           .upcoming = gemm.upcoming,
+                           .next_rhs = gemm.next_rhs,
                            .start = gemm.start,
                            .start_stride = gemm.start_stride,
                            .out = gemm.out,
                            .out_stride = gemm.out_stride,
-                           .finish = gemm.finish});
+                           .post_ops = gemm.post_ops});
 }
 #endif
 

@@ -1,4 +1,4 @@
-// The register tiles of a GEMM with float32 sums. They are generic over a `Dot`, which has:
+// The register tiles of a GEMM with float32 accumulators. They are generic over a `Dot`, which has:
 //
 //   Lane                  what a lane of the operands holds
 //   load(at), splat(at)   a vector of lanes, and one lane in every place
@@ -11,7 +11,7 @@
 #include <array>
 #include <utility>
 
-#include "runtime/cpu/elementwise/finish.h"
+#include "runtime/cpu/elementwise/post_ops.h"
 #include "runtime/cpu/gemm/gemm.h"
 #include "runtime/cpu/simd/integers.h"
 
@@ -23,25 +23,25 @@ struct TileColumn {
   int64_t end_row;
   int64_t column;
   int64_t last_lanes;  // Of the last vector.
-  uintptr_t upcoming;
+  uintptr_t prefetch_at;
   int64_t bytes_per_tile;
-  int64_t bytes_per_round;  // Of kUnroll terms.
+  int64_t bytes_per_round;  // A round is kUnroll steps of K.
 };
 
-// A tile of sums, which stay in registers from their first term to their last.
+// A tile of accumulators, which stay in registers for the whole K loop.
 template <class Dot, int kRows, int kVectors>
 struct FloatTile {
   using Lane = typename Dot::Lane;
 
-  Vec sums[kRows][kVectors];
+  Vec acc[kRows][kVectors];
   const Lane* lhs[kRows];
 
   RUSHLIGHT_INLINE FloatTile() {
     RUSHLIGHT_UNROLL
-    for (int i = 0; i < kRows * kVectors; ++i) sums[i / kVectors][i % kVectors] = zeros();
+    for (int i = 0; i < kRows * kVectors; ++i) acc[i / kVectors][i % kVectors] = zeros();
   }
 
-  // The lines that a tile ends by touching have its whole length to arrive in.
+  // Prefetches the output or residual of a tile before its K loop, which hides the latency.
   RUSHLIGHT_INLINE static void fetch(const float* corner, int64_t stride) {
     RUSHLIGHT_UNROLL
     for (int row = 0; row < kRows; ++row, corner += stride) {
@@ -62,13 +62,13 @@ struct FloatTile {
     for (int row = 0; row < kRows; ++row) {
       const auto x = Dot::splat(lhs[row] + k);
       RUSHLIGHT_UNROLL
-      for (int v = 0; v < kVectors; ++v) Dot::add(sums[row][v], x, factors[v]);
+      for (int v = 0; v < kVectors; ++v) Dot::add(acc[row][v], x, factors[v]);
     }
   }
 
   RUSHLIGHT_INLINE void add_terms(int64_t k, const Lane* rhs, int64_t panel_stride) {
     if constexpr (Dot::kPicksLanes) {
-      // One load brings four factors of a row, and the multiplication picks its lane.
+      // One load brings four elements of an LHS row, and each FMA picks its lane.
       decltype(Dot::load(rhs)) x[kRows];
       RUSHLIGHT_UNROLL
       for (int row = 0; row < kRows; ++row) x[row] = Dot::load(lhs[row] + k);
@@ -78,7 +78,7 @@ struct FloatTile {
           const auto factor = weights(rhs + kLane * kPanelWidth, panel_stride, v);
           RUSHLIGHT_UNROLL
           for (int row = 0; row < kRows; ++row) {
-            Dot::template add_by_lane<kLane>(sums[row][v], factor, x[row]);
+            Dot::template add_by_lane<kLane>(acc[row][v], factor, x[row]);
           }
         }
       };
@@ -93,23 +93,24 @@ struct FloatTile {
   }
 };
 
-template <class Dot, int kRows, int kVectors, bool kIsRagged>
+template <class Dot, int kRows, int kVectors, bool kIsPartial>
 void multiply_column(const GemmOf<typename Dot::Lane>& gemm, const TileColumn& tiles) {
   using Lane = typename Dot::Lane;
-  const std::conditional_t<kIsRagged, FirstLanes, AllLanes> last(tiles.last_lanes);
+  const std::conditional_t<kIsPartial, FirstLanes, AllLanes> last(tiles.last_lanes);
   const int64_t panel_stride = gemm.panel_stride;
   const auto column = static_cast<uint64_t>(tiles.column);
   const Lane* panels = gemm.rhs + column / kPanelWidth * panel_stride + column % kPanelWidth;
-  uintptr_t share = tiles.upcoming;
+  uintptr_t share = tiles.prefetch_at;
 
   for (int64_t row = tiles.first_row; row < tiles.end_row; row += kRows) {
     FloatTile<Dot, kRows, kVectors> tile;
     tile.fetch(gemm.out + row * gemm.out_stride + column, gemm.out_stride);
-    if (const Finish& finish = gemm.finish; finish.residual != nullptr) {
-      tile.fetch(finish.residual + row * finish.residual_stride + column, finish.residual_stride);
+    if (const PostOps& post_ops = gemm.post_ops; post_ops.residual != nullptr) {
+      tile.fetch(post_ops.residual + row * post_ops.residual_stride + column,
+                 post_ops.residual_stride);
     }
     const Lane* rhs = panels;
-    uintptr_t upcoming = std::exchange(share, share + tiles.bytes_per_tile);
+    uintptr_t prefetch_at = std::exchange(share, share + tiles.bytes_per_tile);
     const Lane* const* runs = gemm.lhs + row;
     for (int64_t segments = gemm.segments; segments > 0; --segments, runs += gemm.rows) {
       RUSHLIGHT_UNROLL
@@ -119,9 +120,9 @@ void multiply_column(const GemmOf<typename Dot::Lane>& gemm, const TileColumn& t
       for (; rhs != end; k += gemm.lhs_step, rhs += kUnroll * kPanelWidth) {
         RUSHLIGHT_UNROLL
         for (int panel = 0; panel * kVectorsPerPanel < kVectors; ++panel) {
-          prefetch(upcoming + panel * gemm.upcoming.panel_bytes);
+          prefetch(prefetch_at + panel * gemm.next_rhs.panel_bytes);
         }
-        upcoming += tiles.bytes_per_round;
+        prefetch_at += tiles.bytes_per_round;
         tile.add_terms(k, rhs, panel_stride);
       }
       for (int64_t rest = gemm.length % kUnroll; rest > 0; --rest, rhs += kPanelWidth) {
@@ -129,10 +130,10 @@ void multiply_column(const GemmOf<typename Dot::Lane>& gemm, const TileColumn& t
       }
     }
     if (gemm.start != nullptr) {
-      add_to_sums(tile.sums, kRows, last, gemm.start + row * gemm.start_stride + column,
-                  gemm.start_stride);
+      add_to_acc(tile.acc, kRows, last, gemm.start + row * gemm.start_stride + column,
+                 gemm.start_stride);
     }
-    finish_and_store(tile.sums, kRows, last, gemm.finish, gemm.out, gemm.out_stride, row, column);
+    store_tile(tile.acc, kRows, last, gemm.post_ops, gemm.out, gemm.out_stride, row, column);
   }
 }
 
@@ -140,10 +141,10 @@ template <class Dot>
 using ColumnFunction = void (*)(const GemmOf<typename Dot::Lane>&, const TileColumn&);
 
 // Indexed by the number of rows, less one.
-template <class Dot, int kVectors, bool kIsRagged>
+template <class Dot, int kVectors, bool kIsPartial>
 inline constexpr auto kColumnsOfWidth = []<int... kRow>(std::integer_sequence<int, kRow...>) {
   return std::array<ColumnFunction<Dot>, kTileRows>{
-      multiply_column<Dot, kRow + 1, kVectors, kIsRagged>...};
+      multiply_column<Dot, kRow + 1, kVectors, kIsPartial>...};
 }(std::make_integer_sequence<int, kTileRows>());
 
 // Indexed by the number of vectors, less one.
@@ -152,18 +153,18 @@ inline constexpr auto kColumns = []<int... kVector>(std::integer_sequence<int, k
   return std::array{kColumnsOfWidth<Dot, kVector + 1, kHasLaneMasks>...};
 }(std::make_integer_sequence<int, kTileVectors>());
 
-// A lone row has too few sums to keep the multipliers busy, unless its tile is wider.
-inline constexpr int kLoneRowVectors = std::min<int>(8, kStripWidth / kLanes);
+// A single row has too few accumulators to hide the FMA latency, unless its tile is wider.
+inline constexpr int kGemvVectors = std::min<int>(8, kStripWidth / kLanes);
 
 // The widest tiles that fit in `room` columns: their width, and a function for each height.
 template <class Dot>
 std::pair<int64_t, const ColumnFunction<Dot>*> widest_tiles(int64_t rows, int64_t room) {
   int64_t width = std::min<int64_t>(room, kTileVectors * kLanes);
-  // Leave more than one vector for the last tiles, whose few sums would keep waiting on each other.
+  // Leave more than one vector for the last tiles, which would otherwise be latency-bound.
   if (kLanes == kPanelWidth && room > width && room <= width + kLanes) width -= kLanes;
   if constexpr (!kHasLaneMasks) {
-    static constexpr ColumnFunction<Dot> kLoneRow = multiply_column<Dot, 1, kLoneRowVectors, false>;
-    if (rows == 1 && room >= kLoneRowVectors * kLanes) return {kLoneRowVectors * kLanes, &kLoneRow};
+    static constexpr ColumnFunction<Dot> kGemv = multiply_column<Dot, 1, kGemvVectors, false>;
+    if (rows == 1 && room >= kGemvVectors * kLanes) return {kGemvVectors * kLanes, &kGemv};
     if (width < kLanes) return {width, kColumnsOfWidth<Dot, 1, true>.data()};
     if (width % kLanes != 0 && width > (kTileVectors - 1) * kLanes) {
       return {width, kColumnsOfWidth<Dot, kTileVectors, true>.data()};
@@ -181,8 +182,8 @@ void multiply_tiles(const GemmOf<typename Dot::Lane>& gemm) {
   const int64_t tall_tiles = gemm.rows % tiles;
   const int64_t tall_rows = tall_tiles * (short_height + 1);
 
-  // Each tile prefetches its share of the upcoming panels' length, a cache line at a time at most.
-  const Upcoming next = gemm.upcoming.bytes > 0 ? gemm.upcoming : Upcoming{gemm.rhs};
+  // Each tile prefetches its share of the next RHS, a cache line at a time at most.
+  const PrefetchRange next = gemm.next_rhs.bytes > 0 ? gemm.next_rhs : PrefetchRange{gemm.rhs};
   const int64_t share = next.bytes / tiles;
   const int64_t rounds = std::max<int64_t>(1, gemm.segments * (gemm.length / kUnroll));
   const int64_t step = std::min<int64_t>(ceil_div(share, rounds), kAlignment);
@@ -190,12 +191,12 @@ void multiply_tiles(const GemmOf<typename Dot::Lane>& gemm) {
   for (int64_t column = 0; column < gemm.columns;) {
     const auto [width, by_height] = widest_tiles<Dot>(gemm.rows, gemm.columns - column);
     const int64_t last_lanes = (width - 1) % kLanes + 1;
-    const uintptr_t upcoming =
+    const uintptr_t prefetch_at =
         reinterpret_cast<uintptr_t>(next.panels) + column / kPanelWidth * next.panel_bytes;
     if (tall_tiles > 0) {
-      by_height[short_height](gemm, {0, tall_rows, column, last_lanes, upcoming, share, step});
+      by_height[short_height](gemm, {0, tall_rows, column, last_lanes, prefetch_at, share, step});
     }
-    const uintptr_t later = upcoming + tall_tiles * share;
+    const uintptr_t later = prefetch_at + tall_tiles * share;
     by_height[short_height - 1](gemm,
                                 {tall_rows, gemm.rows, column, last_lanes, later, share, step});
     column += width;

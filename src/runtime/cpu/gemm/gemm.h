@@ -7,23 +7,23 @@
 
 RUSHLIGHT_BEGIN_ISA
 
-/// The columns that are worked on together: four panels.
+/// NC, the width of a strip: four panels.
 inline constexpr int64_t kStripWidth = 64;
 
-/// The terms of a row that a tile takes in one round.
+/// How far the K loop is unrolled.
 inline constexpr int kUnroll = 4;
 
-/// As many panels as a GEMM has, which it brings into the cache for whatever runs next.
-struct Upcoming {
-  const void* panels = nullptr;  ///< Any address will do.
+/// What a GEMM prefetches for the next one. It has as many panels as the GEMM's own RHS.
+struct PrefetchRange {
+  const void* panels = nullptr;  ///< It need not be a valid address.
   int64_t panel_bytes = 0;       ///< From one panel to the next.
   int64_t bytes = 0;             ///< How much of each.
 };
 
-/// out = finish(start + lhs x rhs).
+/// out = post_ops(start + lhs x rhs).
 ///
-/// Each sum takes its terms in order, and `start` last. So cutting up the rows or the columns does
-/// not change a result. A `Lane` is a float, or several narrower terms in as much room.
+/// Each output is accumulated in order of K, and `start` is added last, so splitting the rows or
+/// columns does not change it. A `Lane` is a float, or several narrower values in four bytes.
 template <class Lane>
 struct GemmOf {
   int64_t rows = 0;
@@ -41,15 +41,15 @@ struct GemmOf {
   /// Panels of `segments * length` rows.
   const Lane* rhs = nullptr;
   int64_t panel_stride = 0;
-  Upcoming upcoming;
+  PrefetchRange next_rhs;
 
-  /// A bias has a stride of 0, and so has null, which stands for zeros. It may be `out` itself.
+  /// Null stands for zeros. Its stride is 0 then, and for a bias. It may be `out` itself.
   const float* start = nullptr;
   int64_t start_stride = 0;
 
   float* out = nullptr;
   int64_t out_stride = 0;
-  Finish finish;
+  PostOps post_ops;
 };
 
 using Gemm = GemmOf<float>;

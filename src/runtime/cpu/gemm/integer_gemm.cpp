@@ -1,5 +1,5 @@
-// Layers with an int8 LHS. A block of rows is packed as the micro-kernel wants it, and then meets
-// the weight a strip at a time. The sums are requantized while they are in the first-level cache.
+// Layers with an int8 LHS. A block of rows is packed for the micro-kernel, and multiplied by the
+// weight a strip at a time. The accumulators are requantized while they are in L1.
 #include <algorithm>
 #include <numeric>
 
@@ -23,13 +23,14 @@ constexpr int64_t kRowsOfSums = 3072 / kIntegerStrip;
 // Copies runs of `length` bytes, in pieces whose last overlaps the one before, and flips `bits`.
 template <int kPiece = kVectorBytes>
 void copy_runs(const int8_t* const* runs, int64_t offset, int64_t count, int64_t length,
-               uint8_t bits, int8_t* to, int64_t pitch) {
+               uint8_t bits, int8_t* to, int64_t lhs_stride) {
   if (length < kPiece) {
-    if constexpr (kPiece > 1) copy_runs<kPiece / 2>(runs, offset, count, length, bits, to, pitch);
+    if constexpr (kPiece > 1)
+      copy_runs<kPiece / 2>(runs, offset, count, length, bits, to, lhs_stride);
     return;
   }
   using Piece [[gnu::vector_size(kPiece)]] = uint8_t;
-  for (int64_t row = 0; row < count; ++row, to += pitch) {
+  for (int64_t row = 0; row < count; ++row, to += lhs_stride) {
     const int8_t* from = runs[row] + offset;
     const auto copy = [&](int64_t at) RUSHLIGHT_INLINE_LAMBDA {
       Piece piece;
@@ -56,8 +57,8 @@ class IntegerLayer final : public GemmDriver {
   IntegerLayer(const Op::Layer& op, const LhsSource<int8_t>& source, Planner& planner)
       : op_(op),
         source_(source),
-        rescaler_(op, planner.scratch),
-        rows_(rescaler_.epilogue().tensors(), op.channel_dim()),
+        requantizer_(op, planner.scratch),
+        rows_(requantizer_.epilogue().tensors(), op.channel_dim()),
         x_parameters_(parameter_loops(per_row(op.x_scale, op.out), per_row(op.x_zero, op.out))),
         kernel_(choose_micro_kernel(integer_micro_kernels(), op, rows_.height(), planner)),
         segment_depth_(round_up(source.length, lane_depth(op.weight.layout, DType::kI8))) {
@@ -68,11 +69,11 @@ class IntegerLayer final : public GemmDriver {
         std::clamp(kBlockBytes / (source.depth() + 1), kMinBlockRows, kMaxBlockRows);
     plan({rows_.batches(), rows_.height(), op.groups, op.weight.sizes[0] / op.groups},
          {kernel_.traits.mr, kMinBlockRows, max_rows, kIntegerStrip, kIntegerStrip}, planner);
-    const int64_t rows = most_block_rows();
+    const int64_t rows = max_block_rows();
     plan_depth(rows);
 
     ScratchLayout& layout = planner.scratch;
-    packed_lhs_ = layout.add<int8_t>(rows * gemm_.pitch);
+    packed_lhs_ = layout.add<int8_t>(rows * gemm_.lhs_stride);
     offsets_ = layout.add<int32_t>(rows * gemm_.spans);
     packed_rhs_ =
         layout.add<int8_t>(kernel_.pack_rhs != nullptr ? 2 * kIntegerStrip * gemm_.depth : 0);
@@ -99,8 +100,8 @@ class IntegerLayer final : public GemmDriver {
   void plan_depth(int64_t rows) {
     const int64_t depth = gemm_.depth = source_.segments * segment_depth_;
     gemm_.plane = round_up<int64_t>(depth, kVectorBytes);
-    gemm_.pitch = kernel_.planes * gemm_.plane;
-    gemm_.offset_pitch = rows;
+    gemm_.lhs_stride = kernel_.planes * gemm_.plane;
+    gemm_.offset_stride = rows;
     gemm_.panel_stride = op_.weight.strides[0];
     const bool is_limited = kernel_.max_span < kMaxIntegerDepth;
     if (!has_groups_of_scales()) {
@@ -141,14 +142,14 @@ class IntegerLayer final : public GemmDriver {
     for (int64_t i = 0; i < source_.segments; ++i) {
       copy_runs(table_.in(scratch) + i * block.rows, group * source_.length, block.rows,
                 source_.length, kernel_.input_bias, packed_lhs_.in(scratch) + i * segment_depth_,
-                gemm_.pitch);
+                gemm_.lhs_stride);
     }
     if (kernel_.pack_lhs != nullptr) kernel_.pack_lhs(gemm_in(scratch), block.rows);
   }
 
-  // While a strip is multiplied, its tiles fetch the next. After the last comes the memory behind
-  // the weight, which is likely to hold the next layer's.
-  Lookahead lookahead(int64_t panel, int64_t panels, int64_t rows) const {
+  // While a strip is multiplied, its tiles prefetch the next. After the last comes the memory
+  // behind the weight, which is likely to hold the next layer's.
+  PrefetchCursor next_strip(int64_t panel, int64_t panels, int64_t rows) const {
     const int64_t stride = op_.weight.strides[0];
     const uintptr_t next = reinterpret_cast<uintptr_t>(op_.weight.data) + (panel + panels) * stride;
     return {next, next + static_cast<uintptr_t>(panels * stride),
@@ -165,9 +166,9 @@ class IntegerLayer final : public GemmDriver {
     const int64_t panel = strip.begin / kPanelWidth;
     const int64_t columns = strip.end - panel * kPanelWidth;
     const int64_t vectors = ceil_div<int64_t>(columns, kLanes);
-    Lookahead ahead = lookahead(panel, ceil_div(columns, kPanelWidth), block.rows);
+    PrefetchCursor cursor = next_strip(panel, ceil_div(columns, kPanelWidth), block.rows);
     IntegerGemm gemm = gemm_in(scratch);
-    gemm.ahead = &ahead;
+    gemm.cursor = &cursor;
     gemm.rhs = op_.weight.as<int8_t>() + panel * gemm.panel_stride;
     if (has_groups_of_scales())
       gemm.scales = op_.scales.as<std::byte>() + panel * gemm.scale_panel_stride;
@@ -175,7 +176,7 @@ class IntegerLayer final : public GemmDriver {
 
     for (int64_t row = 0; row < block.rows; row += kRowsOfSums) {
       const int64_t count = std::min(kRowsOfSums, block.rows - row);
-      gemm.lhs = packed_lhs_.in(scratch) + row * gemm.pitch;
+      gemm.lhs = packed_lhs_.in(scratch) + row * gemm.lhs_stride;
       gemm.offsets = offsets_.in(scratch) + row;
       if (has_groups_of_scales() || gemm.spans > 1)
         std::fill_n(gemm.sums, count * kIntegerStrip, 0);
@@ -187,24 +188,25 @@ class IntegerLayer final : public GemmDriver {
   void requantize(const RowBlock& block, Range rows, const Strip& strip, Scratch& scratch) const {
     const auto write = [&](const Offsets& origin, int64_t place, int64_t height, int64_t done) {
       const int64_t entry = varies_by_row_ ? rows.begin + done : 0;
-      rescaler_.write({.data = sums_.in(scratch) + done * kIntegerStrip + strip.begin % kPanelWidth,
-                       .stride = kIntegerStrip,
-                       .kind = has_groups_of_scales() ? SumKind::kScaledFloats : SumKind::kIntegers,
-                       .rows = height,
-                       .channel = strip.begin,
-                       .columns = strip.width(),
-                       .x_scales = x_scales_.in(scratch) + entry,
-                       .x_zeros = x_zeros_.in(scratch) + entry,
-                       .varies_by_row = varies_by_row_,
-                       .x_bias = static_cast<float>(kernel_.input_bias)},
-                      rescaler_.epilogue().block(origin, rows_.run(), place, strip.begin), scratch);
+      requantizer_.write(
+          {.data = sums_.in(scratch) + done * kIntegerStrip + strip.begin % kPanelWidth,
+           .stride = kIntegerStrip,
+           .kind = has_groups_of_scales() ? AccKind::kScaledFloats : AccKind::kIntegers,
+           .rows = height,
+           .channel = strip.begin,
+           .columns = strip.width(),
+           .x_scales = x_scales_.in(scratch) + entry,
+           .x_zeros = x_zeros_.in(scratch) + entry,
+           .varies_by_row = varies_by_row_,
+           .x_bias = static_cast<float>(kernel_.input_bias)},
+          requantizer_.epilogue().block(origin, rows_.run(), place, strip.begin), scratch);
     };
     rows_.for_each_run(block.batch * rows_.height() + block.first + rows.begin, rows.size(), write);
   }
 
   const Op::Layer& op_;
   const LhsSource<int8_t>& source_;
-  Rescaler rescaler_;
+  Requantizer requantizer_;
   OutputRows rows_;
   LoopNest x_parameters_;  // Over x's scale and zero point, for each row.
   bool varies_by_row_ = false;

@@ -1,6 +1,6 @@
 // The micro-kernels for an int8 LHS. integer_tiles.h says what a Dots has. The table is at the end.
 //
-// Additions to sums are in assembly throughout, for the reason that `accumulate` gives.
+// Accumulation is in assembly throughout, for the reason that `accumulate` gives.
 #include "runtime/cpu/gemm/micro_kernels.h"
 
 RUSHLIGHT_BEGIN_ISA
@@ -70,10 +70,10 @@ struct NibbleDots : NibbleLines, Quads {
 // Starts each span of a row from an offset that cancels the nibbles' bias.
 template <class Dots>
 void sum_spans(const IntegerGemm& shared, int64_t rows) {
-  const IntegerGemm gemm = shared;  // No store can change a copy.
+  const IntegerGemm gemm = shared;  // A local copy cannot alias the stores.
   int32_t* offsets = gemm.offsets;
   for (int64_t row = 0; row < rows; ++row) {
-    const int8_t* x = gemm.lhs + row * gemm.pitch;
+    const int8_t* x = gemm.lhs + row * gemm.lhs_stride;
     for (int64_t span = 0; span < gemm.spans; ++span) {
       int32_t sum = 0;
       const int64_t end = std::min((span + 1) * gemm.span_depth, gemm.depth);
@@ -86,7 +86,7 @@ void sum_spans(const IntegerGemm& shared, int64_t rows) {
         const uint64_t pairs = (bytes & 0xFF * kOnes) + (bytes >> 8 & 0xFF * kOnes);
         sum += static_cast<int32_t>(pairs * kOnes >> 48) - 8 * 128;
       }
-      offsets[span * gemm.offset_pitch + row] = Dots::word_for(-kNibbleBias * sum);
+      offsets[span * gemm.offset_stride + row] = Dots::word_for(-kNibbleBias * sum);
     }
   }
 }
@@ -238,7 +238,7 @@ struct PairedDots : ShortDots {
 #ifdef RUSHLIGHT_ISA_PORTABLE
     add_pair_products(sum, x.first + w[kVectorsPerPanel], x.second + w[0]);
 #else
-    // Weights that are read where they are used leave the registers to the sums.
+    // Weights that are read where they are used leave the registers to the accumulators.
     Ints copy = sum, a, b;
     __asm__("vpaddw %5, %3, %1\n\tvpaddw %6, %4, %2\n\tvpmaddwd %2, %1, %1\n\tvpaddd %1, %0, %0"
             : "+v"(copy), "=&v"(a), "=&v"(b)

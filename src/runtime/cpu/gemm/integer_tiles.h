@@ -1,5 +1,5 @@
 // The register tiles of a GEMM of int8 rows and a quantized weight. They are generic over `Dots`,
-// which multiplies a vector of the weight's lanes by one row's inputs, with no error on any input:
+// which multiplies a vector of the weight's lanes by one row's inputs, exactly for all inputs:
 //
 //   kRows, kVectors    the shape of its tile
 //   kDepth             how many inputs a line of the weight takes
@@ -21,11 +21,11 @@
 
 RUSHLIGHT_BEGIN_ISA
 
-/// The columns that are worked on together, and the stride of their sums.
+/// NC, the width of a strip, which is also the row stride of its accumulators.
 inline constexpr int64_t kIntegerStrip = 4 * kLanes;
 
-/// The memory that a strip's tiles bring into the cache, for the strip after it.
-struct Lookahead {
+/// How far a strip's tiles have got in prefetching the next strip.
+struct PrefetchCursor {
   uintptr_t next;
   uintptr_t end;
   int64_t step;  ///< For each vector of weights that a tile uses.
@@ -34,14 +34,14 @@ struct Lookahead {
 /// Packed rows times a strip of the weight.
 struct IntegerGemm {
   int8_t* lhs;
-  int64_t pitch;  ///< From row to row.
+  int64_t lhs_stride;  ///< From row to row.
   int64_t plane;
   int64_t depth;
   /// A row is cut into spans, each of which is summed in registers and has an offset to start from.
   int64_t spans;
   int64_t span_depth;
   int32_t* offsets;
-  int64_t offset_pitch;  ///< From span to span.
+  int64_t offset_stride;  ///< From span to span.
 
   const int8_t* rhs;
   int64_t panel_stride;
@@ -52,68 +52,67 @@ struct IntegerGemm {
   int64_t spans_per_group;
 
   int32_t* sums;  ///< With several spans, or with scales, these start as zeros.
-  Lookahead* ahead;
+  PrefetchCursor* cursor;
 };
 
-/// Where a vector of lanes lies from the first of its tile, in panels whose lanes are `size` apart.
+/// The offset of a tile's `vector`th vector from its first, in panels whose lanes are `size` apart.
 RUSHLIGHT_INLINE int64_t vector_offset(uint64_t vector, int64_t panel_stride, int64_t size) {
   return vector / kVectorsPerPanel * panel_stride + vector % kVectorsPerPanel * kLanes * size;
 }
 
 template <class Dots, int kRows, int kVectors>
 struct IntegerTile {
-  typename Dots::Sum sums[kRows][kVectors];
+  typename Dots::Sum acc[kRows][kVectors];
 
   template <class Function>
-  RUSHLIGHT_INLINE void for_each_sum(const Function& function) {
+  RUSHLIGHT_INLINE void for_each_acc(const Function& function) {
     RUSHLIGHT_UNROLL
     for (int i = 0; i < kRows * kVectors; ++i)
-      function(sums[i / kVectors][i % kVectors], i / kVectors, i % kVectors);
+      function(acc[i / kVectors][i % kVectors], i / kVectors, i % kVectors);
   }
 
   RUSHLIGHT_INLINE void add_line(const int8_t* x, const IntegerGemm& gemm, const int8_t* rhs) {
     decltype(Dots::weights(rhs)) weights[kVectors];
     RUSHLIGHT_UNROLL
     for (int row = 0; row < kRows; ++row) {
-      const auto inputs = Dots::inputs(x + row * gemm.pitch, gemm.plane);
+      const auto inputs = Dots::inputs(x + row * gemm.lhs_stride, gemm.plane);
       RUSHLIGHT_UNROLL
       for (int v = 0; v < kVectors; ++v) {
         if (row == 0) weights[v] = Dots::weights(rhs + vector_offset(v, gemm.panel_stride, 4));
-        Dots::add(sums[row][v], weights[v], inputs);
+        Dots::add(acc[row][v], weights[v], inputs);
       }
     }
   }
 
   // One load brings a row's inputs to four lines, and the multiplication picks its lane.
   template <int... kLine>
-  RUSHLIGHT_INLINE void add_lines(const int8_t* x, int64_t pitch, const int8_t* rhs) {
+  RUSHLIGHT_INLINE void add_lines(const int8_t* x, int64_t lhs_stride, const int8_t* rhs) {
     Ints inputs[kRows];
     RUSHLIGHT_UNROLL
-    for (int row = 0; row < kRows; ++row) inputs[row] = load_ints(x + row * pitch);
+    for (int row = 0; row < kRows; ++row) inputs[row] = load_ints(x + row * lhs_stride);
     const auto add = [&]<int kLane>() RUSHLIGHT_INLINE_LAMBDA {
       RUSHLIGHT_UNROLL
       for (int v = 0; v < kVectors; ++v) {
         const Ints weights = load_ints(rhs + kLane * Dots::kLineBytes + v * kVectorBytes);
         RUSHLIGHT_UNROLL
         for (int row = 0; row < kRows; ++row)
-          Dots::template dot_by_lane<kLane>(sums[row][v], weights, inputs[row]);
+          Dots::template dot_by_lane<kLane>(acc[row][v], weights, inputs[row]);
       }
     };
     (add.template operator()<kLine>(), ...);
   }
 
-  // Tall tiles share the fetching of the next strip. Very short ones are alone in theirs, and wait
-  // for memory unless they fetch a line of it for each that they use.
+  // Tall tiles share the prefetching of the next strip. A tile of one or two rows is its strip's
+  // only one, and would wait for memory unless it prefetched a cache line for each that it reads.
   RUSHLIGHT_INLINE static void fetch(const IntegerGemm& gemm, const int8_t* rhs,
-                                     uintptr_t upcoming) {
-    if (kRows > 2 || Dots::kIsPaired) return prefetch(upcoming);
+                                     uintptr_t prefetch_at) {
+    if (kRows > 2 || Dots::kIsPaired) return prefetch(prefetch_at);
     constexpr int64_t kPanels = kIntegerStrip / kPanelWidth;
     const auto line = reinterpret_cast<uintptr_t>(rhs);
     const auto first = reinterpret_cast<uintptr_t>(gemm.rhs);
     RUSHLIGHT_UNROLL
     for (int panel = 0; panel * kVectorsPerPanel < kVectors; ++panel) {
-      // Memory is fastest in the order of its addresses, which a tile as wide as its strip can
-      // keep.
+      // Sequential prefetches are fastest, and a tile as wide as its strip can issue them.
       const uintptr_t place = kVectors * kLanes == kIntegerStrip
                                   ? first + (line - first) * kPanels + panel * Dots::kLineBytes
                                   : line + panel * gemm.panel_stride;
@@ -123,18 +122,18 @@ struct IntegerTile {
   }
 
   RUSHLIGHT_INLINE void add_span(const IntegerGemm& gemm, const int8_t* x, const int8_t* end,
-                                 const int8_t* rhs, uintptr_t upcoming, int64_t step) {
+                                 const int8_t* rhs, uintptr_t prefetch_at, int64_t step) {
     if constexpr (Dots::kPicksLanes && Dots::kDepth == 4) {
       for (; end - x >= 16; x += 16, rhs += 4 * Dots::kLineBytes) {
         RUSHLIGHT_UNROLL
         for (int i = 0; i < (kRows > 2 ? 1 : 4); ++i)
-          fetch(gemm, rhs + i * Dots::kLineBytes, upcoming);
-        upcoming += 4 * step;
-        add_lines<0, 1, 2, 3>(x, gemm.pitch, rhs);
+          fetch(gemm, rhs + i * Dots::kLineBytes, prefetch_at);
+        prefetch_at += 4 * step;
+        add_lines<0, 1, 2, 3>(x, gemm.lhs_stride, rhs);
       }
     }
-    for (; x < end; x += Dots::kDepth, rhs += Dots::kLineBytes, upcoming += step) {
-      fetch(gemm, rhs, upcoming);
+    for (; x < end; x += Dots::kDepth, rhs += Dots::kLineBytes, prefetch_at += step) {
+      fetch(gemm, rhs, prefetch_at);
       add_line(x, gemm, rhs);
     }
   }
@@ -155,14 +154,14 @@ struct IntegerTile {
         factors[v] = gemm.scale_size == 2 ? load_f16(static_cast<const uint16_t*>(at))
                                           : as_floats(load_ints(at));
       }
-      for_each_sum([&](const auto& sum, int row, int v) RUSHLIGHT_INLINE_LAMBDA {
+      for_each_acc([&](const auto& sum, int row, int v) RUSHLIGHT_INLINE_LAMBDA {
         const Vec before = as_floats(load_ints(place(row, v)));
         store_ints(as_ints(mul_add(to_floats(Dots::total(sum)), factors[v], before)),
                    place(row, v));
       });
       return;
     }
-    for_each_sum([&](const auto& sum, int row, int v) RUSHLIGHT_INLINE_LAMBDA {
+    for_each_acc([&](const auto& sum, int row, int v) RUSHLIGHT_INLINE_LAMBDA {
       Ints total = Dots::total(sum);
       if (Dots::kMaxLines < kMaxIntegerDepth && gemm.spans > 1) total += load_ints(place(row, v));
       store_ints(total, place(row, v));
@@ -174,15 +173,15 @@ struct IntegerTile {
 template <class Dots, int kRows, int kVectors>
 void multiply_integer_column(const IntegerGemm& shared, int64_t row, int64_t end_row,
                              int64_t vector) {
-  const IntegerGemm gemm = shared;  // No store can change a copy.
+  const IntegerGemm gemm = shared;  // A local copy cannot alias the stores.
   const int64_t spans = Dots::kIsPaired ? 1 : gemm.spans;
   const int64_t span_lines = gemm.span_depth / Dots::kDepth;
-  uintptr_t upcoming = gemm.ahead->next;
-  int64_t step = std::min<int64_t>(gemm.ahead->step * kVectors, kAlignment);
+  uintptr_t prefetch_at = gemm.cursor->next;
+  int64_t step = std::min<int64_t>(gemm.cursor->step * kVectors, kAlignment);
 
   for (; row < end_row; row += kRows) {
-    if (upcoming >= gemm.ahead->end) step = 0;
-    const int8_t* const lhs = gemm.lhs + row * gemm.pitch;
+    if (prefetch_at >= gemm.cursor->end) step = 0;
+    const int8_t* const lhs = gemm.lhs + row * gemm.lhs_stride;
     const int8_t* const rhs = gemm.rhs + vector_offset(vector, gemm.panel_stride, 4);
     const std::byte* scales = gemm.scales;
     if (scales != nullptr) {
@@ -190,16 +189,16 @@ void multiply_integer_column(const IntegerGemm& shared, int64_t row, int64_t end
     }
     for (int64_t span = 0, to_next_group = gemm.spans_per_group; span < spans; ++span) {
       IntegerTile<Dots, kRows, kVectors> tile;
-      const int32_t* offsets = gemm.offsets + span * gemm.offset_pitch + row;
-      tile.for_each_sum([&](auto& sum, int i, [[maybe_unused]] int v) RUSHLIGHT_INLINE_LAMBDA {
+      const int32_t* offsets = gemm.offsets + span * gemm.offset_stride + row;
+      tile.for_each_acc([&](auto& sum, int i, [[maybe_unused]] int v) RUSHLIGHT_INLINE_LAMBDA {
         sum = Dots::start(Dots::kHasOffsets ? splat_word(offsets + i) : Ints{});
         if constexpr (Dots::kIsPaired)
           sum += load_ints(gemm.column_offsets + (vector + v) * kLanes);
       });
       const int64_t begin = span * gemm.span_depth;
       tile.add_span(gemm, lhs + begin, lhs + std::min(begin + gemm.span_depth, gemm.depth),
-                    rhs + span * span_lines * Dots::kLineBytes, upcoming, step);
-      upcoming += span_lines * step;
+                    rhs + span * span_lines * Dots::kLineBytes, prefetch_at, step);
+      prefetch_at += span_lines * step;
       tile.flush(gemm, scales, gemm.sums + row * kIntegerStrip + vector * kLanes);
       if (--to_next_group == 0 && scales != nullptr) {
         to_next_group = gemm.spans_per_group;
@@ -207,7 +206,7 @@ void multiply_integer_column(const IntegerGemm& shared, int64_t row, int64_t end
       }
     }
   }
-  gemm.ahead->next = upcoming;
+  gemm.cursor->next = prefetch_at;
 }
 
 using TileFunction = void (*)(const IntegerGemm&, int64_t row, int64_t end_row, int64_t vector);

@@ -1,4 +1,4 @@
-// The product of two activations. The right one is packed into panels a cached piece at a time.
+// A GEMM of two activations. The right one is packed into panels a cached piece at a time.
 #include <algorithm>
 
 #include "format/panels.h"
@@ -30,9 +30,9 @@ class Matmul final : public GemmDriver {
     plan({batches_.count(), op.out.sizes[last - 1], 1, op.out.sizes[last]},
          {kTileRows, kMinRows, kMaxRows, kStripWidth, kStripWidth}, planner);
     const int64_t piece = std::min(depth_, kMaxDepth);
-    table_ = planner.scratch.add<const float*>(most_block_rows());
+    table_ = planner.scratch.add<const float*>(max_block_rows());
     panels_ = planner.scratch.add<float>(piece * kStripWidth);
-    packed_lhs_ = planner.scratch.add<float>(packs_lhs() ? most_block_rows() * piece : 0);
+    packed_lhs_ = planner.scratch.add<float>(packs_lhs() ? max_block_rows() * piece : 0);
   }
 
  private:

@@ -12,7 +12,7 @@
 
 RUSHLIGHT_BEGIN_ISA
 
-/// What every row states.
+/// The fields that float and integer micro-kernels share.
 struct MicroKernel {
   /// The Extensions that it needs.
   uint32_t needs = 0;
@@ -20,17 +20,17 @@ struct MicroKernel {
   /// instruction sums.
   cpu_kernel::Demand weight;
   bool takes_groups_of_scales = true;
-  /// The heights of LHS that it is for.
+  /// The range of M that it is for.
   int64_t min_rows = 1;
   int64_t max_rows = INT64_MAX;
   int mr;
   int nr;
-  /// Its time for a product, where a float32 multiply-add takes 1, as instructions go. Of the rows
-  /// that suit a call, the cheapest is taken.
+  /// Its time for each multiply-add, by instruction count, where float32 takes 1. Of the
+  /// micro-kernels that suit a call, the cheapest is taken.
   float cost;
 };
 
-/// A part of a strip of the weight, from a line of its panels on.
+/// A KC by NC block of the weight, which starts at `row` and `channel`.
 struct WeightPiece {
   const Weight& weight;
   int64_t channel;
@@ -57,7 +57,7 @@ struct IntegerMicroKernel {
   uint8_t input_bias;
   /// The room that a packed row takes, in multiples of its depth.
   int planes;
-  /// How many terms it can sum before it must store the sums.
+  /// How many products it can accumulate before it must store the accumulators.
   int64_t max_span;
   /// If not null, these finish the packing of a block of rows, and repack a strip to twice its
   /// size.
@@ -69,8 +69,8 @@ struct IntegerMicroKernel {
 std::span<const FloatMicroKernel> float_micro_kernels();
 std::span<const IntegerMicroKernel> integer_micro_kernels();
 
-/// For a layer whose batches have `rows` rows. Micro-kernels may round differently, so the number
-/// of threads has no say in this. Some row suits each call that a kernel accepts.
+/// For a layer whose batches have `rows` rows. Micro-kernels may round differently, so the choice
+/// must not depend on the number of threads. Every accepted call has a micro-kernel.
 template <class Row>
 const Row& choose_micro_kernel(std::span<const Row> table, const Op::Layer& op, int64_t rows,
                                const Planner& planner) {

@@ -1,22 +1,22 @@
-// Takes the sums of an integer product to its output: the zero point, the scales, the bias and the
-// epilogue, in one pass over a block that is still in the first-level cache.
+// Turns an integer GEMM's accumulators into its output. It applies the zero point, scales, bias and
+// epilogue in one pass over a block that is still in the first-level cache.
 #pragma once
 
 #include "runtime/cpu/elementwise/epilogue.h"
 
 RUSHLIGHT_BEGIN_ISA
 
-enum class SumKind : uint8_t {
+enum class AccKind : uint8_t {
   kIntegers,
   kWholeFloats,   ///< Exact, as is the zero point times each weight sum.
   kScaledFloats,  ///< Each group's sum times its scale.
 };
 
-/// Sums of x times the weight, which take no account of x's zero point.
-struct SumBlock {
+/// Accumulators of x times the weight, not yet corrected for x's zero point.
+struct AccBlock {
   void* data;  ///< It may be overwritten, up to a panel's width past the end.
   int64_t stride;
-  SumKind kind;
+  AccKind kind;
   int64_t rows;
   int64_t channel;  ///< That of the first column.
   int64_t columns;
@@ -28,20 +28,20 @@ struct SumBlock {
   float x_bias = 0;  ///< What was added to each x.
 };
 
-class Rescaler {
+class Requantizer {
  public:
-  Rescaler(const Op::Layer& op, ScratchLayout& layout);
+  Requantizer(const Op::Layer& op, ScratchLayout& layout);
 
   const Epilogue& epilogue() const { return epilogue_; }
-  void write(const SumBlock& sums, const OutputBlock& out, Scratch& scratch) const;
+  void write(const AccBlock& sums, const OutputBlock& out, Scratch& scratch) const;
 
  private:
   const Op::Layer& op_;
   Epilogue epilogue_;
-  DirectForm form_;  // Empty, if the Evaluator has to follow.
+  EpiloguePattern pattern_;  // Empty, if the Evaluator has to follow.
   // The bounds of an int8 result, before its zero point is added.
-  float least_;
-  float most_;
+  float min_level_;
+  float max_level_;
 };
 
 RUSHLIGHT_END_ISA

@@ -123,15 +123,15 @@ class Panel {
 
   // Adds to `totals`, whose rows are a strip apart. x is padded, and divided by the gain.
   template <int kRows>
-  void multiply(const float* x, int64_t pitch, int64_t depth, float* totals) const {
-    // With fewer sums than this, each would wait for its own last step.
+  void multiply(const float* x, int64_t x_stride, int64_t depth, float* totals) const {
+    // Fewer accumulators than this would not hide the FMA latency.
     constexpr int kChains = std::max(1, 4 / (kRows * kVectorsPerPanel));
     constexpr int kLines = std::max({1, kChains / kDepth, int{kAlignment} / kLineBytes});
     const std::byte* line = lines_;
     const int64_t group_depth = round_up<int64_t>(std::min(group_size_, depth), kDepth);
     for (int64_t k = 0, group = 0; k < depth; ++group) {
       Vec sums[kRows][kVectorsPerPanel][kChains];
-      for_each_sum(sums, [](auto& chains, int, int) RUSHLIGHT_INLINE_LAMBDA {
+      for_each_acc(sums, [](auto& chains, int, int) RUSHLIGHT_INLINE_LAMBDA {
         RUSHLIGHT_UNROLL
         for (Vec& sum : chains) sum = zeros();
       });
@@ -140,13 +140,13 @@ class Panel {
         RUSHLIGHT_UNROLL
         for (int i = 0; i < kLines; ++i, line += kLineBytes) {
           if (i * kLineBytes % kAlignment == 0) prefetch(reinterpret_cast<uintptr_t>(line) + kLead);
-          add_line(sums, line, x + k + i * kDepth, pitch, i * kDepth);
+          add_line(sums, line, x + k + i * kDepth, x_stride, i * kDepth);
         }
       }
       for (; kLines > 1 && k < stop; k += kDepth, line += kLineBytes) {
-        add_line(sums, line, x + k, pitch, 0);
+        add_line(sums, line, x + k, x_stride, 0);
       }
-      for_each_sum(sums, [&](auto& chains, int row, int v) RUSHLIGHT_INLINE_LAMBDA {
+      for_each_acc(sums, [&](auto& chains, int row, int v) RUSHLIGHT_INLINE_LAMBDA {
         RUSHLIGHT_UNROLL
         for (int i = 1; i < kChains; ++i) chains[0] = chains[0] + chains[i];
         float* total = totals + row * kStripWidth + v * kLanes;
@@ -161,7 +161,7 @@ class Panel {
   static constexpr bool kIsScaled = kGain != 1;
   static constexpr int kLineBytes = kPanelWidth * Format::kLaneBytes;
   static constexpr int kPartBytes = kLanes * Format::kLaneBytes;
-  // How many bytes ahead to ask for: a core's bandwidth times the latency of memory, and more.
+  // How many bytes ahead to prefetch: a core's bandwidth times the latency of memory, and more.
   static constexpr int kLead = 2048;
 
   RUSHLIGHT_INLINE Vec scales(int64_t group, int v) const {
@@ -172,7 +172,7 @@ class Panel {
   }
 
   template <int kRows, int kChains, class Function>
-  RUSHLIGHT_INLINE static void for_each_sum(Vec (&sums)[kRows][kVectorsPerPanel][kChains],
+  RUSHLIGHT_INLINE static void for_each_acc(Vec (&sums)[kRows][kVectorsPerPanel][kChains],
                                             const Function& function) {
     RUSHLIGHT_UNROLL
     for (int row = 0; row < kRows; ++row) {
@@ -183,15 +183,15 @@ class Panel {
 
   template <int kRows, int kChains>
   RUSHLIGHT_INLINE static void add_line(Vec (&sums)[kRows][kVectorsPerPanel][kChains],
-                                        const std::byte* line, const float* x, int64_t pitch,
+                                        const std::byte* line, const float* x, int64_t x_stride,
                                         int first_chain) {
     Vec rows[kVectorsPerPanel][kDepth];
     RUSHLIGHT_UNROLL
     for (int v = 0; v < kVectorsPerPanel; ++v) Format::read(line + v * kPartBytes, rows[v]);
     RUSHLIGHT_UNROLL
     for (int j = 0; j < kDepth; ++j) {
-      for_each_sum(sums, [&](auto& chains, int row, int v) RUSHLIGHT_INLINE_LAMBDA {
-        accumulate(chains[(first_chain + j) % kChains], splat(x[row * pitch + j]), rows[v][j]);
+      for_each_acc(sums, [&](auto& chains, int row, int v) RUSHLIGHT_INLINE_LAMBDA {
+        accumulate(chains[(first_chain + j) % kChains], splat(x[row * x_stride + j]), rows[v][j]);
       });
     }
   }
@@ -209,7 +209,7 @@ void Weight::widen(int64_t channel, int64_t row, int64_t count, float* to) const
 
 void Weight::multiply_few_rows(Gemm gemm, int64_t channel, float* buffer) const {
   const int64_t run = padded(gemm.length);
-  const int64_t pitch = few_rows_pitch(gemm.segments * run);
+  const int64_t x_stride = few_rows_stride(gemm.segments * run);
   alignas(kAlignment) float totals[kFewRows * kStripWidth];
   for (int64_t row = 0; row < gemm.rows; ++row) {
     float* total = totals + row * kStripWidth;
@@ -219,7 +219,7 @@ void Weight::multiply_few_rows(Gemm gemm, int64_t channel, float* buffer) const 
     for (int64_t segment = 0; segment < gemm.segments; ++segment) {
       for (int64_t row = 0; row < gemm.rows; ++row) {
         const float* from = gemm.lhs[segment * gemm.rows + row] + gemm.lhs_offset;
-        float* to = buffer + row * pitch + segment * run;
+        float* to = buffer + row * x_stride + segment * run;
         for_each_vector(gemm.length, [=](int64_t i, const auto& lanes) RUSHLIGHT_INLINE_LAMBDA {
           lanes.write(lanes.read(from + i) * splat(1 / Format::kGain), to + i);
         });
@@ -234,12 +234,12 @@ void Weight::multiply_few_rows(Gemm gemm, int64_t channel, float* buffer) const 
       const Rows panel(*this, channel + column);
       for (int64_t row = 0; row < gemm.rows; row += Rows::kMaxRows) {
         const int64_t height = std::min<int64_t>(Rows::kMaxRows, gemm.rows - row);
-        (panel.*kByHeight[height - 1])(buffer + row * pitch, pitch, gemm.segments * run,
+        (panel.*kByHeight[height - 1])(buffer + row * x_stride, x_stride, gemm.segments * run,
                                        totals + row * kStripWidth + column);
       }
     }
   });
-  // A product of no terms finishes and stores them.
+  // A GEMM with K = 0 applies the post-ops and stores the totals.
   gemm.segments = 0;
   gemm.start = totals;
   gemm.start_stride = kStripWidth;

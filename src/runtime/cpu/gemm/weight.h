@@ -13,7 +13,7 @@ RUSHLIGHT_BEGIN_ISA
 class Weight {
  public:
   /// No line has more rows, so a panel may be cut at any multiple of this within a tap.
-  static constexpr int64_t kDeepestLine = 8;
+  static constexpr int64_t kMaxLineDepth = 8;
 
   explicit Weight(const Op::Layer& op)
       : values_(op.weight),
@@ -34,7 +34,7 @@ class Weight {
     return static_cast<const Lane*>(start);
   }
   int64_t panel_bytes() const { return panel_bytes_; }
-  Upcoming upcoming(const void* from, int64_t rows) const {
+  PrefetchRange prefetch_range(const void* from, int64_t rows) const {
     return {from, panel_bytes_, bytes_of(rows)};
   }
 
@@ -43,11 +43,11 @@ class Weight {
   /// Writes `count` rows of one panel as floats.
   void widen(int64_t channel, int64_t row, int64_t count, float* to) const;
 
-  /// Up to this many rows of x are better off with `multiply_few_rows` than with `widen`.
+  /// Up to this many rows of x are faster with `multiply_few_rows` than with `widen`.
   static constexpr int64_t kFewRows = 8;
   /// How many floats of buffer that needs for each row of this padded depth. With one cache line
   /// more than the depth, the rows do not compete for the same cache sets.
-  static int64_t few_rows_pitch(int64_t depth) { return depth + kPanelWidth; }
+  static int64_t few_rows_stride(int64_t depth) { return depth + kPanelWidth; }
   /// `multiply` by whole panels from `channel` on, which are widened in registers. `start` is a
   /// bias, and there is a strip of columns at most.
   void multiply_few_rows(Gemm gemm, int64_t channel, float* buffer) const;

@@ -19,12 +19,12 @@ Step& plan_rows(const auto& op, Planner& planner, const auto& function) {
 }
 
 void softmax_row(const float* x, float* out, int64_t size, bool is_log) {
-  const float peak = max_of_row(size, [=](int64_t i, auto lanes) { return lanes.read(x + i); });
-  const double total = exponentiate_row(x, size, peak, out);
+  const float max = max_of_row(size, [=](int64_t i, auto lanes) { return lanes.read(x + i); });
+  const double total = exponentiate_row(x, size, max, out);
   if (!is_log) return scale_row(out, size, static_cast<float>(1 / total));
   const Vec log_total = splat(static_cast<float>(std::log(total)));
   for_each_vector(size, [&](int64_t i, auto lanes) {
-    lanes.write(lanes.read(x + i) - splat(peak) - log_total, out + i);
+    lanes.write(lanes.read(x + i) - splat(max) - log_total, out + i);
   });
 }
 

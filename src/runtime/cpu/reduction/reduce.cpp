@@ -108,8 +108,8 @@ class Reduction {
     constexpr int64_t kLongLine = 512;
     if constexpr (F::kIsBool) {
       if (terms_.strides[0] == 1) return test_bytes<F::identity() <= 0>(x);
-    } else if constexpr (std::is_same_v<F, Fold<float, Combiner::kMax>> ||
-                         std::is_same_v<F, Fold<float, Combiner::kMin>>) {
+    } else if constexpr (std::is_same_v<F, Reducer<float, Combiner::kMax>> ||
+                         std::is_same_v<F, Reducer<float, Combiner::kMin>>) {
       if (terms_.strides[0] == 1 && terms_.size >= kLongLine) return extreme_of_floats<F>(x);
     }
     typename F::Total chains[kChains];
@@ -169,8 +169,8 @@ class Reduction {
 
 Step& reduce(const Op::Reduce& op, Planner& planner) {
   const auto& reduction = planner.make<Reduction>(op);
-  return with_fold(op.x.dtype, op.combiner,
-                   [&]<class F>(F) -> Step& { return reduction.plan<F>(planner); });
+  return with_reducer(op.x.dtype, op.combiner,
+                      [&]<class F>(F) -> Step& { return reduction.plan<F>(planner); });
 }
 
 RUSHLIGHT_END_ISA

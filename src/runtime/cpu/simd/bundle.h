@@ -1,4 +1,4 @@
-// Several vectors that go through a formula in step.
+// Several vectors whose operations are interleaved, for instruction-level parallelism.
 //
 // A function such as GELU is one long chain, in which each operation waits for the one before, and
 // a CPU looks too few instructions ahead to overlap the chains of neighbouring vectors by itself.
@@ -11,23 +11,23 @@ RUSHLIGHT_BEGIN_ISA
 inline constexpr int kBundleSize = 4;
 
 template <class T>
-struct Several {
+struct BundleOf {
   // Highway's vectors on Arm have a constructor, which an implicit one might not be able to inline.
-  RUSHLIGHT_INLINE Several() {}  // NOLINT(modernize-use-equals-default)
+  RUSHLIGHT_INLINE BundleOf() {}  // NOLINT(modernize-use-equals-default)
 
   T parts[kBundleSize];
 };
-using Bundle = Several<Vec>;
+using Bundle = BundleOf<Vec>;
 
 template <class T>
-inline constexpr bool kIsSeveral = false;
+inline constexpr bool kIsBundle = false;
 template <class T>
-inline constexpr bool kIsSeveral<Several<T>> = true;
+inline constexpr bool kIsBundle<BundleOf<T>> = true;
 
-/// A lone vector stands for all the parts.
+/// A single vector is broadcast to all the parts.
 template <class T>
 RUSHLIGHT_INLINE auto part_of(const T& operand, [[maybe_unused]] int i) {
-  if constexpr (kIsSeveral<T>) {
+  if constexpr (kIsBundle<T>) {
     return operand.parts[i];
   } else {
     return operand;
@@ -36,18 +36,18 @@ RUSHLIGHT_INLINE auto part_of(const T& operand, [[maybe_unused]] int i) {
 
 #define RUSHLIGHT_BUNDLE_FUNCTION(name)                                                    \
   template <class... Operands>                                                             \
-    requires(kIsSeveral<Operands> || ...)                                                  \
+    requires(kIsBundle<Operands> || ...)                                                   \
   RUSHLIGHT_INLINE auto name(const Operands&... operands) {                                \
-    Several<decltype(name(part_of(operands, 0)...))> result;                               \
+    BundleOf<decltype(name(part_of(operands, 0)...))> result;                              \
     RUSHLIGHT_UNROLL                                                                       \
     for (int i = 0; i < kBundleSize; ++i) result.parts[i] = name(part_of(operands, i)...); \
     return result;                                                                         \
   }
 #define RUSHLIGHT_BUNDLE_OPERATOR(op)                                                       \
   template <class A, class B>                                                               \
-    requires(kIsSeveral<A> || kIsSeveral<B>)                                                \
+    requires(kIsBundle<A> || kIsBundle<B>)                                                  \
   RUSHLIGHT_INLINE auto operator op(const A& a, const B& b) {                               \
-    Several<decltype(part_of(a, 0) op part_of(b, 0))> result;                               \
+    BundleOf<decltype(part_of(a, 0) op part_of(b, 0))> result;                              \
     RUSHLIGHT_UNROLL                                                                        \
     for (int i = 0; i < kBundleSize; ++i) result.parts[i] = part_of(a, i) op part_of(b, i); \
     return result;                                                                          \

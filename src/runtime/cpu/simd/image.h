@@ -17,7 +17,7 @@ struct PixelRun {
   int64_t count;
 };
 
-/// What lies around each image: one value, or else the zero point that is listed for it.
+/// The value that pads each image: a constant, or else that image's zero point.
 template <class T>
 struct Padding {
   T value = 0;
@@ -65,10 +65,10 @@ void locate_pixels(const TensorView& image, int64_t batch, int64_t y, int64_t x,
   while (begin < end && x + begin * step < 0) table[begin++] = padding;
   while (end > begin && x + (end - 1) * step >= image.sizes[3]) --end;
   const T* data = image.as<T>();
-  const int64_t pitch = step * image.strides[3];
+  const int64_t pixel_stride = step * image.strides[3];
   int64_t offset =
-      batch * image.strides[0] + y * image.strides[2] + x * image.strides[3] + begin * pitch;
-  for (int64_t i = begin; i < end; ++i, offset += pitch) table[i] = data + offset;
+      batch * image.strides[0] + y * image.strides[2] + x * image.strides[3] + begin * pixel_stride;
+  for (int64_t i = begin; i < end; ++i, offset += pixel_stride) table[i] = data + offset;
   for (int64_t i = end; i < count; ++i) table[i] = padding;
 }
 

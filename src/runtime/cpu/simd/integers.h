@@ -46,7 +46,7 @@ RUSHLIGHT_INLINE uint32_t sum_of_lanes(Ints v) {
 
 /// Every other int8, sign-extended.
 RUSHLIGHT_INLINE Shorts odd_bytes(Ints v) { return reinterpret_cast<Shorts>(v) >> 8; }
-RUSHLIGHT_INLINE Shorts even_bytes(Ints v) {  // Few CPUs can shift as often as they can do these.
+RUSHLIGHT_INLINE Shorts even_bytes(Ints v) {  // These have more throughput than shifts.
   return ((reinterpret_cast<Shorts>(v) & 0xFF) ^ 0x80) - 0x80;
 }
 

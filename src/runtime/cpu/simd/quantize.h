@@ -85,12 +85,12 @@ RUSHLIGHT_INLINE void store_int8(const Vec (&v)[4], int8_t* to) {
 
 #endif
 
-/// Storing this as int8 completes `quantized`.
-RUSHLIGHT_INLINE Vec to_steps(Vec x, Vec reciprocal, Vec zero_point) {
+/// This is `quantized` without the saturation, which `store_int8` adds.
+RUSHLIGHT_INLINE Vec to_levels(Vec x, Vec reciprocal, Vec zero_point) {
   return nearest(x * reciprocal) + zero_point;
 }
 
-RUSHLIGHT_INLINE Vec from_steps(Vec q, Vec scale, Vec zero_point) {
+RUSHLIGHT_INLINE Vec from_levels(Vec q, Vec scale, Vec zero_point) {
   return (q - zero_point) * scale;
 }
 
@@ -115,18 +115,18 @@ RUSHLIGHT_INLINE void write_int8(const FirstLanes& lanes, Vec v, int8_t* to) {
   lanes.write_bytes(bytes, to);
 }
 
-/// Stores `steps(offset, lanes)` for each vector of a row of `count` int8s.
-template <class Steps>
-RUSHLIGHT_INLINE void write_int8_row(int64_t count, int8_t* to, const Steps& steps) {
+/// Stores `levels(offset, lanes)` for each vector of a row of `count` int8s.
+template <class Levels>
+RUSHLIGHT_INLINE void write_int8_row(int64_t count, int8_t* to, const Levels& levels) {
   int64_t i = 0;
   for (; i + 4 * kLanes <= count; i += 4 * kLanes) {
     Vec four[4];
     RUSHLIGHT_UNROLL
-    for (int n = 0; n < 4; ++n) four[n] = steps(i + n * kLanes, AllLanes());
+    for (int n = 0; n < 4; ++n) four[n] = levels(i + n * kLanes, AllLanes());
     store_int8(four, to + i);
   }
   for_each_vector(count - i, [&](int64_t rest, const auto& lanes) RUSHLIGHT_INLINE_LAMBDA {
-    write_int8(lanes, steps(i + rest, lanes), to + i + rest);
+    write_int8(lanes, levels(i + rest, lanes), to + i + rest);
   });
 }
 

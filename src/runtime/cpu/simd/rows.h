@@ -10,8 +10,8 @@ RUSHLIGHT_BEGIN_ISA
 
 /// The `join` of `start` and of `term(offset, lanes)` for each bundle or vector of a row.
 template <class Term, class Join>
-RUSHLIGHT_INLINE Vec fold_row(int64_t begin, int64_t end, Vec start, const Term& term,
-                              const Join& join) {
+RUSHLIGHT_INLINE Vec reduce_row(int64_t begin, int64_t end, Vec start, const Term& term,
+                                const Join& join) {
   Vec total = start;
   for_each_bundle(end - begin, [&](int64_t i, auto lanes) RUSHLIGHT_INLINE_LAMBDA {
     total = join(total, joined(lanes.pad(term(begin + i, lanes), start), join));
@@ -25,24 +25,24 @@ RUSHLIGHT_INLINE double sum_row(int64_t count, const Term& term) {
   constexpr int64_t kChunk = 64 * kLanes;
   double total = 0;
   for (int64_t i = 0; i < count; i += kChunk) {
-    total += sum_of_lanes(fold_row(i, std::min(i + kChunk, count), zeros(), term,
-                                   [](Vec a, Vec b) RUSHLIGHT_INLINE_LAMBDA { return a + b; }));
+    total += sum_of_lanes(reduce_row(i, std::min(i + kChunk, count), zeros(), term,
+                                     [](Vec a, Vec b) RUSHLIGHT_INLINE_LAMBDA { return a + b; }));
   }
   return total;
 }
 
-/// The greatest of `term(offset, lanes)` over a row. It may overlook a NaN.
+/// The greatest of `term(offset, lanes)` over a row. It may ignore a NaN.
 template <class Term>
 RUSHLIGHT_INLINE float max_of_row(int64_t count, const Term& term) {
-  return max_of_lanes(fold_row(0, count, splat(-INFINITY), term,
-                               [](Vec a, Vec b)
-                                   RUSHLIGHT_INLINE_LAMBDA { return at_least(a, b); }));
+  return max_of_lanes(reduce_row(0, count, splat(-INFINITY), term,
+                                 [](Vec a, Vec b)
+                                     RUSHLIGHT_INLINE_LAMBDA { return at_least(a, b); }));
 }
 
-/// Writes e^(x - peak), where `peak` is at least every x, and gives the sum.
-RUSHLIGHT_INLINE double exponentiate_row(const float* x, int64_t count, float peak, float* out) {
+/// Writes e^(x - max), where `max` is at least every x, and gives the sum.
+RUSHLIGHT_INLINE double exponentiate_row(const float* x, int64_t count, float max, float* out) {
   return sum_row(count, [=](int64_t i, auto lanes) RUSHLIGHT_INLINE_LAMBDA {
-    const auto power = exp_in_range(lanes.read(x + i) - splat(peak));
+    const auto power = exp_in_range(lanes.read(x + i) - splat(max));
     lanes.write(power, out + i);
     return power;
   });

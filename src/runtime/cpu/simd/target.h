@@ -55,8 +55,8 @@
 
 namespace rushlight::cpu::RUSHLIGHT_ISA {
 
-// A register tile of the matrix product needs a register for each sum, for each vector of weights
-// and for at least one activation.
+// A GEMM's register tile needs a register for each accumulator, for each vector of weights and for
+// at least one activation.
 #if defined(RUSHLIGHT_ISA_AVX512)
 inline constexpr int kLanes = 16, kRegisters = 32, kTileRows = 6, kTileVectors = 4;
 #elif defined(RUSHLIGHT_ISA_AVX2)

@@ -3,7 +3,7 @@
 //   splat, load, store          no alignment is needed
 //   first_lanes, select         a Mask, which comparisons give too, and its use
 //   mul_add(a, b, c)            a * b + c, rounded once where the CPU can
-//   accumulate(sum, a, b)       the same in place, for the sums of a register tile
+//   accumulate(sum, a, b)       the same in place, for the accumulators of a register tile
 //   abs, sqrt, copy_sign
 //   shift_to_exponent           the lowest nine bits become the sign and exponent
 //   at_least, at_most           a NaN in the first operand is passed on; the bound is not a NaN
@@ -30,7 +30,7 @@ RUSHLIGHT_INLINE Vec clamp(Vec v, Vec low, Vec high) { return at_most(at_least(v
 RUSHLIGHT_INLINE Vec maximum(Vec a, Vec b) { return select(b == b, at_least(a, b), b); }
 RUSHLIGHT_INLINE Vec minimum(Vec a, Vec b) { return select(b == b, at_most(a, b), b); }
 
-/// Asks for a line to be brought to the second-level cache. Any address will do.
+/// Prefetches a line into the second-level cache. The address need not be valid.
 RUSHLIGHT_INLINE void prefetch(uintptr_t address) {
   __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);  // NOLINT(*-int-to-ptr)
 }

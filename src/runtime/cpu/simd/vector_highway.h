@@ -36,7 +36,7 @@ RUSHLIGHT_INLINE Vec shift_to_exponent(Vec v) {
   return hn::BitCast(Floats(), hn::ShiftLeft<23>(hn::BitCast(Words(), v)));
 }
 
-// Highway leaves a NaN's fate open. x86 gives the second operand, and Arm's FMAX the NaN.
+// Highway leaves NaNs unspecified. x86 gives the second operand, and Arm's FMAX the NaN.
 #ifdef RUSHLIGHT_ISA_NEON
 RUSHLIGHT_INLINE Vec at_least(Vec v, Vec bound) { return Vec(vmaxq_f32(v.raw, bound.raw)); }
 RUSHLIGHT_INLINE Vec at_most(Vec v, Vec bound) { return Vec(vminq_f32(v.raw, bound.raw)); }
@@ -45,8 +45,8 @@ RUSHLIGHT_INLINE Vec at_least(Vec v, Vec bound) { return hn::Max(bound, v); }
 RUSHLIGHT_INLINE Vec at_most(Vec v, Vec bound) { return hn::Min(bound, v); }
 #endif
 
-// Given intrinsics, GCC moves the sums of a full tile from register to register, and spills some.
-// The copy lets it keep an array of sums out of memory.
+// With intrinsics, GCC moves a full tile's accumulators between registers, and spills some. The
+// copy lets it keep the array of accumulators in registers.
 RUSHLIGHT_INLINE void accumulate(Vec& sum, Vec a, Vec b) {
   auto raw = sum.raw;
 #ifdef RUSHLIGHT_ISA_NEON
@@ -62,7 +62,7 @@ RUSHLIGHT_INLINE void accumulate(Vec& sum, Vec a, Vec b) {
 template <int kLane>
 RUSHLIGHT_INLINE void accumulate_by_lane(Vec& sum, Vec a, Vec b) {
   auto raw = sum.raw;
-  // Volatile, or GCC would put the steps of one sum next to each other.
+  // Volatile, or GCC would put the dependent FMAs of one accumulator next to each other.
   __asm__ volatile("fmla %0.4s, %1.4s, %2.s[%3]" : "+w"(raw) : "w"(a.raw), "w"(b.raw), "n"(kLane));
   sum.raw = raw;
 }

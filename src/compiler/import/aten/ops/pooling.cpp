@@ -37,14 +37,14 @@ Windows adaptive_windows(rushlight::Graph& graph, const SymInt& size, const SymI
           min(ceil_div(size, divisor) + 1, size)};
 }
 
-Grid sliding_windows(Value x, const Shape& window, const WindowSteps& steps, bool ceil_mode) {
+Grid sliding_windows(Value x, const Shape& window, const WindowParams& params, bool ceil_mode) {
   Grid grid;
   for (int axis = 0; axis < x.rank() - 2; ++axis) {
     const SymInt& size = x.size(axis + 2);
-    const SymInt& dilation = steps.dilations[axis];
-    const SymInt count = window_count(size, window[axis], steps, axis, ceil_mode);
+    const SymInt& dilation = params.dilations[axis];
+    const SymInt count = window_count(size, window[axis], params, axis, ceil_mode);
     const Value start =
-        unsqueeze(iota(x.graph(), count), 1) * steps.strides[axis] - steps.pads_before[axis];
+        unsqueeze(iota(x.graph(), count), 1) * params.strides[axis] - params.pads_before[axis];
     grid.push_back({start, (maximum(-start, 0) + (dilation - 1)) / dilation,
                     minimum((size + dilation - 1 - start) / dilation, window[axis]), window[axis],
                     dilation});
@@ -109,7 +109,7 @@ std::function<Outputs(Call&)> over(int axes, Pooling pooling) {
 
 Shape window_of(const Call& call, Value x) { return call.sizes("kernel_size", x.rank() - 2); }
 
-WindowSteps steps_of(const Call& call, Value x) {
+WindowParams params_of(const Call& call, Value x) {
   const int axes = x.rank() - 2;
   const Shape padding = call.sizes("padding", axes);
   return {call.sizes("stride").empty() ? window_of(call, x) : call.sizes("stride", axes),
@@ -118,10 +118,10 @@ WindowSteps steps_of(const Call& call, Value x) {
 
 Values max_pool(const Call& call, Value x) {
   const Shape window = window_of(call, x);
-  const WindowSteps steps = steps_of(call, x);
+  const WindowParams params = params_of(call, x);
   const bool ceil_mode = call.flag("ceil_mode");
-  const auto grid = [&] { return sliding_windows(x, window, steps, ceil_mode); };
-  const Value maxima = is_float(x.dtype()) ? pool(x, window, steps, {.ceil_mode = ceil_mode})
+  const auto grid = [&] { return sliding_windows(x, window, params, ceil_mode); };
+  const Value maxima = is_float(x.dtype()) ? pool(x, window, params, {.ceil_mode = ceil_mode})
                                            : reduce_windows(Combiner::kMax, x, grid());
   if (call.result_count() == 1) return {maxima};
   return {maxima, positions_of(maxima, x, grid())};
@@ -129,17 +129,17 @@ Values max_pool(const Call& call, Value x) {
 
 Values average_pool(const Call& call, Value x) {
   const Shape window = window_of(call, x);
-  const WindowSteps steps = steps_of(call, x);
+  const WindowParams params = params_of(call, x);
   const PoolOptions options = {Combiner::kMean, call.flag("ceil_mode"),
                                call.flag("count_include_pad"),
                                call.has("divisor_override") ? call.integer("divisor_override") : 0};
-  if (is_float(x.dtype())) return {pool(x, window, steps, options)};
-  const Grid grid = sliding_windows(x, window, steps, options.ceil_mode);
+  if (is_float(x.dtype())) return {pool(x, window, params, options)};
+  const Grid grid = sliding_windows(x, window, params, options.ceil_mode);
   if (options.divisor != 0) return {reduce_windows(Combiner::kSum, x, grid) / options.divisor};
   return {average_windows(x, grid, [&](int axis) {
     const Windows& windows = grid[axis];
     if (!options.counts_padding) return windows.end_tap - windows.first_tap;
-    return minimum(x.size(axis + 2) + steps.pads_after[axis] - windows.start, window[axis]);
+    return minimum(x.size(axis + 2) + params.pads_after[axis] - windows.start, window[axis]);
   })};
 }
 
@@ -163,8 +163,8 @@ Values adaptive_pool(const Call& call, Value x) {
     const Dims all = row_major(x.rank());
     result = reduce(kCombiner, x, Dims(all.begin() + 2, all.end()));
   } else if (std::ssize(even_window) == axes && is_float(x.dtype())) {
-    const WindowSteps steps = {even_window, Shape(axes, 1), Shape(axes, 0), Shape(axes, 0)};
-    result = pool(x, even_window, steps, {kCombiner});
+    const WindowParams params = {even_window, Shape(axes, 1), Shape(axes, 0), Shape(axes, 0)};
+    result = pool(x, even_window, params, {kCombiner});
   } else if (kCombiner == Combiner::kMax) {
     result = reduce_windows(kCombiner, x, grid);
   } else {

@@ -133,16 +133,16 @@ Value conv_in_8_bits(Call& call) {
                    1, 0, product(filter));
     values = move_dim(reshape(values, joined({channels}, filter)), 3, 1);
   }
-  WindowSteps steps = {call.sizes("stride", 2), call.sizes("dilation", 2), call.sizes("padding", 2),
-                       call.sizes("padding", 2)};
+  WindowParams params = {call.sizes("stride", 2), call.sizes("dilation", 2),
+                         call.sizes("padding", 2), call.sizes("padding", 2)};
   const bool is_transposed = call.has("output_padding");
   for (int axis = 0; axis < 2 && is_transposed; ++axis)
-    steps.pads_after[axis] = steps.pads_after[axis] - call.sizes("output_padding", 2)[axis];
+    params.pads_after[axis] = params.pads_after[axis] - call.sizes("output_padding", 2)[axis];
   const Value x = dequantize(call.self(), qparams_named(call, "input"));
   const Value weight = by_channel(call, values);
   const Value bias = leading(call, "bias", channels);
   return requantized(call,
-                     (is_transposed ? transposed_conv : conv)(x, weight, bias, steps, groups));
+                     (is_transposed ? transposed_conv : conv)(x, weight, bias, params, groups));
 }
 
 Value add_in_8_bits(Call& call) {

@@ -10,7 +10,7 @@ namespace xs = xnnpack_schema;
 using network::Kind;
 using network::Op;
 
-WindowSteps steps_in(const auto& window) {
+WindowParams params_in(const auto& window) {
   return {{window.row_stride(), window.column_stride()},
           {window.row_dilation(), window.column_dilation()},
           {window.top(), window.left()},
@@ -74,18 +74,18 @@ class XnnpackReader {
 
   void add_conv(Kind kind, const Dims& weight_order) {
     const auto& table = as<xs::Conv>(xs::kHasFloat32Weights);
-    Op op = {.kind = kind, .steps = steps_in(table), .groups = table.groups()};
+    Op op = {.kind = kind, .params = params_in(table), .groups = table.groups()};
     if (kind == Kind::kTransposedConv) {
-      op.steps.pads_after = {int64_t{table.bottom()} - table.added_rows(),
-                             int64_t{table.right()} - table.added_columns()};
+      op.params.pads_after = {int64_t{table.bottom()} - table.added_rows(),
+                              int64_t{table.right()} - table.added_columns()};
     }
     add_layer(std::move(op), table, weight_order);
   }
 
   void add_pool(Kind kind) {
     const auto& table = as<xs::Pool>(xs::kKeepsDims);
-    Op op = {.kind = kind, .steps = steps_in(table), .window = {table.height(), table.width()}};
-    if (kind == Kind::kAveragePool) op.steps.dilations = {1, 1};
+    Op op = {.kind = kind, .params = params_in(table), .window = {table.height(), table.width()}};
+    if (kind == Kind::kAveragePool) op.params.dilations = {1, 1};
     add(bounded(std::move(op)), {table.x()}, table.result());
   }
 
@@ -97,7 +97,7 @@ class XnnpackReader {
     const auto sizes = numbers_in<int64_t>(tensors_.record(table.x()).sizes());
     if (sizes.size() != 4 || product(window) != sizes[dim])
       fail("pooling with positions is supported only along one whole dimension");
-    add({.kind = Kind::kMaxPool, .steps = {window, {1, 1}, {0, 0}, {0, 0}}, .window = window},
+    add({.kind = Kind::kMaxPool, .params = {window, {1, 1}, {0, 0}, {0, 0}}, .window = window},
         {table.x()}, table.result());
     add({.kind = Kind::kArgMax, .dims = {dim}}, {table.x()}, table.positions());
     result_.network.tensors[tensors_.activation(table.positions())].type.dtype = DType::kI64;

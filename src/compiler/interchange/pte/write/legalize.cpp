@@ -15,7 +15,7 @@ namespace {
 void add_refused_layers(const Graph& graph, const network::SupportCheck& why_unsupported,
                         std::unordered_set<const Node*>& layers) {
   for (const auto& [node, reason] : network::match_fused_ops(graph, why_unsupported).refused) {
-    if (node->op->own_inputs > 0) layers.insert(node);
+    if (node->op->inputs_before_epilogue > 0) layers.insert(node);
     for (const GraphPtr& region : node->regions)
       add_refused_layers(*region, why_unsupported, layers);
   }

@@ -180,7 +180,7 @@ Value spell_out_composite(const Site& site) {
   if (node.is(kAttention)) return attention_in_products(node);
   if (node.is(kFft)) return fourier_by_products(node);
   if (node.is(kDequantizingTake)) return rows_of_table(node);
-  if (node.op->own_inputs > kScales) return layer_on_floats(node);
+  if (node.op->inputs_before_epilogue > kScales) return layer_on_floats(node);
   return node.is(kRmsNorm) || node.is(kPool) ? node.op->decompose(node) : Value();
 }
 
@@ -214,11 +214,11 @@ Replacement spell_out_for_kernel(Site& site) {
     return leaves.empty() ? Value() : in[0] * apply(ScalarOp::kHardsigmoid, {in[0]});
   }
   if (node.is(kConv) && node.attribute("pads_before") != node.attribute("pads_after")) {
-    const WindowSteps steps = window_steps(node);
-    for (int axis = 0; axis < std::ssize(steps.strides); ++axis)
-      in[0] = pad(in[0], axis + 2, steps.pads_before[axis], steps.pads_after[axis], 0);
+    const WindowParams params = window_params(node);
+    for (int axis = 0; axis < std::ssize(params.strides); ++axis)
+      in[0] = pad(in[0], axis + 2, params.pads_before[axis], params.pads_after[axis], 0);
     for (const char* name : {"pads_before", "pads_after"})
-      node.set(name, Shape(steps.strides.size(), 0));
+      node.set(name, Shape(params.strides.size(), 0));
   }
   if (node.is(kItem)) in[0] = cast(in[0], DType::kI64);
   if ((node.is(kTake) || node.is(kScatter)) && node.integer("wraps") != 0) {
@@ -247,7 +247,7 @@ GraphPtr divide_by_roots(const Graph& graph) {
 Value simpler_layer(const Node& layer) {
   Values in = layer.inputs;
   Graph& graph = in[0].graph();
-  if (layer.op->own_inputs <= kScales) {
+  if (layer.op->inputs_before_epilogue <= kScales) {
     Node wide = layer;
     wide.inputs[kWeight] = widened(in[kWeight]);
     return layer.op->decompose(wide);
@@ -259,7 +259,7 @@ Value simpler_layer(const Node& layer) {
   Value x = layer.is(kDequantizingLinear) ? in[0] : dynamic_input_of(in[0]);
   if (!x) x = dequantize(with_input_qparams(layer, in[0]));
   const Value floats = constant(graph, in_floats(weight));
-  return is_conv ? conv(x, floats, in[kBias], window_steps(layer), layer.integer("groups"))
+  return is_conv ? conv(x, floats, in[kBias], window_params(layer), layer.integer("groups"))
                  : linear(x, floats, in[kBias]);
 }
 

@@ -9,7 +9,7 @@
 namespace rushlight::pte {
 
 /// Restricts the quantizer to what XNNPACK can run. Throws Error for a scheme that XNNPACK lacks.
-void adapt_to_xnnpack(Settings& settings);
+void adapt_to_xnnpack(QuantizerConfig& settings);
 
 /// `module` has been through the early passes, and perhaps the quantizer. Throws Error for what
 /// that runtime could not run.

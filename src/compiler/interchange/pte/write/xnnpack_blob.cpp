@@ -196,7 +196,7 @@ class BlobWriter {
     if (op.kind == Kind::kLinear)
       return add_node(op, xs::Kind::Linear, xs::CreateLinear(out_, x, w, b, result));
     const Constant& filter = *network_.tensors[w].value;
-    const auto& [strides, dilations, before, after] = op.steps;
+    const auto& [strides, dilations, before, after] = op.params;
     const auto at = [](const SymInt& amount) {
       return static_cast<uint32_t>(max(amount, 0).value());
     };
@@ -213,8 +213,8 @@ class BlobWriter {
 
   void add_pool(const Op& op, uint32_t x, uint32_t result) {
     const Numbers n =
-        bounds_of(joined(joined(op.steps.pads_before, op.steps.pads_after),
-                         joined(joined(op.window, op.steps.strides), op.steps.dilations)));
+        bounds_of(joined(joined(op.params.pads_before, op.params.pads_after),
+                         joined(joined(op.window, op.params.strides), op.params.dilations)));
     add_node(op, op.kind == Kind::kMaxPool ? xs::Kind::MaxPool : xs::Kind::AveragePool,
              xs::CreatePool(out_, n[0], n[3], n[2], n[1], n[4], n[5], n[6], n[7], n[8], n[9], x,
                             result));

@@ -34,7 +34,7 @@ bool takes_layer(const FusedOp& fused) {
   const network::Tensor& x = fused.inputs[0].tensor;
   const network::Tensor& weight = fused.inputs[1].tensor;
   for (size_t axis = 0; op.kind == Kind::kTransposedConv && axis < 2; ++axis) {
-    if (-op.steps.pads_after[axis].value() >= op.steps.strides[axis].value()) return false;
+    if (-op.params.pads_after[axis].value() >= op.params.strides[axis].value()) return false;
   }
   if (x.qparams.has_value() != fused.qparams.has_value() || weight.value->byte_count() == 0)
     return false;
@@ -83,8 +83,8 @@ bool takes(const FusedOp& fused) {
   const bool has_similar_scales =
       from && fused.qparams && is_ratio_within(from->scale / fused.qparams->scale, 0x1p-8, 0x1p7);
   const auto fits_window = [&] {
-    return product(op.window) != 1 && op.steps.strides[0].value() <= op.window[0].value() &&
-           op.steps.strides[1].value() <= op.window[1].value();
+    return product(op.window) != 1 && op.params.strides[0].value() <= op.window[0].value() &&
+           op.params.strides[1].value() <= op.window[1].value();
   };
   switch (op.kind) {
     case Kind::kConv:
@@ -117,7 +117,7 @@ std::string check_xnnpack_support(const FusedOp& fused) {
   return takes(fused) ? "" : "XNNPACK would refuse it";
 }
 
-void adapt_to_xnnpack(Settings& settings) {
+void adapt_to_xnnpack(QuantizerConfig& settings) {
   std::vector<Scheme> asked = {settings.scheme, settings.precision};
   for (const auto& [filter, scheme] : settings.overrides) asked.push_back(scheme);
   for (const Scheme scheme : asked) {

@@ -1,4 +1,4 @@
-// Sweeps a window over each channel by itself, for depthwise convolutions and pools.
+// The outer loops of depthwise convolutions and pools, which treat each channel separately.
 #pragma once
 
 #include <algorithm>
@@ -8,21 +8,22 @@
 
 RUSHLIGHT_BEGIN_ISA
 
-/// The input under `lines` runs of outputs, one below the other: `pixels[i * pitch + j]` points at
-/// the channels of column j in line i. Padding has a pixel of its own, so there are no edge cases.
+/// Pointers to the input of `lines` rows of outputs: `pixels[i * row_stride + j]` points at the
+/// channels of column j in row i. Padding points at a pixel of its own, so there are no edge cases.
 template <class T>
-struct Neighbourhood {
+struct IndirectionBuffer {
   const T* const* pixels;
-  int64_t pitch;
+  int64_t row_stride;
   int64_t lines;
 };
 
 template <class T>
-class Sweep {
+class SlidingWindow {
  public:
-  /// Each neighbourhood covers whole tiles of `lines` by `tile` outputs, even at the image's edge.
-  /// A window that is dilated downwards takes one line at a time.
-  Sweep(const auto& op, int64_t lines, int64_t tile, Padding<T> padding, ScratchLayout& layout)
+  /// An indirection buffer covers whole tiles of `lines` by `tile` outputs, even at the image's
+  /// edge. With vertical dilation, `lines` must be 1.
+  SlidingWindow(const auto& op, int64_t lines, int64_t tile, Padding<T> padding,
+                ScratchLayout& layout)
       : x_(op.x),
         out_(op.out),
         window_(op.window),
@@ -36,13 +37,13 @@ class Sweep {
 
   int64_t longest_run() const { return longest_run_; }
 
-  /// The step that calls `function(run, neighbourhood, scratch)` for runs that cover the output.
+  /// The step that calls `function(run, indirection, scratch)` for runs that cover the output.
   template <class Function>
   Step& plan(Planner& planner, const Function& function) const {
     const int64_t bands = ceil_div(out_.sizes[2], lines_);
     const int64_t width = out_.sizes[3];
     const int64_t runs = ceil_div(width, longest_run_);
-    const auto sweep = [=, this](Range items, Scratch& scratch) {
+    const auto sliding = [=, this](Range items, Scratch& scratch) {
       const T** table = table_.in(scratch);
       T* padding = padding_pixel_.in(scratch);
       for (int64_t index = items.begin; index < items.end; ++index) {
@@ -52,16 +53,17 @@ class Sweep {
         if (index == items.begin || index % (runs * bands) == 0) {
           std::fill_n(padding, x_.sizes[1], padding_.of(run.batch));
         }
-        const int64_t pitch = columns_under(window_, round_up(run.count, tile_));
+        const int64_t row_stride = columns_under(window_, round_up(run.count, tile_));
         for (int64_t i = 0; i < input_lines_; ++i) {
           locate_pixels(x_, run.batch, window_.source(0, run.y, i), window_.source(1, x, 0), 1,
-                        pitch, padding, table + i * pitch);
+                        row_stride, padding, table + i * row_stride);
         }
-        function(run, Neighbourhood<T>{table, pitch, std::min(lines_, out_.sizes[2] - run.y)},
+        function(run,
+                 IndirectionBuffer<T>{table, row_stride, std::min(lines_, out_.sizes[2] - run.y)},
                  scratch);
       }
     };
-    return planner.step(planner.ranges_of(out_.sizes[0] * bands * runs), sweep);
+    return planner.step(planner.ranges_of(out_.sizes[0] * bands * runs), sliding);
   }
 
  private:

@@ -10,7 +10,7 @@ void kernels_command(const KernelsRequest& request) {
   KernelSelection selection;
   for (const std::string& path : request.models) {
     const SharedBytes file = map_file(path);
-    naming(path, [&] { selection.add(file.bytes, request.has_npu); });
+    with_context(path, [&] { selection.add(file.bytes, request.has_npu); });
   }
   write_text(request.output, selection.source());
 }

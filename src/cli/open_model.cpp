@@ -61,7 +61,7 @@ OpenModel open_model(const ModelRequest& request) {
   compilation.finish();
   const double compile_seconds = compiling.seconds();
   ModelOptions options = options_of(request);
-  choose_backend(compilation.options()).equip(compilation.options(), options);
+  choose_backend(compilation.options()).add_load_options(compilation.options(), options);
   const Stopwatch loading;
   return {compiled, bytes, compile_seconds, loaded(Model::from_memory(bytes.bytes, options)),
           loading.seconds()};

@@ -31,7 +31,7 @@ Model open_compiled(const ModelRequest& request);
 template <class Task>
 Task open_task(const ModelRequest& request) {
   Model model = open_compiled(request);
-  return naming(request.path, [&] { return Task(std::move(model)); });
+  return with_context(request.path, [&] { return Task(std::move(model)); });
 }
 
 /// The index of the method that was asked for, or of the default one.

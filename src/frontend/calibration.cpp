@@ -84,7 +84,8 @@ class SampleReader {
       const SharedBytes file = map_file(path);
       if (!has_zip_signature(file.bytes))
         return add(path, {{path.stem().string(), file}}, depth == 0);
-      return add(path, naming(place_of(path), [&] { return read_arrays(method_, file, true); }),
+      return add(path,
+                 with_context(place_of(path), [&] { return read_arrays(method_, file, true); }),
                  depth == 0);
     }
     std::vector<NpzMember> arrays;
@@ -113,7 +114,7 @@ class SampleReader {
       return;
     }
     const std::string place = place_of(path);
-    arrays = naming(place, [&] { return match_members(method_, std::move(arrays)); });
+    arrays = with_context(place, [&] { return match_members(method_, std::move(arrays)); });
     std::vector<SampleBatch> batches;
     int64_t count = 1;
     for (int i = 0; i < method_.input_count(); ++i) {

@@ -52,15 +52,15 @@ void check_size(const InputInfo& input, const NpzMember& array, bool holds_sampl
 }  // namespace
 
 SharedTensor read_input(const InputInfo& input, const SharedBytes& npy, const std::string& place) {
-  return naming(place, [&] {
+  return with_context(place, [&] {
     const auto [tensor, stored] = read_npy(npy);
     const std::string_view wanted = name_of(input.dtype);
     if (stored == wanted) return tensor;
     const std::string mismatch =
         fmt::format("input '{}': expected {}, found {}", input.name, wanted, stored);
     if (!is_same_kind(tensor.view.dtype, input.dtype)) fail("{}", mismatch);
-    SharedTensor result =
-        naming(mismatch, [view = tensor.view, &input] { return converted(view, input.dtype); });
+    SharedTensor result = with_context(
+        mismatch, [view = tensor.view, &input] { return converted(view, input.dtype); });
     print_note(
         fmt::format("{}: converted {} to {} for input '{}'", place, stored, wanted, input.name));
     return result;
@@ -112,7 +112,7 @@ std::vector<SharedTensor> read_inputs(const MethodInfo& method,
 
   std::vector<SharedTensor> inputs;
   if (files.size() == 1 && has_zip_signature(files[0].bytes)) {
-    const auto members = naming(
+    const auto members = with_context(
         paths[0], [&] { return match_members(method, read_arrays(method, files[0], false)); });
     for (int i = 0; i < method.input_count(); ++i) {
       const std::string place = fmt::format("{}, array '{}'", paths[0], members[i].key);

@@ -97,7 +97,7 @@ Header take_header(std::span<const std::byte>& rest) {
   uint32_t length = 0;
   std::memcpy(&length, length_field.data(), length_field.size());
   const std::string_view text = text_of(take(rest, length, "header"));
-  return naming("its header", [&] { return parse_header(text); });
+  return with_context("its header", [&] { return parse_header(text); });
 }
 
 const ElementType& element_type(std::string_view descr) {

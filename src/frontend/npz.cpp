@@ -30,8 +30,8 @@ std::vector<NpzMember> read_npz(const SharedBytes& file,
     std::vector<NpzMember> arrays;
     for (size_t i = 0; i < heads.size(); ++i) {
       NpzMember& array = arrays.emplace_back(NpzMember{key_of(heads[i])});
-      array.shape = naming(fmt::format("array '{}'", array.key),
-                           [&] { return read_npy_shape(heads[i].contents.bytes, sizes[i]); });
+      array.shape = with_context(fmt::format("array '{}'", array.key),
+                                 [&] { return read_npy_shape(heads[i].contents.bytes, sizes[i]); });
     }
     validate(std::move(arrays));
   });

@@ -20,7 +20,7 @@ SharedBytes aligned(const SharedBytes& bytes, size_t alignment) {
 
 SharedBytes map_file(Result<os::File> file, const std::filesystem::path& path) {
   const auto mapping = std::make_shared<os::Mapping>();
-  naming(path.string(), [&] { require_ok(mapping->map(value_of(std::move(file)))); });
+  with_context(path.string(), [&] { require_ok(mapping->map(value_of(std::move(file)))); });
   return {mapping->bytes(), mapping};
 }
 

@@ -19,7 +19,7 @@ template <class... Args>
 
 /// Calls `action`, and starts the message of any failure with `place`.
 template <class Action>
-auto naming(std::string_view place, const Action& action) -> decltype(action()) {
+auto with_context(std::string_view place, const Action& action) -> decltype(action()) {
   try {
     return action();
   } catch (const Error& error) {

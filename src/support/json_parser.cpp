@@ -22,7 +22,7 @@ class JsonDocument::Parser {
     padded.data()[0] = '[';
     *std::ranges::copy(text, padded.data() + 1).out = ']';
     start_ = position_ = padded.data() + 1;
-    entries_.reserve(std::min(text.size() / kTypicalBytesPerValue, kMostJsonValues));
+    entries_.reserve(std::min(text.size() / kTypicalBytesPerValue, kMaxJsonValues));
 
     ondemand::document document;
     if (const auto error = parser_.iterate(padded).get(document)) {
@@ -56,10 +56,10 @@ class JsonDocument::Parser {
   void record(ondemand::value value, std::string_view key, int depth) {
     const std::string_view token = value.raw_json_token();
     position_ = token.data();
-    if (depth > kMostJsonDepth) reject("it is nested too deeply");
+    if (depth > kMaxJsonDepth) reject("it is nested too deeply");
 
     const size_t index = entries_.size();
-    if (index == kMostJsonValues) fail("expected at most {} values of JSON, found more", index);
+    if (index == kMaxJsonValues) fail("expected at most {} values of JSON, found more", index);
     entries_.emplace_back();
     JsonValue::Entry entry;
     entry.key = key.data();

@@ -7,26 +7,26 @@
 
 namespace rushlight {
 
-inline constexpr size_t kMostGraphNodes = 1'000'000;
-inline constexpr size_t kMostJsonValues = 16'000'000;
-inline constexpr int kMostJsonDepth = 512;  ///< Each nested graph takes seven levels.
-inline constexpr size_t kMostPickleSteps = 4'000'000;
-inline constexpr int kMostPteNesting = 32;
+inline constexpr size_t kMaxGraphNodes = 1'000'000;
+inline constexpr size_t kMaxJsonValues = 16'000'000;
+inline constexpr int kMaxJsonDepth = 512;  ///< Each nested graph takes seven levels.
+inline constexpr size_t kMaxPickleSteps = 4'000'000;
+inline constexpr int kMaxPteNesting = 32;
 
 // Limits on one size expression in a .pt2, and on all of them together.
-inline constexpr int kMostFormulaDepth = 200;
-inline constexpr size_t kMostFormulaTerms = 100'000;
-inline constexpr size_t kMostTermsOfAllFormulas = 8'000'000;
+inline constexpr int kMaxFormulaDepth = 200;
+inline constexpr size_t kMaxFormulaTerms = 100'000;
+inline constexpr size_t kMaxTermsOfAllFormulas = 8'000'000;
 
 // Limits on a size expression that has been expanded to a polynomial.
-inline constexpr int kMostPolynomialDepth = 400;
-inline constexpr size_t kMostMonomials = 100'000;
-inline constexpr size_t kMostDegree = 64;
+inline constexpr int kMaxPolynomialDepth = 400;
+inline constexpr size_t kMaxMonomials = 100'000;
+inline constexpr size_t kMaxDegree = 64;
 
 // Limits on each part of a tokenizer.
-inline constexpr size_t kMostStages = 100;
-inline constexpr size_t kMostReplacementBytes = 64;
-inline constexpr size_t kMostTemplateTokens = 1000;
+inline constexpr size_t kMaxStages = 100;
+inline constexpr size_t kMaxReplacementBytes = 64;
+inline constexpr size_t kMaxTemplateTokens = 1000;
 
 /// How far a tokenizer's stages may expand a text. Normalization alone can expand it 11 times.
 constexpr size_t most_grown_bytes(size_t text_bytes) { return 1024 + 64 * text_bytes; }

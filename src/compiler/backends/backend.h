@@ -71,7 +71,7 @@ class Backend {
   virtual LoweredProgram lower(Module module, BackendContext& context) const = 0;
   /// Adds the load options that `run` and `verify` need to run those plans, such as a plug-in's
   /// path. `model` may then point into `options`.
-  virtual void equip(const CompileOptions& /*options*/, ModelOptions& /*model*/) const {}
+  virtual void add_load_options(const CompileOptions& /*options*/, ModelOptions& /*model*/) const {}
 
   /// May be null.
   virtual const ExportFormat* export_format() const { return nullptr; }

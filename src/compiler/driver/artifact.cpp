@@ -65,8 +65,8 @@ class DriverContext final : public BackendContext {
     timed("lower", [&] { program = lower(module, target); });
     for (LoweredMethod& method : program.methods) {
       if (forbids_fallback)
-        naming(source_.origins.at(method.signature.name).file,
-               [&] { refuse_fallbacks(method, kernels); });
+        with_context(source_.origins.at(method.signature.name).file,
+                     [&] { refuse_fallbacks(method, kernels); });
       timed("plan_memory", [&] { plan_memory(method); });
     }
     for (const auto& [name, bytes] : options().attachments) attach(name, bytes, program);

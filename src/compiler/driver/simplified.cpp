@@ -20,8 +20,9 @@ void timed(const CompileOptions& options, std::string_view stage,
 void Simplified::transform(Module& target, const Passes& passes) const {
   for (Method& method : target.methods) {
     const auto origin = origins.find(method.name);
-    method.graph = naming(origin != origins.end() ? origin->second.file : method.name,
-                          [&] { return passes(std::move(method.graph), passes_for(method.name)); });
+    method.graph = with_context(origin != origins.end() ? origin->second.file : method.name, [&] {
+      return passes(std::move(method.graph), passes_for(method.name));
+    });
   }
 }
 
@@ -60,7 +61,7 @@ Sample Simplified::examples_of(std::string_view method) const {
   const auto found = origins.find(method);
   if (found == origins.end()) fail("there is no method '{}'", method);
   if (!found->second.examples) fail("{}: a .pte holds no sample inputs", found->second.file);
-  return naming(found->second.file, found->second.examples);
+  return with_context(found->second.file, found->second.examples);
 }
 
 void remember_samples(QuantizationOptions& options) {

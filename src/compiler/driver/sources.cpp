@@ -25,7 +25,7 @@ std::vector<aten::MethodSource> read_methods(std::span<const ModelSource> source
     stamps.add(source.path);
     if (const auto beside = is_pte ? pte::data_file_beside(source.path) : std::nullopt)
       stamps.add(*beside);
-    std::vector<aten::Program> programs = naming(origin, [&] {
+    std::vector<aten::Program> programs = with_context(origin, [&] {
       return is_pte ? pte::read(file, source.path, options.data_files) : pt2::read(file);
     });
     if (programs.size() > 1 && !source.method.empty()) {

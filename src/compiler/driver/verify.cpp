@@ -69,7 +69,7 @@ class Verifier {
     compile.quantization.report = false;
     compile.npu.runs_vendor_compiler = false;
     compile.npu.simulates = true;
-    choose_backend(compile).equip(compile, options_.model);
+    choose_backend(compile).add_load_options(compile, options_.model);
     remember_samples(compile.quantization);
   }
 

@@ -63,8 +63,8 @@ const Values& Graph::add(Node node) {
     if (holds.is_constant() || !checked_.insert(holds).second) return kNoResults;
   }
 
-  if (nodes_.size() == kMostGraphNodes)
-    fail("expected at most {} nodes in a graph, found more", kMostGraphNodes);
+  if (nodes_.size() == kMaxGraphNodes)
+    fail("expected at most {} nodes in a graph, found more", kMaxGraphNodes);
   Node& added = nodes_.emplace_back(std::move(node));
   if (added.source == nullptr) added.source = source_;
   added.outputs.clear();

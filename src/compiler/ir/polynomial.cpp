@@ -168,8 +168,8 @@ bool SymInt::operator==(const SymInt& other) const {
 
 SymInt make_atom(Atom::Kind kind, const SymInt& left, const SymInt& right) {
   const int depth = std::max(left.depth(), right.depth()) + 1;
-  if (depth > kMostPolynomialDepth)
-    fail("a size expression nests more than {} deep", kMostPolynomialDepth);
+  if (depth > kMaxPolynomialDepth)
+    fail("a size expression nests more than {} deep", kMaxPolynomialDepth);
   return from_atom({.kind = kind,
                     .left = left,
                     .right = right,
@@ -193,8 +193,8 @@ SymInt operator*(const SymInt& a, const SymInt& b) {
   if (a == 1 || b == 1) return a == 1 ? b : a;
   const std::vector<Monomial> left = all_monomials(a);
   const std::vector<Monomial> right = all_monomials(b);
-  if (left.size() * right.size() > kMostMonomials) {
-    fail("a size expression has more than {} terms", kMostMonomials);
+  if (left.size() * right.size() > kMaxMonomials) {
+    fail("a size expression has more than {} terms", kMaxMonomials);
   }
   std::vector<Monomial> monomials;
   for (const Monomial& x : left) {
@@ -202,8 +202,8 @@ SymInt operator*(const SymInt& a, const SymInt& b) {
       Monomial& both = monomials.emplace_back(x);
       both.coefficient = checked_mul(x.coefficient, y.coefficient);
       both.factors.insert(both.factors.end(), y.factors.begin(), y.factors.end());
-      if (both.factors.size() > kMostDegree)
-        fail("a size expression is a product of more than {} sizes", kMostDegree);
+      if (both.factors.size() > kMaxDegree)
+        fail("a size expression is a product of more than {} sizes", kMaxDegree);
     }
   }
   return {0, std::move(monomials)};

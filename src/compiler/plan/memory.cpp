@@ -93,8 +93,8 @@ class Abbreviations {
 
   SymInt shorten(const SymInt& value) {
     constexpr int kMaxDepth = 8;
-    constexpr size_t kMaxMonomials = 8;
-    if (value.depth() <= kMaxDepth && value.monomials().size() <= kMaxMonomials) return value;
+    constexpr size_t kMaxInlineMonomials = 8;
+    if (value.depth() <= kMaxDepth && value.monomials().size() <= kMaxInlineMonomials) return value;
     const auto [entry, is_new] = names_.try_emplace(value);
     if (is_new) {
       entry->second = SymInt(Symbol{fmt::format("a{}_{}", pool_, names_.size()),

@@ -24,7 +24,7 @@ struct Transcriber::Parts {
   Transcript transcribe(const std::string& name, const Open& open,
                         const TranscribeOptions& options) {
     std::string damage;
-    Transcript transcript = naming(name, [&] {
+    Transcript transcript = with_context(name, [&] {
       const std::unique_ptr<tasks::Audio> audio = tasks::resampled(open(), sample_rate());
       tasks::AudioWindow window(*audio, file.count("window_samples"), options.progress);
       Transcript result = recognize({file, spellings, options, window});

@@ -18,15 +18,15 @@ inline std::vector<JsonValue> stages_of(std::optional<JsonValue> part, std::stri
   std::vector<JsonValue> stages;
   for (const JsonValue item : (*part)[list]) {
     for (const JsonValue stage : stages_of(item, list)) stages.push_back(stage);
-    if (stages.size() > kMostStages) fail("expected at most {} {}, found more", kMostStages, list);
+    if (stages.size() > kMaxStages) fail("expected at most {} {}, found more", kMaxStages, list);
   }
   return stages;
 }
 
 /// What a stage puts in place of each match.
 inline std::string replacement_in(JsonValue text) {
-  if (text.string().size() > kMostReplacementBytes)
-    text.reject(fmt::format("expected at most {} bytes", kMostReplacementBytes));
+  if (text.string().size() > kMaxReplacementBytes)
+    text.reject(fmt::format("expected at most {} bytes", kMaxReplacementBytes));
   return std::string(text.string());
 }
 

@@ -22,8 +22,8 @@ void add_post_processor(JsonValue stage, std::vector<Token>& prefix, std::vector
       if (const std::optional<JsonValue> special = item.find("SpecialToken")) {
         for (const JsonValue id : stage["special_tokens"][(*special)["id"].string()]["ids"])
           side->push_back(tasks::token_id(id));
-        if (side->size() > kMostTemplateTokens)
-          item.reject(fmt::format("expected at most {} tokens around a text", kMostTemplateTokens));
+        if (side->size() > kMaxTemplateTokens)
+          item.reject(fmt::format("expected at most {} tokens around a text", kMaxTemplateTokens));
       } else if (std::exchange(side, &suffix) == &suffix) {
         item.reject("a template that repeats its text is not supported");
       }
@@ -80,8 +80,9 @@ std::vector<Token> tasks::TokenizerParts::encode(const MarkedText& text,
 }
 
 Tokenizer::Tokenizer(std::string_view json)
-    : parts_(naming("tokenizer.json",
-                    [&] { return std::make_shared<const Parts>(JsonDocument(json).root()); })) {}
+    : parts_(with_context("tokenizer.json", [&] {
+        return std::make_shared<const Parts>(JsonDocument(json).root());
+      })) {}
 
 std::vector<Token> Tokenizer::encode(std::string_view text, bool adds_special_tokens) const {
   require_utf8(text, "the text");

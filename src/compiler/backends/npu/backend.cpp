@@ -63,7 +63,7 @@ class NpuBackend final : public Backend {
     const Target& target = find_target(options.npu.target);
     const PassOptions passes = context.passes();
     for (size_t i = 0; i < module.methods.size() && !options.fallback; ++i)
-      naming("fallback is off", [&] { WholeModel({{module.methods[i]}}, target, passes); });
+      with_context("fallback is off", [&] { WholeModel({{module.methods[i]}}, target, passes); });
     VendorCompiler compiler(target, options.npu);
     const delegate::Delegate npu = {
         .backend = kNpuBackend,

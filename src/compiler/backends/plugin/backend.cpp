@@ -63,7 +63,7 @@ class PluginBackend final : public Backend {
   }
 
   void check_options(const CompileOptions& options, bool is_chosen) const override {
-    if (is_chosen) naming("backend", [&] { load_compiler(options); });
+    if (is_chosen) with_context("backend", [&] { load_compiler(options); });
   }
 
   void configure_quantizer(const CompileOptions& /*options*/,
@@ -91,7 +91,7 @@ class PluginBackend final : public Backend {
     return delegate::plan(std::move(parts), library, context);
   }
 
-  void equip(const CompileOptions& options, ModelOptions& model) const override {
+  void add_load_options(const CompileOptions& options, ModelOptions& model) const override {
     model.plugins.push_back(options.backend.c_str());
   }
 

@@ -24,7 +24,7 @@ class MethodImporter {
 
   void translate(const Module& module) {
     const size_t known_calls = observable_aliasing_.size();
-    naming(source_.origin, [&] { build(module); });
+    with_context(source_.origin, [&] { build(module); });
     is_stale_ = observable_aliasing_.size() > known_calls;
   }
 

@@ -26,7 +26,7 @@ class TensorStore {
   TensorStore(const ZipArchive& zip, const TensorIndex& index) : zip_(zip), index_(index) {
     const SharedBytes* member = zip.find(index.member);
     if (!member || member->bytes.empty()) return;
-    naming(index.member, [&] {
+    with_context(index.member, [&] {
       if (index.payload_folder) {
         config_.emplace(text_of(member->bytes));
         for (const JsonValue entry : config_->root()["config"]) raw_.emplace(entry.key(), entry);

@@ -222,8 +222,8 @@ class Translator {
     }
     // Each nesting of these may double a formula.
     copied_terms_ += terms_in(ratio.numerator) + terms_in(ratio.denominator);
-    if (copied_terms_ > kMostFormulaTerms)
-      fail("expected a formula of at most {} terms, found more", kMostFormulaTerms);
+    if (copied_terms_ > kMaxFormulaTerms)
+      fail("expected a formula of at most {} terms, found more", kMaxFormulaTerms);
     Formula down = make(FormulaKind::kFloorDiv, ratio.numerator, ratio.denominator);
     Formula up = ceil_div(ratio.numerator, ratio.denominator);
     if (head == "CeilToInt") return up;
@@ -265,8 +265,8 @@ Formula to_formula(const Syntax& syntax, const VariableResolver& resolve) {
 
 void TermCount::add(const Formula& formula) {
   count_ += terms_in(formula);
-  if (count_ > kMostTermsOfAllFormulas)
-    fail("expected formulas of at most {} terms in all, found more", kMostTermsOfAllFormulas);
+  if (count_ > kMaxTermsOfAllFormulas)
+    fail("expected formulas of at most {} terms in all, found more", kMaxTermsOfAllFormulas);
 }
 
 Formula parse_sympy(std::string_view text) {

@@ -66,13 +66,13 @@ class Pickle::Machine {
       : pickle_(pickle), bytes_(bytes), copy_budget_(kCopiesPerByte * bytes.size()) {}
 
   const PickleValue* run() {
-    for (size_t count = 0; count < kMostPickleSteps; ++count) {
+    for (size_t count = 0; count < kMaxPickleSteps; ++count) {
       opcode_at_ = position_;
       const auto opcode = static_cast<Opcode>(read_unsigned(1));
       if (opcode == Opcode::kStop) return &pop();
       step(opcode);
     }
-    fail("expected a pickle of at most {} steps, found more", kMostPickleSteps);
+    fail("expected a pickle of at most {} steps, found more", kMaxPickleSteps);
   }
 
  private:

@@ -94,7 +94,7 @@ class Parser {
 
   /// Returns the token that it leaves. The token after the last is empty.
   std::string_view advance() {
-    if (++token_count_ > kMostFormulaTerms) reject("it is too long");
+    if (++token_count_ > kMaxFormulaTerms) reject("it is too long");
     start_ = std::min(text_.find_first_not_of(" \t\r\n", start_ + token_.size()), text_.size());
     const size_t size = start_ == text_.size() ? 0 : end_of_token() - start_;
     return std::exchange(token_, text_.substr(start_, size));
@@ -112,7 +112,7 @@ class Parser {
 
   void adopt(Syntax& parent, Syntax child) const {
     parent.height = std::max(parent.height, child.height + 1);
-    if (parent.height > kMostFormulaDepth) reject("it is nested too deeply");
+    if (parent.height > kMaxFormulaDepth) reject("it is nested too deeply");
     parent.children.push_back(std::move(child));
   }
 
@@ -124,7 +124,7 @@ class Parser {
   }
 
   Syntax expression(int min_precedence, int depth) {
-    if (depth > kMostFormulaDepth) reject("it is nested too deeply");
+    if (depth > kMaxFormulaDepth) reject("it is nested too deeply");
     Syntax left;
     if (token_ == "-" || token_ == "~" || token_ == "not") {
       const std::string_view op = advance();

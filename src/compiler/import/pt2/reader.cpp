@@ -41,7 +41,7 @@ Signature read_description(std::string_view text, aten::Program& program) {
 
 aten::Program read_program(const ZipArchive& zip, const ProgramLayout& layout) {
   aten::Program program{.name = layout.name};
-  Signature signature = naming(
+  Signature signature = with_context(
       layout.graph, [&] { return read_description(text_of(zip.at(layout.graph).bytes), program); });
   load_attributes(zip, layout, signature.attributes, program);
 

@@ -58,7 +58,7 @@ void read_leaves(const TreeSpec& tree, const PickleValue& value, const Parameter
   if (tree.kind == TreeSpec::Kind::kLeaf) {
     const std::optional<aten::UserInput>& input = parameters.leaves[tree.leaf];
     if (!input) return;
-    tensors.push_back(naming(input->value_name, [&] {
+    tensors.push_back(with_context(input->value_name, [&] {
       return input->kind == InputKind::kTensor ? shared(saved.tensor(value))
                                                : number(value, input->kind);
     }));
@@ -80,7 +80,7 @@ std::vector<SharedTensor> read_sample_inputs(const SharedBytes& saved,
     return {};
   }
   if (saved.bytes.empty()) fail("the archive holds no sample inputs; supply inputs of your own");
-  return naming("cannot read the archive's sample inputs", [&] {
+  return with_context("cannot read the archive's sample inputs", [&] {
     SavedObject object(saved);
     std::vector<SharedTensor> tensors;
     read_leaves(parameters.args, object.root().item(0), parameters, object, tensors);

@@ -57,7 +57,7 @@ void add_named(const auto& root, const SharedBytes& segments, Container::NamedDa
 
 void add_data_file(const fs::path& path, Container::NamedData& named) {
   const SharedBytes file = map_file(path);
-  naming(path.string(), [&] {
+  with_context(path.string(), [&] {
     if (!has_at(file, 4, "FT01FH01")) fail("expected a .ptd file, found one with no such header");
     const auto header = header_at<executorch::DataFileHeader>(file, kHeaderStart);
     Container::part_of(file, header.table_start, header.table_size, "its table");

@@ -60,7 +60,7 @@ void read_delegate_call(const Container& container, const pte_schema::Delegate& 
                         const std::vector<int>& arguments, const SourceLocation& source,
                         Slots& slots) {
   const std::string backend = string_in(delegate.backend());
-  naming(fmt::format("{} calls the delegate {}", source.line, backend), [&] {
+  with_context(fmt::format("{} calls the delegate {}", source.line, backend), [&] {
     if (backend == executorch::kXnnpackBackend) {
       add_xnnpack_call(read_xnnpack(container, container.blob_of(delegate, "XH00")), arguments,
                        source, slots);

@@ -97,8 +97,8 @@ class InstructionReader {
   }
 
   void read_range(size_t at, size_t end, Slots& slots, Rows& rows, int depth) {
-    if (depth > kMostPteNesting)
-      fail("expected at most {} nested branches and loops", kMostPteNesting);
+    if (depth > kMaxPteNesting)
+      fail("expected at most {} nested branches and loops", kMaxPteNesting);
     while (at < end) {
       const auto loop = loop_ends_.find(at);
       if (loop != loop_ends_.end() && loop->second < end) {

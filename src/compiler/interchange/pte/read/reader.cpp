@@ -125,8 +125,8 @@ std::vector<aten::Program> read(const SharedBytes& file, const std::filesystem::
   const Container container(file, path, data_files);
   std::vector<aten::Program> programs;
   for (const pte_schema::Method* method : tables_in(container.program().methods())) {
-    programs.push_back(naming(fmt::format("method '{}'", string_in(method->name())),
-                              [&] { return MethodReader(container, *method).run(); }));
+    programs.push_back(with_context(fmt::format("method '{}'", string_in(method->name())),
+                                    [&] { return MethodReader(container, *method).run(); }));
   }
   if (programs.empty()) fail_damaged("it has no methods");
   return programs;

@@ -56,7 +56,7 @@ void overwrite_all(SlotNumbers sources, const SlotNumbers& targets, std::span<co
 // ExecuTorch checks only the upper bounds of a dynamic input's sizes, so this adds the lower ones.
 int add_input(Value input, const std::string& name, Assembler& out) {
   const int tensor =
-      naming(fmt::format("input '{}'", name), [&] { return out.tensor(input.type()); });
+      with_context(fmt::format("input '{}'", name), [&] { return out.tensor(input.type()); });
   for (int dim = 0; dim < input.rank() && !is_static(input.shape()); ++dim) {
     const SymInt& size = input.size(dim);
     const int slot =

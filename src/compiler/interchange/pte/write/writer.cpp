@@ -96,7 +96,7 @@ void write_file(const Module& module, bool uses_xnnpack, const PassOptions& opti
   refuse_shared_state(module);
   Contents contents;
   for (Method method : module.methods) {
-    naming(fmt::format("cannot write method '{}' for ExecuTorch", method.name), [&] {
+    with_context(fmt::format("cannot write method '{}' for ExecuTorch", method.name), [&] {
       method.graph = legalize(method.graph, uses_xnnpack ? &contents.blobs : nullptr, options);
       contents.methods.push_back(assemble(method, module.states, contents));
     });

@@ -71,9 +71,9 @@ def main() -> None:
         print(f"| {name} | {' | '.join(cells)} |", flush=True)
 
     titles = ["Writing"] + [
-        f"{title}, {threads} t"
+        f"{title}, {threads} thread{'s' * (threads > 1)}"
         for threads in arguments.threads
-        for title in ("It on our file", "We on its file")
+        for title in ("ExecuTorch running our .pte", "Rushlight running its .pte")
     ]
     print(f"Times as fast as ExecuTorch alone, on {machine.processor()}.\n")
     print(f"| Model | {' | '.join(titles)} |\n| --- {'| ---: ' * len(titles)}|")

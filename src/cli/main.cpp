@@ -52,15 +52,15 @@ void add_bench(CLI::App& app) {
   rushlight bench model.rush                   # on inputs of the example shapes
   rushlight bench model.rush --threads 1 --profile --trace trace.json
   rushlight bench model.pt2 --input all.npz --runs 100 --json)");
-  constexpr int kMostRuns = 100'000'000;
+  constexpr int kMaxRuns = 100'000'000;
   CLI::Option* seconds = add_value(command, "--seconds", "S", request.duration.seconds,
                                    "How long to measure. Default: 1")
                              ->check(CLI::Range(0.0, 86400.0));
   add_value(command, "--runs", "N", request.duration.runs, "Measure exactly this many runs")
-      ->check(CLI::Range(1, kMostRuns))
+      ->check(CLI::Range(1, kMaxRuns))
       ->excludes(seconds);
   add_value(command, "--warmup", "N", request.warmup, "Untimed runs after the first. Default: 3")
-      ->check(CLI::Range(0, kMostRuns));
+      ->check(CLI::Range(0, kMaxRuns));
   command.add_flag("--profile", request.profile, "Also time each step, against the CPU's limits");
   add_value(command, "--trace", "FILE", request.trace,
             "Write one run's steps as a trace for Perfetto");

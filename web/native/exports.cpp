@@ -63,8 +63,8 @@ void append_text(std::string_view text) { append(address_of(text.data()), text.s
 
 /// Null if there is no room.
 void* RUSHLIGHT_EXPORT(allocate)(double bytes) {
-  constexpr double kMost = UINT32_MAX - 2 * kAlignment;
-  return bytes < kMost ? self().heap.allocate(static_cast<size_t>(bytes) + 1) : nullptr;
+  constexpr double kMax = UINT32_MAX - 2 * kAlignment;
+  return bytes < kMax ? self().heap.allocate(static_cast<size_t>(bytes) + 1) : nullptr;
 }
 void RUSHLIGHT_EXPORT(release)(void* memory) { std::free(memory); }
 const char* RUSHLIGHT_EXPORT(message)() { return self().latest.message(); }

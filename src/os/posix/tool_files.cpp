@@ -60,8 +60,8 @@ Result<File> spooled(int pipe) {
 void start_writeback([[maybe_unused]] const File& file, [[maybe_unused]] uint64_t offset,
                      [[maybe_unused]] size_t size) {
 #ifdef SYNC_FILE_RANGE_WRITE
-  constexpr size_t kLeastBytes = size_t{1} << 20;
-  if (size >= kLeastBytes)
+  constexpr size_t kMinBytes = size_t{1} << 20;
+  if (size >= kMinBytes)
     sync_file_range(file.descriptor(), static_cast<off_t>(offset), static_cast<off_t>(size),
                     SYNC_FILE_RANGE_WRITE);
 #endif

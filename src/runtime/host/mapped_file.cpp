@@ -15,13 +15,13 @@ namespace {
 
 // A file up to this size is copied whole. Its calls may be as short as the two system calls that
 // would check it.
-constexpr size_t kMostCopiedBytes = size_t{1} << 20;
+constexpr size_t kMaxCopiedBytes = size_t{1} << 20;
 
 // A write sets the file's times before it copies its bytes. It may still be going on for this long.
 constexpr time_t kLongestWriteSeconds = 2;
 
 size_t bytes_to_copy(const os::File& file, size_t size) {
-  if (size <= kMostCopiedBytes) return size;
+  if (size <= kMaxCopiedBytes) return size;
   FileHeader header;
   const Result<size_t> count = file.read_at(0, std::as_writable_bytes(std::span(&header, 1)));
   const bool has_header = count.ok() && *count == sizeof header && header.magic == kMagic;

@@ -15,7 +15,7 @@ namespace {
 constexpr double kGainToInvert = 5;
 // The plain mean is restored once it is clearly louder. The margin keeps a pause from switching it.
 constexpr double kGainToRestore = 1.5;
-constexpr int kMostBlockSamples = 1 << 20;
+constexpr int kMaxBlockSamples = 1 << 20;
 
 using Signs = std::vector<float>;
 
@@ -25,7 +25,7 @@ class Downmix final : public Audio {
       : source_(std::move(source)),
         stride_(source_->channels()),
         block_frames_(std::max(
-            std::min(source_->sample_rate() / 2, kMostBlockSamples / source_->channels()), 1)),
+            std::min(source_->sample_rate() / 2, kMaxBlockSamples / source_->channels()), 1)),
         // Energy is measured where speech has most of its own, and hum and hiss have little.
         filters_(stride_, BandPass(700, 0.4, source_->sample_rate())),
         signs_(stride_, 1) {

@@ -97,7 +97,7 @@ class Ffmpeg final : public Audio {
 
   // The first line of the log that holds `phrase`, without the source that FFmpeg puts before it.
   std::string log_line(std::string_view phrase) const {
-    constexpr size_t kMostBytes = 511;
+    constexpr size_t kMaxBytes = 511;
     std::istringstream log(child_.log());
     for (std::string text; std::getline(log, text);) {
       std::string_view line = text;
@@ -105,7 +105,7 @@ class Ffmpeg final : public Audio {
       if (line.starts_with(input_ + ": ")) line.remove_prefix(input_.size() + 2);
       if (const size_t end = line.find("] "); line.starts_with('[') && end < line.size())
         line.remove_prefix(end + 2);
-      return std::string(line.substr(0, kMostBytes));
+      return std::string(line.substr(0, kMaxBytes));
     }
     return {};
   }

@@ -17,20 +17,20 @@ struct Loop {
 };
 
 Loop longest_loop(std::span<const Token> tokens, Token timestamp_begin) {
-  constexpr size_t kLeastRepeats = 3;
-  constexpr size_t kLeastLength = 16;
+  constexpr size_t kMinRepeats = 3;
+  constexpr size_t kMinLength = 16;
   constexpr size_t kShortPhrase = 3;
   std::vector<size_t> places;
   for (size_t i = 0; i < tokens.size(); ++i) {
     if (tokens[i] < timestamp_begin) places.push_back(i);
   }
   Loop longest;
-  for (size_t period = 1; period * kLeastRepeats <= places.size(); ++period) {
-    const size_t kept = period <= kShortPhrase ? kLeastRepeats * period : period;
+  for (size_t period = 1; period * kMinRepeats <= places.size(); ++period) {
+    const size_t kept = period <= kShortPhrase ? kMinRepeats * period : period;
     size_t length = period;
     for (size_t i = period; i < places.size(); ++i) {
       length = tokens[places[i]] == tokens[places[i - period]] ? length + 1 : period;
-      if (length > longest.length && length >= kLeastLength && length >= kLeastRepeats * period)
+      if (length > longest.length && length >= kMinLength && length >= kMinRepeats * period)
         longest = {length, places[i + 1 - length + kept], places[i] + 1};
     }
   }

@@ -12,8 +12,8 @@ namespace {
 
 // Whether the bytes that follow a WAV's counted samples are more samples, not a chunk or a tag.
 bool holds_samples(const AudioBytes& rest) {
-  constexpr int64_t kMostPadding = 512;
-  if (rest.size() <= kMostPadding) return false;
+  constexpr int64_t kMaxPadding = 512;
+  if (rest.size() <= kMaxPadding) return false;
   // A chunk of odd size is followed by a zero.
   const std::string head = rest.peek(rest.peek(0, 1) == std::string(1, '\0') ? 1 : 0, 8);
   if (head.size() < 8 || head.starts_with("ID3") || head == "APETAGEX") return false;

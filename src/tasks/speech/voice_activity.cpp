@@ -36,13 +36,13 @@ std::vector<bool> active_frames(std::span<const float> samples, int sample_rate)
   // Over that span, the energy of steady noise in the narrowest band varies about threefold.
   constexpr double kRise = 4;
   // A band with less of the energy than this holds only rounding errors.
-  constexpr double kLeastShare = 1e-9;
+  constexpr double kMinShare = 1e-9;
 
   const size_t frame = frame_size(sample_rate);
   const size_t frames = samples.size() / frame;
   if (frames < kSpan || is_digital_silence(samples)) return {};
   std::vector<bool> active(frames - kSpan + 1, frames < kFewestToJudge);
-  const double floor = kLeastShare * dot(samples, samples) / static_cast<double>(frames);
+  const double floor = kMinShare * dot(samples, samples) / static_cast<double>(frames);
   for (const double hertz : {400, 800, 1600, 3200}) {
     const std::vector<float> band = band_of(samples, BandPass(hertz, 0.8, sample_rate));
     std::vector<double> levels(active.size());
@@ -65,12 +65,12 @@ std::vector<bool> active_frames(std::span<const float> samples, int sample_rate)
 
 // Whether the first `size` samples correlate well with those one period of a voice later.
 bool has_pitch(std::span<const float> samples, size_t size, size_t shortest, size_t longest) {
-  constexpr double kLeastCorrelation = 0.6;
+  constexpr double kMinCorrelation = 0.6;
   const auto first = samples.first(size);
   const double energy = dot(first, first);
   for (size_t period = shortest; period <= longest; ++period) {
     const auto later = samples.subspan(period, size);
-    if (dot(first, later) > kLeastCorrelation * std::sqrt(energy * dot(later, later))) return true;
+    if (dot(first, later) > kMinCorrelation * std::sqrt(energy * dot(later, later))) return true;
   }
   return false;
 }

@@ -62,15 +62,15 @@ size_t pause_near(size_t time, size_t reach, std::span<const float> samples, siz
 // Where the next window starts. The model often stops short, so the audio after its text is decoded
 // again.
 size_t next_start(std::span<const SegmentToken> heard, const AudioWindow& window, size_t second) {
-  constexpr double kLeastOverlap = 3;
-  constexpr double kMostOverlap = 12;
+  constexpr double kMinOverlap = 3;
+  constexpr double kMaxOverlap = 12;
   constexpr double kUsualOverlap = 5;
-  constexpr double kLeastProgress = 6;
+  constexpr double kMinProgress = 6;
   const double until = heard.empty() ? window.end() : heard.back().end;
-  const double earliest = std::max(until - kMostOverlap, window.start() + kLeastProgress);
+  const double earliest = std::max(until - kMaxOverlap, window.start() + kMinProgress);
   double time = until - kUsualOverlap >= earliest ? until - kUsualOverlap : until;
   for (const SegmentToken& each : heard) {
-    if (each.opens_segment && each.start >= earliest && each.start <= until - kLeastOverlap)
+    if (each.opens_segment && each.start >= earliest && each.start <= until - kMinOverlap)
       time = each.start;
   }
   const auto at =

@@ -8,9 +8,9 @@
 namespace rushlight::tasks {
 namespace {
 
-constexpr double kMostTextCompression = 2.4;
+constexpr double kMaxTextCompression = 2.4;
 // People repeat themselves too, but no faster than this. Only a dense script needs more.
-constexpr size_t kMostTokensPerSecond = 6;
+constexpr size_t kMaxTokensPerSecond = 6;
 
 }  // namespace
 
@@ -42,7 +42,7 @@ bool WhisperFallback::is_unlikely(const Hypothesis& hypothesis) const {
 
 // A saved threshold is meant for transformers, which compresses the tokens' numbers, not the text.
 bool WhisperFallback::is_repetitive(std::span<const Token> tokens) const {
-  if (!most_token_compression_) return text_compression(tokens) > kMostTextCompression;
+  if (!most_token_compression_) return text_compression(tokens) > kMaxTextCompression;
   const size_t width = (std::bit_width(decoder_.vocabulary_size()) + 7) / 8;
   std::string bytes;
   for (const Token token : tokens) {
@@ -53,7 +53,7 @@ bool WhisperFallback::is_repetitive(std::span<const Token> tokens) const {
 
 bool WhisperFallback::is_stuck(const Hypothesis& hypothesis) const {
   return hypothesis.loops ||
-         (hypothesis.fills_context && text_compression(hypothesis.tokens) > kMostTextCompression);
+         (hypothesis.fills_context && text_compression(hypothesis.tokens) > kMaxTextCompression);
 }
 
 WindowText WhisperFallback::best_of_retries(Hypothesis first, bool seems_silent,
@@ -72,13 +72,13 @@ WindowText WhisperFallback::best_of_retries(Hypothesis first, bool seems_silent,
     return {std::move(best->tokens), is_too_dense};
   }
   cut_loops(first.tokens, decoder_.timestamp_begin());
-  while (text_compression(first.tokens) > kMostTextCompression) first.tokens.pop_back();
+  while (text_compression(first.tokens) > kMaxTextCompression) first.tokens.pop_back();
   return {std::move(first.tokens), true};
 }
 
 WindowText WhisperFallback::decode(std::span<const float> samples) {
   const bool seems_silent = decoder_.encode(samples) > most_no_speech_;
-  const size_t most_tokens = kMostTokensPerSecond * (samples.size() + sample_rate_) / sample_rate_;
+  const size_t most_tokens = kMaxTokensPerSecond * (samples.size() + sample_rate_) / sample_rate_;
   Hypothesis first = decoder_.decode(temperatures_[0], most_tokens);
   // The paper skips a window only if both the no-speech and the log-probability tests fail. But
   // hallucinations are often confident, so one test is enough if no pitch is detected.

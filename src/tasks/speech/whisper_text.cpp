@@ -10,7 +10,7 @@ namespace rushlight::tasks {
 namespace {
 
 // How far apart two windows may place a word, in seconds.
-constexpr double kMostDrift = 4;
+constexpr double kMaxDrift = 4;
 
 struct Normalized {
   size_t index;
@@ -37,9 +37,9 @@ std::optional<std::pair<size_t, size_t>> find_anchor(const std::vector<Normalize
   // Past this length a run is surely no accident, and only the times tell a repetition from it.
   constexpr size_t kSureRun = 6;
   std::optional<std::pair<size_t, size_t>> best;
-  double best_score = -kMostDrift;
+  double best_score = -kMaxDrift;
   for (size_t i = 0; i < earlier.size(); ++i) {
-    for (size_t j = 0; j < later.size() && later[j].time <= overlap_end + kMostDrift / 2; ++j) {
+    for (size_t j = 0; j < later.size() && later[j].time <= overlap_end + kMaxDrift / 2; ++j) {
       size_t run = 0;
       while (run < kSureRun && i + run < earlier.size() && j + run < later.size() &&
              earlier[i + run].letters == later[j + run].letters) {
@@ -47,7 +47,7 @@ std::optional<std::pair<size_t, size_t>> find_anchor(const std::vector<Normalize
       }
       const double drift = std::abs(earlier[i].time - later[j].time);
       const double score = static_cast<double>(run) - drift;
-      if (run < 2 || drift > kMostDrift || score <= best_score) continue;
+      if (run < 2 || drift > kMaxDrift || score <= best_score) continue;
       best_score = score;
       best = {earlier[i + run / 2].index, later[j + run / 2].index};
     }
@@ -93,10 +93,10 @@ void add_segment(std::vector<SegmentToken>& pieces, const std::vector<std::strin
 
 void merge_window(std::vector<SegmentToken>& all, std::span<const SegmentToken> next,
                   double start) {
-  constexpr double kLeastOverlap = 1;
-  if (!all.empty() && !next.empty() && all.back().end - start >= kLeastOverlap) {
+  constexpr double kMinOverlap = 1;
+  if (!all.empty() && !next.empty() && all.back().end - start >= kMinOverlap) {
     const double end = all.back().end;
-    if (const auto anchor = find_anchor(normalized_from(all, start - kMostDrift / 2),
+    if (const auto anchor = find_anchor(normalized_from(all, start - kMaxDrift / 2),
                                         normalized_from(next, start), end)) {
       all.resize(anchor->first + 1);
       all.back().end = next[anchor->second].end;

@@ -19,9 +19,8 @@ template <class Value>
 using TextMap = std::unordered_map<std::string, Value, TextHash, std::equal_to<>>;
 
 inline Token token_id(JsonValue id) {
-  constexpr Token kMostTokens = 1 << 22;
-  if (id.integer() < 0 || id.integer() >= kMostTokens)
-    id.reject("expected an id from 0 to 4194303");
+  constexpr Token kMaxTokens = 1 << 22;
+  if (id.integer() < 0 || id.integer() >= kMaxTokens) id.reject("expected an id from 0 to 4194303");
   return id.integer();
 }
 

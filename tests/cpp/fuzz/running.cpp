@@ -19,14 +19,14 @@
 namespace rushlight::fuzz {
 namespace {
 
-constexpr size_t kMostBytes = size_t{4} << 20;
-constexpr double kMostWork = 4e6;
+constexpr size_t kMaxBytes = size_t{4} << 20;
+constexpr double kMaxWork = 4e6;
 
 class SmallHeap final : public Allocator {
  public:
   void* allocate(size_t bytes) override {
     void* memory =
-        bytes <= kMostBytes && held_ <= 4 * kMostBytes ? heap_allocator().allocate(bytes) : nullptr;
+        bytes <= kMaxBytes && held_ <= 4 * kMaxBytes ? heap_allocator().allocate(bytes) : nullptr;
     if (memory == nullptr) return nullptr;
     held_ += bytes;
     return std::memset(memory, 1, bytes);
@@ -53,7 +53,7 @@ Status run_if_short(const Call& call) {
     for (const int64_t number : call.integers) largest = std::max(largest, std::pow(number, 3));
   }
   const auto results = static_cast<double>(call.outputs[0].element_count());
-  if (largest > 1e5 || largest * std::sqrt(results) > kMostWork / 8)
+  if (largest > 1e5 || largest * std::sqrt(results) > kMaxWork / 8)
     return Status(ErrorCode::kCancelled);
   Call inner = call;
   inner.kernel = static_cast<const Kernel*>(call.kernel->context);

@@ -14,10 +14,9 @@
 #include "compiler/lower/method_builder.h"
 #include "compiler/plan/memory.h"
 #include "compiler/write/rush_writer.h"
-#include "gpu/support.h"
+#include "gpu/gpu_runner.h"
 #include "kernels/suites.h"
 #include "rushlight/cpu.h"
-#include "rushlight/model.h"
 
 namespace rushlight::test {
 namespace {
@@ -101,7 +100,7 @@ SharedBytes compile_cases(const Cases& cases, std::string_view op, bool uses_tex
   return write_rush_bytes(program);
 }
 
-Outcome run_on_device(Model& model, int method, const Case& test) {
+Outcome run_on_device(Session& session, int method, const Case& test) {
   std::vector<Operand> outputs = outputs_of(test);
   std::vector<TensorView> memories;
   memories.reserve(outputs.size() + test.inputs.size());
@@ -109,9 +108,9 @@ Outcome run_on_device(Model& model, int method, const Case& test) {
   for (const Operand& input : test.inputs) {
     if (!is_packed(input)) memories.push_back(memory_of(input));
   }
-  const Status status = model.session().run(method, memories);
-  for (size_t i = 0; i < model.outputs().size(); ++i)
-    std::memcpy(memories[i].data, model.outputs()[i].data, outputs[i].bytes().size());
+  const Status status = session.run(method, memories);
+  for (size_t i = 0; i < session.outputs().size(); ++i)
+    std::memcpy(memories[i].data, session.outputs()[i].data, outputs[i].bytes().size());
   return {outputs[0], status, {outputs.begin() + 1, outputs.end()}};
 }
 
@@ -176,19 +175,16 @@ TEST_P(DeviceKernel, MatchesItsReference) {
   }
   ASSERT_FALSE(cases.empty());
   // So that a software driver also tries the tiles that real GPUs get.
-  std::optional<testing::Setting> tiles;
-  if (uses_textures && std::getenv("RUSHLIGHT_TILES") == nullptr)
-    tiles.emplace("RUSHLIGHT_TILES", "integrated");
-  const SharedBytes file = compile_cases(cases, op, uses_textures);
-  Result<Model> model = Model::from_memory(file.bytes, {.threads = 1});
-  ASSERT_TRUE(model.ok()) << model.status().message();
+  gpu::Settings settings = testing::default_settings();
+  if (uses_textures && !settings.tiles) settings.tiles = DeviceClass::kIntegrated;
+  testing::GpuRunner model(compile_cases(cases, op, uses_textures), settings);
 
   const Kernel& reference = kernel_named(reference_kernels(), op);
   SerialExecutor serial;
   for (int i = 0; i < std::ssize(cases); ++i) {
     const Case& test = cases[i];
     SCOPED_TRACE(test.name);
-    const Outcome found = run_on_device(*model, i, test);
+    const Outcome found = run_on_device(model.session(), i, test);
     if (test.fails) {
       EXPECT_TRUE(possible_faults(reference, test).contains(found.status.message()))
           << found.status.message();

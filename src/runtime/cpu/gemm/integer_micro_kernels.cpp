@@ -108,13 +108,11 @@ struct Vnni : IntSums {
 #endif
 
 #ifdef RUSHLIGHT_ISA_NEON
-// Arm's assemblers refuse an instruction until they are told of its extension.
-#if defined(__ARM_FEATURE_DOTPROD)
+// Arm's assemblers refuse an instruction until they are told of an architecture that has it.
+#ifdef __ARM_FEATURE_DOTPROD
 #define RUSHLIGHT_SDOT "sdot "
-#elif defined(__clang__)
-#define RUSHLIGHT_SDOT ".arch_extension dotprod\n\tsdot "
 #else
-#define RUSHLIGHT_SDOT ".arch armv8.2-a+crypto+dotprod\n\tsdot "
+#define RUSHLIGHT_SDOT ".arch armv8.4-a+crypto\n\tsdot "
 #endif
 
 struct Sdot : IntSums {

@@ -184,7 +184,7 @@ bool Demand::is_met_by(const TensorView& tensor) const {
          tensor.element_count() == 0;
 }
 
-bool Row::accepts(const Record& call) const {
+[[gnu::flatten]] bool Row::accepts(const Record& call) const {
   for (size_t i = 0; i < std::min(inputs.size(), call.inputs.size()); ++i) {
     if (!inputs[i].is_met_by(call.inputs[i])) return false;
   }

@@ -26,7 +26,7 @@ struct Split {
   int64_t total;
   int64_t count;
 
-  int64_t begin(int64_t part) const { return total * part / count; }
+  int64_t begin(int64_t part) const { return total == count ? part : total * part / count; }
   Range operator[](int64_t part) const { return {begin(part), begin(part + 1)}; }
   int64_t largest() const { return ceil_div(total, count); }
 };

@@ -56,9 +56,15 @@ void GemmDriver::run(Range items, Scratch& scratch) const {
     const RowBlock block = {index / blocks_.count, rows.begin, rows.size()};
     if (scratch.needs(0, index)) locate_lhs(block, scratch);
     const int64_t start = index * per_block;
-    const int64_t end = std::min(items.end - start, per_block);
-    for (int64_t i = std::max<int64_t>(items.begin - start, 0); i < end; ++i) {
-      const Strip columns = strip(i / strips_per_group_, i % strips_per_group_);
+    const int64_t first = std::max<int64_t>(items.begin - start, 0);
+    int64_t group = first / strips_per_group_;
+    int64_t part = first % strips_per_group_;
+    for (int64_t left = std::min(items.end - start, per_block) - first; left > 0; --left) {
+      const Strip columns = strip(group, part);
+      if (++part == strips_per_group_) {
+        part = 0;
+        ++group;
+      }
       if (columns.width() <= 0) continue;
       if (scratch.needs(1, index * shape_.groups + columns.group))
         pack_lhs(block, columns.group, scratch);

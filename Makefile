@@ -13,6 +13,7 @@
 #   make lint      clang-format, clang-tidy, ruff, mypy and tsc; `make format` fixes the layout
 #   make opinfo    all of PyTorch's OpInfo samples; `make test` runs a slice of them
 #   make operators rewrite docs/operators.md
+#   make interface record the public names in tests/data/interface.txt
 #   make clean     remove what was built
 #   make bench     compare with other runtimes; ARGS="--help" lists the options.
 #                  BENCH=bench.quantization measures accuracy, BENCH=bench.scaling compile time,
@@ -41,7 +42,7 @@ export RUSHLIGHT_WEBGPU_LIBRARY ?= $(CACHE)/wgpu-27/lib/libwgpu_native.so
 # Without bytecode, every process compiles torch and transformers from source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo dev dist wasm web test test-all pytest test-native test-arm64 test-old-x86 test-new-x86 test-swiftshader test-threads sanitize fuzz lint format opinfo operators bench clean
+.PHONY: demo dev dist wasm web test test-all pytest test-native test-arm64 test-old-x86 test-new-x86 test-swiftshader test-threads sanitize fuzz lint format opinfo operators interface bench clean
 .NOTPARALLEL:
 
 demo:
@@ -162,6 +163,9 @@ opinfo: dev
 
 operators: dev
 	PYTHONPATH=build/dev/python $(PYTHON) -m tools.operators
+
+interface: dev
+	PYTHONPATH=build/dev/python:. $(PYTHON) tests/python/test_interface.py
 
 NEEDS_bench := litert
 NEEDS_bench.language := llama

@@ -59,7 +59,8 @@ bool suits_layer(const Record& call) {
   const Layer op{call};
   const bool has_groups = op.is_quantized && op.scales.sizes[1] > 1;
   return avoids_float64(call) && (!has_groups || op.group_size % kGroupMultiple == 0) &&
-         (op.weight.dtype != kBF16 || op.weight.layout == Layout::kDotPanels);
+         (op.is_quantized ||
+          (op.weight.dtype == kBF16) == (op.weight.layout == Layout::kDotPanels));
 }
 
 template <class Conv>

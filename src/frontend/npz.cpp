@@ -50,7 +50,11 @@ void write_npz(const std::filesystem::path& path, std::span<const TensorView> ou
   if (owner == nullptr || entry == nullptr) throw std::bad_alloc();
   archive* zip = owner.get();
   const auto check = [&](bool is_ok) {
-    if (!is_ok) fail("{}: cannot write it: {}", path.string(), std::strerror(archive_errno(zip)));
+    if (is_ok) return;
+    // libarchive's text for a system error is only "Write error".
+    const int code = archive_errno(zip);
+    const char* reason = code > 0 ? std::strerror(code) : archive_error_string(zip);
+    fail("{}: cannot write it: {}", path.string(), reason != nullptr ? reason : "no reason given");
   };
   // libarchive takes at most INT_MAX bytes in a call, and returns how many it took.
   const auto append = [&](std::span<const std::byte> bytes) {

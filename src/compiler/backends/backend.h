@@ -69,6 +69,9 @@ class Backend {
                                    QuantizerConfig& /*settings*/) const {}
   /// Lowers the quantized module to the execution plans of a .rush.
   virtual LoweredProgram lower(Module module, BackendContext& context) const = 0;
+  /// Changes the options so that `verify` can run the plans on this machine.
+  virtual void configure_verification(CompileOptions& /*options*/) const {}
+
   /// Adds the load options that `run` and `verify` need to run those plans, such as a plug-in's
   /// path. `model` may then point into `options`.
   virtual void add_load_options(const CompileOptions& /*options*/, ModelOptions& /*model*/) const {}

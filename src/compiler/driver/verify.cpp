@@ -67,9 +67,9 @@ class Verifier {
     options_.model.seed = options_.model.seed.value_or(0);  // All runs must draw alike.
     CompileOptions& compile = options_.compile;
     compile.quantization.report = false;
-    compile.npu.runs_vendor_compiler = false;
-    compile.npu.simulates = true;
-    choose_backend(compile).add_load_options(compile, options_.model);
+    const Backend& backend = choose_backend(compile);
+    backend.configure_verification(compile);
+    backend.add_load_options(compile, options_.model);
     remember_samples(compile.quantization);
   }
 

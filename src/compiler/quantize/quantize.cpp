@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 
 #include "compiler/passes/pipeline.h"
 #include "compiler/quantize/calibrate.h"
@@ -28,14 +29,15 @@ void fill_in_examples(Samples& samples, const Module& module, const ExampleInput
 
 std::vector<QuantizationReport::Layer> worst_first(const Module& module, const Layers& layers,
                                                    std::span<const std::optional<double>> ratios) {
+  std::multimap<double, size_t> order;  // Equals keep their order.
+  for (size_t i = 0; i < layers.size(); ++i) order.emplace(ratios[i].value_or(INFINITY), i);
   std::vector<QuantizationReport::Layer> rows;
-  for (size_t i = 0; i < layers.size(); ++i) {
+  for (const auto& [ratio, i] : order) {
     const Layer& layer = layers[i];
     rows.push_back({module.methods[layer.method].name, layer.node->source->module,
                     std::string(op_name_of(*layer.node)), std::string(name_of(layer.scheme)),
                     ratios[i], layer.note});
   }
-  std::ranges::stable_sort(rows, {}, [](const auto& row) { return row.snr.value_or(INFINITY); });
   return rows;
 }
 

@@ -57,6 +57,7 @@ bool evaluates_to(const Op::Formula& formula, const TensorView& out,
   }
   const ExpressionView terms = formula.terms;
   return is_well_formed(terms, std::span(dtypes).first(count), formula.sizes.size()) &&
+         (!sum_dtype || highest_input(terms) == formula.inputs.size()) &&
          out.dtype == (terms.empty() ? sum_dtype : terms.back().dtype);
 }
 

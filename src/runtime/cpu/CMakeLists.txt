@@ -10,6 +10,8 @@ add_library(rushlight_cpu STATIC
   scan.cpp
   step.cpp)
 rushlight_configure_runtime(rushlight_cpu)
+rushlight_join(rushlight_cpu scalar ../../format dispatch.cpp gemm/driver.cpp indexing.cpp
+  loop_nest.cpp ordering.cpp scan.cpp step.cpp)
 target_link_libraries(rushlight_cpu PUBLIC rushlight_core)
 
 set(simd_sources
@@ -46,6 +48,11 @@ function(rushlight_add_isa isa)
   string(TOUPPER ${isa} upper)
   add_library(${target} OBJECT ${simd_sources})
   rushlight_configure_runtime(${target})
+  # Files with register tiles stay apart: in a larger unit, GCC inlines less.
+  rushlight_join(${target} plans attention/attention.cpp attention/operands.cpp conv/conv.cpp
+    conv/pool.cpp elementwise/epilogue.cpp elementwise/lookup.cpp elementwise/map.cpp
+    elementwise/quantize_rows.cpp fft gemm/float_gemm.cpp gemm/integer_gemm.cpp gemm/matmul.cpp
+    gemm/recurrence.cpp reduction/normalization.cpp simd)
   if(NOT isa STREQUAL portable)
     target_link_libraries(${target} PRIVATE rushlight_highway)
   endif()

@@ -1,4 +1,5 @@
 // Picks an instruction set, and presents the tuned kernels on it as a library.
+#include <algorithm>
 #include <array>
 
 #ifdef RUSHLIGHT_HAS_AVX2
@@ -136,6 +137,11 @@ struct SupportedIsas {
 std::span<const std::string_view> available_isas() {
   static const SupportedIsas supported;
   return {supported.names.data(), supported.count};
+}
+
+const cpu::VectorKernels* cpu::vector_kernels(std::string_view isa) {
+  const auto found = std::ranges::find(kIsas, isa, &Isa::name);
+  return found != kIsas.end() && found->is_supported() ? found->kernels : nullptr;
 }
 
 Result<KernelLibrary> cpu_kernels(std::string_view isa) {

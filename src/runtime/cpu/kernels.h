@@ -16,10 +16,14 @@ using PlanFunction = Step&(const contract::OperandsOf<kContract>& op, Planner& p
 /// Those that are compiled for each width of vector.
 struct VectorKernels {
   int64_t lanes;
+  size_t (*count_micro_kernels)();
 #define RUSHLIGHT_VECTOR_KERNEL(name, op, ...) PlanFunction<contract::op>* name;
 #define RUSHLIGHT_SCALAR_KERNEL(...)
 #include "format/cpu_kernels.inc"
 };
+
+/// Null unless `isa` is one of available_isas().
+const VectorKernels* vector_kernels(std::string_view isa);
 
 // clang-format off
 namespace avx512 { extern const VectorKernels kKernels; }

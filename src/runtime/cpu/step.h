@@ -132,6 +132,8 @@ class Planner {
   }
 
   ScratchLayout scratch;
+  /// The row that a GEMM took, by which the tests tell that each is reached.
+  const void* micro_kernel = nullptr;
 
  private:
   static constexpr int64_t kTasksPerThread = 8;
@@ -141,14 +143,14 @@ class Planner {
    public:
     FunctionStep(const Run& run, const Begin& begin) : run_(run), begin_(begin) {}
 
-    Status begin([[maybe_unused]] Scratch& scratch) override {
+    Status begin([[maybe_unused]] Scratch& thread) override {
       if constexpr (std::is_null_pointer_v<Begin>) {
         return {};
       } else {
-        return begin_(scratch);
+        return begin_(thread);
       }
     }
-    void run(Range items, Scratch& scratch) const override { run_(items, scratch); }
+    void run(Range items, Scratch& thread) const override { run_(items, thread); }
 
    private:
     Run run_;

@@ -1,10 +1,13 @@
 // Holds every tuned kernel, on every instruction set that this CPU runs, to its reference kernel.
 #include <algorithm>
+#include <map>
 #include <optional>
+#include <set>
 
 #include <gtest/gtest.h>
 
 #include "kernels/suites.h"
+#include "runtime/cpu/kernels.h"
 #include "rushlight/cpu.h"
 #include "rushlight/host.h"
 
@@ -112,6 +115,32 @@ INSTANTIATE_TEST_SUITE_P(Table, TunedKernel, testing::ValuesIn(table_rows()),
                          [](const auto& row) { return row.param; });
 
 TEST(Dispatch, EverySuiteHasARow) { EXPECT_EQ(table_rows().size(), suites().size()); }
+
+// Planning runs no micro-kernel, so this also covers the extensions that this CPU lacks.
+TEST(Dispatch, SomeCaseReachesEachMicroKernel) {
+  std::map<const cpu::VectorKernels*, std::set<const void*>> reached;
+  const auto plan_all = [&]<class Operands>(const Cases& cases, auto plan) {
+    for (const Case& test : cases) {
+      std::vector<TensorView> inputs(test.inputs.size());
+      std::ranges::transform(test.inputs, inputs.begin(), &Operand::view);
+      const Operands op{
+          Record{inputs, {&test.output.view(), 1}, test.integers, {}, test.expression}};
+      for (const std::string_view isa : available_isas()) {
+        for (const uint32_t extensions : {0U, ~0U}) {
+          const cpu::VectorKernels* kernels = cpu::vector_kernels(isa);
+          cpu::Planner planner(1, extensions);
+          (kernels->*plan)(op, planner);
+          reached[kernels].insert(planner.micro_kernel);
+        }
+      }
+    }
+  };
+  plan_all.operator()<Op::Linear>(linear_cases(), &cpu::VectorKernels::linear);
+  plan_all.operator()<Op::IntegerLinear>(integer_linear_cases(),
+                                         &cpu::VectorKernels::integer_linear);
+  for (const auto& [kernels, rows] : reached)
+    EXPECT_EQ(rows.size(), kernels->count_micro_kernels()) << kernels->lanes << " lanes";
+}
 
 TEST(Dispatch, PortableComesLast) { EXPECT_EQ(available_isas().back(), "portable"); }
 

@@ -22,14 +22,18 @@
 namespace rushlight {
 namespace gpu {
 
+namespace {
+
 template <class Operands, auto kGenerate>
-static ShaderSource generate(ShaderBuilder& shader) {
+ShaderSource generate(ShaderBuilder& shader) {
   const Step& step = shader.step();
   const auto& [integers, reals, expression] = step.arguments;
   const BasicRecord<Placement, SymInt> record = {step.inputs, step.outputs, integers, reals,
                                                  expression};
   return kGenerate(Operands{record}, shader);
 }
+
+}  // namespace
 
 Generator generator_for(std::string_view op) {
   static constexpr std::pair<std::string_view, Generator> kGenerators[] = {

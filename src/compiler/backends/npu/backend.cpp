@@ -58,6 +58,11 @@ class NpuBackend final : public Backend {
     adapt_to_target(find_target(options.npu.target), settings);
   }
 
+  void configure_verification(CompileOptions& options) const override {
+    options.npu.runs_vendor_compiler = false;
+    options.npu.simulates = true;
+  }
+
   LoweredProgram lower(Module module, BackendContext& context) const override {
     const CompileOptions& options = context.options();
     const Target& target = find_target(options.npu.target);

@@ -3,8 +3,7 @@
 //   Lane                  what a lane of the operands holds
 //   load(at), splat(at)   a vector of lanes, and one lane in every place
 //   add(sum, a, b)        adds the products of each lane
-//   kPicksLanes           whether it also has add_by_lane<i>(sum, a, b), with lane i of b
-//   throughout
+//   kPicksLanes           whether it also has add_by_lane<i>(sum, a, b), for one lane of b
 #pragma once
 
 #include <algorithm>

@@ -2,6 +2,7 @@
 //
 // Accumulation is in assembly throughout, for the reason that `accumulate` gives.
 #include "runtime/cpu/gemm/micro_kernels.h"
+#include "runtime/cpu/simd/kernels.h"
 
 RUSHLIGHT_BEGIN_ISA
 namespace {
@@ -350,5 +351,7 @@ constexpr IntegerMicroKernel kIntegerTable[] = {
 }  // namespace
 
 std::span<const IntegerMicroKernel> integer_micro_kernels() { return kIntegerTable; }
+
+size_t count_micro_kernels() { return float_micro_kernels().size() + std::size(kIntegerTable); }
 
 RUSHLIGHT_END_ISA

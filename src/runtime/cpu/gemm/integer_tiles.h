@@ -7,8 +7,11 @@
 //   kMaxLines          how many a Sum can take
 //   weights(lanes)     the lanes, ready for any number of rows
 //   inputs(x, plane)   the row's packed inputs to a line
+//   Sum, add, total    an accumulator, one line's products added to it, and its int32s
 //   start(words)       a Sum, from zeros unless kHasOffsets
-//   add, total
+//   word_for(offset)   with kHasOffsets, the word from which each lane starts
+//   kIsPaired          whether a Sum also starts from an offset for its column
+//   kInputBias, kPlanes   how rows are packed for it: see IntegerMicroKernel
 //   kPicksLanes        whether it also has dot_by_lane<i>(sum, a, b), with lane i of b throughout
 #pragma once
 

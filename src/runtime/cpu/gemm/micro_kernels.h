@@ -73,7 +73,7 @@ std::span<const IntegerMicroKernel> integer_micro_kernels();
 /// must not depend on the number of threads. Every accepted call has a micro-kernel.
 template <class Row>
 const Row& choose_micro_kernel(std::span<const Row> table, const Op::Layer& op, int64_t rows,
-                               const Planner& planner) {
+                               Planner& planner) {
   const bool has_groups = op.is_quantized && op.scales.sizes[1] != 1;
   const Row* best = nullptr;
   for (const Row& row : table) {
@@ -84,6 +84,7 @@ const Row& choose_micro_kernel(std::span<const Row> table, const Op::Layer& op, 
     if (suits && (best == nullptr || traits.cost < best->traits.cost)) best = &row;
   }
   if (best == nullptr) __builtin_trap();
+  planner.micro_kernel = best;
   return *best;
 }
 

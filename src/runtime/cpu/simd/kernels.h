@@ -11,4 +11,6 @@ RUSHLIGHT_BEGIN_ISA
 #define RUSHLIGHT_SCALAR_KERNEL(...)
 #include "format/cpu_kernels.inc"
 
+size_t count_micro_kernels();
+
 RUSHLIGHT_END_ISA

@@ -71,16 +71,15 @@ Problem conv(std::string_view kernel, int64_t side, int64_t inputs, int64_t outp
 
 // The same layer on int8. Static quantization gives int8, and dynamic has steps for each row.
 Problem integer(Problem problem, bool is_dynamic = false, int64_t nibble_group = 0) {
-  using namespace cpu_kernel;
   const std::string_view kernel = problem.kernel;
-  problem.kernel = kernel == kLinear       ? kIntegerLinear
-                   : kernel == kConv2d     ? kIntegerConv2d
-                   : kernel == kStemConv2d ? kIntegerStemConv2d
-                                           : kIntegerDepthwiseConv2d;
+  problem.kernel = kernel == "linear"        ? "integer_linear"
+                   : kernel == "conv2d"      ? "integer_conv2d"
+                   : kernel == "stem_conv2d" ? "integer_stem_conv2d"
+                                             : "integer_depthwise_conv2d";
   std::vector<TensorView>& tensors = problem.tensors;
-  const Layout layout = nibble_group > 0             ? Layout::kNibblePanels
-                        : kernel == kDepthwiseConv2d ? Layout::kPanels
-                                                     : Layout::kDotPanels;
+  const Layout layout = nibble_group > 0               ? Layout::kNibblePanels
+                        : kernel == "depthwise_conv2d" ? Layout::kPanels
+                                                       : Layout::kDotPanels;
   tensors[0].dtype = DType::kI8;
   const TensorView weight = tensors[1] =
       panel_view(nullptr, DType::kI8, tensors[1].shape(), layout);
@@ -90,9 +89,9 @@ Problem integer(Problem problem, bool is_dynamic = false, int64_t nibble_group =
     scales.dtype = DType::kF16;
     problem.sizes += "/int4";
   }
-  const TensorView steps = kernel == kLinear ? dense({tensors[0].sizes[0], 1}) : dense({1});
+  const TensorView steps = kernel == "linear" ? dense({tensors[0].sizes[0], 1}) : dense({1});
   tensors.insert(tensors.end() - 1, {scales, tensors[2], steps, steps});
-  if (kernel == kLinear) problem.integers = {group_size};
+  if (kernel == "linear") problem.integers = {group_size};
   if (!is_dynamic) {
     const auto constant = [](double value) {
       return Term{.op = ScalarOp::kConstant, .immediate = Scalar::of_real(value)};
@@ -130,7 +129,6 @@ TensorView int8(TensorView view) {
 
 // The steps around the products of a quantized network.
 std::vector<Problem> int8_problems() {
-  using namespace cpu_kernel;
   using enum ScalarOp;
   const Term half = {.op = kConstant, .immediate = Scalar::of_real(0.5)};
   const Term zero = {.op = kConstant};
@@ -153,29 +151,29 @@ std::vector<Problem> int8_problems() {
   const auto mean = [](int64_t side) {
     return Shape{1, 1, 1, 1, 0, 0, 0, 0, side, side, 1, 0, 0, 0};
   };
-  return {{kMap,
+  return {{"map",
            "quantize/224x3",
            {photo, int8(photo)},
            {},
            0,
            {half, zero, {}, {kQuantize, DType::kI8, {2, 0, 1}}}},
-          {kMap,
+          {"map",
            "dequantize/56x256",
            {maps, image(256, 56)},
            {},
            0,
            {half, zero, bytes, {kDequantize, DType::kF32, {2, 0, 1}}}},
-          {kMap, "int8 add/56x256", {maps, maps, maps}, {}, 0, joined(kAdd)},
-          {kMap, "int8 gate/56x256", {maps, gates, maps}, {}, 0, joined(kMul)},
-          {kLookup, "56x256", {maps, int8(dense({256})), maps}},
-          {kCopy, "int8 transpose/56x256", {int8(dense({1, 256, 56, 56})), maps}},
-          {kIntegerPool2d,
+          {"map", "int8 add/56x256", {maps, maps, maps}, {}, 0, joined(kAdd)},
+          {"map", "int8 gate/56x256", {maps, gates, maps}, {}, 0, joined(kMul)},
+          {"lookup", "56x256", {maps, int8(dense({256})), maps}},
+          {"copy", "int8 transpose/56x256", {int8(dense({1, 256, 56, 56})), maps}},
+          {"integer_pool2d",
            "max/112x64",
            {int8(image(64, 112)), int8(image(64, 56))},
            {2, 2, 1, 1, 1, 1, 1, 1, 3, 3, 3, 0, 0, 0}},
-          {kIntegerPool2d, "mean/7x2048", {int8(image(2048, 7)), int8(image(2048, 1))}, mean(7)},
-          {kIntegerPool2d, "mean/112x32", {int8(image(32, 112)), int8(image(32, 1))}, mean(112)},
-          {kQuantizeRows,
+          {"integer_pool2d", "mean/7x2048", {int8(image(2048, 7)), int8(image(2048, 1))}, mean(7)},
+          {"integer_pool2d", "mean/112x32", {int8(image(32, 112)), int8(image(32, 1))}, mean(112)},
+          {"quantize_rows",
            "128x768",
            {dense({128, 768}), int8(dense({128, 768})), dense({128, 1}), dense({128, 1})}}};
 }
@@ -191,7 +189,6 @@ Problem attention(int64_t heads, int64_t queries, int64_t keys, int64_t depth, i
 }
 
 std::vector<Problem> problems() {
-  using namespace cpu_kernel;
   const TensorView tokens = dense({197, 768});
   const TensorView wide = dense({197, 3072});
   const TensorView scores = dense({12, 197, 197});
@@ -205,20 +202,20 @@ std::vector<Problem> problems() {
       linear(1024, 1024, 1024),
       linear(16, 768, 3072),
       linear(1, 2048, 1000),
-      conv(kStemConv2d, 224, 3, 32, 3, 2),
-      conv(kStemConv2d, 224, 3, 64, 7, 2),
-      conv(kStemConv2d, 224, 3, 768, 16, 16),
+      conv("stem_conv2d", 224, 3, 32, 3, 2),
+      conv("stem_conv2d", 224, 3, 64, 7, 2),
+      conv("stem_conv2d", 224, 3, 768, 16, 16),
       attention(12, 197, 197, 64, 0),
       attention(12, 128, 128, 64, 0),
       attention(8, 1024, 1024, 64, 1),
       attention(12, 1, 1024, 64, 0),
-      {kMatmul, "12x197x197x64", {scores, heads, heads}, {}, scores.element_count() * 64},
-      {kSoftmax, "12x197x197", {scores, scores}, {0}},
-      {kLayerNorm, "197x768", {tokens, dense({768}), dense({768}), tokens}},
-      {kMap, "gelu/197x3072", {wide, wide}, {}, 0, unary(ScalarOp::kGelu)},
-      {kCopy, "transpose/56x128", {dense({1, 128, 56, 56}), image(128, 56)}},
-      {kReduce, "mean/28x120", {image(120, 28), image(120, 1)}, {1, 2, 3}},
-      {kPool2d,
+      {"matmul", "12x197x197x64", {scores, heads, heads}, {}, scores.element_count() * 64},
+      {"softmax", "12x197x197", {scores, scores}, {0}},
+      {"layer_norm", "197x768", {tokens, dense({768}), dense({768}), tokens}},
+      {"map", "gelu/197x3072", {wide, wide}, {}, 0, unary(ScalarOp::kGelu)},
+      {"copy", "transpose/56x128", {dense({1, 128, 56, 56}), image(128, 56)}},
+      {"reduce", "mean/28x120", {image(120, 28), image(120, 1)}, {1, 2, 3}},
+      {"pool2d",
        "max/112x64",
        {image(64, 112), image(64, 56)},
        {2, 2, 1, 1, 1, 1, 1, 1, 3, 3, 3, 0, 0, 0}}};
@@ -238,7 +235,7 @@ std::vector<Problem> problems() {
                                            {7, 512, 512, 3, 1},
                                            {56, 128, 128, 3, 2},
                                            {14, 512, 512, 3, 2}}) {
-    all.push_back(conv(kConv2d, n[0], n[1], n[2], n[3], n[4]));
+    all.push_back(conv("conv2d", n[0], n[1], n[2], n[3], n[4]));
   }
   // Side, channels, window and stride.
   for (const Shape& n : std::vector<Shape>{{112, 32, 3, 1},
@@ -249,11 +246,11 @@ std::vector<Problem> problems() {
                                            {28, 120, 5, 1},
                                            {7, 960, 5, 1},
                                            {56, 96, 7, 1}}) {
-    all.push_back(conv(kDepthwiseConv2d, n[0], n[1], n[1], n[2], n[3]));
+    all.push_back(conv("depthwise_conv2d", n[0], n[1], n[1], n[2], n[3]));
   }
   for (const Problem& problem : std::vector(all)) {
-    if (problem.kernel == kLinear) all.push_back(integer(problem, true));
-    if (problem.kernel.ends_with(kConv2d)) all.push_back(integer(problem));
+    if (problem.kernel == "linear") all.push_back(integer(problem, true));
+    if (problem.kernel.ends_with("conv2d")) all.push_back(integer(problem));
   }
   for (const int64_t rows : {1, 4, 128}) all.push_back(integer(linear(rows, 2048, 4096), true, 32));
   all.push_back(integer(linear(1, 2048, 4096), true));
@@ -262,7 +259,7 @@ std::vector<Problem> problems() {
     all.insert(all.end(), {narrow(problem, DType::kF16), narrow(problem, DType::kBF16),
                            narrow(problem, DType::kI8), narrow(problem, DType::kI8, 32)});
   }
-  all.push_back(narrow(conv(kConv2d, 28, 128, 128, 3, 1), DType::kF16));
+  all.push_back(narrow(conv("conv2d", 28, 128, 128, 3, 1), DType::kF16));
   std::ranges::copy(int8_problems(), std::back_inserter(all));
   return all;
 }

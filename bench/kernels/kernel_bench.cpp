@@ -89,8 +89,10 @@ Problem integer(Problem problem, bool is_dynamic = false, int64_t nibble_group =
     scales.dtype = DType::kF16;
     problem.sizes += "/int4";
   }
-  const TensorView steps = kernel == "linear" ? dense({tensors[0].sizes[0], 1}) : dense({1});
-  tensors.insert(tensors.end() - 1, {scales, tensors[2], steps, steps});
+  TensorView sums = tensors[2];
+  if (nibble_group == 0) sums.dtype = DType::kI32;
+  const TensorView qparams = kernel == "linear" ? dense({tensors[0].sizes[0], 1}) : dense({1});
+  tensors.insert(tensors.end() - 1, {scales, sums, qparams, qparams});
   if (kernel == "linear") problem.integers = {group_size};
   if (!is_dynamic) {
     const auto constant = [](double value) {

@@ -1,17 +1,20 @@
 """Times Rushlight and its peers on the same models, and checks every result against eager."""
 
 import argparse
+import contextlib
 import dataclasses
 import importlib.metadata
 import importlib.util
 import json
 import os
 import sys
+from typing import get_args
 
 from bench import chart, machine, options, tables
 from bench.artifacts import Cache, Compiled, Export, Refusal
 from bench.measure import measure
-from bench.models import ROWS
+from bench.models import ROWS, rows_of
+from bench.process import Process
 from bench.results import Entry, Results, Row
 from bench.runtimes import RUNTIMES
 
@@ -22,10 +25,20 @@ def parse_arguments() -> argparse.Namespace:
         __doc__,
         "python -m bench --models resnet50 --runtimes rushlight executorch --threads 1",
     )
-    for flag, names in (("--models", list(ROWS)), ("--runtimes", list(RUNTIMES))):
-        parser.add_argument(
-            flag, nargs="+", choices=names, default=names, metavar="NAME", help=", ".join(names)
-        )
+    groups = {group: rows_of(group) for group in get_args(options.Group)}
+    parser.add_argument(
+        "--models",
+        nargs="+",
+        choices=[*groups, *ROWS],
+        default=["classic", "apps", "bf16"],
+        metavar="NAME",
+        help="rows or groups; default: all but held-out. "
+        + " ".join(f"{group}: {', '.join(rows)}." for group, rows in groups.items()),
+    )
+    names = list(RUNTIMES)
+    parser.add_argument(
+        "--runtimes", nargs="+", choices=names, default=names, metavar="NAME", help=", ".join(names)
+    )
     parser.add_argument(
         "--threads", nargs="+", type=options.positive, default=[1, 2], help="default: 1 2"
     )
@@ -35,9 +48,20 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument(
         "--fresh", action="store_true", help="export and compile again, ignoring the cache"
     )
+    parser.add_argument(
+        "--compile-times",
+        action="store_true",
+        help="also measure compiling, which takes a new process for each file",
+    )
     arguments = parser.parse_args()
+    rows = dict.fromkeys(row for name in arguments.models for row in groups.get(name, [name]))
+    arguments.models = [row for row in rows if ROWS[row].scheme != "bf16" or machine.has_bf16()]
+    if len(arguments.models) < len(rows):
+        print("This CPU has no bf16 instructions, so those rows are left out.", file=sys.stderr)
+    if not arguments.models:
+        parser.error("no row is left to run")
     arguments.limits = options.built_program(parser, arguments.build, "rushlight_limits")
-    for runtime in map(RUNTIMES.get, arguments.runtimes):
+    for runtime in (RUNTIMES[name] for name in arguments.runtimes):
         if importlib.util.find_spec(runtime.package) is None:
             parser.error(f"cannot import {runtime.package}: install it, or choose --runtimes")
     return arguments
@@ -59,12 +83,13 @@ def prepare(
 
 
 def run(arguments: argparse.Namespace) -> Results:
-    cache = Cache(arguments.cache, fresh=arguments.fresh)
+    with contextlib.nullcontext() if arguments.compile_times else Process() as worker:
+        cache = Cache(arguments.cache, fresh=arguments.fresh, worker=worker)
+        prepared = {model: prepare(cache, model, arguments.runtimes) for model in arguments.models}
+    os.sync()  # Or the kernel would write those files back during the timings.
     limits: dict[int, machine.Limits] = {}
     rows = {}
-    for model in arguments.models:
-        export, files, refusals = prepare(cache, model, arguments.runtimes)
-        os.sync()  # Or the kernel would write those files back during the timings.
+    for model, (export, files, refusals) in prepared.items():
         measurements = {}
         for threads in arguments.threads:
             print(f"{model}: timing {tables.threads_label(threads)}", file=sys.stderr)
@@ -83,8 +108,8 @@ def run(arguments: argparse.Namespace) -> Results:
             for runtime, file in files.items()
             if runtime not in refusals
         }
-        is_quantized = ROWS[model].scheme is not None
-        rows[model] = Row(export.flops, export.weight_bytes, entries, is_quantized, refusals)
+        is_quantized, group = ROWS[model].scheme is not None, ROWS[model].group
+        rows[model] = Row(export.flops, export.weight_bytes, entries, is_quantized, refusals, group)
     versions = {RUNTIMES[name].title: RUNTIMES[name].version() for name in arguments.runtimes}
     versions["PyTorch"] = importlib.metadata.version("torch")
     return Results(machine.describe(), versions, limits, rows)

@@ -1,7 +1,5 @@
 """Exports and compiles the models, and keeps the results between runs."""
 
-import hashlib
-import importlib.metadata
 import inspect
 import json
 import os
@@ -16,7 +14,8 @@ from typing import Any
 import numpy as np
 
 from bench import machine
-from bench.process import call_apart, memory_bytes
+from bench.fingerprint import digest, fingerprint
+from bench.process import Process, call_apart, memory_bytes
 from bench.runtimes import OURS, RUNTIMES
 
 #: The inputs that are timed, and others. Both serve to calibrate.
@@ -49,7 +48,9 @@ class Export:
 @dataclass(frozen=True)
 class Compiled:
     path: Path
+    #: Whether it computes in less than float32.
     is_quantized: bool
+    #: What compiling took, or 0 for both if that was not measured.
     seconds: float
     peak_bytes: int
     #: Whether the file and its figures come from an earlier run.
@@ -61,17 +62,23 @@ class Refusal(Exception):
 
 
 class Cache:
-    """If `fresh`, everything is made again, once."""
+    """If `fresh`, everything is made again, once.
 
-    def __init__(self, folder: Path, *, fresh: bool) -> None:
-        self._folder, self._fresh = folder, fresh
+    Each file is made in a new process, so that the time and memory that it takes are its own.
+    Given a `worker`, all are made there instead, which saves the imports and measures nothing.
+    """
+
+    def __init__(self, folder: Path, *, fresh: bool, worker: Process | None = None) -> None:
+        self._folder, self._fresh, self._is_timed = folder, fresh, worker is None
+        self._call = worker.call if worker else call_apart
         self._made: dict[Path, dict[str, Any]] = {}
 
     def export(self, model: str, size: str = "") -> Export:
+        from bench.models import MODELS  # It imports torch, which a contestant is spared.
+
         folder = self._folder / model
         folder.mkdir(parents=True, exist_ok=True)
-        versions = map(importlib.metadata.version, ("torch", "torchvision", "transformers"))
-        key = _digest(Path(__file__).with_name("models.py").read_text(), *versions)
+        key = fingerprint(MODELS[model])
         facts, _ = self._obtain(folder / "model.pt2", key, _export, model)
         return Export(folder, size, key, **facts[size])
 
@@ -79,12 +86,17 @@ class Cache:
         """Raises Refusal."""
         entry = RUNTIMES[runtime]
         path = export.folder / f"{runtime}-{scheme or 'float32'}{entry.suffix}"
+        if scheme == "bf16" and not entry.has_bf16:
+            raise Refusal("it has no bf16 mode on a CPU")
         key = None
         if runtime != OURS:
             recipe = inspect.getsource(sys.modules[entry.compiler.__module__])
             recipe += Path(__file__).with_name("recipes.py").read_text()
-            key = _digest(export.key, recipe, entry.version(), machine.processor())
-        facts, cached = self._obtain(path, key, _compile, runtime, scheme, runs=1 if key else 3)
+            key = digest(export.key, recipe, entry.version(), machine.processor())
+        runs = 3 if self._is_timed and runtime == OURS else 1
+        facts, cached = self._obtain(
+            path, key, _compile, runtime, scheme, self._is_timed, runs=runs
+        )
         if "refusal" in facts:
             raise Refusal(facts["refusal"])
         return Compiled(path, scheme is not None, cached=cached, **facts)
@@ -103,14 +115,15 @@ class Cache:
         record = path.with_name(path.name + ".json")
         if key and not self._fresh and record.exists() and path.exists():
             earlier = json.loads(record.read_text())
-            if earlier["key"] == key:
+            lacks_time = self._is_timed and earlier["facts"].get("seconds") == 0
+            if earlier["key"] == key and not lacks_time:
                 return earlier["facts"], True
         print(f"{path.parent.name}: writing {path.name}", file=sys.stderr)
         record.unlink(missing_ok=True)
         found = []
         for _ in range(runs):
             path.unlink(missing_ok=True)
-            found.append(call_apart(make, *arguments, path))
+            found.append(self._call(make, *arguments, path))
         facts = self._made[path] = sorted(found, key=lambda each: each.get("seconds", 0))[runs // 2]
         record.write_text(json.dumps({"key": key, "facts": facts}))
         return facts, False
@@ -121,10 +134,6 @@ def read_through(path: Path) -> None:
     with path.open("rb", buffering=0) as file:
         while file.read(1 << 20):
             pass
-
-
-def _digest(*parts: str) -> str:
-    return hashlib.sha256("\0".join(parts).encode()).hexdigest()
 
 
 def _export(model: str, path: Path) -> dict[str, Any]:
@@ -151,8 +160,13 @@ def _record(program: Any, workload: Any, folder: Path) -> dict[str, int]:
     expected, other = workload.eager_outputs()
     np.savez(folder / "outputs.npz", expected=expected, other=other)
 
-    # The counter does not know the CPU's fused attention, but sees the products of the plain one.
-    with torch.no_grad(), sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
+    # The counter does not know the fused attention and LSTM, but sees the plain ones' products.
+    with (
+        torch.no_grad(),
+        sdpa_kernel(SDPBackend.MATH),
+        torch.backends.mkldnn.flags(enabled=False, allow_tf32=None),
+        FlopCounterMode(display=False) as counter,
+    ):
         program.module()(*workload.inputs)
     layers = [m for m in workload.module.modules() if not isinstance(m, torch.nn.Embedding)]
     weights = {weight for layer in layers for weight in layer.parameters(recurse=False)}
@@ -164,7 +178,7 @@ def _cpu_seconds() -> float:
     return sum(os.times()[:4])
 
 
-def _compile(runtime: str, scheme: str | None, path: Path) -> dict[str, Any]:
+def _compile(runtime: str, scheme: str | None, is_timed: bool, path: Path) -> dict[str, Any]:
     source = path.with_name("model.pt2")
     read_through(source)
     samples = [list(np.load(path.with_name(name)).values()) for name in INPUT_FILES]
@@ -177,6 +191,8 @@ def _compile(runtime: str, scheme: str | None, path: Path) -> dict[str, Any]:
             raise
         path.write_bytes(b"")
         return {"refusal": f"{type(failure).__name__}: {str(failure).strip()}".splitlines()[0]}
+    if not is_timed:
+        return {"seconds": 0, "peak_bytes": 0}
     seconds = time.perf_counter() - start
     if runtime != OURS:  # Its figure is kept, so other work on the machine must not add to it.
         seconds = min(seconds, _cpu_seconds() - cpu_start)

@@ -30,12 +30,14 @@ def one_turn(path: Path, export: Export, threads: int) -> tuple[float, float]:
 
 
 def main() -> None:
-    from bench.models import ROWS  # It imports torch, which each new process is spared.
+    from bench.models import ROWS, rows_of  # It imports torch, which each new process is spared.
 
     parser = options.parser(
         "python -m bench.checksums", __doc__, "python -m bench.checksums --models resnet50"
     )
-    parser.add_argument("--models", nargs="+", choices=ROWS, default=list(ROWS), metavar="NAME")
+    parser.add_argument(
+        "--models", nargs="+", choices=ROWS, default=rows_of("classic"), metavar="NAME"
+    )
     parser.add_argument("--turns", type=options.positive, default=7, help="default: %(default)s")
     arguments = parser.parse_args()
     cache = Cache(arguments.cache, fresh=False)

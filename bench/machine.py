@@ -36,6 +36,11 @@ def processor() -> str:
     return f"{platform.machine()} (part {fields.get('CPU part', 'unknown')})"
 
 
+def has_bf16() -> bool:
+    flags = Path("/proc/cpuinfo").read_text().split()
+    return not {"avx512_bf16", "amx_bf16", "bf16"}.isdisjoint(flags)
+
+
 def describe() -> str:
     cores = len(os.sched_getaffinity(0))
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30

@@ -108,7 +108,7 @@ def memory(program: Path, counter: Path, files: Files) -> str:
 def main() -> None:
     name = "python -m bench.overheads"
     parser = options.parser(name, __doc__, f"{name} --models mobilenet_v2 --seconds 1")
-    rows = [row for row, spec in models.ROWS.items() if not spec.size]
+    rows = [row for row in models.rows_of("classic") if not models.ROWS[row].size]
     parser.add_argument(
         "--models", nargs="+", choices=rows, default=rows, metavar="NAME", help=", ".join(rows)
     )

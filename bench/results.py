@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from bench.machine import Limits
 from bench.measure import Measurement
+from bench.options import Group
 from bench.runtimes import RUNTIMES
 
 
@@ -11,6 +12,7 @@ from bench.runtimes import RUNTIMES
 class Entry:
     """One runtime on one model."""
 
+    #: This and the next are 0 if they were not measured.
     compile_seconds: float
     compile_peak_bytes: int
     #: Whether the two figures above come from an earlier run.
@@ -31,6 +33,7 @@ class Row:
     is_quantized: bool = False
     #: What each peer that is missing from `by_runtime` said.
     refusals: dict[str, str] = field(default_factory=dict)
+    group: Group = "classic"
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,8 @@ class Results:
     def floor_seconds(self, row: Row, threads: int) -> float:
         """The least time in which the row's arithmetic could be done, and its weights read."""
         limits = self.limits_by_threads[threads]
+        if row.group == "bf16":  # No bf16 limit is measured, so this is float32's, doubled.
+            return max(row.flops / limits.flops, row.weight_bytes / limits.bandwidth) / 2
         if row.is_quantized:
             return max(row.flops / limits.integer_ops, row.weight_bytes / 4 / limits.bandwidth)
         return max(row.flops / limits.flops, row.weight_bytes / limits.bandwidth)

@@ -1,5 +1,6 @@
 """The results as Markdown."""
 
+import dataclasses
 from collections.abc import Callable, Sequence
 from statistics import geometric_mean
 
@@ -9,16 +10,15 @@ from bench.results import Entry, Results, Row
 from bench.runtimes import OURS, RUNTIMES
 
 MIB = 2**20
-#: The peers that Rushlight is held to: whichever is the better on each row.
-RIVALS = ("executorch", "onnxruntime")
 
 LATENCY_METHOD = """\
 Each runtime is called from Python in a process of its own, which is frozen while the others take
 their turns. A latency is the median over turns of a turn's median call, with the median deviation
 of the turns. In brackets is the share of the limit: the floor divided by the latency. The floor is
 the time that the model's convolutions and matrix products need at the FMA or int8 limit by direct
-methods, or that its weights need at the memory bandwidth if that is longer. A ratio is the peer's
-figure divided by Rushlight's, so above 1 Rushlight is ahead."""
+methods, or that its weights need at the memory bandwidth if that is longer. A bf16 row has half
+of float32's floor. A ratio is the peer's figure divided by Rushlight's, so above 1 Rushlight is
+ahead."""
 
 COMPILE_METHOD = """\
 Imports and `torch.export` are timed for nobody. Rushlight's time runs from the `.pt2` on disk to
@@ -39,13 +39,14 @@ def markdown(results: Results) -> str:
     sections = [f"{results.machine}. {versions}.", _accuracy(results), *_refusals(results)]
     sections += ["## Machine limits", _limits(results), "## Latency", LATENCY_METHOD]
     for threads in results.limits_by_threads:
-        sections += [f"### {threads_label(threads)}, ms", _latency(results, threads)]
+        for title, part in _parts(results).items():
+            sections += [f"### {title}, {threads_label(threads)}, ms", _latency(part, threads)]
     if len(results.limits_by_threads) > 1:
         title = "## Speed on the most threads, over that on the fewest"
         sections += [title, _plain(results, _speedup, list(results.by_model))]
     if quantized := [model for model, row in results.by_model.items() if row.is_quantized]:
         errors = _plain(results, lambda entry: f"{entry.at_fewest_threads.error:.2f}", quantized)
-        sections += ["## Error when quantized, as a share of the largest output", errors]
+        sections += ["## Error below float32, as a share of the largest output", errors]
 
     def add(title: str, method: str, value: Callable[[Entry], float], **options: bool) -> None:
         sections.extend(filter(None, [f"## {title}", method, _compare(results, value, **options)]))
@@ -54,13 +55,14 @@ def markdown(results: Results) -> str:
         start = entry.at_fewest_threads
         return (start.load_seconds + start.first_call_seconds) * 1e3
 
-    add("Compile time, s", COMPILE_METHOD, lambda e: e.compile_seconds, mark_cached=True)
-    add(
-        "Peak memory while compiling, MiB",
-        "The whole process, with whatever its compiler must import.",
-        lambda e: e.compile_peak_bytes / MIB,
-        mark_cached=True,
-    )
+    if all(e.compile_seconds for row in results.by_model.values() for e in row.by_runtime.values()):
+        add("Compile time, s", COMPILE_METHOD, lambda e: e.compile_seconds, mark_cached=True)
+        add(
+            "Peak memory while compiling, MiB",
+            "The whole process, with whatever its compiler must import.",
+            lambda e: e.compile_peak_bytes / MIB,
+            mark_cached=True,
+        )
     add("Load time, ms", LOAD_METHOD, lambda e: e.at_fewest_threads.load_seconds * 1e3)
     add("Load and first result, ms", "", first_result_ms)
     add("Peak memory, MiB", MEMORY_METHOD, lambda e: e.at_fewest_threads.peak_bytes / MIB)
@@ -87,6 +89,17 @@ def figure(value: float) -> str:
 
 def threads_label(threads: int) -> str:
     return "1 thread" if threads == 1 else f"{threads} threads"
+
+
+def _parts(results: Results) -> dict[str, Results]:
+    """Each group of rows, and then all in float32 if they come from several groups."""
+    parts: dict[str, dict[str, Row]] = {}
+    for model, row in results.by_model.items():
+        parts.setdefault(f"The {row.group} rows", {})[model] = row
+    floats = {model: row for model, row in results.by_model.items() if not row.is_quantized}
+    if len({row.group for row in floats.values()}) > 1:
+        parts["All float32 rows"] = floats
+    return {title: dataclasses.replace(results, by_model=rows) for title, rows in parts.items()}
 
 
 def _accuracy(results: Results) -> str:
@@ -148,6 +161,11 @@ def _mean_ratio(column: Sequence[float | None]) -> str:
     return f"{figure(geometric_mean(known))}x{count}" if known else ""
 
 
+def _worst_ratio(models: Sequence[str], column: Sequence[float | None]) -> str:
+    known = [(ratio, model) for model, ratio in zip(models, column, strict=True) if ratio]
+    return f"{figure(min(known)[0])}x ({min(known)[1]})" if known else ""
+
+
 def _plain(results: Results, cell: Callable[[Entry], str], models: Sequence[str]) -> str:
     rows = []
     for model in models:
@@ -164,11 +182,11 @@ def _speedup(entry: Entry) -> str:
 def _with_ratios(
     results: Results, cell: Callable[[Row, Entry], str], value: Callable[[Entry], float]
 ) -> str:
-    """A column of cells for each runtime, then ratios of `value` and their geometric means."""
+    """A column of cells for each runtime, then ratios of `value` with their means and the worst."""
     peers = [name for name in results.runtimes if name != OURS] if OURS in results.runtimes else []
     columns: dict[str, Sequence[str]] = {f"vs {RUNTIMES[peer].title}": [peer] for peer in peers}
-    if set(RIVALS) <= set(peers):
-        columns["vs the better of the first two"] = RIVALS
+    if len(peers) > 1:
+        columns["vs the best peer"] = peers
 
     def ratio(row: Row, group: Sequence[str]) -> float | None:
         values = [value(row.by_runtime[name]) for name in group if name in row.by_runtime]
@@ -183,6 +201,8 @@ def _with_ratios(
     blanks = [""] * len(results.runtimes)
     if columns:
         rows.append(["Geometric mean", *blanks, *map(_mean_ratio, zip(*ratios, strict=True))])
+        worst = (_worst_ratio(list(results.by_model), each) for each in zip(*ratios, strict=True))
+        rows.append(["Worst", *blanks, *worst])
     if columns and set(CORE_MODELS) < set(results.by_model):
         pairs = zip(results.by_model, ratios, strict=True)
         core = [each for model, each in pairs if model in CORE_MODELS]

@@ -28,6 +28,8 @@ class Runtime:
     compiler: Callable[[Path, str | None, Sequence[Sequence[np.ndarray]]], Callable[[Path], None]]
     #: Returns the function to time, which loads a compiled file for a number of threads.
     loader: Callable[[], Callable[[Path, int], Run]]
+    #: Whether `compiler` takes "bf16" for a scheme.
+    has_bf16: bool = False
 
     def version(self) -> str:
         try:
@@ -40,7 +42,14 @@ class Runtime:
 OURS = "rushlight"
 
 RUNTIMES = {
-    OURS: Runtime("Rushlight", "rushlight", ".rush", rushlight_cpu.compiler, rushlight_cpu.loader),
+    OURS: Runtime(
+        "Rushlight",
+        "rushlight",
+        ".rush",
+        rushlight_cpu.compiler,
+        rushlight_cpu.loader,
+        has_bf16=True,
+    ),
     "executorch": Runtime(
         "ExecuTorch", "executorch", ".pte", executorch_xnnpack.compiler, executorch_xnnpack.loader
     ),
@@ -48,7 +57,7 @@ RUNTIMES = {
         "ONNX Runtime", "onnxruntime", ".onnx", onnx_runtime.compiler, onnx_runtime.loader
     ),
     "openvino": Runtime(
-        "OpenVINO", "openvino", ".blob", openvino_cpu.compiler, openvino_cpu.loader
+        "OpenVINO", "openvino", ".blob", openvino_cpu.compiler, openvino_cpu.loader, has_bf16=True
     ),
     "litert": Runtime("LiteRT", "ai_edge_litert", ".tflite", litert.compiler, litert.loader),
 }

@@ -30,7 +30,7 @@ def compiler(source: Path, scheme: str | None, samples: Sequence[Any]) -> Callab
             # The plugin quantizes the activations of compressed weights by itself, where it can.
             model = nncf.compress_weights(model)
         if scheme != "int8":  # It picks bfloat16 where the CPU has that.
-            settings["INFERENCE_PRECISION_HINT"] = "f32"
+            settings["INFERENCE_PRECISION_HINT"] = "bf16" if scheme == "bf16" else "f32"
         compiled = openvino.Core().compile_model(model, "CPU", settings)
         output.write_bytes(compiled.export_model().getvalue())
 
@@ -47,7 +47,7 @@ def loader() -> Callable[[Path, int], Callable]:
         blob = openvino.Tensor(np.memmap(path, np.uint8, "c"), shared_memory=True)
         settings = {**_SETTINGS, "INFERENCE_NUM_THREADS": threads}
         if "int8." not in path.name:
-            settings["INFERENCE_PRECISION_HINT"] = "f32"
+            settings["INFERENCE_PRECISION_HINT"] = "bf16" if "bf16." in path.name else "f32"
         request = core.import_model(blob, "CPU", settings).create_infer_request()
         return lambda inputs, _=blob: request.infer(inputs, True, share_outputs=True)[0]
 

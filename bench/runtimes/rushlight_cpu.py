@@ -8,7 +8,11 @@ from typing import Any
 def compiler(source: Path, scheme: str | None, samples: Sequence[Any]) -> Callable[[Path], None]:
     import rushlight
 
-    options = {"quantize": scheme, "calibration": samples, "report": False} if scheme else {}
+    options: dict[str, Any] = (
+        {"quantize": scheme, "calibration": samples, "report": False} if scheme else {}
+    )
+    if scheme == "bf16":
+        options = {"precision": scheme, "report": False}
     return lambda output: rushlight.compile(source, **options).save(output)
 
 

@@ -16,7 +16,7 @@ from harness.gpu import GPU_TARGETS, assert_one_partition
 
 NAMES = [
     pytest.param(name, marks=() if name == "mobilenet_v2" else pytest.mark.full)
-    for name in models.MODELS
+    for name in models.CLASSIC
 ]
 
 

@@ -102,7 +102,7 @@ def lowered_file(name: str, lowering: str, export: Callable[[], ExportedProgram]
 
 @functools.cache
 def _sources_digest() -> str:
-    sources = [*sorted((ROOT / "tests/python/zoo").glob("*.py")), ROOT / "bench/models.py"]
+    sources = [*sorted((ROOT / "tests/python/zoo").glob("*.py")), ROOT / "bench/models/workload.py"]
     versions = map(importlib.metadata.version, ("executorch", "torch", "transformers"))
     text = "\0".join([*map(Path.read_text, sources), *versions])
     return hashlib.sha256(text.encode()).hexdigest()[:16]

@@ -16,6 +16,7 @@
 #   make interface record the public names in tests/data/interface.txt
 #   make clean     remove what was built
 #   make bench     compare with other runtimes; ARGS="--help" lists the options.
+#                  BENCH=bench.operators times single operators against eager PyTorch,
 #                  BENCH=bench.quantization measures accuracy, BENCH=bench.scaling compile time,
 #                  BENCH=bench.overheads memory, threads, calls and dynamic shapes,
 #                  BENCH=bench.gpu the GPU, BENCH=bench.web WebAssembly, BENCH=bench.speech Parakeet,

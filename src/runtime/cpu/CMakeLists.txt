@@ -29,6 +29,7 @@ set(simd_sources
   elementwise/lookup.cpp
   elementwise/map.cpp
   elementwise/quantize_rows.cpp
+  elementwise/rounded_functions.cpp
   elementwise/term_loops.cpp
   fft/fft.cpp
   gemm/float_gemm.cpp

@@ -1,6 +1,9 @@
+#include <bit>
 #include <cfloat>
 #include <cmath>
+#include <numbers>
 
+#include "base/half.h"
 #include "kernels/cases.h"
 
 namespace rushlight::test {
@@ -106,6 +109,57 @@ void add_every_op(Cases& cases) {
   for (int step = -2000; step <= 4000; ++step) middle.push_back(step / 1000.0);
   for (const ScalarOp op : {kTanh, kErf, kGelu, kGeluTanh}) {
     cases.push_back(unary(op, middle, {0, 12 * kRounding}));
+  }
+}
+
+// These are estimated on vectors, and must still round as the reference does. About one element in
+// 2,000 is too near a tie for its estimate, so each case has several of those.
+void add_rounded_functions(Cases& cases) {
+  const Shape shape = {8'001};
+  const auto up_to = [&](double limit) {
+    return floats(shape).filled([=](int64_t, double x) { return x * limit; });
+  };
+  const auto of_any_scale = [&](double exponent) {
+    return floats(shape).filled(
+        [=](int64_t at, double x) { return std::exp2(x * exponent) * (at % 3 == 0 ? -1 : 1); });
+  };
+  const auto add = [&](ScalarOp op, const std::vector<Operand>& inputs) {
+    Case test = {std::string(info_of(op).name) + ", rounded", inputs, floats(shape)};
+    test.expression = inputs.size() == 1 ? std::vector{input(0), term(op, {0})}
+                                         : std::vector{input(0), input(1), term(op, {0, 1})};
+    cases.push_back(test);
+  };
+  const Operand small = up_to(1), medium = up_to(11), wide = of_any_scale(32);
+  for (const ScalarOp op : {kLog, kLog1p, kExpm1, kAsin, kAcos, kAtanh}) add(op, {small});
+  for (const ScalarOp op : {kAtan, kSinh, kCosh, kAsinh, kAcosh, kErfc}) add(op, {medium});
+  const Operand near_zeros = up_to(1).filled(
+      [](int64_t, double x) { return std::round(std::exp2(12 + 12 * x)) * std::numbers::pi / 2; });
+  for (const ScalarOp op : {kSin, kCos, kTan}) add(op, {near_zeros});
+  for (const ScalarOp op : {kAtan2, kHypot, kFmod, kRemainder, kFloorDivide}) {
+    add(op, {wide, medium});
+  }
+  add(kPow, {wide, up_to(5)});
+  add(kPow, {medium, up_to(40).filled([](int64_t, double x) { return std::round(x); })});
+  add(kPow, {up_to(0.4).filled([](int64_t, double x) { return 1 + x; }), up_to(300)});
+}
+
+// Every 16-bit pattern is widened, and narrowed from a tie and from each side of it.
+void add_half_casts(Cases& cases) {
+  const Shape shape = {1 << 16};
+  for (const DType half : {DType::kF16, DType::kBF16}) {
+    const std::string name = "every " + std::string(name_of(half));
+    const Operand all(half, shape), ties = floats(shape);
+    for (int i = 0; i < shape[0]; ++i) {
+      all.view().as<uint16_t>()[i] = i;
+      const float exact = half == DType::kF16 ? f16_to_float(i) : bf16_to_float(i);
+      const uint32_t tie = half == DType::kF16 ? 0x1000 : 0x8000;
+      ties.view().as<uint32_t>()[i] = std::bit_cast<uint32_t>(exact) + tie + i % 3 - 1;
+    }
+    const Term cast = term(kCast, {0}, half);
+    cases.push_back({name, {all}, floats(shape), {}, {}, {input(0, half), term(kCast, {0})}});
+    cases.push_back({name + ", narrowed", {ties}, {half, shape}, {}, {}, {input(0), cast}});
+    cases.push_back(
+        {name + ", and on", {ties}, floats(shape), {}, {}, {input(0), cast, term(kCast, {1})}});
   }
 }
 
@@ -220,7 +274,9 @@ void add_quantization(Cases& cases) {
 Cases map_cases() {
   Cases cases;
   add_every_op(cases);
+  add_rounded_functions(cases);
   add_every_cast(cases);
+  add_half_casts(cases);
   add_layouts(cases);
   add_quantization(cases);
 

@@ -34,6 +34,9 @@ struct Tile {
   }
 };
 
+struct FromFloat16 {
+  float operator()(uint16_t x) const { return f16_to_float(x); }
+};
 struct ToFloat16 {
   uint16_t operator()(float x) const { return float_to_f16(x); }
 };
@@ -50,6 +53,8 @@ RUSHLIGHT_INLINE void convert_row(const From* from, int64_t from_stride, To* to,
     int64_t i = 0;
     if constexpr (std::is_same_v<Convert, ToFloat16>) {
       for (; i + kLanes <= count; i += kLanes) store_f16(load(from + i), to + i);
+    } else if constexpr (std::is_same_v<Convert, FromFloat16>) {
+      for (; i + kLanes <= count; i += kLanes) store(load_f16(from + i), to + i);
     }
     for (; i < count; ++i) to[i] = convert(from[i]);
   }
@@ -72,8 +77,7 @@ void with_conversions(DType dtype, const Function& function) {
       return function(
           uint8_t{}, [](uint8_t x) { return x != 0 ? 1.0F : 0.0F; },
           [](float x) { return static_cast<uint8_t>(x != 0); });
-    case DType::kF16:
-      return function(uint16_t{}, [](uint16_t x) { return f16_to_float(x); }, ToFloat16());
+    case DType::kF16: return function(uint16_t{}, FromFloat16(), ToFloat16());
     case DType::kBF16:
       return function(
           uint16_t{}, [](uint16_t x) { return bf16_to_float(x); },
@@ -136,6 +140,12 @@ std::optional<Scalar> value_of(Term term, const Term* earlier, std::span<const i
   }
   alone[arity] = term;
   return reference::evaluate(std::span(alone).first(arity + 1), {}, sizes);
+}
+
+// Writing a tile rounds it to the output's dtype, so a last cast between floats has nothing to do.
+bool is_done_by_writing(const Term& term, ExpressionView terms) {
+  return term.op == ScalarOp::kCast && is_float(term.dtype) &&
+         is_float(terms[term.operands[0]].dtype);
 }
 
 void find_variations(ExpressionView terms, const Plane* inputs, bool are_rows_whole,
@@ -201,6 +211,8 @@ void Evaluator::run(const Plane* inputs, const Plane& out, int64_t rows, int64_t
         if (values[i] != nullptr) continue;
         read_tile(input, term.dtype, tile, register_of(i));
         values[i] = register_of(i);
+      } else if (i == last && is_done_by_writing(term, terms_)) {
+        values[i] = values[term.operands[0]];
       } else if (info_of(term.op).arity > 0) {
         const auto [a, b, c] = term.operands;
         const Runs runs = {{values[a], values[b], values[c]},

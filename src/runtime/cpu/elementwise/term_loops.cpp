@@ -3,6 +3,8 @@
 #include <utility>
 
 #include "base/half.h"
+#include "runtime/cpu/elementwise/rounded_functions.h"
+#include "runtime/cpu/simd/integers.h"
 #include "runtime/cpu/simd/quantize.h"
 #include "runtime/reference/scalar_ops.h"
 
@@ -49,7 +51,7 @@ bool each(const Runs& runs, Function function) {
   return true;
 }
 
-// The rare ops go to their definition, an element at a time.
+// The rare ops on integers go to their definition, an element at a time.
 template <class From, class To>
 bool each_by_definition(ScalarOp op, DType dtype, const Runs& runs) {
   const int arity = info_of(op).arity;
@@ -57,10 +59,6 @@ bool each_by_definition(ScalarOp op, DType dtype, const Runs& runs) {
     From x[3] = {};
     for (int n = 0; n < arity; ++n) x[n] = static_cast<const From*>(runs.operands[n])[i];
     To& result = static_cast<To*>(runs.result)[i];
-    if (dtype == DType::kF32) {
-      result = static_cast<To>(reference::apply_real(op, x[0], x[1], x[2]));
-      continue;
-    }
     const std::optional<int64_t> value = reference::apply_integer(op, dtype, x[0], x[1], x[2]);
     if (!value) return false;
     result = static_cast<To>(dtype == DType::kBool ? *value != 0 : *value);
@@ -123,9 +121,11 @@ bool apply_real(ScalarOp op, const Runs& runs) {
     case kHardsigmoid: return each_vector<hardsigmoid>(runs);
     case kHardswish: return each_vector<hardswish>(runs);
     default:
-      return activate(op, static_cast<const float*>(runs.operands[0]),
-                      static_cast<float*>(runs.result), 0, 1, runs.count) ||
-             each_by_definition<float, float>(op, DType::kF32, runs);
+      if (!activate(op, static_cast<const float*>(runs.operands[0]),
+                    static_cast<float*>(runs.result), 0, 1, runs.count)) {
+        apply_rounded(op, runs);
+      }
+      return true;
   }
 }
 
@@ -183,7 +183,11 @@ bool narrow(DType dtype, const Runs& term) {
     case DType::kI16: return each<int64_t, int64_t>(runs, [](auto a) { return int16_t(a); });
     case DType::kI32: return each<int64_t, int64_t>(runs, [](auto a) { return int32_t(a); });
     case DType::kF16:
-      return each<float, float>(runs, [](float a) { return f16_to_float(float_to_f16(a)); });
+      return each_vector(runs, [](Vec a) RUSHLIGHT_INLINE_LAMBDA {
+        uint16_t halves[kLanes];
+        store_f16(a, halves);
+        return load_f16(halves);
+      });
     case DType::kBF16:
       return each<float, float>(runs, [](float a) { return bf16_to_float(float_to_bf16(a)); });
     default: return true;

@@ -1,0 +1,13 @@
+// The float32 ops whose result is the reference's to the last bit: computed in double, and rounded
+// once.
+#pragma once
+
+#include "runtime/cpu/elementwise/term_loops.h"
+
+RUSHLIGHT_BEGIN_ISA
+
+/// Applies any op of one or two operands. Those with a vector form here are the logarithms, the
+/// powers, the trigonometric and hyperbolic functions, erfc and the divisions with a remainder.
+void apply_rounded(ScalarOp op, const Runs& runs);
+
+RUSHLIGHT_END_ISA

@@ -33,8 +33,7 @@ RUSHLIGHT_VECTOR_KERNEL(pool2d, pool,
     .inputs = {kFloatPixels}, .output = kPixels, .cycles = window_cycles<Op::Pool>)
 RUSHLIGHT_VECTOR_KERNEL(fft, fft, .inputs = {kFloats}, .cycles = per_element<8>)
 
-RUSHLIGHT_VECTOR_KERNEL(softmax, softmax,
-    .inputs = {kFloatRows}, .output = kRows, .cycles = per_row<8>)
+RUSHLIGHT_VECTOR_KERNEL(softmax, softmax, .inputs = {kFloats}, .cycles = per_row<8>)
 RUSHLIGHT_VECTOR_KERNEL(layer_norm, layer_norm,
     .inputs = {kFloatRows, kRows, kRows}, .output = kRows, .cycles = per_row<5>)
 RUSHLIGHT_VECTOR_KERNEL(rms_norm, rms_norm,

@@ -42,6 +42,7 @@ set(simd_sources
   gemm/weight.cpp
   reduction/normalization.cpp
   reduction/reduce.cpp
+  reduction/softmax.cpp
   simd/table.cpp)
 
 function(rushlight_add_isa isa)
@@ -53,7 +54,7 @@ function(rushlight_add_isa isa)
   rushlight_join(${target} plans attention/attention.cpp attention/operands.cpp conv/conv.cpp
     conv/pool.cpp elementwise/epilogue.cpp elementwise/lookup.cpp elementwise/map.cpp
     elementwise/quantize_rows.cpp fft gemm/float_gemm.cpp gemm/integer_gemm.cpp gemm/matmul.cpp
-    gemm/recurrence.cpp reduction/normalization.cpp simd)
+    gemm/recurrence.cpp reduction/normalization.cpp reduction/softmax.cpp simd)
   if(NOT isa STREQUAL portable)
     target_link_libraries(${target} PRIVATE rushlight_highway)
   endif()

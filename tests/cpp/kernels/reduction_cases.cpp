@@ -78,6 +78,29 @@ Cases row_cases(int vectors, const Tolerance& tolerance) {
   return cases;
 }
 
+// Softmax alone takes rows of any stride, and lays short ones side by side.
+Cases softmax_row_cases(const Tolerance& tolerance) {
+  Cases cases = row_cases(0, tolerance);
+  const auto add = [&](const std::string& name, const Operand& x) {
+    const Shape shape(x.view().shape().begin(), x.view().shape().end());
+    for (const Storage& to : {with_gaps(), Storage{.order = {0, 2, 1}}, Storage{.step = 2}}) {
+      cases.push_back({name + text_of(shape), {x}, floats(shape, to), {}, tolerance});
+    }
+  };
+  const Storage planar = {.order = {0, 2, 1}, .gap = 1};
+  for (const Shape& shape : std::vector<Shape>{
+           {2, 531, 2}, {1, 37, 1}, {3, 40, 21}, {1, 19, 600}, {2, 2, 300}, {35, 2, 5}}) {
+    add("dense ", floats(shape));
+    add("planar ", floats(shape, planar));
+  }
+  add("flipped ", floats({2, 20, 7}, {.step = 3}).flipped(2).flipped(1));
+  add("broadcast ", floats({2, 20, 1}).broadcast({2, 20, 5}));
+  add("spread ", floats({1, 50, 9}, planar).filled([](int64_t, double x) { return x * 30; }));
+  add("not finite ", floats({1, 33, 3}, planar).with_specials({3, 41, 50, 60, 98, 0}));
+  add("-infinity ", floats({1, 20, 2}).filled({-INFINITY, -INFINITY, 1}));
+  return cases;
+}
+
 }  // namespace
 
 Cases reduce_cases() {
@@ -97,6 +120,14 @@ Cases reduce_cases() {
       cases.push_back(fold(Operand(dtype, {3, 0, 40}, with_gaps()), combiner, {1, 2}, dtype, true));
     }
   }
+  for (const int64_t length : {2, 4, 7, 8, 16, 31, 49, 64, 531}) {
+    const Operand x = floats({2, 9, length}, with_gaps())
+                          .with_specials({length - 1, length, 3 * length - 1, 3 * length});
+    for (const Combiner combiner : {kSum, kMean, kMax, kMin}) {
+      cases.push_back(fold(x, combiner, {2}, DType::kF32, true));
+      cases.push_back(fold(x, combiner, {0, 2}, DType::kF32, true));
+    }
+  }
   cases.push_back(
       fold(floats({1, 130, 28, 28}, channels_last()), kMean, {2, 3}, DType::kF32, true));
   cases.push_back(fold(floats({5, 21'000}).filled({0.1}), kSum, {1}, DType::kF32, true));
@@ -109,9 +140,9 @@ Cases scan_cases() { return line_cases({kSum, kProduct, kMax, kMin}, false); }
 
 Cases softmax_cases() {
   // Rounding x - max, which is at most 60 here, changes its power by as many roundings.
-  Cases cases = row_cases(0, {FLT_MIN, (60 + 16) * kRounding});
+  Cases cases = softmax_row_cases({FLT_MIN, (60 + 16) * kRounding});
   for (Case& test : cases) test.integers = {0};
-  for (Case& test : row_cases(0, {16 * kRounding, 4 * kRounding})) {
+  for (Case& test : softmax_row_cases({16 * kRounding, 4 * kRounding})) {
     test.name += ", logarithm";
     test.integers = {1};
     cases.push_back(test);

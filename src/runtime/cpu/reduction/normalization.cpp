@@ -18,16 +18,6 @@ Step& plan_rows(const auto& op, Planner& planner, const auto& function) {
   });
 }
 
-void softmax_row(const float* x, float* out, int64_t size, bool is_log) {
-  const float max = max_of_row(size, [=](int64_t i, auto lanes) { return lanes.read(x + i); });
-  const double total = exponentiate_row(x, size, max, out);
-  if (!is_log) return scale_row(out, size, static_cast<float>(1 / total));
-  const Vec log_total = splat(static_cast<float>(std::log(total)));
-  for_each_vector(size, [&](int64_t i, auto lanes) {
-    lanes.write(lanes.read(x + i) - splat(max) - log_total, out + i);
-  });
-}
-
 void layer_norm_row(const float* x, float* out, int64_t size, const float* weight,
                     const float* bias, double epsilon) {
   const double share = 1 / static_cast<double>(size);
@@ -58,12 +48,6 @@ void rms_norm_row(const float* x, float* out, int64_t size, const float* weight,
 }
 
 }  // namespace
-
-Step& softmax(const Op::Softmax& op, Planner& planner) {
-  return plan_rows(op, planner, [&op](const float* x, float* out, int64_t size) {
-    softmax_row(x, out, size, op.gives_log);
-  });
-}
 
 Step& layer_norm(const Op::LayerNorm& op, Planner& planner) {
   return plan_rows(op, planner, [&op](const float* x, float* out, int64_t size) {

@@ -1,12 +1,14 @@
-// Plain loops over arrays of totals, which the compiler vectorizes.
+// Mostly plain loops over arrays of totals, which the compiler vectorizes. Dense lines of floats
+// have their own, which keep a total in registers.
 #include <algorithm>
 #include <cstdlib>
 #include <type_traits>
 
 #include "runtime/cpu/elements.h"
 #include "runtime/cpu/loop_nest.h"
+#include "runtime/cpu/simd/doubles.h"
 #include "runtime/cpu/simd/kernels.h"
-#include "runtime/cpu/simd/vector.h"
+#include "runtime/cpu/simd/rows.h"
 
 RUSHLIGHT_BEGIN_ISA
 namespace {
@@ -15,6 +17,63 @@ namespace {
 constexpr int64_t kBand = 256;
 // The partial totals of one output, when it is the other way round.
 constexpr int64_t kChains = 32;
+
+// A shorter loop fills too little of a vector.
+constexpr int64_t kMinVectorLoop = 8;
+
+struct FloatSum : Reducer<float, Combiner::kSum> {
+  RUSHLIGHT_INLINE static double of_line(const float* x, int64_t length) {
+    Doubles low = {}, high = {};
+    int64_t i = 0;
+    for (; i + 2 * kLanes <= length; i += 2 * kLanes) {
+      const Widened a = widened(load(x + i)), b = widened(load(x + i + kLanes));
+      low += a.low + b.low;
+      high += a.high + b.high;
+    }
+    for_each_vector(length - i, [&](int64_t at, auto lanes) RUSHLIGHT_INLINE_LAMBDA {
+      const Widened a = widened(lanes.read(x + i + at));
+      low += a.low;
+      high += a.high;
+    });
+    return sum_of_lanes(low + high);
+  }
+};
+
+// A maximum or a minimum is exact in floats, so its elements need not be widened.
+template <Combiner kCombiner>
+struct FloatExtreme : Reducer<float, kCombiner> {
+  using Total = float;
+  static constexpr float kSign = kCombiner == Combiner::kMax ? 1 : -1;
+
+  static float widen(float element) { return element; }
+  static float narrow(float total) { return total; }
+  static float join(float total, float next) {
+    const float best = (kCombiner == Combiner::kMax ? next > total : next < total) ? next : total;
+    return __builtin_isnan(next) ? next : best;
+  }
+  RUSHLIGHT_INLINE static float of_line(const float* x, int64_t length) {
+    const Vec best = reduce_row(
+        0, length, splat(-INFINITY),
+        [=](int64_t i, auto lanes)
+            RUSHLIGHT_INLINE_LAMBDA { return lanes.read(x + i) * splat(kSign); },
+        [](Vec a, Vec b) RUSHLIGHT_INLINE_LAMBDA { return maximum(a, b); });
+    return all_lanes(best == best) ? max_of_lanes(best) * kSign : NAN;
+  }
+};
+
+// The reducer that does another's work here. One with an `of_line` totals a dense line itself.
+template <class F>
+F tuned(F reducer) {
+  return reducer;
+}
+FloatSum tuned(Reducer<float, Combiner::kSum> /*reducer*/) { return {}; }
+FloatExtreme<Combiner::kMax> tuned(Reducer<float, Combiner::kMax> /*reducer*/) { return {}; }
+FloatExtreme<Combiner::kMin> tuned(Reducer<float, Combiner::kMin> /*reducer*/) { return {}; }
+// Bools have only two reductions, "any" and "all".
+Reducer<uint8_t, Combiner::kSum> tuned(Reducer<uint8_t, Combiner::kMax> /*reducer*/) { return {}; }
+Reducer<uint8_t, Combiner::kMin> tuned(Reducer<uint8_t, Combiner::kProduct> /*reducer*/) {
+  return {};
+}
 
 class Reduction {
  public:
@@ -33,11 +92,11 @@ class Reduction {
     terms_ = reduced_.remove_innermost();
     lines_ = term_count_ == 0 ? 0 : reduced_.count();
     const bool are_outputs_closer = std::abs(outputs_.strides[0]) < std::abs(terms_.strides[0]);
-    goes_across_ = terms_.size < kChains || (outputs_.size > 1 && are_outputs_closer);
+    goes_across_ = terms_.size < kChains || (outputs_.size >= kMinVectorLoop && are_outputs_closer);
   }
 
   template <class F>
-  Step& plan(Planner& planner) const {
+  Step& plan(F /*reducer*/, Planner& planner) const {
     const int64_t cuts = ceil_div<int64_t>(planner.threads(), kept_.count());
     const int64_t band =
         std::min(kBand, round_up(ceil_div(outputs_.size, cuts), goes_across_ ? 16 : 1));
@@ -76,41 +135,10 @@ class Reduction {
     return total != 0;
   }
 
-  // A maximum or a minimum is exact in floats, so it need not be widened either.
-  template <class F>
-  double extreme_of_floats(const float* x) const {
-    constexpr int64_t kVectors = 4;
-    const Vec identity = splat(static_cast<float>(F::identity()));
-    const auto pick = [](Vec a, Vec b) RUSHLIGHT_INLINE_LAMBDA {
-      return F::identity() < 0 ? maximum(a, b) : minimum(a, b);
-    };
-    Vec best[kVectors] = {identity, identity, identity, identity};
-    double total = F::identity();
-    for (int64_t line = 0; line < lines_; ++line) {
-      const float* terms = x + reduced_.offsets(line)[0];
-      int64_t i = 0;
-      for (; i + kVectors * kLanes <= terms_.size; i += kVectors * kLanes) {
-        RUSHLIGHT_UNROLL
-        for (int64_t n = 0; n < kVectors; ++n)
-          best[n] = pick(best[n], load(terms + i + n * kLanes));
-      }
-      for (; i < terms_.size; ++i) total = F::join(total, terms[i]);
-    }
-    float lanes[kLanes];
-    store(pick(pick(best[0], best[1]), pick(best[2], best[3])), lanes);
-    for (const float lane : lanes) total = F::join(total, lane);
-    return total;
-  }
-
   template <class F>
   typename F::Total total_along(const typename F::Element* x) const {
-    // The scalar tail of a shorter line would cost more than the vectors save.
-    constexpr int64_t kLongLine = 512;
     if constexpr (F::kIsBool) {
       if (terms_.strides[0] == 1) return test_bytes<F::identity() <= 0>(x);
-    } else if constexpr (std::is_same_v<F, Reducer<float, Combiner::kMax>> ||
-                         std::is_same_v<F, Reducer<float, Combiner::kMin>>) {
-      if (terms_.strides[0] == 1 && terms_.size >= kLongLine) return extreme_of_floats<F>(x);
     }
     typename F::Total chains[kChains];
     std::fill_n(chains, kChains, F::identity());
@@ -132,10 +160,20 @@ class Reduction {
   }
 
   template <class F>
-  void reduce_band(const typename F::Element* x, typename F::Element* out, int64_t count) const {
-    alignas(kAlignment) typename F::Total totals[kBand];
+  void join_band(typename F::Total* totals, const typename F::Element* x, int64_t count) const {
+    if constexpr (requires { F::of_line(x, count); }) {
+      if (terms_.strides[0] == 1 && terms_.size >= kMinVectorLoop) {
+        for (int64_t line = 0; line < lines_; ++line) {
+          const float* terms = x + reduced_.offsets(line)[0];
+          for (int64_t i = 0; i < count; ++i) {
+            totals[i] =
+                F::join(totals[i], F::of_line(terms + i * outputs_.strides[0], terms_.size));
+          }
+        }
+        return;
+      }
+    }
     if (goes_across_) {
-      std::fill_n(totals, count, F::identity());
       for (int64_t line = 0; line < lines_; ++line) {
         const auto* terms = x + reduced_.offsets(line)[0];
         for (int64_t i = 0; i < terms_.size; ++i) {
@@ -145,11 +183,23 @@ class Reduction {
     } else {
       for (int64_t i = 0; i < count; ++i) totals[i] = total_along<F>(x + i * outputs_.strides[0]);
     }
-    if constexpr (F::kIsReal) {
+  }
+
+  template <class F>
+  void reduce_band(const typename F::Element* x, typename F::Element* out, int64_t count) const {
+    alignas(kAlignment) typename F::Total totals[kBand];
+    std::fill_n(totals, count, F::identity());
+    join_band<F>(totals, x, count);
+    if constexpr (std::is_same_v<typename F::Total, double>) {
       const auto divisor = static_cast<double>(term_count_);
       for (int64_t i = 0; i < count && is_mean_; ++i) totals[i] /= divisor;
     }
-    for (int64_t i = 0; i < count; ++i) out[i * outputs_.strides[1]] = F::narrow(totals[i]);
+    const int64_t stride = outputs_.strides[1];
+    if (F::kIsReal && stride == 1) {
+      for (int64_t i = 0; i < count; ++i) out[i] = F::narrow(totals[i]);
+    } else {
+      for (int64_t i = 0; i < count; ++i) out[i * stride] = F::narrow(totals[i]);
+    }
   }
 
   const TensorView& x_;
@@ -169,8 +219,9 @@ class Reduction {
 
 Step& reduce(const Op::Reduce& op, Planner& planner) {
   const auto& reduction = planner.make<Reduction>(op);
-  return with_reducer(op.x.dtype, op.combiner,
-                      [&]<class F>(F) -> Step& { return reduction.plan<F>(planner); });
+  return with_reducer(op.x.dtype, op.combiner, [&](auto reducer) -> Step& {
+    return reduction.plan(tuned(reducer), planner);
+  });
 }
 
 RUSHLIGHT_END_ISA

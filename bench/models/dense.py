@@ -224,8 +224,8 @@ class _Sine(nn.Module):
 
 
 def siren() -> Workload:
-    """A sine-activated MLP that gives the colours of an image at 20,001 places."""
+    """A sine-activated MLP that gives the colours of an image at 5,001 places."""
     layers: list[nn.Module] = []
     for inputs, outputs in pairwise((2, 128, 128, 128, 128)):
         layers += [nn.Linear(inputs, outputs), _Sine()]
-    return workload_of(nn.Sequential(*layers, nn.Linear(128, 3)), lambda: torch.randn(20001, 2))
+    return workload_of(nn.Sequential(*layers, nn.Linear(128, 3)), lambda: torch.randn(5001, 2))

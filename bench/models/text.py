@@ -110,5 +110,6 @@ def t5_encoder() -> Workload:
         num_layers=4,
         feed_forward_proj="gated-gelu",
     )
+    config._attn_implementation = "eager"  # torch.onnx fails on T5's fused attention.
     module = FirstOutput(transformers.T5EncoderModel(config))
     return workload_of(module, lambda: torch.randint(_VOCABULARY, (8, 45)))

@@ -57,7 +57,8 @@ struct FloatExtreme : Reducer<float, kCombiner> {
         [=](int64_t i, auto lanes)
             RUSHLIGHT_INLINE_LAMBDA { return lanes.read(x + i) * splat(kSign); },
         [](Vec a, Vec b) RUSHLIGHT_INLINE_LAMBDA { return maximum(a, b); });
-    return all_lanes(best == best) ? max_of_lanes(best) * kSign : NAN;
+    const bool has_nan = !all_lanes(splat(-INFINITY) <= best);
+    return has_nan ? NAN : max_of_lanes(best) * kSign;
   }
 };
 

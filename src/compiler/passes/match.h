@@ -43,8 +43,4 @@ Value unexpanded(Value x);
 /// y, if x is the reduction of y's last dimension, broadcast or not.
 Value reduced_rows(Value x, Combiner combiner);
 
-/// The offset, if `mask` [B, H, S, T] is a comparison of positions that is true exactly where
-/// key <= query + offset. The graph's maps must not have been fused yet.
-std::optional<SymInt> causal_offset_of(Value mask);
-
 }  // namespace rushlight

@@ -5,6 +5,7 @@
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/matrix.h"
 #include "compiler/ops/normalization.h"
+#include "compiler/passes/causal_mask.h"
 #include "compiler/passes/match.h"
 #include "compiler/passes/passes.h"
 
@@ -49,24 +50,71 @@ const Node* guarded_softmax(Value weights) {
   return scores == softmax->inputs[0] ? softmax : nullptr;
 }
 
+// A product of queries and keys, scaled and then masked.
 struct Scores {
   const Node* product = nullptr;
-  Value mask;
+  Values masks;  // As `attention` takes them, but for a fill that is finite.
   double scale = 1;
+  bool has_finite_fill = false;
 };
 
-Scores split_scores(Value scores) {
-  std::vector<std::pair<Value, Value>> candidates = {{scores, {}}};
-  if (const std::vector<Leaf> sum = operands_of(scores, kAdd);
+// What lies under a mask, and the mask.
+struct Masked {
+  Value scores;
+  Value mask;
+  bool is_finite_fill = false;
+};
+
+// Each way to read `x` as a sum with a mask, or as a choice between scores and a number.
+std::vector<Masked> ways_to_unmask(Value x) {
+  if (const std::vector<Leaf> sum = operands_of(x, kAdd);
       !sum.empty() && sum[0].tensor && sum[1].tensor) {
-    candidates = {{sum[0].tensor, sum[1].tensor}, {sum[1].tensor, sum[0].tensor}};
+    return {{sum[0].tensor, sum[1].tensor}, {sum[1].tensor, sum[0].tensor}};
   }
-  for (const auto& [scaled, mask] : candidates) {
-    Scores found = {.mask = mask};
-    found.product = unscaled(scaled, found.scale).made_by(kMatmul);
-    if (found.product != nullptr) return found;
+  const std::vector<Leaf> choice = operands_of(x, kWhere);
+  if (choice.empty() || !choice[0].tensor || !choice[1].literal == !choice[2].literal) return {};
+  const bool fills_if_true = choice[1].literal.has_value();
+  const double fill = choice[fills_if_true ? 1 : 2].literal.value_or(0);
+  if (fill == 0) return {};
+  const Value condition = unexpanded(choice[0].tensor);
+  Value mask = fills_if_true ? ~condition : condition;
+  if (fill != -HUGE_VAL) mask = where(mask, full(x.graph(), x.dtype(), {}, 0), fill);
+  return {{choice[fills_if_true ? 2 : 1].tensor, expand(mask, x.shape()), fill != -HUGE_VAL}};
+}
+
+// `found` has what is applied to `x` on its way to the softmax, whose operand has `shape`.
+Scores split_scores(Value x, const Shape& shape, Scores found = {}) {
+  constexpr size_t kMaxMasks = 2;
+  x = unscaled(x, found.scale);
+  found.product = x.made_by(kMatmul);
+  if (found.product != nullptr || found.masks.size() == kMaxMasks || x.shape() != shape)
+    return found;
+  for (const auto& [scores, mask, is_finite_fill] : ways_to_unmask(x)) {
+    // Only a bool mask means the same before a scale as after it.
+    if (found.scale != 1 && (found.scale < 0 || mask.dtype() != DType::kBool)) continue;
+    Scores inner = found;
+    inner.masks.push_back(mask);
+    inner.has_finite_fill |= is_finite_fill;
+    inner = split_scores(scores, shape, inner);
+    if (inner.product != nullptr) return inner;
   }
   return {};
+}
+
+// `attention` has one mask, and may be causal besides. Gives the mask, which may be null, and
+// whether it is causal; or none if those cannot stand for all of the masks.
+std::optional<std::pair<Value, bool>> one_mask(const Scores& scores) {
+  const Values& masks = scores.masks;
+  if (masks.size() < 2) {
+    // A finite fill is not a sum, so it must be one that `with_lighter_operands` removes.
+    if (scores.has_finite_fill && !as_causal_mask(masks[0])) return std::nullopt;
+    return std::pair(masks.empty() ? Value() : masks[0], false);
+  }
+  for (size_t i = 0; i < 2 && !scores.has_finite_fill; ++i) {
+    const std::optional<CausalMask> causal = as_causal_mask(masks[i]);
+    if (causal && causal->offset == 0 && !causal->is_finite) return std::pair(masks[1 - i], true);
+  }
+  return std::nullopt;
 }
 
 // softmax(q k' * scale + mask) v, at the last product.
@@ -75,20 +123,24 @@ Value spelled_out_attention(const Site& site) {
   const Node* guarded = guarded_softmax(weights);
   const Node* softmax = guarded != nullptr ? guarded : weights.made_by(kSoftmax);
   if (softmax == nullptr || softmax->integer("log") != 0 || !site.is_used_once(weights)) return {};
-  // With no keys at all the plain form gives zeros, not NaN.
-  if (guarded == nullptr && weights.size(-1).range().min < 1) return {};
-  auto [product, mask, scale] = split_scores(softmax->inputs[0]);
-  if (product == nullptr) return {};
+  // For a query with no keys at all the plain form gives zeros, not NaN.
+  if (guarded == nullptr && weights.size(-1).range().min < 1 &&
+      weights.size(-1) != weights.size(-2))
+    return {};
+  Scores scores = split_scores(softmax->inputs[0], weights.shape());
+  const auto masking = scores.product != nullptr ? one_mask(scores) : std::nullopt;
+  if (!masking) return {};
 
   const Shape batch = part_of(weights.shape(), 0, weights.rank() - 2);
   const auto regrouped = [&](Value x) {
     return reshape(x, joined(batch, {x.size(-2), x.size(-1)}));
   };
-  const Value q = regrouped(unscaled(product->inputs[0], scale));
-  const Value k = regrouped(unscaled(product->inputs[1], scale));
+  const Value q = regrouped(unscaled(scores.product->inputs[0], scores.scale));
+  const Value k = regrouped(unscaled(scores.product->inputs[1], scores.scale));
   const Value v = site.node.inputs[1];
-  const Value result = attention(q, transpose(k, k.rank() - 2, k.rank() - 1), regrouped(v), mask,
-                                 false, scale, guarded != nullptr ? 0 : NAN);
+  const Value result =
+      attention(q, transpose(k, k.rank() - 2, k.rank() - 1), regrouped(v), masking->first,
+                masking->second, scores.scale, guarded != nullptr ? 0 : NAN);
   return reshape(result, with_size(site.node.inputs[0].shape(), v.rank() - 1, v.size(-1)));
 }
 
@@ -130,11 +182,11 @@ Value with_lighter_operands(Node node) {
   }
   if (node.inputs.size() == 4) {
     node.inputs[3] = as_bool_mask(node.inputs[3]);
-    const std::optional<SymInt> offset = causal_offset_of(node.inputs[3]);
-    if (offset && node.integer("causal") == 0) {
+    const std::optional<CausalMask> causal = as_causal_mask(node.inputs[3]);
+    if (causal && node.integer("causal") == 0) {
       node.inputs.pop_back();
       node.set("causal", SymInt(1));
-      node.set("causal_offset", *offset);
+      node.set("causal_offset", causal->offset);
     }
   }
   return node.inputs[0].graph().add(node).front();

@@ -5,6 +5,7 @@ import threading
 import numpy as np
 import pytest
 import torch
+import torchvision
 from torch import Tensor, nn
 from torch.export import Dim, export
 
@@ -192,3 +193,10 @@ def test_cancel_from_another_thread():
     with pytest.raises(rushlight.Error, match="cancelled"):
         model(torch.ones(3))
     has_ended.set()
+
+
+def test_a_kernel_for_an_op_that_is_built_in_is_not_needed_and_does_no_harm():
+    module = Function(lambda x, box: torchvision.ops.roi_align(x, [box], 2))
+    call = torch.randn(1, 2, 6, 6), torch.tensor([[0.0, 1, 4, 5]])
+    model = rushlight.compile(module, call).load(ops={"torchvision::roi_align": pytest.fail})
+    assert_matches(model(*call), module(*call), "roi_align")

@@ -2,6 +2,7 @@
 
 import torch
 from torch import nn
+from torch._higher_order_ops.associative_scan import associative_scan
 from torch._higher_order_ops.map import map as map_rows
 from torch._higher_order_ops.scan import scan
 from torch.export import Dim
@@ -124,3 +125,39 @@ def no_grad_block_writes_through_to_its_operand():
         return y, z + 1
 
     return Case(Function(forward), row_calls(3, 2, 2))
+
+
+@case
+def associative_scans_in_both_directions():
+    def recur(left, right):
+        return left[0] * right[0], left[1] * right[0] + right[1]
+
+    def forward(gate, x):
+        # On a CPU, eager has only the generic mode, which an export would unroll.
+        mode = "pointwise" if torch.compiler.is_exporting() else "generic"
+        return (
+            associative_scan(recur, (gate.sigmoid(), x), 0, combine_mode=mode),
+            associative_scan(lambda a, b: a + b, x, 1, reverse=True, combine_mode=mode),
+        )
+
+    calls = [(torch.randn(rows, 4), torch.randn(rows, 4)) for rows in (6, 9, 1)]
+    return Case(Function(forward), calls, (ROWS * 2,))
+
+
+@case
+def associative_scan_unrolled_into_vmaps():
+    """The tree for six rows has a level with nothing to combine."""
+    model = Function(lambda x: associative_scan(torch.matmul, x, 0, combine_mode="generic"))
+    return Case(model, [(torch.randn(6, 2, 2),)])
+
+
+@case
+def nested_vmaps_over_other_dimensions():
+    def forward(layer, x, y):
+        def pair(a, b):
+            return layer(a) @ b, a.cumsum(0)
+
+        return torch.vmap(torch.vmap(pair, (0, 1)))(x, y)
+
+    calls = [(torch.randn(rows, 2, 3), torch.randn(rows, 4, 2)) for rows in (5, 9)]
+    return Case(Call(nn.Linear(3, 4), forward), calls, (ROWS * 2,))

@@ -1,6 +1,7 @@
 target_sources(rushlight_compiler PRIVATE
   alias.cpp
   attributes.cpp
+  autocast.cpp
   call.cpp
   call_structure.cpp
   custom.cpp
@@ -14,13 +15,16 @@ target_sources(rushlight_compiler PRIVATE
   ops/complex.cpp
   ops/control_flow.cpp
   ops/creation.cpp
+  ops/deformable_convolution.cpp
   ops/einsum.cpp
+  ops/fake_quantization.cpp
   ops/fourier.cpp
   ops/functions.cpp
   ops/grid_sampling.cpp
   ops/indexing.cpp
   ops/linear_systems.cpp
   ops/llama.cpp
+  ops/loops.cpp
   ops/matrix.cpp
   ops/normalization.cpp
   ops/padding.cpp
@@ -30,6 +34,7 @@ target_sources(rushlight_compiler PRIVATE
   ops/random.cpp
   ops/recurrent.cpp
   ops/reductions.cpp
+  ops/regions_of_interest.cpp
   ops/scalars.cpp
   ops/scatter.cpp
   ops/shape.cpp
@@ -38,6 +43,7 @@ target_sources(rushlight_compiler PRIVATE
   ops/splits.cpp
   ops/statistics.cpp
   ops/strided.cpp
+  ops/suppression.cpp
   ops/upsampling.cpp
   ops/views.cpp
   ops/windows.cpp

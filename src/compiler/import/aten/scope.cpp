@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "compiler/import/aten/autocast.h"
 #include "compiler/import/aten/op_table.h"
 #include "compiler/import/aten/sharing.h"
 #include "compiler/ops/control.h"
@@ -89,7 +90,8 @@ void Scope::translate(const Node& node) {
     report_unknown_ops(node, translation_);
     return;
   }
-  const std::vector<Item> results = invoke(*this, node);
+  std::optional<Scope> autocast = with_autocast_arguments(*this, node);
+  const std::vector<Item> results = invoke(autocast ? *autocast : *this, node);
   record_aliasing(*this, node, results);
   const std::vector<std::string> names = output_names(node);
   for (size_t i = 0; i < results.size(); ++i) bind(names[i], results[i]);

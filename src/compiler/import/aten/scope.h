@@ -4,6 +4,7 @@
 #include <set>
 #include <string>
 #include <unordered_map>
+#include <unordered_set>
 #include <variant>
 #include <vector>
 
@@ -64,6 +65,10 @@ struct Translation {
   int data_symbol_count = 0;
   std::vector<Problem> problems;
   Sharing sharing;
+  /// The kinds of device for which torch.autocast is on at the node that is being translated.
+  std::set<std::string> autocast_devices;
+  /// What the export asserts of a result's size although the op itself may give another.
+  std::unordered_set<SymInt> false_assumptions;
 };
 
 class Scope {

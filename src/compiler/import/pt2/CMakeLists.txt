@@ -15,4 +15,5 @@ target_sources(rushlight_compiler PRIVATE
   signature.cpp
   source.cpp
   stored_tensor.cpp
+  vmap.cpp
   wrong_file.cpp)

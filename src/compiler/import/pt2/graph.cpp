@@ -4,6 +4,7 @@
 #include "compiler/import/pt2/formula.h"
 #include "compiler/import/pt2/schema.h"
 #include "compiler/import/pt2/source.h"
+#include "compiler/import/pt2/vmap.h"
 #include "support/error.h"
 
 namespace rushlight::pt2 {
@@ -58,7 +59,7 @@ class GraphReader {
     for (const JsonValue item : tensors) result.tensors.emplace(item.key(), tensor_meta(item));
     for (const JsonValue item : json["sym_int_values"])
       result.integers.emplace(item.key(), size(item));
-    return result;
+    return with_vmaps_outlined(std::move(result));
   }
 
  private:

@@ -1,5 +1,7 @@
 // EmbeddingBag: looks rows up, and reduces each group of them.
-#include "compiler/import/aten/call.h"
+#include <cmath>
+
+#include "compiler/import/aten/ops/loops.h"
 #include "compiler/ops/assembly.h"
 #include "compiler/ops/indexing.h"
 #include "compiler/ops/ordering.h"
@@ -34,20 +36,33 @@ Outputs embedding_bag(Call& call) {
   const Value indices = flatten(call.tensor("indices", DType::kI64));
   const SymInt bags = call.tensor("offsets").size(0) - call.integer("include_last_offset");
   const Value bag = bag_of_each(call, indices, bags);
-  Value rows = widened(take(call.tensor("weight"), 0, indices));
-  if (call.has("per_sample_weights")) {
-    rows = rows * unsqueeze(call.tensor("per_sample_weights", rows.dtype()), 1);
-  }
-  const auto collect = [&](Value x, Combiner combiner) {
-    Value base = full(call.graph(), x.dtype(), {bags + 1, x.size(1)}, 0);
-    if (combiner == Combiner::kMax) base = put(base, 0, bag, x);  // An empty bag gives zeros.
-    return slice(put(base, 0, bag, x, combiner), 0, 0, bags);
-  };
+  const Value weight = call.tensor("weight");
+  const DType dtype = compute_dtype(weight.dtype());
+  Values read = {weight, indices, bag};
+  if (call.has("per_sample_weights")) read.push_back(call.tensor("per_sample_weights", dtype));
   const auto mode = static_cast<Mode>(call.integer("mode"));
-  Value result = collect(rows, mode == Mode::kMax ? Combiner::kMax : Combiner::kSum);
-  if (mode == Mode::kMean) {
-    const Value ones = full(call.graph(), rows.dtype(), {indices.size(0), 1}, 1);
-    result = result / maximum(collect(ones, Combiner::kSum), 1);
+  const auto collect = [&](const Chunk& chunk, const Values& now, const Values& in) {
+    Value rows = widened(take(in[0], 0, chunk.of(in[1])));
+    if (in.size() > 3) rows = rows * unsqueeze(chunk.of(in[3]), 1);
+    Value slots = chunk.of(in[2]);
+    if (chunk.first_new != chunk.start) {
+      const Value is_repeat = lt(iota(rows.graph(), chunk.length), chunk.first_new - chunk.start);
+      slots = where(is_repeat, bags, slots);
+    }
+    return Values{
+        put(now[0], 0, slots, rows, mode == Mode::kMax ? Combiner::kMax : Combiner::kSum)};
+  };
+  const SymInt& count = indices.size(0);
+  const Chunks chunks = chunks_within(count, weight.size(1) + 2, count + bags * weight.size(1));
+  const Value blank =
+      full(call.graph(), dtype, {bags + 1, weight.size(1)}, mode == Mode::kMax ? -HUGE_VAL : 0);
+  Value result = slice(for_each_chunk(call, chunks, {blank}, read, collect)[0], 0, 0, bags);
+  if (mode != Mode::kSum) {
+    const Value none = full(call.graph(), dtype, {bags + 1, 1}, 0);
+    const Value ones = full(call.graph(), dtype, {count, 1}, 1);
+    const Value sizes = slice(put(none, 0, bag, ones, Combiner::kSum), 0, 0, bags);
+    // An empty bag gives zeros.
+    result = mode == Mode::kMean ? result / maximum(sizes, 1) : where(lt(0, sizes), result, 0);
   }
   // The other three results serve only the backward pass.
   return {cast(result, call.result_dtype()), Item(), Item(), Item()};

@@ -1,5 +1,5 @@
 // Higher-order ops: those that hold graphs of their own.
-#include "compiler/import/aten/call.h"
+#include "compiler/import/aten/ops/loops.h"
 #include "compiler/ops/assembly.h"
 #include "compiler/ops/control.h"
 #include "support/error.h"
@@ -8,7 +8,6 @@ namespace rushlight::aten {
 namespace {
 
 using Items = std::vector<Item>;
-using RegionBody = std::function<Values(rushlight::Graph& region, const Values& inputs)>;
 
 const Argument& positional(const Call& call, size_t index) {
   if (index >= call.node().inputs.size()) fail("expected more than {} arguments", index);
@@ -89,7 +88,7 @@ class Captures {
   /// `value` as an item of the same kind as `model`.
   static Item like(const Call& call, const Item& model, Value value) {
     if (std::holds_alternative<Real>(model)) return Real{value};
-    const Scope scope(call.scope().source(), value.graph(), call.scope().translation());
+    const Scope scope = scope_in(call, value.graph());
     if (std::holds_alternative<SymInt>(model)) return scope.read_integer(value);
     if (std::holds_alternative<SymBool>(model)) return SymBool{scope.read_integer(value)};
     const Tensor tensor = scope.fresh_tensor(value);
@@ -105,7 +104,7 @@ class Captures {
 };
 
 Values values_in(const Call& call, rushlight::Graph& graph, const Items& items) {
-  const Scope scope(call.scope().source(), graph, call.scope().translation());
+  const Scope scope = scope_in(call, graph);
   Values values;
   for (const Item& item : items) values.push_back(scope.value_of(item));
   return values;
@@ -118,15 +117,6 @@ Items items_like(const Call& call, const Items& models, std::span<const Value> v
   for (size_t i = 0; i < models.size(); ++i)
     items.push_back(Captures::like(call, models[i], values[i]));
   return items;
-}
-
-std::shared_ptr<rushlight::Graph> make_region(const Call& call, const Values& operands,
-                                              const RegionBody& body) {
-  auto region = std::make_shared<rushlight::Graph>();
-  region->set_source(call.graph().source());
-  for (const Value operand : operands) region->add_input(operand.type());
-  region->set_outputs(body(*region, region->inputs()));
-  return region;
 }
 
 // Checks at run time that each value has the shape of its model, and writes it the same way.
@@ -216,8 +206,7 @@ Outputs scan_loop(const Call& call, const Items& initial, const Items& sequences
 
   SymInt position;
   const auto step = [&](rushlight::Graph& region, const Values& inputs) {
-    const Scope scope(call.scope().source(), region, call.scope().translation());
-    position = scope.read_integer(inputs[0], {0, INT64_MAX});
+    position = scope_in(call, region).read_integer(inputs[0], {0, INT64_MAX});
     Values rows(inputs.end() - std::ssize(captures.operands(whole)),
                 inputs.end() - std::ssize(captures.operands()));
     for (Value& row : rows) row = select(row, 0, position);
@@ -258,7 +247,64 @@ Outputs scan_loop(const Call& call, const Items& initial, const Items& sequences
   return Values(results.begin() + 1, results.end());
 }
 
-// A wrapper that changes nothing in inference: its graph, then the graph's operands.
+// One example at a time. pt2/vmap.h describes the arguments.
+Outputs vmap(Call& call) {
+  const auto dims_at = [&](size_t index, size_t position, int rank) {
+    return wrap_dim(std::get<SymInt>(items_at(call, index).at(position)).value(), rank);
+  };
+  // A result may be a view of an operand, which the loop's stacks would not show.
+  const auto read_only = [](const Item& item) {
+    if (const auto* tensor = std::get_if<Tensor>(&item))
+      tensor->real->forbid_writes("an operand or result of vmap; call run_decompositions() first");
+    return item;
+  };
+  Items sequences;
+  SymInt length;
+  for (const Value x : values_in(call, call.graph(), items_at(call, 1))) {
+    const Value rows = move_dim(x, dims_at(3, sequences.size(), x.rank()), 0);
+    length = rows.size(0);
+    // With no examples, the results' types still come from one.
+    sequences.emplace_back(call.scope().fresh_tensor(length == 0 ? pad(rows, 0, 0, 1, 0) : rows));
+  }
+  Outputs results;
+  for (const Output& stack : scan_loop(call, {}, sequences, items_at(call, 2))) {
+    const Value rows = slice(std::get<Value>(stack), 0, 0, length);
+    results.emplace_back(read_only(
+        call.scope().fresh_tensor(move_dim(rows, 0, dims_at(4, results.size(), rows.rank())))));
+  }
+  for (const Item& operand : items_at(call, 1) + items_at(call, 2)) read_only(operand);
+  return results;
+}
+
+// Each row is combined with the result for the row before, in place. The function is associative,
+// so this order is as good as the tree that PyTorch uses, and it is the least work.
+Outputs associative_scan(Call& call) {
+  const Items sequences = items_at(call, 1);
+  const Values whole = values_in(call, call.graph(), sequences);
+  const SymInt length = whole.at(0).size(0);
+  for (const Value x : whole) {
+    call.require(equal(x.size(0), length), "expected sequences of one length, found {} and {}",
+                 {length, x.size(0)});
+  }
+  const Captures captures(call, items_at(call, 2));
+  const auto step = [&](const SymInt& before, Values now, const Values& /*read*/) {
+    rushlight::Graph& region = now[0].graph();
+    const auto rows_at = [&](const SymInt& position) {
+      Values rows;
+      for (const Value x : now) rows.push_back(select(x, 0, position));
+      return items_like(call, sequences, rows);
+    };
+    const Items arguments = rows_at(before) + rows_at(before + 1) + captures.inside(region);
+    const Values rows =
+        values_in(call, region, inline_graph(call, graph_at(call, 0), region, arguments));
+    for (size_t i = 0; i < now.size(); ++i)
+      now[i] = update_slice(now[i], unsqueeze(rows.at(i), 0), 0, before + 1);
+    return now;
+  };
+  return repeat(call, length - 1, whole, captures.operands(), step);
+}
+
+// Inlines a wrapper's graph, which is followed by the graph's operands.
 Outputs unwrap(const Call& call, size_t graph_index) {
   Items arguments;
   for (size_t i = graph_index + 1; i < call.node().inputs.size(); ++i) {
@@ -267,14 +313,19 @@ Outputs unwrap(const Call& call, size_t graph_index) {
   return inline_graph(call, graph_at(call, graph_index), call.graph(), arguments);
 }
 
+// Its arguments are the kind of device, the dtype, whether it is on, and whether casts are cached.
 Outputs autocast(Call& call) {
-  const auto* enabled = std::get_if<bool>(&positional(call, 2).value);
-  if (enabled == nullptr || *enabled) {
-    fail(
-        "torch.autocast is not supported while enabled; cast explicitly, or call "
-        "run_decompositions() on the program");
+  std::set<std::string>& devices = call.scope().translation().autocast_devices;
+  const std::set<std::string> outside = devices;
+  const auto& device = std::get<std::string>(positional(call, 0).value);
+  if (std::get<bool>(positional(call, 2).value)) {
+    devices.insert(device);
+  } else {
+    devices.erase(device);
   }
-  return unwrap(call, 4);
+  Outputs results = unwrap(call, 4);
+  devices = outside;
+  return results;
 }
 
 }  // namespace
@@ -287,6 +338,8 @@ OpRows control_flow_ops() {
        [](Call& c) { return scan_loop(c, {}, items_at(c, 1), items_at(c, 2)); }},
       {"higher_order::scan(...)",
        [](Call& c) { return scan_loop(c, items_at(c, 1), items_at(c, 2), items_at(c, 3)); }},
+      {"higher_order::associative_scan(...)", associative_scan},
+      {"torch::vmap(...)", vmap},
       {"higher_order::wrap_with_set_grad_enabled(...)", [](Call& c) { return unwrap(c, 1); },
        OnComplex::kEither},
       {"higher_order::wrap_with_autocast(...)", autocast, OnComplex::kEither},

@@ -1,5 +1,5 @@
 // F.grid_sample and F.affine_grid, in two dimensions or three.
-#include "compiler/import/aten/call.h"
+#include "compiler/import/aten/ops/common.h"
 #include "compiler/ops/indexing.h"
 #include "compiler/ops/interpolation.h"
 #include "support/error.h"
@@ -17,9 +17,6 @@ Mode mode_of(const Call& call, std::string_view name) {
   if (number < 0 || number > 2) fail("expected {} to be 0, 1 or 2, found {}", name, number);
   return static_cast<Mode>(number);
 }
-
-// A NaN becomes 0.
-Value clipped(Value at, const SymInt& size) { return where(lt(0, at), minimum(at, size - 1), 0); }
 
 // Where the padding at a coordinate comes from.
 Value padded(const Call& call, Value at, const SymInt& size) {
@@ -119,6 +116,14 @@ Value affine_grid(Call& call) {
 }
 
 }  // namespace
+
+Value clipped(Value at, const SymInt& size) { return where(lt(0, at), minimum(at, size - 1), 0); }
+
+// Only `as_strided` demands that order of its operand. A `take` would follow any strides, slowly.
+Value pixel_table(Value planes) {
+  return as_strided(transpose(planes, 1, 2),
+                    Strided::dense({planes.size(0) * planes.size(2), planes.size(1)}));
+}
 
 OpRows grid_sampling_ops() {
   return {

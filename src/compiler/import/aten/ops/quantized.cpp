@@ -1,7 +1,9 @@
-// The ops of programs that arrive quantized: PT2E's `quantized_decomposed` and torchao's.
+// The ops of programs that arrive quantized: PT2E's `quantized_decomposed`, torchao's, and the
+// product of int8 matrices.
 #include <functional>
 
 #include "compiler/import/aten/call.h"
+#include "compiler/ops/matrix.h"
 #include "compiler/ops/quantization.h"
 #include "compiler/ops/reductions.h"
 #include "support/error.h"
@@ -224,10 +226,38 @@ Values choose_symmetric_for_tokens(Call& call) {
   return chosen(call, scale, full(call.graph(), DType::kF32, {}, 0), scale.shape());
 }
 
+// A float32 sum of 1,024 products of int8 is exact, so the product is taken in parts of that depth.
+// They are written as dequantized operands, which is how the passes find an integer layer.
+Value integer_product(Call& call) {
+  constexpr int64_t kExactDepth = 1024;
+  const Value b = call.tensor("mat2");
+  const bool is_unsigned = call.self().dtype() == DType::kU8;
+  const Value a = is_unsigned ? with_other_sign(call.self()) : call.self();
+  if (a.dtype() != DType::kI8 || b.dtype() != DType::kI8 || a.rank() != 2 || b.rank() != 2)
+    fail("expected a matrix of int8 or uint8, and one of int8");
+  const SymInt& depth = b.size(0);
+  call.require(equal(a.size(1), depth), "expected {} columns, found {}", {depth, a.size(1)});
+  if (!depth.is_constant() || depth == 0 || depth.value() > kMaxIntegerDepth) {
+    const Value sums = matmul(cast(call.self(), DType::kF64), cast(b, DType::kF64));
+    return cast(cast(sums, DType::kI64), DType::kI32);
+  }
+  // Each uint8 is 128 more than the int8 that stands in for it.
+  Value sum = is_unsigned ? reduce(Combiner::kSum, cast(b, DType::kI32), {0}) * 128 : Value();
+  for (int64_t start = 0; start < depth.value(); start += kExactDepth) {
+    const int64_t length = std::min(kExactDepth, depth.value() - start);
+    const Value part = cast(matmul(dequantize(slice(a, 1, start, length), Affine()),
+                                   dequantize(slice(b, 0, start, length), Affine())),
+                            DType::kI32);
+    sum = sum ? sum + part : part;
+  }
+  return sum;
+}
+
 }  // namespace
 
 OpRows quantized_ops() {
   return {
+      {"_int_mm(self, mat2)", integer_product},
       {"quantized_decomposed::quantize_per_tensor.default "
        "quantized_decomposed::quantize_per_tensor.tensor"
        "(input, scale, zero_point, quant_min, quant_max, dtype)",

@@ -117,16 +117,18 @@ Item storage_offset(Call& call) {
   return SymInt(0);
 }
 
-Outputs assertion(const Call& call, const SymInt& holds, std::string_view message) {
-  call.require(holds, std::string(message));
+Outputs assertion(const Call& call, const SymInt& holds, std::string_view message,
+                  Shape values = {}) {
+  if (!call.scope().translation().false_assumptions.contains(holds))
+    call.require(holds, std::string(message), std::move(values));
   return {};
 }
 
 Outputs constrain_range(const Call& call, int64_t lowest) {
   const SymInt value = call.size("size");
   const SymInt least = call.has("min") ? call.size("min") : lowest;
-  call.require(less_equal(least, value), "expected a value of at least {}, found {}",
-               {least, value});
+  assertion(call, less_equal(least, value), "expected a value of at least {}, found {}",
+            {least, value});
   if (call.has("max")) {
     call.require(less_equal(value, call.size("max")), "expected a value of at most {}, found {}",
                  {call.size("max"), value});

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "compiler/import/aten/ops/common.h"
+#include "compiler/import/aten/ops/loops.h"
 #include "compiler/ops/indexing.h"
 #include "compiler/ops/matrix.h"
 #include "compiler/ops/reductions.h"
@@ -99,9 +100,29 @@ Value distance(const Call& call, Value difference) {
 
 // From each row of `a` to each row of `b`.
 Value all_distances(const Call& call, Value a, Value b) {
+  return distance(call, unsqueeze(a, a.rank() - 1) - unsqueeze(b, b.rank() - 2));
+}
+
+// The same, with the differences of only some rows of `a` in memory at a time.
+Value chunked_distances(const Call& call, Value a, Value b) {
   call.require(equal(a.size(-1), b.size(-1)), "expected rows of one size, found {} and {}",
                {a.size(-1), b.size(-1)});
-  return distance(call, unsqueeze(a, a.rank() - 1) - unsqueeze(b, b.rank() - 2));
+  const auto batch_of = [](Value x) { return part_of(x.shape(), 0, x.rank() - 2); };
+  Shape batch = broadcast_shapes(batch_of(a), batch_of(b));
+  const Shape shape = joined(batch, {a.size(-2), b.size(-2)});
+  if (product(batch_of(b)) == 1) {  // All of a's rows meet the same ones, so they are one list.
+    a = reshape(a, with_joined_dims(a.shape(), 0, a.rank() - 1));
+    b = reshape(b, {b.size(-2), b.size(-1)});
+    batch.clear();
+  }
+  const Chunks chunks = chunks_within(a.size(-2), product(batch) * b.size(-2) * b.size(-1),
+                                      product(a.shape()) + product(b.shape()) + product(shape));
+  const Type type = {call.result_dtype(), joined(batch, {a.size(-2), b.size(-2)})};
+  const auto some_rows = [&](const Chunk& chunk, const Values& read) {
+    return all_distances(call, chunk.of(read[0], a.rank() - 2), read[1]);
+  };
+  return reshape(join_chunks(call, chunks, type, static_cast<int>(batch.size()), {a, b}, some_rows),
+                 shape);
 }
 
 // As in PyTorch, many Euclidean distances come from a matrix product. That is less exact for close
@@ -115,7 +136,7 @@ Value cdist(Call& call) {
   const int64_t mode = call.has("compute_mode") ? call.integer("compute_mode") : 0;
   const bool is_large = max(a.size(-2), b.size(-2)).example() > kMaxRowsWithoutProduct;
   if (call.real("p") != 2 || mode == kNever || (mode != kAlways && !is_large)) {
-    return all_distances(call, a, b);
+    return chunked_distances(call, a, b);
   }
   const auto squares = [](Value x) { return reduce(kSum, x * x, {x.rank() - 1}); };
   const auto turned = [](Value x) { return transpose(x, x.rank() - 2, x.rank() - 1); };
@@ -128,12 +149,17 @@ Value pdist(Call& call) {
   const Value x = promoted(call);
   const SymInt& rows = x.size(0);
   const SymInt pairs = floor_div(rows * (rows - 1), 2);
-  const Value j = iota(call.graph(), rows);
-  const Value i = unsqueeze(j, 1);
-  // All that is not above the diagonal goes to one more slot, which is dropped.
-  const Value slots = where(lt(i, j), i * rows - i * (i + 1) / 2 + j - i - 1, pairs);
+  const auto put_rows = [&](const Chunk& chunk, const Values& now, const Values& read) {
+    const Value j = iota(now[0].graph(), rows);
+    const Value i = unsqueeze(chunk.of(j), 1);
+    // All that is not above the diagonal goes to one more slot, which is dropped.
+    const Value slots = where(lt(i, j), i * rows - i * (i + 1) / 2 + j - i - 1, pairs);
+    return Values{put(now[0], 0, slots, all_distances(call, chunk.of(read[0]), read[0]))};
+  };
+  // Beside its differences, each pair has a distance and a slot of twice that size.
+  const Chunks chunks = chunks_within(rows, rows * (x.size(1) + 3), product(x.shape()) + pairs);
   const Value blank = full(call.graph(), call.result_dtype(), {pairs + 1}, 0);
-  return slice(put(blank, 0, slots, all_distances(call, x, x)), 0, 0, pairs);
+  return slice(for_each_chunk(call, chunks, {blank}, {x}, put_rows)[0], 0, 0, pairs);
 }
 
 }  // namespace

@@ -249,8 +249,8 @@ std::optional<CausalMask> as_causal_mask(Value mask) {
   for (int dim = 0; dim < mask.rank(); ++dim) {
     if (mask.size(dim) != 1 && found->test->coefficients[dim] != wanted[dim]) return std::nullopt;
   }
-  const CausalMask causal = {is_inverted ? -found->test->first - 1 : found->test->first,
-                             !is_bool && std::isfinite(hidden)};
+  CausalMask causal = {is_inverted ? -found->test->first - 1 : found->test->first,
+                       !is_bool && std::isfinite(hidden)};
   if (causal.is_finite && causal.offset.range().min < 0) return std::nullopt;
   return causal;
 }

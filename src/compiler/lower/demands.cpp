@@ -8,20 +8,6 @@
 namespace rushlight {
 namespace {
 
-// The order of a reshape's operand that lets the result be a view, in `wanted` order if possible.
-Dims order_before_reshape(const Node& node, const Dims& wanted) {
-  const Shape& before = node.inputs[0].shape();
-  const Shape& after = node.outputs[0].shape();
-  const Dims plain = row_major(node.inputs[0].rank());
-  if (!wanted.empty()) {
-    const std::optional<Strided> layout = Strided::dense(after, wanted).reshape(before);
-    return layout ? layout->order() : plain;
-  }
-  // One that only splits dimensions is a view in any order; the reverse order is the hardest.
-  const Dims reversed(plain.rbegin(), plain.rend());
-  return Strided::dense(before, reversed).reshape(after) ? Dims() : plain;
-}
-
 Dims order_wanted_of(const Node& node, size_t input, const Dims& result_order,
                      const std::optional<KernelChoice>& kernel) {
   const int rank = node.inputs[input].rank();
@@ -56,6 +42,19 @@ void offer_slots(const Node& concat, std::vector<Demand>& demands) {
 }
 
 }  // namespace
+
+Dims order_before_reshape(const Node& node, const Dims& wanted) {
+  const Shape& before = node.inputs[0].shape();
+  const Shape& after = node.outputs[0].shape();
+  const Dims plain = row_major(node.inputs[0].rank());
+  if (!wanted.empty()) {
+    const std::optional<Strided> layout = Strided::dense(after, wanted).reshape(before);
+    return layout ? layout->order() : plain;
+  }
+  // One that only splits dimensions is a view in any order; the reverse order is the hardest.
+  const Dims reversed(plain.rbegin(), plain.rend());
+  return Strided::dense(before, reversed).reshape(after) ? Dims() : plain;
+}
 
 std::vector<Demand> find_demands(const Graph& graph, const Sides& sides) {
   std::vector<Demand> demands(graph.value_count());

@@ -20,6 +20,9 @@ struct Demand {
   int becomes_output = -1;
 };
 
+/// The order of a reshape's operand that lets the result be a view, in `wanted` order if possible.
+Dims order_before_reshape(const Node& node, const Dims& wanted);
+
 /// By value id.
 std::vector<Demand> find_demands(const Graph& graph, const Sides& sides);
 

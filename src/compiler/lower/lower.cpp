@@ -82,7 +82,7 @@ class GraphLowering {
 
   void lower_view(const Node& node) {
     Placement place = places_.of(node.inputs[0]);
-    if (!node.op->view(node, place.where)) place = places_.in_row_major(node.inputs[0]);
+    if (!node.op->view(node, place.where)) place = places_.copy_for_view(node);
     place.where = *node.op->view(node, place.where);
     place.may_overlap |= node.is(kExpand) || node.is(kAsStrided);
     places_.set(node.outputs[0], place);

@@ -64,6 +64,17 @@ Placement Places::in_row_major(Value value) {
   return own(builder_.copy_in_order(of(value), row_major(value.rank())));
 }
 
+Placement Places::copy_for_view(const Node& view) {
+  const Value operand = view.inputs[0];
+  const Dims& wanted = demands_[view.outputs[0].id()].order;
+  if (view.is(kReshape) && !wanted.empty()) {
+    const Dims order = order_before_reshape(view, wanted);
+    if (view.op->view(view, Strided::dense(operand.shape(), order)))
+      return own(builder_.copy_in_order(of(operand), order));
+  }
+  return in_row_major(operand);
+}
+
 Dims Places::order_for(Value result, int unit_dim) {
   const Shape& shape = result.shape();
   const Dims& wanted = demands_[result.id()].order;

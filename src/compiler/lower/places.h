@@ -22,6 +22,9 @@ class Places {
   /// The value with unit stride along `unit_dim`, copied if it has to be.
   Placement with_unit_stride(Value value, int unit_dim);
   Placement in_row_major(Value value);
+  /// A copy of a view's operand, of which the view can be taken, and in the order that the view's
+  /// readers want if possible.
+  Placement copy_for_view(const Node& view);
 
   /// Memory for a node's result: its slot in a concatenation, or else a new buffer.
   Placement for_result(Value result, int unit_dim);

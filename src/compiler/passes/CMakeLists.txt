@@ -11,6 +11,7 @@ target_sources(rushlight_compiler PRIVATE
   match_quantized_layers.cpp
   match_rotations.cpp
   move_quantization.cpp
+  nest_concats.cpp
   pipeline.cpp
   simplify.cpp
   split_maps.cpp

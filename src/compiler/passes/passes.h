@@ -37,6 +37,10 @@ GraphPtr hoist_maps(const Graph& graph);
 /// bias of the `conv`, `linear` or norm before it.
 GraphPtr fold_channel_affine(const Graph& graph);
 
+/// Makes a concatenation that extends an earlier one, as in a densely connected network, start with
+/// that one. Lowering then computes each part in its place, and copies none.
+GraphPtr nest_concats(const Graph& graph);
+
 /// Joins elementwise ops into one loop.
 GraphPtr fuse_maps(const Graph& graph);
 

@@ -104,7 +104,9 @@ GraphPtr run_late_passes(GraphPtr graph, Pipeline::NodeTest prefers_decomposed,
     pipeline.decompose_if(converts);
   }
   // Only now is it known which weights are constant.
-  pipeline.decompose_if(prefers_decomposed);
+  if (pipeline.decompose_if(prefers_decomposed)) pipeline.optimize({RUSHLIGHT_PASS(hoist_maps)});
+  pipeline.optimize({RUSHLIGHT_PASS(nest_concats)},
+                    [](const Node& node) { return node.is(kConcat) && node.inputs.size() > 2; });
   // Fusing both arms of a diamond leaves their producer with one consumer, so fuse_maps runs twice.
   pipeline.optimize({RUSHLIGHT_PASS(fuse_maps), RUSHLIGHT_PASS(fuse_maps),
                      RUSHLIGHT_PASS(fuse_epilogues), RUSHLIGHT_PASS(fold_constants)});

@@ -62,6 +62,9 @@ function(rushlight_add_isa isa)
   target_compile_definitions(${target} PRIVATE RUSHLIGHT_ISA_${upper})
   # At -O2, GCC otherwise vectorizes only loops whose length it knows.
   target_compile_options(${target} PRIVATE -ftree-vectorize -fno-trapping-math)
+  # Nothing throws or calls back through a kernel, so a release does without its unwind tables.
+  target_compile_options(${target} PRIVATE
+    "$<$<CONFIG:Release>:-fno-asynchronous-unwind-tables;-fno-unwind-tables;-falign-functions=1>")
   if(NOT PROJECT_IS_TOP_LEVEL)  # An app's debug build still wants its model to be quick.
     target_compile_options(${target} PRIVATE $<$<OR:$<CONFIG:>,$<CONFIG:Debug>>:-O2>)
   endif()
@@ -86,3 +89,5 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64|ARM64)$")
   rushlight_add_isa(neon)
 endif()
 rushlight_add_isa(portable)
+# Few CPUs take this set, and the padding before its loops is 1% of the library.
+target_compile_options(rushlight_cpu_portable PRIVATE $<$<CXX_COMPILER_ID:GNU>:-falign-loops=1>)

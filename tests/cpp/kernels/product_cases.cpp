@@ -133,6 +133,21 @@ void add_with_epilogues(Cases& cases, const Case& plain, int channel_dim, const 
   add("residual, relu", {input(1), input(0), term(kAdd, {0, 1}), term(kRelu, {2})}, {whole});
   add("residual, gelu", {input(0), input(1), term(kAdd, {0, 1}), term(kGelu, {2})}, {whole});
   add("relu, residual", {input(0), term(kRelu, {0}), input(1), term(kAdd, {1, 2})}, {whole});
+  add("input, silu, residual",
+      {input(1), input(0), term(kAdd, {0, 1}), term(kSilu, {2}), input(2), term(kAdd, {4, 3})},
+      {whole, channels});
+  const auto leaky = [](const Term& slope, float threshold) {
+    return std::vector{constant(threshold),
+                       input(0),
+                       term(kLt, {0, 1}, DType::kBool),
+                       slope,
+                       term(kMul, {1, 3}),
+                       term(kWhere, {2, 1, 4})};
+  };
+  add("leaky relu", leaky(constant(0.1), 0));
+  add("leaky relu above zero", leaky(constant(1), 0.5));
+  add("prelu", leaky(input(1), 0), {channels});
+  add("prelu by position", leaky(input(1), 0), {positions});
   add("relu of an input", {input(0), input(1), term(kRelu, {1})}, {whole});
   add("per channel", {input(0), input(1), term(kAdd, {0, 1})}, {channels});
   add("per position", {input(0), input(1), term(kAdd, {0, 1})}, {positions});
@@ -228,6 +243,11 @@ Cases conv2d_cases() {
   for (const int64_t width : {1, 4, 7, 8, 16, 24, 90}) {  // Groups within, on and across panels.
     cases.push_back(conv({1, 15, 5, 6}, 5 * width, {}, 5));
   }
+  for (const int64_t width : {2, 4, 8}) {  // Several groups to a vector, and a part of one left.
+    cases.push_back(with_specials(conv({2, 9 * width, 5, 14}, 9 * width, {}, 9)));
+    cases.push_back(conv({1, 5 * width, 9, 31}, 5 * width, {{3, 3}, {2, 2}}, 5, channels_last(1)));
+  }
+  add_with_epilogues(cases, conv({1, 24, 3, 9}, 24, {}, 3), 1, channels_last(2));
   cases.push_back(conv({1, 0, 3, 3}, 5, {}));
   cases.push_back(conv({1, 7, 1, 1}, 5, {}));
   cases.push_back(conv({1, 3, 1, 700}, 20, {{1, 3}, {1, 1}, {0, 1, 0, 1}}));
@@ -245,6 +265,24 @@ Cases conv2d_cases() {
       winograd(conv({2, 32, 23, 25}, 48, {.padding = {0, 2, 1, 0}}, 1, channels_last(1))));
   cases.push_back(with_specials(conv({1, 48, 12, 12}, 48, {})));
   add_with_epilogues(cases, winograd(conv({1, 32, 11, 12}, 48, {})), 1, channels_last(2));
+  // Channels that end within a vector, and enough tiles for the filters to be kept.
+  add_with_half_weights(cases, winograd(conv({1, 13, 38, 37}, 12, {})));
+  cases.push_back(winograd(conv({1, 24, 45, 47}, 70, {})));
+  // Winograd's method along lines only: taps in threes and beyond, dilations, and several lines.
+  for (const int64_t taps : {3, 5, 7, 11}) {
+    for (const int64_t dilation : {1, 3}) {
+      const Geometry window = {{1, taps}, {1, 1}, {0, taps, 0, 2}, {1, dilation}};
+      cases.push_back(winograd(conv({2, 64, 1, 131}, 80, window)));
+    }
+  }
+  const Geometry atrous = {{3, 3}, {2, 1}, {2, 5, 2, 5}, {2, 5}};
+  cases.push_back(winograd(conv({1, 56, 9, 37}, 64, atrous)));
+  cases.push_back(with_specials(conv({1, 64, 1, 99}, 64, {{1, 6}, {1, 1}, {0, 1, 0, 1}, {1, 2}})));
+  cases.push_back(winograd(conv({1, 400, 1, 64}, 48, {{1, 6}, {1, 1}, {0, 0, 0, 0}})));
+  cases.push_back(winograd(conv({1, 40, 10, 52}, 48, {{5, 5}, {1, 1}, {2, 2, 2, 2}})));
+  const Case line = winograd(conv({1, 64, 1, 61}, 64, {{1, 3}, {1, 1}, {0, 2, 0, 2}, {1, 2}}));
+  add_with_epilogues(cases, line, 1, channels_last(2));
+  add_with_half_weights(cases, line);
   Case& flipped = cases.emplace_back(conv({2, 5, 6, 7}, 9, {}));
   flipped.inputs[0] = flipped.inputs[0].flipped(2).flipped(3);
   add_with_epilogues(cases, with_specials(conv({2, 4, 5, 6}, 42, {}, 2)), 1, channels_last(2));

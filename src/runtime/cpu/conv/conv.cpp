@@ -1,3 +1,4 @@
+#include "runtime/cpu/conv/depthwise.h"
 #include "runtime/cpu/conv/winograd.h"
 #include "runtime/cpu/gemm/conv_lhs.h"
 #include "runtime/cpu/simd/kernels.h"
@@ -6,6 +7,7 @@ RUSHLIGHT_BEGIN_ISA
 
 Step& conv2d(const Op::Conv& op, Planner& planner) {
   if (Step* winograd = plan_winograd(op, planner)) return *winograd;
+  if (Step* grouped = plan_narrow_groups(op, planner)) return *grouped;
   return plan_gemm(op, planner.make<WindowRows<float>>(op), planner);
 }
 

@@ -1,10 +1,12 @@
+#include "runtime/cpu/conv/depthwise.h"
+
 #include "runtime/cpu/conv/depthwise_tiles.h"
 #include "runtime/cpu/simd/kernels.h"
 
 RUSHLIGHT_BEGIN_ISA
+namespace {
 
-Step& depthwise_conv2d(const Op::Conv& op, Planner& planner) {
-  const DepthwiseKernel<float> kernel = choose_kernel<float>(op.window, op.out.sizes[3]);
+Step& plan_tiles(const Op::Conv& op, DepthwiseKernel<float> kernel, Planner& planner) {
   const auto& epilogue = planner.make<Epilogue>(op, planner.scratch);
   const auto& sliding = planner.make<SlidingWindow<float>>(op, kernel.lines, kernel.pixels,
                                                            Padding<float>(), planner.scratch);
@@ -17,7 +19,8 @@ Step& depthwise_conv2d(const Op::Conv& op, Planner& planner) {
                                    .end = op.out.sizes[1],
                                    .out_stride = op.out.strides[3],
                                    .pixels = run.count,
-                                   .bias = op.bias.as<float>()};
+                                   .bias = op.bias.as<float>(),
+                                   .group_width = static_cast<int>(op.weight.sizes[1])};
     OutputBlock blocks[kLines];
     for (int line = 0; line < input.lines; ++line) {
       blocks[line] = epilogue.pixels(run.batch, run.y + line, run.x, 0);
@@ -30,6 +33,21 @@ Step& depthwise_conv2d(const Op::Conv& op, Planner& planner) {
     }
   };
   return sliding.plan(planner, convolve);
+}
+
+}  // namespace
+
+Step& depthwise_conv2d(const Op::Conv& op, Planner& planner) {
+  return plan_tiles(op, choose_kernel<float>(op.window, op.out.sizes[3]), planner);
+}
+
+Step* plan_narrow_groups(const Op::Conv& op, Planner& planner) {
+  const int64_t width = op.weight.sizes[1];
+  const bool are_narrow = op.groups > 1 && width > 0 && width < kLanes && kLanes % width == 0 &&
+                          op.weight.sizes[0] == op.groups * width;
+  if (!are_narrow || op.weight.dtype != DType::kF32) return nullptr;
+  const DepthwiseKernel<float> kernel = choose_kernel<float>(op.window, op.out.sizes[3], true);
+  return kernel.convolve != nullptr ? &plan_tiles(op, kernel, planner) : nullptr;
 }
 
 RUSHLIGHT_END_ISA

@@ -1,4 +1,5 @@
-// The register tiles of a depthwise convolution.
+// The register tiles of a depthwise convolution, and of one whose groups are narrower than a
+// vector.
 #pragma once
 
 #include <type_traits>
@@ -6,6 +7,7 @@
 #include "format/panels.h"
 #include "runtime/cpu/conv/sliding_window.h"
 #include "runtime/cpu/elementwise/post_ops.h"
+#include "runtime/cpu/simd/integers.h"
 #include "runtime/cpu/simd/quantize.h"
 
 RUSHLIGHT_BEGIN_ISA
@@ -31,6 +33,8 @@ struct DepthwiseBlock {
   int64_t pixels;
   const float* bias;
   PostOps post_ops[kLines];
+  /// The input and output channels of a group, a power of two.
+  int group_width = 1;
 
   const float* weights_of(uint64_t channel) const {
     return weights + channel / kPanelWidth * panel_stride + channel % kPanelWidth;
@@ -97,8 +101,9 @@ template <int kPixels, class T>
 }
 
 // The same for every line at once, under a known square window: each input is loaded once for all
-// the outputs that it feeds.
-template <int kPixels, int kSize, int kStride, class T, class Lanes>
+// the outputs that it feeds. If `kIsGrouped`, each input of a group in turn fills the group's
+// lanes.
+template <int kPixels, int kSize, int kStride, bool kIsGrouped, class T, class Lanes>
 RUSHLIGHT_INLINE void convolve_square(const DepthwiseBlock<T>& block, int64_t x, int64_t channel,
                                       const Lanes& lanes) {
   Vec acc[kLines][kPixels][1];
@@ -108,22 +113,26 @@ RUSHLIGHT_INLINE void convolve_square(const DepthwiseBlock<T>& block, int64_t x,
 
   const float* weights = block.weights_of(channel);
   const T* const* pixels = block.input.pixels + x * kStride;
+  const int depth = kIsGrouped ? block.group_width : 1;
   // Input line i, for the output lines from kFirst up to kEnd.
   const auto add_line = [&]<int kFirst, int kEnd>(int i) RUSHLIGHT_INLINE_LAMBDA {
-    Vec taps[kLines][kSize];
-    RUSHLIGHT_UNROLL
-    for (int n = kFirst * kSize; n < kEnd * kSize; ++n) {
-      taps[n / kSize][n % kSize] =
-          load(weights + ((i - n / kSize * kStride) * kSize + n % kSize) * kPanelWidth);
-    }
-    RUSHLIGHT_UNROLL
-    for (int column = 0; column < (kPixels - 1) * kStride + kSize; ++column) {
-      const Vec value = block.read(lanes, pixels[column] + channel);
+    for (int k = 0; k < depth; ++k) {
+      Vec taps[kLines][kSize];
       RUSHLIGHT_UNROLL
       for (int n = kFirst * kSize; n < kEnd * kSize; ++n) {
-        const int start = column - n % kSize;
-        if (start < 0 || start % kStride != 0 || start / kStride >= kPixels) continue;
-        accumulate(acc[n / kSize][start / kStride][0], value, taps[n / kSize][n % kSize]);
+        taps[n / kSize][n % kSize] = load(
+            weights + (((i - n / kSize * kStride) * kSize + n % kSize) * depth + k) * kPanelWidth);
+      }
+      RUSHLIGHT_UNROLL
+      for (int column = 0; column < (kPixels - 1) * kStride + kSize; ++column) {
+        Vec value = block.read(lanes, pixels[column] + channel);
+        if constexpr (kIsGrouped) value = spread_in_groups(value, depth, k);
+        RUSHLIGHT_UNROLL
+        for (int n = kFirst * kSize; n < kEnd * kSize; ++n) {
+          const int start = column - n % kSize;
+          if (start < 0 || start % kStride != 0 || start / kStride >= kPixels) continue;
+          accumulate(acc[n / kSize][start / kStride][0], value, taps[n / kSize][n % kSize]);
+        }
       }
     }
     pixels += block.input.row_stride;
@@ -140,17 +149,17 @@ RUSHLIGHT_INLINE void convolve_square(const DepthwiseBlock<T>& block, int64_t x,
   }
 }
 
-template <int kPixels, int kSize, int kStride, class T>
+template <int kPixels, int kSize, int kStride, bool kIsGrouped = false, class T>
 void convolve_square(const DepthwiseBlock<T>& block, int64_t x, int64_t channel) {
   const int64_t channels = block.end;
   if constexpr (kHasLaneMasks && DepthwiseBlock<T>::kIsFloat) {
     for (; channel < channels; channel += kLanes) {
-      convolve_square<kPixels, kSize, kStride>(
+      convolve_square<kPixels, kSize, kStride, kIsGrouped>(
           block, x, channel, FirstLanes(std::min<int64_t>(kLanes, channels - channel)));
     }
   } else {
     for (; channel + kLanes <= channels; channel += kLanes) {
-      convolve_square<kPixels, kSize, kStride>(block, x, channel, AllLanes());
+      convolve_square<kPixels, kSize, kStride, kIsGrouped>(block, x, channel, AllLanes());
     }
     if (channel < channels) convolve_any<kPixels>(block, x, channel);
   }
@@ -164,11 +173,16 @@ struct DepthwiseKernel {
 };
 
 template <class T, int kPixels>
-DepthwiseKernel<T> kernel_of_width(const Op::Window& window) {
+DepthwiseKernel<T> kernel_of_width(const Op::Window& window, bool is_grouped) {
   const auto is = [&](int64_t size, int64_t stride) {
     return window.sizes[0] == size && window.sizes[1] == size && window.strides[0] == stride &&
            window.strides[1] == stride && window.dilations[0] == 1 && window.dilations[1] == 1;
   };
+  if constexpr (kHasLaneMasks && DepthwiseBlock<T>::kIsFloat) {
+    if (is_grouped && is(3, 1)) return {kLines, kPixels, convolve_square<kPixels, 3, 1, true>};
+    if (is_grouped && is(3, 2)) return {kLines, kPixels, convolve_square<kPixels, 3, 2, true>};
+  }
+  if (is_grouped) return {};
   if (is(3, 1)) return {kLines, kPixels, convolve_square<kPixels, 3, 1>};
   if (is(3, 2)) return {kLines, kPixels, convolve_square<kPixels, 3, 2>};
   if (is(5, 1)) return {kLines, kPixels, convolve_square<kPixels, 5, 1>};
@@ -177,11 +191,13 @@ DepthwiseKernel<T> kernel_of_width(const Op::Window& window) {
   return {1, kPixels, convolve_any<kPixels>};
 }
 
+/// For some windows in groups there is none, and its function is null.
 template <class T>
-DepthwiseKernel<T> choose_kernel(const Op::Window& window, int64_t width) {
+DepthwiseKernel<T> choose_kernel(const Op::Window& window, int64_t width, bool is_grouped = false) {
   // Eight accumulators hide the FMA latency. Seven nearly do, and may divide a line better.
   const bool prefers_seven = round_up(width, 7) < round_up(width, 8);
-  return prefers_seven ? kernel_of_width<T, 7>(window) : kernel_of_width<T, 8>(window);
+  return prefers_seven ? kernel_of_width<T, 7>(window, is_grouped)
+                       : kernel_of_width<T, 8>(window, is_grouped);
 }
 
 RUSHLIGHT_END_ISA

@@ -1,4 +1,4 @@
-// 3x3 convolution with a quarter of the multiplications, by Winograd's F(4x4, 3x3).
+// Convolution with fewer multiplications, by Winograd's F(4x4, 3x3) or F(4, 3).
 #pragma once
 
 #include "runtime/cpu/simd/target.h"

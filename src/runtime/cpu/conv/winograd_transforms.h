@@ -89,5 +89,20 @@ RUSHLIGHT_INLINE void transform_square(const Read& read, const Write& write) {
   }
 }
 
+/// The same if `kIs2d`, and otherwise for the one line of `read(0, j)`.
+template <class Transform, bool kIs2d, class Read, class Write>
+RUSHLIGHT_INLINE void transform(const Read& read, const Write& write) {
+  if constexpr (kIs2d) {
+    transform_square<Transform>(read, write);
+  } else {
+    Vec from[Transform::kFrom];
+    Vec to[Transform::kTo];
+    RUSHLIGHT_UNROLL
+    for (int j = 0; j < Transform::kFrom; ++j) from[j] = read(0, j);
+    Transform::apply(from, to);
+    write(0, to);
+  }
+}
+
 }  // namespace winograd
 RUSHLIGHT_END_ISA

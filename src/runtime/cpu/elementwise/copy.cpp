@@ -131,7 +131,12 @@ void transpose_words(Matrix<const Word> from, Matrix<Word> to, int64_t rows, int
 void copy_matrix(Matrix<const float> from, Matrix<float> to, int64_t rows, int64_t columns) {
   // Beyond this length, the C library's copy repays its call.
   constexpr int64_t kShortRow = 256;
-  if (to.column_stride == 1 && from.column_stride == 1 && columns <= kShortRow) {
+  // Up to this length, as in a pixel shuffle, a loop down each column is faster than one for each
+  // row.
+  constexpr int64_t kTinyRow = 4;
+  if (columns <= kTinyRow && rows > kTinyRow && from.row_stride != 1) {
+    copy_words(from.transposed(), to.transposed(), columns, rows);
+  } else if (to.column_stride == 1 && from.column_stride == 1 && columns <= kShortRow) {
     for (int64_t row = 0; row < rows; ++row) {
       const float* source = from.at(row, 0);
       float* target = to.at(row, 0);

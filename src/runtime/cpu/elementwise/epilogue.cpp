@@ -5,18 +5,61 @@
 
 #include "format/quantization.h"
 #include "runtime/cpu/elementwise/term_loops.h"
+#include "runtime/cpu/simd/vector.h"
 
 RUSHLIGHT_BEGIN_ISA
+namespace {
+
+// Replaces each vector of a block by `function(it, the same vector of other)`.
+RUSHLIGHT_INLINE void update(const OutputBlock& block, Plane other, int64_t rows, int64_t columns,
+                             const auto& function) {
+  float* const out = block.data();
+  const int64_t stride = block.stride();
+  if (stride == columns && other.row_stride == columns) columns *= std::exchange(rows, 1);
+  // A masked load waits for a masked store that its whole vector overlaps, so neighbouring rows
+  // that end in one are not taken in turn.
+  const int64_t passes = columns % kLanes == 0 ? 1 : 4;
+  for (int64_t pass = 0; pass < passes; ++pass)
+    for (int64_t row = pass; row < rows; row += passes) {
+      float* x = out + row * stride;
+      const float* y = static_cast<const float*>(other.data) + row * other.row_stride;
+      for_each_vector(columns, [&](int64_t i, auto lanes) RUSHLIGHT_INLINE_LAMBDA {
+        lanes.write(function(lanes.read(x + i), lanes.read(y + i)), x + i);
+      });
+    }
+}
+
+}  // namespace
 
 Epilogue::Epilogue(const Op::Layer& op, ScratchLayout& layout)
     : terms_(op.epilogue.terms), evaluator_(op.epilogue, layout), channel_dim_(op.channel_dim()) {
   tensors_[0] = &op.out;
   for (const TensorView& input : op.epilogue.inputs) tensors_[tensor_count_++] = &input;
-  pattern_ = terms_.empty() ? EpiloguePattern() : match_pattern();
+  pattern_ = terms_.empty() ? EpiloguePattern() : match_pattern(!op.is_integer);
+}
+
+int64_t Epilogue::dense_input(const Term& term) const {
+  const int64_t input = term.op == ScalarOp::kInput ? term.immediate.integer() : 0;
+  return tensors_[input]->strides[channel_dim_] == 1 ? input : 0;
+}
+
+// The slope, if `term` is `where(0 < x, x, x * slope)`.
+const Term* Epilogue::leaky_slope(const Term& term) const {
+  if (term.op != ScalarOp::kWhere) return nullptr;
+  const uint8_t x = term.operands[1];
+  const Term& test = terms_[term.operands[0]];
+  const Term& zero = terms_[test.operands[0]];
+  const Term& product = terms_[term.operands[2]];
+  const Term& slope = terms_[product.operands[1]];
+  const bool is_leaky = test.op == ScalarOp::kLt && test.operands[1] == x &&
+                        zero.op == ScalarOp::kConstant && zero.immediate.real() == 0 &&
+                        product.op == ScalarOp::kMul && product.operands[0] == x;
+  return is_leaky && (slope.op == ScalarOp::kConstant || dense_input(slope) != 0) ? &slope
+                                                                                  : nullptr;
 }
 
 // Matches the expression from its result back to its inputs.
-std::optional<EpiloguePattern> Epilogue::match_pattern() const {
+std::optional<EpiloguePattern> Epilogue::match_pattern(bool is_float_layer) const {
   const Term* term = &terms_.back();
   const auto operand = [&](int i) { return &terms_[term->operands[i]]; };
   const auto constant = [&](int i) {
@@ -37,6 +80,13 @@ std::optional<EpiloguePattern> Epilogue::match_pattern() const {
   };
 
   EpiloguePattern pattern = {.to_int8 = peel_conversion(ScalarOp::kQuantize)};
+  if (is_float_layer && term->op == ScalarOp::kAdd && !is_sum(operand(0)) && !is_sum(operand(1))) {
+    const int other = dense_input(*operand(1)) != 0 ? 1 : 0;
+    pattern.last_residual = dense_input(*operand(other));
+    if (pattern.last_residual == 0) return std::nullopt;
+    term = operand(1 - other);
+  }
+  if (is_float_layer) pattern.slope = leaky_slope(*term);
   PostOps& post_ops = pattern.post_ops;
   const auto clamp_to = [&](float low, float high) {
     post_ops = {nullptr, 0, Activation::kClamp, low, high};
@@ -53,15 +103,14 @@ std::optional<EpiloguePattern> Epilogue::match_pattern() const {
   }
   if (std::isnan(post_ops.low) || std::isnan(post_ops.high)) return std::nullopt;
   if (post_ops.activation != Activation::kNone || pattern.function != nullptr) term = operand(0);
+  if (pattern.slope != nullptr) term = operand(1);
   if (is_sum(term)) return pattern;
   if (term->op != ScalarOp::kAdd || is_sum(operand(0)) == is_sum(operand(1))) return std::nullopt;
 
   term = operand(is_sum(operand(0)) ? 1 : 0);
   pattern.from_int8 = peel_conversion(ScalarOp::kDequantize);
-  if (term->op != ScalarOp::kInput) return std::nullopt;
-  pattern.residual = term->immediate.integer();
-  if (tensors_[pattern.residual]->strides[channel_dim_] != 1) return std::nullopt;
-  return pattern;
+  pattern.residual = dense_input(*term);
+  return pattern.residual != 0 ? std::optional(pattern) : std::nullopt;
 }
 
 OutputBlock Epilogue::block(const Offsets& origin, const Loop& rows, int64_t row,
@@ -101,6 +150,21 @@ void Epilogue::complete(const OutputBlock& block, int64_t rows, int64_t columns,
   if (!suits_floats()) return apply(block, rows, columns, scratch);
   if (pattern_->function != nullptr) {
     apply_in_place(pattern_->function->op, block.data(), block.stride(), rows, columns);
+  }
+  if (const Term* slope = pattern_->slope) {
+    const auto leaky = [](Vec x, Vec factor)
+                           RUSHLIGHT_INLINE_LAMBDA { return select(zeros() < x, x, x * factor); };
+    if (slope->op == ScalarOp::kInput) {
+      update(block, block.planes[slope->immediate.integer()], rows, columns, leaky);
+    } else {
+      const Vec factor = splat(static_cast<float>(slope->immediate.real()));
+      update(block, block.planes[0], rows, columns,
+             [=](Vec x, Vec) RUSHLIGHT_INLINE_LAMBDA { return leaky(x, factor); });
+    }
+  }
+  if (pattern_->last_residual != 0) {
+    update(block, block.planes[pattern_->last_residual], rows, columns,
+           [](Vec x, Vec y) RUSHLIGHT_INLINE_LAMBDA { return x + y; });
   }
 }
 

@@ -27,14 +27,16 @@ struct QuantParams {
   float zero_point = 0;
 };
 
-/// An epilogue that needs no Evaluator: post-ops, then a unary function or a `quantize`. Each part
-/// is optional.
+/// An epilogue that needs no Evaluator: post-ops, then a unary function or a `quantize`. In a float
+/// layer the function may be a leaky ReLU, and another residual may follow. Each part is optional.
 struct EpiloguePattern {
   PostOps post_ops;                      ///< Its `residual` is null.
   int64_t residual = 0;                  ///< The residual's input number, or 0 for none.
   std::optional<QuantParams> from_int8;  ///< Of the residual.
   const Term* function = nullptr;
   std::optional<QuantParams> to_int8;
+  const Term* slope = nullptr;  ///< Of a leaky ReLU: a constant, or an input.
+  int64_t last_residual = 0;
 };
 
 /// The top left corner of a block in the output, and in each of the epilogue's other inputs.
@@ -60,6 +62,10 @@ class Epilogue {
 
   /// A kernel applies this to a block as it stores it, and then calls `complete`.
   PostOps post_ops(const OutputBlock& block) const;
+  /// The stride along `dim` of the residual in those post-ops.
+  int64_t residual_stride(int dim) const {
+    return suits_floats() ? tensors_[pattern_->residual]->strides[dim] : 0;
+  }
   void complete(const OutputBlock& block, int64_t rows, int64_t columns, Scratch& scratch) const;
 
   /// The whole epilogue, for a block that was stored with no PostOps.
@@ -71,7 +77,10 @@ class Epilogue {
   const std::optional<EpiloguePattern>& pattern() const { return pattern_; }
 
  private:
-  std::optional<EpiloguePattern> match_pattern() const;
+  std::optional<EpiloguePattern> match_pattern(bool is_float_layer) const;
+  // The number of the input that `term` is, if its channels are adjacent, or else 0.
+  int64_t dense_input(const Term& term) const;
+  const Term* leaky_slope(const Term& term) const;
   // Whether the epilogue matches the pattern and has no int8 in it.
   bool suits_floats() const { return pattern_ && !pattern_->from_int8 && !pattern_->to_int8; }
 

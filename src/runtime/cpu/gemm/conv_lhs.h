@@ -6,24 +6,36 @@
 #include <utility>
 
 #include "base/arithmetic.h"
+#include "format/panels.h"
 #include "runtime/cpu/gemm/lhs_source.h"
 #include "runtime/cpu/simd/image.h"
 
 RUSHLIGHT_BEGIN_ISA
 
-/// Each tap of the window is a run that is read in place. Taps in the padding read a filler pixel.
+/// The pixels under the window are read in place, and taps in the padding read a filler. Each tap
+/// is a run, unless that would be short and a line of the window is contiguous: then that line is
+/// one run, which is copied where it lies partly in the padding.
 template <class T>
 class WindowRows final : public LhsSource<T> {
  public:
   explicit WindowRows(const Op::Layer& op)
       : x_(op.x), out_(op.out), window_(op.window), padding_(padding_of<T>(op)) {
-    this->segments = window_.sizes[0] * window_.sizes[1];
-    this->length = op.weight.sizes[1];
+    constexpr int64_t kShortRun = 48;
+    const int64_t channels = op.weight.sizes[1];
+    const bool joins = channels <= kShortRun && op.groups == 1 && window_.dilations[1] == 1 &&
+                       x_.strides[3] == channels &&
+                       channels % lane_depth(op.weight.layout, op.weight.dtype) == 0;
+    taps_in_run_ = joins ? window_.sizes[1] : 1;
+    this->segments = window_.sizes[0] * window_.sizes[1] / taps_in_run_;
+    this->length = channels * taps_in_run_;
   }
 
   int64_t buffer_size(int64_t rows) const override {
     const int64_t images = rows / (out_.sizes[2] * out_.sizes[3]) + 2;
-    return padding_size() * (padding_.varies() ? images : 1);
+    // At each end of a line, a run can be cut at as many places as it has taps after the first.
+    const int64_t lines = rows / out_.sizes[3] + 2;
+    const int64_t cut_rows = std::min(rows, lines * 2 * (taps_in_run_ - 1));
+    return padding_size() * (padding_.varies() ? images : 1) + cut_rows * this->depth();
   }
 
   void locate(int64_t first, int64_t count, const T** table, T* buffer) const override {
@@ -35,9 +47,12 @@ class WindowRows final : public LhsSource<T> {
       }
       const T** entries = table + done;
       for (int64_t i = 0; i < window_.sizes[0]; ++i) {
-        for (int64_t j = 0; j < window_.sizes[1]; ++j, entries += count) {
-          locate_pixels(x_, run.batch, window_.source(0, run.y, i), window_.source(1, run.x, j),
-                        window_.strides[1], run.count, padding, entries);
+        const int64_t y = window_.source(0, run.y, i);
+        for (int64_t j = 0; j < window_.sizes[1]; j += taps_in_run_, entries += count) {
+          locate_pixels(x_, run.batch, y, window_.source(1, run.x, j), window_.strides[1],
+                        run.count, padding, entries);
+          if (taps_in_run_ > 1 && y >= 0 && y < x_.sizes[2])
+            buffer = copy_cut_runs(run, y, entries, buffer);
         }
       }
     });
@@ -48,13 +63,37 @@ class WindowRows final : public LhsSource<T> {
     const auto is_padded = [&](int axis) {
       return window_.pads_before[axis] > 0 || window_.pads_after[axis] > 0;
     };
-    return is_padded(0) || is_padded(1) ? x_.sizes[1] : 0;
+    return is_padded(0) || is_padded(1) ? x_.sizes[1] * taps_in_run_ : 0;
+  }
+
+  // Points the entries of the runs that cross an edge of input line `y` at padded copies.
+  T* copy_cut_runs(const PixelRun& run, int64_t y, const T** entries, T* buffer) const {
+    const int64_t channels = x_.sizes[1];
+    const int64_t width = x_.sizes[3];
+    const T* line = x_.as<T>() + run.batch * x_.strides[0] + y * x_.strides[2];
+    const auto copy_if_cut = [&](int64_t n) {
+      const int64_t x = window_.source(1, run.x + n, 0);
+      const int64_t begin = std::max<int64_t>(x, 0);
+      const int64_t end = std::min(x + taps_in_run_, width);
+      if (end - begin == taps_in_run_) return false;
+      if (begin >= end) return true;
+      entries[n] = buffer;
+      std::fill_n(buffer, this->length, padding_.of(run.batch));
+      std::copy(line + begin * channels, line + end * channels, buffer + (begin - x) * channels);
+      buffer += this->length;
+      return true;
+    };
+    int64_t left = 0;
+    while (left < run.count && copy_if_cut(left)) ++left;
+    for (int64_t right = run.count - 1; right > left && copy_if_cut(right);) --right;
+    return buffer;
   }
 
   const TensorView& x_;
   const TensorView& out_;
   const Op::Window& window_;
   Padding<T> padding_;
+  int64_t taps_in_run_;
 };
 
 /// With a stem's few channels, a run for each tap would be too short. So the input lines are

@@ -139,12 +139,16 @@ void multiply_column(const GemmOf<typename Dot::Lane>& gemm, const TileColumn& t
 template <class Dot>
 using ColumnFunction = void (*)(const GemmOf<typename Dot::Lane>&, const TileColumn&);
 
+// A tile that is one vector wide needs this many rows to hide the FMA latency.
+inline constexpr int kNarrowTileRows = std::max(kTileRows, 8);
+constexpr int tile_rows(int64_t vectors) { return vectors == 1 ? kNarrowTileRows : kTileRows; }
+
 // Indexed by the number of rows, less one.
 template <class Dot, int kVectors, bool kIsPartial>
 inline constexpr auto kColumnsOfWidth = []<int... kRow>(std::integer_sequence<int, kRow...>) {
-  return std::array<ColumnFunction<Dot>, kTileRows>{
+  return std::array<ColumnFunction<Dot>, kNarrowTileRows>{
       multiply_column<Dot, kRow + 1, kVectors, kIsPartial>...};
-}(std::make_integer_sequence<int, kTileRows>());
+}(std::make_integer_sequence<int, tile_rows(kVectors)>());
 
 // Indexed by the number of vectors, less one.
 template <class Dot>
@@ -176,7 +180,8 @@ std::pair<int64_t, const ColumnFunction<Dot>*> widest_tiles(int64_t rows, int64_
 template <class Dot>
 void multiply_tiles(const GemmOf<typename Dot::Lane>& gemm) {
   // Tiles differ by one row at most, so that none is too short to run at full speed.
-  const int64_t tiles = ceil_div(gemm.rows, kTileRows);
+  const int64_t tiles =
+      gemm.columns <= kLanes ? ceil_div(gemm.rows, tile_rows(1)) : ceil_div(gemm.rows, kTileRows);
   const int64_t short_height = gemm.rows / tiles;
   const int64_t tall_tiles = gemm.rows % tiles;
   const int64_t tall_rows = tall_tiles * (short_height + 1);

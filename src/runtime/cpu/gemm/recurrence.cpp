@@ -55,8 +55,9 @@ void project(const TensorView& projection, const float* from, float* to) {
 // keeps its part cached from step to step. In the second it is one sample's gates.
 class Recurrence final : public Step {
  public:
-  Recurrence(const Op::Recurrence& op, ScratchLayout& layout)
+  Recurrence(const Op::Recurrence& op, int threads, ScratchLayout& layout)
       : op_(op),
+        threads_(threads),
         batch_(op.out.sizes[1]),
         gates_(op.weight.sizes[0]),
         width_(op.weight.sizes[1]),
@@ -72,8 +73,11 @@ class Recurrence final : public Step {
   }
 
   void run(Range items, Scratch& scratch) const override {
-    for (int64_t item = items.begin; item < items.end; ++item)
+    for (int64_t i = 0; i < items.size(); ++i) {
+      // Every other time step goes backwards, and so starts with the weights that are still cached.
+      const int64_t item = phase_ % 4 == 2 ? items.end - 1 - i : items.begin + i;
       phase_ % 2 == 0 ? multiply_strip(item * kStripWidth, scratch) : update(item, scratch);
+    }
   }
 
   bool advance(Scratch& /*scratch*/) override {
@@ -84,7 +88,8 @@ class Recurrence final : public Step {
  private:
   void enter(int64_t phase) {
     phase_ = phase;
-    tasks = one_by_one(phase % 2 == 0 ? ceil_div(gates_, kStripWidth) : batch_);
+    const int64_t items = phase % 2 == 0 ? ceil_div(gates_, kStripWidth) : batch_;
+    tasks = {items, std::min(items, threads_)};
   }
 
   void multiply_strip(int64_t first, const Scratch& scratch) const {
@@ -114,6 +119,7 @@ class Recurrence final : public Step {
   }
 
   const Op::Recurrence& op_;
+  int64_t threads_;
   int64_t batch_;
   int64_t gates_;
   int64_t width_;
@@ -126,7 +132,7 @@ class Recurrence final : public Step {
 }  // namespace
 
 Step& recurrence(const Op::Recurrence& op, Planner& planner) {
-  return planner.make<Recurrence>(op, planner.scratch);
+  return planner.make<Recurrence>(op, planner.threads(), planner.scratch);
 }
 
 RUSHLIGHT_END_ISA

@@ -64,6 +64,17 @@ RUSHLIGHT_INLINE Ints as_ints(Vec v) {
 #endif
 }
 
+/// Lane `k` of each group of `width` lanes, in all of that group. `width` is a power of two.
+RUSHLIGHT_INLINE Vec spread_in_groups(Vec v, int width, int k) {
+#ifdef RUSHLIGHT_ISA_PORTABLE
+  return Vec{v[k], v[(1 & -width) + k], v[(2 & -width) + k], v[(3 & -width) + k]};
+#else
+  const hn::RebindToSigned<Floats> ints;
+  const auto lanes = (hn::Iota(ints, 0) & hn::Set(ints, -width)) + hn::Set(ints, k);
+  return hn::TableLookupLanes(v, hn::IndicesFromVec(Floats(), lanes));
+#endif
+}
+
 /// For whole numbers that an int32 holds.
 RUSHLIGHT_INLINE Ints to_ints(Vec v) {
   return reinterpret_cast<Ints>(

@@ -142,3 +142,27 @@ def test_a_rotary_embedding_is_one_loop():
 
     report = report_of(Function(rotate), torch.randn(3, 5, 8), torch.randn(5, 8), torch.randn(5, 8))
     assert kernels_of(report) == ["mul", "mul+mul+add"]
+
+
+def test_a_dense_block_copies_no_features():
+    def forward(m, x):
+        features = [m[0](x)]
+        for layer in m[1:]:
+            features.append(layer(torch.cat(features, 1).sigmoid()))
+        return torch.cat(features, 1).mean((2, 3))
+
+    layers = nn.ModuleList(nn.Conv2d(inputs, 8, 3, padding=1) for inputs in (3, 8, 16, 24, 32))
+    assert "copy" not in kernels_of(report_of(Call(layers, forward), torch.randn(2, 3, 6, 7)))
+
+
+@pytest.mark.parametrize(
+    "upsample",
+    [
+        lambda: nn.ConvTranspose2d(8, 8, 2, 2),
+        lambda: nn.Sequential(nn.Conv2d(8, 32, 1), nn.PixelShuffle(2)),
+    ],
+)
+def test_upsampling_between_convolutions_is_one_copy(upsample):
+    layers = nn.Conv2d(3, 8, 1), upsample(), nn.ReLU(), nn.Conv2d(8, 8, 1), nn.AdaptiveAvgPool2d(1)
+    kernels = kernels_of(report_of(nn.Sequential(*layers), torch.randn(1, 3, 6, 7)))
+    assert kernels == ["stem_conv2d", "conv2d+relu", "copy", "conv2d", "reduce"]

@@ -11,10 +11,18 @@ PLACES = [(0, 0), (0, 17), (9, 10), (19, 20), (41, 44)]
 
 
 @pytest.mark.parametrize(
-    ("channels", "padding", "precision"), [(32, 1, None), (80, 0, None), (80, 1, "fp16")]
+    ("channels", "window", "padding", "dilation", "precision"),
+    [
+        (32, 3, 1, 1, None),
+        (80, 3, 0, 1, None),
+        (80, 3, 1, 1, "fp16"),
+        (20, 3, 1, 1, None),
+        (64, (1, 7), (0, 3), 1, None),
+        (64, (2, 5), 2, 2, None),
+    ],
 )
-def test_a_fill_value_stays_in_its_window(channels, padding, precision, seeded):
-    conv = nn.Conv2d(channels, 48, 3, padding=padding).requires_grad_(False)
+def test_a_fill_value_stays_in_its_window(channels, window, padding, dilation, precision, seeded):
+    conv = nn.Conv2d(channels, 48, window, 1, padding, dilation).requires_grad_(False)
     conv.weight.copy_(conv.weight.half())
     clean = torch.randn(2, channels, 42, 45)
     program = rushlight.compile(conv, (clean,), precision=precision, report=False)
@@ -24,11 +32,11 @@ def test_a_fill_value_stays_in_its_window(channels, padding, precision, seeded):
             x[1, y % channels, y, column] = value
         x[0, :, 28:, :13] = value / 1000
         expected = nn.functional.conv2d(
-            x.double(), conv.weight.double(), conv.bias.double(), 1, padding
+            x.double(), conv.weight.double(), conv.bias.double(), 1, padding, dilation
         )
         # Each output may be off by a share of the values in its own window.
         sizes = conv.weight.abs().mean().expand_as(conv.weight).double()
-        terms = nn.functional.conv2d(x.abs().double(), sizes, None, 1, padding)
+        terms = nn.functional.conv2d(x.abs().double(), sizes, None, 1, padding, dilation)
         is_finite = expected.isfinite()
         for isa in (None, "portable"):
             found = program.load(threads=1, isa=isa)(x)

@@ -89,5 +89,6 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64|ARM64)$")
   rushlight_add_isa(neon)
 endif()
 rushlight_add_isa(portable)
-# Few CPUs take this set, and the padding before its loops is 1% of the library.
-target_compile_options(rushlight_cpu_portable PRIVATE $<$<CXX_COMPILER_ID:GNU>:-falign-loops=1>)
+# Few CPUs take this set, so it pads no loops and duplicates no blocks.
+target_compile_options(rushlight_cpu_portable PRIVATE
+  "$<$<CXX_COMPILER_ID:GNU>:-falign-loops=1;-freorder-blocks-algorithm=simple>")

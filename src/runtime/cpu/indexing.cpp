@@ -108,10 +108,18 @@ Step& plan_accumulation(const Op::Scatter& op, Planner& planner, const auto& che
       const auto* update = op.updates.as<const typename F::Element>() + at[0];
       const int64_t* position = op.positions.as<int64_t>() + at[1];
       auto* start = op.out.as<typename F::Element>() + at[2];
+      const auto join = [](auto& total, auto next) {
+        total = F::narrow(F::join(F::widen(total), F::widen(next)));
+      };
+      if (line.size > 0 && line.strides[1] == 0) {  // A whole row goes to one position.
+        start += place_of(*position, size) * stride;
+        for (int64_t i = 0; i < line.size; ++i)
+          join(start[i * line.strides[2]], update[i * line.strides[0]]);
+        return;
+      }
       for (int64_t i = 0; i < line.size; ++i) {
-        const int64_t given = position[i * line.strides[1]];
-        auto& total = start[i * line.strides[2] + place_of(given, size) * stride];
-        total = F::narrow(F::join(F::widen(total), F::widen(update[i * line.strides[0]])));
+        const int64_t place = place_of(position[i * line.strides[1]], size);
+        join(start[i * line.strides[2] + place * stride], update[i * line.strides[0]]);
       }
     };
     return loops.nest.plan(planner, join_line, check);

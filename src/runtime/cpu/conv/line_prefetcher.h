@@ -30,7 +30,8 @@ class LinePrefetcher {
       Line& line = lines_[next_];
       prefetch(line.begin);
       line.begin += kAlignment;
-      if ((line.bytes -= kAlignment) < 0) ++next_;
+      line.bytes -= kAlignment;
+      if (line.bytes < 0) ++next_;
     }
   }
 

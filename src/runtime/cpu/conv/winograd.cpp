@@ -481,9 +481,10 @@ Step* plan_if_faster(const Op::Conv& op, Planner& planner) {
   if (tiling.triples > kMaxTriples || tiling.dilation > tiling.kMaxTiles / 2) return nullptr;
   const int64_t outputs = op.weight.sizes[0];
   const bool has_bf16 = op.weight.dtype == DType::kBF16 && planner.has(kAvx512Bf16);
-  const double direct_cost = static_cast<double>(op.out.element_count() / outputs) *
-                             static_cast<double>(round_up<int64_t>(outputs, kLanes) *
-                                                 (op.weight.element_count() / outputs)) /
+  const int64_t pixels = op.out.element_count() / outputs;
+  const int64_t depth = op.weight.element_count() / outputs;
+  const double direct_cost = static_cast<double>(pixels) *
+                             static_cast<double>(round_up<int64_t>(outputs, kLanes) * depth) /
                              (has_bf16 ? 4 : 2);
   if (tiling.cost(op.weight) >= direct_cost || !looks_trained(op.weight)) return nullptr;
   return &planner.make<Convolution<kIs2d>>(op, planner);

@@ -34,6 +34,9 @@ add_library(rushlight_core STATIC
   reference/scalar_ops.cpp
   reference/spatial.cpp)
 rushlight_configure_runtime(rushlight_core)
+# These run only while a file is loaded.
+set_property(SOURCE program.cpp validate.cpp
+  PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-Os> ${RUSHLIGHT_RUNTIME_OPTIONS})
 target_link_libraries(rushlight_core PRIVATE rushlight_schema)
 add_library(rushlight::core ALIAS rushlight_core)
 target_sources(rushlight_core PRIVATE

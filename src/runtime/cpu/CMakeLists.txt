@@ -49,7 +49,7 @@ function(rushlight_add_isa isa)
   set(target rushlight_cpu_${isa})
   string(TOUPPER ${isa} upper)
   add_library(${target} OBJECT ${simd_sources})
-  rushlight_configure_runtime(${target})
+  rushlight_configure_runtime(${target} ${ARGN})
   # Files with register tiles stay apart: in a larger unit, GCC inlines less.
   rushlight_join(${target} plans attention/attention.cpp attention/operands.cpp conv/conv.cpp
     conv/pool.cpp elementwise/epilogue.cpp elementwise/lookup.cpp elementwise/map.cpp
@@ -88,7 +88,13 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64|ARM64)$")
     PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>)
   rushlight_add_isa(neon)
 endif()
-rushlight_add_isa(portable)
-# Few CPUs take this set, so it pads no loops and duplicates no blocks.
+# Beside another set few CPUs take this one, so only its GEMM tiles are optimised for speed.
+if(has_isa)
+  rushlight_add_isa(portable SMALL)
+  set_property(SOURCE gemm/float_micro_kernels.cpp gemm/integer_micro_kernels.cpp APPEND
+    PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O2> ${RUSHLIGHT_RUNTIME_OPTIONS})
+else()
+  rushlight_add_isa(portable)
+endif()
 target_compile_options(rushlight_cpu_portable PRIVATE
   "$<$<CXX_COMPILER_ID:GNU>:-falign-loops=1;-freorder-blocks-algorithm=simple>")

@@ -50,6 +50,14 @@
 /// For a function whose vectors must stay in its caller's registers.
 #define RUSHLIGHT_INLINE [[gnu::always_inline]] inline
 #define RUSHLIGHT_INLINE_LAMBDA __attribute__((always_inline))
+/// For a function that many tiles call outside their inner loops. GCC sees which registers a
+/// file-local function uses, so a call saves no others. On x86, inlining it would add a tenth to
+/// the library.
+#if defined(__x86_64__) && !defined(__clang__)
+#define RUSHLIGHT_LEAF [[gnu::noinline, maybe_unused]] static
+#else
+#define RUSHLIGHT_LEAF RUSHLIGHT_INLINE
+#endif
 /// Before a loop over an array of vectors, which stays in registers only if the loop is unrolled.
 #define RUSHLIGHT_UNROLL _Pragma("GCC unroll 32")
 

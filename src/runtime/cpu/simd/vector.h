@@ -44,6 +44,43 @@ struct AllLanes {
   RUSHLIGHT_INLINE static Vec pad(Vec v, Vec /*filler*/) { return v; }
 };
 
+/// Copies up to kLanes elements in pieces of fixed size, because a call of memcpy would spill every
+/// vector register.
+template <class T>
+RUSHLIGHT_INLINE void copy_first(const T* from, T* to, int64_t count) {
+  RUSHLIGHT_UNROLL
+  for (int piece = kLanes; piece > 0; piece /= 2) {
+    if ((count & piece) == 0) continue;
+    const int64_t done = count & -2 * piece & (kLanes - 1);
+    __builtin_memcpy(to + done, from + done, piece * sizeof(T));
+    if (piece == kLanes) return;
+  }
+}
+
+#ifndef RUSHLIGHT_ISA_AVX512
+RUSHLIGHT_LEAF Vec load_first(const float* from, int64_t count) {
+  // In registers: a load that gathers several stores waits until they have reached the cache.
+  using Quad = float __attribute__((vector_size(16)));
+  const auto quad = [](const float* at, int64_t n) RUSHLIGHT_INLINE_LAMBDA {
+    if (n >= 4) return Quad{at[0], at[1], at[2], at[3]};
+    if (n == 3) return Quad{at[0], at[1], at[2], 0};
+    return n == 2 ? Quad{at[0], at[1], 0, 0} : n == 1 ? Quad{at[0], 0, 0, 0} : Quad{};
+  };
+#ifdef RUSHLIGHT_ISA_AVX2
+  const Quad high = count > 4 ? quad(from + 4, count - 4) : Quad{};
+  return Vec{__builtin_shufflevector(quad(from, count), high, 0, 1, 2, 3, 4, 5, 6, 7)};
+#else
+  return Vec(quad(from, count));
+#endif
+}
+
+RUSHLIGHT_LEAF void store_first(Vec v, float* to, int64_t count) {
+  float lanes[kLanes];
+  store(v, lanes);
+  copy_first(lanes, to, count);
+}
+#endif
+
 /// Touches only the first `count` floats, from 0 to kLanes. The other lanes read as zero.
 class FirstLanes {
  public:
@@ -62,25 +99,17 @@ class FirstLanes {
   }
 #else
   RUSHLIGHT_INLINE Vec read(const float* from) const {
-    // In registers: a load that gathers several stores waits until they have reached the cache.
-    using Quad = float __attribute__((vector_size(16)));
-    const auto quad = [](const float* at, int64_t count) RUSHLIGHT_INLINE_LAMBDA {
-      if (count >= 4) return Quad{at[0], at[1], at[2], at[3]};
-      if (count == 3) return Quad{at[0], at[1], at[2], 0};
-      return count == 2 ? Quad{at[0], at[1], 0, 0} : count == 1 ? Quad{at[0], 0, 0, 0} : Quad{};
-    };
 #ifdef RUSHLIGHT_ISA_AVX2
-    const Quad high = count_ > 4 ? quad(from + 4, count_ - 4) : Quad{};
-    return Vec{__builtin_shufflevector(quad(from, count_), high, 0, 1, 2, 3, 4, 5, 6, 7)};
-#else
-    return Vec(quad(from, count_));
+    // Where the other lanes lie in the next page, CPUs may be slow to ignore them, and qemu faults.
+    constexpr uintptr_t kPage = 4096;
+    if (count_ > 0 && reinterpret_cast<uintptr_t>(from) % kPage <= kPage - sizeof(Vec)) [[likely]] {
+      return Vec{_mm256_maskload_ps(from, _mm256_castps_si256(mask_.raw))};
+    }
 #endif
+    return load_first(from, count_);
   }
-  RUSHLIGHT_INLINE void write(Vec v, float* to) const {
-    float lanes[kLanes];
-    store(v, lanes);
-    copy(lanes, to);
-  }
+  // AVX2's masked store is slower than this on AMD's CPUs.
+  RUSHLIGHT_INLINE void write(Vec v, float* to) const { store_first(v, to, count_); }
   RUSHLIGHT_INLINE void write_bytes(const int8_t (&bytes)[kLanes], int8_t* to) const {
     copy(bytes, to);
   }
@@ -88,16 +117,9 @@ class FirstLanes {
   /// Puts `filler` in the other lanes.
   RUSHLIGHT_INLINE Vec pad(Vec v, Vec filler) const { return select(mask_, v, filler); }
 
-  /// In pieces of fixed size, because a call of memcpy would spill every vector register.
   template <class T>
   RUSHLIGHT_INLINE void copy(const T* from, T* to) const {
-    RUSHLIGHT_UNROLL
-    for (int piece = kLanes; piece > 0; piece /= 2) {
-      if ((count_ & piece) == 0) continue;
-      const int64_t done = count_ & -2 * piece & (kLanes - 1);
-      __builtin_memcpy(to + done, from + done, piece * sizeof(T));
-      if (piece == kLanes) return;
-    }
+    copy_first(from, to, count_);
   }
 
  private:

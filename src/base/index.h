@@ -55,6 +55,18 @@ inline int64_t offset_of(const TensorView& tensor, const Index& index) {
   return offset;
 }
 
+/// `tensor[i]`, which lacks the first dimension.
+inline TensorView subtensor(const TensorView& tensor, int64_t i) {
+  TensorView part = tensor;
+  part.data = tensor.as<std::byte>() + i * tensor.strides[0] * size_of(tensor.dtype);
+  for (int dim = 1; dim < tensor.rank; ++dim) {
+    part.sizes[dim - 1] = tensor.sizes[dim];
+    part.strides[dim - 1] = tensor.strides[dim];
+  }
+  --part.rank;
+  return part;
+}
+
 /// Copies between strided views of one shape and dtype, which need no alignment.
 void copy_elements(const TensorView& from, const TensorView& to);
 

@@ -80,6 +80,8 @@ bool suits_scatter(const Record& call) {
   return op.combiner == Combiner::kReplace || kReducible.is_met_by(op.out);
 }
 
+bool has_rank_2(const Record& call) { return call.inputs.front().rank == 2; }
+
 int64_t serial(const Record& /*call*/, int64_t /*lanes*/) { return 0; }
 
 // For each element, vector or vector of a row of the first input.

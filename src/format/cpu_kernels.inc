@@ -31,7 +31,7 @@ RUSHLIGHT_VECTOR_KERNEL(recurrence, recurrence,
     .cycles = recurrence_cycles)
 RUSHLIGHT_VECTOR_KERNEL(pool2d, pool,
     .inputs = {kFloatPixels}, .output = kPixels, .cycles = window_cycles<Op::Pool>)
-RUSHLIGHT_VECTOR_KERNEL(fft, fft, .inputs = {Demand{{kF32, kF64}}}, .cycles = per_element<8>)
+RUSHLIGHT_VECTOR_KERNEL(fft, fft, .inputs = {Demand{{kF32, kF64}}}, .suits = has_rank_2, .cycles = per_element<8>)
 
 RUSHLIGHT_VECTOR_KERNEL(softmax, softmax, .inputs = {kFloats}, .cycles = per_row<8>)
 RUSHLIGHT_VECTOR_KERNEL(layer_norm, layer_norm,

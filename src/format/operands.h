@@ -68,6 +68,17 @@ struct Reduce {
   typename R::Tensor out = read.output();
 };
 
+/// `reduce` of a formula's values, which are not stored. The formula has at least one input, whose
+/// shape is the one that is reduced. `dims` has a bit for each reduced dimension.
+template <class R>
+struct MapReduce {
+  R read;
+  Combiner combiner = read.combiner();
+  int64_t dims = read.constant("dims");
+  Formula<R> formula{read};
+  typename R::Tensor out = read.output();
+};
+
 /// `scan` gives the running totals along `dim`. `arg_reduce` gives the int64 position of the first
 /// extreme, with size 1 in `dim`.
 template <class R>
@@ -144,6 +155,34 @@ struct Matmul {
   R read;
   typename R::Tensor a = read.input();
   typename R::Tensor b = read.input();
+  typename R::Tensor out = read.output();
+};
+
+/// Gaussian elimination with partial pivoting, A = P L U: a [..., M, N] -> [..., M + 1, N].
+///
+/// The first M rows are as in LAPACK: U, and below its diagonal L, whose own diagonal is ones. In
+/// the last row, element i is the row that step i swapped with row i, counted from 0, and any
+/// further elements are 0. The column under a pivot of 0 is not divided.
+template <class R>
+struct Lu {
+  R read;
+  typename R::Tensor a = read.input();
+  typename R::Tensor out = read.output();
+};
+
+/// a [..., N, N], b [..., N, K] with equal leading sizes -> X such that a X = b. Only one triangle
+/// of `a` is read.
+///
+/// int64 pivots [..., P] make `a` the P L of `lu`, or if it is upper the transpose of that. So they
+/// swap the rows of b in order, or those of X in reverse order. One outside N fails the call.
+template <class R>
+struct TriangularSolve {
+  R read;
+  typename R::Tensor a = read.input();
+  typename R::Tensor b = read.input();
+  typename R::Optional pivots = read.optional_input();
+  bool is_upper = read.flag("upper");
+  bool has_unit_diagonal = read.flag("unit_diagonal");
   typename R::Tensor out = read.output();
 };
 
@@ -261,6 +300,19 @@ struct Norm {
   typename R::Tensor out = read.output();
 };
 
+/// x [B, C, ...], weight [C], bias [C] -> x, with each of a sample's `groups` runs of channels
+/// brought to mean 0 and variance 1, and then each channel scaled and shifted.
+template <class R>
+struct GroupNorm {
+  R read;
+  typename R::Tensor x = read.input();
+  typename R::Tensor weight = read.input();
+  typename R::Tensor bias = read.input();
+  typename R::Integer groups = read.integer("groups");
+  double epsilon = read.real("epsilon");
+  typename R::Tensor out = read.output();
+};
+
 /// q [B, H, S, D], k [B, G, T, D], v [B, G, T, E] -> [B, H, S, E]. Head h reads the keys and values
 /// of head h / (H / G). Beside a float32 q, k and v may both be float16.
 ///
@@ -296,14 +348,25 @@ struct Recurrence {
   typename R::Tensor out = read.output();
 };
 
-/// Rows [R, N] -> the real and then the imaginary parts of each row's discrete Fourier transform
-/// [2, R, bins], unscaled. `bins` is at most N.
+/// Rows [..., N] -> the real and then the imaginary parts of each row's discrete Fourier transform
+/// [2, ..., bins], unscaled. `bins` is at most N.
 template <class R>
 struct Fft {
   R read;
   typename R::Tensor real = read.input();
   typename R::Optional imaginary = read.optional_input();
   typename R::Integer bins = read.integer("bins");
+  typename R::Tensor out = read.output();
+};
+
+/// The first N / 2 + 1 frequencies of real rows -> those rows [..., N], times N. The imaginary
+/// parts that must be zero for that are ignored.
+template <class R>
+struct InverseRealFft {
+  R read;
+  typename R::Tensor real = read.input();
+  typename R::Tensor imaginary = read.input();
+  typename R::Integer length = read.integer("length");
   typename R::Tensor out = read.output();
 };
 
@@ -360,14 +423,18 @@ struct Catalog {
   X(dequantizing_take, DequantizingTake, operands::DequantizingTake<R>)                        \
   X(fft, Fft, operands::Fft<R>)                                                                \
   X(gather, Gather, operands::Gather<R>)                                                       \
+  X(group_norm, GroupNorm, operands::GroupNorm<R>)                                             \
   X(integer_conv, IntegerConv, Variant<Layer, true, Arithmetic::kInteger>)                     \
   X(integer_linear, IntegerLinear, Variant<Layer, false, Arithmetic::kInteger>)                \
   X(integer_pool, IntegerPool, Variant<Pooling, true>)                                         \
+  X(inverse_real_fft, InverseRealFft, operands::InverseRealFft<R>)                             \
   X(iota, Iota, operands::Iota<R>)                                                             \
   X(layer_norm, LayerNorm, Variant<Norm, true>)                                                \
   X(linear, Linear, Variant<Layer, false, Arithmetic::kFloat>)                                 \
   X(lookup, Lookup, operands::Lookup<R>)                                                       \
+  X(lu, Lu, operands::Lu<R>)                                                                   \
   X(map, Map, operands::Map<R>)                                                                \
+  X(map_reduce, MapReduce, operands::MapReduce<R>)                                             \
   X(matmul, Matmul, operands::Matmul<R>)                                                       \
   X(pool, Pool, Variant<Pooling, false>)                                                       \
   X(quantize_rows, QuantizeRows, operands::QuantizeRows<R>)                                    \
@@ -380,7 +447,8 @@ struct Catalog {
   X(softmax, Softmax, operands::Softmax<R>)                                                    \
   X(sort, Sort, operands::Sort<R>)                                                             \
   X(take, Take, operands::Take<R>)                                                             \
-  X(transposed_conv, TransposedConv, Variant<Layer, true, Arithmetic::kFloat>)
+  X(transposed_conv, TransposedConv, Variant<Layer, true, Arithmetic::kFloat>)                 \
+  X(triangular_solve, TriangularSolve, operands::TriangularSolve<R>)
 
 #define RUSHLIGHT_ALIAS(name, Name, ...) using Name = __VA_ARGS__;
   RUSHLIGHT_KERNEL_OPS(RUSHLIGHT_ALIAS)

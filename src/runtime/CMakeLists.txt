@@ -24,6 +24,7 @@ add_library(rushlight_core STATIC
   reference/fft.cpp
   reference/indexing.cpp
   reference/library.cpp
+  reference/linear_systems.cpp
   reference/matrix.cpp
   reference/normalization.cpp
   reference/ordering.cpp

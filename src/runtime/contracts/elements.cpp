@@ -1,4 +1,5 @@
 // The contracts of the ops that map, pick, order and reduce elements.
+#include "base/index.h"
 #include "runtime/contracts/operands.h"
 
 namespace rushlight::contract {
@@ -32,6 +33,19 @@ bool normalizes(const Op::Norm& op) {
   return keeps_rows(op.x, op.out) && fits(op.weight) && (!op.is_centred || fits(op.bias));
 }
 
+// `dims` has a bit for each reduced dimension.
+bool reduces(const TensorView& x, Combiner combiner, int64_t dims, const TensorView& out) {
+  const bool needs_an_element = is_between(combiner, Combiner::kMax, Combiner::kMin);
+  TensorView result = x;
+  for (int dim = 0; dim < x.rank; ++dim) {
+    if ((dims >> dim & 1) == 0) continue;
+    if (needs_an_element && x.sizes[dim] == 0) return false;
+    result.sizes[dim] = 1;
+  }
+  return is_strided(x) && is_between(combiner, Combiner::kSum, Combiner::kMin) &&
+         is_like(out, x.dtype, result);
+}
+
 }  // namespace
 
 bool copy(const Op::Copy& op) { return is_like(op.x, op.out.dtype, op.out); }
@@ -43,14 +57,20 @@ bool lookup(const Op::Lookup& op) {
 }
 
 bool reduce(const Op::Reduce& op) {
-  const bool needs_an_element = is_between(op.combiner, Combiner::kMax, Combiner::kMin);
-  TensorView result = op.x;
+  int64_t dims = 0;
   for (const int64_t dim : op.dims) {
-    if (!is_dim(dim, op.x) || (needs_an_element && op.x.sizes[dim] == 0)) return false;
-    result.sizes[dim] = 1;
+    if (!is_dim(dim, op.x)) return false;
+    dims |= 1 << dim;
   }
-  return is_strided(op.x) && is_between(op.combiner, Combiner::kSum, Combiner::kMin) &&
-         is_like(op.out, op.x.dtype, result);
+  return reduces(op.x, op.combiner, dims, op.out);
+}
+
+bool map_reduce(const Op::MapReduce& op) {
+  if (op.formula.inputs.empty()) return false;
+  TensorView values = op.formula.inputs[0];
+  values.dtype = op.out.dtype;
+  return evaluates_to(op.formula, values) && op.dims >> values.rank == 0 &&
+         reduces(values, op.combiner, op.dims, op.out);
 }
 
 bool arg_reduce(const Op::ArgReduce& op) {
@@ -94,6 +114,13 @@ bool softmax(const Op::Softmax& op) { return keeps_rows(op.x, op.out); }
 bool layer_norm(const Op::LayerNorm& op) { return normalizes(op); }
 bool rms_norm(const Op::RmsNorm& op) { return normalizes(op); }
 
+bool group_norm(const Op::GroupNorm& op) {
+  const int64_t channels = op.x.sizes[1];
+  return op.x.rank >= 2 && keeps_rows(op.x, op.out) && is(op.weight, op.x.dtype, {channels}) &&
+         is(op.bias, op.x.dtype, {channels}) &&
+         (channels == 0 || (op.groups > 0 && channels % op.groups == 0));
+}
+
 bool quantize_rows(const Op::QuantizeRows& op) {
   const int last = op.x.rank - 1;
   return last >= 0 && is_like(op.x, kF32, op.x) && is_like(op.out, kI8, op.x) &&
@@ -102,9 +129,17 @@ bool quantize_rows(const Op::QuantizeRows& op) {
 
 bool fft(const Op::Fft& op) {
   const TensorView& x = op.real;
-  return x.rank == 2 && is_strided(x) &&
-         (op.imaginary == nullptr || is_like(*op.imaginary, x.dtype, x)) &&
-         is_within(x.sizes[1], op.bins, INT32_MAX) && is(op.out, x.dtype, {2, x.sizes[0], op.bins});
+  if (x.rank == 0 || op.out.rank != x.rank + 1 || op.out.sizes[0] != 2) return false;
+  return is_strided(x) && (op.imaginary == nullptr || is_like(*op.imaginary, x.dtype, x)) &&
+         is_within(x.shape().back(), op.bins, INT32_MAX) &&
+         is_like(subtensor(op.out, 0), x.dtype, x, x.rank - 1, op.bins);
+}
+
+bool inverse_real_fft(const Op::InverseRealFft& op) {
+  const TensorView& x = op.real;
+  return x.rank > 0 && is_strided(x) && is_like(op.imaginary, x.dtype, x) &&
+         is_within(op.length, 1, INT32_MAX) && x.shape().back() == op.length / 2 + 1 &&
+         is_like(op.out, x.dtype, x, x.rank - 1, op.length);
 }
 
 }  // namespace rushlight::contract

@@ -24,6 +24,26 @@ bool matmul(const Op::Matmul& op) {
          is_like(op.b, op.out.dtype, op.out, last - 1, op.a.sizes[last]);
 }
 
+bool lu(const Op::Lu& op) {
+  const TensorView& a = op.a;
+  return a.rank >= 2 && is_like(a, a.dtype, a) && (a.dtype == kF32 || a.dtype == kF64) &&
+         is_like(op.out, a.dtype, a, a.rank - 2, a.sizes[a.rank - 2] + 1);
+}
+
+bool triangular_solve(const Op::TriangularSolve& op) {
+  const TensorView& x = op.out;
+  const int rows = x.rank - 2;
+  if (rows < 0 || (x.dtype != kF32 && x.dtype != kF64) || !is_like(op.b, x.dtype, x) ||
+      !is_like(op.a, x.dtype, x, rows + 1, x.sizes[rows])) {
+    return false;
+  }
+  if (op.pivots == nullptr) return true;
+  TensorView lists = x;
+  lists.rank = rows + 1;
+  const int64_t count = op.pivots->sizes[rows];
+  return is_like(*op.pivots, kI64, lists, rows, count) && count <= x.sizes[rows];
+}
+
 bool linear(const Op::Linear& op) { return is_linear(op, op.x.dtype, op.x.dtype); }
 bool dequantizing_linear(const Op::DequantizingLinear& op) { return is_linear(op, kF32, kF32); }
 

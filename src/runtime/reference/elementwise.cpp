@@ -9,12 +9,8 @@ Status copy(const Op::Copy& op) {
 }
 
 Status map(const Op::Map& op) {
-  std::array<Scalar, kMaxExpressionInputs> elements;
   for (Odometer at(op.out.shape()); !at.done(); at.advance()) {
-    for (size_t i = 0; i < op.formula.inputs.size(); ++i) {
-      elements[i] = load(op.formula.inputs[i], offset_of(op.formula.inputs[i], *at));
-    }
-    const std::optional<Scalar> result = evaluate(op.formula.terms, elements, op.formula.sizes);
+    const std::optional<Scalar> result = evaluate_at(op.formula, *at);
     if (!result) return division_by_zero();
     store(op.out, offset_of(op.out, *at), *result);
   }

@@ -70,6 +70,35 @@ Status layer_norm(const Op::LayerNorm& op) {
   });
 }
 
+Status group_norm(const Op::GroupNorm& op) {
+  TensorView group = op.x;  // The elements that share a mean.
+  group.sizes[0] = 1;
+  group.sizes[1] /= op.groups;
+  const auto count = static_cast<double>(group.element_count());
+  for (int64_t i = 0; i < op.x.sizes[0] * op.groups; ++i) {
+    const auto for_each = [&](const auto& function) {
+      for (Odometer at(group.shape()); !at.done(); at.advance()) {
+        Index index = *at;
+        index[0] = i / op.groups;
+        index[1] += i % op.groups * group.sizes[1];
+        function(index, load(op.x, offset_of(op.x, index)).real());
+      }
+    };
+    double sum = 0;
+    for_each([&](const Index&, double x) { sum += x; });
+    const double mean = sum / count;
+    double squares = 0;
+    for_each([&](const Index&, double x) { squares += (x - mean) * (x - mean); });
+    const double scale = 1 / std::sqrt(squares / count + op.epsilon);
+    for_each([&](const Index& index, double x) {
+      const double y =
+          (x - mean) * scale * element(op.weight, index[1]) + element(op.bias, index[1]);
+      store(op.out, offset_of(op.out, index), Scalar::of_real(y));
+    });
+  }
+  return {};
+}
+
 Status rms_norm(const Op::RmsNorm& op) {
   return for_each_row(op, [&](const Row& row) {
     const double scale = 1 / std::sqrt(row.mean([](double x) { return x * x; }) + op.epsilon);

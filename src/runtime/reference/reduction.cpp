@@ -20,26 +20,42 @@ bool beats(Combiner combiner, DType dtype, Scalar next, Scalar best) {
   return !(wants_max ? next.real() <= best.real() : next.real() >= best.real());
 }
 
+// `value_at(index)` gives an element of a tensor of x's shape, or nothing on a division by zero.
+// The output has size 1 in each dimension that is reduced.
+Status reduce_values(const TensorView& x, Combiner combiner, const TensorView& out,
+                     const auto& value_at) {
+  TensorView block = x;  // The elements that one output covers.
+  for (int dim = 0; dim < x.rank; ++dim) {
+    if (out.sizes[dim] != 1) block.sizes[dim] = 1;
+  }
+  for (Odometer at(out.shape()); !at.done(); at.advance()) {
+    Scalar total = identity(combiner, out.dtype);
+    int64_t count = 0;
+    for (Odometer within(block.shape()); !within.done(); within.advance(), ++count) {
+      Index index = *at;
+      for (int dim = 0; dim < x.rank; ++dim) index[dim] += within[dim];
+      const std::optional<Scalar> next = value_at(index);
+      if (!next) return division_by_zero();
+      total = count == 0 ? *next : combine(combiner, out.dtype, total, *next);
+    }
+    if (combiner == Combiner::kMean) {
+      total = Scalar::of_real(total.real() / static_cast<double>(count));
+    }
+    store(out, offset_of(out, *at), total);
+  }
+  return {};
+}
+
 }  // namespace
 
 Status reduce(const Op::Reduce& op) {
-  TensorView block = op.x;  // The elements that one output covers.
-  block.sizes.fill(1);
-  for (const int64_t dim : op.dims) block.sizes[dim] = op.x.sizes[dim];
+  return reduce_values(op.x, op.combiner, op.out,
+                       [&](const Index& index) { return load(op.x, offset_of(op.x, index)); });
+}
 
-  for (Odometer at(op.out.shape()); !at.done(); at.advance()) {
-    Scalar total = identity(op.combiner, op.x.dtype);
-    int64_t count = 0;
-    for (Odometer within(block.shape()); !within.done(); within.advance(), ++count) {
-      const Scalar next = load(op.x, offset_of(op.x, *at) + offset_of(op.x, *within));
-      total = count == 0 ? next : combine(op.combiner, op.x.dtype, total, next);
-    }
-    if (op.combiner == Combiner::kMean) {
-      total = Scalar::of_real(total.real() / static_cast<double>(count));
-    }
-    store(op.out, offset_of(op.out, *at), total);
-  }
-  return {};
+Status map_reduce(const Op::MapReduce& op) {
+  return reduce_values(op.formula.inputs[0], op.combiner, op.out,
+                       [&](const Index& index) { return evaluate_at(op.formula, index); });
 }
 
 Status arg_reduce(const Op::ArgReduce& op) {

@@ -124,6 +124,14 @@ std::optional<Scalar> evaluate(ExpressionView terms, std::span<const Scalar> inp
   return values[terms.size() - 1];
 }
 
+std::optional<Scalar> evaluate_at(const Op::Formula& formula, const Index& index) {
+  std::array<Scalar, kMaxExpressionInputs> elements;
+  for (size_t i = 0; i < formula.inputs.size(); ++i) {
+    elements[i] = load(formula.inputs[i], offset_of(formula.inputs[i], index));
+  }
+  return evaluate(formula.terms, elements, formula.sizes);
+}
+
 Status finish_element(const Op::Layer& op, const Index& index, Scalar value) {
   if (!op.epilogue.terms.empty()) {
     std::array<Scalar, kMaxExpressionInputs> inputs = {

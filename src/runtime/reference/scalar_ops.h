@@ -26,6 +26,9 @@ Scalar combine(Combiner combiner, DType dtype, Scalar total, Scalar next);
 std::optional<Scalar> evaluate(ExpressionView terms, std::span<const Scalar> inputs,
                                std::span<const int64_t> sizes);
 
+/// The same for the elements at `index` of the formula's inputs.
+std::optional<Scalar> evaluate_at(const Op::Formula& formula, const Index& index);
+
 /// Stores `value` at `index` of the layer's output, through the epilogue if there is one.
 Status finish_element(const Op::Layer& op, const Index& index, Scalar value);
 

@@ -57,6 +57,8 @@ class RecordReader {
     }
   }
   bool flag(std::string_view name) { return integer(name) != 0; }
+  /// A last integer, which the files of earlier releases lack.
+  bool optional_flag(std::string_view name) { return !rest_.integers.empty() && flag(name); }
   Combiner combiner() { return static_cast<Combiner>(constant("combiner")); }
   Integers integers(std::string_view /*name*/, size_t count) { return take(rest_.integers, count); }
   Integers other_integers(std::string_view name) { return integers(name, rest_.integers.size()); }

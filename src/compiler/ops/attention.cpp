@@ -91,8 +91,8 @@ Value attention(Value q, Value k, Value v, Value mask, bool is_causal, double sc
     if (mask.dtype() != DType::kBool) mask = cast(mask, inputs[0].dtype());
     inputs.push_back(operand(mask, {heads, q.size(-2), k.size(-2)}));
   }
-  const Value result = q.graph().add(kAttention, inputs,
-                                     {SymInt(is_causal), SymInt(0), k.size(-2), scale, masked_row});
+  const Value result = q.graph().add(
+      kAttention, inputs, {SymInt(is_causal), SymInt(0), k.size(-2), scale, masked_row, SymInt(0)});
   const Shape shape = joined(batch, {heads, q.size(-2), v.size(-1)});
   return cast(reshape(result, part_of(shape, padded_rank - rank, padded_rank)), q.dtype());
 }

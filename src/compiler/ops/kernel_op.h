@@ -46,6 +46,7 @@ class NodeReader {
   Integer integer(std::string_view name) { return next<SymInt>(name, AttributeKind::kInteger); }
   int64_t constant(std::string_view name) { return integer(name).value(); }
   bool flag(std::string_view name) { return constant(name) != 0; }
+  bool optional_flag(std::string_view name) { return flag(name); }
   Combiner combiner() { return next<Combiner>("combiner", AttributeKind::kCombiner); }
   Integers integers(std::string_view name, size_t /*count*/) { return other_integers(name); }
   Integers other_integers(std::string_view name) {

@@ -60,7 +60,7 @@ std::string masked_attention(const std::string& attributes) {
   return R"(graph(%q: float32[2, 4, 3, 8], %k: float32[2, 2, 5, 8], %v: float32[2, 2, 5, 6]) {
     %rows = constant() {value = float32[1, 1, 3, 1](0, -inf, 1)}
     %mask = expand(%rows) {shape = [2, 4, 3, 5]}
-    %y = attention(%q, %k, %v, %mask) {scale = 0.25, )" +
+    %y = attention(%q, %k, %v, %mask) {scale = 0.25, may_round = 0, )" +
          attributes + "} return %y }";
 }
 

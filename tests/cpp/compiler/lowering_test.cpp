@@ -40,7 +40,7 @@ TEST(Lowering, AttentionReadsAndWritesMergedHeadsInPlace) {
   EXPECT_EQ(Runner(R"(graph(%x: float32[1, 5, 16]) {
     %split = reshape(%x) {shape = [1, 5, 2, 8]}
     %heads = permute(%split) {order = [0, 2, 1, 3]}
-    %y = attention(%heads, %heads, %heads) {causal = 0, causal_offset = 0, valid_length = 5, scale = 1, masked_row = 0}
+    %y = attention(%heads, %heads, %heads) {causal = 0, causal_offset = 0, valid_length = 5, scale = 1, masked_row = 0, may_round = 0}
     %back = permute(%y) {order = [0, 2, 1, 3]}
     %merged = reshape(%back) {shape = [1, 5, 16]}
     return %merged })")

@@ -27,8 +27,8 @@ Value attend_to_cache(const Call& call, Value q, Value k, Value v) {
   }
   const double scale = call.has("scale") ? call.real("scale")
                                          : 1 / std::sqrt(static_cast<double>(q.size(3).value()));
-  const Value result = call.graph().add(kAttention, inputs,
-                                        {SymInt(call.flag("is_causal")), start, valid, scale, 0.0});
+  const Value result = call.graph().add(
+      kAttention, inputs, {SymInt(call.flag("is_causal")), start, valid, scale, 0.0, SymInt(0)});
   return cast(result, call.result_dtype());
 }
 

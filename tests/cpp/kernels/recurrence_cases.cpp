@@ -35,6 +35,9 @@ Cases recurrence_cases() {
   }
   cases.push_back(recurrence(Cell::kLstm, 4, 3, 21, 6));
   cases.push_back(recurrence(Cell::kLstm, 2, 13, 130, 70));
+  // Threads share out the units, whose gates straddle panels, and then the samples.
+  cases.push_back(recurrence(Cell::kGru, 3, 1, 233, 233));
+  cases.push_back(recurrence(Cell::kLstm, 3, 110, 30, 30));
   return cases;
 }
 

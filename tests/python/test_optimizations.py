@@ -71,6 +71,24 @@ def test_spelled_out_attention_keeps_its_nan_for_a_masked_row():
     assert kernels_of(report) == ["attention"]
 
 
+@pytest.mark.parametrize("kinds", ["float float", "float bool", "bool float", "bool bool"])
+def test_attention_under_two_masks_is_one_kernel(kinds):
+    def masked(scores, mask):
+        return scores.masked_fill(mask, -torch.inf) if mask.dtype == torch.bool else scores + mask
+
+    def forward(q, k, by_head, by_window):
+        scores = masked(q * 0.5 @ k.mT, by_head)
+        return masked(scores.view(2, 3, 2, 5, 5), by_window).view(6, 2, 5, 5).softmax(-1) @ k
+
+    masks = [
+        torch.randn(shape) if kind == "float" else (torch.rand(shape) < 0.3) & ~torch.eye(5).bool()
+        for kind, shape in zip(kinds.split(), [(2, 5, 5), (3, 1, 5, 5)], strict=True)
+    ]
+    kernels = kernels_of(report_of(Function(forward), *torch.randn(2, 6, 2, 5, 4), *masks))
+    assert kernels[-1] == "attention"
+    assert "softmax" not in kernels
+
+
 def test_known_values_leave_no_steps_and_no_bytes():
     def forward(x):
         known = (torch.zeros_like(x) + 2).exp() * torch.full((500, 500), 0.5)

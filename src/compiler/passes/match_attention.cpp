@@ -87,18 +87,28 @@ Scores split_scores(Value x, const Shape& shape, Scores found = {}) {
   constexpr size_t kMaxMasks = 2;
   x = unscaled(x, found.scale);
   found.product = x.made_by(kMatmul);
-  if (found.product != nullptr || found.masks.size() == kMaxMasks || x.shape() != shape)
-    return found;
+  if (found.product != nullptr || found.masks.size() == kMaxMasks) return found;
   for (const auto& [scores, mask, is_finite_fill] : ways_to_unmask(x)) {
     // Only a bool mask means the same before a scale as after it.
     if (found.scale != 1 && (found.scale < 0 || mask.dtype() != DType::kBool)) continue;
     Scores inner = found;
-    inner.masks.push_back(mask);
+    inner.masks.push_back(reshape(mask, shape));
     inner.has_finite_fill |= is_finite_fill;
     inner = split_scores(scores, shape, inner);
     if (inner.product != nullptr) return inner;
   }
   return {};
+}
+
+// Such as a bias for relative positions and the mask of a shifted window.
+Value joined_masks(Value first, Value second) {
+  Value a = unbroadcast(first);
+  Value b = unbroadcast(second);
+  if (a.dtype() != DType::kBool) std::swap(a, b);
+  const Value both = a.dtype() != DType::kBool   ? a + b
+                     : b.dtype() == DType::kBool ? a & b
+                                                 : where(a, b, -HUGE_VAL);
+  return expand(both, first.shape());
 }
 
 // `attention` has one mask, and may be causal besides. Gives the mask, which may be null, and
@@ -110,11 +120,12 @@ std::optional<std::pair<Value, bool>> one_mask(const Scores& scores) {
     if (scores.has_finite_fill && !as_causal_mask(masks[0])) return std::nullopt;
     return std::pair(masks.empty() ? Value() : masks[0], false);
   }
-  for (size_t i = 0; i < 2 && !scores.has_finite_fill; ++i) {
+  if (scores.has_finite_fill) return std::nullopt;
+  for (size_t i = 0; i < 2; ++i) {
     const std::optional<CausalMask> causal = as_causal_mask(masks[i]);
     if (causal && causal->offset == 0 && !causal->is_finite) return std::pair(masks[1 - i], true);
   }
-  return std::nullopt;
+  return std::pair(joined_masks(masks[0], masks[1]), false);
 }
 
 // softmax(q k' * scale + mask) v, at the last product.

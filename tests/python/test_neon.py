@@ -42,6 +42,7 @@ def tiles(isa, source, product, least):
         ("neon", "conv/depthwise", "fmla"),
         ("neon", "conv/integer_depthwise", "fmla"),
         ("neon", "attention/decode", "fmla"),
+        ("neon", "attention/tiles", "fmla"),
     ],
 )
 def test_sums_stay_in_registers(isa, source, product):

@@ -303,3 +303,26 @@ def test_a_model_without_weights_is_unchanged():
     program = rushlight.compile(Function(torch.tanh), (x,), quantize="int8")
     torch.testing.assert_close(program.load()(x), x.tanh())
     assert "No layer" in str(program.report)
+
+
+@pytest.mark.parametrize(
+    ("options", "rounds"),
+    [
+        ({"precision": "bf16"}, True),
+        ({"precision": "fp16"}, False),
+        ({"precision": "bf16", "overrides": {"inner.0": None}}, False),
+    ],
+)
+def test_attention_rounds_only_between_bfloat16_layers(options, rounds):
+    def forward(m, x):
+        return nn.functional.scaled_dot_product_attention(m[0](x), x, m[1](x))
+
+    # These layers are exact in every precision, so any error is attention's own.
+    layers = nn.ModuleList(nn.Linear(16, 16, bias=False) for _ in range(2))
+    for layer in layers:
+        nn.init.eye_(layer.weight)
+    module, x = Call(layers, forward), torch.randn(1, 2, 20, 16).bfloat16().float()
+    model = rushlight.compile(torch.export.export(module, (x,)), **options).load()
+    error = (torch.as_tensor(model(x)) - module(x)).abs().max()
+    rounds &= model.isa == "avx512bf16"
+    assert 1e-4 < error < 2e-2 if rounds else error < 1e-5

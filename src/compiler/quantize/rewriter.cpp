@@ -1,6 +1,10 @@
 #include "compiler/quantize/rewriter.h"
 
+#include <algorithm>
+#include <unordered_set>
+
 #include "compiler/ir/rewrite.h"
+#include "compiler/ops/attention.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/epilogue.h"
 #include "compiler/ops/indexing.h"
@@ -9,6 +13,30 @@
 #include "compiler/quantize/storage.h"
 
 namespace rushlight {
+namespace {
+
+// The attention nodes whose queries and values were last in a bfloat16 layer. They round as it
+// does, and so stay in float32 with a layer that is kept there.
+std::unordered_set<const Node*> rounding_attentions(const Graph& graph, const Layers& layers) {
+  std::unordered_map<const Node*, Scheme> schemes;
+  for (const Layer& layer : layers) schemes[layer.node] = layer.scheme;
+  std::unordered_set<const Type*> rounded;  // Each value has a Type of its own.
+  const auto is_rounded = [&](Value x) { return rounded.contains(&x.type()); };
+  std::unordered_set<const Node*> found;
+  for (const Node& node : all_nodes(graph)) {
+    if (node.is(kAttention) && is_rounded(node.inputs[0]) && is_rounded(node.inputs[2]))
+      found.insert(&node);
+    const auto layer = schemes.find(&node);
+    if (layer != schemes.end() ? layer->second == Scheme::kBFloat16
+                               : std::ranges::any_of(node.inputs, is_rounded)) {
+      for (const Value result : node.outputs) rounded.insert(&result.type());
+    }
+  }
+  return found;
+}
+
+}  // namespace
+
 Value LayerRewriter::add_quantized(const Layer& layer, const Node& copy,
                                    std::optional<Affine> qparams) {
   const ConstantPtr weight = weight_of(copy);
@@ -40,8 +68,10 @@ GraphPtr LayerRewriter::apply(const Graph& graph, const Layers& layers) {
   for (const Value x : storage.results) stored.set(x, *ranges_.of(x));
   // Quantizing again with the same qparams costs nothing, because advance_quantize cancels it.
   Ranges exact = stored;
+  const std::unordered_set<const Node*> rounding = rounding_attentions(graph, layers);
   return rewrite(graph, [&](Site& site) -> Value {
     const Node& original = site.original;
+    if (rounding.contains(&original)) site.node.set("may_round", SymInt(1));
     if (original.outputs.size() != 1 || original.inputs.empty()) return {};
     const std::optional<Affine> input_qparams = exact.of(original.inputs[0]);
     if (input_qparams && is_selection(original)) exact.set(original.outputs[0], *input_qparams);

@@ -18,6 +18,7 @@ set(simd_sources
   attention/attention.cpp
   attention/decode.cpp
   attention/operands.cpp
+  attention/tiles.cpp
   conv/conv.cpp
   conv/depthwise.cpp
   conv/integer_depthwise.cpp

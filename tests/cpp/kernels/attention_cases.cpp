@@ -45,6 +45,17 @@ void add_masked(Cases& cases, const Sizes& n) {
   add("bool", Operand(DType::kBool, shape));
   add("bool, causal", Operand(DType::kBool, shape, {.order = {0, 1, 3, 2}}), 1);
   add("padding", Operand(DType::kBool, {n.batch, 1, 1, n.keys}));
+  add("padding, repeated",
+      Operand(DType::kBool, {n.batch, 1, n.queries, n.keys}).filled([=](int64_t i, double) {
+        const int64_t key = i % n.keys;
+        return key != 2 && key < n.keys - 7 * (1 + i / (n.queries * n.keys)) ? 1 : 0;
+      }));
+  add("additive padding", floats({n.batch, 1, 1, n.keys}));
+  add("additive, by head", floats({1, n.heads, 1, n.keys}));
+  add("sliding window",
+      Operand(DType::kBool, {1, 1, n.queries, n.keys}).filled([=](int64_t i, double) {
+        return std::abs(i % n.keys - i / n.keys * n.keys / n.queries) < 4 ? 1 : 0;
+      }));
   add("whole queries", Operand(DType::kBool, {1, n.heads, n.queries, 1}));
   add("additive", floats({1, n.heads, n.queries, n.keys}, with_gaps()));
   add("flipped", floats(shape).flipped(3));
@@ -55,6 +66,16 @@ void add_masked(Cases& cases, const Sizes& n) {
   add("-infinity", floats(shape).filled(hiding(-INFINITY)));
   add("lowest", floats(shape).filled(hiding(-FLT_MAX)));
   add("not finite", floats(shape).with_specials({1, 2 * n.keys - 1, 2 * n.keys}));
+}
+
+// Both factors of a product are off by up to 2^-9, and those errors add up as a random walk. A
+// weight's error is relative, and the values are at most 1.
+void add_rounded(Cases& cases, Case test) {
+  const auto depth = static_cast<double>(test.inputs[0].view().sizes[3]);
+  test.name += ", may round";
+  test.integers.push_back(1);
+  test.tolerance.absolute += 0x1p-8 * (1 + std::sqrt(depth) * test.reals[0]);
+  cases.push_back(std::move(test));
 }
 
 }  // namespace
@@ -82,12 +103,19 @@ Cases attention_cases() {
   add_masked(cases, {2, 2, 1, 9, 21, 8, 8});
   add_masked(cases, {1, 3, 3, 1, 262, 8, 8});
   add_masked(cases, {1, 1, 1, 5, 262, 8, 8});
+  add_masked(cases, {1, 1, 1, 53, 140, 3, 3});
+  // Tiles of each width and height, and enough of them for the keys to be copied.
+  for (const int64_t queries : {7, 20, 40, 100})
+    cases.push_back(attention({1, 3, 1, queries, 12, 36, 20}));
+  add_rounded(cases, attention({2, 4, 2, 29, 131, 17, 36}, 1, 102));
+  add_rounded(cases, attention({1, 1, 1, 40, 12, 40, 9, DType::kF16}));
   // What is not finite in a key or value must reach only the queries that see it.
   for (const int64_t queries : {2, 12}) {
     for (const int operand : {0, 1, 2}) {
       Case& test = cases.emplace_back(attention({1, 1, 1, queries, 14, 6, 6}, 1, 12 - queries, 12));
       test.name += ", not finite in input " + std::to_string(operand);
       test.inputs[operand].with_specials(operand == 0 ? Shape{7} : Shape{67, 44, 57, 80});
+      add_rounded(cases, test);
     }
   }
   return cases;

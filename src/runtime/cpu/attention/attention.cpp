@@ -1,199 +1,335 @@
 // Flash attention: keys are taken a block at a time, with an online softmax, so that the scores
-// never leave the cache. The weighted values are summed in the output itself.
+// never leave the cache. tiles.h has the arithmetic.
 #include <algorithm>
 #include <cmath>
 
-#include "format/panels.h"
 #include "runtime/cpu/attention/operands.h"
-#include "runtime/cpu/gemm/gemm.h"
+#include "runtime/cpu/attention/tiles.h"
 #include "runtime/cpu/simd/kernels.h"
 
 RUSHLIGHT_BEGIN_ISA
 namespace {
 
-// The queries whose scores are held at once, and the most that share one packing of the keys.
-constexpr int64_t kQueryTile = 4 * kTileRows;
-constexpr int64_t kMaxQueries = 16 * kQueryTile;
-// For fewer queries than this, packing the keys and values costs more than it saves.
-constexpr int64_t kQueriesWorthPacking = 4;
+// With this many keys, a tile's scores take half of the first-level cache.
+constexpr int64_t kKeysAtOnce = 128;
+// The most queries that share one pass over the keys. They stay in the second-level cache.
+constexpr int64_t kMaxTilesAtOnce = 768 / kTileQueries;
+// The rows of a head lie far apart and compete for cache sets, so from this many tiles on they are
+// copied.
+constexpr int64_t kTilesWorthCopying = 6;
+// Fewer queries than this leave so many lanes idle that they are faster one by one.
+constexpr int64_t kQueriesWorthATile = 4;
 
-// Some queries of one head, against one block of keys.
-struct Tile {
-  int64_t batch, head, query, queries, key;
-  int64_t packed_keys;
-  SoftmaxState* softmax;
+// The queries of all the heads that read one head of keys take turns in the lanes: lane i is query
+// i / group of head i % group. So few queries still fill a tile, and a causal one is short.
+struct QueryRange {
+  int64_t batch;
+  int64_t key_head;
+  Range range;
 };
 
-// An item is a block of queries, in all the heads that read one head of keys.
+// What a tile keeps from one block of keys to the next, besides its queries and its sums.
+struct TileState {
+  TileSoftmax softmax;
+  QueryRange lanes;
+  bool has_sums;
+  bool is_finite;
+
+  int64_t vectors() const { return ceil_div(lanes.range.size(), kLanes); }
+};
+
+// The keys and the transposed values from `first` on, as the left operands of the two products.
+struct KeyBlock {
+  int64_t first;
+  int64_t count;
+  Matrix<const float> keys;
+  Matrix<const float> values;
+};
+
+// An item is some tiles of one head of keys. The tiles themselves do not depend on the threads.
 class Attention final : public AttentionStep {
  public:
-  Attention(const Op::Attention& op, Planner& planner) : AttentionStep(op) {
-    const int64_t queries = q_.sizes[2];
+  Attention(const Op::Attention& op, Planner& planner)
+      : AttentionStep(op),
+        depth_(q_.sizes[3]),
+        width_(v_.sizes[3]),
+        rounds_(kHasPairs && op.may_round && planner.has(kAvx512Bf16)),
+        tiles_(split_at_most(ceil_div(group_ * q_.sizes[2], kLanes), kQueryVectors)) {
     const int64_t heads = k_.sizes[0] * k_.sizes[1];
-    const int64_t wanted = planner.threads() == 1 ? 1 : 2 * planner.threads();
-    const int64_t cuts = std::max(ceil_div(queries, kMaxQueries), ceil_div(wanted, heads));
-    height_ = round_up(ceil_div(queries, cuts), kTileRows);
-    blocks_ = ceil_div(queries, height_);
-    tasks = one_by_one(heads * blocks_);
+    const int64_t wanted = ceil_div(ceil_div(planner.wanted_tasks(), 2), heads);
+    cuts_ = split_at_most(tiles_.count, kMaxTilesAtOnce);
+    cuts_.count = std::clamp(wanted, cuts_.count, tiles_.count);
+    tasks = one_by_one(heads * cuts_.count);
 
-    const int64_t keys = std::min(kKeyBlock, round_up(max_keys_, kPanelWidth));
+    const int64_t keys = std::min(kKeysAtOnce, max_keys_);
     ScratchLayout& layout = planner.scratch;
-    softmax_ = layout.add<SoftmaxState>(group_ * height_);
-    scores_ = layout.add<float>(kQueryTile * kScoreStride);
-    key_panels_ = layout.add<float>(keys * k_.sizes[3]);
-    value_panels_ = layout.add<float>(keys * round_up(v_.sizes[3], kPanelWidth));
-    widened_ =
-        layout.add<float>(k_.dtype == DType::kF16 ? keys * std::max(k_.sizes[3], v_.sizes[3]) : 0);
+    scores_ = layout.add<float>(tile_size(keys));
+    states_ = layout.add<TileState>(cuts_.largest());
+    queries_ = layout.add<float>(cuts_.largest() * tile_size(depth_));
+    sums_ = layout.add<float>(cuts_.largest() * tile_size(width_));
+    keys_ = layout.add<float>(keys * round_up(depth_, kLanes));
+    values_ = layout.add<float>(keys * round_up(width_, kLanes));
+    if (mask_ != nullptr) {
+      bias_rows_ = layout.add<float>(kLanes * kKeysAtOnce);
+      biases_ = layout.add<float>(tile_size(keys));
+    }
+  }
+
+  Status begin(Scratch& scratch) override {
+    has_one_mask_row_ =
+        mask_ != nullptr && (group_ == 1 || mask_->strides[1] == 0) && masks_queries_alike();
+    return AttentionStep::begin(scratch);
   }
 
   void run(Range items, Scratch& scratch) const override {
+    TileState* states = states_.in(scratch);
     for (int64_t item = items.begin; item < items.end; ++item) {
-      const int64_t head = item / blocks_;
-      const int64_t first = item % blocks_ * height_;
-      attend(head / k_.sizes[1], head % k_.sizes[1], first, std::min(height_, q_.sizes[2] - first),
-             scratch);
+      const int64_t head = item / cuts_.count;
+      const Range tiles = cuts_[item % cuts_.count];
+      for (int64_t i = 0; i < tiles.size(); ++i) {
+        const Range vectors = tiles_[tiles.begin + i];
+        states[i].lanes = {
+            head / k_.sizes[1],
+            head % k_.sizes[1],
+            {vectors.begin * kLanes, std::min(vectors.end * kLanes, group_ * q_.sizes[2])}};
+      }
+      attend(tiles.size(), scratch);
+      // A key that only some queries of a tile may see has a weight of zero for the others, which
+      // hides its value only if that is finite.
+      for (int64_t i = 0; i < tiles.size() && is_causal_; ++i) {
+        if (!states[i].is_finite) attend_one_by_one(states[i].lanes, scratch);
+      }
     }
   }
 
  private:
-  // These queries of every head that reads one head of keys and values.
-  void attend(int64_t batch, int64_t key_head, int64_t first, int64_t count,
-              Scratch& scratch) const {
-    SoftmaxState* softmax = softmax_.in(scratch);
-    std::fill_n(softmax, group_ * count, SoftmaxState{-INFINITY, 0});
-    const int64_t last = first + count - 1;
-    for (int64_t key = 0; visible(last, key) > 0; key += kKeyBlock) {
-      Tile tile = {.batch = batch, .key = key, .packed_keys = visible(last, key)};
-      const int64_t height = pack(tile, key_head, visible(first, key), scratch);
-      for (int64_t head = 0; head < group_; ++head) {
-        for (int64_t done = 0; done < count; done += height) {
-          tile.head = key_head * group_ + head;
-          tile.query = first + done;
-          tile.queries = std::min(height, count - done);
-          tile.softmax = softmax + head * count + done;
-          attend_tile(tile, scratch);
-        }
+  // Calls `function(i, head, query)` for each lane of the vector that starts at `first`. Those past
+  // the end repeat the last one.
+  void for_each_lane(const QueryRange& lanes, int64_t first, const auto& function) const {
+    int64_t query = first / group_;
+    int64_t head = first % group_;
+    for (int i = 0; i < kLanes; ++i) {
+      function(i, lanes.key_head * group_ + head, query);
+      if (first + i + 1 < lanes.range.end && ++head == group_) {
+        head = 0;
+        ++query;
       }
     }
-    for (int64_t head = 0; head < group_; ++head) {
-      const Matrix<float> out = head_of<float>(out_, batch, key_head * group_ + head);
-      for (int64_t i = first; i < first + count; ++i, ++softmax)
-        normalize(out.at(i, 0), softmax->total);
+  }
+
+  template <class T>
+  void find_rows(const TensorView& tensor, const QueryRange& lanes, int64_t first,
+                 T* (&rows)[kLanes]) const {
+    for_each_lane(lanes, first, [&](int i, int64_t head, int64_t query) {
+      rows[i] = head_of<T>(tensor, lanes.batch, head).at(query, 0);
+    });
+  }
+
+  int64_t keys_seen_by(int64_t lane) const { return seen_keys(lane / group_); }
+
+  // All the keys, for the first `tiles` states.
+  [[gnu::noinline]] void attend(int64_t tiles, Scratch& scratch) const {
+    TileState* states = states_.in(scratch);
+    const auto queries = [&](int64_t i) { return queries_.in(scratch) + i * tile_size(depth_); };
+    const auto sums = [&](int64_t i) { return sums_.in(scratch) + i * tile_size(width_); };
+    for (int64_t i = 0; i < tiles; ++i) start(states[i], queries(i));
+    const QueryRange& last = states[tiles - 1].lanes;
+    const int64_t keys = keys_seen_by(last.range.end - 1);
+    for (int64_t first = 0; first < keys; first += kKeysAtOnce) {
+      const KeyBlock block = key_block(last, first, std::min(kKeysAtOnce, keys - first),
+                                       tiles >= kTilesWorthCopying, scratch);
+      for (int64_t i = 0; i < tiles; ++i)
+        attend_block(block, states[i], queries(i), sums(i), scratch);
+    }
+    for (int64_t i = 0; i < tiles; ++i) finish(states[i], sums(i));
+  }
+
+  void attend_one_by_one(QueryRange lanes, Scratch& scratch) const {
+    for (int64_t first = lanes.range.begin; first < lanes.range.end;) {
+      const int64_t end = std::min(round_up(first + 1, group_), lanes.range.end);
+      states_.in(scratch)->lanes.range = {first, end};
+      attend(1, scratch);
+      first = end;
     }
   }
 
-  // A tile's keys or values as float32. They last until the next call.
-  Matrix<const float> block_of(const TensorView& tensor, const Tile& tile, int64_t head,
-                               Scratch& scratch) const {
-    if (tensor.dtype != DType::kF16)
-      return head_of<const float>(tensor, tile.batch, head).from(tile.key, 0);
-    const auto halves = head_of<const uint16_t>(tensor, tile.batch, head).from(tile.key, 0);
-    const Matrix<float> floats = {widened_.in(scratch), tensor.sizes[3], 1};
-    for (int64_t key = 0; key < tile.packed_keys; ++key) {
-      for_each_vector(tensor.sizes[3], [&](int64_t i, auto lanes) {
-        lanes.write(read_floats(lanes, halves.at(key, 0) + i), floats.at(key, 0) + i);
-      });
+  void start(TileState& tile, float* queries) const {
+    std::ranges::fill(tile.softmax.max, -INFINITY);
+    std::ranges::fill(tile.softmax.total, 0.0F);
+    tile.has_sums = false;
+    for (int64_t lane = 0; lane < tile.lanes.range.size(); lane += kLanes) {
+      const float* rows[kLanes];
+      find_rows(q_, tile.lanes, tile.lanes.range.begin + lane, rows);
+      load_lanes(rows, depth_, scale_, queries + lane);
     }
-    return {floats.data, floats.row_stride, 1};
+    round_tile(queries, depth_, tile.vectors());
   }
 
-  // Returns how many queries may go together. Within a tile a key that one query must not see
-  // gets a weight of zero, which hides its value only if that is finite.
-  int64_t pack(const Tile& tile, int64_t head, int64_t seen_by_all, Scratch& scratch) const {
-    const Matrix<const float> keys = block_of(k_, tile, head, scratch);
-    pack_panels({keys.data, 1, keys.row_stride}, k_.sizes[3], tile.packed_keys,
-                key_panels_.in(scratch));
-    scale_row(key_panels_.in(scratch), k_.sizes[3] * round_up(tile.packed_keys, kPanelWidth),
-              scale_);
-    const Matrix<const float> values = block_of(v_, tile, head, scratch);
-    pack_panels({values.data, values.row_stride, 1}, tile.packed_keys, v_.sizes[3],
-                value_panels_.in(scratch));
-    Vec probe = zeros();
-    for (int64_t key = seen_by_all; key < tile.packed_keys; ++key) {
-      for_each_vector(v_.sizes[3], [&](int64_t i, auto lanes) {
-        probe = probe + lanes.read(values.at(key, 0) + i);
-      });
+  void finish(TileState& tile, const float* sums) const {
+    tile.is_finite = true;
+    for (int64_t lane = 0; lane < tile.lanes.range.size(); lane += kLanes) {
+      float* rows[kLanes];
+      find_rows(out_, tile.lanes, tile.lanes.range.begin + lane, rows);
+      const Vec factors = splat(1) / load(tile.softmax.total + lane);
+      tile.is_finite &= store_lanes(sums + lane, width_, factors, masked_row_, rows);
     }
-    return std::isfinite(sum_of_lanes(probe)) ? kQueryTile : 1;
   }
 
-  void attend_tile(const Tile& tile, Scratch& scratch) const {
-    const int64_t keys = visible(tile.query + tile.queries - 1, tile.key);
-    if (keys == 0) return;
-    const auto q = head_of<const float>(q_, tile.batch, tile.head).from(tile.query, 0);
-    const auto out = head_of<float>(out_, tile.batch, tile.head).from(tile.query, 0);
+  // Some rows of k or v as float32, which are copied to `buffer` if they must be or `copies`.
+  Matrix<const float> rows_of(const TensorView& tensor, const QueryRange& lanes, int64_t first,
+                              int64_t count, bool copies, float* buffer) const {
+    const int64_t length = tensor.sizes[3];
+    const Matrix<float> to = {buffer, round_up(length, kLanes), 1};
+    if (tensor.dtype == DType::kF16) {
+      const auto halves =
+          head_of<const uint16_t>(tensor, lanes.batch, lanes.key_head).from(first, 0);
+      for (int64_t key = 0; key < count; ++key) {
+        for_each_vector(length, [&](int64_t i, auto part) {
+          store(read_floats(part, halves.at(key, 0) + i), to.at(key, 0) + i);
+        });
+      }
+    } else {
+      const auto floats = head_of<const float>(tensor, lanes.batch, lanes.key_head).from(first, 0);
+      if (!copies) return {floats.data, floats.row_stride, 1};
+      copy_matrix({floats.data, floats.row_stride, 1}, to, count, length);
+    }
+    return {to.data, to.row_stride, 1};
+  }
+
+  KeyBlock key_block(const QueryRange& lanes, int64_t first, int64_t count, bool copies,
+                     Scratch& scratch) const {
+    copies &= !rounds_;
+    const Matrix<const float> keys = rows_of(k_, lanes, first, count, copies, keys_.in(scratch));
+    const Matrix<const float> values =
+        rows_of(v_, lanes, first, count, copies, values_.in(scratch));
+    if constexpr (kHasPairs) {
+      if (rounds_) {
+        const int64_t key_stride = round_up(depth_, kLanes);
+        const int64_t value_stride = round_up(width_, kLanes);
+        pair_columns(keys, count, depth_, {keys_.in(scratch), key_stride, 1});
+        pair_rows(values, count, width_, {values_.in(scratch), value_stride, 1});
+        return {first,
+                count,
+                {keys_.in(scratch), key_stride, 1},
+                {values_.in(scratch), 1, value_stride}};
+      }
+    }
+    return {first, count, keys, values.transposed()};
+  }
+
+  void attend_block(const KeyBlock& block, TileState& tile, const float* queries, float* sums,
+                    Scratch& scratch) const {
+    const int64_t keys = shown_keys(block, tile.lanes);
+    if (keys <= 0) return;
+    const int64_t vectors = tile.vectors();
     float* scores = scores_.in(scratch);
-    const float* rows[kQueryTile];
-
-    for (int64_t i = 0; i < tile.queries; ++i) rows[i] = q.at(i, 0);
-    multiply({.rows = tile.queries,
-              .columns = round_up(keys, kLanes),
-              .lhs = rows,
-              .length = q_.sizes[3],
-              .rhs = key_panels_.in(scratch),
-              .panel_stride = q_.sizes[3] * kPanelWidth,
-              .out = scores,
-              .out_stride = kScoreStride});
-
-    weigh(tile, keys, scores, out);
-
-    for (int64_t i = 0; i < tile.queries; ++i) rows[i] = scores + i * kScoreStride;
-    multiply({.rows = tile.queries,
-              .columns = out_.sizes[3],
-              .lhs = rows,
-              .length = keys,
-              .rhs = value_panels_.in(scratch),
-              .panel_stride = tile.packed_keys * kPanelWidth,
-              .start = tile.key == 0 ? nullptr : out.data,
-              .start_stride = tile.key == 0 ? 0 : out.row_stride,
-              .out = out.data,
-              .out_stride = out.row_stride});
+    multiply({block.keys, keys, depth_, queries, vectors, nullptr, scores});
+    if (has_one_mask_row_) {
+      add_bias_of_keys(tile, block.first, keys, scores, scratch);
+    } else if (mask_ != nullptr) {
+      add_biases(tile.lanes, block.first, keys, scores, scratch);
+    }
+    if (is_causal_) hide_later_keys(tile.lanes, block.first, keys, scores);
+    tile.softmax.weigh(scores, keys, vectors);
+    round_tile(scores, keys, vectors);
+    const float* decays = std::exchange(tile.has_sums, true) ? tile.softmax.decay : nullptr;
+    multiply({block.values, width_, keys, scores, vectors, decays, sums});
   }
 
-  // Exponentiates the scores, and rescales the accumulated output. Finding every maximum first lets
-  // the latencies of different queries overlap.
-  void weigh(const Tile& tile, int64_t keys, float* scores, Matrix<float> out) const {
-    float maxima[kQueryTile];
-    float buffer[kKeyBlock];
-    const float* bias = nullptr;
-    for (int64_t i = 0; i < tile.queries; ++i) {
-      if (mask_ != nullptr && (i == 0 || mask_->strides[2] != 0)) {
-        bias = bias_of(tile.batch, tile.head, tile.query + i, tile.key, keys, buffer);
-      }
-      const float max =
-          mask_row(scores + i * kScoreStride, visible(tile.query + i, tile.key), bias);
-      maxima[i] = std::max(max, tile.softmax[i].max);
+  // How many of the block's keys there are up to the last one that some lane sees.
+  int64_t shown_keys(const KeyBlock& block, const QueryRange& lanes) const {
+    const int64_t keys = std::min(block.count, keys_seen_by(lanes.range.end - 1) - block.first);
+    if (mask_ == nullptr || mask_->dtype != DType::kBool) return keys;
+    const int64_t first = has_one_mask_row_ ? lanes.range.end - 1 : lanes.range.begin;
+    int64_t shown = 0;
+    for (int64_t lane = lanes.range.end - 1; lane >= first && shown < keys; --lane) {
+      const auto rows =
+          head_of<const uint8_t>(*mask_, lanes.batch, lanes.key_head * group_ + lane % group_);
+      shown = end_of_unmasked(rows.at(lane / group_, block.first), rows.column_stride, shown, keys);
     }
-    for (int64_t i = 0; i < tile.queries; ++i) {
-      SoftmaxState& softmax = tile.softmax[i];
-      if (tile.key != 0 && maxima[i] != softmax.max) {
-        const float decay = std::exp(softmax.max - maxima[i]);
-        softmax.total *= decay;
-        scale_row(out.at(i, 0), out_.sizes[3], decay);
-      }
-      softmax.max = maxima[i];
-      float* row = scores + i * kScoreStride;
-      const int64_t seen = round_up(visible(tile.query + i, tile.key), kLanes);
-      softmax.total += exponentiate_row(row, seen, maxima[i] == -INFINITY ? 0 : maxima[i], row);
-      if (seen < keys) std::fill(row + seen, row + keys, 0.0F);
+    return shown;
+  }
+
+  void add_bias_of_keys(const TileState& tile, int64_t first, int64_t keys, float* scores,
+                        Scratch& scratch) const {
+    const float* bias = bias_of(tile.lanes.batch, tile.lanes.key_head * group_, 0, first, keys,
+                                bias_rows_.in(scratch));
+    for (int64_t key = 0; key < keys; ++key, scores += kTileQueries) {
+      for (int64_t lane = 0; bias[key] != 0 && lane < tile.lanes.range.size(); lane += kLanes)
+        store(load(scores + lane) + splat(bias[key]), scores + lane);
     }
   }
 
-  int64_t height_;  // The queries of a block.
-  int64_t blocks_;
-  ScratchLayout::Part<SoftmaxState> softmax_;
+  void add_biases(const QueryRange& lanes, int64_t first, int64_t keys, float* scores,
+                  Scratch& scratch) const {
+    float* biases = biases_.in(scratch);
+    for (int64_t lane = 0; lane < lanes.range.size(); lane += kLanes) {
+      const float* rows[kLanes];
+      for_each_lane(lanes, lanes.range.begin + lane, [&](int i, int64_t head, int64_t query) {
+        rows[i] = bias_of(lanes.batch, head, query, first, keys,
+                          bias_rows_.in(scratch) + i * kKeysAtOnce);
+      });
+      load_lanes(rows, keys, 1, biases);
+      for (int64_t at = 0; at < keys * kTileQueries; at += kTileQueries)
+        store(load(scores + lane + at) + load(biases + at), scores + lane + at);
+    }
+  }
+
+  void hide_later_keys(const QueryRange& lanes, int64_t first, int64_t keys, float* scores) const {
+    for (int64_t lane = 0; lane < lanes.range.size(); lane += kLanes) {
+      const int64_t seen_by_all =
+          std::max<int64_t>(0, keys_seen_by(lanes.range.begin + lane) - first);
+      if (seen_by_all >= keys) return;
+      float seen[kLanes];
+      for_each_lane(lanes, lanes.range.begin + lane, [&](int i, int64_t /*head*/, int64_t query) {
+        seen[i] = static_cast<float>(seen_keys(query) - first);
+      });
+      const Vec ends = load(seen);
+      for (int64_t key = seen_by_all; key < keys; ++key) {
+        float* at = scores + key * kTileQueries + lane;
+        store(select(splat(static_cast<float>(key)) < ends, load(at), splat(-INFINITY)), at);
+      }
+    }
+  }
+
+  void round_tile(float* tile, int64_t rows, int64_t vectors) const {
+    if constexpr (kHasPairs) {
+      if (rounds_)
+        pair_rows({tile, kTileQueries, 1}, rows, vectors * kLanes, {tile, kTileQueries, 1});
+    }
+  }
+
+  void multiply(TileProduct product) const {
+    if constexpr (kHasPairs) {
+      if (rounds_) {
+        product.depth = ceil_div(product.depth, 2);
+        return multiply_pairs(product);
+      }
+    }
+    multiply_floats(product);
+  }
+
+  int64_t depth_;
+  int64_t width_;                  // Of a value.
+  bool rounds_;                    // Whether the products are of bfloat16 pairs.
+  bool has_one_mask_row_ = false;  // For all the lanes of a head of keys.
+  Split tiles_;                    // Splits the vectors of a head's lanes into tiles.
+  Split cuts_;                     // Splits those tiles into items.
+  ScratchLayout::Part<TileState> states_;
   ScratchLayout::Part<float> scores_;
-  ScratchLayout::Part<float> key_panels_;
-  ScratchLayout::Part<float> value_panels_;
-  ScratchLayout::Part<float> widened_;
+  ScratchLayout::Part<float> queries_;
+  ScratchLayout::Part<float> sums_;
+  ScratchLayout::Part<float> keys_;
+  ScratchLayout::Part<float> values_;
+  ScratchLayout::Part<float> bias_rows_;
+  ScratchLayout::Part<float> biases_;
 };
 
 }  // namespace
 
 Step& attention(const Op::Attention& op, Planner& planner) {
   const int64_t queries = op.q.sizes[2];
-  const bool has_few =
-      queries == 1 || op.q.sizes[1] / op.k.sizes[1] * queries < kQueriesWorthPacking;
+  const bool has_few = queries == 1 || op.q.sizes[1] / op.k.sizes[1] * queries < kQueriesWorthATile;
   return has_few ? plan_decoding(op, planner) : planner.make<Attention>(op, planner);
 }
 

@@ -1,10 +1,13 @@
 // Attention for a decode step, which is memory-bound. Each block of keys is a task of its own,
 // so that a few heads keep all threads busy, and the blocks' results are merged in order.
 #include "runtime/cpu/attention/operands.h"
+#include "runtime/cpu/simd/rows.h"
 
 RUSHLIGHT_BEGIN_ISA
 namespace {
 
+// The block size decides the rounding, so it must not depend on the number of threads.
+constexpr int64_t kKeyBlock = 256;
 // A register tile is this many heads of a group, by four keys or four vectors of a value.
 constexpr int kMaxHeads = kRegisters == 32 ? 4 : 2;
 constexpr int kTileWidth = 4;
@@ -69,6 +72,23 @@ void gather_scores(float* row, int64_t count, float scale) {
       store(add_neighbours(load(row + 2 * i), load(row + 2 * i + kLanes)), row + i);
   }
   scale_row(row, count, scale);
+}
+
+// Adds `bias`, unless it is null, to one query's scores, pads their last vector with -infinity,
+// and returns the maximum.
+RUSHLIGHT_INLINE float mask_row(float* row, int64_t count, const float* bias) {
+  const int64_t whole = count - count % kLanes;
+  if (whole < count) {
+    const FirstLanes last(count - whole);
+    const Vec scores = load(row + whole) + (bias != nullptr ? last.read(bias + whole) : zeros());
+    store(last.pad(scores, splat(-INFINITY)), row + whole);
+  }
+  for_each_bundle(bias != nullptr ? whole : 0, [=](int64_t i, auto lanes) RUSHLIGHT_INLINE_LAMBDA {
+    lanes.write(lanes.read(row + i) + lanes.read(bias + i), row + i);
+  });
+  return max_of_row(round_up(count, kLanes), [=](int64_t i, auto lanes) RUSHLIGHT_INLINE_LAMBDA {
+    return lanes.read(row + i);
+  });
 }
 
 template <int kHeads, int kVectors, class T, class Lanes>
@@ -151,6 +171,11 @@ class Decoding final : public AttentionStep {
     int64_t line, head, block;
   };
 
+  // How many keys a query sees in the block that starts at `key`.
+  int64_t visible(int64_t query, int64_t key) const {
+    return std::clamp<int64_t>(seen_keys(query) - key, 0, kKeyBlock);
+  }
+
   int64_t batch_of(int64_t line) const { return line / q_.sizes[2]; }
   int64_t query_of(int64_t line) const { return line % q_.sizes[2]; }
   float* part_of(const Place& at) const {
@@ -212,7 +237,11 @@ class Decoding final : public AttentionStep {
         lanes.write(mul_add(lanes.read(part + i), splat(decay), before), out + i);
       });
     }
-    normalize(out, total);
+    if (total == 0) {
+      std::fill_n(out, width, masked_row_);
+    } else {
+      scale_row(out, width, 1 / total);
+    }
   }
 
   int64_t lines_;  // Each is one query of one batch.

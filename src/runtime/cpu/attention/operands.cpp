@@ -1,9 +1,9 @@
 #include "runtime/cpu/attention/operands.h"
 
-RUSHLIGHT_BEGIN_ISA
-namespace {
+#include <cstring>
 
-// One past the last true entry of a row between `begin` and `end`, or else `begin`.
+RUSHLIGHT_BEGIN_ISA
+
 int64_t end_of_unmasked(const uint8_t* row, int64_t stride, int64_t begin, int64_t end) {
   for (uint64_t word = 0; stride == 1 && end - begin >= 8; end -= 8) {
     __builtin_memcpy(&word, row + end - 8, sizeof word);
@@ -13,14 +13,25 @@ int64_t end_of_unmasked(const uint8_t* row, int64_t stride, int64_t begin, int64
   return end;
 }
 
+namespace {
+
+int64_t distinct(const TensorView& mask, int dim) {
+  return mask.strides[dim] == 0 ? 1 : mask.sizes[dim];
+}
+
+// Of all batches, without those that are only broadcast.
+int64_t distinct_heads(const TensorView& mask) { return distinct(mask, 0) * distinct(mask, 1); }
+int64_t distinct_head_offset(const TensorView& mask, int64_t head) {
+  return head / distinct(mask, 1) * mask.strides[0] + head % distinct(mask, 1) * mask.strides[1];
+}
+
 // A cache that is attended over whole, under a mask, is then read only as far as it is filled.
 int64_t unmasked_keys(const TensorView& mask, int64_t keys) {
-  const auto distinct = [&](int dim) { return mask.strides[dim] == 0 ? 1 : mask.sizes[dim]; };
   int64_t shown = 0;
-  for (int64_t head = 0; head < distinct(0) * distinct(1) && shown < keys; ++head) {
-    const auto rows = head_of<const uint8_t>(mask, head / distinct(1), head % distinct(1));
-    for (int64_t query = distinct(2) - 1; query >= 0 && shown < keys; --query)
-      shown = end_of_unmasked(rows.at(query, 0), rows.column_stride, shown, keys);
+  for (int64_t head = 0; head < distinct_heads(mask) && shown < keys; ++head) {
+    const uint8_t* first = mask.as<uint8_t>() + distinct_head_offset(mask, head);
+    for (int64_t query = distinct(mask, 2) - 1; query >= 0 && shown < keys; --query)
+      shown = end_of_unmasked(first + query * mask.strides[2], mask.strides[3], shown, keys);
   }
   return shown;
 }
@@ -44,6 +55,21 @@ Status AttentionStep::begin(Scratch& /*scratch*/) {
   const bool hides_keys = mask_ != nullptr && mask_->dtype == DType::kBool;
   valid_keys_ = hides_keys ? unmasked_keys(*mask_, max_keys_) : max_keys_;
   return {};
+}
+
+bool AttentionStep::masks_queries_alike() const {
+  const TensorView& mask = *mask_;
+  if (mask.strides[2] == 0 || max_keys_ == 0) return true;
+  if (mask.strides[3] != 1) return false;
+  const int64_t size = size_of(mask.dtype);
+  for (int64_t head = 0; head < distinct_heads(mask); ++head) {
+    const std::byte* first = mask.as<std::byte>() + distinct_head_offset(mask, head) * size;
+    for (int64_t query = mask.sizes[2] - 1; query > 0; --query) {
+      if (std::memcmp(first, first + query * mask.strides[2] * size, max_keys_ * size) != 0)
+        return false;
+    }
+  }
+  return true;
 }
 
 const float* AttentionStep::bias_of(int64_t batch, int64_t head, int64_t query, int64_t key,

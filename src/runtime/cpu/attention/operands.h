@@ -6,14 +6,9 @@
 
 #include "runtime/cpu/elementwise/copy.h"
 #include "runtime/cpu/simd/integers.h"
-#include "runtime/cpu/simd/rows.h"
 #include "runtime/cpu/step.h"
 
 RUSHLIGHT_BEGIN_ISA
-
-/// The block size decides the rounding, so it must not depend on the number of threads.
-inline constexpr int64_t kKeyBlock = 256;
-inline constexpr int64_t kScoreStride = kKeyBlock + 16;  // So that rows do not share cache sets.
 
 /// The rows of one head of q, k, v, the mask or the output.
 template <class T>
@@ -22,28 +17,8 @@ Matrix<T> head_of(const TensorView& tensor, int64_t batch, int64_t head) {
           tensor.strides[3]};
 }
 
-/// The online softmax state of one query, over the keys seen so far.
-struct SoftmaxState {
-  float max;
-  float total;  ///< The sum of e^(score - max).
-};
-
-/// Adds `bias`, unless it is null, to one query's scores, pads their last vector with -infinity,
-/// and returns the maximum.
-RUSHLIGHT_INLINE float mask_row(float* row, int64_t count, const float* bias) {
-  const int64_t whole = count - count % kLanes;
-  if (whole < count) {
-    const FirstLanes last(count - whole);
-    const Vec scores = load(row + whole) + (bias != nullptr ? last.read(bias + whole) : zeros());
-    store(last.pad(scores, splat(-INFINITY)), row + whole);
-  }
-  for_each_bundle(bias != nullptr ? whole : 0, [=](int64_t i, auto lanes) RUSHLIGHT_INLINE_LAMBDA {
-    lanes.write(lanes.read(row + i) + lanes.read(bias + i), row + i);
-  });
-  return max_of_row(round_up(count, kLanes), [=](int64_t i, auto lanes) RUSHLIGHT_INLINE_LAMBDA {
-    return lanes.read(row + i);
-  });
-}
+/// One past the last true entry of a bool mask's row between `begin` and `end`, or else `begin`.
+int64_t end_of_unmasked(const uint8_t* row, int64_t stride, int64_t begin, int64_t end);
 
 class AttentionStep : public Step {
  public:
@@ -54,25 +29,17 @@ class AttentionStep : public Step {
   explicit AttentionStep(const Op::Attention& op);
   ~AttentionStep() = default;
 
-  /// How many keys a query sees in the block that starts at `key`.
-  int64_t visible(int64_t query, int64_t key) const {
-    const int64_t end =
-        is_causal_ ? std::min(valid_keys_, query + causal_offset_ + 1) : valid_keys_;
-    return std::clamp<int64_t>(end - key, 0, kKeyBlock);
+  /// How many keys a query sees, but for the mask. It may be negative.
+  int64_t seen_keys(int64_t query) const {
+    return is_causal_ ? std::min(valid_keys_, query + causal_offset_ + 1) : valid_keys_;
   }
+
+  /// Whether all the queries of each head have the same row of the mask, as with padding.
+  bool masks_queries_alike() const;
 
   /// One query's additive mask from `key` on, as contiguous floats. It may be built in `buffer`.
   const float* bias_of(int64_t batch, int64_t head, int64_t query, int64_t key, int64_t count,
                        float* __restrict buffer) const;
-
-  /// Turns a query's weighted sum of values into their mean.
-  void normalize(float* out, float total) const {
-    if (total == 0) {
-      std::fill_n(out, out_.sizes[3], masked_row_);
-    } else {
-      scale_row(out, out_.sizes[3], 1 / total);
-    }
-  }
 
   const TensorView& q_;
   const TensorView& k_;
@@ -88,7 +55,7 @@ class AttentionStep : public Step {
   int64_t group_;  // Query heads per key head.
 };
 
-/// For few queries, where packing the keys and values would cost more than it saves.
+/// For few queries, which would leave most of a tile idle.
 Step& plan_decoding(const Op::Attention& op, Planner& planner);
 
 RUSHLIGHT_END_ISA

@@ -14,7 +14,6 @@
 #include "kernels.h"
 #include "outputs.h"
 #include "sharing.h"
-#include "support/tensors.h"
 
 namespace rushlight::python {
 namespace {
@@ -35,18 +34,16 @@ class SharedModel {
         turns_(model_) {}
 
   nb::list run(int method, const nb::list& objects) {
-    const Inputs inputs(method_at(method), objects);
-    std::vector<SharedTensor> outputs;
+    const MethodInfo info = method_at(method);
+    const Inputs inputs(info, objects);
+    Outputs outputs(info);
     turns_.take([&] {
-      const Status status = model_.session().run(method, inputs.views());
+      const Status status = model_.session().run(method, inputs.views(), outputs.buffers());
       kernels_.rethrow();
       require_ok(status);
-      outputs.reserve(model_.outputs().size());
-      for (const TensorView& output : model_.outputs()) outputs.push_back(copy_of(output));
+      outputs.collect(model_.outputs());
     });
-    nb::list arrays;
-    for (SharedTensor& output : outputs) arrays.append(to_numpy(std::move(output)));
-    return arrays;
+    return outputs.arrays();
   }
 
   void reset() {

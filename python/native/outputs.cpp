@@ -4,6 +4,8 @@
 
 #include <nanobind/ndarray.h>
 
+#include "support/tensors.h"
+
 namespace rushlight::python {
 namespace {
 
@@ -28,6 +30,35 @@ nb::object to_numpy(SharedTensor tensor) {
   return nb::ndarray<nb::numpy>(view.data, view.rank, shape.data(), owner, nullptr,
                                 numpy_dtype(view.dtype))
       .cast();
+}
+
+Outputs::Outputs(const MethodInfo& method)
+    : tensors_(method.output_count()), buffers_(tensors_.size()) {
+  for (int i = 0; i < method.output_count(); ++i) {
+    const OutputInfo output = method.output(i);
+    const auto dims = std::span(output.dims).first(output.rank);
+    if (std::ranges::any_of(dims, [](const DimInfo& dim) { return dim.min != dim.max; })) continue;
+    std::array<int64_t, kMaxRank> shape{};
+    std::ranges::transform(dims, shape.begin(), &DimInfo::max);
+    tensors_[i] = allocate_tensor(output.dtype, std::span(shape).first(output.rank));
+    buffers_[i] = bytes_of(tensors_[i].view);
+  }
+}
+
+void Outputs::collect(std::span<const TensorView> results) {
+  for (size_t i = 0; i < results.size(); ++i) {
+    if (buffers_[i].empty()) {
+      tensors_[i] = copy_of(results[i]);
+    } else {
+      tensors_[i].view = results[i];
+    }
+  }
+}
+
+nb::list Outputs::arrays() {
+  nb::list all;
+  for (SharedTensor& tensor : tensors_) all.append(to_numpy(std::move(tensor)));
+  return all;
 }
 
 }  // namespace rushlight::python

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <cstring>
 #include <utility>
 
 #include "runtime/cpu/kernels.h"
@@ -16,7 +17,8 @@ uint64_t key_of(float x) {
   constexpr uint32_t kSign = uint32_t{1} << 31;
   // Adding 0 turns -0 into 0, which it equals.
   const auto bits = std::bit_cast<uint32_t>(x + 0.0F);
-  return std::isnan(x) ? UINT32_MAX : (bits & kSign) != 0 ? ~bits : bits | kSign;
+  // With masks, since the data would mislead branches.
+  return (bits ^ ((0U - (bits >> 31)) | kSign)) | (0U - static_cast<uint32_t>(std::isnan(x)));
 }
 
 Step& with_element(DType dtype, const auto& function) {
@@ -53,12 +55,55 @@ const Entry* radix_sort(Entry* entries, Entry* spare, int64_t count) {
   return entries;
 }
 
-// The first `count` of `size` keys in order. `entries` has room for twice `count`.
-const Entry* first_in_order(const auto& key_at, int64_t size, int64_t count, Entry* entries) {
-  for (int64_t i = 0; i < count; ++i) entries[i] = {key_at(i), i};
-  if (count == size && count >= kMinForRadixSort) {
-    return radix_sort(entries, entries + count, count);
+// The longest line that is sorted by counting.
+constexpr int64_t kMaxCounted = 384;
+
+// Puts each key after as many as are below it. That takes quadratic time, but on vectors and with
+// no branch on the data. Only the lowest 32 bits of a key count.
+void sort_by_counting(const auto& key_at, int64_t size, Entry* entries) {
+  using Quad [[gnu::vector_size(16)]] = int32_t;
+  constexpr int kQuads = 4;
+  constexpr int kBlock = 4 * kQuads;
+  int32_t keys[kMaxCounted];
+  int32_t below[kMaxCounted];
+  for (int64_t i = 0; i < size; ++i) keys[i] = static_cast<int32_t>(key_at(i) ^ 0x80000000U);
+  std::fill(keys + size, keys + round_up<int64_t>(size, kBlock), 0);
+  for (int64_t first = 0; first < size; first += kBlock) {
+    Quad block[kQuads];
+    Quad counts[kQuads] = {};
+    std::memcpy(block, keys + first, sizeof block);
+    for (int64_t i = 0; i < size; ++i) {
+#pragma GCC unroll 4
+      for (int j = 0; j < kQuads; ++j) counts[j] -= block[j] > keys[i];
+    }
+    std::memcpy(below + first, counts, sizeof counts);
   }
+  int32_t* equals_placed = keys;
+  std::fill_n(equals_placed, size, 0);
+  for (int64_t i = 0; i < size; ++i) entries[below[i] + equals_placed[below[i]]++].position = i;
+}
+
+enum class SortMethod : uint8_t { kCounting, kRadix, kSelection };
+
+SortMethod method_for(const Op::Sort& op) {
+  const int64_t size = op.x.sizes[op.dim];
+  if (op.x.dtype == DType::kF32 && size <= std::min(kMaxCounted, 64 + 24 * op.count))
+    return SortMethod::kCounting;
+  return size >= kMinForRadixSort && op.count > size / 8 ? SortMethod::kRadix
+                                                         : SortMethod::kSelection;
+}
+
+// The first `count` of `size` keys in order. For a selection `entries` has room for twice `count`,
+// and otherwise for twice `size`.
+const Entry* first_in_order(SortMethod method, const auto& key_at, int64_t size, int64_t count,
+                            Entry* entries) {
+  if (method == SortMethod::kCounting) {
+    sort_by_counting(key_at, size, entries);
+    return entries;
+  }
+  if (method == SortMethod::kRadix) count = size;
+  for (int64_t i = 0; i < count; ++i) entries[i] = {key_at(i), i};
+  if (method == SortMethod::kRadix) return radix_sort(entries, entries + count, count);
   // Candidates gather until there is no room, and the better half stays. With each cut fewer keys
   // get past the bar, so a small selection costs little more than one look at each key.
   int64_t held = count;
@@ -79,50 +124,74 @@ const Entry* first_in_order(const auto& key_at, int64_t size, int64_t count, Ent
   return entries;
 }
 
+// The searches that take their steps in turn, so that none waits for its own loads.
+constexpr int kSearches = 16;
+
+// Searches for the values from `first` on in one line of the result.
+template <class T>
+void search_together(const Op::Search& op, const Loop& line, const Offsets& at, int64_t first,
+                     int64_t stride) {
+  const int64_t count = std::min<int64_t>(kSearches, line.size - first);
+  const int64_t step = line.strides[2];
+  const T* sorted = op.sorted.as<T>() + at[2] + first * step;
+  uint64_t values[kSearches];
+  int64_t passed[kSearches] = {};
+  for (int64_t i = 0; i < count; ++i)
+    values[i] = key_of(op.values.as<T>()[at[1] + (first + i) * line.strides[1]]);
+  const bool after_equals = op.after_equals;
+  // What is left halves whichever way a comparison goes, so all searches take as many steps.
+  for (int64_t left = op.sorted.shape().back(); left > 0; left /= 2) {
+    const int64_t half = left - left / 2;
+    for (int64_t i = 0; i < count; ++i) {
+      const uint64_t element = key_of(sorted[i * step + (passed[i] + half - 1) * stride]);
+      passed[i] += half * ((element < values[i]) | (after_equals & (element == values[i])));
+    }
+  }
+  for (int64_t i = 0; i < count; ++i)
+    op.out.as<int64_t>()[at[0] + (first + i) * line.strides[0]] = passed[i];
+}
+
 }  // namespace
 
 Step& sort(const Op::Sort& op, Planner& planner) {
   LoopNest& lines = nest_of(planner, {&op.x, &op.out});
   lines.add_in_memory_order(~(1U << op.dim));
-  const auto entries = planner.scratch.add<Entry>(2 * op.count);
+  const SortMethod method = method_for(op);
+  const auto entries = planner.scratch.add<Entry>(
+      2 * (method == SortMethod::kSelection ? op.count : op.x.sizes[op.dim]));
   return with_element(op.x.dtype, [&]<class T>(T) -> Step& {
-    return planner.step(
-        planner.ranges_of(lines.count()), [&op, &lines, entries](Range items, Scratch& scratch) {
-          const uint64_t reversal = op.descending ? UINT64_MAX : 0;
-          const int64_t count = op.count;
-          const int64_t stride = op.x.strides[op.dim];
-          const int64_t out_stride = op.out.strides[op.dim];
-          lines.for_each(items, [&](const Offsets& at) {
-            const T* line = op.x.as<const T>() + at[0];
-            const auto key_at = [=](int64_t i) { return key_of(line[i * stride]) ^ reversal; };
-            const Entry* sorted =
-                first_in_order(key_at, op.x.sizes[op.dim], count, entries.in(scratch));
-            int64_t* positions = op.out.as<int64_t>() + at[1];
-            for (int64_t i = 0; i < count; ++i) positions[i * out_stride] = sorted[i].position;
-          });
-        });
+    return planner.step(planner.ranges_of(lines.count()), [&op, &lines, method, entries](
+                                                              Range items, Scratch& scratch) {
+      const uint64_t reversal = op.descending ? UINT64_MAX : 0;
+      const int64_t count = op.count;
+      const int64_t stride = op.x.strides[op.dim];
+      const int64_t out_stride = op.out.strides[op.dim];
+      lines.for_each(items, [&](const Offsets& at) {
+        const T* line = op.x.as<const T>() + at[0];
+        const auto key_at = [=](int64_t i) { return key_of(line[i * stride]) ^ reversal; };
+        const Entry* sorted =
+            first_in_order(method, key_at, op.x.sizes[op.dim], count, entries.in(scratch));
+        int64_t* positions = op.out.as<int64_t>() + at[1];
+        for (int64_t i = 0; i < count; ++i) positions[i * out_stride] = sorted[i].position;
+      });
+    });
   });
 }
 
 Step& search(const Op::Search& op, Planner& planner) {
   TensorView lines = op.sorted;  // Where the sorted line of each value starts.
-  const int64_t size = lines.shape().back();
   const int64_t stride = std::exchange(lines.strides[lines.rank - 1], 0);
   LoopNest& nest = nest_of(planner, {&op.out, &op.values, &lines});
   nest.add_in_memory_order();
+  const Loop& line = planner.make<Loop>(nest.remove_innermost());
+  const int64_t groups = ceil_div<int64_t>(line.size, kSearches);
   return with_element(lines.dtype, [&]<class T>(T) -> Step& {
-    return nest.plan(planner, [&op, size, stride](const Offsets& at) {
-      const uint64_t value = key_of(op.values.as<const T>()[at[1]]);
-      int64_t low = 0;
-      for (int64_t high = size; low < high;) {
-        const int64_t middle = low + (high - low) / 2;
-        const uint64_t element = key_of(op.sorted.as<const T>()[at[2] + middle * stride]);
-        const bool is_passed = op.after_equals ? element <= value : element < value;
-        low = is_passed ? middle + 1 : low;
-        high = is_passed ? high : middle;
-      }
-      op.out.as<int64_t>()[at[0]] = low;
-    });
+    const auto run = [&op, &nest, &line, groups, stride](Range items, Scratch&) {
+      for (int64_t item = items.begin; item < items.end; ++item)
+        search_together<T>(op, line, nest.offsets(item / groups), item % groups * kSearches,
+                           stride);
+    };
+    return planner.step(planner.ranges_of(nest.count() * groups), run);
   });
 }
 

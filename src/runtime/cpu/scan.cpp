@@ -1,4 +1,7 @@
 // Kernels that walk along one dimension in order.
+#include <algorithm>
+#include <cstdlib>
+
 #include "runtime/cpu/elements.h"
 #include "runtime/cpu/kernels.h"
 #include "runtime/cpu/loop_nest.h"
@@ -15,6 +18,46 @@ Step& plan_lines(const Op::Scan& op, Planner& planner, const auto& function) {
       function(reducer, op.x.as<const typename F::Element>() + at[0], at[1]);
     });
   });
+}
+
+// Lines that are scanned side by side.
+constexpr int64_t kScannedLines = 256;
+
+template <class F>
+void scan_across(const Op::Scan& op, const Loop& across, const Offsets& at, int64_t first) {
+  const int64_t count = std::min(kScannedLines, across.size - first);
+  const int64_t x_step = across.strides[0];
+  const int64_t out_step = across.strides[1];
+  typename F::Total totals[kScannedLines];
+  std::fill_n(totals, count, F::identity());
+  for (int64_t i = 0; i < op.x.sizes[op.dim]; ++i) {
+    const auto* x =
+        op.x.as<typename F::Element>() + at[0] + first * x_step + i * op.x.strides[op.dim];
+    auto* out =
+        op.out.as<typename F::Element>() + at[1] + first * out_step + i * op.out.strides[op.dim];
+    for (int64_t j = 0; j < count; ++j) {
+      totals[j] = F::join(totals[j], F::widen(x[j * x_step]));
+      out[j * out_step] = F::narrow(totals[j]);
+    }
+  }
+}
+
+// The step for a `dim` that is not the innermost, or null.
+Step* plan_scan_across(const Op::Scan& op, Planner& planner) {
+  constexpr int64_t kFewestLines = 8;
+  LoopNest& outer = nest_of(planner, {&op.x, &op.out});
+  outer.add_in_memory_order(~(1U << op.dim));
+  const Loop& across = planner.make<Loop>(outer.remove_innermost());
+  if (across.size < kFewestLines || std::abs(across.strides[0]) >= std::abs(op.x.strides[op.dim]))
+    return nullptr;
+  const int64_t blocks = ceil_div(across.size, kScannedLines);
+  const auto run =
+      with_reducer(op.x.dtype, op.combiner, []<class F>(F) { return &scan_across<F>; });
+  return &planner.step(planner.ranges_of(outer.count() * blocks),
+                       [&op, &outer, &across, blocks, run](Range items, Scratch&) {
+                         for (int64_t i = items.begin; i < items.end; ++i)
+                           run(op, across, outer.offsets(i / blocks), i % blocks * kScannedLines);
+                       });
 }
 
 }  // namespace
@@ -37,6 +80,7 @@ Step& arg_reduce(const Op::ArgReduce& op, Planner& planner) {
 }
 
 Step& scan(const Op::Scan& op, Planner& planner) {
+  if (Step* across = plan_scan_across(op, planner)) return *across;
   return plan_lines(op, planner, [&op]<class F>(F, const auto* x, int64_t out_offset) {
     const int64_t size = op.out.sizes[op.dim];
     const int64_t x_stride = op.x.strides[op.dim];

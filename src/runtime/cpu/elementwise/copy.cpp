@@ -43,6 +43,29 @@ RUSHLIGHT_INLINE void transpose_square(const float* from, int64_t from_stride, f
   }
 }
 
+// Copies as many leading elements of a line as fill whole vectors, if the source runs backwards or
+// repeats one element. Gives their number.
+template <class Word, size_t... kLane>
+RUSHLIGHT_INLINE int64_t copy_vectors(const Word* from, int64_t stride, Word* to, int64_t count,
+                                      std::index_sequence<kLane...> /*lanes*/) {
+  constexpr int64_t kCount = sizeof...(kLane);
+  using Line [[gnu::vector_size(kCount * sizeof(Word))]] = Word;
+  Line line;
+  int64_t done = 0;
+  if (stride == -1) {
+    for (; done + kCount <= count; done += kCount) {
+      std::memcpy(&line, from - done - (kCount - 1), sizeof line);
+      line = __builtin_shufflevector(line, line, (kCount - 1 - kLane)...);
+      std::memcpy(to + done, &line, sizeof line);
+    }
+  } else if (stride == 0 && count >= kCount) {
+    std::memcpy(&line, from, sizeof(Word));
+    line = __builtin_shufflevector(line, line, (kLane * 0)...);
+    for (; done + kCount <= count; done += kCount) std::memcpy(to + done, &line, sizeof line);
+  }
+  return done;
+}
+
 template <class Word>
 void copy_words(Matrix<const Word> from, Matrix<Word> to, int64_t rows, int64_t columns) {
   const bool is_dense = from.column_stride == 1 && to.column_stride == 1;
@@ -56,7 +79,12 @@ void copy_words(Matrix<const Word> from, Matrix<Word> to, int64_t rows, int64_t 
         std::memcpy(target, source, count * sizeof(Word));
         continue;
       }
-      for (int64_t i = 0; i < count; ++i) {
+      constexpr size_t kVectorSize = sizeof(Word) < sizeof(float) ? 16 : kLanes * sizeof(float);
+      int64_t i = to.column_stride != 1
+                      ? 0
+                      : copy_vectors(source, from.column_stride, target, count,
+                                     std::make_index_sequence<kVectorSize / sizeof(Word)>());
+      for (; i < count; ++i) {
         std::memcpy(target + i * to.column_stride, source + i * from.column_stride, sizeof(Word));
       }
     }
@@ -86,7 +114,42 @@ void transpose(Matrix<const float> from, Matrix<float> to, int64_t rows, int64_t
   }
 }
 
-// The same for elements of one or two bytes, in squares that are 16 bytes wide.
+// Between kCount dense planes, `stride` apart, and pixels that hold an element of each. It copies
+// as many pixels as fill whole vectors, and gives their number. The compiler picks the shuffles.
+template <int kCount, bool kToPixels>
+int64_t regroup(const float* from, float* to, int64_t stride, int64_t pixels) {
+  int64_t done = 0;
+  for (; done + kLanes <= pixels; done += kLanes) {
+    float planes[kCount][kLanes];
+    RUSHLIGHT_UNROLL
+    for (int j = 0; j < kCount && kToPixels; ++j) store(load(from + j * stride + done), planes[j]);
+    for (int i = 0; i < kLanes; ++i) {
+      RUSHLIGHT_UNROLL
+      for (int j = 0; j < kCount; ++j) {
+        if constexpr (kToPixels) {
+          to[(done + i) * kCount + j] = planes[j][i];
+        } else {
+          planes[j][i] = from[(done + i) * kCount + j];
+        }
+      }
+    }
+    RUSHLIGHT_UNROLL
+    for (int j = 0; j < kCount && !kToPixels; ++j) store(load(planes[j]), to + j * stride + done);
+  }
+  return done;
+}
+
+template <bool kToPixels>
+int64_t regroup(int64_t count, const float* from, float* to, int64_t stride, int64_t pixels) {
+  switch (count) {
+    case 2: return regroup<2, kToPixels>(from, to, stride, pixels);
+    case 3: return regroup<3, kToPixels>(from, to, stride, pixels);
+    case 4: return regroup<4, kToPixels>(from, to, stride, pixels);
+    default: return 0;
+  }
+}
+
+// A transposition of elements of one or two bytes, in squares that are 16 bytes wide.
 template <class Word, size_t... kLane>
 void transpose_words(Matrix<const Word> from, Matrix<Word> to, int64_t rows, int64_t columns,
                      std::index_sequence<kLane...> /*lanes*/) {
@@ -144,7 +207,14 @@ void copy_matrix(Matrix<const float> from, Matrix<float> to, int64_t rows, int64
           columns, [&](int64_t i, auto lanes) { lanes.write(lanes.read(source + i), target + i); });
     }
   } else if (to.column_stride == 1 && from.column_stride != 1 && from.row_stride == 1) {
-    transpose(from, to, rows, columns);
+    // A few channels would leave most of each square empty.
+    const int64_t top = to.row_stride == columns
+                            ? regroup<true>(columns, from.data, to.data, from.column_stride, rows)
+                            : 0;
+    const int64_t left = top == 0 && from.column_stride == rows
+                             ? regroup<false>(rows, from.data, to.data, to.row_stride, columns)
+                             : 0;
+    transpose(from.from(top, left), to.from(top, left), rows - top, columns - left);
   } else {
     copy_words(from, to, rows, columns);
   }

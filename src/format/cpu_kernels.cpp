@@ -20,6 +20,7 @@ constexpr Demand kMask = {{kF32, kBool}};
 constexpr Demand kRows = {{}, Unit::kLast};
 constexpr Demand kFloatRows = {{kF32}, Unit::kLast};
 constexpr Demand kCachedRows = {{kF32, kF16}, Unit::kLast};
+constexpr Demand kTableRows = {{kF32, kF16, kBF16}, Unit::kLast};
 constexpr Demand kRequantizedRows = {{kF32, kI8}, Unit::kLast};
 constexpr Demand kPixels = {{}, Unit::kChannels};
 constexpr Demand kFloatPixels = {{kF32}, Unit::kChannels};
@@ -169,6 +170,22 @@ int64_t sort_cycles(const Record& call, int64_t /*lanes*/) {
 int64_t search_cycles(const Record& call, int64_t /*lanes*/) {
   const Op::Search op{call};
   return op.out.element_count() * comparison_cycles(op.sorted.shape().back());
+}
+
+int64_t bag_cycles(const Record& call, int64_t lanes) {
+  const Op::Bag op{call};
+  return (op.positions.sizes[0] + op.out.sizes[0]) * (op.out.sizes[1] / lanes + 4);
+}
+
+int64_t resample_cycles(const Record& call, int64_t lanes) {
+  const Op::Resample op{call};
+  const int64_t taps = std::min<int64_t>(op.columns.sizes[1], 1024);
+  return op.out.element_count() * (taps + 4) / lanes;
+}
+
+int64_t grid_sample_cycles(const Record& call, int64_t lanes) {
+  const Op::GridSample op{call};
+  return op.points.element_count() * taps_of(op.interpolation) * (op.out.sizes[2] / lanes + 2);
 }
 
 constexpr Row kTable[] = {

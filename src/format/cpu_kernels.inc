@@ -45,6 +45,12 @@ RUSHLIGHT_SCALAR_KERNEL(sort, sort, .inputs = {kOrdered}, .cycles = sort_cycles)
 RUSHLIGHT_SCALAR_KERNEL(search, search, .inputs = {kOrdered}, .cycles = search_cycles)
 RUSHLIGHT_SCALAR_KERNEL(take, take, .cycles = per_results<1, 2>)
 RUSHLIGHT_SCALAR_KERNEL(gather, gather, .cycles = per_results<1, 2>)
+RUSHLIGHT_SCALAR_KERNEL(nonzero, nonzero, .inputs = {kRows}, .cycles = serial)
+RUSHLIGHT_VECTOR_KERNEL(bag, bag, .inputs = {kTableRows}, .output = kRows, .cycles = bag_cycles)
+RUSHLIGHT_VECTOR_KERNEL(resample, resample, .cycles = resample_cycles)
+RUSHLIGHT_VECTOR_KERNEL(grid_sample, grid_sample,
+    .inputs = {kRows}, .output = kRows, .cycles = grid_sample_cycles)
+RUSHLIGHT_VECTOR_KERNEL(random, random, .output = kRows, .cycles = per_results<2, 1>)
 // The order of the updates decides which wins.
 RUSHLIGHT_SCALAR_KERNEL(scatter, scatter, .suits = suits_scatter, .cycles = serial)
 

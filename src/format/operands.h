@@ -149,6 +149,73 @@ struct Scatter {
   bool wraps = read.flag("wraps");
 };
 
+/// table [N, K], positions [n], bounds [M + 1] and perhaps float32 weights [n] -> float32 [M, K]:
+/// the sum, mean or maximum of the weighted rows at the positions from one bound up to the next.
+/// The bounds must not fall, and count as at least 0 and at most n. An empty bag gives zeros.
+template <class R>
+struct Bag {
+  R read;
+  typename R::Tensor table = read.input();
+  typename R::Tensor positions = read.input();
+  typename R::Tensor bounds = read.input();
+  typename R::Optional weights = read.optional_input();
+  Combiner combiner = read.combiner();
+  /// The row that is in no bag, or -1.
+  typename R::Integer padding = read.integer("padding");
+  typename R::Tensor out = read.output();
+};
+
+/// bool x [n] -> int64 [count, rank]: the indices of the true elements, with x seen as row-major in
+/// `shape`. `count` must be their number.
+template <class R>
+struct Nonzero {
+  R read;
+  typename R::Tensor x = read.input();
+  typename R::Integer count = read.integer("count");
+  typename R::Integers shape = read.other_integers("shape");
+  typename R::Tensor out = read.output();
+};
+
+/// float32 x [B, C, H, W] -> [B, C, H', W']. Each new column is a weighted sum of columns, whose
+/// int64 positions and float32 weights are [W', taps]. So is each new row, if rows are given.
+template <class R>
+struct Resample {
+  R read;
+  typename R::Tensor x = read.input();
+  typename R::Tensor columns = read.input();
+  typename R::Tensor column_weights = read.input();
+  typename R::Optional rows = read.optional_input();
+  typename R::Optional row_weights = read.optional_input();
+  /// Whether a tap outside x is left out of its sum. Otherwise it reads the nearest element.
+  bool skips = read.flag("skips");
+  typename R::Tensor out = read.output();
+};
+
+/// float32 x [B, ..., C] with A spatial dimensions, and points [B, P, A] -> [B, P, C], as
+/// torch.nn.functional.grid_sample. A point's first coordinate is along the last spatial dimension.
+template <class R>
+struct GridSample {
+  R read;
+  typename R::Tensor x = read.input();
+  typename R::Tensor points = read.input();
+  Interpolation interpolation = static_cast<Interpolation>(read.constant("interpolation"));
+  Beyond beyond = static_cast<Beyond>(read.constant("beyond"));
+  GridFrame frame = static_cast<GridFrame>(read.constant("frame"));
+  typename R::Tensor out = read.output();
+};
+
+/// int64 seed [] -> [length], from the outputs of SplitMix64. A normal draw takes its radius from
+/// `seed`, and its angle from `second_seed`.
+template <class R>
+struct Random {
+  R read;
+  typename R::Tensor seed = read.input();
+  typename R::Optional second_seed = read.optional_input();
+  Distribution distribution = static_cast<Distribution>(read.constant("distribution"));
+  typename R::Integer length = read.integer("length");
+  typename R::Tensor out = read.output();
+};
+
 /// a [..., M, K], b [..., K, N] with equal leading sizes -> [..., M, N].
 template <class R>
 struct Matmul {
@@ -419,6 +486,7 @@ struct Catalog {
 #define RUSHLIGHT_KERNEL_OPS(X)                                                                \
   X(arg_reduce, ArgReduce, operands::Scan<R>)                                                  \
   X(attention, Attention, operands::Attention<R>)                                              \
+  X(bag, Bag, operands::Bag<R>)                                                                \
   X(conv, Conv, Variant<Layer, true, Arithmetic::kFloat>)                                      \
   X(copy, Copy, operands::Copy<R>)                                                             \
   X(dequantizing_linear, DequantizingLinear, Variant<Layer, false, Arithmetic::kDequantizing>) \
@@ -426,6 +494,7 @@ struct Catalog {
   X(fft, Fft, operands::Fft<R>)                                                                \
   X(gather, Gather, operands::Gather<R>)                                                       \
   X(group_norm, GroupNorm, operands::GroupNorm<R>)                                             \
+  X(grid_sample, GridSample, operands::GridSample<R>)                                          \
   X(integer_conv, IntegerConv, Variant<Layer, true, Arithmetic::kInteger>)                     \
   X(integer_linear, IntegerLinear, Variant<Layer, false, Arithmetic::kInteger>)                \
   X(integer_pool, IntegerPool, Variant<Pooling, true>)                                         \
@@ -438,10 +507,13 @@ struct Catalog {
   X(map, Map, operands::Map<R>)                                                                \
   X(map_reduce, MapReduce, operands::MapReduce<R>)                                             \
   X(matmul, Matmul, operands::Matmul<R>)                                                       \
+  X(nonzero, Nonzero, operands::Nonzero<R>)                                                    \
   X(pool, Pool, Variant<Pooling, false>)                                                       \
   X(quantize_rows, QuantizeRows, operands::QuantizeRows<R>)                                    \
+  X(random, Random, operands::Random<R>)                                                       \
   X(recurrence, Recurrence, operands::Recurrence<R>)                                           \
   X(reduce, Reduce, operands::Reduce<R>)                                                       \
+  X(resample, Resample, operands::Resample<R>)                                                 \
   X(rms_norm, RmsNorm, Variant<Norm, false>)                                                   \
   X(scan, Scan, operands::Scan<R>)                                                             \
   X(scatter, Scatter, operands::Scatter<R>)                                                    \

@@ -45,6 +45,8 @@ Work work_of(const Operands& op, const Record& call) {
     work.float_products = (count_of(op.q) + count_of(op.out)) * static_cast<double>(op.k.sizes[2]);
   } else if constexpr (std::is_same_v<Operands, Op::Recurrence>) {
     work.float_products = count_of(op.x) * count_of(op.weight, 1);
+  } else if constexpr (std::is_same_v<Operands, Op::Bag>) {
+    work.bytes = traffic_of(call, count_of(op.positions) * count_of(op.out, 1) * sizeof(float));
   } else if constexpr (requires { op.updates; }) {
     // These last two kinds touch only the elements that their positions pick.
     work.bytes += bytes_of(op.updates) - bytes_of(op.out);

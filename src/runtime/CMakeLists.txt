@@ -29,9 +29,11 @@ add_library(rushlight_core STATIC
   reference/normalization.cpp
   reference/ordering.cpp
   reference/quantized.cpp
+  reference/random.cpp
   reference/real_ops.cpp
   reference/recurrence.cpp
   reference/reduction.cpp
+  reference/sampling.cpp
   reference/scalar_ops.cpp
   reference/spatial.cpp)
 rushlight_configure_runtime(rushlight_core)

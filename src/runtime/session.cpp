@@ -7,6 +7,7 @@
 #include "base/arithmetic.h"
 #include "base/index.h"
 #include "format/random_state.h"
+#include "format/split_mix.h"
 #include "os/entropy.h"
 #include "runtime/inputs.h"
 #include "runtime/interpreter.h"
@@ -25,14 +26,6 @@ bool is_aligned(const TensorView& view) {
 
 TensorView dense_like(const TensorView& view, void* data) {
   return TensorView::dense(data, view.dtype, view.shape());
-}
-
-// SplitMix64's finalizer. Seeds that are close must not start at counts that are, or one would give
-// the other's draws a call later.
-uint64_t first_count_for(uint64_t seed) {
-  seed = (seed ^ (seed >> 30)) * 0xBF58476D1CE4E5B9;
-  seed = (seed ^ (seed >> 27)) * 0x94D049BB133111EB;
-  return seed ^ (seed >> 31);
 }
 
 // The most that any method has.
@@ -107,7 +100,9 @@ Status Interpreter::prepare(Allocator& allocator, std::optional<uint64_t> seed) 
   if (std::any_of(states.begin(), states.end(), is_random_counter)) {
     const Result<uint64_t> chosen = seed ? Result(*seed) : os::default_seed();
     RUSHLIGHT_TRY(chosen.status());
-    first_random_counter_ = first_count_for(*chosen);
+    // Seeds that are close must not start at counts that are, or one would give the other's draws
+    // a call later.
+    first_random_counter_ = split_mix::finalized(*chosen);
   }
   return reset();
 }

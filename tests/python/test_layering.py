@@ -13,7 +13,7 @@ FOLDERS = """
     base format os os/posix
     runtime runtime/contracts runtime/reference runtime/cpu runtime/cpu/simd
     runtime/cpu/elementwise runtime/cpu/gemm runtime/cpu/conv runtime/cpu/attention
-    runtime/cpu/reduction runtime/cpu/fft
+    runtime/cpu/reduction runtime/cpu/fft runtime/cpu/sampling
     runtime/gpu runtime/gpu/vulkan runtime/gpu/webgpu runtime/gpu/webgpu/native
     runtime/delegate runtime/host
     support

@@ -165,6 +165,20 @@ def test_what_its_kernels_would_get_wrong(path, function, x):
     assert_matches(Runner(path)(x), list(function(x)), "result")
 
 
+def test_what_only_the_cpu_has_kernels_for_is_decomposed(path):
+    def forward(x, grid):
+        return (
+            nn.functional.interpolate(x, (7, 9), mode="bilinear"),
+            nn.functional.interpolate(x, (2, 3), mode="bicubic", antialias=True),
+            nn.functional.adaptive_avg_pool2d(x, (2, 4)),
+            nn.functional.grid_sample(x, grid, align_corners=False),
+        )
+
+    args = torch.randn(1, 3, 5, 6), torch.randn(1, 4, 4, 2)
+    rushlight.compile(Function(forward), args).save(path)
+    assert_matches(Runner(path)(*args), list(forward(*args)), "result")
+
+
 def test_sizes_that_are_tied_are_read_back_so(path):
     module = Function(lambda a, b, c: a * (b[1:] - b[:-1]) + c.view(-1, 2).sum(1))
     calls = [(torch.randn(n), torch.randn(n + 1), torch.randn(2 * n)) for n in (4, 10, 2)]

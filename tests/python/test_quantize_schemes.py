@@ -285,6 +285,13 @@ def test_a_half_width_models_tied_table_is_quantized_and_stored_once(dtype):
     assert snr(program.load()(ids).float(), module(ids).float()) > LEAST_SNR["int4"]
 
 
+def test_the_table_of_a_bag_is_quantized():
+    module, ids = nn.EmbeddingBag(500, 256), torch.tensor([[3, 499, 0], [7, 7, 1]])
+    program = rushlight.compile(module, (ids,), quantize="int4")
+    assert program.inspect()["weight_bytes"] < 0.16 * 4 * 500 * 256
+    assert snr(program.load()(ids), module(ids)) > LEAST_SNR["int4"]
+
+
 def test_an_activation_that_must_read_floats_still_gives_int8():
     convs = nn.ModuleList(nn.Conv2d(8, 8, 1) for _ in range(3))
 

@@ -124,6 +124,28 @@ def test_each_load_draws_its_own_numbers_unless_it_has_a_seed(backend):
         program.load(seed=1.5)
 
 
+@pytest.mark.parametrize("backend", [*BACKENDS, "vulkan"])
+def test_a_seed_gives_the_outputs_of_split_mix(backend):
+    def finalized(state):
+        for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+            state = (state ^ state >> shift) * factor % 2**64
+        return state ^ state >> 31
+
+    def output(seed, position):
+        return finalized((seed + (position + 1) * 0x9E3779B97F4A7C15) % 2**64)
+
+    def uniform(draw):
+        start = output(0, finalized(7) + draw)
+        return torch.tensor([output(start, i) >> 40 for i in range(len(x))]).double() / 2**24
+
+    x = torch.zeros(300)
+    noise = Function(lambda x: (torch.rand_like(x), torch.randn_like(x)))
+    flat, bell = rushlight.compile(noise, (x,), backend=backend, fallback=False).load(seed=7)(x)
+    assert flat.equal(uniform(0).float())
+    normal = (-2 * (-uniform(1)).log1p()).sqrt() * (2 * math.pi * uniform(2)).cos()
+    torch.testing.assert_close(bell, normal.float())
+
+
 def test_the_program_takes_a_seed(cli, tmp_path):
     path = tmp_path / "noise.pt2"
     torch.export.save(torch.export.export(Function(torch.randn_like), (torch.zeros(4),)), path)

@@ -1,6 +1,7 @@
 target_sources(rushlight_compiler PRIVATE
   assembly.cpp
   attention.cpp
+  bag.cpp
   control.cpp
   elementwise.cpp
   epilogue.cpp

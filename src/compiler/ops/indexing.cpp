@@ -1,7 +1,9 @@
 #include "compiler/ops/indexing.h"
 
+#include "compiler/ops/assembly.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/kernel_op.h"
+#include "compiler/ops/reductions.h"
 
 namespace rushlight {
 namespace {
@@ -37,8 +39,33 @@ Type infer_scatter(const NodeOp::Scatter& op, Inference& rules) {
   return op.out.type();
 }
 
+Type infer_nonzero(const NodeOp::Nonzero& op, Inference& rules) {
+  rules.expect(op.x.dtype() == DType::kBool && !op.shape.empty(), "bools, and a shape");
+  rules.require_shape(op.x, {product(Shape(op.shape.begin(), op.shape.end()))}, "the bools");
+  return {DType::kI64, {op.count, std::ssize(op.shape)}};
+}
+
+Value nonzero_by_scatter(const Node& node) {
+  const NodeOp::Nonzero op{node};
+  Graph& graph = op.x.graph();
+  // The n-th true element goes to slot n. The others all go to slot 0, which is dropped.
+  const Value slots = where(op.x, scan(Combiner::kSum, cast(op.x, DType::kI64), 0), 0);
+  const Value blank = full(graph, DType::kI64, {op.count + 1}, 0);
+  Value rest =
+      unsqueeze(slice(scatter(blank, 0, slots, iota(graph, op.x.size(0))), 0, 1, op.count), 1);
+  Values columns(op.shape.size());
+  for (size_t dim = op.shape.size() - 1; dim > 0; --dim) {
+    const SymInt size = max(op.shape[dim], 1);
+    columns[dim] = apply(ScalarOp::kFmod, {rest, size});
+    rest = rest / size;
+  }
+  columns[0] = rest;
+  return concat(columns, 1);
+}
+
 }  // namespace
 
+const OpDef kNonzero = kernel_op<NodeOp::Nonzero, infer_nonzero>("nonzero", nonzero_by_scatter);
 const OpDef kTake = kernel_op<NodeOp::Take, infer_take>("take");
 const OpDef kGather = kernel_op<NodeOp::Gather, infer_gather>("gather");
 const OpDef kScatter = kernel_op<NodeOp::Scatter, infer_scatter>("scatter");
@@ -48,6 +75,10 @@ Value take(Value x, int dim, Value positions, bool wraps) {
                                     {SymInt(dim), SymInt(wraps)});
   return reshape(taken, joined(joined(part_of(x.shape(), 0, dim), positions.shape()),
                                part_of(x.shape(), dim + 1, x.rank())));
+}
+
+Value nonzero(Value mask, const SymInt& count) {
+  return mask.graph().add(kNonzero, {flatten(mask)}, {count, mask.shape()});
 }
 
 Value gather(Value x, int dim, Value positions) {

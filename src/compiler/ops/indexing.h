@@ -9,6 +9,7 @@ namespace rushlight {
 extern const OpDef kTake;
 extern const OpDef kGather;
 extern const OpDef kScatter;
+extern const OpDef kNonzero;
 
 /// `dim` is replaced by the dimensions of `positions`, which may have any rank.
 Value take(Value x, int dim, Value positions, bool wraps = false);
@@ -18,5 +19,8 @@ Value scatter(Value base, int dim, Value positions, Value updates,
 /// The inverse of `take`: `updates` has the shape that it would give.
 Value put(Value base, int dim, Value positions, Value updates,
           Combiner combiner = Combiner::kReplace, bool wraps = false);
+
+/// The indices [count, rank] of the true elements, of which there must be `count`.
+Value nonzero(Value mask, const SymInt& count);
 
 }  // namespace rushlight

@@ -97,4 +97,9 @@ OpDef kernel_op(std::string_view name, Value (*decompose)(const Node& node) = nu
   return declared;
 }
 
+/// For a composite whose kernels give only float32.
+inline Value decomposed_unless_float32(Value result) {
+  return result.dtype() == DType::kF32 ? result : result.node()->op->decompose(*result.node());
+}
+
 }  // namespace rushlight

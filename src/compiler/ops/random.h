@@ -1,5 +1,4 @@
-// Random numbers. Only the seed is an op: the numbers are an elementwise hash of it, so every
-// backend gives the same ones.
+// Random numbers. They are an elementwise hash of a seed, so every backend gives the same ones.
 #pragma once
 
 #include "compiler/ir/op_def.h"
@@ -9,6 +8,7 @@ namespace rushlight {
 /// Gives an int64 of rank 0 that counts how often any such node has run since the last reset.
 /// Lowering keeps the count in a state, which a program without these nodes does not have.
 extern const OpDef kSeed;
+extern const OpDef kRandom;
 
 // Each call of these draws afresh on every run. The floats are of compute_dtype(dtype).
 

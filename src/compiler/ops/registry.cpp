@@ -4,11 +4,13 @@
 
 #include "compiler/ops/assembly.h"
 #include "compiler/ops/attention.h"
+#include "compiler/ops/bag.h"
 #include "compiler/ops/control.h"
 #include "compiler/ops/external.h"
 #include "compiler/ops/fft.h"
 #include "compiler/ops/indexing.h"
 #include "compiler/ops/integer.h"
+#include "compiler/ops/interpolation.h"
 #include "compiler/ops/matrix.h"
 #include "compiler/ops/normalization.h"
 #include "compiler/ops/ordering.h"
@@ -25,10 +27,12 @@ std::span<const OpDef* const> all_ops() {
       &kConstant, &kReshape, &kPermute, &kSlice, &kExpand, &kAsStrided,   // views.h
       &kMap, &kIota,                                                      // elementwise.h
       &kConcat, &kUpdateSlice,                                            // assembly.h
-      &kTake, &kGather, &kScatter,                                        // indexing.h
+      &kTake, &kGather, &kScatter, &kNonzero,                             // indexing.h
+      &kBag,                                                              // bag.h
+      &kResample, &kGridSample,                                           // interpolation.h
       &kReduce, &kArgReduce, &kScan,                                      // reductions.h
       &kSort, &kSearch,                                                   // ordering.h
-      &kSeed,                                                             // random.h
+      &kSeed, &kRandom,                                                   // random.h
       &kMatmul, &kLinear,                                                 // matrix.h
       &kAttention,                                                        // attention.h
       &kSoftmax, &kLayerNorm, &kRmsNorm,                                  // normalization.h
@@ -43,6 +47,11 @@ std::span<const OpDef* const> all_ops() {
   };
   // clang-format on
   return kOps;
+}
+
+bool is_cpu_composite(const Node& node) {
+  return node.is(kBag) || node.is(kGridSample) || node.is(kNonzero) || node.is(kRandom) ||
+         node.is(kResample);
 }
 
 }  // namespace rushlight

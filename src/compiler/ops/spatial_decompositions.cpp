@@ -201,15 +201,28 @@ Value decompose_pool(const Node& node) {
   const WindowParams params = window_params(node);
   const auto& window = op.window.sizes;
   PoolOptions options = {op.combiner, op.ceil_mode, op.counts_padding, op.divisor};
+  // Kernels put one channel in each lane, so where those are few, other dimensions stand in.
+  constexpr int64_t kFewChannels = 8;
+  const bool has_few_channels = x.size(1).range().max < kFewChannels;
+  const Value images = has_few_channels
+                           ? reshape(x, {x.size(0), x.size(1) * x.size(2), x.size(3), x.size(4)})
+                           : as_images(x);
+  const Value pooled = pool(images, {window[1], window[2]}, some_axes(params, 1, 3), options);
   const Value planes =
-      as_volumes(pool(as_images(x), {window[1], window[2]}, some_axes(params, 1, 3), options),
-                 x.size(0), x.size(2));
+      has_few_channels ? reshape(pooled, joined(part_of(x.shape(), 0, 3), spatial_sizes(pooled)))
+                       : as_volumes(pooled, x.size(0), x.size(2));
   const Shape area = part_of(planes.shape(), 3, 5);
   if (options.divisor != 0) options.divisor = 1;
   const WindowParams across = {{params.strides[0], 1},
                                {params.dilations[0], 1},
                                {params.pads_before[0], 0},
                                {params.pads_after[0], 0}};
+  if (has_few_channels) {
+    const Value lines = reshape(planes, {x.size(0) * x.size(1), x.size(2), 1, product(area)});
+    const Value result =
+        move_dim(pool(move_dim(lines, 3, 1), {window[0], 1}, across, options), 1, 3);
+    return reshape(result, joined({x.size(0), x.size(1), result.size(1)}, area));
+  }
   const Value result = pool(reshape(planes, joined(part_of(x.shape(), 0, 3), {product(area)})),
                             {window[0], 1}, across, options);
   return reshape(result, joined(part_of(result.shape(), 0, 3), area));

@@ -4,6 +4,7 @@
 
 #include "compiler/ops/assembly.h"
 #include "compiler/ops/attention.h"
+#include "compiler/ops/bag.h"
 #include "compiler/ops/epilogue.h"
 #include "compiler/ops/matrix.h"
 #include "compiler/ops/quantization.h"
@@ -28,7 +29,9 @@ bool joins_a_negation(const Node& node) {
   return node.is(kConcat) && unary_operand(node.inputs[0], ScalarOp::kNeg);
 }
 
-bool is_folded_convolution(const Node& node) {
+bool is_folded_layer(const Node& node) {
+  if (node.is(kBag))
+    return constant_of(node.inputs[0]) != nullptr || is_dequantized_constant(node.inputs[0]);
   if (!node.is(kTransposedConv) && !(node.is(kConv) && node.inputs[0].rank() == 5)) return false;
   const Value weight = node.inputs[kWeight];
   return constant_of(weight) != nullptr || is_dequantized_constant(weight);
@@ -85,8 +88,7 @@ GraphPtr run_early_passes(GraphPtr graph, const PassOptions& options) {
 
 GraphPtr unfold_convolutions(GraphPtr graph, bool verifies) {
   Pipeline pipeline(std::move(graph), {true, verifies});
-  if (pipeline.decompose_if(is_folded_convolution))
-    pipeline.optimize({RUSHLIGHT_PASS(fold_constants)});
+  if (pipeline.decompose_if(is_folded_layer)) pipeline.optimize({RUSHLIGHT_PASS(fold_constants)});
   return pipeline.graph();
 }
 

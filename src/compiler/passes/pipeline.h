@@ -56,7 +56,7 @@ class Pipeline {
 GraphPtr run_early_passes(GraphPtr graph, const PassOptions& options);
 
 /// Rewrites transposed and 3-D convolutions with constant weights as 2-D `conv`, which is the only
-/// one with a quantized form.
+/// one with a quantized form. For the same reason, a bag of a constant table becomes a `take`.
 GraphPtr unfold_convolutions(GraphPtr graph, bool verifies);
 
 /// Decomposes the composites that the backend prefers in pieces, and fuses.

@@ -110,6 +110,55 @@ bool scatter(const Op::Scatter& op) {
          is_like(op.updates, op.out.dtype, op.positions);
 }
 
+bool bag(const Op::Bag& op) {
+  const int64_t count = op.positions.sizes[0];
+  return is_strided(op.table) && op.table.rank == 2 && is_float(op.table.dtype) &&
+         is(op.positions, kI64, {count}) && is(op.bounds, kI64, {op.out.sizes[0] + 1}) &&
+         (op.weights == nullptr || is(*op.weights, kF32, {count})) &&
+         (is_between(op.combiner, Combiner::kSum, Combiner::kMean) ||
+          op.combiner == Combiner::kMax) &&
+         is(op.out, kF32, {op.out.sizes[0], op.table.sizes[1]});
+}
+
+bool nonzero(const Op::Nonzero& op) {
+  int64_t elements = 1;
+  for (const int64_t size : op.shape) {
+    if (size < 0 || __builtin_mul_overflow(elements, size, &elements)) return false;
+  }
+  return is_within(std::ssize(op.shape), 1, kMaxRank) && is(op.x, kBool, {elements}) &&
+         is(op.out, kI64, {op.count, std::ssize(op.shape)});
+}
+
+bool resample(const Op::Resample& op) {
+  const TensorView& x = op.x;
+  const auto fits = [&](const TensorView& positions, const TensorView* weights, int dim) {
+    return is(positions, kI64, {op.out.sizes[dim], positions.sizes[1]}) && weights != nullptr &&
+           is_like(*weights, kF32, positions) && (op.skips || x.sizes[dim] > 0);
+  };
+  return x.rank == 4 && is_like(x, kF32, x) && fits(op.columns, &op.column_weights, 3) &&
+         (op.rows != nullptr ? fits(*op.rows, op.row_weights, 2) : op.out.sizes[2] == x.sizes[2]) &&
+         is(op.out, kF32, {x.sizes[0], x.sizes[1], op.out.sizes[2], op.out.sizes[3]});
+}
+
+bool grid_sample(const Op::GridSample& op) {
+  const TensorView& x = op.x;
+  const auto is_listed = [](auto mode) { return is_within(static_cast<int64_t>(mode), 0, 2); };
+  for (int dim = 1; dim < x.rank - 1; ++dim) {
+    if (!is_within(x.sizes[dim], 1, INT32_MAX / 2)) return false;
+  }
+  return is_within(x.rank, 3, 5) && is_like(x, kF32, x) && is_listed(op.interpolation) &&
+         is_listed(op.beyond) && is_listed(op.frame) &&
+         is(op.points, kF32, {x.sizes[0], op.out.sizes[1], x.rank - 2}) &&
+         is(op.out, kF32, {x.sizes[0], op.out.sizes[1], x.shape().back()});
+}
+
+bool random(const Op::Random& op) {
+  return is(op.seed, kI64, {}) &&
+         (op.distribution != Distribution::kNormal ||
+          (op.second_seed != nullptr && is(*op.second_seed, kI64, {}))) &&
+         is(op.out, op.distribution == Distribution::kBits ? kI64 : kF32, {op.length});
+}
+
 bool softmax(const Op::Softmax& op) { return keeps_rows(op.x, op.out); }
 bool layer_norm(const Op::LayerNorm& op) { return normalizes(op); }
 bool rms_norm(const Op::RmsNorm& op) { return normalizes(op); }

@@ -7,11 +7,12 @@ add_library(rushlight_cpu STATIC
   indexing.cpp
   loop_nest.cpp
   ordering.cpp
+  positions.cpp
   scan.cpp
   step.cpp)
 rushlight_configure_runtime(rushlight_cpu)
 rushlight_join(rushlight_cpu scalar ../../format dispatch.cpp gemm/driver.cpp indexing.cpp
-  loop_nest.cpp ordering.cpp scan.cpp step.cpp)
+  loop_nest.cpp ordering.cpp positions.cpp scan.cpp step.cpp)
 target_link_libraries(rushlight_cpu PUBLIC rushlight_core)
 
 set(simd_sources
@@ -30,6 +31,7 @@ set(simd_sources
   elementwise/lookup.cpp
   elementwise/map.cpp
   elementwise/quantize_rows.cpp
+  elementwise/random.cpp
   elementwise/rounded_functions.cpp
   elementwise/term_loops.cpp
   fft/fft.cpp
@@ -44,6 +46,10 @@ set(simd_sources
   reduction/normalization.cpp
   reduction/reduce.cpp
   reduction/softmax.cpp
+  sampling/bag.cpp
+  sampling/grid_sample.cpp
+  sampling/resample.cpp
+  sampling/taps.cpp
   simd/table.cpp)
 
 function(rushlight_add_isa isa)
@@ -56,6 +62,7 @@ function(rushlight_add_isa isa)
     conv/pool.cpp elementwise/epilogue.cpp elementwise/lookup.cpp elementwise/map.cpp
     elementwise/quantize_rows.cpp fft gemm/float_gemm.cpp gemm/integer_gemm.cpp gemm/matmul.cpp
     gemm/recurrence.cpp reduction/normalization.cpp reduction/softmax.cpp simd)
+  rushlight_join(${target} sampling sampling elementwise/random.cpp)
   if(NOT isa STREQUAL portable)
     target_link_libraries(${target} PRIVATE rushlight_highway)
   endif()

@@ -26,6 +26,7 @@ decltype(auto) with_word(DType dtype, const Function& function) {
 template <class T, Combiner kCombiner>
 struct Reducer {
   using Element = T;
+  static constexpr Combiner kJoin = kCombiner;
   static constexpr bool kIsReal = std::is_same_v<T, float>;
   static constexpr bool kIsBool = std::is_same_v<T, uint8_t>;
   using Total = std::conditional_t<kIsReal, double, int64_t>;

@@ -1,45 +1,15 @@
 #include <algorithm>
+#include <bit>
 #include <cstring>
 
 #include "format/panels.h"
 #include "runtime/cpu/elements.h"
 #include "runtime/cpu/kernels.h"
 #include "runtime/cpu/loop_nest.h"
+#include "runtime/cpu/positions.h"
 
 namespace rushlight::cpu {
 namespace {
-
-// Reports the first position, in row-major order, that lies outside `dim` of `tensor`.
-Status check_positions(const TensorView& positions, const TensorView& tensor, int64_t dim,
-                       bool wraps) {
-  const int64_t size = tensor.sizes[dim];
-  LoopNest nest({&positions});
-  nest.add_leading(positions.rank);
-  const Loop line = nest.remove_innermost();
-  // Along a broadcast dimension, one look is enough.
-  const int64_t length = line.strides[0] == 0 && line.size > 0 ? 1 : line.size;
-  for (int64_t outer = 0, count = nest.count(); outer < count; ++outer) {
-    const int64_t* start = positions.as<int64_t>() + nest.offsets(outer)[0];
-    for (int64_t i = 0; i < length; ++i) {
-      const int64_t position = start[i * line.strides[0]];
-      if (position >= size || position < (wraps ? -size : 0)) {
-        return index_error(position, dim, size);
-      }
-    }
-  }
-  return {};
-}
-
-// The `begin` of a step that uses these positions.
-auto checking(const TensorView& positions, const TensorView& tensor, int64_t dim, bool wraps) {
-  return [&, dim, wraps](Scratch&) { return check_positions(positions, tensor, dim, wraps); };
-}
-
-// Wraps a checked position, and bounds it again, since a forged file's output may overwrite it.
-int64_t place_of(int64_t position, int64_t size) {
-  const auto place = static_cast<uint64_t>(position < 0 ? position + size : position);
-  return static_cast<int64_t>(std::min<uint64_t>(place, size - 1));
-}
 
 template <class Word>
 void copy_line(const Word* from, int64_t from_stride, Word* to, int64_t to_stride, int64_t count) {
@@ -66,64 +36,180 @@ struct IndexedLoops {
   int64_t size;
 };
 
+// One line of IndexedLoops, whose positions vary along it.
+template <class T>
+struct IndexedLine {
+  IndexedLine(const IndexedLoops& loops, T* dense_start, const int64_t* positions_start,
+              T* indexed_start, int64_t position_stride)
+      : dense(dense_start),
+        positions(positions_start),
+        indexed(indexed_start),
+        length(loops.line.size),
+        steps{loops.line.strides[0], loops.line.strides[1], loops.line.strides[2]},
+        size(loops.size),
+        stride(position_stride) {}
+
+  // Calls `function(dense element, indexed element)` in order. Several addresses are found before
+  // anything is stored, because a CPU may hold a load back until it knows those of earlier stores.
+  void for_each(const auto& function) {
+    constexpr int kAhead = 4;
+    const auto next = [&] {
+      T* element = indexed + place_of(*positions, size) * stride;
+      positions += steps[1];
+      indexed += steps[2];
+      return element;
+    };
+    const auto visit = [&](T* element) {
+      function(*dense, *element);
+      dense += steps[0];
+    };
+    for (; length >= kAhead; length -= kAhead) {
+      T* const elements[kAhead] = {next(), next(), next(), next()};
+#pragma GCC unroll 4
+      for (T* element : elements) visit(element);
+    }
+    for (; length > 0; --length) visit(next());
+  }
+
+  T* dense;
+  const int64_t* positions;
+  T* indexed;
+  int64_t length;
+  int64_t steps[3];
+  int64_t size;
+  int64_t stride;
+};
+
 // Moves elements between `dense` and `indexed`.
 template <bool kScatters>
 Step& plan_moves(Planner& planner, const TensorView& dense, const TensorView& positions,
                  const TensorView& indexed, int64_t dim, const auto& check) {
   // The order decides which of two updates to one element wins, so a scatter keeps it.
   const auto& loops = planner.make<IndexedLoops>(dense, positions, indexed, dim, kScatters);
-  return with_word(dense.dtype, [&]<class Word>(Word) -> Step& {
-    const auto move_line = [&, dim](const Offsets& at) {
-      const auto offset_at = [&, size = loops.size, stride = indexed.strides[dim]](int64_t given) {
-        const int64_t place = place_of(given, size);
-        return dim == 0 ? channel_offset(indexed, place) : place * stride;
-      };
-      const Loop line = loops.line;
+  const auto move_line = [&, dim](const Offsets& at) {
+    with_word(dense.dtype, [&]<class Word>(Word) {
+      const Loop& line = loops.line;
       const int64_t* position = positions.as<int64_t>() + at[1];
       Word* near = dense.as<Word>() + at[0];
       Word* far = indexed.as<Word>() + at[2];
       if (line.size > 0 && line.strides[1] == 0) {
-        far += offset_at(*position);
+        far += place_of(*position, loops.size) * indexed.strides[dim];
         return kScatters ? copy_line(near, line.strides[0], far, line.strides[2], line.size)
                          : copy_line(far, line.strides[2], near, line.strides[0], line.size);
       }
-      for (int64_t i = 0; i < line.size; ++i) {
-        Word& here = near[i * line.strides[0]];
-        Word& there = far[i * line.strides[2] + offset_at(position[i * line.strides[1]])];
-        (kScatters ? there : here) = kScatters ? here : there;
-      }
-    };
-    return loops.nest.plan(planner, move_line, check);
-  });
+      IndexedLine<Word>(loops, near, position, far, indexed.strides[dim])
+          .for_each([](Word& here, Word& there) {
+            (kScatters ? there : here) = kScatters ? here : there;
+          });
+    });
+  };
+  return loops.nest.plan(planner, move_line, check);
+}
+
+// Rounding the sum of two floats to double first does not change it.
+template <class F, class T>
+T joined(T total, T next) {
+  if constexpr (F::kIsReal && F::kJoin == Combiner::kSum) {
+    return total + next;
+  } else if constexpr (F::kIsReal && F::kJoin >= Combiner::kMax) {
+    // With masks, since the data would mislead a branch.
+    const bool holds = F::kJoin == Combiner::kMax ? next <= total : next >= total;
+    const uint32_t keeps = 0U - static_cast<uint32_t>(holds | __builtin_isnan(total));
+    return std::bit_cast<T>((std::bit_cast<uint32_t>(total) & keeps) |
+                            (std::bit_cast<uint32_t>(next) & ~keeps));
+  } else {
+    return F::narrow(F::join(F::widen(total), F::widen(next)));
+  }
+}
+
+// Adds as many leading floats as fill whole vectors, and gives their number.
+int64_t add_vectors(const float* updates, float* totals, int64_t count) {
+  using Quad [[gnu::vector_size(16)]] = float;
+  int64_t done = 0;
+#pragma GCC unroll 4
+  for (; done + 4 <= count; done += 4) {
+    Quad total, update;
+    std::memcpy(&total, totals + done, sizeof total);
+    std::memcpy(&update, updates + done, sizeof update);
+    total += update;
+    std::memcpy(totals + done, &total, sizeof total);
+  }
+  return done;
 }
 
 // A scatter that joins each update to what is there.
 Step& plan_accumulation(const Op::Scatter& op, Planner& planner, const auto& check) {
   const auto& loops = planner.make<IndexedLoops>(op.updates, op.positions, op.out, op.dim, true);
-  return with_reducer(op.out.dtype, op.combiner, [&]<class F>(F) -> Step& {
-    const auto join_line = [&](const Offsets& at) {
-      const Loop line = loops.line;
-      const int64_t size = loops.size;
-      const int64_t stride = op.out.strides[op.dim];
-      const auto* update = op.updates.as<const typename F::Element>() + at[0];
-      const int64_t* position = op.positions.as<int64_t>() + at[1];
-      auto* start = op.out.as<typename F::Element>() + at[2];
-      const auto join = [](auto& total, auto next) {
-        total = F::narrow(F::join(F::widen(total), F::widen(next)));
-      };
-      if (line.size > 0 && line.strides[1] == 0) {  // A whole row goes to one position.
-        start += place_of(*position, size) * stride;
-        for (int64_t i = 0; i < line.size; ++i)
-          join(start[i * line.strides[2]], update[i * line.strides[0]]);
-        return;
+  const auto join_line = [&](const Offsets& at) {
+    with_reducer(op.out.dtype, op.combiner, [&]<class F>(F) {
+      using T = typename F::Element;
+      IndexedLine<T> line(loops, op.updates.as<T>() + at[0], op.positions.as<int64_t>() + at[1],
+                          op.out.as<T>() + at[2], op.out.strides[op.dim]);
+      if constexpr (F::kIsReal && F::kJoin == Combiner::kSum) {
+        // A whole row goes to one position.
+        if (line.length > 0 && line.steps[0] == 1 && line.steps[1] == 0 && line.steps[2] == 1) {
+          T* row = line.indexed + place_of(*line.positions, line.size) * line.stride;
+          const int64_t done = add_vectors(line.dense, row, line.length);
+          line.dense += done;
+          line.indexed += done;
+          line.length -= done;
+        }
       }
-      for (int64_t i = 0; i < line.size; ++i) {
-        const int64_t place = place_of(position[i * line.strides[1]], size);
-        join(start[i * line.strides[2] + place * stride], update[i * line.strides[0]]);
+      if constexpr (F::kIsReal || F::kJoin == Combiner::kSum) {
+        line.for_each([](T update, T& total) { total = joined<F>(total, update); });
+      } else {  // These are too rare to unroll.
+        for (int64_t i = 0; i < line.length; ++i) {
+          const int64_t place = place_of(line.positions[i * line.steps[1]], line.size);
+          T& total = line.indexed[i * line.steps[2] + place * line.stride];
+          total = joined<F>(total, line.dense[i * line.steps[0]]);
+        }
       }
-    };
-    return loops.nest.plan(planner, join_line, check);
-  });
+    });
+  };
+  return loops.nest.plan(planner, join_line, check);
+}
+
+// A bit for each of up to 64 bools.
+uint64_t bits_of(const uint8_t* bools, int64_t count) {
+  uint8_t last[64];
+  if (count < 64) {
+    std::fill_n(last, 64, 0);
+    std::copy_n(bools, count, last);
+    bools = last;
+  }
+  uint64_t bits = 0;
+  for (int i = 0; i < 64; i += 8) {
+    constexpr uint64_t kLowBits = 0x7F7F7F7F7F7F7F7F;
+    uint64_t bytes = 0;
+    std::memcpy(&bytes, bools + i, sizeof bytes);
+    // The product collects the top bit of each byte, which is set here unless the byte is 0.
+    const uint64_t tops = (((bytes & kLowBits) + kLowBits) | bytes) & ~kLowBits;
+    bits |= (tops * 0x0002040810204081 >> 56) << i;
+  }
+  return bits;
+}
+
+void find_nonzero(const Op::Nonzero& op) {
+  const int last = static_cast<int>(op.shape.size()) - 1;
+  const int64_t width = op.shape[last];
+  const int64_t row_stride = op.out.strides[0];
+  const int64_t stride = op.out.strides[1];
+  int64_t* row = op.out.as<int64_t>();
+  int64_t wanted = op.count;
+  std::array<int64_t, kMaxRank> index{};
+  int64_t line_start = 0;
+  for (int64_t first = 0; first < op.x.sizes[0]; first += 64) {
+    uint64_t bits = bits_of(op.x.as<uint8_t>() + first, op.x.sizes[0] - first);
+    for (; bits != 0; bits &= bits - 1, row += row_stride) {
+      if (wanted-- == 0) return;
+      const int64_t position = first + std::countr_zero(bits);
+      for (; position - line_start >= width; line_start += width) {
+        for (int dim = last - 1; ++index[dim] == op.shape[dim]; --dim) index[dim] = 0;
+      }
+      for (int dim = 0; dim < last; ++dim) row[dim * stride] = index[dim];
+      row[last * stride] = position - line_start;
+    }
+  }
 }
 
 // The step that calls `function(row of the table, offset in the output)` for each position.
@@ -136,7 +222,7 @@ Step& plan_rows(const auto& op, const TensorView& table, Planner& planner, const
   return rows.plan(planner, run, checking(op.positions, table, 0, op.wraps));
 }
 
-// One row of a table whose lanes hold several elements.
+// One row of a table in panels.
 void unpack_row(const Op::Take& op, int64_t row, int64_t to) {
   const int64_t start = channel_offset(op.x, row);
   const int64_t width = op.out.sizes[1];
@@ -190,7 +276,7 @@ Step& iota(const Op::Iota& op, Planner& planner) {
 }
 
 Step& take(const Op::Take& op, Planner& planner) {
-  if (lane_depth(op.x.layout, op.x.dtype) > 1) {
+  if (op.x.layout != Layout::kStrided) {
     return plan_rows(op, op.x, planner,
                      [&op](int64_t row, int64_t to) { unpack_row(op, row, to); });
   }
@@ -213,6 +299,10 @@ Step& dequantizing_take(const Op::DequantizingTake& op, Planner& planner) {
 Step& gather(const Op::Gather& op, Planner& planner) {
   return plan_moves<false>(planner, op.out, op.positions, op.x, op.dim,
                            checking(op.positions, op.x, op.dim, false));
+}
+
+Step& nonzero(const Op::Nonzero& op, Planner& planner) {
+  return planner.step({1, 1}, [&op](Range, Scratch&) { find_nonzero(op); });
 }
 
 Step& scatter(const Op::Scatter& op, Planner& planner) {

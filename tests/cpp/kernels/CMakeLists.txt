@@ -10,6 +10,7 @@ add_library(kernel_cases STATIC
   quantized_cases.cpp
   recurrence_cases.cpp
   reduction_cases.cpp
+  sampling_cases.cpp
   suites.cpp)
 rushlight_configure(kernel_cases)
 target_include_directories(kernel_cases PRIVATE ${PROJECT_SOURCE_DIR}/tests/cpp)

@@ -1,5 +1,7 @@
 // Kernels that only move elements.
 #include <cmath>
+#include <functional>
+#include <numeric>
 
 #include "format/attributes.h"
 #include "kernels/cases.h"
@@ -38,6 +40,12 @@ Cases copy_cases() {
     add("steps", {dtype, {4, 9}, {.step = 3}}, {.step = 2});
     add("flipped", Operand(dtype, {4, 9}).flipped(0).flipped(1));
     add("broadcast", Operand(dtype, {1, 5, 1}).broadcast({3, 5, 20}));
+    add("long, flipped", Operand(dtype, {3, 71}, with_gaps()).flipped(1), with_gaps());
+    add("filled", Operand(dtype, {5, 1}).broadcast({5, 71}), with_gaps());
+    for (const int64_t channels : {2, 3, 4}) {
+      add("planes to pixels", {dtype, {2, channels, 5, 11}}, channels_last());
+      add("pixels to planes", {dtype, {2, channels, 5, 11}, channels_last()});
+    }
     add("transposed", {dtype, {37, 83}, {.order = {1, 0}}}, with_gaps());
     add("three channels", {dtype, {1, 3, 5, 9}, channels_last()});
     add("to channels last", {dtype, {2, 3, 6, 7}}, channels_last());
@@ -114,6 +122,33 @@ Cases gather_cases() {
   cases.push_back(
       failing({"beyond", {floats({4, 3}), positions({4, 9}, 1, 9)}, floats({4, 9}), {1}}));
   cases.push_back(failing({"negative", {floats({4}), positions({2}, -1, 0)}, floats({2}), {0}}));
+  for (const double wrong : {-0x1p63, -1.0, 4.0, 0x1p62}) {
+    const Operand late = Operand(DType::kI64, {70}).filled([&](int64_t i, double) {
+      return i == 41 ? wrong : static_cast<double>(i % 4);
+    });
+    cases.push_back(failing({"one among many", {floats({4}), late}, floats({70}), {0}}));
+  }
+  return cases;
+}
+
+Cases nonzero_cases() {
+  Cases cases;
+  for (const Shape& shape : {Shape{3, 5, 41}, Shape{200}, Shape{70, 2}, Shape{64, 1, 1}}) {
+    const int64_t size = std::reduce(shape.begin(), shape.end(), int64_t{1}, std::multiplies<>());
+    for (const int64_t period : {3, 1, 97}) {
+      const int64_t count = (size + period - 1) / period;
+      const Operand x(DType::kBool, {size});
+      // Any byte but 0 is true.
+      for (int64_t i = 0; i < size; ++i)
+        x.view().as<uint8_t>()[i] = (size - 1 - i) % period == 0 ? 1 << i % 8 : 0;
+      Shape integers = shape;
+      integers.insert(integers.begin(), count);
+      cases.push_back({text_of(integers),
+                       {x},
+                       {DType::kI64, {count, std::ssize(shape)}, {.order = {1, 0}, .gap = 1}},
+                       integers});
+    }
+  }
   return cases;
 }
 
@@ -143,6 +178,10 @@ Cases scatter_cases() {
                          {dtype, {5, 7}, with_gaps()},
                          {dim, static_cast<int64_t>(how), 1}});
       }
+      cases.push_back({"combining rows",
+                       {positions({9, 1}, -4, 4).broadcast({9, 23}), {dtype, {9, 23}, with_gaps()}},
+                       {dtype, {4, 23}, with_gaps()},
+                       {0, static_cast<int64_t>(how), 1}});
     }
   }
   const Operand target = floats({3, 4});

@@ -108,3 +108,17 @@ def embedding_bags_with_empty_bags_and_padding() -> Case:
     calls = [([1, 2, 4, 2, 0, 3], [0, 3, 3, 4]), ([4, 4, 1], [0, 0, 3])]
     tensors = [tuple(map(torch.tensor, call)) for call in calls]
     return Case(Model(), tensors, ({0: Dim.AUTO}, {0: Dim.AUTO}))
+
+
+@case
+def weighted_bags_of_fixed_length_in_each_dtype() -> Case:
+    def forward(table: Tensor, ids: Tensor, weights: Tensor) -> list[Tensor]:
+        return [
+            nn.functional.embedding_bag(
+                ids, table.to(dtype), mode="sum", per_sample_weights=weights.to(dtype)
+            )
+            for dtype in (torch.float32, torch.float16, torch.bfloat16)
+        ]
+
+    whole = [torch.randint(-4, 5, shape).float() for shape in ((9, 70), (3, 5))]
+    return Case(Function(forward), [(whole[0], torch.randint(9, (3, 5)), whole[1])])

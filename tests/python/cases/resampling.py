@@ -5,7 +5,7 @@ from torch import Tensor
 from torch.export import Dim
 from torch.nn import functional as F
 
-from harness import Case, case
+from harness import Call, Case, case
 from harness.modules import Function
 
 FREE_IMAGE = (({0: Dim.AUTO, 2: Dim.AUTO, 3: Dim.AUTO},),)
@@ -70,6 +70,55 @@ def antialiased_interpolation() -> Case:
         ]
 
     return Case(Function(forward), images((2, 13, 11), (1, 9, 17), (1, 40, 23)), FREE_IMAGE)
+
+
+@case
+def resizing_between_convolutions() -> Case:
+    def forward(layers: torch.nn.ModuleList, x: Tensor) -> Tensor:
+        y = layers[0](x)
+        half = F.interpolate(y, scale_factor=0.5, mode="bilinear", antialias=True)
+        modes = ("nearest", "bilinear", "bicubic", "area")
+        parts = [F.interpolate(half, y.shape[2:], mode=mode) for mode in modes]
+        return layers[1](torch.cat([y, *parts], 1))
+
+    layers = torch.nn.ModuleList([torch.nn.Conv2d(3, 20, 1), torch.nn.Conv2d(100, 4, 1)])
+    return Case(Call(layers, forward), images((2, 8, 11)))
+
+
+@case
+def antialiasing_spreads_an_infinity_no_further_than_its_filter() -> Case:
+    x = torch.randn(1, 2, 23, 40)
+    x[0, 0, 11, 17] = torch.inf
+    shrink = Function(lambda x: F.interpolate(x, (5, 7), mode="bilinear", antialias=True))
+    return Case(shrink, [(x,)], decomposable=False)
+
+
+@case
+def grid_sampling_in_every_mode() -> Case:
+    def forward(x: Tensor, grid: Tensor) -> list[Tensor]:
+        borders = (("zeros", False), ("border", True), ("reflection", False), ("reflection", True))
+        volume = F.grid_sample(
+            x[:, None], torch.cat([grid, grid[..., :1]], 3)[:, None], "bilinear", *borders[0]
+        )
+        return [volume] + [
+            F.grid_sample(x, grid, mode, *border)
+            for mode in ("bilinear", "nearest", "bicubic")
+            for border in borders
+        ]
+
+    return Case(Function(forward), [(torch.randn(2, 3, 6, 9), torch.randn(2, 5, 8, 2))])
+
+
+@case
+def pooling_of_volumes_with_few_and_many_channels() -> Case:
+    def forward(x: Tensor) -> list[Tensor]:
+        return [
+            pool(y, (3, 2, 2), (2, 1, 2), (1, 1, 0), ceil_mode=True)
+            for y in (x, x[:, :2])
+            for pool in (F.avg_pool3d, F.max_pool3d)
+        ]
+
+    return Case(Function(forward), [(torch.randn(2, 9, 6, 4, 5),)])
 
 
 @case

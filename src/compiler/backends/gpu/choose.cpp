@@ -17,6 +17,7 @@
 #include "compiler/ops/matrix.h"
 #include "compiler/ops/normalization.h"
 #include "compiler/ops/recurrence.h"
+#include "compiler/ops/registry.h"
 #include "compiler/ops/spatial.h"
 
 namespace rushlight {
@@ -164,6 +165,7 @@ std::optional<KernelChoice> choose(const Node& node) {
 }
 
 bool prefers_decomposed(const Node& node) {
+  if (is_cpu_composite(node)) return true;
   // A transposed convolution's own kernel multiplies many zeros, so it is the last resort.
   return node.inputs[0].dtype() == DType::kF32 &&
          (node.is(kTransposedConv) || !why_unsupported(node).empty());

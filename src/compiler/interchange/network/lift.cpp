@@ -185,15 +185,16 @@ class Lifter {
   }
 
   static Value resized(const Op& op, Value x) {
+    std::vector<AxisTaps> axes;
     for (const int dim : {3, 2}) {
       const SymInt from = x.size(dim);
       const SymInt& to = op.sizes.at(dim - 2);
       const Value place = cast(iota(x.graph(), to), x.dtype());
       const Value at = op.aligns_corners ? place * (from - 1) / max(to - 1, 1)
                                          : maximum((place + 0.5) * from / to - 0.5, 0);
-      x = interpolate(x, dim, at, linear_weights);
+      axes.push_back(taps_around(x, dim, at, linear_weights));
     }
-    return x;
+    return resample(x, axes);
   }
 
   static Permuted cut_or_padded(const Op& op, Permuted x) {

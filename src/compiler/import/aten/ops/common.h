@@ -42,9 +42,6 @@ Shape shape_to_create(const Call& call);
 /// A negative index counts from the end.
 inline constexpr bool kWraps = true;
 
-/// The nearest coordinate from 0 to `size` - 1. A NaN becomes 0.
-Value clipped(Value at, const SymInt& size);
-
 /// From planes [N, C, P] to a table [N * P, C] in which each pixel's channels lie together.
 Value pixel_table(Value planes);
 

@@ -1,16 +1,12 @@
 // F.grid_sample and F.affine_grid, in two dimensions or three.
 #include "compiler/import/aten/ops/common.h"
-#include "compiler/ops/indexing.h"
 #include "compiler/ops/interpolation.h"
 #include "support/error.h"
 
 namespace rushlight::aten {
 namespace {
 
-// PyTorch's numbers.
-enum class Interpolation : uint8_t { kLinear, kNearest, kCubic };
-enum class Padding : uint8_t { kZeros, kBorder, kReflection };
-
+// The modes have PyTorch's numbers.
 template <class Mode>
 Mode mode_of(const Call& call, std::string_view name) {
   const int64_t number = call.integer(name);
@@ -18,83 +14,19 @@ Mode mode_of(const Call& call, std::string_view name) {
   return static_cast<Mode>(number);
 }
 
-// Where the padding at a coordinate comes from.
-Value padded(const Call& call, Value at, const SymInt& size) {
-  const auto padding = mode_of<Padding>(call, "padding_mode");
-  if (padding != Padding::kReflection) return padding == Padding::kZeros ? at : clipped(at, size);
-  const bool aligns_corners = call.flag("align_corners");
-  const double mirror = aligns_corners ? 0 : -0.5;
-  const SymInt period = 2 * (aligns_corners ? size - 1 : size);
-  const Value distance = abs(at - mirror);
-  const Value rest = distance - apply(ScalarOp::kTrunc, {distance / period}) * period;
-  return clipped(minimum(rest, period - rest) + mirror, size);
-}
-
-// One neighbour of each point, along one dimension.
-struct Tap {
-  Value at;
-  Value weight;
-};
-
-// `point` is -1 at one edge and 1 at the other.
-std::vector<Tap> taps_around(const Call& call, Value point, const SymInt& size) {
-  const auto mode = mode_of<Interpolation>(call, "interpolation_mode");
-  const bool is_cubic = mode == Interpolation::kCubic;
-  Value at =
-      call.flag("align_corners") ? (point + 1) * (size - 1) / 2 : ((point + 1) * size - 1) / 2;
-  if (!is_cubic) at = padded(call, at, size);
-  if (mode == Interpolation::kNearest) {
-    return {{apply(ScalarOp::kRound, {at}), full(at.graph(), at.dtype(), {}, 1)}};
-  }
-  const Value whole = apply(ScalarOp::kFloor, {at});
-  std::vector<Tap> taps;
-  for (const Value weight : is_cubic ? cubic_weights(at - whole) : linear_weights(at - whole)) {
-    taps.push_back(
-        {is_cubic ? padded(call, whole + (std::ssize(taps) - 1), size) : whole + std::ssize(taps),
-         weight});
-  }
-  return taps;
-}
-
-// One neighbour of each point, in all the dimensions so far.
-struct Neighbour {
-  Value position;
-  Value is_inside;
-  Value weight;
-};
-
-Value grid_sample(Call& call) {
+Value sample_at_grid(Call& call) {
   const Value x = widened(call.self());
-  const Value grid = widened(call.tensor("grid"));
+  const Value grid = call.tensor("grid", x.dtype());
   const int axes = x.rank() - 2;
   if (axes < 1 || grid.rank() != x.rank()) fail("expected a grid of the input's rank");
-  const Shape sizes = part_of(grid.shape(), 1, axes + 1);
-  const Value points = reshape(grid, {x.size(0), 1, product(sizes), axes});
-
-  rushlight::Graph& graph = call.graph();
-  std::vector<Neighbour> neighbours = {{full(graph, DType::kI64, {}, 0),
-                                        full(graph, DType::kBool, {}, 1),
-                                        full(graph, x.dtype(), {}, 1)}};
-  for (int axis = 0; axis < axes; ++axis) {
-    const SymInt& size = x.size(axis + 2);
-    const std::vector<Tap> taps = taps_around(call, select(points, 3, axes - 1 - axis), size);
-    for (const Neighbour& outer : std::exchange(neighbours, {})) {
-      for (const auto& [at, weight] : taps) {
-        neighbours.push_back({outer.position * size + cast(clipped(at, size), DType::kI64),
-                              outer.is_inside & le(0, at) & lt(at, size), outer.weight * weight});
-      }
-    }
-  }
-
-  const Value flat = reshape(x, {x.size(0), x.size(1), product(part_of(x.shape(), 2, x.rank()))});
-  Value sum;
-  for (const auto& [position, is_inside, weight] : neighbours) {
-    const Value taken =
-        gather(flat, 2, expand(position, with_size(flat.shape(), 2, product(sizes))));
-    const Value term = where(is_inside, taken, 0) * weight;
-    sum = sum ? sum + term : term;
-  }
-  return cast(reshape(sum, joined({x.size(0), x.size(1)}, sizes)), call.result_dtype());
+  const Shape sizes = joined({x.size(0)}, part_of(grid.shape(), 1, axes + 1));
+  const Value points = reshape(grid, {x.size(0), product(part_of(sizes, 1, axes + 1)), axes});
+  const Value samples = grid_sample(
+      move_dim(x, 1, axes + 1), points, mode_of<Interpolation>(call, "interpolation_mode"),
+      mode_of<Beyond>(call, "padding_mode"),
+      call.flag("align_corners") ? GridFrame::kCentres : GridFrame::kEdges);
+  return cast(move_dim(reshape(samples, joined(sizes, {x.size(1)})), axes + 1, 1),
+              call.result_dtype());
 }
 
 Value affine_grid(Call& call) {
@@ -117,8 +49,6 @@ Value affine_grid(Call& call) {
 
 }  // namespace
 
-Value clipped(Value at, const SymInt& size) { return where(lt(0, at), minimum(at, size - 1), 0); }
-
 // Only `as_strided` demands that order of its operand. A `take` would follow any strides, slowly.
 Value pixel_table(Value planes) {
   return as_strided(transpose(planes, 1, 2),
@@ -130,7 +60,7 @@ OpRows grid_sampling_ops() {
       {"grid_sampler grid_sampler_2d grid_sampler_3d(input, grid, interpolation_mode, "
        "padding_mode, "
        "align_corners)",
-       grid_sample},
+       sample_at_grid},
       {"affine_grid_generator(theta, size, align_corners)", affine_grid},
   };
 }

@@ -37,27 +37,20 @@ Value take_along_dim(Call& call) {
                 expand(wrapped, with_size(shape, dim, positions.size(dim))));
 }
 
-// For each dimension of `shape`, the index of the elements at these row-major positions.
-Values unravel(Value positions, const Shape& shape) {
-  Values indices(shape.size());
-  for (size_t dim = shape.size(); dim-- > 0;) {
-    const SymInt size = max(shape[dim], 1);
-    indices[dim] = dim == 0 ? positions : apply(ScalarOp::kFmod, {positions, size});
-    if (dim > 0) positions = positions / size;
-  }
-  return indices;
+// The indices [count, rank] of the elements of `x` that are not 0. The rank is at least 1.
+Value nonzero_indices(const Call& call, Value x) {
+  const Value mask = cast(x, DType::kBool);
+  const Range limits = {0, product(mask.shape()).range().max};
+  const Value count = reduce(Combiner::kSum, cast(flatten(mask), DType::kI64), {0});
+  return nonzero(mask, call.scope().read_integer(count, limits));
 }
 
-Value nonzero(Call& call) {
-  const Value positions = nonzero_positions(call, call.self());
-  Values columns = unravel(positions, call.self().shape());
-  for (Value& column : columns) column = unsqueeze(column, 1);
-  return columns.empty() ? full(call.graph(), DType::kI64, {positions.size(0), 0}, 0)
-                         : concat(columns, 1);
+Value nonzero_rows(Call& call) {
+  return slice(nonzero_indices(call, at_least_vector(call.self())), 1, 0, call.self().rank());
 }
 
 Value nonzero_static(Call& call) {
-  const Value rows = nonzero(call);
+  const Value rows = nonzero_rows(call);
   const SymInt size = call.size("size");
   const SymInt kept = min(rows.size(0), size);
   const Value blank =
@@ -66,7 +59,11 @@ Value nonzero_static(Call& call) {
 }
 
 Values nonzero_columns(Call& call) {
-  return unravel(nonzero_positions(call, call.self()), at_least_vector(call.self()).shape());
+  const Value x = at_least_vector(call.self());
+  const Value rows = nonzero_indices(call, x);
+  Values columns;
+  for (int dim = 0; dim < x.rank(); ++dim) columns.push_back(select(rows, 1, dim));
+  return columns;
 }
 
 Value masked_select(Call& call) {
@@ -214,14 +211,7 @@ Value one_hot(Call& call) {
 }  // namespace
 
 Value nonzero_positions(const Call& call, Value x) {
-  const Value mask = flatten(cast(x, DType::kBool));
-  const Value ones = cast(mask, DType::kI64);
-  const SymInt count =
-      call.scope().read_integer(reduce(Combiner::kSum, ones, {0}), {0, mask.size(0).range().max});
-  // The n-th true element goes to slot n. The others all go to slot 0, which is dropped.
-  const Value slots = where(mask, scan(Combiner::kSum, ones, 0), 0);
-  const Value blank = full(call.graph(), DType::kI64, {count + 1}, 0);
-  return slice(scatter(blank, 0, slots, iota(call.graph(), mask.size(0))), 0, 1, count);
+  return flatten(nonzero_indices(call, flatten(x)));
 }
 
 OpRows indexing_ops() {
@@ -242,7 +232,7 @@ OpRows indexing_ops() {
       {"_index_put_impl(self, indices, values, accumulate=False, unsafe=False)", index_put,
        kEachPart},
       {"masked_select(self, mask)", masked_select},
-      {"nonzero argwhere(self)", nonzero},
+      {"nonzero argwhere(self)", nonzero_rows},
       {"nonzero_static(self, size, fill_value=-1)", nonzero_static},
       {"nonzero_numpy(self)", nonzero_columns},
       {"where(condition)", nonzero_columns},

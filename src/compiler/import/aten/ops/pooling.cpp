@@ -2,6 +2,7 @@
 // by taking each window's elements and reducing them.
 #include "compiler/import/aten/call.h"
 #include "compiler/ops/indexing.h"
+#include "compiler/ops/interpolation.h"
 #include "compiler/ops/reductions.h"
 #include "compiler/ops/spatial.h"
 #include "support/error.h"
@@ -54,6 +55,15 @@ Grid sliding_windows(Value x, const Shape& window, const WindowParams& params, b
 
 // The sum or the maximum of each window.
 Value reduce_windows(Combiner combiner, Value x, const Grid& grid) {
+  if (combiner == Combiner::kSum && x.dtype() == DType::kF32) {
+    std::vector<AxisTaps> axes;
+    for (int dim = x.rank() - 1; dim >= 2; --dim) {
+      const Windows& windows = grid[dim - 2];
+      const Value positions = where(windows.is_inside(), windows.positions(x.size(dim)), -1);
+      axes.push_back({dim, positions, full(x.graph(), x.dtype(), positions.shape(), 1)});
+    }
+    return resample(x, axes, true);
+  }
   for (int dim = 2; dim < x.rank(); ++dim) {
     const Windows& windows = grid[dim - 2];
     const Value positions = windows.positions(x.size(dim));

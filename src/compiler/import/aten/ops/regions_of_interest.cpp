@@ -10,6 +10,7 @@
 #include "compiler/import/aten/ops/loops.h"
 #include "compiler/ops/assembly.h"
 #include "compiler/ops/indexing.h"
+#include "compiler/ops/interpolation.h"
 #include "compiler/ops/reductions.h"
 #include "support/error.h"
 

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "compiler/import/aten/call.h"
+#include "compiler/ops/indexing.h"
 #include "compiler/ops/interpolation.h"
 #include "compiler/ops/reductions.h"
 #include "support/error.h"
@@ -91,10 +92,23 @@ SymInt prefers_whole_ratios(const Call& call, const std::vector<Axis>& axes) {
              less_equal(axes[0].to + axes[1].to, kSmallImage) * (axes.size() == 2));
 }
 
+// Takes the elements at these coordinates, which are listed for each axis.
+Value nearest_to(Value x, const std::vector<Axis>& axes, const Values& at) {
+  const auto positions = [&](size_t i) { return clamped_positions(at[i], axes[i].from); };
+  const auto shrinks = [](const Axis& axis) { return less(axis.to, axis.from) == 1; };
+  if (axes.size() == 2 && shrinks(axes[0]) && shrinks(axes[1])) {
+    // One axis at a time would read elements that are then dropped.
+    const Value flat = reshape(x, {x.size(0), x.size(1), x.size(2) * x.size(3)});
+    return take(flat, 2, unsqueeze(positions(1), 1) * x.size(3) + positions(0));
+  }
+  for (size_t i = 0; i < axes.size(); ++i) x = take(x, axes[i].dim, positions(i));
+  return x;
+}
+
 Value nearest(Call& call) {
   rushlight::Graph& graph = call.graph();
   const std::vector<Axis> axes = axes_of(call);
-  Value x = call.self();
+  Values at;
   for (const Axis& axis : axes) {
     Value step = spacing(graph, DType::kF32, axis);
     if (axis.factor > 0) {
@@ -102,38 +116,40 @@ Value nearest(Call& call) {
       step = where(full(graph, DType::kBool, {}, is_whole * prefers_whole_ratios(call, axes)),
                    spacing(graph, DType::kF32, {.from = axis.from, .to = axis.to}), step);
     }
-    x = take_clamped(x, axis.dim, cast(iota(graph, axis.to), DType::kF32) * step);
+    at.push_back(cast(iota(graph, axis.to), DType::kF32) * step);
   }
-  return x;
+  return nearest_to(call.self(), axes, at);
 }
 
 Value nearest_exact(Call& call) {
-  Value x = call.self();
-  for (const Axis& axis : axes_of(call)) {
-    x = take_clamped(x, axis.dim, centres(call.graph(), DType::kF32, axis));
-  }
-  return x;
+  const std::vector<Axis> axes = axes_of(call);
+  Values at;
+  for (const Axis& axis : axes) at.push_back(centres(call.graph(), DType::kF32, axis));
+  return nearest_to(call.self(), axes, at);
 }
 
 Value keeps_size(Value x, const Axis& axis) {
   return full(x.graph(), DType::kBool, {}, equal(axis.from, axis.to));
 }
 
-Value linear_along(Value x, const Axis& axis) {
-  if (axis.from == axis.to) return x;
+// Each of these gives no taps for an axis that stays as it is.
+using MaybeTaps = std::optional<AxisTaps>;
+
+MaybeTaps linear_along(Value x, const Axis& axis) {
+  if (axis.from == axis.to) return {};
   const Value at = where(keeps_size(x, axis), cast(iota(x.graph(), axis.to), x.dtype()),
                          maximum(coordinates(x, axis), 0));
-  return interpolate(x, axis.dim, at, linear_weights);
+  return taps_around(x, axis.dim, at, linear_weights);
 }
 
-Value cubic_along(Value x, const Axis& axis) {
-  return interpolate(x, axis.dim, coordinates(x, axis), cubic_weights);
+MaybeTaps cubic_along(Value x, const Axis& axis) {
+  return taps_around(x, axis.dim, coordinates(x, axis), cubic_weights);
 }
 
 // When shrinking, the filter is stretched so that it covers every element.
 template <bool kIsCubic>
-Value antialiased_along(Value x, const Axis& axis) {
-  if (axis.from == axis.to) return x;
+MaybeTaps antialiased_along(Value x, const Axis& axis) {
+  if (axis.from == axis.to) return {};
   constexpr int kRadius = kIsCubic ? 2 : 1;
   rushlight::Graph& graph = x.graph();
   const SymInt most_spacing = axis.aligns_corners ? ceil_div(axis.from, max(axis.to - 1, 1))
@@ -151,23 +167,21 @@ Value antialiased_along(Value x, const Axis& axis) {
   const Value weights =
       where(counts, kIsCubic ? cubic_filter(distance, -0.5) : maximum(1 - distance, 0), 0);
   const Value total = reduce(Combiner::kSum, weights, {1});
-
-  const Shape lined_up = joined(positions.shape(), Shape(x.rank() - axis.dim - 1, 1));
-  const Value terms = take_clamped(x, axis.dim, positions) *
-                      reshape(weights / where(eq(total, 0), 1, total), lined_up);
-  const Value sum =
-      reduce(Combiner::kSum, where(reshape(counts, lined_up), terms, 0), {axis.dim + 1});
-  return squeeze(sum, axis.dim + 1);
+  return AxisTaps{axis.dim, where(counts, positions, -1), weights / where(eq(total, 0), 1, total)};
 }
 
-std::function<Outputs(Call&)> separable(Value (*resize)(Value, const Axis&)) {
-  return [resize](Call& call) {
+std::function<Outputs(Call&)> separable(MaybeTaps (*taps_for)(Value, const Axis&),
+                                        bool skips = false) {
+  return [taps_for, skips](Call& call) {
     if (!is_float(call.self().dtype())) {
       fail("expected floats, found {}; convert the image first", name_of(call.self().dtype()));
     }
-    Value x = widened(call.self());
-    for (const Axis& axis : axes_of(call)) x = resize(x, axis);
-    return cast(x, call.self().dtype());
+    const Value x = widened(call.self());
+    std::vector<AxisTaps> resized;
+    for (const Axis& axis : axes_of(call)) {
+      if (const MaybeTaps taps = taps_for(x, axis)) resized.push_back(*taps);
+    }
+    return cast(resample(x, resized, skips), call.self().dtype());
   };
 }
 
@@ -198,13 +212,13 @@ OpRows upsampling_ops() {
       {"upsample_bicubic2d(self, output_size, align_corners, scales_h=None, scales_w=None)",
        separable(cubic_along)},
       {"_upsample_bilinear2d_aa.vec(input, output_size, align_corners, scale_factors)",
-       separable(antialiased_along<false>)},
+       separable(antialiased_along<false>, true)},
       {"_upsample_bilinear2d_aa(self, output_size, align_corners, scales_h=None, scales_w=None)",
-       separable(antialiased_along<false>)},
+       separable(antialiased_along<false>, true)},
       {"_upsample_bicubic2d_aa.vec(input, output_size, align_corners, scale_factors)",
-       separable(antialiased_along<true>)},
+       separable(antialiased_along<true>, true)},
       {"_upsample_bicubic2d_aa(self, output_size, align_corners, scales_h=None, scales_w=None)",
-       separable(antialiased_along<true>)},
+       separable(antialiased_along<true>, true)},
   };
 }
 

@@ -7,6 +7,7 @@
 #include "compiler/interchange/schemas/executorch.h"
 #include "compiler/ir/rewrite.h"
 #include "compiler/ops/external.h"
+#include "compiler/ops/registry.h"
 #include "compiler/passes/passes.h"
 
 namespace rushlight::pte {
@@ -52,6 +53,7 @@ void split_into_single_ops(Pipeline& pipeline) {
 
 GraphPtr legalize(GraphPtr graph, std::vector<XnnpackBlob>* blobs, const PassOptions& options) {
   Pipeline pipeline(std::move(graph), options);
+  pipeline.decompose_if(is_cpu_composite);
   run_network_passes(pipeline);
   pipeline.run({RUSHLIGHT_PASS(unroll_recurrences), RUSHLIGHT_PASS(spell_out_composites),
                 RUSHLIGHT_PASS(sum_rows_by_products)});

@@ -1,0 +1,63 @@
+#include "runtime/cpu/sampling/taps.h"
+
+#include "runtime/cpu/simd/bundle.h"
+
+RUSHLIGHT_BEGIN_ISA
+namespace {
+
+// One piece of each of the sums. `kCount` is the number of taps, if that is known.
+template <int kCount>
+RUSHLIGHT_INLINE void sum_piece(const auto& lanes, TapSource from, Taps taps, int64_t sums,
+                                float* to, int64_t to_stride) {
+  const int64_t count = kCount > 0 ? kCount : taps.count;
+  for (int64_t i = 0; i < sums; ++i, from.data += from.sum_stride, to += to_stride) {
+    decltype(lanes.read(to)) sum;
+    if constexpr (kIsBundle<decltype(sum)>) {
+      RUSHLIGHT_UNROLL
+      for (Vec& part : sum.parts) part = zeros();
+    } else {
+      sum = zeros();
+    }
+    const auto add = [&](int64_t tap) RUSHLIGHT_INLINE_LAMBDA {
+      int64_t position = *taps.positions.at(i, tap);
+      if (static_cast<uint64_t>(position) >= static_cast<uint64_t>(taps.size)) [[unlikely]] {
+        if (taps.skips) return;
+        position = position < 0 ? 0 : taps.size - 1;
+      }
+      sum = mul_add(lanes.read(from.data + position * from.position_stride),
+                    splat(*taps.weights.at(i, tap)), sum);
+    };
+    if constexpr (kCount > 0) {
+      RUSHLIGHT_UNROLL
+      for (int tap = 0; tap < kCount; ++tap) add(tap);
+    } else {
+      for (int64_t tap = 0; tap < count; ++tap) add(tap);
+    }
+    lanes.write(sum, to);
+  }
+}
+
+}  // namespace
+
+void sum_taps(TapSource from, const Taps& taps, int64_t sums, int64_t width, float* to,
+              int64_t to_stride) {
+  // With so little arithmetic, the loops themselves would take most of the time.
+  if (width <= kLanes) {
+    const FirstLanes lanes(width);
+    if (kHasLaneMasks && taps.count == 2)
+      return sum_piece<2>(lanes, from, taps, sums, to, to_stride);
+    if (kHasLaneMasks && taps.count == 4)
+      return sum_piece<4>(lanes, from, taps, sums, to, to_stride);
+    return sum_piece<0>(lanes, from, taps, sums, to, to_stride);
+  }
+  Taps own = taps;
+  for (int64_t i = 0; i < sums; ++i, from.data += from.sum_stride, to += to_stride) {
+    for_each_bundle(width, [&](int64_t at, auto lanes) RUSHLIGHT_INLINE_LAMBDA {
+      sum_piece<0>(lanes, {from.data + at, 0, from.position_stride}, own, 1, to + at, 0);
+    });
+    own.positions.data += own.positions.row_stride;
+    own.weights.data += own.weights.row_stride;
+  }
+}
+
+RUSHLIGHT_END_ISA

@@ -1,9 +1,11 @@
 #include "outputs.h"
 
 #include <algorithm>
+#include <memory>
 
 #include <nanobind/ndarray.h>
 
+#include "os/memory.h"
 #include "support/tensors.h"
 
 namespace rushlight::python {
@@ -16,6 +18,16 @@ nb::dlpack::dtype numpy_dtype(DType dtype) {
   if (dtype == DType::kU8) code = Code::UInt;
   if (dtype == DType::kBF16) code = Code::Int;
   return {static_cast<uint8_t>(code), static_cast<uint8_t>(8 * size_of(dtype)), 1};
+}
+
+// A large result often lies in fresh memory, whose small pages take longer to fault in than to
+// fill.
+void prefer_huge_pages_within(std::span<std::byte> bytes) {
+  constexpr size_t kHugePage = size_t{2} << 20;
+  void* start = bytes.data();
+  size_t size = bytes.size();
+  if (size >= 2 * kHugePage && std::align(kHugePage, kHugePage, start, size) != nullptr)
+    os::prefer_huge_pages(start, size / kHugePage * kHugePage);
 }
 
 }  // namespace
@@ -42,6 +54,7 @@ Outputs::Outputs(const MethodInfo& method)
     std::ranges::transform(dims, shape.begin(), &DimInfo::max);
     tensors_[i] = allocate_tensor(output.dtype, std::span(shape).first(output.rank));
     buffers_[i] = bytes_of(tensors_[i].view);
+    prefer_huge_pages_within(buffers_[i]);
   }
 }
 

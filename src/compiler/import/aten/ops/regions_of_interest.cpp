@@ -54,6 +54,12 @@ class RegionPooling {
                          product(x_.shape()) + region_count() * all_bins * channels());
   }
   Chunks one_by_one() const { return {region_count(), region_count()}; }
+  /// For sums over bins whose sizes are read from the data. A chunk shares the cost of its steps,
+  /// but each of its bins takes about as long as the largest.
+  Chunks few_by_few() const {
+    constexpr int64_t kRegions = 16;
+    return {region_count(), max(ceil_div(region_count(), kRegions), 1)};
+  }
 
   /// [K, C, bins down, bins across]. `pool` gives [regions, bins down, bins across, C] from the
   /// table of cells, the images' numbers [regions, 1, 1], and the scaled corners [regions, 4].
@@ -84,22 +90,22 @@ class RegionPooling {
 
   /// The cells' values, as [regions, bins down, bins across, cells, C].
   Value values(Value table, Value images, const Cells& rows, const Cells& columns) const {
-    const SymInt area = size(0) * size(1);
-    Value down = images * (planes() * area) + rows.at * size(1);
-    Value across = columns.at;
-    if (is_position_sensitive_) {
-      down = down + bin_numbers(table, 0, DType::kI64) * (bins_[1] * area);
-      across = across + bin_numbers(table, 1, DType::kI64) * area;
-    }
+    const auto [down, across] = table_rows(images, rows, columns);
     return take(table, 0, squeeze(crossed(ScalarOp::kAdd, down, across), 4));
   }
 
   /// The weighted sum of each bin's cells.
   Value sums(Value table, Value images, const Cells& rows, const Cells& columns) const {
-    Value terms = values(table, images, rows, columns);
-    if (rows.weight) terms = terms * crossed(ScalarOp::kMul, rows.weight, columns.weight);
-    const Value is_read = crossed(ScalarOp::kAnd, rows.is_read, columns.is_read);
-    return squeeze(reduce(Combiner::kSum, where(is_read, terms, 0), {3}), 3);
+    constexpr int64_t kSkipped = -(int64_t{1} << 60);  // Its sum with any position is negative.
+    const auto [down, across] = table_rows(images, rows, columns);
+    const Value positions = crossed(ScalarOp::kAdd, where(rows.is_read, down, kSkipped),
+                                    where(columns.is_read, across, kSkipped));
+    const Value weights = rows.weight ? crossed(ScalarOp::kMul, rows.weight, columns.weight)
+                                      : full(table.graph(), table.dtype(), positions.shape(), 1);
+    const Shape all_bins = part_of(positions.shape(), 0, 3);
+    const Shape matrix = {product(all_bins), positions.size(3)};
+    const AxisTaps taps = {0, reshape(positions, matrix), reshape(weights, matrix)};
+    return reshape(resample(table, {&taps, 1}, true), joined(all_bins, {channels()}));
   }
 
   /// [1, bins, 1], in the graph of `beside`.
@@ -107,15 +113,17 @@ class RegionPooling {
     return along(cast(iota(beside.graph(), bins(axis)), dtype), 1, 3);
   }
 
-  /// One region's bins, each holding `number`.
-  Value filled(Value beside, DType dtype, const Operand& number) const {
-    return full(beside.graph(), dtype, {1, bins_[0], bins_[1], channels()}, number);
+  /// The bins of the regions of `images`, each holding `number`.
+  Value filled(Value images, DType dtype, const Operand& number) const {
+    return full(images.graph(), dtype, {images.size(0), bins_[0], bins_[1], channels()}, number);
   }
 
   /// The largest of `counts` as a size, which is at least 1.
   SymInt most(Value counts) const {
     constexpr int64_t kMaxCells = int64_t{1} << 16;
-    const Value largest = reduce(Combiner::kMax, clipped(counts, 2 * kMaxCells), {0, 1, 2});
+    Value all = flatten(clipped(counts, 2 * kMaxCells));
+    if (all.size(0).range().min < 1) all = pad(all, 0, 1, 0, 0);
+    const Value largest = reduce(Combiner::kMax, all, {0});
     const SymInt count =
         scope_in(call_, counts.graph())
             .read_integer(maximum(cast(largest, DType::kI64), 1), {1, 2 * kMaxCells});
@@ -133,6 +141,15 @@ class RegionPooling {
   }
 
  private:
+  // Two terms, whose sum for a row and a column of cells is a row of the table.
+  std::pair<Value, Value> table_rows(Value images, const Cells& rows, const Cells& columns) const {
+    const SymInt area = size(0) * size(1);
+    const Value down = images * (planes() * area) + rows.at * size(1);
+    if (!is_position_sensitive_) return {down, columns.at};
+    return {down + bin_numbers(images, 0, DType::kI64) * (bins_[1] * area),
+            columns.at + bin_numbers(images, 1, DType::kI64) * area};
+  }
+
   SymInt planes() const { return is_position_sensitive_ ? bins_[0] * bins_[1] : 1; }
 
   const Call& call_;
@@ -196,7 +213,7 @@ Values roi_align(Call& call) {
     const Value sums =
         ratio > 0
             ? pooling.sums(table, images, down.cells(pooling.size(0), 0, ratio), columns)
-            : repeat(call, pooling.most(down.samples), {pooling.filled(table, table.dtype(), 0)},
+            : repeat(call, pooling.most(down.samples), {pooling.filled(images, table.dtype(), 0)},
                      {table, images, down.start, down.length, down.samples, columns.at,
                       columns.is_read, columns.weight},
                      add_row)[0];
@@ -204,7 +221,7 @@ Values roi_align(Call& call) {
     return sums / (is_position_sensitive ? count : where(lt(1, count), count, 1));
   };
   const Chunks chunks =
-      ratio > 0 ? pooling.chunks(SymInt(ratio) * ratio * 4) : pooling.one_by_one();
+      ratio > 0 ? pooling.chunks(SymInt(ratio) * ratio * 4) : pooling.few_by_few();
   const Value result = pooling.run(chunks, call.result_dtype(), pool);
   return is_position_sensitive ? Values{result, pooling.channel_mapping()} : Values{result};
 }
@@ -241,7 +258,7 @@ struct WholeBins {
 using AddRow = std::function<Values(const Values& now, Value table, Value images, const Cells& rows,
                                     const Cells& columns)>;
 
-// What `add` makes of `first` after each row of one region's bins, and then the bins' areas.
+// What `add` makes of `first` after each row of the regions' bins, and then the bins' areas.
 Values fold_whole_bins(const RegionPooling& pooling, Value table, Value images, Value corners,
                        int counts_end, const Values& first, const AddRow& add) {
   const WholeBins down = WholeBins::of(pooling, corners, 0, counts_end);
@@ -266,10 +283,10 @@ Values ps_roi_pool(Call& call) {
   };
   const auto pool = [&](Value table, Value images, Value corners) {
     const Values totals = fold_whole_bins(pooling, table, images, corners, 0,
-                                          {pooling.filled(table, table.dtype(), 0)}, add);
+                                          {pooling.filled(images, table.dtype(), 0)}, add);
     return totals[0] / maximum(totals[1], 1);
   };
-  return {pooling.run(pooling.one_by_one(), call.result_dtype(), pool), pooling.channel_mapping()};
+  return {pooling.run(pooling.few_by_few(), call.result_dtype(), pool), pooling.channel_mapping()};
 }
 
 // The maximum of each bin, or the first place in the image that has it. A NaN is passed over, and
@@ -290,8 +307,8 @@ Value bin_maxima(const RegionPooling& pooling, bool gives_places) {
     return Values{maximum(now[0], best), where(lt(now[0], best), squeeze(place, 3), now[1])};
   };
   const auto pool = [&](Value table, Value images, Value corners) {
-    Values first = {pooling.filled(table, table.dtype(), -FLT_MAX)};
-    if (gives_places) first.push_back(pooling.filled(table, DType::kI64, -1));
+    Values first = {pooling.filled(images, table.dtype(), -FLT_MAX)};
+    if (gives_places) first.push_back(pooling.filled(images, DType::kI64, -1));
     const Values last = fold_whole_bins(pooling, table, images, corners, 1, first, add);
     return gives_places ? last[1] : where(lt(0, last[1]), last[0], 0);
   };

@@ -46,6 +46,7 @@ set(simd_sources
   reduction/normalization.cpp
   reduction/reduce.cpp
   reduction/softmax.cpp
+  reduction/sort.cpp
   sampling/bag.cpp
   sampling/grid_sample.cpp
   sampling/resample.cpp
@@ -62,7 +63,7 @@ function(rushlight_add_isa isa)
     conv/pool.cpp elementwise/epilogue.cpp elementwise/lookup.cpp elementwise/map.cpp
     elementwise/quantize_rows.cpp fft gemm/float_gemm.cpp gemm/integer_gemm.cpp gemm/matmul.cpp
     gemm/recurrence.cpp reduction/normalization.cpp reduction/softmax.cpp simd)
-  rushlight_join(${target} sampling sampling elementwise/random.cpp)
+  rushlight_join(${target} sampling sampling elementwise/random.cpp reduction/sort.cpp)
   if(NOT isa STREQUAL portable)
     target_link_libraries(${target} PRIVATE rushlight_highway)
   endif()

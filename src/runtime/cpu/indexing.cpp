@@ -52,16 +52,26 @@ struct IndexedLine {
   // Calls `function(dense element, indexed element)` in order. Several addresses are found before
   // anything is stored, because a CPU may hold a load back until it knows those of earlier stores.
   void for_each(const auto& function) {
+    if constexpr (sizeof(T) == sizeof(float)) {
+      // Along a last dimension, with these as constants, the loop is half as long.
+      if (steps[0] == 1 && steps[1] == 1 && steps[2] == 0 && stride == 1)
+        return walk({1, 1, 0}, 1, function);
+    }
+    walk(steps, stride, function);
+  }
+
+  [[gnu::always_inline]] void walk(std::array<int64_t, 3> step, int64_t scale,
+                                   const auto& function) {
     constexpr int kAhead = 4;
-    const auto next = [&] {
-      T* element = indexed + place_of(*positions, size) * stride;
-      positions += steps[1];
-      indexed += steps[2];
+    const auto next = [&]() __attribute__((always_inline)) {
+      T* element = indexed + place_of(*positions, size) * scale;
+      positions += step[1];
+      indexed += step[2];
       return element;
     };
-    const auto visit = [&](T* element) {
+    const auto visit = [&](T* element) __attribute__((always_inline)) {
       function(*dense, *element);
-      dense += steps[0];
+      dense += step[0];
     };
     for (; length >= kAhead; length -= kAhead) {
       T* const elements[kAhead] = {next(), next(), next(), next()};
@@ -75,7 +85,7 @@ struct IndexedLine {
   const int64_t* positions;
   T* indexed;
   int64_t length;
-  int64_t steps[3];
+  std::array<int64_t, 3> steps;
   int64_t size;
   int64_t stride;
 };

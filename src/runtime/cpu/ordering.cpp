@@ -1,8 +1,9 @@
 // Sorting and searching. Elements are compared as unsigned keys, so a NaN needs no special case.
+#include "runtime/cpu/ordering.h"
+
 #include <algorithm>
 #include <bit>
 #include <cmath>
-#include <cstring>
 #include <utility>
 
 #include "runtime/cpu/kernels.h"
@@ -55,29 +56,14 @@ const Entry* radix_sort(Entry* entries, Entry* spare, int64_t count) {
   return entries;
 }
 
-// The longest line that is sorted by counting.
-constexpr int64_t kMaxCounted = 384;
-
 // Puts each key after as many as are below it. That takes quadratic time, but on vectors and with
 // no branch on the data. Only the lowest 32 bits of a key count.
-void sort_by_counting(const auto& key_at, int64_t size, Entry* entries) {
-  using Quad [[gnu::vector_size(16)]] = int32_t;
-  constexpr int kQuads = 4;
-  constexpr int kBlock = 4 * kQuads;
-  int32_t keys[kMaxCounted];
-  int32_t below[kMaxCounted];
+void sort_by_counting(CountBelow* count_below, const auto& key_at, int64_t size, Entry* entries) {
+  int32_t keys[kMaxCountedKeys];
+  int32_t below[kMaxCountedKeys];
+  std::fill_n(keys + (size - 1) / kCountedBlock * kCountedBlock, kCountedBlock, 0);
   for (int64_t i = 0; i < size; ++i) keys[i] = static_cast<int32_t>(key_at(i) ^ 0x80000000U);
-  std::fill(keys + size, keys + round_up<int64_t>(size, kBlock), 0);
-  for (int64_t first = 0; first < size; first += kBlock) {
-    Quad block[kQuads];
-    Quad counts[kQuads] = {};
-    std::memcpy(block, keys + first, sizeof block);
-    for (int64_t i = 0; i < size; ++i) {
-#pragma GCC unroll 4
-      for (int j = 0; j < kQuads; ++j) counts[j] -= block[j] > keys[i];
-    }
-    std::memcpy(below + first, counts, sizeof counts);
-  }
+  count_below(keys, size, below);
   int32_t* equals_placed = keys;
   std::fill_n(equals_placed, size, 0);
   for (int64_t i = 0; i < size; ++i) entries[below[i] + equals_placed[below[i]]++].position = i;
@@ -85,9 +71,9 @@ void sort_by_counting(const auto& key_at, int64_t size, Entry* entries) {
 
 enum class SortMethod : uint8_t { kCounting, kRadix, kSelection };
 
-SortMethod method_for(const Op::Sort& op) {
+SortMethod method_for(const Op::Sort& op, int64_t lanes) {
   const int64_t size = op.x.sizes[op.dim];
-  if (op.x.dtype == DType::kF32 && size <= std::min(kMaxCounted, 64 + 24 * op.count))
+  if (op.x.dtype == DType::kF32 && size <= lanes * std::min<int64_t>(64, 12 + 4 * op.count))
     return SortMethod::kCounting;
   return size >= kMinForRadixSort && op.count > size / 8 ? SortMethod::kRadix
                                                          : SortMethod::kSelection;
@@ -97,10 +83,6 @@ SortMethod method_for(const Op::Sort& op) {
 // and otherwise for twice `size`.
 const Entry* first_in_order(SortMethod method, const auto& key_at, int64_t size, int64_t count,
                             Entry* entries) {
-  if (method == SortMethod::kCounting) {
-    sort_by_counting(key_at, size, entries);
-    return entries;
-  }
   if (method == SortMethod::kRadix) count = size;
   for (int64_t i = 0; i < count; ++i) entries[i] = {key_at(i), i};
   if (method == SortMethod::kRadix) return radix_sort(entries, entries + count, count);
@@ -153,28 +135,33 @@ void search_together(const Op::Search& op, const Loop& line, const Offsets& at, 
 
 }  // namespace
 
-Step& sort(const Op::Sort& op, Planner& planner) {
+Step& plan_sort(const Op::Sort& op, Planner& planner, CountBelow* count_below, int64_t lanes) {
   LoopNest& lines = nest_of(planner, {&op.x, &op.out});
   lines.add_in_memory_order(~(1U << op.dim));
-  const SortMethod method = method_for(op);
+  const SortMethod method = method_for(op, lanes);
   const auto entries = planner.scratch.add<Entry>(
       2 * (method == SortMethod::kSelection ? op.count : op.x.sizes[op.dim]));
   return with_element(op.x.dtype, [&]<class T>(T) -> Step& {
-    return planner.step(planner.ranges_of(lines.count()), [&op, &lines, method, entries](
-                                                              Range items, Scratch& scratch) {
-      const uint64_t reversal = op.descending ? UINT64_MAX : 0;
-      const int64_t count = op.count;
-      const int64_t stride = op.x.strides[op.dim];
-      const int64_t out_stride = op.out.strides[op.dim];
-      lines.for_each(items, [&](const Offsets& at) {
-        const T* line = op.x.as<const T>() + at[0];
-        const auto key_at = [=](int64_t i) { return key_of(line[i * stride]) ^ reversal; };
-        const Entry* sorted =
-            first_in_order(method, key_at, op.x.sizes[op.dim], count, entries.in(scratch));
-        int64_t* positions = op.out.as<int64_t>() + at[1];
-        for (int64_t i = 0; i < count; ++i) positions[i * out_stride] = sorted[i].position;
-      });
-    });
+    return planner.step(
+        planner.ranges_of(lines.count()), [=, &op, &lines](Range items, Scratch& scratch) {
+          const uint64_t reversal = op.descending ? UINT64_MAX : 0;
+          const int64_t count = op.count;
+          const int64_t stride = op.x.strides[op.dim];
+          const int64_t out_stride = op.out.strides[op.dim];
+          lines.for_each(items, [&](const Offsets& at) {
+            const T* line = op.x.as<const T>() + at[0];
+            const auto key_at = [=](int64_t i) { return key_of(line[i * stride]) ^ reversal; };
+            const int64_t size = op.x.sizes[op.dim];
+            const Entry* sorted = entries.in(scratch);
+            if (method == SortMethod::kCounting) {
+              sort_by_counting(count_below, key_at, size, entries.in(scratch));
+            } else {
+              sorted = first_in_order(method, key_at, size, count, entries.in(scratch));
+            }
+            int64_t* positions = op.out.as<int64_t>() + at[1];
+            for (int64_t i = 0; i < count; ++i) positions[i * out_stride] = sorted[i].position;
+          });
+        });
   });
 }
 

@@ -41,8 +41,9 @@ Cases copy_cases() {
     add("flipped", Operand(dtype, {4, 9}).flipped(0).flipped(1));
     add("broadcast", Operand(dtype, {1, 5, 1}).broadcast({3, 5, 20}));
     add("long, flipped", Operand(dtype, {3, 71}, with_gaps()).flipped(1), with_gaps());
+    add("every other", {dtype, {3, 48}, {.step = 2}}, with_gaps());
     add("filled", Operand(dtype, {5, 1}).broadcast({5, 71}), with_gaps());
-    for (const int64_t channels : {2, 3, 4}) {
+    for (const int64_t channels : {2, 3, 4, 5}) {
       add("planes to pixels", {dtype, {2, channels, 5, 11}}, channels_last());
       add("pixels to planes", {dtype, {2, channels, 5, 11}, channels_last()});
     }

@@ -40,7 +40,7 @@ Cases sort_cases() {
     add("broadcast", Operand(dtype, {2, 1}).broadcast({2, 300}), 1, 300);
     for (const int64_t count : {1, 7, 499, 500}) {
       add("long", {dtype, {3, 500}}, 1, count);
-      add("middling", {dtype, {2, 384}}, 1, count / 2 + 1);
+      add("longer", {dtype, {1, 1024 + count % 2}}, 1, count * 2);
       add("ramp", ramp(dtype, {2, 500}, 1e9), 1, count);
     }
   }

@@ -43,8 +43,8 @@ RUSHLIGHT_INLINE void transpose_square(const float* from, int64_t from_stride, f
   }
 }
 
-// Copies as many leading elements of a line as fill whole vectors, if the source runs backwards or
-// repeats one element. Gives their number.
+// Copies as many leading elements of a line as fill whole vectors, if the source runs backwards,
+// repeats one element or has every other float. Gives their number.
 template <class Word, size_t... kLane>
 RUSHLIGHT_INLINE int64_t copy_vectors(const Word* from, int64_t stride, Word* to, int64_t count,
                                       std::index_sequence<kLane...> /*lanes*/) {
@@ -56,6 +56,14 @@ RUSHLIGHT_INLINE int64_t copy_vectors(const Word* from, int64_t stride, Word* to
     for (; done + kCount <= count; done += kCount) {
       std::memcpy(&line, from - done - (kCount - 1), sizeof line);
       line = __builtin_shufflevector(line, line, (kCount - 1 - kLane)...);
+      std::memcpy(to + done, &line, sizeof line);
+    }
+  } else if (stride == 2 && sizeof(Word) == sizeof(float)) {
+    // The second vector starts one early, so that nothing past the last element is read.
+    for (Line next; done + kCount <= count; done += kCount) {
+      std::memcpy(&line, from + 2 * done, sizeof line);
+      std::memcpy(&next, from + 2 * done + kCount - 1, sizeof next);
+      line = __builtin_shufflevector(line, next, (2 * kLane + 2 * kLane / kCount)...);
       std::memcpy(to + done, &line, sizeof line);
     }
   } else if (stride == 0 && count >= kCount) {
@@ -114,12 +122,12 @@ void transpose(Matrix<const float> from, Matrix<float> to, int64_t rows, int64_t
   }
 }
 
-// Between kCount dense planes, `stride` apart, and pixels that hold an element of each. It copies
-// as many pixels as fill whole vectors, and gives their number. The compiler picks the shuffles.
+// Between kCount dense planes, `stride` apart, and pixels that hold an element of each. There must
+// be enough pixels to fill a vector. The compiler picks the shuffles.
 template <int kCount, bool kToPixels>
-int64_t regroup(const float* from, float* to, int64_t stride, int64_t pixels) {
-  int64_t done = 0;
-  for (; done + kLanes <= pixels; done += kLanes) {
+void regroup(const float* from, float* to, int64_t stride, int64_t pixels) {
+  for (int64_t next = 0; next < pixels; next += kLanes) {
+    const int64_t done = std::min(next, pixels - kLanes);
     float planes[kCount][kLanes];
     RUSHLIGHT_UNROLL
     for (int j = 0; j < kCount && kToPixels; ++j) store(load(from + j * stride + done), planes[j]);
@@ -136,16 +144,29 @@ int64_t regroup(const float* from, float* to, int64_t stride, int64_t pixels) {
     RUSHLIGHT_UNROLL
     for (int j = 0; j < kCount && !kToPixels; ++j) store(load(planes[j]), to + j * stride + done);
   }
-  return done;
 }
 
+// Beyond this many rows or columns, a transposition fills enough of each square.
+constexpr int64_t kThin = 4;
+
 template <bool kToPixels>
-int64_t regroup(int64_t count, const float* from, float* to, int64_t stride, int64_t pixels) {
-  switch (count) {
-    case 2: return regroup<2, kToPixels>(from, to, stride, pixels);
-    case 3: return regroup<3, kToPixels>(from, to, stride, pixels);
-    case 4: return regroup<4, kToPixels>(from, to, stride, pixels);
-    default: return 0;
+void regroup(int64_t count, const float* from, float* to, int64_t stride, int64_t pixels) {
+  static_assert(kThin == 4);
+  (count == 2   ? regroup<2, kToPixels>
+   : count == 3 ? regroup<3, kToPixels>
+                : regroup<4, kToPixels>)(from, to, stride, pixels);
+}
+
+// As `transpose`, with up to kThin rows or columns.
+void transpose_thin(Matrix<const float> from, Matrix<float> to, int64_t rows, int64_t columns) {
+  if (rows >= kLanes && columns > 1 && columns <= kThin && to.row_stride == columns) {
+    regroup<true>(columns, from.data, to.data, from.column_stride, rows);
+  } else if (columns >= kLanes && rows > 1 && rows <= kThin && from.column_stride == rows) {
+    regroup<false>(rows, from.data, to.data, to.row_stride, columns);
+  } else if (rows > columns) {
+    copy_words(from.transposed(), to.transposed(), columns, rows);
+  } else {
+    copy_words(from, to, rows, columns);
   }
 }
 
@@ -207,14 +228,7 @@ void copy_matrix(Matrix<const float> from, Matrix<float> to, int64_t rows, int64
           columns, [&](int64_t i, auto lanes) { lanes.write(lanes.read(source + i), target + i); });
     }
   } else if (to.column_stride == 1 && from.column_stride != 1 && from.row_stride == 1) {
-    // A few channels would leave most of each square empty.
-    const int64_t top = to.row_stride == columns
-                            ? regroup<true>(columns, from.data, to.data, from.column_stride, rows)
-                            : 0;
-    const int64_t left = top == 0 && from.column_stride == rows
-                             ? regroup<false>(rows, from.data, to.data, to.row_stride, columns)
-                             : 0;
-    transpose(from.from(top, left), to.from(top, left), rows - top, columns - left);
+    (std::min(rows, columns) <= kThin ? transpose_thin : transpose)(from, to, rows, columns);
   } else {
     copy_words(from, to, rows, columns);
   }

@@ -1,6 +1,7 @@
 // Grid sampling. The taps of a block of points are found one point to a lane, and are then summed
 // one channel to a lane.
 #include <algorithm>
+#include <cmath>
 
 #include "runtime/cpu/sampling/taps.h"
 #include "runtime/cpu/simd/integers.h"
@@ -102,9 +103,7 @@ void cross_taps(PointTaps* taps, int count, const PointTaps* __restrict neighbou
       PointTaps& crossed = taps[tap * each + j];
       for (int i = 0; i < kPoints; ++i) {
         crossed.weights[i] = outer.weights[i] * neighbours[j].weights[i];
-        const int64_t offset = outer.offsets[i] + neighbours[j].offsets[i];
-        // A weight that is NaN spoils the sum even from outside, so that tap reads some element.
-        crossed.offsets[i] = __builtin_isnan(crossed.weights[i]) ? 0 : offset;
+        crossed.offsets[i] = outer.offsets[i] + neighbours[j].offsets[i];
       }
     }
   }
@@ -122,14 +121,12 @@ void sample_block(const Op::GridSample& op, int64_t batch, int64_t first, PointT
                points.strides[2], points.strides[1]},
               {coordinates[0], kPoints, 1}, axes, size);
 
-  std::fill_n(taps->offsets, kPoints, 0);
-  std::fill_n(taps->weights, kPoints, 1.0F);
   const float* image = x.as<float>() + batch * x.strides[0];
   int count = 1;
   for (int dim = 1; dim <= axes; ++dim, count *= each) {
     PointTaps neighbours[kMaxNeighbours];
-    find_neighbours(op, dim, coordinates[axes - dim], neighbours);
-    cross_taps(taps, count, neighbours, each);
+    find_neighbours(op, dim, coordinates[axes - dim], dim == 1 ? taps : neighbours);
+    if (dim > 1) cross_taps(taps, count, neighbours, each);
     image += std::min<int64_t>(x.strides[dim] * (x.sizes[dim] - 1), 0);
   }
   const Taps all = {{taps->offsets, 1, sizeof(PointTaps) / sizeof(int64_t)},
@@ -137,9 +134,16 @@ void sample_block(const Op::GridSample& op, int64_t batch, int64_t first, PointT
                     count,
                     INT64_MAX,
                     true};
-  sum_taps({image, 0, 1}, all, size, op.out.sizes[2],
-           op.out.as<float>() + batch * op.out.strides[0] + first * op.out.strides[1],
-           op.out.strides[1]);
+  float* out = op.out.as<float>() + batch * op.out.strides[0] + first * op.out.strides[1];
+  sum_taps({image, 0, 1}, all, size, op.out.sizes[2], out, op.out.strides[1]);
+  // A weight that is NaN spoils its sum even from outside the image, where taps were skipped.
+  Vec total = zeros();
+  for (int i = 0; i < kPoints; i += kLanes) total = total + load(taps->weights + i);
+  if (!std::isnan(sum_of_lanes(total))) return;
+  for (int64_t i = 0; i < size; ++i) {
+    if (!std::isnan(taps->weights[i])) continue;
+    std::fill_n(out + i * op.out.strides[1], op.out.sizes[2], taps->weights[i]);
+  }
 }
 
 }  // namespace

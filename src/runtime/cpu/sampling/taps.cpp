@@ -5,6 +5,23 @@
 RUSHLIGHT_BEGIN_ISA
 namespace {
 
+#ifdef RUSHLIGHT_ISA_AVX512
+// As FirstLanes, for up to four. A whole vector would nearly always span two cache lines.
+class FewLanes {
+ public:
+  RUSHLIGHT_INLINE explicit FewLanes(int64_t count) : mask_(first_lanes(count).raw) {}
+  RUSHLIGHT_INLINE Vec read(const float* from) const {
+    return Vec{_mm512_zextps128_ps512(_mm_maskz_loadu_ps(mask_, from))};
+  }
+  RUSHLIGHT_INLINE void write(Vec v, float* to) const {
+    _mm_mask_storeu_ps(to, mask_, _mm512_castps512_ps128(v.raw));
+  }
+
+ private:
+  __mmask8 mask_;
+};
+#endif
+
 // One piece of each of the sums. `kCount` is the number of taps, if that is known.
 template <int kCount>
 RUSHLIGHT_INLINE void sum_piece(const auto& lanes, TapSource from, Taps taps, int64_t sums,
@@ -42,14 +59,15 @@ RUSHLIGHT_INLINE void sum_piece(const auto& lanes, TapSource from, Taps taps, in
 void sum_taps(TapSource from, const Taps& taps, int64_t sums, int64_t width, float* to,
               int64_t to_stride) {
   // With so little arithmetic, the loops themselves would take most of the time.
-  if (width <= kLanes) {
-    const FirstLanes lanes(width);
-    if (kHasLaneMasks && taps.count == 2)
-      return sum_piece<2>(lanes, from, taps, sums, to, to_stride);
-    if (kHasLaneMasks && taps.count == 4)
-      return sum_piece<4>(lanes, from, taps, sums, to, to_stride);
-    return sum_piece<0>(lanes, from, taps, sums, to, to_stride);
-  }
+  const auto sum_narrow = [&](const auto& lanes) RUSHLIGHT_INLINE_LAMBDA {
+    if (taps.count == 2) return sum_piece<2>(lanes, from, taps, sums, to, to_stride);
+    if (taps.count == 4) return sum_piece<4>(lanes, from, taps, sums, to, to_stride);
+    sum_piece<0>(lanes, from, taps, sums, to, to_stride);
+  };
+#ifdef RUSHLIGHT_ISA_AVX512
+  if (width <= 4) return sum_narrow(FewLanes(width));
+#endif
+  if (width <= kLanes) return sum_narrow(FirstLanes(width));
   Taps own = taps;
   for (int64_t i = 0; i < sums; ++i, from.data += from.sum_stride, to += to_stride) {
     for_each_bundle(width, [&](int64_t at, auto lanes) RUSHLIGHT_INLINE_LAMBDA {

@@ -110,8 +110,10 @@ GraphPtr run_late_passes(GraphPtr graph, Pipeline::NodeTest prefers_decomposed,
   pipeline.optimize({RUSHLIGHT_PASS(nest_concats)},
                     [](const Node& node) { return node.is(kConcat) && node.inputs.size() > 2; });
   // Fusing both arms of a diamond leaves their producer with one consumer, so fuse_maps runs twice.
+  // Only then can such a map move ahead of a view.
   pipeline.optimize({RUSHLIGHT_PASS(fuse_maps), RUSHLIGHT_PASS(fuse_maps),
-                     RUSHLIGHT_PASS(fuse_epilogues), RUSHLIGHT_PASS(fold_constants)});
+                     RUSHLIGHT_PASS(hoist_maps), RUSHLIGHT_PASS(fuse_epilogues),
+                     RUSHLIGHT_PASS(fold_constants)});
   return remove_dead_nodes(*pipeline.graph());
 }
 

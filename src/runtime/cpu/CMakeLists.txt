@@ -25,6 +25,7 @@ set(simd_sources
   conv/integer_depthwise.cpp
   conv/pool.cpp
   conv/winograd.cpp
+  conv/winograd_gemm.cpp
   elementwise/copy.cpp
   elementwise/epilogue.cpp
   elementwise/evaluator.cpp
@@ -35,6 +36,7 @@ set(simd_sources
   elementwise/rounded_functions.cpp
   elementwise/term_loops.cpp
   fft/fft.cpp
+  gemm/few_columns.cpp
   gemm/float_gemm.cpp
   gemm/float_micro_kernels.cpp
   gemm/integer_gemm.cpp

@@ -181,6 +181,12 @@ Cases linear_cases() {
   cases.push_back(linear({4, 9}, 9, 20, {.order = {1, 0, 2}}));
   cases.push_back(linear({2, 33}, 9, 20, {.order = {1, 0, 2}}));
   cases.push_back(linear({45, 7}, 9, 70, {.order = {1, 0, 2}}));
+  for (const int64_t columns : {1, 4, 7, 12, 17, 24}) {  // Several terms to a vector.
+    add_with_half_weights(cases, with_specials(linear({37}, 30 + columns, columns, with_gaps())));
+    cases.push_back(linear({300}, 533, columns));
+  }
+  add_with_epilogues(cases, with_specials(linear({35}, 43, 21)), 1, {});
+  add_with_half_weights(cases, linear({130}, 2100, 70));
   // Large enough for the rows to be interleaved.
   cases.push_back(with_specials(linear({17}, 259, 260, with_gaps())));
   cases.push_back(linear({7}, 1030, 256));
@@ -248,6 +254,10 @@ Cases conv2d_cases() {
     cases.push_back(conv({1, 5 * width, 9, 31}, 5 * width, {{3, 3}, {2, 2}}, 5, channels_last(1)));
   }
   add_with_epilogues(cases, conv({1, 24, 3, 9}, 24, {}, 3), 1, channels_last(2));
+  for (const int64_t outputs : {3, 8, 40}) {  // Runs that overlap, and several terms to a vector.
+    add_with_half_weights(cases, with_specials(conv({2, 6, 9, 11}, outputs, {})));
+    add_with_half_weights(cases, conv({1, 10, 7, 23}, outputs, {{5, 5}, {1, 2}, {2, 2, 2, 2}}));
+  }
   cases.push_back(conv({1, 0, 3, 3}, 5, {}));
   cases.push_back(conv({1, 7, 1, 1}, 5, {}));
   cases.push_back(conv({1, 3, 1, 700}, 20, {{1, 3}, {1, 1}, {0, 1, 0, 1}}));
@@ -268,6 +278,8 @@ Cases conv2d_cases() {
   // Channels that end within a vector, and enough tiles for the filters to be kept.
   add_with_half_weights(cases, winograd(conv({1, 13, 38, 37}, 12, {})));
   cases.push_back(winograd(conv({1, 24, 45, 47}, 70, {})));
+  cases.push_back(winograd(conv({1, 18, 41, 43}, 30, {})));
+  add_with_epilogues(cases, with_specials(conv({1, 16, 33, 35}, 20, {})), 1, channels_last(2));
   // Winograd's method along lines only: taps in threes and beyond, dilations, and several lines.
   for (const int64_t taps : {3, 5, 7, 11}) {
     for (const int64_t dilation : {1, 3}) {

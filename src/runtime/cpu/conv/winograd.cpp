@@ -8,10 +8,11 @@
 #include <algorithm>
 #include <bitset>
 #include <cmath>
+#include <utility>
 
 #include "format/panels.h"
-#include "runtime/cpu/conv/line_prefetcher.h"
 #include "runtime/cpu/conv/winograd_conditioning.h"
+#include "runtime/cpu/conv/winograd_gemm.h"
 #include "runtime/cpu/elementwise/post_ops.h"
 #include "runtime/cpu/gemm/gemm.h"
 #include "runtime/cpu/gemm/weight.h"
@@ -24,7 +25,6 @@ namespace {
 // The output channels of a strip. CPUs with narrow vectors have small caches.
 constexpr int64_t kWidth = kLanes == 16 ? kStripWidth : kStripWidth / 2;
 // Transformed filters of up to this many floats stay in the second-level cache for a whole call.
-// Beside them, a block's inputs and sums may take a third as much.
 constexpr int64_t kCachedFilters = kLanes == 16 ? 150 * 1024 : 75 * 1024;
 // Padding between two points' matrices, so that a transform's vectors use different cache sets.
 constexpr int64_t kSkew = 16;
@@ -32,6 +32,13 @@ constexpr int64_t kMaxTriples = 32;
 
 // The end of a pixel's channels is free only with masks. Elsewhere there are whole vectors.
 using Lanes = std::conditional_t<kHasLaneMasks, FirstLanes, AllLanes>;
+
+// Keeps GCC from working out each of a transform's addresses ahead, and then spilling them.
+template <class T>
+RUSHLIGHT_INLINE T* opaque(T* pointer) {
+  __asm__("" : "+r"(pointer));
+  return pointer;
+}
 
 // How a convolution is cut into tiles. A tile's outputs are a dilation apart, so that many tiles
 // interleave to cover a span of a band of lines.
@@ -42,7 +49,7 @@ struct Tiling {
   static constexpr int kAllPoints = kPatchLines * kPoints;
   // The depth of a piece of the filters, and the tiles that share one transform of it.
   static constexpr int64_t kMaxDepth = kIs2d ? 64 : 384;
-  static constexpr int64_t kMaxTiles = kIs2d ? 60 : 120;
+  static constexpr int64_t kMaxTiles = kIs2d ? 72 : 120;
 
   explicit Tiling(const Op::Conv& op)
       : dilation(op.window.dilations[1]),
@@ -59,7 +66,7 @@ struct Tiling {
     const auto inputs = static_cast<double>(triples * round_up<int64_t>(weight.sizes[1], kLanes));
     const auto tiles = static_cast<double>(spans * dilation);
     return kAllPoints * (outputs * depth * (tiles / 2 + 4.5 * std::ceil(tiles / kMaxTiles)) +
-                         5.5 * tiles * (outputs + inputs));
+                         3.5 * tiles * (outputs + inputs));
   }
 
   int64_t dilation;
@@ -91,40 +98,34 @@ class Convolution final : public Step, Tiling<kIs2d> {
         triple_runs_(split_at_most(triples, kMaxDepth / depth_)),
         filter_stride_(triple_runs_.largest() * depth_ * width_ + kSkew) {
     plan_blocks(planner.threads());
-    tasks = one_by_one(blocks_.count * strips_);
+    const int64_t items = ceil_div(this->spans, block_spans_) * strips_;
+    tasks = keeps_filters_ ? planner.ranges_of(items) : one_by_one(items);
 
-    const int64_t height = blocks_.largest() * dilation;
-    input_stride_ = height * depth_ + kSkew;
-    sum_stride_ = height * width_ + kSkew;
+    height_ = padded_rows(block_spans_ * dilation);
+    triple_stride_ = round_up<int64_t>(channels_, kLanes) * height_;
+    input_stride_ = triples * triple_stride_ + kSkew;
+    sum_stride_ = height_ * width_ + kSkew;
     ScratchLayout& layout = planner.scratch;
-    zeros_ = layout.add<float>(channels_);
-    inputs_ = layout.add<float>(parts_ * triples * kAllPoints * input_stride_);
+    patch_ = layout.add<float>(kAllPoints * channels_);
+    inputs_ = layout.add<float>(kAllPoints * input_stride_);
     filters_ =
         layout.add<float>((keeps_filters_ ? strips_ * pieces() : 1) * kAllPoints * filter_stride_);
     widened_ = layout.add<float>(weight_.is_narrow() ? kTaps * kTaps * depth_ * kPanelWidth : 0);
     sums_ = layout.add<float>(kAllPoints * sum_stride_);
-    table_ = layout.add<const float*>(triples * height);
     well_conditioned_ = layout.add<TileSet>(1);
   }
 
   void run(Range items, Scratch& scratch) const override {
-    if (keeps_filters_ && scratch.needs(1, 0)) {
-      for (int64_t i = 0; i < strips_ * pieces(); ++i)
-        transform_filters(i / pieces(), i % pieces(), scratch);
-    }
+    if (scratch.needs(1, 0)) prepare(block_at(items.begin / strips_).size() * dilation, scratch);
     for (int64_t item = items.begin; item < items.end; ++item) {
-      const Range block = blocks_[item / strips_];
+      const Range block = block_at(item / strips_);
       const int64_t strip = item % strips_;
       if (scratch.needs(0, item / strips_)) transform_inputs(block, scratch);
-      LinePrefetcher lines;
-      if (keeps_filters_ && strip == 0) list_lines(item / strips_, lines);
-      multiply_strip(block.size() * dilation, strip, lines, scratch);
-      const TileSet written =
-          write_tiles(block, *well_conditioned_.in(scratch), false, strip, scratch);
-      if (std::cmp_less(written.count(), block.size() * dilation)) {
+      multiply_strip(item / strips_, strip, scratch);
+      const TileSet written = write_tiles(block, *well_conditioned_.in(scratch), strip, scratch);
+      if (std::cmp_less(written.count(), block.size() * dilation))
         convolve_directly(block, ~written, strip, scratch);
-        write_tiles(block, ~written, true, strip, scratch);
-      }
+      if (epilogue_.is_all_post_ops()) continue;
       for_each_run(block, [&](const PixelRun& run, int64_t) {
         for (int64_t i = 0; i < lines_of(run); ++i) {
           epilogue_.complete(epilogue_.pixels(run.batch, run.y + i, run.x, strip * kWidth),
@@ -139,18 +140,17 @@ class Convolution final : public Step, Tiling<kIs2d> {
 
   // A piece of the depth: some channels of some triples.
   struct Piece {
-    int64_t part;
     Range channels;
     Range triples;
 
-    int64_t depth() const { return channels.size() * triples.size(); }
+    // The GEMMs take several channels in a round.
+    int64_t padded_channels() const { return round_up<int64_t>(channels.size(), kUnroll); }
   };
 
   int64_t pieces() const { return parts_ * triple_runs_.count; }
   Piece piece(int64_t index) const {
     const int64_t part = index / triple_runs_.count;
-    return {part,
-            {part * depth_, std::min((part + 1) * depth_, channels_)},
+    return {{part * depth_, std::min((part + 1) * depth_, channels_)},
             triple_runs_[index % triple_runs_.count]};
   }
   int64_t width_of(int64_t strip) const {
@@ -160,21 +160,39 @@ class Convolution final : public Step, Tiling<kIs2d> {
     return std::min<int64_t>(kLines, op_.out.sizes[2] - run.y);
   }
 
+  Range block_at(int64_t index) const {
+    return {index * block_spans_, std::min((index + 1) * block_spans_, this->spans)};
+  }
+
   void plan_blocks(int64_t threads) {
     const int64_t tiles = this->spans * dilation;
     keeps_filters_ = strips_ * pieces() * kAllPoints * filter_stride_ <= kCachedFilters &&
                      tiles >= kMaxTiles * threads;
-    // Kept filters need no long block to repay them, and a short one stays in the cache.
-    const int64_t tile_size = kAllPoints * (triples * parts_ * depth_ + width_);
-    const int64_t fitting =
-        std::clamp<int64_t>(kCachedFilters / 3 / tile_size, 3 * kTileRows, kMaxTiles);
-    const int64_t most = keeps_filters_ ? fitting - fitting % kTileRows : kMaxTiles;
-    blocks_ = split_at_most(this->spans, std::max<int64_t>(1, most / dilation));
+    if (keeps_filters_) {
+      // They need no long block to repay them, and a short one stays in the first-level cache.
+      const int64_t rows = full_rows(op_.out.sizes[1]) * (kIs2d ? 1 : 4);
+      block_spans_ = std::max<int64_t>(1, std::min(rows, kMaxTiles) / dilation);
+      return;
+    }
+    int64_t blocks = ceil_div(this->spans, kMaxTiles / dilation);
     // Threads share out the tiles if each gets enough to repay its own transform of the filters.
-    const int64_t even_blocks = round_up(blocks_.count, threads);
+    const int64_t even_blocks = round_up(blocks, threads);
     if (strips_ % threads != 0 || tiles / even_blocks >= kMaxTiles / 3)
-      blocks_.count =
-          std::max(blocks_.count, std::min({even_blocks, tiles / kTileRows, this->spans}));
+      blocks = std::max(blocks, std::min(even_blocks, tiles / kTileRows));
+    block_spans_ = ceil_div(this->spans, blocks);
+  }
+
+  // Before a thread's first block, which has `tiles` tiles.
+  void prepare(int64_t tiles, Scratch& scratch) const {
+    for (int64_t i = 0; keeps_filters_ && i < strips_ * pieces(); ++i)
+      transform_filters(i / pieces(), i % pieces(), scratch);
+    // The GEMMs may read further rows, and stray subnormal numbers there would slow them.
+    for (int point = 0; point < kAllPoints && tiles < height_; ++point) {
+      float* rows = inputs_.in(scratch) + point * input_stride_;
+      for (int64_t at = 0; at < triples * triple_stride_; at += height_ * kLanes) {
+        for (int64_t row = tiles; row < height_; ++row) store(zeros(), rows + at + row * kLanes);
+      }
+    }
   }
 
   // Calls `function(run, first tile)` for the top line of each band's part of a block.
@@ -212,46 +230,97 @@ class Convolution final : public Step, Tiling<kIs2d> {
   RUSHLIGHT_INLINE static void store_points(const Vec (&row)[kPoints], float*& to,
                                             int64_t point_stride) {
     RUSHLIGHT_UNROLL
-    for (int j = 0; j < kPoints; ++j, to += point_stride) store(row[j], to);
+    for (int j = 0; j < kPoints; ++j, to = opaque(to + point_stride)) store(row[j], to);
   }
 
-  // Fills inputs_, as [part][triple][point][tile][channel], table_ and well_conditioned_.
+  // The inputs of one triple of a tile.
+  struct Patch {
+    const float* corner;
+    int64_t line_stride;
+    int64_t pixel_stride;
+
+    const float* pixel(int i, int j) const { return corner + i * line_stride + j * pixel_stride; }
+  };
+
+  // A patch that reaches into the padding is copied.
+  [[gnu::noinline]] Patch copy_patch(int64_t batch, int64_t y, int64_t x, float* buffer) const {
+    float* to = buffer;
+    for (int i = 0; i < kPatchLines; ++i) {
+      const float* pixels[kPoints];
+      locate_pixels<float>(op_.x, batch, y + i, x, dilation, kPoints, nullptr, pixels);
+      for (const float* from : pixels) {
+        for_each_vector(channels_, [&](int64_t at, auto lanes) RUSHLIGHT_INLINE_LAMBDA {
+          lanes.write(from == nullptr ? zeros() : lanes.read(from + at), to + at);
+        });
+        to += channels_;
+      }
+    }
+    return {buffer, kPoints * channels_, channels_};
+  }
+
+  // Calls `function(triple, patch)` for each triple of the tile with these outputs.
+  RUSHLIGHT_INLINE void for_each_patch(const PixelRun& at, Scratch& scratch,
+                                       const auto& function) const {
+    const TensorView& image = op_.x;
+    for (int64_t triple = 0, line = 0, in_line = 0; triple < (kIs2d ? 1 : triples); ++triple) {
+      const int64_t y = op_.window.source(0, at.y, line);
+      const int64_t x = op_.window.source(1, at.x, kIs2d ? 0 : first_tap(in_line));
+      const bool is_inside = y >= 0 && y + kPatchLines <= image.sizes[2] && x >= 0 &&
+                             x + (kPoints - 1) * dilation < image.sizes[3];
+      const int64_t offset =
+          at.batch * image.strides[0] + y * image.strides[2] + x * image.strides[3];
+      function(triple, is_inside ? Patch{image.as<float>() + offset, image.strides[2],
+                                         dilation * image.strides[3]}
+                                 : copy_patch(at.batch, y, x, patch_.in(scratch)));
+      if (++in_line == triples_in_line) {
+        in_line = 0;
+        ++line;
+      }
+    }
+  }
+
+  [[gnu::noinline]] bool is_well_conditioned(const PixelRun& at, Scratch& scratch) const {
+    float energies[kPatchLines][kPoints] = {};
+    for_each_patch(at, scratch, [&](int64_t, const Patch& patch) {
+      for (int i = 0; i < kAllPoints; ++i) {
+        const float* pixel = patch.pixel(i / kPoints, i % kPoints);
+        Vec sum = zeros();
+        for_each_vector(channels_, [&](int64_t channel, auto lanes) RUSHLIGHT_INLINE_LAMBDA {
+          const Vec x = lanes.read(pixel + channel);
+          sum = mul_add(x, x, sum);
+        });
+        energies[i / kPoints][i % kPoints] += sum_of_lanes(sum);
+      }
+    });
+    return is_even(energies, lines_of(at), at.count);
+  }
+
+  // Fills inputs_ and well_conditioned_.
   void transform_inputs(Range block, Scratch& scratch) const {
-    const int64_t tiles = block.size() * dilation;
     const int64_t point_stride = input_stride_;
     const int64_t channels = channels_;
-    float* const zeros = zeros_.in(scratch);
-    std::fill_n(zeros, channels, 0.0F);
     TileSet well_conditioned;
     for_each_run(block, [&](const PixelRun& run, int64_t first) {
       for_each_tile(run, first, [&](int64_t tile, const PixelRun& at) RUSHLIGHT_INLINE_LAMBDA {
-        PatchEnergy<kPatchLines> energy;
-        for (int64_t triple = 0, line = 0, in_line = 0; triple < triples; ++triple) {
-          const float* pixels[kPatchLines][kPoints];
-          for (int i = 0; i < kPatchLines; ++i) {
-            locate_pixels(op_.x, at.batch, op_.window.source(0, at.y, line + i),
-                          op_.window.source(1, at.x, first_tap(in_line)), dilation, kPoints, zeros,
-                          pixels[i]);
-          }
-          if (++in_line == triples_in_line) {
-            in_line = 0;
-            ++line;
-          }
-          float* row = inputs_.in(scratch) + triple * kAllPoints * point_stride + tile * depth_;
-          table_.in(scratch)[triple * tiles + tile] = row;
+        MiddleEnergy<kPatchLines> energy;
+        for_each_patch(at, scratch, [&](int64_t triple, Patch patch) RUSHLIGHT_INLINE_LAMBDA {
+          float* row = inputs_.in(scratch) + triple * triple_stride_ + tile * kLanes;
           for (int64_t channel = 0; channel < channels; channel += kLanes) {
             const Lanes lanes(std::min<int64_t>(kLanes, channels - channel));
-            float* to = row + channel / kMaxDepth * triples * kAllPoints * point_stride +
-                        channel % kMaxDepth;
+            float* to = row + channel * height_;
+            const float* from = nullptr;
             transform<InputTransform, kIs2d>(
-                [&](int i, int j)
-                    RUSHLIGHT_INLINE_LAMBDA { return lanes.read(pixels[i][j] + channel); },
+                [&](int i, int j) RUSHLIGHT_INLINE_LAMBDA {
+                  from = opaque(i == 0 ? patch.pixel(0, j) + channel : from + patch.line_stride);
+                  const Vec x = lanes.read(from);
+                  energy.add(i, j, x);
+                  return x;
+                },
                 [&](int, const auto& points)
                     RUSHLIGHT_INLINE_LAMBDA { store_points(points, to, point_stride); });
           }
-          energy.template add<Lanes>(pixels, channels);
-        }
-        well_conditioned[tile] = energy.is_even(lines_of(at), at.count);
+        });
+        well_conditioned[tile] = energy.proves_even() || is_well_conditioned(at, scratch);
       });
     });
     *well_conditioned_.in(scratch) = well_conditioned;
@@ -259,10 +328,8 @@ class Convolution final : public Step, Tiling<kIs2d> {
 
   // The rows of one panel for some channels of a tap, as floats. They may be put in `buffer`.
   const float* tap_rows(int64_t output, int64_t tap, Range channels, float* buffer) const {
-    const int64_t row = tap * weight_.padded(channels_) + channels.begin;
-    if (!weight_.is_narrow()) return weight_.at<float>(output, row);
-    weight_.widen(output, row, channels.size(), buffer);
-    return buffer;
+    return weight_.floats(output, tap * weight_.padded(channels_) + channels.begin, channels.size(),
+                          buffer);
   }
 
   float* filters_of(int64_t strip, int64_t index, Scratch& scratch) const {
@@ -275,11 +342,12 @@ class Convolution final : public Step, Tiling<kIs2d> {
     constexpr int kFilterLines = kIs2d ? kTaps : 1;
     const Piece part = piece(index);
     const int64_t size = part.channels.size() * kPanelWidth;
+    const int64_t padded_size = part.padded_channels() * kPanelWidth;
     const int64_t point_stride = filter_stride_;
     float* filters = filters_of(strip, index, scratch);
     for (int64_t panel = 0; panel < width_of(strip); panel += kPanelWidth) {
       for (int64_t triple = part.triples.begin; triple < part.triples.end;
-           ++triple, filters += size) {
+           ++triple, filters += padded_size) {
         const int64_t in_line = triple % triples_in_line;
         const int64_t first = triple / triples_in_line * op_.window.sizes[1] + first_tap(in_line);
         const int64_t overlap = kIs2d ? 0 : in_line * kTaps - first_tap(in_line);
@@ -296,93 +364,137 @@ class Convolution final : public Step, Tiling<kIs2d> {
               [&](int, const auto& points)
                   RUSHLIGHT_INLINE_LAMBDA { store_points(points, to, point_stride); });
         }
+        for (int point = 0; point < kAllPoints && size < padded_size; ++point)
+          std::fill_n(filters + point * point_stride + size, padded_size - size, 0.0F);
       }
     }
   }
 
-  // The share of the next piece's weights that the GEMM of one point prefetches.
-  PrefetchRange weights_after(int64_t strip, int64_t index, int point) const {
-    const bool is_last = index + 1 == pieces();
-    const Piece next = piece(is_last ? 0 : index + 1);
-    const int64_t rows = kIs2d ? kMaxDepth / 4 : next.depth() / 2;
-    const int64_t row = kIs2d ? point / 4 * channels_ + point % 4 * rows
-                              : next.triples.begin * kTaps * channels_ + point * rows;
-    const int64_t output = (is_last ? (strip + 1) % strips_ : strip) * kWidth;
-    return weight_.prefetch_range(weight_.at<void>(output, next.channels.begin + row), rows);
+  // The weights of the piece after this one.
+  void list_weights(int64_t strip, int64_t index, LinePrefetcher& lines) const {
+    if (++index == pieces()) {
+      index = 0;
+      strip = (strip + 1) % strips_;
+    }
+    const Piece next = piece(index);
+    const int64_t taps = op_.window.sizes[0] * op_.window.sizes[1];
+    const int64_t first = next.triples.begin * taps / triples;
+    const int64_t tap_rows = weight_.padded(channels_);
+    for (int64_t panel = 0; panel < width_of(strip); panel += kPanelWidth) {
+      lines.add(weight_.at<void>(strip * kWidth + panel, first * tap_rows + next.channels.begin),
+                weight_.bytes_of(next.channels.size()),
+                ceil_div(next.triples.end * taps, triples) - first, weight_.bytes_of(tap_rows));
+    }
   }
 
-  // The output of a block, and the input of the next that this one has not read.
-  void list_lines(int64_t block, LinePrefetcher& lines) const {
-    for_each_run(blocks_[block], [&](const PixelRun& run, int64_t) {
-      lines.add(op_.out, run, run.y, lines_of(run));
+  // A strip's output, and after the last strip the next block's input.
+  void list_images(int64_t block, int64_t strip, LinePrefetcher& lines) const {
+    for_each_run(block_at(block), [&](const PixelRun& run, int64_t) {
+      lines.add(op_.out, run, {strip * kWidth, strip * kWidth + width_of(strip)}, run.y, kLines);
     });
-    if (block + 1 == blocks_.count) return;
-    for_each_run(blocks_[block + 1], [&](const PixelRun& run, int64_t) {
-      lines.add(op_.x, run, op_.window.source(0, run.y, op_.window.sizes[0] - 1), kLines);
+    if (strip + 1 < strips_) return;
+    for_each_run(block_at(block + 1), [&](PixelRun run, int64_t) {
+      // Its upper lines and first columns have been read before.
+      run.x = std::max<int64_t>(0, op_.window.source(1, run.x, op_.window.sizes[1] - 1));
+      lines.add(op_.x, run, {0, channels_}, op_.window.source(0, run.y, op_.window.sizes[0] - 1),
+                kLines);
     });
   }
 
-  // Fills sums_, as [point][tile][channel].
-  void multiply_strip(int64_t tiles, int64_t strip, LinePrefetcher& lines, Scratch& scratch) const {
+  // Fills sums_.
+  void multiply_strip(int64_t block, int64_t strip, Scratch& scratch) const {
     for (int64_t index = 0; index < pieces(); ++index) {
-      if (!keeps_filters_) transform_filters(strip, index, scratch);
-      const Piece part = piece(index);
-      Gemm gemm = {.rows = tiles,
-                   .columns = round_up<int64_t>(width_of(strip), kLanes),
-                   .lhs = table_.in(scratch) + part.triples.begin * tiles,
-                   .lhs_offset = part.part * triples * kAllPoints * input_stride_,
-                   .segments = part.triples.size(),
-                   .length = part.channels.size(),
-                   .rhs = filters_of(strip, index, scratch),
-                   .panel_stride = part.depth() * kPanelWidth,
-                   .start_stride = index == 0 ? 0 : width_,
-                   .out = sums_.in(scratch),
-                   .out_stride = width_};
-      for (int point = 0; point < kAllPoints; ++point) {
-        if (!keeps_filters_) gemm.next_rhs = weights_after(strip, index, point);
-        if (index > 0) gemm.start = gemm.out;
-        lines.fetch_one_of(pieces() * kAllPoints);
-        multiply(gemm);
-        gemm.lhs_offset += input_stride_;
-        gemm.rhs += filter_stride_;
-        gemm.out += sum_stride_;
+      LinePrefetcher lines;
+      if (!keeps_filters_) {
+        transform_filters(strip, index, scratch);
+        list_weights(strip, index, lines);
       }
+      if (index + 1 == pieces()) list_images(block, strip, lines);
+      const Piece part = piece(index);
+      multiply({.points = kAllPoints,
+                .tiles = block_at(block).size() * dilation,
+                .columns = round_up<int64_t>(width_of(strip), kLanes),
+                .triples = part.triples.size(),
+                .channels = part.padded_channels(),
+                .inputs = inputs_.in(scratch) + part.triples.begin * triple_stride_ +
+                          part.channels.begin * height_,
+                .input_stride = input_stride_,
+                .triple_stride = triple_stride_,
+                .vector_stride = height_ * kLanes,
+                .filters = filters_of(strip, index, scratch),
+                .filter_stride = filter_stride_,
+                .sums = sums_.in(scratch),
+                .sum_stride = sum_stride_,
+                .row_stride = width_,
+                .adds_to_sums = index > 0},
+               lines);
     }
   }
 
-  // For these tiles, replaces the first points of sums_ by the outputs themselves.
+  // The outputs of a strip from the start of a run on.
+  class Output {
+   public:
+    Output(const Convolution& layer, const PixelRun& run, int64_t strip)
+        : corner_(layer.epilogue_.pixels(run.batch, run.y, run.x, strip * kWidth)),
+          post_ops_(layer.epilogue_.post_ops(corner_)),
+          line_stride_(layer.op_.out.strides[2]),
+          residual_line_stride_(layer.epilogue_.residual_stride(2)),
+          step_(kIs2d ? 1 : layer.dilation) {}
+
+    float* at(int64_t line, int64_t x) const {
+      return corner_.data() + line * line_stride_ + x * corner_.stride();
+    }
+    /// From one output of a tile to the next in its line.
+    int64_t stride() const { return corner_.stride() * step_; }
+    PostOps post_ops(int64_t line, int64_t x) const {
+      PostOps here = post_ops_;
+      if (here.residual != nullptr)
+        here.residual += line * residual_line_stride_ + x * here.residual_stride;
+      here.residual_stride *= step_;
+      return here;
+    }
+
+   private:
+    OutputBlock corner_;
+    PostOps post_ops_;
+    int64_t line_stride_, residual_line_stride_, step_;
+  };
+
+  // Writes these tiles of the output without the transforms.
   [[gnu::cold]] void convolve_directly(Range block, TileSet tiles, int64_t strip,
                                        Scratch& scratch) const {
     const Op::Window& window = op_.window;
-    for (int64_t pass = 0; pass < window.sizes[0] * window.sizes[1] * parts_; ++pass) {
+    float* const padding = patch_.in(scratch);
+    std::fill_n(padding, channels_, 0.0F);
+    const int64_t passes = window.sizes[0] * window.sizes[1] * parts_;
+    for (int64_t pass = 0; pass < passes; ++pass) {
       const int64_t tap = pass / parts_;
       const Range channels = piece(pass % parts_ * triple_runs_.count).channels;
       const int64_t size = channels.size() * kPanelWidth;
-      const float* rhs = nullptr;
+      Gemm gemm = {.columns = width_of(strip),
+                   .lhs_offset = channels.begin,
+                   .length = channels.size(),
+                   .panel_stride = weight_.is_narrow() ? size : op_.weight.strides[0]};
       for (int64_t panel = ceil_div(width_of(strip), kPanelWidth); panel-- > 0;)
-        rhs = tap_rows(strip * kWidth + panel * kPanelWidth, tap, channels,
-                       widened_.in(scratch) + panel * size);
+        gemm.rhs = tap_rows(strip * kWidth + panel * kPanelWidth, tap, channels,
+                            widened_.in(scratch) + panel * size);
       for_each_run(block, [&](const PixelRun& run, int64_t first) {
+        const Output output(*this, run, strip);
         for_each_tile(run, first, [&](int64_t tile, const PixelRun& at) {
-          if (!tiles[tile]) return;
-          const float* rows[kLines * kOutputs];
-          for (int i = 0; i < kLines; ++i) {
+          for (int64_t i = 0; tiles[tile] && at.count > 0 && i < lines_of(at); ++i) {
+            const float* rows[kOutputs];
             locate_pixels(op_.x, at.batch, window.source(0, at.y + i, tap / window.sizes[1]),
-                          window.source(1, at.x, tap % window.sizes[1]), dilation, kOutputs,
-                          zeros_.in(scratch), rows + i * kOutputs);
+                          window.source(1, at.x, tap % window.sizes[1]), dilation, at.count,
+                          padding, rows);
+            gemm.rows = at.count;
+            gemm.lhs = rows;
+            gemm.out = output.at(i, at.x - run.x);
+            gemm.out_stride = output.stride();
+            gemm.start = pass == 0 ? op_.bias.as<float>() + strip * kWidth : gemm.out;
+            gemm.start_stride = pass == 0 ? 0 : gemm.out_stride;
+            if (pass + 1 == passes) gemm.post_ops = output.post_ops(i, at.x - run.x);
+            RUSHLIGHT_ISA::multiply(gemm);
           }
-          float* sums = sums_.in(scratch) + tile * width_;
-          multiply({.rows = kLines * kOutputs,
-                    .columns = width_of(strip),
-                    .lhs = rows,
-                    .lhs_offset = channels.begin,
-                    .length = channels.size(),
-                    .rhs = rhs,
-                    .panel_stride = weight_.is_narrow() ? size : op_.weight.strides[0],
-                    .start = pass == 0 ? nullptr : sums,
-                    .start_stride = pass == 0 ? 0 : sum_stride_,
-                    .out = sums,
-                    .out_stride = sum_stride_});
         });
       });
     }
@@ -390,51 +502,35 @@ class Convolution final : public Step, Tiling<kIs2d> {
 
   // Writes these tiles of the output. Leaves out of its result those in which a transformed sum is
   // not finite, as from an overflow or an infinite weight: the direct method must write them again.
-  TileSet write_tiles(Range block, TileSet tiles, bool are_direct, int64_t strip,
-                      Scratch& scratch) const {
+  TileSet write_tiles(Range block, TileSet tiles, int64_t strip, Scratch& scratch) const {
     const int64_t point_stride = sum_stride_;
     const int64_t width = width_of(strip);
-    const int64_t step = kIs2d ? 1 : dilation;
     const float* const biases = op_.bias.as<float>() + strip * kWidth;
     for_each_run(block, [&](const PixelRun& run, int64_t first) {
       const int64_t lines = lines_of(run);
-      const OutputBlock corner = epilogue_.pixels(run.batch, run.y, run.x, strip * kWidth);
-      const PostOps post_ops = epilogue_.post_ops(corner);
-      const int64_t residual_line = epilogue_.residual_stride(2);
-      const int64_t out_line = op_.out.strides[2];
+      const Output output(*this, run, strip);
       for_each_tile(run, first, [&](int64_t tile, const PixelRun& at) RUSHLIGHT_INLINE_LAMBDA {
-        if (!tiles[tile]) return;
+        if (!tiles[tile] || at.count == 0) return;
+        const int64_t x = at.x - run.x;
         Vec probe = zeros();
         for (int64_t channel = 0; channel < width; channel += kLanes) {
           const Lanes lanes(std::min<int64_t>(kLanes, width - channel));
-          const float* from = sums_.in(scratch) + tile * width_ + channel;
-          Vec outputs[kLines][kOutputs];
-          if (are_direct) [[unlikely]] {
-            for (int i = 0; i < kLines * kOutputs; ++i)
-              outputs[i / kOutputs][i % kOutputs] = load(from + i * point_stride);
-          } else {
-            transform<OutputTransform, kIs2d>(
-                [&](int i, int j) RUSHLIGHT_INLINE_LAMBDA {
-                  return load(from + (i * kPoints + j) * point_stride);
-                },
-                [&](int i, const auto& y) RUSHLIGHT_INLINE_LAMBDA {
-                  RUSHLIGHT_UNROLL
-                  for (int j = 0; j < kOutputs; ++j) outputs[i][j] = y[j];
-                });
-          }
+          const float* const from = sums_.in(scratch) + tile * width_ + channel;
+          const float* next = nullptr;
           const Vec bias = lanes.read(biases + channel);
-          for (int64_t i = 0; i < lines && at.count > 0; ++i) {
-            const Vec(&y)[kOutputs] = outputs[i];
-            probe = probe + ((y[0] + y[1]) + (y[2] + y[3]));
-            Vec sums[kOutputs][1] = {{y[0] + bias}, {y[1] + bias}, {y[2] + bias}, {y[3] + bias}};
-            PostOps here = post_ops;
-            if (here.residual != nullptr)
-              here.residual += i * residual_line + (at.x - run.x) * here.residual_stride;
-            here.residual_stride *= step;
-            store_tile(sums, at.count, lanes, here,
-                       corner.data() + i * out_line + (at.x - run.x) * corner.stride(),
-                       corner.stride() * step, 0, channel);
-          }
+          transform<OutputTransform, kIs2d>(
+              [&](int i, int j) RUSHLIGHT_INLINE_LAMBDA {
+                next = opaque(i == 0 ? from + j * point_stride : next + kPoints * point_stride);
+                return load(next);
+              },
+              [&](int i, const auto& y) RUSHLIGHT_INLINE_LAMBDA {
+                if (i >= lines) return;
+                probe = probe + ((y[0] + y[1]) + (y[2] + y[3]));
+                Vec sums[kOutputs][1] = {
+                    {y[0] + bias}, {y[1] + bias}, {y[2] + bias}, {y[3] + bias}};
+                store_tile(sums, at.count, lanes, output.post_ops(i, x), output.at(i, x),
+                           output.stride(), 0, channel);
+              });
         }
         tiles[tile] = std::isfinite(sum_of_lanes(probe));
       });
@@ -448,16 +544,16 @@ class Convolution final : public Step, Tiling<kIs2d> {
   int64_t channels_;
   int64_t strips_;
   int64_t width_;  // Of a row of sums_.
-  int64_t depth_;  // The channels of a part, which are a row of inputs_.
+  int64_t depth_;  // The channels of a part.
   int64_t parts_;
   Split triple_runs_;  // The triples into pieces.
   bool keeps_filters_;
-  Split blocks_;  // The spans into blocks.
+  int64_t block_spans_;
+  int64_t height_;  // The tiles that a block has room for.
 
-  // From one point's matrix to the next.
-  int64_t filter_stride_, input_stride_, sum_stride_;
-  ScratchLayout::Part<float> zeros_, inputs_, filters_, widened_, sums_;
-  ScratchLayout::Part<const float*> table_;
+  // PointGemms has the layouts.
+  int64_t filter_stride_, input_stride_, triple_stride_, sum_stride_;
+  ScratchLayout::Part<float> patch_, inputs_, filters_, widened_, sums_;
   ScratchLayout::Part<TileSet> well_conditioned_;  // Of inputs_.
 };
 
@@ -483,9 +579,10 @@ Step* plan_if_faster(const Op::Conv& op, Planner& planner) {
   const bool has_bf16 = op.weight.dtype == DType::kBF16 && planner.has(kAvx512Bf16);
   const int64_t pixels = op.out.element_count() / outputs;
   const int64_t depth = op.weight.element_count() / outputs;
-  const double direct_cost = static_cast<double>(pixels) *
-                             static_cast<double>(round_up<int64_t>(outputs, kLanes) * depth) /
-                             (has_bf16 ? 4 : 2);
+  // The micro-kernels for bfloat16 and for few columns take half the lanes, or fewer.
+  const bool is_halved = has_bf16 || (kHasLaneMasks && outputs <= kLanes / 2);
+  const int64_t lanes = round_up<int64_t>(outputs, kLanes) / (is_halved ? 2 : 1);
+  const double direct_cost = static_cast<double>(pixels) * static_cast<double>(lanes * depth) / 2;
   if (tiling.cost(op.weight) >= direct_cost || !looks_trained(op.weight)) return nullptr;
   return &planner.make<Convolution<kIs2d>>(op, planner);
 }

@@ -10,9 +10,7 @@
 RUSHLIGHT_BEGIN_ISA
 namespace {
 
-// Replaces each vector of a block by `function(it, the same vector of other)`.
-RUSHLIGHT_INLINE void update(const OutputBlock& block, Plane other, int64_t rows, int64_t columns,
-                             const auto& function) {
+void add_to(const OutputBlock& block, Plane other, int64_t rows, int64_t columns) {
   float* const out = block.data();
   const int64_t stride = block.stride();
   if (stride == columns && other.row_stride == columns) columns *= std::exchange(rows, 1);
@@ -24,7 +22,7 @@ RUSHLIGHT_INLINE void update(const OutputBlock& block, Plane other, int64_t rows
       float* x = out + row * stride;
       const float* y = static_cast<const float*>(other.data) + row * other.row_stride;
       for_each_vector(columns, [&](int64_t i, auto lanes) RUSHLIGHT_INLINE_LAMBDA {
-        lanes.write(function(lanes.read(x + i), lanes.read(y + i)), x + i);
+        lanes.write(lanes.read(x + i) + lanes.read(y + i), x + i);
       });
     }
 }
@@ -43,7 +41,7 @@ int64_t Epilogue::dense_input(const Term& term) const {
   return tensors_[input]->strides[channel_dim_] == 1 ? input : 0;
 }
 
-// The slope, if `term` is `where(0 < x, x, x * slope)`.
+// The slope, if `term` is `where(0 < x, x, x * slope)`, and that varies only with the channel.
 const Term* Epilogue::leaky_slope(const Term& term) const {
   if (term.op != ScalarOp::kWhere) return nullptr;
   const uint8_t x = term.operands[1];
@@ -54,8 +52,13 @@ const Term* Epilogue::leaky_slope(const Term& term) const {
   const bool is_leaky = test.op == ScalarOp::kLt && test.operands[1] == x &&
                         zero.op == ScalarOp::kConstant && zero.immediate.real() == 0 &&
                         product.op == ScalarOp::kMul && product.operands[0] == x;
-  return is_leaky && (slope.op == ScalarOp::kConstant || dense_input(slope) != 0) ? &slope
-                                                                                  : nullptr;
+  if (!is_leaky || slope.op == ScalarOp::kConstant) return is_leaky ? &slope : nullptr;
+  if (dense_input(slope) == 0) return nullptr;
+  const TensorView& slopes = *tensors_[dense_input(slope)];
+  for (int dim = 0; dim < slopes.rank; ++dim) {
+    if (dim != channel_dim_ && slopes.sizes[dim] > 1 && slopes.strides[dim] != 0) return nullptr;
+  }
+  return &slope;
 }
 
 // Matches the expression from its result back to its inputs.
@@ -86,7 +89,7 @@ std::optional<EpiloguePattern> Epilogue::match_pattern(bool is_float_layer) cons
     if (pattern.last_residual == 0) return std::nullopt;
     term = operand(1 - other);
   }
-  if (is_float_layer) pattern.slope = leaky_slope(*term);
+  const Term* slope = is_float_layer ? leaky_slope(*term) : nullptr;
   PostOps& post_ops = pattern.post_ops;
   const auto clamp_to = [&](float low, float high) {
     post_ops = {nullptr, 0, Activation::kClamp, low, high};
@@ -103,7 +106,12 @@ std::optional<EpiloguePattern> Epilogue::match_pattern(bool is_float_layer) cons
   }
   if (std::isnan(post_ops.low) || std::isnan(post_ops.high)) return std::nullopt;
   if (post_ops.activation != Activation::kNone || pattern.function != nullptr) term = operand(0);
-  if (pattern.slope != nullptr) term = operand(1);
+  if (slope != nullptr) {
+    pattern.slopes = dense_input(*slope);
+    const double only = pattern.slopes == 0 ? slope->immediate.real() : 0;
+    post_ops = {nullptr, 0, Activation::kLeaky, static_cast<float>(only)};
+    term = operand(1);
+  }
   if (is_sum(term)) return pattern;
   if (term->op != ScalarOp::kAdd || is_sum(operand(0)) == is_sum(operand(1))) return std::nullopt;
 
@@ -138,6 +146,8 @@ OutputBlock Epilogue::pixels(int64_t batch, int64_t y, int64_t x, int64_t channe
 PostOps Epilogue::post_ops(const OutputBlock& block) const {
   if (!suits_floats()) return {};
   PostOps post_ops = pattern_->post_ops;
+  if (pattern_->slopes != 0)
+    post_ops.slopes = static_cast<const float*>(block.planes[pattern_->slopes].data);
   if (pattern_->residual != 0) {
     post_ops.residual = static_cast<const float*>(block.planes[pattern_->residual].data);
     post_ops.residual_stride = block.planes[pattern_->residual].row_stride;
@@ -151,21 +161,8 @@ void Epilogue::complete(const OutputBlock& block, int64_t rows, int64_t columns,
   if (pattern_->function != nullptr) {
     apply_in_place(pattern_->function->op, block.data(), block.stride(), rows, columns);
   }
-  if (const Term* slope = pattern_->slope) {
-    const auto leaky = [](Vec x, Vec factor)
-                           RUSHLIGHT_INLINE_LAMBDA { return select(zeros() < x, x, x * factor); };
-    if (slope->op == ScalarOp::kInput) {
-      update(block, block.planes[slope->immediate.integer()], rows, columns, leaky);
-    } else {
-      const Vec factor = splat(static_cast<float>(slope->immediate.real()));
-      update(block, block.planes[0], rows, columns,
-             [=](Vec x, Vec) RUSHLIGHT_INLINE_LAMBDA { return leaky(x, factor); });
-    }
-  }
-  if (pattern_->last_residual != 0) {
-    update(block, block.planes[pattern_->last_residual], rows, columns,
-           [](Vec x, Vec y) RUSHLIGHT_INLINE_LAMBDA { return x + y; });
-  }
+  if (pattern_->last_residual != 0)
+    add_to(block, block.planes[pattern_->last_residual], rows, columns);
 }
 
 void Epilogue::apply(const OutputBlock& block, int64_t rows, int64_t columns,

@@ -10,15 +10,16 @@
 
 RUSHLIGHT_BEGIN_ISA
 
-enum class Activation : uint8_t { kNone, kClamp, kHardswish };
+enum class Activation : uint8_t { kNone, kClamp, kHardswish, kLeaky };
 
 /// The part of an epilogue that post_ops.h applies to the accumulators before they are stored.
 struct PostOps {
   const float* residual = nullptr;  ///< Added first, unless null. Its columns are adjacent.
   int64_t residual_stride = 0;
   Activation activation = Activation::kNone;
-  float low = 0;
+  float low = 0;  ///< A clamp's, or a leaky ReLU's one slope.
   float high = 0;
+  const float* slopes = nullptr;  ///< Or a slope for each column.
 };
 
 /// The constant operands of a `quantize` or a `dequantize`.
@@ -28,14 +29,14 @@ struct QuantParams {
 };
 
 /// An epilogue that needs no Evaluator: post-ops, then a unary function or a `quantize`. In a float
-/// layer the function may be a leaky ReLU, and another residual may follow. Each part is optional.
+/// layer another residual may follow. Each part is optional.
 struct EpiloguePattern {
   PostOps post_ops;                      ///< Its `residual` is null.
   int64_t residual = 0;                  ///< The residual's input number, or 0 for none.
   std::optional<QuantParams> from_int8;  ///< Of the residual.
   const Term* function = nullptr;
   std::optional<QuantParams> to_int8;
-  const Term* slope = nullptr;  ///< Of a leaky ReLU: a constant, or an input.
+  int64_t slopes = 0;  ///< The input with a leaky ReLU's slopes, or 0 for none.
   int64_t last_residual = 0;
 };
 
@@ -65,6 +66,10 @@ class Epilogue {
   /// The stride along `dim` of the residual in those post-ops.
   int64_t residual_stride(int dim) const {
     return suits_floats() ? tensors_[pattern_->residual]->strides[dim] : 0;
+  }
+  /// Whether `complete` has nothing to do.
+  bool is_all_post_ops() const {
+    return suits_floats() && pattern_->function == nullptr && pattern_->last_residual == 0;
   }
   void complete(const OutputBlock& block, int64_t rows, int64_t columns, Scratch& scratch) const;
 

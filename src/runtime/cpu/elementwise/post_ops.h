@@ -53,6 +53,18 @@ RUSHLIGHT_INLINE void store_tile(Vec (&acc)[kRows][kVectors], int64_t rows, cons
     for_each_acc(acc, kRows, 0, last, [&](Vec& sum, int64_t, const auto&) RUSHLIGHT_INLINE_LAMBDA {
       sum = sum * (clamp(sum + three, zero, six) * sixth);
     });
+  } else if (post_ops.activation == Activation::kLeaky) {
+    static const volatile float kZero = 0;
+    const Vec zero = splat(kZero);
+    RUSHLIGHT_UNROLL
+    for (int v = 0; v < kVectors; ++v) {
+      const float* slopes = post_ops.slopes;
+      const Vec slope = slopes == nullptr  ? splat(post_ops.low)
+                        : v < kVectors - 1 ? load(slopes + column + v * kLanes)
+                                           : last.read(slopes + column + v * kLanes);
+      RUSHLIGHT_UNROLL
+      for (auto& sums : acc) sums[v] = select(zero < sums[v], sums[v], sums[v] * slope);
+    }
   }
   out += row * out_stride + column;
   for_each_acc(acc, rows, out_stride, last,

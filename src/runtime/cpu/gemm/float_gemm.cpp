@@ -21,6 +21,8 @@ constexpr int64_t kMaxRowsPastStreamedWeights = 48 * kTileRows;
 // A copy of the rows pays from about this many inputs and outputs on. It takes at most 1.25 MiB.
 constexpr int64_t kMinInterleavedSide = 256;
 constexpr int64_t kMaxInterleaved = 320 * 1024;
+// A packed block stays in the second-level cache, beside two pieces of the weight.
+constexpr int64_t kMaxPackedBytes = 384 * 1024;
 
 class FloatLayer final : public GemmDriver {
  public:
@@ -30,7 +32,10 @@ class FloatLayer final : public GemmDriver {
         weight_(op),
         epilogue_(op, planner.scratch),
         rows_(epilogue_.tensors(), op.channel_dim()),
-        kernel_(choose_micro_kernel(float_micro_kernels(), op, rows_.height(), planner)),
+        kernel_(choose_micro_kernel(float_micro_kernels(), op,
+                                    {rows_.height(), op.groups, op.weight.sizes[0] / op.groups,
+                                     source.segments, source.length},
+                                    planner)),
         interleaves_(repays_interleaving()) {
     plan({rows_.batches(), rows_.height(), op.groups, op.weight.sizes[0] / op.groups}, blocking(),
          planner);
@@ -45,7 +50,9 @@ class FloatLayer final : public GemmDriver {
     table_ = layout.add<const float*>(rows * source.segments);
     buffer_ = layout.add<float>(source.buffer_size(rows));
     if (straddles() || !rows_.is_batch_one_run()) sums_ = layout.add<float>(rows * kStripWidth);
-    if (kernel_.staging != Staging::kNone) {
+    if (kernel_.staging == Staging::kBlock) {
+      staging_ = layout.add<std::byte>(kernel_.staging_bytes(rows, source.segments, source.length));
+    } else if (kernel_.staging != Staging::kNone) {
       staging_ = layout.add<std::byte>(
           kernel_.staging_bytes(rows, segments_.largest(), lines_.largest() * kLine));
     }
@@ -69,6 +76,10 @@ class FloatLayer final : public GemmDriver {
         kernel_.staging != Staging::kRhs && packed_element_count(op_.weight) <= kCachedWeights;
     const int64_t min_rows = are_weights_cached ? 2 * kTileRows : kMinRowsPastStreamedWeights;
     int64_t max_rows = are_weights_cached ? kRowsPastCachedWeights : kMaxRowsPastStreamedWeights;
+    if (kernel_.staging == Staging::kBlock) {
+      const int64_t row_bytes = kernel_.staging_bytes(2, source_.segments, source_.length) / 2;
+      max_rows = std::clamp(kMaxPackedBytes / row_bytes, 2 * kMinRowsPastStreamedWeights, max_rows);
+    }
     if (interleaves_) max_rows = std::min(max_rows, kMaxInterleaved / source_.depth());
     return {kernel_.traits.mr, min_rows, max_rows, kStripWidth, kPanelWidth};
   }
@@ -80,6 +91,16 @@ class FloatLayer final : public GemmDriver {
       interleave_rows(table_.in(scratch), block.rows, source_.segments, source_.length,
                       interleaved_.in(scratch));
     }
+  }
+
+  void pack_lhs(const RowBlock& block, int64_t group, Scratch& scratch) const override {
+    if (kernel_.pack_lhs == nullptr) return;
+    kernel_.pack_lhs({.rows = block.rows,
+                      .lhs = table_.in(scratch),
+                      .lhs_offset = group * source_.length,
+                      .segments = source_.segments,
+                      .length = source_.length},
+                     staging_.in(scratch));
   }
 
   void multiply_strip(const RowBlock& block, const Strip& strip, Scratch& scratch) const override {
@@ -135,7 +156,8 @@ class FloatLayer final : public GemmDriver {
         piece.next_rhs = weight_.prefetch_range(
             is_last ? next_rhs : weight_.at<void>(strip.begin, row + height), height);
         if (is_last) piece.post_ops = post_ops;
-        kernel_.multiply(piece, {weight_, strip.begin, row}, staging_.in(scratch));
+        kernel_.multiply(piece, {weight_, strip.begin, row, segments.begin, begin},
+                         staging_.in(scratch));
         row += height;
         piece.start = out;
         piece.start_stride = out_stride;

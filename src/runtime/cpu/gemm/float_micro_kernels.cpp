@@ -1,37 +1,21 @@
 // The micro-kernels for a float32 LHS. The table is at the end.
 #include <cstring>
 
+#include "runtime/cpu/gemm/few_columns.h"
 #include "runtime/cpu/gemm/float_tiles.h"
 #include "runtime/cpu/gemm/micro_kernels.h"
 
 RUSHLIGHT_BEGIN_ISA
 namespace {
 
-struct Float32Dot {
-  using Lane = float;
-
-  RUSHLIGHT_INLINE static Vec load(const float* at) { return RUSHLIGHT_ISA::load(at); }
-  RUSHLIGHT_INLINE static Vec splat(const float* at) { return RUSHLIGHT_ISA::splat(*at); }
-  RUSHLIGHT_INLINE static void add(Vec& sum, Vec a, Vec b) { accumulate(sum, a, b); }
-#ifdef RUSHLIGHT_ISA_NEON
-  static constexpr bool kPicksLanes = true;
-  template <int kLane>
-  RUSHLIGHT_INLINE static void add_by_lane(Vec& sum, Vec a, Vec b) {
-    accumulate_by_lane<kLane>(sum, a, b);
-  }
-#else
-  static constexpr bool kPicksLanes = false;
-#endif
-};
-
-void multiply_floats(Gemm gemm, const WeightPiece& rhs, std::byte* /*staging*/) {
+void multiply_floats(Gemm gemm, const GemmPiece& rhs, std::byte* /*staging*/) {
   gemm.rhs = rhs.weight.at<float>(rhs.channel, rhs.row) + rhs.channel % kPanelWidth;
   gemm.panel_stride = rhs.weight.panel_bytes() / int64_t{sizeof(float)};
   multiply(gemm);
 }
 
 // A narrow weight is turned to floats in registers.
-void multiply_few_rows(Gemm gemm, const WeightPiece& rhs, std::byte* staging) {
+void multiply_few_rows(Gemm gemm, const GemmPiece& rhs, std::byte* staging) {
   rhs.weight.multiply_few_rows(gemm, rhs.channel, reinterpret_cast<float*>(staging));
 }
 
@@ -40,7 +24,7 @@ int64_t few_rows_bytes(int64_t rows, int64_t segments, int64_t length) {
 }
 
 // Each piece of a narrow weight is turned to floats once, for a whole block of rows.
-void multiply_widened(Gemm gemm, const WeightPiece& rhs, std::byte* staging) {
+void multiply_widened(Gemm gemm, const GemmPiece& rhs, std::byte* staging) {
   auto* panels = reinterpret_cast<float*>(staging);
   gemm.rhs = panels;
   gemm.panel_stride = gemm.segments * gemm.length * kPanelWidth;
@@ -81,39 +65,54 @@ struct Bf16Dot {
   }
 };
 
-// The staging memory holds a pointer to each row, and then the rows rounded to bfloat16.
-int64_t bf16_table_bytes(int64_t rows) {
-  return round_up<int64_t>(rows * sizeof(Bf16Pair*), kAlignment);
+// The staging memory holds a pointer to each run, and then the runs rounded to bfloat16.
+int64_t bf16_table_bytes(int64_t runs) {
+  return round_up<int64_t>(runs * sizeof(Bf16Pair*), kAlignment);
 }
 
 int64_t bf16_bytes(int64_t rows, int64_t segments, int64_t length) {
-  return bf16_table_bytes(rows) + rows * segments * length * 2 + kVectorBytes;
+  return bf16_table_bytes(rows * segments) + rows * segments * round_up<int64_t>(length, 2) * 2 +
+         kVectorBytes;
 }
 
-void multiply_bf16(Gemm gemm, const WeightPiece& rhs, std::byte* staging) {
+// Runs that overlap, as under neighbouring windows, are rounded once and overlap again.
+void round_lhs(const Gemm& block, std::byte* staging) {
+  const int64_t runs = block.rows * block.segments;
   auto* table = reinterpret_cast<const Bf16Pair**>(staging);
-  auto* to = reinterpret_cast<Bf16Pair*>(staging + bf16_table_bytes(gemm.rows));
-  const int64_t length = gemm.length;
-  const int64_t pairs = ceil_div(length, 2);
-  for (int64_t row = 0; row < gemm.rows; ++row) {
-    table[row] = to;
-    // What a run's last vector writes beyond it is overwritten by the next run.
-    for (int64_t segment = 0; segment < gemm.segments; ++segment, to += pairs) {
-      const float* from = gemm.lhs[segment * gemm.rows + row] + gemm.lhs_offset;
-      int64_t i = 0;
-      for (; i + 2 * kLanes <= length; i += 2 * kLanes)
-        store_ints(Bf16Dot::round(load(from + i), load(from + i + kLanes)), to + i / 2);
-      if (i == length) continue;
+  auto* to = reinterpret_cast<Bf16Pair*>(staging + bf16_table_bytes(runs));
+  // An odd run must end in a zero, so it shares nothing but all of itself.
+  const uintptr_t max_advance = block.length % 2 == 0 ? block.length * sizeof(float) : 0;
+  for (int64_t run = 0; run < runs;) {
+    const float* from = block.lhs[run] + block.lhs_offset;
+    int64_t length = block.length;
+    for (table[run++] = to; run < runs; ++run) {
+      const uintptr_t advance = reinterpret_cast<uintptr_t>(block.lhs[run]) -
+                                reinterpret_cast<uintptr_t>(block.lhs[run - 1]);
+      if (advance > max_advance || advance % (2 * sizeof(float)) != 0) break;
+      length += static_cast<int64_t>(advance / sizeof(float));
+      table[run] = to + (length - block.length) / 2;
+    }
+    int64_t i = 0;
+    for (; i + 2 * kLanes <= length; i += 2 * kLanes)
+      store_ints(Bf16Dot::round(load(from + i), load(from + i + kLanes)), to + i / 2);
+    if (i < length) {  // What this writes beyond the end is overwritten by the next run.
       const int64_t low = std::min<int64_t>(length - i, kLanes);
       store_ints(Bf16Dot::round(FirstLanes(low).read(from + i),
                                 FirstLanes(length - i - low).read(from + i + low)),
                  to + i / 2);
     }
+    to += ceil_div<int64_t>(length, 2);
   }
+}
+
+void multiply_bf16(Gemm gemm, const GemmPiece& rhs, std::byte* staging) {
+  const auto* table = reinterpret_cast<const Bf16Pair* const*>(staging);
   multiply_tiles<Bf16Dot>({.rows = gemm.rows,
                            .columns = gemm.columns,
-                           .lhs = table,
-                           .length = gemm.segments * pairs,
+                           .lhs = table + rhs.segment * gemm.rows,
+                           .lhs_offset = rhs.term / 2,
+                           .segments = gemm.segments,
+                           .length = ceil_div<int64_t>(gemm.length, 2),
                            .rhs = rhs.weight.at<Bf16Pair>(rhs.channel, rhs.row),
                            .panel_stride = rhs.weight.panel_bytes() / int64_t{sizeof(Bf16Pair)},
                            .next_rhs = gemm.next_rhs,
@@ -131,6 +130,22 @@ constexpr int kMr = kTileRows;
 constexpr int kNr = kTileVectors * kLanes;
 constexpr cpu_kernel::Demand kNarrow = {{kF16, kBF16, kI8}};
 constexpr int64_t kFewRows = Weight::kFewRows;
+
+#ifdef RUSHLIGHT_ISA_AVX512
+constexpr FloatMicroKernel few_columns_row(float cost, bool (*suits)(const LayerShape&)) {
+  // Fewer rows would not repay regrouping the weight.
+  return {.traits = {.weight = {{kF32, kF16, kBF16, kI8}},
+                     .min_rows = 32,
+                     .suits = suits,
+                     .mr = few_columns::kTileRows,
+                     .nr = few_columns::kMaxColumns,
+                     .cost = cost},
+          .max_depth = 256,
+          .staging = Staging::kRhs,
+          .staging_bytes = few_columns::staging_bytes,
+          .multiply = few_columns::multiply};
+}
+#endif
 
 constexpr FloatMicroKernel kFloatTable[] = {
     {.traits = {.weight = {{kF32}}, .mr = kMr, .nr = kNr, .cost = 1}, .multiply = multiply_floats},
@@ -151,9 +166,16 @@ constexpr FloatMicroKernel kFloatTable[] = {
                 .mr = kMr,
                 .nr = kNr,
                 .cost = 0.5},
-     .staging = Staging::kLhs,
+     .max_depth = 2048,
+     .staging = Staging::kBlock,
      .staging_bytes = bf16_bytes,
+     .pack_lhs = round_lhs,
      .multiply = multiply_bf16},
+    few_columns_row(0.75, few_columns::is_faster),
+    few_columns_row(0.45,
+                    [](const LayerShape& shape) {
+                      return shape.columns <= kLanes / 2 && few_columns::is_faster(shape);
+                    }),
 #endif
 };
 

@@ -16,6 +16,23 @@
 
 RUSHLIGHT_BEGIN_ISA
 
+struct Float32Dot {
+  using Lane = float;
+
+  RUSHLIGHT_INLINE static Vec load(const float* at) { return RUSHLIGHT_ISA::load(at); }
+  RUSHLIGHT_INLINE static Vec splat(const float* at) { return RUSHLIGHT_ISA::splat(*at); }
+  RUSHLIGHT_INLINE static void add(Vec& sum, Vec a, Vec b) { accumulate(sum, a, b); }
+#ifdef RUSHLIGHT_ISA_NEON
+  static constexpr bool kPicksLanes = true;
+  template <int kLane>
+  RUSHLIGHT_INLINE static void add_by_lane(Vec& sum, Vec a, Vec b) {
+    accumulate_by_lane<kLane>(sum, a, b);
+  }
+#else
+  static constexpr bool kPicksLanes = false;
+#endif
+};
+
 // The tiles of one shape that lie below each other, and their share of the prefetching.
 struct TileColumn {
   int64_t first_row;

@@ -60,7 +60,7 @@ class IntegerLayer final : public GemmDriver {
         requantizer_(op, planner.scratch),
         rows_(requantizer_.epilogue().tensors(), op.channel_dim()),
         x_parameters_(parameter_loops(per_row(op.x_scale, op.out), per_row(op.x_zero, op.out))),
-        kernel_(choose_micro_kernel(integer_micro_kernels(), op, rows_.height(), planner)),
+        kernel_(choose_micro_kernel(integer_micro_kernels(), op, {rows_.height()}, planner)),
         segment_depth_(round_up(source.length, lane_depth(op.weight.layout, DType::kI8))) {
     for (int level = 0; level < x_parameters_.depth(); ++level)
       varies_by_row_ |=

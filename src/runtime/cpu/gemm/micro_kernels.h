@@ -12,6 +12,15 @@
 
 RUSHLIGHT_BEGIN_ISA
 
+/// A layer's GEMM: the rows of a batch, the columns of a group, and the runs of the LHS.
+struct LayerShape {
+  int64_t rows;
+  int64_t groups = 1;
+  int64_t columns = 0;
+  int64_t segments = 0;
+  int64_t length = 0;
+};
+
 /// The fields that float and integer micro-kernels share.
 struct MicroKernel {
   /// The Extensions that it needs.
@@ -23,6 +32,8 @@ struct MicroKernel {
   /// The range of M that it is for.
   int64_t min_rows = 1;
   int64_t max_rows = INT64_MAX;
+  /// Unless null, what else it asks of a layer.
+  bool (*suits)(const LayerShape& shape) = nullptr;
   int mr;
   int nr;
   /// Its time for each multiply-add, by instruction count, where float32 takes 1. Of the
@@ -30,25 +41,31 @@ struct MicroKernel {
   float cost;
 };
 
-/// A KC by NC block of the weight, which starts at `row` and `channel`.
-struct WeightPiece {
+/// A KC by NC block of the weight, which starts at `row` and `channel`, and where in a row of the
+/// LHS its terms start.
+struct GemmPiece {
   const Weight& weight;
   int64_t channel;
   int64_t row;
+  int64_t segment;
+  int64_t term;
 };
 
 struct FloatMicroKernel {
-  /// Which operand it first converts into its staging memory.
-  enum class Staging : uint8_t { kNone, kLhs, kRhs };
+  /// What it first converts into its staging memory: a piece of an operand, or a whole block of the
+  /// LHS by `pack_lhs`.
+  enum class Staging : uint8_t { kNone, kLhs, kRhs, kBlock };
 
   MicroKernel traits;
   /// KC: a piece of a strip this deep, and the next, stay in the second-level cache with the LHS.
   int64_t max_depth = 1024;
   Staging staging = Staging::kNone;
-  /// For a piece of this many rows, runs and terms in a run.
+  /// For this many rows, runs and terms in a run.
   int64_t (*staging_bytes)(int64_t rows, int64_t segments, int64_t length) = nullptr;
+  /// `block` has only an LHS.
+  void (*pack_lhs)(const Gemm& block, std::byte* staging) = nullptr;
   /// `gemm` has no RHS yet.
-  void (*multiply)(Gemm gemm, const WeightPiece& rhs, std::byte* staging);
+  void (*multiply)(Gemm gemm, const GemmPiece& piece, std::byte* staging);
 };
 
 struct IntegerMicroKernel {
@@ -69,18 +86,19 @@ struct IntegerMicroKernel {
 std::span<const FloatMicroKernel> float_micro_kernels();
 std::span<const IntegerMicroKernel> integer_micro_kernels();
 
-/// For a layer whose batches have `rows` rows. Micro-kernels may round differently, so the choice
+/// Micro-kernels may round differently, so the choice
 /// must not depend on the number of threads. Every accepted call has a micro-kernel.
 template <class Row>
-const Row& choose_micro_kernel(std::span<const Row> table, const Op::Layer& op, int64_t rows,
-                               Planner& planner) {
+const Row& choose_micro_kernel(std::span<const Row> table, const Op::Layer& op,
+                               const LayerShape& shape, Planner& planner) {
   const bool has_groups = op.is_quantized && op.scales.sizes[1] != 1;
   const Row* best = nullptr;
   for (const Row& row : table) {
     const MicroKernel& traits = row.traits;
     const bool suits = planner.has(traits.needs) && traits.weight.is_met_by(op.weight) &&
-                       (traits.takes_groups_of_scales || !has_groups) && rows >= traits.min_rows &&
-                       rows <= traits.max_rows;
+                       (traits.takes_groups_of_scales || !has_groups) &&
+                       shape.rows >= traits.min_rows && shape.rows <= traits.max_rows &&
+                       (traits.suits == nullptr || traits.suits(shape));
     if (suits && (best == nullptr || traits.cost < best->traits.cost)) best = &row;
   }
   if (best == nullptr) __builtin_trap();

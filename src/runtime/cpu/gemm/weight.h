@@ -34,11 +34,21 @@ class Weight {
     return static_cast<const Lane*>(start);
   }
   int64_t panel_bytes() const { return panel_bytes_; }
+  int64_t bytes_of(int64_t rows) const { return rows * bits_ * (kPanelWidth / 8); }
   PrefetchRange prefetch_range(const void* from, int64_t rows) const {
     return {from, panel_bytes_, bytes_of(rows)};
   }
 
-  // The rest is for narrow weights. `channel` starts a panel, and `row` a line.
+  // Below, `channel` starts a panel, and `row` a line.
+
+  /// `count` rows of one panel as floats, which may be put in `buffer`.
+  const float* floats(int64_t channel, int64_t row, int64_t count, float* buffer) const {
+    if (!is_narrow()) return at<float>(channel, row);
+    widen(channel, row, count, buffer);
+    return buffer;
+  }
+
+  // The rest is for narrow weights.
 
   /// Writes `count` rows of one panel as floats.
   void widen(int64_t channel, int64_t row, int64_t count, float* to) const;
@@ -55,8 +65,6 @@ class Weight {
  private:
   template <class Format>
   friend class Panel;
-
-  int64_t bytes_of(int64_t rows) const { return rows * bits_ * (kPanelWidth / 8); }
 
   const TensorView& values_;
   const TensorView* scales_;

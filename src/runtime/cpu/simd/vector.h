@@ -26,6 +26,11 @@ RUSHLIGHT_BEGIN_ISA
 RUSHLIGHT_INLINE Vec zeros() { return splat(0); }
 RUSHLIGHT_INLINE Vec clamp(Vec v, Vec low, Vec high) { return at_most(at_least(v, low), high); }
 
+/// The sum of each two adjacent lanes, of two vectors laid end to end.
+RUSHLIGHT_INLINE Vec pair_sums(Vec low, Vec high) {
+  return even_lanes(low, high) + odd_lanes(low, high);
+}
+
 /// These pass on a NaN in either operand.
 RUSHLIGHT_INLINE Vec maximum(Vec a, Vec b) { return select(b == b, at_least(a, b), b); }
 RUSHLIGHT_INLINE Vec minimum(Vec a, Vec b) { return select(b == b, at_most(a, b), b); }

@@ -1,0 +1,42 @@
+// The GEMMs between Winograd's transforms, one for each point. They are many and shallow, so they
+// run in one call, on a layout whose rows need no pointers.
+#pragma once
+
+#include <cstdint>
+
+#include "runtime/cpu/conv/line_prefetcher.h"
+
+RUSHLIGHT_BEGIN_ISA
+namespace winograd {
+
+/// For each point, sums[tile][column] = inputs[tile][triple][channel] x filters.
+struct PointGemms {
+  int64_t points;
+  int64_t tiles;
+  int64_t columns;  ///< Whole vectors.
+  int64_t triples;
+  int64_t channels;  ///< A multiple of kUnroll.
+
+  /// As [point][triple][vector of channels][tile][lane].
+  const float* inputs;
+  int64_t input_stride, triple_stride, vector_stride;
+  /// As [point][panel][triple][channel][16].
+  const float* filters;
+  int64_t filter_stride;
+  /// As [point][tile][column].
+  float* sums;
+  int64_t sum_stride, row_stride;
+  bool adds_to_sums;
+};
+
+/// The inputs and sums need room for this many rows, since those beyond the tiles may be used.
+int64_t padded_rows(int64_t tiles);
+
+/// The number of tiles that runs at full speed for this many columns.
+int64_t full_rows(int64_t columns);
+
+/// Fetches all of `lines` as it goes.
+void multiply(const PointGemms& gemms, LinePrefetcher& lines);
+
+}  // namespace winograd
+RUSHLIGHT_END_ISA

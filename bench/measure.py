@@ -14,8 +14,8 @@ from bench.runtimes import OURS, RUNTIMES
 
 #: A turn lasts this long and at least this many calls, after one untimed call that wakes the
 #: runtime's threads and refills the caches.
-TURN_SECONDS = 0.2
-TURN_CALLS = 3
+TURN_SECONDS = 0.1
+TURN_CALLS = 2
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,8 @@
 
 import dataclasses
 from collections.abc import Callable, Sequence
-from statistics import geometric_mean
+from operator import truediv
+from statistics import geometric_mean, median
 
 from bench.accuracy import TOLERANCE
 from bench.options import CORE_MODELS
@@ -17,8 +18,8 @@ their turns. A latency is the median over turns of a turn's median call, with th
 of the turns. In brackets is the share of the limit: the floor divided by the latency. The floor is
 the time that the model's convolutions and matrix products need at the FMA or int8 limit by direct
 methods, or that its weights need at the memory bandwidth if that is longer. A bf16 row has half
-of float32's floor. A ratio is the peer's figure divided by Rushlight's, so above 1 Rushlight is
-ahead."""
+of float32's floor. A ratio is the peer's time divided by Rushlight's in the same turn, and the median
+of that over turns, so above 1 Rushlight is ahead."""
 
 COMPILE_METHOD = """\
 Imports and `torch.export` are timed for nobody. Rushlight's time runs from the `.pt2` on disk to
@@ -142,7 +143,7 @@ def _latency(results: Results, threads: int) -> str:
         share = results.floor_seconds(row, threads) / run.seconds
         return f"{figure(run.seconds * 1e3)} ±{run.spread:.0%} ({share:.0%})"
 
-    return _with_ratios(results, cell, lambda entry: entry.by_threads[threads].seconds)
+    return _with_ratios(results, cell, lambda entry: entry.by_threads[threads].turn_seconds)
 
 
 def _compare(
@@ -151,7 +152,7 @@ def _compare(
     def cell(_row: Row, entry: Entry) -> str:
         return figure(value(entry)) + ("*" if mark_cached and entry.compile_cached else "")
 
-    return _with_ratios(results, cell, value)
+    return _with_ratios(results, cell, lambda entry: [value(entry)])
 
 
 def _mean_ratio(column: Sequence[float | None]) -> str:
@@ -180,17 +181,21 @@ def _speedup(entry: Entry) -> str:
 
 
 def _with_ratios(
-    results: Results, cell: Callable[[Row, Entry], str], value: Callable[[Entry], float]
+    results: Results, cell: Callable[[Row, Entry], str], turns: Callable[[Entry], Sequence[float]]
 ) -> str:
-    """A column of cells for each runtime, then ratios of `value` with their means and the worst."""
+    """A column of cells for each runtime, then ratios with their means and the worst.
+
+    Ratios are taken turn by turn, which cancels the noise that lasts longer than a turn.
+    """
     peers = [name for name in results.runtimes if name != OURS] if OURS in results.runtimes else []
     columns: dict[str, Sequence[str]] = {f"vs {RUNTIMES[peer].title}": [peer] for peer in peers}
     if len(peers) > 1:
         columns["vs the best peer"] = peers
 
     def ratio(row: Row, group: Sequence[str]) -> float | None:
-        values = [value(row.by_runtime[name]) for name in group if name in row.by_runtime]
-        return min(values) / value(row.by_runtime[OURS]) if values else None
+        ours = turns(row.by_runtime[OURS])
+        theirs = [turns(row.by_runtime[name]) for name in group if name in row.by_runtime]
+        return min((median(map(truediv, each, ours)) for each in theirs), default=None)
 
     rows, ratios = [], []
     for model, row in results.by_model.items():

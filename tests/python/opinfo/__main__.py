@@ -26,10 +26,10 @@ def chosen_samples(options: argparse.Namespace) -> Iterator[list[Sample]]:
     """In groups that are exported together."""
     names = options.ops or list(all_ops())
     if options.slice is None:
-        yield from (samples_of(name, dtype) for dtype in DTYPES for name in names)
+        yield from (samples_of(name, dtype) for dtype in options.dtypes for name in names)
         return
     rng = random.Random(options.seed)
-    for dtype in DTYPES:
+    for dtype in options.dtypes:
         groups = (samples_of(name, dtype) for name in rng.sample(names, options.slice))
         yield [sample for group in groups for sample in rng.sample(group, min(len(group), 3))]
 
@@ -39,7 +39,10 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("ops", nargs="*", help="such as nn.functional.pad.reflect; default: all")
     parser.add_argument("--slice", type=int, metavar="N", help="3 samples of N ops for each dtype")
     parser.add_argument("--seed", type=int, default=0, help="chooses the slice")
+    named = {str(dtype).removeprefix("torch."): dtype for dtype in DTYPES}
+    parser.add_argument("--dtype", choices=named, help="default: each in turn")
     options = parser.parse_args()
+    options.dtypes = [named[options.dtype]] if options.dtype else DTYPES
     if unknown := set(options.ops) - set(all_ops()):
         parser.error(f"expected names of OpInfos, found {', '.join(sorted(unknown))}")
     return options
@@ -51,7 +54,7 @@ def main() -> int:
     logging.disable()  # PyTorch logs each failure to trace.
     gc.freeze()  # Or every collection walks the whole database.
 
-    counts = {dtype: collections.Counter() for dtype in DTYPES}
+    counts = {dtype: collections.Counter() for dtype in options.dtypes}
     refusals = collections.defaultdict(collections.Counter)
     for samples in chosen_samples(options):
         for sample, outcome, detail in judge(samples):
@@ -68,7 +71,8 @@ def main() -> int:
         print(f"{dtype!s:14}" + "".join(f"{count[outcome]:15}" for outcome in Outcome))
 
     is_right = not any(count[Outcome.WRONG] for count in counts.values())
-    return 0 if is_right and (options.ops or is_broad(counts[torch.float32])) else 1
+    is_partial = options.ops or torch.float32 not in counts
+    return 0 if is_right and (is_partial or is_broad(counts[torch.float32])) else 1
 
 
 def is_broad(count: collections.Counter) -> bool:

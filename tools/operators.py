@@ -27,11 +27,13 @@ that calls it.
 - **Shapes** have rank 0 to 8, and may be dynamic, depend on data, or be empty.
 - **An index out of bounds** fails the call.
 - **Sorts are stable.** Among equal elements they may choose other positions than PyTorch where it
-  leaves that open: in `topk`, `kthvalue`, `median`, and `sort` without `stable=True`.
+  leaves that open: in `topk`, `kthvalue`, `median`, `nanmedian`, `mode`, and `sort` without
+  `stable=True`.
 - **Random operators** have PyTorch's distributions, but not its numbers. Each call draws new ones,
   and a `seed` at load fixes them. A model exported in training mode keeps its dropout, and the
   compiler says so.
 - **Inverses, determinants and solvers** take matrices of a fixed size up to 64, in any batch.
+- **`svd` and `eigh`** give only their values, and [have a limit on size](models.md#linear-algebra).
 - **Uninitialised tensors**, such as those of `empty`, hold zeros.
 - **`as_strided` and `resize_`** need a tensor without gaps, and read only its own elements.
 

@@ -11,22 +11,29 @@ target_sources(rushlight_compiler PRIVATE
   op_table.cpp
   ops/activations.cpp
   ops/bags.cpp
+  ops/cholesky.cpp
   ops/comparisons.cpp
   ops/complex.cpp
   ops/control_flow.cpp
   ops/creation.cpp
   ops/deformable_convolution.cpp
   ops/einsum.cpp
+  ops/exponentials.cpp
   ops/fake_quantization.cpp
   ops/fourier.cpp
+  ops/fractional_pooling.cpp
   ops/functions.cpp
   ops/grid_sampling.cpp
+  ops/histograms.cpp
+  ops/householder.cpp
   ops/indexing.cpp
   ops/linear_systems.cpp
   ops/llama.cpp
   ops/loops.cpp
+  ops/matrices.cpp
   ops/matrix.cpp
   ops/normalization.cpp
+  ops/order_statistics.cpp
   ops/padding.cpp
   ops/pointwise.cpp
   ops/pooling.cpp
@@ -37,9 +44,12 @@ target_sources(rushlight_compiler PRIVATE
   ops/regions_of_interest.cpp
   ops/scalars.cpp
   ops/scatter.cpp
+  ops/segments.cpp
   ops/shape.cpp
+  ops/singular_values.cpp
   ops/sorting.cpp
   ops/spatial.cpp
+  ops/special_functions.cpp
   ops/splits.cpp
   ops/statistics.cpp
   ops/strided.cpp

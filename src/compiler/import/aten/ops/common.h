@@ -39,6 +39,9 @@ Value at_least_vector(Value x);
 /// The argument "size" if the op has one, or else the shape of its first argument.
 Shape shape_to_create(const Call& call);
 
+/// `count` values in float64 from `first` to `last`, by a step that is rounded to their dtype.
+Value evenly_spaced(Value first, Value last, const SymInt& count);
+
 /// A negative index counts from the end.
 inline constexpr bool kWraps = true;
 

@@ -44,17 +44,12 @@ Value arange(Call& call) {
       dtype);
 }
 
-// Evenly spaced values in float64, between ends that are first converted to the result's dtype.
-// Each is counted from the nearer end, so both ends are exact.
+// The ends are first converted to the result's dtype.
 Value spaced(const Call& call) {
   const auto end_named = [&](std::string_view name) {
     return cast(reshape(call.tensor(name, call.result_dtype()), {}), DType::kF64);
   };
-  const SymInt count = call.size("steps");
-  const Value step = (end_named("end") - end_named("start")) / max(count - 1, 1);
-  const Value i = cast(iota(call.graph(), count), DType::kF64);
-  return where(lt(i, max(floor_div(count, 2), 1)), end_named("start") + step * i,
-               end_named("end") - step * (count - 1 - i));
+  return evenly_spaced(end_named("start"), end_named("end"), call.size("steps"));
 }
 
 Value logspace(Call& call) {
@@ -97,6 +92,14 @@ Value copy(Call& call) {
 
 Shape shape_to_create(const Call& call) {
   return call.has("size") ? call.sizes("size") : call.self().shape();
+}
+
+// Each is counted from the nearer end, so both ends are exact.
+Value evenly_spaced(Value first, Value last, const SymInt& count) {
+  const Value step = cast((last - first) / max(count - 1, 1), DType::kF64);
+  const Value i = cast(iota(first.graph(), count), DType::kF64);
+  return where(lt(i, max(floor_div(count, 2), 1)), cast(first, DType::kF64) + step * i,
+               cast(last, DType::kF64) - step * (count - 1 - i));
 }
 
 OpRows creation_ops() {

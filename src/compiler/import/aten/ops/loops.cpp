@@ -2,6 +2,7 @@
 
 #include "compiler/ops/assembly.h"
 #include "compiler/ops/control.h"
+#include "compiler/ops/reductions.h"
 
 namespace rushlight::aten {
 
@@ -16,6 +17,12 @@ std::shared_ptr<rushlight::Graph> make_region(const Call& call, const Values& op
 
 Scope scope_in(const Call& call, rushlight::Graph& graph) {
   return {call.scope().source(), graph, call.scope().translation()};
+}
+
+Value any_set(Value mask) { return reshape(reduce(Combiner::kSum, flatten(mask), {0}), {}); }
+
+void refuse_any(const Call& call, Value mask, std::string message, Shape values) {
+  call.require(1 - call.scope().read_integer(any_set(mask)), std::move(message), std::move(values));
 }
 
 Values repeat_while(const Call& call, const Values& carried, const Values& read,

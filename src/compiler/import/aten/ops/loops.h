@@ -16,6 +16,11 @@ std::shared_ptr<rushlight::Graph> make_region(const Call& call, const Values& op
 /// The call's scope for `graph`, which may be a region.
 Scope scope_in(const Call& call, rushlight::Graph& graph);
 
+/// Whether any element of `mask` is set, with rank 0, as a loop's condition has.
+Value any_set(Value mask);
+/// Fails the call if any element of `mask` is set.
+void refuse_any(const Call& call, Value mask, std::string message, Shape values = {});
+
 /// Replaces `carried` by the body's results for as long as `holds` of it.
 Values repeat_while(const Call& call, const Values& carried, const Values& read,
                     const std::function<Value(const Values& carried)>& holds,

@@ -5,8 +5,10 @@
 #include <utility>
 
 #include "compiler/import/aten/ops/common.h"
+#include "compiler/import/aten/ops/loops.h"
 #include "compiler/ops/assembly.h"
 #include "compiler/ops/attention.h"
+#include "compiler/ops/reductions.h"
 #include "support/error.h"
 
 namespace rushlight::aten {
@@ -58,6 +60,44 @@ Value grouped_product(Call& call) {
   return result;
 }
 
+// x1 [..., I] times weight [O, I, J] times x2 [..., J]. The first product is a linear layer, whose
+// result is I times the size of the second's, so it is made for some rows at a time.
+Value bilinear_form(const Call& call, Value x1, Value weight, Value x2) {
+  const Shape batch = part_of(x1.shape(), 0, x1.rank() - 1);
+  const SymInt count = product(batch);
+  const SymInt& outputs = weight.size(0);
+  const auto some_rows = [&](const Chunk& chunk, const Values& read) {
+    const Value flat = reshape(read[2], with_joined_dims(weight.shape(), 0, 2));
+    const Value partial = reshape(linear(widened(chunk.of(read[1])), widened(flat), Value()),
+                                  {chunk.length, outputs, weight.size(1)});
+    return squeeze(reduce(Combiner::kSum, partial * unsqueeze(widened(chunk.of(read[0])), 1), {2}),
+                   2);
+  };
+  const SymInt data = product(x1.shape()) + product(x2.shape()) + product(weight.shape());
+  const Chunks chunks = chunks_within(count, 2 * outputs * weight.size(1), data + count * outputs);
+  const Values read = {reshape(x1, {count, x1.size(-1)}), reshape(x2, {count, x2.size(-1)}),
+                       weight};
+  const Value result =
+      join_chunks(call, chunks, {compute_dtype(x1.dtype()), {count, outputs}}, 0, read, some_rows);
+  return reshape(result, joined(batch, {outputs}));
+}
+
+Value bilinear_layer(Call& call) {
+  const Value result =
+      bilinear_form(call, call.self(), call.tensor("weight"), call.tensor("input2"));
+  return cast(call.has("bias") ? result + widened(call.tensor("bias")) : result,
+              call.result_dtype());
+}
+
+Value trilinear(Call& call) {
+  if (call.sizes("expand1") != Shape{1, 3} || call.sizes("expand2") != Shape{0} ||
+      call.sizes("expand3") != Shape{1, 2} || call.sizes("sumdim") != Shape{2, 3}) {
+    fail("only the form that a bilinear layer calls is supported");
+  }
+  return cast(bilinear_form(call, call.self(), call.tensor("i2"), call.tensor("i3")),
+              call.result_dtype());
+}
+
 Value outer(Call& call) {
   return unsqueeze(call.tensor("self", call.result_dtype()), 1) *
          call.tensor("vec2", call.result_dtype());
@@ -99,6 +139,8 @@ Value scaled_dot_product_attention(Call& call) {
 OpRows matrix_ops() {
   return {
       {"linear(input, weight, bias=None)", linear_layer},
+      {"bilinear(input1, input2, weight, bias=None)", bilinear_layer},
+      {"_trilinear(i1, i2, i3, expand1, expand2, expand3, sumdim, unroll_dim=1)", trilinear},
       {"matmul linalg_matmul(self, other)",
        [](Call& c) { return matmul(c.self(), c.tensor("other")); }},
       {"mm bmm(self, mat2)", [](Call& c) { return matmul(c.self(), c.tensor("mat2")); }},

@@ -253,6 +253,10 @@ Cases conv2d_cases() {
     cases.push_back(with_specials(conv({2, 9 * width, 5, 14}, 9 * width, {}, 9)));
     cases.push_back(conv({1, 5 * width, 9, 31}, 5 * width, {{3, 3}, {2, 2}}, 5, channels_last(1)));
   }
+  for (const int64_t line : {3, 9, 17, 33}) {  // These end in narrow tiles.
+    cases.push_back(conv({1, 40, 3, line}, 40, {}, 5));
+    cases.push_back(conv({1, 24, 4, 2 * line}, 24, {{3, 3}, {2, 2}}, 6));
+  }
   add_with_epilogues(cases, conv({1, 24, 3, 9}, 24, {}, 3), 1, channels_last(2));
   for (const int64_t outputs : {3, 8, 40}) {  // Runs that overlap, and several terms to a vector.
     add_with_half_weights(cases, with_specials(conv({2, 6, 9, 11}, outputs, {})));
@@ -275,6 +279,11 @@ Cases conv2d_cases() {
       winograd(conv({2, 32, 23, 25}, 48, {.padding = {0, 2, 1, 0}}, 1, channels_last(1))));
   cases.push_back(with_specials(conv({1, 48, 12, 12}, 48, {})));
   add_with_epilogues(cases, winograd(conv({1, 32, 11, 12}, 48, {})), 1, channels_last(2));
+  // So few tiles that the filters are transformed in registers.
+  add_with_epilogues(cases, winograd(conv({1, 131, 7, 7}, 150, {})), 1, channels_last(2));
+  cases.push_back(winograd(conv({2, 96, 8, 7}, 80, {})));
+  cases.push_back(winograd(conv({1, 128, 12, 15}, 72, {})));
+  cases.push_back(with_specials(conv({1, 144, 8, 8}, 128, {})));
   // Channels that end within a vector, and enough tiles for the filters to be kept.
   add_with_half_weights(cases, winograd(conv({1, 13, 38, 37}, 12, {})));
   cases.push_back(winograd(conv({1, 24, 45, 47}, 70, {})));

@@ -27,7 +27,10 @@ Step& plan_tiles(const Op::Conv& op, DepthwiseKernel<float> kernel, Planner& pla
       block.out[line] = blocks[line].data();
       block.post_ops[line] = epilogue.post_ops(blocks[line]);
     }
-    for (int64_t x = 0; x < run.count; x += kernel.pixels) kernel.convolve(block, x, 0);
+    const int64_t wide = kernel.wide_part(run.count);
+    for (int64_t x = 0; x < wide; x += kernel.pixels) kernel.convolve(block, x, 0);
+    for (int64_t x = wide; x < run.count; x += kernel.kNarrowPixels)
+      kernel.convolve_narrow(block, x, 0);
     for (int line = 0; line < input.lines; ++line) {
       epilogue.complete(blocks[line], run.count, block.end, scratch);
     }

@@ -167,10 +167,35 @@ void convolve_square(const DepthwiseBlock<T>& block, int64_t x, int64_t channel)
 
 template <class T>
 struct DepthwiseKernel {
+  using Function = void (*)(const DepthwiseBlock<T>& block, int64_t x, int64_t first_channel);
+  static constexpr int kNarrowPixels = 5;
+
   int64_t lines;
   int64_t pixels;
-  void (*convolve)(const DepthwiseBlock<T>& block, int64_t x, int64_t first_channel);
+  Function convolve;
+  /// Unless null, a tile of kNarrowPixels, a few of which end a line with less waste.
+  Function convolve_narrow = nullptr;
+
+  /// How many of a run's first pixels `convolve` should take.
+  int64_t wide_part(int64_t count) const {
+    // Loading a tile's weights costs about as much as one more pixel.
+    const auto cost = [&](int64_t tiles) {
+      const int64_t rest = std::max<int64_t>(0, count - tiles * pixels);
+      return tiles * (pixels + 1) + ceil_div<int64_t>(rest, kNarrowPixels) * (kNarrowPixels + 1);
+    };
+    const int64_t all = ceil_div(count, pixels);
+    int64_t best = all;
+    for (int64_t tiles = all - 1; convolve_narrow && tiles >= std::max<int64_t>(0, all - 3);
+         --tiles)
+      if (cost(tiles) < cost(best)) best = tiles;
+    return best * pixels;
+  }
 };
+
+template <int kPixels, int kStride>
+inline constexpr DepthwiseKernel<float> kGroupedKernel = {
+    kLines, kPixels, convolve_square<kPixels, 3, kStride, true>,
+    convolve_square<DepthwiseKernel<float>::kNarrowPixels, 3, kStride, true>};
 
 template <class T, int kPixels>
 DepthwiseKernel<T> kernel_of_width(const Op::Window& window, bool is_grouped) {
@@ -179,8 +204,8 @@ DepthwiseKernel<T> kernel_of_width(const Op::Window& window, bool is_grouped) {
            window.strides[1] == stride && window.dilations[0] == 1 && window.dilations[1] == 1;
   };
   if constexpr (kHasLaneMasks && DepthwiseBlock<T>::kIsFloat) {
-    if (is_grouped && is(3, 1)) return {kLines, kPixels, convolve_square<kPixels, 3, 1, true>};
-    if (is_grouped && is(3, 2)) return {kLines, kPixels, convolve_square<kPixels, 3, 2, true>};
+    if (is_grouped && is(3, 1)) return kGroupedKernel<kPixels, 1>;
+    if (is_grouped && is(3, 2)) return kGroupedKernel<kPixels, 2>;
   }
   if (is_grouped) return {};
   if (is(3, 1)) return {kLines, kPixels, convolve_square<kPixels, 3, 1>};

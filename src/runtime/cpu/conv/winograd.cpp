@@ -33,13 +33,6 @@ constexpr int64_t kMaxTriples = 32;
 // The end of a pixel's channels is free only with masks. Elsewhere there are whole vectors.
 using Lanes = std::conditional_t<kHasLaneMasks, FirstLanes, AllLanes>;
 
-// Keeps GCC from working out each of a transform's addresses ahead, and then spilling them.
-template <class T>
-RUSHLIGHT_INLINE T* opaque(T* pointer) {
-  __asm__("" : "+r"(pointer));
-  return pointer;
-}
-
 // How a convolution is cut into tiles. A tile's outputs are a dilation apart, so that many tiles
 // interleave to cover a span of a band of lines.
 template <bool kIs2d>
@@ -57,7 +50,16 @@ struct Tiling {
         triples(kIs2d ? 1 : op.window.sizes[0] * triples_in_line),
         bands(ceil_div<int64_t>(op.out.sizes[2], kLines)),
         spans_in_band(ceil_div(op.out.sizes[3], kOutputs * dilation)),
-        spans(op.out.sizes[0] * bands * spans_in_band) {}
+        spans(op.out.sizes[0] * bands * spans_in_band),
+        stores_filters(!kIs2d || !kTransformsInRegisters || op.weight.dtype != DType::kF32 ||
+                       product_cost(true) < product_cost(false)) {}
+
+  // For one point, input channel and output channel. The unit is that of `cost`.
+  double product_cost(bool with_stored_filters) const {
+    const auto tiles = static_cast<double>(spans * dilation);
+    return with_stored_filters ? tiles / 2 + 4.5 * std::ceil(tiles / kMaxTiles)
+                               : 3.3 * std::ceil(tiles / kFewTiles);
+  }
 
   // In cycles, for vectors of one lane. The transforms' costs are measured: mostly cache traffic.
   double cost(const TensorView& weight) const {
@@ -65,8 +67,8 @@ struct Tiling {
     const auto depth = static_cast<double>(triples * weight.sizes[1]);
     const auto inputs = static_cast<double>(triples * round_up<int64_t>(weight.sizes[1], kLanes));
     const auto tiles = static_cast<double>(spans * dilation);
-    return kAllPoints * (outputs * depth * (tiles / 2 + 4.5 * std::ceil(tiles / kMaxTiles)) +
-                         3.5 * tiles * (outputs + inputs));
+    return kAllPoints *
+           (outputs * depth * product_cost(stores_filters) + 3.5 * tiles * (outputs + inputs));
   }
 
   int64_t dilation;
@@ -75,13 +77,14 @@ struct Tiling {
   int64_t bands;
   int64_t spans_in_band;
   int64_t spans;
+  bool stores_filters;  // Transformed. Otherwise they are transformed in registers.
 };
 
 // An item is a strip of output channels, for a block of spans.
 template <bool kIs2d>
 class Convolution final : public Step, Tiling<kIs2d> {
   using Base = Tiling<kIs2d>;
-  using Base::dilation, Base::triples, Base::triples_in_line;
+  using Base::dilation, Base::stores_filters, Base::triples, Base::triples_in_line;
   using Base::kAllPoints, Base::kLines, Base::kMaxDepth, Base::kMaxTiles, Base::kPatchLines;
 
  public:
@@ -403,6 +406,25 @@ class Convolution final : public Step, Tiling<kIs2d> {
 
   // Fills sums_.
   void multiply_strip(int64_t block, int64_t strip, Scratch& scratch) const {
+    PointGemms gemms = {.points = kAllPoints,
+                        .tiles = block_at(block).size() * dilation,
+                        .columns = round_up<int64_t>(width_of(strip), kLanes),
+                        .triples = triples,
+                        .channels = channels_,
+                        .inputs = inputs_.in(scratch),
+                        .input_stride = input_stride_,
+                        .triple_stride = triple_stride_,
+                        .vector_stride = height_ * kLanes,
+                        .filter_stride = filter_stride_,
+                        .sums = sums_.in(scratch),
+                        .sum_stride = sum_stride_,
+                        .row_stride = width_};
+    if constexpr (kTransformsInRegisters) {
+      if (!stores_filters) {
+        return multiply(gemms, RawFilters{weight_.at<float>(strip * kWidth), op_.weight.strides[0],
+                                          channels_ * kPanelWidth});
+      }
+    }
     for (int64_t index = 0; index < pieces(); ++index) {
       LinePrefetcher lines;
       if (!keeps_filters_) {
@@ -411,23 +433,13 @@ class Convolution final : public Step, Tiling<kIs2d> {
       }
       if (index + 1 == pieces()) list_images(block, strip, lines);
       const Piece part = piece(index);
-      multiply({.points = kAllPoints,
-                .tiles = block_at(block).size() * dilation,
-                .columns = round_up<int64_t>(width_of(strip), kLanes),
-                .triples = part.triples.size(),
-                .channels = part.padded_channels(),
-                .inputs = inputs_.in(scratch) + part.triples.begin * triple_stride_ +
-                          part.channels.begin * height_,
-                .input_stride = input_stride_,
-                .triple_stride = triple_stride_,
-                .vector_stride = height_ * kLanes,
-                .filters = filters_of(strip, index, scratch),
-                .filter_stride = filter_stride_,
-                .sums = sums_.in(scratch),
-                .sum_stride = sum_stride_,
-                .row_stride = width_,
-                .adds_to_sums = index > 0},
-               lines);
+      gemms.triples = part.triples.size();
+      gemms.channels = part.padded_channels();
+      gemms.inputs =
+          inputs_.in(scratch) + part.triples.begin * triple_stride_ + part.channels.begin * height_;
+      gemms.filters = filters_of(strip, index, scratch);
+      gemms.adds_to_sums = index > 0;
+      multiply(gemms, lines);
     }
   }
 

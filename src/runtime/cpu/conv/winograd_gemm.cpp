@@ -1,5 +1,6 @@
 #include "runtime/cpu/conv/winograd_gemm.h"
 
+#include "runtime/cpu/conv/winograd_transforms.h"
 #include "runtime/cpu/gemm/float_tiles.h"
 
 RUSHLIGHT_BEGIN_ISA
@@ -57,10 +58,80 @@ constexpr auto kKernels = []<int... kVector>(std::integer_sequence<int, kVector.
                  multiply_rows<row_unit(kVector + 1) * (kMinUnits + 2), kVector + 1>}...};
 }(std::make_integer_sequence<int, kTileVectors>());
 
+#ifdef RUSHLIGHT_ISA_AVX512
+// One line of points, for kFewTiles tiles and one panel. `read(at)` transforms a column of taps to
+// that line.
+template <class Read>
+RUSHLIGHT_INLINE void multiply_line(const PointGemms& gemms, const float* inputs,
+                                    const float* weights, int64_t tap_stride, float* sums,
+                                    uintptr_t& prefetch_at, int64_t prefetch_step,
+                                    const Read& read) {
+  FloatTile<Float32Dot, kPoints, kFewTiles> tile;
+  for (int64_t left = gemms.channels; left > 0; left -= kLanes, inputs += gemms.vector_stride) {
+    const float* const end = inputs + std::min<int64_t>(left, kLanes);
+    for (const float* lhs = inputs; lhs != end; ++lhs, weights += kPanelWidth) {
+      prefetch(prefetch_at);
+      prefetch(prefetch_at + kAlignment);
+      prefetch_at += prefetch_step;
+      const Vec taps[] = {read(weights), read(weights + tap_stride),
+                          read(weights + 2 * tap_stride)};
+      Vec points[kPoints];
+      FilterTransform::apply(taps, points);
+      const float* point = lhs;
+      RUSHLIGHT_UNROLL
+      for (int j = 0; j < kPoints; ++j, point = opaque(point + gemms.input_stride)) {
+        RUSHLIGHT_UNROLL
+        for (int row = 0; row < kFewTiles; ++row)
+          Float32Dot::add_splat(tile.acc[j][row], point + row * kLanes, points[j]);
+      }
+    }
+  }
+  RUSHLIGHT_UNROLL
+  for (int j = 0; j < kPoints; ++j, sums += gemms.sum_stride) {
+    RUSHLIGHT_UNROLL
+    for (int row = 0; row < kFewTiles; ++row)
+      store(tile.acc[j][row], sums + row * gemms.row_stride);
+  }
+}
+#endif
+
 }  // namespace
 
+#ifdef RUSHLIGHT_ISA_AVX512
+void multiply(const PointGemms& gemms, const RawFilters& filters) {
+  const int64_t tap_stride = filters.tap_stride;
+  const int64_t line_stride = kTaps * tap_stride;
+  const int64_t prefetch_step = ceil_div<int64_t>(
+      kTaps * kTaps * kAlignment, kPoints * ceil_div<int64_t>(gemms.tiles, kFewTiles));
+  const float* panel = filters.panels;
+  for (int64_t column = 0; column < gemms.columns;
+       column += kLanes, panel += filters.panel_stride) {
+    uintptr_t next = reinterpret_cast<uintptr_t>(panel) + filters.panel_stride * sizeof(float);
+    for (int64_t row = 0; row < gemms.tiles; row += kFewTiles) {
+      for (int64_t i = 0; i < kPoints; ++i) {
+        const float* inputs = gemms.inputs + i * kPoints * gemms.input_stride + row * kLanes;
+        float* sums = gemms.sums + i * kPoints * gemms.sum_stride + row * gemms.row_stride + column;
+        if (i == 0 || i == kPoints - 1) {
+          multiply_line(gemms, inputs, panel + (i == 0 ? 0 : 2 * line_stride), tap_stride, sums,
+                        next, prefetch_step,
+                        [](const float* at) RUSHLIGHT_INLINE_LAMBDA { return load(at); });
+          continue;
+        }
+        const double x = kInnerPoints[i - 1];
+        multiply_line(gemms, inputs, panel, tap_stride, sums, next, prefetch_step,
+                      [=](const float* at) RUSHLIGHT_INLINE_LAMBDA {
+                        return times_plus(x, load(at + line_stride),
+                                          times_plus(x * x, load(at + 2 * line_stride), load(at)));
+                      });
+      }
+    }
+  }
+}
+#endif
+
 int64_t padded_rows(int64_t tiles) {
-  return std::max(split_rows(tiles, 1).total, 2 * split_rows(tiles, 2).total);
+  return std::max({split_rows(tiles, 1).total, 2 * split_rows(tiles, 2).total,
+                   round_up<int64_t>(tiles, kFewTiles)});
 }
 
 int64_t full_rows(int64_t columns) {

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 
+#include "format/panels.h"
 #include "runtime/cpu/conv/line_prefetcher.h"
 
 RUSHLIGHT_BEGIN_ISA
@@ -37,6 +38,21 @@ int64_t full_rows(int64_t columns);
 
 /// Fetches all of `lines` as it goes.
 void multiply(const PointGemms& gemms, LinePrefetcher& lines);
+
+/// The panels of a strip of a 3x3 float32 weight, as they are stored.
+struct RawFilters {
+  const float* panels;
+  int64_t panel_stride;
+  int64_t tap_stride;
+};
+
+/// Few tiles do not repay storing transformed filters. This many share a transform in registers.
+inline constexpr int kFewTiles = 4;
+inline constexpr bool kTransformsInRegisters = kLanes == kPanelWidth;
+
+/// The same for all 36 points and any number of channels, in place of `gemms.filters`. It
+/// prefetches the panel after each.
+void multiply(const PointGemms& gemms, const RawFilters& filters);
 
 }  // namespace winograd
 RUSHLIGHT_END_ISA

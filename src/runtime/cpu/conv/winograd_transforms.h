@@ -12,6 +12,15 @@ namespace winograd {
 inline constexpr int kTaps = 3, kOutputs = 4, kPoints = 6;
 inline constexpr double kNear = 0.625, kFar = 1.5;
 inline constexpr double kNear2 = kNear * kNear, kFar2 = kFar * kFar;
+/// Those between 0 and infinity, in the transforms' order.
+inline constexpr double kInnerPoints[] = {kNear, -kNear, kFar, -kFar};
+
+/// Keeps GCC from working out each of a transform's addresses ahead, and then spilling them.
+template <class T>
+RUSHLIGHT_INLINE T* opaque(T* pointer) {
+  __asm__("" : "+r"(pointer));
+  return pointer;
+}
 
 RUSHLIGHT_INLINE Vec times_plus(double factor, Vec a, Vec b) {
   return mul_add(splat(static_cast<float>(factor)), a, b);

@@ -57,6 +57,11 @@ struct Bf16Dot {
     __asm__("vdpbf16ps %2, %1, %0" : "+v"(raw) : "v"(a), "v"(b));
     sum.raw = raw;
   }
+  RUSHLIGHT_INLINE static void add_splat(Vec& sum, const Lane* at, Ints b) {
+    auto raw = sum.raw;
+    __asm__("vdpbf16ps %2%{1to16%}, %1, %0" : "+v"(raw) : "v"(b), "m"(*at));
+    sum.raw = raw;
+  }
   // The floats of `low` and then of `high`, rounded to nearest. A NaN stays one.
   RUSHLIGHT_INLINE static Ints round(Vec low, Vec high) {
     Ints pairs;

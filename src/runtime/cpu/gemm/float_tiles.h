@@ -3,6 +3,7 @@
 //   Lane                  what a lane of the operands holds
 //   load(at), splat(at)   a vector of lanes, and one lane in every place
 //   add(sum, a, b)        adds the products of each lane
+//   add_splat(sum, at, b) optional: the same with `splat(at)`, in one instruction
 //   kPicksLanes           whether it also has add_by_lane<i>(sum, a, b), for one lane of b
 #pragma once
 
@@ -22,6 +23,13 @@ struct Float32Dot {
   RUSHLIGHT_INLINE static Vec load(const float* at) { return RUSHLIGHT_ISA::load(at); }
   RUSHLIGHT_INLINE static Vec splat(const float* at) { return RUSHLIGHT_ISA::splat(*at); }
   RUSHLIGHT_INLINE static void add(Vec& sum, Vec a, Vec b) { accumulate(sum, a, b); }
+#ifdef RUSHLIGHT_ISA_AVX512
+  RUSHLIGHT_INLINE static void add_splat(Vec& sum, const float* at, Vec b) {
+    auto raw = sum.raw;
+    __asm__("vfmadd231ps %2%{1to16%}, %1, %0" : "+v"(raw) : "v"(b.raw), "m"(*at));
+    sum.raw = raw;
+  }
+#endif
 #ifdef RUSHLIGHT_ISA_NEON
   static constexpr bool kPicksLanes = true;
   template <int kLane>
@@ -76,9 +84,14 @@ struct FloatTile {
     for (int v = 0; v < kVectors; ++v) factors[v] = weights(rhs, panel_stride, v);
     RUSHLIGHT_UNROLL
     for (int row = 0; row < kRows; ++row) {
-      const auto x = Dot::splat(lhs[row] + k);
-      RUSHLIGHT_UNROLL
-      for (int v = 0; v < kVectors; ++v) Dot::add(acc[row][v], x, factors[v]);
+      // On Zen 4, a separate broadcast for each FMA takes a third longer.
+      if constexpr (kVectors == 1 && requires { &Dot::add_splat; }) {
+        Dot::add_splat(acc[row][0], lhs[row] + k, factors[0]);
+      } else {
+        const auto x = Dot::splat(lhs[row] + k);
+        RUSHLIGHT_UNROLL
+        for (int v = 0; v < kVectors; ++v) Dot::add(acc[row][v], x, factors[v]);
+      }
     }
   }
 

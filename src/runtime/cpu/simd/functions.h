@@ -16,15 +16,26 @@ RUSHLIGHT_INLINE V polynomial(V x, const float (&coefficients)[kCount]) {
   return sum;
 }
 
+/// The same after a leading coefficient of 1, which leaves a multiplier free for one step.
+template <class V, int kCount>
+RUSHLIGHT_INLINE V monic(V x, const float (&coefficients)[kCount]) {
+  V sum = x + splat(coefficients[0]);
+  RUSHLIGHT_UNROLL
+  for (int i = 1; i < kCount; ++i) sum = mul_add(sum, x, splat(coefficients[i]));
+  return sum;
+}
+
 /// Adding this to a small number rounds it to a whole n, and leaves n + 127 in the lowest bits,
 /// where shift_to_exponent makes 2^n of it.
 inline constexpr float kExponentRounder = 0x1.8p23F + 127;
 
+/// ln 2 in two parts, the first so short that its product with an exponent is exact.
+inline constexpr float kLn2Head = 0.693359375F, kLn2Tail = -2.12194440e-4F;
+
 /// e^(x - n ln 2), where that power is within ln 2 / 2 of zero.
 template <class V>
 RUSHLIGHT_INLINE V exp_of_remainder(V x, V n) {
-  // ln 2 comes in two parts, the first so short that its product with n is exact.
-  const V r = mul_add(n, splat(2.12194440e-4F), mul_add(n, splat(-0.693359375F), x));
+  const V r = mul_add(n, splat(-kLn2Tail), mul_add(n, splat(-kLn2Head), x));
   return polynomial(r,
                     {0.00829022937F, 0.0418983884F, 0.166676402F, 0.499991447F, 0.999999702F, 1});
 }
@@ -71,10 +82,18 @@ RUSHLIGHT_INLINE Vec tanh(Vec x) {
 /// The chance that a standard normal variable exceeds x, which is not negative.
 template <class V>
 RUSHLIGHT_INLINE V normal_tail(V x) {
-  const V t = splat(1) / mul_add(x, splat(0.3125F), splat(1));
-  const V fit = polynomial(t, {0.0351814181F, -0.135163933F, 0.139203683F, -0.00340586086F,
-                               0.104778461F, 0.109872162F, 0.124869488F, 0.124664679F});
-  return t * fit * exp_in_range(splat(-0.5F) * x * x);
+  // It is e^(-x^2 / 2) times a rational function, whose leading factor is in the power's fit.
+  x = at_most(x, splat(13.27F));  // Here the power of two becomes zero.
+  const V square = x * x;
+  const V rounded =
+      mul_add(square, splat(-0.5F * std::numbers::log2e_v<float>), splat(kExponentRounder));
+  const V n = rounded - splat(kExponentRounder);
+  const V rest = mul_add(n, splat(2 * kLn2Tail), mul_add(n, splat(2 * kLn2Head), square));
+  const V power = polynomial(rest, {-0.000103448299F, 0.0010451326F, -0.0083118998F, 0.0498675794F,
+                                    -0.199474665F, 0.398949482F});
+  return monic(x, {10.1023229F, 46.3047781F, 112.246113F, 130.200661F}) *
+         shift_to_exponent(rounded) * power /
+         monic(x, {10.1034055F, 47.286023F, 122.598673F, 172.450878F, 103.886965F});
 }
 
 RUSHLIGHT_INLINE Vec erf(Vec x) {

@@ -22,7 +22,8 @@ void multiply_rows(const PointGemms& gemms, Range points, Range rows, int64_t co
         for (int64_t left = gemms.channels; left > 0; left -= kLanes) {
           lines.fetch_share();
           const float* const end = vector + std::min<int64_t>(left, kLanes);
-          for (const float* lhs = vector; lhs != end; lhs += kUnroll) {
+          // Rows are so close that GCC would keep one's terms on the stack, to reuse as another's.
+          for (const float* lhs = vector; lhs != end; lhs = opaque(lhs + kUnroll)) {
             RUSHLIGHT_UNROLL
             for (int i = 0; i < kRows; ++i) tile.lhs[i] = lhs + i * kLanes;
             tile.add_terms(0, rhs, panel_stride);

@@ -32,6 +32,7 @@ SELECTING = {
     "kthvalue": ("k", "dim"),
     "median": ("dim",),
     "nanmedian": ("dim",),
+    "mode": ("dim",),
 }
 
 #: (relative, absolute), as in torch.testing.assert_close.

@@ -100,12 +100,31 @@ template <int kPixels, class T>
   }
 }
 
-// The same for every line at once, under a known square window: each input is loaded once for all
-// the outputs that it feeds. If `kIsGrouped`, each input of a group in turn fills the group's
-// lanes.
+// A tile walks the channels of many pixels at once, which hardware prefetchers do not follow. So
+// each cache line of channels fetches its share of the next tile, in the lines that are new to it.
+template <int kPixels, int kSize, int kStride>
+RUSHLIGHT_INLINE void prefetch_next_tile(const DepthwiseBlock<float>& block, int64_t x,
+                                         int64_t channel) {
+  constexpr int kColumns = kPixels * kStride;
+  constexpr int kShared = kSize - kStride;
+  if (channel % kPanelWidth != 0) return;
+  const int64_t offset = (block.end + channel) * kColumns * int64_t{sizeof(float)};
+  for (int i = kShared; i < kShared + kLines * kStride; ++i) {
+    const float* first = block.input.pixels[i * block.input.row_stride + x * kStride + kShared];
+    RUSHLIGHT_UNROLL
+    for (int n = 0; n < kColumns; ++n)
+      prefetch(reinterpret_cast<uintptr_t>(first) + offset + n * kAlignment);
+  }
+}
+
+// The same as convolve_any for every line at once, under a known square window: each input is
+// loaded once for all the outputs that it feeds. If `kIsGrouped`, each input of a group in turn
+// fills the group's lanes.
 template <int kPixels, int kSize, int kStride, bool kIsGrouped, class T, class Lanes>
 RUSHLIGHT_INLINE void convolve_square(const DepthwiseBlock<T>& block, int64_t x, int64_t channel,
                                       const Lanes& lanes) {
+  if constexpr (DepthwiseBlock<T>::kIsFloat)
+    prefetch_next_tile<kPixels, kSize, kStride>(block, x, channel);
   Vec acc[kLines][kPixels][1];
   const Vec bias = block.start(lanes, channel);
   RUSHLIGHT_UNROLL

@@ -285,6 +285,16 @@ def test_a_half_width_models_tied_table_is_quantized_and_stored_once(dtype):
     assert snr(program.load()(ids).float(), module(ids).float()) > LEAST_SNR["int4"]
 
 
+@pytest.mark.parametrize(
+    ("inputs", "outputs", "taps", "groups", "is_halved"),
+    [(16, 16, 3, 1, True), (64, 12, 3, 1, False), (64, 64, 3, 8, False), (12, 24, 1, 1, False)],
+)
+def test_thin_convolutions_stay_in_float32(inputs, outputs, taps, groups, is_halved):
+    module, x = nn.Conv2d(inputs, outputs, taps, groups=groups), torch.randn(1, inputs, 6, 6)
+    result = rushlight.compile(module, (x,), precision="bf16").load()(x)
+    assert (snr(result, module(x)) < 90) == is_halved
+
+
 def test_the_table_of_a_bag_is_quantized():
     module, ids = nn.EmbeddingBag(500, 256), torch.tensor([[3, 499, 0], [7, 7, 1]])
     program = rushlight.compile(module, (ids,), quantize="int4")

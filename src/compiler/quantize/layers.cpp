@@ -15,6 +15,7 @@
 #include "compiler/quantize/rounding.h"
 #include "compiler/quantize/weights.h"
 #include "format/cpu_kernels.h"
+#include "format/panels.h"
 
 namespace rushlight {
 namespace {
@@ -63,6 +64,16 @@ std::vector<bool> shared_states(const Module& module, const Method& method) {
   return is_shared;
 }
 
+// Stems and thin convolutions have too few weights to gain from 16-bit floats, and too few products
+// for each input to repay rounding it.
+bool repays_halving(const Node& conv) {
+  constexpr int64_t kMinWeights = 512;
+  const auto size = [&](int dim) { return conv.inputs[kWeight].size(dim).value(); };
+  return size(1) > cpu_kernel::kMaxStemChannels &&
+         size(0) >= conv.integer("groups") * kPanelWidth &&
+         size(0) * size(1) * size(2) * size(3) >= kMinWeights;
+}
+
 // kNone if there is nothing near.
 Scheme nearest_scheme(const Layer& layer, Scheme wanted) {
   const Node& node = *layer.node;
@@ -72,11 +83,9 @@ Scheme nearest_scheme(const Layer& layer, Scheme wanted) {
     if (has_integer_form(node) || wanted < kInt8) return wanted;
     return is_4_bit(wanted) ? kInt4Weights : kInt8Weights;
   }
-  // Stem and depthwise filters are too small to gain from 16-bit floats. Dynamically quantizing a
-  // depthwise convolution's input would take as long as the convolution.
-  const int64_t channels = node.inputs[kWeight].size(1).value();
-  if (is_half(wanted)) return channels > cpu_kernel::kMaxStemChannels ? wanted : kNone;
-  const bool is_depthwise = channels == 1 && node.integer("groups") > 1;
+  if (is_half(wanted)) return repays_halving(node) ? wanted : kNone;
+  // Dynamically quantizing a depthwise convolution's input would take as long as the convolution.
+  const bool is_depthwise = node.inputs[kWeight].size(1) == 1 && node.integer("groups") > 1;
   const bool exists = wanted == kInt8 || (wanted == kInt8Dynamic && !is_depthwise);
   return exists && has_integer_form(node) ? wanted : kNone;
 }

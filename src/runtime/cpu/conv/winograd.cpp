@@ -588,12 +588,14 @@ Step* plan_if_faster(const Op::Conv& op, Planner& planner) {
   const Tiling<kIs2d> tiling(op);
   if (tiling.triples > kMaxTriples || tiling.dilation > tiling.kMaxTiles / 2) return nullptr;
   const int64_t outputs = op.weight.sizes[0];
-  const bool has_bf16 = op.weight.dtype == DType::kBF16 && planner.has(kAvx512Bf16);
   const int64_t pixels = op.out.element_count() / outputs;
   const int64_t depth = op.weight.element_count() / outputs;
+  const bool has_bf16 = op.weight.dtype == DType::kBF16 && planner.has(kAvx512Bf16);
   // The micro-kernels for bfloat16 and for few columns take half the lanes, or fewer.
   const bool is_halved = has_bf16 || (kHasLaneMasks && outputs <= kLanes / 2);
-  const int64_t lanes = round_up<int64_t>(outputs, kLanes) / (is_halved ? 2 : 1);
+  // Rounding the inputs to bfloat16 costs about as much as four more lanes.
+  const int64_t lanes =
+      round_up<int64_t>(outputs, kLanes) / (is_halved ? 2 : 1) + (has_bf16 ? 4 : 0);
   const double direct_cost = static_cast<double>(pixels) * static_cast<double>(lanes * depth) / 2;
   if (tiling.cost(op.weight) >= direct_cost || !looks_trained(op.weight)) return nullptr;
   return &planner.make<Convolution<kIs2d>>(op, planner);

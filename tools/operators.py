@@ -37,7 +37,8 @@ that calls it.
 - **Uninitialised tensors**, such as those of `empty`, hold zeros.
 - **`as_strided` and `resize_`** need a tensor without gaps, and read only its own elements.
 
-`make opinfo` holds all of this to PyTorch's OpInfo samples, and prints what is refused. To add an
+`make opinfo` holds all of this to PyTorch's OpInfo samples, and prints what is refused.
+[94% of the float32 samples](models.md) that export run, and none gives a wrong result. To add an
 operator, add a row under `src/compiler/import/aten/ops/`, then regenerate this page with
 `make operators`.
 """

@@ -17,7 +17,9 @@ from opinfo.samples import DTYPES, Sample, all_ops, samples_of
 from opinfo.verdicts import Outcome, judge
 
 #: Of the float32 samples that export.
-LEAST_SHARE_RUN = 0.8
+LEAST_SHARE_RUN = 0.92
+#: A slice gives a rare op as many samples as a common one.
+LEAST_SHARE_RUN_IN_A_SLICE = 0.8
 #: Of those that eager runs. A fault in the suite itself would make every sample fail to export.
 LEAST_SHARE_EXPORTED = 0.9
 
@@ -72,15 +74,16 @@ def main() -> int:
 
     is_right = not any(count[Outcome.WRONG] for count in counts.values())
     is_partial = options.ops or torch.float32 not in counts
-    return 0 if is_right and (is_partial or is_broad(counts[torch.float32])) else 1
+    least_run = LEAST_SHARE_RUN if options.slice is None else LEAST_SHARE_RUN_IN_A_SLICE
+    return 0 if is_right and (is_partial or is_broad(counts[torch.float32], least_run)) else 1
 
 
-def is_broad(count: collections.Counter) -> bool:
+def is_broad(count: collections.Counter, least_run: float) -> bool:
     exported = count[Outcome.MATCHES] + count[Outcome.REFUSED] + count[Outcome.WRONG]
     share_exported = exported / max(exported + count[Outcome.NO_EXPORT], 1)
     share_run = count[Outcome.MATCHES] / max(exported, 1)
     print(f"\nfloat32: {share_exported:.1%} export, and {share_run:.1%} of those run and match")
-    return share_exported >= LEAST_SHARE_EXPORTED and share_run >= LEAST_SHARE_RUN
+    return share_exported >= LEAST_SHARE_EXPORTED and share_run >= least_run
 
 
 if __name__ == "__main__":

@@ -14,7 +14,10 @@ class FewLanes {
     return Vec{_mm512_zextps128_ps512(_mm_maskz_loadu_ps(mask_, from))};
   }
   RUSHLIGHT_INLINE void write(Vec v, float* to) const {
-    _mm_mask_storeu_ps(to, mask_, _mm512_castps512_ps128(v.raw));
+    __m128 low = _mm512_castps512_ps128(v.raw);
+    // Or GCC merges the two into a masked extraction, which faults on the lanes that it leaves out.
+    __asm__("" : "+v"(low));
+    _mm_mask_storeu_ps(to, mask_, low);
   }
 
  private:

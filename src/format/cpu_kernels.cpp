@@ -15,6 +15,8 @@ constexpr Demand kAny;
 constexpr Demand kFloats = {{kF32}};
 constexpr Demand kOrdered = {{kF32, kI64}};
 constexpr Demand kReducible = {{kF32, kI64, kBool}};
+constexpr Demand kReals = {{kF32, kF64}};
+constexpr Demand kTotals = {{kF32, kF64, kI64, kBool}};
 constexpr Demand kMask = {{kF32, kBool}};
 
 constexpr Demand kRows = {{}, Unit::kLast};
@@ -81,8 +83,6 @@ bool suits_scatter(const Record& call) {
   return op.combiner == Combiner::kReplace || kReducible.is_met_by(op.out);
 }
 
-bool has_rank_2(const Record& call) { return call.inputs.front().rank == 2; }
-
 int64_t serial(const Record& /*call*/, int64_t /*lanes*/) { return 0; }
 
 // For each element, vector or vector of a row of the first input.
@@ -114,9 +114,49 @@ int64_t copy_cycles(const Record& call, int64_t /*lanes*/) {
   return op.out.element_count() * size_of(op.out.dtype) / 32;
 }
 
+// For a vector of float32.
+int64_t term_cycles(ScalarOp op) {
+  using enum ScalarOp;
+  switch (op) {
+    case kDiv:
+    case kSqrt:
+    case kRsqrt: return 3;
+    case kExp:
+    case kTanh:
+    case kErf:
+    case kSigmoid:
+    case kSilu:
+    case kGelu:
+    case kGeluTanh: return 8;
+    case kPow: return 50;
+    case kFloorDivide:
+    case kRemainder:
+    case kFmod: return 25;
+    default: return op > kExp && op <= kErfc ? 25 : 1;  // Those that are estimated in double.
+  }
+}
+
+int64_t formula_cycles(ExpressionView terms, int64_t elements, int64_t lanes) {
+  int64_t cycles = 0;
+  for (const Term& term : terms) cycles += term_cycles(term.op) * (size_of(term.dtype) > 4 ? 2 : 1);
+  return elements * cycles / lanes;
+}
+
 int64_t map_cycles(const Record& call, int64_t lanes) {
   const Op::Map op{call};
-  return op.out.element_count() * std::ssize(op.formula.terms) / lanes;
+  return formula_cycles(op.formula.terms, op.out.element_count(), lanes);
+}
+
+int64_t map_reduce_cycles(const Record& call, int64_t lanes) {
+  return formula_cycles(call.expression, call.inputs.front().element_count(), lanes) +
+         per_vector<2>(call, lanes);
+}
+
+// Each result takes a term from about half of the rows, and some scalar work.
+int64_t elimination_cycles(const Record& call, int64_t lanes) {
+  const TensorView& out = call.outputs.front();
+  const int64_t rows = std::min<int64_t>(out.sizes[out.rank - 2], 1 << 16);
+  return out.element_count() * (rows / (4 * lanes) + 4);
 }
 
 // The multiply-adds, the epilogue, and one pass over the weight.

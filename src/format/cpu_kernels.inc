@@ -6,7 +6,7 @@
 
 // clang-format off
 RUSHLIGHT_VECTOR_KERNEL(copy, copy, .cycles = copy_cycles)
-RUSHLIGHT_VECTOR_KERNEL(map, map, .suits = avoids_float64, .cycles = map_cycles)
+RUSHLIGHT_VECTOR_KERNEL(map, map, .cycles = map_cycles)
 RUSHLIGHT_SCALAR_KERNEL(iota, iota, .cycles = serial)
 
 RUSHLIGHT_VECTOR_KERNEL(linear, linear,
@@ -23,7 +23,9 @@ RUSHLIGHT_VECTOR_KERNEL(conv2d, conv,
     .inputs = {kFloatPixels, kFloatWeight, kRows}, .output = kFloatPixels,
     .suits = suits_layer<Op::Conv>, .cycles = gemm_cycles<Op::Conv>)
 RUSHLIGHT_VECTOR_KERNEL(matmul, matmul,
-    .inputs = {kFloats}, .output = kRows, .cycles = matmul_cycles)
+    .output = Demand{{kF32, kF64, kI32, kI64}, Unit::kLast}, .cycles = matmul_cycles)
+RUSHLIGHT_VECTOR_KERNEL(lu, lu, .cycles = elimination_cycles)
+RUSHLIGHT_VECTOR_KERNEL(triangular_solve, triangular_solve, .cycles = elimination_cycles)
 RUSHLIGHT_VECTOR_KERNEL(attention, attention,
     .inputs = {kFloatRows, kCachedRows, kRows, kMask}, .output = kRows, .cycles = attention_cycles)
 RUSHLIGHT_VECTOR_KERNEL(recurrence, recurrence,
@@ -31,14 +33,19 @@ RUSHLIGHT_VECTOR_KERNEL(recurrence, recurrence,
     .cycles = recurrence_cycles)
 RUSHLIGHT_VECTOR_KERNEL(pool2d, pool,
     .inputs = {kFloatPixels}, .output = kPixels, .cycles = window_cycles<Op::Pool>)
-RUSHLIGHT_VECTOR_KERNEL(fft, fft, .inputs = {Demand{{kF32, kF64}}}, .suits = has_rank_2, .cycles = per_element<8>)
+RUSHLIGHT_VECTOR_KERNEL(fft, fft, .inputs = {kReals}, .cycles = per_element<2>)
+RUSHLIGHT_VECTOR_KERNEL(inverse_real_fft, inverse_real_fft,
+    .inputs = {kReals}, .cycles = per_element<4>)
 
 RUSHLIGHT_VECTOR_KERNEL(softmax, softmax, .inputs = {kFloats}, .cycles = per_row<8>)
 RUSHLIGHT_VECTOR_KERNEL(layer_norm, layer_norm,
     .inputs = {kFloatRows, kRows, kRows}, .output = kRows, .cycles = per_row<5>)
 RUSHLIGHT_VECTOR_KERNEL(rms_norm, rms_norm,
     .inputs = {kFloatRows, kRows}, .output = kRows, .cycles = per_row<3>)
-RUSHLIGHT_VECTOR_KERNEL(reduce, reduce, .inputs = {kReducible}, .cycles = per_vector<2>)
+RUSHLIGHT_VECTOR_KERNEL(group_norm, group_norm,
+    .inputs = {kFloats, kRows, kRows}, .cycles = per_vector<4>)
+RUSHLIGHT_VECTOR_KERNEL(reduce, reduce, .output = kTotals, .cycles = per_vector<2>)
+RUSHLIGHT_VECTOR_KERNEL(map_reduce, map_reduce, .output = kTotals, .cycles = map_reduce_cycles)
 RUSHLIGHT_SCALAR_KERNEL(arg_reduce, arg_reduce, .inputs = {kReducible}, .cycles = per_element<2>)
 RUSHLIGHT_SCALAR_KERNEL(scan, scan, .inputs = {kReducible}, .cycles = per_element<2>)
 RUSHLIGHT_VECTOR_KERNEL(sort, sort, .inputs = {kOrdered}, .cycles = sort_cycles)

@@ -40,6 +40,17 @@ rushlight_configure_runtime(rushlight_core)
 # These run only while a file is loaded.
 set_property(SOURCE program.cpp validate.cpp
   PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-Os> ${RUSHLIGHT_RUNTIME_OPTIONS})
+# Nothing throws or calls back through a kernel, so a release does without its unwind tables.
+set(kernel_options
+  "$<$<CONFIG:Release>:-fno-asynchronous-unwind-tables;-fno-unwind-tables;-falign-functions=1>")
+get_target_property(kernel_sources rushlight_core SOURCES)
+list(FILTER kernel_sources INCLUDE REGEX "^(contracts|reference)/")
+set_property(SOURCE ${kernel_sources} APPEND PROPERTY COMPILE_OPTIONS "${kernel_options}")
+# Tuned kernels stand in for these wherever speed matters.
+list(FILTER kernel_sources INCLUDE REGEX
+  "/(fft|library|normalization|ordering|quantized|recurrence|reduction|sampling)[.]")
+set_property(SOURCE ${kernel_sources} APPEND
+  PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-Os> ${RUSHLIGHT_RUNTIME_OPTIONS})
 target_link_libraries(rushlight_core PRIVATE rushlight_schema)
 add_library(rushlight::core ALIAS rushlight_core)
 target_sources(rushlight_core PRIVATE

@@ -20,8 +20,9 @@ bool is_linear(const Op::Layer& op, DType x_dtype, DType bias_dtype) {
 
 bool matmul(const Op::Matmul& op) {
   const int last = op.a.rank - 1;
-  return last >= 1 && is_like(op.a, op.out.dtype, op.out, last, op.a.sizes[last]) &&
-         is_like(op.b, op.out.dtype, op.out, last - 1, op.a.sizes[last]);
+  const DType dtype = op.a.dtype == kI8 && op.out.dtype == kI32 ? kI8 : op.out.dtype;
+  return last >= 1 && is_like(op.a, dtype, op.out, last, op.a.sizes[last]) &&
+         is_like(op.b, dtype, op.out, last - 1, op.a.sizes[last]);
 }
 
 bool lu(const Op::Lu& op) {

@@ -13,6 +13,7 @@ add_library(rushlight_cpu STATIC
 rushlight_configure_runtime(rushlight_cpu)
 rushlight_join(rushlight_cpu scalar ../../format dispatch.cpp gemm/driver.cpp indexing.cpp
   loop_nest.cpp ordering.cpp positions.cpp scan.cpp step.cpp)
+target_compile_options(rushlight_cpu PRIVATE "${kernel_options}")
 target_link_libraries(rushlight_cpu PUBLIC rushlight_core)
 
 set(simd_sources
@@ -26,7 +27,9 @@ set(simd_sources
   conv/pool.cpp
   conv/winograd.cpp
   conv/winograd_gemm.cpp
+  elementwise/conversions.cpp
   elementwise/copy.cpp
+  elementwise/double_functions.cpp
   elementwise/epilogue.cpp
   elementwise/evaluator.cpp
   elementwise/lookup.cpp
@@ -37,14 +40,21 @@ set(simd_sources
   elementwise/term_loops.cpp
   fft/fft.cpp
   gemm/few_columns.cpp
+  gemm/byte_matmul.cpp
   gemm/float_gemm.cpp
   gemm/float_micro_kernels.cpp
   gemm/integer_gemm.cpp
   gemm/integer_micro_kernels.cpp
+  gemm/linear_systems.cpp
   gemm/matmul.cpp
+  gemm/plain_gemm.cpp
   gemm/recurrence.cpp
   gemm/requantize.cpp
+  gemm/small_systems.cpp
+  gemm/thin_matmul.cpp
   gemm/weight.cpp
+  reduction/folds.cpp
+  reduction/group_norm.cpp
   reduction/normalization.cpp
   reduction/reduce.cpp
   reduction/softmax.cpp
@@ -63,9 +73,20 @@ function(rushlight_add_isa isa)
   # Files with register tiles stay apart: in a larger unit, GCC inlines less.
   rushlight_join(${target} plans attention/attention.cpp attention/operands.cpp conv/conv.cpp
     conv/pool.cpp elementwise/epilogue.cpp elementwise/lookup.cpp elementwise/map.cpp
-    elementwise/quantize_rows.cpp fft gemm/float_gemm.cpp gemm/integer_gemm.cpp gemm/matmul.cpp
+    elementwise/quantize_rows.cpp gemm/float_gemm.cpp gemm/integer_gemm.cpp gemm/matmul.cpp
     gemm/recurrence.cpp reduction/normalization.cpp reduction/softmax.cpp simd)
   rushlight_join(${target} sampling sampling elementwise/random.cpp reduction/sort.cpp)
+  rushlight_join(${target} terms elementwise/conversions.cpp elementwise/double_functions.cpp
+    elementwise/evaluator.cpp elementwise/rounded_functions.cpp elementwise/term_loops.cpp)
+  rushlight_join(${target} numerics fft gemm/byte_matmul.cpp gemm/linear_systems.cpp
+    gemm/plain_gemm.cpp gemm/small_systems.cpp gemm/thin_matmul.cpp reduction/folds.cpp
+    reduction/group_norm.cpp reduction/reduce.cpp)
+  if(isa MATCHES avx)
+    # These write out their vectors and unrolling, so they lose little by being optimised for size.
+    set_property(SOURCE ${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/${target}.dir/Unity/unity_numerics_cxx.cxx
+      PROPERTY COMPILE_OPTIONS
+      "$<$<AND:$<CONFIG:Release>,$<CXX_COMPILER_ID:GNU>>:-Os;--param=max-inline-insns-size=12;-mstringop-strategy=libcall>")
+  endif()
   if(NOT isa STREQUAL portable)
     target_link_libraries(${target} PRIVATE rushlight_highway)
   endif()
@@ -73,9 +94,7 @@ function(rushlight_add_isa isa)
   target_compile_definitions(${target} PRIVATE RUSHLIGHT_ISA_${upper})
   # At -O2, GCC otherwise vectorizes only loops whose length it knows.
   target_compile_options(${target} PRIVATE -ftree-vectorize -fno-trapping-math)
-  # Nothing throws or calls back through a kernel, so a release does without its unwind tables.
-  target_compile_options(${target} PRIVATE
-    "$<$<CONFIG:Release>:-fno-asynchronous-unwind-tables;-fno-unwind-tables;-falign-functions=1>")
+  target_compile_options(${target} PRIVATE "${kernel_options}")
   if(NOT PROJECT_IS_TOP_LEVEL)  # An app's debug build still wants its model to be quick.
     target_compile_options(${target} PRIVATE $<$<OR:$<CONFIG:>,$<CONFIG:Debug>>:-O2>)
   endif()
@@ -102,6 +121,8 @@ endif()
 # Beside another set few CPUs take this one, so only its GEMM tiles are optimised for speed.
 if(has_isa)
   rushlight_add_isa(portable SMALL)
+  set_property(SOURCE attention/tiles.cpp conv/depthwise.cpp conv/integer_depthwise.cpp
+    conv/winograd_gemm.cpp APPEND PROPERTY COMPILE_DEFINITIONS RUSHLIGHT_HAS_TILES)
   set_property(SOURCE gemm/float_micro_kernels.cpp gemm/integer_micro_kernels.cpp APPEND
     PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O2> ${RUSHLIGHT_RUNTIME_OPTIONS})
 else()

@@ -6,7 +6,7 @@
 namespace rushlight::reference {
 
 Scalar add_dot(Scalar total, const Line& a, const Line& b, int64_t count) {
-  const DType dtype = a.tensor.dtype;
+  const DType dtype = a.tensor.dtype == DType::kI8 ? DType::kI32 : a.tensor.dtype;
   // Spelled out, so that whole models run in seconds.
   if (dtype == DType::kF32 && b.tensor.dtype == dtype) {
     double sum = total.real();

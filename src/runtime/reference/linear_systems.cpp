@@ -83,9 +83,13 @@ void substitute(const Op::TriangularSolve& op, const Matrix& a, const Matrix& x)
 Status check_pivots(const Op::TriangularSolve& op) {
   if (op.pivots == nullptr) return {};
   const int64_t rows = op.a.shape().back();
-  for (Odometer at(op.pivots->shape()); !at.done(); at.advance()) {
-    const int64_t pivot = op.pivots->as<int64_t>()[offset_of(*op.pivots, *at)];
-    if (pivot < 0 || pivot >= rows) return index_error(pivot, op.a.rank - 2, rows);
+  const int last = op.pivots->rank - 1;
+  for (Odometer at = Odometer::lines(*op.pivots, last); !at.done(); at.advance()) {
+    const int64_t start = offset_of(*op.pivots, *at);
+    for (int64_t i = 0; i < op.pivots->sizes[last]; ++i) {
+      const int64_t pivot = op.pivots->as<int64_t>()[start + i * op.pivots->strides[last]];
+      if (pivot < 0 || pivot >= rows) return index_error(pivot, last, rows);
+    }
   }
   return {};
 }

@@ -4,6 +4,7 @@ add_library(kernel_cases STATIC
   indexing_cases.cpp
   integer_product_cases.cpp
   map_cases.cpp
+  matrix_cases.cpp
   operand.cpp
   ordering_cases.cpp
   product_cases.cpp

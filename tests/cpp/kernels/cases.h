@@ -60,6 +60,9 @@ std::string text_of(const Shape& shape);
 /// Adds `plain` with each kind of float epilogue. The output's channels are innermost in `storage`.
 void add_with_epilogues(Cases& cases, const Case& plain, int channel_dim, const Storage& storage);
 
+/// Adds products of other dtypes than float32, and tiny and thin ones.
+void add_plain_matmul_cases(Cases& cases);
+
 Cases arg_reduce_cases();
 Cases attention_cases();
 Cases bag_cases();
@@ -71,16 +74,20 @@ Cases dequantizing_take_cases();
 Cases fft_cases();
 Cases gather_cases();
 Cases grid_sample_cases();
+Cases group_norm_cases();
 Cases integer_conv2d_cases();
 Cases integer_depthwise_conv2d_cases();
 Cases integer_linear_cases();
 Cases integer_pool2d_cases();
 Cases integer_stem_conv2d_cases();
+Cases inverse_real_fft_cases();
 Cases iota_cases();
 Cases layer_norm_cases();
 Cases linear_cases();
 Cases lookup_cases();
+Cases lu_cases();
 Cases map_cases();
+Cases map_reduce_cases();
 Cases matmul_cases();
 Cases nonzero_cases();
 Cases pool2d_cases();
@@ -97,5 +104,6 @@ Cases softmax_cases();
 Cases sort_cases();
 Cases stem_conv2d_cases();
 Cases take_cases();
+Cases triangular_solve_cases();
 
 }  // namespace rushlight::test

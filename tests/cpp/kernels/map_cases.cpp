@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <bit>
 #include <cfloat>
 #include <cmath>
@@ -12,7 +13,7 @@ namespace {
 using enum ScalarOp;
 
 constexpr DType kTypes[] = {DType::kBool, DType::kU8,  DType::kI8,   DType::kI16, DType::kI32,
-                            DType::kI64,  DType::kF16, DType::kBF16, DType::kF32};
+                            DType::kI64,  DType::kF16, DType::kBF16, DType::kF32, DType::kF64};
 
 std::vector<double> edge_values() {
   return {
@@ -52,6 +53,14 @@ Tolerance tolerance_of(ScalarOp op) {
   }
 }
 
+// In float64, the functions that have a vector form are within three units in the last place.
+Tolerance tolerance_of(ScalarOp op, DType dtype) {
+  if (dtype != DType::kF64) return tolerance_of(op);
+  constexpr ScalarOp kVectorForms[] = {kExp, kExpm1, kLog,     kLog1p, kSin,
+                                       kCos, kTanh,  kSigmoid, kSilu};
+  return std::ranges::count(kVectorForms, op) > 0 ? Tolerance{0, 3 * DBL_EPSILON} : Tolerance{};
+}
+
 Case unary(ScalarOp op, const std::vector<double>& values, const Tolerance& tolerance) {
   const Shape shape = {std::ssize(values)};
   return {
@@ -80,8 +89,65 @@ Case on_edges(ScalarOp op, DType dtype) {
     last.operands[i] = i;
   }
   test.expression.push_back(last);
-  test.tolerance = tolerance_of(op);
+  test.tolerance = tolerance_of(op, dtype);
   return test;
+}
+
+Case on_every_double(ScalarOp op) {
+  std::vector<double> values = every_float(20);
+  for (int step = -1074 * 2; step < 1024 * 2; step += 3) {
+    values.insert(values.end(), {std::exp2(step / 2.0), -std::exp2(step / 2.0)});
+  }
+  for (int step = -760; step <= 760; ++step) {
+    values.insert(values.end(), {step + 0.3, step * step * std::numbers::pi / 2});
+  }
+  const Shape shape = {std::ssize(values)};
+  return {std::string(info_of(op).name) + " of every double",
+          {Operand(DType::kF64, shape).filled(values)},
+          {DType::kF64, shape},
+          {},
+          tolerance_of(op, DType::kF64),
+          {input(0, DType::kF64), term(op, {0}, DType::kF64)}};
+}
+
+// Quotients of small integers are found in floating point.
+void add_small_divisions(Cases& cases) {
+  const Shape shape = {1'003};
+  for (const auto& [dtype, largest] :
+       {std::pair(DType::kI32, 0x1p30 - 1), std::pair(DType::kI64, 0x1p52 - 1)}) {
+    const Operand a = Operand(dtype, shape).filled([&](int64_t at, double old) {
+      return at % 3 == 0 ? old : std::copysign(largest - static_cast<double>(at), old);
+    });
+    const Operand b =
+        Operand(dtype, shape).filled([](int64_t, double old) { return old == 0 ? 1 : old; });
+    for (const ScalarOp op : {kDiv, kFloorDivide, kRemainder, kFmod}) {
+      cases.push_back({"small " + std::string(info_of(op).name),
+                       {a, b},
+                       {dtype, shape},
+                       {},
+                       {},
+                       {input(0, dtype), input(1, dtype), term(op, {0, 1}, dtype)}});
+    }
+  }
+}
+
+// Pairs of terms that run as one loop, alone and with another reader of the first.
+void add_fused_terms(Cases& cases) {
+  const Term less = term(kLt, {2, 0}, DType::kBool);
+  for (const std::vector<Term>& rest :
+       std::vector<std::vector<Term>>{{term(kMul, {0, 1}), term(kAdd, {3, 0})},
+                                      {term(kMul, {0, 1}), term(kAdd, {1, 3}), term(kSub, {4, 3})},
+                                      {less, term(kMul, {0, 1}), term(kWhere, {3, 0, 4})},
+                                      {less, term(kMul, {0, 1}), term(kWhere, {3, 1, 4})},
+                                      {less, term(kMul, {1, 1}), term(kWhere, {3, 0, 4}),
+                                       term(kCast, {3}), term(kAdd, {5, 6})}}) {
+    for (const float bound : {0.0F, 1.0F}) {
+      Case& test = cases.emplace_back(on_edges(kMul, DType::kF32));
+      test.name = "fused";
+      test.expression = {input(0), input(1), constant(bound)};
+      test.expression.insert(test.expression.end(), rest.begin(), rest.end());
+    }
+  }
 }
 
 void add_every_op(Cases& cases) {
@@ -103,6 +169,7 @@ void add_every_op(Cases& cases) {
     if (info_of(op).arity == 1 && info_of(op).domain == Domain::kReal) {
       cases.push_back(
           unary(op, every_float(op == kGelu || op == kGeluTanh ? 15 : 110), tolerance_of(op)));
+      if (tolerance_of(op, DType::kF64).relative > 0) cases.push_back(on_every_double(op));
     }
   }
   std::vector<double> middle;
@@ -141,6 +208,9 @@ void add_rounded_functions(Cases& cases) {
   add(kPow, {wide, up_to(5)});
   add(kPow, {medium, up_to(40).filled([](int64_t, double x) { return std::round(x); })});
   add(kPow, {up_to(0.4).filled([](int64_t, double x) { return 1 + x; }), up_to(300)});
+  for (const double base : {2.0, 0.7, 1.0, 1e4, -2.0, 0.0}) {
+    add(kPow, {floats({1}).filled({base}).broadcast(shape), up_to(160).with_specials({1, 2, 3})});
+  }
 }
 
 // Every 16-bit pattern is widened, and narrowed from a tie and from each side of it.
@@ -202,6 +272,7 @@ void add_layouts(Cases& cases) {
   add("all broadcast", floats({90, 21}), floats({1, 21}), {});
   cases.back().expression = {input(0), term(kNeg, {0})};
   add("columns", floats({5, 700}), floats({5, 1}), {});
+  add("long columns", floats({3, 1300}), floats({3, 1}), {});
   add("channels", floats({2, 72, 17, 17}, channels_last()), floats({2, 72, 1, 1}), channels_last());
   add("transposed", floats({2, 45, 3, 17}), floats({2, 45, 3, 17}, channels_last()), {});
   add("flipped", floats({4, 30}).flipped(1), floats({4, 30}, {.step = 2}).flipped(0), {.step = 3});
@@ -275,6 +346,8 @@ Cases map_cases() {
   Cases cases;
   add_every_op(cases);
   add_rounded_functions(cases);
+  add_small_divisions(cases);
+  add_fused_terms(cases);
   add_every_cast(cases);
   add_half_casts(cases);
   add_layouts(cases);

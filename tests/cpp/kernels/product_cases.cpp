@@ -237,6 +237,7 @@ Cases matmul_cases() {
        {},
        sum_of(9)}));
   cases.push_back({"rank 2", {floats({5, 3}), floats({3, 4})}, floats({5, 4}), {}, sum_of(3)});
+  add_plain_matmul_cases(cases);
   return cases;
 }
 

@@ -22,7 +22,11 @@ Case fold(const Operand& x, Combiner combiner, const Shape& dims, DType result, 
   const std::string name =
       std::string(name_of(x.view().dtype)) + text_of(shape) + " with " + text_of(integers);
   for (const int64_t dim : dims) shape[dim] = shrinks ? 1 : shape[dim];
-  return {name, {x}, Operand(result, shape, with_gaps()), integers, kOneRounding};
+  return {name,
+          {x},
+          Operand(result, shape, with_gaps()),
+          integers,
+          result == DType::kF64 ? Tolerance{1e-12, 1e-14} : kOneRounding};
 }
 
 std::vector<Operand> folded_inputs(DType dtype) {
@@ -105,10 +109,10 @@ Cases softmax_row_cases(const Tolerance& tolerance) {
 
 Cases reduce_cases() {
   Cases cases;
-  for (const DType dtype : kFoldedTypes) {
+  for (const DType dtype : {DType::kF32, DType::kF64, DType::kI64, DType::kBool}) {
     const std::vector<Operand> inputs = folded_inputs(dtype);
     for (const Combiner combiner : {kSum, kMean, kProduct, kMax, kMin}) {
-      if (combiner == kMean && dtype != DType::kF32) continue;
+      if (combiner == kMean && !is_float(dtype)) continue;
       for (const Operand& x : inputs) {
         for (const Shape& dims : std::vector<Shape>{{3}, {1}, {2, 3}, {0, 3}, {0, 1, 2, 3}}) {
           cases.push_back(fold(x, combiner, dims, dtype, true));
@@ -131,6 +135,79 @@ Cases reduce_cases() {
   cases.push_back(
       fold(floats({1, 130, 28, 28}, channels_last()), kMean, {2, 3}, DType::kF32, true));
   cases.push_back(fold(floats({5, 21'000}).filled({0.1}), kSum, {1}, DType::kF32, true));
+  // Few outputs, whose terms are shared out.
+  for (const DType dtype : {DType::kF32, DType::kF64, DType::kI64, DType::kBool}) {
+    for (const int64_t outputs : {1, 3, 19}) {
+      const Operand x(dtype, {50'001 / outputs, outputs});
+      for (const Combiner combiner : {kSum, kMin})
+        cases.push_back(fold(x, combiner, {0}, dtype, true));
+    }
+  }
+  return cases;
+}
+
+Cases map_reduce_cases() {
+  using enum ScalarOp;
+  const std::vector<Term> difference = {input(0), input(1), term(kSub, {0, 1})};
+  const std::vector<std::vector<Term>> endings = {{term(kMul, {2, 2})},
+                                                  {constant(1.9F), term(kLt, {3, 2}, DType::kBool)},
+                                                  {term(kCast, {2}, DType::kI64)},
+                                                  {term(kCast, {2}, DType::kF64)}};
+  const Shape shape = {3, 21, 530};
+  const std::vector<std::vector<Operand>> pairs = {
+      {floats(shape).with_specials({7, 2000, 20'000}), floats(shape, with_gaps())},
+      {floats({3, 1, 530}).broadcast(shape), floats(shape, {.order = {2, 0, 1}})},
+      {floats({5, 1, 12}).broadcast({5, 70, 12}), floats({1, 70, 12}).broadcast({5, 70, 12})},
+      {floats({2, 300, 3}), floats({2, 300, 1}).broadcast({2, 300, 3})}};
+  Cases cases;
+  for (const std::vector<Term>& ending : endings) {
+    for (const std::vector<Operand>& pair : pairs) {
+      for (const Shape& dims : std::vector<Shape>{{2}, {1}, {0, 2}, {0, 1, 2}}) {
+        const Combiner combiner = dims.size() == 2                                ? kMax
+                                  : dims[0] == 1 && is_float(ending.back().dtype) ? kMean
+                                                                                  : kSum;
+        Case& test = cases.emplace_back(fold(pair[0], combiner, dims, ending.back().dtype, true));
+        test.inputs = pair;
+        test.integers = {test.integers[0], 0};
+        for (const int64_t dim : dims) test.integers[1] |= 1 << dim;
+        test.expression = difference;
+        test.expression.insert(test.expression.end(), ending.begin(), ending.end());
+      }
+    }
+  }
+  Case& failing = cases.emplace_back(
+      fold(Operand(DType::kI64, {4, 9}).filled({1, 2, 0}), kSum, {1}, DType::kI64, true));
+  failing.integers[1] = 0b10;
+  failing.expression = {input(0, DType::kI64), term(kDiv, {0, 0}, DType::kI64)};
+  failing.fails = true;
+  return cases;
+}
+
+Cases group_norm_cases() {
+  Cases cases;
+  const auto add = [&](const std::string& name, const Operand& x, int64_t groups,
+                       const Storage& to) {
+    const Shape shape(x.view().shape().begin(), x.view().shape().end());
+    cases.push_back({name + text_of(shape),
+                     {x, floats({shape[1]}), floats({shape[1]})},
+                     floats(shape, to),
+                     {groups},
+                     {16 * kRounding, 8 * kRounding},
+                     {},
+                     {1e-5}});
+  };
+  for (const Storage& from : {Storage(), channels_last(), with_gaps(), channels_last(1)}) {
+    for (const Storage& to : {Storage(), channels_last(2), Storage{.step = 2}}) {
+      add("", floats({2, 21, 3, 7}, from), 3, to);
+    }
+    add("long ", floats({1, 40, 31, 61}, from), 2, from);
+    add("instance ", floats({3, 5, 4, 5}, from), 5, from);
+    add("offset ", floats({1, 8, 9, 9}, from).filled([](int64_t, double x) { return x + 1e5; }), 2,
+        from);
+    add("constant ", floats({1, 4, 5, 5}, from).filled({0.1}), 1, from);
+    add("not finite ", floats({2, 6, 2, 9}, from).with_specials({0, 41, 120}), 3, from);
+  }
+  add("features ", floats({7, 34}), 2, {});
   return cases;
 }
 

@@ -19,16 +19,20 @@ constexpr Suite kSuites[] = {
     {"fft", fft_cases},
     {"gather", gather_cases},
     {"grid_sample", grid_sample_cases},
+    {"group_norm", group_norm_cases},
     {"integer_conv2d", integer_conv2d_cases},
     {"integer_depthwise_conv2d", integer_depthwise_conv2d_cases},
     {"integer_linear", integer_linear_cases},
     {"integer_pool2d", integer_pool2d_cases},
     {"integer_stem_conv2d", integer_stem_conv2d_cases},
+    {"inverse_real_fft", inverse_real_fft_cases},
     {"iota", iota_cases, false},
     {"layer_norm", layer_norm_cases},
     {"linear", linear_cases},
     {"lookup", lookup_cases},
+    {"lu", lu_cases},
     {"map", map_cases},
+    {"map_reduce", map_reduce_cases},
     {"matmul", matmul_cases},
     {"nonzero", nonzero_cases, false},
     {"pool2d", pool2d_cases},
@@ -45,6 +49,7 @@ constexpr Suite kSuites[] = {
     {"sort", sort_cases},
     {"stem_conv2d", stem_conv2d_cases},
     {"take", take_cases},
+    {"triangular_solve", triangular_solve_cases},
 };
 
 class GuardedAllocator final : public Allocator {

@@ -1,131 +1,95 @@
 #include "runtime/cpu/elementwise/evaluator.h"
 
 #include <algorithm>
+#include <cstring>
 
-#include "base/half.h"
-#include "runtime/cpu/elementwise/term_loops.h"
-#include "runtime/cpu/simd/integers.h"
+#include "runtime/cpu/elements.h"
+#include "runtime/cpu/elementwise/conversions.h"
+#include "runtime/cpu/elementwise/copy.h"
+#include "runtime/cpu/simd/typed_vectors.h"
 #include "runtime/reference/scalar_ops.h"
 
 RUSHLIGHT_BEGIN_ISA
 namespace {
 
-// One cache line more, so that the registers do not all compete for the same cache sets.
+// One cache line more, so that the registers do not all compete for the same cache sets. A fill
+// may overrun into it.
 constexpr int64_t kRegisterStride = kTileSize + 8;
 // A transposed operand is read in squares, which use all of each cache line.
 constexpr int64_t kTransposedWidth = 32;
 
-// How a term's values differ within a plane. A term varies as much as its operands do.
-enum class Variation : uint8_t { kNone, kWithinTile, kBetweenTiles };
+bool is_a_run(const Plane& tile, int64_t rows, int64_t columns) {
+  return (columns == 1 || tile.column_stride == 1) && (rows == 1 || tile.row_stride == columns);
+}
 
-struct Tile {
-  int64_t row, column, rows, columns;
+// Fills whole vectors of a register.
+template <class Word>
+RUSHLIGHT_INLINE void repeat(Word word, Word* run, int64_t count) {
+  for (int64_t i = 0; i < count; i += kLanesOf<Word>) store_vector(splat_vector(word), run + i);
+}
 
-  template <class T>
-  T* in(const Plane& plane) const {
-    return static_cast<T*>(plane.data) + row * plane.row_stride + column * plane.column_stride;
+template <class Word>
+void move_words(Matrix<const Word> from, Matrix<Word> to, int64_t rows, int64_t columns) {
+  const bool is_dense = from.column_stride == 1 && to.column_stride == 1;
+  if (rows > columns && (!is_dense || columns < 8)) {  // The longer loop goes inside.
+    from = from.transposed();
+    to = to.transposed();
+    std::swap(rows, columns);
+  } else if (is_dense) {
+    for (int64_t row = 0; row < rows; ++row)
+      std::memcpy(to.at(row, 0), from.at(row, 0), columns * sizeof(Word));
+    return;
   }
-  // The tile where it lies, if it is a register's run already.
-  void* run_in(const Plane& plane, DType dtype) const {
-    if (plane.column_stride != 1 || (rows > 1 && plane.row_stride != columns)) return nullptr;
-    if (dtype == DType::kF32) return in<float>(plane);
-    if (dtype == DType::kI8) return in<int8_t>(plane);
-    return dtype == DType::kI64 ? in<int64_t>(plane) : nullptr;
-  }
-};
-
-struct FromFloat16 {
-  float operator()(uint16_t x) const { return f16_to_float(x); }
-};
-struct ToFloat16 {
-  uint16_t operator()(float x) const { return float_to_f16(x); }
-};
-
-template <class From, class To, class Convert>
-RUSHLIGHT_INLINE void convert_row(const From* from, int64_t from_stride, To* to, int64_t to_stride,
-                                  int64_t count, Convert convert) {
-  if (from_stride != 1 || to_stride != 1) {
-    for (int64_t i = 0; i < count; ++i) to[i * to_stride] = convert(from[i * from_stride]);
-  } else if constexpr (std::is_same_v<From, float> && std::is_same_v<To, float>) {
-    for_each_vector(count,
-                    [&](int64_t i, auto lanes) { lanes.write(lanes.read(from + i), to + i); });
-  } else {
-    int64_t i = 0;
-    if constexpr (std::is_same_v<Convert, ToFloat16>) {
-      for (; i + kLanes <= count; i += kLanes) store_f16(load(from + i), to + i);
-    } else if constexpr (std::is_same_v<Convert, FromFloat16>) {
-      for (; i + kLanes <= count; i += kLanes) store(load_f16(from + i), to + i);
-    }
-    for (; i < count; ++i) to[i] = convert(from[i]);
+  for (int64_t row = 0; row < rows; ++row) {
+    for (int64_t i = 0; i < columns; ++i) std::memcpy(to.at(row, i), from.at(row, i), sizeof(Word));
   }
 }
 
-// Calls `function(element, widen, narrow)`: the conversions to and from what a register holds.
-template <class Function>
-void with_conversions(DType dtype, const Function& function) {
-  const auto integer = [&]<class T>(T) {
-    function(T{}, [](T x) { return int64_t{x}; }, [](int64_t x) { return static_cast<T>(x); });
-  };
-  switch (dtype) {
-    case DType::kU8: return integer(uint8_t{});
-    case DType::kI8:
-      return function(int8_t{}, [](int8_t x) { return x; }, [](int8_t x) { return x; });
-    case DType::kI16: return integer(int16_t{});
-    case DType::kI32: return integer(int32_t{});
-    case DType::kI64: return integer(int64_t{});
-    case DType::kBool:
-      return function(
-          uint8_t{}, [](uint8_t x) { return x != 0 ? 1.0F : 0.0F; },
-          [](float x) { return static_cast<uint8_t>(x != 0); });
-    case DType::kF16: return function(uint16_t{}, FromFloat16(), ToFloat16());
-    case DType::kBF16:
-      return function(
-          uint16_t{}, [](uint16_t x) { return bf16_to_float(x); },
-          [](float x) { return float_to_bf16(x); });
-    default: return function(0.0F, [](float x) { return x; }, [](float x) { return x; });
-  }
-}
-
-void read_tile(const Plane plane, DType dtype, const Tile tile, void* run) {
-  with_conversions(dtype, [=]<class Element>(Element, auto widen, auto) {
-    const Element* from = tile.in<Element>(plane);
-    auto* to = static_cast<decltype(widen(*from))*>(run);
-    if (plane.column_stride > 1 && tile.rows > tile.columns) {  // The longer loop goes inside.
-      for (int64_t i = 0; i < tile.columns; ++i, from += plane.column_stride) {
-        convert_row(from, plane.row_stride, to + i, tile.columns, tile.rows, widen);
+// The source's columns, and the target's rows, have unit stride. The last squares overlap the ones
+// before, so each side must fill a vector.
+template <class Word, size_t... kLane>
+void transpose_long_words(Matrix<const Word> from, Matrix<Word> to, int64_t rows, int64_t columns,
+                          std::index_sequence<kLane...> /*lanes*/) {
+  constexpr int64_t kSide = sizeof...(kLane);
+  for (int64_t left = 0; left < columns; left += kSide) {
+    for (int64_t top = 0; top < rows; top += kSide) {
+      const int64_t row = std::min(top, rows - kSide), column = std::min(left, columns - kSide);
+      VectorOf<Word> square[kSide] = {load_vector(from.at(row, column + kLane))...};
+      RUSHLIGHT_UNROLL
+      for (int round = 1; round < kSide; round *= 2) {
+        VectorOf<Word> next[kSide];
+        RUSHLIGHT_UNROLL
+        for (int i = 0; i < kSide / 2; ++i) {
+          const VectorOf<Word> a = square[2 * i], b = square[2 * i + 1];
+          next[i] = __builtin_shufflevector(a, b, 2 * kLane...);
+          next[i + kSide / 2] = __builtin_shufflevector(a, b, 2 * kLane + 1 ...);
+        }
+        ((square[kLane] = next[kLane]), ...);
       }
-      return;
+      (store_vector(square[kLane], to.at(row + kLane, column)), ...);
     }
-    for (int64_t row = 0; row < tile.rows; ++row, from += plane.row_stride, to += tile.columns) {
-      if (plane.column_stride == 0) {
-        const auto value = widen(*from);
-        for (int64_t i = 0; i < tile.columns; ++i) to[i] = value;
-      } else {
-        convert_row(from, plane.column_stride, to, 1, tile.columns, widen);
-      }
-    }
-  });
+  }
 }
 
-void write_tile(const void* run, DType dtype, const Tile tile, const Plane plane) {
-  with_conversions(dtype, [=]<class Element>(Element, auto widen, auto narrow) {
-    Element* to = tile.in<Element>(plane);
-    const auto* from = static_cast<const decltype(widen(*to))*>(run);
-    for (int64_t row = 0; row < tile.rows; ++row, to += plane.row_stride, from += tile.columns) {
-      convert_row(from, 1, to, plane.column_stride, tile.columns, narrow);
+// Into a register.
+void gather_tile(const Plane& from, void* run, DType dtype, int64_t rows, int64_t columns) {
+  if (from.column_stride != 0) return copy_plane(from, {run, columns, 1}, dtype, rows, columns);
+  with_word(dtype, [&]<class Word>(Word word) {
+    for (int64_t row = 0; row < rows; ++row) {
+      std::memcpy(&word, static_cast<Word*>(from.data) + row * from.row_stride, sizeof word);
+      repeat(word, static_cast<Word*>(run) + row * columns, columns);
     }
   });
 }
 
 void fill(void* run, int64_t count, DType dtype, Scalar value) {
-  if (is_held_as_float(dtype)) {
-    const auto real = static_cast<float>(is_float(dtype) ? value.real() : value.integer());
-    for (int64_t i = 0; i < count; ++i) static_cast<float*>(run)[i] = real;
-  } else if (dtype == DType::kI8) {
-    std::fill_n(static_cast<int8_t*>(run), count, static_cast<int8_t>(value.integer()));
-  } else {
-    for (int64_t i = 0; i < count; ++i) static_cast<int64_t*>(run)[i] = value.integer();
-  }
+  const DType held = held_as(dtype);
+  alignas(double) std::byte element[sizeof(double)];
+  TensorView scalar;
+  scalar.data = element;
+  scalar.dtype = held;
+  store(scalar, 0, dtype == DType::kBool ? convert(value, dtype, held) : value);
+  gather_tile({element, 0, 0}, run, held, 1, count);
 }
 
 // The term's value, if its operands among `earlier` are constants.
@@ -142,96 +106,248 @@ std::optional<Scalar> value_of(Term term, const Term* earlier, std::span<const i
   return reference::evaluate(std::span(alone).first(arity + 1), {}, sizes);
 }
 
-// Writing a tile rounds it to the output's dtype, so a last cast between floats has nothing to do.
-bool is_done_by_writing(const Term& term, ExpressionView terms) {
-  return term.op == ScalarOp::kCast && is_float(term.dtype) &&
-         is_float(terms[term.operands[0]].dtype);
-}
-
-void find_variations(ExpressionView terms, const Plane* inputs, bool are_rows_whole,
-                     Variation* variations) {
-  for (size_t i = 0; i < terms.size(); ++i) {
-    const Term& term = terms[i];
-    Variation& variation = variations[i] = Variation::kNone;
-    for (int n = 0; n < info_of(term.op).arity; ++n) {
-      variation = std::max(variation, variations[term.operands[n]]);
-    }
-    if (term.op != ScalarOp::kInput) continue;
-    const Plane& input = inputs[term.immediate.integer()];
-    if (input.row_stride == 0 && input.column_stride == 0) continue;
-    variation =
-        input.row_stride == 0 && are_rows_whole ? Variation::kWithinTile : Variation::kBetweenTiles;
-  }
-}
-
 }  // namespace
 
-Evaluator::Evaluator(const Op::Formula& formula, ScratchLayout& layout)
-    : terms_(storage_, formula.terms.size()),
-      registers_(layout.add<int64_t>(terms_.size() * kRegisterStride)) {
-  const ExpressionView terms = formula.terms;
+void copy_plane(const Plane& from, const Plane& to, DType dtype, int64_t rows, int64_t columns) {
+  with_word(dtype, [&]<class Word>(Word) {
+    using T = std::conditional_t<sizeof(Word) == sizeof(float), float, Word>;
+    const Matrix<const T> source = {static_cast<T*>(from.data), from.row_stride,
+                                    from.column_stride};
+    const Matrix<T> target = {static_cast<T*>(to.data), to.row_stride, to.column_stride};
+    if constexpr (std::is_same_v<T, float>) {
+      copy_matrix(source, target, rows, columns);
+    } else {
+      if constexpr (sizeof(T) == sizeof(double)) {
+        if (source.row_stride == 1 && target.column_stride == 1 &&
+            std::min(rows, columns) >= kLanesOf<T>) {
+          return transpose_long_words(source, target, rows, columns,
+                                      std::make_index_sequence<kLanesOf<T>>());
+        }
+      }
+      move_words(source, target, rows, columns);
+    }
+  });
+}
+
+Evaluator::Evaluator(ExpressionView terms, std::span<const int64_t> sizes, ScratchLayout& layout,
+                     bool has_reader) {
+  if (terms.empty()) return;
+  union Folded {
+    Folded() {}  // NOLINT(modernize-use-equals-default): that would clear them.
+    Term terms[kMaxTerms];
+  } folded;
+  uint8_t places[kMaxTerms];  // The instruction that gives each term's run.
   for (size_t i = 0; i < terms.size(); ++i) {
-    const std::optional<Scalar> value = value_of(terms[i], storage_, formula.sizes);
-    storage_[i] =
+    const std::optional<Scalar> value = value_of(terms[i], folded.terms, sizes);
+    const Term& term = folded.terms[i] =
         value ? Term{.op = ScalarOp::kConstant, .dtype = terms[i].dtype, .immediate = *value}
               : terms[i];
+    const DType operand_type = terms[term.operands[0]].dtype;
+    const bool is_written = i + 1 == terms.size() && !has_reader;
+    if (term.op == ScalarOp::kCast &&
+        (is_written ? is_done_by_narrowing : keeps_run)(operand_type, term.dtype)) {
+      places[i] = places[term.operands[0]];
+      continue;
+    }
+    places[i] = static_cast<uint8_t>(count_);
+    Instruction& instruction = code_[count_++] = {nullptr,
+                                                  term.immediate,
+                                                  {term.op, term.dtype, operand_type},
+                                                  static_cast<uint8_t>(info_of(term.op).arity),
+                                                  {}};
+    for (int n = 0; n < instruction.arity; ++n) instruction.operands[n] = places[term.operands[n]];
+    if (term.op == ScalarOp::kInput) instruction.loop = widening_of(term.dtype);
+    if (instruction.arity > 0) instruction.loop = loop_for(instruction.operation);
+    if (term.dtype == DType::kF32) fuse(instruction);
+  }
+  drop_unused(places[terms.size() - 1]);
+  dtype_ = terms.back().dtype;
+  // One more holds a tile's elements before they are widened, or after they are narrowed.
+  registers_ = layout.add<int64_t>((count_ + 1) * kRegisterStride);
+}
+
+// Where an operand is needed by others too, it costs no more to compute it again than to load it.
+void Evaluator::fuse(Instruction& instruction) const {
+  const auto [a, b, c, d] = instruction.operands;
+  const auto is = [&](int place, ScalarOp op) {
+    const Operation& operation = code_[place].operation;
+    return operation.op == op && operation.operand_type == DType::kF32;
+  };
+  const auto become = [&](TermLoop loop, uint8_t arity, std::array<uint8_t, 4> operands) {
+    instruction.loop = loop;
+    instruction.arity = arity;
+    instruction.operands = operands;
+  };
+  if (instruction.operation.op == ScalarOp::kCast && code_[a].operation.op == ScalarOp::kInput &&
+      code_[a].operation.dtype == DType::kU8) {
+    instruction = code_[a];
+    instruction.loop = widening_of_bytes_to_floats();
+  } else if (instruction.operation.op == ScalarOp::kAdd &&
+             (is(a, ScalarOp::kMul) || is(b, ScalarOp::kMul))) {
+    const uint8_t product = is(b, ScalarOp::kMul) ? b : a;
+    const auto& factors = code_[product].operands;
+    become(multiply_and_add, 3, {factors[0], factors[1], product == a ? b : a});
+  } else if (instruction.operation.op == ScalarOp::kWhere && is(a, ScalarOp::kLt)) {
+    const auto& sides = code_[a].operands;
+    const Instruction& left = code_[sides[0]];
+    const bool is_leaky = left.operation.op == ScalarOp::kConstant && left.immediate == Scalar() &&
+                          sides[1] == b && is(c, ScalarOp::kMul) && code_[c].operands[0] == b;
+    is_leaky ? become(scale_unless_positive, 2, {b, code_[c].operands[1]})
+             : become(select_if_less, 4, {sides[0], sides[1], b, c});
   }
 }
 
-void Evaluator::run(const Plane* inputs, const Plane& out, int64_t rows, int64_t columns,
-                    Scratch& scratch) const {
-  const size_t last = terms_.size() - 1;
-  const auto register_of = [&](size_t i) { return registers_.in(scratch) + i * kRegisterStride; };
-  const void* values[kMaxTerms];
-  int64_t width = std::min(columns, kTileSize);
-  for (size_t i = 0; i <= last; ++i) {
-    const Term& term = terms_[i];
-    const int64_t slot = term.immediate.integer();
-    values[i] = register_of(i);
-    if (term.op == ScalarOp::kInput) {
-      const bool is_transposed = inputs[slot].row_stride == 1 && inputs[slot].column_stride > 1;
-      if (is_transposed && rows > 1) width = std::min(width, kTransposedWidth);
-    } else if (info_of(term.op).arity == 0) {
-      fill(register_of(i), std::min(rows * columns, kTileSize), term.dtype, term.immediate);
-    }
+void Evaluator::drop_unused(int result) {
+  uint64_t used = uint64_t{1} << result;
+  for (int i = result; i > 0; --i) {
+    for (int n = 0; n < code_[i].arity; ++n) used |= (used >> i & 1) << code_[i].operands[n];
   }
-  Variation variations[kMaxTerms];
-  find_variations(terms_, inputs, width == columns, variations);
+  uint8_t places[kMaxTerms];
+  count_ = 0;
+  for (int i = 0; i <= result; ++i) {
+    if ((used >> i & 1) == 0) continue;
+    places[i] = static_cast<uint8_t>(count_);
+    Instruction& kept = code_[count_++] = code_[i];
+    for (int n = 0; n < kept.arity; ++n) kept.operands[n] = places[kept.operands[n]];
+  }
+}
 
-  const auto evaluate = [&](const Tile& tile) {
-    void* const destination = tile.run_in(out, terms_[last].dtype);
-    for (size_t i = 0; i <= last; ++i) {
-      // No tile is larger than the first, so what does not change is left there for the others.
-      const bool is_first = tile.row == 0 && tile.column == 0;
-      if (!is_first && i != last && variations[i] != Variation::kBetweenTiles) continue;
-      const Term& term = terms_[i];
-      if (term.op == ScalarOp::kInput) {
-        const Plane& input = inputs[term.immediate.integer()];
-        values[i] = tile.run_in(input, term.dtype);
-        if (values[i] != nullptr) continue;
-        read_tile(input, term.dtype, tile, register_of(i));
-        values[i] = register_of(i);
-      } else if (i == last && is_done_by_writing(term, terms_)) {
-        values[i] = values[term.operands[0]];
-      } else if (info_of(term.op).arity > 0) {
-        const auto [a, b, c] = term.operands;
-        const Runs runs = {{values[a], values[b], values[c]},
-                           i == last && destination != nullptr ? destination : register_of(i),
-                           tile.rows * tile.columns,
-                           std::max(variations[b], variations[c]) == Variation::kNone};
-        if (!apply_term(term, terms_[a].dtype, runs)) return false;
-        values[i] = runs.result;
+// The evaluation of one plane.
+class Evaluator::Pass {
+ public:
+  Pass(const Evaluator& evaluator, const Plane* inputs, int64_t rows, int64_t columns,
+       Scratch& scratch)
+      : code_(evaluator.code_, evaluator.count_),
+        inputs_(inputs),
+        registers_(evaluator.registers_.in(scratch)),
+        width_(std::min(columns, kTileSize)) {
+    for (const Instruction& instruction : code_) {
+      if (instruction.operation.op != ScalarOp::kInput) continue;
+      const Plane& input = inputs[instruction.immediate.integer()];
+      if (input.row_stride == 1 && input.column_stride > 1)
+        width_ = std::min(width_, std::max(kTransposedWidth, kTileSize / rows & -kLanes));
+    }
+    for (size_t i = 0; i < code_.size(); ++i) {
+      const Instruction& instruction = code_[i];
+      values_[i] = register_of(i);
+      variations_[i] = Variation::kNone;
+      uniform_[i] = 0;
+      for (int n = 0; n < instruction.arity; ++n) {
+        const Variation variation = variations_[instruction.operands[n]];
+        variations_[i] = std::max(variations_[i], variation);
+        uniform_[i] |= variation == Variation::kNone ? 1 << n : 0;
+      }
+      if (instruction.operation.op == ScalarOp::kInput) {
+        variations_[i] = variation_of(inputs[instruction.immediate.integer()], columns);
+      } else if (instruction.arity == 0) {
+        fill(register_of(i), std::min(rows * columns, kTileSize), instruction.operation.dtype,
+             instruction.immediate);
       }
     }
-    if (values[last] != destination) write_tile(values[last], terms_[last].dtype, tile, out);
+  }
+
+  int64_t width() const { return width_; }
+  void* spare() const { return register_of(code_.size()); }
+
+  // The tile's run, which is at `destination` if that is given and saves a copy. Null on a division
+  // by zero.
+  const void* evaluate(const Rectangle& tile, void* destination) {
+    // No tile is larger than the first, so what does not change is left there for the others.
+    const Variation changed = tile.column > 0 ? Variation::kBetweenTiles
+                              : tile.row > 0  ? Variation::kBetweenRowsOfTiles
+                                              : Variation::kNone;
+    const size_t last = code_.size() - 1;
+    for (size_t i = 0; i <= last; ++i) {
+      if (variations_[i] < changed && i != last) continue;
+      const Instruction& instruction = code_[i];
+      void* const result = i == last && destination != nullptr ? destination : register_of(i);
+      if (instruction.arity > 0) {
+        const auto [a, b, c, d] = instruction.operands;
+        const Runs runs = {{values_[a], values_[b], values_[c], values_[d]},
+                           result,
+                           tile.rows * tile.columns,
+                           instruction.operation,
+                           uniform_[i]};
+        if (!instruction.loop(runs)) return nullptr;
+        values_[i] = result;
+      } else if (instruction.operation.op == ScalarOp::kInput) {
+        values_[i] = read(instruction, tile, instruction.loop != nullptr ? result : register_of(i));
+      }
+    }
+    return values_[last];
+  }
+
+  static Plane corner(const Plane& plane, DType dtype, const Rectangle& tile) {
+    const int64_t offset = tile.row * plane.row_stride + tile.column * plane.column_stride;
+    return {static_cast<std::byte*>(plane.data) + offset * size_of(dtype), plane.row_stride,
+            plane.column_stride};
+  }
+
+ private:
+  // How a term's values differ within a plane. A term varies as much as its operands do.
+  enum class Variation : uint8_t { kNone, kWithinTile, kBetweenRowsOfTiles, kBetweenTiles };
+
+  void* register_of(size_t i) const { return registers_ + i * kRegisterStride; }
+
+  Variation variation_of(const Plane& input, int64_t columns) const {
+    if (input.row_stride == 0 && input.column_stride == 0) return Variation::kNone;
+    if (input.row_stride == 0 && width_ == columns) return Variation::kWithinTile;
+    return input.column_stride == 0 && width_ == kTileSize ? Variation::kBetweenRowsOfTiles
+                                                           : Variation::kBetweenTiles;
+  }
+
+  const void* read(const Instruction& input, const Rectangle& tile, void* run) const {
+    const DType dtype = input.operation.dtype;
+    const Plane from = corner(inputs_[input.immediate.integer()], dtype, tile);
+    void* elements = from.data;
+    if (!is_a_run(from, tile.rows, tile.columns)) {
+      elements = input.loop != nullptr ? spare() : run;
+      gather_tile(from, elements, dtype, tile.rows, tile.columns);
+    }
+    if (input.loop == nullptr) return elements;
+    input.loop({{elements}, run, tile.rows * tile.columns});
+    return run;
+  }
+
+  std::span<const Instruction> code_;
+  const Plane* inputs_;
+  int64_t* registers_;
+  int64_t width_;
+  const void* values_[kMaxTerms];
+  Variation variations_[kMaxTerms];
+  uint8_t uniform_[kMaxTerms];
+};
+
+void Evaluator::evaluate(const Plane* inputs, const Plane* out, TileReader* reader, int64_t rows,
+                         int64_t columns, Scratch& scratch) const {
+  Pass pass(*this, inputs, rows, columns, scratch);
+  const TermLoop narrowing = narrowing_of(dtype_);
+  const auto write = [&](const Rectangle& tile) {
+    const Plane to = Pass::corner(*out, dtype_, tile);
+    void* const run = is_a_run(to, tile.rows, tile.columns) ? to.data : nullptr;
+    const void* values = pass.evaluate(tile, narrowing == nullptr ? run : nullptr);
+    if (values == nullptr) return false;
+    if (narrowing != nullptr) {
+      void* const elements = run != nullptr ? run : pass.spare();
+      narrowing({{values}, elements, tile.rows * tile.columns});
+      values = elements;
+    }
+    if (values == run) return true;
+    copy_plane({const_cast<void*>(values), tile.columns, 1}, to, dtype_, tile.rows, tile.columns);
     return true;
   };
+  const auto hand_over = [&](const Rectangle& tile) {
+    const void* values = pass.evaluate(tile, nullptr);
+    if (values != nullptr) reader->read(tile, values);
+    return values != nullptr;
+  };
+  const int64_t width = pass.width();
   const int64_t height = kTileSize / width;
   for (int64_t row = 0; row < rows; row += height) {
     for (int64_t column = 0; column < columns; column += width) {
-      const Tile tile = {row, column, std::min(height, rows - row),
-                         std::min(width, columns - column)};
-      if (evaluate(tile)) continue;
+      const Rectangle tile = {row, column, std::min(height, rows - row),
+                              std::min(width, columns - column)};
+      if (out != nullptr ? write(tile) : hand_over(tile)) continue;
       scratch.divided_by_zero = true;
       return;
     }

@@ -3,13 +3,13 @@
 // about one in 2,000, go to the reference itself.
 //
 // An estimate of NaN sends its lane there too, which is how a function declines an argument that it
-// does not cover. Each is called through a pointer from one loop, so that it is compiled once.
+// does not cover.
 #include "runtime/cpu/elementwise/rounded_functions.h"
 
-#include <bit>
-#include <numbers>
+#include <algorithm>
 
-#include "runtime/cpu/simd/doubles.h"
+#include "runtime/cpu/simd/double_math.h"
+#include "runtime/cpu/simd/functions.h"
 #include "runtime/reference/scalar_ops.h"
 
 RUSHLIGHT_BEGIN_ISA
@@ -22,66 +22,35 @@ constexpr double kError = 0x1p-35;
 
 using std::numbers::pi;
 
-// Adding this to a number below 2^51 rounds it to a whole one, which is left in the lowest bits.
-constexpr double kRounder = 0x1.8p52;
-
-RUSHLIGHT_INLINE Doubles declined() { return splat_double(NAN); }
-RUSHLIGHT_INLINE Doubles mul_add(Doubles a, double b, Doubles c) {
-  return RUSHLIGHT_ISA::mul_add(a, splat_double(b), c);
-}
-using RUSHLIGHT_ISA::mul_add;
-
-// Highest power first. The odd and the even powers are two chains, which halves the latency.
-template <int kCount>
-RUSHLIGHT_INLINE Doubles polynomial(Doubles x, const double (&coefficients)[kCount]) {
-  const Doubles square = x * x;
-  Doubles sums[2] = {splat_double(coefficients[0]), splat_double(coefficients[1])};
-  RUSHLIGHT_UNROLL
-  for (int i = 2; i < kCount; ++i) {
-    sums[i % 2] = mul_add(sums[i % 2], square, splat_double(coefficients[i]));
-  }
-  return mul_add(sums[kCount % 2], x, sums[1 - kCount % 2]);
-}
-
 // log(x + c), where c is 0 or 1, to 2^-45. With p the power of two that is nearest to the sum u,
 // the logarithm of u / p is 2 atanh((u - p) / (u + p)).
-[[gnu::noinline]] Doubles log_of_sum(Doubles x, Doubles c) {
-  constexpr auto kOne = std::bit_cast<uint64_t>(1.0);
-  const Doubles u = x + c;
-  const DoubleBits exponent =
-      (as_bits(u) + (kOne - std::bit_cast<uint64_t>(std::numbers::sqrt2 / 2))) >> 52;
-  const Doubles p = as_doubles(exponent << 52);
+RUSHLIGHT_INLINE Doubles log_of_sum(Doubles x, double c) {
+  const Doubles u = c == 0 ? x : x + c;
+  const auto [n, p] = power_of_two_near(u);
   const Doubles s = (x - (p - c)) / (u + p);
   const Doubles near =
       s * polynomial(s * s, {0.196082353787879, 0.2217424066085398, 0.28572166357462264,
                              0.39999994889888124, 0.6666666667958537, 1.9999999999999472});
-  const Doubles halvings = (0x1p52 + 1023) - as_doubles(exponent | std::bit_cast<uint64_t>(0x1p52));
-  // An infinite sum has made s a NaN.
+  // An infinite sum has made s a NaN. With two negations, -0 keeps its sign.
   const Doubles edge = u == 0 ? splat_double(-INFINITY) : declined();
-  return u > 0 ? mul_add(halvings, -std::numbers::ln2, near) : edge;
+  return u > 0 ? mul_add(0 - n, -std::numbers::ln2, near) : edge;
 }
 
-// e^x - c, where c is 0 or 1. Beyond these bounds, every use rounds to its limit.
-[[gnu::noinline]] Doubles exp_less(Doubles x, Doubles c) {
-  const Doubles bound = splat_double(200);
-  x = abs(x) > bound ? copy_sign(bound, x) : x;
-  const Doubles rounded = mul_add(x, std::numbers::log2e, splat_double(kRounder + 1023));
-  const Doubles r = mul_add(rounded - (kRounder + 1023), -std::numbers::ln2, x);
-  const Doubles p = as_doubles(as_bits(rounded) << 52);
-  const Doubles slope = polynomial(
-      r, {2.4867883879077643e-05, 0.00019907571965136807, 0.00138888390866856, 0.008333283534723474,
-          0.0416666667863797, 0.16666666786322945, 0.4999999999995498, 0.9999999999955084});
-  return mul_add(p * r, slope, -(c - p));  // This way round, -0 keeps its sign.
+// 2^y - c, where c is 0 or 1. Beyond these bounds, every use rounds to its limit.
+RUSHLIGHT_INLINE Doubles exp2_less(Doubles y, double c) {
+  const auto [n, p] = nearest_power_of_two(clamp(y, -288, 288));
+  const Doubles r = clamp(y, -288, 288) - n;
+  const Doubles slope =
+      polynomial(r, {1.3250812817200619e-06, 1.5303702751817563e-05, 0.0001540347516003946,
+                     0.001333347846730922, 0.009618129135262447, 0.05550410906330648,
+                     0.2402265069588844, 0.6931471805568319});
+  return mul_add(p * r, slope, c == 0 ? p : -(c - p));  // This way round, -0 keeps its sign.
 }
 
 // sin(x + phase pi), where the phase is 0 or a half.
-[[gnu::noinline]] Doubles shifted_sine(Doubles x, Doubles phase) {
-  const Doubles rounded = mul_add(x, std::numbers::inv_pi, phase) + kRounder;
-  const Doubles n = rounded - kRounder - phase;
-  // Pi comes in three parts, the first two so short that their products with n are exact.
-  Doubles r = mul_add(n, -0x1.921fb54p+1, x);
-  r = mul_add(n, -0x1.10b461p-29, r);
-  r = mul_add(n, -0x1.a62633145c06ep-57, r);
+RUSHLIGHT_INLINE Doubles shifted_sine(Doubles x, double phase) {
+  const Doubles rounded = mul_add(x, std::numbers::inv_pi, splat_double(phase)) + kWholeRounder;
+  const Doubles r = less_multiple_of_pi(x, rounded - kWholeRounder - phase);
   const Doubles sine =
       r * polynomial(r * r, {1.5411194278303235e-10, -2.5030266460313165e-08,
                              2.7556952869227765e-06, -0.00019841266682628128, 0.008333333320355765,
@@ -89,7 +58,7 @@ RUSHLIGHT_INLINE Doubles polynomial(Doubles x, const double (&coefficients)[kCou
   return abs(x) < 0x1p24 ? as_doubles(as_bits(sine) ^ as_bits(rounded) << 63) : declined();
 }
 
-[[gnu::noinline]] Doubles atan2(Doubles y, Doubles x) {
+RUSHLIGHT_INLINE Doubles atan2(Doubles y, Doubles x) {
   const auto is_steep = abs(y) > abs(x);
   const Doubles low = is_steep ? abs(x) : abs(y);
   const Doubles high = is_steep ? abs(y) : abs(x);
@@ -105,51 +74,68 @@ RUSHLIGHT_INLINE Doubles polynomial(Doubles x, const double (&coefficients)[kCou
 }
 
 // A function of one operand ignores its second.
-Doubles log(Doubles x, Doubles /*unused*/ = Doubles{}) { return log_of_sum(x, Doubles{}); }
-Doubles log1p(Doubles x, Doubles /*unused*/ = Doubles{}) { return log_of_sum(x, splat_double(1)); }
-Doubles log2(Doubles x, Doubles /*unused*/) { return log(x) * std::numbers::log2e; }
-Doubles log10(Doubles x, Doubles /*unused*/) { return log(x) * std::numbers::log10e; }
-Doubles exp(Doubles x) { return exp_less(x, Doubles{}); }
-Doubles expm1(Doubles x, Doubles /*unused*/ = Doubles{}) { return exp_less(x, splat_double(1)); }
+RUSHLIGHT_INLINE Doubles log(Doubles x, Doubles /*unused*/ = Doubles{}) { return log_of_sum(x, 0); }
+RUSHLIGHT_INLINE Doubles log1p(Doubles x, Doubles /*unused*/ = Doubles{}) {
+  return log_of_sum(x, 1);
+}
+RUSHLIGHT_INLINE Doubles log2(Doubles x, Doubles /*unused*/) {
+  return log(x) * std::numbers::log2e;
+}
+RUSHLIGHT_INLINE Doubles log10(Doubles x, Doubles /*unused*/) {
+  return log(x) * std::numbers::log10e;
+}
+RUSHLIGHT_INLINE Doubles exp(Doubles x) { return exp2_less(x * std::numbers::log2e, 0); }
+RUSHLIGHT_INLINE Doubles expm1(Doubles x, Doubles /*unused*/ = Doubles{}) {
+  return exp2_less(x * std::numbers::log2e, 1);
+}
 
 // The logarithm's error is multiplied by at most 104 before the result leaves the floats.
-Doubles pow(Doubles x, Doubles y) {
+RUSHLIGHT_INLINE Doubles pow(Doubles x, Doubles y) {
   const Doubles size = exp(y * log(abs(x)));
-  const Doubles rounded = (abs(y) < 0x1p50 ? y : Doubles{}) + kRounder;
+  const Doubles rounded = (abs(y) < 0x1p50 ? y : Doubles{}) + kWholeRounder;
   const Doubles of_whole = as_doubles(as_bits(size) | (as_bits(x) & as_bits(rounded) << 63));
   const Doubles of_other = x < 0 ? declined() : size;
-  return rounded - kRounder == y ? of_whole : of_other;
+  return rounded - kWholeRounder == y ? of_whole : of_other;
 }
 
-Doubles sin(Doubles x, Doubles /*unused*/ = Doubles{}) { return shifted_sine(x, Doubles{}); }
-Doubles cos(Doubles x, Doubles /*unused*/ = Doubles{}) {
-  return shifted_sine(x, splat_double(0.5));
+// For a base that is the same throughout, finite and positive.
+RUSHLIGHT_INLINE Doubles pow_of_logarithm(Doubles y, Doubles log2_of_x) {
+  return exp2_less(y * log2_of_x, 0);
 }
-Doubles tan(Doubles x, Doubles /*unused*/) { return sin(x) / cos(x); }
+
+RUSHLIGHT_INLINE Doubles sin(Doubles x, Doubles /*unused*/ = Doubles{}) {
+  return shifted_sine(x, 0);
+}
+RUSHLIGHT_INLINE Doubles cos(Doubles x, Doubles /*unused*/ = Doubles{}) {
+  return shifted_sine(x, 0.5);
+}
+RUSHLIGHT_INLINE Doubles tan(Doubles x, Doubles /*unused*/) { return sin(x) / cos(x); }
 
 // The square of a float is exact.
-Doubles asin(Doubles x, Doubles /*unused*/) { return atan2(x, sqrt(1 - x * x)); }
-Doubles acos(Doubles x, Doubles /*unused*/) { return atan2(sqrt(1 - x * x), x); }
-Doubles atan(Doubles x, Doubles /*unused*/) { return atan2(x, splat_double(1)); }
-Doubles hypot(Doubles x, Doubles y) { return sqrt(mul_add(x, x, y * y)); }
+RUSHLIGHT_INLINE Doubles asin(Doubles x, Doubles /*unused*/) { return atan2(x, sqrt(1 - x * x)); }
+RUSHLIGHT_INLINE Doubles acos(Doubles x, Doubles /*unused*/) { return atan2(sqrt(1 - x * x), x); }
+RUSHLIGHT_INLINE Doubles atan(Doubles x, Doubles /*unused*/) { return atan2(x, splat_double(1)); }
+RUSHLIGHT_INLINE Doubles hypot(Doubles x, Doubles y) { return sqrt(mul_add(x, x, y * y)); }
 
-Doubles sinh(Doubles x, Doubles /*unused*/) {
+RUSHLIGHT_INLINE Doubles sinh(Doubles x, Doubles /*unused*/) {
   const Doubles rise = expm1(abs(x));
   return copy_sign(0.5 * (rise + rise / (rise + 1)), x);
 }
-Doubles cosh(Doubles x, Doubles /*unused*/) {
+RUSHLIGHT_INLINE Doubles cosh(Doubles x, Doubles /*unused*/) {
   const Doubles power = exp(x);
   return 0.5 * (power + 1 / power);
 }
-Doubles asinh(Doubles x, Doubles /*unused*/) {
+RUSHLIGHT_INLINE Doubles asinh(Doubles x, Doubles /*unused*/) {
   return copy_sign(log1p(abs(x) + x * x / (1 + sqrt(1 + x * x))), x);
 }
-Doubles acosh(Doubles x, Doubles /*unused*/) { return log1p(x - 1 + sqrt((x - 1) * (abs(x) + 1))); }
-Doubles atanh(Doubles x, Doubles /*unused*/) {
+RUSHLIGHT_INLINE Doubles acosh(Doubles x, Doubles /*unused*/) {
+  return log1p(x - 1 + sqrt((x - 1) * (abs(x) + 1)));
+}
+RUSHLIGHT_INLINE Doubles atanh(Doubles x, Doubles /*unused*/) {
   return copy_sign(0.5 * log1p(2 * abs(x) / (1 - abs(x))), x);
 }
 
-Doubles erfc(Doubles x, Doubles /*unused*/) {
+RUSHLIGHT_INLINE Doubles erfc(Doubles x, Doubles /*unused*/) {
   const Doubles bound = splat_double(10.5);  // From here on, the tail rounds to zero.
   const Doubles size = abs(x) > bound ? bound : abs(x);
   const Doubles t = 3 / (3 + size);
@@ -165,95 +151,196 @@ Doubles erfc(Doubles x, Doubles /*unused*/) {
 // These three have no error, because a float times a whole number of 28 bits is exact.
 RUSHLIGHT_INLINE Doubles rest_of(Doubles x, Doubles y) {
   const Doubles quotient = abs(x / y);
-  const Doubles rest = abs(x) - (quotient + kRounder - kRounder) * abs(y);
+  const Doubles rest = abs(x) - (quotient + kWholeRounder - kWholeRounder) * abs(y);
   const Doubles size = rest < 0 ? rest + abs(y) : rest;
   return quotient < 0x1p28 ? copy_sign(size, x) : declined();
 }
-Doubles fmod(Doubles x, Doubles y) { return rest_of(x, y); }
-Doubles remainder(Doubles x, Doubles y) {
+RUSHLIGHT_INLINE Doubles fmod(Doubles x, Doubles y) { return rest_of(x, y); }
+RUSHLIGHT_INLINE Doubles remainder(Doubles x, Doubles y) {
   const Doubles rest = rest_of(x, y);
   return rest * y < 0 ? rest + y : rest;
 }
-Doubles floor_divide(Doubles x, Doubles y) {
+RUSHLIGHT_INLINE Doubles floor_divide(Doubles x, Doubles y) {
   const Doubles rest = rest_of(x, y);
   const Doubles quotient = (x - rest) / y;
   return copy_sign(rest * y < 0 ? quotient - 1 : quotient, x * y);
 }
 
-Doubles none(Doubles /*unused*/, Doubles /*unused*/) { return declined(); }
+RUSHLIGHT_INLINE Doubles none(Doubles /*unused*/, Doubles /*unused*/) { return declined(); }
+
+// Rounds both ends of each estimate's interval, for whole vectors.
+struct Bracketing {
+  const float* first;
+  const float* second;
+  double shared;  // If `second` is null.
+  double error;
+  float* inner;
+  float* outer;
+  int64_t count;
+};
+
+template <Doubles (&kEstimate)(Doubles, Doubles), bool kSharesSecond = false>
+void bracket(const Bracketing& task) {
+  const auto [first, second, shared, error, inner, outer, count] = task;
+  for (int64_t i = 0; i < count; i += kDoubleLanes) {
+    const Doubles value = kEstimate(
+        load_widened(first + i), kSharesSecond ? splat_double(shared) : load_widened(second + i));
+    store_narrowed(value * (1 - error), inner + i);
+    store_narrowed(value * (1 + error), outer + i);
+  }
+}
+
+#ifdef RUSHLIGHT_ISA_AVX512
+// 2^y is common enough for an estimate in pairs of floats, which has twice the lanes. It is a
+// tabulated 2^(j / 16) times a Taylor series, and each table is one register.
+void bracket_power_of_two(const Bracketing& task) {
+  static constexpr float kHigh[] = {0x1p+0F,        0x1.0b5586p+0F, 0x1.172b84p+0F, 0x1.2387a6p+0F,
+                                    0x1.306fep+0F,  0x1.3dea64p+0F, 0x1.4bfdaep+0F, 0x1.5ab07ep+0F,
+                                    0x1.6a09e6p+0F, 0x1.7a1148p+0F, 0x1.8ace54p+0F, 0x1.9c4918p+0F,
+                                    0x1.ae89fap+0F, 0x1.c199bep+0F, 0x1.d5818ep+0F, 0x1.ea4afap+0F};
+  static constexpr float kLow[] = {0,
+                                   0x1.9f3122p-25F,
+                                   -0x1.c15742p-27F,
+                                   0x1.ceac48p-25F,
+                                   0x1.4636e2p-25F,
+                                   0x1.824684p-25F,
+                                   -0x1.593abcp-25F,
+                                   -0x1.5bd5ecp-27F,
+                                   0x1.9fcef4p-26F,
+                                   -0x1.829fdp-25F,
+                                   0x1.15506ep-27F,
+                                   0x1.51f848p-27F,
+                                   -0x1.a94b14p-26F,
+                                   -0x1.3d56b2p-27F,
+                                   -0x1.822dbcp-27F,
+                                   0x1.52486cp-27F};
+  constexpr double kLn2 = std::numbers::ln2;
+  constexpr auto kShortLn2 = static_cast<float>(kLn2);
+  const auto of_parts = [](const auto& function, const Bundle& a, const Bundle& b)
+                            RUSHLIGHT_INLINE_LAMBDA {
+                              Bundle result;
+                              RUSHLIGHT_UNROLL
+                              for (int i = 0; i < kBundleSize; ++i)
+                                result.parts[i] = Vec{function(a.parts[i].raw, b.parts[i].raw)};
+                              return result;
+                            };
+  const auto entries = [&](const float* table, const Bundle& places) RUSHLIGHT_INLINE_LAMBDA {
+    const auto entry = [table](__m512 place, __m512 /*unused*/) RUSHLIGHT_INLINE_LAMBDA {
+      return _mm512_maskz_permutexvar_ps(0xFFFF, _mm512_castps_si512(place), load(table).raw);
+    };
+    return of_parts(entry, places, places);
+  };
+  const auto scaled = [&](__m512 x, __m512 exponent) RUSHLIGHT_INLINE_LAMBDA {
+    return _mm512_maskz_scalef_ps(0xFFFF, x, exponent);  // It takes the exponent's floor.
+  };
+  const auto [first, second, shared, error, inner, outer, count] = task;
+  int64_t i = 0;
+  for (; i + kBundleSize * kLanes <= count; i += kBundleSize * kLanes) {
+    const Bundle y = at_most(at_least(BundleLanes::read(first + i), splat(-160)), splat(160));
+    const Bundle rounded = y + splat(0x1.8p19F);
+    const Bundle sixteenths = rounded - splat(0x1.8p19F);
+    const Bundle r = y - sixteenths;
+    // 2^r is 1 + linear + tail.
+    const Bundle linear = r * splat(kShortLn2);
+    const Bundle curve = polynomial(
+        r, {float{kLn2 * kLn2 * kLn2 * kLn2 * kLn2 / 120}, float{kLn2 * kLn2 * kLn2 * kLn2 / 24},
+            float{kLn2 * kLn2 * kLn2 / 6}, float{kLn2 * kLn2 / 2}, float{kLn2 - kShortLn2}});
+    const Bundle tail = mul_add(r, curve, zeros() - mul_add(r, splat(-kShortLn2), linear));
+    const Bundle high = entries(kHigh, rounded), low = entries(kLow, rounded);
+    const Bundle head = mul_add(high, linear, high);
+    const Bundle rest =
+        mul_add(high, tail, mul_add(high, linear, high - head) + mul_add(low, linear, low));
+    // A subnormal result would be rounded twice.
+    const Bundle margin = select(abs(y + splat(138.5F)) < splat(13), splat(NAN), splat(0x1p-32F));
+    BundleLanes::write(of_parts(scaled, head + (rest - margin), sixteenths), inner + i);
+    BundleLanes::write(of_parts(scaled, head + (rest + margin), sixteenths), outer + i);
+  }
+  bracket<pow_of_logarithm, true>(
+      {first + i, second, shared, error, inner + i, outer + i, count - i});
+}
+#endif
 
 struct Method {
-  Doubles (*function)(Doubles, Doubles);
+  void (*bracket)(const Bracketing&);
   double error = kError;
 };
 
 Method of(ScalarOp op) {
   using enum ScalarOp;
   switch (op) {
-    case kLog: return {log};
-    case kLog1p: return {log1p};
-    case kLog2: return {log2};
-    case kLog10: return {log10};
-    case kExpm1: return {expm1};
-    case kPow: return {pow};
-    case kSin: return {sin};
-    case kCos: return {cos};
-    case kTan: return {tan};
-    case kAsin: return {asin};
-    case kAcos: return {acos};
-    case kAtan: return {atan};
-    case kAtan2: return {atan2};
-    case kHypot: return {hypot};
-    case kSinh: return {sinh};
-    case kCosh: return {cosh};
-    case kAsinh: return {asinh};
-    case kAcosh: return {acosh};
-    case kAtanh: return {atanh};
-    case kErfc: return {erfc};
-    case kFmod: return {fmod, 0};
-    case kRemainder: return {remainder, 0};
-    case kFloorDivide: return {floor_divide, 0};
-    default: return {none};
+    case kLog: return {bracket<log>};
+    case kLog1p: return {bracket<log1p>};
+    case kLog2: return {bracket<log2>};
+    case kLog10: return {bracket<log10>};
+    case kExpm1: return {bracket<expm1>};
+    case kPow: return {bracket<pow>};
+    case kSin: return {bracket<sin>};
+    case kCos: return {bracket<cos>};
+    case kTan: return {bracket<tan>};
+    case kAsin: return {bracket<asin>};
+    case kAcos: return {bracket<acos>};
+    case kAtan: return {bracket<atan>};
+    case kAtan2: return {bracket<atan2>};
+    case kHypot: return {bracket<hypot>};
+    case kSinh: return {bracket<sinh>};
+    case kCosh: return {bracket<cosh>};
+    case kAsinh: return {bracket<asinh>};
+    case kAcosh: return {bracket<acosh>};
+    case kAtanh: return {bracket<atanh>};
+    case kErfc: return {bracket<erfc>};
+    case kFmod: return {bracket<fmod>, 0};
+    case kRemainder: return {bracket<remainder>, 0};
+    case kFloorDivide: return {bracket<floor_divide>, 0};
+    default: return {bracket<none>};
   }
 }
 
 }  // namespace estimate
 
-// Gives `inner`, with the reference's result in each lane where `outer` differs from it.
-[[gnu::noinline]] Vec settle(ScalarOp op, Vec a, Vec b, Vec inner, Vec outer) {
-  float first[kLanes], second[kLanes], results[kLanes], others[kLanes];
-  store(a, first);
-  store(b, second);
-  store(inner, results);
-  store(outer, others);
-  for (int i = 0; i < kLanes; ++i) {
-    if (results[i] == others[i]) continue;
-    results[i] = static_cast<float>(reference::apply_real(op, first[i], second[i], 0));
+// Puts the reference's result in each lane of `inner` where `outer` differs from it.
+[[gnu::noinline]] void settle(ScalarOp op, const float* a, const float* b, float* inner,
+                              const float* outer, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) {
+    if (inner[i] != outer[i])
+      inner[i] = static_cast<float>(reference::apply_real(op, a[i], b[i], 0));
   }
-  return load(results);
 }
 
 }  // namespace
 
-void apply_rounded(ScalarOp op, const Runs& runs) {
-  const estimate::Method method = estimate::of(op);
+bool apply_rounded(const Runs& runs) {
+  const ScalarOp op = runs.operation.op;
   const auto* first = static_cast<const float*>(runs.operands[0]);
   const auto* second = static_cast<const float*>(runs.operands[info_of(op).arity - 1]);
+  alignas(kAlignment) float inner[kTileSize], outer[kTileSize];
+  estimate::Method method = estimate::of(op);
+  const int64_t whole = runs.count & -kLanes;
+  estimate::Bracketing task = {first, second, 0, method.error, inner, outer, whole};
+  if (op == ScalarOp::kPow && (runs.uniform & 1) != 0 && *first > 0 && *first < INFINITY) {
+    method.bracket = estimate::bracket<estimate::pow_of_logarithm, true>;
+#ifdef RUSHLIGHT_ISA_AVX512
+    if (*first == 2) method.bracket = estimate::bracket_power_of_two;
+#endif
+    task.first = second;
+    task.shared = std::log2(double{*first});
+  }
+  method.bracket(task);
+  if (whole < runs.count) {
+    const FirstLanes lanes(runs.count - whole);
+    float a[kLanes], b[kLanes];
+    store(lanes.read(task.first + whole), a);
+    store(lanes.read(second + whole), b);
+    method.bracket({a, b, task.shared, task.error, inner + whole, outer + whole, kLanes});
+  }
   auto* result = static_cast<float*>(runs.result);
-  const double less = 1 - method.error;
-  const double more = 1 + method.error;
-  for_each_vector(runs.count, [=](int64_t i, auto lanes) RUSHLIGHT_INLINE_LAMBDA {
-    // Spare lanes hold ones, which seldom go to the reference.
-    const Vec a = lanes.pad(lanes.read(first + i), splat(1));
-    const Vec b = lanes.pad(lanes.read(second + i), splat(1));
-    const Widened x = widened(a);
-    const Widened y = widened(b);
-    const Doubles low = method.function(x.low, y.low);
-    const Doubles high = method.function(x.high, y.high);
-    const Vec inner = narrowed(low * less, high * less);
-    const Vec outer = narrowed(low * more, high * more);
-    lanes.write(all_lanes(inner == outer) ? inner : settle(op, a, b, inner, outer), result + i);
+  for_each_vector(runs.count, [&](int64_t i, auto lanes) RUSHLIGHT_INLINE_LAMBDA {
+    if (!all_lanes(load(inner + i) == load(outer + i))) [[unlikely]] {
+      settle(op, first + i, second + i, inner + i, outer + i,
+             std::min<int64_t>(kLanes, runs.count - i));
+    }
+    lanes.write(load(inner + i), result + i);
   });
+  return true;
 }
 
 RUSHLIGHT_END_ISA

@@ -8,6 +8,6 @@ RUSHLIGHT_BEGIN_ISA
 
 /// Applies any op of one or two operands. Those with a vector form here are the logarithms, the
 /// powers, the trigonometric and hyperbolic functions, erfc and the divisions with a remainder.
-void apply_rounded(ScalarOp op, const Runs& runs);
+bool apply_rounded(const Runs& runs);
 
 RUSHLIGHT_END_ISA

@@ -1,67 +1,64 @@
 #include "runtime/cpu/elementwise/term_loops.h"
 
+#include <cmath>
 #include <utility>
 
-#include "base/half.h"
+#include "runtime/cpu/elementwise/conversions.h"
+#include "runtime/cpu/elementwise/double_functions.h"
 #include "runtime/cpu/elementwise/rounded_functions.h"
-#include "runtime/cpu/simd/integers.h"
+#include "runtime/cpu/elementwise/run_loops.h"
 #include "runtime/cpu/simd/quantize.h"
 #include "runtime/reference/scalar_ops.h"
 
 RUSHLIGHT_BEGIN_ISA
 namespace {
 
-// Applies a function of one, two or three vectors. Returns true, for a `case` to pass on.
+// Applies a function of one to four vectors of floats.
 template <class Function>
-bool each_vector(const Runs& runs, Function function) {
+bool each_vector(const Runs& runs) {
+  constexpr Function kFunction;
   const auto* a = static_cast<const float*>(runs.operands[0]);
   const auto* b = static_cast<const float*>(runs.operands[1]);
   const auto* c = static_cast<const float*>(runs.operands[2]);
+  const auto* d = static_cast<const float*>(runs.operands[3]);
   auto* result = static_cast<float*>(runs.result);
   for_each_vector(runs.count, [=](int64_t i, auto lanes) RUSHLIGHT_INLINE_LAMBDA {
-    if constexpr (requires(Vec v) { function(v); }) {
-      lanes.write(function(lanes.read(a + i)), result + i);
-    } else if constexpr (requires(Vec v) { function(v, v); }) {
-      lanes.write(function(lanes.read(a + i), lanes.read(b + i)), result + i);
+    const auto of = [&](const auto*... run)
+                        RUSHLIGHT_INLINE_LAMBDA { return kFunction(lanes.read(run + i)...); };
+    if constexpr (requires(Vec v) { kFunction(v); }) {
+      lanes.write(of(a), result + i);
+    } else if constexpr (requires(Vec v) { kFunction(v, v); }) {
+      lanes.write(of(a, b), result + i);
+    } else if constexpr (requires(Vec v) { kFunction(v, v, v); }) {
+      lanes.write(of(a, b, c), result + i);
     } else {
-      lanes.write(function(lanes.read(a + i), lanes.read(b + i), lanes.read(c + i)), result + i);
+      lanes.write(of(a, b, c, d), result + i);
     }
   });
   return true;
 }
 
-template <Vec (&kFunction)(Vec)>
-bool each_vector(const Runs& runs) {
-  return each_vector(runs, [](Vec a) RUSHLIGHT_INLINE_LAMBDA { return kFunction(a); });
+template <class Function>
+TermLoop vector_loop(Function /*function*/) {
+  return each_vector<Function>;
 }
 
-// The same for one or two scalars, in a loop that the compiler vectorizes.
-template <class From, class To, class Function>
-bool each(const Runs& runs, Function function) {
-  const auto* a = static_cast<const From*>(runs.operands[0]);
-  const auto* b = static_cast<const From*>(runs.operands[1]);
-  auto* result = static_cast<To*>(runs.result);
-  for (int64_t i = 0, count = runs.count; i < count; ++i) {
-    if constexpr (requires(From x) { function(x); }) {
-      result[i] = static_cast<To>(function(a[i]));  // NOLINT(*-signed-char-misuse): int8 is signed.
-    } else {
-      result[i] = static_cast<To>(function(a[i], b[i]));
-    }
-  }
-  return true;
-}
+template <Vec (&kFunction)(Vec)>
+struct Unary {
+  RUSHLIGHT_INLINE Vec operator()(Vec a) const { return kFunction(a); }
+};
 
 // The rare ops on integers go to their definition, an element at a time.
-template <class From, class To>
-bool each_by_definition(ScalarOp op, DType dtype, const Runs& runs) {
+template <class T>
+bool each_by_definition(const Runs& runs) {
+  const auto [op, dtype, operand_type] = runs.operation;
   const int arity = info_of(op).arity;
   for (int64_t i = 0; i < runs.count; ++i) {
-    From x[3] = {};
-    for (int n = 0; n < arity; ++n) x[n] = static_cast<const From*>(runs.operands[n])[i];
-    To& result = static_cast<To*>(runs.result)[i];
+    T x[3] = {};
+    for (int n = 0; n < arity; ++n) x[n] = static_cast<const T*>(runs.operands[n])[i];
     const std::optional<int64_t> value = reference::apply_integer(op, dtype, x[0], x[1], x[2]);
     if (!value) return false;
-    result = static_cast<To>(dtype == DType::kBool ? *value != 0 : *value);
+    static_cast<T*>(runs.result)[i] = static_cast<T>(dtype == DType::kBool ? *value != 0 : *value);
   }
   return true;
 }
@@ -88,150 +85,234 @@ bool activate(ScalarOp op, const float* from, float* to, int64_t stride, int64_t
   }
 }
 
+bool apply_activation(const Runs& runs) {
+  return activate(runs.operation.op, static_cast<const float*>(runs.operands[0]),
+                  static_cast<float*>(runs.result), 0, 1, runs.count);
+}
+
 RUSHLIGHT_INLINE Vec truth(Mask mask) { return select(mask, splat(1), zeros()); }
 
-bool apply_real(ScalarOp op, const Runs& runs) {
+TermLoop float_loop(ScalarOp op) {
   using enum ScalarOp;
   switch (op) {
-    case kEq: return each_vector(runs, [](Vec a, Vec b) { return truth(a == b); });
-    case kNe: return each_vector(runs, [](Vec a, Vec b) { return splat(1) - truth(a == b); });
-    case kLt: return each_vector(runs, [](Vec a, Vec b) { return truth(a < b); });
-    case kLe: return each_vector(runs, [](Vec a, Vec b) { return truth(a <= b); });
-    case kAdd: return each_vector(runs, [](Vec a, Vec b) { return a + b; });
-    case kSub: return each_vector(runs, [](Vec a, Vec b) { return a - b; });
-    case kMul: return each_vector(runs, [](Vec a, Vec b) { return a * b; });
-    case kDiv: return each_vector(runs, [](Vec a, Vec b) { return a / b; });
-    case kMinimum: return each_vector(runs, [](Vec a, Vec b) { return minimum(a, b); });
-    case kMaximum: return each_vector(runs, [](Vec a, Vec b) { return maximum(a, b); });
-    case kCopysign: return each_vector(runs, [](Vec a, Vec b) { return copy_sign(a, b); });
-    case kClamp:
-      return each_vector(runs, [](Vec a, Vec b, Vec c) { return minimum(maximum(a, b), c); });
-    case kRelu: return each_vector(runs, [](Vec a) { return at_least(a, zeros()); });
-    case kRsqrt: return each_vector(runs, [](Vec a) { return splat(1) / sqrt(a); });
-    case kNeg: return each_vector<negate>(runs);
-    case kAbs: return each_vector<abs>(runs);
-    case kFloor: return each_vector<floor>(runs);
-    case kCeil: return each_vector<ceil>(runs);
-    case kRound: return each_vector<round>(runs);
-    case kTrunc: return each_vector<trunc>(runs);
-    case kSqrt: return each_vector<sqrt>(runs);
-    case kExp: return each_vector<exp>(runs);
-    case kTanh: return each_vector<tanh>(runs);
-    case kErf: return each_vector<erf>(runs);
-    case kHardsigmoid: return each_vector<hardsigmoid>(runs);
-    case kHardswish: return each_vector<hardswish>(runs);
-    default:
-      if (!activate(op, static_cast<const float*>(runs.operands[0]),
-                    static_cast<float*>(runs.result), 0, 1, runs.count)) {
-        apply_rounded(op, runs);
-      }
-      return true;
+    case kEq: return vector_loop([](Vec a, Vec b) { return truth(a == b); });
+    case kNe: return vector_loop([](Vec a, Vec b) { return splat(1) - truth(a == b); });
+    case kLt: return vector_loop([](Vec a, Vec b) { return truth(a < b); });
+    case kLe: return vector_loop([](Vec a, Vec b) { return truth(a <= b); });
+    case kAdd: return vector_loop([](Vec a, Vec b) { return a + b; });
+    case kSub: return vector_loop([](Vec a, Vec b) { return a - b; });
+    case kMul: return vector_loop([](Vec a, Vec b) { return a * b; });
+    case kDiv: return vector_loop([](Vec a, Vec b) { return a / b; });
+    case kMinimum: return vector_loop([](Vec a, Vec b) { return minimum(a, b); });
+    case kMaximum: return vector_loop([](Vec a, Vec b) { return maximum(a, b); });
+    case kCopysign: return vector_loop([](Vec a, Vec b) { return copy_sign(a, b); });
+    case kClamp: return vector_loop([](Vec a, Vec b, Vec c) { return minimum(maximum(a, b), c); });
+    case kRelu: return vector_loop([](Vec a) { return at_least(a, zeros()); });
+    case kRsqrt: return vector_loop([](Vec a) { return splat(1) / sqrt(a); });
+    case kNeg: return each_vector<Unary<negate>>;
+    case kAbs: return each_vector<Unary<abs>>;
+    case kFloor: return each_vector<Unary<floor>>;
+    case kCeil: return each_vector<Unary<ceil>>;
+    case kRound: return each_vector<Unary<round>>;
+    case kTrunc: return each_vector<Unary<trunc>>;
+    case kSqrt: return each_vector<Unary<sqrt>>;
+    case kExp: return each_vector<Unary<exp>>;
+    case kTanh: return each_vector<Unary<tanh>>;
+    case kErf: return each_vector<Unary<erf>>;
+    case kHardsigmoid: return each_vector<Unary<hardsigmoid>>;
+    case kHardswish: return each_vector<Unary<hardswish>>;
+    case kSigmoid:
+    case kSilu:
+    case kGelu:
+    case kGeluTanh: return apply_activation;
+    default: return apply_rounded;
   }
 }
 
-bool apply_bool(ScalarOp op, const Runs& runs) {
+TermLoop bool_loop(ScalarOp op) {
   using enum ScalarOp;
-  if (is_comparison(op)) return apply_real(op, runs);
   switch (op) {
-    case kAnd: return apply_real(kMul, runs);
-    case kOr: return apply_real(kMaximum, runs);
-    case kXor: return apply_real(kNe, runs);
-    case kNot: return each_vector(runs, [](Vec a) { return splat(1) - a; });
-    default: return each_by_definition<float, float>(op, DType::kBool, runs);
+    case kAnd: return float_loop(kMul);
+    case kOr: return float_loop(kMaximum);
+    case kXor: return float_loop(kNe);
+    case kNot: return vector_loop([](Vec a) { return splat(1) - a; });
+    default: return is_comparison(op) ? float_loop(op) : each_by_definition<float>;
   }
 }
 
-bool apply_integer(ScalarOp op, DType dtype, const Runs& runs) {
+// These pass on a NaN.
+template <class T>
+T lesser(T a, T b) {
+  return (a < b) | (a != a) ? a : b;  // NOLINT(*-redundant-expression)
+}
+template <class T>
+T greater(T a, T b) {
+  return (a > b) | (a != a) ? a : b;  // NOLINT(*-redundant-expression)
+}
+
+// What doubles and integers have in common, or else null. `Wrapping` is T without its overflow.
+template <class T, class Wrapping>
+TermLoop number_loop(ScalarOp op) {
   using enum ScalarOp;
-  using Bits = uint64_t;  // For which overflow wraps.
+  using W = Wrapping;
   switch (op) {
-    case kEq: return each<int64_t, float>(runs, [](auto a, auto b) { return a == b; });
-    case kNe: return each<int64_t, float>(runs, [](auto a, auto b) { return a != b; });
-    case kLt: return each<int64_t, float>(runs, [](auto a, auto b) { return a < b; });
-    case kLe: return each<int64_t, float>(runs, [](auto a, auto b) { return a <= b; });
-    case kAdd: return each<Bits, Bits>(runs, [](auto a, auto b) { return a + b; });
-    case kSub: return each<Bits, Bits>(runs, [](auto a, auto b) { return a - b; });
-    case kMul: return each<Bits, Bits>(runs, [](auto a, auto b) { return a * b; });
-    case kAnd: return each<Bits, Bits>(runs, [](auto a, auto b) { return a & b; });
-    case kOr: return each<Bits, Bits>(runs, [](auto a, auto b) { return a | b; });
-    case kXor: return each<Bits, Bits>(runs, [](auto a, auto b) { return a ^ b; });
-    case kMinimum:
-      return each<int64_t, int64_t>(runs, [](auto a, auto b) { return a < b ? a : b; });
-    case kMaximum:
-      return each<int64_t, int64_t>(runs, [](auto a, auto b) { return a > b ? a : b; });
-    default: return each_by_definition<int64_t, int64_t>(op, dtype, runs);
+    case kEq: return loop_of<T, float>([](T a, T b) { return a == b ? 1.0F : 0.0F; });
+    case kNe: return loop_of<T, float>([](T a, T b) { return a != b ? 1.0F : 0.0F; });
+    case kLt: return loop_of<T, float>([](T a, T b) { return a < b ? 1.0F : 0.0F; });
+    case kLe: return loop_of<T, float>([](T a, T b) { return a <= b ? 1.0F : 0.0F; });
+    case kAdd: return loop_of<W, W>([](W a, W b) { return a + b; });
+    case kSub: return loop_of<W, W>([](W a, W b) { return a - b; });
+    case kMul: return loop_of<W, W>([](W a, W b) { return a * b; });
+    case kNeg: return loop_of<W, W>([](W a) { return -a; });
+    case kMinimum: return loop_of<T, T>([](T a, T b) { return lesser(a, b); });
+    case kMaximum: return loop_of<T, T>([](T a, T b) { return greater(a, b); });
+    case kClamp: return loop_of<T, T>([](T a, T b, T c) { return lesser(greater(a, b), c); });
+    case kRelu: return loop_of<T, T>([](T a) { return greater<T>(a, 0); });
+    default: return nullptr;
   }
 }
 
-bool apply_where(DType dtype, const Runs& runs) {
-  if (is_held_as_float(dtype)) {
-    return each_vector(runs, [](Vec a, Vec b, Vec c) { return select(a == zeros(), c, b); });
+TermLoop double_loop(ScalarOp op) {
+  using enum ScalarOp;
+  using T = double;
+  if (const TermLoop common = number_loop<T, T>(op)) return common;
+  switch (op) {
+    case kDiv: return loop_of<T, T>([](T a, T b) { return a / b; });
+    case kAbs: return loop_of<T, T>([](T a) { return std::abs(a); });
+    case kSqrt: return loop_of<T, T>([](T a) { return std::sqrt(a); });
+    case kRsqrt: return loop_of<T, T>([](T a) { return 1 / std::sqrt(a); });
+    case kFloor: return loop_of<T, T>([](T a) { return std::floor(a); });
+    case kCeil: return loop_of<T, T>([](T a) { return std::ceil(a); });
+    case kRound: return loop_of<T, T>([](T a) { return std::nearbyint(a); });
+    case kTrunc: return loop_of<T, T>([](T a) { return std::trunc(a); });
+    case kCopysign: return loop_of<T, T>([](T a, T b) { return std::copysign(a, b); });
+    default: return apply_double_function;
   }
-  const auto* condition = static_cast<const float*>(runs.operands[0]);
+}
+
+// Rounded toward zero. Returns false on a division by zero.
+template <class T>
+bool find_quotients(const Runs& runs, T* quotients) {
+  using Bits = std::make_unsigned_t<T>;
+  const auto* a = static_cast<const T*>(runs.operands[0]);
+  const auto* b = static_cast<const T*>(runs.operands[1]);
+  // A quotient in double never rounds up to a whole number if its dividend is below 2^53.
+  constexpr Bits kBound = Bits{1} << (sizeof(T) == sizeof(double) ? 52 : 30);
+  Bits outliers = 0;
   for (int64_t i = 0; i < runs.count; ++i) {
-    const void* chosen = runs.operands[condition[i] != 0 ? 1 : 2];
-    static_cast<int64_t*>(runs.result)[i] = static_cast<const int64_t*>(chosen)[i];
+    outliers |= (static_cast<Bits>(a[i]) + kBound) / (2 * kBound) | (b[i] == 0 ? 1 : 0);
+  }
+  if (outliers == 0) {
+    const TermLoop divide =
+        loop_of<T, T>([](T x, T y) { return static_cast<double>(x) / static_cast<double>(y); });
+    return divide({{a, b}, quotients, runs.count});
+  }
+  for (int64_t i = 0; i < runs.count; ++i) {
+    if (b[i] == 0) return false;
+    quotients[i] = b[i] == -1 ? static_cast<T>(-static_cast<Bits>(a[i])) : a[i] / b[i];
   }
   return true;
 }
 
-// Rounds or wraps the result, in place, to what `dtype` can hold.
-bool narrow(DType dtype, const Runs& term) {
-  const Runs runs = {{term.result}, term.result, term.count};
-  switch (dtype) {
-    case DType::kU8: return each<int64_t, int64_t>(runs, [](auto a) { return uint8_t(a); });
-    case DType::kI16: return each<int64_t, int64_t>(runs, [](auto a) { return int16_t(a); });
-    case DType::kI32: return each<int64_t, int64_t>(runs, [](auto a) { return int32_t(a); });
-    case DType::kF16:
-      return each_vector(runs, [](Vec a) RUSHLIGHT_INLINE_LAMBDA {
-        uint16_t halves[kLanes];
-        store_f16(a, halves);
-        return load_f16(halves);
-      });
-    case DType::kBF16:
-      return each<float, float>(runs, [](float a) { return bf16_to_float(float_to_bf16(a)); });
-    default: return true;
+template <class T>
+T rest_after(T a, T b, T quotient) {
+  using Bits = std::make_unsigned_t<T>;
+  return static_cast<T>(static_cast<Bits>(a) - static_cast<Bits>(quotient) * static_cast<Bits>(b));
+}
+
+// All ones if the quotient that left this rest was rounded up, and otherwise zero.
+template <class T>
+T was_rounded_up(T rest, T b) {
+  return (rest != 0) & ((rest ^ b) < 0) ? -1 : 0;
+}
+
+template <class T>
+bool divide_integers(const Runs& runs) {
+  const ScalarOp op = runs.operation.op;
+  if (op == ScalarOp::kDiv) return find_quotients(runs, static_cast<T*>(runs.result));
+  alignas(kAlignment) T quotients[kTileSize];
+  const TermLoop finish =
+      op == ScalarOp::kFmod ? loop_of<T, T>([](T a, T b, T q) { return rest_after(a, b, q); })
+      : op == ScalarOp::kFloorDivide
+          ? loop_of<T, T>([](T a, T b, T q) { return q + was_rounded_up(rest_after(a, b, q), b); })
+          : loop_of<T, T>([](T a, T b, T q) {
+              const T rest = rest_after(a, b, q);
+              return rest + (b & was_rounded_up(rest, b));
+            });
+  return find_quotients(runs, quotients) &&
+         finish({{runs.operands[0], runs.operands[1], quotients}, runs.result, runs.count});
+}
+
+template <class T>
+TermLoop integer_loop(ScalarOp op) {
+  using enum ScalarOp;
+  using Bits = std::make_unsigned_t<T>;
+  constexpr Bits kLastBit = 8 * sizeof(T) - 1;
+  if (const TermLoop common = number_loop<T, Bits>(op)) return common;
+  switch (op) {
+    case kAnd: return loop_of<T, T>([](T a, T b) { return a & b; });
+    case kOr: return loop_of<T, T>([](T a, T b) { return a | b; });
+    case kXor: return loop_of<T, T>([](T a, T b) { return a ^ b; });
+    case kNot: return loop_of<T, T>([](T a) { return ~a; });
+    case kAbs: return loop_of<Bits, Bits>([](Bits a) { return static_cast<T>(a) < 0 ? -a : a; });
+    case kShiftLeft:
+      return loop_of<Bits, Bits>(
+          [](Bits a, Bits b) { return (b > kLastBit ? 0 : a) << (b & kLastBit); });
+    case kShiftRight:
+      return loop_of<T, T>(
+          [](T a, T b) { return a >> (static_cast<Bits>(b) > kLastBit ? kLastBit : b); });
+    case kDiv:
+    case kFloorDivide:
+    case kRemainder:
+    case kFmod: return divide_integers<T>;
+    default: return each_by_definition<T>;
   }
 }
 
-bool apply_cast(DType from, DType to, const Runs& runs) {
-  const auto same = [](auto a) { return a; };
-  const auto is_set = [](auto a) { return a != 0; };
-  if (!is_held_as_float(from)) {
-    if (to == DType::kBool) return each<int64_t, float>(runs, is_set);
-    return is_float(to) ? each<int64_t, float>(runs, same) : each<int64_t, int64_t>(runs, same);
+// For runs other than of int8. The result is not yet rounded or wrapped to a narrower dtype.
+TermLoop unnarrowed_loop(const Operation& operation) {
+  const auto [op, dtype, operand_type] = operation;
+  if (op == ScalarOp::kCast) return conversion(operand_type, dtype);
+  if (op == ScalarOp::kWhere) {
+    if (size_of(held_as(dtype)) <= 4) {  // A selection leaves the bits of any four bytes alone.
+      return vector_loop([](Vec a, Vec b, Vec c) { return select(a == zeros(), c, b); });
+    }
+    return loop_of<int64_t, int64_t, float>(
+        [](float a, int64_t b, int64_t c) { return a != 0 ? b : c; });
   }
-  if (to == DType::kBool) return each<float, float>(runs, is_set);
-  if (is_float(to)) return each<float, float>(runs, same);
-  return each<float, int64_t>(runs, [](float a) {
-    return a >= -0x1p63F && a < 0x1p63F ? a : -0x1p63F;  // As `convert` has it.
-  });
+  if (operand_type == DType::kBool) return bool_loop(op);
+  switch (held_as(operand_type)) {
+    case DType::kF32: return float_loop(op);
+    case DType::kF64: return double_loop(op);
+    case DType::kI64: return integer_loop<int64_t>(op);
+    default: return integer_loop<int32_t>(op);
+  }
 }
 
-bool apply_wide(const Term& term, DType operand_type, const Runs& runs) {
-  if (term.op == ScalarOp::kWhere) return apply_where(term.dtype, runs);
-  if (term.op == ScalarOp::kCast) {
-    return apply_cast(operand_type, term.dtype, runs) && narrow(term.dtype, runs);
-  }
-  if (operand_type == DType::kF32) return apply_real(term.op, runs);
-  if (operand_type == DType::kBool) return apply_bool(term.op, runs);
-  return apply_integer(term.op, operand_type, runs) && narrow(term.dtype, runs);
+bool apply_and_narrow(const Runs& runs) {
+  alignas(kAlignment) uint16_t elements[kTileSize];
+  return unnarrowed_loop(runs.operation)(runs) &&
+         narrowing_of(runs.operation.dtype)({{runs.result}, elements, runs.count}) &&
+         widening_of(runs.operation.dtype)({{elements}, runs.result, runs.count});
 }
 
-// Arithmetic on int8 itself is rare, and borrows the loops of the wider integers.
-bool apply_widened(const Term& term, DType operand_type, const Runs& runs) {
-  const auto same = [](auto a) { return a; };
-  int64_t copies[4][kTileSize];
+// Arithmetic on int8 itself is rare, and borrows the loops of int32.
+bool apply_widened(const Runs& runs) {
+  const auto [op, dtype, operand_type] = runs.operation;
+  const auto wider = [](DType type) { return type == DType::kI8 ? DType::kI32 : type; };
+  alignas(kAlignment) int32_t copies[4][kTileSize];
   Runs wide = runs;
-  for (int n = 0; n < info_of(term.op).arity; ++n) {
-    if ((term.op == ScalarOp::kWhere && n > 0 ? term.dtype : operand_type) != DType::kI8) continue;
-    each<int8_t, int64_t>({{runs.operands[n]}, copies[n], runs.count}, same);
+  wide.operation = {op, wider(dtype), wider(operand_type)};
+  for (int n = 0; n < info_of(op).arity; ++n) {
+    if ((op == ScalarOp::kWhere && n > 0 ? dtype : operand_type) != DType::kI8) continue;
+    loop_of<int8_t, int32_t>([](int8_t a) { return a; })(
+        {{runs.operands[n]}, copies[n], runs.count});
     wide.operands[n] = copies[n];
   }
-  if (term.dtype != DType::kI8) return apply_wide(term, operand_type, wide);
+  if (dtype != DType::kI8) return loop_for(wide.operation)(wide);
   wide.result = copies[3];
-  return apply_wide(term, operand_type, wide) &&
-         each<int64_t, int8_t>({{wide.result}, runs.result, runs.count}, same);
+  return loop_for(wide.operation)(wide) && loop_of<int32_t, int8_t>([](int32_t a) { return a; })(
+                                               {{copies[3]}, runs.result, runs.count});
 }
 
 // Calls `loop(factor, zero_point)` with readers of those operands of a quantize or a dequantize.
@@ -246,7 +327,8 @@ bool with_parameters(const Runs& runs, const Loop& loop) {
     return [run](int64_t i, const auto& lanes)
                RUSHLIGHT_INLINE_LAMBDA { return lanes.read(run + i); };
   };
-  runs.has_uniform_parameters ? loop(uniform(1), uniform(2)) : loop(varying(1), varying(2));
+  constexpr int kBoth = 0b110;
+  (runs.uniform & kBoth) == kBoth ? loop(uniform(1), uniform(2)) : loop(varying(1), varying(2));
   return true;
 }
 
@@ -274,17 +356,40 @@ bool apply_dequantize(const Runs& runs) {
 
 }  // namespace
 
+TermLoop loop_for(const Operation& operation) {
+  const auto [op, dtype, operand_type] = operation;
+  if (op == ScalarOp::kQuantize) return apply_quantize;
+  if (op == ScalarOp::kDequantize) return apply_dequantize;
+  if (operand_type == DType::kI8 || dtype == DType::kI8) return apply_widened;
+  const bool may_not_fit =
+      held_as(dtype) != dtype && dtype != DType::kBool && op != ScalarOp::kWhere;
+  return may_not_fit ? apply_and_narrow : unnarrowed_loop(operation);
+}
+
+bool multiply_and_add(const Runs& runs) {
+  return vector_loop([](Vec a, Vec b, Vec c) { return a * b + c; })(runs);
+}
+
+bool select_if_less(const Runs& runs) {
+  return vector_loop([](Vec a, Vec b, Vec c, Vec d) { return select(a < b, c, d); })(runs);
+}
+
+bool scale_unless_positive(const Runs& runs) {
+  return vector_loop([](Vec a, Vec b) { return select(zeros() < a, a, a * b); })(runs);
+}
+
 void apply_in_place(ScalarOp op, float* values, int64_t stride, int64_t rows, int64_t columns) {
   if (stride == columns) columns *= std::exchange(rows, 1);
   if (activate(op, values, values, stride, rows, columns)) return;
-  for (; rows > 0; --rows, values += stride) apply_real(op, {{values}, values, columns});
-}
-
-bool apply_term(const Term& term, DType operand_type, const Runs& runs) {
-  if (term.op == ScalarOp::kQuantize) return apply_quantize(runs);
-  if (term.op == ScalarOp::kDequantize) return apply_dequantize(runs);
-  const bool has_int8 = operand_type == DType::kI8 || term.dtype == DType::kI8;
-  return (has_int8 ? apply_widened : apply_wide)(term, operand_type, runs);
+  const TermLoop loop = float_loop(op);
+  for (; rows > 0; --rows, values += stride) {
+    for (int64_t i = 0; i < columns; i += kTileSize) {
+      loop({{values + i},
+            values + i,
+            std::min(kTileSize, columns - i),
+            {op, DType::kF32, DType::kF32}});
+    }
+  }
 }
 
 RUSHLIGHT_END_ISA

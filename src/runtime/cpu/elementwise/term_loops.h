@@ -1,7 +1,4 @@
 // One term of an expression, applied to a run of elements.
-//
-// A run holds floats if its dtype is a float or bool (as 0 or 1), int8s if it is int8, and
-// otherwise int64s.
 #pragma once
 
 #include <cstdint>
@@ -11,21 +8,45 @@
 
 RUSHLIGHT_BEGIN_ISA
 
-constexpr bool is_held_as_float(DType dtype) { return is_float(dtype) || dtype == DType::kBool; }
+/// The dtype of the elements of a run of `dtype`. A bool is held as 0 or 1.
+constexpr DType held_as(DType dtype) {
+  using enum DType;
+  if (dtype == kBool || dtype == kF16 || dtype == kBF16) return kF32;
+  return dtype == kU8 || dtype == kI16 ? kI32 : dtype;
+}
 
 /// Long enough to amortize each term's dispatch, and short enough for a dozen to stay cached.
 inline constexpr int64_t kTileSize = 512;
 
-struct Runs {
-  const void* operands[3];  ///< The unused ones are null or valid.
-  void* result;             ///< May be the same as an operand of its dtype.
-  int64_t count;
-  bool has_uniform_parameters = false;  ///< The second and third operands each repeat one value.
+/// A term without its operands. `operand_type` is the first one's.
+struct Operation {
+  ScalarOp op;
+  DType dtype;
+  DType operand_type;
 };
 
-/// `term` is not a leaf, its first operand is of `operand_type`, and the runs fit in a tile.
+/// Of up to kTileSize elements.
+struct Runs {
+  const void* operands[4];  ///< The unused ones are null or valid.
+  void* result;             ///< May be the same as an operand of its dtype.
+  int64_t count;
+  Operation operation = {};
+  uint8_t uniform = 0;  ///< A bit for each operand that is known to repeat one value.
+};
+
 /// Returns false on an integer division by zero.
-bool apply_term(const Term& term, DType operand_type, const Runs& runs);
+using TermLoop = bool (*)(const Runs& runs);
+
+/// For any op but a leaf.
+TermLoop loop_for(const Operation& operation);
+
+// Two float32 terms in one pass, with the same results.
+/// a * b + c.
+bool multiply_and_add(const Runs& runs);
+/// where(a < b, c, d).
+bool select_if_less(const Runs& runs);
+/// where(0 < a, a, a * b).
+bool scale_unless_positive(const Runs& runs);
 
 /// Applies a float32 op of one operand to rows that are `stride` apart.
 void apply_in_place(ScalarOp op, float* values, int64_t stride, int64_t rows, int64_t columns);

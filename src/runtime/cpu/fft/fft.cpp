@@ -1,358 +1,295 @@
-// Stockham's self-sorting FFT, and Bluestein's convolution for lengths with a large prime factor.
-//
-// Several rows are interleaved, so that each butterfly works on a run of adjacent numbers. The runs
-// grow with every pass, which fills the vectors even for a single row.
-#include <algorithm>
+// Fourier transforms of a vector of rows at a time. A length with a large prime factor becomes
+// Bluestein's convolution, and a real signal of even length a complex one of half that.
 #include <bit>
-#include <cmath>
-#include <numbers>
 
-#include "runtime/cpu/simd/doubles.h"
+#include "base/index.h"
+#include "runtime/cpu/fft/stockham.h"
+#include "runtime/cpu/gemm/matrices.h"
+#include "runtime/cpu/lane_loop.h"
 #include "runtime/cpu/simd/kernels.h"
-
-namespace rushlight::cpu::portable {
-/// Float64 is rare, so every instruction set shares this one copy.
-Step& float64_fft(const Op::Fft& op, Planner& planner);
-}  // namespace rushlight::cpu::portable
+#include "runtime/cpu/simd/shared_kernels.h"
 
 RUSHLIGHT_BEGIN_ISA
 namespace {
 
-// Beyond this, a butterfly's square cost exceeds that of Bluestein's two longer transforms.
-constexpr int64_t kMaxRadix = 31;
 // Rows are interleaved only while their elements number at most this.
 constexpr int64_t kCachedElements = 64 * 1024;
 
-// What the transform needs of the vectors of an element type.
-template <class T>
-struct Vectors;
-
-template <>
-struct Vectors<float> {
-  using Type = Vec;
-  using First = FirstLanes;
-  static constexpr int kCount = kLanes;
-
-  RUSHLIGHT_INLINE static Vec repeat(float value) { return splat(value); }
-  RUSHLIGHT_INLINE static void for_each(int64_t count, const auto& function) {
-    for_each_vector(count, function);
-  }
+// The rows of complex numbers that a call reads or writes. The imaginary parts may be absent.
+struct FourierRows {
+  const TensorView* real;
+  const TensorView* imaginary;
 };
 
-#ifdef RUSHLIGHT_ISA_PORTABLE
-template <>
-struct Vectors<double> {
-  using Type = Doubles;
-  static constexpr int kCount = kDoubleLanes;
-  static_assert(kCount == 2);
-
-  struct First {
-    explicit First(int64_t count) : has_both(count > 1) {}
-    Doubles read(const double* from) const { return has_both ? load(from) : Doubles{*from, 0}; }
-    void write(Doubles v, double* to) const { has_both ? store(v, to) : void(*to = v[0]); }
-
-    bool has_both;
-  };
-
-  static Doubles repeat(double value) { return splat_double(value); }
-  RUSHLIGHT_INLINE static void for_each(int64_t count, const auto& function) {
-    for (int64_t i = 0; i < count; i += kCount) function(i, First(count - i));
-  }
-};
-#endif
-
-template <class T>
-struct Complex {
-  typename Vectors<T>::Type real;
-  typename Vectors<T>::Type imaginary;
+struct FourierCall {
+  FourierRows in, out;
+  int64_t length;
+  bool is_inverse;  // To a real signal.
 };
 
-template <class T>
-RUSHLIGHT_INLINE Complex<T> add(Complex<T> a, Complex<T> b) {
-  return {a.real + b.real, a.imaginary + b.imaginary};
-}
-template <class T>
-RUSHLIGHT_INLINE Complex<T> subtract(Complex<T> a, Complex<T> b) {
-  return {a.real - b.real, a.imaginary - b.imaginary};
-}
-template <class T>
-RUSHLIGHT_INLINE Complex<T> times(Complex<T> a, Complex<T> b) {
-  return {a.real * b.real - a.imaginary * b.imaginary,
-          mul_add(a.real, b.imaginary, a.imaginary * b.real)};
-}
-
-// Complex<T> numbers in memory.
-template <class T>
-struct Signal {
-  T* real;
-  T* imaginary;
-
-  Signal from(int64_t i) const { return {real + i, imaginary + i}; }
-  /// The transform of this, swapped again, is the inverse transform.
-  Signal swapped() const { return {imaginary, real}; }
-  RUSHLIGHT_INLINE Complex<T> broadcast(int64_t i) const {
-    return {Vectors<T>::repeat(real[i]), Vectors<T>::repeat(imaginary[i])};
-  }
-  RUSHLIGHT_INLINE Complex<T> read(int64_t i, const auto& lanes) const {
-    return {lanes.read(real + i), lanes.read(imaginary + i)};
-  }
-  RUSHLIGHT_INLINE void write(int64_t i, Complex<T> value, const auto& lanes) const {
-    lanes.write(value.real, real + i);
-    lanes.write(value.imaginary, imaginary + i);
-  }
-  void set(int64_t i, double x, double y) const {
-    real[i] = static_cast<T>(x);
-    imaginary[i] = static_cast<T>(y);
-  }
-  void clear(int64_t count) const {
-    std::fill_n(real, count, T{0});
-    std::fill_n(imaginary, count, T{0});
-  }
-};
-
+// The imaginary parts follow the real ones, so that together they can hold pairs.
 template <class T>
 class SignalPart {
  public:
+  SignalPart() = default;
+  // The extra vectors also keep the two parts out of the same cache sets.
   SignalPart(ScratchLayout& layout, int64_t count)
-      : real_(layout.add<T>(count)), imaginary_(layout.add<T>(count)) {}
-  Signal<T> in(const Scratch& scratch) const { return {real_.in(scratch), imaginary_.in(scratch)}; }
-
- private:
-  ScratchLayout::Part<T> real_;
-  ScratchLayout::Part<T> imaginary_;
-};
-
-// 0 if no small one divides `length`.
-int64_t radix_of(int64_t length) {
-  if (length % 4 == 0) return 4;
-  for (int64_t radix = 2; radix <= kMaxRadix; ++radix) {
-    if (length % radix == 0) return radix;
-  }
-  return 0;
-}
-
-bool has_only_small_factors(int64_t length) {
-  while (const int64_t radix = radix_of(length)) length /= radix;
-  return length == 1;
-}
-
-// Transforms of one length, which has only small factors.
-template <class T>
-class Stockham {
- public:
-  Stockham() = default;
-  /// Fills `roots` with the powers of e^(-2 pi i / length).
-  Stockham(int64_t length, Signal<T> roots) : length_(length), roots_(roots) {
-    // Each is the product of two that are computed directly, so that no error accumulates.
-    constexpr int64_t kFine = 32;
-    const double angle = -2 * std::numbers::pi / static_cast<double>(length);
-    const int64_t count = length / 2 + 1;
-    double fine_x[kFine], fine_y[kFine];
-    for (int64_t i = 0; i < std::min(kFine, count); ++i) {
-      fine_x[i] = std::cos(angle * static_cast<double>(i));
-      fine_y[i] = std::sin(angle * static_cast<double>(i));
-    }
-    for (int64_t first = 0; first < count; first += kFine) {
-      const double cosine = std::cos(angle * static_cast<double>(first));
-      const double sine = std::sin(angle * static_cast<double>(first));
-      for (int64_t i = 0; i < std::min(kFine, count - first); ++i) {
-        const double x = fine_x[i] * cosine - fine_y[i] * sine;
-        const double y = fine_x[i] * sine + fine_y[i] * cosine;
-        if (first + i > 0) roots.set(length - first - i, x, -y);
-        roots.set(first + i, x, y);
-      }
-    }
-  }
-
-  /// Transforms `width` interleaved rows. The two signals may trade their memory.
-  void run(Signal<T>& data, Signal<T>& spare, int64_t width) const {
-    for (int64_t done = 1; done < length_; std::swap(data, spare)) {
-      const int64_t radix = radix_of(length_ / done);
-      const int64_t run = done * width;
-      const int64_t count = length_ / done / radix;
-      for (int64_t i = 0; i < count; ++i) {
-        butterfly(radix, data.from(i * run), count * run, spare.from(i * radix * run), run,
-                  i * done);
-      }
-      done *= radix;
-    }
+      : size_(round_up(count, kLanesOf<T>) + 5 * kLanesOf<T>), both_(layout.add<T>(2 * size_)) {}
+  Signal<T> in(const Scratch& scratch) const {
+    return {both_.in(scratch), both_.in(scratch) + size_};
   }
 
  private:
-  // Transforms `radix` runs that lie `gap` apart, and turns result k by root `k * turn`.
-  RUSHLIGHT_INLINE void butterfly(int64_t radix, Signal<T> from, int64_t gap, Signal<T> to,
-                                  int64_t run, int64_t turn) const {
-    const int64_t root_step = length_ / radix;
-    Vectors<T>::for_each(run, [&](int64_t at, const auto& lanes) RUSHLIGHT_INLINE_LAMBDA {
-      const auto get = [&](int64_t j)
-                           RUSHLIGHT_INLINE_LAMBDA { return from.read(at + j * gap, lanes); };
-      const auto put = [&](int64_t k, Complex<T> sum) RUSHLIGHT_INLINE_LAMBDA {
-        to.write(at + k * run, k == 0 ? sum : times(sum, roots_.broadcast(k * turn)), lanes);
-      };
-      if (radix == 4) {
-        const Complex<T> even = add(get(0), get(2));
-        const Complex<T> odd = add(get(1), get(3));
-        const Complex<T> a = subtract(get(0), get(2));
-        const Complex<T> b = subtract(get(1), get(3));
-        put(0, add(even, odd));
-        put(1, {a.real + b.imaginary, a.imaginary - b.real});
-        put(2, subtract(even, odd));
-        put(3, {a.real - b.imaginary, a.imaginary + b.real});
-      } else if (radix == 2) {
-        put(0, add(get(0), get(1)));
-        put(1, subtract(get(0), get(1)));
-      } else {
-        // Results k and radix - k share their products.
-        for (int64_t k = 0; 2 * k < radix; ++k) {
-          Complex<T> a = get(0);
-          Complex<T> b = {Vectors<T>::repeat(0), Vectors<T>::repeat(0)};
-          for (int64_t j = 1, power = k; 2 * j < radix; ++j) {
-            const Complex<T> root = roots_.broadcast(power * root_step);
-            const Complex<T> sum = add(get(j), get(radix - j));
-            const Complex<T> difference = subtract(get(j), get(radix - j));
-            a = add(a, {sum.real * root.real, sum.imaginary * root.real});
-            b = add(b, {difference.real * root.imaginary, difference.imaginary * root.imaginary});
-            power += power + k < radix ? k : k - radix;
-          }
-          put(k, {a.real - b.imaginary, a.imaginary + b.real});
-          if (k > 0) put(radix - k, {a.real + b.imaginary, a.imaginary - b.real});
-        }
-      }
-    });
-  }
-
-  int64_t length_;
-  Signal<T> roots_;
+  int64_t size_;
+  ScratchLayout::Part<T> both_;
 };
 
-// Multiplies each of `width` interleaved rows by `factors`.
+// `width` interleaved rows, and room for as many.
 template <class T>
-void modulate(Signal<T> data, Signal<T> factors, int64_t count, int64_t width) {
-  for (int64_t i = 0; i < count; ++i) {
-    const typename Vectors<T>::First lanes(width);
-    data.write(i * width, times(data.read(i * width, lanes), factors.broadcast(i)), lanes);
-  }
-}
+struct Workspace {
+  // Where elements lie in a tensor. Its matrices have a column for each of the interleaved rows.
+  struct Place {
+    Matrix<T> real, imaginary;
 
-// With w[k] = e^(-pi i k^2 / length), the transform of x is w times x w convolved with 1 / w.
-// Fills `chirp` with w, and returns the transform of 1 / w, over its length.
-template <class T>
-Signal<T> prepare_chirp(const Stockham<T>& transform, int64_t length, int64_t padded,
-                        Signal<T> chirp, Signal<T> filter, Signal<T> spare) {
-  filter.clear(padded);
-  const double scale = 1 / static_cast<double>(padded);
-  for (int64_t k = 0; k < length; ++k) {
-    const double angle =
-        std::numbers::pi * static_cast<double>(k * k % (2 * length)) / static_cast<double>(length);
-    const double x = std::cos(angle);
-    const double y = std::sin(angle);
-    chirp.set(k, x, -y);
-    filter.set(k, x * scale, y * scale);
-    filter.set(k == 0 ? 0 : padded - k, x * scale, y * scale);
-  }
-  transform.run(filter, spare, 1);
-  return filter;
-}
+    bool holds_pairs() const {
+      return real.row_stride == 2 && imaginary.row_stride == 2 && imaginary.data == real.data + 1 &&
+             real.column_stride == imaginary.column_stride;
+    }
+    // A real signal's even and odd elements.
+    Place halved() const {
+      const Matrix<T> even = {real.data, 2 * real.row_stride, real.column_stride};
+      return {even, {real.at(1, 0), even.row_stride, even.column_stride}};
+    }
+  };
 
-template <class T>
-void interleave(const TensorView& x, int64_t first, int64_t width, T* to) {
-  const T* from = x.as<T>() + first * x.strides[0];
-  for (int64_t i = 0; i < x.sizes[1]; ++i, from += x.strides[1]) {
-    for (int64_t row = 0; row < width; ++row) *to++ = from[row * x.strides[0]];
+  Matrix<T> lines(T* start) const { return {start, width, 1}; }
+  T* pairs() const { return std::min(spare.real, spare.imaginary); }
+  void clear(T* part, int64_t begin, int64_t end) const {
+    std::fill(part + begin * width, part + end * width, T{0});
   }
-}
 
-template <class T>
-void separate(const T* from, const TensorView& out, int64_t part, int64_t first, int64_t width) {
-  for (int64_t row = 0; row < width; ++row) {
-    T* to = out.as<T>() + part * out.strides[0] + (first + row) * out.strides[1];
-    for (int64_t i = 0; i < out.sizes[2]; ++i) to[i * out.strides[2]] = from[i * width + row];
+  void read(const Place& from, int64_t count) const {
+    if (from.holds_pairs()) {
+      T* both = pairs();
+      copy_elements(Matrix<T>{from.real.data, 1, from.real.column_stride}, lines(both), 2 * count,
+                    width);
+      for (int64_t i = 0; i < count * width; i += width)
+        data.write(i, Signal<T>{both, both + width}.read(2 * i));
+      return;
+    }
+    copy_elements(from.real, lines(data.real), count, width);
+    from.imaginary.data == nullptr
+        ? clear(data.imaginary, 0, count)
+        : copy_elements(from.imaginary, lines(data.imaginary), count, width);
   }
-}
 
-// An item is a few interleaved rows.
+  void write(const Place& to, int64_t count) const {
+    // A copy's inner loop goes along whichever way the target is denser.
+    const auto copy = [this](T* from, Matrix<T> target, int64_t size) {
+      std::abs(target.row_stride) < std::abs(target.column_stride) || width == 1
+          ? copy_elements(lines(from).transposed(), target.transposed(), width, size)
+          : copy_elements(lines(from), target, size, width);
+    };
+    if (to.holds_pairs()) {
+      T* both = pairs();
+      for (int64_t i = 0; i < count * width; i += width)
+        Signal<T>{both, both + width}.write(2 * i, data.read(i));
+      return copy(both, {to.real.data, 1, to.real.column_stride}, 2 * count);
+    }
+    copy(data.real, to.real, count);
+    if (to.imaginary.data != nullptr) copy(data.imaginary, to.imaginary, count);
+  }
+
+  void modulate(Signal<T> factors, int64_t count) {
+    for (int64_t i = 0; i < count; ++i)
+      spare.write(i * width, data.read(i * width) * factors.broadcast(i));
+    std::swap(data, spare);
+  }
+
+  // Turns the transform of a halved signal into the first `count` frequencies of the real one, or
+  // with `is_inverse` back. `roots` are those of the real signal's length.
+  void untangle(Signal<T> roots, int64_t half, int64_t count, bool is_inverse) {
+    const T scale = is_inverse ? 1 : 0.5;
+    const T sign = is_inverse ? -1 : 1;
+    const int64_t end = is_inverse ? -1 : half;  // Where a transform starts again.
+    for (int64_t k = 0; k < count; ++k) {
+      const Complex<T> a = data.read((k == end ? 0 : k) * width);
+      const Complex<T> b = data.read((half - k == end ? 0 : half - k) * width);
+      const Complex<T> turn = {splat_vector(roots.imaginary[k] * scale),
+                               splat_vector(-sign * scale * roots.real[k])};
+      const Complex<T> turned = Complex<T>{a.real - b.real, a.imaginary + b.imaginary} * turn;
+      spare.write(k * width, turned.plus_multiple({a.real + b.real, a.imaginary - b.imaginary},
+                                                  splat_vector(scale)));
+    }
+    std::swap(data, spare);
+  }
+
+  // Completes the spectrum of a real signal of odd length.
+  void mirror(int64_t length) const {
+    for (int64_t k = length / 2 + 1; k < length; ++k) {
+      const Complex<T> other = data.read((length - k) * width);
+      data.write(k * width, {other.real, -other.imaginary});
+    }
+  }
+
+  // Rounding must not give these a sign, which would flip their angle between pi and -pi.
+  void make_ends_real(int64_t length, int64_t count) const {
+    clear(data.imaginary, 0, 1);
+    if (length % 2 == 0 && length / 2 < count) clear(data.imaginary, length / 2, length / 2 + 1);
+  }
+
+  Signal<T> data, spare;
+  int64_t width;
+};
+
+// An item is a few rows along one loop of the nest.
 template <class T>
 class Fft final : public Step {
  public:
-  Fft(const Op::Fft& op, ScratchLayout& layout)
-      : op_(op),
-        length_(op.real.sizes[1]),
-        is_direct_(has_only_small_factors(length_)),
-        padded_(is_direct_ ? length_
-                           : static_cast<int64_t>(std::bit_ceil<uint64_t>(2 * length_ - 1))),
-        max_rows_(std::clamp<int64_t>(kCachedElements / padded_, 1,
-                                      std::min<int64_t>(op.out.sizes[1], Vectors<T>::kCount))),
-        data_(layout, padded_ * max_rows_),
-        spare_(layout, padded_ * max_rows_),
-        roots_(layout, padded_),
-        chirp_part_(layout, is_direct_ ? 0 : length_),
-        filter_part_(layout, is_direct_ ? 0 : 2 * padded_) {
-    tasks = one_by_one(ceil_div(op.out.sizes[1], max_rows_));
+  [[gnu::cold]] Fft(const FourierCall& call, Planner& planner)
+      : call_(call),
+        is_real_(call.is_inverse || call.in.imaginary == nullptr),
+        bins_((call.is_inverse ? call.in : call.out).real->shape().back()),
+        is_halved_(is_real_ && call.length % 2 == 0 && bins_ <= call.length / 2 + 1),
+        size_(is_halved_ ? call.length / 2 : call.length),
+        is_direct_(has_only_small_factors(size_)),
+        padded_(is_direct_ ? size_ : static_cast<int64_t>(std::bit_ceil<uint64_t>(2 * size_ - 1))),
+        nest_({call.in.real, call.in.imaginary != nullptr ? call.in.imaginary : call.in.real,
+               call.out.real}) {
+    nest_.add_in_memory_order(~(1U << (call.in.real->rank - 1)));
+    rows_ = remove_lane_loop(nest_, kLanesOf<T>);
+    width_ = std::clamp<int64_t>(kCachedElements / padded_, 1, std::min(rows_.size, kLanesOf<T>));
+    for (SignalPart<T>& part : signals_) part = {planner.scratch, (padded_ + 1) * width_};
+    real_roots_part_ = {planner.scratch, is_halved_ ? call.length : 0};
+    roots_part_ = {planner.scratch, is_halved_ && is_direct_ ? 0 : padded_};
+    chirp_part_ = {planner.scratch, is_direct_ ? 0 : size_};
+    for (SignalPart<T>& part : filter_parts_) part = {planner.scratch, is_direct_ ? 0 : padded_};
+    tasks = planner.ranges_of(nest_.count() * ceil_div(rows_.size, width_));
   }
 
   Status begin(Scratch& scratch) override {
-    transform_ = Stockham<T>(padded_, roots_.in(scratch));
-    chirp_ = chirp_part_.in(scratch);
-    filter_ = filter_part_.in(scratch);
-    if (!is_direct_)
-      filter_ = prepare_chirp(transform_, length_, padded_, chirp_, filter_, filter_.from(padded_));
+    real_roots_ = real_roots_part_.in(scratch);
+    if (is_halved_) fill_roots(real_roots_, call_.length);
+    if (is_halved_ && is_direct_) {
+      stockham_ = {padded_, real_roots_, 2};
+    } else {
+      fill_roots(roots_part_.in(scratch), padded_);
+      stockham_ = {padded_, roots_part_.in(scratch), 1};
+    }
+    if (!is_direct_) prepare_chirp(scratch);
     return {};
   }
 
   void run(Range items, Scratch& scratch) const override {
-    for (int64_t first = items.begin * max_rows_; first < items.end * max_rows_;
-         first += max_rows_) {
-      transform_rows(first, std::min(max_rows_, op_.out.sizes[1] - first), data_.in(scratch),
-                     spare_.in(scratch));
+    const int64_t bands = ceil_div(rows_.size, width_);
+    for (int64_t item = items.begin; item < items.end; ++item) {
+      const Offsets at = nest_.offsets(item / bands);
+      const int64_t first = item % bands * width_;
+      const auto matrix = [&](const TensorView* x, int i) {
+        if (x == nullptr) return Matrix<T>{};
+        return Matrix<T>{x->as<T>() + at[i], x->strides[x->rank - 1], rows_.strides[i]}.from(0,
+                                                                                             first);
+      };
+      const Place in = {matrix(call_.in.real, 0), matrix(call_.in.imaginary, 1)};
+      const Place out = {matrix(call_.out.real, 2), matrix(call_.out.imaginary, 2)};
+      Workspace<T> work = {signals_[0].in(scratch), signals_[1].in(scratch),
+                           std::min(width_, rows_.size - first)};
+      call_.is_inverse ? backward(in, out, work) : forward(in, out, work);
     }
   }
 
  private:
-  void transform_rows(int64_t first, int64_t width, Signal<T> data, Signal<T> spare) const {
-    const bool is_real = op_.imaginary == nullptr;
-    if (is_real || !is_direct_) data.clear(padded_ * width);
-    interleave(op_.real, first, width, data.real);
-    if (!is_real) interleave(*op_.imaginary, first, width, data.imaginary);
-    if (!is_direct_) modulate(data, chirp_, length_, width);
-    transform_.run(data, spare, width);
-    if (!is_direct_) {
-      modulate(data, filter_, padded_, width);
-      data = data.swapped();
-      transform_.run(data, spare, width);
-      data = data.swapped();
-      modulate(data, chirp_, op_.bins, width);
+  using Place = typename Workspace<T>::Place;
+
+  // With w[k] = e^(-pi i k^2 / size), the transform of x is w times x w convolved with 1 / w. The
+  // chirp is w, and the filter is the transform of 1 / w, over its length.
+  [[gnu::cold]] void prepare_chirp(const Scratch& scratch) {
+    Workspace<T> work = {filter_parts_[0].in(scratch), filter_parts_[1].in(scratch), 1};
+    for (T* part : {work.data.real, work.data.imaginary}) work.clear(part, 0, padded_);
+    chirp_ = chirp_part_.in(scratch);
+    const double scale = 1 / static_cast<double>(padded_);
+    for (int64_t k = 0; k < size_; ++k) {
+      const double angle =
+          std::numbers::pi * static_cast<double>(k * k % (2 * size_)) / static_cast<double>(size_);
+      const double x = std::cos(angle);
+      const double y = std::sin(angle);
+      chirp_.set(k, x, -y);
+      work.data.set(k, x * scale, y * scale);
+      work.data.set(k == 0 ? 0 : padded_ - k, x * scale, y * scale);
     }
-    if (is_real) {
-      // Rounding must not give these a sign, which would flip their angle between pi and -pi.
-      std::fill_n(data.imaginary, width, T{0});
-      if (length_ % 2 == 0) std::fill_n(data.imaginary + length_ / 2 * width, width, T{0});
-    }
-    separate(data.real, op_.out, 0, first, width);
-    separate(data.imaginary, op_.out, 1, first, width);
+    stockham_.run(work.data, work.spare, 1);
+    filter_ = work.data;
   }
 
-  const Op::Fft& op_;
-  int64_t length_;
+  void transform(Workspace<T>& work) const {
+    if (is_direct_) return stockham_.run(work.data, work.spare, work.width);
+    work.modulate(chirp_, size_);
+    for (T* part : {work.data.real, work.data.imaginary}) work.clear(part, size_, padded_);
+    stockham_.run(work.data, work.spare, work.width);
+    work.modulate(filter_, padded_);
+    work.data = work.data.swapped();
+    stockham_.run(work.data, work.spare, work.width);
+    work.data = work.data.swapped();
+    work.modulate(chirp_, size_);
+  }
+
+  void forward(const Place& in, const Place& out, Workspace<T>& work) const {
+    work.read(is_halved_ ? in.halved() : in, size_);
+    transform(work);
+    if (is_halved_) work.untangle(real_roots_, size_, bins_, false);
+    if (is_real_) work.make_ends_real(call_.length, bins_);
+    work.write(out, bins_);
+  }
+
+  void backward(const Place& in, const Place& out, Workspace<T>& work) const {
+    work.read(in, bins_);
+    work.make_ends_real(call_.length, bins_);
+    is_halved_ ? work.untangle(real_roots_, size_, size_, true) : work.mirror(size_);
+    work.data = work.data.swapped();
+    transform(work);
+    work.data = work.data.swapped();
+    work.write(is_halved_ ? out.halved() : out, size_);
+  }
+
+  FourierCall call_;
+  bool is_real_;
+  int64_t bins_;
+  bool is_halved_;
+  int64_t size_;  // Of the complex transform.
   bool is_direct_;
   int64_t padded_;
-  int64_t max_rows_;
-  SignalPart<T> data_, spare_, roots_, chirp_part_, filter_part_;
+  LoopNest nest_;  // It lacks the loop over `rows_`.
+  Loop rows_;
+  int64_t width_;
+  SignalPart<T> signals_[2], real_roots_part_, roots_part_, chirp_part_, filter_parts_[2];
   // In the calling thread's scratch memory.
-  Stockham<T> transform_;
-  Signal<T> chirp_, filter_;
+  Stockham<T> stockham_;
+  Signal<T> real_roots_, chirp_, filter_;
 };
+
+Step& plan_fourier(const FourierCall& call, Planner& planner) {
+#ifndef RUSHLIGHT_ISA_AVX512
+  if (call.in.real->dtype == DType::kF64) return planner.make<Fft<double>>(call, planner);
+#endif
+  return planner.make<Fft<float>>(call, planner);
+}
 
 }  // namespace
 
-#ifdef RUSHLIGHT_ISA_PORTABLE
-Step& float64_fft(const Op::Fft& op, Planner& planner) {
-  return planner.make<Fft<double>>(op, planner.scratch);
-}
-#endif
-
 Step& fft(const Op::Fft& op, Planner& planner) {
-  if (op.real.dtype == DType::kF64) return portable::float64_fft(op, planner);
-  return planner.make<Fft<float>>(op, planner.scratch);
+#ifdef RUSHLIGHT_ISA_AVX512
+  if (op.out.dtype == DType::kF64) return borrowed::fft(op, planner);
+#endif
+  const FourierRows out = {&planner.make<TensorView>(subtensor(op.out, 0)),
+                           &planner.make<TensorView>(subtensor(op.out, 1))};
+  return plan_fourier({{&op.real, op.imaginary}, out, op.real.shape().back(), false}, planner);
+}
+
+Step& inverse_real_fft(const Op::InverseRealFft& op, Planner& planner) {
+#ifdef RUSHLIGHT_ISA_AVX512
+  if (op.out.dtype == DType::kF64) return borrowed::inverse_real_fft(op, planner);
+#endif
+  return plan_fourier({{&op.real, &op.imaginary}, {&op.out, nullptr}, op.length, true}, planner);
 }
 
 RUSHLIGHT_END_ISA

@@ -3,9 +3,15 @@
 
 #include "format/panels.h"
 #include "runtime/cpu/elementwise/copy.h"
+#include "runtime/cpu/gemm/byte_matmul.h"
 #include "runtime/cpu/gemm/driver.h"
 #include "runtime/cpu/gemm/gemm.h"
+#include "runtime/cpu/gemm/matrices.h"
+#include "runtime/cpu/gemm/plain_gemm.h"
+#include "runtime/cpu/gemm/thin_matmul.h"
 #include "runtime/cpu/simd/kernels.h"
+#include "runtime/cpu/simd/shared_kernels.h"
+#include "runtime/cpu/simd/typed_vectors.h"
 
 RUSHLIGHT_BEGIN_ISA
 namespace {
@@ -14,12 +20,6 @@ namespace {
 constexpr int64_t kMinRows = 16 * kTileRows;
 constexpr int64_t kMaxRows = 48 * kTileRows;
 constexpr int64_t kMaxDepth = 256;
-
-template <class T>
-Matrix<T> matrix_of(const TensorView& tensor, int64_t offset) {
-  return {tensor.as<T>() + offset, tensor.strides[tensor.rank - 2],
-          tensor.strides[tensor.rank - 1]};
-}
 
 class Matmul final : public GemmDriver {
  public:
@@ -71,8 +71,91 @@ class Matmul final : public GemmDriver {
   ScratchLayout::Part<float> panels_, packed_lhs_;
 };
 
+// For the element types that have no panels.
+template <class T>
+class PlainMatmul final : public GemmDriver {
+ public:
+  [[gnu::cold]] PlainMatmul(const Op::Matmul& op, Planner& planner)
+      : op_(op), depth_(op.a.shape().back()), batches_({&op.out, &op.a, &op.b}) {
+    const int last = op.out.rank - 1;
+    const int64_t rows = op.out.sizes[last - 1];
+    batches_.add_leading(last - 1);
+    // A few rows read the RHS where it lies, a few of its long rows at a time.
+    streams_ = rows <= kTileRows && op.b.strides[last] == 1;
+    piece_ = streams_ ? kStreamedDepth : kMaxDepth / 2;
+    const int64_t width = streams_ ? kStreamedWidth : kWidth;
+    plan({batches_.count(), rows, 1, op.out.sizes[last]},
+         {kTileRows, kMinRows, kMaxRows, width, kWidth}, planner);
+    packed_ = planner.scratch.add<T>(piece_ * kWidth);
+    sums_ = planner.scratch.add<T>(max_block_rows() * kWidth);
+  }
+
+ private:
+  static constexpr int64_t kWidth = std::max(kTileVectors * kLanesOf<T>, kPanelWidth);
+  static constexpr int64_t kStreamedDepth = 8;
+  static constexpr int64_t kStreamedWidth = 2048;
+
+  void multiply_strip(const RowBlock& block, const Strip& strip, Scratch& scratch) const override {
+    const Offsets at = batches_.offsets(block.batch);
+    const Matrix<const T> a = matrix_of<const T>(op_.a, at[1]).from(block.first, 0);
+    const Matrix<const T> b = matrix_of<const T>(op_.b, at[2]).from(0, strip.begin);
+    const Matrix<T> out = matrix_of<T>(op_.out, at[0]).from(block.first, strip.begin);
+    const int64_t streamed = streams_ ? strip.width() / kLanesOf<T> * kLanesOf<T> : 0;
+    if (streamed > 0) multiply(a, b, out, block.rows, streamed, nullptr);
+    const int64_t width = strip.width() - streamed;
+    if (width == 0) return;
+    const bool is_whole = width % kLanesOf<T> == 0;
+    const Matrix<T> sums = is_whole ? out : Matrix<T>{sums_.in(scratch), kWidth, 1};
+    if (!is_whole) std::fill_n(packed_.in(scratch), std::min(piece_, depth_) * kWidth, T{0});
+    multiply(a, b.from(0, streamed), sums, block.rows, width, packed_.in(scratch));
+    if (!is_whole) copy_elements(sums, out.from(0, streamed), block.rows, width);
+  }
+
+  // Each piece of b is first copied to `packed`, unless that is null.
+  void multiply(Matrix<const T> a, Matrix<const T> b, Matrix<T> out, int64_t rows, int64_t width,
+                T* packed) const {
+    for (int64_t k = 0; k == 0 || k < depth_; k += piece_) {
+      const int64_t depth = std::min(piece_, depth_ - k);
+      Matrix<const T> rhs = b.from(k, 0);
+      if (packed != nullptr) {
+        copy_elements(rhs, Matrix<T>{packed, kWidth, 1}, depth, width);
+        rhs = {packed, kWidth, 1};
+      }
+      multiply_plainly<T>({a.from(0, k), rhs.data, rhs.row_stride, out.data, out.row_stride, rows,
+                           depth, ceil_div(width, kLanesOf<T>),
+                           k == 0 ? GemmUpdate::kAssign : GemmUpdate::kAdd});
+    }
+  }
+
+  const Op::Matmul& op_;
+  int64_t depth_;
+  LoopNest batches_;
+  bool streams_;
+  int64_t piece_;
+  ScratchLayout::Part<T> packed_, sums_;
+};
+
 }  // namespace
 
-Step& matmul(const Op::Matmul& op, Planner& planner) { return planner.make<Matmul>(op, planner); }
+Step& matmul(const Op::Matmul& op, Planner& planner) {
+#ifdef RUSHLIGHT_BORROWS
+  using borrowed::plan_thin_matmul;
+#endif
+  if (Step* thin = plan_thin_matmul(op, planner)) return *thin;
+  switch (op.a.dtype) {
+    case DType::kI8: return plan_byte_matmul(op, planner);
+    case DType::kF32: return planner.make<Matmul>(op, planner);
+#ifdef RUSHLIGHT_ISA_AVX512  // AVX2 has no multiplication of int64s.
+    case DType::kI64: return planner.make<PlainMatmul<uint64_t>>(op, planner);
+#endif
+#ifdef RUSHLIGHT_BORROWS
+    default: return borrowed::matmul(op, planner);
+#else
+    case DType::kF64: return planner.make<PlainMatmul<double>>(op, planner);
+    case DType::kI32: return planner.make<PlainMatmul<uint32_t>>(op, planner);
+    default: return planner.make<PlainMatmul<uint64_t>>(op, planner);
+#endif
+  }
+}
 
 RUSHLIGHT_END_ISA

@@ -1,228 +1,233 @@
-// Mostly plain loops over arrays of totals, which the compiler vectorizes. Dense lines of floats
-// have their own, which keep a total in registers.
+// A reduction of a tensor, or of a formula whose values are made a tile at a time.
 #include <algorithm>
 #include <cstdlib>
-#include <type_traits>
 
-#include "runtime/cpu/elements.h"
 #include "runtime/cpu/loop_nest.h"
-#include "runtime/cpu/simd/doubles.h"
+#include "runtime/cpu/reduction/folds.h"
 #include "runtime/cpu/simd/kernels.h"
-#include "runtime/cpu/simd/rows.h"
 
 RUSHLIGHT_BEGIN_ISA
 namespace {
 
-// The outputs that are totalled side by side, when they are closer in memory than their terms.
-constexpr int64_t kBand = 256;
-// The partial totals of one output, when it is the other way round.
-constexpr int64_t kChains = 32;
-
+// At most this many outputs are totalled at once.
+constexpr int64_t kMaxBand = 1024;
 // A shorter loop fills too little of a vector.
 constexpr int64_t kMinVectorLoop = 8;
+// A band of lines has about this many terms, so that its fixed cost is small.
+constexpr int64_t kTermsInBand = 16 * 1024;
 
-struct FloatSum : Reducer<float, Combiner::kSum> {
-  RUSHLIGHT_INLINE static double of_line(const float* x, int64_t length) {
-    Doubles low = {}, high = {};
-    int64_t i = 0;
-    for (; i + 2 * kLanes <= length; i += 2 * kLanes) {
-      const Widened a = widened(load(x + i)), b = widened(load(x + i + kLanes));
-      low += a.low + b.low;
-      high += a.high + b.high;
+// A single band of up to this many outputs is cut into parts along its terms, for threads to share.
+constexpr int64_t kFewOutputs = 64;
+constexpr int64_t kMaxParts = 32;
+
+// On bools a sum is "any", and a product is "all".
+Combiner effective(Combiner combiner, DType dtype) {
+  if (dtype != DType::kBool) return combiner;
+  return combiner == Combiner::kProduct || combiner == Combiner::kMin ? Combiner::kMin
+                                                                      : Combiner::kMax;
+}
+
+// The inputs, with the least broadcast one moved to the front, and then the output.
+struct ReducedTensors {
+  ReducedTensors(std::span<const TensorView> inputs, const TensorView& out) : count(inputs.size()) {
+    const auto broadcasts = [](const TensorView& x) {
+      return std::count(x.strides.begin(), x.strides.begin() + x.rank, 0);
+    };
+    for (size_t i = 0; i < count; ++i) {
+      all[i] = &inputs[i];
+      if (broadcasts(inputs[i]) < broadcasts(inputs[leader])) leader = i;
     }
-    for_each_vector(length - i, [&](int64_t at, auto lanes) RUSHLIGHT_INLINE_LAMBDA {
-      const Widened a = widened(lanes.read(x + i + at));
-      low += a.low;
-      high += a.high;
-    });
-    return sum_of_lanes(low + high);
+    std::swap(all[0], all[leader]);
+    all[count] = &out;
   }
+
+  std::span<const TensorView* const> list() const { return {all, count + 1}; }
+  int64_t spread(const Loop& loop) const {
+    int64_t sum = 0;
+    for (size_t i = 0; i < count; ++i) sum += std::abs(loop.strides[i]);
+    return sum;
+  }
+
+  const TensorView* all[kMaxNestTensors];
+  size_t count;
+  size_t leader = 0;
 };
 
-// A maximum or a minimum is exact in floats, so its elements need not be widened.
-template <Combiner kCombiner>
-struct FloatExtreme : Reducer<float, kCombiner> {
-  using Total = float;
-  static constexpr float kSign = kCombiner == Combiner::kMax ? 1 : -1;
-
-  static float widen(float element) { return element; }
-  static float narrow(float total) { return total; }
-  static float join(float total, float next) {
-    const float best = (kCombiner == Combiner::kMax ? next > total : next < total) ? next : total;
-    return __builtin_isnan(next) ? next : best;
-  }
-  RUSHLIGHT_INLINE static float of_line(const float* x, int64_t length) {
-    const Vec best = reduce_row(
-        0, length, splat(-INFINITY),
-        [=](int64_t i, auto lanes)
-            RUSHLIGHT_INLINE_LAMBDA { return lanes.read(x + i) * splat(kSign); },
-        [](Vec a, Vec b) RUSHLIGHT_INLINE_LAMBDA { return maximum(a, b); });
-    const bool has_nan = !all_lanes(splat(-INFINITY) <= best);
-    return has_nan ? NAN : max_of_lanes(best) * kSign;
-  }
-};
-
-// The reducer that does another's work here. One with an `of_line` totals a dense line itself.
-template <class F>
-F tuned(F reducer) {
-  return reducer;
-}
-FloatSum tuned(Reducer<float, Combiner::kSum> /*reducer*/) { return {}; }
-FloatExtreme<Combiner::kMax> tuned(Reducer<float, Combiner::kMax> /*reducer*/) { return {}; }
-FloatExtreme<Combiner::kMin> tuned(Reducer<float, Combiner::kMin> /*reducer*/) { return {}; }
-// Bools have only two reductions, "any" and "all".
-Reducer<uint8_t, Combiner::kSum> tuned(Reducer<uint8_t, Combiner::kMax> /*reducer*/) { return {}; }
-Reducer<uint8_t, Combiner::kMin> tuned(Reducer<uint8_t, Combiner::kProduct> /*reducer*/) {
-  return {};
-}
-
-class Reduction {
+class Totaller final : public TileReader {
  public:
-  explicit Reduction(const Op::Reduce& op)
-      : x_(op.x),
-        out_(op.out),
-        is_mean_(op.combiner == Combiner::kMean),
-        kept_({&x_, &out_}),
-        reduced_({&x_}) {
-    uint32_t dims = 0;
-    for (const int64_t dim : op.dims) dims |= 1U << dim;
-    kept_.add_in_memory_order(~dims);
-    reduced_.add_in_memory_order(dims);
-    term_count_ = reduced_.count();
-    outputs_ = kept_.remove_innermost();
-    terms_ = reduced_.remove_innermost();
-    lines_ = term_count_ == 0 ? 0 : reduced_.count();
-    const bool are_outputs_closer = std::abs(outputs_.strides[0]) < std::abs(terms_.strides[0]);
-    goes_across_ = terms_.size < kChains || (outputs_.size >= kMinVectorLoop && are_outputs_closer);
-  }
+  Totaller(const Fold& fold, bool goes_across, std::byte* totals)
+      : fold_(fold), goes_across_(goes_across), totals_(totals) {}
 
-  template <class F>
-  Step& plan(F /*reducer*/, Planner& planner) const {
-    const int64_t cuts = ceil_div<int64_t>(planner.threads(), kept_.count());
-    const int64_t band =
-        std::min(kBand, round_up(ceil_div(outputs_.size, cuts), goes_across_ ? 16 : 1));
-    const int64_t bands = ceil_div(outputs_.size, band);
-    return planner.step(planner.ranges_of(kept_.count() * bands), [=, this](Range items, Scratch&) {
-      for (int64_t task = items.begin; task < items.end; ++task) {
-        const int64_t first = task % bands * band;
-        const Offsets at = kept_.offsets(task / bands);
-        reduce_band<F>(x_.as<typename F::Element>() + at[0] + first * outputs_.strides[0],
-                       out_.as<typename F::Element>() + at[1] + first * outputs_.strides[1],
-                       std::min(band, outputs_.size - first));
-      }
-    });
+  void read(const Rectangle& tile, const void* values) override {
+    read(tile, {const_cast<void*>(values), tile.columns, 1});
+  }
+  void read(const Rectangle& tile, const Plane& values) const {
+    std::byte* first =
+        totals_ + (goes_across_ ? tile.column : tile.row) * size_of(fold_.total_type);
+    (goes_across_ ? fold_.across : fold_.along)(values, tile.rows, tile.columns, first);
   }
 
  private:
-  template <class F>
-  RUSHLIGHT_INLINE static void join(typename F::Total* __restrict totals,
-                                    const typename F::Element* x, int64_t stride, int64_t count) {
-    if (stride == 1) {
-      for (int64_t i = 0; i < count; ++i) totals[i] = F::join(totals[i], F::widen(x[i]));
-    } else {
-      for (int64_t i = 0; i < count; ++i) totals[i] = F::join(totals[i], F::widen(x[i * stride]));
-    }
+  const Fold& fold_;
+  bool goes_across_;
+  std::byte* totals_;
+};
+
+// An item is a band of outputs, or a part of the only band's terms. Those are a plane for each
+// position of the outer reduced loops, in which each output has a column if the reduction goes
+// across, and otherwise a row.
+class Reduction final : public Step {
+ public:
+  [[gnu::cold]] Reduction(std::span<const TensorView> inputs, ExpressionView terms,
+                          std::span<const int64_t> sizes, Combiner combiner, uint32_t dims,
+                          const TensorView& out, Planner& planner)
+      : tensors_(inputs, out),
+        out_(out),
+        kept_(tensors_.list()),
+        reduced_(tensors_.list().first(inputs.size())) {
+    kept_.add_in_memory_order(~dims);
+    reduced_.add_in_memory_order(dims);
+    const int64_t term_count = reduced_.count();
+    outputs_ = kept_.remove_innermost();
+    terms_ = reduced_.remove_innermost();
+    planes_ = term_count == 0 ? 0 : reduced_.count();
+    const bool are_outputs_closer = tensors_.spread(outputs_) < tensors_.spread(terms_);
+    goes_across_ =
+        terms_.size < kMinVectorLoop || (outputs_.size >= kMinVectorLoop && are_outputs_closer);
+
+    const bool is_plain =
+        inputs.size() == 1 && terms.size() == 1 && terms[0].op == ScalarOp::kInput;
+    const bool is_direct =
+        planes_ == 0 || (is_plain && (goes_across_ ? outputs_ : terms_).strides[0] == 1);
+    if (!is_direct) values_ = &planner.make<Evaluator>(terms, sizes, planner.scratch, true);
+    fold_ = &fold_for(is_direct ? out.dtype : held_as(out.dtype), effective(combiner, out.dtype));
+    plan_results(combiner == Combiner::kMean, term_count, planner);
+
+    merge_ = &fold_for(fold_->total_type, effective(combiner, out.dtype));
+    plan_items(term_count, are_outputs_closer, planner);
   }
 
-  // Whether any bool is set, or all are. Their bytes need not be widened for that.
-  template <bool kIsAny>
-  bool test_bytes(const uint8_t* x) const {
-    uint8_t total = kIsAny ? 0 : 1;
-    for (int64_t line = 0; line < lines_; ++line) {
-      const uint8_t* terms = x + reduced_.offsets(line)[0];
-      for (int64_t i = 0; i < terms_.size; ++i)
-        total = kIsAny ? std::max(total, terms[i]) : std::min(total, terms[i]);
-    }
-    return total != 0;
-  }
-
-  template <class F>
-  typename F::Total total_along(const typename F::Element* x) const {
-    if constexpr (F::kIsBool) {
-      if (terms_.strides[0] == 1) return test_bytes<F::identity() <= 0>(x);
-    }
-    typename F::Total chains[kChains];
-    std::fill_n(chains, kChains, F::identity());
-    const int64_t stride = terms_.strides[0];
-    for (int64_t line = 0; line < lines_; ++line) {
-      const auto* terms = x + reduced_.offsets(line)[0];
-      int64_t i = 0;
-      for (; i + kChains <= terms_.size; i += kChains) {
-        join<F>(chains, terms + i * stride, stride, kChains);
+  void run(Range items, Scratch& scratch) const override {
+    for (int64_t item = items.begin; item < items.end; ++item) {
+      if (parts_.count > 1) {
+        total({}, outputs_.size, parts_[item], totals_.shared(scratch) + item * kPartBytes,
+              scratch);
+        continue;
       }
-      for (int n = 0; i < terms_.size; ++i, ++n) {
-        chains[n] = F::join(chains[n], F::widen(terms[i * stride]));
-      }
-    }
-    for (int64_t half = kChains / 2; half > 0; half /= 2) {
-      for (int64_t n = 0; n < half; ++n) chains[n] = F::join(chains[n], chains[n + half]);
-    }
-    return chains[0];
-  }
-
-  template <class F>
-  void join_band(typename F::Total* totals, const typename F::Element* x, int64_t count) const {
-    if constexpr (requires { F::of_line(x, count); }) {
-      if (terms_.strides[0] == 1 && terms_.size >= kMinVectorLoop) {
-        for (int64_t line = 0; line < lines_; ++line) {
-          const float* terms = x + reduced_.offsets(line)[0];
-          for (int64_t i = 0; i < count; ++i) {
-            totals[i] =
-                F::join(totals[i], F::of_line(terms + i * outputs_.strides[0], terms_.size));
-          }
-        }
-        return;
-      }
-    }
-    if (goes_across_) {
-      for (int64_t line = 0; line < lines_; ++line) {
-        const auto* terms = x + reduced_.offsets(line)[0];
-        for (int64_t i = 0; i < terms_.size; ++i) {
-          join<F>(totals, terms + i * terms_.strides[0], outputs_.strides[0], count);
-        }
-      }
-    } else {
-      for (int64_t i = 0; i < count; ++i) totals[i] = total_along<F>(x + i * outputs_.strides[0]);
+      const int64_t first = item % bands_ * band_;
+      const int64_t count = std::min(band_, outputs_.size - first);
+      Offsets at = kept_.offsets(item / bands_);
+      for (size_t i = 0; i <= tensors_.count; ++i) at[i] += first * outputs_.strides[i];
+      total(at, count, {0, terms_.size}, totals_.in(scratch), scratch);
+      write(at[tensors_.count], count, scratch);
     }
   }
 
-  template <class F>
-  void reduce_band(const typename F::Element* x, typename F::Element* out, int64_t count) const {
-    alignas(kAlignment) typename F::Total totals[kBand];
-    std::fill_n(totals, count, F::identity());
-    join_band<F>(totals, x, count);
-    if constexpr (std::is_same_v<typename F::Total, double>) {
-      const auto divisor = static_cast<double>(term_count_);
-      for (int64_t i = 0; i < count && is_mean_; ++i) totals[i] /= divisor;
-    }
-    const int64_t stride = outputs_.strides[1];
-    if (F::kIsReal && stride == 1) {
-      for (int64_t i = 0; i < count; ++i) out[i] = F::narrow(totals[i]);
-    } else {
-      for (int64_t i = 0; i < count; ++i) out[i * stride] = F::narrow(totals[i]);
+  bool advance(Scratch& scratch) override {
+    if (parts_.count == 1) return false;
+    std::byte* first = totals_.in(scratch);
+    merge_->across({first + kPartBytes, kPartBytes / size_of(fold_->total_type), 1},
+                   parts_.count - 1, outputs_.size, first);
+    write(0, outputs_.size, scratch);
+    return false;
+  }
+
+ private:
+  static constexpr int64_t kPartBytes = kFewOutputs * sizeof(double);
+
+  // The order of the terms follows the parts, and the band's height unless it goes across. So those
+  // must not depend on the threads.
+  void plan_items(int64_t term_count, bool are_outputs_closer, Planner& planner) {
+    const int64_t cuts =
+        outputs_.size <= kFewOutputs ? 1 : ceil_div<int64_t>(planner.threads(), kept_.count());
+    band_ = goes_across_ ? round_up<int64_t>(ceil_div(outputs_.size, cuts), kLanes)
+                         : std::max(kTermsInBand / std::max<int64_t>(term_count, 1),
+                                    are_outputs_closer ? kMinVectorLoop : 1);
+    band_ = std::min(band_, kMaxBand);
+    bands_ = ceil_div(outputs_.size, band_);
+    const bool is_one_band =
+        kept_.count() * bands_ == 1 && outputs_.size <= kFewOutputs && planes_ > 0;
+    parts_ = {terms_.size,
+              is_one_band
+                  ? std::clamp<int64_t>(terms_.size * outputs_.size / kTermsInBand, 1, kMaxParts)
+                  : 1};
+    totals_ = planner.scratch.add<std::byte>(
+        std::max<int64_t>(band_ * sizeof(double), parts_.count * kPartBytes));
+    tasks = planner.ranges_of(kept_.count() * bands_ * parts_.count);
+  }
+
+  // The expression that turns a total into an output.
+  void plan_results(bool is_mean, int64_t term_count, Planner& planner) {
+    const DType total = fold_->total_type;
+    const bool divides = is_mean && total == DType::kF64;
+    const Term terms[] = {
+        {.op = ScalarOp::kInput, .dtype = total},
+        {.op = ScalarOp::kConstant,
+         .dtype = DType::kF64,
+         .immediate = Scalar::of_real(static_cast<double>(term_count))},
+        {.op = divides ? ScalarOp::kDiv : ScalarOp::kCast, .dtype = total, .operands = {0, 1}},
+        {.op = ScalarOp::kCast, .dtype = out_.dtype, .operands = {2}}};
+    results_ = &planner.make<Evaluator>(terms, std::span<const int64_t>(), planner.scratch);
+  }
+
+  void total(const Offsets& at, int64_t count, Range terms, std::byte* totals,
+             Scratch& scratch) const {
+    fold_->start(totals, count);
+    Totaller totaller(*fold_, goes_across_, totals);
+    const Loop& down = goes_across_ ? terms_ : outputs_;
+    const Loop& along = goes_across_ ? outputs_ : terms_;
+    const Rectangle whole = {0, 0, goes_across_ ? terms.size() : count,
+                             goes_across_ ? count : terms.size()};
+    for (int64_t plane = 0; plane < planes_; ++plane) {
+      const Offsets within = reduced_.offsets(plane);
+      Plane inputs[kMaxExpressionInputs];
+      for (size_t i = 0; i < tensors_.count; ++i) {
+        inputs[i] = plane_of(*tensors_.all[i], at[i] + within[i] + terms.begin * terms_.strides[i],
+                             down.strides[i], along.strides[i]);
+      }
+      std::swap(inputs[0], inputs[tensors_.leader]);
+      values_ == nullptr ? totaller.read(whole, inputs[0])
+                         : values_->run(inputs, totaller, whole.rows, whole.columns, scratch);
     }
   }
 
-  const TensorView& x_;
+  void write(int64_t offset, int64_t count, Scratch& scratch) const {
+    const Plane totals = {totals_.in(scratch), 0, 1};
+    results_->run(&totals, plane_of(out_, offset, 0, outputs_.strides[tensors_.count]), 1, count,
+                  scratch);
+  }
+
+  ReducedTensors tensors_;
   const TensorView& out_;
-  bool is_mean_;
   // Each nest lacks its innermost loop, which stands beside it.
   LoopNest kept_;
   Loop outputs_;
   LoopNest reduced_;
   Loop terms_;
-  int64_t term_count_;
-  int64_t lines_;
+  int64_t planes_;
   bool goes_across_;
+  const Evaluator* values_ = nullptr;  // Null if the elements are totalled where they lie.
+  const Evaluator* results_;
+  const Fold* fold_;
+  const Fold* merge_;  // For the parts' totals.
+  int64_t band_, bands_;
+  Split parts_;
+  ScratchLayout::Part<std::byte> totals_;
 };
 
 }  // namespace
 
 Step& reduce(const Op::Reduce& op, Planner& planner) {
-  const auto& reduction = planner.make<Reduction>(op);
-  return with_reducer(op.x.dtype, op.combiner, [&](auto reducer) -> Step& {
-    return reduction.plan(tuned(reducer), planner);
-  });
+  uint32_t dims = 0;
+  for (const int64_t dim : op.dims) dims |= 1U << dim;
+  const Term itself[] = {{.op = ScalarOp::kInput, .dtype = op.x.dtype}};
+  return planner.make<Reduction>(std::span(&op.x, 1), itself, std::span<const int64_t>(),
+                                 op.combiner, dims, op.out, planner);
+}
+
+Step& map_reduce(const Op::MapReduce& op, Planner& planner) {
+  return planner.make<Reduction>(op.formula.inputs, op.formula.terms, op.formula.sizes, op.combiner,
+                                 op.dims, op.out, planner);
 }
 
 RUSHLIGHT_END_ISA

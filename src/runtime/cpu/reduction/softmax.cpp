@@ -4,7 +4,7 @@
 
 #include "runtime/cpu/elementwise/copy.h"
 #include "runtime/cpu/elementwise/term_loops.h"
-#include "runtime/cpu/loop_nest.h"
+#include "runtime/cpu/lane_loop.h"
 #include "runtime/cpu/simd/doubles.h"
 #include "runtime/cpu/simd/kernels.h"
 #include "runtime/cpu/simd/rows.h"
@@ -64,12 +64,7 @@ class SoftmaxStep final : public Step {
         out_stride_(op.out.strides[op.x.rank - 1]),
         nest_({&op.x, &op.out}) {
     nest_.add_in_memory_order(~(1U << (op.x.rank - 1)));
-    // The innermost loop is the cheapest to copy, unless it is too short to fill a vector.
-    int level = nest_.depth() - 1;
-    for (int outer = level - 1; outer >= 0 && nest_[level].size < kLanes; --outer) {
-      if (nest_[outer].size > nest_[level].size) level = outer;
-    }
-    rows_ = level < 0 ? nest_.remove_innermost() : nest_.remove(level);
+    rows_ = remove_lane_loop(nest_, kLanes);
     goes_across_ = 2 * rows_.size > kLanes && (size_ < kMinRowAlone || !is_dense());
     if (goes_across_) {
       const int64_t cached = kTileFloats / std::max<int64_t>(size_, 1) / kLanes * kLanes;

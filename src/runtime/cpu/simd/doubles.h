@@ -31,6 +31,13 @@ RUSHLIGHT_INLINE Doubles copy_sign(Doubles magnitude, Doubles sign) {
   return as_doubles(as_bits(abs(magnitude)) | (as_bits(sign) & uint64_t{1} << 63));
 }
 
+/// A NaN is passed on.
+RUSHLIGHT_INLINE Doubles clamp(Doubles v, double low, double high) {
+  const Doubles floor = splat_double(low), ceiling = splat_double(high);
+  v = floor > v ? floor : v;
+  return ceiling < v ? ceiling : v;
+}
+
 /// The lanes of a Vec.
 struct Widened {
   Doubles low;
@@ -49,6 +56,10 @@ RUSHLIGHT_INLINE Widened widened(Vec v) {
 }
 RUSHLIGHT_INLINE Vec narrowed(Doubles low, Doubles high) {
   return __builtin_convertvector(__builtin_shufflevector(low, high, 0, 1, 2, 3), Vec);
+}
+RUSHLIGHT_INLINE Doubles load_widened(const float* from) { return Doubles{from[0], from[1]}; }
+RUSHLIGHT_INLINE void store_narrowed(Doubles v, float* to) {
+  for (int i = 0; i < kDoubleLanes; ++i) to[i] = static_cast<float>(v[i]);
 }
 
 RUSHLIGHT_INLINE bool all_lanes(Mask mask) {
@@ -76,6 +87,13 @@ RUSHLIGHT_INLINE Vec narrowed(Doubles low, Doubles high) {
   const hn::Half<Floats> half;
   return hn::Combine(Floats(), hn::DemoteTo(half, to_highway(high)),
                      hn::DemoteTo(half, to_highway(low)));
+}
+RUSHLIGHT_INLINE Doubles load_widened(const float* from) {
+  return hn::PromoteTo(DoubleTag(), hn::LoadU(hn::Half<Floats>(), from)).raw;
+}
+RUSHLIGHT_INLINE void store_narrowed(Doubles v, float* to) {
+  const hn::Half<Floats> half;
+  hn::StoreU(hn::DemoteTo(half, to_highway(v)), half, to);
 }
 
 RUSHLIGHT_INLINE bool all_lanes(Mask mask) { return hn::AllTrue(Floats(), mask); }

@@ -79,3 +79,12 @@ inline constexpr int kLanes = 4, kRegisters = 16, kTileRows = 4, kTileVectors = 
 inline constexpr bool kHasLaneMasks = kLanes == 16;
 
 }  // namespace rushlight::cpu::RUSHLIGHT_ISA
+
+// Beside another set, `portable` is optimised for size. The compiler then decides what to inline,
+// except in the files that have register tiles.
+#if defined(RUSHLIGHT_ISA_PORTABLE) && defined(__OPTIMIZE_SIZE__) && !defined(RUSHLIGHT_HAS_TILES)
+#undef RUSHLIGHT_INLINE
+#undef RUSHLIGHT_INLINE_LAMBDA
+#define RUSHLIGHT_INLINE inline
+#define RUSHLIGHT_INLINE_LAMBDA
+#endif

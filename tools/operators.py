@@ -32,7 +32,8 @@ that calls it.
 - **Random operators** have PyTorch's distributions, but not its numbers. Each call draws new ones,
   and a `seed` at load fixes them. A model exported in training mode keeps its dropout, and the
   compiler says so.
-- **Inverses, determinants and solvers** take matrices of a fixed size up to 64, in any batch.
+- **Inverses, determinants and solvers** take matrices of any size, in any batch. In a `.pte` file
+  the size must be fixed, and at most 64.
 - **`svd` and `eigh`** give only their values, and [have a limit on size](models.md#linear-algebra).
 - **Uninitialised tensors**, such as those of `empty`, hold zeros.
 - **`as_strided` and `resize_`** need a tensor without gaps, and read only its own elements.

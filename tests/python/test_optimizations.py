@@ -162,6 +162,13 @@ def test_a_rotary_embedding_is_one_loop():
     assert kernels_of(report) == ["mul", "mul+mul+add"]
 
 
+def test_a_reduction_stores_none_of_its_terms():
+    x, y = torch.randn(2, 40, 300)
+    report = report_of(Function(lambda x, y: (x - y).square().sum(1)), x, y)
+    assert len(kernels_of(report)) == 1
+    assert report["methods"][0]["arena_bytes"] < x.nbytes / 10
+
+
 def test_a_dense_block_copies_no_features():
     def forward(m, x):
         features = [m[0](x)]

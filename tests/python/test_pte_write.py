@@ -172,6 +172,9 @@ def test_what_only_the_cpu_has_kernels_for_is_decomposed(path):
             nn.functional.interpolate(x, (2, 3), mode="bicubic", antialias=True),
             nn.functional.adaptive_avg_pool2d(x, (2, 4)),
             nn.functional.grid_sample(x, grid, align_corners=False),
+            nn.functional.group_norm(x, 3, grid.flatten()[:3]),
+            torch.fft.irfft2(torch.fft.rfft2(x) * 2),
+            torch.linalg.solve(grid[..., :1, :1] + 5 * torch.eye(2), grid[..., :2, :]),
         )
 
     args = torch.randn(1, 3, 5, 6), torch.randn(1, 4, 4, 2)

@@ -11,6 +11,7 @@ target_sources(rushlight_compiler PRIVATE
   indexing.cpp
   integer.cpp
   interpolation.cpp
+  linear_systems.cpp
   matrix.cpp
   normalization.cpp
   ordering.cpp

@@ -6,8 +6,15 @@
 namespace rushlight {
 
 extern const OpDef kFft;
+extern const OpDef kInverseRealFft;
 
-/// The same along `dim`, as two tensors, with no scaling. `imaginary` may be null.
-std::pair<Value, Value> fft(Value real, Value imaginary, int dim, const SymInt& bins);
+// These work along `dim`, and do not scale.
+
+/// The real and then the imaginary parts, along a new first dimension. `imaginary` may be null.
+Value fft(Value real, Value imaginary, int dim, const SymInt& bins);
+Value inverse_real_fft(Value real, Value imaginary, int dim, const SymInt& length);
+
+/// Two tensors along a new last dimension. It is a view if they are the two parts of one `fft`.
+Value interleaved(Value real, Value imaginary);
 
 }  // namespace rushlight

@@ -2,6 +2,7 @@
 
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/epilogue.h"
+#include "format/quantization.h"
 #include "support/error.h"
 
 namespace rushlight {
@@ -13,7 +14,15 @@ Type infer_matmul(const NodeOp::Matmul& op, Inference& rules) {
   rules.require_shape(
       op.b, joined(part_of(op.a.shape(), 0, op.a.rank() - 2), {op.a.size(-1), op.b.size(-1)}),
       "the second operand");
-  return {op.a.dtype(), with_size(op.a.shape(), op.a.rank() - 1, op.b.size(-1))};
+  return {op.a.dtype() == DType::kI8 ? DType::kI32 : op.a.dtype(),
+          with_size(op.a.shape(), op.a.rank() - 1, op.b.size(-1))};
+}
+
+// Only a product of bytes has a definition, which is in floats.
+Value decompose_matmul(const Node& node) {
+  const NodeOp::Matmul op{node};
+  if (op.a.dtype() != DType::kI8) return {};
+  return byte_matmul_in_floats(op.a, op.b, [](Value x) { return cast(x, DType::kF32); });
 }
 
 Value decompose_linear(const Node& node) {
@@ -23,7 +32,7 @@ Value decompose_linear(const Node& node) {
 
 }  // namespace
 
-const OpDef kMatmul = kernel_op<NodeOp::Matmul, infer_matmul>("matmul");
+const OpDef kMatmul = kernel_op<NodeOp::Matmul, infer_matmul>("matmul", decompose_matmul);
 const OpDef kLinear = kernel_op<NodeOp::Linear, infer_linear>("linear", decompose_linear);
 
 Type infer_linear(const NodeOp::Layer& op, Inference& rules) {
@@ -48,9 +57,33 @@ Value matmul(Value a, Value b) {
   const Shape batch =
       broadcast_shapes(part_of(a.shape(), 0, a.rank() - 2), part_of(b.shape(), 0, b.rank() - 2));
   const auto batched = [&](Value x) {
-    return expand(widened(x), joined(batch, {x.size(-2), x.size(-1)}));
+    // Sums of narrower integers wrap the same way when the result is cast back.
+    const bool is_short =
+        x.dtype() == DType::kU8 || x.dtype() == DType::kI8 || x.dtype() == DType::kI16;
+    return expand(is_short ? cast(x, DType::kI32) : widened(x),
+                  joined(batch, {x.size(-2), x.size(-1)}));
   };
   return cast(a.graph().add(kMatmul, {batched(a), batched(b)}), a.dtype());
+}
+
+Value byte_matmul(Value a, Value b) { return a.graph().add(kMatmul, {a, b}); }
+
+Value byte_matmul_in_floats(Value a, Value b, Value (*as_floats)(Value)) {
+  constexpr int64_t kExactDepth = 1024;  // A float32 sum of this many products of int8 is exact.
+  const SymInt& depth = a.size(-1);
+  if (!depth.is_constant() || depth == 0 || depth.value() > kMaxIntegerDepth) {
+    const Value sums = matmul(cast(a, DType::kF64), cast(b, DType::kF64));
+    return cast(cast(sums, DType::kI64), DType::kI32);
+  }
+  Value sum;
+  for (int64_t start = 0; start < depth.value(); start += kExactDepth) {
+    const int64_t length = std::min(kExactDepth, depth.value() - start);
+    const Value part = cast(matmul(as_floats(slice(a, a.rank() - 1, start, length)),
+                                   as_floats(slice(b, b.rank() - 2, start, length))),
+                            DType::kI32);
+    sum = sum ? sum + part : part;
+  }
+  return sum;
 }
 
 Value linear(Value x, Value weight, Value bias) {

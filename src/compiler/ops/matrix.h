@@ -13,6 +13,10 @@ Type infer_linear(const NodeOp::Layer& op, Inference& rules);
 
 /// torch.matmul: vectors are allowed, and leading dimensions broadcast.
 Value matmul(Value a, Value b);
+/// The int32 product of int8 matrices whose leading sizes are equal.
+Value byte_matmul(Value a, Value b);
+/// The same from exact products of floats. `as_floats` converts an operand to float32.
+Value byte_matmul_in_floats(Value a, Value b, Value (*as_floats)(Value));
 /// `bias` may be null.
 Value linear(Value x, Value weight, Value bias);
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "compiler/ops/elementwise.h"
-#include "compiler/ops/kernel_op.h"
+#include "compiler/ops/epilogue.h"
 
 namespace rushlight {
 namespace {
@@ -16,19 +16,45 @@ void require_not_empty(Inference& rules, const SymInt& size) {
   rules.require(less(0, size), "a maximum or minimum needs at least one element, found {}", {size});
 }
 
-Type infer_reduce(const NodeOp::Reduce& op, Inference& rules) {
-  Type type = op.x.type();
-  rules.expect(op.combiner != Combiner::kReplace, "a op.combiner other than replace");
-  rules.expect(op.combiner != Combiner::kMean || is_float(type.dtype), "floats for a mean");
+Type reduced_type(Type type, Combiner combiner, std::span<const SymInt> dims, Inference& rules) {
+  rules.expect(combiner != Combiner::kReplace, "a combiner other than replace");
+  rules.expect(combiner != Combiner::kMean || is_float(type.dtype), "floats for a mean");
   int64_t previous = -1;
-  for (const SymInt& listed : op.dims) {
+  for (const SymInt& listed : dims) {
     const int64_t dim = listed.value();
-    rules.expect(dim > previous && dim < op.x.rank(), "distinct dims below the rank");
-    if (picks_an_element(op.combiner)) require_not_empty(rules, type.shape[dim]);
+    rules.expect(dim > previous && dim < std::ssize(type.shape), "distinct dims below the rank");
+    if (picks_an_element(combiner)) require_not_empty(rules, type.shape[dim]);
     type.shape[dim] = 1;
     previous = dim;
   }
   return type;
+}
+
+Type infer_reduce(const NodeOp::Reduce& op, Inference& rules) {
+  return reduced_type(op.x.type(), op.combiner, op.dims, rules);
+}
+
+Shape listed_dims(const NodeOp::MapReduce& op) {
+  Shape dims;
+  for (int dim = 0; dim < 64; ++dim) {
+    if ((op.dims >> dim & 1) != 0) dims.emplace_back(dim);
+  }
+  return dims;
+}
+
+Type infer_map_reduce(const NodeOp::MapReduce& op, Inference& rules) {
+  rules.expect(!op.formula.inputs.empty() && !op.formula.terms.empty(), "an expression of tensors");
+  return reduced_type(infer_formula(op.formula, op.formula.inputs[0].shape(), {}, rules),
+                      op.combiner, listed_dims(op), rules);
+}
+
+Value decompose_map_reduce(const Node& node) {
+  const NodeOp::MapReduce op{node};
+  Graph& graph = node.inputs[0].graph();
+  const Value values =
+      map(graph, {node.get<Expression>("expression"), node.inputs, node.get<Shape>("sizes")},
+          node.inputs[0].shape());
+  return graph.add(kReduce, {values}, {op.combiner, listed_dims(op)});
 }
 
 Type infer_arg_reduce(const NodeOp::ArgReduce& op, Inference& rules) {
@@ -54,6 +80,8 @@ Value foldable(Value x) {
 }  // namespace
 
 const OpDef kReduce = kernel_op<NodeOp::Reduce, infer_reduce>("reduce");
+const OpDef kMapReduce =
+    kernel_op<NodeOp::MapReduce, infer_map_reduce>("map_reduce", decompose_map_reduce);
 const OpDef kArgReduce = kernel_op<NodeOp::ArgReduce, infer_arg_reduce>("arg_reduce");
 const OpDef kScan = kernel_op<NodeOp::Scan, infer_scan>("scan");
 

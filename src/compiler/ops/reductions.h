@@ -6,6 +6,8 @@
 namespace rushlight {
 
 extern const OpDef kReduce;
+/// Only `fuse_reductions` makes it, for the backends that do not decompose it.
+extern const OpDef kMapReduce;
 extern const OpDef kArgReduce;
 extern const OpDef kScan;
 

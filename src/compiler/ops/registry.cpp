@@ -11,6 +11,7 @@
 #include "compiler/ops/indexing.h"
 #include "compiler/ops/integer.h"
 #include "compiler/ops/interpolation.h"
+#include "compiler/ops/linear_systems.h"
 #include "compiler/ops/matrix.h"
 #include "compiler/ops/normalization.h"
 #include "compiler/ops/ordering.h"
@@ -30,15 +31,16 @@ std::span<const OpDef* const> all_ops() {
       &kTake, &kGather, &kScatter, &kNonzero,                             // indexing.h
       &kBag,                                                              // bag.h
       &kResample, &kGridSample,                                           // interpolation.h
-      &kReduce, &kArgReduce, &kScan,                                      // reductions.h
+      &kReduce, &kMapReduce, &kArgReduce, &kScan,                          // reductions.h
       &kSort, &kSearch,                                                   // ordering.h
       &kSeed, &kRandom,                                                   // random.h
       &kMatmul, &kLinear,                                                 // matrix.h
+      &kLu, &kTriangularSolve,                                            // linear_systems.h
       &kAttention,                                                        // attention.h
-      &kSoftmax, &kLayerNorm, &kRmsNorm,                                  // normalization.h
+      &kSoftmax, &kLayerNorm, &kRmsNorm, &kGroupNorm,                     // normalization.h
       &kConv, &kTransposedConv, &kPool,                                   // spatial.h
       &kRecurrence,                                                       // recurrence.h
-      &kFft,                                                              // fft.h
+      &kFft, &kInverseRealFft,                                            // fft.h
       &kCheck, &kItem, &kIf, &kWhile,                                     // control.h
       &kExternal,                                                         // external.h
       &kQuantize, &kDequantize, &kQuantizeRows,                           // quantization.h
@@ -50,8 +52,10 @@ std::span<const OpDef* const> all_ops() {
 }
 
 bool is_cpu_composite(const Node& node) {
-  return node.is(kBag) || node.is(kGridSample) || node.is(kNonzero) || node.is(kRandom) ||
-         node.is(kResample);
+  if (node.is(kMatmul)) return node.inputs[0].dtype() == DType::kI8;
+  return node.is(kBag) || node.is(kGridSample) || node.is(kGroupNorm) || node.is(kInverseRealFft) ||
+         node.is(kLu) || node.is(kMapReduce) || node.is(kNonzero) || node.is(kRandom) ||
+         node.is(kResample) || node.is(kTriangularSolve);
 }
 
 }  // namespace rushlight

@@ -56,8 +56,33 @@ Value conv_by_planes(Value x, Value weight, Value bias, const WindowParams& para
   return as_volumes(sum, x.size(0), depth);
 }
 
-// The function that convolves by `weight`, or by parts of it.
+// The patches hold a copy of x for each tap, so a large window is halved until they are few.
+Value conv_by_small_windows(Value x, Value weight, Value bias,  // NOLINT(misc-no-recursion)
+                            const WindowParams& params, int64_t groups) {
+  constexpr int64_t kFewTaps = 9;
+  constexpr int64_t kMostTapsToHalve = 1024;
+  const SymInt taps = product(spatial_sizes(weight));
+  if (!taps.is_constant() || taps.value() <= kFewTaps || taps.value() > kMostTapsToHalve)
+    return conv_by_matmul(x, weight, bias, params, groups);
+  int axis = 0;
+  while (weight.size(axis + 2) == 1) ++axis;
+  const SymInt& size = weight.size(axis + 2);
+  const auto part = [&](const SymInt& first, const SymInt& count, Value start) {
+    // A negative padding leaves out what these taps do not reach.
+    WindowParams own = params;
+    own.pads_before[axis] = params.pads_before[axis] - first * params.dilations[axis];
+    own.pads_after[axis] =
+        params.pads_after[axis] - (size - first - count) * params.dilations[axis];
+    return conv_by_small_windows(x, slice(weight, axis + 2, first, count), start, own, groups);
+  };
+  const SymInt half = floor_div(size, 2);
+  const Value first = part(0, half, bias);
+  return first + part(half, size - half, bias_or_zeros({}, weight));
+}
+
+// The function that convolves by `weight`, or by parts of it. Only float32 has a tuned `conv`.
 auto* convolution_for(Value weight) {
+  if (compute_dtype(weight.dtype()) != DType::kF32) return conv_by_small_windows;
   if (constant_of(weight) == nullptr && !is_dequantized_constant(weight)) return conv_by_matmul;
   return weight.rank() == 5 ? conv_by_planes : conv;
 }

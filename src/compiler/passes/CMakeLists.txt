@@ -4,6 +4,7 @@ target_sources(rushlight_compiler PRIVATE
   evaluate.cpp
   fold_channel_affine.cpp
   fold_constants.cpp
+  fuse_reductions.cpp
   fusion.cpp
   match.cpp
   match_attention.cpp

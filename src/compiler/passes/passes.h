@@ -47,6 +47,9 @@ GraphPtr fuse_maps(const Graph& graph);
 /// Makes elementwise work the epilogue of the `conv` or `linear` before it, quantized or not.
 GraphPtr fuse_epilogues(const Graph& graph);
 
+/// Joins a reduction with the map before it, so that the values are never stored.
+GraphPtr fuse_reductions(const Graph& graph);
+
 /// Replaces the composites that `is_chosen` picks by their definitions.
 GraphPtr decompose(const Graph& graph, const std::function<bool(const Node&)>& is_chosen);
 

@@ -8,6 +8,7 @@
 #include "compiler/ops/epilogue.h"
 #include "compiler/ops/matrix.h"
 #include "compiler/ops/quantization.h"
+#include "compiler/ops/reductions.h"
 #include "compiler/ops/spatial.h"
 #include "compiler/ops/views.h"
 #include "compiler/passes/evaluate.h"
@@ -114,6 +115,10 @@ GraphPtr run_late_passes(GraphPtr graph, Pipeline::NodeTest prefers_decomposed,
   pipeline.optimize({RUSHLIGHT_PASS(fuse_maps), RUSHLIGHT_PASS(fuse_maps),
                      RUSHLIGHT_PASS(hoist_maps), RUSHLIGHT_PASS(fuse_epilogues),
                      RUSHLIGHT_PASS(fold_constants)});
+  if (!prefers_decomposed({&kMapReduce})) {
+    pipeline.optimize({RUSHLIGHT_PASS(fuse_reductions)},
+                      [](const Node& node) { return node.is(kReduce); });
+  }
   return remove_dead_nodes(*pipeline.graph());
 }
 

@@ -59,7 +59,8 @@ GraphPtr run_early_passes(GraphPtr graph, const PassOptions& options);
 /// one with a quantized form. For the same reason, a bag of a constant table becomes a `take`.
 GraphPtr unfold_convolutions(GraphPtr graph, bool verifies);
 
-/// Decomposes the composites that the backend prefers in pieces, and fuses.
+/// Decomposes the composites that the backend prefers in pieces, and fuses. `prefers_decomposed` is
+/// also asked about a `map_reduce` with no operands, which stands for all of them.
 GraphPtr run_late_passes(GraphPtr graph, Pipeline::NodeTest prefers_decomposed,
                          const PassOptions& options);
 

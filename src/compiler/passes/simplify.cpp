@@ -48,7 +48,7 @@ Value reshape_before_linear(const Site& site) {
 
 Value simplified(const Site& site) {
   const Node& node = site.node;
-  if (node.is(kMatmul)) return product_as_linear(node);
+  if (node.is(kMatmul) && node.inputs[0].dtype() != DType::kI8) return product_as_linear(node);
   if (node.is(kPermute)) return permute(node.inputs[0], node.dims("order"));
   if (node.is(kExpand)) return expand(node.inputs[0], node.get<Shape>("shape"));
   if (node.is(kSlice)) {

@@ -117,7 +117,7 @@ Facts of_result(const Node& node, std::span<const Facts> inputs, Cause& cause) {
   }
   if (node.is(kIota)) return {Sign::kNotNegative, true};
   if (node.is(kSoftmax) && node.integer("log") == 0) return {Sign::kNotNegative};
-  if (node.is(kLayerNorm) || node.is(kRmsNorm)) {
+  if (node.is(kLayerNorm) || node.is(kRmsNorm) || node.is(kGroupNorm)) {
     if (node.get<double>("epsilon") == 0) cause = {&node, node.op->name};
     return {};
   }

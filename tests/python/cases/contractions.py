@@ -1,6 +1,7 @@
-"""einsum, and small linear systems."""
+"""einsum, products of every dtype, and linear systems."""
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 from torch.export import Dim
 
@@ -51,3 +52,45 @@ def inverses_of_camera_matrices() -> Case:
     mirror = 3 * torch.eye(4).flip(0)
     calls = [(mirror + torch.rand(n, 4, 4) * (1 - torch.eye(4)),) for n in (3, 6)]
     return Case(Function(invert), calls, (({0: Dim.AUTO},),))
+
+
+@case
+def linear_systems_of_any_size() -> Case:
+    """The largest element of each column is far from the diagonal."""
+
+    def solve(a: Tensor, b: Tensor) -> tuple[Tensor, ...]:
+        factors, pivots, _ = torch.linalg.lu_factor_ex(a)
+        return (
+            torch.linalg.solve_ex(a, b).result,
+            torch.linalg.inv_ex(a.double()).inverse,
+            torch.linalg.det(a),
+            torch.linalg.lu_solve(factors, pivots, b, adjoint=True),
+            torch.linalg.solve_triangular(a.flip(1), b.mT, upper=True, left=False),
+            *torch.linalg.lu(a[:, :, 1:]),
+        )
+
+    calls = [
+        (torch.eye(n).flip(0) + torch.randn(2, n, n) / (4 * n), torch.randn(2, n, 3))
+        for n in (70, 5, 131)
+    ]
+    return Case(Function(solve), calls, (({1: Dim.AUTO, 2: Dim.AUTO}, {1: Dim.AUTO}),))
+
+
+@case
+def products_and_convolutions_of_doubles_and_integers() -> Case:
+    """Sums of bytes wrap, and a large window is cut into parts that the padding treats apart."""
+
+    def multiply(x: Tensor, w: Tensor) -> tuple[Tensor, ...]:
+        dtypes = (torch.uint8, torch.int16, torch.int32, torch.int64, torch.float64)
+        products = [x.to(dtype) @ x.to(dtype).mT for dtype in dtypes]
+        return (
+            *products,
+            F.group_norm(x.double(), 2),
+            F.conv2d(x, w, padding=(1, 3)),
+            F.conv2d(x.double(), w[:, :2].double(), w[:, 0, 0, 0].double(), 2, 3, (2, 1), 2),
+            F.conv_transpose2d(x.double(), w[:4].double(), stride=2, padding=1),
+        )
+
+    w = torch.randint(-9, 9, (6, 4, 5, 4))
+    calls = [(torch.randint(0, 200, (2, 4, n, 19)), w) for n in (11, 14)]
+    return Case(Function(multiply), calls, (({2: Dim.AUTO}, None),))

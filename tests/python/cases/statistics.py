@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.export import Dim
 
-from harness import Case, case, row_calls
+from harness import Call, Case, case, row_calls
 from harness.modules import Function
 
 ROWS = (({0: Dim.AUTO},),)
@@ -32,6 +32,25 @@ def norms_and_distances() -> Case:
         return *norms, *distances, F.normalize(x), x.logsumexp(0)
 
     return Case(Function(measure), row_calls(6, 5, 9), ROWS)
+
+
+@case
+def distances_between_even_and_odd_numbers_of_rows() -> Case:
+    return Case(Function(lambda x: F.pdist(x, 1.5)), row_calls(3, 6, 7, 40), ROWS)
+
+
+@case
+def group_norm_in_both_memory_orders() -> Case:
+    """A convolution hands it channels-last pixels."""
+
+    def normalize(m: nn.Module, x: Tensor) -> tuple[Tensor, ...]:
+        return m[0](x), m[0](m[1](x)), F.instance_norm(x), F.group_norm(x, 2)
+
+    layers = nn.ModuleList([nn.GroupNorm(3, 6), nn.Conv2d(6, 6, 3)])
+    nn.init.normal_(layers[0].weight)
+    nn.init.normal_(layers[0].bias)
+    calls = [(torch.randn(2, 6, n, 7),) for n in (5, 9)]
+    return Case(Call(layers, normalize), calls, (({2: Dim.AUTO},),))
 
 
 @case

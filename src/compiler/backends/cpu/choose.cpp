@@ -2,6 +2,7 @@
 #include "compiler/backends/cpu/choose.h"
 
 #include "compiler/ir/nibbles.h"
+#include "compiler/ops/reductions.h"
 #include "compiler/ops/views.h"
 #include "compiler/partition/example_call.h"
 #include "format/cpu_kernels.h"
@@ -43,8 +44,7 @@ std::optional<KernelChoice> choose(const Node& node) {
 constinit const KernelSelector kCpuKernels = {
     .name = "cpu",
     .choose = choose,
-    .prefers_decomposed =
-        [](const Node& node) { return node.inputs[0].dtype() == DType::kF32 && !choose(node); },
+    .prefers_decomposed = [](const Node& node) { return !node.is(kMapReduce) && !choose(node); },
 };
 
 }  // namespace rushlight

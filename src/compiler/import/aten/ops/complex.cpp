@@ -3,6 +3,7 @@
 
 #include "compiler/import/aten/ops/common.h"
 #include "compiler/ops/assembly.h"
+#include "compiler/ops/fft.h"
 #include "compiler/ops/matrix.h"
 #include "support/error.h"
 
@@ -153,9 +154,7 @@ Item untracked_view(const Call& call, const Complex& contents) {
 
 Item view_as_real(Call& call) {
   const Complex z = call.complex("self");
-  const int rank = z.real.rank();
-  return untracked_view(call,
-                        {concat({unsqueeze(z.real, rank), unsqueeze(z.imaginary, rank)}, rank)});
+  return untracked_view(call, {interleaved(z.real, z.imaginary)});
 }
 
 Complex conjugate(const Complex& z) { return {z.real, -z.imaginary}; }

@@ -1,4 +1,6 @@
 // torch.fft, and the short-time transform and its inverse.
+#include <algorithm>
+
 #include "compiler/import/aten/call.h"
 #include "compiler/import/aten/ops/common.h"
 #include "compiler/ops/assembly.h"
@@ -37,20 +39,20 @@ Value resized(Value x, int dim, const SymInt& size) {
   return pad(x, dim, 0, size - x.size(dim), 0);
 }
 
-Complex transform_along(const Complex& x, int dim, const SymInt& bins, bool is_inverse) {
-  if (is_inverse && x.imaginary) {
-    const auto [imaginary, real] = fft(x.imaginary, x.real, dim, bins);
-    return {real, imaginary};
-  }
-  const auto [real, imaginary] = fft(x.real, x.imaginary, dim, bins);
-  return {real, is_inverse ? 0 - imaginary : imaginary};
+// `factor` may be null.
+Complex transform_along(const Complex& x, int dim, const SymInt& bins, bool is_inverse,
+                        Value factor = {}) {
+  const bool swaps = is_inverse && x.imaginary;
+  Value both = swaps ? fft(x.imaginary, x.real, dim, bins) : fft(x.real, x.imaginary, dim, bins);
+  if (factor) both = both * factor;
+  const Value imaginary = select(both, 0, swaps ? 0 : 1);
+  return {select(both, 0, swaps ? 1 : 0), is_inverse && !swaps ? 0 - imaginary : imaginary};
 }
 
-Complex with_mirrored_half(const Complex& half, int dim, const SymInt& length) {
-  const Complex mirror = each_part(
-      half, [&](Value part) { return flip(slice(part, dim, 1, length - part.size(dim)), dim); });
-  return {concat({half.real, mirror.real}, dim),
-          half.imaginary ? concat({half.imaginary, -mirror.imaginary}, dim) : Value()};
+Value factor_of(const Transform& plan, Value x) {
+  if (plan.scaling == Scaling::kNone) return {};
+  const Value count = full(x.graph(), x.dtype(), {}, product(plan.lengths));
+  return 1 / (plan.scaling == Scaling::kLength ? count : sqrt(count));
 }
 
 Complex run(const Transform& plan, Complex x) {
@@ -63,18 +65,21 @@ Complex run(const Transform& plan, Complex x) {
       return resized(part, plan.dims[i], is_half ? half : plan.lengths[i]);
     });
   }
-  if (plan.kind == Kind::kToHalf) x = transform_along(x, last, half, plan.is_inverse);
-  for (const int dim : plan.dims) {
-    if (dim == last && plan.kind == Kind::kToHalf) break;
-    if (dim == last && plan.kind == Kind::kFromHalf)
-      x = with_mirrored_half(x, dim, plan.lengths.back());
-    x = transform_along(x, dim, x.real.size(dim), plan.is_inverse);
+  // A real signal is transformed first along the dimension that is halved, and made last along it.
+  Dims dims = plan.dims;
+  if (plan.kind == Kind::kToHalf) std::ranges::rotate(dims, dims.end() - 1);
+  const Value factor = factor_of(plan, x.real);
+  for (const int dim : dims) {
+    if (dim == last && plan.kind == Kind::kFromHalf) break;
+    const SymInt bins = dim == last && plan.kind == Kind::kToHalf ? half : x.real.size(dim);
+    x = transform_along(x, dim, bins, plan.is_inverse, dim == dims.back() ? factor : Value());
   }
-  if (plan.kind == Kind::kFromHalf) x.imaginary = {};
-  if (plan.scaling == Scaling::kNone) return x;
-  const Value count = full(x.real.graph(), x.real.dtype(), {}, product(plan.lengths));
-  const Value factor = 1 / (plan.scaling == Scaling::kLength ? count : sqrt(count));
-  return each_part(x, [&](Value part) { return part * factor; });
+  if (plan.kind != Kind::kFromHalf) return x;
+  const Value imaginary = !x.imaginary ? full(x.real.graph(), x.real.dtype(), x.real.shape(), 0)
+                          : plan.is_inverse ? x.imaginary
+                                            : -x.imaginary;
+  const Value signal = inverse_real_fft(x.real, imaginary, last, plan.lengths.back());
+  return {factor ? signal * factor : signal, {}};
 }
 
 Complex signal_of(const Call& call) {
@@ -159,9 +164,7 @@ Outputs short_time(Call& call) {
   if (call.has("return_complex") ? call.flag("return_complex") : !!frames.imaginary) {
     return finish(call, spectra);
   }
-  const int rank = spectra.real.rank();
-  return finish(
-      call, {concat({unsqueeze(spectra.real, rank), unsqueeze(spectra.imaginary, rank)}, rank)});
+  return finish(call, {interleaved(spectra.real, spectra.imaginary)});
 }
 
 Outputs inverse_short_time(Call& call) {

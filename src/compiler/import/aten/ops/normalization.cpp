@@ -89,10 +89,10 @@ Value with_channel_affine(const Call& call, Value x) {
 
 Outputs normalize_groups(const Call& call, const SymInt& groups) {
   const Value x = widened(call.self());
-  const SymInt each = floor_div(x.size(1), groups) * product(part_of(x.shape(), 2, x.rank()));
-  const Value rows = reshape(x, {x.size(0), groups, each});
-  const Value result = reshape(layer_norm(rows, {}, {}, call.real("eps")), x.shape());
-  return with_statistics(call, with_channel_affine(call, result), rows, {x.size(0), groups});
+  const Value result = cast(group_norm(x, groups, flat_or_null(call, "weight"),
+                                       flat_or_null(call, "bias"), call.real("eps")),
+                            call.result_dtype());
+  return with_statistics(call, result, rows_of_groups(x, groups), {x.size(0), groups});
 }
 
 // With stored statistics it is one multiply and one add by constants, which fold into a

@@ -226,10 +226,15 @@ Values choose_symmetric_for_tokens(Call& call) {
   return chosen(call, scale, full(call.graph(), DType::kF32, {}, 0), scale.shape());
 }
 
-// A float32 sum of 1,024 products of int8 is exact, so the product is taken in parts of that depth.
-// They are written as dequantized operands, which is how the passes find an integer layer.
+// Whether x looks like a weight, on which some constant steps may remain to be done.
+bool starts_from_constant(Value x) {
+  while (x.node() != nullptr && !x.node()->inputs.empty()) x = x.node()->inputs[0];
+  return constant_of(x) != nullptr;
+}
+
+// A product with a weight is written with dequantized operands, which is how the passes find an
+// integer layer.
 Value integer_product(Call& call) {
-  constexpr int64_t kExactDepth = 1024;
   const Value b = call.tensor("mat2");
   const bool is_unsigned = call.self().dtype() == DType::kU8;
   const Value a = is_unsigned ? with_other_sign(call.self()) : call.self();
@@ -237,20 +242,12 @@ Value integer_product(Call& call) {
     fail("expected a matrix of int8 or uint8, and one of int8");
   const SymInt& depth = b.size(0);
   call.require(equal(a.size(1), depth), "expected {} columns, found {}", {depth, a.size(1)});
-  if (!depth.is_constant() || depth == 0 || depth.value() > kMaxIntegerDepth) {
-    const Value sums = matmul(cast(call.self(), DType::kF64), cast(b, DType::kF64));
-    return cast(cast(sums, DType::kI64), DType::kI32);
-  }
+  const Value sum =
+      starts_from_constant(b)
+          ? byte_matmul_in_floats(a, b, [](Value x) { return dequantize(x, Affine()); })
+          : byte_matmul(a, b);
   // Each uint8 is 128 more than the int8 that stands in for it.
-  Value sum = is_unsigned ? reduce(Combiner::kSum, cast(b, DType::kI32), {0}) * 128 : Value();
-  for (int64_t start = 0; start < depth.value(); start += kExactDepth) {
-    const int64_t length = std::min(kExactDepth, depth.value() - start);
-    const Value part = cast(matmul(dequantize(slice(a, 1, start, length), Affine()),
-                                   dequantize(slice(b, 0, start, length), Affine())),
-                            DType::kI32);
-    sum = sum ? sum + part : part;
-  }
-  return sum;
+  return is_unsigned ? sum + reduce(Combiner::kSum, cast(b, DType::kI32), {0}) * 128 : sum;
 }
 
 }  // namespace

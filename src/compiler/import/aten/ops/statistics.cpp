@@ -3,6 +3,7 @@
 
 #include "compiler/import/aten/ops/common.h"
 #include "compiler/import/aten/ops/loops.h"
+#include "compiler/ops/assembly.h"
 #include "compiler/ops/indexing.h"
 #include "compiler/ops/matrix.h"
 #include "compiler/ops/reductions.h"
@@ -144,22 +145,30 @@ Value cdist(Call& call) {
   return cast(sqrt(maximum(squared, 0)), call.result_dtype());
 }
 
-// The upper triangle of the distances, row by row.
+// The upper triangle of the distances, row by row. Shifting the rows in a circle by up to half
+// their number meets every pair, and only those of the last shift can meet twice.
 Value pdist(Call& call) {
   const Value x = promoted(call);
   const SymInt& rows = x.size(0);
+  const SymInt& size = x.size(1);
   const SymInt pairs = floor_div(rows * (rows - 1), 2);
-  const auto put_rows = [&](const Chunk& chunk, const Values& now, const Values& read) {
-    const Value j = iota(now[0].graph(), rows);
-    const Value i = unsqueeze(chunk.of(j), 1);
-    // All that is not above the diagonal goes to one more slot, which is dropped.
-    const Value slots = where(lt(i, j), i * rows - i * (i + 1) / 2 + j - i - 1, pairs);
-    return Values{put(now[0], 0, slots, all_distances(call, chunk.of(read[0]), read[0]))};
+  const SymInt shifts = floor_div(rows, 2);
+  const auto put_shifts = [&](const Chunk& chunk, const Values& now, const Values& read) {
+    Strided layout = Strided::dense({shifts + 1, rows, size});
+    layout.strides[0] = size;
+    const Value shifted = slice(as_strided(read[0], layout), 0, chunk.start + 1, chunk.length);
+    const Value i = iota(now[0].graph(), rows);
+    const Value beyond = i + unsqueeze(iota(now[0].graph(), chunk.length) + (chunk.start + 1), 1);
+    const Value j = where(lt(beyond, rows), beyond, beyond - rows);
+    const Value low = minimum(i, j);
+    const Value slots =
+        apply(ScalarOp::kShiftRight, {low * (2 * rows - 3 - low), 1}) + maximum(i, j) - 1;
+    return Values{put(now[0], 0, slots, distance(call, shifted - slice(read[0], 0, 0, rows)))};
   };
   // Beside its differences, each pair has a distance and a slot of twice that size.
-  const Chunks chunks = chunks_within(rows, rows * (x.size(1) + 3), product(x.shape()) + pairs);
-  const Value blank = full(call.graph(), call.result_dtype(), {pairs + 1}, 0);
-  return slice(for_each_chunk(call, chunks, {blank}, {x}, put_rows)[0], 0, 0, pairs);
+  const Chunks chunks = chunks_within(shifts, rows * (size + 3), product(x.shape()) + pairs);
+  const Value blank = full(call.graph(), call.result_dtype(), {pairs}, 0);
+  return for_each_chunk(call, chunks, {blank}, {concat({x, x}, 0)}, put_shifts)[0];
 }
 
 }  // namespace

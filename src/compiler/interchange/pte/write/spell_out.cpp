@@ -73,8 +73,8 @@ Value fourier_by_products(const Node& node) {
   constexpr int64_t kLongest = 4096;
   const Value x = node.inputs[0];
   const auto& bins = node.get<SymInt>("bins");
-  if (!is_static({x.size(1), bins}) || x.size(1).value() > kLongest) return {};
-  const int64_t length = x.size(1).value();
+  if (!is_static({x.size(-1), bins}) || x.size(-1).value() > kLongest) return {};
+  const int64_t length = x.size(-1).value();
   const int64_t count = bins.value();
   // The imaginary part uses the same basis, shifted by a quarter of a period.
   const auto transformed = [&](Value part, double turn) {
@@ -90,7 +90,8 @@ Value fourier_by_products(const Node& node) {
   };
   Value both = transformed(x, 0);
   if (node.inputs.size() == 2) both = both + transformed(node.inputs[1], 0.25);
-  return transpose(reshape(both, {x.size(0), 2, bins}), 0, 1);
+  return move_dim(reshape(both, joined(part_of(x.shape(), 0, x.rank() - 1), {2, bins})),
+                  x.rank() - 1, 0);
 }
 
 // A 4-bit table stays packed, and the rows that are read of it are unpacked.

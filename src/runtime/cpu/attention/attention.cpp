@@ -106,6 +106,10 @@ class Attention final : public AttentionStep {
   // Calls `function(i, head, query)` for each lane of the vector that starts at `first`. Those past
   // the end repeat the last one.
   void for_each_lane(const QueryRange& lanes, int64_t first, const auto& function) const {
+    if (group_ == 1 && first + kLanes <= lanes.range.end) {
+      for (int i = 0; i < kLanes; ++i) function(i, lanes.key_head, first + i);
+      return;
+    }
     int64_t query = first / group_;
     int64_t head = first % group_;
     for (int i = 0; i < kLanes; ++i) {
@@ -119,13 +123,42 @@ class Attention final : public AttentionStep {
 
   template <class T>
   void find_rows(const TensorView& tensor, const QueryRange& lanes, int64_t first,
-                 T* (&rows)[kLanes]) const {
+                 T* (&rows)[kLanes], int64_t column = 0) const {
+    T* const start = tensor.as<T>() + lanes.batch * tensor.strides[0] + column;
+    const int64_t head_stride = tensor.strides[1], query_stride = tensor.strides[2];
     for_each_lane(lanes, first, [&](int i, int64_t head, int64_t query) {
-      rows[i] = head_of<T>(tensor, lanes.batch, head).at(query, 0);
+      rows[i] = start + head * head_stride + query * query_stride;
     });
   }
 
   int64_t keys_seen_by(int64_t lane) const { return seen_keys(lane / group_); }
+
+  struct Share {
+    int64_t index;
+    int64_t count;
+  };
+
+  // The rows of a head are short and far apart, so the hardware does not prefetch them. Each tile
+  // asks for its share of the next block of keys. With the last block, it asks for its results, and
+  // for the first rows of the next head.
+  void prefetch_after(const KeyBlock& block, int64_t keys, QueryRange lanes, Share share) const {
+    const auto prefetch_lanes = [&](const TensorView& tensor) {
+      for (int64_t i = 0; i < group_; ++i) {
+        prefetch_rows(tensor, lanes.batch, lanes.key_head * group_ + i,
+                      {lanes.range.begin / group_, lanes.range.end / group_});
+      }
+    };
+    const int64_t first = (block.first + block.count) % keys;
+    if (first == 0) {
+      prefetch_lanes(out_);
+      if (++lanes.key_head == k_.sizes[1]) lanes = {lanes.batch + 1, 0, lanes.range};
+      if (lanes.batch == k_.sizes[0]) return;
+      prefetch_lanes(q_);
+    }
+    const Range rows = Split{std::min(kKeysAtOnce, keys - first), share.count}[share.index];
+    for (const TensorView* tensor : {&k_, &v_})
+      prefetch_rows(*tensor, lanes.batch, lanes.key_head, {first + rows.begin, first + rows.end});
+  }
 
   // All the keys, for the first `tiles` states.
   [[gnu::noinline]] void attend(int64_t tiles, Scratch& scratch) const {
@@ -138,8 +171,10 @@ class Attention final : public AttentionStep {
     for (int64_t first = 0; first < keys; first += kKeysAtOnce) {
       const KeyBlock block = key_block(last, first, std::min(kKeysAtOnce, keys - first),
                                        tiles >= kTilesWorthCopying, scratch);
-      for (int64_t i = 0; i < tiles; ++i)
+      for (int64_t i = 0; i < tiles; ++i) {
+        prefetch_after(block, keys, states[i].lanes, {i, tiles});
         attend_block(block, states[i], queries(i), sums(i), scratch);
+      }
     }
     for (int64_t i = 0; i < tiles; ++i) finish(states[i], sums(i));
   }
@@ -265,10 +300,14 @@ class Attention final : public AttentionStep {
     float* biases = biases_.in(scratch);
     for (int64_t lane = 0; lane < lanes.range.size(); lane += kLanes) {
       const float* rows[kLanes];
-      for_each_lane(lanes, lanes.range.begin + lane, [&](int i, int64_t head, int64_t query) {
-        rows[i] = bias_of(lanes.batch, head, query, first, keys,
-                          bias_rows_.in(scratch) + i * kKeysAtOnce);
-      });
+      if (mask_->dtype == DType::kF32 && mask_->strides[3] == 1) {
+        find_rows(*mask_, lanes, lanes.range.begin + lane, rows, first);
+      } else {
+        for_each_lane(lanes, lanes.range.begin + lane, [&](int i, int64_t head, int64_t query) {
+          rows[i] = bias_of(lanes.batch, head, query, first, keys,
+                            bias_rows_.in(scratch) + i * kKeysAtOnce);
+        });
+      }
       load_lanes(rows, keys, 1, biases);
       for (int64_t at = 0; at < keys * kTileQueries; at += kTileQueries)
         store(load(scores + lane + at) + load(biases + at), scores + lane + at);

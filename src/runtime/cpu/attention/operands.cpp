@@ -4,6 +4,19 @@
 
 RUSHLIGHT_BEGIN_ISA
 
+[[gnu::noinline]] void prefetch_rows(const TensorView& tensor, int64_t batch, int64_t head,
+                                     Range rows) {
+  const int64_t size = size_of(tensor.dtype);
+  const int64_t bytes = tensor.sizes[3] * size;
+  const int64_t start = batch * tensor.strides[0] + head * tensor.strides[1];
+  for (int64_t i = rows.begin; i < rows.end; ++i) {
+    const uintptr_t row =
+        reinterpret_cast<uintptr_t>(tensor.data) + (start + i * tensor.strides[2]) * size;
+    for (int64_t at = 0; at < bytes; at += kAlignment) prefetch(row + at);
+  }
+  __asm__ volatile("");  // GCC drops the calls of a function that only prefetches.
+}
+
 int64_t end_of_unmasked(const uint8_t* row, int64_t stride, int64_t begin, int64_t end) {
   for (uint64_t word = 0; stride == 1 && end - begin >= 8; end -= 8) {
     __builtin_memcpy(&word, row + end - 8, sizeof word);

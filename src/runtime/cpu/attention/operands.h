@@ -17,6 +17,8 @@ Matrix<T> head_of(const TensorView& tensor, int64_t batch, int64_t head) {
           tensor.strides[3]};
 }
 
+void prefetch_rows(const TensorView& tensor, int64_t batch, int64_t head, Range rows);
+
 /// One past the last true entry of a bool mask's row between `begin` and `end`, or else `begin`.
 int64_t end_of_unmasked(const uint8_t* row, int64_t stride, int64_t begin, int64_t end);
 

@@ -12,7 +12,7 @@ namespace {
 
 // Head sizes are multiples of these heights, which 6 would not be.
 constexpr int kShortTile = 4;
-constexpr int kTallTile = kRegisters == 32 ? 8 : kShortTile;
+constexpr int kTallTile = 8;
 
 struct FloatProducts {
   RUSHLIGHT_INLINE static void add(Vec& sum, Vec a, const float* b) {
@@ -67,13 +67,17 @@ void multiply_tile(const TileProduct& product) {
   if constexpr (kVectors > 1) {
     if (product.vectors < kVectors) return multiply_tile<Products, kVectors - 1>(product);
   }
-  // One vector of short tiles would wait on the latency of its FMAs.
-  constexpr bool kHasShort = kShortTile < kTallTile && kVectors > 1;
-  const int64_t rest = product.rows % kTallTile;
-  const int64_t tall = product.rows - (kHasShort && rest <= kShortTile ? rest : 0);
-  multiply_rows<Products, kTallTile, kVectors>(product, 0, tall);
-  if constexpr (kHasShort)
+  if constexpr (kVectors == 1) {  // Short tiles would wait on the latency of their FMAs.
+    multiply_rows<Products, kTallTile, 1>(product, 0, product.rows);
+  } else {
+    int64_t tall = 0;
+    if constexpr (kTallTile * kVectors < kRegisters) {
+      const int64_t rest = product.rows % kTallTile;
+      tall = product.rows - (rest <= kShortTile ? rest : 0);
+      multiply_rows<Products, kTallTile, kVectors>(product, 0, tall);
+    }
     multiply_rows<Products, kShortTile, kVectors>(product, tall, product.rows);
+  }
 }
 
 // The scores of four consecutive keys.

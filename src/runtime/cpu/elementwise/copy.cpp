@@ -7,7 +7,7 @@
 #include "runtime/cpu/elements.h"
 #include "runtime/cpu/planes.h"
 #include "runtime/cpu/simd/kernels.h"
-#include "runtime/cpu/simd/vector.h"
+#include "runtime/cpu/simd/transpose.h"
 
 RUSHLIGHT_BEGIN_ISA
 namespace {
@@ -25,18 +25,7 @@ RUSHLIGHT_INLINE void transpose_square(const float* from, int64_t from_stride, f
   for (int i = 0; i < kLanes; ++i) {
     square[i] = i < lines ? reader.read(from + i * from_stride) : zeros();
   }
-  // Each round rotates the bits of every element's position by one.
-  RUSHLIGHT_UNROLL
-  for (int round = 1; round < kLanes; round *= 2) {
-    Vec next[kLanes];
-    RUSHLIGHT_UNROLL
-    for (int i = 0; i < kLanes / 2; ++i) {
-      next[i] = even_lanes(square[2 * i], square[2 * i + 1]);
-      next[i + kLanes / 2] = odd_lanes(square[2 * i], square[2 * i + 1]);
-    }
-    RUSHLIGHT_UNROLL
-    for (int i = 0; i < kLanes; ++i) square[i] = next[i];
-  }
+  transpose_in_registers(square);
   RUSHLIGHT_UNROLL
   for (int i = 0; i < kLanes; ++i) {
     if (i < length) writer.write(square[i], to + i * to_stride);
@@ -109,6 +98,12 @@ void transpose(Matrix<const float> from, Matrix<float> to, int64_t rows, int64_t
         const float* source = from.at(row, column);
         float* target = to.at(row, column);
         if (height == kLanes && width == kLanes) {
+          // A band reads and writes more streams than the hardware can follow.
+          for (int i = 0; i < kLanes; ++i) {
+            prefetch(reinterpret_cast<uintptr_t>(source + i * from.column_stride) + 2 * kAlignment);
+            prefetch(reinterpret_cast<uintptr_t>(target) +
+                     (kLanes + i) * sizeof(float) * to.row_stride);
+          }
           transpose_square(source, from.column_stride, target, to.row_stride, kLanes, kLanes,
                            AllLanes(), AllLanes());
         } else if constexpr (kHasLaneMasks) {

@@ -89,6 +89,29 @@ def test_attention_under_two_masks_is_one_kernel(kinds):
     assert "softmax" not in kernels
 
 
+@pytest.mark.parametrize(
+    "flatten",
+    [lambda x: x.flatten(1)[:, None], lambda x: x.transpose(1, 2).flatten(2)],
+    ids=["whole image", "each line"],
+)
+def test_a_linear_layer_reads_a_flattened_convolution_in_place(flatten):
+    x, convolution = torch.randn(2, 3, 6, 7), nn.Conv2d(3, 8, 3)
+    layers = nn.ModuleList([convolution, nn.Linear(flatten(convolution(x)).shape[-1], 5)])
+    report = report_of(Call(layers, lambda m, x: m[1](flatten(m[0](x).relu()))), x)
+    assert kernels_of(report) == ["stem_conv2d+relu", "linear"]
+
+
+def test_a_gate_is_the_epilogue_of_half_its_layer():
+    def forward(layer, x):
+        values, gates = layer(x).chunk(2, -1)
+        return values * F.gelu(gates)
+
+    layer = nn.Linear(24, 64)
+    report = report_of(Call(layer, forward), torch.randn(2, 5, 24))
+    assert kernels_of(report) == ["linear", "linear+gelu+mul"]
+    assert report["weight_bytes"] < 1.1 * layer.weight.nbytes
+
+
 def test_known_values_leave_no_steps_and_no_bytes():
     def forward(x):
         known = (torch.zeros_like(x) + 2).exp() * torch.full((500, 500), 0.5)

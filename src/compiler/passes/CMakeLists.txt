@@ -14,6 +14,7 @@ target_sources(rushlight_compiler PRIVATE
   move_quantization.cpp
   nest_concats.cpp
   pipeline.cpp
+  rearrange_weights.cpp
   simplify.cpp
   split_maps.cpp
   unroll_recurrences.cpp

@@ -41,6 +41,14 @@ GraphPtr fold_channel_affine(const Graph& graph);
 /// that one. Lowering then computes each part in its place, and copies none.
 GraphPtr nest_concats(const Graph& graph);
 
+/// Where a linear layer reads a convolution's flattened result, flattens that with its channels
+/// last, as it lies in memory, and reorders the weight to match.
+GraphPtr flatten_in_memory_order(const Graph& graph);
+
+/// Makes two layers of one whose halves gate each other, as in a GLU, so that the gate can be the
+/// epilogue of the second.
+GraphPtr split_gated_layers(const Graph& graph);
+
 /// Joins elementwise ops into one loop.
 GraphPtr fuse_maps(const Graph& graph);
 

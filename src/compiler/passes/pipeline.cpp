@@ -30,6 +30,14 @@ bool joins_a_negation(const Node& node) {
   return node.is(kConcat) && unary_operand(node.inputs[0], ScalarOp::kNeg);
 }
 
+bool reads_a_reshape(const Node& node) {
+  return node.is(kLinear) && node.inputs[0].made_by(kReshape) != nullptr;
+}
+
+bool slices_a_layer(const Node& node) {
+  return node.is(kSlice) && node.inputs[0].made_by(kLinear) != nullptr;
+}
+
 bool is_folded_layer(const Node& node) {
   if (node.is(kBag))
     return constant_of(node.inputs[0]) != nullptr || is_dequantized_constant(node.inputs[0]);
@@ -110,6 +118,8 @@ GraphPtr run_late_passes(GraphPtr graph, Pipeline::NodeTest prefers_decomposed,
   if (pipeline.decompose_if(prefers_decomposed)) pipeline.optimize({RUSHLIGHT_PASS(hoist_maps)});
   pipeline.optimize({RUSHLIGHT_PASS(nest_concats)},
                     [](const Node& node) { return node.is(kConcat) && node.inputs.size() > 2; });
+  pipeline.optimize({RUSHLIGHT_PASS(flatten_in_memory_order)}, reads_a_reshape);
+  pipeline.optimize({RUSHLIGHT_PASS(split_gated_layers)}, slices_a_layer);
   // Fusing both arms of a diamond leaves their producer with one consumer, so fuse_maps runs twice.
   // Only then can such a map move ahead of a view.
   pipeline.optimize({RUSHLIGHT_PASS(fuse_maps), RUSHLIGHT_PASS(fuse_maps),

@@ -27,13 +27,18 @@ size_t dense_bytes(int64_t element_size, std::span<const int64_t> shape) {
 }
 
 SharedTensor allocate_tensor(DType dtype, std::span<const int64_t> shape) {
-  constexpr std::align_val_t kAligned{kAlignment};
+  // glibc seldom reuses a large block that it had to align, so that each new one is cold or must be
+  // faulted in. Those are aligned here instead.
+  constexpr size_t kLargeBytes = size_t{64} << 10;
   const size_t bytes = dense_bytes(size_of(dtype), shape);
-  void* memory = operator new(bytes, kAligned, std::nothrow);
+  const std::align_val_t alignment{bytes < kLargeBytes ? kAlignment : alignof(std::max_align_t)};
+  size_t room = bytes < kLargeBytes ? bytes : bytes + kAlignment;
+  void* memory = operator new(room, alignment, std::nothrow);
   if (memory == nullptr)
     fail("out of memory for a {} tensor of shape {}", name_of(dtype), format_shape(shape));
-  return {TensorView::dense(memory, dtype, shape),
-          std::shared_ptr<void>(memory, [](void* block) { operator delete(block, kAligned); })};
+  std::shared_ptr<void> owner(memory, [=](void* block) { operator delete(block, alignment); });
+  return {TensorView::dense(std::align(kAlignment, bytes, memory, room), dtype, shape),
+          std::move(owner)};
 }
 
 std::span<std::byte> bytes_of(const TensorView& tensor) {

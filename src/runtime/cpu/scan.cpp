@@ -1,6 +1,7 @@
 // Kernels that walk along one dimension in order.
 #include <algorithm>
 #include <cstdlib>
+#include <cstring>
 
 #include "runtime/cpu/elements.h"
 #include "runtime/cpu/kernels.h"
@@ -23,6 +24,20 @@ Step& plan_lines(const Op::Scan& op, Planner& planner, const auto& function) {
 // Lines that are scanned side by side.
 constexpr int64_t kScannedLines = 256;
 
+// Adds as many leading floats to their totals as fill whole vectors, and gives their number.
+int64_t add_to_totals(const float* x, double* totals, float* out, int64_t count) {
+  constexpr int64_t kCount = 4;
+  int64_t done = 0;
+  for (; done + kCount <= count; done += kCount) {
+    float values[kCount];
+    std::memcpy(values, x + done, sizeof values);
+#pragma GCC unroll 4
+    for (int i = 0; i < kCount; ++i) values[i] = static_cast<float>(totals[done + i] += values[i]);
+    std::memcpy(out + done, values, sizeof values);
+  }
+  return done;
+}
+
 template <class F>
 void scan_across(const Op::Scan& op, const Loop& across, const Offsets& at, int64_t first) {
   const int64_t count = std::min(kScannedLines, across.size - first);
@@ -35,7 +50,11 @@ void scan_across(const Op::Scan& op, const Loop& across, const Offsets& at, int6
         op.x.as<typename F::Element>() + at[0] + first * x_step + i * op.x.strides[op.dim];
     auto* out =
         op.out.as<typename F::Element>() + at[1] + first * out_step + i * op.out.strides[op.dim];
-    for (int64_t j = 0; j < count; ++j) {
+    int64_t j = 0;
+    if constexpr (F::kIsReal && F::kJoin == Combiner::kSum) {
+      if (x_step == 1 && out_step == 1) j = add_to_totals(x, totals, out, count);
+    }
+    for (; j < count; ++j) {
       totals[j] = F::join(totals[j], F::widen(x[j * x_step]));
       out[j * out_step] = F::narrow(totals[j]);
     }

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import torch
+import torchvision  # noqa: F401  It registers its operators.
 from torch import Tensor
 
 Shape = tuple[int, ...]
@@ -317,9 +318,51 @@ def bag(large: bool) -> Cases:
     yield _case("weighted", weighted, i=i, w=table, s=bags)
 
 
+def regions(large: bool) -> Cases:
+    x, count = _maps(large), 200 if large else 32
+    # An image's number, a corner and a size, which become the two corners.
+    rois = "torch.cat([p[:, :1] * 0, p, p + s], 1)"
+    corners, sizes = Operand((count, 2), low=0, high=30), Operand((count, 2), low=4, high=24)
+    for name, call in (
+        ("align", f"roi_align(x, {rois}, 1.0, 7, 7, 2, True)"),
+        ("align_adaptive", f"roi_align(x, {rois}, 1.0, 7, 7, -1, True)"),
+        ("pool", f"roi_pool(x, {rois}, 1.0, 7, 7)[0]"),
+    ):
+        yield _case(name, f"torch.ops.torchvision.{call}", x=x, p=corners, s=sizes)
+    boxes = (10 * count, 2)
+    yield _case(
+        "nms",
+        "torch.ops.torchvision.nms(torch.cat([p, p + s], 1), c, 0.5)",
+        p=Operand(boxes, low=0, high=200),
+        s=Operand(boxes, low=10, high=60),
+        c=boxes[:1],
+    )
+
+
+def attention(large: bool) -> Cases:
+    n = 768 if large else 128
+    heads, cache = (1, 8, n, 64), (1, 2, 4 * n, 64)
+    call = "F.scaled_dot_product_attention(q, k, v, {})"
+    yield _case("causal", call.format("is_causal=True"), q=heads, k=heads, v=heads)
+    yield _case("biased", call.format("b"), q=heads, k=heads, v=heads, b=(1, 8, n, n))
+    yield _case("masked", call.format("m"), q=heads, k=heads, v=heads, m=_mask((n, n)))
+    yield _case("one_query", call.format("enable_gqa=True"), q=(1, 8, 1, 64), k=cache, v=cache)
+
+
+def recurrence(large: bool) -> Cases:
+    units = 512 if large else 128
+    for name, gates, state in (("lstm", 4, "(h, h)"), ("gru", 3, "h")):
+        call = f"torch.{name}(x, {state}, (w, u), False, 1, 0.0, False, False, False)[0]"
+        weight = replace(_weight(gates * units, units), low=-0.05, high=0.05)
+        for batch in (1, 8):
+            x, h = (50, batch, units), (1, batch, units)
+            yield _case(f"{name}_batch{batch}", call, x=x, h=h, w=weight, u=weight)
+
+
 _FAMILIES = (
     *(elementwise, cast, reduction, scan, norm, sorting, indexing, layout, padding, resizing),
     *(sampling, pooling, convolution, product, fft, linalg, random, bag),
+    *(regions, attention, recurrence),
 )
 
 #: By names such as "reduction/sum_axis0/large".

@@ -90,6 +90,9 @@ void copy_words(Matrix<const Word> from, Matrix<Word> to, int64_t rows, int64_t 
 
 // The source's columns, and the target's rows, have unit stride.
 void transpose(Matrix<const float> from, Matrix<float> to, int64_t rows, int64_t columns) {
+  // A band has more streams than the hardware can follow. Smaller matrices are likely to be cached.
+  constexpr int64_t kMinPrefetched = int64_t{64} << 10;
+  const bool prefetches = rows * columns >= kMinPrefetched;
   for (int64_t first = 0; first < columns; first += kBand) {
     for (int64_t row = 0; row < rows; row += kLanes) {
       for (int64_t column = first; column < std::min(first + kBand, columns); column += kLanes) {
@@ -98,8 +101,7 @@ void transpose(Matrix<const float> from, Matrix<float> to, int64_t rows, int64_t
         const float* source = from.at(row, column);
         float* target = to.at(row, column);
         if (height == kLanes && width == kLanes) {
-          // A band reads and writes more streams than the hardware can follow.
-          for (int i = 0; i < kLanes; ++i) {
+          for (int i = 0; prefetches && i < kLanes; ++i) {
             prefetch(reinterpret_cast<uintptr_t>(source + i * from.column_stride) + 2 * kAlignment);
             prefetch(reinterpret_cast<uintptr_t>(target) +
                      (kLanes + i) * sizeof(float) * to.row_stride);

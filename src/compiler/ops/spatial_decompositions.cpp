@@ -60,9 +60,9 @@ Value conv_by_planes(Value x, Value weight, Value bias, const WindowParams& para
 Value conv_by_small_windows(Value x, Value weight, Value bias,  // NOLINT(misc-no-recursion)
                             const WindowParams& params, int64_t groups) {
   constexpr int64_t kFewTaps = 9;
-  constexpr int64_t kMostTapsToHalve = 1024;
+  constexpr int64_t kMaxTapsToHalve = 1024;
   const SymInt taps = product(spatial_sizes(weight));
-  if (!taps.is_constant() || taps.value() <= kFewTaps || taps.value() > kMostTapsToHalve)
+  if (!taps.is_constant() || taps.value() <= kFewTaps || taps.value() > kMaxTapsToHalve)
     return conv_by_matmul(x, weight, bias, params, groups);
   int axis = 0;
   while (weight.size(axis + 2) == 1) ++axis;

@@ -32,7 +32,7 @@ double dot(std::span<const float> first, std::span<const float> second) {
 std::vector<bool> active_frames(std::span<const float> samples, int sample_rate) {
   constexpr size_t kSpan = kFramesPerSecond / 10;
   constexpr size_t kReach = kFramesPerSecond;
-  constexpr size_t kFewestToJudge = 3 * kSpan;
+  constexpr size_t kMinFrames = 3 * kSpan;
   // Over that span, the energy of steady noise in the narrowest band varies about threefold.
   constexpr double kRise = 4;
   // A band with less of the energy than this holds only rounding errors.
@@ -41,7 +41,7 @@ std::vector<bool> active_frames(std::span<const float> samples, int sample_rate)
   const size_t frame = frame_size(sample_rate);
   const size_t frames = samples.size() / frame;
   if (frames < kSpan || is_digital_silence(samples)) return {};
-  std::vector<bool> active(frames - kSpan + 1, frames < kFewestToJudge);
+  std::vector<bool> active(frames - kSpan + 1, frames < kMinFrames);
   const double floor = kMinShare * dot(samples, samples) / static_cast<double>(frames);
   for (const double hertz : {400, 800, 1600, 3200}) {
     const std::vector<float> band = band_of(samples, BandPass(hertz, 0.8, sample_rate));

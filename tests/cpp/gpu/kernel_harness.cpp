@@ -11,6 +11,7 @@
 
 #include "compiler/backends/gpu/generate.h"
 #include "compiler/backends/gpu/kernels.h"
+#include "compiler/backends/gpu/scalars.h"
 #include "compiler/lower/method_builder.h"
 #include "compiler/plan/memory.h"
 #include "compiler/write/rush_writer.h"
@@ -133,9 +134,17 @@ void adapt_map(Case& test) {
   if (is_approximated(test.expression.back())) test.tolerance.relative = 8 * kRounding;
 }
 
+// Arithmetic in float64 and products of integers are never sent to a GPU: see docs/gpu.md.
+bool stays_on_cpu(std::string_view op, const Case& test) {
+  if (op == "map") return !gpu::can_evaluate(test.expression);
+  if (op == "matmul") return test.output.view().dtype != DType::kF32;
+  return op == "reduce" && test.inputs[0].view().dtype == DType::kF64;
+}
+
 Cases device_cases(const Suite& suite) {
   const std::string_view op = op_of(suite);
   Cases cases = suite.cases();
+  std::erase_if(cases, [&](const Case& test) { return stays_on_cpu(op, test); });
   for (Case& test : cases) {
     if (op == "map") adapt_map(test);
   }

@@ -18,8 +18,8 @@ their turns. A latency is the median over turns of a turn's median call, with th
 of the turns. In brackets is the share of the limit: the floor divided by the latency. The floor is
 the time that the model's convolutions and matrix products need at the FMA or int8 limit by direct
 methods, or that its weights need at the memory bandwidth if that is longer. A bf16 row has half
-of float32's floor. A ratio is the peer's time divided by Rushlight's in the same turn, and the median
-of that over turns, so above 1 Rushlight is ahead."""
+of float32's floor. A ratio is the peer's time divided by Rushlight's in the same turn, and the
+median of that over turns, so above 1 Rushlight is ahead."""
 
 COMPILE_METHOD = """\
 Imports and `torch.export` are timed for nobody. Rushlight's time runs from the `.pt2` on disk to

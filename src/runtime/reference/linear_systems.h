@@ -10,7 +10,9 @@ namespace rushlight::reference {
 /// The pivot is the first NaN, or else the first of the largest magnitudes.
 template <class T>
 bool is_better_pivot(T next, T best) {
-  return !(std::abs(next) <= std::abs(best)) & !std::isnan(best);
+  const bool is_larger = !(std::abs(next) <= std::abs(best));
+  const bool can_lose = !std::isnan(best);
+  return is_larger & can_lose;  // `&&` would branch.
 }
 
 /// Fails if a pivot is not one of the rows.

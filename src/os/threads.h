@@ -15,8 +15,8 @@ void join(Thread thread);
 int usable_cores();
 /// The core that the calling thread runs on, or -1 if it is not known.
 int current_core();
-/// Migrates the calling thread off `core`, without pinning it, if it may use `least_cores` or more.
-void leave_core(int core, int least_cores);
+/// Migrates the calling thread off `core`, without pinning it, if it may use `min_cores` or more.
+void leave_core(int core, int min_cores);
 /// Pins the calling thread to its allowed core number `index`, modulo the count of those.
 void take_core(size_t index);
 

@@ -17,7 +17,7 @@ class Interpreter final : Caller {
               Accelerator* accelerator);
 
   /// Program::session_bytes, without what the program itself allocates.
-  static int64_t most_bytes(const schema::Program& root);
+  static int64_t max_bytes(const schema::Program& root);
 
   /// Allocates all that does not depend on a call's sizes. Call it once, first.
   Status prepare(Allocator& allocator, std::optional<uint64_t> seed);

@@ -197,7 +197,7 @@ int64_t Program::state_bytes() const {
 
 int64_t Program::session_bytes() const {
   return static_cast<int64_t>(round_up(tables_.capacity(), kAlignment)) +
-         Interpreter::most_bytes(*root_);
+         Interpreter::max_bytes(*root_);
 }
 
 }  // namespace rushlight

@@ -45,7 +45,7 @@ struct Counts {
 
 }  // namespace
 
-int64_t Interpreter::most_bytes(const schema::Program& root) {
+int64_t Interpreter::max_bytes(const schema::Program& root) {
   uint64_t total = 0;
   const auto add = [&](uint64_t bytes) { total += round_up<uint64_t>(bytes, kAlignment); };
   const Counts counts(root);

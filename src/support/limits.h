@@ -29,10 +29,10 @@ inline constexpr size_t kMaxReplacementBytes = 64;
 inline constexpr size_t kMaxTemplateTokens = 1000;
 
 /// How far a tokenizer's stages may expand a text. Normalization alone can expand it 11 times.
-constexpr size_t most_grown_bytes(size_t text_bytes) { return 1024 + 64 * text_bytes; }
+constexpr size_t max_grown_bytes(size_t text_bytes) { return 1024 + 64 * text_bytes; }
 
 /// The total inflated size of a zip archive's members. Real weights hardly compress.
-constexpr uint64_t most_inflated_bytes(uint64_t archive_bytes) {
+constexpr uint64_t max_inflated_bytes(uint64_t archive_bytes) {
   return (uint64_t{256} << 20) + 16 * archive_bytes;
 }
 

@@ -147,11 +147,11 @@ void check_inflation(std::span<const std::byte> all) {
   uint64_t inflated = 0;
   for_each_file(all, [&](archive*, const FileEntry& file) {
     inflated += file.is_stored ? 0 : file.size;
-    if (inflated <= most_inflated_bytes(all.size())) return;
+    if (inflated <= max_inflated_bytes(all.size())) return;
     fail(
         "expected a zip archive that inflates to at most {} bytes, found more; save it without "
         "compression",
-        most_inflated_bytes(all.size()));
+        max_inflated_bytes(all.size()));
   });
 }
 

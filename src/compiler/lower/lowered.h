@@ -26,7 +26,7 @@ struct Buffer {
   gpu::Storage storage = gpu::Storage::kBuffer;
   /// How many bindings it is expected to need, and how many it can have if it grows.
   int pages = 1;
-  int most_pages = 1;
+  int max_pages = 1;
   DType dtype = DType::kF32;
 };
 

@@ -115,7 +115,7 @@ class Abbreviations {
 // Buffers can share memory if they agree in this. The stage comes first.
 auto pool_of(const Buffer& buffer) {
   return std::tuple(buffer.bytes.stage(), buffer.is_on_device, buffer.storage, buffer.pages,
-                    buffer.most_pages);
+                    buffer.max_pages);
 }
 
 void note_live_bytes(LoweredMethod& method, const Timeline& timeline) {

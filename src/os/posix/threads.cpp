@@ -32,9 +32,9 @@ int usable_cores() {
 
 int current_core() { return sched_getcpu(); }
 
-void leave_core(int core, int least_cores) {
+void leave_core(int core, int min_cores) {
   cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof allowed, &allowed) != 0 || CPU_COUNT(&allowed) < least_cores)
+  if (sched_getaffinity(0, sizeof allowed, &allowed) != 0 || CPU_COUNT(&allowed) < min_cores)
     return;
   cpu_set_t others = allowed;
   CPU_CLR(core, &others);
@@ -54,7 +54,7 @@ void take_core(size_t index) {
 #else
 int usable_cores() { return std::max(1, static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN))); }
 int current_core() { return -1; }
-void leave_core(int /*core*/, int /*least_cores*/) {}
+void leave_core(int /*core*/, int /*min_cores*/) {}
 void take_core(size_t /*index*/) {}
 #endif
 

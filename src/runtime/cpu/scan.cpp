@@ -63,11 +63,11 @@ void scan_across(const Op::Scan& op, const Loop& across, const Offsets& at, int6
 
 // The step for a `dim` that is not the innermost, or null.
 Step* plan_scan_across(const Op::Scan& op, Planner& planner) {
-  constexpr int64_t kFewestLines = 8;
+  constexpr int64_t kMinLines = 8;
   LoopNest& outer = nest_of(planner, {&op.x, &op.out});
   outer.add_in_memory_order(~(1U << op.dim));
   const Loop& across = planner.make<Loop>(outer.remove_innermost());
-  if (across.size < kFewestLines || std::abs(across.strides[0]) >= std::abs(op.x.strides[op.dim]))
+  if (across.size < kMinLines || std::abs(across.strides[0]) >= std::abs(op.x.strides[op.dim]))
     return nullptr;
   const int64_t blocks = ceil_div(across.size, kScannedLines);
   const auto run =

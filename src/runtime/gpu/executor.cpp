@@ -116,14 +116,14 @@ Status Executor::prepare(const schema::Dispatch& dispatch, uint32_t shader,
 
 Status Executor::compile_pipelines() {
   uint64_t key = 0;
-  int64_t most_pages = 0;
+  int64_t max_pages = 0;
   for (const schema::Shader* shader : *device_.shaders()) {
     key = checksum(std::as_bytes(span_of(shader->code())), key);
     int64_t pages = 0;
     for (const schema::Binding& binding : span_of(shader->bindings())) pages += binding.pages();
-    most_pages = std::max(most_pages, pages);
+    max_pages = std::max(max_pages, pages);
   }
-  RUSHLIGHT_TRY(dummy_.reserve(*driver_, most_pages * kOffsetAlignment, counters_.allocations));
+  RUSHLIGHT_TRY(dummy_.reserve(*driver_, max_pages * kOffsetAlignment, counters_.allocations));
   driver_->open_cache(key);
 
   for (const schema::Partition* source : *device_.partitions()) {

@@ -59,11 +59,11 @@ Tile product_tile(const Extent<int64_t>& extent, const TileBudget& budget) {
   if (tiles() * kCheapSplitK < budget.invocations) tile.quads = 1;
   if (tiles() * kCheapSplitK < budget.invocations) tile.rows = std::min(tile.rows, 4U);
 
-  const uint32_t least_x = ceil_pow2(quads, kPanelLanes);
-  tile.lanes_z = std::min(split_k_lanes(tiles(), extent.depth, budget), budget.group / least_x);
+  const uint32_t min_x = ceil_pow2(quads, kPanelLanes);
+  tile.lanes_z = std::min(split_k_lanes(tiles(), extent.depth, budget), budget.group / min_x);
   // The rest of the group is near a square, so that its lanes read the same operands.
   const uint32_t plane = budget.group / tile.lanes_z;
-  const uint32_t side = std::max(least_x, 1U << (std::bit_width(plane) / 2));
+  const uint32_t side = std::max(min_x, 1U << (std::bit_width(plane) / 2));
   const uint32_t across = ceil_pow2(ceil_div(quads, tile.quads), plane);
   tile.lanes_y = ceil_pow2(ceil_div(extent.rows, tile.rows), plane / std::min(side, across));
   tile.lanes_x = std::min(across, plane / tile.lanes_y);

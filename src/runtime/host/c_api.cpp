@@ -17,9 +17,9 @@ struct rushlight_model {
   rushlight::Array<rushlight_op> ops{rushlight::heap_allocator()};
   std::optional<rushlight::Model> model;
   rushlight::Array<rushlight::TensorView> inputs{rushlight::heap_allocator()};
-  /// `most_outputs` for each method.
+  /// `max_outputs` for each method.
   rushlight::Array<std::span<std::byte>> buffers{rushlight::heap_allocator()};
-  size_t most_outputs = 0;
+  size_t max_outputs = 0;
 };
 
 namespace rushlight {
@@ -77,13 +77,13 @@ Status call_c_op(void* context, const CustomCall& call) {
 
 Status prepare_calls(rushlight_model& handle) {
   const Program& program = handle.model->program();
-  size_t most_inputs = 0;
+  size_t max_inputs = 0;
   for (int i = 0; i < program.method_count(); ++i) {
-    most_inputs = std::max<size_t>(most_inputs, program.method(i).input_count());
-    handle.most_outputs = std::max<size_t>(handle.most_outputs, program.method(i).output_count());
+    max_inputs = std::max<size_t>(max_inputs, program.method(i).input_count());
+    handle.max_outputs = std::max<size_t>(handle.max_outputs, program.method(i).output_count());
   }
-  const bool fits = handle.inputs.create(most_inputs) &&
-                    handle.buffers.create(handle.most_outputs * program.method_count());
+  const bool fits = handle.inputs.create(max_inputs) &&
+                    handle.buffers.create(handle.max_outputs * program.method_count());
   return fits ? Status() : no_memory();
 }
 
@@ -238,8 +238,8 @@ rushlight_status rushlight_bind_output(rushlight_model* model, int32_t method, i
                                        void* buffer, size_t size) {
   return on_method(model, method, [&](const MethodInfo& found) -> Status {
     RUSHLIGHT_TRY(check_index(index, found.output_count(), "an output"));
-    model->buffers[method * model->most_outputs + index] = {static_cast<std::byte*>(buffer),
-                                                            buffer != nullptr ? size : 0};
+    model->buffers[method * model->max_outputs + index] = {static_cast<std::byte*>(buffer),
+                                                           buffer != nullptr ? size : 0};
     return {};
   });
 }
@@ -256,7 +256,7 @@ rushlight_status rushlight_run(rushlight_model* model, int32_t method,
       RUSHLIGHT_TRY(read_tensor(inputs[i], i, model->inputs[i]));
     return model->model->session().run(
         method, model->inputs.items().first(input_count),
-        model->buffers.items().subspan(method * model->most_outputs, found.output_count()));
+        model->buffers.items().subspan(method * model->max_outputs, found.output_count()));
   });
 }
 

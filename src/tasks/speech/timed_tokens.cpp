@@ -94,15 +94,15 @@ void join_windows(std::vector<TimedToken>& tokens, const std::vector<TimedToken>
   };
   size_t kept = first_after_gap(earlier, tokens.size());
   size_t skipped = first_after_gap(later, next.size());
-  double least_cost = INFINITY;
+  double min_cost = INFINITY;
   for (const TimedWord& a : earlier) {
     for (const TimedWord& b : later) {
       const double drift = std::abs(a.start - b.start);
       const double cost = std::abs(a.start - middle) + kCostOfDrift * drift;
       if (a.letters != b.letters || drift > kSameTime || std::abs(a.start - middle) > reach ||
-          cost >= least_cost)
+          cost >= min_cost)
         continue;
-      least_cost = cost;
+      min_cost = cost;
       kept = a.first_token;
       skipped = b.first_token;
     }

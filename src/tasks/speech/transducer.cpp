@@ -60,9 +60,9 @@ Floats encode(TaskFile& file, std::span<const float> samples) {
   return copy_of(file.floats(0));
 }
 
-// Returns nothing if it has not reached the last frame in `most_steps`.
+// Returns nothing if it has not reached the last frame in `max_steps`.
 std::optional<std::vector<TimedToken>> decode(const Recognition& job, std::span<const float> frames,
-                                              int64_t most_at_once, int64_t most_steps) {
+                                              int64_t max_concurrent, int64_t max_steps) {
   TaskFile& file = job.file;
   const int64_t width = file.count("width");
   const Token blank = file.settings()["blank"].integer();
@@ -75,7 +75,7 @@ std::optional<std::vector<TimedToken>> decode(const Recognition& job, std::span<
   TextStream stream(job.spellings, false);
   std::vector<TimedToken> tokens;
   for (int64_t frame = 0, at_once = 0; frame < std::ssize(frames) / width;) {
-    if (most_steps-- == 0) return std::nullopt;
+    if (max_steps-- == 0) return std::nullopt;
     file.run("joint", {view_of(frames.subspan(frame * width, width), {1, 1, width}),
                        predictor.prediction()});
     const Token token = file.integer(0);
@@ -84,7 +84,7 @@ std::optional<std::vector<TimedToken>> decode(const Recognition& job, std::span<
       tokens.push_back({{stream.push(token), time_of(frame), time_of(frame + duration)}, token});
       predictor.follow(token);
     }
-    if (duration == 0 && (token == blank || ++at_once == most_at_once)) duration = 1;
+    if (duration == 0 && (token == blank || ++at_once == max_concurrent)) duration = 1;
     if (duration > 0) at_once = 0;
     frame += duration;
   }

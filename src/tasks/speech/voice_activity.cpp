@@ -88,17 +88,17 @@ std::vector<SampleRange> find_activity(std::span<const float> samples, int sampl
   const size_t frame = frame_size(sample_rate);
   // A margin keeps the faint start and end of a word. With both, a gap is 4 s.
   const size_t margin = frame * kFramesPerSecond / 2;
-  const size_t least_gap = 3 * frame * kFramesPerSecond;
+  const size_t min_gap = 3 * frame * kFramesPerSecond;
   const std::vector<bool> active = active_frames(samples, sample_rate);
   std::vector<SampleRange> sounds;
   for (size_t i = 0; i < active.size(); ++i) {
     if (!active[i]) continue;
     const size_t begin = std::max(i * frame, margin) - margin;
-    if (sounds.empty() || begin >= sounds.back().end + least_gap)
-      sounds.push_back({begin < least_gap + margin && sounds.empty() ? 0 : begin, 0});
+    if (sounds.empty() || begin >= sounds.back().end + min_gap)
+      sounds.push_back({begin < min_gap + margin && sounds.empty() ? 0 : begin, 0});
     sounds.back().end = std::min(i * frame + margin, samples.size());
   }
-  if (!sounds.empty() && samples.size() - sounds.back().end < least_gap + margin)
+  if (!sounds.empty() && samples.size() - sounds.back().end < min_gap + margin)
     sounds.back().end = samples.size();
   return sounds;
 }

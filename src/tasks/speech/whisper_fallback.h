@@ -28,7 +28,7 @@ class WhisperFallback {
   }
 
  private:
-  WindowText best_of_retries(Hypothesis first, bool seems_silent, size_t most_tokens);
+  WindowText best_of_retries(Hypothesis first, bool seems_silent, size_t max_tokens);
   bool is_unlikely(const Hypothesis& hypothesis) const;
   bool is_repetitive(std::span<const Token> tokens) const;
   bool is_stuck(const Hypothesis& hypothesis) const;
@@ -38,9 +38,9 @@ class WhisperFallback {
   const Spellings& spellings_;
   int sample_rate_;
   std::vector<double> temperatures_ = {0, 0.2, 0.4, 0.6, 0.8, 1};
-  double least_log_probability_ = -1;
-  double most_no_speech_ = 0.6;
-  std::optional<double> most_token_compression_;
+  double min_log_probability_ = -1;
+  double max_no_speech_ = 0.6;
+  std::optional<double> max_token_compression_;
   std::string tentative_language_;
 };
 

@@ -32,9 +32,9 @@ inline std::string replacement_in(JsonValue text) {
 
 /// Call it after each stage, since a chain of them can make a text grow exponentially.
 inline void check_growth(size_t original_bytes, size_t bytes) {
-  if (bytes > most_grown_bytes(original_bytes))
+  if (bytes > max_grown_bytes(original_bytes))
     fail("the tokenizer makes {} bytes of {}; expected at most {}", bytes, original_bytes,
-         most_grown_bytes(original_bytes));
+         max_grown_bytes(original_bytes));
 }
 
 inline bool flag(JsonValue object, std::string_view name, bool otherwise = false) {

@@ -46,12 +46,12 @@ void choose_storage(Buffer& buffer, int64_t bytes, bool uses_textures, bool need
     return;
   }
   const int64_t pages = pages_for(bytes);
-  buffer.pages = buffer.most_pages = static_cast<int>(std::min<int64_t>(pages, UINT8_MAX));
+  buffer.pages = buffer.max_pages = static_cast<int>(std::min<int64_t>(pages, UINT8_MAX));
   // Few enough that a shader with several such operands stays within the usual count of bindings.
   const int for_growth =
       static_cast<int>(std::min<int64_t>(language.max_buffer_bytes / kSmallestPageBytes, 4));
   if (buffer.bytes.range().max > pages * kSmallestPageBytes)
-    buffer.most_pages = std::max(buffer.pages, for_growth);
+    buffer.max_pages = std::max(buffer.pages, for_growth);
 }
 
 struct Draft {
@@ -139,7 +139,7 @@ void generate_shaders(LoweredProgram& program, const Language& language, bool us
   };
   for (const Draft& draft : drafts) {
     draft.dispatch->shader = shader_of(draft, &Buffer::pages);
-    draft.dispatch->paged_shader = shader_of(draft, &Buffer::most_pages);
+    draft.dispatch->paged_shader = shader_of(draft, &Buffer::max_pages);
   }
 }
 

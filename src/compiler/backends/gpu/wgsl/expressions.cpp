@@ -61,9 +61,9 @@ Phrase ExpressionReader::read_choice() {
   return chosen(condition, yes, read_choice());
 }
 
-Phrase ExpressionReader::read_binary(int least_precedence) {
+Phrase ExpressionReader::read_binary(int min_precedence) {
   Phrase left = read_unary();
-  while (precedence_of(tokens_.peek()) >= least_precedence) {
+  while (precedence_of(tokens_.peek()) >= min_precedence) {
     const std::string_view sign = tokens_.take();
     left = binary(sign, std::move(left), read_binary(precedence_of(sign) + 1), is_precise_);
   }

@@ -38,7 +38,7 @@ class ExpressionReader {
  private:
   const Symbol* find(std::string_view name) const;
   Phrase read_choice();
-  Phrase read_binary(int least_precedence);
+  Phrase read_binary(int min_precedence);
   Phrase read_unary();
   Phrase read_primary();
   std::vector<Phrase> read_arguments();

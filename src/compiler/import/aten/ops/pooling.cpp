@@ -15,10 +15,10 @@ struct Windows {
   Value start;  // These three are int64 [windows, 1].
   Value first_tap;
   Value end_tap;  // The taps from the first up to here are inside the input.
-  SymInt most_taps;
+  SymInt max_taps;
   SymInt dilation = 1;
 
-  Value taps() const { return iota(start.graph(), most_taps); }
+  Value taps() const { return iota(start.graph(), max_taps); }
   Value is_inside() const { return le(first_tap, taps()) & lt(taps(), end_tap); }
   /// [windows, taps]. A tap outside the input repeats the nearest one inside.
   Value positions(const SymInt& size) const {

@@ -152,15 +152,15 @@ MaybeTaps antialiased_along(Value x, const Axis& axis) {
   if (axis.from == axis.to) return {};
   constexpr int kRadius = kIsCubic ? 2 : 1;
   rushlight::Graph& graph = x.graph();
-  const SymInt most_spacing = axis.aligns_corners ? ceil_div(axis.from, max(axis.to - 1, 1))
-                              : axis.factor > 0   ? static_cast<int64_t>(std::ceil(1 / axis.factor))
-                                                  : ceil_div(axis.from, max(axis.to, 1));
+  const SymInt max_spacing = axis.aligns_corners ? ceil_div(axis.from, max(axis.to - 1, 1))
+                             : axis.factor > 0   ? static_cast<int64_t>(std::ceil(1 / axis.factor))
+                                                 : ceil_div(axis.from, max(axis.to, 1));
   const Value unmoved = cast(iota(graph, axis.to), x.dtype()) + 0.5;
   const Value centre =
       unsqueeze(where(keeps_size(x, axis), unmoved, centres(graph, x.dtype(), axis)), 1);
   const Value stretch = where(keeps_size(x, axis), 1, maximum(spacing(graph, x.dtype(), axis), 1));
   const Value positions = maximum(cast(centre - stretch * kRadius + 0.5, DType::kI64), 0) +
-                          iota(graph, min(2 * kRadius * most_spacing + 1, axis.from));
+                          iota(graph, min(2 * kRadius * max_spacing + 1, axis.from));
   const Value counts =
       lt(positions, minimum(cast(centre + stretch * kRadius + 0.5, DType::kI64), axis.from));
   const Value distance = abs((cast(positions, x.dtype()) - centre + 0.5) / stretch);

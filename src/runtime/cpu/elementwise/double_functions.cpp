@@ -49,7 +49,7 @@ RUSHLIGHT_INLINE Doubles log_of_sum(Doubles x, double c) {
   const Doubles tail = z * polynomial(z, {2.0 / 21, 2.0 / 19, 2.0 / 17, 2.0 / 15, 2.0 / 13,
                                           2.0 / 11, 2.0 / 9, 2.0 / 7, 2.0 / 5, 2.0 / 3});
   const Doubles result = mul_add(n, kLn2High, f - mul_add(n, -kLn2Low, s * (f - tail)));
-  return (u > 0x1p-1000) & (u < 0x1p1000) ? (c != 0 ? copy_sign(result, x) : result) : declined();
+  return ((u > 0x1p-1000) & (u < 0x1p1000)) ? (c != 0 ? copy_sign(result, x) : result) : declined();
 }
 
 // sin(x + quarters pi / 2).

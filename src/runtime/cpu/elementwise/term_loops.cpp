@@ -143,11 +143,11 @@ TermLoop bool_loop(ScalarOp op) {
 // These pass on a NaN.
 template <class T>
 T lesser(T a, T b) {
-  return (a < b) | (a != a) ? a : b;  // NOLINT(*-redundant-expression)
+  return ((a < b) | (a != a)) ? a : b;  // NOLINT(*-redundant-expression)
 }
 template <class T>
 T greater(T a, T b) {
-  return (a > b) | (a != a) ? a : b;  // NOLINT(*-redundant-expression)
+  return ((a > b) | (a != a)) ? a : b;  // NOLINT(*-redundant-expression)
 }
 
 // What doubles and integers have in common, or else null. `Wrapping` is T without its overflow.
@@ -223,7 +223,7 @@ T rest_after(T a, T b, T quotient) {
 // All ones if the quotient that left this rest was rounded up, and otherwise zero.
 template <class T>
 T was_rounded_up(T rest, T b) {
-  return (rest != 0) & ((rest ^ b) < 0) ? -1 : 0;
+  return ((rest != 0) & ((rest ^ b) < 0)) ? -1 : 0;
 }
 
 template <class T>

@@ -99,9 +99,8 @@ def cap():
 
 
 def test_past_the_limit_on_nodes_refusal_is_cheap(cli, source):
-    """Each call becomes hundreds of nodes, so the JSON stays within its own limit."""
-    sampler = Function(lambda x, grid: F.grid_sample(x, grid, "bicubic", "reflection", False))
-    program = torch.export.export(sampler, (torch.ones(1, 1, 4, 4), torch.ones(1, 2, 2, 2)))
+    """Each call becomes about a hundred nodes, so the JSON stays within its own limit."""
+    program = torch.export.export(Function(torch.special.ndtri), (torch.ones(2, 2),))
     torch.export.save(program, file := io.BytesIO())
     model = json.loads(zipfile.ZipFile(file).read("archive/models/model.json"))
     nodes = model["graph_module"]["graph"]["nodes"]

@@ -55,7 +55,7 @@ Value flatten_channels_last(const Site& site) {
 // 0 or 1, if `node` takes that half of the last dimension, in whole panels. Otherwise -1.
 int half_taken_by(const Node& node) {
   if (!node.is(kSlice) || node.dim() != node.inputs[0].rank() - 1) return -1;
-  const SymInt length = node.get<SymInt>("length");
+  const auto& length = node.get<SymInt>("length");
   if (node.get<SymInt>("step") != 1 || length * 2 != node.inputs[0].size(-1) ||
       floor_mod(length, kPanelWidth) != 0) {
     return -1;

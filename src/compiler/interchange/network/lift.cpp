@@ -187,7 +187,7 @@ class Lifter {
   static Value resized(const Op& op, Value x) {
     std::vector<AxisTaps> axes;
     for (const int dim : {3, 2}) {
-      const SymInt from = x.size(dim);
+      const SymInt& from = x.size(dim);
       const SymInt& to = op.sizes.at(dim - 2);
       const Value place = cast(iota(x.graph(), to), x.dtype());
       const Value at = op.aligns_corners ? place * (from - 1) / max(to - 1, 1)

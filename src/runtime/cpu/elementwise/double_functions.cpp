@@ -86,7 +86,7 @@ bool each_vector(const Runs& runs) {
   Doubles zeros = {};
   for (int64_t i = 0; i < whole; i += kDoubleLanes) {
     const Doubles result = kFunction(load(x + i));
-    zeros += result - result;
+    zeros += result - result;  // NOLINT(*-redundant-expression): NaN unless it is finite.
     store(result, results + i);
   }
   if (whole == runs.count) return sum_of_lanes(zeros) == 0;

@@ -50,6 +50,7 @@ RUSHLIGHT_SCALAR_KERNEL(arg_reduce, arg_reduce, .inputs = {kReducible}, .cycles 
 RUSHLIGHT_SCALAR_KERNEL(scan, scan, .inputs = {kReducible}, .cycles = per_element<2>)
 RUSHLIGHT_VECTOR_KERNEL(sort, sort, .inputs = {kOrdered}, .cycles = sort_cycles)
 RUSHLIGHT_SCALAR_KERNEL(search, search, .inputs = {kOrdered}, .cycles = search_cycles)
+RUSHLIGHT_VECTOR_KERNEL(nms, nms, .inputs = {kFloatRows}, .output = kRows, .cycles = serial)
 RUSHLIGHT_SCALAR_KERNEL(take, take, .cycles = per_results<1, 2>)
 RUSHLIGHT_SCALAR_KERNEL(gather, gather, .cycles = per_results<1, 2>)
 RUSHLIGHT_SCALAR_KERNEL(nonzero, nonzero, .inputs = {kRows}, .cycles = serial)

@@ -113,6 +113,17 @@ struct Search {
   typename R::Tensor out = read.output();
 };
 
+/// Non-maximum suppression. boxes [4, N] -> [N] of their dtype, with 1 for each box that stays and
+/// 0 for the others. The rows are left, top, right and bottom. A box stays unless its intersection
+/// over union with an earlier one that stays, worked out in that dtype, exceeds `threshold`.
+template <class R>
+struct Nms {
+  R read;
+  typename R::Tensor boxes = read.input();
+  double threshold = read.real("threshold");
+  typename R::Tensor out = read.output();
+};
+
 // In the ops below that take int64 positions, one outside its dimension fails the call. With
 // `wraps`, a negative one counts from the end.
 
@@ -507,6 +518,7 @@ struct Catalog {
   X(map, Map, operands::Map<R>)                                                                \
   X(map_reduce, MapReduce, operands::MapReduce<R>)                                             \
   X(matmul, Matmul, operands::Matmul<R>)                                                       \
+  X(nms, Nms, operands::Nms<R>)                                                                \
   X(nonzero, Nonzero, operands::Nonzero<R>)                                                    \
   X(pool, Pool, Variant<Pooling, false>)                                                       \
   X(quantize_rows, QuantizeRows, operands::QuantizeRows<R>)                                    \

@@ -19,8 +19,15 @@ Type infer_search(const NodeOp::Search& op, Inference& rules) {
                "lines in tensors of one rank");
   rules.require_shape(op.sorted,
                       with_size(op.values.shape(), op.values.rank() - 1, op.sorted.size(-1)),
-                      "the op.sorted lines");
+                      "the sorted lines");
   return {DType::kI64, op.values.shape()};
+}
+
+Type infer_nms(const NodeOp::Nms& op, Inference& rules) {
+  const DType dtype = op.boxes.dtype();
+  rules.expect(dtype == DType::kF32 || dtype == DType::kF64, "float32 or float64");
+  rules.expect(op.boxes.rank() == 2 && op.boxes.size(0) == 4, "boxes [4, N]");
+  return {dtype, {op.boxes.size(1)}};
 }
 
 // The same order in one of the few dtypes that tuned kernels take.
@@ -30,6 +37,7 @@ Value comparable(Value x) { return is_float(x.dtype()) ? widened(x) : cast(x, DT
 
 const OpDef kSort = kernel_op<NodeOp::Sort, infer_sort>("sort");
 const OpDef kSearch = kernel_op<NodeOp::Search, infer_search>("search");
+const OpDef kNms = kernel_op<NodeOp::Nms, infer_nms>("nms");
 
 Value sorted_positions(Value x, int dim, bool is_descending, const SymInt& count) {
   return x.graph().add(kSort, {comparable(x)}, {SymInt(dim), SymInt(is_descending), count});
@@ -40,6 +48,10 @@ Value search(Value sorted, Value values, bool after_equals) {
   return reshape(
       values.graph().add(kSearch, {comparable(sorted), comparable(lines)}, {SymInt(after_equals)}),
       values.shape());
+}
+
+Value nms_survivors(Value boxes, double threshold) {
+  return boxes.graph().add(kNms, {boxes}, {threshold});
 }
 
 }  // namespace rushlight

@@ -32,7 +32,7 @@ std::span<const OpDef* const> all_ops() {
       &kBag,                                                              // bag.h
       &kResample, &kGridSample,                                           // interpolation.h
       &kReduce, &kMapReduce, &kArgReduce, &kScan,                          // reductions.h
-      &kSort, &kSearch,                                                   // ordering.h
+      &kSort, &kSearch, &kNms,                                            // ordering.h
       &kSeed, &kRandom,                                                   // random.h
       &kMatmul, &kLinear,                                                 // matrix.h
       &kLu, &kTriangularSolve,                                            // linear_systems.h

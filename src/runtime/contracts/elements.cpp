@@ -94,6 +94,13 @@ bool search(const Op::Search& op) {
          is_like(sorted, sorted.dtype, op.out, sorted.rank - 1, sorted.shape().back());
 }
 
+bool nms(const Op::Nms& op) {
+  const DType dtype = op.out.dtype;
+  const int64_t count = op.out.sizes[0];
+  return (dtype == kF32 || dtype == kF64) && is(op.boxes, dtype, {4, count}) &&
+         is(op.out, dtype, {count});
+}
+
 bool take(const Op::Take& op) {
   return is_dim(op.dim, op.x) && (is_strided(op.x) || (op.dim == 0 && is_weight(op.x, 2))) &&
          op.positions.rank == 1 && is_like(op.positions, kI64, op.positions) &&

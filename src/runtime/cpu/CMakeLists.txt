@@ -55,6 +55,7 @@ set(simd_sources
   gemm/weight.cpp
   reduction/folds.cpp
   reduction/group_norm.cpp
+  reduction/nms.cpp
   reduction/normalization.cpp
   reduction/reduce.cpp
   reduction/softmax.cpp
@@ -75,9 +76,10 @@ function(rushlight_add_isa isa)
     conv/pool.cpp elementwise/epilogue.cpp elementwise/lookup.cpp elementwise/map.cpp
     elementwise/quantize_rows.cpp gemm/float_gemm.cpp gemm/integer_gemm.cpp gemm/matmul.cpp
     gemm/recurrence.cpp reduction/normalization.cpp reduction/softmax.cpp simd)
-  rushlight_join(${target} sampling sampling elementwise/random.cpp reduction/sort.cpp)
+  rushlight_join(${target} sampling sampling elementwise/random.cpp reduction/nms.cpp
+    reduction/sort.cpp)
   rushlight_join(${target} terms elementwise/conversions.cpp elementwise/double_functions.cpp
-    elementwise/evaluator.cpp elementwise/rounded_functions.cpp elementwise/term_loops.cpp)
+    elementwise/evaluator.cpp elementwise/term_loops.cpp)
   rushlight_join(${target} numerics fft gemm/byte_matmul.cpp gemm/linear_systems.cpp
     gemm/plain_gemm.cpp gemm/small_systems.cpp gemm/thin_matmul.cpp reduction/folds.cpp
     reduction/group_norm.cpp reduction/reduce.cpp)
@@ -109,6 +111,9 @@ function(rushlight_add_isa isa)
 endfunction()
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
+  # On x86, GCC otherwise leaves independent chains one after another.
+  set_source_files_properties(elementwise/rounded_functions.cpp
+    PROPERTIES COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns;-fsched-pressure>")
   rushlight_add_isa(avx512)
   rushlight_add_isa(avx2)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64|ARM64)$")

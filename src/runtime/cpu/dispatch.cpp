@@ -84,15 +84,28 @@ const Binding& binding_of(const Call& call) {
   return *static_cast<const Binding*>(call.kernel->context);
 }
 
+// All of a call that does not depend on the type of its operands, so that it is compiled once.
+[[gnu::noinline]] Status run_planned(const Call& call, const void* context,
+                                     cpu::Step& (*plan)(const void* context, cpu::Planner&)) {
+  const auto [isa, row] = binding_of(call);
+  if (!row->accepts(call)) return contract::broken(call);
+  const int threads = cpu::threads_for(row->cycles(call, isa->kernels->lanes), *call.executor);
+  cpu::Planner planner(threads, isa->extensions);
+  return cpu::run_step(plan(context, planner), planner, call);
+}
+
 template <class Operands>
 Status plan_and_run(const Call& call, bool (*contract)(const Operands&),
                     cpu::Step& (*plan)(const Operands&, cpu::Planner&)) {
-  const auto [isa, row] = binding_of(call);
-  const Operands op{call};
-  if (!contract::holds(contract, op, call) || !row->accepts(call)) return contract::broken(call);
-  const int threads = cpu::threads_for(row->cycles(call, isa->kernels->lanes), *call.executor);
-  cpu::Planner planner(threads, isa->extensions);
-  return cpu::run_step(plan(op, planner), planner, call);
+  const struct Context {
+    Operands op;
+    decltype(plan) plan_of;
+  } context = {Operands{call}, plan};
+  if (!contract::holds(contract, context.op, call)) return contract::broken(call);
+  return run_planned(call, &context, [](const void* erased, cpu::Planner& planner) -> cpu::Step& {
+    const auto& [op, plan_of] = *static_cast<const Context*>(erased);
+    return plan_of(op, planner);
+  });
 }
 
 // One for each row.

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 #include <utility>
 
@@ -52,6 +53,30 @@ class Heap {
   int64_t slot_stride_;
 };
 
+// Which boxes stay depends on the rounding, so this computes in the boxes' own type.
+template <class T>
+void suppress(const Op::Nms& op) {
+  const auto corner = [&](int row, int64_t box) {
+    return op.boxes.as<T>()[row * op.boxes.strides[0] + box * op.boxes.strides[1]];
+  };
+  const auto shared = [&](int axis, int64_t a, int64_t b) {
+    const T end = std::min(corner(axis + 2, a), corner(axis + 2, b));
+    return std::max<T>(end - std::max(corner(axis, a), corner(axis, b)), 0);
+  };
+  const auto area = [&](int64_t box) {
+    return (corner(2, box) - corner(0, box)) * (corner(3, box) - corner(1, box));
+  };
+  const auto stays = [&](int64_t box) -> T& { return op.out.as<T>()[box * op.out.strides[0]]; };
+  for (int64_t box = 0; box < op.out.sizes[0]; ++box) {
+    stays(box) = 1;
+    for (int64_t earlier = 0; earlier < box && stays(box) != 0; ++earlier) {
+      if (stays(earlier) == 0) continue;
+      const T intersection = shared(0, earlier, box) * shared(1, earlier, box);
+      if (intersection / (area(earlier) + area(box) - intersection) > op.threshold) stays(box) = 0;
+    }
+  }
+}
+
 }  // namespace
 
 Status sort(const Op::Sort& op) {
@@ -94,6 +119,11 @@ Status search(const Op::Search& op) {
     }
     op.out.as<int64_t>()[offset_of(op.out, *at)] = low;
   }
+  return {};
+}
+
+Status nms(const Op::Nms& op) {
+  (op.out.dtype == DType::kF32 ? suppress<float> : suppress<double>)(op);
   return {};
 }
 

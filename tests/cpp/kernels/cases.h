@@ -89,6 +89,7 @@ Cases lu_cases();
 Cases map_cases();
 Cases map_reduce_cases();
 Cases matmul_cases();
+Cases nms_cases();
 Cases nonzero_cases();
 Cases pool2d_cases();
 Cases quantize_rows_cases();

@@ -66,4 +66,25 @@ Cases search_cases() {
   return cases;
 }
 
+Cases nms_cases() {
+  Cases cases;
+  for (const int64_t count : {0, 1, 2, 17, 300}) {
+    // Whole corners give overlaps that equal a threshold, and some boxes are empty or inside out.
+    const Operand boxes = floats({4, count}).filled([=](int64_t at, double x) {
+      return std::round(4 * x) + (at < 2 * count ? 0 : 6);
+    });
+    for (const double threshold : {0.0, 1.0 / 3, 0.5}) {
+      cases.push_back({.name = text_of({count}) + " at " + std::to_string(threshold),
+                       .inputs = {boxes},
+                       .output = floats({count}),
+                       .reals = {threshold}});
+    }
+  }
+  cases.push_back({.name = "awkward",
+                   .inputs = {awkward_floats({4, 37})},
+                   .output = floats({37}),
+                   .reals = {0.1}});
+  return cases;
+}
+
 }  // namespace rushlight::test

@@ -34,6 +34,7 @@ constexpr Suite kSuites[] = {
     {"map", map_cases},
     {"map_reduce", map_reduce_cases},
     {"matmul", matmul_cases},
+    {"nms", nms_cases, false},
     {"nonzero", nonzero_cases, false},
     {"pool2d", pool2d_cases},
     {"quantize_rows", quantize_rows_cases},

@@ -45,6 +45,13 @@ def suppression_of_ties_and_of_no_boxes():
 
 
 @case
+def suppression_in_float64():
+    calls = [(boxes(n, 5).round().double(), torch.rand(n).double()) for n in (60, 3)]
+    model = Function(lambda box, score: [ops.nms(box, score, limit) for limit in (0.5, 1 / 3)])
+    return Case(model, calls, (({0: COUNT}, {0: COUNT}),))
+
+
+@case
 def suppression_by_class_after_a_score_filter():
     def detect(box, logits):
         score, label = logits.sigmoid().max(1)

@@ -9,6 +9,7 @@
 #include "compiler/import/aten/ops/common.h"
 #include "compiler/import/aten/ops/loops.h"
 #include "compiler/ops/assembly.h"
+#include "compiler/ops/bag.h"
 #include "compiler/ops/indexing.h"
 #include "compiler/ops/interpolation.h"
 #include "compiler/ops/reductions.h"
@@ -27,9 +28,9 @@ struct Cells {
 // Axis 0 runs down the image, and axis 1 across it.
 class RegionPooling {
  public:
-  RegionPooling(const Call& call, bool is_position_sensitive)
+  RegionPooling(const Call& call, Value x, bool is_position_sensitive)
       : call_(call),
-        x_(widened(call.self())),
+        x_(x),
         bins_{call.size("pooled_height"), call.size("pooled_width")},
         is_position_sensitive_(is_position_sensitive) {
     const Value regions = call.tensor("rois");
@@ -106,6 +107,16 @@ class RegionPooling {
     const Shape matrix = {product(all_bins), positions.size(3)};
     const AxisTaps taps = {0, reshape(positions, matrix), reshape(weights, matrix)};
     return reshape(resample(table, {&taps, 1}, true), joined(all_bins, {channels()}));
+  }
+
+  /// The largest of each bin's cells. Those that are not read must repeat one that is.
+  Value maxima(Value table, Value images, const Cells& rows, const Cells& columns) const {
+    const auto [down, across] = table_rows(images, rows, columns);
+    const Value positions = crossed(ScalarOp::kAdd, down, across);
+    const Shape all_bins = part_of(positions.shape(), 0, 3);
+    const Value bounds = iota(table.graph(), product(all_bins) + 1) * positions.size(3);
+    return reshape(bag(table, flatten(positions), bounds, {}, Combiner::kMax, -1),
+                   joined(all_bins, {channels()}));
   }
 
   /// [1, bins, 1], in the graph of `beside`.
@@ -190,7 +201,7 @@ Values roi_align(Call& call) {
   const bool is_position_sensitive = !call.has("aligned");
   const bool is_aligned = is_position_sensitive || call.flag("aligned");
   const int64_t ratio = call.integer("sampling_ratio");
-  const RegionPooling pooling(call, is_position_sensitive);
+  const RegionPooling pooling(call, widened(call.self()), is_position_sensitive);
   const auto bins_along = [&](Value corners, int axis) -> SampledBins {
     if (is_aligned) corners = corners - 0.5;
     const Value start = region_edge(corners, axis, false);
@@ -249,9 +260,10 @@ struct WholeBins {
 
   Value length() const { return end - start; }
 
-  Cells cells(const SymInt& size, const SymInt& first, const SymInt& count) const {
+  // Past its end, a bin repeats its last cell.
+  Cells cells(const SymInt& first, const SymInt& count) const {
     const Value at = start + counting(start, first, count);
-    return {cast(minimum(at, size - 1), DType::kI64), lt(at, end)};
+    return {cast(maximum(minimum(at, end - 1), 0), DType::kI64), lt(at, end)};
   }
 };
 
@@ -263,21 +275,21 @@ Values fold_whole_bins(const RegionPooling& pooling, Value table, Value images, 
                        int counts_end, const Values& first, const AddRow& add) {
   const WholeBins down = WholeBins::of(pooling, corners, 0, counts_end);
   const WholeBins across = WholeBins::of(pooling, corners, 1, counts_end);
-  const Cells columns = across.cells(pooling.size(1), 0, pooling.most(across.length()));
-  Values results = repeat(pooling.call(), pooling.most(down.length()), first,
-                          {table, images, down.start, down.end, columns.at, columns.is_read},
-                          [&](const SymInt& row, const Values& now, const Values& read) {
-                            const WholeBins bins = {read[2], read[3]};
-                            return add(now, read[0], read[1], bins.cells(pooling.size(0), row, 1),
-                                       {read[4], read[5]});
-                          });
+  const Cells columns = across.cells(0, pooling.most(across.length()));
+  Values results =
+      repeat(pooling.call(), pooling.most(down.length()), first,
+             {table, images, down.start, down.end, columns.at, columns.is_read},
+             [&](const SymInt& row, const Values& now, const Values& read) {
+               const WholeBins bins = {read[2], read[3]};
+               return add(now, read[0], read[1], bins.cells(row, 1), {read[4], read[5]});
+             });
   results.push_back(
       squeeze(RegionPooling::crossed(ScalarOp::kMul, down.length(), across.length()), 4));
   return results;
 }
 
 Values ps_roi_pool(Call& call) {
-  const RegionPooling pooling(call, true);
+  const RegionPooling pooling(call, widened(call.self()), true);
   const AddRow add = [&](const Values& now, auto... cells) {
     return Values{now[0] + pooling.sums(cells...)};
   };
@@ -289,30 +301,38 @@ Values ps_roi_pool(Call& call) {
   return {pooling.run(pooling.few_by_few(), call.result_dtype(), pool), pooling.channel_mapping()};
 }
 
-// The maximum of each bin, or the first place in the image that has it. A NaN is passed over, and
-// an empty bin has 0 at place -1.
-Value bin_maxima(const RegionPooling& pooling, bool gives_places) {
+// An empty bin has 0.
+Value bin_maxima(const RegionPooling& pooling) {
+  const AddRow add = [&](const Values& now, auto... cells) {
+    return Values{maximum(now[0], pooling.maxima(cells...))};
+  };
+  const auto pool = [&](Value table, Value images, Value corners) {
+    const Values last = fold_whole_bins(pooling, table, images, corners, 1,
+                                        {pooling.filled(images, table.dtype(), -FLT_MAX)}, add);
+    return where(lt(0, last[1]), last[0], 0);
+  };
+  return pooling.run(pooling.few_by_few(), pooling.call().result_dtype(), pool);
+}
+
+// The first place in the image that has each bin's maximum, or -1 for an empty bin.
+Value places_of_maxima(const RegionPooling& pooling) {
   const AddRow add = [&](const Values& now, Value table, Value images, const Cells& rows,
                          const Cells& columns) {
-    const Value values = pooling.values(table, images, rows, columns);
     const Value is_read = RegionPooling::crossed(ScalarOp::kAnd, rows.is_read, columns.is_read);
-    const Value candidates =
-        where(is_read, where(lt(-FLT_MAX, values), values, -FLT_MAX), -FLT_MAX);
-    const Value best = squeeze(reduce(Combiner::kMax, candidates, {3}), 3);
-    if (!gives_places) return Values{maximum(now[0], best)};
+    const Value values = where(is_read, pooling.values(table, images, rows, columns), -FLT_MAX);
+    const Value best = squeeze(reduce(Combiner::kMax, values, {3}), 3);
     const Value places =
         RegionPooling::crossed(ScalarOp::kAdd, rows.at * pooling.size(1), columns.at);
     const Value place =
-        gather(expand(places, values.shape()), 3, arg_reduce(Combiner::kMax, candidates, 3));
+        gather(expand(places, values.shape()), 3, arg_reduce(Combiner::kMax, values, 3));
     return Values{maximum(now[0], best), where(lt(now[0], best), squeeze(place, 3), now[1])};
   };
   const auto pool = [&](Value table, Value images, Value corners) {
-    Values first = {pooling.filled(images, table.dtype(), -FLT_MAX)};
-    if (gives_places) first.push_back(pooling.filled(images, DType::kI64, -1));
-    const Values last = fold_whole_bins(pooling, table, images, corners, 1, first, add);
-    return gives_places ? last[1] : where(lt(0, last[1]), last[0], 0);
+    const Values first = {pooling.filled(images, table.dtype(), -FLT_MAX),
+                          pooling.filled(images, DType::kI64, -1)};
+    return fold_whole_bins(pooling, table, images, corners, 1, first, add)[1];
   };
-  return pooling.run(pooling.one_by_one(), pooling.call().result_dtype(gives_places ? 1 : 0), pool);
+  return pooling.run(pooling.one_by_one(), pooling.call().result_dtype(1), pool);
 }
 
 bool is_result_read(const Call& call, size_t index) {
@@ -327,9 +347,11 @@ bool is_result_read(const Call& call, size_t index) {
 
 // The places serve the backward pass, and no pass would remove their loop.
 Outputs roi_pool(Call& call) {
-  const RegionPooling pooling(call, false);
-  const Value maxima = bin_maxima(pooling, false);
-  return {maxima, is_result_read(call, 1) ? Output(bin_maxima(pooling, true)) : Item()};
+  const Value x = widened(call.self());
+  // A NaN is passed over.
+  const RegionPooling pooling(call, where(lt(-FLT_MAX, x), x, -FLT_MAX), false);
+  const Value maxima = bin_maxima(pooling);
+  return {maxima, is_result_read(call, 1) ? Output(places_of_maxima(pooling)) : Item()};
 }
 
 }  // namespace

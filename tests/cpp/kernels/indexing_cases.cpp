@@ -52,6 +52,14 @@ Cases copy_cases() {
     add("to channels last", {dtype, {2, 3, 6, 7}}, channels_last());
     add("from channels last", {dtype, {2, 32, 4, 8}, channels_last(1)});
   }
+  // [channels, lines, phases down, pixels, phases across], from a source with channels innermost.
+  for (const Shape& shape :
+       {Shape{16, 3, 2, 131, 2}, Shape{3, 2, 3, 17, 3}, Shape{70, 2, 1, 19, 8}}) {
+    cases.push_back({"depth to space " + text_of(shape),
+                     {floats(shape, {.order = {1, 3, 2, 4, 0}, .gap = 1})},
+                     floats(shape)});
+  }
+  cases.push_back({"long rows", {floats({3, 4'099}, with_gaps())}, floats({3, 4'099})});
   cases.push_back({"large", {floats({100'003})}, floats({100'003})});
   cases.push_back(
       {"large, transposed", {floats({310, 330}, {.order = {1, 0}})}, floats({310, 330})});

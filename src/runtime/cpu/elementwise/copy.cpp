@@ -207,11 +207,62 @@ void transpose_words(Matrix<const Word> from, Matrix<Word> to, int64_t rows, int
   }
 }
 
+// A line of a depth-to-space from pixels to planes. The source is dense along the channels, and in
+// the target each pixel's few phases lie side by side. Strides are the target's, then the source's.
+struct DepthToSpace {
+  static constexpr int64_t kMaxPhases = 8;
+  Loop channels, pixels, phases;
+
+  // The phases are put in order in a buffer, which is then transposed as one matrix.
+  void run(const float* from, float* to) const {
+    constexpr int64_t kSide = 64;
+    float buffer[kSide * kSide];
+    for (int64_t channel = 0; channel < channels.size; channel += kSide) {
+      const int64_t depth = std::min(kSide, channels.size - channel);
+      const int64_t band = kSide * kSide / (depth * phases.size) & -kMaxPhases;
+      for (int64_t pixel = 0; pixel < pixels.size; pixel += band) {
+        const int64_t count = std::min(band, pixels.size - pixel);
+        for (int64_t phase = 0; phase < phases.size; ++phase) {
+          const float* source =
+              from + channel + pixel * pixels.strides[1] + phase * phases.strides[1];
+          copy_matrix({source, pixels.strides[1], 1},
+                      {buffer + phase * depth, phases.size * depth, 1}, count, depth);
+        }
+        float* target = to + channel * channels.strides[0] + pixel * phases.size;
+        copy_matrix({buffer, 1, depth}, {target, channels.strides[0], 1}, depth,
+                    count * phases.size);
+      }
+    }
+  }
+};
+
+// Null for any other copy.
+Step* plan_depth_to_space(const Op::Copy& op, Planner& planner) {
+  if (size_of(op.out.dtype) != sizeof(float) || op.out.rank < 3) return nullptr;
+  LoopNest lines({&op.out, &op.x});
+  lines.add_in_memory_order();
+  const Loop phases = lines.remove_innermost();
+  const Loop pixels = lines.remove_innermost();
+  if (phases.size > DepthToSpace::kMaxPhases || phases.strides[0] != 1 || phases.strides[1] <= 1 ||
+      pixels.size < kLanes || pixels.strides[0] != phases.size) {
+    return nullptr;
+  }
+  for (int level = 0; level < lines.depth(); ++level) {
+    if (lines[level].strides[1] != 1) continue;
+    const auto& line =
+        planner.make<DepthToSpace>(DepthToSpace{lines.remove(level), pixels, phases});
+    return &planner.make<LoopNest>(lines).plan(planner, [&](const Offsets& at) {
+      line.run(op.x.as<float>() + at[1], op.out.as<float>() + at[0]);
+    });
+  }
+  return nullptr;
+}
+
 }  // namespace
 
 void copy_matrix(Matrix<const float> from, Matrix<float> to, int64_t rows, int64_t columns) {
   // Beyond this length, the C library's copy repays its call.
-  constexpr int64_t kShortRow = 256;
+  constexpr int64_t kShortRow = 4096;
   // Up to this length, as in a pixel shuffle, a loop down each column is faster than one for each
   // row.
   constexpr int64_t kTinyRow = 4;
@@ -241,6 +292,7 @@ void pack_panels(Matrix<const float> from, int64_t depth, int64_t columns, float
 }
 
 Step& copy(const Op::Copy& op, Planner& planner) {
+  if (Step* step = plan_depth_to_space(op, planner)) return *step;
   const auto& planes = planner.make<Planes>(std::array{&op.out, &op.x});
   return planes.plan(planner, [&](const Offsets& at, int64_t rows, int64_t columns, Scratch&) {
     const Offsets& down = planes.row_strides();

@@ -179,14 +179,28 @@ struct Bracketing {
   int64_t count;
 };
 
-template <Doubles (&kEstimate)(Doubles, Doubles), bool kSharesSecond = false>
+// An estimate is one long chain. Where there are registers to spare, the commonest ones work on
+// this many vectors at once, which the compiler's scheduler interleaves.
+constexpr int kInterleaved = kLanes == 16 ? 4 : 1;
+// The arrays of a Bracketing have room for a multiple of this many floats.
+constexpr int64_t kBlock = std::max(kInterleaved * kDoubleLanes, kLanes);
+
+template <Doubles (&kEstimate)(Doubles, Doubles), int kVectors = 1, bool kSharesSecond = false>
 void bracket(const Bracketing& task) {
   const auto [first, second, shared, error, inner, outer, count] = task;
-  for (int64_t i = 0; i < count; i += kDoubleLanes) {
-    const Doubles value = kEstimate(
-        load_widened(first + i), kSharesSecond ? splat_double(shared) : load_widened(second + i));
-    store_narrowed(value * (1 - error), inner + i);
-    store_narrowed(value * (1 + error), outer + i);
+  for (int64_t i = 0; i < count; i += kVectors * kDoubleLanes) {
+    Doubles values[kVectors];
+    RUSHLIGHT_UNROLL
+    for (int j = 0; j < kVectors; ++j) {
+      const int64_t at = i + j * kDoubleLanes;
+      values[j] = kEstimate(load_widened(first + at),
+                            kSharesSecond ? splat_double(shared) : load_widened(second + at));
+    }
+    RUSHLIGHT_UNROLL
+    for (int j = 0; j < kVectors; ++j) {
+      store_narrowed(values[j] * (1 - error), inner + i + j * kDoubleLanes);
+      store_narrowed(values[j] * (1 + error), outer + i + j * kDoubleLanes);
+    }
   }
 }
 
@@ -255,7 +269,7 @@ void bracket_power_of_two(const Bracketing& task) {
     BundleLanes::write(of_parts(scaled, head + (rest - margin), sixteenths), inner + i);
     BundleLanes::write(of_parts(scaled, head + (rest + margin), sixteenths), outer + i);
   }
-  bracket<pow_of_logarithm, true>(
+  bracket<pow_of_logarithm, 1, true>(
       {first + i, second, shared, error, inner + i, outer + i, count - i});
 }
 #endif
@@ -268,14 +282,14 @@ struct Method {
 Method of(ScalarOp op) {
   using enum ScalarOp;
   switch (op) {
-    case kLog: return {bracket<log>};
-    case kLog1p: return {bracket<log1p>};
+    case kLog: return {bracket<log, kInterleaved>};
+    case kLog1p: return {bracket<log1p, kInterleaved>};
     case kLog2: return {bracket<log2>};
     case kLog10: return {bracket<log10>};
-    case kExpm1: return {bracket<expm1>};
+    case kExpm1: return {bracket<expm1, kInterleaved>};
     case kPow: return {bracket<pow>};
-    case kSin: return {bracket<sin>};
-    case kCos: return {bracket<cos>};
+    case kSin: return {bracket<sin, kInterleaved>};
+    case kCos: return {bracket<cos, kInterleaved>};
     case kTan: return {bracket<tan>};
     case kAsin: return {bracket<asin>};
     case kAcos: return {bracket<acos>};
@@ -314,10 +328,10 @@ bool apply_rounded(const Runs& runs) {
   const auto* second = static_cast<const float*>(runs.operands[info_of(op).arity - 1]);
   alignas(kAlignment) float inner[kTileSize], outer[kTileSize];
   estimate::Method method = estimate::of(op);
-  const int64_t whole = runs.count & -kLanes;
+  const int64_t whole = runs.count & -estimate::kBlock;
   estimate::Bracketing task = {first, second, 0, method.error, inner, outer, whole};
   if (op == ScalarOp::kPow && (runs.uniform & 1) != 0 && *first > 0 && *first < INFINITY) {
-    method.bracket = estimate::bracket<estimate::pow_of_logarithm, true>;
+    method.bracket = estimate::bracket<estimate::pow_of_logarithm, 1, true>;
 #ifdef RUSHLIGHT_ISA_AVX512
     if (*first == 2) method.bracket = estimate::bracket_power_of_two;
 #endif
@@ -326,11 +340,14 @@ bool apply_rounded(const Runs& runs) {
   }
   method.bracket(task);
   if (whole < runs.count) {
-    const FirstLanes lanes(runs.count - whole);
-    float a[kLanes], b[kLanes];
-    store(lanes.read(task.first + whole), a);
-    store(lanes.read(second + whole), b);
-    method.bracket({a, b, task.shared, task.error, inner + whole, outer + whole, kLanes});
+    const int64_t rest = runs.count - whole;
+    float a[estimate::kBlock] = {}, b[estimate::kBlock] = {};
+    for_each_vector(rest, [&](int64_t i, auto lanes) RUSHLIGHT_INLINE_LAMBDA {
+      store(lanes.read(task.first + whole + i), a + i);
+      store(lanes.read(second + whole + i), b + i);
+    });
+    method.bracket({a, b, task.shared, task.error, inner + whole, outer + whole,
+                    (rest + kLanes - 1) & -kLanes});
   }
   auto* result = static_cast<float*>(runs.result);
   for_each_vector(runs.count, [&](int64_t i, auto lanes) RUSHLIGHT_INLINE_LAMBDA {

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "compiler/ops/assembly.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/kernel_op.h"
 #include "compiler/ops/reductions.h"
@@ -46,7 +47,10 @@ Value over_root_mean_square(Value x, double epsilon) {
 
 Value decompose_softmax(const Node& node) {
   const NodeOp::Softmax op{node};
-  const Value shifted = op.x - over_rows(Combiner::kMax, op.x);
+  // An empty row has a softmax, but no maximum.
+  const bool may_be_empty = op.x.size(-1).range().min < 1;
+  const Value padded = may_be_empty ? pad(op.x, op.x.rank() - 1, 1, 0, -HUGE_VAL) : op.x;
+  const Value shifted = op.x - over_rows(Combiner::kMax, padded);
   const Value powers = exp(shifted);
   const Value total = over_rows(Combiner::kSum, powers);
   return op.gives_log ? shifted - log(total) : powers / total;

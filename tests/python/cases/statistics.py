@@ -68,3 +68,12 @@ def layer_norm_statistics_of_empty_rows() -> Case:
         return torch.native_layer_norm(x, [0], None, None, 1e-5)
 
     return Case(Function(forward), [(torch.randn(3, 0),)])
+
+
+@case
+def float64_softmax_of_rows_that_may_be_empty():
+    def forward(x):
+        return x.softmax(-1), x[:, :0].log_softmax(-1), x[x > 0].log_softmax(0)
+
+    x = torch.rand(3, 4, dtype=torch.float64)
+    return Case(Function(forward), [(x,), (-x,)])

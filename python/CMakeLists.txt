@@ -25,6 +25,7 @@ nanobind_add_module(rushlight_native NB_SUPPRESS_WARNINGS NOMINSIZE
   native/outputs.cpp
   native/sharing.cpp
   native/tables.cpp
+  native/torch_tensors.cpp
   native/transcriber.cpp)
 rushlight_configure(rushlight_native)
 target_link_libraries(rushlight_native PRIVATE rushlight_frontend)

@@ -1,6 +1,8 @@
 #include "rushlight/model.h"
 
+#include <functional>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include <nanobind/stl/optional.h>
@@ -14,6 +16,7 @@
 #include "kernels.h"
 #include "outputs.h"
 #include "sharing.h"
+#include "torch_tensors.h"
 
 namespace rushlight::python {
 namespace {
@@ -34,16 +37,21 @@ class SharedModel {
         turns_(model_) {}
 
   nb::list run(int method, const nb::list& objects) {
+    return call(method, Inputs(method_at(method), objects).views()).release(to_numpy);
+  }
+
+  nb::object run_on_torch(int method, const nb::tuple& objects) {
+    const TorchTensors* torch = TorchTensors::find();
     const MethodInfo info = method_at(method);
-    const Inputs inputs(info, objects);
-    Outputs outputs(info);
-    turns_.take([&] {
-      const Status status = model_.session().run(method, inputs.views(), outputs.buffers());
-      kernels_.rethrow();
-      require_ok(status);
-      outputs.collect(model_.outputs());
-    });
-    return outputs.arrays();
+    const int count = info.input_count();
+    if (torch == nullptr || count == 0 || std::cmp_not_equal(objects.size(), count))
+      return nb::none();
+    std::vector<TensorView> views(count);
+    for (int i = 0; i < count; ++i) {
+      const InputInfo input = info.input(i);
+      if (input.is_mutated || !torch->read(objects[i], input.dtype, views[i])) return nb::none();
+    }
+    return call(method, views).release(std::bind_front(&TorchTensors::wrap, torch));
   }
 
   void reset() {
@@ -82,6 +90,17 @@ class SharedModel {
  private:
   const Program& program() const { return model_.program(); }
 
+  Outputs call(int method, std::span<const TensorView> inputs) {
+    Outputs outputs(method_at(method));
+    turns_.take([&] {
+      const Status status = model_.session().run(method, inputs, outputs.buffers());
+      kernels_.rethrow();
+      require_ok(status);
+      outputs.collect(model_.outputs());
+    });
+    return outputs;
+  }
+
   MethodInfo method_at(int index) const {
     if (index < 0 || index >= program().method_count()) throw nb::index_error("no such method");
     return program().method(index);
@@ -99,6 +118,7 @@ void bind_model(nb::module_& module) {
   nb::class_<SharedModel>(module, "Model")
       .def(nb::init<Source, const LoadOptions&, const nb::dict&, const Paths&>())
       .def("run", &SharedModel::run)
+      .def("run_on_torch", &SharedModel::run_on_torch)
       .def("reset", &SharedModel::reset)
       .def("cancel", &SharedModel::cancel)
       .def("fallback_reason", &SharedModel::fallback_reason)

@@ -7,18 +7,10 @@
 
 #include "os/memory.h"
 #include "support/tensors.h"
+#include "torch_tensors.h"
 
 namespace rushlight::python {
 namespace {
-
-nb::dlpack::dtype numpy_dtype(DType dtype) {
-  using Code = nb::dlpack::dtype_code;
-  Code code = is_float(dtype) ? Code::Float : Code::Int;
-  if (dtype == DType::kBool) code = Code::Bool;
-  if (dtype == DType::kU8) code = Code::UInt;
-  if (dtype == DType::kBF16) code = Code::Int;
-  return {static_cast<uint8_t>(code), static_cast<uint8_t>(8 * size_of(dtype)), 1};
-}
 
 // A large result often lies in fresh memory, whose small pages take longer to fault in than to
 // fill.
@@ -40,7 +32,7 @@ nb::object to_numpy(SharedTensor tensor) {
   std::array<size_t, kMaxRank> shape{};
   std::ranges::copy(view.shape(), shape.begin());
   return nb::ndarray<nb::numpy>(view.data, view.rank, shape.data(), owner, nullptr,
-                                numpy_dtype(view.dtype))
+                                dlpack_dtype(view.dtype == DType::kBF16 ? DType::kI16 : view.dtype))
       .cast();
 }
 
@@ -66,12 +58,6 @@ void Outputs::collect(std::span<const TensorView> results) {
       tensors_[i].view = results[i];
     }
   }
-}
-
-nb::list Outputs::arrays() {
-  nb::list all;
-  for (SharedTensor& tensor : tensors_) all.append(to_numpy(std::move(tensor)));
-  return all;
 }
 
 }  // namespace rushlight::python

@@ -22,7 +22,12 @@ class Outputs {
   std::span<const std::span<std::byte>> buffers() const { return buffers_; }
   /// Takes the session's outputs after the call. It needs no GIL.
   void collect(std::span<const TensorView> results);
-  nb::list arrays();
+  /// Gives the results away, each as `wrap(tensor)` has it.
+  nb::list release(const auto& wrap) {
+    nb::list all;
+    for (SharedTensor& tensor : tensors_) all.append(wrap(std::move(tensor)));
+    return all;
+  }
 
  private:
   std::vector<SharedTensor> tensors_;

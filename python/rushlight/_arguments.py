@@ -30,7 +30,7 @@ class Signature:
         ]
         self._is_flat = nodes == [{"kind": "tensor", "index": i} for i in range(len(inputs))]
 
-    def flatten(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Sequence[Any]:
+    def flatten(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, ...]:
         is_positional = not kwargs and len(args) == self._positional_count == len(self._names)
         values = args if is_positional else self._bind(args, kwargs)
         if self._is_flat:
@@ -38,7 +38,7 @@ class Signature:
         leaves = [None] * self._input_count
         for flatten, value in zip(self._flatteners, values, strict=True):
             flatten(value, leaves)
-        return leaves
+        return tuple(leaves)
 
     def flatten_sample(self, sample: Any) -> Sequence[Any]:
         """A tuple or list of all the arguments, a dict of them by name, or the only one."""
@@ -51,7 +51,7 @@ class Signature:
         keywords = zip(self._names[count:], values[count:], strict=True)
         return self.flatten(values[:count], dict(keywords))
 
-    def _bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Sequence[Any]:
+    def _bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, ...]:
         """The arguments in the order of `_names`."""
         if len(args) > self._positional_count:
             # An export does not record where a keyword stood in the module's own signature.
@@ -69,7 +69,7 @@ class Signature:
             labels = zip(remaining, self._labels[len(args) :], strict=True)
             missing = [f"'{label}'" for name, label in labels if name not in kwargs]
             raise self._error(f"missing {', '.join(missing)}")
-        return [*args, *map(kwargs.__getitem__, remaining)]
+        return (*args, *map(kwargs.__getitem__, remaining))
 
     def _error(self, problem: str) -> Error:
         return Error(f"{self}: {problem}")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable
+from itertools import repeat
 from numbers import Integral
 from typing import Any, NoReturn
 
@@ -47,23 +48,33 @@ class Method:
         self.name = native.method_names()[index]
         self._native = native
         self._index = index
-        structure_json, inputs, output_dtypes = native.signature(index)
+        structure_json, inputs, self._output_dtypes = native.signature(index)
         self._inputs = [_tensors.Input(*fields) for fields in inputs]
         self._mutated = [i for i, spec in enumerate(self._inputs) if spec.is_mutated]
         try:
             structure = json.loads(structure_json)
             self._signature = Signature(self.name, structure, self._inputs)
-            self._build_result = result_builder(structure["result"], output_dtypes)
+            self._build_result = result_builder(structure["result"], len(self._output_dtypes))
         except (LookupError, RecursionError, TypeError, ValueError) as error:
             raise Error(f"{self.name}: the file's call structure is damaged: {error!r}") from error
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        return self._call(args, kwargs)
+
+    def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         leaves = self._signature.flatten(args, kwargs)
+        outputs = self._native.run_on_torch(self._index, leaves)
+        return self._build_result(self._run(leaves) if outputs is None else outputs)
+
+    def _run(self, leaves: tuple[Any, ...]) -> list[Any]:
         views = list(map(_tensors.Input.view, self._inputs, leaves))
         outputs = self._native.run(self._index, views)
         for index in self._mutated:
             _tensors.note_mutation(leaves[index])
-        return self._build_result(outputs, _tensors.any_is_torch(views))
+        as_torch = _tensors.any_is_torch(views)
+        if not as_torch and "bfloat16" not in self._output_dtypes:
+            return outputs
+        return list(map(_tensors.from_output, outputs, self._output_dtypes, repeat(as_torch)))
 
     def __repr__(self) -> str:
         return f"<rushlight.Method {self._signature}>"
@@ -89,7 +100,7 @@ class Model:
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         """Calls `forward`, or the only method there is."""
-        return (self._methods.get(None) or self._find(None))(*args, **kwargs)
+        return (self._methods.get(None) or self._find(None))._call(args, kwargs)
 
     def method(self, name: str) -> Method:
         if not isinstance(name, str):

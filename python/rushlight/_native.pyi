@@ -87,6 +87,11 @@ class Model:
         The caller vouches for each input's dtype. An input is an array whose strides are whole
         elements, or a tuple of an address, sizes, strides in elements, and the memory's owner.
         """
+    def run_on_torch(self, method: int, inputs: tuple[Any, ...], /) -> list[Any] | None:
+        """A quicker `run` from torch tensors to torch tensors.
+
+        Returns None, and does nothing, unless each input is a plain tensor that is only read.
+        """
     def reset(self) -> None: ...
     def cancel(self) -> None: ...
     def fallback_reason(self) -> str: ...

@@ -3,14 +3,14 @@
 import collections
 import dataclasses
 import keyword
-from collections.abc import Callable, Sequence
+import operator
+from collections.abc import Callable
 from typing import Any
 
-from rushlight import _classes, _tensors
+from rushlight import _classes
 
 Node = dict[str, Any]
-#: Takes the outputs, and whether tensors should be torch's.
-Builder = Callable[[list[_tensors.Array], bool], Any]
+#: Makes one value of a list of them.
 Container = Callable[[list[Any]], Any]
 
 _MAPPINGS: dict[str, type] = {
@@ -40,23 +40,18 @@ class Record(dict[str, Any]):
         return tuple(self.values())
 
 
-def result_builder(node: Node, dtypes: Sequence[str]) -> Builder:
+def result_builder(node: Node, output_count: int) -> Container:
     kind = node["kind"]
     if kind == "constant":
         value = node["value"]
-        return lambda outputs, as_torch: value
+        return lambda outputs: value
     if kind in ("tensor", "number"):
-        index = node["index"]
-        if dtypes[index] == "bfloat16":
-            return lambda outputs, as_torch: _tensors.from_bfloat16_bits(outputs[index], as_torch)
-        if kind == "number":
-            return lambda outputs, as_torch: outputs[index].item()
-        to_torch = _tensors.to_torch
-        return lambda outputs, as_torch: to_torch(outputs[index]) if as_torch else outputs[index]
+        pick = operator.itemgetter(range(output_count)[node["index"]])
+        return pick if kind == "tensor" else lambda outputs: pick(outputs).item()
 
     make = _container(node)
-    items = [result_builder(item, dtypes) for item in node["items"]]
-    return lambda outputs, as_torch: make([build(outputs, as_torch) for build in items])
+    items = [result_builder(item, output_count) for item in node["items"]]
+    return lambda outputs: make([build(outputs) for build in items])
 
 
 def _container(node: Node) -> Container:

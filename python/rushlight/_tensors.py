@@ -104,15 +104,15 @@ def note_mutation(value: Any) -> None:
         sys.modules["torch"].autograd.graph.increment_version(value)
 
 
-def to_torch(output: Array) -> Any:
-    return sys.modules["torch"].from_numpy(output)
-
-
-def from_bfloat16_bits(bits: Array, as_torch: bool) -> Any:
-    """NumPy has no bfloat16, so it gets the same values in float32."""
+def from_output(output: Array, dtype: str, as_torch: bool) -> Any:
+    """A result of _native.Model.run. NumPy has no bfloat16, so it gets those values in float32."""
     if as_torch:
-        return to_torch(bits).view(sys.modules["torch"].bfloat16)
-    widened = bits.astype(np.int32)
+        torch = sys.modules["torch"]
+        tensor = torch.from_numpy(output)
+        return tensor.view(torch.bfloat16) if dtype == "bfloat16" else tensor
+    if dtype != "bfloat16":
+        return output
+    widened = output.astype(np.int32)
     widened <<= 16
     return widened.view(np.float32)
 

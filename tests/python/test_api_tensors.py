@@ -141,12 +141,29 @@ def test_outputs_belong_to_the_caller():
     np.testing.assert_array_equal(same, VALUES.ravel())
 
 
+def test_a_tensor_outlives_its_model():
+    model = load(lambda x: x * 2, torch.zeros(3, 4))
+    row = model(torch.tensor(VALUES))[1]
+    model(torch.zeros(3, 4))
+    del model
+    gc.collect()
+    assert row.add_(1).tolist() == (VALUES[1] * 2 + 1).tolist()
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_a_subclass_or_an_array_among_tensors(dtype):
+    x, y = torch.tensor(VALUES).to(dtype), torch.tensor(VALUES)
+    model = load(lambda x, y: (-x, y + 1), x, y)
+    for arguments in [(x, y), (torch.nn.Parameter(x), y), (x, VALUES)]:
+        torch.testing.assert_close(model(*arguments), (-x, y + 1), rtol=0, atol=0)
+
+
 def fake_tensor():
     with FakeTensorMode():
         return torch.zeros(3, 4)
 
 
-@pytest.mark.filterwarnings("ignore:Accessing the data pointer")
+@pytest.mark.filterwarnings("ignore:Accessing the data pointer", "ignore:.*nested tensors")
 @pytest.mark.parametrize(
     ("make", "message"),
     [
@@ -156,6 +173,10 @@ def fake_tensor():
         (lambda: torch.zeros(3, 4, dtype=torch.int32), "expected float32, found int32"),
         (lambda: torch.zeros(3, 4, device="meta"), "on the CPU, found one on meta"),
         (lambda: torch.zeros(3, 4).to_sparse(), "expected a dense tensor"),
+        (lambda: torch.zeros(3, 4).to_mkldnn(), "expected a dense tensor"),
+        (lambda: torch.nested.nested_tensor([torch.zeros(4)] * 3), "expected a dense tensor"),
+        (lambda: torch._efficientzerotensor(3, 4), "holds data"),
+        (lambda: torch._to_functional_tensor(torch.zeros(3, 4))[1:], "holds data"),
         (fake_tensor, "holds data"),
         (VALUES.tolist, "found a list of 3"),
         (lambda: VALUES.T, r"\[4, 3\]"),

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "runtime/cpu/sampling/taps.h"
+#include "runtime/cpu/simd/functions.h"
 #include "runtime/cpu/simd/integers.h"
 #include "runtime/cpu/simd/kernels.h"
 
@@ -19,16 +20,6 @@ struct PointTaps {
   float weights[kPoints];
 };
 
-RUSHLIGHT_INLINE Vec nearest_whole(Vec x) {
-  const Vec shift = splat(0x1p23F);  // From here on, every float is whole.
-  return select(abs(x) < shift, copy_sign(abs(x) + shift - shift, x), x);
-}
-
-RUSHLIGHT_INLINE Vec rounded_down(Vec x) {
-  const Vec whole = nearest_whole(x);
-  return select(x < whole, whole - splat(1), whole);
-}
-
 // A NaN becomes 0.
 RUSHLIGHT_INLINE Vec clipped(Vec at, float size) {
   return select(zeros() < at, at_most(at, splat(size - 1)), zeros());
@@ -41,7 +32,7 @@ RUSHLIGHT_INLINE Vec padded(const Op::GridSample& op, Vec at, float size) {
     const Vec mirror = splat(has_edges ? -0.5F : 0);
     const Vec period = splat(2 * (has_edges ? size : size - 1));
     const Vec distance = abs(at - mirror);
-    const Vec rest = distance - rounded_down(distance / period) * period;
+    const Vec rest = distance - floor(distance / period) * period;
     at = minimum(rest, period - rest) + mirror;
   }
   return clipped(at, size);
@@ -72,7 +63,7 @@ void find_neighbours(const Op::GridSample& op, int dim, const float* coordinates
       at = ((at + splat(1)) * splat(size - 1 + edges) - splat(edges)) * splat(0.5F);
     }
     if (!is_cubic) at = padded(op, at, size);
-    const Vec whole = is_nearest ? nearest_whole(at) : rounded_down(at);
+    const Vec whole = is_nearest ? round(at) : floor(at);
     const Vec fraction = at - whole;
     for (int tap = 0; tap < count; ++tap) {
       Vec place = whole + splat(static_cast<float>(is_cubic ? tap - 1 : tap));

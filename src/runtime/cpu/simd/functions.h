@@ -123,17 +123,25 @@ RUSHLIGHT_INLINE Vec hardsigmoid(Vec x) {
 }
 RUSHLIGHT_INLINE Vec hardswish(Vec x) { return x * hardsigmoid(x); }
 
-/// To the nearest whole number, ties to even. From 2^23 on, every float is whole.
+RUSHLIGHT_INLINE Vec negate(Vec x) { return x * splat(-1); }
+
+// `round` goes to the nearest whole number, ties to even.
+#ifdef RUSHLIGHT_ISA_PORTABLE
 RUSHLIGHT_INLINE Vec round(Vec x) {
-  const Vec whole = splat(0x1p23F);
+  const Vec whole = splat(0x1p23F);  // From here on, every float is whole.
   return select(abs(x) < whole, copy_sign(abs(x) + whole - whole, x), x);
 }
 RUSHLIGHT_INLINE Vec floor(Vec x) {
   const Vec nearest = round(x);
   return select(nearest > x, nearest - splat(1), nearest);
 }
-RUSHLIGHT_INLINE Vec negate(Vec x) { return x * splat(-1); }
 RUSHLIGHT_INLINE Vec ceil(Vec x) { return negate(floor(negate(x))); }
 RUSHLIGHT_INLINE Vec trunc(Vec x) { return copy_sign(floor(abs(x)), x); }
+#else
+RUSHLIGHT_INLINE Vec round(Vec x) { return hn::Round(x); }
+RUSHLIGHT_INLINE Vec floor(Vec x) { return hn::Floor(x); }
+RUSHLIGHT_INLINE Vec ceil(Vec x) { return hn::Ceil(x); }
+RUSHLIGHT_INLINE Vec trunc(Vec x) { return hn::Trunc(x); }
+#endif
 
 RUSHLIGHT_END_ISA

@@ -21,6 +21,17 @@ Step& plan_lines(const Op::Scan& op, Planner& planner, const auto& function) {
   });
 }
 
+// Out of line, it has the registers to itself.
+template <class F>
+[[gnu::noinline]] void scan_line(const typename F::Element* x, int64_t x_stride,
+                                 typename F::Element* out, int64_t out_stride, int64_t size) {
+  typename F::Total total = F::identity();
+  for (int64_t i = 0; i < size; ++i) {
+    total = F::join(total, F::widen(x[i * x_stride]));
+    out[i * out_stride] = F::narrow(total);
+  }
+}
+
 // Lines that are scanned side by side.
 constexpr int64_t kScannedLines = 256;
 
@@ -101,15 +112,8 @@ Step& arg_reduce(const Op::ArgReduce& op, Planner& planner) {
 Step& scan(const Op::Scan& op, Planner& planner) {
   if (Step* across = plan_scan_across(op, planner)) return *across;
   return plan_lines(op, planner, [&op]<class F>(F, const auto* x, int64_t out_offset) {
-    const int64_t size = op.out.sizes[op.dim];
-    const int64_t x_stride = op.x.strides[op.dim];
-    const int64_t out_stride = op.out.strides[op.dim];
-    auto* results = op.out.as<typename F::Element>() + out_offset;
-    typename F::Total total = F::identity();
-    for (int64_t i = 0; i < size; ++i) {
-      total = F::join(total, F::widen(x[i * x_stride]));
-      results[i * out_stride] = F::narrow(total);
-    }
+    scan_line<F>(x, op.x.strides[op.dim], op.out.as<typename F::Element>() + out_offset,
+                 op.out.strides[op.dim], op.out.sizes[op.dim]);
   });
 }
 

@@ -65,6 +65,12 @@ void multiply_tile_column(const PlainGemm<T>& gemm, int64_t column) {
 template <class T>
 void multiply_plainly(const PlainGemm<T>& gemm) {
   int64_t done = 0;
+  if constexpr (std::is_same_v<T, double>) {
+    // One row has registers for a wide tile, without which each addition waits for the last.
+    constexpr int kWide = 8;
+    for (; gemm.rows == 1 && done + kWide <= gemm.vectors; done += kWide)
+      multiply_tile<T, 1, kWide>(gemm, 0, done * kLanesOf<T>);
+  }
   for (; done + kTileVectors <= gemm.vectors; done += kTileVectors) {
     multiply_tile_column<T, kTileVectors>(gemm, done * kLanesOf<T>);
   }

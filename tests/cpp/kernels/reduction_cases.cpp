@@ -175,6 +175,16 @@ Cases map_reduce_cases() {
       }
     }
   }
+  // A square that overflows float32 is infinite, though a double would hold it.
+  for (const Operand& x :
+       {floats(shape, with_gaps()).with_specials({7, 20'000}), floats({9, 2, 3}),
+        floats({2, 9, 40}, {.step = 2}), floats({2, 2, 40}).filled({1, 2, 1e30})}) {
+    for (const int64_t dim : {0, 2}) {
+      Case& test = cases.emplace_back(fold(x, dim == 0 ? kMean : kSum, {dim}, DType::kF32, true));
+      test.integers = {test.integers[0], 1 << dim};
+      test.expression = {input(0), term(kMul, {0, 0})};
+    }
+  }
   Case& failing = cases.emplace_back(
       fold(Operand(DType::kI64, {4, 9}).filled({1, 2, 0}), kSum, {1}, DType::kI64, true));
   failing.integers[1] = 0b10;

@@ -8,7 +8,8 @@
 RUSHLIGHT_BEGIN_ISA
 namespace {
 
-template <class Element, class Total, Combiner kCombiner>
+// With `kSquares`, the terms are the elements' squares, each rounded to a float.
+template <class Element, class Total, Combiner kCombiner, bool kSquares = false>
 struct Folding {
   using Totals = VectorOf<Total>;
   static constexpr int64_t kWidth = kLanesOf<Total>;
@@ -44,10 +45,17 @@ struct Folding {
   RUSHLIGHT_INLINE static Totals read(const Element* from) {
     if constexpr (std::is_same_v<Element, Total>) {
       return load_vector(from);
+    } else if constexpr (kSquares) {
+      using Floats [[gnu::vector_size(kWidth * sizeof(float))]] = float;
+      Floats x;
+      __builtin_memcpy(&x, from, sizeof x);
+      x *= x;
+      return load_widened(reinterpret_cast<const float*>(&x));
     } else {
       return load_widened(from);
     }
   }
+  RUSHLIGHT_INLINE static Total term(Element x) { return kSquares ? x * x : x; }
 
   static void start(void* totals, int64_t count) {
     for (int64_t i = 0; i < count; i += kWidth)
@@ -77,7 +85,7 @@ struct Folding {
       if (columns >= kWidth) {
         next = kJoin(next, of_row(x, columns));
       } else {
-        for (int64_t i = 0; i < columns % kWidth; ++i) next = kJoin(next, Total{x[i]});
+        for (int64_t i = 0; i < columns % kWidth; ++i) next = kJoin(next, term(x[i]));
       }
       total = next;
       x += values.row_stride;
@@ -102,7 +110,7 @@ struct Folding {
     if (columns < kWidth) {
       for (int64_t i = 0; i < columns; ++i) {
         for (int64_t row = 0; row < rows; ++row)
-          totals[i] = kJoin(totals[i], Total{x[row * stride + i]});
+          totals[i] = kJoin(totals[i], term(x[row * stride + i]));
       }
       return;
     }
@@ -123,10 +131,13 @@ struct Folding {
   }
 };
 
+template <class F>
+constexpr Fold fold_of(DType total_type) {
+  return {total_type, F::start, F::along, F::across};
+}
+
 template <class Element, class Total, Combiner kCombiner, DType kTotalType>
-constexpr Fold kFold = {kTotalType, Folding<Element, Total, kCombiner>::start,
-                        Folding<Element, Total, kCombiner>::along,
-                        Folding<Element, Total, kCombiner>::across};
+constexpr Fold kFold = fold_of<Folding<Element, Total, kCombiner>>(kTotalType);
 
 // Sums and products take the elements as `Term`, and total them in `Wide`.
 template <class Element, DType kType, class Term, class Wide, DType kWideType>
@@ -151,6 +162,12 @@ const Fold& fold_for(DType dtype, Combiner combiner) {
       return combiner == Combiner::kMax ? kFold<uint8_t, uint8_t, Combiner::kMax, kBool>
                                         : kFold<uint8_t, uint8_t, Combiner::kMin, kBool>;
   }
+}
+
+const Fold& sum_of_squares() {
+  static constexpr Fold kSquares =
+      fold_of<Folding<float, double, Combiner::kSum, true>>(DType::kF64);
+  return kSquares;
 }
 
 RUSHLIGHT_END_ISA

@@ -21,4 +21,7 @@ struct Fold {
 /// For float32, float64, int64 or bool, which has only a maximum and a minimum. A mean is summed.
 const Fold& fold_for(DType dtype, Combiner combiner);
 
+/// For float32. Each square is rounded before it is added.
+const Fold& sum_of_squares();
+
 RUSHLIGHT_END_ISA

@@ -27,6 +27,13 @@ Combiner effective(Combiner combiner, DType dtype) {
                                                                       : Combiner::kMax;
 }
 
+// As a norm does.
+bool sums_squares(ExpressionView terms, Combiner combiner) {
+  return (combiner == Combiner::kSum || combiner == Combiner::kMean) && terms.size() == 2 &&
+         terms[0].op == ScalarOp::kInput && terms[1].op == ScalarOp::kMul &&
+         terms[1].dtype == DType::kF32;
+}
+
 // The inputs, with the least broadcast one moved to the front, and then the output.
 struct ReducedTensors {
   ReducedTensors(std::span<const TensorView> inputs, const TensorView& out) : count(inputs.size()) {
@@ -97,10 +104,15 @@ class Reduction final : public Step {
 
     const bool is_plain =
         inputs.size() == 1 && terms.size() == 1 && terms[0].op == ScalarOp::kInput;
-    const bool is_direct =
-        planes_ == 0 || (is_plain && (goes_across_ ? outputs_ : terms_).strides[0] == 1);
-    if (!is_direct) values_ = &planner.make<Evaluator>(terms, sizes, planner.scratch, true);
-    fold_ = &fold_for(is_direct ? out.dtype : held_as(out.dtype), effective(combiner, out.dtype));
+    const bool are_adjacent = (goes_across_ ? outputs_ : terms_).strides[0] == 1;
+    if (are_adjacent && inputs.size() == 1 && sums_squares(terms, combiner)) {
+      fold_ = &sum_of_squares();
+    } else if (planes_ == 0 || (are_adjacent && is_plain)) {
+      fold_ = &fold_for(out.dtype, effective(combiner, out.dtype));
+    } else {
+      values_ = &planner.make<Evaluator>(terms, sizes, planner.scratch, true);
+      fold_ = &fold_for(held_as(out.dtype), effective(combiner, out.dtype));
+    }
     plan_results(combiner == Combiner::kMean, term_count, planner);
 
     merge_ = &fold_for(fold_->total_type, effective(combiner, out.dtype));

@@ -9,14 +9,21 @@
 
 namespace rushlight::cpu {
 
+/// All the tensors' loops, in the first one's order in memory.
+inline LoopNest& all_loops(Planner& planner, std::span<const TensorView* const> tensors) {
+  auto& nest = planner.make<LoopNest>(tensors);
+  nest.add_in_memory_order();
+  return nest;
+}
+
 class Planes {
  public:
   /// Columns run along the first tensor's densest dimension. If another tensor is transposed
   /// against it, rows run along that one's, so that a small square is compact in both.
-  explicit Planes(std::span<const TensorView* const> tensors) : outer_(tensors) {
-    outer_.add_in_memory_order();
+  /// `nest` is from `all_loops`, and loses those two.
+  explicit Planes(LoopNest& nest) : outer_(nest) {
     columns_ = outer_.remove_innermost();
-    for (size_t i = 1; i < tensors.size(); ++i) {
+    for (int i = 1; i < kMaxNestTensors; ++i) {
       if (std::abs(columns_.strides[i]) <= 1) continue;
       for (int level = 0; level < outer_.depth(); ++level) {
         if (outer_[level].strides[i] != 1) continue;
@@ -63,7 +70,7 @@ class Planes {
   static constexpr int64_t kGrain = 16;
   static constexpr int64_t kSmallRectangle = 128;
 
-  LoopNest outer_;
+  LoopNest& outer_;
   Loop rows_;
   Loop columns_;
 };

@@ -63,6 +63,8 @@ Cases copy_cases() {
   cases.push_back({"large", {floats({100'003})}, floats({100'003})});
   cases.push_back(
       {"large, transposed", {floats({310, 330}, {.order = {1, 0}})}, floats({310, 330})});
+  cases.push_back(
+      {"large, to a few planes", {floats({35, 2'001}, {.order = {1, 0}})}, floats({35, 2'001})});
   return cases;
 }
 

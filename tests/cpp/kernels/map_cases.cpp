@@ -110,24 +110,43 @@ Case on_every_double(ScalarOp op) {
           {input(0, DType::kF64), term(op, {0}, DType::kF64)}};
 }
 
-// Quotients of small integers are found in floating point.
-void add_small_divisions(Cases& cases) {
+// Quotients are found in floating point, those of long dividends in two steps.
+void add_divisions(Cases& cases) {
   const Shape shape = {1'003};
   for (const auto& [dtype, largest] :
-       {std::pair(DType::kI32, 0x1p30 - 1), std::pair(DType::kI64, 0x1p52 - 1)}) {
+       {std::pair(DType::kI32, 0x1p30 - 1), std::pair(DType::kI64, 0x1p52 - 1),
+        std::pair(DType::kI64, 0x1p63 - 0x1p12)}) {
     const Operand a = Operand(dtype, shape).filled([&](int64_t at, double old) {
       return at % 3 == 0 ? old : std::copysign(largest - static_cast<double>(at), old);
     });
     const Operand b =
         Operand(dtype, shape).filled([](int64_t, double old) { return old == 0 ? 1 : old; });
     for (const ScalarOp op : {kDiv, kFloorDivide, kRemainder, kFmod}) {
-      cases.push_back({"small " + std::string(info_of(op).name),
+      cases.push_back({"inexact " + std::string(info_of(op).name),
                        {a, b},
                        {dtype, shape},
                        {},
                        {},
                        {input(0, dtype), input(1, dtype), term(op, {0, 1}, dtype)}});
     }
+  }
+  // Multiples of each divisor and their neighbours, up to both ends of int64.
+  const Operand a(DType::kI64, shape), b(DType::kI64, shape);
+  constexpr int64_t kDivisors[] = {
+      1, -1, 3, -100, 1'000'000'007, (int64_t{1} << 51) - 1, -(int64_t{1} << 51)};
+  for (int64_t i = 0; i < shape[0]; ++i) {
+    const int64_t divisor = b.view().as<int64_t>()[i] = kDivisors[i % std::size(kDivisors)];
+    const int64_t multiple = (INT64_MAX - 1) / (1 + i / 42) / divisor * divisor;
+    a.view().as<int64_t>()[i] = i < 7 ? INT64_MIN : (multiple + i % 3 - 1) * (i % 2 == 0 ? 1 : -1);
+  }
+  for (const ScalarOp op : {kDiv, kFloorDivide, kRemainder, kFmod}) {
+    cases.push_back(
+        {"long " + std::string(info_of(op).name),
+         {a, b},
+         {DType::kI64, shape},
+         {},
+         {},
+         {input(0, DType::kI64), input(1, DType::kI64), term(op, {0, 1}, DType::kI64)}});
   }
 }
 
@@ -211,6 +230,11 @@ void add_rounded_functions(Cases& cases) {
   for (const double base : {2.0, 0.7, 1.0, 1e4, -2.0, 0.0}) {
     add(kPow, {floats({1}).filled({base}).broadcast(shape), up_to(160).with_specials({1, 2, 3})});
   }
+  // Powers of two that lie within 2^-46 of a tie, and the edges.
+  std::vector<double> exponents = edge_values();
+  exponents.insert(exponents.end(), {0x1.d65f1cp-4, 0x1.32d81cp-3, -0x1.5e9a04p-6, -0x1.97c49cp-6,
+                                     -0x1.3e53bcp-3, 128, -149, -150, -149.5});
+  add(kPow, {floats({1}).filled({2}).broadcast(shape), floats(shape).filled(exponents)});
 }
 
 // Every 16-bit pattern is widened, and narrowed from a tie and from each side of it.
@@ -230,6 +254,36 @@ void add_half_casts(Cases& cases) {
     cases.push_back({name + ", narrowed", {ties}, {half, shape}, {}, {}, {input(0), cast}});
     cases.push_back(
         {name + ", and on", {ties}, floats(shape), {}, {}, {input(0), cast, term(kCast, {1})}});
+  }
+}
+
+// A lone op takes rows that are longer than a tile, unless its loop keeps a copy of one. Its result
+// is narrowed once, and before a cast twice.
+void add_lone_ops(Cases& cases) {
+  const Shape shape = {2, 2'503};
+  for (const DType dtype : kTypes) {
+    for (const ScalarOp op : {kAdd, kSub, kMul, kFmod}) {
+      for (const Storage& storage : {with_gaps(), Storage{.step = 2}}) {
+        const Operand b =
+            Operand(dtype, shape, storage).filled([](int64_t, double x) { return x == 0 ? 1 : x; });
+        Case test = {"lone " + std::string(info_of(op).name) + " of " + std::string(name_of(dtype)),
+                     {{dtype, shape}, b},
+                     {dtype, shape, storage},
+                     {},
+                     {},
+                     {input(0, dtype), input(1, dtype), term(op, {0, 1}, dtype)}};
+        if (!is_well_formed(test.expression, std::array{dtype, dtype}, 0)) continue;
+        cases.push_back(test);
+        if (dtype != DType::kF16) continue;
+        test.expression.push_back(term(kCast, {2}));
+        test.output = floats(shape);
+        cases.push_back(test);
+        test.expression = {input(0, dtype),  input(1, dtype),  term(kCast, {0}),
+                           term(kCast, {1}), term(op, {2, 3}), term(kCast, {4}, dtype)};
+        test.output = {dtype, shape};
+        cases.push_back(test);
+      }
+    }
   }
 }
 
@@ -273,6 +327,7 @@ void add_layouts(Cases& cases) {
   cases.back().expression = {input(0), term(kNeg, {0})};
   add("columns", floats({5, 700}), floats({5, 1}), {});
   add("long columns", floats({3, 1300}), floats({3, 1}), {});
+  add("longer columns", floats({3, 2300}), floats({3, 1}), {});
   add("channels", floats({2, 72, 17, 17}, channels_last()), floats({2, 72, 1, 1}), channels_last());
   add("transposed", floats({2, 45, 3, 17}), floats({2, 45, 3, 17}, channels_last()), {});
   add("flipped", floats({4, 30}).flipped(1), floats({4, 30}, {.step = 2}).flipped(0), {.step = 3});
@@ -346,8 +401,9 @@ Cases map_cases() {
   Cases cases;
   add_every_op(cases);
   add_rounded_functions(cases);
-  add_small_divisions(cases);
+  add_divisions(cases);
   add_fused_terms(cases);
+  add_lone_ops(cases);
   add_every_cast(cases);
   add_half_casts(cases);
   add_layouts(cases);

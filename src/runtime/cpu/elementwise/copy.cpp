@@ -14,6 +14,13 @@ namespace {
 
 // A transposition goes in bands this wide, so that each cache line is used up while it is cached.
 constexpr int64_t kBand = 64;
+// Up to this length, as in a pixel shuffle, a loop down each column is faster than one for each
+// row.
+constexpr int64_t kTinyRow = 4;
+
+// The bytes in the vectors that move elements of a type. Wider shuffles of short ones are slow.
+template <class Word>
+constexpr size_t kLineBytes = sizeof(Word) < sizeof(float) ? 16 : kVectorBytes;
 
 // Reads `lines` lines of `length` floats, and writes `length` lines of `lines` floats.
 template <class Reader, class Writer>
@@ -76,11 +83,10 @@ void copy_words(Matrix<const Word> from, Matrix<Word> to, int64_t rows, int64_t 
         std::memcpy(target, source, count * sizeof(Word));
         continue;
       }
-      constexpr size_t kVectorSize = sizeof(Word) < sizeof(float) ? 16 : kLanes * sizeof(float);
       int64_t i = to.column_stride != 1
                       ? 0
                       : copy_vectors(source, from.column_stride, target, count,
-                                     std::make_index_sequence<kVectorSize / sizeof(Word)>());
+                                     std::make_index_sequence<kLineBytes<Word> / sizeof(Word)>());
       for (; i < count; ++i) {
         std::memcpy(target + i * to.column_stride, source + i * from.column_stride, sizeof(Word));
       }
@@ -88,33 +94,61 @@ void copy_words(Matrix<const Word> from, Matrix<Word> to, int64_t rows, int64_t 
   }
 }
 
+// Walks over the squares of a matrix: along a band, then down it, and then on to the next.
+struct SquareCursor {
+  int64_t rows, columns, band;
+  int64_t first = 0, row = 0, column = 0;
+
+  RUSHLIGHT_INLINE void advance() {
+    column += kLanes;
+    if (column < std::min(first + band, columns)) return;
+    row += kLanes;
+    if (row >= rows) {
+      row = 0;
+      first += band;
+    }
+    column = first;
+  }
+};
+
+// The last element of `kLanes` lines that are `stride` apart, starting `offset` floats from `data`.
+RUSHLIGHT_INLINE void prefetch_square(const float* data, int64_t offset, int64_t stride) {
+  for (int i = 0; i < kLanes; ++i)
+    prefetch(reinterpret_cast<uintptr_t>(data) +
+             (offset + i * stride + kLanes - 1) * sizeof(float));
+}
+
 // The source's columns, and the target's rows, have unit stride.
 void transpose(Matrix<const float> from, Matrix<float> to, int64_t rows, int64_t columns) {
   // A band has more streams than the hardware can follow. Smaller matrices are likely to be cached.
   constexpr int64_t kMinPrefetched = int64_t{64} << 10;
+  constexpr int64_t kFloatsAhead = 3072;
+  // Up to this many of the target's cache lines stay cached from one band to the next, so a band
+  // needs no more width than one.
+  constexpr int64_t kFewRows = 256;
+  constexpr int64_t kCacheLine = kAlignment / sizeof(float);
   const bool prefetches = rows * columns >= kMinPrefetched;
-  for (int64_t first = 0; first < columns; first += kBand) {
-    for (int64_t row = 0; row < rows; row += kLanes) {
-      for (int64_t column = first; column < std::min(first + kBand, columns); column += kLanes) {
-        const int64_t height = std::min<int64_t>(kLanes, rows - row);
-        const int64_t width = std::min<int64_t>(kLanes, columns - column);
-        const float* source = from.at(row, column);
-        float* target = to.at(row, column);
-        if (height == kLanes && width == kLanes) {
-          for (int i = 0; prefetches && i < kLanes; ++i) {
-            prefetch(reinterpret_cast<uintptr_t>(source + i * from.column_stride) + 2 * kAlignment);
-            prefetch(reinterpret_cast<uintptr_t>(target) +
-                     (kLanes + i) * sizeof(float) * to.row_stride);
-          }
-          transpose_square(source, from.column_stride, target, to.row_stride, kLanes, kLanes,
-                           AllLanes(), AllLanes());
-        } else if constexpr (kHasLaneMasks) {
-          transpose_square(source, from.column_stride, target, to.row_stride, width, height,
-                           FirstLanes(height), FirstLanes(width));
-        } else {
-          copy_words(from.from(row, column), to.from(row, column), height, width);
-        }
-      }
+  SquareCursor at = {rows, columns, rows <= kFewRows ? kCacheLine : kBand};
+  SquareCursor ahead = at;
+  for (int64_t i = 0; prefetches && i < kFloatsAhead; i += kLanes * kLanes) ahead.advance();
+  for (; at.first < columns; at.advance()) {
+    if (prefetches) {
+      prefetch_square(from.data, ahead.row + ahead.column * from.column_stride, from.column_stride);
+      prefetch_square(to.data, ahead.row * to.row_stride + ahead.column, to.row_stride);
+      ahead.advance();
+    }
+    const int64_t height = std::min<int64_t>(kLanes, rows - at.row);
+    const int64_t width = std::min<int64_t>(kLanes, columns - at.column);
+    const Matrix<const float> source = from.from(at.row, at.column);
+    const Matrix<float> target = to.from(at.row, at.column);
+    if (height == kLanes && width == kLanes) {
+      transpose_square(source.data, from.column_stride, target.data, to.row_stride, kLanes, kLanes,
+                       AllLanes(), AllLanes());
+    } else if constexpr (kHasLaneMasks) {
+      transpose_square(source.data, from.column_stride, target.data, to.row_stride, width, height,
+                       FirstLanes(height), FirstLanes(width));
+    } else {
+      copy_words(source, target, height, width);
     }
   }
 }
@@ -167,12 +201,11 @@ void transpose_thin(Matrix<const float> from, Matrix<float> to, int64_t rows, in
   }
 }
 
-// A transposition of elements of one or two bytes, in squares that are 16 bytes wide.
-template <class Word, size_t... kLane>
-void transpose_words(Matrix<const Word> from, Matrix<Word> to, int64_t rows, int64_t columns,
-                     std::index_sequence<kLane...> /*lanes*/) {
-  using Line [[gnu::vector_size(16)]] = Word;
-  constexpr int kSide = sizeof...(kLane);
+// As `transpose`, for elements of other sizes.
+template <class Word>
+void transpose_words(Matrix<const Word> from, Matrix<Word> to, int64_t rows, int64_t columns) {
+  using Line [[gnu::vector_size(kLineBytes<Word>)]] = Word;
+  constexpr int kSide = kLineBytes<Word> / sizeof(Word);
   const int64_t height = rows - rows % kSide;
   const int64_t width = columns - columns % kSide;
   for (int64_t first = 0; first < width; first += kBand) {
@@ -180,22 +213,12 @@ void transpose_words(Matrix<const Word> from, Matrix<Word> to, int64_t rows, int
       for (int64_t column = first; column < std::min(first + kBand, width); column += kSide) {
         Line square[kSide];
         RUSHLIGHT_UNROLL
-        for (int i = 0; i < kSide; ++i) std::memcpy(&square[i], from.at(row, column + i), 16);
+        for (int i = 0; i < kSide; ++i)
+          std::memcpy(&square[i], from.at(row, column + i), sizeof(Line));
+        transpose_in_registers(square, std::make_index_sequence<kSide>());
         RUSHLIGHT_UNROLL
-        for (int round = 1; round < kSide; round *= 2) {
-          Line next[kSide];
-          RUSHLIGHT_UNROLL
-          for (int i = 0; i < kSide / 2; ++i) {
-            const Line a = square[i], b = square[i + kSide / 2];
-            next[2 * i] = __builtin_shufflevector(a, b, kLane / 2 + kLane % 2 * kSide...);
-            next[2 * i + 1] =
-                __builtin_shufflevector(a, b, (kSide + kLane) / 2 + kLane % 2 * kSide...);
-          }
-          RUSHLIGHT_UNROLL
-          for (int i = 0; i < kSide; ++i) square[i] = next[i];
-        }
-        RUSHLIGHT_UNROLL
-        for (int i = 0; i < kSide; ++i) std::memcpy(to.at(row + i, column), &square[i], 16);
+        for (int i = 0; i < kSide; ++i)
+          std::memcpy(to.at(row + i, column), &square[i], sizeof(Line));
       }
     }
   }
@@ -211,12 +234,11 @@ void transpose_words(Matrix<const Word> from, Matrix<Word> to, int64_t rows, int
 // the target each pixel's few phases lie side by side. Strides are the target's, then the source's.
 struct DepthToSpace {
   static constexpr int64_t kMaxPhases = 8;
+  static constexpr int64_t kSide = 64;
   Loop channels, pixels, phases;
 
-  // The phases are put in order in a buffer, which is then transposed as one matrix.
-  void run(const float* from, float* to) const {
-    constexpr int64_t kSide = 64;
-    float buffer[kSide * kSide];
+  // The phases are put in order in a square buffer, which is then transposed as one matrix.
+  void run(const float* from, float* to, float* buffer) const {
     for (int64_t channel = 0; channel < channels.size; channel += kSide) {
       const int64_t depth = std::min(kSide, channels.size - channel);
       const int64_t band = kSide * kSide / (depth * phases.size) & -kMaxPhases;
@@ -236,24 +258,26 @@ struct DepthToSpace {
   }
 };
 
-// Null for any other copy.
-Step* plan_depth_to_space(const Op::Copy& op, Planner& planner) {
-  if (size_of(op.out.dtype) != sizeof(float) || op.out.rank < 3) return nullptr;
-  LoopNest lines({&op.out, &op.x});
-  lines.add_in_memory_order();
-  const Loop phases = lines.remove_innermost();
-  const Loop pixels = lines.remove_innermost();
+// Null for any other copy, which leaves its nest as it was.
+Step* plan_depth_to_space(const Op::Copy& op, LoopNest& nest, Planner& planner) {
+  const int outer = nest.depth() - 2;
+  if (size_of(op.out.dtype) != sizeof(float) || outer < 1) return nullptr;
+  const Loop &pixels = nest[outer], &phases = nest[outer + 1];
   if (phases.size > DepthToSpace::kMaxPhases || phases.strides[0] != 1 || phases.strides[1] <= 1 ||
       pixels.size < kLanes || pixels.strides[0] != phases.size) {
     return nullptr;
   }
-  for (int level = 0; level < lines.depth(); ++level) {
-    if (lines[level].strides[1] != 1) continue;
-    const auto& line =
-        planner.make<DepthToSpace>(DepthToSpace{lines.remove(level), pixels, phases});
-    return &planner.make<LoopNest>(lines).plan(planner, [&](const Offsets& at) {
-      line.run(op.x.as<float>() + at[1], op.out.as<float>() + at[0]);
-    });
+  for (int level = 0; level < outer; ++level) {
+    if (nest[level].strides[1] != 1) continue;
+    const auto& line = planner.make<DepthToSpace>(DepthToSpace{nest[level], pixels, phases});
+    for (const int taken : {outer + 1, outer, level}) nest.remove(taken);
+    const auto buffer = planner.scratch.add<float>(DepthToSpace::kSide * DepthToSpace::kSide);
+    return &planner.step(
+        planner.ranges_of(nest.count()), [&, buffer](Range lines, Scratch& scratch) {
+          nest.for_each(lines, [&](const Offsets& at) {
+            line.run(op.x.as<float>() + at[1], op.out.as<float>() + at[0], buffer.in(scratch));
+          });
+        });
   }
   return nullptr;
 }
@@ -263,9 +287,6 @@ Step* plan_depth_to_space(const Op::Copy& op, Planner& planner) {
 void copy_matrix(Matrix<const float> from, Matrix<float> to, int64_t rows, int64_t columns) {
   // Beyond this length, the C library's copy repays its call.
   constexpr int64_t kShortRow = 4096;
-  // Up to this length, as in a pixel shuffle, a loop down each column is faster than one for each
-  // row.
-  constexpr int64_t kTinyRow = 4;
   if (columns <= kTinyRow && rows > kTinyRow && from.row_stride != 1) {
     copy_words(from.transposed(), to.transposed(), columns, rows);
   } else if (to.column_stride == 1 && from.column_stride == 1 && columns <= kShortRow) {
@@ -282,6 +303,25 @@ void copy_matrix(Matrix<const float> from, Matrix<float> to, int64_t rows, int64
   }
 }
 
+void copy_plane(const Plane& from, const Plane& to, DType dtype, int64_t rows, int64_t columns) {
+  with_word(dtype, [&]<class Word>(Word) {
+    // Loads, shuffles and stores leave the bits of any four bytes alone.
+    using T = std::conditional_t<sizeof(Word) == sizeof(float), float, Word>;
+    const Matrix<const T> source = {static_cast<T*>(from.data), from.row_stride,
+                                    from.column_stride};
+    const Matrix<T> target = {static_cast<T*>(to.data), to.row_stride, to.column_stride};
+    if constexpr (std::is_same_v<T, float>) {
+      copy_matrix(source, target, rows, columns);
+    } else if (to.column_stride == 1 && from.column_stride != 1 && from.row_stride == 1) {
+      transpose_words(source, target, rows, columns);
+    } else if (columns <= kTinyRow && rows > columns) {
+      copy_words(source.transposed(), target.transposed(), columns, rows);
+    } else {
+      copy_words(source, target, rows, columns);
+    }
+  });
+}
+
 void pack_panels(Matrix<const float> from, int64_t depth, int64_t columns, float* panels) {
   for (int64_t first = 0; first < columns; first += kPanelWidth, panels += depth * kPanelWidth) {
     const int64_t width = std::min(kPanelWidth, columns - first);
@@ -292,26 +332,14 @@ void pack_panels(Matrix<const float> from, int64_t depth, int64_t columns, float
 }
 
 Step& copy(const Op::Copy& op, Planner& planner) {
-  if (Step* step = plan_depth_to_space(op, planner)) return *step;
-  const auto& planes = planner.make<Planes>(std::array{&op.out, &op.x});
+  LoopNest& nest = all_loops(planner, std::array{&op.out, &op.x});
+  if (Step* step = plan_depth_to_space(op, nest, planner)) return *step;
+  const auto& planes = planner.make<Planes>(nest);
   return planes.plan(planner, [&](const Offsets& at, int64_t rows, int64_t columns, Scratch&) {
     const Offsets& down = planes.row_strides();
     const Offsets& across = planes.column_strides();
-    with_word(op.out.dtype, [&]<class Word>(Word) {
-      // Loads, shuffles and stores leave the bits of any four bytes alone.
-      using T = std::conditional_t<sizeof(Word) == sizeof(float), float, Word>;
-      const Matrix<const T> from = {op.x.as<T>() + at[1], down[1], across[1]};
-      const Matrix<T> to = {op.out.as<T>() + at[0], down[0], across[0]};
-      if constexpr (std::is_same_v<T, float>) {
-        return copy_matrix(from, to, rows, columns);
-      } else if constexpr (sizeof(T) < sizeof(float)) {
-        if (to.column_stride == 1 && from.column_stride != 1 && from.row_stride == 1) {
-          return transpose_words(from, to, rows, columns,
-                                 std::make_index_sequence<16 / sizeof(T)>());
-        }
-      }
-      copy_words(from, to, rows, columns);
-    });
+    copy_plane(plane_of(op.x, at[1], down[1], across[1]),
+               plane_of(op.out, at[0], down[0], across[0]), op.out.dtype, rows, columns);
   });
 }
 

@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "runtime/cpu/simd/target.h"
+#include "rushlight/tensor.h"
 
 RUSHLIGHT_BEGIN_ISA
 
@@ -22,7 +23,22 @@ struct Matrix {
   Matrix transposed() const { return {data, column_stride, row_stride}; }
 };
 
-/// Copies between any strides, with vector transposes where they fit.
+/// The same, for elements of any type.
+struct Plane {
+  void* data;
+  int64_t row_stride;
+  int64_t column_stride;
+};
+
+/// The plane that starts `offset` elements into `tensor`.
+inline Plane plane_of(const TensorView& tensor, int64_t offset, int64_t row_stride,
+                      int64_t column_stride) {
+  return {tensor.as<std::byte>() + offset * size_of(tensor.dtype), row_stride, column_stride};
+}
+
+/// Copies elements of `dtype` between any strides.
+void copy_plane(const Plane& from, const Plane& to, DType dtype, int64_t rows, int64_t columns);
+/// The same for floats, or any elements of four bytes.
 void copy_matrix(Matrix<const float> from, Matrix<float> to, int64_t rows, int64_t columns);
 
 /// Packs `depth` rows into panels that are `depth` long, with zeros in the last one's spare

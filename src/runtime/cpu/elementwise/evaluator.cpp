@@ -5,7 +5,6 @@
 
 #include "runtime/cpu/elements.h"
 #include "runtime/cpu/elementwise/conversions.h"
-#include "runtime/cpu/elementwise/copy.h"
 #include "runtime/cpu/simd/typed_vectors.h"
 #include "runtime/reference/scalar_ops.h"
 
@@ -15,6 +14,8 @@ namespace {
 // One cache line more, so that the registers do not all compete for the same cache sets. A fill
 // may overrun into it.
 constexpr int64_t kRegisterStride = kTileSize + 8;
+// So few leave room in the cache for tiles that fill their registers with elements of four bytes.
+constexpr int kFewInstructions = 5;
 // A transposed operand is read in squares, which use all of each cache line.
 constexpr int64_t kTransposedWidth = 32;
 
@@ -26,49 +27,6 @@ bool is_a_run(const Plane& tile, int64_t rows, int64_t columns) {
 template <class Word>
 RUSHLIGHT_INLINE void repeat(Word word, Word* run, int64_t count) {
   for (int64_t i = 0; i < count; i += kLanesOf<Word>) store_vector(splat_vector(word), run + i);
-}
-
-template <class Word>
-void move_words(Matrix<const Word> from, Matrix<Word> to, int64_t rows, int64_t columns) {
-  const bool is_dense = from.column_stride == 1 && to.column_stride == 1;
-  if (rows > columns && (!is_dense || columns < 8)) {  // The longer loop goes inside.
-    from = from.transposed();
-    to = to.transposed();
-    std::swap(rows, columns);
-  } else if (is_dense) {
-    for (int64_t row = 0; row < rows; ++row)
-      std::memcpy(to.at(row, 0), from.at(row, 0), columns * sizeof(Word));
-    return;
-  }
-  for (int64_t row = 0; row < rows; ++row) {
-    for (int64_t i = 0; i < columns; ++i) std::memcpy(to.at(row, i), from.at(row, i), sizeof(Word));
-  }
-}
-
-// The source's columns, and the target's rows, have unit stride. The last squares overlap the ones
-// before, so each side must fill a vector.
-template <class Word, size_t... kLane>
-void transpose_long_words(Matrix<const Word> from, Matrix<Word> to, int64_t rows, int64_t columns,
-                          std::index_sequence<kLane...> /*lanes*/) {
-  constexpr int64_t kSide = sizeof...(kLane);
-  for (int64_t left = 0; left < columns; left += kSide) {
-    for (int64_t top = 0; top < rows; top += kSide) {
-      const int64_t row = std::min(top, rows - kSide), column = std::min(left, columns - kSide);
-      VectorOf<Word> square[kSide] = {load_vector(from.at(row, column + kLane))...};
-      RUSHLIGHT_UNROLL
-      for (int round = 1; round < kSide; round *= 2) {
-        VectorOf<Word> next[kSide];
-        RUSHLIGHT_UNROLL
-        for (int i = 0; i < kSide / 2; ++i) {
-          const VectorOf<Word> a = square[2 * i], b = square[2 * i + 1];
-          next[i] = __builtin_shufflevector(a, b, 2 * kLane...);
-          next[i + kSide / 2] = __builtin_shufflevector(a, b, 2 * kLane + 1 ...);
-        }
-        ((square[kLane] = next[kLane]), ...);
-      }
-      (store_vector(square[kLane], to.at(row + kLane, column)), ...);
-    }
-  }
 }
 
 // Into a register.
@@ -108,27 +66,6 @@ std::optional<Scalar> value_of(Term term, const Term* earlier, std::span<const i
 
 }  // namespace
 
-void copy_plane(const Plane& from, const Plane& to, DType dtype, int64_t rows, int64_t columns) {
-  with_word(dtype, [&]<class Word>(Word) {
-    using T = std::conditional_t<sizeof(Word) == sizeof(float), float, Word>;
-    const Matrix<const T> source = {static_cast<T*>(from.data), from.row_stride,
-                                    from.column_stride};
-    const Matrix<T> target = {static_cast<T*>(to.data), to.row_stride, to.column_stride};
-    if constexpr (std::is_same_v<T, float>) {
-      copy_matrix(source, target, rows, columns);
-    } else {
-      if constexpr (sizeof(T) == sizeof(double)) {
-        if (source.row_stride == 1 && target.column_stride == 1 &&
-            std::min(rows, columns) >= kLanesOf<T>) {
-          return transpose_long_words(source, target, rows, columns,
-                                      std::make_index_sequence<kLanesOf<T>>());
-        }
-      }
-      move_words(source, target, rows, columns);
-    }
-  });
-}
-
 Evaluator::Evaluator(ExpressionView terms, std::span<const int64_t> sizes, ScratchLayout& layout,
                      bool has_reader) {
   if (terms.empty()) return;
@@ -157,11 +94,15 @@ Evaluator::Evaluator(ExpressionView terms, std::span<const int64_t> sizes, Scrat
                                                   {}};
     for (int n = 0; n < instruction.arity; ++n) instruction.operands[n] = places[term.operands[n]];
     if (term.op == ScalarOp::kInput) instruction.loop = widening_of(term.dtype);
-    if (instruction.arity > 0) instruction.loop = loop_for(instruction.operation);
+    if (instruction.arity > 0)
+      instruction.loop = (is_written ? loop_before_narrowing : loop_for)(instruction.operation);
     if (term.dtype == DType::kF32) fuse(instruction);
   }
   drop_unused(places[terms.size() - 1]);
   dtype_ = terms.back().dtype;
+  narrowing_ = narrowing_of(dtype_);
+  if (!has_reader) skip_widening();
+  choose_tiles(has_reader);
   // One more holds a tile's elements before they are widened, or after they are narrowed.
   registers_ = layout.add<int64_t>((count_ + 1) * kRegisterStride);
 }
@@ -212,21 +153,55 @@ void Evaluator::drop_unused(int result) {
   }
 }
 
+// Alone, an op on float16 inputs would spend most of its time in conversions.
+void Evaluator::skip_widening() {
+  Instruction& last = code_[count_ - 1];
+  const std::span inputs(code_, count_ - 1);
+  const TermLoop loop = float16_loop(last.operation.op);
+  const auto is_half = [](const Instruction& input) {
+    return input.loop == widening_of(DType::kF16);
+  };
+  if (loop == nullptr || dtype_ != DType::kF16 || !std::ranges::all_of(inputs, is_half)) return;
+  for (Instruction& input : inputs) input.loop = nullptr;
+  last.loop = loop;
+  narrowing_ = nullptr;
+}
+
+void Evaluator::choose_tiles(bool has_reader) {
+  int loops = narrowing_ != nullptr ? 1 : 0;
+  bool has_constants = false, has_long_words = false;
+  for (const auto& [loop, immediate, operation, arity, operands] : std::span(code_, count_)) {
+    if (!takes_any_count(loop)) return;
+    loops += loop != nullptr ? 1 : 0;
+    has_constants |= operation.op == ScalarOp::kConstant;
+    has_long_words |= size_of(operation.dtype) == sizeof(int64_t);
+  }
+  may_stream_ = loops <= 1 && !has_constants && !has_reader;
+  if (count_ <= kFewInstructions && !has_long_words) tile_size_ = 2 * kTileSize;
+}
+
 // The evaluation of one plane.
 class Evaluator::Pass {
  public:
-  Pass(const Evaluator& evaluator, const Plane* inputs, int64_t rows, int64_t columns,
-       Scratch& scratch)
+  Pass(const Evaluator& evaluator, const Plane* inputs, const Plane* out, int64_t rows,
+       int64_t columns, Scratch& scratch)
       : code_(evaluator.code_, evaluator.count_),
         inputs_(inputs),
         registers_(evaluator.registers_.in(scratch)),
-        width_(std::min(columns, kTileSize)) {
+        tile_size_(evaluator.tile_size_),
+        width_(std::min(columns, tile_size_)) {
+    bool streams = evaluator.may_stream_ && out->column_stride == 1;
     for (const Instruction& instruction : code_) {
       if (instruction.operation.op != ScalarOp::kInput) continue;
       const Plane& input = inputs[instruction.immediate.integer()];
       if (input.row_stride == 1 && input.column_stride > 1)
-        width_ = std::min(width_, std::max(kTransposedWidth, kTileSize / rows & -kLanes));
+        width_ = std::min(width_, std::max(kTransposedWidth, tile_size_ / rows & -kLanes));
+      streams = streams && input.column_stride == 1;
+      if (columns > tile_size_) watch(input, instruction.operation.dtype);
     }
+    if (out != nullptr && columns > tile_size_) watch(*out, evaluator.dtype_);
+    // A pause between tiles lets the memory fall idle.
+    if (streams) width_ = columns;
     for (size_t i = 0; i < code_.size(); ++i) {
       const Instruction& instruction = code_[i];
       values_[i] = register_of(i);
@@ -240,7 +215,7 @@ class Evaluator::Pass {
       if (instruction.operation.op == ScalarOp::kInput) {
         variations_[i] = variation_of(inputs[instruction.immediate.integer()], columns);
       } else if (instruction.arity == 0) {
-        fill(register_of(i), std::min(rows * columns, kTileSize), instruction.operation.dtype,
+        fill(register_of(i), std::min(rows * columns, tile_size_), instruction.operation.dtype,
              instruction.immediate);
       }
     }
@@ -256,6 +231,10 @@ class Evaluator::Pass {
     const Variation changed = tile.column > 0 ? Variation::kBetweenTiles
                               : tile.row > 0  ? Variation::kBetweenRowsOfTiles
                                               : Variation::kNone;
+    for (int i = 0; i < next_.count; ++i) {
+      const int64_t offset = tile.row * watched_[i]->row_stride + tile.column + tile.columns;
+      next_.starts[i] = reinterpret_cast<uintptr_t>(watched_[i]->data) + offset * sizeof(float);
+    }
     const size_t last = code_.size() - 1;
     for (size_t i = 0; i <= last; ++i) {
       if (variations_[i] < changed && i != last) continue;
@@ -267,7 +246,8 @@ class Evaluator::Pass {
                            result,
                            tile.rows * tile.columns,
                            instruction.operation,
-                           uniform_[i]};
+                           uniform_[i],
+                           &next_};
         if (!instruction.loop(runs)) return nullptr;
         values_[i] = result;
       } else if (instruction.operation.op == ScalarOp::kInput) {
@@ -289,11 +269,16 @@ class Evaluator::Pass {
 
   void* register_of(size_t i) const { return registers_ + i * kRegisterStride; }
 
+  void watch(const Plane& plane, DType dtype) {
+    if (dtype == DType::kF32 && plane.column_stride == 1 && next_.count < NextTile::kMaxCount)
+      watched_[next_.count++] = &plane;
+  }
+
   Variation variation_of(const Plane& input, int64_t columns) const {
     if (input.row_stride == 0 && input.column_stride == 0) return Variation::kNone;
     if (input.row_stride == 0 && width_ == columns) return Variation::kWithinTile;
-    return input.column_stride == 0 && width_ == kTileSize ? Variation::kBetweenRowsOfTiles
-                                                           : Variation::kBetweenTiles;
+    return input.column_stride == 0 && width_ == tile_size_ ? Variation::kBetweenRowsOfTiles
+                                                            : Variation::kBetweenTiles;
   }
 
   const void* read(const Instruction& input, const Rectangle& tile, void* run) const {
@@ -312,7 +297,10 @@ class Evaluator::Pass {
   std::span<const Instruction> code_;
   const Plane* inputs_;
   int64_t* registers_;
+  int64_t tile_size_;
   int64_t width_;
+  NextTile next_;
+  const Plane* watched_[NextTile::kMaxCount];
   const void* values_[kMaxTerms];
   Variation variations_[kMaxTerms];
   uint8_t uniform_[kMaxTerms];
@@ -320,16 +308,15 @@ class Evaluator::Pass {
 
 void Evaluator::evaluate(const Plane* inputs, const Plane* out, TileReader* reader, int64_t rows,
                          int64_t columns, Scratch& scratch) const {
-  Pass pass(*this, inputs, rows, columns, scratch);
-  const TermLoop narrowing = narrowing_of(dtype_);
+  Pass pass(*this, inputs, out, rows, columns, scratch);
   const auto write = [&](const Rectangle& tile) {
     const Plane to = Pass::corner(*out, dtype_, tile);
     void* const run = is_a_run(to, tile.rows, tile.columns) ? to.data : nullptr;
-    const void* values = pass.evaluate(tile, narrowing == nullptr ? run : nullptr);
+    const void* values = pass.evaluate(tile, narrowing_ == nullptr ? run : nullptr);
     if (values == nullptr) return false;
-    if (narrowing != nullptr) {
+    if (narrowing_ != nullptr) {
       void* const elements = run != nullptr ? run : pass.spare();
-      narrowing({{values}, elements, tile.rows * tile.columns});
+      narrowing_({{values}, elements, tile.rows * tile.columns});
       values = elements;
     }
     if (values == run) return true;
@@ -342,7 +329,7 @@ void Evaluator::evaluate(const Plane* inputs, const Plane* out, TileReader* read
     return values != nullptr;
   };
   const int64_t width = pass.width();
-  const int64_t height = kTileSize / width;
+  const int64_t height = std::max<int64_t>(tile_size_ / width, 1);
   for (int64_t row = 0; row < rows; row += height) {
     for (int64_t column = 0; column < columns; column += width) {
       const Rectangle tile = {row, column, std::min(height, rows - row),

@@ -5,26 +5,11 @@
 #include <array>
 #include <span>
 
+#include "runtime/cpu/elementwise/copy.h"
 #include "runtime/cpu/elementwise/term_loops.h"
 #include "runtime/cpu/step.h"
 
 RUSHLIGHT_BEGIN_ISA
-
-/// Rows and columns of one operand. Strides count elements.
-struct Plane {
-  void* data;
-  int64_t row_stride;
-  int64_t column_stride;
-};
-
-/// The plane that starts `offset` elements into `tensor`.
-inline Plane plane_of(const TensorView& tensor, int64_t offset, int64_t row_stride,
-                      int64_t column_stride) {
-  return {tensor.as<std::byte>() + offset * size_of(tensor.dtype), row_stride, column_stride};
-}
-
-/// Copies elements of `dtype` between any strides.
-void copy_plane(const Plane& from, const Plane& to, DType dtype, int64_t rows, int64_t columns);
 
 /// A rectangle of a plane.
 struct Rectangle {
@@ -75,6 +60,8 @@ class Evaluator {
 
   void fuse(Instruction& instruction) const;
   void drop_unused(int result);
+  void skip_widening();
+  void choose_tiles(bool has_reader);
   void evaluate(const Plane* inputs, const Plane* out, TileReader* reader, int64_t rows,
                 int64_t columns, Scratch& scratch) const;
 
@@ -83,6 +70,9 @@ class Evaluator {
   };
   int count_ = 0;
   DType dtype_ = DType::kF32;
+  TermLoop narrowing_ = nullptr;
+  int64_t tile_size_ = kTileSize;
+  bool may_stream_ = false;  // Whether one loop takes whole rows from the inputs to the output.
   ScratchLayout::Part<int64_t> registers_;
 };
 

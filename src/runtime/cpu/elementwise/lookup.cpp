@@ -85,7 +85,7 @@ struct VectorTable {
 }  // namespace
 
 Step& lookup(const Op::Lookup& op, Planner& planner) {
-  const auto& planes = planner.make<Planes>(std::array{&op.out, &op.x});
+  const auto& planes = planner.make<Planes>(all_loops(planner, std::array{&op.out, &op.x}));
   const auto& table = planner.make<VectorTable>(op.table.as<uint8_t>());
   const auto translate = [&](const Offsets& at, int64_t rows, int64_t columns, Scratch&) {
     const uint8_t* entries = op.table.as<uint8_t>();

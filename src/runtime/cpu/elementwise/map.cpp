@@ -8,7 +8,7 @@ Step& map(const Op::Map& op, Planner& planner) {
   std::array<const TensorView*, kMaxNestTensors> tensors = {&op.out};
   size_t count = 1;
   for (const TensorView& input : op.formula.inputs) tensors[count++] = &input;
-  const auto& planes = planner.make<Planes>(std::span(tensors).first(count));
+  const auto& planes = planner.make<Planes>(all_loops(planner, std::span(tensors).first(count)));
   const auto& evaluator = planner.make<Evaluator>(op.formula, planner.scratch);
   return planes.plan(planner, [&, tensors, count](const Offsets& at, int64_t rows, int64_t columns,
                                                   Scratch& scratch) {

@@ -8,6 +8,8 @@
 
 #include <algorithm>
 
+#include "base/arithmetic.h"
+#include "runtime/cpu/elementwise/run_loops.h"
 #include "runtime/cpu/simd/double_math.h"
 #include "runtime/cpu/simd/functions.h"
 #include "runtime/reference/scalar_ops.h"
@@ -177,6 +179,7 @@ struct Bracketing {
   float* inner;
   float* outer;
   int64_t count;
+  const NextTile* next = &kNoNextTile;
 };
 
 // An estimate is one long chain. Where there are registers to spare, the commonest ones work on
@@ -187,12 +190,13 @@ constexpr int64_t kBlock = std::max(kInterleaved * kDoubleLanes, kLanes);
 
 template <Doubles (&kEstimate)(Doubles, Doubles), int kVectors = 1, bool kSharesSecond = false>
 void bracket(const Bracketing& task) {
-  const auto [first, second, shared, error, inner, outer, count] = task;
+  const auto [first, second, shared, error, inner, outer, count, next] = task;
   for (int64_t i = 0; i < count; i += kVectors * kDoubleLanes) {
     Doubles values[kVectors];
     RUSHLIGHT_UNROLL
     for (int j = 0; j < kVectors; ++j) {
       const int64_t at = i + j * kDoubleLanes;
+      if (j % 2 == 0) next->fetch(at);
       values[j] = kEstimate(load_widened(first + at),
                             kSharesSecond ? splat_double(shared) : load_widened(second + at));
     }
@@ -203,76 +207,6 @@ void bracket(const Bracketing& task) {
     }
   }
 }
-
-#ifdef RUSHLIGHT_ISA_AVX512
-// 2^y is common enough for an estimate in pairs of floats, which has twice the lanes. It is a
-// tabulated 2^(j / 16) times a Taylor series, and each table is one register.
-void bracket_power_of_two(const Bracketing& task) {
-  static constexpr float kHigh[] = {0x1p+0F,        0x1.0b5586p+0F, 0x1.172b84p+0F, 0x1.2387a6p+0F,
-                                    0x1.306fep+0F,  0x1.3dea64p+0F, 0x1.4bfdaep+0F, 0x1.5ab07ep+0F,
-                                    0x1.6a09e6p+0F, 0x1.7a1148p+0F, 0x1.8ace54p+0F, 0x1.9c4918p+0F,
-                                    0x1.ae89fap+0F, 0x1.c199bep+0F, 0x1.d5818ep+0F, 0x1.ea4afap+0F};
-  static constexpr float kLow[] = {0,
-                                   0x1.9f3122p-25F,
-                                   -0x1.c15742p-27F,
-                                   0x1.ceac48p-25F,
-                                   0x1.4636e2p-25F,
-                                   0x1.824684p-25F,
-                                   -0x1.593abcp-25F,
-                                   -0x1.5bd5ecp-27F,
-                                   0x1.9fcef4p-26F,
-                                   -0x1.829fdp-25F,
-                                   0x1.15506ep-27F,
-                                   0x1.51f848p-27F,
-                                   -0x1.a94b14p-26F,
-                                   -0x1.3d56b2p-27F,
-                                   -0x1.822dbcp-27F,
-                                   0x1.52486cp-27F};
-  constexpr double kLn2 = std::numbers::ln2;
-  constexpr auto kShortLn2 = static_cast<float>(kLn2);
-  const auto of_parts = [](const auto& function, const Bundle& a, const Bundle& b)
-                            RUSHLIGHT_INLINE_LAMBDA {
-                              Bundle result;
-                              RUSHLIGHT_UNROLL
-                              for (int i = 0; i < kBundleSize; ++i)
-                                result.parts[i] = Vec{function(a.parts[i].raw, b.parts[i].raw)};
-                              return result;
-                            };
-  const auto entries = [&](const float* table, const Bundle& places) RUSHLIGHT_INLINE_LAMBDA {
-    const auto entry = [table](__m512 place, __m512 /*unused*/) RUSHLIGHT_INLINE_LAMBDA {
-      return _mm512_maskz_permutexvar_ps(0xFFFF, _mm512_castps_si512(place), load(table).raw);
-    };
-    return of_parts(entry, places, places);
-  };
-  const auto scaled = [&](__m512 x, __m512 exponent) RUSHLIGHT_INLINE_LAMBDA {
-    return _mm512_maskz_scalef_ps(0xFFFF, x, exponent);  // It takes the exponent's floor.
-  };
-  const auto [first, second, shared, error, inner, outer, count] = task;
-  int64_t i = 0;
-  for (; i + kBundleSize * kLanes <= count; i += kBundleSize * kLanes) {
-    const Bundle y = at_most(at_least(BundleLanes::read(first + i), splat(-160)), splat(160));
-    const Bundle rounded = y + splat(0x1.8p19F);
-    const Bundle sixteenths = rounded - splat(0x1.8p19F);
-    const Bundle r = y - sixteenths;
-    // 2^r is 1 + linear + tail.
-    const Bundle linear = r * splat(kShortLn2);
-    const Bundle curve = polynomial(
-        r, {float{kLn2 * kLn2 * kLn2 * kLn2 * kLn2 / 120}, float{kLn2 * kLn2 * kLn2 * kLn2 / 24},
-            float{kLn2 * kLn2 * kLn2 / 6}, float{kLn2 * kLn2 / 2}, float{kLn2 - kShortLn2}});
-    const Bundle tail = mul_add(r, curve, zeros() - mul_add(r, splat(-kShortLn2), linear));
-    const Bundle high = entries(kHigh, rounded), low = entries(kLow, rounded);
-    const Bundle head = mul_add(high, linear, high);
-    const Bundle rest =
-        mul_add(high, tail, mul_add(high, linear, high - head) + mul_add(low, linear, low));
-    // A subnormal result would be rounded twice.
-    const Bundle margin = select(abs(y + splat(138.5F)) < splat(13), splat(NAN), splat(0x1p-32F));
-    BundleLanes::write(of_parts(scaled, head + (rest - margin), sixteenths), inner + i);
-    BundleLanes::write(of_parts(scaled, head + (rest + margin), sixteenths), outer + i);
-  }
-  bracket<pow_of_logarithm, 1, true>(
-      {first + i, second, shared, error, inner + i, outer + i, count - i});
-}
-#endif
 
 struct Method {
   void (*bracket)(const Bracketing&);
@@ -300,7 +234,7 @@ Method of(ScalarOp op) {
     case kCosh: return {bracket<cosh>};
     case kAsinh: return {bracket<asinh>};
     case kAcosh: return {bracket<acosh>};
-    case kAtanh: return {bracket<atanh>};
+    case kAtanh: return {bracket<atanh, kInterleaved / 2 + kInterleaved % 2>};
     case kErfc: return {bracket<erfc>};
     case kFmod: return {bracket<fmod>, 0};
     case kRemainder: return {bracket<remainder>, 0};
@@ -310,6 +244,49 @@ Method of(ScalarOp op) {
 }
 
 }  // namespace estimate
+
+#ifdef RUSHLIGHT_ISA_AVX512
+// 2^y as a tabulated 2^(j / 16) times a Chebyshev fit. It needs no second look: a trial of every
+// float shows that it rounds as the reference does.
+RUSHLIGHT_INLINE Doubles power_of_two(Doubles y) {
+  static constexpr double kSixteenths[] = {
+      0x1.0000000000000p+0, 0x1.0b5586cf9890fp+0, 0x1.172b83c7d517bp+0, 0x1.2387a6e756238p+0,
+      0x1.306fe0a31b715p+0, 0x1.3dea64c123422p+0, 0x1.4bfdad5362a27p+0, 0x1.5ab07dd485429p+0,
+      0x1.6a09e667f3bcdp+0, 0x1.7a11473eb0187p+0, 0x1.8ace5422aa0dbp+0, 0x1.9c49182a3f090p+0,
+      0x1.ae89f995ad3adp+0, 0x1.c199bdd85529cp+0, 0x1.d5818dcfba487p+0, 0x1.ea4afa2a490dap+0};
+  // What is left of y beyond the nearest sixteenth, which is 0 for an infinity.
+  const Doubles r = _mm512_maskz_reduce_pd(0xFF, y, 4 << 4 | _MM_FROUND_NO_EXC);
+  const Doubles entry = _mm512_permutex2var_pd(
+      load(kSixteenths), _mm512_castpd_si512(y + kWholeRounder / 16), load(kSixteenths + 8));
+  Doubles slope = splat_double(0.00015403723980749256);
+  RUSHLIGHT_UNROLL
+  for (const double coefficient : {0.0013333781576784268, 0.009618129106919537, 0.0555041086566393,
+                                   0.24022650695910075, 0.6931471805599457})
+    slope = mul_add(slope, r, splat_double(coefficient));
+  // This takes the exponent's floor.
+  return _mm512_maskz_scalef_pd(0xFF, mul_add(entry * r, slope, entry), y - r);
+}
+
+bool raise_two(const Runs& runs) {
+  constexpr int64_t kStep = estimate::kBlock;
+  const auto* y = static_cast<const float*>(runs.operands[0]);
+  auto* result = static_cast<float*>(runs.result);
+  const NextTile next = *runs.next;
+  const int64_t whole = runs.count & -kStep;
+  for (int64_t i = 0; i < whole; i += kStep) {
+    Doubles values[estimate::kInterleaved];
+    RUSHLIGHT_UNROLL
+    for (int j = 0; j < estimate::kInterleaved; ++j) {
+      if (j % 2 == 0) next.fetch(i + j * kDoubleLanes);
+      values[j] = power_of_two(load_widened(y + i + j * kDoubleLanes));
+    }
+    RUSHLIGHT_UNROLL
+    for (int j = 0; j < estimate::kInterleaved; ++j)
+      store_narrowed(values[j], result + i + j * kDoubleLanes);
+  }
+  return whole == runs.count || finish_runs(raise_two, runs, whole, kStep, {{4}, 4});
+}
+#endif
 
 // Puts the reference's result in each lane of `inner` where `outer` differs from it.
 [[gnu::noinline]] void settle(ScalarOp op, const float* a, const float* b, float* inner,
@@ -326,14 +303,15 @@ bool apply_rounded(const Runs& runs) {
   const ScalarOp op = runs.operation.op;
   const auto* first = static_cast<const float*>(runs.operands[0]);
   const auto* second = static_cast<const float*>(runs.operands[info_of(op).arity - 1]);
+  auto* result = static_cast<float*>(runs.result);
   alignas(kAlignment) float inner[kTileSize], outer[kTileSize];
   estimate::Method method = estimate::of(op);
   const int64_t whole = runs.count & -estimate::kBlock;
-  estimate::Bracketing task = {first, second, 0, method.error, inner, outer, whole};
+  estimate::Bracketing task = {first, second, 0, method.error, inner, outer, whole, runs.next};
   if (op == ScalarOp::kPow && (runs.uniform & 1) != 0 && *first > 0 && *first < INFINITY) {
     method.bracket = estimate::bracket<estimate::pow_of_logarithm, 1, true>;
 #ifdef RUSHLIGHT_ISA_AVX512
-    if (*first == 2) method.bracket = estimate::bracket_power_of_two;
+    if (*first == 2) return raise_two({{second}, result, runs.count, {}, 0, runs.next});
 #endif
     task.first = second;
     task.shared = std::log2(double{*first});
@@ -347,9 +325,8 @@ bool apply_rounded(const Runs& runs) {
       store(lanes.read(second + whole + i), b + i);
     });
     method.bracket({a, b, task.shared, task.error, inner + whole, outer + whole,
-                    (rest + kLanes - 1) & -kLanes});
+                    round_up<int64_t>(rest, kLanes)});
   }
-  auto* result = static_cast<float*>(runs.result);
   for_each_vector(runs.count, [&](int64_t i, auto lanes) RUSHLIGHT_INLINE_LAMBDA {
     if (!all_lanes(load(inner + i) == load(outer + i))) [[unlikely]] {
       settle(op, first + i, second + i, inner + i, outer + i,

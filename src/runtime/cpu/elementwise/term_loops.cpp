@@ -43,6 +43,22 @@ TermLoop vector_loop(Function /*function*/) {
   return each_vector<Function>;
 }
 
+template <class Function>
+bool each_float16(const Runs& runs) {
+  const auto* a = static_cast<const uint16_t*>(runs.operands[0]);
+  const auto* b = static_cast<const uint16_t*>(runs.operands[1]);
+  auto* result = static_cast<uint16_t*>(runs.result);
+  const int64_t whole = runs.count & -kLanes;
+  for (int64_t i = 0; i < whole; i += kLanes)
+    store_f16(Function()(load_f16(a + i), load_f16(b + i)), result + i);
+  return whole == runs.count ||
+         finish_runs(each_float16<Function>, runs, whole, kLanes, {{2, 2}, 2});
+}
+
+constexpr auto kSum = [](Vec a, Vec b) { return a + b; };
+constexpr auto kDifference = [](Vec a, Vec b) { return a - b; };
+constexpr auto kProduct = [](Vec a, Vec b) { return a * b; };
+
 template <Vec (&kFunction)(Vec)>
 struct Unary {
   RUSHLIGHT_INLINE Vec operator()(Vec a) const { return kFunction(a); }
@@ -99,9 +115,9 @@ TermLoop float_loop(ScalarOp op) {
     case kNe: return vector_loop([](Vec a, Vec b) { return splat(1) - truth(a == b); });
     case kLt: return vector_loop([](Vec a, Vec b) { return truth(a < b); });
     case kLe: return vector_loop([](Vec a, Vec b) { return truth(a <= b); });
-    case kAdd: return vector_loop([](Vec a, Vec b) { return a + b; });
-    case kSub: return vector_loop([](Vec a, Vec b) { return a - b; });
-    case kMul: return vector_loop([](Vec a, Vec b) { return a * b; });
+    case kAdd: return vector_loop(kSum);
+    case kSub: return vector_loop(kDifference);
+    case kMul: return vector_loop(kProduct);
     case kDiv: return vector_loop([](Vec a, Vec b) { return a / b; });
     case kMinimum: return vector_loop([](Vec a, Vec b) { return minimum(a, b); });
     case kMaximum: return vector_loop([](Vec a, Vec b) { return maximum(a, b); });
@@ -190,6 +206,15 @@ TermLoop double_loop(ScalarOp op) {
   }
 }
 
+// For any dividend, and a divisor below 2^51. The first quotient falls a little short, so what it
+// leaves has the dividend's sign and is below 2^52.
+RUSHLIGHT_INLINE int64_t long_quotient(int64_t a, int64_t b) {
+  const auto divisor = static_cast<double>(b);
+  const auto most = static_cast<int64_t>(static_cast<double>(a) * (1 - 0x1p-50) / divisor);
+  const auto more = static_cast<int64_t>(static_cast<double>(a - most * b) / divisor);
+  return static_cast<int64_t>(static_cast<uint64_t>(most) + static_cast<uint64_t>(more));
+}
+
 // Rounded toward zero. Returns false on a division by zero.
 template <class T>
 bool find_quotients(const Runs& runs, T* quotients) {
@@ -198,17 +223,23 @@ bool find_quotients(const Runs& runs, T* quotients) {
   const auto* b = static_cast<const T*>(runs.operands[1]);
   // A quotient in double never rounds up to a whole number if its dividend is below 2^53.
   constexpr Bits kBound = Bits{1} << (sizeof(T) == sizeof(double) ? 52 : 30);
-  Bits outliers = 0;
+  const auto excess = [](T x, Bits bound) { return (static_cast<Bits>(x) + bound) / (2 * bound); };
+  Bits long_dividends = 0, long_divisors = 0, zeros = 0;
   for (int64_t i = 0; i < runs.count; ++i) {
-    outliers |= (static_cast<Bits>(a[i]) + kBound) / (2 * kBound) | (b[i] == 0 ? 1 : 0);
+    long_dividends |= excess(a[i], kBound);
+    long_divisors |= excess(b[i], kBound / 2);
+    zeros |= b[i] == 0 ? 1 : 0;
   }
-  if (outliers == 0) {
-    const TermLoop divide =
-        loop_of<T, T>([](T x, T y) { return static_cast<double>(x) / static_cast<double>(y); });
-    return divide({{a, b}, quotients, runs.count});
+  if (zeros != 0) return false;
+  const Runs division = {{a, b}, quotients, runs.count};
+  if (long_dividends == 0)
+    return loop_of<T, T>([](T x, T y) { return static_cast<double>(x) / static_cast<double>(y); })(
+        division);
+  if constexpr (sizeof(T) == sizeof(double)) {
+    if (long_divisors == 0)
+      return loop_of<T, T>([](T x, T y) { return long_quotient(x, y); })(division);
   }
   for (int64_t i = 0; i < runs.count; ++i) {
-    if (b[i] == 0) return false;
     quotients[i] = b[i] == -1 ? static_cast<T>(-static_cast<Bits>(a[i])) : a[i] / b[i];
   }
   return true;
@@ -366,6 +397,17 @@ TermLoop loop_for(const Operation& operation) {
   return may_not_fit ? apply_and_narrow : unnarrowed_loop(operation);
 }
 
+TermLoop loop_before_narrowing(const Operation& operation) {
+  const TermLoop loop = loop_for(operation);
+  return loop == apply_and_narrow ? unnarrowed_loop(operation) : loop;
+}
+
+bool takes_any_count(TermLoop loop) {
+  return loop != apply_and_narrow && loop != apply_widened && loop != apply_rounded &&
+         loop != apply_double_function && loop != divide_integers<int32_t> &&
+         loop != divide_integers<int64_t>;
+}
+
 bool multiply_and_add(const Runs& runs) {
   return vector_loop([](Vec a, Vec b, Vec c) { return a * b + c; })(runs);
 }
@@ -376,6 +418,15 @@ bool select_if_less(const Runs& runs) {
 
 bool scale_unless_positive(const Runs& runs) {
   return vector_loop([](Vec a, Vec b) { return select(zeros() < a, a, a * b); })(runs);
+}
+
+TermLoop float16_loop(ScalarOp op) {
+  switch (op) {
+    case ScalarOp::kAdd: return each_float16<decltype(kSum)>;
+    case ScalarOp::kSub: return each_float16<decltype(kDifference)>;
+    case ScalarOp::kMul: return each_float16<decltype(kProduct)>;
+    default: return nullptr;
+  }
 }
 
 void apply_in_place(ScalarOp op, float* values, int64_t stride, int64_t rows, int64_t columns) {

@@ -4,7 +4,7 @@
 #include <cstdint>
 
 #include "format/expression.h"
-#include "runtime/cpu/simd/target.h"
+#include "runtime/cpu/simd/vector.h"
 
 RUSHLIGHT_BEGIN_ISA
 
@@ -25,13 +25,31 @@ struct Operation {
   DType operand_type;
 };
 
-/// Of up to kTileSize elements.
+/// Where the next tile lies, in some of the tensors whose elements are adjacent floats. A slow loop
+/// fetches it bit by bit, since the hardware runs only a little ahead of the last access.
+struct NextTile {
+  static constexpr int kMaxCount = 3;
+
+  uintptr_t starts[kMaxCount];
+  int count = 0;
+
+  RUSHLIGHT_INLINE void fetch(int64_t element) const {
+    RUSHLIGHT_UNROLL
+    for (int i = 0; i < kMaxCount; ++i) {
+      if (i < count) prefetch(starts[i] + element * sizeof(float));
+    }
+  }
+};
+inline constexpr NextTile kNoNextTile = {};
+
+/// Of up to kTileSize elements, unless the loop `takes_any_count`.
 struct Runs {
   const void* operands[4];  ///< The unused ones are null or valid.
   void* result;             ///< May be the same as an operand of its dtype.
   int64_t count;
   Operation operation = {};
   uint8_t uniform = 0;  ///< A bit for each operand that is known to repeat one value.
+  const NextTile* next = &kNoNextTile;
 };
 
 /// Returns false on an integer division by zero.
@@ -39,6 +57,11 @@ using TermLoop = bool (*)(const Runs& runs);
 
 /// For any op but a leaf.
 TermLoop loop_for(const Operation& operation);
+/// The same, for a result that goes through `narrowing_of` its dtype before anything reads it.
+TermLoop loop_before_narrowing(const Operation& operation);
+
+/// False for the loops that keep a copy of a run.
+bool takes_any_count(TermLoop loop);
 
 // Two float32 terms in one pass, with the same results.
 /// a * b + c.
@@ -47,6 +70,10 @@ bool multiply_and_add(const Runs& runs);
 bool select_if_less(const Runs& runs);
 /// where(0 < a, a, a * b).
 bool scale_unless_positive(const Runs& runs);
+
+/// For the commonest ops of two float16 tensors, a loop from their elements to those of the result.
+/// Otherwise null.
+TermLoop float16_loop(ScalarOp op);
 
 /// Applies a float32 op of one operand to rows that are `stride` apart.
 void apply_in_place(ScalarOp op, float* values, int64_t stride, int64_t rows, int64_t columns);

@@ -52,4 +52,23 @@ RUSHLIGHT_INLINE void transpose_in_registers(Vec (&square)[kLanes]) {
   }
 }
 
+/// The same for the compiler's vectors of any type, with one kind of shuffle in each round.
+template <class Line, size_t... kLane>
+RUSHLIGHT_INLINE void transpose_in_registers(Line (&square)[sizeof...(kLane)],
+                                             std::index_sequence<kLane...> /*lanes*/) {
+  constexpr int kSide = sizeof...(kLane);
+  RUSHLIGHT_UNROLL
+  for (int round = 1; round < kSide; round *= 2) {
+    Line next[kSide];
+    RUSHLIGHT_UNROLL
+    for (int i = 0; i < kSide / 2; ++i) {
+      const Line a = square[i], b = square[i + kSide / 2];
+      next[2 * i] = __builtin_shufflevector(a, b, kLane / 2 + kLane % 2 * kSide...);
+      next[2 * i + 1] = __builtin_shufflevector(a, b, (kSide + kLane) / 2 + kLane % 2 * kSide...);
+    }
+    RUSHLIGHT_UNROLL
+    for (int i = 0; i < kSide; ++i) square[i] = next[i];
+  }
+}
+
 RUSHLIGHT_END_ISA

@@ -13,6 +13,7 @@
 #include "format/panels.h"
 #include "runtime/cpu/conv/winograd_conditioning.h"
 #include "runtime/cpu/conv/winograd_gemm.h"
+#include "runtime/cpu/conv/winograd_tiling.h"
 #include "runtime/cpu/elementwise/post_ops.h"
 #include "runtime/cpu/gemm/gemm.h"
 #include "runtime/cpu/gemm/weight.h"
@@ -32,53 +33,6 @@ constexpr int64_t kMaxTriples = 32;
 
 // The end of a pixel's channels is free only with masks. Elsewhere there are whole vectors.
 using Lanes = std::conditional_t<kHasLaneMasks, FirstLanes, AllLanes>;
-
-// How a convolution is cut into tiles. A tile's outputs are a dilation apart, so that many tiles
-// interleave to cover a span of a band of lines.
-template <bool kIs2d>
-struct Tiling {
-  static constexpr int kLines = kIs2d ? kOutputs : 1;
-  static constexpr int kPatchLines = kIs2d ? kPoints : 1;
-  static constexpr int kAllPoints = kPatchLines * kPoints;
-  // The depth of a piece of the filters, and the tiles that share one transform of it.
-  static constexpr int64_t kMaxDepth = kIs2d ? 64 : 384;
-  static constexpr int64_t kMaxTiles = kIs2d ? 72 : 120;
-
-  explicit Tiling(const Op::Conv& op)
-      : dilation(op.window.dilations[1]),
-        triples_in_line(ceil_div<int64_t>(op.window.sizes[1], kTaps)),
-        triples(kIs2d ? 1 : op.window.sizes[0] * triples_in_line),
-        bands(ceil_div<int64_t>(op.out.sizes[2], kLines)),
-        spans_in_band(ceil_div(op.out.sizes[3], kOutputs * dilation)),
-        spans(op.out.sizes[0] * bands * spans_in_band),
-        stores_filters(!kIs2d || !kTransformsInRegisters || op.weight.dtype != DType::kF32 ||
-                       product_cost(true) < product_cost(false)) {}
-
-  // For one point, input channel and output channel. The unit is that of `cost`.
-  double product_cost(bool with_stored_filters) const {
-    const auto tiles = static_cast<double>(spans * dilation);
-    return with_stored_filters ? tiles / 2 + 4.5 * std::ceil(tiles / kMaxTiles)
-                               : 3.3 * std::ceil(tiles / kFewTiles);
-  }
-
-  // In cycles, for vectors of one lane. The transforms' costs are measured: mostly cache traffic.
-  double cost(const TensorView& weight) const {
-    const auto outputs = static_cast<double>(round_up<int64_t>(weight.sizes[0], kLanes));
-    const auto depth = static_cast<double>(triples * weight.sizes[1]);
-    const auto inputs = static_cast<double>(triples * round_up<int64_t>(weight.sizes[1], kLanes));
-    const auto tiles = static_cast<double>(spans * dilation);
-    return kAllPoints *
-           (outputs * depth * product_cost(stores_filters) + 3.5 * tiles * (outputs + inputs));
-  }
-
-  int64_t dilation;
-  int64_t triples_in_line;
-  int64_t triples;
-  int64_t bands;
-  int64_t spans_in_band;
-  int64_t spans;
-  bool stores_filters;  // Transformed. Otherwise they are transformed in registers.
-};
 
 // An item is a strip of output channels, for a block of spans.
 template <bool kIs2d>
@@ -500,11 +454,11 @@ class Convolution final : public Step, Tiling<kIs2d> {
                           padding, rows);
             gemm.rows = at.count;
             gemm.lhs = rows;
-            gemm.out = output.at(i, at.x - run.x);
-            gemm.out_stride = output.stride();
-            gemm.start = pass == 0 ? op_.bias.as<float>() + strip * kWidth : gemm.out;
-            gemm.start_stride = pass == 0 ? 0 : gemm.out_stride;
-            if (pass + 1 == passes) gemm.post_ops = output.post_ops(i, at.x - run.x);
+            gemm.to.out = output.at(i, at.x - run.x);
+            gemm.to.out_stride = output.stride();
+            gemm.to.start = pass == 0 ? op_.bias.as<float>() + strip * kWidth : gemm.to.out;
+            gemm.to.start_stride = pass == 0 ? 0 : gemm.to.out_stride;
+            if (pass + 1 == passes) gemm.to.post_ops = output.post_ops(i, at.x - run.x);
             RUSHLIGHT_ISA::multiply(gemm);
           }
         });

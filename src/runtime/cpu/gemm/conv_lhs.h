@@ -9,6 +9,8 @@
 #include "format/panels.h"
 #include "runtime/cpu/gemm/lhs_source.h"
 #include "runtime/cpu/simd/image.h"
+#include "runtime/cpu/simd/vector.h"
+#include "rushlight/platform.h"
 
 RUSHLIGHT_BEGIN_ISA
 
@@ -175,6 +177,16 @@ class StemRows final : public LhsSource<T> {
     }
   }
 
+  // Hardware prefetchers do not follow short pieces of so many lines. These are the pieces that the
+  // next line of outputs reads in their place.
+  void prefetch_below(const T* pixels, int64_t count) const {
+    for (int64_t c = 0; c < x_.sizes[1]; ++c) {
+      const int64_t offset = c * x_.strides[1] + window_.strides[0] * x_.strides[2];
+      const uintptr_t first = reinterpret_cast<uintptr_t>(pixels) + offset * sizeof(T);
+      for (size_t at = 0; at < count * sizeof(T); at += kAlignment) prefetch(first + at);
+    }
+  }
+
   void copy_line(int64_t batch, int64_t y, int64_t x, int64_t columns, T* to) const {
     const int64_t channels = x_.sizes[1];
     const int64_t depth = depth_;
@@ -190,6 +202,7 @@ class StemRows final : public LhsSource<T> {
     const int64_t deep = x_.strides[1];
     const T* from = x_.as<T>() + batch * x_.strides[0] + y * x_.strides[2] + (x + begin) * across;
     to += begin * depth;
+    if (across == 1) prefetch_below(from, count);
     if (across == channels && channels == depth && (deep == 1 || channels == 1)) {
       std::memcpy(to, from, count * channels * sizeof(T));
     } else if (across == 1 && channels == 3 && count >= kMinInterleaved) {

@@ -85,8 +85,8 @@ void multiply_quads(const Gemm& gemm) {
       sums[i][0] = totals<std::min(kVectors, kQuad)>(acc[i]);
       if constexpr (kResults > 1) sums[i][1] = totals<kVectors - kQuad>(acc[i] + kQuad);
     }
-    add_to_acc(sums, rows, last, gemm.start + row * gemm.start_stride, gemm.start_stride);
-    store_tile(sums, rows, last, gemm.post_ops, gemm.out, gemm.out_stride, row, 0);
+    add_to_acc(sums, rows, last, gemm.to.start + row * gemm.to.start_stride, gemm.to.start_stride);
+    store_tile(sums, rows, last, gemm.to.post_ops, gemm.to.out, gemm.to.out_stride, row, 0);
   }
 }
 

@@ -36,6 +36,8 @@ class FloatLayer final : public GemmDriver {
                                     {rows_.height(), op.groups, op.weight.sizes[0] / op.groups,
                                      source.segments, source.length},
                                     planner)),
+        are_weights_cached_(kernel_.staging != Staging::kRhs &&
+                            packed_element_count(op_.weight) <= kCachedWeights),
         interleaves_(repays_interleaving()) {
     plan({rows_.batches(), rows_.height(), op.groups, op.weight.sizes[0] / op.groups}, blocking(),
          planner);
@@ -72,10 +74,8 @@ class FloatLayer final : public GemmDriver {
   }
 
   Blocking blocking() const {
-    const bool are_weights_cached =
-        kernel_.staging != Staging::kRhs && packed_element_count(op_.weight) <= kCachedWeights;
-    const int64_t min_rows = are_weights_cached ? 2 * kTileRows : kMinRowsPastStreamedWeights;
-    int64_t max_rows = are_weights_cached ? kRowsPastCachedWeights : kMaxRowsPastStreamedWeights;
+    const int64_t min_rows = are_weights_cached_ ? 2 * kTileRows : kMinRowsPastStreamedWeights;
+    int64_t max_rows = are_weights_cached_ ? kRowsPastCachedWeights : kMaxRowsPastStreamedWeights;
     if (kernel_.staging == Staging::kBlock) {
       const int64_t row_bytes = kernel_.staging_bytes(2, source_.segments, source_.length) / 2;
       max_rows = std::clamp(kMaxPackedBytes / row_bytes, 2 * kMinRowsPastStreamedWeights, max_rows);
@@ -103,25 +103,42 @@ class FloatLayer final : public GemmDriver {
                      staging_.in(scratch));
   }
 
+  // What a strip's last piece prefetches: the start of the next strip's weights. After the last
+  // block's last strip comes the memory behind the weight, which is likely to hold the next
+  // layer's. Weights that are cached by now need none, so each panel takes a share of the next
+  // block's rows.
+  PrefetchRange prefetch_after(const RowBlock& block, const Strip& strip, Scratch& scratch) const {
+    const int64_t channels = op_.weight.sizes[0];
+    const bool has_next = block.first + block.rows < rows_.height();
+    if (are_weights_cached_ && has_next && block.first > 0 && source_.segments == 1) {
+      const float* const* rows = table_.in(scratch);
+      const auto first = reinterpret_cast<uintptr_t>(rows[0]);
+      const int64_t bytes = block.rows * source_.length * int64_t{sizeof(float)};
+      const int64_t share = round_up<int64_t>(bytes / ceil_div(channels, kPanelWidth), kAlignment);
+      if (reinterpret_cast<uintptr_t>(rows[block.rows - 1] + source_.length) == first + bytes)
+        return {first + bytes + strip.begin / kPanelWidth * share, share, share};
+    }
+    const int64_t next = strip.end == channels && has_next ? 0 : round_up(strip.end, kPanelWidth);
+    return weight_.prefetch_range(
+        next, 0,
+        segments_.largest() *
+            weight_.padded(std::min(lines_.largest() * Weight::kMaxLineDepth, source_.length)));
+  }
+
   void multiply_strip(const RowBlock& block, const Strip& strip, Scratch& scratch) const override {
-    // After the last block's last strip comes the memory behind the weight, which is likely to hold
-    // the next layer's.
-    const bool starts_over =
-        strip.end == op_.weight.sizes[0] && block.first + block.rows < rows_.height();
-    const void* next_rhs = weight_.at<void>(starts_over ? 0 : round_up(strip.end, kPanelWidth));
+    const PrefetchRange next = prefetch_after(block, strip, scratch);
     // A float32 weight may be entered at any vector, and a narrow one at a panel's edge.
     const int64_t lead = strip.begin % (weight_.is_narrow() ? kPanelWidth : kLanes);
     const bool is_direct = lead == 0 && rows_.is_batch_one_run();
     float* sums = sums_.in(scratch);
     if (!is_direct) {
       sum_pieces({strip.group, strip.begin - lead, strip.end}, block.rows, sums, kStripWidth, {},
-                 next_rhs, scratch);
+                 next, scratch);
     }
     const auto write = [&](const Offsets& origin, int64_t row, int64_t count, int64_t done) {
       const OutputBlock out = epilogue_.block(origin, rows_.run(), row, strip.begin);
       if (is_direct) {
-        sum_pieces(strip, count, out.data(), out.stride(), epilogue_.post_ops(out), next_rhs,
-                   scratch);
+        sum_pieces(strip, count, out.data(), out.stride(), epilogue_.post_ops(out), next, scratch);
         epilogue_.complete(out, count, strip.width(), scratch);
       } else {
         copy_matrix({sums + done * kStripWidth + lead, kStripWidth, 1},
@@ -134,13 +151,12 @@ class FloatLayer final : public GemmDriver {
 
   // Runs the K loop over the strip in cached pieces. Between pieces, `out` holds the partial sums.
   void sum_pieces(const Strip& strip, int64_t rows, float* out, int64_t out_stride,
-                  const PostOps& post_ops, const void* next_rhs, Scratch& scratch) const {
-    Gemm piece = {.rows = rows,
-                  .columns = strip.width(),
-                  .lhs_step = interleaves_ ? kInterleavedStep : kUnroll,
-                  .start = op_.bias.as<float>() + strip.begin,
-                  .out = out,
-                  .out_stride = out_stride};
+                  const PostOps& post_ops, const PrefetchRange& next, Scratch& scratch) const {
+    Gemm piece = {
+        .rows = rows,
+        .columns = strip.width(),
+        .lhs_step = interleaves_ ? kInterleavedStep : kUnroll,
+        .to = {.start = op_.bias.as<float>() + strip.begin, .out = out, .out_stride = out_stride}};
     int64_t row = 0;  // Of the weight's panels.
     for (int64_t i = 0; i < segments_.count; ++i) {
       const Range segments = segments_[i];
@@ -153,14 +169,12 @@ class FloatLayer final : public GemmDriver {
         piece.length = std::min(lines.size() * Weight::kMaxLineDepth, source_.length - begin);
         const int64_t height = piece.segments * weight_.padded(piece.length);
         const bool is_last = i + 1 == segments_.count && j + 1 == lines_.count;
-        piece.next_rhs = weight_.prefetch_range(
-            is_last ? next_rhs : weight_.at<void>(strip.begin, row + height), height);
-        if (is_last) piece.post_ops = post_ops;
+        piece.next = is_last ? next : weight_.prefetch_range(strip.begin, row + height, height);
+        if (is_last) piece.to.post_ops = post_ops;
         kernel_.multiply(piece, {weight_, strip.begin, row, segments.begin, begin},
                          staging_.in(scratch));
         row += height;
-        piece.start = out;
-        piece.start_stride = out_stride;
+        piece.to.start_from_out();
       }
     }
   }
@@ -171,6 +185,7 @@ class FloatLayer final : public GemmDriver {
   Epilogue epilogue_;
   OutputRows rows_;
   const FloatMicroKernel& kernel_;
+  bool are_weights_cached_;
   bool interleaves_;
 
   // The depth is cut into pieces between a row's runs, and if those are long, also within them.

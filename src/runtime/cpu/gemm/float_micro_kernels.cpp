@@ -120,12 +120,8 @@ void multiply_bf16(Gemm gemm, const GemmPiece& rhs, std::byte* staging) {
                            .length = ceil_div<int64_t>(gemm.length, 2),
                            .rhs = rhs.weight.at<Bf16Pair>(rhs.channel, rhs.row),
                            .panel_stride = rhs.weight.panel_bytes() / int64_t{sizeof(Bf16Pair)},
-                           .next_rhs = gemm.next_rhs,
-                           .start = gemm.start,
-                           .start_stride = gemm.start_stride,
-                           .out = gemm.out,
-                           .out_stride = gemm.out_stride,
-                           .post_ops = gemm.post_ops});
+                           .next = gemm.next,
+                           .to = gemm.to});
 }
 #endif
 

@@ -122,6 +122,33 @@ struct FloatTile {
   }
 };
 
+// A tile that is one vector wide needs this many rows to hide the FMA latency.
+inline constexpr int kNarrowTileRows = std::max(kTileRows, 8);
+constexpr int tile_rows(int64_t vectors) { return vectors == 1 ? kNarrowTileRows : kTileRows; }
+
+template <int kRows, int kVectors, class Lanes>
+RUSHLIGHT_INLINE void finish_tile(Vec (&acc)[kRows][kVectors], const Lanes& last,
+                                  const GemmOutput& to, int64_t row, int64_t column) {
+  if (to.start != nullptr)
+    add_to_acc(acc, kRows, last, to.start + row * to.start_stride + column, to.start_stride);
+  store_tile(acc, kRows, last, to.post_ops, to.out, to.out_stride, row, column);
+}
+
+// The same for sums in memory. Short tiles are the whole of a GEMM with few rows, whose time goes
+// to reading the weight, so they share this loop to keep the library small.
+[[gnu::noinline]] inline void finish_short_tile(const float* sums, int rows, int vectors,
+                                                const TileColumn& tiles, const GemmOutput& to,
+                                                int64_t row) {
+  for (const int64_t end = row + rows; row < end; ++row) {
+    for_each_vector((vectors - 1) * kLanes + tiles.last_lanes,
+                    [&](int64_t i, const auto& lanes) RUSHLIGHT_INLINE_LAMBDA {
+                      Vec acc[1][1] = {{load(sums + i)}};
+                      finish_tile(acc, lanes, to, row, tiles.column + i);
+                    });
+    sums += int64_t{vectors} * kLanes;
+  }
+}
+
 template <class Dot, int kRows, int kVectors, bool kIsPartial>
 void multiply_column(const GemmOf<typename Dot::Lane>& gemm, const TileColumn& tiles) {
   using Lane = typename Dot::Lane;
@@ -133,8 +160,8 @@ void multiply_column(const GemmOf<typename Dot::Lane>& gemm, const TileColumn& t
 
   for (int64_t row = tiles.first_row; row < tiles.end_row; row += kRows) {
     FloatTile<Dot, kRows, kVectors> tile;
-    tile.fetch(gemm.out + row * gemm.out_stride + column, gemm.out_stride);
-    if (const PostOps& post_ops = gemm.post_ops; post_ops.residual != nullptr) {
+    tile.fetch(gemm.to.out + row * gemm.to.out_stride + column, gemm.to.out_stride);
+    if (const PostOps& post_ops = gemm.to.post_ops; post_ops.residual != nullptr) {
       tile.fetch(post_ops.residual + row * post_ops.residual_stride + column,
                  post_ops.residual_stride);
     }
@@ -149,7 +176,7 @@ void multiply_column(const GemmOf<typename Dot::Lane>& gemm, const TileColumn& t
       for (; rhs != end; k += gemm.lhs_step, rhs += kUnroll * kPanelWidth) {
         RUSHLIGHT_UNROLL
         for (int panel = 0; panel * kVectorsPerPanel < kVectors; ++panel) {
-          prefetch(prefetch_at + panel * gemm.next_rhs.panel_bytes);
+          prefetch(prefetch_at + panel * gemm.next.panel_bytes);
         }
         prefetch_at += tiles.bytes_per_round;
         tile.add_terms(k, rhs, panel_stride);
@@ -158,33 +185,35 @@ void multiply_column(const GemmOf<typename Dot::Lane>& gemm, const TileColumn& t
         tile.add_term(k++, rhs, panel_stride);
       }
     }
-    if (gemm.start != nullptr) {
-      add_to_acc(tile.acc, kRows, last, gemm.start + row * gemm.start_stride + column,
-                 gemm.start_stride);
+    if constexpr (kRows + 1 >= tile_rows(kVectors)) {
+      finish_tile(tile.acc, last, gemm.to, row, column);
+    } else {
+      float sums[kRows * kVectors * kLanes];
+      RUSHLIGHT_UNROLL
+      for (int i = 0; i < kRows * kVectors; ++i)
+        store(tile.acc[i / kVectors][i % kVectors], sums + i * kLanes);
+      finish_short_tile(sums, kRows, kVectors, tiles, gemm.to, row);
     }
-    store_tile(tile.acc, kRows, last, gemm.post_ops, gemm.out, gemm.out_stride, row, column);
   }
 }
 
 template <class Dot>
 using ColumnFunction = void (*)(const GemmOf<typename Dot::Lane>&, const TileColumn&);
 
-// A tile that is one vector wide needs this many rows to hide the FMA latency.
-inline constexpr int kNarrowTileRows = std::max(kTileRows, 8);
-constexpr int tile_rows(int64_t vectors) { return vectors == 1 ? kNarrowTileRows : kTileRows; }
-
 // Indexed by the number of rows, less one.
 template <class Dot, int kVectors, bool kIsPartial>
 inline constexpr auto kColumnsOfWidth = []<int... kRow>(std::integer_sequence<int, kRow...>) {
   return std::array<ColumnFunction<Dot>, kNarrowTileRows>{
       multiply_column<Dot, kRow + 1, kVectors, kIsPartial>...};
-}(std::make_integer_sequence<int, tile_rows(kVectors)>());
+}
+(std::make_integer_sequence<int, tile_rows(kVectors)>());
 
 // Indexed by the number of vectors, less one.
 template <class Dot>
 inline constexpr auto kColumns = []<int... kVector>(std::integer_sequence<int, kVector...>) {
   return std::array{kColumnsOfWidth<Dot, kVector + 1, kHasLaneMasks>...};
-}(std::make_integer_sequence<int, kTileVectors>());
+}
+(std::make_integer_sequence<int, kTileVectors>());
 
 // A single row has too few accumulators to hide the FMA latency, unless its tile is wider.
 inline constexpr int kGemvVectors = std::min<int>(8, kStripWidth / kLanes);
@@ -216,8 +245,9 @@ void multiply_tiles(const GemmOf<typename Dot::Lane>& gemm) {
   const int64_t tall_tiles = gemm.rows % tiles;
   const int64_t tall_rows = tall_tiles * (short_height + 1);
 
-  // Each tile prefetches its share of the next RHS, a cache line at a time at most.
-  const PrefetchRange next = gemm.next_rhs.bytes > 0 ? gemm.next_rhs : PrefetchRange{gemm.rhs};
+  // Each tile prefetches its share for the next GEMM, a cache line at a time at most.
+  const PrefetchRange next =
+      gemm.next.bytes > 0 ? gemm.next : PrefetchRange{reinterpret_cast<uintptr_t>(gemm.rhs)};
   const int64_t share = next.bytes / tiles;
   const int64_t rounds = std::max<int64_t>(1, gemm.segments * (gemm.length / kUnroll));
   const int64_t step = std::min<int64_t>(ceil_div(share, rounds), kAlignment);
@@ -225,8 +255,7 @@ void multiply_tiles(const GemmOf<typename Dot::Lane>& gemm) {
   for (int64_t column = 0; column < gemm.columns;) {
     const auto [width, by_height] = widest_tiles<Dot>(gemm.rows, gemm.columns - column);
     const int64_t last_lanes = (width - 1) % kLanes + 1;
-    const uintptr_t prefetch_at =
-        reinterpret_cast<uintptr_t>(next.panels) + column / kPanelWidth * next.panel_bytes;
+    const uintptr_t prefetch_at = next.panels + column / kPanelWidth * next.panel_bytes;
     if (tall_tiles > 0) {
       by_height[short_height](gemm, {0, tall_rows, column, last_lanes, prefetch_at, share, step});
     }

@@ -15,12 +15,28 @@ inline constexpr int kUnroll = 4;
 
 /// What a GEMM prefetches for the next one. It has as many panels as the GEMM's own RHS.
 struct PrefetchRange {
-  const void* panels = nullptr;  ///< It need not be a valid address.
-  int64_t panel_bytes = 0;       ///< From one panel to the next.
-  int64_t bytes = 0;             ///< How much of each.
+  uintptr_t panels = 0;     ///< It need not be a valid address.
+  int64_t panel_bytes = 0;  ///< From one panel to the next.
+  int64_t bytes = 0;        ///< How much of each.
 };
 
-/// out = post_ops(start + lhs x rhs).
+/// out = post_ops(start + sums).
+struct GemmOutput {
+  /// Null stands for zeros. Its stride is 0 then, and for a bias. It may be `out` itself.
+  const float* start = nullptr;
+  int64_t start_stride = 0;
+  float* out = nullptr;
+  int64_t out_stride = 0;
+  PostOps post_ops;
+
+  /// Makes the next GEMM add to this one's results.
+  void start_from_out() {
+    start = out;
+    start_stride = out_stride;
+  }
+};
+
+/// The sums lhs x rhs, and where they go.
 ///
 /// Each output is accumulated in order of K, and `start` is added last, so splitting the rows or
 /// columns does not change it. A `Lane` is a float, or several narrower values in four bytes.
@@ -41,15 +57,9 @@ struct GemmOf {
   /// Panels of `segments * length` rows.
   const Lane* rhs = nullptr;
   int64_t panel_stride = 0;
-  PrefetchRange next_rhs;
+  PrefetchRange next;
 
-  /// Null stands for zeros. Its stride is 0 then, and for a bias. It may be `out` itself.
-  const float* start = nullptr;
-  int64_t start_stride = 0;
-
-  float* out = nullptr;
-  int64_t out_stride = 0;
-  PostOps post_ops;
+  GemmOutput to;
 };
 
 using Gemm = GemmOf<float>;

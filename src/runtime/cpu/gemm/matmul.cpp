@@ -45,8 +45,7 @@ class Matmul final : public GemmDriver {
                   .columns = strip.width(),
                   .lhs = table_.in(scratch),
                   .rhs = panels_.in(scratch),
-                  .out = out.data,
-                  .out_stride = out.row_stride};
+                  .to = {.out = out.data, .out_stride = out.row_stride}};
     for (int64_t k = 0; k == 0 || k < depth_; k += kMaxDepth) {
       piece.length = std::min(kMaxDepth, depth_ - k);
       piece.panel_stride = piece.length * kPanelWidth;
@@ -59,8 +58,7 @@ class Matmul final : public GemmDriver {
       }
       for (int64_t i = 0; i < piece.rows; ++i) table_.in(scratch)[i] = lhs.at(i, 0);
       multiply(piece);
-      piece.start = piece.out;
-      piece.start_stride = piece.out_stride;
+      piece.to.start_from_out();
     }
   }
 

@@ -180,9 +180,7 @@ class Recurrence final : public Step {
                 .length = width_,
                 .rhs = panels,
                 .panel_stride = op_.weight.strides[0],
-                .start = bias,
-                .out = sums + first,
-                .out_stride = sums_stride_});
+                .to = {.start = bias, .out = sums + first, .out_stride = sums_stride_}});
     }
   }
 

@@ -213,7 +213,7 @@ void Weight::multiply_few_rows(Gemm gemm, int64_t channel, float* buffer) const 
   alignas(kAlignment) float totals[kFewRows * kStripWidth];
   for (int64_t row = 0; row < gemm.rows; ++row) {
     float* total = totals + row * kStripWidth;
-    std::fill(std::copy_n(gemm.start, gemm.columns, total), total + kStripWidth, 0.0F);
+    std::fill(std::copy_n(gemm.to.start, gemm.columns, total), total + kStripWidth, 0.0F);
   }
   with_format(values_, [&]<class Format>(Format) {
     for (int64_t segment = 0; segment < gemm.segments; ++segment) {
@@ -229,7 +229,8 @@ void Weight::multiply_few_rows(Gemm gemm, int64_t channel, float* buffer) const 
     using Rows = Panel<Format>;
     static constexpr auto kByHeight = []<int... kRow>(std::integer_sequence<int, kRow...>) {
       return std::array{&Rows::template multiply<kRow + 1>...};
-    }(std::make_integer_sequence<int, Rows::kMaxRows>());
+    }
+    (std::make_integer_sequence<int, Rows::kMaxRows>());
     for (int64_t column = 0; column < gemm.columns; column += kPanelWidth) {
       const Rows panel(*this, channel + column);
       for (int64_t row = 0; row < gemm.rows; row += Rows::kMaxRows) {
@@ -241,8 +242,8 @@ void Weight::multiply_few_rows(Gemm gemm, int64_t channel, float* buffer) const 
   });
   // A GEMM with K = 0 applies the post-ops and stores the totals.
   gemm.segments = 0;
-  gemm.start = totals;
-  gemm.start_stride = kStripWidth;
+  gemm.to.start = totals;
+  gemm.to.start_stride = kStripWidth;
   multiply(gemm);
 }
 

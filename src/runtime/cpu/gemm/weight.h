@@ -35,8 +35,8 @@ class Weight {
   }
   int64_t panel_bytes() const { return panel_bytes_; }
   int64_t bytes_of(int64_t rows) const { return rows * bits_ * (kPanelWidth / 8); }
-  PrefetchRange prefetch_range(const void* from, int64_t rows) const {
-    return {from, panel_bytes_, bytes_of(rows)};
+  PrefetchRange prefetch_range(int64_t channel, int64_t row, int64_t rows) const {
+    return {reinterpret_cast<uintptr_t>(at<void>(channel, row)), panel_bytes_, bytes_of(rows)};
   }
 
   // Below, `channel` starts a panel, and `row` a line.

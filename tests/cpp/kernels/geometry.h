@@ -38,4 +38,17 @@ inline std::vector<Geometry> odd_windows() {
           {{4, 4}, {4, 4}, {0, 0, 0, 0}}};
 }
 
+inline Geometry dilated_square(int64_t size, int64_t dilation) {
+  return {{size, size}, {1, 1}, Shape(4, size / 2 * dilation), {dilation, dilation}};
+}
+
+/// Images that are wide enough for such a window to be taken as a dense one among spaced pixels.
+inline std::vector<std::pair<Shape, Geometry>> dilated_squares() {
+  return {{{2, 35, 7, 21}, dilated_square(5, 2)},
+          {{2, 19, 2, 16}, dilated_square(3, 3)},
+          {{1, 16, 9, 33}, {{3, 3}, {1, 1}, {0, 5, 1, 0}, {4, 4}}},
+          {{1, 21, 6, 13}, {{2, 4}, {1, 1}, {1, 3, 0, 2}, {2, 2}}},
+          {{1, 3, 3, 513}, dilated_square(3, 2)}};
+}
+
 }  // namespace rushlight::test

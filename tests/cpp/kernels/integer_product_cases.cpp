@@ -285,6 +285,8 @@ Cases integer_depthwise_conv2d_cases() {
     cases.push_back(conv({2, 35, 8, 14}, 35, window, 35, dynamic));
     cases.push_back(conv({1, 16, 7, 16}, 16, window, 16, fixed, channels_last(1)));
   }
+  for (const auto& [shape, window] : dilated_squares())
+    cases.push_back(conv(shape, shape[1], window, shape[1], dynamic));
   for (const Scheme& scheme : extremes(fixed)) {  // Around the most taps that floats can sum.
     for (const int64_t taps : {1024, 1101}) {
       cases.push_back(

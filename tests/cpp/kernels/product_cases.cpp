@@ -136,6 +136,11 @@ void add_with_epilogues(Cases& cases, const Case& plain, int channel_dim, const 
   add("input, silu, residual",
       {input(1), input(0), term(kAdd, {0, 1}), term(kSilu, {2}), input(2), term(kAdd, {4, 3})},
       {whole, channels});
+  add("gate", {input(0), input(1), term(kMul, {0, 1})}, {whole});
+  add("silu, gate", {input(0), term(kSilu, {0}), input(1), term(kMul, {2, 1})}, {whole});
+  add("residual, scale", {input(0), input(1), term(kAdd, {0, 1}), input(2), term(kMul, {2, 3})},
+      {whole, channels});
+  add("square", {input(0), term(kRelu, {0}), input(1), term(kMul, {2, 2})}, {whole});
   const auto leaky = [](const Term& slope, float threshold) {
     return std::vector{constant(threshold),
                        input(0),
@@ -256,6 +261,7 @@ Cases conv2d_cases() {
   }
   for (const int64_t line : {3, 9, 17, 33}) {  // These end in narrow tiles.
     cases.push_back(conv({1, 40, 3, line}, 40, {}, 5));
+    cases.push_back(conv({1, 40, 5, line + 10}, 40, dilated_square(3, 2), 5));
     cases.push_back(conv({1, 24, 4, 2 * line}, 24, {{3, 3}, {2, 2}}, 6));
   }
   add_with_epilogues(cases, conv({1, 24, 3, 9}, 24, {}, 3), 1, channels_last(2));
@@ -345,6 +351,10 @@ Cases depthwise_conv2d_cases() {
     cases.push_back(conv({2, 35, 8, 14}, 35, window, 35));
     cases.push_back(conv({1, 16, 7, 16}, 16, window, 16, channels_last(1)));
   }
+  for (const auto& [shape, window] : dilated_squares())
+    cases.push_back(conv(shape, shape[1], window, shape[1], channels_last(1)));
+  add_with_epilogues(cases, conv({1, 19, 5, 11}, 19, dilated_square(3, 2), 19), 1,
+                     channels_last(2));
   cases.push_back(conv({1, 1, 1, 1}, 1, {}));
   cases.push_back(conv({1, 20, 1, 600}, 20, {{1, 5}, {1, 1}, {0, 4, 0, 0}}, 20));
   cases.push_back(conv({1, 72, 23, 23}, 72, {}, 72));

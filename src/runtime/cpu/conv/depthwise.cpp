@@ -8,8 +8,8 @@ namespace {
 
 Step& plan_tiles(const Op::Conv& op, DepthwiseKernel<float> kernel, Planner& planner) {
   const auto& epilogue = planner.make<Epilogue>(op, planner.scratch);
-  const auto& sliding = planner.make<SlidingWindow<float>>(op, kernel.lines, kernel.pixels,
-                                                           Padding<float>(), planner.scratch);
+  const auto& sliding = planner.make<SlidingWindow<float>>(
+      op, kernel.lines, kernel.pixels, Padding<float>(), planner.scratch, kernel.spacing);
   const auto convolve = [&, kernel](const PixelRun& run, const IndirectionBuffer<float>& input,
                                     Scratch& scratch) {
     DepthwiseBlock<float> block = {.window = op.window,
@@ -17,13 +17,14 @@ Step& plan_tiles(const Op::Conv& op, DepthwiseKernel<float> kernel, Planner& pla
                                    .weights = op.weight.as<float>(),
                                    .panel_stride = op.weight.strides[0],
                                    .end = op.out.sizes[1],
-                                   .out_stride = op.out.strides[3],
+                                   .out_stride = op.out.strides[3] * input.spacing,
                                    .pixels = run.count,
                                    .bias = op.bias.as<float>(),
                                    .group_width = static_cast<int>(op.weight.sizes[1])};
     OutputBlock blocks[kLines];
     for (int line = 0; line < input.lines; ++line) {
-      blocks[line] = epilogue.pixels(run.batch, run.y + line, run.x, 0);
+      blocks[line] =
+          epilogue.pixels(run.batch, run.y + line * input.spacing, run.x, 0, input.spacing);
       block.out[line] = blocks[line].data();
       block.post_ops[line] = epilogue.post_ops(blocks[line]);
     }

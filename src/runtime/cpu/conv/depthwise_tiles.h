@@ -80,7 +80,7 @@ RUSHLIGHT_INLINE void convolve_any(const DepthwiseBlock<T>& block, int line, int
   for (int64_t i = 0; i < window.sizes[0]; ++i, pixels += block.input.row_stride) {
     for (int64_t j = 0; j < window.sizes[1]; ++j, weights += kPanelWidth) {
       const Vec tap = load(weights);
-      const T* const* sources = pixels + j * window.dilations[1];
+      const T* const* sources = pixels + j * (block.input.spacing > 1 ? 1 : window.dilations[1]);
       RUSHLIGHT_UNROLL
       for (int pixel = 0; pixel < kPixels; ++pixel) {
         accumulate(acc[pixel][0], block.read(lanes, sources[pixel * stride] + channel), tap);
@@ -107,7 +107,7 @@ RUSHLIGHT_INLINE void prefetch_next_tile(const DepthwiseBlock<float>& block, int
                                          int64_t channel) {
   constexpr int kColumns = kPixels * kStride;
   constexpr int kShared = kSize - kStride;
-  if (channel % kPanelWidth != 0) return;
+  if (channel % kPanelWidth != 0 || block.input.spacing > 1) return;
   const int64_t offset = (block.end + channel) * kColumns * int64_t{sizeof(float)};
   for (int i = kShared; i < kShared + kLines * kStride; ++i) {
     const float* first = block.input.pixels[i * block.input.row_stride + x * kStride + kShared];
@@ -194,6 +194,8 @@ struct DepthwiseKernel {
   Function convolve;
   /// Unless null, a tile of kNarrowPixels, a few of which end a line with less waste.
   Function convolve_narrow = nullptr;
+  /// As SlidingWindow has it.
+  int64_t spacing = 1;
 
   /// How many of a run's first pixels `convolve` should take.
   int64_t wide_part(int64_t count) const {
@@ -217,10 +219,11 @@ inline constexpr DepthwiseKernel<float> kGroupedKernel = {
     convolve_square<DepthwiseKernel<float>::kNarrowPixels, 3, kStride, true>};
 
 template <class T, int kPixels>
-DepthwiseKernel<T> kernel_of_width(const Op::Window& window, bool is_grouped) {
+DepthwiseKernel<T> kernel_of_width(const Op::Window& window, int64_t spacing, bool is_grouped) {
   const auto is = [&](int64_t size, int64_t stride) {
     return window.sizes[0] == size && window.sizes[1] == size && window.strides[0] == stride &&
-           window.strides[1] == stride && window.dilations[0] == 1 && window.dilations[1] == 1;
+           window.strides[1] == stride && window.dilations[0] == spacing &&
+           window.dilations[1] == spacing;
   };
   if constexpr (kHasLaneMasks && DepthwiseBlock<T>::kIsFloat) {
     if (is_grouped && is(3, 1)) return kGroupedKernel<kPixels, 1>;
@@ -238,10 +241,18 @@ DepthwiseKernel<T> kernel_of_width(const Op::Window& window, bool is_grouped) {
 /// For some windows in groups there is none, and its function is null.
 template <class T>
 DepthwiseKernel<T> choose_kernel(const Op::Window& window, int64_t width, bool is_grouped = false) {
+  // A dilated window is a dense one among the pixels that it spans, if those fill a tile.
+  const int64_t dilation = window.dilations[1];
+  const bool is_spaced = window.strides[0] == 1 && window.strides[1] == 1 &&
+                         window.dilations[0] == dilation && width >= 5 * dilation;
+  const int64_t spacing = is_spaced ? dilation : 1;
+  width = ceil_div(width, spacing);
   // Eight accumulators hide the FMA latency. Seven nearly do, and may divide a line better.
   const bool prefers_seven = round_up(width, 7) < round_up(width, 8);
-  return prefers_seven ? kernel_of_width<T, 7>(window, is_grouped)
-                       : kernel_of_width<T, 8>(window, is_grouped);
+  DepthwiseKernel<T> kernel = prefers_seven ? kernel_of_width<T, 7>(window, spacing, is_grouped)
+                                            : kernel_of_width<T, 8>(window, spacing, is_grouped);
+  kernel.spacing = spacing;
+  return kernel;
 }
 
 RUSHLIGHT_END_ISA

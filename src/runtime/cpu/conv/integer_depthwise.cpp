@@ -43,8 +43,8 @@ Step& integer_depthwise_conv2d(const Op::IntegerConv& op, Planner& planner) {
 
   ScratchLayout& layout = planner.scratch;
   const auto& requantizer = planner.make<Requantizer>(op, layout);
-  const auto& sliding = planner.make<SlidingWindow<int8_t>>(op, kernel.lines, kernel.pixels,
-                                                            padding_of<int8_t>(op), layout);
+  const auto& sliding = planner.make<SlidingWindow<int8_t>>(
+      op, kernel.lines, kernel.pixels, padding_of<int8_t>(op), layout, kernel.spacing);
   const int64_t width = std::min(kMaxChannelsAtOnce, round_up(channels, kPanelWidth));
   const auto sums = layout.add<float>(kernel.lines * sliding.longest_run() * width);
   const int64_t weight_count = packed_element_count(op.weight);
@@ -70,16 +70,17 @@ Step& integer_depthwise_conv2d(const Op::IntegerConv& op, Planner& planner) {
       block.end = std::min(block.begin + width, channels);
       for (int64_t x = 0; x < run.count; x += kernel.pixels) kernel.convolve(block, x, block.begin);
       for (int line = 0; line < input.lines; ++line) {
-        requantizer.write(
-            {.data = block.out[line],
-             .stride = width,
-             .kind = fits_floats ? AccKind::kWholeFloats : AccKind::kIntegers,
-             .rows = run.count,
-             .channel = block.begin,
-             .columns = block.end - block.begin,
-             .x_scales = op.x_scale.as<float>() + run.batch * op.x_scale.strides[0],
-             .x_zeros = op.x_zero.as<float>() + run.batch * op.x_zero.strides[0]},
-            requantizer.epilogue().pixels(run.batch, run.y + line, run.x, block.begin), scratch);
+        requantizer.write({.data = block.out[line],
+                           .stride = width,
+                           .kind = fits_floats ? AccKind::kWholeFloats : AccKind::kIntegers,
+                           .rows = run.count,
+                           .channel = block.begin,
+                           .columns = block.end - block.begin,
+                           .x_scales = op.x_scale.as<float>() + run.batch * op.x_scale.strides[0],
+                           .x_zeros = op.x_zero.as<float>() + run.batch * op.x_zero.strides[0]},
+                          requantizer.epilogue().pixels(run.batch, run.y + line * input.spacing,
+                                                        run.x, block.begin, input.spacing),
+                          scratch);
       }
     }
   };

@@ -10,7 +10,8 @@
 RUSHLIGHT_BEGIN_ISA
 namespace {
 
-void add_to(const OutputBlock& block, Plane other, int64_t rows, int64_t columns) {
+// Adds `other` to the block, or multiplies by it.
+void combine(ScalarOp op, const OutputBlock& block, Plane other, int64_t rows, int64_t columns) {
   float* const out = block.data();
   const int64_t stride = block.stride();
   if (stride == columns && other.row_stride == columns) columns *= std::exchange(rows, 1);
@@ -22,7 +23,8 @@ void add_to(const OutputBlock& block, Plane other, int64_t rows, int64_t columns
       float* x = out + row * stride;
       const float* y = static_cast<const float*>(other.data) + row * other.row_stride;
       for_each_vector(columns, [&](int64_t i, auto lanes) RUSHLIGHT_INLINE_LAMBDA {
-        lanes.write(lanes.read(x + i) + lanes.read(y + i), x + i);
+        const Vec a = lanes.read(x + i), b = lanes.read(y + i);
+        lanes.write(op == ScalarOp::kAdd ? a + b : a * b, x + i);
       });
     }
 }
@@ -83,10 +85,13 @@ std::optional<EpiloguePattern> Epilogue::match_pattern(bool is_float_layer) cons
   };
 
   EpiloguePattern pattern = {.to_int8 = peel_conversion(ScalarOp::kQuantize)};
-  if (is_float_layer && term->op == ScalarOp::kAdd && !is_sum(operand(0)) && !is_sum(operand(1))) {
+  const bool ends_in_residual =
+      term->op == ScalarOp::kAdd && !is_sum(operand(0)) && !is_sum(operand(1));
+  if (is_float_layer && (ends_in_residual || term->op == ScalarOp::kMul)) {
+    pattern.last_op = term->op;
     const int other = dense_input(*operand(1)) != 0 ? 1 : 0;
-    pattern.last_residual = dense_input(*operand(other));
-    if (pattern.last_residual == 0) return std::nullopt;
+    pattern.last_input = dense_input(*operand(other));
+    if (pattern.last_input == 0) return std::nullopt;
     term = operand(1 - other);
   }
   const Term* slope = is_float_layer ? leaky_slope(*term) : nullptr;
@@ -132,13 +137,14 @@ OutputBlock Epilogue::block(const Offsets& origin, const Loop& rows, int64_t row
   return block;
 }
 
-OutputBlock Epilogue::pixels(int64_t batch, int64_t y, int64_t x, int64_t channel) const {
+OutputBlock Epilogue::pixels(int64_t batch, int64_t y, int64_t x, int64_t channel,
+                             int64_t spacing) const {
   OutputBlock block;
   for (size_t i = 0; i < tensor_count_; ++i) {
     const auto& strides = tensors_[i]->strides;
     const int64_t offset =
         batch * strides[0] + channel * strides[1] + y * strides[2] + x * strides[3];
-    block.planes[i] = plane_of(*tensors_[i], offset, strides[3], strides[1]);
+    block.planes[i] = plane_of(*tensors_[i], offset, strides[3] * spacing, strides[1]);
   }
   return block;
 }
@@ -161,8 +167,8 @@ void Epilogue::complete(const OutputBlock& block, int64_t rows, int64_t columns,
   if (pattern_->function != nullptr) {
     apply_in_place(pattern_->function->op, block.data(), block.stride(), rows, columns);
   }
-  if (pattern_->last_residual != 0)
-    add_to(block, block.planes[pattern_->last_residual], rows, columns);
+  if (pattern_->last_input != 0)
+    combine(pattern_->last_op, block, block.planes[pattern_->last_input], rows, columns);
 }
 
 void Epilogue::apply(const OutputBlock& block, int64_t rows, int64_t columns,

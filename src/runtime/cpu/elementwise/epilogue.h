@@ -29,15 +29,16 @@ struct QuantParams {
 };
 
 /// An epilogue that needs no Evaluator: post-ops, then a unary function or a `quantize`. In a float
-/// layer another residual may follow. Each part is optional.
+/// layer another residual or a gate may follow. Each part is optional.
 struct EpiloguePattern {
   PostOps post_ops;                      ///< Its `residual` is null.
   int64_t residual = 0;                  ///< The residual's input number, or 0 for none.
   std::optional<QuantParams> from_int8;  ///< Of the residual.
   const Term* function = nullptr;
   std::optional<QuantParams> to_int8;
-  int64_t slopes = 0;  ///< The input with a leaky ReLU's slopes, or 0 for none.
-  int64_t last_residual = 0;
+  int64_t slopes = 0;      ///< The input with a leaky ReLU's slopes, or 0 for none.
+  int64_t last_input = 0;  ///< The input that is added or multiplied last, or 0 for none.
+  ScalarOp last_op = ScalarOp::kAdd;
 };
 
 /// The top left corner of a block in the output, and in each of the epilogue's other inputs.
@@ -58,8 +59,9 @@ class Epilogue {
 
   /// The block that starts `row` steps of `rows` and `channel` channels from `origin`.
   OutputBlock block(const Offsets& origin, const Loop& rows, int64_t row, int64_t channel) const;
-  /// In an image, the block whose rows are the pixels from (`y`, `x`) rightwards.
-  OutputBlock pixels(int64_t batch, int64_t y, int64_t x, int64_t channel) const;
+  /// In an image, the block whose rows are the pixels from (`y`, `x`) rightwards, `spacing` apart.
+  OutputBlock pixels(int64_t batch, int64_t y, int64_t x, int64_t channel,
+                     int64_t spacing = 1) const;
 
   /// A kernel applies this to a block as it stores it, and then calls `complete`.
   PostOps post_ops(const OutputBlock& block) const;
@@ -69,7 +71,7 @@ class Epilogue {
   }
   /// Whether `complete` has nothing to do.
   bool is_all_post_ops() const {
-    return suits_floats() && pattern_->function == nullptr && pattern_->last_residual == 0;
+    return suits_floats() && pattern_->function == nullptr && pattern_->last_input == 0;
   }
   void complete(const OutputBlock& block, int64_t rows, int64_t columns, Scratch& scratch) const;
 

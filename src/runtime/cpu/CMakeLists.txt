@@ -37,6 +37,7 @@ set(simd_sources
   elementwise/quantize_rows.cpp
   elementwise/random.cpp
   elementwise/rounded_functions.cpp
+  elementwise/sine.cpp
   elementwise/term_loops.cpp
   fft/fft.cpp
   gemm/few_columns.cpp
@@ -112,7 +113,7 @@ endfunction()
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
   # On x86, GCC otherwise leaves independent chains one after another.
-  set_source_files_properties(elementwise/rounded_functions.cpp
+  set_source_files_properties(elementwise/rounded_functions.cpp elementwise/sine.cpp
     PROPERTIES COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns;-fsched-pressure>")
   rushlight_add_isa(avx512)
   rushlight_add_isa(avx2)

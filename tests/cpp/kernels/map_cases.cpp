@@ -221,6 +221,13 @@ void add_rounded_functions(Cases& cases) {
   const Operand near_zeros = up_to(1).filled(
       [](int64_t, double x) { return std::round(std::exp2(12 + 12 * x)) * std::numbers::pi / 2; });
   for (const ScalarOp op : {kSin, kCos, kTan}) add(op, {near_zeros});
+  // The estimate alone rounds these the wrong way. Each is far from the others, in a new lane.
+  const auto among_others = [&](const std::vector<double>& angles) {
+    return floats(shape).filled(
+        [=](int64_t at, double x) { return at % 131 == 0 ? angles[at / 131 % angles.size()] : x; });
+  };
+  add(kSin, {among_others({0x1.0d67a4p+0, 0x1.36791p+1, -0x1.6687c4p+2, 0x1.f66f3cp+3})});
+  add(kCos, {among_others({0x1.2561d8p+0, 0x1.21497ep+1, -0x1.6eb4eep+2, 0x1.dc967ap+3})});
   for (const ScalarOp op : {kAtan2, kHypot, kFmod, kRemainder, kFloorDivide}) {
     add(op, {wide, medium});
   }

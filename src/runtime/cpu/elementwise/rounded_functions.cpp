@@ -10,6 +10,7 @@
 
 #include "base/arithmetic.h"
 #include "runtime/cpu/elementwise/run_loops.h"
+#include "runtime/cpu/elementwise/sine.h"
 #include "runtime/cpu/simd/double_math.h"
 #include "runtime/cpu/simd/functions.h"
 #include "runtime/reference/scalar_ops.h"
@@ -47,17 +48,6 @@ RUSHLIGHT_INLINE Doubles exp2_less(Doubles y, double c) {
                      0.001333347846730922, 0.009618129135262447, 0.05550410906330648,
                      0.2402265069588844, 0.6931471805568319});
   return mul_add(p * r, slope, c == 0 ? p : -(c - p));  // This way round, -0 keeps its sign.
-}
-
-// sin(x + phase pi), where the phase is 0 or a half.
-RUSHLIGHT_INLINE Doubles shifted_sine(Doubles x, double phase) {
-  const Doubles rounded = mul_add(x, std::numbers::inv_pi, splat_double(phase)) + kWholeRounder;
-  const Doubles r = less_multiple_of_pi(x, rounded - kWholeRounder - phase);
-  const Doubles sine =
-      r * polynomial(r * r, {1.5411194278303235e-10, -2.5030266460313165e-08,
-                             2.7556952869227765e-06, -0.00019841266682628128, 0.008333333320355765,
-                             -0.16666666666466623, 0.9999999999999496});
-  return abs(x) < 0x1p24 ? as_doubles(as_bits(sine) ^ as_bits(rounded) << 63) : declined();
 }
 
 RUSHLIGHT_INLINE Doubles atan2(Doubles y, Doubles x) {
@@ -105,13 +95,10 @@ RUSHLIGHT_INLINE Doubles pow_of_logarithm(Doubles y, Doubles log2_of_x) {
   return exp2_less(y * log2_of_x, 0);
 }
 
-RUSHLIGHT_INLINE Doubles sin(Doubles x, Doubles /*unused*/ = Doubles{}) {
-  return shifted_sine(x, 0);
+RUSHLIGHT_INLINE Doubles tan(Doubles x, Doubles /*unused*/) {
+  const Doubles ratio = estimate_sine<false>(x) / estimate_sine<true>(x);
+  return abs(x) < double{kMaxEstimatedAngle} ? ratio : declined();
 }
-RUSHLIGHT_INLINE Doubles cos(Doubles x, Doubles /*unused*/ = Doubles{}) {
-  return shifted_sine(x, 0.5);
-}
-RUSHLIGHT_INLINE Doubles tan(Doubles x, Doubles /*unused*/) { return sin(x) / cos(x); }
 
 // The square of a float is exact.
 RUSHLIGHT_INLINE Doubles asin(Doubles x, Doubles /*unused*/) { return atan2(x, sqrt(1 - x * x)); }
@@ -222,8 +209,6 @@ Method of(ScalarOp op) {
     case kLog10: return {bracket<log10>};
     case kExpm1: return {bracket<expm1, kInterleaved>};
     case kPow: return {bracket<pow>};
-    case kSin: return {bracket<sin, kInterleaved>};
-    case kCos: return {bracket<cos, kInterleaved>};
     case kTan: return {bracket<tan>};
     case kAsin: return {bracket<asin>};
     case kAcos: return {bracket<acos>};

@@ -7,6 +7,7 @@
 #include "runtime/cpu/elementwise/double_functions.h"
 #include "runtime/cpu/elementwise/rounded_functions.h"
 #include "runtime/cpu/elementwise/run_loops.h"
+#include "runtime/cpu/elementwise/sine.h"
 #include "runtime/cpu/simd/quantize.h"
 #include "runtime/reference/scalar_ops.h"
 
@@ -141,6 +142,8 @@ TermLoop float_loop(ScalarOp op) {
     case kSilu:
     case kGelu:
     case kGeluTanh: return apply_activation;
+    case kSin:
+    case kCos: return apply_sine;
     default: return apply_rounded;
   }
 }

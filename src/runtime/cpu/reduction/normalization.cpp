@@ -8,9 +8,9 @@
 RUSHLIGHT_BEGIN_ISA
 namespace {
 
-// Each pass over a row ends in a long chain of dependent operations. So the passes are taken in
-// turn for several rows, as many as stay in the first-level cache, and those chains overlap.
-constexpr int64_t kMaxRowsAtOnce = 8;
+// The passes are taken in turn for several rows, as many as stay in the first-level cache, and
+// the statistics of those rows are worked out together, one to a lane.
+constexpr int64_t kMaxRowsAtOnce = kLanes;
 constexpr int64_t kFloatsAtOnce = 4096;
 
 struct NormRows {
@@ -35,36 +35,63 @@ Step& plan_norm(const Op::Norm& op, Planner& planner,
                           normalize(op, rows);
                           rows.count = 0;
                         });
-                        normalize(op, rows);
+                        if (rows.count > 0) normalize(op, rows);
                       });
 }
 
-float inverse_root(double square) { return 1 / std::sqrt(static_cast<float>(square)); }
+// Gathers the mean of some terms over each row into that row's lane.
+class RowMeans {
+ public:
+  explicit RowMeans(int64_t size) : size_(size) {}
+
+  template <class Term>
+  RUSHLIGHT_INLINE void add_row(const Term& term) {
+    if (size_ <= kSummedInFloats) {
+      sums_[rows_++] = partial_sums(0, size_, term);
+    } else {
+      const auto mean = static_cast<float>(sum_row(size_, term) / static_cast<double>(size_));
+      sums_[rows_++] = select(first_lanes(1), splat(mean), zeros());
+    }
+  }
+
+  Vec means() {
+    for (int64_t width = kLanes; width > 1; width /= 2) {
+      sums_[rows_] = zeros();
+      rows_ = ceil_div<int64_t>(rows_, 2);
+      for (int64_t i = 0; i < rows_; ++i) sums_[i] = pair_sums(sums_[2 * i], sums_[2 * i + 1]);
+    }
+    return size_ <= kSummedInFloats ? sums_[0] / splat(static_cast<float>(size_)) : sums_[0];
+  }
+
+ private:
+  Vec sums_[kMaxRowsAtOnce + 1];
+  int64_t size_;
+  int64_t rows_ = 0;
+};
+
+RUSHLIGHT_INLINE Vec inverse_root(Vec square, double epsilon) {
+  return splat(1) / sqrt(square + splat(static_cast<float>(epsilon)));
+}
 
 // No float may be close enough to a mean that dwarfs the spread, so it is taken off in two steps.
 void layer_norm_rows(const Op::Norm& op, const NormRows& rows) {
   const int64_t size = op.x.shape().back();
-  const auto count = static_cast<double>(size);
   float rough[kMaxRowsAtOnce], rest[kMaxRowsAtOnce], scales[kMaxRowsAtOnce];
+  RowMeans values(size), deviations(size), squares(size);
+  for (int64_t row = 0; row < rows.count; ++row)
+    values.add_row([x = rows.x[row]](int64_t i, auto lanes) { return lanes.read(x + i); });
+  store(values.means(), rough);
   for (int64_t row = 0; row < rows.count; ++row) {
-    const float* x = rows.x[row];
-    rough[row] = static_cast<float>(
-        sum_row(size, [=](int64_t i, auto lanes) { return lanes.read(x + i); }) / count);
+    const auto deviation = [x = rows.x[row], mean = splat(rough[row])](int64_t i, auto lanes) {
+      return lanes.read(x + i) - mean;
+    };
+    deviations.add_row(deviation);
+    squares.add_row(
+        [&](int64_t i, auto lanes) { return deviation(i, lanes) * deviation(i, lanes); });
   }
-  for (int64_t row = 0; row < rows.count; ++row) {
-    const float* x = rows.x[row];
-    const Vec mean = splat(rough[row]);
-    const double left =
-        sum_row(size, [&](int64_t i, auto lanes) { return lanes.read(x + i) - mean; }) / count;
-    const double square = sum_row(size,
-                                  [&](int64_t i, auto lanes) {
-                                    const auto deviation = lanes.read(x + i) - mean;
-                                    return deviation * deviation;
-                                  }) /
-                          count;
-    rest[row] = static_cast<float>(left);
-    scales[row] = inverse_root(std::max(square - left * left, 0.0) + op.epsilon);
-  }
+  const Vec rests = deviations.means();
+  store(rests, rest);
+  store(inverse_root(at_least(squares.means() - rests * rests, zeros()), op.epsilon), scales);
   const float* weight = op.weight.as<float>();
   const float* bias = op.bias.as<float>();
   for (int64_t row = 0; row < rows.count; ++row) {
@@ -81,14 +108,14 @@ void layer_norm_rows(const Op::Norm& op, const NormRows& rows) {
 void rms_norm_rows(const Op::Norm& op, const NormRows& rows) {
   const int64_t size = op.x.shape().back();
   float scales[kMaxRowsAtOnce];
+  RowMeans squares(size);
   for (int64_t row = 0; row < rows.count; ++row) {
-    const float* x = rows.x[row];
-    const double squares = sum_row(size, [=](int64_t i, auto lanes) {
+    squares.add_row([x = rows.x[row]](int64_t i, auto lanes) {
       const auto value = lanes.read(x + i);
       return value * value;
     });
-    scales[row] = inverse_root(squares / static_cast<double>(size) + op.epsilon);
   }
+  store(inverse_root(squares.means(), op.epsilon), scales);
   const float* weight = op.weight.as<float>();
   for (int64_t row = 0; row < rows.count; ++row) {
     const float* x = rows.x[row];

@@ -19,15 +19,22 @@ RUSHLIGHT_INLINE Vec reduce_row(int64_t begin, int64_t end, Vec start, const Ter
   return total;
 }
 
+/// Up to this many terms are added in float32, by `partial_sums`.
+inline constexpr int64_t kSummedInFloats = 64 * kLanes;
+
+/// A vector whose lanes add up to the sum of `term(offset, lanes)` over a part of a row.
+template <class Term>
+RUSHLIGHT_INLINE Vec partial_sums(int64_t begin, int64_t end, const Term& term) {
+  return reduce_row(begin, end, zeros(), term,
+                    [](Vec a, Vec b) RUSHLIGHT_INLINE_LAMBDA { return a + b; });
+}
+
 /// The sum of `term(offset, lanes)` over a row, whose error does not grow with its length.
 template <class Term>
 RUSHLIGHT_INLINE double sum_row(int64_t count, const Term& term) {
-  constexpr int64_t kChunk = 64 * kLanes;
   double total = 0;
-  for (int64_t i = 0; i < count; i += kChunk) {
-    total += sum_of_lanes(reduce_row(i, std::min(i + kChunk, count), zeros(), term,
-                                     [](Vec a, Vec b) RUSHLIGHT_INLINE_LAMBDA { return a + b; }));
-  }
+  for (int64_t i = 0; i < count; i += kSummedInFloats)
+    total += sum_of_lanes(partial_sums(i, std::min(i + kSummedInFloats, count), term));
   return total;
 }
 

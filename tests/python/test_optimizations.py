@@ -2,6 +2,7 @@
 
 import collections
 import copy
+import math
 
 import pytest
 import torch
@@ -214,3 +215,61 @@ def test_upsampling_between_convolutions_is_one_copy(upsample):
     layers = nn.Conv2d(3, 8, 1), upsample(), nn.ReLU(), nn.Conv2d(8, 8, 1), nn.AdaptiveAvgPool2d(1)
     kernels = kernels_of(report_of(nn.Sequential(*layers), torch.randn(1, 3, 6, 7)))
     assert kernels == ["stem_conv2d", "conv2d+relu", "copy", "conv2d", "reduce"]
+
+
+def test_upsampling_is_copied_straight_into_a_concatenation():
+    def forward(m, x):
+        skip = m[0](x)
+        return m[2](torch.cat([m[1](F.max_pool2d(skip, 2)), skip], 1)).mean((2, 3))
+
+    layers = nn.ModuleList(
+        [nn.Conv2d(3, 8, 1), nn.ConvTranspose2d(8, 5, 2, 2), nn.Conv2d(13, 8, 1)]
+    )
+    assert kernels_of(report_of(Call(layers, forward), torch.randn(2, 3, 6, 10))).count("copy") == 1
+
+
+@pytest.mark.parametrize("mode", ["bilinear", "bicubic"])
+@pytest.mark.parametrize("size", [(9, 30), (41, 37)])
+@pytest.mark.parametrize("after", [nn.Identity, lambda: nn.Conv2d(21, 1, 1)])
+def test_resizing_writes_what_its_reader_wants(mode, size, after):
+    layers = nn.Sequential(nn.Conv2d(3, 21, 1), nn.Upsample(size, mode=mode), after())
+    assert "copy" not in kernels_of(report_of(layers, torch.randn(2, 3, 6, 7)))
+
+
+def test_each_layer_of_a_gated_pair_has_its_own_epilogue():
+    layers = nn.ModuleList(nn.Linear(24, 40) for _ in range(2))
+    model = Call(layers, lambda m, x: F.silu(m[0](x)) * m[1](x))
+    assert kernels_of(report_of(model, torch.randn(5, 24))) == ["linear+silu", "linear+mul"]
+
+
+SLOPE = math.sqrt(2 / math.pi)
+
+
+@pytest.mark.parametrize(
+    ("kernel", "formula"),
+    [
+        ("gelu", lambda x: x * 0.5 * (1 + torch.erf(x / math.sqrt(2)))),
+        ("gelu", lambda x: (torch.erf(x * 0.5**0.5) + 1) / 2 * x),
+        ("gelu_tanh", lambda x: 0.5 * x * (1 + torch.tanh(SLOPE * (x + 0.044715 * x**3)))),
+        ("gelu_tanh", lambda x: x * (1 + torch.tanh(x * SLOPE * (1 + 0.044715 * x * x))) * 0.5),
+        (None, lambda x: 0.5 * x * (1 + torch.tanh(0.7979 * (x + 0.044715 * x**3)))),
+        (None, lambda x: 0.5 * x * (1 + torch.tanh(SLOPE * (x + 0.044715 * x**2)))),
+        (None, lambda x: 0.5 * x * (1 + torch.tanh(SLOPE * (x + 0.044715 * x**3 + x**4)))),
+        (None, lambda x: 0.5 * x * (1 + torch.erf(x.flip(0) / math.sqrt(2)))),
+        (None, lambda x: 0.25 * x * (1 + torch.erf(x / math.sqrt(2)))),
+    ],
+)
+def test_a_spelled_out_gelu_is_one_function(kernel, formula):
+    kernels = kernels_of(report_of(Function(formula), torch.linspace(-9, 9, 301)))
+    assert kernels == [kernel] if kernel else "gelu" not in "".join(kernels)
+
+
+@pytest.mark.parametrize(("shown", "hidden"), [(True, False), (0.0, -2.0)])
+def test_a_constant_mask_is_kept_only_if_it_hides_something(shown, hidden):
+    def weight_bytes(last):
+        mask = torch.full((40, 30), shown)
+        mask[-1, -1] = last
+        model = Function(lambda q, k: F.scaled_dot_product_attention(q, k, k, mask))
+        return report_of(model, torch.randn(1, 2, 40, 4), torch.randn(1, 2, 30, 4))["weight_bytes"]
+
+    assert weight_bytes(shown) == 0 < weight_bytes(hidden)

@@ -4,6 +4,7 @@
 
 #include "compiler/ops/assembly.h"
 #include "compiler/ops/integer.h"
+#include "compiler/ops/interpolation.h"
 
 namespace rushlight {
 namespace {
@@ -19,7 +20,7 @@ Dims order_wanted_of(const Node& node, size_t input, const Dims& result_order,
     return with_innermost(rank, kernel->unit_dims[input]);
   }
   const bool passes_order_on = node.is(kMap) || node.is(kLookup) || node.is(kSlice) ||
-                               node.is(kConcat) || node.is(kTransfer) ||
+                               node.is(kConcat) || node.is(kTransfer) || node.is(kResample) ||
                                node.op->updates_first_operand;
   return passes_order_on && std::ssize(result_order) == rank ? result_order : Dims();
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/ops/interpolation.h"
 #include "compiler/ops/views.h"
 
 namespace rushlight {
@@ -64,10 +65,25 @@ Placement Places::in_row_major(Value value) {
   return own(builder_.copy_in_order(of(value), row_major(value.rank())));
 }
 
+// The result's slot in a concatenation, if it has one that can be seen in the operand's shape.
+std::optional<Placement> Places::slot_before_reshape(const Node& reshape, const Dims& order) {
+  if (!has_slot(reshape.outputs[0])) return std::nullopt;
+  Placement slot = for_result_in_order(reshape.outputs[0], order);
+  const std::optional<Strided> before = slot.where.reshape(reshape.inputs[0].shape());
+  const std::optional<Strided> after = before ? reshape.op->view(reshape, *before) : std::nullopt;
+  if (!before || !after || !after->is_same_as(slot.where)) return std::nullopt;
+  slot.where = *before;
+  return slot;
+}
+
 Placement Places::copy_for_view(const Node& view) {
   const Value operand = view.inputs[0];
   const Dims& wanted = demands_[view.outputs[0].id()].order;
   if (view.is(kReshape) && !wanted.empty()) {
+    if (std::optional<Placement> slot = slot_before_reshape(view, wanted)) {
+      builder_.copy(of(operand), *slot);
+      return *slot;
+    }
     const Dims order = order_before_reshape(view, wanted);
     if (view.op->view(view, Strided::dense(operand.shape(), order)))
       return own(builder_.copy_in_order(of(operand), order));
@@ -82,6 +98,8 @@ Dims Places::order_for(Value result, int unit_dim) {
     const bool suits = !wanted.empty() && Strided::dense(shape, wanted).has_unit_stride(unit_dim);
     return suits ? wanted : with_innermost(result.rank(), unit_dim);
   }
+  // Resizing transposes in the cache, which is cheaper than a copy afterwards.
+  if (result.node()->is(kResample) && !wanted.empty()) return wanted;
   // A kernel is fastest when its operands and its result run the same way.
   for (const Value input : result.node()->inputs) {
     if (input.rank() != result.rank() || constant_of(input) != nullptr || of(input).may_overlap)

@@ -44,6 +44,7 @@ class Places {
 
   Dims order_for(Value result, int unit_dim);
   Placement for_result_in_order(Value result, const Dims& order);
+  std::optional<Placement> slot_before_reshape(const Node& reshape, const Dims& order);
   Placement own(Placement place);
   Placement allocate(Value value, const Dims& order);
 

@@ -64,6 +64,16 @@ Value add_resample(Value x, std::span<const AxisTaps> axes, bool skips) {
   return decomposed_unless_float32(x.graph().add(kResample, inputs, {SymInt(skips)}));
 }
 
+// One `resample` mixes the rows first. If that makes many more of them, the costlier mixing of
+// columns goes first instead, and whole lines of its result are mixed into the rows.
+Value resample_planes(Value x, const AxisTaps& columns, const AxisTaps& rows, bool skips) {
+  constexpr int64_t kManyMore = 3;
+  if (rows.positions.size(0).example() < kManyMore * x.size(2).example())
+    return add_resample(x, std::array{columns, rows}, skips);
+  const Value widened = add_resample(x, {&columns, 1}, skips);
+  return transpose(add_resample(transpose(widened, 2, 3), {&rows, 1}, skips), 2, 3);
+}
+
 Value resample_along(Value x, const AxisTaps& taps, bool skips) {
   const int last = x.rank() - 1;
   const Value lines = move_dim(x, taps.dim, last);
@@ -197,7 +207,7 @@ Value resample(Value x, std::span<const AxisTaps> axes, bool skips) {
     const Value volume = rank == 5 ? transpose(x, 1, 2) : x;
     const Shape outer = part_of(volume.shape(), 0, rank - 2);
     const Shape image = {product(part_of(outer, 0, rank - 3)), x.size(1), x.size(-2), x.size(-1)};
-    x = add_resample(reshape(volume, image), axes.first(2), skips);
+    x = resample_planes(reshape(volume, image), axes[0], axes[1], skips);
     x = reshape(x, joined(outer, part_of(x.shape(), 2, 4)));
     if (rank == 5) x = transpose(x, 1, 2);
     axes = axes.subspan(2);

@@ -36,6 +36,17 @@ BoundExpression with_producers(const Node& map, const Values& inlined) {
   }));
 }
 
+// Whether the map that makes `x` is better off as the epilogue of the one layer that it reads. In
+// the epilogue of a later layer, it would have to go through the evaluator.
+bool belongs_to_earlier_layer(const Site& site, Value x) {
+  const Values& operands = x.node()->inputs;
+  const auto is_free_layer = [&](Value y) { return takes_epilogue(y) && site.is_used_once(y); };
+  return operands.size() == 1 && is_free_layer(operands[0]) &&
+         std::ranges::any_of(site.node.inputs, [&](Value other) {
+           return is_free_layer(other) && other.id() > operands[0].id();
+         });
+}
+
 Value fuse_map(const Site& site) {
   const Node& node = site.node;
   if (!node.is(kMap) || node.inputs.empty()) return {};
@@ -43,7 +54,9 @@ Value fuse_map(const Site& site) {
   BoundExpression best = with_producers(node, {});
   Values inlined;
   for (const Value input : node.inputs) {
-    if (!is_fusable_map(input) || !site.is_used_once(input)) continue;
+    if (!is_fusable_map(input) || !site.is_used_once(input) ||
+        belongs_to_earlier_layer(site, input))
+      continue;
     inlined.push_back(input);
     BoundExpression fused = with_producers(node, inlined);
     if (fused.fits()) {

@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "base/index.h"
 #include "compiler/ir/rewrite.h"
 #include "compiler/ops/attention.h"
 #include "compiler/ops/elementwise.h"
@@ -177,6 +178,18 @@ Value as_bool_mask(Value mask) {
   return matches ? expand(reshape(choice[0].tensor, small.shape()), mask.shape()) : mask;
 }
 
+// As models make for inputs that have no padding.
+bool hides_nothing(Value mask) {
+  const ConstantPtr known = constant_of(unexpanded(mask));
+  if (known == nullptr) return false;
+  const SharedTensor elements = without_broadcast(known)->read();
+  for (Odometer at(elements.view.shape()); !at.done(); at.advance()) {
+    const Scalar element = load(elements.view, offset_of(elements.view, *at));
+    if (mask.dtype() == DType::kBool ? element.integer() == 0 : element.real() != 0) return false;
+  }
+  return true;
+}
+
 // The float16 tensor, such as a cache, that x was widened from.
 Value before_widening(Value x) {
   const Value half = unary_operand(x, kCast);
@@ -191,6 +204,7 @@ Value with_lighter_operands(Node node) {
     node.inputs[1] = k;
     node.inputs[2] = v;
   }
+  if (node.inputs.size() == 4 && hides_nothing(node.inputs[3])) node.inputs.pop_back();
   if (node.inputs.size() == 4) {
     node.inputs[3] = as_bool_mask(node.inputs[3]);
     const std::optional<CausalMask> causal = as_causal_mask(node.inputs[3]);

@@ -2,6 +2,7 @@
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/normalization.h"
 #include "compiler/passes/match.h"
+#include "compiler/passes/match_gelu.h"
 #include "compiler/passes/passes.h"
 
 namespace rushlight {
@@ -50,6 +51,7 @@ Value sixth_of(Value x) {
 Value match(const Site& site) {
   const Node* node = &site.node;
   if (const Value found = either_order(operands_of(node, kMul), gated_product)) return found;
+  if (const Value found = match_gelu(*node)) return found;
   if (const Value x = with_literal(node, kDiv).when(6)) return sixth_of(x);
   if (const std::vector<Leaf> quotient = operands_of(node, kDiv); !quotient.empty()) {
     return norm_of(quotient[0].tensor, unary_operand(unexpanded(quotient[1].tensor), kSqrt));

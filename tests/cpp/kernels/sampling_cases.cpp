@@ -49,6 +49,8 @@ Cases resample_cases() {
       add("pixels", floats(shape, channels_last()), channels_last(1), height, 11, taps);
       add("pixels to planes", floats(shape, channels_last(2)), {}, height, 5, taps);
       add("planes to pixels", floats(shape).flipped(2), channels_last(), height, 5, taps);
+      add("transposed pixels", floats(shape, {.order = {0, 3, 1, 2}}), {.order = {0, 3, 1, 2}},
+          height, 20, taps);
       add("steps", floats(shape, {.step = 2}).flipped(3), {.step = 3}, height, 4, taps);
     }
     add("transposed", floats({1, 2, 20, 7}, {.order = {0, 1, 3, 2}}), {}, height, 9, 2);

@@ -2,6 +2,8 @@
 
 #include <cstring>
 
+#include "runtime/cpu/simd/quantize.h"
+
 RUSHLIGHT_BEGIN_ISA
 
 [[gnu::noinline]] void prefetch_rows(const TensorView& tensor, int64_t batch, int64_t head,
@@ -96,7 +98,10 @@ const float* AttentionStep::bias_of(int64_t batch, int64_t head, int64_t query, 
   }
   const uint8_t* row = head_of<uint8_t>(*mask_, batch, head).at(query, key);
   if (stride == 1) {
-    for (int64_t i = 0; i < count; ++i) buffer[i] = row[i] != 0 ? 0 : -INFINITY;
+    for_each_vector(count, [=](int64_t i, auto lanes) RUSHLIGHT_INLINE_LAMBDA {
+      const Vec shown = read_int8(lanes, reinterpret_cast<const int8_t*>(row) + i);
+      lanes.write(select(shown == zeros(), splat(-INFINITY), zeros()), buffer + i);
+    });
   } else {
     for (int64_t i = 0; i < count; ++i) buffer[i] = row[i * stride] != 0 ? 0 : -INFINITY;
   }

@@ -12,11 +12,11 @@ class Resampler {
  public:
   Resampler(const Op::Resample& op, ScratchLayout& layout)
       : op_(op),
-        has_pixels_(op.x.strides[1] == 1 && op.x.sizes[1] > 1),
-        lane_dim_(has_pixels_ || op.out.sizes[1] >= op.out.sizes[2] ? 1 : 2),
-        block_(std::min(op.out.sizes[lane_dim_], has_pixels_ ? INT64_MAX : kBlockOfLines)),
+        has_pixels_(runs_along(op.x, 1)),
+        lane_dim_(choose_lane_dim()),
+        block_(std::min(op.out.sizes[lane_dim_], lie_side_by_side() ? INT64_MAX : kBlockOfLines)),
         blocks_(ceil_div(op.out.sizes[lane_dim_], block_)),
-        reads_in_place_(op.rows == nullptr && (block_ == 1 || op.x.strides[lane_dim_] == 1)),
+        reads_in_place_(op.rows == nullptr && (block_ == 1 || lie_side_by_side())),
         lines_(layout.add<float>(op.rows != nullptr && !has_pixels_ ? block_ * op.x.sizes[3] : 0)),
         tile_(layout.add<float>(reads_in_place_ ? 0 : block_ * op.x.sizes[3])),
         results_(layout.add<float>(block_ * kColumns)) {}
@@ -62,6 +62,22 @@ class Resampler {
       return offset;
     }
   };
+
+  static bool runs_along(const TensorView& tensor, int dim) {
+    return tensor.strides[dim] == 1 && tensor.sizes[dim] > 1;
+  }
+
+  int choose_lane_dim() const {
+    if (has_pixels_) return 1;
+    if (op_.rows == nullptr && runs_along(op_.x, 2)) return 2;
+    const bool writes_pixels = runs_along(op_.out, 1) && op_.out.sizes[1] >= kBlockOfLines / 2;
+    return writes_pixels || op_.out.sizes[1] >= op_.out.sizes[2] ? 1 : 2;
+  }
+
+  // Whether the lines of a block already do so in x.
+  bool lie_side_by_side() const {
+    return has_pixels_ || (op_.rows == nullptr && runs_along(op_.x, lane_dim_));
+  }
 
   Taps taps_from(const TensorView& positions, const TensorView& weights, int dim,
                  int64_t first) const {

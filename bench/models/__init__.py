@@ -48,21 +48,27 @@ _APPS: dict[str, Callable[[], Workload]] = {
     "lstm": audio.lstm,
     "codec_decoder": audio.codec_decoder,
     "conformer": audio.conformer,
+    "resnext": classifiers.resnext,
+    "segmenter": dense.segmenter,
+    "siren": dense.siren,
+    "t5_encoder": text.t5_encoder,
 }
 
 #: Nothing is tuned on these, so they show whether a gain carries over to other models.
 _HELD_OUT: dict[str, Callable[[], Workload]] = {
-    "resnext": classifiers.resnext,
     "shufflenet_batch_8": partial(configured_classifier, "shufflenet_v2_x1_0", 8, 160, 160),
     "squeezenet": partial(configured_classifier, "squeezenet1_0", 1, 227, 227),
-    "segmenter": dense.segmenter,
     "segformer": dense.segformer,
     "style_transfer": dense.style_transfer,
-    "siren": dense.siren,
     "wav2vec2": audio.wav2vec2,
     "gru_denoiser": audio.gru_denoiser,
     "gpt2": text.gpt2,
-    "t5_encoder": text.t5_encoder,
+    "mobilevit": classifiers.mobilevit,
+    "pose_estimator": dense.pose_estimator,
+    "line_reader": dense.line_reader,
+    "keyword_spotter": audio.keyword_spotter,
+    "separator": audio.separator,
+    "clip_text": text.clip_text,
 }
 
 MODELS = CLASSIC | _APPS | _HELD_OUT

@@ -3,6 +3,8 @@
 # Calling a module gives Any.
 # mypy: disable-error-code="no-any-return"
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
@@ -177,3 +179,47 @@ def wav2vec2() -> Workload:
     )
     module = FirstOutput(transformers.Wav2Vec2Model(config))
     return workload_of(module, lambda: torch.randn(1, 32000))
+
+
+def keyword_spotter() -> Workload:
+    """A depthwise-separable CNN of 12 words, on 8 windows of 49 by 10 cepstra."""
+
+    def layer(inputs: int, size: int | tuple[int, int], **options: Any) -> list[nn.Module]:
+        return [nn.Conv2d(inputs, 172, size, **options), nn.BatchNorm2d(172), nn.ReLU()]
+
+    layers = layer(1, (10, 4), stride=(2, 1), padding=(5, 1))
+    for _ in range(4):
+        layers += [*layer(172, 3, padding=1, groups=172), *layer(172, 1)]
+    module = nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(172, 12))
+    return workload_of(module, lambda: torch.randn(8, 1, 49, 10))
+
+
+class _Separator(nn.Module):
+    def __init__(self, filters: int, narrow: int, wide: int) -> None:
+        super().__init__()
+
+        def block(dilation: int) -> Residual:
+            depthwise = nn.Conv1d(wide, wide, 3, padding=dilation, dilation=dilation, groups=wide)
+            return Residual(
+                *(nn.Conv1d(narrow, wide, 1), nn.PReLU(), nn.GroupNorm(1, wide)),
+                *(depthwise, nn.PReLU(), nn.GroupNorm(1, wide)),
+                nn.Conv1d(wide, narrow, 1),
+            )
+
+        self.encode = nn.Conv1d(1, filters, 16, 8)
+        self.mask = nn.Sequential(
+            nn.Conv1d(filters, narrow, 1),
+            *(block(2**i) for i in range(8)),
+            nn.Conv1d(narrow, filters, 1),
+            nn.Sigmoid(),
+        )
+        self.decode = nn.ConvTranspose1d(filters, 1, 16, 8)
+
+    def forward(self, samples: Tensor) -> Tensor:
+        frames = self.encode(samples).relu()
+        return self.decode(frames * self.mask(frames))
+
+
+def separator() -> Workload:
+    """One stack of Conv-TasNet's dilated blocks, which masks one voice in 8,000 samples."""
+    return workload_of(_Separator(256, 128, 384), lambda: torch.randn(1, 1, 8000))

@@ -1,11 +1,11 @@
 """Image classifiers."""
 
-# torchvision has no types.
-# mypy: disable-error-code="import-untyped"
+# The libraries of models are partly untyped.
+# mypy: disable-error-code="import-untyped, no-untyped-call"
 
 from torch import nn
 
-from bench.models.workload import Workload, images, imitate_training, workload_of
+from bench.models.workload import FirstOutput, Workload, images, imitate_training, workload_of
 
 
 def image_classifier(name: str) -> Workload:
@@ -40,3 +40,16 @@ def resnext() -> Workload:
 
     module = ResNet(Bottleneck, [1, 2, 2, 1], num_classes=100, groups=32, width_per_group=4)
     return workload_of(module, lambda: images(1, 193, 257))
+
+
+def mobilevit() -> Workload:
+    """MobileViT-XS, whose transformer blocks attend across patches, with 100 classes."""
+    import transformers
+
+    config = transformers.MobileViTConfig(
+        hidden_sizes=[96, 120, 144],
+        neck_hidden_sizes=[16, 32, 48, 64, 80, 96, 384],
+        id2label={label: str(label) for label in range(100)},
+    )
+    module = FirstOutput(transformers.MobileViTForImageClassification(config))
+    return workload_of(module, lambda: images(1, 256, 256))

@@ -229,3 +229,33 @@ def siren() -> Workload:
     for inputs, outputs in pairwise((2, 128, 128, 128, 128)):
         layers += [nn.Linear(inputs, outputs), _Sine()]
     return workload_of(nn.Sequential(*layers, nn.Linear(128, 3)), lambda: torch.randn(5001, 2))
+
+
+def pose_estimator() -> Workload:
+    """ResNet-18 and three transposed convolutions, giving a heat map for each of 17 joints."""
+    import torchvision
+
+    layers = list(torchvision.models.resnet18().children())[:-2]
+    for inputs in (512, 128, 128):
+        layers += [nn.ConvTranspose2d(inputs, 128, 4, 2, 1), nn.BatchNorm2d(128), nn.ReLU()]
+    return workload_of(nn.Sequential(*layers, nn.Conv2d(128, 17, 1)), lambda: images(1, 256, 192))
+
+
+class _LineReader(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        layers: list[nn.Module] = []
+        for i, (inputs, outputs) in enumerate(pairwise((3, 32, 64, 128, 192))):
+            layers += [_layer(inputs, outputs, 3, 1, nn.ReLU), nn.MaxPool2d((2, 2 if i < 2 else 1))]
+        self.features = nn.Sequential(*layers)
+        self.sequence = nn.LSTM(2 * 192, 96, batch_first=True, bidirectional=True)
+        self.head = nn.Linear(2 * 96, 97)
+
+    def forward(self, lines: Tensor) -> Tensor:
+        columns = self.features(lines).flatten(1, 2).transpose(1, 2)
+        return self.head(self.sequence(columns)[0]).log_softmax(-1)
+
+
+def line_reader() -> Workload:
+    """A CRNN, which gives 97 characters' scores for each column of 4 lines of text."""
+    return workload_of(_LineReader(), lambda: images(4, 32, 204))

@@ -113,3 +113,14 @@ def t5_encoder() -> Workload:
     config._attn_implementation = "eager"  # torch.onnx fails on T5's fused attention.
     module = FirstOutput(transformers.T5EncoderModel(config))
     return workload_of(module, lambda: torch.randint(_VOCABULARY, (8, 45)))
+
+
+def clip_text() -> Workload:
+    """Four layers of CLIP's text encoder, with its causal mask and sigmoid GELU, on 77 tokens."""
+    import transformers
+
+    config = transformers.CLIPTextConfig(
+        vocab_size=_VOCABULARY, num_hidden_layers=4, bos_token_id=0, eos_token_id=2
+    )
+    module = FirstOutput(transformers.CLIPTextModel(config))
+    return workload_of(module, lambda: torch.randint(_VOCABULARY, (1, 77)))

@@ -2,7 +2,6 @@
 
 #include <cmath>
 
-#include "compiler/ops/assembly.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/kernel_op.h"
 #include "compiler/ops/reductions.h"
@@ -41,16 +40,16 @@ Type infer_group_norm(const NodeOp::GroupNorm& op, Inference& rules) {
 
 Value over_rows(Combiner combiner, Value x) { return reduce(combiner, x, {x.rank() - 1}); }
 
+// An empty row has a softmax, so it needs a maximum too.
+Value max_of_rows(Value x) { return max_or(-HUGE_VAL, x, x.rank() - 1); }
+
 Value over_root_mean_square(Value x, double epsilon) {
   return x * rsqrt(over_rows(Combiner::kMean, x * x) + epsilon);
 }
 
 Value decompose_softmax(const Node& node) {
   const NodeOp::Softmax op{node};
-  // An empty row has a softmax, but no maximum.
-  const bool may_be_empty = op.x.size(-1).range().min < 1;
-  const Value padded = may_be_empty ? pad(op.x, op.x.rank() - 1, 1, 0, -HUGE_VAL) : op.x;
-  const Value shifted = op.x - over_rows(Combiner::kMax, padded);
+  const Value shifted = op.x - max_of_rows(op.x);
   const Value powers = exp(shifted);
   const Value total = over_rows(Combiner::kSum, powers);
   return op.gives_log ? shifted - log(total) : powers / total;
@@ -100,10 +99,7 @@ Value softmax(Value x, bool gives_log) {
   return cast(x.graph().add(kSoftmax, {widened(x)}, {SymInt(gives_log)}), x.dtype());
 }
 
-Value safe_softmax(Value x) {
-  if (x.size(-1) == 0) return x;
-  return where(eq(over_rows(Combiner::kMax, x), -HUGE_VAL), 0, softmax(x));
-}
+Value safe_softmax(Value x) { return where(eq(max_of_rows(x), -HUGE_VAL), 0, softmax(x)); }
 
 Value layer_norm(Value x, Value weight, Value bias, double epsilon) {
   const Values inputs = {widened(x), parameter_for(x, weight, 1), parameter_for(x, bias, 0)};

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/ops/assembly.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/epilogue.h"
 
@@ -91,6 +92,11 @@ Value reduce(Combiner combiner, Value x, Dims dims) {
   std::ranges::sort(dims);
   return cast(x.graph().add(kReduce, {foldable(x)}, {combiner, Shape(dims.begin(), dims.end())}),
               x.dtype());
+}
+
+Value max_or(double lowest, Value x, int dim) {
+  const bool may_be_empty = x.size(dim).range().min < 1;
+  return reduce(Combiner::kMax, may_be_empty ? pad(x, dim, 1, 0, lowest) : x, {dim});
 }
 
 Value arg_reduce(Combiner combiner, Value x, int dim) {

@@ -13,6 +13,8 @@ extern const OpDef kScan;
 
 // Half-width floats are computed in float32 and rounded back.
 Value reduce(Combiner combiner, Value x, Dims dims);
+/// The maximum along `dim`, or `lowest` where that has size 0. No element may be below `lowest`.
+Value max_or(double lowest, Value x, int dim);
 Value arg_reduce(Combiner combiner, Value x, int dim);
 Value scan(Combiner combiner, Value x, int dim);
 

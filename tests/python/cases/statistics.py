@@ -77,3 +77,12 @@ def float64_softmax_of_rows_that_may_be_empty():
 
     x = torch.rand(3, 4, dtype=torch.float64)
     return Case(Function(forward), [(x,), (-x,)])
+
+
+@case
+def safe_softmax_of_rows_that_may_be_empty():
+    def forward(x):
+        return torch._safe_softmax(x[:, :0], -1), torch._safe_softmax(x[x > 0], 0)
+
+    x = torch.rand(3, 4)
+    return Case(Function(forward), [(x,), (-x,)])

@@ -132,9 +132,7 @@ class RegionPooling {
   /// The largest of `counts` as a size, which is at least 1.
   SymInt most(Value counts) const {
     constexpr int64_t kMaxCells = int64_t{1} << 16;
-    Value all = flatten(clipped(counts, 2 * kMaxCells));
-    if (all.size(0).range().min < 1) all = pad(all, 0, 1, 0, 0);
-    const Value largest = reduce(Combiner::kMax, all, {0});
+    const Value largest = max_or(0, flatten(clipped(counts, 2 * kMaxCells)), 0);
     const SymInt count =
         scope_in(call_, counts.graph())
             .read_integer(maximum(cast(largest, DType::kI64), 1), {1, 2 * kMaxCells});

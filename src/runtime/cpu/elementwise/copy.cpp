@@ -285,11 +285,12 @@ Step* plan_depth_to_space(const Op::Copy& op, LoopNest& nest, Planner& planner) 
 }  // namespace
 
 void copy_matrix(Matrix<const float> from, Matrix<float> to, int64_t rows, int64_t columns) {
-  // Beyond this length, the C library's copy repays its call.
-  constexpr int64_t kShortRow = 4096;
+  // Beyond this length, the C library's copy repays its call. It need not read what it overwrites,
+  // so it does that sooner in a matrix that outgrows the second-level cache.
+  const int64_t short_row = rows * columns < (int64_t{512} << 10) ? 4096 : 512;
   if (columns <= kTinyRow && rows > kTinyRow && from.row_stride != 1) {
     copy_words(from.transposed(), to.transposed(), columns, rows);
-  } else if (to.column_stride == 1 && from.column_stride == 1 && columns <= kShortRow) {
+  } else if (to.column_stride == 1 && from.column_stride == 1 && columns <= short_row) {
     for (int64_t row = 0; row < rows; ++row) {
       const float* source = from.at(row, 0);
       float* target = to.at(row, 0);

@@ -78,6 +78,8 @@ bool is_depthwise(const Record& call) {
   return op.groups == op.weight.sizes[0] && op.weight.sizes[1] == 1 && suits_layer<Conv>(call);
 }
 
+bool pools_images(const Record& call) { return Op::Pool{call}.x.rank == 4; }
+
 bool suits_scatter(const Record& call) {
   const Op::Scatter op{call};
   return op.combiner == Combiner::kReplace || kReducible.is_met_by(op.out);

@@ -31,8 +31,9 @@ RUSHLIGHT_VECTOR_KERNEL(attention, attention,
 RUSHLIGHT_VECTOR_KERNEL(recurrence, recurrence,
     .inputs = {kFloatRows, kFloatPanels, kRows, kRows, kRows}, .output = kRows,
     .cycles = recurrence_cycles)
+// A pool is too cheap to repay a change of layout.
 RUSHLIGHT_VECTOR_KERNEL(pool2d, pool,
-    .inputs = {kFloatPixels}, .output = kPixels, .cycles = window_cycles<Op::Pool>)
+    .inputs = {kFloats}, .suits = pools_images, .cycles = window_cycles<Op::Pool>)
 RUSHLIGHT_VECTOR_KERNEL(fft, fft, .inputs = {kReals}, .cycles = per_element<2>)
 RUSHLIGHT_VECTOR_KERNEL(inverse_real_fft, inverse_real_fft,
     .inputs = {kReals}, .cycles = per_element<4>)

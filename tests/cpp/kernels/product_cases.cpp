@@ -57,23 +57,29 @@ void add_with_half_weights(Cases& cases, const Case& plain) {
   }
 }
 
+Case pool_case(DType dtype, const Shape& x, const Geometry& window, Combiner combiner,
+               const Shape& options, const Storage& from = channels_last(1),
+               const Storage& to = channels_last(2)) {
+  Shape integers = window.integers();
+  integers.insert(integers.end(), {window.size[0], window.size[1], static_cast<int64_t>(combiner),
+                                   options[0], options[1], options[2]});
+  // With ceil_mode, the last window hangs over the padding.
+  const Shape out = {x[0], x[1], window.output(0, x[2] + options[0] * (window.stride[0] - 1)),
+                     window.output(1, x[3] + options[0] * (window.stride[1] - 1))};
+  Case test = {text_of(x) + " with " + text_of(integers),
+               {{dtype, x, from}},
+               {dtype, out, to},
+               integers,
+               combiner == Combiner::kMax ? Tolerance() : sum_of(8)};
+  test.reals = {-9, 1.5, 20};
+  return dtype == DType::kF32 ? with_specials(test) : test;
+}
+
 Cases pool_cases(DType dtype) {
   Cases cases;
   const auto add = [&](const Shape& x, const Geometry& window, Combiner combiner,
                        const Shape& options) {
-    Shape integers = window.integers();
-    integers.insert(integers.end(), {window.size[0], window.size[1], static_cast<int64_t>(combiner),
-                                     options[0], options[1], options[2]});
-    // With ceil_mode, the last window hangs over the padding.
-    const Shape out = {x[0], x[1], window.output(0, x[2] + options[0] * (window.stride[0] - 1)),
-                       window.output(1, x[3] + options[0] * (window.stride[1] - 1))};
-    Case test = {text_of(x) + " with " + text_of(integers),
-                 {{dtype, x, channels_last(1)}},
-                 {dtype, out, channels_last(2)},
-                 integers,
-                 combiner == Combiner::kMax ? Tolerance() : sum_of(8)};
-    test.reals = {-9, 1.5, 20};
-    cases.push_back(dtype == DType::kF32 ? with_specials(test) : test);
+    cases.push_back(pool_case(dtype, x, window, combiner, options));
   };
   for (const Geometry& window : odd_windows()) {
     add({2, 19, 8, 10}, window, Combiner::kMax, {0, 0, 0});
@@ -364,7 +370,24 @@ Cases depthwise_conv2d_cases() {
   return cases;
 }
 
-Cases pool2d_cases() { return pool_cases(DType::kF32); }
+Cases pool2d_cases() {
+  Cases cases = pool_cases(DType::kF32);
+  std::vector<Geometry> windows = odd_windows();
+  windows.push_back({{1, 4}, {1, 4}, {0, 0, 0, 0}});
+  for (const Geometry& window : windows) {
+    const auto add = [&](const Shape& x, Combiner combiner, const Shape& options,
+                         const Storage& from, const Storage& to) {
+      cases.push_back(pool_case(DType::kF32, x, window, combiner, options, from, to));
+      cases.back().name += ", not channels-last";
+    };
+    add({2, 19, 8, 10}, Combiner::kMax, {0, 0, 0}, with_gaps(), with_gaps());
+    add({1, 3, 8, 10}, Combiner::kMean, {1, 1, 0}, {}, {});
+    add({1, 17, 8, 270}, Combiner::kMean, {0, 0, 0}, {.step = 2}, channels_last());
+    add({1, 5, 8, 10}, Combiner::kMax, {1, 0, 0}, channels_last(), {});
+    add({2, 1, 8, 10}, Combiner::kMax, {0, 0, 0}, with_gaps(), {.step = 2});
+  }
+  return cases;
+}
 Cases integer_pool2d_cases() { return pool_cases(DType::kI8); }
 
 }  // namespace rushlight::test

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "runtime/cpu/conv/sliding_window.h"
+#include "runtime/cpu/gemm/matrices.h"
 #include "runtime/cpu/simd/kernels.h"
 #include "runtime/cpu/simd/quantize.h"
 
@@ -25,15 +26,15 @@ int64_t counted_taps(const Op::Pooling& op, int axis, int64_t at, int64_t size) 
   return count;
 }
 
+// `to` has a row for each pixel of the run.
 template <bool kIsMax>
-void pool_run(const Op::Pooling& op, const PixelRun& run, const IndirectionBuffer<float> input) {
+void pool_run(const Op::Pooling& op, const PixelRun& run, const IndirectionBuffer<float> input,
+              int64_t channels, Matrix<float> to) {
   const TensorView& x = op.x;
-  const TensorView& out = op.out;
   const int64_t height = op.window.sizes[0];
   const int64_t width = op.window.sizes[1];
   const int64_t stride = op.window.strides[1];
   const int64_t dilation = op.window.dilations[1];
-  const int64_t out_stride = out.strides[3];
   const int64_t counted_lines = counted_taps(op, 0, run.y, x.sizes[2]);
 
   for (int64_t first = 0; first < run.count; first += kPixels) {
@@ -43,9 +44,7 @@ void pool_run(const Op::Pooling& op, const PixelRun& run, const IndirectionBuffe
       divisors[pixel] = static_cast<float>(op.divisor != 0 ? op.divisor : taps);
     }
     const int64_t count = run.count - first;
-    float* results = out.as<float>() + run.batch * out.strides[0] + run.y * out.strides[2] +
-                     (run.x + first) * out_stride;
-    for_each_vector(x.sizes[1], [&](int64_t channel, auto lanes) RUSHLIGHT_INLINE_LAMBDA {
+    for_each_vector(channels, [&](int64_t channel, auto lanes) RUSHLIGHT_INLINE_LAMBDA {
       Vec totals[kPixels];
       RUSHLIGHT_UNROLL
       for (Vec& total : totals) total = splat(kIsMax ? -INFINITY : 0);
@@ -63,11 +62,99 @@ void pool_run(const Op::Pooling& op, const PixelRun& run, const IndirectionBuffe
       for (int pixel = 0; pixel < kPixels; ++pixel) {
         if (pixel >= count) break;
         lanes.write(kIsMax ? totals[pixel] : totals[pixel] / splat(divisors[pixel]),
-                    results + pixel * out_stride + channel);
+                    to.at(first + pixel, 0) + channel);
       }
     });
   }
 }
+
+void pool_floats(const Op::Pooling& op, const PixelRun& run, const IndirectionBuffer<float>& input,
+                 int64_t channels, Matrix<float> to) {
+  (op.combiner == Combiner::kMax ? pool_run<true> : pool_run<false>)(op, run, input, channels, to);
+}
+
+float float_padding(const Op::Pooling& op) { return op.combiner == Combiner::kMax ? -INFINITY : 0; }
+
+// A row for each pixel of a line, and a column for each channel.
+Matrix<float> line_of(const TensorView& image, int64_t batch, int64_t y) {
+  return {image.as<float>() + batch * image.strides[0] + y * image.strides[2], image.strides[3],
+          image.strides[1]};
+}
+
+// For an image whose channels are not adjacent. An item is a run of outputs in a few channels. Its
+// input is transposed into a ring of lines in the cache, where the run below finds some of its own.
+class PlanarPool final : public Step {
+ public:
+  [[gnu::cold]] PlanarPool(const Op::Pool& op, Planner& planner)
+      : op_(op),
+        longest_run_(round_up<int64_t>(
+            std::min(ceil_div(kPiece, op.window.strides[1]), op.out.sizes[3]), kPixels)),
+        runs_(ceil_div(op.out.sizes[3], longest_run_)),
+        groups_(ceil_div(op.out.sizes[1], kChannels)),
+        ring_lines_(
+            std::min((op.window.sizes[0] - 1) * op.window.dilations[0] + 1, op.x.sizes[2])) {
+    const int64_t columns = columns_under(op.window, longest_run_);
+    line_size_ = std::min(columns, op.x.sizes[3]) * std::min(kChannels, op.x.sizes[1]);
+    table_ = planner.scratch.add<const float*>(op.window.sizes[0] * columns);
+    ring_ = planner.scratch.add<float>(ring_lines_ * line_size_);
+    results_ = planner.scratch.add<float>(longest_run_ * kChannels);
+    tasks = planner.ranges_of(op.out.sizes[0] * groups_ * runs_ * op.out.sizes[2]);
+  }
+
+  void run(Range items, Scratch& scratch) const override {
+    const TensorView& image = op_.x;
+    const Op::Window& window = op_.window;
+    float padding[kChannels];
+    std::ranges::fill(padding, float_padding(op_));
+    const float** table = table_.in(scratch);
+    int64_t unread = 0;  // The first line that has not entered the ring.
+    for (int64_t item = items.begin; item < items.end; ++item) {
+      const int64_t strip = item / op_.out.sizes[2];
+      const int64_t x = strip % runs_ * longest_run_;
+      const PixelRun run = {strip / runs_ / groups_, item % op_.out.sizes[2], x,
+                            std::min(longest_run_, op_.out.sizes[3] - x)};
+      const int64_t channel = strip / runs_ % groups_ * kChannels;
+      const int64_t channels = std::min(kChannels, image.sizes[1] - channel);
+      const int64_t left = window.source(1, x, 0);
+      const int64_t columns = columns_under(window, round_up<int64_t>(run.count, kPixels));
+      const int64_t begin = std::max<int64_t>(left, 0);
+      const int64_t width = std::min(left + columns, image.sizes[3]) - begin;
+      const auto pixels_of = [&](int64_t y) {
+        return Matrix<float>{ring_.in(scratch) + y % ring_lines_ * line_size_, channels, 1};
+      };
+
+      unread = std::max(run.y == 0 ? 0 : unread, window.source(0, run.y, 0));
+      const int64_t end =
+          std::min(window.source(0, run.y, window.sizes[0] - 1) + 1, image.sizes[2]);
+      for (; unread < end && width > 0; ++unread) {
+        copy_elements(line_of(image, run.batch, unread).from(begin, channel), pixels_of(unread),
+                      width, channels);
+      }
+      std::fill_n(table, window.sizes[0] * columns, padding);
+      for (int64_t tap = 0; tap < window.sizes[0]; ++tap) {
+        const int64_t y = window.source(0, run.y, tap);
+        if (y < 0 || y >= image.sizes[2]) continue;
+        const Matrix<float> pixels = pixels_of(y);
+        for (int64_t i = 0; i < width; ++i)
+          table[tap * columns + begin - left + i] = pixels.at(i, 0);
+      }
+
+      const Matrix<float> results = {results_.in(scratch), channels, 1};
+      pool_floats(op_, run, {table, columns, 1}, channels, results);
+      const Matrix<float> to = line_of(op_.out, run.batch, run.y).from(x, channel);
+      copy_elements(results.transposed(), to.transposed(), channels, run.count);
+    }
+  }
+
+ private:
+  static constexpr int64_t kChannels = 16;
+  static constexpr int64_t kPiece = 256;  // Of the input's columns.
+
+  const Op::Pool& op_;
+  int64_t longest_run_, runs_, groups_, ring_lines_, line_size_;
+  ScratchLayout::Part<const float*> table_;
+  ScratchLayout::Part<float> ring_, results_;
+};
 
 template <class T, int kCount>
 struct Lanes {
@@ -180,14 +267,15 @@ Step& integer_pool2d(const Op::IntegerPool& op, Planner& planner) {
 }
 
 Step& pool2d(const Op::Pool& op, Planner& planner) {
-  const bool is_max = op.combiner == Combiner::kMax;
-  const Padding<float> padding = {is_max ? -INFINITY : 0};
+  if (op.x.sizes[1] > 1 && (op.x.strides[1] != 1 || op.out.strides[1] != 1))
+    return planner.make<PlanarPool>(op, planner);
+  const Padding<float> padding = {float_padding(op)};
   const auto& sliding =
       planner.make<SlidingWindow<float>>(op, 1, kPixels, padding, planner.scratch);
-  return sliding.plan(
-      planner, [&op, is_max](const PixelRun& run, const IndirectionBuffer<float>& input, Scratch&) {
-        (is_max ? pool_run<true> : pool_run<false>)(op, run, input);
-      });
+  return sliding.plan(planner, [&op](const PixelRun& run, const IndirectionBuffer<float>& input,
+                                     Scratch&) {
+    pool_floats(op, run, input, op.x.sizes[1], line_of(op.out, run.batch, run.y).from(run.x, 0));
+  });
 }
 
 RUSHLIGHT_END_ISA

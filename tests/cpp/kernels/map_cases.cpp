@@ -241,7 +241,10 @@ void add_rounded_functions(Cases& cases) {
   std::vector<double> exponents = edge_values();
   exponents.insert(exponents.end(), {0x1.d65f1cp-4, 0x1.32d81cp-3, -0x1.5e9a04p-6, -0x1.97c49cp-6,
                                      -0x1.3e53bcp-3, 128, -149, -150, -149.5});
-  add(kPow, {floats({1}).filled({2}).broadcast(shape), floats(shape).filled(exponents)});
+  for (const Operand& y : {floats(shape).filled(exponents), up_to(160)}) {
+    cases.push_back(
+        {"powers of two", {y}, floats(shape), {}, {}, {constant(2), input(0), term(kPow, {0, 1})}});
+  }
 }
 
 // Every 16-bit pattern is widened, and narrowed from a tie and from each side of it.
@@ -291,6 +294,25 @@ void add_lone_ops(Cases& cases) {
         cases.push_back(test);
       }
     }
+  }
+}
+
+// Beside a long row, an operand that is the same all along it fills only one vector.
+void add_scalar_operands(Cases& cases) {
+  const Shape shape = {3, 1'203};
+  const Operand x = floats(shape, with_gaps()), each_row = floats({3, 1}).broadcast(shape);
+  const std::vector<std::vector<Term>> formulas = {
+      {input(0), input(1), term(kSub, {0, 1})},
+      {input(0), input(1), term(kDiv, {1, 0})},
+      {input(1), constant(0.5F), term(kMaximum, {0, 1})},
+      {input(0), constant(3), term(kDiv, {1, 0})},
+      {input(0), input(1), term(kFmod, {0, 1})},
+      {input(0), input(1), constant(1), term(kClamp, {0, 1, 2})},
+      {input(0), input(1), constant(0), term(kLt, {2, 0}, DType::kBool), term(kMul, {0, 1}),
+       term(kWhere, {3, 0, 4})}};
+  for (const std::vector<Term>& terms : formulas) {
+    cases.push_back({"scalar operand", {x, each_row}, floats(shape, with_gaps()), {}, {}, terms});
+    cases.push_back({"scalar operand, in place", {each_row}, x, {}, {}, terms, {}, true});
   }
 }
 
@@ -411,6 +433,7 @@ Cases map_cases() {
   add_divisions(cases);
   add_fused_terms(cases);
   add_lone_ops(cases);
+  add_scalar_operands(cases);
   add_every_cast(cases);
   add_half_casts(cases);
   add_layouts(cases);

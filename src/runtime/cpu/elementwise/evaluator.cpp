@@ -5,6 +5,7 @@
 
 #include "runtime/cpu/elements.h"
 #include "runtime/cpu/elementwise/conversions.h"
+#include "runtime/cpu/elementwise/rounded_functions.h"
 #include "runtime/cpu/simd/typed_vectors.h"
 #include "runtime/reference/scalar_ops.h"
 
@@ -16,6 +17,8 @@ namespace {
 constexpr int64_t kRegisterStride = kTileSize + 8;
 // So few leave room in the cache for tiles that fill their registers with elements of four bytes.
 constexpr int kFewInstructions = 5;
+// From this length on, a call for each row costs less than copying several into one run.
+constexpr int64_t kLongRow = 128;
 // A transposed operand is read in squares, which use all of each cache line.
 constexpr int64_t kTransposedWidth = 32;
 
@@ -102,7 +105,7 @@ Evaluator::Evaluator(ExpressionView terms, std::span<const int64_t> sizes, Scrat
   dtype_ = terms.back().dtype;
   narrowing_ = narrowing_of(dtype_);
   if (!has_reader) skip_widening();
-  choose_tiles(has_reader);
+  choose_tiles();
   // One more holds a tile's elements before they are widened, or after they are narrowed.
   registers_ = layout.add<int64_t>((count_ + 1) * kRegisterStride);
 }
@@ -128,6 +131,10 @@ void Evaluator::fuse(Instruction& instruction) const {
     const uint8_t product = is(b, ScalarOp::kMul) ? b : a;
     const auto& factors = code_[product].operands;
     become(multiply_and_add, 3, {factors[0], factors[1], product == a ? b : a});
+  } else if (instruction.operation.op == ScalarOp::kPow && powers_of_two() != nullptr &&
+             code_[a].operation.op == ScalarOp::kConstant &&
+             code_[a].immediate == Scalar::of_real(2)) {
+    become(powers_of_two(), 1, {b});
   } else if (instruction.operation.op == ScalarOp::kWhere && is(a, ScalarOp::kLt)) {
     const auto& sides = code_[a].operands;
     const Instruction& left = code_[sides[0]];
@@ -167,17 +174,54 @@ void Evaluator::skip_widening() {
   narrowing_ = nullptr;
 }
 
-void Evaluator::choose_tiles(bool has_reader) {
+void Evaluator::choose_tiles() {
   int loops = narrowing_ != nullptr ? 1 : 0;
-  bool has_constants = false, has_long_words = false;
+  bool has_long_words = false;
   for (const auto& [loop, immediate, operation, arity, operands] : std::span(code_, count_)) {
     if (!takes_any_count(loop)) return;
     loops += loop != nullptr ? 1 : 0;
-    has_constants |= operation.op == ScalarOp::kConstant;
     has_long_words |= size_of(operation.dtype) == sizeof(int64_t);
   }
-  may_stream_ = loops <= 1 && !has_constants && !has_reader;
+  is_one_loop_ = loops == 1;
   if (count_ <= kFewInstructions && !has_long_words) tile_size_ = 2 * kTileSize;
+}
+
+// Takes whole rows, since the memory would fall idle between tiles. Returns false, having done
+// nothing, if an operand needs a register.
+bool Evaluator::stream(const Plane* inputs, const Plane& out, int64_t rows, int64_t columns,
+                       Scratch& scratch) const {
+  if (columns < kLongRow || out.column_stride != 1) return false;
+  const Instruction& last = code_[count_ - 1];
+  const int count = std::max<int>(last.arity, 1);
+  const bool takes_scalars =
+      last.arity == 2 && last.operation.dtype == DType::kF32 && dtype_ == DType::kF32;
+  Runs runs = {.count = columns, .operation = last.operation};
+  float constants[4];
+  const std::byte* starts[4];
+  int64_t row_bytes[4];
+  for (int n = 0; n < count; ++n) {
+    const Instruction& leaf = last.arity > 0 ? code_[last.operands[n]] : last;
+    const bool is_input = leaf.operation.op == ScalarOp::kInput;
+    const Plane plane = is_input ? inputs[leaf.immediate.integer()] : Plane{&constants[n], 0, 0};
+    if (plane.column_stride != 1 && (plane.column_stride != 0 || !takes_scalars)) return false;
+    if (!is_input) constants[n] = static_cast<float>(leaf.immediate.real());
+    runs.uniform |= plane.column_stride == 0 ? 1 << n : 0;
+    starts[n] = static_cast<const std::byte*>(plane.data);
+    row_bytes[n] = plane.row_stride * size_of(leaf.operation.dtype);
+  }
+  const TermLoop loop = last.loop != nullptr ? last.loop : narrowing_;
+  alignas(kAlignment) float scalars[2][kLanes];
+  for (int64_t row = 0; row < rows; ++row) {
+    for (int n = 0; n < count; ++n) {
+      runs.operands[n] = starts[n] + row * row_bytes[n];
+      if ((runs.uniform >> n & 1) == 0) continue;
+      store(splat(*static_cast<const float*>(runs.operands[n])), scalars[n]);
+      runs.operands[n] = scalars[n];
+    }
+    runs.result = static_cast<std::byte*>(out.data) + row * out.row_stride * size_of(dtype_);
+    scratch.divided_by_zero |= !loop(runs);
+  }
+  return true;
 }
 
 // The evaluation of one plane.
@@ -190,18 +234,17 @@ class Evaluator::Pass {
         registers_(evaluator.registers_.in(scratch)),
         tile_size_(evaluator.tile_size_),
         width_(std::min(columns, tile_size_)) {
-    bool streams = evaluator.may_stream_ && out->column_stride == 1;
+    bool has_gaps = out != nullptr && out->column_stride == 1 && out->row_stride != columns;
     for (const Instruction& instruction : code_) {
       if (instruction.operation.op != ScalarOp::kInput) continue;
       const Plane& input = inputs[instruction.immediate.integer()];
       if (input.row_stride == 1 && input.column_stride > 1)
         width_ = std::min(width_, std::max(kTransposedWidth, tile_size_ / rows & -kLanes));
-      streams = streams && input.column_stride == 1;
+      has_gaps |= input.column_stride == 1 && input.row_stride != columns && input.row_stride != 0;
       if (columns > tile_size_) watch(input, instruction.operation.dtype);
     }
     if (out != nullptr && columns > tile_size_) watch(*out, evaluator.dtype_);
-    // A pause between tiles lets the memory fall idle.
-    if (streams) width_ = columns;
+    height_ = has_gaps && width_ >= kLongRow ? 1 : tile_size_ / width_;
     for (size_t i = 0; i < code_.size(); ++i) {
       const Instruction& instruction = code_[i];
       values_[i] = register_of(i);
@@ -222,6 +265,7 @@ class Evaluator::Pass {
   }
 
   int64_t width() const { return width_; }
+  int64_t height() const { return height_; }
   void* spare() const { return register_of(code_.size()); }
 
   // The tile's run, which is at `destination` if that is given and saves a copy. Null on a division
@@ -298,7 +342,7 @@ class Evaluator::Pass {
   const Plane* inputs_;
   int64_t* registers_;
   int64_t tile_size_;
-  int64_t width_;
+  int64_t width_, height_;
   NextTile next_;
   const Plane* watched_[NextTile::kMaxCount];
   const void* values_[kMaxTerms];
@@ -329,7 +373,7 @@ void Evaluator::evaluate(const Plane* inputs, const Plane* out, TileReader* read
     return values != nullptr;
   };
   const int64_t width = pass.width();
-  const int64_t height = std::max<int64_t>(tile_size_ / width, 1);
+  const int64_t height = pass.height();
   for (int64_t row = 0; row < rows; row += height) {
     for (int64_t column = 0; column < columns; column += width) {
       const Rectangle tile = {row, column, std::min(height, rows - row),

@@ -40,7 +40,8 @@ class Evaluator {
   /// The output may be the very same plane as an input. A division by zero is noted in `scratch`.
   void run(const Plane* inputs, const Plane& out, int64_t rows, int64_t columns,
            Scratch& scratch) const {
-    evaluate(inputs, &out, nullptr, rows, columns, scratch);
+    if (!is_one_loop_ || !stream(inputs, out, rows, columns, scratch))
+      evaluate(inputs, &out, nullptr, rows, columns, scratch);
   }
   void run(const Plane* inputs, TileReader& reader, int64_t rows, int64_t columns,
            Scratch& scratch) const {
@@ -61,7 +62,9 @@ class Evaluator {
   void fuse(Instruction& instruction) const;
   void drop_unused(int result);
   void skip_widening();
-  void choose_tiles(bool has_reader);
+  void choose_tiles();
+  bool stream(const Plane* inputs, const Plane& out, int64_t rows, int64_t columns,
+              Scratch& scratch) const;
   void evaluate(const Plane* inputs, const Plane* out, TileReader* reader, int64_t rows,
                 int64_t columns, Scratch& scratch) const;
 
@@ -72,7 +75,7 @@ class Evaluator {
   DType dtype_ = DType::kF32;
   TermLoop narrowing_ = nullptr;
   int64_t tile_size_ = kTileSize;
-  bool may_stream_ = false;  // Whether one loop takes whole rows from the inputs to the output.
+  bool is_one_loop_ = false;  // From the inputs to the output, for any count.
   ScratchLayout::Part<int64_t> registers_;
 };
 

@@ -256,15 +256,12 @@ bool raise_two(const Runs& runs) {
   constexpr int64_t kStep = estimate::kBlock;
   const auto* y = static_cast<const float*>(runs.operands[0]);
   auto* result = static_cast<float*>(runs.result);
-  const NextTile next = *runs.next;
   const int64_t whole = runs.count & -kStep;
   for (int64_t i = 0; i < whole; i += kStep) {
     Doubles values[estimate::kInterleaved];
     RUSHLIGHT_UNROLL
-    for (int j = 0; j < estimate::kInterleaved; ++j) {
-      if (j % 2 == 0) next.fetch(i + j * kDoubleLanes);
+    for (int j = 0; j < estimate::kInterleaved; ++j)
       values[j] = power_of_two(load_widened(y + i + j * kDoubleLanes));
-    }
     RUSHLIGHT_UNROLL
     for (int j = 0; j < estimate::kInterleaved; ++j)
       store_narrowed(values[j], result + i + j * kDoubleLanes);
@@ -295,9 +292,6 @@ bool apply_rounded(const Runs& runs) {
   estimate::Bracketing task = {first, second, 0, method.error, inner, outer, whole, runs.next};
   if (op == ScalarOp::kPow && (runs.uniform & 1) != 0 && *first > 0 && *first < INFINITY) {
     method.bracket = estimate::bracket<estimate::pow_of_logarithm, 1, true>;
-#ifdef RUSHLIGHT_ISA_AVX512
-    if (*first == 2) return raise_two({{second}, result, runs.count, {}, 0, runs.next});
-#endif
     task.first = second;
     task.shared = std::log2(double{*first});
   }
@@ -320,6 +314,14 @@ bool apply_rounded(const Runs& runs) {
     lanes.write(load(inner + i), result + i);
   });
   return true;
+}
+
+TermLoop powers_of_two() {
+#ifdef RUSHLIGHT_ISA_AVX512
+  return raise_two;
+#else
+  return nullptr;
+#endif
 }
 
 RUSHLIGHT_END_ISA

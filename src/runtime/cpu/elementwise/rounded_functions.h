@@ -10,4 +10,7 @@ RUSHLIGHT_BEGIN_ISA
 /// powers, the trigonometric and hyperbolic functions, erfc and the divisions with a remainder.
 bool apply_rounded(const Runs& runs);
 
+/// A quicker loop for 2 to the power of its one operand, or null if this instruction set has none.
+TermLoop powers_of_two();
+
 RUSHLIGHT_END_ISA

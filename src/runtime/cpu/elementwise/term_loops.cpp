@@ -23,13 +23,16 @@ bool each_vector(const Runs& runs) {
   const auto* c = static_cast<const float*>(runs.operands[2]);
   const auto* d = static_cast<const float*>(runs.operands[3]);
   auto* result = static_cast<float*>(runs.result);
+  const int64_t a_moves = (runs.uniform & 1) != 0 ? 0 : -1;
+  const int64_t b_moves = (runs.uniform & 2) != 0 ? 0 : -1;
   for_each_vector(runs.count, [=](int64_t i, auto lanes) RUSHLIGHT_INLINE_LAMBDA {
     const auto of = [&](const auto*... run)
                         RUSHLIGHT_INLINE_LAMBDA { return kFunction(lanes.read(run + i)...); };
     if constexpr (requires(Vec v) { kFunction(v); }) {
       lanes.write(of(a), result + i);
     } else if constexpr (requires(Vec v) { kFunction(v, v); }) {
-      lanes.write(of(a, b), result + i);
+      lanes.write(kFunction(lanes.read(a + (i & a_moves)), lanes.read(b + (i & b_moves))),
+                  result + i);
     } else if constexpr (requires(Vec v) { kFunction(v, v, v); }) {
       lanes.write(of(a, b, c), result + i);
     } else {

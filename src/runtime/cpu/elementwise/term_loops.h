@@ -60,7 +60,8 @@ TermLoop loop_for(const Operation& operation);
 /// The same, for a result that goes through `narrowing_of` its dtype before anything reads it.
 TermLoop loop_before_narrowing(const Operation& operation);
 
-/// False for the loops that keep a copy of a run.
+/// False for the loops that keep a copy of a run. Of the others, those from two operands to float32
+/// read only the first vector of a uniform one.
 bool takes_any_count(TermLoop loop);
 
 // Two float32 terms in one pass, with the same results.

@@ -137,9 +137,10 @@ class ByteMatmul final : public GemmDriver {
       pack_dot_panel(matrix_of<const uint8_t>(op_.b, at[2]).from(0, strip.begin + first), depth_,
                      std::min(kPanelWidth, width - first), rhs_.in(scratch) + first * gemm_.depth);
     }
-    PrefetchCursor nothing = {};
     IntegerGemm gemm = gemm_in(scratch);
-    gemm.cursor = &nothing;
+    // There is nothing to prefetch, but an unmapped address would cost a page walk each time.
+    PrefetchCursor idle = {reinterpret_cast<uintptr_t>(gemm.rhs)};
+    gemm.cursor = &idle;
     const int64_t vectors = ceil_div<int64_t>(width, kLanes);
     if (kernel_.pack_rhs != nullptr) kernel_.pack_rhs(gemm, vectors, repacked_rhs_.in(scratch));
     kernel_.multiply(gemm, block.rows + 1, vectors);

@@ -10,7 +10,8 @@
 namespace rushlight::cpu {
 
 /// All the tensors' loops, in the first one's order in memory.
-inline LoopNest& all_loops(Planner& planner, std::span<const TensorView* const> tensors) {
+[[gnu::noinline]] inline LoopNest& all_loops(Planner& planner,
+                                             std::span<const TensorView* const> tensors) {
   auto& nest = planner.make<LoopNest>(tensors);
   nest.add_in_memory_order();
   return nest;
@@ -21,7 +22,7 @@ class Planes {
   /// Columns run along the first tensor's densest dimension. If another tensor is transposed
   /// against it, rows run along that one's, so that a small square is compact in both.
   /// `nest` is from `all_loops`, and loses those two.
-  explicit Planes(LoopNest& nest) : outer_(nest) {
+  [[gnu::noinline]] explicit Planes(LoopNest& nest) : outer_(nest) {
     columns_ = outer_.remove_innermost();
     for (int i = 1; i < kMaxNestTensors; ++i) {
       if (std::abs(columns_.strides[i]) <= 1) continue;

@@ -71,7 +71,8 @@ RUSHLIGHT_INLINE int64_t copy_vectors(const Word* from, int64_t stride, Word* to
 }
 
 template <class Word>
-void copy_words(Matrix<const Word> from, Matrix<Word> to, int64_t rows, int64_t columns) {
+[[gnu::noinline]] void copy_words(Matrix<const Word> from, Matrix<Word> to, int64_t rows,
+                                  int64_t columns) {
   const bool is_dense = from.column_stride == 1 && to.column_stride == 1;
   const int64_t band = from.row_stride == 1 && from.column_stride > 1 ? kBand : columns;
   for (int64_t first = 0; first < columns; first += band) {
@@ -95,14 +96,15 @@ void copy_words(Matrix<const Word> from, Matrix<Word> to, int64_t rows, int64_t 
 }
 
 // Walks over the squares of a matrix: along a band, then down it, and then on to the next.
+template <int64_t kSide>
 struct SquareCursor {
   int64_t rows, columns, band;
   int64_t first = 0, row = 0, column = 0;
 
   RUSHLIGHT_INLINE void advance() {
-    column += kLanes;
+    column += kSide;
     if (column < std::min(first + band, columns)) return;
-    row += kLanes;
+    row += kSide;
     if (row >= rows) {
       row = 0;
       first += band;
@@ -128,8 +130,8 @@ void transpose(Matrix<const float> from, Matrix<float> to, int64_t rows, int64_t
   constexpr int64_t kFewRows = 256;
   constexpr int64_t kCacheLine = kAlignment / sizeof(float);
   const bool prefetches = rows * columns >= kMinPrefetched;
-  SquareCursor at = {rows, columns, rows <= kFewRows ? kCacheLine : kBand};
-  SquareCursor ahead = at;
+  SquareCursor<kLanes> at = {rows, columns, rows <= kFewRows ? kCacheLine : kBand};
+  SquareCursor<kLanes> ahead = at;
   for (int64_t i = 0; prefetches && i < kFloatsAhead; i += kLanes * kLanes) ahead.advance();
   for (; at.first < columns; at.advance()) {
     if (prefetches) {
@@ -201,32 +203,25 @@ void transpose_thin(Matrix<const float> from, Matrix<float> to, int64_t rows, in
   }
 }
 
-// As `transpose`, for elements of other sizes.
+// As `transpose`, for elements of other sizes. The last squares overlap the ones before, so each
+// side must fill a vector.
 template <class Word>
 void transpose_words(Matrix<const Word> from, Matrix<Word> to, int64_t rows, int64_t columns) {
   using Line [[gnu::vector_size(kLineBytes<Word>)]] = Word;
-  constexpr int kSide = kLineBytes<Word> / sizeof(Word);
-  const int64_t height = rows - rows % kSide;
-  const int64_t width = columns - columns % kSide;
-  for (int64_t first = 0; first < width; first += kBand) {
-    for (int64_t row = 0; row < height; row += kSide) {
-      for (int64_t column = first; column < std::min(first + kBand, width); column += kSide) {
-        Line square[kSide];
-        RUSHLIGHT_UNROLL
-        for (int i = 0; i < kSide; ++i)
-          std::memcpy(&square[i], from.at(row, column + i), sizeof(Line));
-        transpose_in_registers(square, std::make_index_sequence<kSide>());
-        RUSHLIGHT_UNROLL
-        for (int i = 0; i < kSide; ++i)
-          std::memcpy(to.at(row + i, column), &square[i], sizeof(Line));
-      }
-    }
-  }
-  // Each edge is copied along its length.
-  if (height < rows) copy_words(from.from(height, 0), to.from(height, 0), rows - height, width);
-  if (width < columns) {
-    copy_words(from.from(0, width).transposed(), to.from(0, width).transposed(), columns - width,
-               rows);
+  constexpr int64_t kSide = kLineBytes<Word> / sizeof(Word);
+  for (SquareCursor<kSide> at = {rows, columns, kBand}; at.first < columns; at.advance()) {
+    const int64_t row = std::min(at.row, rows - kSide),
+                  column = std::min(at.column, columns - kSide);
+    Line square[kSide];
+    const Word* source = from.at(row, column);
+    RUSHLIGHT_UNROLL
+    for (int i = 0; i < kSide; ++i)
+      std::memcpy(&square[i], source + i * from.column_stride, sizeof(Line));
+    transpose_in_registers(square, std::make_index_sequence<kSide>());
+    Word* target = to.at(row, column);
+    RUSHLIGHT_UNROLL
+    for (int i = 0; i < kSide; ++i)
+      std::memcpy(target + i * to.row_stride, &square[i], sizeof(Line));
   }
 }
 
@@ -305,17 +300,24 @@ void copy_matrix(Matrix<const float> from, Matrix<float> to, int64_t rows, int64
 }
 
 void copy_plane(const Plane& from, const Plane& to, DType dtype, int64_t rows, int64_t columns) {
+  if (size_of(dtype) == 2 * sizeof(float) && from.column_stride == 1 && to.column_stride == 1) {
+    return copy_matrix({static_cast<float*>(from.data), 2 * from.row_stride, 1},
+                       {static_cast<float*>(to.data), 2 * to.row_stride, 1}, rows, 2 * columns);
+  }
+  const bool is_transposition =
+      to.column_stride == 1 && from.column_stride != 1 && from.row_stride == 1;
   with_word(dtype, [&]<class Word>(Word) {
     // Loads, shuffles and stores leave the bits of any four bytes alone.
     using T = std::conditional_t<sizeof(Word) == sizeof(float), float, Word>;
     const Matrix<const T> source = {static_cast<T*>(from.data), from.row_stride,
                                     from.column_stride};
     const Matrix<T> target = {static_cast<T*>(to.data), to.row_stride, to.column_stride};
+    constexpr int64_t kSide = kLineBytes<T> / sizeof(T);
     if constexpr (std::is_same_v<T, float>) {
       copy_matrix(source, target, rows, columns);
-    } else if (to.column_stride == 1 && from.column_stride != 1 && from.row_stride == 1) {
+    } else if (is_transposition && std::min(rows, columns) >= kSide) {
       transpose_words(source, target, rows, columns);
-    } else if (columns <= kTinyRow && rows > columns) {
+    } else if (rows > columns && (is_transposition || columns <= kTinyRow)) {
       copy_words(source.transposed(), target.transposed(), columns, rows);
     } else {
       copy_words(source, target, rows, columns);

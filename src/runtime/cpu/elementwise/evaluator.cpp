@@ -313,7 +313,7 @@ class Evaluator::Pass {
 
   void* register_of(size_t i) const { return registers_ + i * kRegisterStride; }
 
-  void watch(const Plane& plane, DType dtype) {
+  [[gnu::noinline]] void watch(const Plane& plane, DType dtype) {
     if (dtype == DType::kF32 && plane.column_stride == 1 && next_.count < NextTile::kMaxCount)
       watched_[next_.count++] = &plane;
   }

@@ -219,7 +219,7 @@ Method of(ScalarOp op) {
     case kCosh: return {bracket<cosh>};
     case kAsinh: return {bracket<asinh>};
     case kAcosh: return {bracket<acosh>};
-    case kAtanh: return {bracket<atanh, kInterleaved / 2 + kInterleaved % 2>};
+    case kAtanh: return {bracket<atanh, std::min(kInterleaved, 2)>};
     case kErfc: return {bracket<erfc>};
     case kFmod: return {bracket<fmod>, 0};
     case kRemainder: return {bracket<remainder>, 0};

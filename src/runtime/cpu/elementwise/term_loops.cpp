@@ -8,6 +8,7 @@
 #include "runtime/cpu/elementwise/rounded_functions.h"
 #include "runtime/cpu/elementwise/run_loops.h"
 #include "runtime/cpu/elementwise/sine.h"
+#include "runtime/cpu/simd/integers.h"
 #include "runtime/cpu/simd/quantize.h"
 #include "runtime/reference/scalar_ops.h"
 

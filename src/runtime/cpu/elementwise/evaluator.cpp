@@ -18,7 +18,7 @@ constexpr int64_t kRegisterStride = kTileSize + 8;
 // So few leave room in the cache for tiles that fill their registers with elements of four bytes.
 constexpr int kFewInstructions = 5;
 // From this length on, a call for each row costs less than copying several into one run.
-constexpr int64_t kLongRow = 128;
+constexpr int64_t kLongRow = 256;
 // A transposed operand is read in squares, which use all of each cache line.
 constexpr int64_t kTransposedWidth = 32;
 

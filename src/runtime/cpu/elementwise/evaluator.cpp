@@ -160,15 +160,15 @@ void Evaluator::drop_unused(int result) {
   }
 }
 
-// Alone, an op on float16 inputs would spend most of its time in conversions.
+// Alone, an op on half-width inputs would spend most of its time in conversions.
 void Evaluator::skip_widening() {
   Instruction& last = code_[count_ - 1];
   const std::span inputs(code_, count_ - 1);
-  const TermLoop loop = float16_loop(last.operation.op);
-  const auto is_half = [](const Instruction& input) {
-    return input.loop == widening_of(DType::kF16);
+  const TermLoop loop = half_loop(last.operation.op, dtype_);
+  const auto is_half = [this](const Instruction& input) {
+    return input.loop == widening_of(dtype_);
   };
-  if (loop == nullptr || dtype_ != DType::kF16 || !std::ranges::all_of(inputs, is_half)) return;
+  if (loop == nullptr || last.arity != 2 || !std::ranges::all_of(inputs, is_half)) return;
   for (Instruction& input : inputs) input.loop = nullptr;
   last.loop = loop;
   narrowing_ = nullptr;

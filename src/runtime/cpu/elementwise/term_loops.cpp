@@ -3,6 +3,7 @@
 #include <cmath>
 #include <utility>
 
+#include "base/half.h"
 #include "runtime/cpu/elementwise/conversions.h"
 #include "runtime/cpu/elementwise/double_functions.h"
 #include "runtime/cpu/elementwise/rounded_functions.h"
@@ -60,9 +61,18 @@ bool each_float16(const Runs& runs) {
          finish_runs(each_float16<Function>, runs, whole, kLanes, {{2, 2}, 2});
 }
 
-constexpr auto kSum = [](Vec a, Vec b) { return a + b; };
-constexpr auto kDifference = [](Vec a, Vec b) { return a - b; };
-constexpr auto kProduct = [](Vec a, Vec b) { return a * b; };
+constexpr auto kSum = [](auto a, auto b) { return a + b; };
+constexpr auto kDifference = [](auto a, auto b) { return a - b; };
+constexpr auto kProduct = [](auto a, auto b) { return a * b; };
+
+template <class Function>
+TermLoop half_loop_of(Function /*function*/, DType dtype) {
+  if (dtype == DType::kF16) return each_float16<Function>;
+  if (dtype != DType::kBF16) return nullptr;
+  return loop_of<uint16_t, uint16_t>([](uint16_t a, uint16_t b) {
+    return float_to_bf16(Function()(bf16_to_float(a), bf16_to_float(b)));
+  });
+}
 
 template <Vec (&kFunction)(Vec)>
 struct Unary {
@@ -427,11 +437,11 @@ bool scale_unless_positive(const Runs& runs) {
   return vector_loop([](Vec a, Vec b) { return select(zeros() < a, a, a * b); })(runs);
 }
 
-TermLoop float16_loop(ScalarOp op) {
+TermLoop half_loop(ScalarOp op, DType dtype) {
   switch (op) {
-    case ScalarOp::kAdd: return each_float16<decltype(kSum)>;
-    case ScalarOp::kSub: return each_float16<decltype(kDifference)>;
-    case ScalarOp::kMul: return each_float16<decltype(kProduct)>;
+    case ScalarOp::kAdd: return half_loop_of(kSum, dtype);
+    case ScalarOp::kSub: return half_loop_of(kDifference, dtype);
+    case ScalarOp::kMul: return half_loop_of(kProduct, dtype);
     default: return nullptr;
   }
 }

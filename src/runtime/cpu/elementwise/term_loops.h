@@ -72,9 +72,9 @@ bool select_if_less(const Runs& runs);
 /// where(0 < a, a, a * b).
 bool scale_unless_positive(const Runs& runs);
 
-/// For the commonest ops of two float16 tensors, a loop from their elements to those of the result.
-/// Otherwise null.
-TermLoop float16_loop(ScalarOp op);
+/// For the commonest ops of two half-width tensors, a loop from their elements to those of the
+/// result. Otherwise null.
+TermLoop half_loop(ScalarOp op, DType dtype);
 
 /// Applies a float32 op of one operand to rows that are `stride` apart.
 void apply_in_place(ScalarOp op, float* values, int64_t stride, int64_t rows, int64_t columns);

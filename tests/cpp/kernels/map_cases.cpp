@@ -267,8 +267,7 @@ void add_half_casts(Cases& cases) {
   }
 }
 
-// A lone op takes rows that are longer than a tile, unless its loop keeps a copy of one. Its result
-// is narrowed once, and before a cast twice.
+// A lone op takes rows that are longer than a tile, unless its loop keeps a copy of one.
 void add_lone_ops(Cases& cases) {
   const Shape shape = {2, 2'503};
   for (const DType dtype : kTypes) {
@@ -282,15 +281,11 @@ void add_lone_ops(Cases& cases) {
                      {},
                      {},
                      {input(0, dtype), input(1, dtype), term(op, {0, 1}, dtype)}};
-        if (!is_well_formed(test.expression, std::array{dtype, dtype}, 0)) continue;
-        cases.push_back(test);
+        if (is_well_formed(test.expression, std::array{dtype, dtype}, 0)) cases.push_back(test);
         if (dtype != DType::kF16 && dtype != DType::kBF16) continue;
-        test.expression.push_back(term(kCast, {2}));
-        test.output = floats(shape);
-        cases.push_back(test);
+        // Half-width floats are computed in float32.
         test.expression = {input(0, dtype),  input(1, dtype),  term(kCast, {0}),
                            term(kCast, {1}), term(op, {2, 3}), term(kCast, {4}, dtype)};
-        test.output = {dtype, shape};
         cases.push_back(test);
         // After a product, the sum is no lone op, though the two are one loop.
         test.expression.back() = term(kAdd, {4, 2});

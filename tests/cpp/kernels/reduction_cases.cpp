@@ -238,7 +238,19 @@ Cases softmax_cases() {
 }
 
 // A normalised element is below 2 or so, and takes about eight roundings to make.
-Cases layer_norm_cases() { return row_cases(2, {16 * kRounding, 8 * kRounding}); }
+Cases layer_norm_cases() {
+  Cases cases = row_cases(2, {16 * kRounding, 8 * kRounding});
+  Case huge = cases.front();
+  huge.name = "huge and constant";
+  huge.inputs = {floats({40, 100}).filled([](int64_t at, double) {
+                   const int64_t row = at / 100;
+                   return 1e28 * static_cast<double>(row + 1);
+                 }),
+                 floats({100}), floats({100})};
+  huge.output = floats({40, 100});
+  cases.push_back(huge);
+  return cases;
+}
 
 Cases rms_norm_cases() { return row_cases(1, {0, 16 * kRounding}); }
 

@@ -56,6 +56,8 @@ Cases resample_cases() {
     add("transposed", floats({1, 2, 20, 7}, {.order = {0, 1, 3, 2}}), {}, height, 9, 2);
     add("long", floats({1, 4, 40, 150}), {}, height, 300, 2);
   }
+  add("wide", floats({1, 2, 1100, 3}, {.order = {0, 1, 3, 2}}), {}, 0, 9, 2);
+  add("deep", floats({1, 1100, 2, 3}, channels_last()), channels_last(), 0, 9, 2);
   add("large", floats({3, 40, 20, 30}), {}, 40, 60, 2);
   add("specials", floats({1, 2, 5, 20}).with_specials({3, 50, 121}), {}, 4, 9, 2);
   return cases;

@@ -205,15 +205,13 @@ template <class Dot, int kVectors, bool kIsPartial>
 inline constexpr auto kColumnsOfWidth = []<int... kRow>(std::integer_sequence<int, kRow...>) {
   return std::array<ColumnFunction<Dot>, kNarrowTileRows>{
       multiply_column<Dot, kRow + 1, kVectors, kIsPartial>...};
-}
-(std::make_integer_sequence<int, tile_rows(kVectors)>());
+}(std::make_integer_sequence<int, tile_rows(kVectors)>());
 
 // Indexed by the number of vectors, less one.
 template <class Dot>
 inline constexpr auto kColumns = []<int... kVector>(std::integer_sequence<int, kVector...>) {
   return std::array{kColumnsOfWidth<Dot, kVector + 1, kHasLaneMasks>...};
-}
-(std::make_integer_sequence<int, kTileVectors>());
+}(std::make_integer_sequence<int, kTileVectors>());
 
 // A single row has too few accumulators to hide the FMA latency, unless its tile is wider.
 inline constexpr int kGemvVectors = std::min<int>(8, kStripWidth / kLanes);

@@ -229,8 +229,7 @@ void Weight::multiply_few_rows(Gemm gemm, int64_t channel, float* buffer) const 
     using Rows = Panel<Format>;
     static constexpr auto kByHeight = []<int... kRow>(std::integer_sequence<int, kRow...>) {
       return std::array{&Rows::template multiply<kRow + 1>...};
-    }
-    (std::make_integer_sequence<int, Rows::kMaxRows>());
+    }(std::make_integer_sequence<int, Rows::kMaxRows>());
     for (int64_t column = 0; column < gemm.columns; column += kPanelWidth) {
       const Rows panel(*this, channel + column);
       for (int64_t row = 0; row < gemm.rows; row += Rows::kMaxRows) {

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cfloat>
 #include <cmath>
 
 #include "runtime/cpu/loop_nest.h"
@@ -91,7 +92,9 @@ void layer_norm_rows(const Op::Norm& op, const NormRows& rows) {
   }
   const Vec rests = deviations.means();
   store(rests, rest);
-  store(inverse_root(at_least(squares.means() - rests * rests, zeros()), op.epsilon), scales);
+  // Where the squares overflow, the variance is infinite and not NaN.
+  const Vec excess = at_most(rests * rests, splat(FLT_MAX));
+  store(inverse_root(at_least(squares.means() - excess, zeros()), op.epsilon), scales);
   const float* weight = op.weight.as<float>();
   const float* bias = op.bias.as<float>();
   for (int64_t row = 0; row < rows.count; ++row) {

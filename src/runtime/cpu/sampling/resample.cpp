@@ -14,12 +14,15 @@ class Resampler {
       : op_(op),
         has_pixels_(runs_along(op.x, 1)),
         lane_dim_(choose_lane_dim()),
-        block_(std::min(op.out.sizes[lane_dim_], lie_side_by_side() ? INT64_MAX : kBlockOfLines)),
+        block_(std::min(op.out.sizes[lane_dim_], has_pixels_ && op.rows != nullptr ? INT64_MAX
+                                                 : lie_side_by_side()              ? kAdjacentLines
+                                                                      : kBlockOfLines)),
         blocks_(ceil_div(op.out.sizes[lane_dim_], block_)),
         reads_in_place_(op.rows == nullptr && (block_ == 1 || lie_side_by_side())),
         lines_(layout.add<float>(op.rows != nullptr && !has_pixels_ ? block_ * op.x.sizes[3] : 0)),
         tile_(layout.add<float>(reads_in_place_ ? 0 : block_ * op.x.sizes[3])),
-        results_(layout.add<float>(block_ * kColumns)) {}
+        results_(layout.add<float>(
+            writes_in_place() ? 0 : block_ * std::min(kColumns, op.out.sizes[3]))) {}
 
   int64_t items() const { return op_.out.sizes[0] * op_.out.sizes[3 - lane_dim_] * blocks_; }
 
@@ -35,7 +38,7 @@ class Resampler {
     const Matrix<const float> tile = side_by_side(block, scratch);
     const Matrix<float> to = {out.as<float>() + block.offset_in(out, 3), out.strides[3],
                               out.strides[lane_dim_]};
-    const bool is_direct = to.column_stride == 1 || block.lines == 1;
+    const bool is_direct = writes_in_place() || block.lines == 1;
     for (int64_t first = 0; first < out.sizes[3]; first += kColumns) {
       const int64_t count = std::min(kColumns, out.sizes[3] - first);
       float* sums = is_direct ? to.at(first, 0) : results_.in(scratch);
@@ -49,6 +52,8 @@ class Resampler {
 
  private:
   static constexpr int64_t kBlockOfLines = 16;
+  // This many keep the lines that neighbouring results share in the cache.
+  static constexpr int64_t kAdjacentLines = 1024;
   // The results that are transposed at a time.
   static constexpr int64_t kColumns = 128;
 
@@ -78,6 +83,8 @@ class Resampler {
   bool lie_side_by_side() const {
     return has_pixels_ || (op_.rows == nullptr && runs_along(op_.x, lane_dim_));
   }
+
+  bool writes_in_place() const { return op_.out.strides[lane_dim_] == 1; }
 
   Taps taps_from(const TensorView& positions, const TensorView& weights, int dim,
                  int64_t first) const {

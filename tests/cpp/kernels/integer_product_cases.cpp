@@ -187,6 +187,15 @@ void add_with_epilogues(Cases& cases, const Case& plain, const Storage& storage)
       {90, -128});
   add("spaced int8 residual", with_bytes({term(kAdd, {0, 4})}), {integers(shape, {.step = 2})});
   add("int8 factor", with_bytes({term(kMul, {0, 4})}), {bytes});
+  // A convolution's channels are along the first of these, and a linear layer's along the second.
+  for (const size_t dim : {size_t{1}, shape.size() - 1}) {
+    Shape along(shape.size(), 1);
+    along[dim] = shape[dim];
+    std::vector<Term> terms = clamp;
+    terms.insert(terms.end(), {input(1), term(kMul, {3, 4})});
+    add("clamp, factors", terms, {floats(along).broadcast(shape)});
+  }
+  add("factors throughout", {input(0), input(1), term(kMul, {0, 1})}, {whole});
 }
 
 }  // namespace

@@ -43,6 +43,15 @@ int64_t Epilogue::dense_input(const Term& term) const {
   return tensors_[input]->strides[channel_dim_] == 1 ? input : 0;
 }
 
+int64_t Epilogue::channel_input(const Term& term) const {
+  const int64_t input = dense_input(term);
+  const TensorView& values = *tensors_[input];
+  for (int dim = 0; dim < values.rank; ++dim) {
+    if (dim != channel_dim_ && values.sizes[dim] > 1 && values.strides[dim] != 0) return 0;
+  }
+  return input;
+}
+
 // The slope, if `term` is `where(0 < x, x, x * slope)`, and that varies only with the channel.
 const Term* Epilogue::leaky_slope(const Term& term) const {
   if (term.op != ScalarOp::kWhere) return nullptr;
@@ -55,12 +64,7 @@ const Term* Epilogue::leaky_slope(const Term& term) const {
                         zero.op == ScalarOp::kConstant && zero.immediate.real() == 0 &&
                         product.op == ScalarOp::kMul && product.operands[0] == x;
   if (!is_leaky || slope.op == ScalarOp::kConstant) return is_leaky ? &slope : nullptr;
-  if (dense_input(slope) == 0) return nullptr;
-  const TensorView& slopes = *tensors_[dense_input(slope)];
-  for (int dim = 0; dim < slopes.rank; ++dim) {
-    if (dim != channel_dim_ && slopes.sizes[dim] > 1 && slopes.strides[dim] != 0) return nullptr;
-  }
-  return &slope;
+  return channel_input(slope) != 0 ? &slope : nullptr;
 }
 
 // Matches the expression from its result back to its inputs.
@@ -85,6 +89,11 @@ std::optional<EpiloguePattern> Epilogue::match_pattern(bool is_float_layer) cons
   };
 
   EpiloguePattern pattern = {.to_int8 = peel_conversion(ScalarOp::kQuantize)};
+  if (pattern.to_int8 && term->op == ScalarOp::kMul) {
+    pattern.factors = channel_input(*operand(1));
+    if (pattern.factors == 0) return std::nullopt;
+    term = operand(0);
+  }
   const bool ends_in_residual =
       term->op == ScalarOp::kAdd && !is_sum(operand(0)) && !is_sum(operand(1));
   if (is_float_layer && (ends_in_residual || term->op == ScalarOp::kMul)) {

@@ -29,12 +29,14 @@ struct QuantParams {
 };
 
 /// An epilogue that needs no Evaluator: post-ops, then a unary function or a `quantize`. In a float
-/// layer another residual or a gate may follow. Each part is optional.
+/// layer another residual or a gate may follow, and a `quantize` may have factors before it. Each
+/// part is optional.
 struct EpiloguePattern {
   PostOps post_ops;                      ///< Its `residual` is null.
   int64_t residual = 0;                  ///< The residual's input number, or 0 for none.
   std::optional<QuantParams> from_int8;  ///< Of the residual.
   const Term* function = nullptr;
+  int64_t factors = 0;  ///< The input with a factor for each channel, or 0 for none.
   std::optional<QuantParams> to_int8;
   int64_t slopes = 0;      ///< The input with a leaky ReLU's slopes, or 0 for none.
   int64_t last_input = 0;  ///< The input that is added or multiplied last, or 0 for none.
@@ -87,6 +89,8 @@ class Epilogue {
   std::optional<EpiloguePattern> match_pattern(bool is_float_layer) const;
   // The number of the input that `term` is, if its channels are adjacent, or else 0.
   int64_t dense_input(const Term& term) const;
+  // The same, if it also varies only with the channel.
+  int64_t channel_input(const Term& term) const;
   const Term* leaky_slope(const Term& term) const;
   // Whether the epilogue matches the pattern and has no int8 in it.
   bool suits_floats() const { return pattern_ && !pattern_->from_int8 && !pattern_->to_int8; }

@@ -58,6 +58,7 @@ struct RowOptions {
   bool adds_int8 = false;
   Activation activation = Activation::kNone;
   bool gives_int8 = true;
+  bool has_factors = false;
 
   bool operator==(const RowOptions&) const = default;
 };
@@ -67,6 +68,7 @@ struct Job {
   const EpiloguePattern& pattern;
   const AccBlock& sums;
   Plane residual;
+  const float* channel_factors;
   Plane out;
   float min_level;
   float max_level;
@@ -119,6 +121,7 @@ RUSHLIGHT_INLINE void write_columns(const Job& job, int64_t column, const RowOpt
   const Vec min_level = splat(job.min_level), max_level = splat(job.max_level);
   const Plane residual = job.residual;
   const Plane out = job.out;
+  const float* const channel_factors = job.channel_factors + column;
   for (int64_t row = 0; row < sums.rows; ++row) {
     if (options.varies_by_row) use_row(row);
     const float* from = static_cast<float*>(sums.data) + row * sums.stride + column;
@@ -143,6 +146,7 @@ RUSHLIGHT_INLINE void write_columns(const Job& job, int64_t column, const RowOpt
       }
       if (options.activation == Activation::kClamp) value = clamp(value, low, high);
       if (options.activation == Activation::kHardswish) value = hardswish(value);
+      if (options.has_factors) value = value * lanes.read(channel_factors + v * kLanes);
       values[v] = clamp(value * splat(to_int8.factor), min_level, max_level);
       if (!options.gives_int8) lanes.write(value, static_cast<float*>(out.data) + at + v * kLanes);
     });
@@ -196,7 +200,7 @@ Requantizer::Requantizer(const Op::Layer& op, ScratchLayout& layout)
   min_level_ = -kMaxLevel;
   max_level_ = kMaxLevel;
   // A positive scale preserves order, so the clamp merges with the one to kMaxLevel.
-  if (pattern_.to_int8 && pattern_.to_int8->factor > 0 &&
+  if (pattern_.to_int8 && pattern_.to_int8->factor > 0 && pattern_.factors == 0 &&
       pattern_.post_ops.activation == Activation::kClamp) {
     min_level_ =
         std::clamp(pattern_.post_ops.low * pattern_.to_int8->factor, -kMaxLevel, kMaxLevel);
@@ -213,12 +217,16 @@ void Requantizer::write(const AccBlock& sums, const OutputBlock& out, Scratch& s
                    pattern_,
                    sums,
                    out.planes[pattern_.residual],
+                   static_cast<const float*>(out.planes[pattern_.factors].data),
                    is_direct ? out.planes[0] : in_place,
                    min_level_,
                    max_level_};
-  const RowOptions options = {sums.varies_by_row, pattern_.residual != 0 && !pattern_.from_int8,
-                              pattern_.from_int8.has_value(), pattern_.post_ops.activation,
-                              pattern_.to_int8.has_value()};
+  const RowOptions options = {sums.varies_by_row,
+                              pattern_.residual != 0 && !pattern_.from_int8,
+                              pattern_.from_int8.has_value(),
+                              pattern_.post_ops.activation,
+                              pattern_.to_int8.has_value(),
+                              pattern_.factors != 0};
   if (sums.kind == AccKind::kIntegers) {
     write_panels<true>(job, options);
   } else {

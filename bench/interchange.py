@@ -21,7 +21,7 @@ def write_ours(program: Path, export: Export, scheme: str | None) -> Compiled:
     source, path = export.folder / "model.pt2", export.folder / f"ours-{scheme or 'float32'}.pte"
     command = [program, "compile", source, "-o", path]
     if scheme:
-        command += ["--quantize", scheme, "--no-report"]
+        command += ["--quantize", scheme, "--no-report", "--min-snr", "0"]
         command += [f"--calibration={export.folder / name}" for name in INPUT_FILES]
     read_through(source)
     times = []

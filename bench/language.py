@@ -62,7 +62,7 @@ def _write_ours(model: str, path: Path) -> None:
     with tempfile.TemporaryDirectory() as folder:
         transformers.AutoModelForCausalLM.from_config(_config(model)).save_pretrained(folder)
         transformers.TokenizersBackend(tokenizer_object=backend).save_pretrained(folder)
-        rushlight.pretrained.export(folder, quantize="int4").save(path)
+        rushlight.pretrained.export(folder, quantize="int4", min_snr=0).save(path)
 
 
 def _our_turn(path: Path, threads: int) -> dict[int, float]:

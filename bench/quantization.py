@@ -32,7 +32,7 @@ def export(task: Task) -> torch.export.ExportedProgram:
 
 def ours(task: Task, scheme: str) -> Tensor:
     program = rushlight.compile(
-        export(task), quantize=scheme, calibration=task.calibration, report=False
+        export(task), quantize=scheme, calibration=task.calibration, report=False, min_snr=0
     )
     return outputs_of(program.load(), task.test)
 

@@ -20,7 +20,8 @@ class MethodInfo;
 using Sample = std::vector<SharedTensor>;
 
 struct QuantizationOptions {
-  /// "none", "int8", "int8-dynamic", "int8-weights", "int4" or "int4-weights".
+  /// "none", "int8", "int8-dynamic", "int8-weights", "int4" or "int4-weights"; or "auto", for
+  /// the fastest of those on each layer with which the outputs reach `min_snr`.
   std::string scheme = "none";
   /// "fp32", "fp16" or "bf16": how the weights are stored that `scheme` does not cover.
   std::string precision = "fp32";
@@ -33,9 +34,12 @@ struct QuantizationOptions {
   /// Each is a filter and a scheme or precision. A filter is a module's name, in which `*` and `?`
   /// are wildcards, or "type:CLASS", or "op:NAME".
   std::vector<std::pair<std::string, std::string>> overrides;
-  /// If set, the fewest layers stay more precise that give each output this many decibels.
+  /// The fewest layers stay more precise that give each output this many decibels: 15 unless it is
+  /// set. With 0, none does.
   std::optional<double> min_snr;
-  /// Whether to measure the report, which takes a few runs of the model.
+  /// If set, outputs are logits, and are held to this KL divergence, in nats, in place of an SNR.
+  std::optional<double> max_kl;
+  /// Whether to measure the report, which takes a run of the model for each layer.
   bool report = true;
 
   /// Gives real inputs for a method, in the order to run them. "int8" needs some; otherwise they
@@ -51,7 +55,10 @@ struct QuantizationReport {
   struct Output {
     std::string method;
     int index = 0;
+    /// For an integer or bool output, the worst of the floats that it comes from.
     double snr = 0;
+    /// Only with `max_kl`.
+    std::optional<double> kl;
   };
 
   struct Layer {
@@ -59,7 +66,7 @@ struct QuantizationReport {
     std::string module;
     std::string op;  ///< "linear", "conv" or "embedding".
     std::string scheme;
-    /// Of this layer alone, given exact inputs. None if it was not measured.
+    /// Of the worst output, if this layer alone is quantized. None if it was not measured.
     std::optional<double> snr;
     /// Why it does not have the scheme that was asked for, or empty.
     std::string note;
@@ -67,7 +74,7 @@ struct QuantizationReport {
 
   /// How many calls were measured.
   int64_t samples = 0;
-  /// The float outputs, worst first.
+  /// Worst first.
   std::vector<Output> outputs;
   /// Worst first.
   std::vector<Layer> layers;

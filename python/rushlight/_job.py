@@ -29,7 +29,7 @@ class Job:
         if given.get("calibration") is not None:
             self.samples = _quantization.Calibration(given["calibration"], methods, folder)
         measures = any(map(given.get, ("quantize", "precision", "overrides"))) and (
-            given.get("report", True) or given.get("min_snr") is not None
+            given.get("report", True) or given.get("min_snr") != 0
         )
         self.archives = []
         self.exports = []

@@ -9,7 +9,10 @@ class OutputNoise:
     method: str
     #: Among the method's outputs, flattened.
     index: int
+    #: For an integer or bool output, the worst of the floats that it comes from.
     snr: float
+    #: The divergence in nats, if the outputs were judged by `max_kl`.
+    kl: float | None = None
 
 
 @dataclass(frozen=True)
@@ -19,7 +22,7 @@ class LayerNoise:
     #: "linear", "conv" or "embedding".
     op: str
     scheme: str
-    #: Of this layer alone, given exact inputs. None if it was not measured.
+    #: Of the worst output, if this layer alone is quantized. None if it was not measured.
     snr: float | None
     #: Why it does not have the scheme that was asked for, or empty.
     note: str

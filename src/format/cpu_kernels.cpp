@@ -168,8 +168,11 @@ int64_t gemm_cycles(const Record& call, int64_t lanes) {
   const int64_t depth = op.weight.element_count() / op.weight.sizes[0];
   const int64_t results = op.out.element_count();
   const int64_t weights = packed_element_count(op.weight);
-  return op.is_integer ? results * (depth + 32) / (4 * lanes) + weights / 16
-                       : results * (depth + 8) / (2 * lanes) + weights / 8;
+  if (!op.is_integer)
+    return results * (depth + 8) / (2 * lanes) + weights * size_of(op.weight.dtype) / 32 +
+           (op.is_quantized ? weights / 16 : 0);
+  // Each group's sum is scaled and added in floats.
+  return results * (depth + 24 + 8 * op.scales.sizes[1]) / (4 * lanes) + weights / 16;
 }
 
 template <class Sliding>

@@ -12,10 +12,8 @@ namespace rushlight {
 namespace {
 
 // JSON has no infinity.
-Json decibels(double snr) {
-  constexpr double kLimit = 999;
-  return std::clamp(snr, -kLimit, kLimit);
-}
+constexpr double kLimit = 999;
+Json decibels(double snr) { return std::clamp(snr, -kLimit, kLimit); }
 
 std::string in_decibels(std::optional<double> snr) {
   return !snr ? "" : *snr == INFINITY ? "exact" : fmt::format("{:.1f} dB", *snr);
@@ -60,7 +58,10 @@ Json to_json(const Transcript& transcript) {
 
 Json to_json(const QuantizationReport& report) {
   const auto output = [](const auto& row) {
-    return Json::object({{"method", row.method}, {"index", row.index}, {"snr", decibels(row.snr)}});
+    return Json::object({{"method", row.method},
+                         {"index", row.index},
+                         {"snr", decibels(row.snr)},
+                         {"kl", row.kl ? Json(std::min(*row.kl, kLimit)) : Json::null()}});
   };
   const auto layer = [](const auto& row) {
     return Json::object({{"method", row.method},
@@ -79,9 +80,10 @@ std::string to_text(const QuantizationReport& report, size_t worst) {
   if (report.layers.empty()) return "No layer has float32 weights to quantize.\n";
   std::string text = "Signal to noise was not measured.\n";
   if (report.samples > 0) {
-    Table outputs("<>");
-    for (const auto& [method, index, snr] : report.outputs) {
-      outputs.add({qualified(method, fmt::format("output_{}", index)), in_decibels(snr)});
+    Table outputs("<><");
+    for (const auto& [method, index, snr, kl] : report.outputs) {
+      outputs.add({qualified(method, fmt::format("output_{}", index)), in_decibels(snr),
+                   kl ? fmt::format("KL divergence {:.3g}", *kl) : ""});
     }
     text = fmt::format("Signal to noise against float32, on {}:\n{}",
                        count_of(report.samples, "sample"), outputs.text());
@@ -94,7 +96,7 @@ std::string to_text(const QuantizationReport& report, size_t worst) {
                 note});
     ++shown;
   }
-  text += "Each layer on its own, worst first:\n" + layers.text();
+  text += "The worst output with each layer alone quantized, worst first:\n" + layers.text();
   if (shown < report.layers.size())
     text += fmt::format("  and {} more\n", report.layers.size() - shown);
   return text;

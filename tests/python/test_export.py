@@ -61,6 +61,19 @@ def test_the_command_quantizes(tmp_path):
     assert rushlight.Generator(tmp_path / "m.rush").context == 64
 
 
+def test_a_language_model_is_judged_by_its_divergence_on_text(tmp_path):
+    folder = checkpoints.language_model(tmp_path, "llama")
+    options = {"quantize": "int4", "context": 64, "report": True}
+    report = rushlight.pretrained.export(folder, **options).report
+    [output] = report.outputs
+    assert report.samples > 1
+    assert 0 < output.kl < 1
+    assert {layer.scheme for layer in report.layers} == {"int4"}
+    with pytest.warns(UserWarning, match="more precise"):
+        tighter = rushlight.pretrained.export(folder, max_kl=output.kl / 2, **options).report
+    assert tighter.outputs[0].kl <= output.kl / 2
+
+
 def test_the_command_looks_at_its_output_first(tmp_path):
     assert run_export("any", "-o", "model.onnx").returncode == 2
     result = run_export("any", "-o", tmp_path / "absent/m.rush")

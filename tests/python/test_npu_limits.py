@@ -82,7 +82,7 @@ CASES = {
 def compile_case(target, op, quantity, amount, over):
     options = {"target": target, "vendor_compiler": target.startswith("ethos")}
     if quantity != "number of weight scales":
-        return for_npu(*CASES[quantity](op, amount, over), **options)
+        return for_npu(*CASES[quantity](op, amount, over), min_snr=0, **options)
     # Only a model that arrives quantized can have more than the one that is allowed.
     x = (torch.randn(2, 8),)
     exported = torch.export.export(nn.Sequential(nn.Linear(8, 2)), x)

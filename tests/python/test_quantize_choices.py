@@ -95,6 +95,8 @@ def test_an_op_between_layers_can_stay_in_floats():
         ({"observer": "best"}, "'histogram' or 'minmax'"),
         ({"min_snr": float("nan")}, "finite"),
         ({"min_snr": 20, "quantize": None}, "nothing is to be quantized"),
+        ({"max_kl": 0}, "positive number of nats"),
+        ({"max_kl": 1, "min_snr": 20}, "one or the other"),
         ({"optimize": False}, "optimizing turned off"),
     ],
 )
@@ -120,10 +122,12 @@ def fragile():
     return Subject(Fragile(), lambda: (torch.randn(16, 32),))
 
 
-@pytest.mark.parametrize("scheme", ["int8", "int4"])
+@pytest.mark.parametrize("scheme", ["int8-weights", "int4"])
 def test_the_report_gives_what_a_user_would_measure(scheme):
     each = fragile()
-    program = rushlight.compile(each.program, quantize=scheme, calibration=each.calibration)
+    program = rushlight.compile(
+        each.program, quantize=scheme, calibration=each.calibration, min_snr=0
+    )
     report = pickle.loads(pickle.dumps(program)).report
     [output] = report.outputs
     assert report.samples == len(each.calibration)
@@ -133,10 +137,10 @@ def test_the_report_gives_what_a_user_would_measure(scheme):
     assert report.layers[0].module == "2"
     assert f"{output.snr:.1f} dB" in str(report)
 
-    first = Subject(each.module[0], lambda: each.calibration[0])
-    alone = rushlight.compile(first.program, quantize=scheme, calibration=each.calibration)
+    options = {"overrides": {"0": scheme}, "calibration": each.calibration, "min_snr": 0}
+    alone = rushlight.compile(each.program, **options)
     [layer] = [layer for layer in report.layers if layer.module == "0"]
-    assert layer.snr == pytest.approx(first.snr(alone.load(), each.calibration), abs=0.01)
+    assert layer.snr == pytest.approx(each.snr(alone.load(), each.calibration), abs=0.01)
 
 
 def test_without_calibration_the_report_uses_the_example():
@@ -168,6 +172,7 @@ def test_an_invalid_example_only_leaves_the_report_empty():
 def test_min_snr_keeps_the_fewest_layers(scheme, figure, kept):
     each = fragile()
     options = {"quantize": scheme, "calibration": each.calibration, "min_snr": figure}
+    options["per_channel"] = scheme != "int8"  # Equalization would mend the layer.
     program = rushlight.compile(each.program, **options)
     assert {k: v for k, v in schemes_of(program).items() if v != scheme} == kept
     assert each.snr(program.load(), each.calibration) >= figure

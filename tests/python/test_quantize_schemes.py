@@ -343,3 +343,19 @@ def test_attention_rounds_only_between_bfloat16_layers(options, rounds):
     error = (torch.as_tensor(model(x)) - module(x)).abs().max()
     rounds &= model.isa == "avx512bf16"
     assert 1e-4 < error < 2e-2 if rounds else error < 1e-5
+
+
+@pytest.mark.parametrize(
+    ("taps", "stride", "padding"), [(3, 2, 0), (5, 1, 2), (2, 3, 1), (1, 1, 0)]
+)
+def test_quiet_frames_survive_beside_loud_ones(taps, stride, padding):
+    layer = nn.Conv1d(12, 20, taps, stride, padding, bias=False)
+    options = {"overrides": {"op:conv": "int8-dynamic"}, "min_snr": 0}
+    sizes = ({0: torch.export.Dim.DYNAMIC, 2: torch.export.Dim.DYNAMIC},)
+    model = rushlight.compile(
+        layer, (torch.randn(2, 12, 40),), dynamic_shapes=sizes, **options
+    ).load()
+    x = torch.randn(3, 12, 67)
+    x[..., :20] *= 1000
+    for part in (slice(None, 5), slice(-10, None)):
+        assert 30 < snr(model(x)[..., part], layer(x)[..., part]) < 60

@@ -89,7 +89,8 @@ def scorer(first_scale):
 def test_verify_names_a_layer_that_quantizing_ruins(seeded):
     layer, x = scorer(3000)
     module = nn.Sequential(nn.Hardshrink(), layer, nn.Tanh())
-    assert rushlight.verify(module, (x,), quantize="int8-dynamic").layer.module == "1"
+    with pytest.warns(UserWarning, match="since compiling would fail: cannot reach a min SNR"):
+        assert rushlight.verify(module, (x,), quantize="int8-dynamic").layer.module == "1"
 
 
 #: What a model makes of its scores.

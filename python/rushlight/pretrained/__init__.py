@@ -16,6 +16,9 @@ from rushlight._program import Program
 
 __all__ = ["export"]
 
+#: In nats. A small model's sound 4-bit weights reach about half of this.
+_MAX_KL = 1.0
+
 
 def export(
     model: PathLike,
@@ -61,8 +64,23 @@ def export(
             if task.tokenizer is not None:
                 attachments["tokenizer.json"] = task.tokenizer.encode()
             attachments |= options.pop("attachments", None) or {}
-            # The inputs that a method was traced with say nothing of what quantizing costs.
+            # The inputs that a method was traced with say little of what each layer costs.
             options.setdefault("report", options.get("calibration") is not None)
+            if task.text is not None and (not is_exact or options.get("overrides")):
+                options = _judged_on_text(options, task.text)
             return compile(task.methods, share_state=True, attachments=attachments, **options)
         except Error as error:
             raise Error(f"{request.name}: {error}") from error
+
+
+def _judged_on_text(options: dict[str, Any], text: Any) -> dict[str, Any]:
+    """Unless the options say otherwise, a language model is held to a KL divergence on `text`."""
+    given = {key: value for key, value in options.items() if value is not None}
+    floor = {} if given.get("min_snr") else {"max_kl": _MAX_KL}
+    # So short a text is enough to measure by, but not to take fixed ranges from.
+    data = (
+        {}
+        if given.get("quantize") == "int8" or given.get("min_snr") == 0
+        else {"calibration": text}
+    )
+    return {**data, **floor, **given}

@@ -30,6 +30,17 @@ _PROBES = (
     "Grüße, Привет, 你好, مرحبا, नमस्ते, e\u0301 \U0001f469\u200d\U0001f680",
 )
 
+#: What quantizing costs is measured on this.
+_TEXT = (
+    "Bread needs only flour, water, salt and time. Mix the dough in the evening, leave it in a "
+    "cool place, and by morning it will have doubled in size. The gas that lifts it comes from "
+    "yeast, which feeds on the sugars in the flour.\n\nQuestion: A baker has 24 loaves and sells a "
+    "third of them before noon. How many are left?\nAnswer: A third of 24 is 8, so 16 are left.\n\n"
+    "def total(prices):\n    return sum(price for price in prices if price > 0)\n\n"
+    '"I would rather walk," said the old woman, and she set off up the hill towards the village, '
+    "where the lamps were already being lit for the night."
+)
+
 
 def export(request: Request, config: Any) -> Task:
     architecture = (config.architectures or [config.model_type])[0]
@@ -57,7 +68,15 @@ def export(request: Request, config: Any) -> Task:
         "sampling": sampling,
         "chat": _chat.chat_format(tokenizer),
     }
-    return Task({"step": step}, settings, tokenizer_json)
+    return Task({"step": step}, settings, tokenizer_json, {"step": _reading(tokenizer, context)})
+
+
+def _reading(tokenizer: Any, context: int) -> list[tuple[Tensor, ...]]:
+    """Calls of `step` that read `_TEXT`. Each gives the logits after its last token."""
+    stride = 3
+    tokens = torch.tensor([tokenizer(_TEXT)["input_ids"][: min(context // 2, 192)]])
+    starts = range(0, tokens.shape[1], stride)
+    return [(tokens[:, start : start + stride], torch.tensor(start)) for start in starts]
 
 
 @contextlib.contextmanager

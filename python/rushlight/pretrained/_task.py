@@ -41,6 +41,8 @@ class Task:
     settings: dict[str, Any]
     #: The text of a tokenizer.json.
     tokenizer: str | None = None
+    #: For a language model, calls that read a text, by method. Their results are logits.
+    text: dict[str, list[tuple[Tensor, ...]]] | None = None
 
 
 class Method(nn.Module):

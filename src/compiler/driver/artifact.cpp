@@ -96,10 +96,12 @@ Artifact::Artifact(const Simplified& source, FileFormat wanted) : format(wanted)
     timed(options, "quantize", [&] {
       const auto examples = [&](const Method& method) { return source.examples_of(method.name); };
       settings.compile_trial = compile_trial;
+      settings.cycles_of = trial_cycles;
       settings.verifies_ir = options.verifies_ir;
       Quantization done = quantize(module, settings, options.quantization, examples);
       report = std::move(done.report);
       guards = std::move(done.guards);
+      if (!done.note.empty()) notes.push_back(std::move(done.note));
     });
   }
   DriverContext context(source, guards, notes);

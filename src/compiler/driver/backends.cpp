@@ -54,4 +54,6 @@ SharedBytes compile_trial(Module module, bool verifies_ir) {
   return write_rush_bytes(program);
 }
 
+double trial_cycles(const Node& node) { return cpu_cycles(node); }
+
 }  // namespace rushlight

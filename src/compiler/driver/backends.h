@@ -13,5 +13,7 @@ const ExportFormat* find_export_format(const CompileOptions& options, FileFormat
 
 /// Compiles a .rush for this CPU, which the quantizer runs to calibrate and to measure noise.
 SharedBytes compile_trial(Module module, bool verifies_ir);
+/// What a node of such a trial is estimated to take.
+double trial_cycles(const Node& node);
 
 }  // namespace rushlight

@@ -11,6 +11,7 @@
 #include "compiler/driver/comparison.h"
 #include "compiler/driver/simplified.h"
 #include "compiler/import/aten/scope.h"
+#include "compiler/quantize/search.h"
 #include "compiler/write/rush_writer.h"
 #include "support/error.h"
 
@@ -78,6 +79,7 @@ class Verifier {
     is_cut_ = true;
     options_.compile.on_pass = nullptr;
     options_.compile.quantization.progress = nullptr;
+    options_.compile.quantization.min_snr = 0;  // A floor is for the whole model's outputs.
     const std::vector<aten::Node>& nodes = method_.program.graph.nodes;
     Difference worst = worst_of(result.outputs);
     if (worst.is_acceptable && !written_.empty()) worst = worst_of(check_first(nodes.size()));
@@ -208,7 +210,18 @@ Verification verify(const ModelSource& source, const VerifyOptions& options) {
                            .allows_custom_ops = options.compile.allows_custom_ops};
       result = Verifier(source, in_floats).run();
     }
-    if (!result.first_divergence) result = Verifier(source, options).run();
+    if (result.first_divergence) return;
+    try {
+      result = Verifier(source, options).run();
+    } catch (const FloorError& refusal) {
+      // What the compiler refuses can still be diagnosed.
+      if (asked.min_snr) throw;
+      VerifyOptions without_floor = options;
+      without_floor.compile.quantization.min_snr = 0;
+      result = Verifier(source, without_floor).run();
+      result.notes.push_back(fmt::format(
+          "this was verified with a min SNR of 0, since compiling would fail: {}", refusal.what()));
+    }
   });
   return result;
 }

@@ -7,8 +7,15 @@ namespace rushlight {
 /// Copies nodes into a new graph that has the old graph's inputs. It serves the transformations
 /// that `rewrite` cannot express, because they reorder nodes or change the graph's outputs.
 struct GraphCopier {
-  explicit GraphCopier(const Graph& old) : copies(old.value_count()) {
-    for (const Value input : old.inputs()) copies[input.id()] = graph->add_input(input.type());
+  /// Given a `position`, the new graph has one more input there.
+  explicit GraphCopier(const Graph& old, std::optional<size_t> position = {},
+                       const Type& extra = {})
+      : copies(old.value_count()) {
+    for (size_t i = 0; i <= old.inputs().size(); ++i) {
+      if (i == position) graph->add_input(extra);
+      if (i < old.inputs().size())
+        copies[old.inputs()[i].id()] = graph->add_input(old.inputs()[i].type());
+    }
   }
 
   Values copies_of(Values values) const {

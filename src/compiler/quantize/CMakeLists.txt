@@ -1,8 +1,16 @@
 target_sources(rushlight_compiler PRIVATE
+  bias_correction.cpp
   calibrate.cpp
+  channel_divisors.cpp
+  channel_groups.cpp
+  channel_statistics.cpp
   choice.cpp
+  equalize.cpp
+  frames.cpp
   guard.cpp
+  judged.cpp
   layers.cpp
+  meters.cpp
   noise.cpp
   non_finite.cpp
   observer.cpp
@@ -13,6 +21,8 @@ target_sources(rushlight_compiler PRIVATE
   samples.cpp
   scheme.cpp
   search.cpp
+  speed.cpp
   storage.cpp
+  switched.cpp
   trial.cpp
   weights.cpp)

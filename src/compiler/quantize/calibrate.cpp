@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
-#include <numeric>
 
 #include "compiler/quantize/observer.h"
 #include "compiler/quantize/storage.h"
 #include "compiler/quantize/trial.h"
+#include "support/disjoint_sets.h"
 #include "support/error.h"
 
 namespace rushlight {
@@ -76,30 +76,13 @@ void observe(const Module& module, size_t method, const Layers& layers,
              Ranges& ranges) {
   const Graph& graph = *module.methods[method].graph;
   const Int8Activations storage = int8_activations_of(graph, layers, settings, nullptr);
-  std::vector<bool> is_wanted(graph.value_count());
-  for (const Value x : values_to_quantize(graph, storage, layers)) is_wanted[x.id()] = true;
-  // Values that must share their parameters form one group, by union-find, and have one observer.
-  std::vector<int> parents(graph.value_count());
-  std::iota(parents.begin(), parents.end(), 0);
-  const auto group_of = [&](Value x) {
-    int id = x.id();
-    while (parents[id] != id) id = parents[id] = parents[parents[id]];
-    return id;
-  };
-  for (const auto& [first, second] : storage.shared) parents[group_of(first)] = group_of(second);
-
-  Values observed;
-  const Module probed = with_probes(module, method, [&](const Node& original, const Node& copy) {
-    Values picked;
-    for (const auto side : {&Node::inputs, &Node::outputs}) {
-      for (size_t i = 0; i < (original.*side).size(); ++i) {
-        if (!is_wanted[(original.*side)[i].id()]) continue;
-        is_wanted[observed.emplace_back((original.*side)[i]).id()] = false;
-        picked.push_back((copy.*side)[i]);
-      }
-    }
-    return picked;
-  });
+  Values observed = values_to_quantize(graph, storage, layers);
+  std::ranges::sort(observed, {}, &Value::id);
+  observed.erase(std::ranges::unique(observed).begin(), observed.end());
+  // Values that must share their parameters form one group, and have one observer.
+  DisjointSets groups(graph.value_count());
+  for (const auto& [first, second] : storage.shared) groups.join(first.id(), second.id());
+  const auto group_of = [&](Value x) { return groups.find(x.id()); };
   if (observed.empty()) return;
   if (samples.empty()) {
     fail(
@@ -108,7 +91,7 @@ void observe(const Module& module, size_t method, const Layers& layers,
         module.methods[method].name);
   }
 
-  Trial trial(probed, method, settings);
+  Trial trial(with_probes(module, method, observed), method, settings);
   // Views of a result with fixed qparams are in its group, and so get them too.
   std::map<int, std::optional<Affine>> fixed;
   for (const auto& [x, qparams] : storage.fixed) fixed[group_of(x)] = qparams;

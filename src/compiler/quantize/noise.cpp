@@ -2,61 +2,45 @@
 
 #include <algorithm>
 #include <cmath>
+#include <stdexcept>
 
-#include "compiler/quantize/observer.h"
-#include "compiler/quantize/trial.h"
+#include "compiler/quantize/judged.h"
+#include "compiler/quantize/meters.h"
+#include "compiler/quantize/switched.h"
 
 namespace rushlight {
 namespace {
 
-class NoiseMeter {
- public:
-  /// Both are row-major floats.
-  void add(const TensorView& exact, const TensorView& found) {
-    if (!std::ranges::equal(exact.shape(), found.shape())) {  // Sizes may depend on data.
-      noise_ = INFINITY;
-      return;
-    }
-    const bool is_float32 = exact.dtype == DType::kF32;
-    for (int64_t i = 0, count = exact.element_count(); i < count; ++i) {
-      const double wanted = is_float32 ? exact.as<float>()[i] : load(exact, i).real();
-      const double actual = is_float32 ? found.as<float>()[i] : load(found, i).real();
-      if (std::isnan(wanted) || (std::isinf(wanted) && actual == wanted)) continue;
-      const double size = std::abs(wanted);
-      if (size < kSmallestMask) {
-        signal_ += wanted * wanted;
-        largest_ = std::max(largest_, size);
-      } else {
-        huge_signal_ += wanted * wanted;
-        smallest_huge_ = std::min(smallest_huge_, size);
-      }
-      noise_ += (actual - wanted) * (actual - wanted);
-    }
-  }
+void insert_in_order(const QuantizationReport::Output& output, OutputRatios& ratios) {
+  ratios.insert(std::ranges::upper_bound(ratios, quality_of(output), {}, quality_of), output);
+}
 
-  double decibels() const {
-    if (noise_ == 0) return INFINITY;
-    // What a mask put there is not signal.
-    const bool is_masked = largest_ > 0 && smallest_huge_ > kGapBelowMask * largest_;
-    const double signal = signal_ + (is_masked ? 0 : huge_signal_);
-    return std::isfinite(noise_) ? 10 * std::log10(signal / noise_) : -INFINITY;
-  }
-
- private:
-  double signal_ = 0;
-  double largest_ = 0;
-  double huge_signal_ = 0;
-  double smallest_huge_ = INFINITY;
-  double noise_ = 0;
-};
+// A run of a switched method, by its kernels' estimates: each layer is computed in two ways.
+double seconds_for(const Graph& graph, const QuantizerConfig& settings) {
+  constexpr double kCyclesInASecond = 3e9;
+  constexpr double kCyclesOfAStep = 3000;
+  double cycles = 0;
+  for (const Node& node : graph.nodes()) cycles += 2 * (settings.cycles_of(node) + kCyclesOfAStep);
+  return cycles / kCyclesInASecond;
+}
 
 }  // namespace
 
+double quality_of(const QuantizationReport::Output& output) {
+  return output.kl ? -10 * std::log10(*output.kl) : output.snr;
+}
+
 Baseline::Baseline(const Module& module, Samples samples, const QuantizerConfig& settings)
-    : settings_(settings), samples_(std::move(samples)), results_(samples_.size()) {
+    : settings_(settings),
+      samples_(std::move(samples)),
+      stands_for_(samples_.size()),
+      results_(samples_.size()) {
   for (size_t method = 0; method < samples_.size(); ++method) {
+    names_.push_back(module.methods[method].name);
     if (samples_[method].empty()) continue;
-    Trial trial(module, method, settings);
+    const Judged judged = with_judged_results(module, method);
+    stands_for_[method] = judged.results;
+    Trial trial(judged.module, method, settings);
     for (size_t index = 0; index < samples_[method].size(); ++index) {
       Sample& kept = results_[method].emplace_back();
       for (const TensorView& result : trial.run(samples_[method][index], index))
@@ -65,56 +49,78 @@ Baseline::Baseline(const Module& module, Samples samples, const QuantizerConfig&
   }
 }
 
+OutputRatios Baseline::compare(Trial& trial, size_t method, size_t count,
+                               const Sample& extra) const {
+  const std::vector<int>& stands_for = stands_for_[method];
+  std::vector<NoiseMeter> noise(stands_for.size());
+  std::vector<DivergenceMeter> divergence(stands_for.size());
+  trial.reset_state();
+  for (size_t index = 0; index < count; ++index) {
+    Sample inputs = samples_[method][index];
+    inputs.insert(inputs.end(), extra.begin(), extra.end());
+    const std::span<const TensorView> found = trial.run(inputs, index);
+    if (found.size() != stands_for.size())
+      throw std::logic_error("quantizing changed what is judged");
+    for (size_t i = 0; i < found.size(); ++i) {
+      noise[i].add(results_[method][index][i].view, found[i]);
+      if (settings_.judges_logits) divergence[i].add(results_[method][index][i].view, found[i]);
+    }
+  }
+  OutputRatios all, worst;  // Of the floats that stand for each result.
+  for (size_t i = 0; i < stands_for.size(); ++i) {
+    const std::optional kl =
+        settings_.judges_logits ? std::optional(divergence[i].nats()) : std::nullopt;
+    insert_in_order({names_[method], stands_for[i], noise[i].decibels(), kl}, all);
+  }
+  for (const QuantizationReport::Output& output : all) {
+    if (std::ranges::count(worst, output.index, &QuantizationReport::Output::index) == 0)
+      worst.push_back(output);
+  }
+  return worst;
+}
+
 OutputRatios Baseline::compare(const Module& changed) const {
   OutputRatios ratios;
   for (size_t method = 0; method < samples_.size(); ++method) {
     if (samples_[method].empty()) continue;
-    Trial trial(changed, method, settings_);
-    const Sample& first = results_[method][0];
-    std::vector<NoiseMeter> meters(first.size());
-    for (size_t index = 0; index < samples_[method].size(); ++index) {
-      const std::span<const TensorView> found = trial.run(samples_[method][index], index);
-      for (size_t i = 0; i < meters.size(); ++i) {
-        if (is_float(found[i].dtype)) meters[i].add(results_[method][index][i].view, found[i]);
-      }
-    }
-    for (int i = 0; i < std::ssize(meters); ++i) {
-      if (!is_float(first[i].view.dtype)) continue;
-      const double snr = meters[i].decibels();
-      ratios.insert(std::ranges::upper_bound(ratios, snr, {}, &QuantizationReport::Output::snr),
-                    {changed.methods[method].name, i, snr});
-    }
+    Trial trial(with_judged_results(changed, method).module, method, settings_);
+    for (const auto& output : compare(trial, method, samples_[method].size()))
+      insert_in_order(output, ratios);
   }
   return ratios;
 }
 
-std::vector<std::optional<double>> measure_layers(const Layers& layers, LayerRewriter& rewriter,
-                                                  const Samples& samples) {
-  const Module& module = rewriter.module();
-  std::unordered_map<const Node*, size_t> positions;
-  for (size_t i = 0; i < layers.size(); ++i) {
-    if (layers[i].scheme != Scheme::kNone) positions[layers[i].node] = i;
-  }
-  std::vector<std::optional<double>> ratios(layers.size());
-  for (size_t method = 0; method < samples.size(); ++method) {
-    // Each layer gets a quantized twin, whose result goes no further.
-    std::vector<size_t> twins;
-    const Module probed = with_probes(module, method, [&](const Node& original, const Node& copy) {
-      const auto found = positions.find(&original);
-      if (found == positions.end()) return Values();
-      twins.push_back(found->second);
-      return Values{copy.outputs[0], rewriter.add_quantized(layers[found->second], copy)};
-    });
-    if (twins.empty() || samples[method].empty()) continue;
-    Trial trial(probed, method, rewriter.settings());
-    std::vector<NoiseMeter> meters(twins.size());
-    for (size_t index = 0; index < samples[method].size(); ++index) {
-      const std::span<const TensorView> pairs = trial.run(samples[method][index], index);
-      for (size_t i = 0; i < meters.size(); ++i) meters[i].add(pairs[2 * i], pairs[2 * i + 1]);
+std::vector<std::optional<QuantizationReport::Output>> Baseline::each_alone(
+    const Layers& layers, LayerRewriter& rewriter, double effort, Progress& progress) const {
+  std::vector<std::optional<QuantizationReport::Output>> worst(layers.size());
+  for (size_t method = 0; method < samples_.size(); ++method) {
+    const Graph& graph = *rewriter.module().methods[method].graph;
+    std::vector<const Layer*> switched, in_regions;
+    for (const Layer& layer : layers) {
+      if (layer.method == method && layer.scheme != Scheme::kNone)
+        (&layer.node->outputs[0].graph() == &graph ? switched : in_regions).push_back(&layer);
     }
-    for (size_t i = 0; i < twins.size(); ++i) ratios[twins[i]] = meters[i].decibels();
+    const auto runs = static_cast<double>(switched.size() + in_regions.size());
+    if (runs == 0 || samples_[method].empty() || stands_for_[method].empty()) continue;
+    const auto count =
+        static_cast<size_t>(std::clamp(effort / (runs * seconds_for(graph, settings_)), 1.0,
+                                       static_cast<double>(samples_[method].size())));
+    const auto trial_of = [&](const Module& module) {
+      return Trial(with_judged_results(module, method).module, method, settings_);
+    };
+    for (const Layer* layer : in_regions) {
+      Trial trial = trial_of(rewriter.apply({*layer}));
+      worst[layer - layers.data()] = compare(trial, method, count).front();
+      progress.step();
+    }
+    if (switched.empty()) continue;
+    Trial trial = trial_of(with_switched_layers(rewriter, method, switched));
+    for (int64_t i = 0; i < std::ssize(switched); ++i, progress.step()) {
+      const SharedTensor position = scalar_constant(DType::kI64, Scalar::of_integer(i))->read();
+      worst[switched[i] - layers.data()] = compare(trial, method, count, {position}).front();
+    }
   }
-  return ratios;
+  return worst;
 }
 
 }  // namespace rushlight

@@ -14,6 +14,8 @@ struct Quantization {
   QuantizationReport report;
   /// These are not in the module yet, since their form depends on who runs it.
   Guards guards;
+  /// A warning, or empty.
+  std::string note;
 };
 
 /// `module` must have been through the early passes, and is then ready for the late ones.

@@ -10,6 +10,7 @@
 #include "compiler/ops/indexing.h"
 #include "compiler/ops/spatial.h"
 #include "compiler/passes/match.h"
+#include "compiler/quantize/frames.h"
 #include "compiler/quantize/storage.h"
 
 namespace rushlight {
@@ -37,23 +38,27 @@ std::unordered_set<const Node*> rounding_attentions(const Graph& graph, const La
 
 }  // namespace
 
-Value LayerRewriter::add_quantized(const Layer& layer, const Node& copy,
-                                   std::optional<Affine> qparams) {
+Value LayerRewriter::add_quantized(const Layer& layer, Node copy, std::optional<Affine> qparams) {
   const ConstantPtr weight = weight_of(copy);
   const Value x = copy.inputs[0];
   if (is_half(layer.scheme)) {
-    Node narrow = copy;
-    narrow.inputs[copy.is(kTake) ? 0 : kWeight] =
+    copy.inputs[copy.is(kTake) ? 0 : kWeight] =
         constant(x.graph(), weights_.halved(weight, layer.scheme));
-    return cast(x.graph().add(std::move(narrow)).front(), x.dtype());
+    return cast(x.graph().add(std::move(copy)).front(), x.dtype());
   }
   const QuantizedWeight& integers = weights_.quantized(weight, layer.scheme);
   if (needs_calibration(layer)) {
+    if (ConstantPtr bias = biases_.bias_for(*layer.node, integers))
+      copy.inputs[kBias] = constant(x.graph(), std::move(bias));
     if (!qparams) qparams = ranges_.of(layer.node->inputs[0]);
     return integer_layer(copy, quantize(x, qparams.value()), integers);
   }
   if (copy.is(kTake) || !is_dynamic(layer.scheme)) {
     return cast(dequantizing_layer(copy, integers), x.dtype());
+  }
+  // Another runtime has kernels of its own for dynamic convolutions, and would copy the windows.
+  if (copy.is(kConv) && !settings_.storage) {
+    if (const Value by_frames = dynamic_conv_by_frames(copy, integers)) return by_frames;
   }
   return integer_layer(copy, copy.is(kConv) ? quantize_images(x) : quantize_rows(x), integers);
 }

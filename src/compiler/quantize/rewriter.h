@@ -1,6 +1,7 @@
 // Rewrites the layers of a module into their quantized forms.
 #pragma once
 
+#include "compiler/quantize/bias_correction.h"
 #include "compiler/quantize/layers.h"
 #include "compiler/quantize/weights.h"
 
@@ -9,8 +10,13 @@ namespace rushlight {
 class LayerRewriter {
  public:
   /// All three must outlive it. Each layer that needs calibration must have a range for its input.
-  LayerRewriter(const Module& module, const QuantizerConfig& settings, const Ranges& ranges)
-      : module_(module), settings_(settings), ranges_(ranges), weights_(settings) {}
+  LayerRewriter(const Module& module, const QuantizerConfig& settings, const Ranges& ranges,
+                BiasCorrector biases)
+      : module_(module),
+        settings_(settings),
+        ranges_(ranges),
+        weights_(settings),
+        biases_(std::move(biases)) {}
 
   const Module& module() const { return module_; }
   const QuantizerConfig& settings() const { return settings_; }
@@ -20,7 +26,7 @@ class LayerRewriter {
 
   /// Adds the quantized form of `layer` to the graph of `copy`, which is its node in that graph.
   /// With `qparams`, the input is known to have been quantized with them already.
-  Value add_quantized(const Layer& layer, const Node& copy, std::optional<Affine> qparams = {});
+  Value add_quantized(const Layer& layer, Node copy, std::optional<Affine> qparams = {});
 
  private:
   GraphPtr apply(const Graph& graph, const Layers& layers);
@@ -29,6 +35,7 @@ class LayerRewriter {
   const QuantizerConfig& settings_;
   const Ranges& ranges_;
   WeightStore weights_;
+  BiasCorrector biases_;
 };
 
 }  // namespace rushlight

@@ -10,6 +10,7 @@ namespace rushlight {
 
 class Graph;
 class Ranges;
+struct Node;
 struct Layer;
 struct Module;
 struct Int8Activations;
@@ -32,6 +33,7 @@ std::vector<std::string_view> scheme_names();
 constexpr bool is_half(Scheme scheme) {
   return scheme == Scheme::kFloat16 || scheme == Scheme::kBFloat16;
 }
+constexpr bool is_integer(Scheme scheme) { return scheme >= Scheme::kInt8; }
 constexpr bool is_4_bit(Scheme scheme) {
   return scheme == Scheme::kInt4 || scheme == Scheme::kInt4Weights;
 }
@@ -52,14 +54,22 @@ struct QuantizerConfig {
     return scheme != Scheme::kNone || precision != Scheme::kNone || !overrides.empty();
   }
 
+  /// Under `auto`, `scheme` is the 8-bit one that the data allows, from which the search starts.
+  bool is_automatic;
   Scheme scheme;
   Scheme precision;
   int64_t group_size;
   bool per_channel;
   bool clips_outliers;
   std::vector<std::pair<std::string, Scheme>> overrides;
+  /// Whether outputs are judged by their KL divergence.
+  bool judges_logits;
+  /// The least `quality_of` each output, unless no layer is to be held back.
+  std::optional<double> floor;
 
-  // The driver sets these two before quantizing.
+  // The driver sets these three before quantizing.
+  /// The estimate of the CPU kernel for a node, or 0 if it has none.
+  double (*cycles_of)(const Node& node) = nullptr;
   TrialCompiler compile_trial = nullptr;
   bool verifies_ir = false;
 

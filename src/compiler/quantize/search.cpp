@@ -3,118 +3,166 @@
 #include "compiler/quantize/search.h"
 
 #include <algorithm>
+#include <cmath>
 
-#include "support/error.h"
+#include "compiler/quantize/speed.h"
 
 namespace rushlight {
 namespace {
 
-// Ranking runs the model once for each layer, and needs no precise figures.
-constexpr size_t kRankingSamples = 8;
+// In seconds. Ranking runs the model once for each layer, and needs no precise figures.
+constexpr double kRankingEffort = 15;
+
+bool is_unquantized(const Layers& layers) {
+  return std::ranges::all_of(layers, [](const Layer& x) { return x.scheme == Scheme::kNone; });
+}
 
 class Search {
  public:
-  Search(const Layers& asked, LayerRewriter& rewriter, const Samples& samples,
+  Search(const Layers& asked, LayerRewriter& rewriter, const Baseline& baseline,
          const QuantizationOptions& options)
       : asked_(asked),
         rewriter_(rewriter),
-        samples_(samples),
-        options_(options),
-        baseline_(rewriter.module(), samples, rewriter.settings()) {}
+        settings_(rewriter.settings()),
+        baseline_(baseline),
+        options_(options) {}
 
-  Layers run() {
-    if (is_met(asked_)) return asked_;
-    Progress progress(options_, "Finding the layers to keep", 2 * std::ssize(asked_));
-    const std::vector<size_t> order = noisiest_first(progress);
-
-    // `high` layers in float32 are enough, and `low` are not.
-    size_t low = 0;
-    size_t high = order.size();
-    while (high - low > 1) {
-      const size_t middle = (low + high) / 2;
-      (is_met(keeping(std::span(order).first(middle))) ? high : low) = middle;
-      progress.step();
+  Choice run() {
+    const Layers wanted = settings_.is_automatic ? fastest() : asked_;
+    if (is_met(wanted)) return best_;
+    const double at_first = last_quality_;
+    Progress progress(options_, "Finding the layers to keep",
+                      (settings_.is_automatic ? 5 : 2) * std::ssize(asked_));
+    best_ = {asked_};
+    for (Layer& layer : best_.layers) {
+      if (layer.scheme != Scheme::kNone) layer = kept(layer);
     }
-    Layers layers = keeping(std::span(order).first(high));
-    for (size_t i = high; i-- > 0; progress.step()) shrink(layers, order[i]);
+    settings_.is_automatic ? speed_up(progress) : quantize_most(progress);
     progress.finish();
-
-    if (std::ranges::all_of(layers, [](const Layer& x) { return x.scheme == Scheme::kNone; })) {
-      fail(
-          "cannot reach a min SNR of {} dB with any layer quantized: the least harmful one alone "
-          "gives {:.1f} dB, and all of them {:.1f} dB. Lower the figure, or do not quantize",
-          *options_.min_snr, worst(baseline_, keeping(std::span(order).first(order.size() - 1))),
-          worst(baseline_, asked_));
+    if (is_unquantized(best_.layers)) {
+      const std::string alone =
+          best_alone_ > -INFINITY
+              ? fmt::format(", and the least harmful one alone {}", in_words(best_alone_))
+              : "";
+      throw FloorError(
+          fmt::format("cannot reach a {} of {} with any layer quantized: quantizing all gives "
+                      "{}{}. Lower the figure, "
+                      "give calibration data that is like the real inputs, or do not quantize",
+                      settings_.judges_logits ? "max KL" : "min SNR",
+                      in_words(settings_.floor.value_or(0)), in_words(at_first), alone));
     }
-    return layers;
+    return best_;
   }
 
  private:
-  double worst(const Baseline& baseline, const Layers& layers) const {
-    const OutputRatios ratios = baseline.compare(rewriter_.apply(layers));
-    if (ratios.empty()) {
-      fail("min SNR: expected a float output and samples to measure it on; give calibration data");
-    }
-    return ratios.front().snr;
+  std::string in_words(double quality) const {
+    return settings_.judges_logits ? fmt::format("{:.3g}", std::pow(10, -quality / 10))
+                                   : fmt::format("{:.3g} dB", quality);
   }
 
-  bool is_met(const Layers& layers) const { return worst(baseline_, layers) >= *options_.min_snr; }
+  static Layer kept(Layer layer) {
+    layer.scheme = Scheme::kNone;
+    layer.note = kKeptNote;
+    return layer;
+  }
 
-  // The positions of the layers that are changed, by what each does to the outputs on its own.
-  std::vector<size_t> noisiest_first(Progress& progress) const {
-    const Baseline few(rewriter_.module(), first_of(samples_, kRankingSamples),
-                       rewriter_.settings());
+  // If so, they become the best so far.
+  bool is_met(const Layers& layers) {
+    OutputRatios outputs = baseline_.compare(rewriter_.apply(layers));
+    last_quality_ = outputs.empty() ? INFINITY : quality_of(outputs.front());
+    if (last_quality_ < settings_.floor) return false;
+    best_ = {layers, std::move(outputs)};
+    return true;
+  }
+
+  // Gives the best layers those of `forms` that are not in float32, from the least harmful on, as
+  // far as the floor allows. A form's harm is its noise over its worth. Returns the positions of
+  // the rest, in that order.
+  std::vector<size_t> take_least_harmful(const Layers& forms, std::span<const double> worth,
+                                         Progress& progress) {
+    const auto alone = baseline_.each_alone(forms, rewriter_, kRankingEffort, progress);
     std::vector<std::pair<double, size_t>> ranked;
-    for (size_t i = 0; i < asked_.size(); ++i, progress.step()) {
-      if (asked_[i].scheme != Scheme::kNone) ranked.emplace_back(worst(few, {asked_[i]}), i);
+    for (size_t i = 0; i < forms.size(); ++i) {
+      if (forms[i].scheme == Scheme::kNone) continue;
+      const double quality = alone[i] ? quality_of(*alone[i]) : INFINITY;
+      if (alone[i]) best_alone_ = std::max(best_alone_, quality);
+      ranked.emplace_back(-quality - 10 * std::log10(worth[i]), i);
     }
     std::ranges::sort(ranked);
-    std::vector<size_t> order(ranked.size());
-    std::ranges::transform(ranked, order.begin(), &std::pair<double, size_t>::second);
-    return order;
-  }
-
-  Layers keeping(std::span<const size_t> in_float32) const {
-    Layers layers = asked_;
-    for (const size_t i : in_float32) {
-      layers[i].scheme = Scheme::kNone;
-      layers[i].note = "kept for min SNR";
+    const Layers before = best_.layers;
+    size_t low = 0;  // So many are met, and `high` are not.
+    for (size_t high = ranked.size(); high - low > 1; progress.step()) {
+      const size_t middle = (low + high) / 2;
+      Layers layers = before;
+      for (const auto& [harm, i] : std::span(ranked).first(middle)) layers[i] = forms[i];
+      (is_met(layers) ? low : high) = middle;
     }
-    return layers;
+    std::vector<size_t> rest;
+    for (const auto& [harm, i] : std::span(ranked).subspan(low)) rest.push_back(i);
+    return rest;
   }
 
-  // Gives a layer in float32 the smallest form that still meets the figure.
-  void shrink(Layers& layers, size_t position) const {
-    const Scheme precision = rewriter_.settings().precision;
-    const Layer kept = layers[position];
+  void quantize_most(Progress& progress) {
+    for (const size_t i : take_least_harmful(asked_, std::vector(asked_.size(), 1.0), progress)) {
+      shrink(i);
+      progress.step();
+    }
+  }
+
+  // Gives a layer in float32 the smallest form that still meets the floor.
+  void shrink(size_t position) {
+    const Scheme precision = settings_.precision;
+    Layers layers = best_.layers;
     std::vector<Layer> forms = {asked_[position]};
     const Scheme scheme = forms[0].scheme;
     if (is_4_bit(scheme)) {
-      assign(forms.emplace_back(kept),
+      assign(forms.emplace_back(layers[position]),
              is_dynamic(scheme) ? Scheme::kInt8Dynamic : Scheme::kInt8Weights, Scheme::kNone);
     }
     if (precision != Scheme::kNone && precision != scheme) {
-      assign(forms.emplace_back(kept), Scheme::kNone, precision);
+      assign(forms.emplace_back(layers[position]), Scheme::kNone, precision);
     }
     for (const Layer& form : forms) {
       layers[position] = form;
       if (is_met(layers)) return;
     }
-    layers[position] = kept;
+  }
+
+  Layers fastest() const { return fastest_forms(asked_, rewriter_); }
+
+  // Each round offers the layers a less precise scheme, where that is faster than what they have.
+  void speed_up(Progress& progress) {
+    const Layers fastest_of_all = fastest();
+    for (const Scheme scheme : automatic_schemes(settings_)) {
+      Layers offers = asked_, all = best_.layers;
+      std::vector<double> savings(asked_.size());
+      for (size_t i = 0; i < asked_.size(); ++i) {
+        const std::optional<Layer> form = automatic_form(asked_[i], scheme, settings_);
+        if (form) savings[i] = cycles_of(all[i], rewriter_) - cycles_of(*form, rewriter_);
+        offers[i] = form && savings[i] > 0 ? *form : kept(asked_[i]);
+        if (offers[i].scheme == Scheme::kNone) continue;
+        if (scheme != fastest_of_all[i].scheme) offers[i].note = kKeptNote;
+        all[i] = offers[i];
+      }
+      if (!is_unquantized(offers) && !is_met(all)) take_least_harmful(offers, savings, progress);
+    }
   }
 
   const Layers& asked_;
   LayerRewriter& rewriter_;
-  const Samples& samples_;
+  const QuantizerConfig& settings_;
+  const Baseline& baseline_;
   const QuantizationOptions& options_;
-  Baseline baseline_;
+  Choice best_;
+  double last_quality_ = 0;
+  double best_alone_ = -INFINITY;
 };
 
 }  // namespace
 
-Layers meet_min_snr(const Layers& layers, LayerRewriter& rewriter, const Samples& samples,
-                    const QuantizationOptions& options) {
-  return Search(layers, rewriter, samples, options).run();
+Choice meet_floor(const Layers& layers, LayerRewriter& rewriter, const Baseline& baseline,
+                  const QuantizationOptions& options) {
+  return Search(layers, rewriter, baseline, options).run();
 }
 
 }  // namespace rushlight

@@ -1,7 +1,8 @@
 #include "compiler/quantize/trial.h"
 
+#include <unordered_map>
+
 #include "compiler/ir/copier.h"
-#include "compiler/ir/rewrite.h"
 #include "support/error.h"
 #include "support/tensors.h"
 
@@ -28,16 +29,30 @@ std::span<const TensorView> Trial::run(const Sample& sample, size_t index) {
   return model_.outputs();
 }
 
-Module with_probes(Module module, size_t method, const Probe& probe) {
+Module with_probes(Module module, size_t method, const Values& values,
+                   const std::function<Values(size_t index, Value copy)>& probe) {
   Method& probed = module.methods[method];
   const Graph& old = *probed.graph;
-  const std::vector<int> uses = count_uses(old);
   GraphCopier copier(old);
-  Values outputs;
+  std::unordered_multimap<int, size_t> positions;
+  for (size_t i = 0; i < values.size(); ++i) positions.emplace(values[i].id(), i);
+  std::vector<Values> picked(values.size());
+  // Each is probed as soon as it is made, so that its memory is free again as early as can be.
+  const auto probe_all = [&](const Values& made) {
+    for (const Value x : made) {
+      const Value copy = copier.copies[x.id()];
+      for (auto [at, end] = positions.equal_range(x.id()); at != end; ++at)
+        picked[at->second] = probe ? probe(at->second, copy) : Values{copy};
+    }
+  };
+  probe_all(old.inputs());
   for (const Node& node : old.nodes()) {
-    if (!is_live(node, uses)) continue;
-    for (const Value picked : probe(node, copier.add(node))) outputs.push_back(picked);
+    copier.add(node);
+    probe_all(node.outputs);
   }
+  Values outputs;
+  for (const Values& results : picked)
+    outputs.insert(outputs.end(), results.begin(), results.end());
   for (const Value update : std::span(old.outputs()).subspan(probed.result_count()))
     outputs.push_back(copier.copies[update.id()]);
   copier.graph->set_outputs(std::move(outputs));

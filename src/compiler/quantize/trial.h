@@ -20,17 +20,17 @@ class Trial {
   /// The row-major results, valid until the next call. The sample is not written to. A failure
   /// names it by `index`.
   std::span<const TensorView> run(const Sample& sample, size_t index);
+  void reset_state() { model_.reset(); }
 
  private:
   SharedBytes image_;
   Model model_;
 };
 
-/// Called with each node and its copy in a new graph. It may add nodes to that graph, and returns
-/// the values there that are to become outputs.
-using Probe = std::function<Values(const Node& original, const Node& copy)>;
-
-/// `module` with the results of `method` replaced by what `probe` picks.
-Module with_probes(Module module, size_t method, const Probe& probe);
+/// `module` with the results of `method` replaced by what `probe` makes of each of `values`, in
+/// their order. It is given the value's copy in a new graph, to which it may add nodes. With no
+/// `probe`, they are the values themselves.
+Module with_probes(Module module, size_t method, const Values& values,
+                   const std::function<Values(size_t index, Value copy)>& probe = nullptr);
 
 }  // namespace rushlight

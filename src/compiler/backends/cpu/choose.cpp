@@ -1,6 +1,8 @@
 // Picks a node's row of format/cpu_kernels.inc.
 #include "compiler/backends/cpu/choose.h"
 
+#include <algorithm>
+
 #include "compiler/ir/nibbles.h"
 #include "compiler/ops/reductions.h"
 #include "compiler/ops/views.h"
@@ -22,7 +24,8 @@ Layout layout_for(Value input, const cpu_kernel::Demand& demand) {
   return Layout::kStrided;
 }
 
-std::optional<KernelChoice> choose(const Node& node) {
+// Tells `accepted` of the row and the call.
+std::optional<KernelChoice> choose_and(const Node& node, const auto& accepted) {
   for (const cpu_kernel::Row& row : cpu_kernel::rows()) {
     if (row.op != node.op->name) continue;
     ExampleCall call(node, [](const SymInt& size) { return size.example(); });
@@ -34,12 +37,35 @@ std::optional<KernelChoice> choose(const Node& node) {
       choice.layouts.push_back(call.inputs[i].layout);
       choice.unit_dims.push_back(row.inputs[i].unit_dim(call.inputs[i].rank));
     }
-    if (row.accepts(call.record())) return choice;
+    if (!row.accepts(call.record())) continue;
+    accepted(row, call);
+    return choice;
   }
   return std::nullopt;
 }
 
+std::optional<KernelChoice> choose(const Node& node) {
+  return choose_and(node, [](const auto&...) {});
+}
+
 }  // namespace
+
+double cpu_cycles(const Node& node) {
+  // A file is for every CPU, so this is the middle one of their vectors' widths.
+  constexpr int64_t kLanes = 8;
+  const auto is_empty = [](Value x) { return product(x.shape()).example() <= 0; };
+  if (std::ranges::any_of(node.inputs, is_empty) || std::ranges::any_of(node.outputs, is_empty))
+    return 0;
+  double cycles = 0;
+  choose_and(node, [&](const cpu_kernel::Row& row, ExampleCall& call) {
+    for (TensorView& input : call.inputs) {  // The estimates go by the size of a packed weight.
+      if (input.layout != Layout::kStrided)
+        input = panel_view(nullptr, input.dtype, input.shape(), input.layout);
+    }
+    cycles = static_cast<double>(row.cycles(call.record(), kLanes));
+  });
+  return cycles;
+}
 
 constinit const KernelSelector kCpuKernels = {
     .name = "cpu",

@@ -1,0 +1,183 @@
+#include "compiler/quantize/channel_groups.h"
+
+#include <algorithm>
+#include <map>
+#include <ranges>
+
+#include "compiler/ir/rewrite.h"
+#include "compiler/ops/elementwise.h"
+#include "compiler/ops/indexing.h"
+#include "compiler/ops/matrix.h"
+#include "compiler/ops/normalization.h"
+#include "compiler/ops/reductions.h"
+#include "compiler/ops/spatial.h"
+#include "compiler/passes/match.h"
+#include "compiler/quantize/storage.h"
+#include "support/disjoint_sets.h"
+
+namespace rushlight {
+namespace {
+
+constexpr int kNoDim = -1;
+
+// The dimension of its operands that a node passes on as `dim`, with any factors that it has.
+int dim_before(const Node& node, int dim) {
+  if (node.is(kPermute)) return node.dims("order")[dim];
+  if (node.is(kSlice)) return node.dim() != dim ? dim : kNoDim;
+  if (node.is(kPool)) return dim == 1 ? dim : kNoDim;
+  if (node.is(kReduce)) {
+    const bool is_linear = node.get<Combiner>("combiner") != Combiner::kProduct;
+    return is_linear && std::ranges::count(node.dims("dims"), dim) == 0 ? dim : kNoDim;
+  }
+  if (node.is(kReshape)) {
+    const auto inner = [](Value x, int d) { return product(part_of(x.shape(), d + 1, x.rank())); };
+    const Value before = node.inputs[0], after = node.outputs[0];
+    for (int d = 0; d < before.rank(); ++d) {
+      if (before.size(d) == after.size(dim) && inner(before, d) == inner(after, dim)) return d;
+    }
+    return kNoDim;
+  }
+  return node.is(kMap) && !scaled_operands(node).empty() ? dim : kNoDim;
+}
+
+// A weight that two layers share would have to be stored for each.
+std::unordered_set<const Node*> layers_to_equalize(const Layers& layers) {
+  std::unordered_map<uint64_t, int> readers;
+  for (const Layer& layer : layers) ++readers[hash_of(*weight_of(*layer.node))];
+  std::unordered_set<const Node*> chosen;
+  for (const Layer& layer : layers) {
+    const ConstantPtr weight = weight_of(*layer.node);
+    // A dynamic convolution's noise follows each window's range, which the noise model does not
+    // know.
+    const bool rounds_inputs = layer.scheme == Scheme::kInt8 ||
+                               (layer.scheme == Scheme::kInt8Dynamic && layer.node->is(kLinear));
+    if (rounds_inputs && !layer.node->is(kTake) && layer.why_unobserved.empty() &&
+        weight->dtype() == DType::kF32 && readers[hash_of(*weight)] == 1) {
+      chosen.insert(layer.node);
+    }
+  }
+  return chosen;
+}
+
+bool has_weight_along(const Channels& result) {
+  const Node* node = result.x.node();
+  if (node == nullptr) return false;
+  if (node->is(kConv)) return result.dim == 1;
+  return (node->is(kLinear) || node->is(kLayerNorm) || node->is(kRmsNorm)) &&
+         result.dim == result.x.rank() - 1;
+}
+
+class GroupFinder {
+ public:
+  GroupFinder(const Graph& graph, const Layers& layers, const QuantizerConfig& settings)
+      : graph_(graph),
+        uses_(count_uses(graph)),
+        layers_(layers_to_equalize(layers)),
+        facts_(graph.value_count()),
+        sets_(graph.value_count()) {
+    for (const Value x : int8_activations_of(graph, layers, settings, nullptr).results)
+      facts_[x.id()].is_stored_in_int8 = true;
+    for (const Node& node : std::views::reverse(graph.nodes())) {
+      if (is_live(node, uses_)) visit(node);
+    }
+  }
+
+  std::vector<ChannelGroup> groups() {
+    std::map<int, ChannelGroup> groups;
+    std::unordered_set<int> refused;
+    const auto add = [&](Value x) {
+      const Facts& facts = facts_[x.id()];
+      if (facts.readers == 0) return;
+      ChannelGroup& group = groups[sets_.find(x.id())];
+      const Channels member = {x, facts.dim};
+      const bool is_shared = facts.readers < uses_[x.id()];
+      if (facts.dim == kNoDim || (is_shared && (facts.is_stored_in_int8 || facts.is_summed))) {
+        refused.insert(sets_.find(x.id()));
+        return;
+      }
+      if (facts.is_stored_in_int8 || facts.is_read_by_layer) group.quantized.push_back(member);
+      if (facts.is_carried) return group.carriers.push_back(x.node());
+      group.sources.push_back(member);
+      group.is_free &= !is_shared && has_weight_along(member);
+    };
+    std::ranges::for_each(graph_.inputs(), add);
+    for (const Node& node : graph_.nodes()) {
+      std::ranges::for_each(node.outputs, add);
+      if (layers_.contains(&node)) groups[sets_.find(node.inputs[0].id())].layers.push_back(&node);
+    }
+    std::vector<ChannelGroup> found;
+    for (auto& [id, group] : groups) {
+      if (!refused.contains(id)) found.push_back(std::move(group));
+    }
+    return found;
+  }
+
+ private:
+  struct Facts {
+    int readers = 0;   // That take it with factors.
+    int dim = kNoDim;  // If they agree.
+    bool is_carried = false;
+    bool is_read_by_layer = false;
+    bool is_summed = false;
+    bool is_stored_in_int8 = false;
+  };
+
+  void read(Value x, int dim) {
+    Facts& facts = facts_[x.id()];
+    facts.dim = facts.readers++ == 0 || facts.dim == dim ? dim : kNoDim;
+  }
+
+  void visit(const Node& node) {
+    if (layers_.contains(&node)) {
+      read(node.inputs[0], input_channels(node).dim);
+      facts_[node.inputs[0].id()].is_read_by_layer = true;
+      return;
+    }
+    if (node.outputs.size() != 1) return;
+    const int id = node.outputs[0].id();
+    if (facts_[id].readers < uses_[id] || facts_[id].dim == kNoDim) return;
+    const int dim = dim_before(node, facts_[id].dim);
+    if (dim == kNoDim) return;
+    facts_[id].is_carried = true;
+    const Values operands = scaled_operands(node);
+    for (const Value x : operands) {
+      read(x, dim);
+      facts_[x.id()].is_summed |= operands.size() > 1;
+      sets_.join(x.id(), id);
+    }
+  }
+
+  const Graph& graph_;
+  std::vector<int> uses_;
+  std::unordered_set<const Node*> layers_;
+  std::vector<Facts> facts_;
+  DisjointSets sets_;
+};
+
+}  // namespace
+
+Channels input_channels(const Node& layer) {
+  return {layer.inputs[0], layer.is(kConv) ? 1 : layer.inputs[0].rank() - 1};
+}
+
+Values scaled_operands(const Node& node) {
+  if (!node.is(kMap)) return {node.inputs[0]};
+  if (const Value x = unary_operand(node.outputs[0], ScalarOp::kRelu)) return {x};
+  const auto are_whole = [](const std::vector<Leaf>& leaves) {
+    return std::ranges::count_if(leaves, [](const Leaf& leaf) {
+      return leaf.tensor && activation_behind(leaf.tensor) == leaf.tensor;
+    });
+  };
+  if (node.inputs.size() != 2) return {};
+  if (are_whole(operands_of(&node, ScalarOp::kAdd)) == 2) return node.inputs;
+  // Of a product with a gate that is broadcast, the other operand has the factors.
+  if (are_whole(operands_of(&node, ScalarOp::kMul)) != 1) return {};
+  return {node.inputs[activation_behind(node.inputs[0]) == node.inputs[0] ? 0 : 1]};
+}
+
+std::vector<ChannelGroup> find_channel_groups(const Graph& graph, const Layers& layers,
+                                              const QuantizerConfig& settings) {
+  return GroupFinder(graph, layers, settings).groups();
+}
+
+}  // namespace rushlight

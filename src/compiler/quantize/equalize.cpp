@@ -1,0 +1,113 @@
+#include "compiler/quantize/equalize.h"
+
+#include <algorithm>
+
+#include "compiler/ir/rewrite.h"
+#include "compiler/ir/rows.h"
+#include "compiler/ops/elementwise.h"
+#include "compiler/ops/epilogue.h"
+#include "compiler/ops/spatial.h"
+#include "compiler/passes/passes.h"
+#include "compiler/quantize/channel_divisors.h"
+#include "compiler/quantize/weight_columns.h"
+
+namespace rushlight {
+namespace {
+
+using Vector = std::vector<double>;
+
+ConstantPtr with_columns_scaled(const Node& layer, const Vector& factors) {
+  const WeightColumns columns(layer);
+  return map_rows(columns.weight, DType::kF32, columns.weight->shape(),
+                  [columns, factors](int64_t row, const void* from, void* to) {
+                    const auto* source = static_cast<const float*>(from);
+                    auto* target = static_cast<float*>(to);
+                    const double* factor = &factors[columns.first_channel(row)];
+                    for (int64_t c = 0; c < columns.in_group; ++c, ++factor) {
+                      for (int64_t tap = 0; tap < columns.taps; ++tap)
+                        *target++ = static_cast<float>(*source++ * *factor);
+                    }
+                  });
+}
+
+struct ScaledGroup {
+  const ChannelGroup* group;
+  Vector divisors;
+};
+
+GraphPtr with_channels_divided(const Graph& graph, std::span<const ScaledGroup> groups) {
+  struct Source {
+    const Vector* divisors;
+    int dim;
+    Value divided;
+  };
+  std::unordered_map<int, Source> sources;
+  std::unordered_map<const Node*, const Vector*> readers;  // With a layer's divisors.
+  for (const auto& [group, divisors] : groups) {
+    for (const auto& [x, dim] : group->sources) sources[x.id()] = {&divisors, dim};
+    for (const Node* carrier : group->carriers) readers[carrier] = nullptr;
+    for (const Node* layer : group->layers) readers[layer] = &divisors;
+  }
+  return fold_channel_affine(*rewrite(graph, [&](Site& site) -> Value {
+    const auto reader = readers.find(&site.original);
+    if (reader == readers.end()) return {};
+    for (const Value x : scaled_operands(site.original)) {
+      const auto source = sources.find(x.id());
+      if (source == sources.end()) continue;
+      auto& [divisors, dim, divided] = source->second;
+      Value& operand =
+          site.node
+              .inputs[std::ranges::find(site.original.inputs, x) - site.original.inputs.begin()];
+      if (!divided) {
+        std::vector<float> factors;
+        for (const double divisor : *divisors) factors.push_back(static_cast<float>(1 / divisor));
+        divided =
+            operand * along(constant(site.graph, vector_constant<float>(DType::kF32, factors)), dim,
+                            x.rank());
+      }
+      operand = divided;
+    }
+    if (const Vector* divisors = reader->second)
+      site.node.inputs[kWeight] =
+          constant(site.graph, with_columns_scaled(site.original, *divisors));
+    return {};
+  }));
+}
+
+}  // namespace
+
+std::optional<Module> equalize(const Module& module, const Layers& layers, const Samples& samples,
+                               const QuantizerConfig& settings,
+                               const QuantizationOptions& options) {
+  if (!settings.per_channel || !settings.per_channel_linears) return std::nullopt;
+  std::optional<Module> result;
+  for (size_t method = 0; method < module.methods.size(); ++method) {
+    if (samples[method].empty()) continue;
+    const Graph& graph = *module.methods[method].graph;
+    std::vector<ChannelGroup> groups = find_channel_groups(graph, layers, settings);
+    // Another runtime would run that multiplication as an op of its own, with its own rounding.
+    std::erase_if(groups,
+                  [&](const ChannelGroup& group) { return settings.storage && !group.is_free; });
+    if (groups.empty()) continue;
+    std::vector<Channels> wanted;
+    for (const ChannelGroup& group : groups)
+      wanted.insert(wanted.end(), group.quantized.begin(), group.quantized.end());
+    Progress progress(options, "Equalizing channels", std::ssize(samples[method]));
+    const auto all = measure_channels(module, method, wanted, samples[method], settings, progress);
+    std::vector<ScaledGroup> chosen;
+    std::span rest = all;
+    for (const ChannelGroup& group : groups) {
+      const std::span seen = rest.first(group.quantized.size());
+      rest = rest.subspan(seen.size());
+      if (auto divisors = choose_divisors(group, seen))
+        chosen.push_back({&group, std::move(*divisors)});
+    }
+    progress.finish();
+    if (chosen.empty()) continue;
+    if (!result) result = module;
+    result->methods[method].graph = with_channels_divided(graph, chosen);
+  }
+  return result;
+}
+
+}  // namespace rushlight

@@ -1,0 +1,20 @@
+// The floats by which a quantized method's results are judged.
+#pragma once
+
+#include "compiler/ir/module.h"
+
+namespace rushlight {
+
+struct Judged {
+  /// The method's results are replaced by those floats.
+  Module module;
+  /// For each, the position of the result that it stands for.
+  std::vector<int> results;
+};
+
+/// A float result stands for itself. An integer or bool one has no ratio of signal to noise, and
+/// neither has one that is picked by such, as the boxes after a suppression are. They are judged by
+/// the floats that they are worked out from, which are the same however the layers are quantized.
+Judged with_judged_results(Module module, size_t method);
+
+}  // namespace rushlight

@@ -1,0 +1,70 @@
+#include "compiler/quantize/meters.h"
+
+#include <vector>
+
+#include "base/scalar.h"
+#include "compiler/quantize/observer.h"
+
+namespace rushlight {
+namespace {
+
+std::vector<double> log_softmax_at(const TensorView& logits, int64_t first, int64_t count) {
+  std::vector<double> row(count);
+  for (int64_t i = 0; i < count; ++i) row[i] = load(logits, first + i).real();
+  const double greatest = std::ranges::max(row);
+  double total = 0;
+  for (const double x : row) total += std::exp(x - greatest);
+  const double shift = greatest + std::log(total);
+  for (double& x : row) x -= shift;
+  return row;
+}
+
+}  // namespace
+
+void NoiseMeter::add(const TensorView& exact, const TensorView& found) {
+  if (!std::ranges::equal(exact.shape(), found.shape())) {  // Sizes may depend on data.
+    noise_ = INFINITY;
+    return;
+  }
+  const bool is_float32 = exact.dtype == DType::kF32;
+  for (int64_t i = 0, count = exact.element_count(); i < count; ++i) {
+    const double wanted = is_float32 ? exact.as<float>()[i] : load(exact, i).real();
+    const double actual = is_float32 ? found.as<float>()[i] : load(found, i).real();
+    if (std::isnan(wanted) || (std::isinf(wanted) && actual == wanted)) continue;
+    const double size = std::abs(wanted);
+    if (size < kSmallestMask) {
+      signal_ += wanted * wanted;
+      largest_ = std::max(largest_, size);
+    } else {
+      huge_signal_ += wanted * wanted;
+      smallest_huge_ = std::min(smallest_huge_, size);
+    }
+    noise_ += (actual - wanted) * (actual - wanted);
+  }
+}
+
+double NoiseMeter::decibels() const {
+  if (noise_ == 0) return INFINITY;
+  // What a mask put there is not signal.
+  const bool is_masked = largest_ > 0 && smallest_huge_ > kGapBelowMask * largest_;
+  const double signal = signal_ + (is_masked ? 0 : huge_signal_);
+  return std::isfinite(noise_) ? 10 * std::log10(signal / noise_) : -INFINITY;
+}
+
+void DivergenceMeter::add(const TensorView& exact, const TensorView& found) {
+  if (!std::ranges::equal(exact.shape(), found.shape())) {
+    total_ = INFINITY;
+    ++rows_;
+    return;
+  }
+  const int64_t width = exact.rank > 0 ? exact.shape().back() : 1;
+  for (int64_t first = 0; first < exact.element_count(); first += width, ++rows_) {
+    const std::vector<double> wanted = log_softmax_at(exact, first, width);
+    const std::vector<double> actual = log_softmax_at(found, first, width);
+    for (int64_t i = 0; i < width; ++i) {
+      if (std::isfinite(wanted[i])) total_ += std::exp(wanted[i]) * (wanted[i] - actual[i]);
+    }
+  }
+}
+
+}  // namespace rushlight

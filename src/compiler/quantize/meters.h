@@ -1,0 +1,39 @@
+// Compare tensors with their exact values, over any number of samples. Both are row-major floats.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+
+#include "rushlight/tensor.h"
+
+namespace rushlight {
+
+class NoiseMeter {
+ public:
+  void add(const TensorView& exact, const TensorView& found);
+  /// The ratio of signal to noise.
+  double decibels() const;
+
+ private:
+  double signal_ = 0;
+  double largest_ = 0;
+  double huge_signal_ = 0;
+  double smallest_huge_ = INFINITY;
+  double noise_ = 0;
+};
+
+/// For logits along the last dimension.
+class DivergenceMeter {
+ public:
+  void add(const TensorView& exact, const TensorView& found);
+  /// The mean over rows of the KL divergence of the found distribution from the exact one.
+  double nats() const {
+    return rows_ == 0 ? 0 : std::isnan(total_) ? INFINITY : std::max(total_, 0.0) / rows_;
+  }
+
+ private:
+  double total_ = 0;
+  double rows_ = 0;
+};
+
+}  // namespace rushlight

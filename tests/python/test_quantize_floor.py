@@ -1,0 +1,140 @@
+"""What a quantized model's outputs are held to, and how `auto` chooses schemes."""
+
+import warnings
+
+import pytest
+import torch
+from torch import nn
+from torch.nn import functional as F
+
+import rushlight
+from harness import Call
+from harness.quantized import snr
+
+
+def orthogonal_stack(count=4, width=64):
+    torch.manual_seed(0)
+    layers = nn.Sequential(*(nn.Linear(width, width, bias=False) for _ in range(count)))
+    for layer in layers:
+        nn.init.orthogonal_(layer.weight)
+    return layers.requires_grad_(False)
+
+
+def with_a_wrecking_layer():
+    """In any scheme, all but one of layer 2's weights round to nothing. That one reads a zero."""
+    layers = orthogonal_stack()
+    layers[1].weight[0] = 0
+    layers[2].weight[:, 0] = 1000
+    return layers
+
+
+def kept(program):
+    return {layer.module for layer in program.report.layers if layer.note == "kept for min SNR"}
+
+
+@pytest.mark.parametrize("report", [True, False])
+@pytest.mark.parametrize("scheme", ["int8-dynamic", "int8-weights"])
+def test_by_default_a_wrecking_layer_is_kept_and_named(scheme, report):
+    model, x = with_a_wrecking_layer(), torch.randn(30, 64)
+    with pytest.warns(UserWarning, match=r"1 of 4 layers stay more precise than asked: 2 \(fp32\)"):
+        program = rushlight.compile(model, (x,), quantize=scheme, report=report)
+    assert kept(program) == {"2"}
+    assert snr(program.load()(x), model(x)) >= 15
+
+
+def test_a_floor_of_zero_holds_no_layer_back():
+    model, x = with_a_wrecking_layer(), torch.randn(30, 64)
+    with warnings.catch_warnings(action="error", category=UserWarning):
+        program = rushlight.compile(model, (x,), quantize="int8-dynamic", min_snr=0)
+    assert not kept(program)
+    assert snr(program.load()(x), model(x)) < 3
+
+
+def test_a_model_that_no_layer_of_can_be_quantized_is_refused():
+    x = torch.randn(30, 64)
+    x[:, 0] = 0
+    with pytest.raises(rushlight.Error, match="cannot reach a min SNR of 15 dB"):
+        rushlight.compile(with_a_wrecking_layer()[2], (x,), quantize="int8-weights")
+
+
+def test_a_model_that_cannot_be_measured_is_said_to_be_unchecked():
+    with pytest.warns(UserWarning, match="was not checked"):
+        rushlight.compile(nn.Embedding(4, 8), (torch.tensor([9]),), quantize="int4")
+
+
+@pytest.mark.parametrize(
+    "decide",
+    [
+        lambda logits: logits.argmax(-1),
+        lambda logits: logits > 0,
+        lambda logits: (10 * logits).long(),
+        lambda logits: torch.arange(64.0)[logits.topk(3).indices],
+    ],
+)
+def test_what_is_decided_by_floats_is_judged_by_them(decide):
+    layers, x = with_a_wrecking_layer(), torch.randn(30, 64)
+    model = Call(layers, lambda inner, x: decide(inner(x)))
+    program = rushlight.compile(model, (x,), quantize="int8-dynamic", min_snr=15)
+    plain = rushlight.compile(layers, (x,), quantize="int8-dynamic", min_snr=15)
+    assert kept(program) == {"inner.2"}
+    assert program.report.outputs[0].snr == pytest.approx(snr(plain.load()(x), layers(x)), abs=0.01)
+
+
+def test_layers_after_a_choice_are_judged_too():
+    def forward(layers, x):
+        return layers[1:](x.gather(1, layers[0](x).argsort(1)[:, :1] * 0 + torch.arange(64)))
+
+    model = Call(with_a_wrecking_layer(), forward)
+    program = rushlight.compile(model, (torch.randn(30, 64),), quantize="int8-weights", min_snr=15)
+    assert kept(program) == {"inner.2"}
+
+
+def test_layers_are_ranked_by_the_outputs_and_not_by_their_own_results():
+    """The first layer is wrecked but hardly counts. The second is sound, but half of it cancels."""
+    faint, exact = with_a_wrecking_layer()[2], orthogonal_stack(1)[0]
+    layers = nn.ModuleList([faint, exact])
+    model = Call(layers, lambda m, x: 1e-3 * m[0](x) + m[1](x) - 0.9 * (exact.weight @ x.T).T)
+    x = torch.randn(30, 64)
+    x[:, 0] = 0
+    report = rushlight.compile(model, (x,), quantize="int8-weights", min_snr=0).report
+    assert [layer.module for layer in report.layers] == ["inner.1", "inner.0"]
+
+
+def test_logits_are_held_to_a_divergence():
+    model, x = orthogonal_stack(), 4 * torch.randn(30, 64)
+
+    def divergence(program):
+        found, wanted = (y.log_softmax(-1) for y in (program.load()(x), model(x)))
+        return F.kl_div(found, wanted, reduction="batchmean", log_target=True).item()
+
+    loose = rushlight.compile(model, (x,), quantize="int4", max_kl=1)
+    assert not kept(loose)
+    assert loose.report.outputs[0].kl == pytest.approx(divergence(loose), rel=1e-3)
+    with pytest.warns(UserWarning, match="more precise"):
+        tight = rushlight.compile(model, (x,), quantize="int4", max_kl=divergence(loose) / 2)
+    assert divergence(tight) <= divergence(loose) / 2
+    assert "int4" in {layer.scheme for layer in tight.report.layers}
+
+
+def schemes(model, x, **options):
+    program = rushlight.compile(model, (x,), quantize="auto", **options)
+    assert snr(program.load()(x), model(x)) >= options.get("min_snr", 15)
+    return [layer.scheme for layer in sorted(program.report.layers, key=lambda each: each.module)]
+
+
+def test_auto_goes_by_the_rows_and_by_the_data():
+    model = orthogonal_stack(2, 256)
+    one, many = torch.randn(1, 256), torch.randn(200, 256)
+    assert schemes(model, one) == ["int4"] * 2
+    assert schemes(model, many) == ["int8-dynamic"] * 2
+    assert schemes(model, many, calibration=[(many,)]) == ["int8"] * 2
+    assert schemes(model, many, overrides={"0": "int4"}) == ["int4", "int8-dynamic"]
+
+
+def test_auto_gives_up_no_more_speed_than_the_floor_needs():
+    model, x = orthogonal_stack(4, 256), torch.randn(1, 256)
+    counts = [schemes(model, x, min_snr=figure).count("int4") for figure in (10, 17.5, 30)]
+    assert counts[0] == 4 > counts[1] > counts[2] == 0
+    assert "fp32" not in schemes(model, x, min_snr=30)
+    found = schemes(with_a_wrecking_layer(), torch.randn(200, 64))
+    assert found == ["int8-dynamic", "int8-dynamic", "fp32", "int8-dynamic"]

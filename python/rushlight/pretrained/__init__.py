@@ -8,11 +8,14 @@ from __future__ import annotations
 import json
 import os
 import warnings
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rushlight._compile import compile
 from rushlight._errors import Error, PathLike
 from rushlight._program import Program
+
+if TYPE_CHECKING:
+    from rushlight.pretrained._task import Task
 
 __all__ = ["export"]
 
@@ -66,21 +69,26 @@ def export(
             attachments |= options.pop("attachments", None) or {}
             # The inputs that a method was traced with say little of what each layer costs.
             options.setdefault("report", options.get("calibration") is not None)
-            if task.text is not None and (not is_exact or options.get("overrides")):
-                options = _judged_on_text(options, task.text)
+            if not is_exact or options.get("overrides"):
+                options = _with_floor(options, task)
             return compile(task.methods, share_state=True, attachments=attachments, **options)
         except Error as error:
             raise Error(f"{request.name}: {error}") from error
 
 
-def _judged_on_text(options: dict[str, Any], text: Any) -> dict[str, Any]:
-    """Unless the options say otherwise, a language model is held to a KL divergence on `text`."""
+def _with_floor(options: dict[str, Any], task: Task) -> dict[str, Any]:
+    """Adds what the outputs are judged by, and on, where the options do not say."""
     given = {key: value for key, value in options.items() if value is not None}
+    is_speech = task.settings["task"] == "speech recognition"
+    if is_speech and not given.keys() & {"calibration", "min_snr", "max_kl"}:
+        # Its methods are traced on zeros, whose noise says nothing of that on speech.
+        message = "what quantizing costs a speech model is checked only on calibration data"
+        warnings.warn(message, stacklevel=3)
+        return {"min_snr": 0, **given}
+    if task.text is None:
+        return given
     floor = {} if given.get("min_snr") else {"max_kl": _MAX_KL}
     # So short a text is enough to measure by, but not to take fixed ranges from.
-    data = (
-        {}
-        if given.get("quantize") == "int8" or given.get("min_snr") == 0
-        else {"calibration": text}
-    )
+    needs_no_text = given.get("quantize") == "int8" or given.get("min_snr") == 0
+    data = {} if needs_no_text else {"calibration": task.text}
     return {**data, **floor, **given}

@@ -186,5 +186,5 @@ def test_min_snr_gives_a_4_bit_layer_8_bits_if_that_is_enough():
 
 
 def test_min_snr_says_when_it_cannot():
-    with pytest.raises(rushlight.Error, match=r"cannot reach a min SNR of 90 dB.*gives \d+\.\d dB"):
+    with pytest.raises(rushlight.Error, match=r"cannot reach a min SNR of 90 dB.*alone \d+\.\d dB"):
         rushlight.compile(fragile().program, quantize="int8-dynamic", min_snr=90)

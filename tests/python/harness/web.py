@@ -78,6 +78,9 @@ class _Remote:
         method.reset = lambda: self._engine("() => kept.model.reset()")
         return method
 
+    def run_on_torch(self, index, leaves):
+        """Declines the short cut, so that every call goes through `run`."""
+
     def run(self, index, views):
         inputs = self.signature(index)[1]
         arrays = [_as_array(view, spec[1]) for view, spec in zip(views, inputs, strict=True)]

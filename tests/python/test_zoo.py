@@ -38,7 +38,9 @@ def test_quantized_stays_near_eager(name):
     expected = torch.cat([outcome.outputs.flatten() for outcome in trial.expected])
     plain = snr(outputs(rounded_to_4_bits(build().model), calls), expected)
     for scheme in SCHEMES:
-        program = rushlight.compile(trial.default, quantize=scheme, calibration=calls, report=False)
+        program = rushlight.compile(
+            trial.default, quantize=scheme, calibration=calls, report=False, min_snr=0
+        )
         # In 8 bits, each layer adds noise at about -40 dB.
         found = snr(outputs(program.load(), calls), expected)
         assert found > (plain if "4" in scheme else 20), scheme

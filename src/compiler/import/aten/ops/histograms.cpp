@@ -4,6 +4,7 @@
 #include "compiler/import/aten/ops/common.h"
 #include "compiler/ops/assembly.h"
 #include "compiler/ops/indexing.h"
+#include "compiler/ops/interpolation.h"
 #include "compiler/ops/ordering.h"
 #include "compiler/ops/reductions.h"
 #include "support/error.h"

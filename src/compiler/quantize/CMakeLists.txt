@@ -21,6 +21,7 @@ target_sources(rushlight_compiler PRIVATE
   samples.cpp
   scheme.cpp
   search.cpp
+  shared_scales.cpp
   speed.cpp
   storage.cpp
   switched.cpp

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "compiler/quantize/observer.h"
+#include "compiler/quantize/shared_scales.h"
 #include "compiler/quantize/storage.h"
 #include "compiler/quantize/trial.h"
 #include "support/disjoint_sets.h"
@@ -109,6 +110,9 @@ void observe(const Module& module, size_t method, const Layers& layers,
   std::map<int, Calibrated> results;
   for (const auto& [group, seen] : observations) results[group] = seen.result();
   for (const Value x : observed) ranges.set(x, results.at(group_of(x)));
+  // Another runtime's rule has said what it must share.
+  if (!settings.storage)
+    share_scales(graph, activations_in_int8(graph, layers, settings, &ranges), ranges);
 }
 
 }  // namespace

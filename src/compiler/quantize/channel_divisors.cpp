@@ -188,13 +188,14 @@ std::optional<Vector> choose_divisors(const ChannelGroup& group,
     return total;
   };
 
-  // From the loosest fit to the closest. Each must gain a little to be worth its risk, and where
-  // the factors cost a multiplication, the first must gain 1.5 dB.
+  // From the loosest fit to the closest. Each must gain a little to be worth its risk. The first
+  // must gain 1.5 dB if the factors cost a multiplication, and 9 dB if they cost a step.
   constexpr Fit kFits[] = {{0.25, 1}, {0.5, 4}, {0.5, 1}, {1, 8},
                            {0.75, 1}, {1, 4},   {1, 2},   {1, 1}};
-  constexpr double kMinGain = 1.05, kMinGainAtACost = 1.4;
+  constexpr double kMinGain = 1.05;
+  constexpr std::array kMinGainByCost = {kMinGain, 1.4, 8.0};
   std::optional<Fit> best;
-  double bound = noise_of({0, 1}) / (group.is_free ? kMinGain : kMinGainAtACost);
+  double bound = noise_of({0, 1}) / kMinGainByCost[static_cast<size_t>(group.cost)];
   for (const Fit& fit : kFits) {
     if (const double noise = noise_of(fit); noise < bound) {
       best = fit;

@@ -5,10 +5,12 @@
 #include <ranges>
 
 #include "compiler/ir/rewrite.h"
+#include "compiler/ops/assembly.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/indexing.h"
 #include "compiler/ops/matrix.h"
 #include "compiler/ops/normalization.h"
+#include "compiler/ops/quantization.h"
 #include "compiler/ops/reductions.h"
 #include "compiler/ops/spatial.h"
 #include "compiler/passes/match.h"
@@ -77,12 +79,14 @@ class GroupFinder {
         sets_(graph.value_count()) {
     for (const Value x : int8_activations_of(graph, layers, settings, nullptr).results)
       facts_[x.id()].is_stored_in_int8 = true;
+    for (const Node& node : graph.nodes()) find_moves(node);
     for (const Node& node : std::views::reverse(graph.nodes())) {
       if (is_live(node, uses_)) visit(node);
     }
   }
 
   std::vector<ChannelGroup> groups() {
+    using enum FactorCost;
     std::map<int, ChannelGroup> groups;
     std::unordered_set<int> refused;
     const auto add = [&](Value x) {
@@ -98,7 +102,9 @@ class GroupFinder {
       if (facts.is_stored_in_int8 || facts.is_read_by_layer) group.quantized.push_back(member);
       if (facts.is_carried) return group.carriers.push_back(x.node());
       group.sources.push_back(member);
-      group.is_free &= !is_shared && has_weight_along(member);
+      group.cost = std::max(group.cost, !is_shared && has_weight_along(member) ? kNothing
+                                        : facts.is_moved_in_int8               ? kStep
+                                                                               : kMultiplication);
     };
     std::ranges::for_each(graph_.inputs(), add);
     for (const Node& node : graph_.nodes()) {
@@ -120,7 +126,20 @@ class GroupFinder {
     bool is_read_by_layer = false;
     bool is_summed = false;
     bool is_stored_in_int8 = false;
+    // Some of its elements are those of another tensor in int8.
+    bool is_moved_in_int8 = false;
   };
+
+  void find_moves(const Node& node) {
+    const auto is_int8 = [&](Value x) {
+      return facts_[x.id()].is_stored_in_int8 || facts_[x.id()].is_moved_in_int8;
+    };
+    // Factors are taken back to the parts of a concatenation, but not through a selection.
+    const bool moves = node.is(kConcat) ? std::ranges::any_of(node.inputs, is_int8)
+                                        : is_selection(node) && (is_int8(node.inputs[0]) ||
+                                                                 node.inputs[0].made_by(kConcat));
+    if (moves) facts_[node.outputs[0].id()].is_moved_in_int8 = true;
+  }
 
   void read(Value x, int dim) {
     Facts& facts = facts_[x.id()];

@@ -16,6 +16,16 @@ struct Channels {
 /// Of a `linear` or a `conv`.
 Channels input_channels(const Node& layer);
 
+/// What it takes to apply factors to a tensor, in ascending order.
+enum class FactorCost : uint8_t {
+  /// They fold into the weights of the node that makes it.
+  kNothing,
+  /// They go into the step that quantizes it.
+  kMultiplication,
+  /// It would otherwise have come from other int8 tensors with no step.
+  kStep,
+};
+
 struct ChannelGroup {
   /// These are multiplied by the factors.
   std::vector<Channels> sources;
@@ -25,8 +35,8 @@ struct ChannelGroup {
   std::vector<const Node*> layers;
   /// The members that are rounded to int8.
   std::vector<Channels> quantized;
-  /// Whether the factors fold into the weights of the nodes that make the sources.
-  bool is_free = true;
+  /// The greatest among the sources.
+  FactorCost cost = FactorCost::kNothing;
 };
 
 /// The groups that the layers with int8 activations read, outside any region. One is left out if

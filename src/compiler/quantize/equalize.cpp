@@ -4,6 +4,7 @@
 
 #include "compiler/ir/rewrite.h"
 #include "compiler/ir/rows.h"
+#include "compiler/ops/assembly.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/epilogue.h"
 #include "compiler/ops/spatial.h"
@@ -35,6 +36,26 @@ struct ScaledGroup {
   Vector divisors;
 };
 
+// A concatenation's parts are divided one by one, so that each is quantized by the step that makes
+// it.
+Value with_divisors(Value x, int dim, std::span<const double> divisors) {
+  const Node* joined = x.made_by(kConcat);
+  const auto has_known_channels = [&](Value part) { return part.size(dim).is_constant(); };
+  if (joined != nullptr && std::ranges::all_of(joined->inputs, has_known_channels)) {
+    Values parts;
+    for (const Value part : joined->inputs) {
+      const auto count = static_cast<size_t>(part.size(dim).value());
+      parts.push_back(with_divisors(part, dim, divisors.first(count)));
+      if (joined->dim() == dim) divisors = divisors.subspan(count);
+    }
+    return concat(parts, joined->dim());
+  }
+  std::vector<float> factors;
+  for (const double divisor : divisors) factors.push_back(static_cast<float>(1 / divisor));
+  return x *
+         along(constant(x.graph(), vector_constant<float>(DType::kF32, factors)), dim, x.rank());
+}
+
 GraphPtr with_channels_divided(const Graph& graph, std::span<const ScaledGroup> groups) {
   struct Source {
     const Vector* divisors;
@@ -58,13 +79,7 @@ GraphPtr with_channels_divided(const Graph& graph, std::span<const ScaledGroup> 
       Value& operand =
           site.node
               .inputs[std::ranges::find(site.original.inputs, x) - site.original.inputs.begin()];
-      if (!divided) {
-        std::vector<float> factors;
-        for (const double divisor : *divisors) factors.push_back(static_cast<float>(1 / divisor));
-        divided =
-            operand * along(constant(site.graph, vector_constant<float>(DType::kF32, factors)), dim,
-                            x.rank());
-      }
+      if (!divided) divided = with_divisors(operand, dim, *divisors);
       operand = divided;
     }
     if (const Vector* divisors = reader->second)
@@ -86,8 +101,9 @@ std::optional<Module> equalize(const Module& module, const Layers& layers, const
     const Graph& graph = *module.methods[method].graph;
     std::vector<ChannelGroup> groups = find_channel_groups(graph, layers, settings);
     // Another runtime would run that multiplication as an op of its own, with its own rounding.
-    std::erase_if(groups,
-                  [&](const ChannelGroup& group) { return settings.storage && !group.is_free; });
+    std::erase_if(groups, [&](const ChannelGroup& group) {
+      return settings.storage && group.cost != FactorCost::kNothing;
+    });
     if (groups.empty()) continue;
     std::vector<Channels> wanted;
     for (const ChannelGroup& group : groups)

@@ -96,7 +96,19 @@ class Analysis {
       if (!latest || input.id() > latest.id()) latest = input;
     }
     // A map becomes the epilogue of one of its operands, as in fuse_epilogues.
-    if (latest && node.is(kMap)) facts_[latest.id()].fuses_with_consumer = true;
+    if (!latest || !node.is(kMap)) return;
+    facts_[latest.id()].fuses_with_consumer = true;
+    if (const Node* concat = latest.made_by(kConcat)) store_parts_alike(*concat);
+  }
+
+  // One part in floats would have the others dequantized beside it, where the map could have read
+  // them all in int8.
+  void store_parts_alike(const Node& concat) {
+    const auto is_stored = [&](Value x) {
+      return facts_[x.id()].follows_a_layer && !facts_[x.id()].fuses_with_consumer;
+    };
+    if (std::ranges::none_of(concat.inputs, is_stored)) return;
+    for (const Value part : concat.inputs) facts_[part.id()].fuses_with_consumer = false;
   }
 
   void propagate_backward(const Node& node) {

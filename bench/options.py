@@ -10,7 +10,7 @@ USER_CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / 
 #: The five models on which the headline figures rest.
 CORE_MODELS = ["mobilenet_v2", "mobilenet_v3_large", "resnet50", "vit_b_16", "bert_base"]
 #: The sets of rows that are reported apart. docs/performance.md describes them.
-Group = Literal["classic", "apps", "held-out", "bf16"]
+Group = Literal["classic", "apps", "held-out", "bf16", "int8", "int8-held-out"]
 
 
 def parser(program: str, description: str, example: str) -> argparse.ArgumentParser:

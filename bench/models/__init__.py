@@ -73,6 +73,18 @@ _HELD_OUT: dict[str, Callable[[], Workload]] = {
 
 MODELS = CLASSIC | _APPS | _HELD_OUT
 
+_STATIC_INT8 = (
+    "mobilenet_v3_large",
+    "efficientnet_b0",
+    "unet",
+    "detector",
+    "resnext",
+    "regnet",
+    "densenet",
+    "segmenter",
+    "upscaler",
+)
+
 
 class RowSpec(NamedTuple):
     model: str
@@ -95,6 +107,15 @@ ROWS = {
     **{
         f"{name}_bf16": RowSpec(name, "bf16", group="bf16")
         for name in ("resnet50", "bert_base", "unet", "sentence_encoder")
+    },
+    **{f"{name}_int8": RowSpec(name, "int8", group="int8") for name in _STATIC_INT8},
+    **{
+        f"{name}_int8_dynamic": RowSpec(name, "int8-dynamic", group="int8")
+        for name in ("vit_b_16", "sentence_encoder")
+    },
+    **{
+        f"{name}_int8": RowSpec(name, "int8", group="int8-held-out")
+        for name in ("squeezenet", "shufflenet_batch_8", "pose_estimator")
     },
 }
 

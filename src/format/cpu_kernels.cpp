@@ -78,6 +78,11 @@ bool is_depthwise(const Record& call) {
   return op.groups == op.weight.sizes[0] && op.weight.sizes[1] == 1 && suits_layer<Conv>(call);
 }
 
+bool requantizes(const Record& call) {
+  const auto dequantizes = [](const Term& term) { return term.op == ScalarOp::kDequantize; };
+  return call.outputs.front().dtype == kI8 && std::ranges::any_of(call.expression, dequantizes);
+}
+
 bool pools_images(const Record& call) { return Op::Pool{call}.x.rank == 4; }
 
 bool suits_scatter(const Record& call) {

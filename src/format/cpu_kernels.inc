@@ -6,6 +6,7 @@
 
 // clang-format off
 RUSHLIGHT_VECTOR_KERNEL(copy, copy, .cycles = copy_cycles)
+RUSHLIGHT_VECTOR_KERNEL(integer_map, map, .suits = requantizes, .cycles = per_results<1, 4>)
 RUSHLIGHT_VECTOR_KERNEL(map, map, .cycles = map_cycles)
 RUSHLIGHT_SCALAR_KERNEL(iota, iota, .cycles = serial)
 

@@ -40,7 +40,7 @@ def tiles(isa, source, product, least):
         ("neon", "gemm/float_micro_kernels", "fmla"),
         ("neon", "gemm/integer_micro_kernels", "sdot"),
         ("neon", "conv/depthwise", "fmla"),
-        ("neon", "conv/integer_depthwise", "fmla"),
+        ("neon", "gemm/requantizing_tiles", "sdot"),
         ("neon", "attention/decode", "fmla"),
         ("neon", "attention/tiles", "fmla"),
     ],

@@ -1,9 +1,11 @@
 target_sources(rushlight_compiler PRIVATE
   causal_mask.cpp
+  channel_values.cpp
   cleanup.cpp
   evaluate.cpp
   fold_channel_affine.cpp
   fold_constants.cpp
+  fold_requantization.cpp
   fuse_reductions.cpp
   fusion.cpp
   match.cpp

@@ -1,50 +1,20 @@
 #include <algorithm>
 #include <cmath>
-#include <ranges>
 
 #include "compiler/ir/rewrite.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/matrix.h"
 #include "compiler/ops/normalization.h"
 #include "compiler/ops/spatial.h"
+#include "compiler/passes/channel_values.h"
 #include "compiler/passes/passes.h"
 
 namespace rushlight {
 namespace {
 
-using Channels = std::vector<float>;
-
-constexpr size_t kMaxViewsToConstant = 8;
 constexpr float kLargestFolded = 0x1p16F;
 
-// The value for each channel, if `x` is a view of a constant that varies along `dim` alone.
-std::optional<Channels> channel_values(Value x, int dim) {
-  std::vector<const Node*> views;
-  for (; x.node() != nullptr && x.node()->op->view && views.size() < kMaxViewsToConstant;
-       x = views.back()->inputs[0]) {
-    views.push_back(x.node());
-  }
-  const ConstantPtr source = constant_of(x);
-  if (source == nullptr || source->stored() == nullptr) return std::nullopt;
-  const TensorView& elements = source->stored()->view;
-  std::optional<Strided> layout = layout_of(elements);
-  for (const Node* view : std::views::reverse(views)) {
-    layout = view->op->view(*view, *layout);
-    if (!layout) return std::nullopt;
-  }
-  for (const int other : row_major(layout->rank())) {
-    const bool is_fixed = layout->sizes[other] == 1 || layout->is_broadcast(other);
-    if (layout->sizes[other] == 0 || (other != dim && !is_fixed)) return std::nullopt;
-  }
-  if (!is_static({layout->offset, layout->strides[dim], layout->sizes[dim]})) return std::nullopt;
-  Channels values(layout->sizes[dim].value());
-  for (int64_t i = 0; i < std::ssize(values); ++i) {
-    values[i] = elements.as<float>()[layout->offset.value() + i * layout->strides[dim].value()];
-  }
-  return values;
-}
-
-std::optional<Channels> channel_values(const Node& map, const Term& leaf, int dim) {
+std::optional<Channels> leaf_values(const Node& map, const Term& leaf, int dim) {
   if (leaf.op == ScalarOp::kInput) return channel_values(map.inputs[leaf.immediate.integer()], dim);
   if (leaf.op != ScalarOp::kConstant) return std::nullopt;
   return Channels(map.inputs[0].size(dim).value(), static_cast<float>(leaf.immediate.real()));
@@ -85,7 +55,7 @@ Value fold_into(const Site& site, ScalarOp op, const Term& layer_leaf, const Ter
   if (result.node() == nullptr || !site.is_used_once(result)) return {};
   const std::optional<int> dim = channel_dim(*result.node());
   if (!dim || !result.size(*dim).is_constant()) return {};
-  std::optional<Channels> values = channel_values(site.node, other, *dim);
+  std::optional<Channels> values = leaf_values(site.node, other, *dim);
   if (!values) return {};
   for (float& value : *values) {
     // Zero times infinity would give NaN where the model has none, and a model adds a huge constant

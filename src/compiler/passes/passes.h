@@ -83,6 +83,11 @@ GraphPtr move_quantize(const Graph& graph);
 /// that they fuse and the floats are never stored.
 GraphPtr spell_out_quantization(const Graph& graph);
 
+/// Once maps and epilogues are fused, moves the factor of a final `quantize` back into an integer
+/// layer's scales and bias, or into a map's constants for each channel. A value that lies within
+/// float32's rounding of a tie may then go to the other level.
+GraphPtr fold_requantization(const Graph& graph);
+
 // The rest decompose a graph into the simple operators that other runtimes have.
 
 /// The smallest tensor of x's rank that broadcasts to x, as far as its views show.

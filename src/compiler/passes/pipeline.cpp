@@ -125,6 +125,7 @@ GraphPtr run_late_passes(GraphPtr graph, Pipeline::NodeTest prefers_decomposed,
   pipeline.optimize({RUSHLIGHT_PASS(fuse_maps), RUSHLIGHT_PASS(fuse_maps),
                      RUSHLIGHT_PASS(hoist_maps), RUSHLIGHT_PASS(fuse_epilogues),
                      RUSHLIGHT_PASS(fold_constants)});
+  if (is_quantized) pipeline.optimize({RUSHLIGHT_PASS(fold_requantization)});
   if (!prefers_decomposed({&kMapReduce})) {
     pipeline.optimize({RUSHLIGHT_PASS(fuse_reductions)},
                       [](const Node& node) { return node.is(kReduce); });

@@ -16,7 +16,7 @@ constexpr size_t kMaxEdges = 16;
 std::string label_of(const Step& step) {
   if (!step.label.empty()) return step.label;
   constexpr int kMaxShown = 6;
-  std::string label(step.kernel == "map" ? "" : step.kernel);
+  std::string label(step.kernel == "map" || step.kernel == "integer_map" ? "" : step.kernel);
   int count = 0;
   for (const Term& term : step.arguments.expression) {
     if (info_of(term.op).arity == 0 || ++count > kMaxShown + 1) continue;

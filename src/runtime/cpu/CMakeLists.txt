@@ -23,10 +23,15 @@ set(simd_sources
   attention/tiles.cpp
   conv/conv.cpp
   conv/depthwise.cpp
+  conv/depthwise_words.cpp
+  conv/integer_conv.cpp
   conv/integer_depthwise.cpp
+  conv/integer_sliding.cpp
+  conv/integer_winograd.cpp
   conv/pool.cpp
   conv/winograd.cpp
   conv/winograd_gemm.cpp
+  elementwise/activation.cpp
   elementwise/conversions.cpp
   elementwise/copy.cpp
   elementwise/double_functions.cpp
@@ -34,6 +39,7 @@ set(simd_sources
   elementwise/evaluator.cpp
   elementwise/lookup.cpp
   elementwise/map.cpp
+  elementwise/post_op_chain.cpp
   elementwise/quantize_rows.cpp
   elementwise/random.cpp
   elementwise/rounded_functions.cpp
@@ -45,12 +51,14 @@ set(simd_sources
   gemm/float_gemm.cpp
   gemm/float_micro_kernels.cpp
   gemm/integer_gemm.cpp
+  gemm/integer_map.cpp
   gemm/integer_micro_kernels.cpp
   gemm/linear_systems.cpp
   gemm/matmul.cpp
   gemm/plain_gemm.cpp
   gemm/recurrence.cpp
   gemm/requantize.cpp
+  gemm/requantizing_tiles.cpp
   gemm/small_systems.cpp
   gemm/thin_matmul.cpp
   gemm/weight.cpp
@@ -74,9 +82,10 @@ function(rushlight_add_isa isa)
   rushlight_configure_runtime(${target} ${ARGN})
   # Files with register tiles stay apart: in a larger unit, GCC inlines less.
   rushlight_join(${target} plans attention/attention.cpp attention/operands.cpp conv/conv.cpp
-    conv/pool.cpp elementwise/epilogue.cpp elementwise/lookup.cpp elementwise/map.cpp
-    elementwise/quantize_rows.cpp gemm/float_gemm.cpp gemm/integer_gemm.cpp gemm/matmul.cpp
-    gemm/recurrence.cpp reduction/normalization.cpp reduction/softmax.cpp simd)
+    conv/pool.cpp elementwise/activation.cpp elementwise/epilogue.cpp elementwise/lookup.cpp
+    elementwise/map.cpp elementwise/post_op_chain.cpp elementwise/quantize_rows.cpp
+    gemm/float_gemm.cpp gemm/integer_gemm.cpp gemm/integer_map.cpp gemm/matmul.cpp
+    gemm/recurrence.cpp gemm/requantize.cpp reduction/normalization.cpp reduction/softmax.cpp simd)
   rushlight_join(${target} sampling sampling elementwise/random.cpp reduction/nms.cpp
     reduction/sort.cpp)
   rushlight_join(${target} terms elementwise/conversions.cpp elementwise/double_functions.cpp
@@ -119,16 +128,16 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
   rushlight_add_isa(avx2)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64|ARM64)$")
   # In these, GCC's first scheduling pass moves loads so early that the sums spill.
-  set_source_files_properties(conv/depthwise.cpp conv/integer_depthwise.cpp
-    gemm/integer_micro_kernels.cpp gemm/weight.cpp conv/winograd.cpp
+  set_source_files_properties(conv/depthwise.cpp gemm/integer_micro_kernels.cpp
+    gemm/requantizing_tiles.cpp gemm/weight.cpp conv/winograd.cpp
     PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>)
   rushlight_add_isa(neon)
 endif()
 # Beside another set few CPUs take this one, so only its GEMM tiles are optimised for speed.
 if(has_isa)
   rushlight_add_isa(portable SMALL)
-  set_property(SOURCE attention/tiles.cpp conv/depthwise.cpp conv/integer_depthwise.cpp
-    conv/winograd_gemm.cpp APPEND PROPERTY COMPILE_DEFINITIONS RUSHLIGHT_HAS_TILES)
+  set_property(SOURCE attention/tiles.cpp conv/depthwise.cpp conv/winograd_gemm.cpp
+    gemm/requantizing_tiles.cpp APPEND PROPERTY COMPILE_DEFINITIONS RUSHLIGHT_HAS_TILES)
   set_property(SOURCE gemm/float_micro_kernels.cpp gemm/integer_micro_kernels.cpp APPEND
     PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O2> ${RUSHLIGHT_RUNTIME_OPTIONS})
 else()

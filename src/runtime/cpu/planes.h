@@ -43,6 +43,14 @@ class Planes {
 
   const Offsets& row_strides() const { return rows_.strides; }
   const Offsets& column_strides() const { return columns_.strides; }
+  int64_t columns() const { return columns_.size; }
+  /// Whether all rows of all rectangles lie in one place in this tensor.
+  bool is_one_row(size_t tensor) const {
+    for (int level = 0; level < outer_.depth(); ++level) {
+      if (outer_[level].strides[tensor] != 0) return false;
+    }
+    return rows_.strides[tensor] == 0;
+  }
 
   /// The step that calls `function(offsets, rows, columns, scratch)` for rectangles that cover
   /// every element.

@@ -43,8 +43,8 @@ struct Scratch {
   std::byte* own;
   /// The calling thread's memory, for what all threads read.
   std::byte* shared;
-  /// What the step last packed into `own`, at two levels, so that the next item may reuse it.
-  int64_t packed[2] = {-1, -1};
+  /// What the step last packed into `own`, at each level, so that the next item may reuse it.
+  int64_t packed[3] = {-1, -1, -1};
   bool divided_by_zero = false;
 
   /// Whether the memory of `level` holds something other than `key`, which the caller then packs.

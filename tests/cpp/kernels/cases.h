@@ -78,6 +78,7 @@ Cases group_norm_cases();
 Cases integer_conv2d_cases();
 Cases integer_depthwise_conv2d_cases();
 Cases integer_linear_cases();
+Cases integer_map_cases();
 Cases integer_pool2d_cases();
 Cases integer_stem_conv2d_cases();
 Cases inverse_real_fft_cases();

@@ -1,6 +1,7 @@
 // Linear layers and convolutions on int8. With one group of scales, every bit must match.
 #include <algorithm>
 #include <cmath>
+#include <iterator>
 
 #include "base/arithmetic.h"
 #include "base/scalar.h"
@@ -146,7 +147,8 @@ void add_with_epilogues(Cases& cases, const Case& plain, const Storage& storage)
     test.expression = terms;
     test.inputs.insert(test.inputs.end(), inputs.begin(), inputs.end());
     test.tolerance = tolerance;
-    cases.push_back(test);
+    // A tolerance of only one kind is for only that kind of result.
+    if (tolerance.absolute > 0 || tolerance.levels == 0) cases.push_back(test);
     if (tolerance.absolute > 0 && tolerance.levels == 0) return;
     const auto last = static_cast<uint8_t>(terms.size() - 1);
     test.expression.insert(
@@ -176,8 +178,22 @@ void add_with_epilogues(Cases& cases, const Case& plain, const Storage& storage)
   add("crossed clamp", {input(0), constant(1), constant(-1), term(kClamp, {0, 1, 2})});
   add("ties", {input(0), input(1), term(kAdd, {0, 1})},
       {floats(shape, storage).filled({0x1p23, -0x1p23 - 4})}, {0x1p-24F, 1});
+  add("reciprocal of one", {input(0), constant(40), term(kMul, {0, 1})}, {}, {1, 3});
+  add("huge factor", {input(0), constant(1e12F), term(kMul, {0, 1})}, {}, {1, 3});
   add("hardswish", {input(0), term(kHardswish, {0})}, {}, {37.5, 11},
       {kRounding, 8 * kRounding, 1});
+  const std::vector<Term> silu = {input(0), term(kSilu, {0})};
+  add("silu", silu, {}, {}, sum_of(2));
+  add("silu", silu, {}, {37.5, -110}, {.levels = 1});
+  add("silu, huge reciprocal", silu, {}, {1e12F, 0}, {.levels = 1});
+  add("silu, int8 residual", with_bytes({term(kSilu, {0}), term(kAdd, {4, 5})}), {bytes},
+      {37.5, 11}, {.levels = 1});
+  const auto leaky = [](const Term& slope) {
+    return std::vector{constant(0), input(0),           term(kLt, {0, 1}, DType::kBool),
+                       slope,       term(kMul, {1, 3}), term(kWhere, {2, 1, 4})};
+  };
+  add("leaky relu", leaky(constant(0.1F)));
+  add("prelu by position", leaky(input(1)), {whole});
   add("gelu", {input(0), term(kGelu, {0})}, {}, {}, sum_of(2));
   add("negation", {input(0), term(kNeg, {0})});
   add("residual", {input(0), input(1), term(kAdd, {0, 1})}, {whole});
@@ -194,8 +210,35 @@ void add_with_epilogues(Cases& cases, const Case& plain, const Storage& storage)
     std::vector<Term> terms = clamp;
     terms.insert(terms.end(), {input(1), term(kMul, {3, 4})});
     add("clamp, factors", terms, {floats(along).broadcast(shape)});
+    add("huge factors", terms, {floats(along).filled({3, 1e30, -1}).broadcast(shape)});
+    add("prelu", leaky(input(1)), {floats(along).broadcast(shape)});
   }
   add("factors throughout", {input(0), input(1), term(kMul, {0, 1})}, {whole});
+}
+
+const Geometry kPointwise = {{1, 1}, {1, 1}, {0, 0, 0, 0}};
+
+// These are large enough for Winograd's method to be chosen.
+void add_winograd_cases(Cases& cases) {
+  cases.push_back(conv({3, 45, 11, 15}, 40, {}, 1, {.is_dynamic = true}, channels_last(3)));
+  cases.push_back(conv({1, 32, 8, 123}, 16, {{3, 3}, {1, 1}, {0, 2, 2, 0}}, 1, {}));
+  cases.push_back(conv({1, 40, 22, 21}, 23, {{3, 3}, {1, 1}, {0, 0, 5, 1}}, 1, {}));
+  // Filters that are not kept, with sums in one part and in two, and inputs in two blocks.
+  cases.push_back(conv({1, 100, 20, 20}, 100, {}, 1, {}));
+  cases.push_back(conv({1, 250, 24, 28}, 36, {}, 1, {}));
+  // The largest sums of one part and of two, and the largest transforms of inputs and of filters.
+  for (const Scheme& scheme : extremes({})) {
+    for (const int64_t channels : {224, 256})
+      cases.push_back(conv({1, channels, 16, 20}, scheme.x[0] < 0 ? 17 : 1, {}, 1, scheme));
+  }
+  const std::vector<double> turns = {127, -128, -128, 127, -128, 127, 127};
+  cases.push_back(conv({1, 48, 16, 16}, 32, {}, 1, {.x = turns, .weights = {-128, 127}}));
+  const Case plain = conv({1, 32, 12, 19}, 24, {}, 1, {});
+  Cases with_epilogues;
+  add_with_epilogues(with_epilogues, plain, channels_last(1));
+  std::ranges::copy_if(with_epilogues, std::back_inserter(cases), [](const Case& test) {
+    return test.name.find("int8") != std::string::npos;
+  });
 }
 
 }  // namespace
@@ -263,6 +306,81 @@ Cases integer_conv2d_cases() {
   Case& flipped = cases.emplace_back(conv({2, 5, 6, 7}, 9, {}, 1, {}));
   flipped.inputs[0] = flipped.inputs[0].flipped(2).flipped(3);
   add_with_epilogues(cases, conv({2, 4, 3, 4}, 42, {}, 2, {}), channels_last(2));
+  for (const int64_t outputs : {13, 32, 47, 75})  // Every width of tile, over many rows.
+    add_with_epilogues(cases, conv({1, 5, 6, 9}, outputs, kPointwise, 1, {}), channels_last(1));
+
+  // Patches: of parts of lines, of several images, and with a piece for each tap.
+  cases.push_back(conv({2, 5, 3, 700}, 7, {{2, 3}, {1, 2}}, 1, dynamic));
+  cases.push_back(conv({2, 8, 9, 170}, 7, {{2, 2}}, 1, dynamic));
+  cases.push_back(conv({9, 8, 7, 6}, 7, {{2, 2}}, 1, dynamic));
+  cases.push_back(conv({2, 6, 9, 11}, 17, dilated_square(3, 12), 1, dynamic));
+  cases.push_back(conv({1, 8, 1, 2000}, 5, {{1, 3}, {1, 1}, {0, 900, 0, 0}, {1, 450}}, 1, {}));
+  cases.push_back(conv({1, 8, 23, 25}, 5, {{2, 2}, {5, 6}, {1, 1, 1, 1}, {1, 4}}, 1, {}));
+
+  for (const int64_t width : {4, 8}) {  // Several groups to a vector.
+    for (const Geometry& window : odd_windows())
+      cases.push_back(conv({2, 3 * width, 7, 9}, 3 * width, window, 3, dynamic));
+    for (const int64_t channels : {16, 40, 64, 104}) {
+      for (const int64_t stride : {1, 2}) {
+        cases.push_back(conv({1, channels, 6, 11}, channels, {{3, 3}, {stride, stride}},
+                             channels / width, {}, channels_last(2)));
+      }
+    }
+  }
+  add_winograd_cases(cases);
+  return cases;
+}
+
+Cases integer_map_cases() {
+  Cases cases;
+  const auto add = [&](const std::string& name, std::vector<Term> terms, float scale,
+                       const std::vector<Operand>& inputs, const Storage& storage) {
+    terms.insert(terms.begin(), {input(0, DType::kI8), constant(scale), constant(-20),
+                                 term(kDequantize, {0, 1, 2})});
+    const auto last = static_cast<uint8_t>(terms.size() - 1);
+    terms.insert(
+        terms.end(),
+        {constant(0.7F / scale), constant(9),
+         term(kQuantize, {last, static_cast<uint8_t>(last + 1), static_cast<uint8_t>(last + 2)},
+              DType::kI8)});
+    const auto view = inputs[0].view().shape();
+    const Shape shape(view.begin(), view.end());
+    const Operand out(DType::kI8, shape, storage);
+    cases.push_back({name + test::text_of(shape), inputs, out, {}, {}, terms});
+    cases.push_back({name + test::text_of(shape) + ", in place",
+                     {inputs.begin() + 1, inputs.end()},
+                     inputs[0],
+                     {},
+                     {},
+                     terms,
+                     {},
+                     true});
+  };
+  const std::vector<Term> prelu = {constant(0), term(kLt, {4, 3}, DType::kBool), input(1),
+                                   term(kMul, {3, 6}), term(kWhere, {5, 3, 7})};
+  for (const Shape& shape : std::vector<Shape>{
+           {2, 72, 29, 27}, {1, 5, 1, 3}, {3, 24, 5, 7}, {1, 531, 1, 1}, {2, 40, 3, 3}}) {
+    for (const Storage& storage : {channels_last(), channels_last(2), Storage()}) {
+      const Operand x = integers(shape, storage);
+      const auto channels = [&] { return floats({1, shape[1], 1, 1}).broadcast(shape); };
+      add("rescaled", {}, 0.02F, {x}, storage);
+      add("prelu", prelu, 0.02F, {x, channels()}, storage);
+      add("gate", {input(1), term(kMul, {3, 4})}, 0.02F,
+          {x, floats({shape[0], shape[1], 1, 1}).with_specials({0, 2, 4}).broadcast(shape)},
+          storage);
+      add("huge gate", {input(1), term(kMul, {3, 4})}, 0.02F,
+          {x, floats({shape[0], shape[1], 1, 1}).filled({1, 1e20, -2}).broadcast(shape)}, storage);
+      for (const float scale : {1.0F, 0.02F}) {
+        add("batch norm", {input(1), term(kMul, {3, 4}), input(2), term(kAdd, {5, 6})}, scale,
+            {x, channels(), channels()}, storage);
+      }
+      add("sum",
+          {input(1, DType::kI8), constant(0.03F), constant(7), term(kDequantize, {4, 5, 6}),
+           term(kAdd, {3, 7}), term(kRelu, {8})},
+          0.02F, {x, integers(shape, channels_last(1))}, storage);
+      add("negation", {term(kNeg, {3})}, 0.02F, {x}, storage);
+    }
+  }
   return cases;
 }
 
@@ -296,7 +414,20 @@ Cases integer_depthwise_conv2d_cases() {
   }
   for (const auto& [shape, window] : dilated_squares())
     cases.push_back(conv(shape, shape[1], window, shape[1], dynamic));
-  for (const Scheme& scheme : extremes(fixed)) {  // Around the most taps that floats can sum.
+  for (const int64_t channels : {9, 32, 40, 64, 90}) {  // Every tile that slides.
+    for (const int64_t size : {3, 5}) {
+      for (const int64_t stride : {1, 2}) {
+        cases.push_back(conv({1, channels, 9, 70}, channels,
+                             {{size, size}, {3 - stride, stride}, {2, 1, 0, 3}}, channels, fixed,
+                             channels_last(stride - 1)));
+      }
+    }
+  }
+  cases.push_back(conv({1, 20, 41, 3}, 20, {}, 20, fixed));
+  cases.push_back(conv({1, 70, 30, 90}, 70, {{2, 6}}, 70, fixed));
+  cases.push_back(conv({1, 20, 9, 30}, 20, {{2, 9}, {1, 3}, {1, 9, 1, 9}, {1, 3}}, 20, fixed));
+  cases.push_back(conv({1, 20, 9, 12}, 20, {{2, 6}, {1, 1}, {9, 99, 9, 99}, {17, 39}}, 20, fixed));
+  for (const Scheme& scheme : extremes(fixed)) {  // Sums that a float32 cannot hold.
     for (const int64_t taps : {1024, 1101}) {
       cases.push_back(
           conv({1, 19, 1, taps + 1}, 19, {{1, taps}, {1, 1}, {0, 0, 0, 1}}, 19, scheme));

@@ -23,6 +23,7 @@ constexpr Suite kSuites[] = {
     {"integer_conv2d", integer_conv2d_cases},
     {"integer_depthwise_conv2d", integer_depthwise_conv2d_cases},
     {"integer_linear", integer_linear_cases},
+    {"integer_map", integer_map_cases},
     {"integer_pool2d", integer_pool2d_cases},
     {"integer_stem_conv2d", integer_stem_conv2d_cases},
     {"inverse_real_fft", inverse_real_fft_cases},

@@ -8,19 +8,11 @@ RUSHLIGHT_BEGIN_ISA
 Step& conv2d(const Op::Conv& op, Planner& planner) {
   if (Step* winograd = plan_winograd(op, planner)) return *winograd;
   if (Step* grouped = plan_narrow_groups(op, planner)) return *grouped;
-  return plan_gemm(op, planner.make<WindowRows<float>>(op), planner);
+  return plan_gemm(op, planner.make<WindowRows>(op), planner);
 }
 
 Step& stem_conv2d(const Op::Conv& op, Planner& planner) {
-  return plan_gemm(op, planner.make<StemRows<float>>(op), planner);
-}
-
-Step& integer_conv2d(const Op::IntegerConv& op, Planner& planner) {
-  return plan_gemm(op, planner.make<WindowRows<int8_t>>(op), planner);
-}
-
-Step& integer_stem_conv2d(const Op::IntegerConv& op, Planner& planner) {
-  return plan_gemm(op, planner.make<StemRows<int8_t>>(op), planner);
+  return plan_gemm(op, planner.make<StemRows>(op), planner);
 }
 
 RUSHLIGHT_END_ISA

@@ -1,35 +1,26 @@
-// The register tiles of a depthwise convolution, and of one whose groups are narrower than a
+// The register tiles of a float depthwise convolution, and of one whose groups are narrower than a
 // vector.
 #pragma once
-
-#include <type_traits>
 
 #include "format/panels.h"
 #include "runtime/cpu/conv/sliding_window.h"
 #include "runtime/cpu/elementwise/post_ops.h"
 #include "runtime/cpu/simd/integers.h"
-#include "runtime/cpu/simd/quantize.h"
 
 RUSHLIGHT_BEGIN_ISA
 
 /// Two output lines share most of their input, so a tile has both if the accumulators fit.
 inline constexpr int kLines = kRegisters >= 32 ? 2 : 1;
 
-/// Up to kLines rows of output pixels, and their channels from `begin` to `end`. The input is float
-/// or int8, and either way the weights and sums are floats.
-template <class T>
+/// Up to kLines rows of output pixels.
 struct DepthwiseBlock {
-  static constexpr bool kIsFloat = std::is_same_v<T, float>;
-
   const Op::Window& window;
-  IndirectionBuffer<T> input;
+  IndirectionBuffer<float> input;
   const float* weights;
   int64_t panel_stride;
-  int64_t begin;  ///< The channel that `out` starts with.
-  int64_t end;
+  int64_t channels;
   int64_t out_stride;
   float* out[kLines];
-  // The int8 kernel does not use these, since it stores raw accumulators in whole tiles.
   int64_t pixels;
   const float* bias;
   PostOps post_ops[kLines];
@@ -40,50 +31,33 @@ struct DepthwiseBlock {
     return weights + channel / kPanelWidth * panel_stride + channel % kPanelWidth;
   }
 
-  template <class Lanes>
-  RUSHLIGHT_INLINE Vec start(const Lanes& lanes, int64_t channel) const {
-    return kIsFloat ? lanes.read(bias + channel) : zeros();
-  }
-
-  template <class Lanes>
-  RUSHLIGHT_INLINE static Vec read(const Lanes& lanes, const T* from) {
-    if constexpr (kIsFloat) {
-      return lanes.read(from);
-    } else {
-      return read_int8(lanes, from);
-    }
-  }
-
   template <int kPixels, class Lanes>
   RUSHLIGHT_INLINE void write(Vec (&acc)[kPixels][1], const Lanes& lanes, int line, int64_t x,
                               int64_t channel) const {
-    if constexpr (kIsFloat) {
-      store_tile(acc, pixels - x, lanes, post_ops[line], out[line], out_stride, x, channel - begin);
-    } else {
-      store_tile(acc, kPixels, AllLanes(), {}, out[line], out_stride, x, channel - begin);
-    }
+    store_tile(acc, pixels - x, lanes, post_ops[line], out[line], out_stride, x, channel);
   }
 };
 
 // One vector of channels of kPixels adjacent outputs, under any window.
-template <int kPixels, class T, class Lanes>
-RUSHLIGHT_INLINE void convolve_any(const DepthwiseBlock<T>& block, int line, int64_t x,
+template <int kPixels, class Lanes>
+RUSHLIGHT_INLINE void convolve_any(const DepthwiseBlock& block, int line, int64_t x,
                                    int64_t channel, const Lanes& lanes) {
   Vec acc[kPixels][1];
   RUSHLIGHT_UNROLL
-  for (auto& sum : acc) sum[0] = block.start(lanes, channel);
+  for (auto& sum : acc) sum[0] = lanes.read(block.bias + channel);
   const Op::Window& window = block.window;
   const int64_t stride = window.strides[1];
   const float* weights = block.weights_of(channel);
-  const T* const* pixels =
+  const float* const* pixels =
       block.input.pixels + line * window.strides[0] * block.input.row_stride + x * stride;
   for (int64_t i = 0; i < window.sizes[0]; ++i, pixels += block.input.row_stride) {
     for (int64_t j = 0; j < window.sizes[1]; ++j, weights += kPanelWidth) {
       const Vec tap = load(weights);
-      const T* const* sources = pixels + j * (block.input.spacing > 1 ? 1 : window.dilations[1]);
+      const float* const* sources =
+          pixels + j * (block.input.spacing > 1 ? 1 : window.dilations[1]);
       RUSHLIGHT_UNROLL
       for (int pixel = 0; pixel < kPixels; ++pixel) {
-        accumulate(acc[pixel][0], block.read(lanes, sources[pixel * stride] + channel), tap);
+        accumulate(acc[pixel][0], lanes.read(sources[pixel * stride] + channel), tap);
       }
     }
   }
@@ -91,10 +65,10 @@ RUSHLIGHT_INLINE void convolve_any(const DepthwiseBlock<T>& block, int line, int
 }
 
 // The channels from `first` on.
-template <int kPixels, class T>
-[[gnu::noinline]] void convolve_any(const DepthwiseBlock<T>& block, int64_t x, int64_t first) {
+template <int kPixels>
+[[gnu::noinline]] void convolve_any(const DepthwiseBlock& block, int64_t x, int64_t first) {
   for (int line = 0; line < block.input.lines; ++line) {
-    for_each_vector(block.end - first, [&](int64_t i, auto lanes) RUSHLIGHT_INLINE_LAMBDA {
+    for_each_vector(block.channels - first, [&](int64_t i, auto lanes) RUSHLIGHT_INLINE_LAMBDA {
       convolve_any<kPixels>(block, line, x, first + i, lanes);
     });
   }
@@ -103,12 +77,11 @@ template <int kPixels, class T>
 // A tile walks the channels of many pixels at once, which hardware prefetchers do not follow. So
 // each cache line of channels fetches its share of the next tile, in the lines that are new to it.
 template <int kPixels, int kSize, int kStride>
-RUSHLIGHT_INLINE void prefetch_next_tile(const DepthwiseBlock<float>& block, int64_t x,
-                                         int64_t channel) {
+RUSHLIGHT_INLINE void prefetch_next_tile(const DepthwiseBlock& block, int64_t x, int64_t channel) {
   constexpr int kColumns = kPixels * kStride;
   constexpr int kShared = kSize - kStride;
   if (channel % kPanelWidth != 0 || block.input.spacing > 1) return;
-  const int64_t offset = (block.end + channel) * kColumns * int64_t{sizeof(float)};
+  const int64_t offset = (block.channels + channel) * kColumns * int64_t{sizeof(float)};
   for (int i = kShared; i < kShared + kLines * kStride; ++i) {
     const float* first = block.input.pixels[i * block.input.row_stride + x * kStride + kShared];
     RUSHLIGHT_UNROLL
@@ -120,18 +93,17 @@ RUSHLIGHT_INLINE void prefetch_next_tile(const DepthwiseBlock<float>& block, int
 // The same as convolve_any for every line at once, under a known square window: each input is
 // loaded once for all the outputs that it feeds. If `kIsGrouped`, each input of a group in turn
 // fills the group's lanes.
-template <int kPixels, int kSize, int kStride, bool kIsGrouped, class T, class Lanes>
-RUSHLIGHT_INLINE void convolve_square(const DepthwiseBlock<T>& block, int64_t x, int64_t channel,
+template <int kPixels, int kSize, int kStride, bool kIsGrouped, class Lanes>
+RUSHLIGHT_INLINE void convolve_square(const DepthwiseBlock& block, int64_t x, int64_t channel,
                                       const Lanes& lanes) {
-  if constexpr (DepthwiseBlock<T>::kIsFloat)
-    prefetch_next_tile<kPixels, kSize, kStride>(block, x, channel);
+  prefetch_next_tile<kPixels, kSize, kStride>(block, x, channel);
   Vec acc[kLines][kPixels][1];
-  const Vec bias = block.start(lanes, channel);
+  const Vec bias = lanes.read(block.bias + channel);
   RUSHLIGHT_UNROLL
   for (int n = 0; n < kLines * kPixels; ++n) acc[n / kPixels][n % kPixels][0] = bias;
 
   const float* weights = block.weights_of(channel);
-  const T* const* pixels = block.input.pixels + x * kStride;
+  const float* const* pixels = block.input.pixels + x * kStride;
   const int depth = kIsGrouped ? block.group_width : 1;
   // Input line i, for the output lines from kFirst up to kEnd.
   const auto add_line = [&]<int kFirst, int kEnd>(int i) RUSHLIGHT_INLINE_LAMBDA {
@@ -144,7 +116,7 @@ RUSHLIGHT_INLINE void convolve_square(const DepthwiseBlock<T>& block, int64_t x,
       }
       RUSHLIGHT_UNROLL
       for (int column = 0; column < (kPixels - 1) * kStride + kSize; ++column) {
-        Vec value = block.read(lanes, pixels[column] + channel);
+        Vec value = lanes.read(pixels[column] + channel);
         if constexpr (kIsGrouped) value = spread_in_groups(value, depth, k);
         RUSHLIGHT_UNROLL
         for (int n = kFirst * kSize; n < kEnd * kSize; ++n) {
@@ -168,10 +140,10 @@ RUSHLIGHT_INLINE void convolve_square(const DepthwiseBlock<T>& block, int64_t x,
   }
 }
 
-template <int kPixels, int kSize, int kStride, bool kIsGrouped = false, class T>
-void convolve_square(const DepthwiseBlock<T>& block, int64_t x, int64_t channel) {
-  const int64_t channels = block.end;
-  if constexpr (kHasLaneMasks && DepthwiseBlock<T>::kIsFloat) {
+template <int kPixels, int kSize, int kStride, bool kIsGrouped = false>
+void convolve_square(const DepthwiseBlock& block, int64_t x, int64_t channel) {
+  const int64_t channels = block.channels;
+  if constexpr (kHasLaneMasks) {
     for (; channel < channels; channel += kLanes) {
       convolve_square<kPixels, kSize, kStride, kIsGrouped>(
           block, x, channel, FirstLanes(std::min<int64_t>(kLanes, channels - channel)));
@@ -184,9 +156,8 @@ void convolve_square(const DepthwiseBlock<T>& block, int64_t x, int64_t channel)
   }
 }
 
-template <class T>
 struct DepthwiseKernel {
-  using Function = void (*)(const DepthwiseBlock<T>& block, int64_t x, int64_t first_channel);
+  using Function = void (*)(const DepthwiseBlock& block, int64_t x, int64_t first_channel);
   static constexpr int kNarrowPixels = 5;
 
   int64_t lines;
@@ -214,18 +185,18 @@ struct DepthwiseKernel {
 };
 
 template <int kPixels, int kStride>
-inline constexpr DepthwiseKernel<float> kGroupedKernel = {
+inline constexpr DepthwiseKernel kGroupedKernel = {
     kLines, kPixels, convolve_square<kPixels, 3, kStride, true>,
-    convolve_square<DepthwiseKernel<float>::kNarrowPixels, 3, kStride, true>};
+    convolve_square<DepthwiseKernel::kNarrowPixels, 3, kStride, true>};
 
-template <class T, int kPixels>
-DepthwiseKernel<T> kernel_of_width(const Op::Window& window, int64_t spacing, bool is_grouped) {
+template <int kPixels>
+DepthwiseKernel kernel_of_width(const Op::Window& window, int64_t spacing, bool is_grouped) {
   const auto is = [&](int64_t size, int64_t stride) {
     return window.sizes[0] == size && window.sizes[1] == size && window.strides[0] == stride &&
            window.strides[1] == stride && window.dilations[0] == spacing &&
            window.dilations[1] == spacing;
   };
-  if constexpr (kHasLaneMasks && DepthwiseBlock<T>::kIsFloat) {
+  if constexpr (kHasLaneMasks) {
     if (is_grouped && is(3, 1)) return kGroupedKernel<kPixels, 1>;
     if (is_grouped && is(3, 2)) return kGroupedKernel<kPixels, 2>;
   }
@@ -239,8 +210,8 @@ DepthwiseKernel<T> kernel_of_width(const Op::Window& window, int64_t spacing, bo
 }
 
 /// For some windows in groups there is none, and its function is null.
-template <class T>
-DepthwiseKernel<T> choose_kernel(const Op::Window& window, int64_t width, bool is_grouped = false) {
+inline DepthwiseKernel choose_kernel(const Op::Window& window, int64_t width,
+                                     bool is_grouped = false) {
   // A dilated window is a dense one among the pixels that it spans, if those fill a tile.
   const int64_t dilation = window.dilations[1];
   const bool is_spaced = window.strides[0] == 1 && window.strides[1] == 1 &&
@@ -249,8 +220,8 @@ DepthwiseKernel<T> choose_kernel(const Op::Window& window, int64_t width, bool i
   width = ceil_div(width, spacing);
   // Eight accumulators hide the FMA latency. Seven nearly do, and may divide a line better.
   const bool prefers_seven = round_up(width, 7) < round_up(width, 8);
-  DepthwiseKernel<T> kernel = prefers_seven ? kernel_of_width<T, 7>(window, spacing, is_grouped)
-                                            : kernel_of_width<T, 8>(window, spacing, is_grouped);
+  DepthwiseKernel kernel = prefers_seven ? kernel_of_width<7>(window, spacing, is_grouped)
+                                         : kernel_of_width<8>(window, spacing, is_grouped);
   kernel.spacing = spacing;
   return kernel;
 }

@@ -237,15 +237,27 @@ void pool_integer_run(const Op::Pooling& op, const PixelRun& run,
   const int64_t counted_lines = counted_taps(op, 0, run.y, x.sizes[2]);
   IntegerWindow window = {input.pixels, input.row_stride, op.window.sizes[0], op.window.sizes[1],
                           op.window.dilations[1]};
-  for (int64_t at = run.x; at < run.x + run.count; ++at, window.pixels += op.window.strides[1]) {
-    int8_t* to = out.as<int8_t>() + run.batch * out.strides[0] + run.y * out.strides[2] +
-                 at * out.strides[3];
-    if (op.combiner == Combiner::kMax) {
-      for_each_piece<4 * kLanes>(channels, [&]<int kCount>(int64_t first) RUSHLIGHT_INLINE_LAMBDA {
-        window.write_max<kCount>(first, to + first);
-      });
-      continue;
-    }
+  const int64_t step = op.window.strides[1], out_step = out.strides[3];
+  int8_t* to =
+      out.as<int8_t>() + run.batch * out.strides[0] + run.y * out.strides[2] + run.x * out_step;
+  if (op.combiner == Combiner::kMax) {
+    return for_each_piece<4 * kLanes>(
+        channels, [&]<int kCount>(int64_t first) RUSHLIGHT_INLINE_LAMBDA {
+          const auto write_run = [&, count = run.count](IntegerWindow each)
+                                     RUSHLIGHT_INLINE_LAMBDA {
+                                       for (int64_t i = 0; i < count; ++i, each.pixels += step)
+                                         each.write_max<kCount>(first, to + i * out_step + first);
+                                     };
+          // The loops over the commonest windows are unrolled.
+          const bool is_square = window.height == window.width && window.dilation == 1;
+          if (is_square && window.width == 2)
+            return write_run({window.pixels, window.row_stride, 2, 2, 1});
+          if (is_square && window.width == 3)
+            return write_run({window.pixels, window.row_stride, 3, 3, 1});
+          write_run(window);
+        });
+  }
+  for (int64_t at = run.x; at < run.x + run.count; ++at, window.pixels += step, to += out_step) {
     const int64_t taps = counted_lines * counted_taps(op, 1, at, x.sizes[3]);
     const float factor =
         static_cast<float>(op.ratio) / static_cast<float>(op.divisor != 0 ? op.divisor : taps);
@@ -259,8 +271,8 @@ void pool_integer_run(const Op::Pooling& op, const PixelRun& run,
 }  // namespace
 
 Step& integer_pool2d(const Op::IntegerPool& op, Planner& planner) {
-  const Padding<int8_t> padding = {
-      static_cast<int8_t>(op.combiner == Combiner::kMax ? INT8_MIN : op.zero_point)};
+  const auto padding =
+      static_cast<int8_t>(op.combiner == Combiner::kMax ? INT8_MIN : op.zero_point);
   const auto& sliding = planner.make<SlidingWindow<int8_t>>(op, 1, 1, padding, planner.scratch);
   return sliding.plan(planner, [&op](const PixelRun& run, const IndirectionBuffer<int8_t>& input,
                                      Scratch&) { pool_integer_run(op, run, input); });
@@ -269,9 +281,8 @@ Step& integer_pool2d(const Op::IntegerPool& op, Planner& planner) {
 Step& pool2d(const Op::Pool& op, Planner& planner) {
   if (op.x.sizes[1] > 1 && (op.x.strides[1] != 1 || op.out.strides[1] != 1))
     return planner.make<PlanarPool>(op, planner);
-  const Padding<float> padding = {float_padding(op)};
   const auto& sliding =
-      planner.make<SlidingWindow<float>>(op, 1, kPixels, padding, planner.scratch);
+      planner.make<SlidingWindow<float>>(op, 1, kPixels, float_padding(op), planner.scratch);
   return sliding.plan(planner, [&op](const PixelRun& run, const IndirectionBuffer<float>& input,
                                      Scratch&) {
     pool_floats(op, run, input, op.x.sizes[1], line_of(op.out, run.batch, run.y).from(run.x, 0));

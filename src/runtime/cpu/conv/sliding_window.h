@@ -26,8 +26,8 @@ class SlidingWindow {
   /// edge. With vertical dilation, `lines` must be 1, unless the window has unit strides and
   /// `spacing` is its dilation both ways. Then a buffer has outputs and inputs that far apart,
   /// among which the window is dense.
-  SlidingWindow(const auto& op, int64_t lines, int64_t tile, Padding<T> padding,
-                ScratchLayout& layout, int64_t spacing = 1)
+  SlidingWindow(const auto& op, int64_t lines, int64_t tile, T padding, ScratchLayout& layout,
+                int64_t spacing = 1)
       : x_(op.x),
         out_(op.out),
         window_(op.window),
@@ -51,13 +51,11 @@ class SlidingWindow {
     const auto sliding = [=, this](Range items, Scratch& scratch) {
       const T** table = table_.in(scratch);
       T* padding = padding_pixel_.in(scratch);
+      std::fill_n(padding, x_.sizes[1], padding_);
       for (int64_t index = items.begin; index < items.end; ++index) {
         const int64_t x = start_of(index % runs, longest_run_);
         const PixelRun run = {index / runs / bands, start_of(index / runs % bands, lines_), x,
                               std::min(longest_run_, ceil_div(width - x, spacing_))};
-        if (index == items.begin || index % (runs * bands) == 0) {
-          std::fill_n(padding, x_.sizes[1], padding_.of(run.batch));
-        }
         if (x >= width || run.y >= out_.sizes[2]) continue;
         const int64_t row_stride = input_columns(round_up(run.count, tile_));
         for (int64_t i = 0; i < input_lines_; ++i) {
@@ -91,7 +89,7 @@ class SlidingWindow {
   int64_t tile_;
   int64_t spacing_;
   int64_t longest_run_;
-  Padding<T> padding_;
+  T padding_;
   ScratchLayout::Part<const T*> table_;
   ScratchLayout::Part<T> padding_pixel_;
 };

@@ -70,10 +70,34 @@ RUSHLIGHT_INLINE int64_t copy_vectors(const Word* from, int64_t stride, Word* to
   return done;
 }
 
+// Rows of kPiece bytes or more, in pieces of which the last may overlap the one before.
+template <int kPiece>
+void copy_short_rows(Matrix<const std::byte> from, Matrix<std::byte> to, int64_t rows,
+                     int64_t bytes) {
+  for (int64_t row = 0; row < rows; ++row) {
+    const std::byte* source = from.data + row * from.row_stride;
+    std::byte* target = to.data + row * to.row_stride;
+    for (int64_t i = 0; i < bytes - kPiece; i += kPiece)
+      std::memcpy(target + i, source + i, kPiece);
+    std::memcpy(target + bytes - kPiece, source + bytes - kPiece, kPiece);
+  }
+}
+
 template <class Word>
 [[gnu::noinline]] void copy_words(Matrix<const Word> from, Matrix<Word> to, int64_t rows,
                                   int64_t columns) {
   const bool is_dense = from.column_stride == 1 && to.column_stride == 1;
+  // For the channels of a pixel, a call of memcpy would cost more than the copy.
+  constexpr auto kSize = static_cast<int64_t>(sizeof(Word));
+  if (is_dense && columns * kSize >= 16 && columns * kSize <= 256) {
+    return (columns * kSize < 32
+                ? copy_short_rows<16>
+                : copy_short_rows<32>)({reinterpret_cast<const std::byte*>(from.data),
+                                        from.row_stride * kSize, 1},
+                                       {reinterpret_cast<std::byte*>(to.data),
+                                        to.row_stride * kSize, 1},
+                                       rows, columns * kSize);
+  }
   const int64_t band = from.row_stride == 1 && from.column_stride > 1 ? kBand : columns;
   for (int64_t first = 0; first < columns; first += band) {
     const int64_t count = std::min(band, columns - first);

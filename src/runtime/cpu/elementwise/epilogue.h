@@ -2,15 +2,15 @@
 // registers. Anything else is applied to each block of the output while it is still cached.
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <span>
 
+#include "runtime/cpu/elementwise/activation.h"
 #include "runtime/cpu/elementwise/evaluator.h"
 #include "runtime/cpu/loop_nest.h"
 
 RUSHLIGHT_BEGIN_ISA
-
-enum class Activation : uint8_t { kNone, kClamp, kHardswish, kLeaky };
 
 /// The part of an epilogue that post_ops.h applies to the accumulators before they are stored.
 struct PostOps {
@@ -22,26 +22,26 @@ struct PostOps {
   const float* slopes = nullptr;  ///< Or a slope for each column.
 };
 
-/// The constant operands of a `quantize` or a `dequantize`.
-struct QuantParams {
-  float factor = 1;
-  float zero_point = 0;
-};
-
-/// An epilogue that needs no Evaluator: post-ops, then a unary function or a `quantize`. In a float
-/// layer another residual or a gate may follow, and a `quantize` may have factors before it. Each
-/// part is optional.
+/// A float layer's epilogue that needs no Evaluator: post-ops, a unary function, and then another
+/// residual or a gate. Each part is optional.
 struct EpiloguePattern {
-  PostOps post_ops;                      ///< Its `residual` is null.
-  int64_t residual = 0;                  ///< The residual's input number, or 0 for none.
-  std::optional<QuantParams> from_int8;  ///< Of the residual.
+  PostOps post_ops;      ///< Its `residual` is null.
+  int64_t residual = 0;  ///< The residual's input number, or 0 for none.
   const Term* function = nullptr;
-  int64_t factors = 0;  ///< The input with a factor for each channel, or 0 for none.
-  std::optional<QuantParams> to_int8;
   int64_t slopes = 0;      ///< The input with a leaky ReLU's slopes, or 0 for none.
   int64_t last_input = 0;  ///< The input that is added or multiplied last, or 0 for none.
   ScalarOp last_op = ScalarOp::kAdd;
 };
+
+/// Whether `term` is an epilogue's input 0, which holds the accumulators.
+inline bool is_sum(const Term* term) {
+  return term->op == ScalarOp::kInput && term->immediate.integer() == 0;
+}
+
+/// Whether `apply_in_place` can finish an epilogue with `term`.
+inline bool is_unary_function(const Term& term) {
+  return info_of(term.op).arity == 1 && term.op != ScalarOp::kCast;
+}
 
 /// The top left corner of a block in the output, and in each of the epilogue's other inputs.
 struct OutputBlock {
@@ -64,16 +64,24 @@ class Epilogue {
   /// In an image, the block whose rows are the pixels from (`y`, `x`) rightwards, `spacing` apart.
   OutputBlock pixels(int64_t batch, int64_t y, int64_t x, int64_t channel,
                      int64_t spacing = 1) const;
+  /// Whether such a block may go on from the end of one line to the start of the next.
+  bool has_even_pixels() const {
+    return std::ranges::all_of(tensors(), [&](const TensorView* tensor) {
+      return tensor->strides[2] == tensors_[0]->sizes[3] * tensor->strides[3];
+    });
+  }
+  /// Moves a block down.
+  void advance(OutputBlock& block, int64_t rows) const;
 
   /// A kernel applies this to a block as it stores it, and then calls `complete`.
   PostOps post_ops(const OutputBlock& block) const;
   /// The stride along `dim` of the residual in those post-ops.
   int64_t residual_stride(int dim) const {
-    return suits_floats() ? tensors_[pattern_->residual]->strides[dim] : 0;
+    return pattern_ ? tensors_[pattern_->residual]->strides[dim] : 0;
   }
   /// Whether `complete` has nothing to do.
   bool is_all_post_ops() const {
-    return suits_floats() && pattern_->function == nullptr && pattern_->last_input == 0;
+    return pattern_ && pattern_->function == nullptr && pattern_->last_input == 0;
   }
   void complete(const OutputBlock& block, int64_t rows, int64_t columns, Scratch& scratch) const;
 
@@ -83,17 +91,15 @@ class Epilogue {
   void apply(const Plane& sums, OutputBlock block, int64_t rows, int64_t columns,
              Scratch& scratch) const;
 
-  const std::optional<EpiloguePattern>& pattern() const { return pattern_; }
+  /// Whether the channels of one of the further inputs are adjacent, and whether it also varies
+  /// only with the channel.
+  bool is_dense(int64_t input) const { return tensors_[input]->strides[channel_dim_] == 1; }
+  bool is_per_channel(int64_t input) const;
 
  private:
-  std::optional<EpiloguePattern> match_pattern(bool is_float_layer) const;
+  std::optional<EpiloguePattern> match_pattern() const;
   // The number of the input that `term` is, if its channels are adjacent, or else 0.
   int64_t dense_input(const Term& term) const;
-  // The same, if it also varies only with the channel.
-  int64_t channel_input(const Term& term) const;
-  const Term* leaky_slope(const Term& term) const;
-  // Whether the epilogue matches the pattern and has no int8 in it.
-  bool suits_floats() const { return pattern_ && !pattern_->from_int8 && !pattern_->to_int8; }
 
   ExpressionView terms_;
   Evaluator evaluator_;

@@ -30,6 +30,45 @@ RUSHLIGHT_INLINE void add_to_acc(Vec (&acc)[kRows][kVectors], int64_t rows, cons
                    RUSHLIGHT_INLINE_LAMBDA { sum = sum + lanes.read(terms + offset); });
 }
 
+template <int kRows, int kVectors, class Function>
+RUSHLIGHT_INLINE void for_each_value(Vec (&acc)[kRows][kVectors], const Function& function) {
+  RUSHLIGHT_UNROLL
+  for (int i = 0; i < kRows * kVectors; ++i) function(acc[i / kVectors][i % kVectors]);
+}
+
+template <int kRows, int kVectors>
+RUSHLIGHT_INLINE void clamp_acc(Vec (&acc)[kRows][kVectors], float low, float high) {
+  const Vec lows = splat(low), highs = splat(high);
+  for_each_value(acc, [&](Vec& sum) RUSHLIGHT_INLINE_LAMBDA { sum = clamp(sum, lows, highs); });
+}
+
+template <int kRows, int kVectors>
+RUSHLIGHT_INLINE void apply_hardswish(Vec (&acc)[kRows][kVectors]) {
+  // Volatile, or GCC would hoist these out of the K loop and spill accumulators to hold them.
+  static const volatile float kConstants[] = {3, 0, 6, 1.0F / 6};
+  const Vec three = splat(kConstants[0]), zero = splat(kConstants[1]);
+  const Vec six = splat(kConstants[2]), sixth = splat(kConstants[3]);
+  for_each_value(acc, [&](Vec& sum) RUSHLIGHT_INLINE_LAMBDA {
+    sum = sum * (clamp(sum + three, zero, six) * sixth);
+  });
+}
+
+/// With a slope for each column, or `only` if `slopes` is null.
+template <int kRows, int kVectors, class Lanes>
+RUSHLIGHT_INLINE void apply_leaky(Vec (&acc)[kRows][kVectors], const Lanes& last, float only,
+                                  const float* slopes) {
+  static const volatile float kZero = 0;
+  const Vec zero = splat(kZero);
+  RUSHLIGHT_UNROLL
+  for (int v = 0; v < kVectors; ++v) {
+    const Vec slope = slopes == nullptr  ? splat(only)
+                      : v < kVectors - 1 ? load(slopes + v * kLanes)
+                                         : last.read(slopes + v * kLanes);
+    RUSHLIGHT_UNROLL
+    for (auto& sums : acc) sums[v] = select(zero < sums[v], sums[v], sums[v] * slope);
+  }
+}
+
 /// Applies the post-ops to a tile, and stores its first `rows` rows at `row` and `column`.
 template <int kRows, int kVectors, class Lanes>
 RUSHLIGHT_INLINE void store_tile(Vec (&acc)[kRows][kVectors], int64_t rows, const Lanes& last,
@@ -40,31 +79,12 @@ RUSHLIGHT_INLINE void store_tile(Vec (&acc)[kRows][kVectors], int64_t rows, cons
                post_ops.residual_stride);
   }
   if (post_ops.activation == Activation::kClamp) {
-    const Vec low = splat(post_ops.low);
-    const Vec high = splat(post_ops.high);
-    for_each_acc(acc, kRows, 0, last, [&](Vec& sum, int64_t, const auto&) RUSHLIGHT_INLINE_LAMBDA {
-      sum = clamp(sum, low, high);
-    });
+    clamp_acc(acc, post_ops.low, post_ops.high);
   } else if (post_ops.activation == Activation::kHardswish) {
-    // Volatile, or GCC would hoist these out of the K loop and spill accumulators to hold them.
-    static const volatile float kConstants[] = {3, 0, 6, 1.0F / 6};
-    const Vec three = splat(kConstants[0]), zero = splat(kConstants[1]);
-    const Vec six = splat(kConstants[2]), sixth = splat(kConstants[3]);
-    for_each_acc(acc, kRows, 0, last, [&](Vec& sum, int64_t, const auto&) RUSHLIGHT_INLINE_LAMBDA {
-      sum = sum * (clamp(sum + three, zero, six) * sixth);
-    });
+    apply_hardswish(acc);
   } else if (post_ops.activation == Activation::kLeaky) {
-    static const volatile float kZero = 0;
-    const Vec zero = splat(kZero);
-    RUSHLIGHT_UNROLL
-    for (int v = 0; v < kVectors; ++v) {
-      const float* slopes = post_ops.slopes;
-      const Vec slope = slopes == nullptr  ? splat(post_ops.low)
-                        : v < kVectors - 1 ? load(slopes + column + v * kLanes)
-                                           : last.read(slopes + column + v * kLanes);
-      RUSHLIGHT_UNROLL
-      for (auto& sums : acc) sums[v] = select(zero < sums[v], sums[v], sums[v] * slope);
-    }
+    apply_leaky(acc, last, post_ops.low,
+                post_ops.slopes != nullptr ? post_ops.slopes + column : nullptr);
   }
   out += row * out_stride + column;
   for_each_acc(acc, rows, out_stride, last,

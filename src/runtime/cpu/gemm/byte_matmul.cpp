@@ -8,6 +8,7 @@
 #include "runtime/cpu/gemm/driver.h"
 #include "runtime/cpu/gemm/matrices.h"
 #include "runtime/cpu/gemm/micro_kernels.h"
+#include "runtime/cpu/gemm/packed_lhs.h"
 #include "runtime/cpu/loop_nest.h"
 
 RUSHLIGHT_BEGIN_ISA
@@ -62,18 +63,6 @@ void pack_dot_panel(Matrix<const uint8_t> from, int64_t depth, int64_t columns, 
   }
 }
 
-const IntegerMicroKernel& cheapest_for_bytes(int64_t rows, const Planner& planner) {
-  const IntegerMicroKernel* best = integer_micro_kernels().data();  // It suits any call.
-  for (const IntegerMicroKernel& kernel : integer_micro_kernels()) {
-    const MicroKernel& traits = kernel.traits;
-    if (planner.has(traits.needs) && traits.weight.layouts.lists(Layout::kDotPanels) &&
-        rows >= traits.min_rows && rows <= traits.max_rows && traits.cost < best->traits.cost) {
-      best = &kernel;
-    }
-  }
-  return *best;
-}
-
 // Each block ends in an extra row of zeros. Its sums are what the micro-kernel's input bias adds to
 // those of every row.
 class ByteMatmul final : public GemmDriver {
@@ -87,15 +76,13 @@ class ByteMatmul final : public GemmDriver {
     batches_.add_leading(last - 1);
     plan({batches_.count(), op.out.sizes[last - 1], 1, op.out.sizes[last]},
          {kernel_.traits.mr, kMinBlock, kMaxBlock, kIntegerStrip, kIntegerStrip}, planner);
-    gemm_.depth = gemm_.span_depth = round_up(depth_, kLaneDepth);
+    gemm_.lines = gemm_.run_lines = gemm_.span_lines = ceil_div(depth_, kLaneDepth);
     gemm_.spans = 1;
-    gemm_.plane = round_up<int64_t>(gemm_.depth, kVectorBytes);
-    gemm_.lhs_stride = kernel_.planes * gemm_.plane;
-    gemm_.panel_stride = gemm_.depth * kPanelWidth;
-    const int64_t rows = max_block_rows() + 1;
-    lhs_ = planner.scratch.add<int8_t>(rows * gemm_.lhs_stride);
-    rhs_ = planner.scratch.add<uint8_t>(kIntegerStrip * gemm_.depth);
-    repacked_rhs_ = planner.scratch.add<int8_t>(2 * kIntegerStrip * gemm_.depth);
+    gemm_.panel_stride = row_bytes() * kPanelWidth;
+    const int64_t rows = max_block_rows() + 1 + kMaxIntegerTileRows;
+    lhs_ = PackedLhs(kernel_, rows, gemm_.lines, rows * row_bytes(), planner.scratch);
+    rhs_ = planner.scratch.add<uint8_t>(kIntegerStrip * row_bytes());
+    repacked_rhs_ = planner.scratch.add<int8_t>(2 * kIntegerStrip * row_bytes());
     offsets_ = planner.scratch.add<int32_t>(rows);
     column_offsets_ = planner.scratch.add<int32_t>(kIntegerStrip);
     sums_ = planner.scratch.add<int32_t>(rows * kIntegerStrip);
@@ -106,9 +93,11 @@ class ByteMatmul final : public GemmDriver {
   static constexpr int64_t kMinBlock = 96;
   static constexpr int64_t kMaxBlock = 384;
 
+  int64_t row_bytes() const { return gemm_.lines * kLaneDepth; }
+
   IntegerGemm gemm_in(const Scratch& scratch) const {
     IntegerGemm gemm = gemm_;
-    gemm.lhs = lhs_.in(scratch);
+    lhs_.attach(gemm, scratch);
     gemm.offsets = offsets_.in(scratch);
     gemm.rhs = reinterpret_cast<const int8_t*>(rhs_.in(scratch));
     gemm.column_offsets = column_offsets_.in(scratch);
@@ -117,17 +106,19 @@ class ByteMatmul final : public GemmDriver {
   }
 
   void pack_lhs(const RowBlock& block, int64_t /*group*/, Scratch& scratch) const override {
-    const IntegerGemm gemm = gemm_in(scratch);
     const Matrix<int8_t> a =
         matrix_of<int8_t>(op_.a, batches_.offsets(block.batch)[1]).from(block.first, 0);
-    const int64_t bytes = (block.rows + 1) * gemm.lhs_stride;
-    std::memset(gemm.lhs, 0, bytes);
-    copy_plane({a.data, a.row_stride, a.column_stride}, {gemm.lhs, gemm.lhs_stride, 1}, DType::kI8,
+    int8_t* const lhs = lhs_.bytes(scratch);
+    const int64_t rows = block.rows + 1;
+    const int64_t bytes = rows * row_bytes();
+    std::memset(lhs, 0, bytes);
+    copy_plane({a.data, a.row_stride, a.column_stride}, {lhs, row_bytes(), 1}, DType::kI8,
                block.rows, depth_);
-    const Ints bias = splat_ints(kernel_.input_bias * 0x0101'0101U);
-    for (int64_t i = 0; i < bytes; i += kVectorBytes)
-      store_ints(load_ints(gemm.lhs + i) ^ bias, gemm.lhs + i);
-    if (kernel_.pack_lhs != nullptr) kernel_.pack_lhs(gemm, block.rows + 1);
+    copy_biased(lhs, bytes, kernel_.input_bias, lhs);
+    fill_evenly(lhs_.rows(scratch), rows, lhs, row_bytes());
+    fill_evenly(lhs_.line_starts(scratch), gemm_.lines, 0, kLaneDepth);
+    lhs_.finish(rows, bytes, scratch);
+    if (kernel_.sum_rows != nullptr) kernel_.sum_rows(gemm_in(scratch), rows);
   }
 
   void multiply_strip(const RowBlock& block, const Strip& strip, Scratch& scratch) const override {
@@ -135,7 +126,7 @@ class ByteMatmul final : public GemmDriver {
     const int64_t width = strip.width();
     for (int64_t first = 0; first < width; first += kPanelWidth) {
       pack_dot_panel(matrix_of<const uint8_t>(op_.b, at[2]).from(0, strip.begin + first), depth_,
-                     std::min(kPanelWidth, width - first), rhs_.in(scratch) + first * gemm_.depth);
+                     std::min(kPanelWidth, width - first), rhs_.in(scratch) + first * row_bytes());
     }
     IntegerGemm gemm = gemm_in(scratch);
     // There is nothing to prefetch, but an unmapped address would cost a page walk each time.
@@ -161,7 +152,8 @@ class ByteMatmul final : public GemmDriver {
   const IntegerMicroKernel& kernel_;
   IntegerGemm gemm_ = {};
   ScratchLayout::Part<uint8_t> rhs_;
-  ScratchLayout::Part<int8_t> lhs_, repacked_rhs_;
+  PackedLhs lhs_;
+  ScratchLayout::Part<int8_t> repacked_rhs_;
   ScratchLayout::Part<int32_t> offsets_, column_offsets_, sums_;
 };
 

@@ -1,9 +1,8 @@
-// A convolution as an indirect GEMM, whose rows are the pixels under each window.
+// A float convolution as an indirect GEMM, whose rows are the pixels under each window.
 #pragma once
 
 #include <algorithm>
 #include <cstring>
-#include <utility>
 
 #include "base/arithmetic.h"
 #include "format/panels.h"
@@ -14,40 +13,34 @@
 
 RUSHLIGHT_BEGIN_ISA
 
-/// The pixels under the window are read in place, and taps in the padding read a filler. Each tap
+/// The pixels under the window are read in place, and taps in the padding read zeros. Each tap
 /// is a run, unless that would be short and a line of the window is contiguous: then that line is
 /// one run, which is copied where it lies partly in the padding.
-template <class T>
-class WindowRows final : public LhsSource<T> {
+class WindowRows final : public LhsSource {
  public:
-  explicit WindowRows(const Op::Layer& op)
-      : x_(op.x), out_(op.out), window_(op.window), padding_(padding_of<T>(op)) {
+  explicit WindowRows(const Op::Layer& op) : x_(op.x), out_(op.out), window_(op.window) {
     constexpr int64_t kShortRun = 48;
     const int64_t channels = op.weight.sizes[1];
     const bool joins = channels <= kShortRun && op.groups == 1 && window_.dilations[1] == 1 &&
                        x_.strides[3] == channels &&
                        channels % lane_depth(op.weight.layout, op.weight.dtype) == 0;
     taps_in_run_ = joins ? window_.sizes[1] : 1;
-    this->segments = window_.sizes[0] * window_.sizes[1] / taps_in_run_;
-    this->length = channels * taps_in_run_;
+    segments = window_.sizes[0] * window_.sizes[1] / taps_in_run_;
+    length = channels * taps_in_run_;
   }
 
   int64_t buffer_size(int64_t rows) const override {
-    const int64_t images = rows / (out_.sizes[2] * out_.sizes[3]) + 2;
     // At each end of a line, a run can be cut at as many places as it has taps after the first.
     const int64_t lines = rows / out_.sizes[3] + 2;
     const int64_t cut_rows = std::min(rows, lines * 2 * (taps_in_run_ - 1));
-    return padding_size() * (padding_.varies() ? images : 1) + cut_rows * this->depth();
+    return padding_size() + cut_rows * depth();
   }
 
-  void locate(int64_t first, int64_t count, const T** table, T* buffer) const override {
-    const T* padding = nullptr;
+  void locate(int64_t first, int64_t count, const float** table, float* buffer) const override {
+    const float* const padding = buffer;
+    buffer = std::fill_n(buffer, padding_size(), 0.0F);
     for_each_run(out_, first, count, [&](const PixelRun& run, int64_t done) {
-      if (done == 0 || (run.y == 0 && padding_.varies())) {
-        padding = buffer;
-        buffer = std::fill_n(buffer, padding_size(), padding_.of(run.batch));
-      }
-      const T** entries = table + done;
+      const float** entries = table + done;
       for (int64_t i = 0; i < window_.sizes[0]; ++i) {
         const int64_t y = window_.source(0, run.y, i);
         for (int64_t j = 0; j < window_.sizes[1]; j += taps_in_run_, entries += count) {
@@ -69,10 +62,10 @@ class WindowRows final : public LhsSource<T> {
   }
 
   // Points the entries of the runs that cross an edge of input line `y` at padded copies.
-  T* copy_cut_runs(const PixelRun& run, int64_t y, const T** entries, T* buffer) const {
+  float* copy_cut_runs(const PixelRun& run, int64_t y, const float** entries, float* buffer) const {
     const int64_t channels = x_.sizes[1];
     const int64_t width = x_.sizes[3];
-    const T* line = x_.as<T>() + run.batch * x_.strides[0] + y * x_.strides[2];
+    const float* line = x_.as<float>() + run.batch * x_.strides[0] + y * x_.strides[2];
     const auto copy_if_cut = [&](int64_t n) {
       const int64_t x = window_.source(1, run.x + n, 0);
       const int64_t begin = std::max<int64_t>(x, 0);
@@ -80,9 +73,9 @@ class WindowRows final : public LhsSource<T> {
       if (end - begin == taps_in_run_) return false;
       if (begin >= end) return true;
       entries[n] = buffer;
-      std::fill_n(buffer, this->length, padding_.of(run.batch));
+      std::fill_n(buffer, length, 0.0F);
       std::copy(line + begin * channels, line + end * channels, buffer + (begin - x) * channels);
-      buffer += this->length;
+      buffer += length;
       return true;
     };
     int64_t left = 0;
@@ -94,24 +87,21 @@ class WindowRows final : public LhsSource<T> {
   const TensorView& x_;
   const TensorView& out_;
   const Op::Window& window_;
-  Padding<T> padding_;
   int64_t taps_in_run_;
 };
 
 /// With a stem's few channels, a run for each tap would be too short. So the input lines are
 /// copied, padded and with their channels interleaved, and each line of a window is one run.
-template <class T>
-class StemRows final : public LhsSource<T> {
+class StemRows final : public LhsSource {
  public:
   explicit StemRows(const Op::Layer& op)
       : x_(op.x),
         out_(op.out),
         window_(op.window),
-        padding_(padding_of<T>(op)),
-        depth_(round_up(x_.sizes[1], kLaneDepth)),
+        depth_(x_.sizes[1]),
         runs_per_line_(window_.dilations[1] == 1 ? 1 : window_.sizes[1]) {
-    this->segments = window_.sizes[0] * runs_per_line_;
-    this->length = window_.sizes[1] / runs_per_line_ * depth_;
+    segments = window_.sizes[0] * runs_per_line_;
+    length = window_.sizes[1] / runs_per_line_ * depth_;
   }
 
   int64_t buffer_size(int64_t rows) const override {
@@ -120,16 +110,16 @@ class StemRows final : public LhsSource<T> {
     return window_.sizes[0] * columns * depth_;
   }
 
-  void locate(int64_t first, int64_t count, const T** table, T* buffer) const override {
+  void locate(int64_t first, int64_t count, const float** table, float* buffer) const override {
     const int64_t pixel_stride = window_.strides[1] * depth_;
     for_each_run(out_, first, count, [&](const PixelRun& run, int64_t done) {
       const int64_t columns = columns_under(window_, run.count);
-      const T** entries = table + done;
+      const float** entries = table + done;
       for (int64_t i = 0; i < window_.sizes[0]; ++i, buffer += columns * depth_) {
         copy_line(run.batch, window_.source(0, run.y, i), window_.source(1, run.x, 0), columns,
                   buffer);
         for (int64_t j = 0; j < runs_per_line_; ++j, entries += count) {
-          const T* start = buffer + j * window_.dilations[1] * depth_;
+          const float* start = buffer + j * window_.dilations[1] * depth_;
           for (int64_t n = 0, end = run.count; n < end; ++n, start += pixel_stride)
             entries[n] = start;
         }
@@ -138,8 +128,6 @@ class StemRows final : public LhsSource<T> {
   }
 
  private:
-  // A copied pixel fills whole lanes of the weight, whose zeros cancel any spare channels.
-  static constexpr int kLaneDepth = sizeof(int32_t) / sizeof(T);
   static constexpr int64_t kMinInterleaved = 16;
 
   // The compiler turns this into shuffles.
@@ -151,65 +139,39 @@ class StemRows final : public LhsSource<T> {
     }
   }
 
-  // kMinInterleaved pixels at a time, of which the last may overlap those before.
-  static void interleave_three(const int8_t* from, int64_t channel_stride, int64_t count,
-                               int8_t* to) {
-    using Bytes = int8_t __attribute__((vector_size(kMinInterleaved)));
-    const auto zip = [](Bytes a, Bytes b) {
-      return std::pair{
-          __builtin_shufflevector(a, b, 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23),
-          __builtin_shufflevector(a, b, 8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15,
-                                  31)};
-    };
-    for (int64_t next = 0; next < count; next += kMinInterleaved) {
-      const int64_t i = std::min(next, count - kMinInterleaved);
-      Bytes planes[3];
-      RUSHLIGHT_UNROLL
-      for (int c = 0; c < 3; ++c) {
-        std::memcpy(&planes[c], from + c * channel_stride + i, sizeof(Bytes));
-      }
-      const auto even = zip(planes[0], planes[2]), odd = zip(planes[1], Bytes{});
-      const auto low = zip(even.first, odd.first), high = zip(even.second, odd.second);
-      const Bytes pixels[] = {low.first, low.second, high.first, high.second};
-      RUSHLIGHT_UNROLL
-      for (int n = 0; n < 4; ++n)
-        std::memcpy(to + 4 * i + n * sizeof(Bytes), &pixels[n], sizeof(Bytes));
-    }
-  }
-
   // Hardware prefetchers do not follow short pieces of so many lines. These are the pieces that the
   // next line of outputs reads in their place.
-  void prefetch_below(const T* pixels, int64_t count) const {
+  void prefetch_below(const float* pixels, int64_t count) const {
     for (int64_t c = 0; c < x_.sizes[1]; ++c) {
       const int64_t offset = c * x_.strides[1] + window_.strides[0] * x_.strides[2];
-      const uintptr_t first = reinterpret_cast<uintptr_t>(pixels) + offset * sizeof(T);
-      for (size_t at = 0; at < count * sizeof(T); at += kAlignment) prefetch(first + at);
+      const uintptr_t first = reinterpret_cast<uintptr_t>(pixels) + offset * sizeof(float);
+      for (size_t at = 0; at < count * sizeof(float); at += kAlignment) prefetch(first + at);
     }
   }
 
-  void copy_line(int64_t batch, int64_t y, int64_t x, int64_t columns, T* to) const {
+  void copy_line(int64_t batch, int64_t y, int64_t x, int64_t columns, float* to) const {
     const int64_t channels = x_.sizes[1];
-    const int64_t depth = depth_;
     const int64_t width = y >= 0 && y < x_.sizes[2] ? x_.sizes[3] : 0;
     const int64_t begin = std::clamp<int64_t>(-x, 0, columns);
     const int64_t end = std::clamp(width - x, begin, columns);
-    std::fill_n(to, begin * depth, padding_.of(batch));
-    std::fill(to + end * depth, to + columns * depth, padding_.of(batch));
+    std::fill_n(to, begin * channels, 0.0F);
+    std::fill(to + end * channels, to + columns * channels, 0.0F);
     if (begin == end || channels == 0) return;
 
     const int64_t count = end - begin;
     const int64_t across = x_.strides[3];
     const int64_t deep = x_.strides[1];
-    const T* from = x_.as<T>() + batch * x_.strides[0] + y * x_.strides[2] + (x + begin) * across;
-    to += begin * depth;
+    const float* from =
+        x_.as<float>() + batch * x_.strides[0] + y * x_.strides[2] + (x + begin) * across;
+    to += begin * channels;
     if (across == 1) prefetch_below(from, count);
-    if (across == channels && channels == depth && (deep == 1 || channels == 1)) {
-      std::memcpy(to, from, count * channels * sizeof(T));
+    if (across == channels && (deep == 1 || channels == 1)) {
+      std::memcpy(to, from, count * channels * sizeof(float));
     } else if (across == 1 && channels == 3 && count >= kMinInterleaved) {
       interleave_three(from, deep, count, to);
     } else {
       for (int64_t c = 0; c < channels; ++c) {
-        for (int64_t i = 0; i < count; ++i) to[i * depth + c] = from[c * deep + i * across];
+        for (int64_t i = 0; i < count; ++i) to[i * channels + c] = from[c * deep + i * across];
       }
     }
   }
@@ -217,7 +179,6 @@ class StemRows final : public LhsSource<T> {
   const TensorView& x_;
   const TensorView& out_;
   const Op::Window& window_;
-  Padding<T> padding_;
   int64_t depth_;          // Of a copied pixel.
   int64_t runs_per_line_;  // A dilated window's taps are not adjacent.
 };

@@ -15,7 +15,8 @@ bool GemmDriver::straddles() const {
 void GemmDriver::plan(const GemmShape& shape, const Blocking& blocking, const Planner& planner) {
   shape_ = shape;
   strip_unit_ = blocking.strip_unit;
-  blocks_ = split_at_most(shape.rows, blocking.max_rows);
+  row_unit_ = blocking.row_unit;
+  blocks_ = split_at_most(ceil_div(shape.rows, row_unit_), blocking.max_rows / row_unit_);
   strips_ =
       split_at_most(ceil_div(shape.group_columns, strip_unit_), blocking.strip_width / strip_unit_);
 
@@ -53,7 +54,9 @@ void GemmDriver::run(Range items, Scratch& scratch) const {
   const int64_t per_block = shape_.groups * strips_per_group_;
   for (int64_t index = items.begin / per_block; index * per_block < items.end; ++index) {
     const Range rows = blocks_[index % blocks_.count];
-    const RowBlock block = {index / blocks_.count, rows.begin, rows.size()};
+    const int64_t top = rows.begin * row_unit_;
+    const RowBlock block = {index / blocks_.count, top,
+                            std::min(rows.end * row_unit_, shape_.rows) - top};
     if (scratch.needs(0, index)) locate_lhs(block, scratch);
     const int64_t start = index * per_block;
     const int64_t first = std::max<int64_t>(items.begin - start, 0);

@@ -25,6 +25,8 @@ struct Blocking {
   /// NC. A strip is a multiple of `strip_unit` wide, which is a multiple of a panel.
   int64_t strip_width;
   int64_t strip_unit;
+  /// Each block but the last has a multiple of this many rows.
+  int64_t row_unit = 1;
 };
 
 struct RowBlock {
@@ -52,7 +54,7 @@ class GemmDriver : public Step {
 
   /// The constructor of a derived class calls this once.
   void plan(const GemmShape& shape, const Blocking& blocking, const Planner& planner);
-  int64_t max_block_rows() const { return blocks_.largest(); }
+  int64_t max_block_rows() const { return std::min(shape_.rows, blocks_.largest() * row_unit_); }
   /// Whether some group starts within a panel.
   bool straddles() const;
 
@@ -67,7 +69,8 @@ class GemmDriver : public Step {
 
   GemmShape shape_;
   int64_t strip_unit_;
-  Split blocks_;  // Splits a batch's rows into blocks.
+  int64_t row_unit_;
+  Split blocks_;  // Splits a batch's rows, in row units, into blocks.
   Split strips_;  // Splits a group's columns, in strip units, into strips.
   int64_t strips_per_group_;
 };

@@ -26,7 +26,7 @@ constexpr int64_t kMaxPackedBytes = 384 * 1024;
 
 class FloatLayer final : public GemmDriver {
  public:
-  FloatLayer(const Op::Layer& op, const LhsSource<float>& source, Planner& planner)
+  FloatLayer(const Op::Layer& op, const LhsSource& source, Planner& planner)
       : op_(op),
         source_(source),
         weight_(op),
@@ -112,11 +112,11 @@ class FloatLayer final : public GemmDriver {
     const bool has_next = block.first + block.rows < rows_.height();
     if (are_weights_cached_ && has_next && block.first > 0 && source_.segments == 1) {
       const float* const* rows = table_.in(scratch);
-      const auto first = reinterpret_cast<uintptr_t>(rows[0]);
       const int64_t bytes = block.rows * source_.length * int64_t{sizeof(float)};
       const int64_t share = round_up<int64_t>(bytes / ceil_div(channels, kPanelWidth), kAlignment);
-      if (reinterpret_cast<uintptr_t>(rows[block.rows - 1] + source_.length) == first + bytes)
-        return {first + bytes + strip.begin / kPanelWidth * share, share, share};
+      const auto end = reinterpret_cast<uintptr_t>(rows[block.rows - 1] + source_.length);
+      if (end == reinterpret_cast<uintptr_t>(rows[0]) + static_cast<uintptr_t>(bytes))
+        return {end + static_cast<uintptr_t>(strip.begin / kPanelWidth * share), share, share};
     }
     const int64_t next = strip.end == channels && has_next ? 0 : round_up(strip.end, kPanelWidth);
     return weight_.prefetch_range(
@@ -180,7 +180,7 @@ class FloatLayer final : public GemmDriver {
   }
 
   const Op::Layer& op_;
-  const LhsSource<float>& source_;
+  const LhsSource& source_;
   Weight weight_;
   Epilogue epilogue_;
   OutputRows rows_;
@@ -201,16 +201,16 @@ class FloatLayer final : public GemmDriver {
 
 }  // namespace
 
-Step& plan_gemm(const Op::Layer& op, const LhsSource<float>& source, Planner& planner) {
+Step& plan_gemm(const Op::Layer& op, const LhsSource& source, Planner& planner) {
   return planner.make<FloatLayer>(op, source, planner);
 }
 
 Step& linear(const Op::Linear& op, Planner& planner) {
-  return plan_gemm(op, planner.make<TensorRows<float>>(op.x), planner);
+  return plan_gemm(op, planner.make<TensorRows>(op.x), planner);
 }
 
 Step& dequantizing_linear(const Op::DequantizingLinear& op, Planner& planner) {
-  return plan_gemm(op, planner.make<TensorRows<float>>(op.x), planner);
+  return plan_gemm(op, planner.make<TensorRows>(op.x), planner);
 }
 
 RUSHLIGHT_END_ISA

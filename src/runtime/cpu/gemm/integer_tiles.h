@@ -2,11 +2,12 @@
 // which multiplies a vector of the weight's lanes by one row's inputs, exactly for all inputs:
 //
 //   kRows, kVectors    the shape of its tile
+//   kMostRows          how tall a narrower tile may be
 //   kDepth             how many inputs a line of the weight takes
 //   kLineBytes         from one line of a panel to the next
 //   kMaxLines          how many a Sum can take
 //   weights(lanes)     the lanes, ready for any number of rows
-//   inputs(x, plane)   the row's packed inputs to a line
+//   inputs<read>(x, plane)   the row's packed inputs to a line, each word through `read`
 //   Sum, add, total    an accumulator, one line's products added to it, and its int32s
 //   start(words)       a Sum, from zeros unless kHasOffsets
 //   word_for(offset)   with kHasOffsets, the word from which each lane starts
@@ -16,11 +17,12 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
+#include <bit>
 #include <utility>
 
 #include "format/quantization.h"
 #include "runtime/cpu/simd/integers.h"
+#include "runtime/cpu/step.h"
 
 RUSHLIGHT_BEGIN_ISA
 
@@ -34,15 +36,24 @@ struct PrefetchCursor {
   int64_t step;  ///< For each vector of weights that a tile uses.
 };
 
+/// No tile has more rows. One that overhangs the last row still reads what lies beyond it.
+inline constexpr int kMaxIntegerTileRows = 8;
+
 /// Packed rows times a strip of the weight.
 struct IntegerGemm {
-  int8_t* lhs;
-  int64_t lhs_stride;  ///< From row to row.
+  /// The inputs of row r to line k of the weight are at `rows[r] + lhs_offset + line_starts[k]`.
+  const int8_t* const* rows;
+  int64_t lhs_offset;
+  const int64_t* line_starts;
+  int64_t lines;
+  /// The lines come in runs of this many, whose inputs are adjacent.
+  int64_t run_lines;
+  /// Whether each column has inputs of its own, a word from the next column's.
+  bool is_lanewise;
   int64_t plane;
-  int64_t depth;
   /// A row is cut into spans, each of which is summed in registers and has an offset to start from.
   int64_t spans;
-  int64_t span_depth;
+  int64_t span_lines;
   int32_t* offsets;
   int64_t offset_stride;  ///< From span to span.
 
@@ -74,25 +85,32 @@ struct IntegerTile {
       function(acc[i / kVectors][i % kVectors], i / kVectors, i % kVectors);
   }
 
-  RUSHLIGHT_INLINE void add_line(const int8_t* x, const IntegerGemm& gemm, const int8_t* rhs) {
+  using Rows = const int8_t* [kRows];
+
+  template <bool kIsLanewise>
+  RUSHLIGHT_INLINE void add_line(const Rows& x, int64_t start, const IntegerGemm& gemm,
+                                 const int8_t* rhs) {
     decltype(Dots::weights(rhs)) weights[kVectors];
     RUSHLIGHT_UNROLL
     for (int row = 0; row < kRows; ++row) {
-      const auto inputs = Dots::inputs(x + row * gemm.lhs_stride, gemm.plane);
+      const auto shared = Dots::template inputs<splat_word>(x[row] + start, gemm.plane);
       RUSHLIGHT_UNROLL
       for (int v = 0; v < kVectors; ++v) {
         if (row == 0) weights[v] = Dots::weights(rhs + vector_offset(v, gemm.panel_stride, 4));
-        Dots::add(acc[row][v], weights[v], inputs);
+        Dots::add(acc[row][v], weights[v],
+                  kIsLanewise ? Dots::template inputs<load_ints>(x[row] + start + v * kVectorBytes,
+                                                                 gemm.plane)
+                              : shared);
       }
     }
   }
 
   // One load brings a row's inputs to four lines, and the multiplication picks its lane.
   template <int... kLine>
-  RUSHLIGHT_INLINE void add_lines(const int8_t* x, int64_t lhs_stride, const int8_t* rhs) {
+  RUSHLIGHT_INLINE void add_lines(const Rows& x, int64_t start, const int8_t* rhs) {
     Ints inputs[kRows];
     RUSHLIGHT_UNROLL
-    for (int row = 0; row < kRows; ++row) inputs[row] = load_ints(x + row * lhs_stride);
+    for (int row = 0; row < kRows; ++row) inputs[row] = load_ints(x[row] + start);
     const auto add = [&]<int kLane>() RUSHLIGHT_INLINE_LAMBDA {
       RUSHLIGHT_UNROLL
       for (int v = 0; v < kVectors; ++v) {
@@ -105,11 +123,12 @@ struct IntegerTile {
     (add.template operator()<kLine>(), ...);
   }
 
-  // Tall tiles share the prefetching of the next strip. A tile of one or two rows is its strip's
-  // only one, and would wait for memory unless it prefetched a cache line for each that it reads.
+  // Tiles share the prefetching of the next strip. One that is its strip's only tile would wait for
+  // memory, unless it prefetched a cache line for each that it reads.
+  template <bool kIsAlone>
   RUSHLIGHT_INLINE static void fetch(const IntegerGemm& gemm, const int8_t* rhs,
                                      uintptr_t prefetch_at) {
-    if (kRows > 2 || Dots::kIsPaired) return prefetch(prefetch_at);
+    if (!kIsAlone) return prefetch(prefetch_at);
     constexpr int64_t kPanels = kIntegerStrip / kPanelWidth;
     const auto line = reinterpret_cast<uintptr_t>(rhs);
     const auto first = reinterpret_cast<uintptr_t>(gemm.rhs);
@@ -124,20 +143,50 @@ struct IntegerTile {
     }
   }
 
-  RUSHLIGHT_INLINE void add_span(const IntegerGemm& gemm, const int8_t* x, const int8_t* end,
-                                 const int8_t* rhs, uintptr_t prefetch_at, int64_t step) {
+  /// Adds the products of these lines, for the tile at `row` and `vector`. Without kMayBeLanewise,
+  /// `gemm` must not be.
+  template <bool kIsAlone, bool kMayBeLanewise>
+  RUSHLIGHT_INLINE void add_span(const IntegerGemm& gemm, int64_t row, int64_t vector,
+                                 Range lines) {
+    const int64_t* start = gemm.line_starts + lines.begin;
+    // The volatile ones stay in memory, since a tall tile has no general registers to spare.
+    const int64_t* const volatile end = gemm.line_starts + lines.end;
+    const int8_t* rhs =
+        gemm.rhs + vector_offset(vector, gemm.panel_stride, 4) + lines.begin * Dots::kLineBytes;
+    const int8_t* const* rows = gemm.rows + row;
+    // Said to be long, so that GCC gives these loops the registers before the rest of a tile.
+    const auto goes_on = [&]() RUSHLIGHT_INLINE_LAMBDA {
+      return __builtin_expect_with_probability(start < end, true, 0.999);
+    };
+    Rows x;
+    const auto find_rows = [&](int64_t offset) RUSHLIGHT_INLINE_LAMBDA {
+      RUSHLIGHT_UNROLL
+      for (int i = 0; i < kRows; ++i) x[i] = opaque(rows[i] + offset);
+    };
+    if (kMayBeLanewise && gemm.is_lanewise) {
+      find_rows(vector * kVectorBytes);
+      for (; goes_on(); ++start, rhs += Dots::kLineBytes) add_line<true>(x, *start, gemm, rhs);
+      return;
+    }
+    find_rows(gemm.lhs_offset);
+    PrefetchCursor& cursor = *gemm.cursor;
+    uintptr_t prefetch_at = cursor.next;
+    const volatile int64_t step =
+        prefetch_at < cursor.end ? std::min<int64_t>(cursor.step * kVectors, kAlignment) : 0;
+    cursor.next += lines.size() * step;
     if constexpr (Dots::kPicksLanes && Dots::kDepth == 4) {
-      for (; end - x >= 16; x += 16, rhs += 4 * Dots::kLineBytes) {
+      const bool are_adjacent = gemm.run_lines == gemm.lines || gemm.run_lines % 4 == 0;
+      for (; are_adjacent && end - start >= 4; start += 4, rhs += 4 * Dots::kLineBytes) {
         RUSHLIGHT_UNROLL
-        for (int i = 0; i < (kRows > 2 ? 1 : 4); ++i)
-          fetch(gemm, rhs + i * Dots::kLineBytes, prefetch_at);
+        for (int i = 0; i < (kIsAlone ? 4 : 1); ++i)
+          fetch<kIsAlone>(gemm, rhs + i * Dots::kLineBytes, prefetch_at);
         prefetch_at += 4 * step;
-        add_lines<0, 1, 2, 3>(x, gemm.lhs_stride, rhs);
+        add_lines<0, 1, 2, 3>(x, *start, rhs);
       }
     }
-    for (; x < end; x += Dots::kDepth, rhs += Dots::kLineBytes, prefetch_at += step) {
-      fetch(gemm, rhs, prefetch_at);
-      add_line(x, gemm, rhs);
+    for (; goes_on(); ++start, rhs += Dots::kLineBytes, prefetch_at += step) {
+      fetch<kIsAlone>(gemm, rhs, prefetch_at);
+      add_line<false>(x, *start, gemm, rhs);
     }
   }
 
@@ -172,76 +221,66 @@ struct IntegerTile {
   }
 };
 
-/// The tiles from `row` up to `end_row`, whose first column is that of `vector`.
-template <class Dots, int kRows, int kVectors>
-void multiply_integer_column(const IntegerGemm& shared, int64_t row, int64_t end_row,
-                             int64_t vector) {
-  const IntegerGemm gemm = shared;  // A local copy cannot alias the stores.
-  const int64_t spans = Dots::kIsPaired ? 1 : gemm.spans;
-  const int64_t span_lines = gemm.span_depth / Dots::kDepth;
-  uintptr_t prefetch_at = gemm.cursor->next;
-  int64_t step = std::min<int64_t>(gemm.cursor->step * kVectors, kAlignment);
+/// Covers `rows` by `vectors` with calls of `Tiles::run<kRows, kVectors>(job, rows, vector)`, which
+/// does the tiles of one column.
+template <class Dots, class Tiles, class Job>
+void cover_with_tiles(const Job& job, int64_t rows, int64_t vectors) {
+  constexpr int kRows = Dots::kRows, kVectors = Dots::kVectors;
+  int64_t vector = 0;
+  for (; vector + kVectors <= vectors; vector += kVectors) {
+    const int64_t rest = rows % kRows;
+    const int64_t tall = std::bit_ceil<uint64_t>(rest) < kRows ? rows - rest : rows;
+    if (tall > 0) Tiles::template run<kRows, kVectors>(job, {0, tall}, vector);
+    if (rows - tall == 1) Tiles::template run<1, kVectors>(job, {tall, rows}, vector);
+    if (rows - tall == 2) Tiles::template run<2, kVectors>(job, {tall, rows}, vector);
+    if (rows - tall > 2)
+      Tiles::template run<std::min(4, kRows), kVectors>(job, {tall, rows}, vector);
+  }
+  const auto run_narrow = [&]<int kWidth>() {
+    constexpr int kHeight = std::min(Dots::kMostRows, kRows * kVectors / kWidth);
+    if (vectors - vector == kWidth) Tiles::template run<kHeight, kWidth>(job, {0, rows}, vector);
+  };
+  [&]<int... kLess>(std::integer_sequence<int, kLess...>) {
+    (run_narrow.template operator()<kLess + 1>(), ...);
+  }(std::make_integer_sequence<int, kVectors - 1>());
+}
 
-  for (; row < end_row; row += kRows) {
-    if (prefetch_at >= gemm.cursor->end) step = 0;
-    const int8_t* const lhs = gemm.lhs + row * gemm.lhs_stride;
-    const int8_t* const rhs = gemm.rhs + vector_offset(vector, gemm.panel_stride, 4);
-    const std::byte* scales = gemm.scales;
-    if (scales != nullptr) {
-      scales += vector_offset(vector, gemm.scale_panel_stride, gemm.scale_size);
-    }
-    for (int64_t span = 0, to_next_group = gemm.spans_per_group; span < spans; ++span) {
-      IntegerTile<Dots, kRows, kVectors> tile;
-      const int32_t* offsets = gemm.offsets + span * gemm.offset_stride + row;
-      tile.for_each_acc([&](auto& sum, int i, [[maybe_unused]] int v) RUSHLIGHT_INLINE_LAMBDA {
-        sum = Dots::start(Dots::kHasOffsets ? splat_word(offsets + i) : Ints{});
-        if constexpr (Dots::kIsPaired)
-          sum += load_ints(gemm.column_offsets + (vector + v) * kLanes);
-      });
-      const int64_t begin = span * gemm.span_depth;
-      tile.add_span(gemm, lhs + begin, lhs + std::min(begin + gemm.span_depth, gemm.depth),
-                    rhs + span * span_lines * Dots::kLineBytes, prefetch_at, step);
-      prefetch_at += span_lines * step;
-      tile.flush(gemm, scales, gemm.sums + row * kIntegerStrip + vector * kLanes);
-      if (--to_next_group == 0 && scales != nullptr) {
-        to_next_group = gemm.spans_per_group;
-        scales += kPanelWidth * gemm.scale_size;
+/// Tiles that store their sums.
+template <class Dots, bool kMayBeLanewise>
+struct SummingTiles {
+  template <int kRows, int kVectors>
+  [[gnu::noinline]] static void run(const IntegerGemm& shared, Range rows, int64_t vector) {
+    const IntegerGemm gemm = shared;  // A local copy cannot alias the stores.
+    const int64_t spans = Dots::kIsPaired ? 1 : gemm.spans;
+    for (int64_t row = rows.begin; row < rows.end; row += kRows) {
+      const std::byte* scales = gemm.scales;
+      if (scales != nullptr)
+        scales += vector_offset(vector, gemm.scale_panel_stride, gemm.scale_size);
+      for (int64_t span = 0, to_next_group = gemm.spans_per_group; span < spans; ++span) {
+        IntegerTile<Dots, kRows, kVectors> tile;
+        const int32_t* offsets = gemm.offsets + span * gemm.offset_stride + row;
+        tile.for_each_acc([&](auto& sum, int i, [[maybe_unused]] int v) RUSHLIGHT_INLINE_LAMBDA {
+          sum = Dots::start(Dots::kHasOffsets ? splat_word(offsets + i) : Ints{});
+          if constexpr (Dots::kIsPaired)
+            sum += load_ints(gemm.column_offsets + (vector + v) * kLanes);
+        });
+        const int64_t begin = span * gemm.span_lines;
+        tile.template add_span<kRows <= 2 && !Dots::kIsPaired, kMayBeLanewise>(
+            gemm, row, vector, {begin, std::min(begin + gemm.span_lines, gemm.lines)});
+        tile.flush(gemm, scales, gemm.sums + row * kIntegerStrip + vector * kLanes);
+        if (--to_next_group == 0 && scales != nullptr) {
+          to_next_group = gemm.spans_per_group;
+          scales += kPanelWidth * gemm.scale_size;
+        }
       }
     }
   }
-  gemm.cursor->next = prefetch_at;
-}
 
-using TileFunction = void (*)(const IntegerGemm&, int64_t row, int64_t end_row, int64_t vector);
-
-/// Indexed by the number of rows, less one.
-template <class Dots, int kVectors>
-inline constexpr auto kTilesOfWidth = []<int... kRow>(std::integer_sequence<int, kRow...>) {
-  return std::array<TileFunction, Dots::kRows>{
-      multiply_integer_column<Dots, kRow + 1, kVectors>...};
-}(std::make_integer_sequence<int, Dots::kRows>());
-
-/// Indexed by the number of vectors, less one.
-template <class Dots>
-inline constexpr auto kIntegerTiles = []<int... kVector>(std::integer_sequence<int, kVector...>) {
-  return std::array{kTilesOfWidth<Dots, kVector + 1>...};
-}(std::make_integer_sequence<int, Dots::kVectors>());
-
-template <class Dots>
-void multiply_integer_tiles(const IntegerGemm& gemm, int64_t rows, int64_t vectors) {
-  constexpr int kStripVectors = kIntegerStrip / kLanes;
-  if (rows == 1 && vectors == kStripVectors)
-    return multiply_integer_column<Dots, 1, kStripVectors>(gemm, 0, 1, 0);
-  // Tiles differ by one row at most, so that none is too short to run at full speed.
-  const int64_t count = ceil_div(rows, Dots::kRows);
-  const int64_t height = rows / count;
-  const int64_t tall_rows = rows % count * (height + 1);
-  for (int64_t vector = 0; vector < vectors; vector += Dots::kVectors) {
-    const auto& by_height =
-        kIntegerTiles<Dots>[std::min<int64_t>(vectors - vector, Dots::kVectors) - 1];
-    if (tall_rows > 0) by_height[height](gemm, 0, tall_rows, vector);
-    by_height[height - 1](gemm, tall_rows, rows, vector);
+  static void multiply(const IntegerGemm& gemm, int64_t rows, int64_t vectors) {
+    constexpr int kStripVectors = kIntegerStrip / kLanes;
+    if (rows == 1 && vectors == kStripVectors) return run<1, kStripVectors>(gemm, {0, 1}, 0);
+    cover_with_tiles<Dots, SummingTiles>(gemm, rows, vectors);
   }
-}
+};
 
 RUSHLIGHT_END_ISA

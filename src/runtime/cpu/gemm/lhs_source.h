@@ -1,4 +1,4 @@
-// Where the rows of a layer's GEMM come from.
+// Where the rows of a float layer's GEMM come from.
 #pragma once
 
 #include <cstdint>
@@ -9,7 +9,6 @@
 RUSHLIGHT_BEGIN_ISA
 
 /// The LHS. It has a row for each position of the output, in row-major order.
-template <class T>
 class LhsSource {
  public:
   /// A row is `segments` runs of `length` elements, such as the pixels under a window. The runs of
@@ -23,31 +22,29 @@ class LhsSource {
   virtual int64_t buffer_size(int64_t /*rows*/) const { return 0; }
 
   /// Points `table[s * count + r]` at run s of row `first + r`.
-  virtual void locate(int64_t first, int64_t count, const T** table, T* buffer) const = 0;
+  virtual void locate(int64_t first, int64_t count, const float** table, float* buffer) const = 0;
 
  protected:
   ~LhsSource() = default;
 };
 
-template <class T>
-class TensorRows final : public LhsSource<T> {
+class TensorRows final : public LhsSource {
  public:
-  explicit TensorRows(const TensorView& x) : data_(x.as<T>()), rows_({&x}) {
+  explicit TensorRows(const TensorView& x) : data_(x.as<float>()), rows_({&x}) {
     rows_.add_leading(x.rank - 1);
-    this->length = x.sizes[x.rank - 1];
+    length = x.sizes[x.rank - 1];
   }
 
-  void locate(int64_t first, int64_t count, const T** table, T* /*buffer*/) const override {
+  void locate(int64_t first, int64_t count, const float** table, float* /*buffer*/) const override {
     rows_.for_each({first, first + count}, [&](const Offsets& at) { *table++ = data_ + at[0]; });
   }
 
  private:
-  const T* data_;
+  const float* data_;
   LoopNest rows_;
 };
 
 /// The step that multiplies these rows by the layer's weight.
-Step& plan_gemm(const Op::Layer& op, const LhsSource<float>& source, Planner& planner);
-Step& plan_gemm(const Op::Layer& op, const LhsSource<int8_t>& source, Planner& planner);
+Step& plan_gemm(const Op::Layer& op, const LhsSource& source, Planner& planner);
 
 RUSHLIGHT_END_ISA

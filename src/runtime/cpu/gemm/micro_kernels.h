@@ -72,19 +72,26 @@ struct IntegerMicroKernel {
   MicroKernel traits;
   /// What is added to each input as it is packed.
   uint8_t input_bias;
-  /// The room that a packed row takes, in multiples of its depth.
+  /// The room that a packed LHS takes, in multiples of its size.
   int planes;
-  /// How many products it can accumulate before it must store the accumulators.
-  int64_t max_span;
-  /// If not null, these finish the packing of a block of rows, and repack a strip to twice its
-  /// size.
-  void (*pack_lhs)(const IntegerGemm& gemm, int64_t rows);
+  /// How many lines it can accumulate before it must store the accumulators.
+  int64_t max_lines;
+  /// Whether Requantizer has tiles that multiply as this does.
+  bool can_requantize;
+  /// Each unless null: spreads the first `bytes` of a packed LHS over the planes; finds the offsets
+  /// of its rows; repacks a strip to twice its size.
+  void (*widen_lhs)(int8_t* lhs, int64_t bytes, int64_t plane);
+  void (*sum_rows)(const IntegerGemm& gemm, int64_t rows);
   void (*pack_rhs)(IntegerGemm& gemm, int64_t vectors, int8_t* to);
   void (*multiply)(const IntegerGemm& gemm, int64_t rows, int64_t vectors);
 };
 
 std::span<const FloatMicroKernel> float_micro_kernels();
 std::span<const IntegerMicroKernel> integer_micro_kernels();
+
+/// The cheapest for a weight in kDotPanels that the caller packs. That for one row also takes a
+/// lanewise GEMM.
+const IntegerMicroKernel& cheapest_for_bytes(int64_t rows, const Planner& planner);
 
 /// Micro-kernels may round differently, so the choice
 /// must not depend on the number of threads. Every accepted call has a micro-kernel.

@@ -144,4 +144,18 @@ RUSHLIGHT_INLINE Vec ceil(Vec x) { return hn::Ceil(x); }
 RUSHLIGHT_INLINE Vec trunc(Vec x) { return hn::Trunc(x); }
 #endif
 
+/// 2^x, from `near_zero`, which gives it for powers within a half of zero. The instruction sets
+/// differ only in results below 2^-126 and above 2^127.
+template <class Function>
+RUSHLIGHT_INLINE Vec exp2_by(Vec x, const Function& near_zero) {
+#ifdef RUSHLIGHT_ISA_AVX512
+  const Vec rest = Vec{_mm512_maskz_reduce_ps(0xFFFF, x.raw, _MM_FROUND_NO_EXC)};
+  return Vec{_mm512_maskz_scalef_ps(0xFFFF, near_zero(rest).raw, (x - rest).raw)};
+#else
+  x = clamp(x, splat(-127), splat(128));
+  const Vec whole = round(x);
+  return near_zero(x - whole) * shift_to_exponent(whole + splat(kExponentRounder));
+#endif
+}
+
 RUSHLIGHT_END_ISA

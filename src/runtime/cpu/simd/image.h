@@ -17,25 +17,6 @@ struct PixelRun {
   int64_t count;
 };
 
-/// The value that pads each image: a constant, or else that image's zero point.
-template <class T>
-struct Padding {
-  T value = 0;
-  const TensorView* zero_points = nullptr;
-
-  T of(int64_t batch) const {
-    if (zero_points == nullptr) return value;
-    return static_cast<T>(
-        static_cast<int>(zero_points->as<float>()[batch * zero_points->strides[0]]));
-  }
-  bool varies() const { return zero_points != nullptr && zero_points->strides[0] != 0; }
-};
-
-template <class T>
-Padding<T> padding_of(const Op::Layer& conv) {
-  return {.zero_points = conv.is_integer ? &conv.x_zero : nullptr};
-}
-
 /// Calls `function(run, done)` for the runs that make up `count` pixels of `out`, starting at pixel
 /// `first` in row-major order. `done` counts the pixels of the runs before.
 template <class Function>

@@ -1,7 +1,9 @@
 // Vectors of integers, as wide as Vec. The compiler's own operators serve on every instruction set.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+#include <type_traits>
 
 #include "base/half.h"
 #include "format/panels.h"
@@ -25,6 +27,35 @@ RUSHLIGHT_INLINE Ints load_ints(const void* from) {
   return v;
 }
 RUSHLIGHT_INLINE void store_ints(Ints v, void* to) { __builtin_memcpy(to, &v, sizeof v); }
+
+/// Up to a vector of bytes, and then zeros.
+RUSHLIGHT_INLINE Ints load_first_bytes(const int8_t* from, int64_t count) {
+#ifdef RUSHLIGHT_ISA_AVX512
+  return reinterpret_cast<Ints>(_mm512_maskz_loadu_epi8(_bzhi_u64(~uint64_t{0}, count), from));
+#else
+  // In registers: a load that gathers several stores waits until they have reached the cache.
+  using Quarter = std::conditional_t<kLanes == 8, uint64_t, uint32_t>;
+  using Quarters [[gnu::vector_size(kVectorBytes)]] = Quarter;
+  const auto quarter = [&](int64_t at) RUSHLIGHT_INLINE_LAMBDA {
+    Quarter bytes = 0;
+    if (at + kLanes <= count) {
+      __builtin_memcpy(&bytes, from + at, kLanes);
+    } else {
+      for (int64_t i = count - 1; i >= at; --i) bytes = bytes << 8 | static_cast<uint8_t>(from[i]);
+    }
+    return bytes;
+  };
+  return reinterpret_cast<Ints>(
+      Quarters{quarter(0), quarter(kLanes), quarter(2 * kLanes), quarter(3 * kLanes)});
+#endif
+}
+
+RUSHLIGHT_INLINE Ints load_bytes(const int8_t* from, int64_t count) {
+  if (kHasLaneMasks) return load_first_bytes(from, std::min<int64_t>(count, kVectorBytes));
+  return count >= kVectorBytes ? load_ints(from) : load_first_bytes(from, count);
+}
+
+RUSHLIGHT_INLINE Ints splat_bytes(uint8_t byte) { return splat_ints(byte * 0x0101'0101U); }
 
 /// Four bytes, in every lane.
 RUSHLIGHT_INLINE Ints splat_word(const void* from) {
@@ -62,6 +93,25 @@ RUSHLIGHT_INLINE Ints as_ints(Vec v) {
 #else
   return reinterpret_cast<Ints>(v.raw);
 #endif
+}
+
+/// The same vector, which the compiler must have in a register by here. Between the stages of a
+/// register tile, that keeps GCC from mixing them up until it moves the accumulators about.
+RUSHLIGHT_INLINE Ints settled(Ints v) {
+#if defined(RUSHLIGHT_ISA_NEON)
+  __asm__ volatile("" : "+w"(v));
+#elif !defined(RUSHLIGHT_ISA_PORTABLE)
+  __asm__ volatile("" : "+v"(v));
+#endif
+  return v;
+}
+RUSHLIGHT_INLINE Vec settled(Vec v) { return as_floats(settled(as_ints(v))); }
+
+/// The same pointer, through which the compiler cannot load early, or reuse what it has loaded.
+template <class T>
+RUSHLIGHT_INLINE T* opaque(T* pointer) {
+  __asm__ volatile("" : "+r"(pointer));
+  return pointer;
 }
 
 /// Lane `k` of each group of `width` lanes, in all of that group. `width` is a power of two.

@@ -1,14 +1,16 @@
 // Vectors of floats to int8 and back, rounded exactly as format/quantization.h has it.
 //
 //   nearest(v)           the nearest whole numbers, ties to even
-//   load_int8(from)      kLanes int8s as floats
+//   widen_int8(lanes, from)   int8s as int32s
 //   store_int8(v, to)    saturates and truncates, and a NaN gives -128. Given an array of four
 //                        vectors, it stores them end to end, at much less than four times the cost
 #pragma once
 
+#include <bit>
 #include <cstdint>
 
 #include "runtime/cpu/simd/functions.h"
+#include "runtime/cpu/simd/integers.h"
 
 RUSHLIGHT_BEGIN_ISA
 
@@ -16,8 +18,8 @@ RUSHLIGHT_BEGIN_ISA
 
 RUSHLIGHT_INLINE Vec nearest(Vec v) { return round(v); }
 
-RUSHLIGHT_INLINE Vec load_int8(const int8_t* from) {
-  return __builtin_convertvector((Mask{from[0], from[1], from[2], from[3]}), Vec);
+RUSHLIGHT_INLINE Ints widen_int8(AllLanes /*lanes*/, const int8_t* from) {
+  return reinterpret_cast<Ints>(SignedInts{from[0], from[1], from[2], from[3]});
 }
 
 RUSHLIGHT_INLINE void store_int8(Vec v, int8_t* to) {
@@ -36,9 +38,9 @@ RUSHLIGHT_INLINE void store_int8(const Vec (&v)[4], int8_t* to) {
 
 RUSHLIGHT_INLINE Vec nearest(Vec v) { return hn::Round(v); }
 
-RUSHLIGHT_INLINE Vec load_int8(const int8_t* from) {
+RUSHLIGHT_INLINE Ints widen_int8(AllLanes /*lanes*/, const int8_t* from) {
   const auto bytes = hn::LoadU(hn::Rebind<int8_t, Floats>(), from);
-  return hn::ConvertTo(Floats(), hn::PromoteTo(hn::RebindToSigned<Floats>(), bytes));
+  return reinterpret_cast<Ints>(hn::PromoteTo(hn::RebindToSigned<Floats>(), bytes).raw);
 }
 
 // Integers that saturate to the right int8s. x86 converts a NaN, and whatever is out of range, to
@@ -60,6 +62,9 @@ RUSHLIGHT_INLINE __m512i in_order(__m512i bytes) {
 RUSHLIGHT_INLINE __m256i to_saturate(Vec v) {
   return _mm256_cvttps_epi32(at_most(v, splat(127)).raw);
 }
+RUSHLIGHT_INLINE __m256i in_order(__m256i bytes) {
+  return _mm256_permutevar8x32_epi32(bytes, _mm256_set_epi32(7, 3, 6, 2, 5, 1, 4, 0));
+}
 #endif
 
 RUSHLIGHT_INLINE void store_int8(Vec v, int8_t* to) {
@@ -78,8 +83,7 @@ RUSHLIGHT_INLINE void store_int8(const Vec (&v)[4], int8_t* to) {
   _mm512_storeu_si512(to, in_order(bytes));
 #else
   const __m256i bytes = _mm256_packs_epi16(_mm256_packs_epi32(a, b), _mm256_packs_epi32(c, d));
-  const __m256i order = _mm256_set_epi32(7, 3, 6, 2, 5, 1, 4, 0);
-  _mm256_storeu_si256(reinterpret_cast<__m256i*>(to), _mm256_permutevar8x32_epi32(bytes, order));
+  _mm256_storeu_si256(reinterpret_cast<__m256i*>(to), in_order(bytes));
 #endif
 }
 
@@ -94,26 +98,108 @@ RUSHLIGHT_INLINE Vec from_levels(Vec q, Vec scale, Vec zero_point) {
   return (q - zero_point) * scale;
 }
 
-// The same loads and stores for the `lanes` of vector.h.
-RUSHLIGHT_INLINE Vec read_int8(AllLanes /*lanes*/, const int8_t* from) { return load_int8(from); }
-RUSHLIGHT_INLINE void write_int8(AllLanes /*lanes*/, Vec v, int8_t* to) { store_int8(v, to); }
-
-RUSHLIGHT_INLINE Vec read_int8(const FirstLanes& lanes, const int8_t* from) {
+RUSHLIGHT_INLINE Ints widen_int8(const FirstLanes& lanes, const int8_t* from) {
 #ifdef RUSHLIGHT_ISA_AVX512
-  const __m512i whole = _mm512_maskz_cvtepi8_epi32(0xFFFF, lanes.read_bytes(from));
-  return Vec{_mm512_maskz_cvtepi32_ps(0xFFFF, whole)};
+  return reinterpret_cast<Ints>(_mm512_maskz_cvtepi8_epi32(0xFFFF, lanes.read_bytes(from)));
 #else
   int8_t bytes[kLanes] = {};
   lanes.copy(from, bytes);
-  return load_int8(bytes);
+  return widen_int8(AllLanes(), bytes);
 #endif
 }
+
+// As floats, for the `lanes` of vector.h.
+RUSHLIGHT_INLINE Vec read_int8(const auto& lanes, const int8_t* from) {
+  return to_floats(widen_int8(lanes, from));
+}
+RUSHLIGHT_INLINE Vec load_int8(const int8_t* from) { return read_int8(AllLanes(), from); }
+RUSHLIGHT_INLINE void write_int8(AllLanes /*lanes*/, Vec v, int8_t* to) { store_int8(v, to); }
 
 RUSHLIGHT_INLINE void write_int8(const FirstLanes& lanes, Vec v, int8_t* to) {
   int8_t bytes[kLanes];
   store_int8(v, bytes);
   lanes.write_bytes(bytes, to);
 }
+
+/// The most that `pack_levels` takes, since x86 converts what an int32 cannot hold to the least
+/// one.
+inline constexpr float kLargestLevel = 0x1p30F;
+
+/// Rounds four vectors, adds a zero point and saturates, to give a vector of int8s. That takes
+/// fewer instructions in integers than in floats.
+RUSHLIGHT_INLINE Ints pack_levels(const Vec (&v)[4], int16_t zero_point) {
+#if defined(RUSHLIGHT_ISA_AVX512)
+  const auto pair = [&](int i) RUSHLIGHT_INLINE_LAMBDA {
+    const __m512i first = _mm512_maskz_cvtps_epi32(0xFFFF, v[i].raw);
+    const __m512i second = _mm512_maskz_cvtps_epi32(0xFFFF, v[i + 1].raw);
+    return _mm512_adds_epi16(_mm512_packs_epi32(first, second), _mm512_set1_epi16(zero_point));
+  };
+  return reinterpret_cast<Ints>(in_order(_mm512_packs_epi16(pair(0), pair(2))));
+#elif defined(RUSHLIGHT_ISA_AVX2)
+  const auto pair = [&](int i) RUSHLIGHT_INLINE_LAMBDA {
+    return _mm256_adds_epi16(
+        _mm256_packs_epi32(_mm256_cvtps_epi32(v[i].raw), _mm256_cvtps_epi32(v[i + 1].raw)),
+        _mm256_set1_epi16(zero_point));
+  };
+  return reinterpret_cast<Ints>(in_order(_mm256_packs_epi16(pair(0), pair(2))));
+#elif defined(RUSHLIGHT_ISA_NEON)
+  const auto whole = [&](int i) RUSHLIGHT_INLINE_LAMBDA {
+    return vcvtnq_s32_f32(vmaxnmq_f32(v[i].raw, vdupq_n_f32(-256)));
+  };
+  const auto pair = [&](int i) RUSHLIGHT_INLINE_LAMBDA {
+    return vqaddq_s16(vqmovn_high_s32(vqmovn_s32(whole(i)), whole(i + 1)), vdupq_n_s16(zero_point));
+  };
+  return reinterpret_cast<Ints>(vqmovn_high_s16(vqmovn_s16(pair(0)), pair(2)));
+#else
+  const Vec rounder = splat(0x1.8p23F);  // Adding it rounds a small number to a whole one.
+  int8_t bytes[kVectorBytes];
+  RUSHLIGHT_UNROLL
+  for (int i = 0; i < 4; ++i)
+    store_int8(v[i] + rounder - (rounder - splat(zero_point)), bytes + i * kLanes);
+  return load_ints(bytes);
+#endif
+}
+
+/// The int8s of kVectors vectors, of which the last may be partial.
+template <int kVectors>
+class RowOfBytes {
+ public:
+  /// A vector of int8s has this much room for each row that it holds.
+  static constexpr int kRoom = std::bit_ceil(unsigned{kVectors}) * kLanes;
+
+  RUSHLIGHT_INLINE explicit RowOfBytes(AllLanes /*last*/) : last_(kLanes) {}
+  RUSHLIGHT_INLINE explicit RowOfBytes(const FirstLanes& last) : last_(last.count()) {}
+
+  /// Stores row `kRow` of those in `bytes`.
+  template <int kRow>
+  RUSHLIGHT_INLINE void write(Ints bytes, int8_t* to) const {
+#ifdef RUSHLIGHT_ISA_AVX512
+    const auto all = reinterpret_cast<__m512i>(bytes);
+    if constexpr (kRoom == 16) {
+      _mm_mask_storeu_epi8(to, mask(), _mm512_maskz_extracti32x4_epi32(0xF, all, kRow));
+    } else if constexpr (kRoom == 32) {
+      _mm256_mask_storeu_epi8(to, mask(), _mm512_maskz_extracti64x4_epi64(0xF, all, kRow));
+    } else {
+      _mm512_mask_storeu_epi8(to, mask(), all);
+    }
+#else
+    const int8_t* from = reinterpret_cast<const int8_t*>(&bytes) + kRow * kRoom;
+    if (last_ == kLanes) {
+      __builtin_memcpy(to, from, kVectors * kLanes);
+    } else {
+      __builtin_memcpy(to, from, kWhole);
+      copy_first(from + kWhole, to + kWhole, last_);
+    }
+#endif
+  }
+
+ private:
+  static constexpr int kWhole = (kVectors - 1) * kLanes;
+
+  RUSHLIGHT_INLINE uint64_t mask() const { return ~uint64_t{0} >> (64 - kWhole - last_); }
+
+  int64_t last_;
+};
 
 /// Stores `levels(offset, lanes)` for each vector of a row of `count` int8s.
 template <class Levels>

@@ -122,6 +122,8 @@ class FirstLanes {
   /// Puts `filler` in the other lanes.
   RUSHLIGHT_INLINE Vec pad(Vec v, Vec filler) const { return select(mask_, v, filler); }
 
+  RUSHLIGHT_INLINE int64_t count() const { return count_; }
+
   template <class T>
   RUSHLIGHT_INLINE void copy(const T* from, T* to) const {
     copy_first(from, to, count_);

@@ -1,0 +1,16 @@
+// Reads the float32 constants that have one value for each channel.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "compiler/ir/graph.h"
+
+namespace rushlight {
+
+using Channels = std::vector<float>;
+
+/// The value for each channel, if `x` is a view of a constant that varies along `dim` alone.
+std::optional<Channels> channel_values(Value x, int dim);
+
+}  // namespace rushlight

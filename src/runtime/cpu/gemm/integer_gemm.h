@@ -1,0 +1,33 @@
+// The step of a layer with an int8 LHS, wherever its rows come from.
+#pragma once
+
+#include "runtime/cpu/gemm/packed_lhs.h"
+
+RUSHLIGHT_BEGIN_ISA
+
+/// Packs the LHS. It has a row for each position of the output, in row-major order.
+class IntegerLhsSource {
+ public:
+  /// As IntegerGemm has them. `plan` may change the second.
+  int64_t lines = 0;
+  int64_t run_lines = 0;
+  /// From one group's packed inputs to the next's.
+  int64_t group_stride = 0;
+  /// About how many packed bytes each further row adds.
+  int64_t row_bytes = 0;
+
+  /// Fixes the layout for blocks of up to `rows` rows, and gives the most bytes that one takes.
+  virtual int64_t plan(int64_t rows) = 0;
+  virtual void find_lines(int64_t* line_starts) const = 0;
+  /// Copies the inputs of `count` rows with `bias` added, points `rows` at them, and gives how many
+  /// bytes they span.
+  virtual int64_t pack(int64_t first, int64_t count, uint8_t bias, int8_t* to,
+                       const int8_t** rows) const = 0;
+
+ protected:
+  ~IntegerLhsSource() = default;
+};
+
+Step& plan_integer_gemm(const Op::Layer& op, IntegerLhsSource& source, Planner& planner);
+
+RUSHLIGHT_END_ISA

@@ -35,10 +35,10 @@ using Packer = void (*)(const Line& line, const Positions& columns, int8_t* to, 
 
 // The word at a position ends with the two taps that begin the word two taps on. So the positions
 // are taken in chains that far apart, which zip each pair once.
-template <int kVectors>
 void pack_taps(const Line& shared, const Positions& columns, int8_t* to, int64_t stride) {
   const Line line = shared;  // A local copy cannot alias the stores.
   const auto [first, step, count] = columns;
+  const int64_t vectors = ceil_div<int64_t>(line.channels, kLanes);
   const int64_t hop = 2 * line.dilation;
   const int64_t chains = step == 1 ? hop : step == hop ? 1 : hop % step == 0 ? hop / step : count;
   const auto pair = [&](int64_t x) RUSHLIGHT_INLINE_LAMBDA {
@@ -49,7 +49,7 @@ void pack_taps(const Line& shared, const Positions& columns, int8_t* to, int64_t
     BytePairs before = pair(x);
     for (int64_t i = chain; i < count; i += chains) {
       const BytePairs after = pair(x += hop);
-      zip_pairs(before, after).store<kVectors>(to + i * stride);
+      zip_pairs(before, after).store(to + i * stride, vectors);
       before = after;
     }
   }
@@ -125,16 +125,15 @@ class LanewiseConv final : public ChannelwiseStep {
       patch_.find_rows(lhs_.bytes(scratch), y, 0, width_, lhs_.rows(scratch) + y * width_);
   }
 
-  Packer packer_for(int64_t columns) const {
-    static constexpr Packer kByVectors[] = {pack_taps<1>, pack_taps<2>, pack_taps<3>, pack_taps<4>};
-    if (is_depthwise()) return kByVectors[(columns - 1) / kLanes];
+  Packer packer() const {
+    if (is_depthwise()) return pack_taps;
     return words_ == 1 ? pack_groups<4> : pack_groups<8>;
   }
 
   void convolve(const PixelBlock& block, int64_t channel, int64_t columns,
                 Scratch& scratch) const override {
     if (scratch.needs(0, 0)) fill_tables(scratch);
-    const Packer pack = packer_for(columns);
+    const Packer pack = packer();
     Line line = {.stride = op_.x.strides[3],
                  .channels = columns,
                  .dilation = op_.window.dilations[1],

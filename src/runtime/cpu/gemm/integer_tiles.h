@@ -231,8 +231,10 @@ void cover_with_tiles(const Job& job, int64_t rows, int64_t vectors) {
     const int64_t rest = rows % kRows;
     const int64_t tall = std::bit_ceil<uint64_t>(rest) < kRows ? rows - rest : rows;
     if (tall > 0) Tiles::template run<kRows, kVectors>(job, {0, tall}, vector);
+    // A tile of two rows is worth its code only where it saves unpacking nibbles twice.
+    constexpr int kForTwo = Dots::kDepth == 8 ? 2 : 1;
     if (rows - tall == 1) Tiles::template run<1, kVectors>(job, {tall, rows}, vector);
-    if (rows - tall == 2) Tiles::template run<2, kVectors>(job, {tall, rows}, vector);
+    if (rows - tall == 2) Tiles::template run<kForTwo, kVectors>(job, {tall, rows}, vector);
     if (rows - tall > 2)
       Tiles::template run<std::min(4, kRows), kVectors>(job, {tall, rows}, vector);
   }

@@ -46,12 +46,12 @@ Requantizer::Requantizer(const Op::Layer& op, ScratchLayout& layout)
 void Requantizer::bound_chain(uint32_t per_column) {
   const int64_t channels = op_.weight.sizes[0];
   // Reading every channel's parameters here repays itself only over many rows.
-  constexpr int64_t kMinRows = 32;
+  constexpr int64_t kMinRowsToBound = 32;
   bool has_one_scale = true;
   for (int dim = 0; dim < op_.x_scale.rank; ++dim)
     has_one_scale &= op_.x_scale.strides[dim] == 0 || op_.x_scale.sizes[dim] == 1;
-  if (!chain_.gives_int8() || op_.out.element_count() < kMinRows * channels || !has_one_scale ||
-      op_.scales.sizes[1] != 1 || op_.scales.dtype != DType::kF32) {
+  if (!chain_.gives_int8() || op_.out.element_count() < kMinRowsToBound * channels ||
+      !has_one_scale || op_.scales.sizes[1] != 1 || op_.scales.dtype != DType::kF32) {
     return;
   }
   const std::span tensors = epilogue_.tensors();

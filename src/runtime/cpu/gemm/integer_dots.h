@@ -32,7 +32,7 @@ struct NibbleLines : ByteLines {
     return nibbles(load_ints(lanes));
   }
   template <auto kRead>
-  RUSHLIGHT_INLINE static Two<Ints> inputs(const int8_t* x, int64_t /*plane*/) {
+  RUSHLIGHT_INLINE static Two<Ints> inputs(const int8_t* x, const int8_t* /*second*/) {
     return {kRead(x), kRead(x + 4)};
   }
 };
@@ -57,7 +57,7 @@ struct ByteDots : ByteLines, Quads {
 
   RUSHLIGHT_INLINE static Ints weights(const int8_t* lanes) { return load_ints(lanes); }
   template <auto kRead>
-  RUSHLIGHT_INLINE static Ints inputs(const int8_t* x, int64_t /*plane*/) {
+  RUSHLIGHT_INLINE static Ints inputs(const int8_t* x, const int8_t* /*second*/) {
     return kRead(x);
   }
   RUSHLIGHT_INLINE static void add(Sum& sum, Ints w, Ints x) { Quads::dot(sum, x, w); }
@@ -203,8 +203,8 @@ struct ShortDots : ByteLines, IntSums {
     return {even_bytes(load_ints(lanes)), odd_bytes(load_ints(lanes))};
   }
   template <auto kRead>
-  RUSHLIGHT_INLINE static Two<Shorts> inputs(const int8_t* x, int64_t plane) {
-    return {reinterpret_cast<Shorts>(kRead(x)), reinterpret_cast<Shorts>(kRead(x + plane))};
+  RUSHLIGHT_INLINE static Two<Shorts> inputs(const int8_t* x, const int8_t* second) {
+    return {reinterpret_cast<Shorts>(kRead(x)), reinterpret_cast<Shorts>(kRead(second))};
   }
   RUSHLIGHT_INLINE static void add(Ints& sum, const Two<Shorts>& w, const Two<Shorts>& x) {
     add_pair_products(sum, w.first, x.first);
@@ -219,21 +219,22 @@ struct ShortDots : ByteLines, IntSums {
 /// The last two terms are summed once for each row and each column. A line of the weight has been
 /// widened into its even and then its odd bytes.
 struct PairedDots : ShortDots {
-  static constexpr int kRows = kRegisters == 32 ? 4 : 3, kVectors = 4, kLineBytes = 128;
+  // The weights stay in registers: loads would otherwise outnumber what a CPU can issue.
+  static constexpr int kRows = 4, kVectors = kTileVectors, kLineBytes = 128;
   static constexpr bool kHasOffsets = true, kIsPaired = true;
 
-  RUSHLIGHT_INLINE static const Shorts* weights(const int8_t* lanes) {
-    return reinterpret_cast<const Shorts*>(lanes);
+  RUSHLIGHT_INLINE static Two<Shorts> weights(const int8_t* lanes) {
+    return {reinterpret_cast<Shorts>(load_ints(lanes)),
+            reinterpret_cast<Shorts>(load_ints(lanes + ShortDots::kLineBytes))};
   }
-  RUSHLIGHT_INLINE static void add(Ints& sum, const Shorts* w, const Two<Shorts>& x) {
+  RUSHLIGHT_INLINE static void add(Ints& sum, const Two<Shorts>& w, const Two<Shorts>& x) {
 #ifdef RUSHLIGHT_ISA_PORTABLE
-    add_pair_products(sum, x.first + w[kVectorsPerPanel], x.second + w[0]);
+    add_pair_products(sum, x.first + w.second, x.second + w.first);
 #else
-    // Weights that are read where they are used leave the registers to the accumulators.
     Ints copy = sum, a, b;
     __asm__("vpaddw %5, %3, %1\n\tvpaddw %6, %4, %2\n\tvpmaddwd %2, %1, %1\n\tvpaddd %1, %0, %0"
             : "+v"(copy), "=&v"(a), "=&v"(b)
-            : "v"(x.first), "v"(x.second), "m"(w[kVectorsPerPanel]), "m"(w[0]));
+            : "v"(x.first), "v"(x.second), "v"(w.second), "v"(w.first));
     sum = copy;
 #endif
   }

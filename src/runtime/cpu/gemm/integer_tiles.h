@@ -7,7 +7,7 @@
 //   kLineBytes         from one line of a panel to the next
 //   kMaxLines          how many a Sum can take
 //   weights(lanes)     the lanes, ready for any number of rows
-//   inputs<read>(x, plane)   the row's packed inputs to a line, each word through `read`
+//   inputs<read>(x, second)   the row's inputs to a line in each plane, through `read`
 //   Sum, add, total    an accumulator, one line's products added to it, and its int32s
 //   start(words)       a Sum, from zeros unless kHasOffsets
 //   word_for(offset)   with kHasOffsets, the word from which each lane starts
@@ -91,16 +91,17 @@ struct IntegerTile {
   RUSHLIGHT_INLINE void add_line(const Rows& x, int64_t start, const IntegerGemm& gemm,
                                  const int8_t* rhs) {
     decltype(Dots::weights(rhs)) weights[kVectors];
+    // One index for all rows, where GCC would otherwise add the plane to each row's address.
+    const int64_t second = Dots::kPlanes == 2 ? opaque(start + gemm.plane) : start;
     RUSHLIGHT_UNROLL
     for (int row = 0; row < kRows; ++row) {
-      const auto shared = Dots::template inputs<splat_word>(x[row] + start, gemm.plane);
+      const auto shared = Dots::template inputs<splat_word>(x[row] + start, x[row] + second);
       RUSHLIGHT_UNROLL
       for (int v = 0; v < kVectors; ++v) {
         if (row == 0) weights[v] = Dots::weights(rhs + vector_offset(v, gemm.panel_stride, 4));
+        const int8_t* own = x[row] + v * kVectorBytes;
         Dots::add(acc[row][v], weights[v],
-                  kIsLanewise ? Dots::template inputs<load_ints>(x[row] + start + v * kVectorBytes,
-                                                                 gemm.plane)
-                              : shared);
+                  kIsLanewise ? Dots::template inputs<load_ints>(own + start, own + second) : shared);
       }
     }
   }

@@ -107,11 +107,12 @@ RUSHLIGHT_INLINE Ints settled(Ints v) {
 }
 RUSHLIGHT_INLINE Vec settled(Vec v) { return as_floats(settled(as_ints(v))); }
 
-/// The same pointer, through which the compiler cannot load early, or reuse what it has loaded.
+/// The same pointer or index, through which the compiler cannot load early, or reuse what it has
+/// loaded.
 template <class T>
-RUSHLIGHT_INLINE T* opaque(T* pointer) {
-  __asm__ volatile("" : "+r"(pointer));
-  return pointer;
+RUSHLIGHT_INLINE T opaque(T place) {
+  __asm__ volatile("" : "+r"(place));
+  return place;
 }
 
 /// Lane `k` of each group of `width` lanes, in all of that group. `width` is a power of two.

@@ -149,17 +149,17 @@ class PostOpChain {
     });
   }
 
-  // Within 2^-13, relatively. No operations are fused, since not every instruction set can.
+  // Within 0.2%, or half a level. No operations are fused, since not every instruction set can.
   template <int kRows, int kVectors>
   RUSHLIGHT_INLINE static void apply_silu_over(Vec (&acc)[kRows][kVectors], float divisor) {
     // Volatile, as in apply_hardswish.
     static const volatile float kSlope = -std::numbers::log2e_v<float>;
     // With 1, these are a minimax fit of 2^f for |f| <= 1/2.
-    const Vec c3 = splat(0.0550089516F * divisor), c2 = splat(0.242211014F * divisor);
-    const Vec c1 = splat(0.693282902F * divisor), one = splat(divisor), slope = splat(kSlope);
+    const Vec c2 = splat(0.239864F * divisor), c1 = splat(0.702942F * divisor);
+    const Vec one = splat(divisor), slope = splat(kSlope);
     for_each_value(acc, [&](Vec& x) RUSHLIGHT_INLINE_LAMBDA {
       x = x / (one + exp2_by(x * slope, [&](Vec f) RUSHLIGHT_INLINE_LAMBDA {
-                 return ((c3 * f + c2) * f + c1) * f + one;
+                 return (c2 * f + c1) * f + one;
                }));
     });
   }

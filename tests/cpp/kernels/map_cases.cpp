@@ -137,7 +137,8 @@ void add_divisions(Cases& cases) {
   for (int64_t i = 0; i < shape[0]; ++i) {
     const int64_t divisor = b.view().as<int64_t>()[i] = kDivisors[i % std::size(kDivisors)];
     const int64_t multiple = (INT64_MAX - 1) / (1 + i / 42) / divisor * divisor;
-    a.view().as<int64_t>()[i] = i < 7 ? INT64_MIN : (multiple + (i % 3 - 1)) * (i % 2 == 0 ? 1 : -1);
+    a.view().as<int64_t>()[i] =
+        i < 7 ? INT64_MIN : (multiple + (i % 3 - 1)) * (i % 2 == 0 ? 1 : -1);
   }
   for (const ScalarOp op : {kDiv, kFloorDivide, kRemainder, kFmod}) {
     cases.push_back(

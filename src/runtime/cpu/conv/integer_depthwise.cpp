@@ -31,11 +31,13 @@ struct Line {
   }
 };
 
-using Packer = void (*)(const Line& line, const Positions& columns, int8_t* to, int64_t stride);
+using Packer = void (*)(const Line& line, const Positions& columns, int8_t* to, int64_t stride,
+                        int64_t plane);
 
 // The word at a position ends with the two taps that begin the word two taps on. So the positions
 // are taken in chains that far apart, which zip each pair once.
-void pack_taps(const Line& shared, const Positions& columns, int8_t* to, int64_t stride) {
+void pack_taps(const Line& shared, const Positions& columns, int8_t* to, int64_t stride,
+               int64_t plane) {
   const Line line = shared;  // A local copy cannot alias the stores.
   const auto [first, step, count] = columns;
   const int64_t vectors = ceil_div<int64_t>(line.channels, kLanes);
@@ -49,7 +51,12 @@ void pack_taps(const Line& shared, const Positions& columns, int8_t* to, int64_t
     BytePairs before = pair(x);
     for (int64_t i = chain; i < count; i += chains) {
       const BytePairs after = pair(x += hop);
-      zip_pairs(before, after).store(to + i * stride, vectors);
+      const Quads words = zip_pairs(before, after);
+      RUSHLIGHT_UNROLL
+      for (int v = 0; v < 4; ++v) {
+        if (v == 0 || v < vectors)
+          store_planes(words.parts[v], to + i * stride + v * kVectorBytes, plane);
+      }
       before = after;
     }
   }
@@ -57,13 +64,17 @@ void pack_taps(const Line& shared, const Positions& columns, int8_t* to, int64_t
 
 // A position has each group's first word in all of its lanes, and then likewise any second word.
 template <int kWidth>
-void pack_groups(const Line& shared, const Positions& columns, int8_t* to, int64_t stride) {
+void pack_groups(const Line& shared, const Positions& columns, int8_t* to, int64_t stride,
+                 int64_t plane) {
   const Line line = shared;
   const auto [first, step, count] = columns;
   for (int64_t i = 0; i < count; ++i, to += stride) {
-    const Ints bytes = line.read(first + i * step);
-    spread_words<kWidth, 0>(bytes).store(to);
-    if constexpr (kWidth == 8) spread_words<kWidth, 1>(bytes).store(to + 4 * kVectorBytes);
+    for_each_plane(line.read(first + i * step), to, plane,
+                   [](Ints words, int8_t* place) RUSHLIGHT_INLINE_LAMBDA {
+                     spread_words<kWidth, 0>(words).store(place);
+                     if constexpr (kWidth == 8)
+                       spread_words<kWidth, 1>(words).store(place + 4 * kVectorBytes);
+                   });
   }
 }
 
@@ -123,6 +134,7 @@ class LanewiseConv final : public ChannelwiseStep {
     }
     for (int64_t y = 0; y < height_; ++y)
       patch_.find_rows(lhs_.bytes(scratch), y, 0, width_, lhs_.rows(scratch) + y * width_);
+    lhs_.end_rows(height_ * width_, scratch);
   }
 
   Packer packer() const {
@@ -143,9 +155,8 @@ class LanewiseConv final : public ChannelwiseStep {
                 [&](const int8_t* first, const Positions& positions, int8_t* to) {
                   line.first = first != nullptr ? first + channel : nullptr;
                   line.width = first != nullptr ? op_.x.sizes[3] : 0;
-                  pack(line, positions, to, place_bytes_);
+                  pack(line, positions, to, place_bytes_, lhs_.second_plane());
                 });
-    lhs_.finish(height_ * width_, patch_.bytes(block.height), scratch);
 
     StripParams strip;
     requantizer_.prepare_for_image(strip, channel, columns, block.batch, kernel_.input_bias);

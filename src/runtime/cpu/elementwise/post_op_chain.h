@@ -181,7 +181,9 @@ class PostOpChain {
         four[i] = acc[std::min(first + i / kWidth, kRows - 1)][std::min(i % kWidth, kVectors - 1)];
       const Ints levels = pack_levels(four, zero_point);
       [&]<int... kPart>(std::integer_sequence<int, kPart...>) RUSHLIGHT_INLINE_LAMBDA {
-        ((first + kPart < rows ? bytes.template write<kPart>(levels, out) : void(), out += stride),
+        ((first + kPart < kRows && first + kPart < rows ? bytes.template write<kPart>(levels, out)
+                                                        : void(),
+          out += stride),
          ...);
       }(std::make_integer_sequence<int, kTogether>());
     }

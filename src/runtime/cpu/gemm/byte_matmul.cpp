@@ -117,7 +117,8 @@ class ByteMatmul final : public GemmDriver {
     copy_biased(lhs, bytes, kernel_.input_bias, lhs);
     fill_evenly(lhs_.rows(scratch), rows, lhs, row_bytes());
     fill_evenly(lhs_.line_starts(scratch), gemm_.lines, 0, kLaneDepth);
-    lhs_.finish(rows, bytes, scratch);
+    lhs_.end_rows(rows, scratch);
+    lhs_.widen(bytes, scratch);
     if (kernel_.sum_rows != nullptr) kernel_.sum_rows(gemm_in(scratch), rows);
   }
 

@@ -137,7 +137,8 @@ class IntegerLayer final : public GemmDriver {
     const int64_t first = block.batch * rows_.height() + block.first;
     const int64_t bytes = source_.pack(first, block.rows, kernel_.input_bias, lhs_.bytes(scratch),
                                        lhs_.rows(scratch));
-    lhs_.finish(block.rows, bytes, scratch);
+    lhs_.end_rows(block.rows, scratch);
+    lhs_.widen(bytes, scratch);
     float* scale = x_scales_.in(scratch);
     float* zero = x_zeros_.in(scratch);
     x_parameters_.for_each({first, first + (varies_by_row_ ? block.rows : 1)},

@@ -31,14 +31,6 @@ void sum_spans(const IntegerGemm& shared, int64_t rows) {
 }
 
 #ifndef RUSHLIGHT_ISA_NEON
-void widen_lhs(int8_t* lhs, int64_t bytes, int64_t plane) {
-  for (int8_t* x = lhs; x < lhs + bytes; x += kVectorBytes) {
-    const Ints both = load_ints(x);
-    store_ints(reinterpret_cast<Ints>(even_bytes(both)), x);
-    store_ints(reinterpret_cast<Ints>(odd_bytes(both)), x + plane);
-  }
-}
-
 // For PairedDots, starts each row from minus the products of its pairs.
 void sum_pairs(const IntegerGemm& shared, int64_t rows) {
   const IntegerGemm gemm = shared;
@@ -99,9 +91,10 @@ constexpr IntegerMicroKernel row(MicroKernel traits, IntegerMicroKernel packing 
   traits.takes_groups_of_scales = !Dots::kIsPaired;
   traits.mr = Dots::kRows;
   traits.nr = Dots::kVectors * kLanes;
-  return {traits,           Dots::kInputBias, Dots::kPlanes,
-          Dots::kMaxLines,  kCanRequantize,   packing.widen_lhs,
-          packing.sum_rows, packing.pack_rhs, SummingTiles<Dots, kMayBeLanewise>::multiply};
+  return {traits,           Dots::kInputBias,
+          Dots::kPlanes,    Dots::kMaxLines,
+          kCanRequantize,   packing.sum_rows,
+          packing.pack_rhs, SummingTiles<Dots, kMayBeLanewise>::multiply};
 }
 
 template <class Dots>
@@ -116,10 +109,10 @@ constexpr IntegerMicroKernel kIntegerTable[] = {
     row<ByteDots<Sdot>>({.needs = kArmDotProduct, .cost = 0.25}),
     nibble_row<NibbleDots<Sdot>>({.needs = kArmDotProduct, .cost = 0.25}),
 #else
-    row<ShortDots>({.cost = 1}, {.widen_lhs = widen_lhs}),
+    row<ShortDots>({.cost = 1}),
     // From about this many rows on, the multiplications saved pay for widening the weight.
     row<PairedDots>({.min_rows = 8, .cost = 0.75},
-                    {.widen_lhs = widen_lhs, .sum_rows = sum_pairs, .pack_rhs = widen_strip}),
+                    {.sum_rows = sum_pairs, .pack_rhs = widen_strip}),
     nibble_row<ShortNibbleDots>({.cost = 0.5}),
 #endif
 #if defined(RUSHLIGHT_ISA_AVX512) || defined(RUSHLIGHT_ISA_AVX2)

@@ -100,8 +100,9 @@ struct IntegerTile {
       for (int v = 0; v < kVectors; ++v) {
         if (row == 0) weights[v] = Dots::weights(rhs + vector_offset(v, gemm.panel_stride, 4));
         const int8_t* own = x[row] + v * kVectorBytes;
-        Dots::add(acc[row][v], weights[v],
-                  kIsLanewise ? Dots::template inputs<load_ints>(own + start, own + second) : shared);
+        Dots::add(
+            acc[row][v], weights[v],
+            kIsLanewise ? Dots::template inputs<load_ints>(own + start, own + second) : shared);
       }
     }
   }

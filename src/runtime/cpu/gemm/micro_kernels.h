@@ -72,15 +72,13 @@ struct IntegerMicroKernel {
   MicroKernel traits;
   /// What is added to each input as it is packed.
   uint8_t input_bias;
-  /// The room that a packed LHS takes, in multiples of its size.
+  /// 1 if it reads a packed LHS as bytes, and 2 if as int16s: see `for_each_plane`.
   int planes;
   /// How many lines it can accumulate before it must store the accumulators.
   int64_t max_lines;
   /// Whether Requantizer has tiles that multiply as this does.
   bool can_requantize;
-  /// Each unless null: spreads the first `bytes` of a packed LHS over the planes; finds the offsets
-  /// of its rows; repacks a strip to twice its size.
-  void (*widen_lhs)(int8_t* lhs, int64_t bytes, int64_t plane);
+  /// Each unless null: finds the offsets of the LHS's rows; repacks a strip to twice its size.
   void (*sum_rows)(const IntegerGemm& gemm, int64_t rows);
   void (*pack_rhs)(IntegerGemm& gemm, int64_t vectors, int8_t* to);
   void (*multiply)(const IntegerGemm& gemm, int64_t rows, int64_t vectors);

@@ -33,6 +33,20 @@ RUSHLIGHT_INLINE void copy_biased(const int8_t* from, int64_t count, uint8_t bia
   if (i < count) store_ints(load_first_bytes(from + i, count - i) ^ bits, to + i);
 }
 
+/// Calls `store(words, place)` for what a vector of packed bytes becomes: itself if `plane` is 0,
+/// or else its even bytes as int16s, and `plane` further on, its odd ones.
+template <class Store>
+RUSHLIGHT_INLINE void for_each_plane(Ints bytes, int8_t* to, int64_t plane, const Store& store) {
+  if (plane == 0) return store(bytes, to);
+  store(reinterpret_cast<Ints>(even_bytes(bytes)), to);
+  store(reinterpret_cast<Ints>(odd_bytes(bytes)), to + plane);
+}
+RUSHLIGHT_INLINE void store_planes(Ints bytes, int8_t* to, int64_t plane) {
+  for_each_plane(bytes, to, plane, [](Ints words, int8_t* place) RUSHLIGHT_INLINE_LAMBDA {
+    store_ints(words, place);
+  });
+}
+
 class PackedLhs {
  public:
   PackedLhs() = default;
@@ -45,14 +59,23 @@ class PackedLhs {
         rows_(layout.add<const int8_t*>(rows + kMaxIntegerTileRows + kLanes)),
         line_starts_(layout.add<int64_t>(lines + kLanes)) {}
 
-  /// The caller fills these, each with room for a vector after its end, and then calls `finish`.
+  /// The caller fills these, each with room for a vector after its end.
   int8_t* bytes(const Scratch& scratch) const { return bytes_.in(scratch); }
   const int8_t** rows(const Scratch& scratch) const { return rows_.in(scratch); }
   int64_t* line_starts(const Scratch& scratch) const { return line_starts_.in(scratch); }
 
-  void finish(int64_t row_count, int64_t byte_count, const Scratch& scratch) const {
-    std::fill_n(rows(scratch) + row_count, kMaxIntegerTileRows, bytes(scratch));
-    if (kernel_->widen_lhs != nullptr) kernel_->widen_lhs(bytes(scratch), byte_count, plane_);
+  /// A tile may overhang the last row, so this gives it more to read.
+  void end_rows(int64_t count, const Scratch& scratch) const {
+    std::fill_n(rows(scratch) + count, kMaxIntegerTileRows, bytes(scratch));
+  }
+
+  /// What `for_each_plane` takes. A caller that stores plain bytes calls `widen` instead.
+  int64_t second_plane() const { return kernel_->planes == 2 ? plane_ : 0; }
+  void widen(int64_t count, const Scratch& scratch) const {
+    const int64_t plane = second_plane();
+    if (plane == 0) return;
+    for (int8_t *x = bytes(scratch), *end = x + count; x < end; x += kVectorBytes)
+      store_planes(load_ints(x), x, plane);
   }
 
   void attach(IntegerGemm& gemm, const Scratch& scratch) const {

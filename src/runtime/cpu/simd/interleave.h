@@ -46,11 +46,9 @@ RUSHLIGHT_INLINE BytePairs zip_bytes(Ints a, Ints b) {
 struct Quads {
   Ints parts[4];
 
-  RUSHLIGHT_INLINE void store(int8_t* to, int64_t vectors = 4) const {
+  RUSHLIGHT_INLINE void store(int8_t* to) const {
     RUSHLIGHT_UNROLL
-    for (int v = 0; v < 4; ++v) {
-      if (v == 0 || v < vectors) store_ints(parts[v], to + v * kVectorBytes);
-    }
+    for (int v = 0; v < 4; ++v) store_ints(parts[v], to + v * kVectorBytes);
   }
 };
 

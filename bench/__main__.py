@@ -30,9 +30,9 @@ def parse_arguments() -> argparse.Namespace:
         "--models",
         nargs="+",
         choices=[*groups, *ROWS],
-        default=["classic", "apps", "bf16"],
+        default=["classic", "apps", "bf16", "int8"],
         metavar="NAME",
-        help="rows or groups; default: all but held-out. "
+        help="rows or groups; default: all but the held-out ones. "
         + " ".join(f"{group}: {', '.join(rows)}." for group, rows in groups.items()),
     )
     names = list(RUNTIMES)
@@ -108,8 +108,8 @@ def run(arguments: argparse.Namespace) -> Results:
             for runtime, file in files.items()
             if runtime not in refusals
         }
-        is_quantized, group = ROWS[model].scheme is not None, ROWS[model].group
-        rows[model] = Row(export.flops, export.weight_bytes, entries, is_quantized, refusals, group)
+        scheme, group = ROWS[model].scheme, ROWS[model].group
+        rows[model] = Row(export.flops, export.weight_bytes, entries, scheme, refusals, group)
     versions = {RUNTIMES[name].title: RUNTIMES[name].version() for name in arguments.runtimes}
     versions["PyTorch"] = importlib.metadata.version("torch")
     return Results(machine.describe(), versions, limits, rows)

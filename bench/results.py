@@ -30,10 +30,15 @@ class Row:
     flops: int
     weight_bytes: int
     by_runtime: dict[str, Entry]
-    is_quantized: bool = False
+    #: None for float32.
+    scheme: str | None = None
     #: What each peer that is missing from `by_runtime` said.
     refusals: dict[str, str] = field(default_factory=dict)
     group: Group = "classic"
+
+    @property
+    def is_quantized(self) -> bool:
+        return self.scheme is not None
 
 
 @dataclass(frozen=True)

@@ -93,13 +93,15 @@ def threads_label(threads: int) -> str:
 
 
 def _parts(results: Results) -> dict[str, Results]:
-    """Each group of rows, and then all in float32 if they come from several groups."""
+    """Each group of rows, and then all those of a scheme that several groups have."""
     parts: dict[str, dict[str, Row]] = {}
+    by_scheme: dict[str, dict[str, Row]] = {}
     for model, row in results.by_model.items():
         parts.setdefault(f"The {row.group} rows", {})[model] = row
-    floats = {model: row for model, row in results.by_model.items() if not row.is_quantized}
-    if len({row.group for row in floats.values()}) > 1:
-        parts["All float32 rows"] = floats
+        by_scheme.setdefault(f"All {row.scheme or 'float32'} rows", {})[model] = row
+    for title, rows in by_scheme.items():
+        if len({row.group for row in rows.values()}) > 1:
+            parts[title] = rows
     return {title: dataclasses.replace(results, by_model=rows) for title, rows in parts.items()}
 
 

@@ -48,7 +48,7 @@ def test_ratios_means_and_shares():
     assert "Geometric mean 4.00x 2.00x 1.41x" in lines
     assert "Worst 2.00x (a) 1.00x (b) 1.00x (b)" in lines
 
-    quantized = row(5, 20, is_quantized=True, refusals={"onnxruntime": "no"})
+    quantized = row(5, 20, scheme="int8", refusals={"onnxruntime": "no"})
     lines = report_of(a=row(10, 20, 40), c=quantized)
     assert "c 5.00 ±0% (25%) 20.0 ±0% (6%) 4.00x 4.00x" in lines
     assert "Geometric mean 2.83x 4.00x (1 of 2) 2.83x" in lines
@@ -59,7 +59,9 @@ def test_groups_are_reported_apart_against_the_fastest_peer():
     lines = report_of(
         a=row(10, 50, 50, 20),
         b=row(10, 50, 5, 50, group="held-out"),
-        c=row(10, 90, 90, 90, group="bf16", is_quantized=True),
+        c=row(10, 90, 90, 90, group="bf16", scheme="bf16"),
+        d=row(10, 40, 40, 40, group="int8", scheme="int8"),
+        e=row(10, 10, 10, 10, group="int8-held-out", scheme="int8"),
     )
     latency = lines[: lines.index("## Error below float32, as a share of the largest output")]
     titles = [line[4:].partition(",")[0] for line in latency if line.startswith("### ")]
@@ -68,7 +70,10 @@ def test_groups_are_reported_apart_against_the_fastest_peer():
         "The classic rows": "2.00x",
         "The held-out rows": "0.500x",
         "The bf16 rows": "9.00x",
+        "The int8 rows": "4.00x",
+        "The int8-held-out rows": "1.00x",
         "All float32 rows": "1.00x",
+        "All int8 rows": "2.00x",
     }
 
 

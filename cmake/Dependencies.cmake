@@ -136,6 +136,16 @@ if(RUSHLIGHT_BUILD_COMPILER)
     add_library(LibArchive::LibArchive ALIAS archive_static)
   endif()
 
+  find_path(RUSHLIGHT_EIGEN_INCLUDE_DIR Eigen/Cholesky PATH_SUFFIXES eigen3)
+  if(RUSHLIGHT_EIGEN_INCLUDE_DIR)
+    rushlight_header_library(rushlight_eigen ${RUSHLIGHT_EIGEN_INCLUDE_DIR})
+  else()
+    rushlight_fetch(eigen eigen-mirror/eigen 3.4.0 HEADERS_ONLY)
+    rushlight_header_library(rushlight_eigen ${eigen_SOURCE_DIR})
+  endif()
+  # Left to ask the CPU for its caches' sizes, it would add in another order on each machine.
+  target_compile_definitions(rushlight_eigen INTERFACE EIGEN_MPL2_ONLY EIGEN_NO_CPUID)
+
   add_library(rushlight_glslang INTERFACE)
   find_package(glslang QUIET CONFIG)
   if(TARGET glslang::glslang-default-resource-limits)

@@ -3,7 +3,8 @@ add_library(rushlight::compiler ALIAS rushlight_compiler)
 rushlight_configure(rushlight_compiler)
 target_link_libraries(rushlight_compiler
   PUBLIC rushlight_runtime
-  PRIVATE rushlight_foreign_schemas rushlight_glslang rushlight_schema rushlight_support)
+  PRIVATE rushlight_eigen rushlight_foreign_schemas rushlight_glslang rushlight_schema
+          rushlight_support)
 
 add_subdirectory(backends)
 add_subdirectory(driver)

@@ -125,7 +125,7 @@ def test_fetch_content_needs_none_of_the_compilers_dependencies(run, cli, answer
     commit = run("git", "-C", ROOT, "rev-parse", "HEAD").strip()
     check_app(run, answer, f"-DREPOSITORY={ROOT.as_uri()}", f"-DTAG={commit}")
     settings = (tmp_path / "app/CMakeCache.txt").read_text()
-    assert not re.search("fmt_DIR|simdjson|LibArchive|glslang|CLI11|PCRE2|SNDFILE", settings)
+    assert not re.search("fmt_DIR|simdjson|LibArchive|glslang|CLI11|EIGEN|PCRE2|SNDFILE", settings)
 
 
 def test_the_archive_and_the_runtimes_size(run, answer, tmp_path):

@@ -96,3 +96,48 @@ def test_the_bias_takes_back_the_mean_error_of_the_weights():
         rushlight.compile(each.program, quantize="int8-weights").load()(x) - layer(x)
     ).mean(0)
     assert shift.norm() < 0.2 * uncorrected.norm()
+
+
+def test_the_bias_takes_back_the_error_of_a_constant_input():
+    torch.manual_seed(0)
+    layer = nn.Linear(2, 8)
+    nn.init.ones_(layer.weight)
+
+    def sample():
+        """Its steps are 1, and its second feature lies 0.4 from one."""
+        return (torch.stack([torch.arange(256.0), torch.full((256,), 100.4)], 1),)
+
+    each = Subject(layer, sample)
+    [x] = sample()
+    model = compiled(each, observer="minmax", per_channel=False).load()
+    assert (model(x) - layer(x)).abs().max() < 0.01
+
+
+def test_a_gate_gives_each_side_its_own_factors():
+    torch.manual_seed(0)
+    first, last = nn.Conv2d(8, 16, 1, bias=False), nn.Conv2d(16, 12, 1, bias=False)
+    first.weight.data *= SIZES[:, None, None, None]
+
+    def forward(m, x):
+        """The channels are uneven before the gate, and even after it."""
+        y = m[0](x).relu()
+        gate = m[2](x.mean((2, 3), keepdim=True)).sigmoid() / SIZES[:, None, None]
+        return m[1](y * gate)
+
+    model = Call(nn.ModuleList([first, last, nn.Conv2d(8, 16, 1)]), forward)
+    each = Subject(model, lambda: (torch.randn(2, 8, 12, 12),))
+    assert each.snr(compiled(each).load()) > 25
+
+
+def test_a_range_that_few_values_gave_has_room_for_larger_ones():
+    torch.manual_seed(0)
+    layer = nn.Linear(32, 8, bias=False)
+    samples = [(torch.randn(1, 32),) for _ in range(16)]
+    x = 1.5 * torch.cat([sample[0] for sample in samples])
+
+    def error(observer):
+        options = {"calibration": samples, "observer": observer, "per_channel": False}
+        model = rushlight.compile(layer, samples[0], quantize="int8", **options).load()
+        return max((model(row) - layer(row)).norm() / layer(row).norm() for row in x.split(1))
+
+    assert error("histogram") < 0.05 < error("minmax")

@@ -6,9 +6,12 @@ target_sources(rushlight_compiler PRIVATE
   channel_statistics.cpp
   choice.cpp
   equalize.cpp
+  error_feedback.cpp
   frames.cpp
   guard.cpp
+  headroom.cpp
   judged.cpp
+  layer_inputs.cpp
   layers.cpp
   meters.cpp
   noise.cpp

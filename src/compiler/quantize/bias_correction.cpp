@@ -25,11 +25,13 @@ void add_products(const Constant& weight, const WeightColumns& columns,
 
 }  // namespace
 
-BiasCorrector::BiasCorrector(const Module& module, const Layers& layers, const Samples& samples,
-                             const QuantizerConfig& settings, const QuantizationOptions& options) {
+BiasCorrector::BiasCorrector(const Module& module, const Layers& layers, const Ranges& ranges,
+                             const Samples& samples, const QuantizerConfig& settings,
+                             const QuantizationOptions& options) {
   for (size_t method = 0; method < samples.size(); ++method) {
     std::vector<const Node*> chosen;
-    std::vector<Channels> inputs;
+    std::vector<Channels> inputs;  // Each twice: as it is, and rounded.
+    std::vector<std::optional<Affine>> rounding;
     for (const Layer& layer : layers) {
       const Node& node = *layer.node;
       if (layer.method != method || !needs_calibration(layer) ||
@@ -37,28 +39,36 @@ BiasCorrector::BiasCorrector(const Module& module, const Layers& layers, const S
         continue;
       }
       chosen.push_back(&node);
-      inputs.push_back(input_channels(node));
+      inputs.insert(inputs.end(), 2, input_channels(node));
+      rounding.insert(rounding.end(), {std::nullopt, ranges.of(node.inputs[0])});
     }
     if (chosen.empty() || samples[method].empty()) continue;
     Progress progress(options, "Correcting biases", std::ssize(samples[method]));
-    const auto seen = measure_channels(module, method, inputs, samples[method], settings, progress);
+    const auto seen =
+        measure_channels(module, method, inputs, samples[method], settings, progress, rounding);
     for (size_t i = 0; i < chosen.size(); ++i) {
-      if (const std::optional<SplitStatistics>& each = seen[i]) means_[chosen[i]] = each->all.mean;
+      const std::optional<SplitStatistics>&exact = seen[2 * i], &rounded = seen[2 * i + 1];
+      if (exact && rounded)
+        means_[chosen[i]] = {exact->all.mean, rounded->all.mean, rounding[2 * i + 1]};
     }
     progress.finish();
   }
 }
 
-ConstantPtr BiasCorrector::bias_for(const Node& layer, const QuantizedWeight& weight) {
-  const auto means = means_.find(&layer);
-  if (means == means_.end()) return nullptr;
-  ConstantPtr& bias = biases_[{&layer, &weight}];
+ConstantPtr BiasCorrector::bias_for(const Node& layer, const QuantizedWeight& weight,
+                                    const Affine& qparams) {
+  const auto found = means_.find(&layer);
+  if (found == means_.end()) return nullptr;
+  const Means& means = found->second;
+  // A layer that reads a selection of an int8 tensor has that tensor's qparams.
+  const std::vector<double>& read = means.rounded_to == qparams ? means.rounded : means.exact;
+  ConstantPtr& bias = biases_[{&weight, &read}];
   if (bias != nullptr) return bias;
   const std::vector<float> given = elements_of<float>(*constant_of(layer.inputs[kBias]));
   std::vector<double> totals(given.begin(), given.end());
   const WeightColumns columns(layer);
-  add_products(*in_float32(columns.weight), columns, means->second, 1, totals);
-  add_products(*in_floats(weight), columns, means->second, -1, totals);
+  add_products(*in_float32(columns.weight), columns, means.exact, 1, totals);
+  add_products(*in_floats(weight), columns, read, -1, totals);
   return bias =
              vector_constant<float>(DType::kF32, std::vector<float>(totals.begin(), totals.end()));
 }

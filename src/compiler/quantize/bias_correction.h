@@ -1,5 +1,5 @@
-// Rounding a weight shifts each output channel by its errors times the mean of the inputs. Where
-// that mean is known, the bias can take the shift back. That is only for static int8: the other
+// Rounding a layer's weight and its input shifts the mean of each output channel. Where the inputs'
+// means are known, the bias can take the shift back. That is only for static int8: the other
 // schemes are as precise for a small row as for a large one, which one mean for all would spoil.
 #pragma once
 
@@ -16,15 +16,25 @@ class BiasCorrector {
   /// Corrects nothing.
   BiasCorrector() = default;
   /// Runs the samples in float32, if any of `layers` is in static int8.
-  BiasCorrector(const Module& module, const Layers& layers, const Samples& samples,
-                const QuantizerConfig& settings, const QuantizationOptions& options);
+  BiasCorrector(const Module& module, const Layers& layers, const Ranges& ranges,
+                const Samples& samples, const QuantizerConfig& settings,
+                const QuantizationOptions& options);
 
-  /// The bias for `layer` with `weight`, which must outlive this. Null if it stays as it is.
-  ConstantPtr bias_for(const Node& layer, const QuantizedWeight& weight);
+  /// The bias for `layer` with `weight`, which must outlive this, and with its input rounded to
+  /// `qparams`. Null if it stays as it is.
+  ConstantPtr bias_for(const Node& layer, const QuantizedWeight& weight, const Affine& qparams);
 
  private:
-  std::unordered_map<const Node*, std::vector<double>> means_;
-  std::map<std::pair<const Node*, const QuantizedWeight*>, ConstantPtr> biases_;
+  // Of each channel of a layer's input. One that is nearly constant errs the same way all over.
+  struct Means {
+    std::vector<double> exact;
+    std::vector<double> rounded;
+    std::optional<Affine> rounded_to;
+  };
+
+  std::unordered_map<const Node*, Means> means_;
+  // By the weight, and by the means of what it is given.
+  std::map<std::pair<const QuantizedWeight*, const std::vector<double>*>, ConstantPtr> biases_;
 };
 
 }  // namespace rushlight

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <map>
 
+#include "compiler/quantize/headroom.h"
 #include "compiler/quantize/observer.h"
 #include "compiler/quantize/shared_scales.h"
 #include "compiler/quantize/storage.h"
@@ -72,6 +73,11 @@ class Observation {
   double noise_ = 0;
 };
 
+// The minmax observer promises the range that it saw, and another runtime may prescribe its own.
+bool adds_headroom(const QuantizerConfig& settings) {
+  return settings.clips_outliers && !settings.storage;
+}
+
 void observe(const Module& module, size_t method, const Layers& layers,
              std::span<const Sample> samples, const QuantizerConfig& settings, Progress& progress,
              Ranges& ranges) {
@@ -110,6 +116,15 @@ void observe(const Module& module, size_t method, const Layers& layers,
   std::map<int, Calibrated> results;
   for (const auto& [group, seen] : observations) results[group] = seen.result();
   for (const Value x : observed) ranges.set(x, results.at(group_of(x)));
+  if (adds_headroom(settings)) {
+    const std::vector<Channels> wanted = channels_of(observed, graph, layers);
+    const auto seen = measure_channels(module, method, wanted, samples, settings, progress);
+    for (size_t i = 0; i < wanted.size(); ++i) {
+      const std::optional<SplitStatistics>& channels = seen[i];
+      const std::optional<Affine> fitted = ranges.of(wanted[i].x);
+      if (channels && fitted) ranges.set(wanted[i].x, with_headroom(*fitted, channels->all));
+    }
+  }
   // Another runtime's rule has said what it must share.
   if (!settings.storage)
     share_scales(graph, activations_in_int8(graph, layers, settings, &ranges), ranges);
@@ -122,7 +137,7 @@ Ranges calibrate(const Module& module, Layers& layers, const Samples& samples,
   Ranges ranges;
   const bool stores_without_layers = settings.storage && settings.scheme == Scheme::kInt8;
   if (!stores_without_layers && std::ranges::none_of(layers, needs_calibration)) return ranges;
-  Progress progress(options, "Calibrating", total_of(samples));
+  Progress progress(options, "Calibrating", total_of(samples) * (adds_headroom(settings) ? 2 : 1));
   for (size_t method = 0; method < module.methods.size(); ++method) {
     observe(module, method, layers, samples[method], settings, progress, ranges);
   }

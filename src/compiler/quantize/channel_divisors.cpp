@@ -64,21 +64,28 @@ class NoiseModel {
   // What an error of 1 in a channel adds.
   double sensitivity(size_t channel) const { return signal_ > 0 ? energy_[channel] / signal_ : 0; }
 
-  // With ranges from the samples of one half, on those of the other. `earlier` are tensors that are
-  // rounded on their way to the layer.
-  double noise(const Vector& divisors, int fitted_half,
-               std::span<const SplitStatistics* const> earlier) const {
-    const ChannelStatistics& tried = input_.halves[1 - fitted_half];
-    double total = weight_noise(divisors, tried);
-    const auto add = [&](const SplitStatistics& rounded) {
-      const Vector shares =
-          lost_shares(divisors, rounded.halves[fitted_half], rounded.halves[1 - fitted_half]);
-      for (size_t c = 0; c < shares.size(); ++c)
-        total += shares[c] * energy_[c] * tried.mean_square[c];
-    };
-    add(input_);
-    for (const SplitStatistics* rounded : earlier) add(*rounded);
-    return signal_ > 0 ? total / signal_ : 0;
+  // These two take ranges from the samples of one half, and judge them on those of the other.
+
+  // From rounding the layer's own input, and its weight, which undoes the divisors.
+  double own_noise(const Vector& divisors, int fitted_half) const {
+    const double weights = weight_noise(divisors, input_.halves[1 - fitted_half]);
+    return (signal_ > 0 ? weights / signal_ : 0) + noise_from(input_, divisors, fitted_half);
+  }
+
+  // From rounding a tensor on its way to the layer.
+  double noise_from(const SplitStatistics& rounded, const Vector& divisors, int fitted_half) const {
+    const Vector shares =
+        lost_shares(divisors, rounded.halves[fitted_half], rounded.halves[1 - fitted_half]);
+    double total = 0;
+    for (size_t c = 0; c < shares.size(); ++c)
+      total += shares[c] * sensitivity(c) * input_.halves[1 - fitted_half].mean_square[c];
+    return total;
+  }
+
+  // What an error of 1 adds in a channel of `earlier`, which a gate scales on its way to the layer.
+  double sensitivity(size_t channel, const SplitStatistics& earlier) const {
+    const double before = earlier.all.mean_square[channel];
+    return before > 0 ? sensitivity(channel) * input_.all.mean_square[channel] / before : 0;
   }
 
  private:
@@ -158,32 +165,49 @@ class Spans {
 
 }  // namespace
 
+std::vector<Channels> channels_to_measure(const ChannelGroup& group) {
+  std::vector<Channels> wanted = group.quantized;
+  for (const Node* layer : group.layers_beyond) wanted.push_back(input_channels(*layer));
+  return wanted;
+}
+
 std::optional<Vector> choose_divisors(const ChannelGroup& group,
                                       std::span<const std::optional<SplitStatistics>> seen) {
-  std::vector<NoiseModel> models;
+  std::vector<const SplitStatistics*> statistics;
+  for (const std::optional<SplitStatistics>& each : seen) {
+    if (!each) return std::nullopt;
+    statistics.push_back(&*each);
+  }
+  std::vector<NoiseModel> own, beyond;  // Of the group's layers, and of those past its gates.
   std::vector<const SplitStatistics*> stored;                  // In int8, but read by no layer.
   std::array<std::vector<const ChannelStatistics*>, 3> parts;  // Each half, and all.
-  for (size_t i = 0; i < seen.size(); ++i) {
-    const std::optional<SplitStatistics>& member = seen[i];
-    if (!member) return std::nullopt;
-    for (const int half : {0, 1}) parts[half].push_back(&member->halves[half]);
-    parts[2].push_back(&member->all);
-    const size_t known = models.size();
+  for (size_t i = 0; i < group.quantized.size(); ++i) {
+    const SplitStatistics& member = *statistics[i];
+    for (const int half : {0, 1}) parts[half].push_back(&member.halves[half]);
+    parts[2].push_back(&member.all);
+    const size_t known = own.size();
     for (const Node* layer : group.layers) {
-      if (layer->inputs[0] == group.quantized[i].x) models.emplace_back(*layer, *member);
+      if (layer->inputs[0] == group.quantized[i].x) own.emplace_back(*layer, member);
     }
-    if (models.size() == known) stored.push_back(&*member);
+    if (own.size() == known) stored.push_back(&member);
   }
+  for (size_t i = 0; i < group.layers_beyond.size() && !stored.empty(); ++i)
+    beyond.emplace_back(*group.layers_beyond[i], *statistics[group.quantized.size() + i]);
   Vector sensitivity(parts[2][0]->mean.size());
-  for (const NoiseModel& model : models) {
-    for (size_t c = 0; c < sensitivity.size(); ++c) sensitivity[c] += model.sensitivity(c);
+  for (size_t c = 0; c < sensitivity.size(); ++c) {
+    for (const NoiseModel& model : own) sensitivity[c] += model.sensitivity(c);
+    for (const NoiseModel& model : beyond) sensitivity[c] += model.sensitivity(c, *stored.back());
   }
   const std::array halves = {Spans(parts[0], sensitivity), Spans(parts[1], sensitivity)};
   const auto noise_of = [&](const Fit& fit) {
     double total = 0;
     for (const int half : {0, 1}) {
       const Vector divisors = halves[half].divisors(fit);
-      for (const NoiseModel& model : models) total += model.noise(divisors, half, stored);
+      for (const NoiseModel& model : own) total += model.own_noise(divisors, half);
+      for (const SplitStatistics* rounded : stored) {
+        for (const NoiseModel& model : own) total += model.noise_from(*rounded, divisors, half);
+        for (const NoiseModel& model : beyond) total += model.noise_from(*rounded, divisors, half);
+      }
     }
     return total;
   };

@@ -5,8 +5,11 @@
 
 namespace rushlight {
 
+/// The group's quantized members, and then the inputs of the layers beyond it.
+std::vector<Channels> channels_to_measure(const ChannelGroup& group);
+
 /// A divisor of at most 1 for each channel, or none if the group is better left as it is. `seen`
-/// has an entry for each of the group's quantized members.
+/// has an entry for each of `channels_to_measure`.
 std::optional<std::vector<double>> choose_divisors(
     const ChannelGroup& group, std::span<const std::optional<SplitStatistics>> seen);
 

@@ -75,6 +75,8 @@ class GroupFinder {
       : graph_(graph),
         uses_(count_uses(graph)),
         layers_(layers_to_equalize(layers)),
+        // Another runtime would scale the gate in an op of its own, with its own rounding.
+        scales_gates_(!settings.storage),
         facts_(graph.value_count()),
         sets_(graph.value_count()) {
     for (const Value x : int8_activations_of(graph, layers, settings, nullptr).results)
@@ -101,19 +103,29 @@ class GroupFinder {
       }
       if (facts.is_stored_in_int8 || facts.is_read_by_layer) group.quantized.push_back(member);
       if (facts.is_carried) return group.carriers.push_back(x.node());
+      if (facts.is_gated) return group.gated_sources.push_back(member);
       group.sources.push_back(member);
-      group.cost = std::max(group.cost, !is_shared && has_weight_along(member) ? kNothing
-                                        : facts.is_moved_in_int8               ? kStep
-                                                                               : kMultiplication);
+      const bool folds = !is_shared && has_weight_along(member);
+      group.cost = std::max(group.cost, folds                    ? kNothing
+                                        : facts.is_moved_in_int8 ? kStep
+                                                                 : kMultiplication);
     };
     std::ranges::for_each(graph_.inputs(), add);
     for (const Node& node : graph_.nodes()) {
       std::ranges::for_each(node.outputs, add);
       if (layers_.contains(&node)) groups[sets_.find(node.inputs[0].id())].layers.push_back(&node);
     }
+    for (const Channels& product : gated_) {
+      ChannelGroup& before = groups[sets_.find(scaled_operands(*product.x.node())[0].id())];
+      before.gated.push_back(product);
+      for (const Node* layer : groups[sets_.find(product.x.id())].layers) {
+        if (std::ranges::count(before.layers_beyond, layer) == 0)
+          before.layers_beyond.push_back(layer);
+      }
+    }
     std::vector<ChannelGroup> found;
     for (auto& [id, group] : groups) {
-      if (!refused.contains(id)) found.push_back(std::move(group));
+      if (!refused.contains(id) && !group.quantized.empty()) found.push_back(std::move(group));
     }
     return found;
   }
@@ -123,6 +135,7 @@ class GroupFinder {
     int readers = 0;   // That take it with factors.
     int dim = kNoDim;  // If they agree.
     bool is_carried = false;
+    bool is_gated = false;
     bool is_read_by_layer = false;
     bool is_summed = false;
     bool is_stored_in_int8 = false;
@@ -157,8 +170,13 @@ class GroupFinder {
     if (facts_[id].readers < uses_[id] || facts_[id].dim == kNoDim) return;
     const int dim = dim_before(node, facts_[id].dim);
     if (dim == kNoDim) return;
-    facts_[id].is_carried = true;
     const Values operands = scaled_operands(node);
+    if (scales_gates_ && channel_gate(node, dim)) {
+      facts_[id].is_gated = true;
+      gated_.push_back({node.outputs[0], dim});
+      return read(operands[0], dim);
+    }
+    facts_[id].is_carried = true;
     for (const Value x : operands) {
       read(x, dim);
       facts_[x.id()].is_summed |= operands.size() > 1;
@@ -169,14 +187,38 @@ class GroupFinder {
   const Graph& graph_;
   std::vector<int> uses_;
   std::unordered_set<const Node*> layers_;
+  bool scales_gates_;
   std::vector<Facts> facts_;
   DisjointSets sets_;
+  std::vector<Channels> gated_;  // From the last to the first.
 };
 
 }  // namespace
 
 Channels input_channels(const Node& layer) {
   return {layer.inputs[0], layer.is(kConv) ? 1 : layer.inputs[0].rank() - 1};
+}
+
+std::vector<Channels> channels_of(const Values& values, const Graph& graph, const Layers& layers) {
+  std::vector<int> dims(graph.value_count(), kNoDim);
+  for (const Layer& layer : layers) {
+    const Node& node = *layer.node;
+    if (!node.is(kTake) && &node.inputs[0].graph() == &graph)
+      dims[node.inputs[0].id()] = input_channels(node).dim;
+  }
+  for (const Node& node : std::views::reverse(graph.nodes())) {
+    const int after = node.outputs.size() == 1 ? dims[node.outputs[0].id()] : kNoDim;
+    if (after == kNoDim) continue;
+    const bool is_alike = node.is(kMap) || node.is(kConcat) || node.is(kSlice);
+    for (const Value x : node.inputs) {
+      if (dims[x.id()] == kNoDim) dims[x.id()] = is_alike ? after : dim_before(node, after);
+    }
+  }
+  std::vector<Channels> found;
+  for (const Value x : values) {
+    if (dims[x.id()] != kNoDim) found.push_back({x, dims[x.id()]});
+  }
+  return found;
 }
 
 Values scaled_operands(const Node& node) {
@@ -192,6 +234,15 @@ Values scaled_operands(const Node& node) {
   // Of a product with a gate that is broadcast, the other operand has the factors.
   if (are_whole(operands_of(&node, ScalarOp::kMul)) != 1) return {};
   return {node.inputs[activation_behind(node.inputs[0]) == node.inputs[0] ? 0 : 1]};
+}
+
+std::optional<size_t> channel_gate(const Node& node, int dim) {
+  if (operands_of(&node, ScalarOp::kMul).empty()) return std::nullopt;
+  const Values scaled = scaled_operands(node);
+  if (scaled.size() != 1) return std::nullopt;
+  const size_t position = node.inputs[0] == scaled[0] ? 1 : 0;
+  const Value gate = unexpanded(node.inputs[position]);
+  return gate.size(dim) == scaled[0].size(dim) ? std::optional(position) : std::nullopt;
 }
 
 std::vector<ChannelGroup> find_channel_groups(const Graph& graph, const Layers& layers,

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "compiler/ops/elementwise.h"
+#include "compiler/ops/quantization.h"
 #include "compiler/ops/reductions.h"
 #include "compiler/quantize/trial.h"
 
@@ -24,24 +25,29 @@ void add_sample(Value x, std::span<const TensorView> results, ChannelStatistics&
   const double count = std::max(
       1.0, static_cast<double>(product(x.shape()).example()) / static_cast<double>(channels));
   total.count += count;
-  for (auto* each : {&total.low, &total.high, &total.mean, &total.mean_square})
+  for (auto* each : {&total.low, &total.high, &total.usual_low, &total.usual_high, &total.mean,
+                     &total.mean_square})
     each->resize(channels);
   for (size_t c = 0; c < channels; ++c) {
     const auto at = [&](int i) { return double{results[i].as<float>()[c]}; };
     total.low[c] = std::min(total.low[c], at(0));
     total.high[c] = std::max(total.high[c], at(1));
-    total.mean[c] += (at(2) - total.mean[c]) * count / total.count;
-    total.mean_square[c] += (at(3) - total.mean_square[c]) * count / total.count;
+    const auto average = [&](double& mean, double own) {
+      mean += (own - mean) * count / total.count;
+    };
+    average(total.usual_low[c], std::min(at(0), 0.0));
+    average(total.usual_high[c], std::max(at(1), 0.0));
+    average(total.mean[c], at(2));
+    average(total.mean_square[c], at(3));
   }
 }
 
 }  // namespace
 
-std::vector<std::optional<SplitStatistics>> measure_channels(const Module& module, size_t method,
-                                                             std::span<const Channels> wanted,
-                                                             std::span<const Sample> samples,
-                                                             const QuantizerConfig& settings,
-                                                             Progress& progress) {
+std::vector<std::optional<SplitStatistics>> measure_channels(
+    const Module& module, size_t method, std::span<const Channels> wanted,
+    std::span<const Sample> samples, const QuantizerConfig& settings, Progress& progress,
+    std::span<const std::optional<Affine>> rounding) {
   std::vector<std::optional<SplitStatistics>> found(wanted.size());
   Values values;
   std::vector<size_t> positions;
@@ -54,7 +60,9 @@ std::vector<std::optional<SplitStatistics>> measure_channels(const Module& modul
   }
   if (values.empty()) return found;
   const auto probe = [&](size_t i, Value copy) {
-    return statistics_of(copy, wanted[positions[i]].dim);
+    const std::optional<Affine> qparams = rounding.empty() ? std::nullopt : rounding[positions[i]];
+    return statistics_of(qparams ? dequantize(quantize(copy, *qparams)) : copy,
+                         wanted[positions[i]].dim);
   };
   Trial trial(with_probes(module, method, values, probe), method, settings);
   std::vector<SplitStatistics> totals(values.size());

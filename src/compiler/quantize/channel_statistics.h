@@ -10,7 +10,9 @@ struct ChannelStatistics {
   /// These two take in zero.
   std::vector<double> low;
   std::vector<double> high;
-  /// Each sample counts alike in these.
+  /// Each sample counts alike in these. The first two are the means of the samples' own extremes.
+  std::vector<double> usual_low;
+  std::vector<double> usual_high;
   std::vector<double> mean;
   std::vector<double> mean_square;
   /// How many values each channel had, taking sizes that vary to be the example's.
@@ -24,10 +26,10 @@ struct SplitStatistics {
 };
 
 /// One entry for each of `wanted`. It is none for a tensor that may be empty or was not finite.
-std::vector<std::optional<SplitStatistics>> measure_channels(const Module& module, size_t method,
-                                                             std::span<const Channels> wanted,
-                                                             std::span<const Sample> samples,
-                                                             const QuantizerConfig& settings,
-                                                             Progress& progress);
+/// Each is first rounded to its qparams in `rounding`, if that is given.
+std::vector<std::optional<SplitStatistics>> measure_channels(
+    const Module& module, size_t method, std::span<const Channels> wanted,
+    std::span<const Sample> samples, const QuantizerConfig& settings, Progress& progress,
+    std::span<const std::optional<Affine>> rounding = {});
 
 }  // namespace rushlight

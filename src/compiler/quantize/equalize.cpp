@@ -1,6 +1,7 @@
 #include "compiler/quantize/equalize.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "compiler/ir/rewrite.h"
 #include "compiler/ir/rows.h"
@@ -8,6 +9,7 @@
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/epilogue.h"
 #include "compiler/ops/spatial.h"
+#include "compiler/passes/match.h"
 #include "compiler/passes/passes.h"
 #include "compiler/quantize/channel_divisors.h"
 #include "compiler/quantize/weight_columns.h"
@@ -56,36 +58,70 @@ Value with_divisors(Value x, int dim, std::span<const double> divisors) {
          along(constant(x.graph(), vector_constant<float>(DType::kF32, factors)), dim, x.rank());
 }
 
-GraphPtr with_channels_divided(const Graph& graph, std::span<const ScaledGroup> groups) {
+class Rescaler {
+ public:
+  explicit Rescaler(std::span<const ScaledGroup> groups) {
+    for (const auto& [group, divisors] : groups) {
+      for (const auto& [x, dim] : group->sources) sources_[x.id()] = {&divisors, dim};
+      for (const Node* carrier : group->carriers) readers_[carrier] = nullptr;
+      for (const Node* layer : group->layers) readers_[layer] = &divisors;
+      for (const Channels& product : group->gated) {
+        readers_[product.x.node()] = nullptr;
+        add_to_gate(product, divisors, -1);
+      }
+      for (const Channels& product : group->gated_sources) add_to_gate(product, divisors, 1);
+    }
+  }
+
+  void apply(Site& site) {
+    const Node& original = site.original;
+    Values& operands = site.node.inputs;
+    if (const auto gate = gates_.find(&original); gate != gates_.end()) {
+      const auto& [divisors, dim] = gate->second;
+      Value& operand = operands[channel_gate(original, dim).value()];
+      operand = expand(with_divisors(unexpanded(operand), dim, divisors), operand.shape());
+    }
+    const auto reader = readers_.find(&original);
+    if (reader == readers_.end()) return;
+    for (const Value x : scaled_operands(original)) {
+      const auto source = sources_.find(x.id());
+      if (source == sources_.end()) continue;
+      auto& [divisors, dim, divided] = source->second;
+      Value& operand = operands[std::ranges::find(original.inputs, x) - original.inputs.begin()];
+      if (!divided) divided = with_divisors(operand, dim, *divisors);
+      operand = divided;
+    }
+    if (const Vector* divisors = reader->second)
+      operands[kWeight] = constant(site.graph, with_columns_scaled(original, *divisors));
+  }
+
+ private:
   struct Source {
     const Vector* divisors;
     int dim;
     Value divided;
   };
-  std::unordered_map<int, Source> sources;
-  std::unordered_map<const Node*, const Vector*> readers;  // With a layer's divisors.
-  for (const auto& [group, divisors] : groups) {
-    for (const auto& [x, dim] : group->sources) sources[x.id()] = {&divisors, dim};
-    for (const Node* carrier : group->carriers) readers[carrier] = nullptr;
-    for (const Node* layer : group->layers) readers[layer] = &divisors;
+  struct Gate {
+    Vector divisors;
+    int dim;
+  };
+
+  void add_to_gate(const Channels& product, const Vector& divisors, int power) {
+    Gate& gate = gates_.try_emplace(product.x.node(), Gate{Vector(divisors.size(), 1), product.dim})
+                     .first->second;
+    for (size_t c = 0; c < divisors.size(); ++c) gate.divisors[c] *= std::pow(divisors[c], power);
   }
-  return fold_channel_affine(*rewrite(graph, [&](Site& site) -> Value {
-    const auto reader = readers.find(&site.original);
-    if (reader == readers.end()) return {};
-    for (const Value x : scaled_operands(site.original)) {
-      const auto source = sources.find(x.id());
-      if (source == sources.end()) continue;
-      auto& [divisors, dim, divided] = source->second;
-      Value& operand =
-          site.node
-              .inputs[std::ranges::find(site.original.inputs, x) - site.original.inputs.begin()];
-      if (!divided) divided = with_divisors(operand, dim, *divisors);
-      operand = divided;
-    }
-    if (const Vector* divisors = reader->second)
-      site.node.inputs[kWeight] =
-          constant(site.graph, with_columns_scaled(site.original, *divisors));
-    return {};
+
+  std::unordered_map<int, Source> sources_;
+  std::unordered_map<const Node*, const Vector*> readers_;  // With a layer's divisors.
+  std::unordered_map<const Node*, Gate> gates_;             // By their products.
+};
+
+GraphPtr with_channels_divided(const Graph& graph, std::span<const ScaledGroup> groups) {
+  Rescaler rescaler(groups);
+  return fold_channel_affine(*rewrite(graph, [&](Site& site) {
+    rescaler.apply(site);
+    return Value();
   }));
 }
 
@@ -107,13 +143,13 @@ std::optional<Module> equalize(const Module& module, const Layers& layers, const
     if (groups.empty()) continue;
     std::vector<Channels> wanted;
     for (const ChannelGroup& group : groups)
-      wanted.insert(wanted.end(), group.quantized.begin(), group.quantized.end());
+      std::ranges::copy(channels_to_measure(group), std::back_inserter(wanted));
     Progress progress(options, "Equalizing channels", std::ssize(samples[method]));
     const auto all = measure_channels(module, method, wanted, samples[method], settings, progress);
     std::vector<ScaledGroup> chosen;
     std::span rest = all;
     for (const ChannelGroup& group : groups) {
-      const std::span seen = rest.first(group.quantized.size());
+      const std::span seen = rest.first(channels_to_measure(group).size());
       rest = rest.subspan(seen.size());
       if (auto divisors = choose_divisors(group, seen))
         chosen.push_back({&group, std::move(*divisors)});

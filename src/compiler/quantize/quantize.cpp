@@ -110,7 +110,8 @@ Quantization quantize(Module& module, const QuantizerConfig& settings,
   }
   const Ranges ranges = calibrate(exact, layers, samples, settings, options);
   LayerRewriter rewriter(exact, settings, ranges,
-                         BiasCorrector(exact, layers, samples, settings, options));
+                         measure_feedback(exact, layers, samples, settings, options),
+                         BiasCorrector(exact, layers, ranges, samples, settings, options));
 
   const Baseline baseline = baseline_of(exact, samples, examples, settings, options);
   const int64_t measured = total_of(baseline.samples());

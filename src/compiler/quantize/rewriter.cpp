@@ -48,9 +48,9 @@ Value LayerRewriter::add_quantized(const Layer& layer, Node copy, std::optional<
   }
   const QuantizedWeight& integers = weights_.quantized(weight, layer.scheme);
   if (needs_calibration(layer)) {
-    if (ConstantPtr bias = biases_.bias_for(*layer.node, integers))
-      copy.inputs[kBias] = constant(x.graph(), std::move(bias));
     if (!qparams) qparams = ranges_.of(layer.node->inputs[0]);
+    if (ConstantPtr bias = biases_.bias_for(*layer.node, integers, qparams.value()))
+      copy.inputs[kBias] = constant(x.graph(), std::move(bias));
     return integer_layer(copy, quantize(x, qparams.value()), integers);
   }
   if (copy.is(kTake) || !is_dynamic(layer.scheme)) {

@@ -9,13 +9,14 @@ namespace rushlight {
 
 class LayerRewriter {
  public:
-  /// All three must outlive it. Each layer that needs calibration must have a range for its input.
+  /// The first three must outlive it. Each layer that needs calibration must have a range for its
+  /// input.
   LayerRewriter(const Module& module, const QuantizerConfig& settings, const Ranges& ranges,
-                BiasCorrector biases)
+                const WeightFeedback& feedback, BiasCorrector biases)
       : module_(module),
         settings_(settings),
         ranges_(ranges),
-        weights_(settings),
+        weights_(settings, feedback),
         biases_(std::move(biases)) {}
 
   const Module& module() const { return module_; }

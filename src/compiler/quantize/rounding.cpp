@@ -127,6 +127,12 @@ void round_to_integers(std::span<const float> values, float scale, int low, int 
   }
 }
 
+int8_t nearest_integer(float value, float scale, int low, int high) {
+  const Floats nearest = nearest_within(Floats() + value * reciprocal_of(scale),
+                                        static_cast<float>(low), static_cast<float>(high));
+  return static_cast<int8_t>(nearest[0]);
+}
+
 void balance_errors(std::span<const float> values, float scale, int64_t taps, int8_t* integers) {
   const float reciprocal = reciprocal_of(scale);
   std::vector<float> errors(values.size());

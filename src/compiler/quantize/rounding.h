@@ -18,6 +18,9 @@ float best_4_bit_scale(std::span<const float> values);
 void round_to_integers(std::span<const float> values, float scale, int low, int high,
                        int8_t* integers);
 
+/// The same for one value.
+int8_t nearest_integer(float value, float scale, int low, int high);
+
 /// Rounds a few of an output channel's `integers` the other way, within -127 to 127, so that the
 /// errors nearly cancel in each run of `taps` and in the whole channel.
 ///

@@ -39,11 +39,23 @@ SharedTensor measure_groups(const Constant& weight, const Groups& groups,
   return results;
 }
 
-QuantizedWeight to_8_bits(const ConstantPtr& weight, bool per_channel) {
+ConstantPtr rounded_with(const ErrorFeedback& feedback, const Constant& weight,
+                         const WeightGrid& grid) {
+  SharedTensor integers = allocate_tensor(DType::kI8, weight.shape());
+  feedback.round(floats_in(to_row_major(weight.read())), grid, integers.view.as<int8_t>());
+  return stored_constant(std::move(integers));
+}
+
+QuantizedWeight to_8_bits(const ConstantPtr& weight, bool per_channel,
+                          const ErrorFeedback* feedback) {
   const Groups rows = {row_width(*weight), row_width(*weight)};
   const SharedTensor scales = measure_groups(*weight, rows, largest_magnitude);
   const float overall = largest_magnitude(floats_in(scales));
   for (float& scale : floats_in(scales)) scale = (per_channel ? scale : overall) / INT8_MAX;
+  if (feedback != nullptr) {
+    const WeightGrid grid = {-INT8_MAX, INT8_MAX, rows.size, floats_in(scales)};
+    return {rounded_with(*feedback, *weight, grid), stored_constant(scales), rows.size};
+  }
   const int64_t taps = rows.width / weight->shape()[1];
   const auto round_row = [=](int64_t row, const void* from, void* to) {
     const float scale = scales.view.as<float>()[row];
@@ -77,12 +89,18 @@ float bfloat16_4_bit_scale(std::span<const float> values) {
   return bf16_to_float(float_to_bf16(best_4_bit_scale<false>(values)));
 }
 
-QuantizedWeight to_4_bits(const ConstantPtr& weight, int64_t group_size, bool has_bfloat16_scales) {
+QuantizedWeight to_4_bits(const ConstantPtr& weight, int64_t group_size, bool has_bfloat16_scales,
+                          const ErrorFeedback* feedback) {
   const Groups groups = {row_width(*weight), group_size};
   SharedTensor scales = measure_groups(
       *weight, groups, has_bfloat16_scales ? bfloat16_4_bit_scale : best_4_bit_scale<true>);
   if (!has_bfloat16_scales && suits_float16(scales))
     scales = narrowed<float_to_f16>(stored_constant(scales), DType::kF16)->read();
+  if (feedback != nullptr) {
+    const std::vector<float> widened = elements_of<float>(*in_float32(stored_constant(scales)));
+    return {as_nibbles(rounded_with(*feedback, *weight, {-8, 7, group_size, widened})),
+            stored_constant(scales), group_size};
+  }
   const auto round_row = [=](int64_t row, const void* from, void* to) {
     for (int64_t group = 0; group < groups.count(); ++group) {
       const double scale = load(scales.view, row * groups.count() + group).real();
@@ -106,6 +124,11 @@ ConstantPtr in_float32(const ConstantPtr& weight) {
                   });
 }
 
+WeightStore::WeightStore(const QuantizerConfig& settings, const WeightFeedback& feedback)
+    : settings_(settings) {
+  for (const auto& [weight, each] : feedback) forms_of(weight).feedback = each;
+}
+
 WeightStore::Forms& WeightStore::forms_of(const ConstantPtr& weight) {
   const uint64_t hash = hash_of(*weight);
   for (auto [entry, end] = forms_.equal_range(hash); entry != end; ++entry) {
@@ -115,13 +138,14 @@ WeightStore::Forms& WeightStore::forms_of(const ConstantPtr& weight) {
 }
 
 const QuantizedWeight& WeightStore::quantized(const ConstantPtr& weight, Scheme scheme) {
-  std::optional<QuantizedWeight>& form = forms_of(weight).integers[is_4_bit(scheme)];
+  Forms& forms = forms_of(weight);
+  std::optional<QuantizedWeight>& form = forms.integers[is_4_bit(scheme)];
   if (!form) {
     const bool per_channel =
         settings_.per_channel && (settings_.per_channel_linears || weight->shape().size() > 2);
-    form = is_4_bit(scheme)
-               ? to_4_bits(in_float32(weight), settings_.group_size, settings_.has_bfloat16_scales)
-               : to_8_bits(in_float32(weight), per_channel);
+    form = is_4_bit(scheme) ? to_4_bits(in_float32(weight), settings_.group_size,
+                                        settings_.has_bfloat16_scales, forms.feedback.get())
+                            : to_8_bits(in_float32(weight), per_channel, forms.feedback.get());
   }
   return *form;
 }

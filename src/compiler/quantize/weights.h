@@ -1,10 +1,11 @@
-// Converts float32 weights to fewer bits. Scales are computed at once, and values lazily.
+// Converts float32 weights to fewer bits. Scales are computed at once. So are the values of a
+// weight that is rounded with error feedback, and the others lazily.
 #pragma once
 
 #include <unordered_map>
 
 #include "compiler/ops/integer.h"
-#include "compiler/quantize/scheme.h"
+#include "compiler/quantize/layer_inputs.h"
 
 namespace rushlight {
 
@@ -14,7 +15,7 @@ ConstantPtr in_float32(const ConstantPtr& weight);
 /// Caches each converted weight, however many layers and trials ask for it.
 class WeightStore {
  public:
-  explicit WeightStore(const QuantizerConfig& settings) : settings_(settings) {}
+  WeightStore(const QuantizerConfig& settings, const WeightFeedback& feedback);
 
   /// The weight's elements must be finite.
   const QuantizedWeight& quantized(const ConstantPtr& weight, Scheme scheme);
@@ -23,6 +24,7 @@ class WeightStore {
  private:
   struct Forms {
     ConstantPtr source;
+    std::shared_ptr<const ErrorFeedback> feedback;           // May be null.
     std::array<std::optional<QuantizedWeight>, 2> integers;  // In 8 bits, and in 4.
     std::array<ConstantPtr, 2> halves;                       // In bfloat16, and in float16.
   };

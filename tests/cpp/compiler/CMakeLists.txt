@@ -6,6 +6,7 @@ target_link_libraries(graph_test_support PUBLIC rushlight_compiler)
 rushlight_add_test(compiler_test
   SOURCES
     composite_test.cpp
+    error_feedback_test.cpp
     lowering_test.cpp
     packing_test.cpp
     passes_test.cpp

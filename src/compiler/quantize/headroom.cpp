@@ -1,0 +1,46 @@
+#include "compiler/quantize/headroom.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+namespace rushlight {
+namespace {
+
+// How many times the usual sample's extremes the most extreme ones are. Other inputs may add as
+// much again.
+double unevenness(const std::vector<double>& extremes, const std::vector<double>& usual) {
+  const auto squares = [](const std::vector<double>& x) {
+    return std::inner_product(x.begin(), x.end(), x.begin(), 0.0);
+  };
+  return squares(usual) > 0 ? std::sqrt(squares(extremes) / squares(usual)) : 1;
+}
+
+double median_magnitude(std::vector<double> mean_squares) {
+  const auto middle = mean_squares.begin() + std::ssize(mean_squares) / 2;
+  std::ranges::nth_element(mean_squares, middle);
+  return std::sqrt(*middle);
+}
+
+}  // namespace
+
+Affine with_headroom(const Affine& fitted, const ChannelStatistics& channels) {
+  // With more values than this in each channel, its range is better known and an excess matters
+  // less.
+  constexpr double kFewValues = 1600;
+  // The usual channel keeps this many steps, so a tensor that is coarse already gets no coarser.
+  constexpr double kMinSteps = 4;
+  constexpr double kMaxFactor = 4;
+  const double doubt = std::min(1.0, std::sqrt(kFewValues / channels.count));
+  const double most =
+      std::min(kMaxFactor, median_magnitude(channels.mean_square) / (kMinSteps * fitted.scale));
+  const auto end_at = [&](int8_t level, const auto& extremes, const auto& usual) {
+    const double factor = std::min(1 + doubt * (unevenness(extremes, usual) - 1), most);
+    return dequantized(level, fitted.scale, fitted.zero_point) *
+           static_cast<float>(std::max(factor, 1.0));
+  };
+  return affine_spanning(end_at(INT8_MIN, channels.low, channels.usual_low),
+                         end_at(INT8_MAX, channels.high, channels.usual_high));
+}
+
+}  // namespace rushlight

@@ -141,3 +141,17 @@ def test_a_range_that_few_values_gave_has_room_for_larger_ones():
         return max((model(row) - layer(row)).norm() / layer(row).norm() for row in x.split(1))
 
     assert error("histogram") < 0.05 < error("minmax")
+
+
+@pytest.mark.parametrize("first", ["int8", "none"])
+def test_the_bias_takes_back_only_the_rounding_that_precedes_it(first):
+    layers = nn.ModuleList([nn.Conv2d(2, 2, 1), nn.Conv2d(2, 1, 1)])
+    layers[0].weight.data = torch.eye(2).view(2, 2, 1, 1)
+    layers[0].bias.data = torch.tensor([0, 0.4])
+    layers[1].weight.data = torch.tensor([0.0, 1]).view(1, 2, 1, 1)
+    # In steps of 1 the first layer's 0.4 becomes 0, and the pool has a finer scale of its own.
+    x = torch.zeros(1, 2, 16, 16)
+    x[0, 0, 0, 0] = 255
+    each = Subject(Call(layers, lambda m, x: m[1](F.avg_pool2d(m[0](x), 16))), lambda: (x,))
+    options = {"observer": "minmax", "per_channel": False, "overrides": {"*.0": first}}
+    assert abs(compiled(each, **options).load()(x) - each.module(x)) < 0.01

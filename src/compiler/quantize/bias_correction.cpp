@@ -1,8 +1,12 @@
 #include "compiler/quantize/bias_correction.h"
 
+#include <algorithm>
+
 #include "compiler/ops/epilogue.h"
 #include "compiler/ops/views.h"
 #include "compiler/quantize/channel_statistics.h"
+#include "compiler/quantize/rounded_inputs.h"
+#include "compiler/quantize/storage.h"
 #include "compiler/quantize/weight_columns.h"
 #include "compiler/quantize/weights.h"
 
@@ -30,38 +34,44 @@ BiasCorrector::BiasCorrector(const Module& module, const Layers& layers, const R
                              const QuantizationOptions& options) {
   for (size_t method = 0; method < samples.size(); ++method) {
     std::vector<const Node*> chosen;
-    std::vector<Channels> inputs;  // Each twice: as it is, and rounded.
-    std::vector<std::optional<Affine>> rounding;
     for (const Layer& layer : layers) {
-      const Node& node = *layer.node;
-      if (layer.method != method || !needs_calibration(layer) ||
-          constant_of(node.inputs[kBias]) == nullptr) {
-        continue;
+      if (layer.method == method && needs_calibration(layer) &&
+          constant_of(layer.node->inputs[kBias]) != nullptr) {
+        chosen.push_back(layer.node);
       }
-      chosen.push_back(&node);
-      inputs.insert(inputs.end(), 2, input_channels(node));
-      rounding.insert(rounding.end(), {std::nullopt, ranges.of(node.inputs[0])});
     }
     if (chosen.empty() || samples[method].empty()) continue;
+    const Graph& graph = *module.methods[method].graph;
+    const Values stored = int8_activations_of(graph, layers, settings, &ranges).results;
+    const RoundedInputs both = with_rounded_inputs(graph, chosen, stored, ranges);
+    Module measured = module;
+    measured.methods[method].graph = both.graph;
+    std::vector<Channels> wanted;
+    for (size_t i = 0; i < chosen.size(); ++i) {
+      for (const Value x : {both.inputs[i].exact, both.inputs[i].rounded})
+        wanted.push_back({x, input_channels(*chosen[i]).dim});
+    }
     Progress progress(options, "Correcting biases", std::ssize(samples[method]));
     const auto seen =
-        measure_channels(module, method, inputs, samples[method], settings, progress, rounding);
+        measure_channels(measured, method, wanted, samples[method], settings, progress);
     for (size_t i = 0; i < chosen.size(); ++i) {
-      const std::optional<SplitStatistics>&exact = seen[2 * i], &rounded = seen[2 * i + 1];
+      const std::optional<SplitStatistics>& exact = seen[2 * i];
+      const std::optional<SplitStatistics>& rounded = seen[2 * i + 1];
       if (exact && rounded)
-        means_[chosen[i]] = {exact->all.mean, rounded->all.mean, rounding[2 * i + 1]};
+        means_[chosen[i]] = {exact->all.mean, rounded->all.mean, both.inputs[i].sources};
     }
     progress.finish();
   }
 }
 
 ConstantPtr BiasCorrector::bias_for(const Node& layer, const QuantizedWeight& weight,
-                                    const Affine& qparams) {
+                                    const Ranges& stored) {
   const auto found = means_.find(&layer);
   if (found == means_.end()) return nullptr;
   const Means& means = found->second;
-  // A layer that reads a selection of an int8 tensor has that tensor's qparams.
-  const std::vector<double>& read = means.rounded_to == qparams ? means.rounded : means.exact;
+  const auto is_stored = [&](Value x) { return stored.of(x).has_value(); };
+  const std::vector<double>& read =
+      std::ranges::all_of(means.sources, is_stored) ? means.rounded : means.exact;
   ConstantPtr& bias = biases_[{&weight, &read}];
   if (bias != nullptr) return bias;
   const std::vector<float> given = elements_of<float>(*constant_of(layer.inputs[kBias]));

@@ -20,16 +20,16 @@ class BiasCorrector {
                 const Samples& samples, const QuantizerConfig& settings,
                 const QuantizationOptions& options);
 
-  /// The bias for `layer` with `weight`, which must outlive this, and with its input rounded to
-  /// `qparams`. Null if it stays as it is.
-  ConstantPtr bias_for(const Node& layer, const QuantizedWeight& weight, const Affine& qparams);
+  /// The bias for `layer` with `weight`, which must outlive this. `stored` has the activations that
+  /// are kept in int8. Null if the bias stays as it is.
+  ConstantPtr bias_for(const Node& layer, const QuantizedWeight& weight, const Ranges& stored);
 
  private:
   // Of each channel of a layer's input. One that is nearly constant errs the same way all over.
   struct Means {
     std::vector<double> exact;
     std::vector<double> rounded;
-    std::optional<Affine> rounded_to;
+    Values sources;  // `rounded` holds only while these are kept in int8.
   };
 
   std::unordered_map<const Node*, Means> means_;

@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "compiler/ops/elementwise.h"
-#include "compiler/ops/quantization.h"
 #include "compiler/ops/reductions.h"
 #include "compiler/quantize/trial.h"
 
@@ -44,10 +43,11 @@ void add_sample(Value x, std::span<const TensorView> results, ChannelStatistics&
 
 }  // namespace
 
-std::vector<std::optional<SplitStatistics>> measure_channels(
-    const Module& module, size_t method, std::span<const Channels> wanted,
-    std::span<const Sample> samples, const QuantizerConfig& settings, Progress& progress,
-    std::span<const std::optional<Affine>> rounding) {
+std::vector<std::optional<SplitStatistics>> measure_channels(const Module& module, size_t method,
+                                                             std::span<const Channels> wanted,
+                                                             std::span<const Sample> samples,
+                                                             const QuantizerConfig& settings,
+                                                             Progress& progress) {
   std::vector<std::optional<SplitStatistics>> found(wanted.size());
   Values values;
   std::vector<size_t> positions;
@@ -60,9 +60,7 @@ std::vector<std::optional<SplitStatistics>> measure_channels(
   }
   if (values.empty()) return found;
   const auto probe = [&](size_t i, Value copy) {
-    const std::optional<Affine> qparams = rounding.empty() ? std::nullopt : rounding[positions[i]];
-    return statistics_of(qparams ? dequantize(quantize(copy, *qparams)) : copy,
-                         wanted[positions[i]].dim);
+    return statistics_of(copy, wanted[positions[i]].dim);
   };
   Trial trial(with_probes(module, method, values, probe), method, settings);
   std::vector<SplitStatistics> totals(values.size());

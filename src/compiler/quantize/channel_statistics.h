@@ -26,10 +26,10 @@ struct SplitStatistics {
 };
 
 /// One entry for each of `wanted`. It is none for a tensor that may be empty or was not finite.
-/// Each is first rounded to its qparams in `rounding`, if that is given.
-std::vector<std::optional<SplitStatistics>> measure_channels(
-    const Module& module, size_t method, std::span<const Channels> wanted,
-    std::span<const Sample> samples, const QuantizerConfig& settings, Progress& progress,
-    std::span<const std::optional<Affine>> rounding = {});
+std::vector<std::optional<SplitStatistics>> measure_channels(const Module& module, size_t method,
+                                                             std::span<const Channels> wanted,
+                                                             std::span<const Sample> samples,
+                                                             const QuantizerConfig& settings,
+                                                             Progress& progress);
 
 }  // namespace rushlight

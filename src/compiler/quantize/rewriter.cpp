@@ -38,7 +38,8 @@ std::unordered_set<const Node*> rounding_attentions(const Graph& graph, const La
 
 }  // namespace
 
-Value LayerRewriter::add_quantized(const Layer& layer, Node copy, std::optional<Affine> qparams) {
+Value LayerRewriter::add_quantized(const Layer& layer, Node copy, std::optional<Affine> qparams,
+                                   const Ranges& stored) {
   const ConstantPtr weight = weight_of(copy);
   const Value x = copy.inputs[0];
   if (is_half(layer.scheme)) {
@@ -49,7 +50,7 @@ Value LayerRewriter::add_quantized(const Layer& layer, Node copy, std::optional<
   const QuantizedWeight& integers = weights_.quantized(weight, layer.scheme);
   if (needs_calibration(layer)) {
     if (!qparams) qparams = ranges_.of(layer.node->inputs[0]);
-    if (ConstantPtr bias = biases_.bias_for(*layer.node, integers, qparams.value()))
+    if (ConstantPtr bias = biases_.bias_for(*layer.node, integers, stored))
       copy.inputs[kBias] = constant(x.graph(), std::move(bias));
     return integer_layer(copy, quantize(x, qparams.value()), integers);
   }
@@ -90,8 +91,9 @@ GraphPtr LayerRewriter::apply(const Graph& graph, const Layers& layers) {
     }
 
     const auto layer = changed.find(&original);
-    Value result =
-        layer == changed.end() ? Value() : add_quantized(*layer->second, site.node, input_qparams);
+    Value result = layer == changed.end()
+                       ? Value()
+                       : add_quantized(*layer->second, site.node, input_qparams, stored);
     const std::optional<Affine> qparams = stored.of(original.outputs[0]);
     if (!qparams) return result;
     if (!result) result = site.graph.add(std::move(site.node)).front();

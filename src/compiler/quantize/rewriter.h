@@ -26,8 +26,10 @@ class LayerRewriter {
   Module apply(const Layers& layers);
 
   /// Adds the quantized form of `layer` to the graph of `copy`, which is its node in that graph.
-  /// With `qparams`, the input is known to have been quantized with them already.
-  Value add_quantized(const Layer& layer, Node copy, std::optional<Affine> qparams = {});
+  /// With `qparams`, the input is known to have been quantized with them already. `stored` has the
+  /// activations of the layer's own graph that are kept in int8.
+  Value add_quantized(const Layer& layer, Node copy, std::optional<Affine> qparams = {},
+                      const Ranges& stored = {});
 
  private:
   GraphPtr apply(const Graph& graph, const Layers& layers);

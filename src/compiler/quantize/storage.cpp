@@ -27,17 +27,6 @@ bool tolerates_rounding(const Term& term) {
 
 bool is_data_movement(const Node& node) { return is_selection(node) || node.is(kConcat); }
 
-bool works_on_int8(const Node& node) {
-  if (node.outputs.size() != 1 || node.outputs[0].dtype() != DType::kF32) return false;
-  if (node.is(kMap)) {
-    return std::ranges::all_of(node.get<Expression>("expression"), tolerates_rounding);
-  }
-  if (node.is(kReduce)) {
-    return node.get<Combiner>("combiner") == Combiner::kMean && node.dims("dims") == Dims{2, 3};
-  }
-  return is_data_movement(node) || node.is(kPool);
-}
-
 class Analysis {
  public:
   Analysis(const Graph& graph, const Layers& layers, const QuantizerConfig& settings)
@@ -134,6 +123,17 @@ class Analysis {
 };
 
 }  // namespace
+
+bool works_on_int8(const Node& node) {
+  if (node.outputs.size() != 1 || node.outputs[0].dtype() != DType::kF32) return false;
+  if (node.is(kMap)) {
+    return std::ranges::all_of(node.get<Expression>("expression"), tolerates_rounding);
+  }
+  if (node.is(kReduce)) {
+    return node.get<Combiner>("combiner") == Combiner::kMean && node.dims("dims") == Dims{2, 3};
+  }
+  return is_data_movement(node) || node.is(kPool);
+}
 
 Values activations_in_int8(const Graph& graph, const Layers& layers,
                            const QuantizerConfig& settings, const Ranges* ranges) {

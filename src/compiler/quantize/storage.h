@@ -32,4 +32,7 @@ Values activations_in_int8(const Graph& graph, const Layers& layers,
 /// The operand without its broadcast, or null if it is not a float32 activation.
 Value activation_behind(Value operand);
 
+/// Whether the node may read int8 between two layers.
+bool works_on_int8(const Node& node);
+
 }  // namespace rushlight

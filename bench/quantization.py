@@ -1,80 +1,142 @@
-"""Measures what each quantization scheme costs on pretrained models, here and in ExecuTorch."""
+"""Measures what quantizing costs pretrained models, here, in NNCF and in ExecuTorch."""
 
 import importlib.metadata
 import json
+import statistics
 import sys
-import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
-import torch
-from torch import Tensor
-
 import rushlight
-from bench import machine, options, recipes
-from bench.accuracy import signal_to_noise
-from bench.pretrained import TASKS, Task, outputs_of
-from bench.runtimes import executorch_xnnpack
-from bench.tables import table
+from bench import machine, options
+from bench.pretrained import TASKS
+from bench.pretrained_files import Pretrained, PretrainedCache, Sample, Score, outputs_on
+from bench.process import Process
+from bench.tables import figure, table
 
 SCHEMES = ("int8", "int8-dynamic", "int4", "int4-weights")
-#: How far below ExecuTorch's ratio ours may lie, in decibels.
-MARGIN = 0.5
+PEERS = {"nncf": "NNCF", "executorch": "ExecuTorch"}
+MIN_AGREEMENT = 0.9
+MAX_SIZE = 0.5
+TURNS = 15
 
 METHOD = """\
-Signal to noise in dB against eager float32, over all outputs on the test inputs. ExecuTorch's int8
-schemes are its XNNPACK quantizer with per-channel weights, lowered and run on its runtime. Its
-4-bit schemes are torchao's, with searched scales and embeddings included, run in PyTorch."""
+Agreement is the share of top classes that are those of eager float32, on inputs that calibration
+did not see. The ratio of signal to noise in dB follows it. Size and time are shares of our float32
+file's, with the time on one thread, as the median of turns in which the files alternate. Two
+figures in a cell are for the default options and for `auto`."""
 
 
-def export(task: Task) -> torch.export.ExportedProgram:
-    return torch.export.export(task.module, task.calibration[0])
+@dataclass(frozen=True)
+class Ours:
+    score: Score
+    #: These two are shares of float32's.
+    size: float
+    time: float
+    layers: int
+    #: How many of the layers the floor held back.
+    kept: int
+    compile_seconds: float
 
 
-def ours(task: Task, scheme: str) -> Tensor:
-    program = rushlight.compile(
-        export(task), quantize=scheme, calibration=task.calibration, report=False, min_snr=0
-    )
-    return outputs_of(program.load(), task.test)
+@dataclass(frozen=True)
+class Row:
+    model: str
+    scheme: str
+    default: Ours
+    auto: Ours
+    peers: dict[str, Score]
+
+    def shortfalls(self) -> Iterator[str]:
+        """Of the default options."""
+        bounds = {f"{MIN_AGREEMENT:.0%}": MIN_AGREEMENT}
+        bounds |= {PEERS[peer]: score.agreement for peer, score in self.peers.items()}
+        for name, bound in bounds.items():
+            if self.default.score.agreement < bound:
+                yield f"{self.model} agrees less than {name}"
+        if self.default.size > MAX_SIZE:
+            yield f"{self.model} is over {MAX_SIZE} of float32's size"
 
 
-def theirs(task: Task, scheme: str) -> Tensor:
-    if scheme.startswith("int4"):
-        return outputs_of(recipes.with_4_bits(task.module, scheme), task.test)
-    with tempfile.TemporaryDirectory() as folder:
-        file = Path(folder, "model.pte")
-        executorch_xnnpack.lowering(scheme)(export(task), task.calibration, file)
-        run = executorch_xnnpack.loader()(file, torch.get_num_threads())
-        return outputs_of(lambda *x: torch.tensor(run([each.numpy() for each in x])), task.test)
+def relative_times(files: Sequence[Path], sample: Sample) -> list[float]:
+    """Each over the first's in the same turn, so that a drift in the machine's speed cancels."""
+    models = [rushlight.load(file, threads=1) for file in files]
+
+    def seconds(model: rushlight.Model) -> float:
+        model(*sample)  # The one before has taken the caches.
+        start = time.perf_counter()
+        model(*sample)
+        return time.perf_counter() - start
+
+    turns = [list(map(seconds, models)) for _ in range(TURNS)]
+    return [statistics.median(turn[i] / turn[0] for turn in turns) for i in range(len(files))]
+
+
+def measure(cache: PretrainedCache, model: Pretrained, scheme: str) -> Row:
+    test = model.samples("test")
+    files, facts = zip(*(cache.ours(model, each) for each in (None, scheme, "auto")), strict=True)
+    times = relative_times(files, test[0])
+
+    def ours(i: int) -> Ours:
+        loaded = rushlight.load(files[i])
+        score = model.score(outputs_on(lambda sample: loaded(*sample), test))
+        return Ours(score, files[i].stat().st_size / files[0].stat().st_size, times[i], **facts[i])
+
+    peers = [peer for peer in PEERS if peer != "nncf" or scheme.startswith("int8")]
+    scores = {peer: cache.peer(model, peer, scheme) for peer in peers}
+    return Row(model.folder.name, scheme, ours(1), ours(2), scores)
+
+
+def table_of(rows: Sequence[Row]) -> str:
+    def accuracy(row: Row) -> list[str]:
+        scores = [row.default.score, row.auto.score, *map(row.peers.get, PEERS)]
+        return [f"{each.agreement:.1%} ({each.snr:.1f})" if each else "" for each in scores]
+
+    def costs(row: Row) -> list[str]:
+        both = (row.default, row.auto)
+        return [
+            " / ".join(f"{each.size:.2f}" for each in both),
+            " / ".join(f"{each.time:.2f}" for each in both),
+            f"{row.default.kept} of {row.default.layers}",
+            " / ".join(figure(each.compile_seconds) for each in both),
+        ]
+
+    header = ["Model", "Scheme", "Default", "`auto`", *PEERS.values()]
+    header += ["Size", "Time", "Layers kept", "Compiling, s"]
+    return table(header, [[r.model, f"`{r.scheme}`", *accuracy(r), *costs(r)] for r in rows])
 
 
 def main() -> None:
     name = "python -m bench.quantization"
-    parser = options.parser(name, __doc__, f"{name} --models resnet18 --schemes int8")
-    for flag, names in (("--models", list(TASKS)), ("--schemes", SCHEMES)):
-        parser.add_argument(
-            flag, nargs="+", choices=names, default=names, metavar="NAME", help=", ".join(names)
-        )
+    parser = options.parser(name, __doc__, f"{name} --models resnet18 minilm")
+    models = list(TASKS)
+    parser.add_argument(
+        "--models", nargs="+", choices=models, default=models, metavar="NAME", help=", ".join(TASKS)
+    )
+    parser.add_argument("--scheme", choices=SCHEMES, help="in place of the one that suits each")
+    parser.add_argument("--fresh", action="store_true", help="export and run the peers again")
     arguments = parser.parse_args()
 
-    results = []
-    for model in arguments.models:
-        task = TASKS[model]()
-        exact = outputs_of(task.module, task.test).numpy()
-        for scheme in arguments.schemes:
-            ratios = [signal_to_noise(run(task, scheme).numpy(), exact) for run in (ours, theirs)]
-            results.append((model, scheme, *ratios))
-            print("{}, {}: {:.2f} dB against {:.2f}".format(*results[-1]), file=sys.stderr)
+    rows = []
+    with Process() as worker:
+        cache = PretrainedCache(
+            arguments.cache / "pretrained", fresh=arguments.fresh, worker=worker
+        )
+        for model in map(cache.model, arguments.models):
+            rows.append(measure(cache, model, arguments.scheme or model.scheme))
+            print(table_of(rows[-1:]).splitlines()[-1], file=sys.stderr)
 
-    rows = [[m, s, f"{a:.1f}", f"{b:.1f}", f"{a - b:+.1f}"] for m, s, a, b in results]
-    peers = ", ".join(f"{p} {importlib.metadata.version(p)}" for p in ("executorch", "torchao"))
-    header = ["Model", "Scheme", "Rushlight", "ExecuTorch", "Difference"]
-    report = f"{machine.describe()}. {peers}.\n\n{METHOD}\n\n{table(header, rows)}\n"
+    packages = ("nncf", "openvino", "executorch", "torchao")
+    peers = ", ".join(f"{each} {importlib.metadata.version(each)}" for each in packages)
+    report = f"{machine.describe()}. {peers}.\n\n{METHOD}\n\n{table_of(rows)}\n"
     print(report)
     arguments.output.mkdir(parents=True, exist_ok=True)
     (arguments.output / "quantization.md").write_text(report)
-    (arguments.output / "quantization.json").write_text(json.dumps(results))
-    if behind := [f"{model} {scheme}" for model, scheme, a, b in results if not a >= b - MARGIN]:
-        sys.exit(f"error: more than {MARGIN} dB below ExecuTorch on {', '.join(behind)}")
+    (arguments.output / "quantization.json").write_text(json.dumps(list(map(asdict, rows))))
+    if shortfalls := [each for row in rows for each in row.shortfalls()]:
+        sys.exit(f"error: {'; '.join(shortfalls)}")
 
 
 if __name__ == "__main__":

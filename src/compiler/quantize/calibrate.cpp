@@ -73,14 +73,10 @@ class Observation {
   double noise_ = 0;
 };
 
-// The minmax observer promises the range that it saw, and another runtime may prescribe its own.
-bool adds_headroom(const QuantizerConfig& settings) {
-  return settings.clips_outliers && !settings.storage;
-}
-
-void observe(const Module& module, size_t method, const Layers& layers,
-             std::span<const Sample> samples, const QuantizerConfig& settings, Progress& progress,
-             Ranges& ranges) {
+// Returns the values that it observed.
+Values observe(const Module& module, size_t method, const Layers& layers,
+               std::span<const Sample> samples, const QuantizerConfig& settings, Progress& progress,
+               Ranges& ranges) {
   const Graph& graph = *module.methods[method].graph;
   const Int8Activations storage = int8_activations_of(graph, layers, settings, nullptr);
   Values observed = values_to_quantize(graph, storage, layers);
@@ -90,7 +86,7 @@ void observe(const Module& module, size_t method, const Layers& layers,
   DisjointSets groups(graph.value_count());
   for (const auto& [first, second] : storage.shared) groups.join(first.id(), second.id());
   const auto group_of = [&](Value x) { return groups.find(x.id()); };
-  if (observed.empty()) return;
+  if (observed.empty()) return observed;
   if (samples.empty()) {
     fail(
         "int8 needs calibration data, and for method '{}' it is missing or empty. Give a few real "
@@ -116,18 +112,7 @@ void observe(const Module& module, size_t method, const Layers& layers,
   std::map<int, Calibrated> results;
   for (const auto& [group, seen] : observations) results[group] = seen.result();
   for (const Value x : observed) ranges.set(x, results.at(group_of(x)));
-  if (adds_headroom(settings)) {
-    const std::vector<Channels> wanted = channels_of(observed, graph, layers);
-    const auto seen = measure_channels(module, method, wanted, samples, settings, progress);
-    for (size_t i = 0; i < wanted.size(); ++i) {
-      const std::optional<SplitStatistics>& channels = seen[i];
-      const std::optional<Affine> fitted = ranges.of(wanted[i].x);
-      if (channels && fitted) ranges.set(wanted[i].x, with_headroom(*fitted, channels->all));
-    }
-  }
-  // Another runtime's rule has said what it must share.
-  if (!settings.storage)
-    share_scales(graph, activations_in_int8(graph, layers, settings, &ranges), ranges);
+  return observed;
 }
 
 }  // namespace
@@ -137,11 +122,23 @@ Ranges calibrate(const Module& module, Layers& layers, const Samples& samples,
   Ranges ranges;
   const bool stores_without_layers = settings.storage && settings.scheme == Scheme::kInt8;
   if (!stores_without_layers && std::ranges::none_of(layers, needs_calibration)) return ranges;
-  Progress progress(options, "Calibrating", total_of(samples) * (adds_headroom(settings) ? 2 : 1));
-  for (size_t method = 0; method < module.methods.size(); ++method) {
-    observe(module, method, layers, samples[method], settings, progress, ranges);
-  }
+  Progress progress(options, "Calibrating", total_of(samples));
+  std::vector<Values> observed;
+  observed.reserve(samples.size());
+  for (size_t method = 0; method < samples.size(); ++method)
+    observed.push_back(
+        observe(module, method, layers, samples[method], settings, progress, ranges));
   progress.finish();
+  // Another runtime's rule has said which qparams are fixed or shared.
+  for (size_t method = 0; method < samples.size() && !settings.storage; ++method) {
+    const Graph& graph = *module.methods[method].graph;
+    // The minmax observer promises the range that it saw.
+    if (settings.clips_outliers) {
+      add_headroom(module, method, channels_of(observed[method], graph, layers), samples[method],
+                   settings, options, ranges);
+    }
+    share_scales(graph, activations_in_int8(graph, layers, settings, &ranges), ranges);
+  }
   for (Layer& layer : layers) {
     if (!needs_calibration(layer) || ranges.of(layer.node->inputs[0])) continue;
     assign(layer, Scheme::kInt8Weights, settings.precision);

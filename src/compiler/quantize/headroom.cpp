@@ -22,8 +22,6 @@ double median_magnitude(std::vector<double> mean_squares) {
   return std::sqrt(*middle);
 }
 
-}  // namespace
-
 Affine with_headroom(const Affine& fitted, const ChannelStatistics& channels) {
   // With more values than this in each channel, its range is better known and an excess matters
   // less.
@@ -41,6 +39,22 @@ Affine with_headroom(const Affine& fitted, const ChannelStatistics& channels) {
   };
   return affine_spanning(end_at(INT8_MIN, channels.low, channels.usual_low),
                          end_at(INT8_MAX, channels.high, channels.usual_high));
+}
+
+}  // namespace
+
+void add_headroom(const Module& module, size_t method, std::span<const Channels> tensors,
+                  std::span<const Sample> samples, const QuantizerConfig& settings,
+                  const QuantizationOptions& options, Ranges& ranges) {
+  if (tensors.empty()) return;
+  Progress progress(options, "Widening ranges", std::ssize(samples));
+  const auto seen = measure_channels(module, method, tensors, samples, settings, progress);
+  progress.finish();
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    const std::optional<SplitStatistics>& channels = seen[i];
+    const std::optional<Affine> fitted = ranges.of(tensors[i].x);
+    if (channels && fitted) ranges.set(tensors[i].x, with_headroom(*fitted, channels->all));
+  }
 }
 
 }  // namespace rushlight

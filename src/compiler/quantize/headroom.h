@@ -7,7 +7,9 @@
 
 namespace rushlight {
 
-/// `fitted`, widened by as much as a tensor with these channels may exceed it on other inputs.
-Affine with_headroom(const Affine& fitted, const ChannelStatistics& channels);
+/// Widens the range of each of `tensors` by as much as other inputs may exceed it.
+void add_headroom(const Module& module, size_t method, std::span<const Channels> tensors,
+                  std::span<const Sample> samples, const QuantizerConfig& settings,
+                  const QuantizationOptions& options, Ranges& ranges);
 
 }  // namespace rushlight

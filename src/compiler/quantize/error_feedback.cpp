@@ -78,7 +78,7 @@ std::optional<ErrorFeedback> InputMoments::feedback() && {
     // The last is rounded first, and has the most others to take back its error.
     std::vector<int> order(block.size);
     std::iota(order.begin(), order.end(), 0);
-    std::ranges::stable_sort(order, {}, [&](int i) { return sums(i, i); });
+    std::ranges::sort(order, {}, [&](int i) { return std::pair(sums(i, i), i); });
     Matrix ordered = Matrix(sums.selfadjointView<Eigen::Lower>())(order, order);
     if (mean > 0) ordered /= mean;
     ordered.diagonal().array() += damping(block.size, rows_);

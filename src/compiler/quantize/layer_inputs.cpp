@@ -9,6 +9,7 @@
 #include "compiler/ops/indexing.h"
 #include "compiler/ops/matrix.h"
 #include "compiler/ops/spatial.h"
+#include "compiler/ops/views.h"
 #include "compiler/quantize/trial.h"
 
 namespace rushlight {

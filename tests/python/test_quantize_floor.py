@@ -131,6 +131,13 @@ def test_auto_goes_by_the_rows_and_by_the_data():
     assert schemes(model, many, overrides={"0": "int4"}) == ["int4", "int8-dynamic"]
 
 
+def test_auto_does_not_leave_int8_for_a_depthwise_layer():
+    torch.manual_seed(0)
+    layers = nn.Conv2d(32, 64, 1), nn.Conv2d(64, 64, 3, groups=64), nn.Conv2d(64, 32, 1)
+    x = torch.randn(1, 32, 28, 28)
+    assert schemes(nn.Sequential(*layers), x, calibration=[(x,)]) == ["int8"] * 3
+
+
 def test_auto_gives_up_no_more_speed_than_the_floor_needs():
     model, x = orthogonal_stack(4, 256), torch.randn(1, 256)
     counts = [schemes(model, x, min_snr=figure).count("int4") for figure in (10, 17.5, 30)]

@@ -21,6 +21,7 @@ class LayerRewriter {
 
   const Module& module() const { return module_; }
   const QuantizerConfig& settings() const { return settings_; }
+  const Ranges& ranges() const { return ranges_; }
 
   /// Returns the module with each of `layers` in its scheme. Other layers are unchanged.
   Module apply(const Layers& layers);

@@ -44,6 +44,11 @@ double cycles_of(const Layer& layer, LayerRewriter& rewriter) {
   layer.scheme == Scheme::kNone ? graph.add(copy).front() : rewriter.add_quantized(layer, copy);
   double cycles = 0;
   for (const Node& node : graph.nodes()) cycles += rewriter.settings().cycles_of(node);
+  // Calibrated layers hand each other int8, so one in another scheme pays for a conversion.
+  constexpr double kElementsInACycle = 4;
+  const Value x = layer.node->inputs[0];
+  if (!needs_calibration(layer) && rewriter.ranges().of(x))
+    cycles += static_cast<double>(product(x.shape()).example()) / kElementsInACycle;
   return cycles;
 }
 

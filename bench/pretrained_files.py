@@ -19,7 +19,7 @@ from bench.accuracy import signal_to_noise
 from bench.artifacts import Cache
 from bench.fingerprint import digest, fingerprint
 from bench.pretrained import TASKS, outputs_of
-from bench.runtimes import OURS, RUNTIMES
+from bench.runtimes import OURS, RUNTIMES, executorch_xnnpack
 
 Sample = Sequence[np.ndarray]
 
@@ -68,7 +68,7 @@ class PretrainedCache(Cache):
         return Pretrained(folder, key, **facts)
 
     def peer(self, model: Pretrained, peer: str, scheme: str) -> Score:
-        """`peer` is "executorch", or "nncf", which gets the better of two settings for `int8`."""
+        """`peer` is "executorch" or "nncf". Where it has two settings, the better counts."""
         runtime = "openvino" if peer == "nncf" else peer
         entry = RUNTIMES[runtime]
         code = map(inspect.getsource, (sys.modules[entry.compiler.__module__], recipes))
@@ -76,10 +76,10 @@ class PretrainedCache(Cache):
         key = digest(model.key, *code, *versions, machine.processor())
         paths = [model.folder / f"{runtime}-{scheme}.npy"]
         self._obtain(paths[0], key, _run_peer, model, runtime, scheme)
-        if peer == "nncf" and scheme == "int8":
-            paths.append(model.folder / "nncf-mixed.npy")
-            key = digest(key, inspect.getsource(_run_nncf_for_accuracy))
-            self._obtain(paths[1], key, _run_nncf_for_accuracy, model)
+        if second := _SECOND_SETTINGS.get((peer, scheme)):
+            name, run = second
+            paths.append(model.folder / f"{peer}-{name}.npy")
+            self._obtain(paths[1], digest(key, inspect.getsource(run)), run, model)
         return max((model.score(np.load(path)) for path in paths), key=lambda x: x.agreement)
 
     def ours(self, model: Pretrained, scheme: str | None) -> tuple[Path, dict[str, Any]]:
@@ -140,6 +140,29 @@ def _run_nncf_for_accuracy(model: Pretrained, path: Path) -> dict[str, Any]:
     compiled = openvino.compile_model(quantized, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
     np.save(path, outputs_on(lambda sample: compiled(sample)[0], model.samples("test")))
     return {}
+
+
+def _run_executorch_on_linears(model: Pretrained, path: Path) -> dict[str, Any]:
+    """With convolutions left in float32, since its dynamic ones can wreck a model."""
+    from executorch.backends.xnnpack.quantizer import xnnpack_quantizer as xnnpack
+    from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
+
+    config = xnnpack.get_symmetric_quantization_config(is_per_channel=True, is_dynamic=True)
+    quantizer = xnnpack.XNNPACKQuantizer().set_operator_type(torch.ops.aten.linear.default, config)
+    module = prepare_pt2e(torch.export.load(model.folder / "model.pt2").module(), quantizer)
+    example = tuple(map(torch.from_numpy, model.samples("calibration")[0]))
+    module(*example)
+    file = path.with_suffix(".pte")
+    executorch_xnnpack.lowering(None)(torch.export.export(convert_pt2e(module), example), [], file)
+    np.save(path, outputs_on(executorch_xnnpack.loader()(file, 1), model.samples("test")))
+    file.unlink()
+    return {}
+
+
+_SECOND_SETTINGS = {
+    ("nncf", "int8"): ("mixed", _run_nncf_for_accuracy),
+    ("executorch", "int8-dynamic"): ("linears", _run_executorch_on_linears),
+}
 
 
 def _compile(model: Pretrained, scheme: str | None, path: Path) -> dict[str, Any]:

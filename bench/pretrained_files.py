@@ -104,14 +104,19 @@ def _export(name: str, path: Path) -> dict[str, Any]:
     return {"scheme": task.scheme, "background": task.background}
 
 
+def _load_quantized_kernels() -> None:
+    """ExecuTorch's own, for the ops that XNNPACK does not take."""
+    importlib.import_module("executorch.extension.pybindings.portable_lib")
+    importlib.import_module("executorch.kernels.quantized")
+
+
 def _run_peer(model: Pretrained, runtime: str, scheme: str, path: Path) -> dict[str, Any]:
     if scheme.startswith("int4"):
         task = TASKS[model.folder.name]()
         np.save(path, outputs_of(recipes.with_4_bits(task.module, scheme), task.test))
         return {}
-    if runtime == "executorch":  # For the quantized ops that XNNPACK does not take.
-        importlib.import_module("executorch.extension.pybindings.portable_lib")
-        importlib.import_module("executorch.kernels.quantized")
+    if runtime == "executorch":
+        _load_quantized_kernels()
     entry = RUNTIMES[runtime]
     file = path.with_suffix(entry.suffix)
     entry.compiler(model.folder / "model.pt2", scheme, model.samples("calibration"))(file)
@@ -147,6 +152,7 @@ def _run_executorch_on_linears(model: Pretrained, path: Path) -> dict[str, Any]:
     from executorch.backends.xnnpack.quantizer import xnnpack_quantizer as xnnpack
     from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
 
+    _load_quantized_kernels()
     config = xnnpack.get_symmetric_quantization_config(is_per_channel=True, is_dynamic=True)
     quantizer = xnnpack.XNNPACKQuantizer().set_operator_type(torch.ops.aten.linear.default, config)
     module = prepare_pt2e(torch.export.load(model.folder / "model.pt2").module(), quantizer)

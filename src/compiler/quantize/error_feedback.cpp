@@ -67,7 +67,8 @@ void InputMoments::add_pending() {
 }
 
 std::optional<ErrorFeedback> InputMoments::feedback() && {
-  if (rows_ < blocks_[0].size) return std::nullopt;
+  // Not by the blocks' size, or the largest models would be fitted to the least data.
+  if (rows_ < std::min(width_, kMaxBlock)) return std::nullopt;
   add_pending();
   pending_.shrink_to_fit();
   ErrorFeedback result(groups_, width_);

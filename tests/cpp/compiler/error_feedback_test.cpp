@@ -124,9 +124,9 @@ TEST_F(ErrorFeedbackTest, LevelsStayInRangeAndAScaleOfZeroGivesZeros) {
   EXPECT_EQ(std::ranges::count(std::span(integers).first(kScaleGroup), 0), kScaleGroup);
 }
 
-TEST_F(ErrorFeedbackTest, NeedsAsManyRowsAsABlockHasInputs) {
+TEST_F(ErrorFeedbackTest, NeedsAsManyRowsAsInputs) {
   EXPECT_FALSE(moments_of(0, 1, 1024, 1).feedback());
-  EXPECT_FALSE(moments_of(kWidth - 1, 1, 1024, 1).feedback());
+  EXPECT_FALSE(moments_of(kWidth - 1, 1, 40, 1).feedback());
   EXPECT_TRUE(moments_of(kWidth, 1, 1024, 1).feedback());
 }
 

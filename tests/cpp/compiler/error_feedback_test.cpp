@@ -16,7 +16,7 @@ constexpr int64_t kWidth = 75;
 constexpr int64_t kScaleGroup = 32;
 constexpr int64_t kScalesInRow = 3;
 
-class ErrorFeedbackTest : public testing::Test {
+class ErrorFeedbackTest : public ::testing::Test {
  protected:
   ErrorFeedbackTest() {
     for (size_t i = 0; i < scales_.size(); ++i)

@@ -20,7 +20,7 @@ RUSHLIGHT_INLINE void fill_evenly(T* table, int64_t count, std::type_identity_t<
   __builtin_memcpy(&entries, kIndices, sizeof entries);
   entries = entries * static_cast<Word>(step) + std::bit_cast<Word>(first);
   for (int64_t i = 0; i < count; i += kCount, entries += static_cast<Word>(step * kCount))
-    __builtin_memcpy(table + i, &entries, sizeof entries);
+    __builtin_memcpy(static_cast<void*>(table + i), &entries, sizeof entries);
 }
 
 /// Copies bytes and adds `bias`, which is 0 or 128. `to` may be `from`. It may change up to a

@@ -54,6 +54,7 @@ struct QuantizationOptions {
 struct QuantizationReport {
   struct Output {
     std::string method;
+    /// After the results come the inputs that the method writes, and then its states.
     int index = 0;
     /// For an integer or bool output, the worst of the floats that it comes from.
     double snr = 0;

@@ -149,9 +149,14 @@ def test_the_bias_takes_back_only_the_rounding_that_precedes_it(first):
     layers[0].weight.data = torch.eye(2).view(2, 2, 1, 1)
     layers[0].bias.data = torch.tensor([0, 0.4])
     layers[1].weight.data = torch.tensor([0.0, 1]).view(1, 2, 1, 1)
+
     # In steps of 1 the first layer's 0.4 becomes 0, and the pool has a finer scale of its own.
-    x = torch.zeros(1, 2, 16, 16)
-    x[0, 0, 0, 0] = 255
-    each = Subject(Call(layers, lambda m, x: m[1](F.avg_pool2d(m[0](x), 16))), lambda: (x,))
+    def sample():
+        x = torch.zeros(1, 2, 16, 16)
+        x[0, 0, 0, :2] = torch.tensor([255, torch.randint(256, ())])
+        return (x,)
+
+    each = Subject(Call(layers, lambda m, x: m[1](F.avg_pool2d(m[0](x), 16))), sample)
+    (x,) = sample()
     options = {"observer": "minmax", "per_channel": False, "overrides": {"*.0": first}}
     assert abs(compiled(each, **options).load()(x) - each.module(x)) < 0.01

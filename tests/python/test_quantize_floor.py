@@ -145,3 +145,87 @@ def test_auto_gives_up_no_more_speed_than_the_floor_needs():
     assert "fp32" not in schemes(model, x, min_snr=30)
     found = schemes(with_a_wrecking_layer(), torch.randn(200, 64))
     assert found == ["int8-dynamic", "int8-dynamic", "fp32", "int8-dynamic"]
+
+
+@pytest.mark.parametrize("mask_type", [torch.bool, torch.float32])
+def test_an_output_that_an_exact_integer_indexes_is_judged_itself(mask_type):
+    """The first token is so large that it alone is accurate."""
+
+    def last_token(layer, x, mask):
+        return layer(x)[torch.arange(4), mask.to(mask_type).sum(1).long() - 1]
+
+    model, x = Call(orthogonal_stack(1), last_token), torch.randn(4, 16, 64)
+    x[:, 0] *= 300
+    inputs = x, (torch.arange(16) < 12).repeat(4, 1)
+    options = {"calibration": [inputs], "observer": "minmax", "min_snr": 0}
+    program = rushlight.compile(model, inputs, quantize="int8", **options)
+    found = snr(program.load()(*inputs), model(*inputs))
+    assert found < 10
+    assert program.report.outputs[0].snr == pytest.approx(found, abs=0.1)
+
+
+def test_an_input_that_is_written_is_judged():
+    def write(layers, x, out):
+        out.copy_(layers(x))
+        return x.sum()
+
+    layers, x, out = with_a_wrecking_layer(), torch.randn(30, 64), torch.zeros(30, 64)
+    exported = torch.export.export(Call(layers, write), (x, out))
+    program = rushlight.compile(exported, quantize="int8-dynamic", min_snr=15)
+    out.zero_()
+    program.load()(x, out)
+    assert snr(out, layers(x)) >= 15
+
+
+def test_layers_that_only_write_state_are_judged():
+    def remember(layers, x):
+        layers.memory.copy_(layers(x))
+
+    layers, x = with_a_wrecking_layer(), torch.randn(30, 64)
+    layers.register_buffer("memory", torch.zeros(30, 64))
+    methods = {
+        "write": torch.export.export(Call(layers, remember), (x,)),
+        "read": torch.export.export(Call(layers, lambda inner, x: inner.memory - x), (x,)),
+    }
+    program = rushlight.compile(methods, share_state=True, quantize="int8-dynamic", min_snr=15)
+    model = program.load()
+    model.method("write")(x)
+    assert snr(model.method("read")(torch.zeros_like(x)), layers(x)) >= 15
+
+
+def test_each_method_must_be_measured():
+    x = torch.randn(30, 64)
+    methods = {
+        "look_up": torch.export.export(nn.Embedding(4, 64), (torch.tensor([9, 1]),)),
+        "stack": torch.export.export(with_a_wrecking_layer(), (x,)),
+    }
+    with pytest.raises(rushlight.Error, match="give method 'look_up' calibration data"):
+        rushlight.compile(methods, quantize="int8-dynamic", min_snr=15)
+    with pytest.warns(UserWarning, match="not checked, because method 'look_up'"):
+        assert kept(rushlight.compile(methods, quantize="int8-dynamic")) == {"2"}
+
+
+@pytest.mark.parametrize("make", [torch.zeros, torch.ones])
+def test_a_blank_example_is_said_to_show_little(make):
+    with pytest.warns(UserWarning, match="checked only on the blank inputs"):
+        rushlight.compile(orthogonal_stack(), (make(30, 64),), quantize="int8-dynamic")
+
+
+@pytest.mark.parametrize("copies", [1, 8])
+def test_nothing_is_fitted_to_one_row(copies):
+    model, x = with_a_wrecking_layer(), torch.randn(1, 64)
+    program = rushlight.compile(
+        model, (x,), quantize="int8", calibration=[(x,)] * copies, min_snr=0
+    )
+    assert program.report.outputs[0].snr < 3
+
+
+def test_many_samples_need_little_headroom():
+    model, rows = orthogonal_stack(), torch.randn(2100, 1, 64)
+
+    def figure(observer):
+        options = {"calibration": [(x,) for x in rows[100:]], "observer": observer}
+        run = rushlight.compile(model, (rows[0],), quantize="int8", **options).load()
+        return snr(torch.stack([run(x) for x in rows[:100]]), model(rows[:100]))
+
+    assert figure("histogram") > figure("minmax") - 1.5

@@ -6,9 +6,12 @@ from typing import Any
 import torch
 import transformers
 
+from rushlight.pretrained import _samples
 from rushlight.pretrained._task import Request, Task, explained, load_model, load_tokenizer, traced
 
 _ANY = torch.export.Dim.DYNAMIC
+#: Without calibration data, what quantizing costs is measured on the inputs that are traced.
+_BATCH = 4
 _HEADS = ("ForSequenceClassification", "ForTokenClassification", "ForQuestionAnswering")
 
 
@@ -20,9 +23,9 @@ def export_image_classifier(request: Request, config: Any) -> Task:
     model = load_model(transformers.AutoModelForImageClassification, request.name)
     with explained("cannot load its image processor"):
         processor = transformers.AutoImageProcessor.from_pretrained(request.name)  # type: ignore[no-untyped-call]
-        blank = torch.zeros(getattr(config, "num_channels", 3), 256, 256)
-        pixels = processor(blank, return_tensors="pt")["pixel_values"]
-    inputs = {"pixel_values": torch.zeros(2, *pixels.shape[1:])}
+        pictures = _samples.pictures(_BATCH, getattr(config, "num_channels", 3), 256)
+        pixels = processor(list(pictures), return_tensors="pt")["pixel_values"]
+    inputs = {"pixel_values": pixels.contiguous()}
     settings = {
         "task": "image classification",
         "labels": _labels(config),
@@ -41,8 +44,7 @@ def export_text_encoder(request: Request, config: Any) -> Task:
     else:
         model = load_model(transformers.AutoModel, request.name, optional="pooler")
     model.config.use_cache = False
-    inputs = {name: torch.ones(2, 16, dtype=torch.int64) for name in tokenizer("a")}
-    if "token_type_ids" in inputs:
-        inputs["token_type_ids"].zero_()
+    texts = _samples.passages(_BATCH)
+    inputs = dict(tokenizer(texts, truncation=True, max_length=16, return_tensors="pt"))
     method = traced(model, inputs, {name: {0: _ANY, 1: _ANY} for name in inputs})
     return Task({"forward": method}, settings, tokenizer_json)

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from rushlight._errors import Error
 from rushlight._tokenizer import Tokenizer
-from rushlight.pretrained import _cache, _chat, _context, _head, _settings
+from rushlight.pretrained import _cache, _chat, _context, _head, _samples, _settings
 from rushlight.pretrained._task import (
     CACHE_DTYPES,
     Method,
@@ -28,17 +28,6 @@ _PROBES = (
     "Hello, world! It's 2024, and we'll pay $1,234.50.",
     "  two spaces,\ttabs\r\n\n and a trailing one ",
     "Grüße, Привет, 你好, مرحبا, नमस्ते, e\u0301 \U0001f469\u200d\U0001f680",
-)
-
-#: What quantizing costs is measured on this.
-_TEXT = (
-    "Bread needs only flour, water, salt and time. Mix the dough in the evening, leave it in a "
-    "cool place, and by morning it will have doubled in size. The gas that lifts it comes from "
-    "yeast, which feeds on the sugars in the flour.\n\nQuestion: A baker has 24 loaves and sells a "
-    "third of them before noon. How many are left?\nAnswer: A third of 24 is 8, so 16 are left.\n\n"
-    "def total(prices):\n    return sum(price for price in prices if price > 0)\n\n"
-    '"I would rather walk," said the old woman, and she set off up the hill towards the village, '
-    "where the lamps were already being lit for the night."
 )
 
 
@@ -72,9 +61,9 @@ def export(request: Request, config: Any) -> Task:
 
 
 def _reading(tokenizer: Any, context: int) -> list[tuple[Tensor, ...]]:
-    """Calls of `step` that read `_TEXT`. Each gives the logits after its last token."""
+    """Calls of `step` that read `_samples.TEXT`. Each gives the logits after its last token."""
     stride = 3
-    tokens = torch.tensor([tokenizer(_TEXT)["input_ids"][: min(context // 2, 192)]])
+    tokens = torch.tensor([tokenizer(_samples.TEXT)["input_ids"][: min(context // 2, 192)]])
     starts = range(0, tokens.shape[1], stride)
     return [(tokens[:, start : start + stride], torch.tensor(start)) for start in starts]
 

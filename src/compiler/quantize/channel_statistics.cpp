@@ -41,6 +41,17 @@ void add_sample(Value x, std::span<const TensorView> results, ChannelStatistics&
   }
 }
 
+// What is fitted to one row would cancel that row's errors, and nothing else's.
+bool is_informative(const ChannelStatistics& channels) {
+  double squares = 0, variance = 0;
+  for (size_t c = 0; c < channels.mean.size(); ++c) {
+    squares += channels.mean_square[c];
+    variance += channels.mean_square[c] - channels.mean[c] * channels.mean[c];
+  }
+  constexpr double kRounding = 1e-6;
+  return std::isfinite(squares) && variance > kRounding * squares;
+}
+
 }  // namespace
 
 std::vector<std::optional<SplitStatistics>> measure_channels(const Module& module, size_t method,
@@ -75,8 +86,7 @@ std::vector<std::optional<SplitStatistics>> measure_channels(const Module& modul
     }
   }
   for (size_t i = 0; i < totals.size(); ++i) {
-    if (std::ranges::all_of(totals[i].all.mean_square, [](double x) { return std::isfinite(x); }))
-      found[positions[i]] = std::move(totals[i]);
+    if (is_informative(totals[i].all)) found[positions[i]] = std::move(totals[i]);
   }
   return found;
 }

@@ -25,7 +25,8 @@ struct SplitStatistics {
   std::array<ChannelStatistics, 2> halves;
 };
 
-/// One entry for each of `wanted`. It is none for a tensor that may be empty or was not finite.
+/// One entry for each of `wanted`. It is none for a tensor that may be empty, was not finite, or
+/// had only one value in each channel.
 std::vector<std::optional<SplitStatistics>> measure_channels(const Module& module, size_t method,
                                                              std::span<const Channels> wanted,
                                                              std::span<const Sample> samples,

@@ -22,14 +22,17 @@ double median_magnitude(std::vector<double> mean_squares) {
   return std::sqrt(*middle);
 }
 
-Affine with_headroom(const Affine& fitted, const ChannelStatistics& channels) {
+Affine with_headroom(const Affine& fitted, const ChannelStatistics& channels, size_t samples) {
   // With more values than this in each channel, its range is better known and an excess matters
   // less.
   constexpr double kFewValues = 1600;
+  // One more input exceeds all the samples with a chance that falls as their number grows.
+  constexpr double kFewSamples = 64;
   // The usual channel keeps this many steps, so a tensor that is coarse already gets no coarser.
   constexpr double kMinSteps = 4;
   constexpr double kMaxFactor = 4;
-  const double doubt = std::min(1.0, std::sqrt(kFewValues / channels.count));
+  const double doubt = std::min(1.0, std::sqrt(kFewValues / channels.count)) *
+                       std::min(1.0, kFewSamples / static_cast<double>(samples));
   const double most =
       std::min(kMaxFactor, median_magnitude(channels.mean_square) / (kMinSteps * fitted.scale));
   const auto end_at = [&](int8_t level, const auto& extremes, const auto& usual) {
@@ -53,7 +56,8 @@ void add_headroom(const Module& module, size_t method, std::span<const Channels>
   for (size_t i = 0; i < tensors.size(); ++i) {
     const std::optional<SplitStatistics>& channels = seen[i];
     const std::optional<Affine> fitted = ranges.of(tensors[i].x);
-    if (channels && fitted) ranges.set(tensors[i].x, with_headroom(*fitted, channels->all));
+    if (channels && fitted)
+      ranges.set(tensors[i].x, with_headroom(*fitted, channels->all, samples.size()));
   }
 }
 

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "compiler/ir/op_def.h"
+#include "compiler/ops/elementwise.h"
 #include "compiler/quantize/trial.h"
 
 namespace rushlight {
@@ -13,28 +14,64 @@ bool is_position(Value x) { return x.dtype() == DType::kI64 || x.dtype() == DTyp
 
 enum class Origin : uint8_t {
   kFixed,
-  kInputs,
-  // A position that floats have decided, or what follows from one through no layer. A layer after
-  // it, as in a mixture of experts, must be judged by its own result.
+  // What follows from the inputs through no weights, such as the length of a mask.
+  kExact,
+  kNoisy,
+  // A position that noisy values have decided, or what follows from one through no layer. A layer
+  // after it, as in a mixture of experts, must be judged by its own result.
   kPicked,
 };
 
+bool applies_weights(const Node& node) { return node.op->inputs_before_epilogue > 0; }
+
+// Whether quantizing may change it: a layer, a lookup in a table, or a branch or a loop.
+bool may_add_noise(const Node& node, const std::vector<Origin>& origins) {
+  if (applies_weights(node) || !node.regions.empty()) return true;
+  const auto is_fixed = [&](Value x) { return origins[x.id()] == Origin::kFixed; };
+  const auto is_table = [&](Value x) { return is_fixed(x) && x.rank() > 1; };
+  const auto is_index = [&](Value x) { return !is_fixed(x) && is_position(x); };
+  return !node.is(kMap) && std::ranges::any_of(node.inputs, is_table) &&
+         std::ranges::any_of(node.inputs, is_index) && !node.outputs.empty() &&
+         is_float(node.outputs[0].dtype());
+}
+
 // By id.
-std::vector<Origin> origins_in(const Graph& graph) {
+std::vector<Origin> origins_in(const Method& method) {
+  const Graph& graph = *method.graph;
   std::vector<Origin> origins(graph.value_count());
-  for (const Value input : graph.inputs()) origins[input.id()] = Origin::kInputs;
+  for (size_t i = 0; i < graph.inputs().size(); ++i) {
+    const Value input = graph.inputs()[i];
+    const bool is_float_state = i >= method.input_names.size() && is_float(input.dtype());
+    origins[input.id()] = is_float_state ? Origin::kNoisy : Origin::kExact;
+  }
   for (const Node& node : graph.nodes()) {
-    Origin origin = Origin::kFixed;
-    bool reads_data = false;
+    const bool adds_noise = may_add_noise(node, origins);
+    Origin origin = adds_noise ? Origin::kNoisy : Origin::kFixed;
+    bool reads_noise = adds_noise;
     for (const Value x : node.inputs) {
       origin = std::max(origin, origins[x.id()]);
-      reads_data |= origins[x.id()] != Origin::kFixed && !is_position(x);
+      reads_noise |= origins[x.id()] >= Origin::kNoisy && !is_position(x);
     }
-    if (node.op->inputs_before_epilogue > 0) origin = Origin::kInputs;
+    if (applies_weights(node)) origin = Origin::kNoisy;
     for (const Value result : node.outputs)
-      origins[result.id()] = reads_data && is_position(result) ? Origin::kPicked : origin;
+      origins[result.id()] = reads_noise && is_position(result) ? Origin::kPicked : origin;
   }
   return origins;
+}
+
+// Marks all that `x` is computed from, and says whether any of what is new to it may add noise.
+bool mark_behind(Value x, const std::vector<Origin>& origins, std::vector<bool>& is_marked) {
+  bool finds_noise = false;
+  for (Values waiting = {x}; !waiting.empty();) {
+    const Value next = waiting.back();
+    waiting.pop_back();
+    const Node* node = next.node();
+    if (node == nullptr || is_marked[next.id()]) continue;
+    is_marked[next.id()] = true;
+    finds_noise |= may_add_noise(*node, origins);
+    waiting.insert(waiting.end(), node->inputs.begin(), node->inputs.end());
+  }
+  return finds_noise;
 }
 
 // A float is listed for each of its readers, since quantizing may give each a copy of its own.
@@ -63,12 +100,25 @@ Values floats_behind(Value result, const std::vector<Origin>& origins) {
 
 }  // namespace
 
-Judged with_judged_results(Module module, size_t method) {
+std::vector<int> outputs_to_judge(const Method& method, bool judges_logits) {
+  const std::vector<Origin> origins = origins_in(method);
+  const size_t returned =
+      method.result_count() + (judges_logits ? 0 : method.mutated_inputs.size());
+  std::vector<bool> is_shown(origins.size());
+  std::vector<int> chosen;
+  for (int i = 0; i < std::ssize(method.graph->outputs()); ++i) {
+    const bool has_new_noise = mark_behind(method.graph->outputs()[i], origins, is_shown);
+    if (has_new_noise || std::cmp_less(i, returned)) chosen.push_back(i);
+  }
+  return chosen;
+}
+
+Judged with_judged_results(Module module, size_t method, std::span<const int> outputs) {
   const Method& own = module.methods[method];
-  const std::vector<Origin> origins = origins_in(*own.graph);
+  const std::vector<Origin> origins = origins_in(own);
   Values floats;
   std::vector<int> results;
-  for (int i = 0; std::cmp_less(i, own.result_count()); ++i) {
+  for (const int i : outputs) {
     for (const Value x : floats_behind(own.graph->outputs()[i], origins)) {
       floats.push_back(x);
       results.push_back(i);

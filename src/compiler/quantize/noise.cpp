@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <cmath>
 #include <stdexcept>
+#include <utility>
 
 #include "compiler/quantize/judged.h"
 #include "compiler/quantize/meters.h"
 #include "compiler/quantize/switched.h"
+#include "support/error.h"
 
 namespace rushlight {
 namespace {
@@ -30,28 +32,49 @@ double quality_of(const QuantizationReport::Output& output) {
   return output.kl ? -10 * std::log10(*output.kl) : output.snr;
 }
 
-Baseline::Baseline(const Module& module, Samples samples, const QuantizerConfig& settings)
-    : settings_(settings),
-      samples_(std::move(samples)),
-      stands_for_(samples_.size()),
-      results_(samples_.size()) {
+Baseline::Baseline(const Module& module, Samples samples, const ExampleInputs& examples,
+                   const QuantizerConfig& settings)
+    : settings_(settings), samples_(std::move(samples)), expected_(samples_.size()) {
   for (size_t method = 0; method < samples_.size(); ++method) {
-    names_.push_back(module.methods[method].name);
-    if (samples_[method].empty()) continue;
-    const Judged judged = with_judged_results(module, method);
-    stands_for_[method] = judged.results;
-    Trial trial(judged.module, method, settings);
-    for (size_t index = 0; index < samples_[method].size(); ++index) {
-      Sample& kept = results_[method].emplace_back();
-      for (const TensorView& result : trial.run(samples_[method][index], index))
-        kept.push_back(copy_of(result));
+    if (!samples_[method].empty()) {
+      run_exactly(module, method);
+    } else if (examples) {
+      try {
+        samples_[method] = {examples(module.methods[method])};
+        run_exactly(module, method);
+      } catch (const Error&) {
+        // An export never runs its examples, so they need not be valid inputs.
+        samples_[method].clear();
+      }
     }
   }
 }
 
+void Baseline::run_exactly(const Module& module, size_t method) {
+  const Method& own = module.methods[method];
+  Expected& expected = expected_[method];
+  expected = {own.name, own.result_count(), outputs_to_judge(own, settings_.judges_logits)};
+  const Judged judged = with_judged_results(module, method, expected.outputs);
+  expected.stands_for = judged.results;
+  Trial trial(judged.module, method, settings_);
+  for (size_t index = 0; index < samples_[method].size(); ++index) {
+    Sample& kept = expected.results.emplace_back();
+    for (const TensorView& result : trial.run(samples_[method][index], index))
+      kept.push_back(copy_of(result));
+  }
+}
+
+Trial Baseline::trial_of(const Module& module, size_t method) const {
+  return {with_judged_results(module, method, expected_[method].outputs).module, method, settings_};
+}
+
 OutputRatios Baseline::compare(Trial& trial, size_t method, size_t count,
                                const Sample& extra) const {
-  const std::vector<int>& stands_for = stands_for_[method];
+  const Expected& expected = expected_[method];
+  const std::vector<int>& stands_for = expected.stands_for;
+  const auto is_logits = [&](size_t i) {
+    return settings_.judges_logits && std::cmp_less(stands_for[i], expected.result_count);
+  };
   std::vector<NoiseMeter> noise(stands_for.size());
   std::vector<DivergenceMeter> divergence(stands_for.size());
   trial.reset_state();
@@ -62,15 +85,14 @@ OutputRatios Baseline::compare(Trial& trial, size_t method, size_t count,
     if (found.size() != stands_for.size())
       throw std::logic_error("quantizing changed what is judged");
     for (size_t i = 0; i < found.size(); ++i) {
-      noise[i].add(results_[method][index][i].view, found[i]);
-      if (settings_.judges_logits) divergence[i].add(results_[method][index][i].view, found[i]);
+      noise[i].add(expected.results[index][i].view, found[i]);
+      if (is_logits(i)) divergence[i].add(expected.results[index][i].view, found[i]);
     }
   }
   OutputRatios all, worst;  // Of the floats that stand for each result.
   for (size_t i = 0; i < stands_for.size(); ++i) {
-    const std::optional kl =
-        settings_.judges_logits ? std::optional(divergence[i].nats()) : std::nullopt;
-    insert_in_order({names_[method], stands_for[i], noise[i].decibels(), kl}, all);
+    const std::optional kl = is_logits(i) ? std::optional(divergence[i].nats()) : std::nullopt;
+    insert_in_order({expected.name, stands_for[i], noise[i].decibels(), kl}, all);
   }
   for (const QuantizationReport::Output& output : all) {
     if (std::ranges::count(worst, output.index, &QuantizationReport::Output::index) == 0)
@@ -83,7 +105,7 @@ OutputRatios Baseline::compare(const Module& changed) const {
   OutputRatios ratios;
   for (size_t method = 0; method < samples_.size(); ++method) {
     if (samples_[method].empty()) continue;
-    Trial trial(with_judged_results(changed, method).module, method, settings_);
+    Trial trial = trial_of(changed, method);
     for (const auto& output : compare(trial, method, samples_[method].size()))
       insert_in_order(output, ratios);
   }
@@ -101,20 +123,17 @@ std::vector<std::optional<QuantizationReport::Output>> Baseline::each_alone(
         (&layer.node->outputs[0].graph() == &graph ? switched : in_regions).push_back(&layer);
     }
     const auto runs = static_cast<double>(switched.size() + in_regions.size());
-    if (runs == 0 || samples_[method].empty() || stands_for_[method].empty()) continue;
+    if (runs == 0 || samples_[method].empty() || expected_[method].stands_for.empty()) continue;
     const auto count =
         static_cast<size_t>(std::clamp(effort / (runs * seconds_for(graph, settings_)), 1.0,
                                        static_cast<double>(samples_[method].size())));
-    const auto trial_of = [&](const Module& module) {
-      return Trial(with_judged_results(module, method).module, method, settings_);
-    };
     for (const Layer* layer : in_regions) {
-      Trial trial = trial_of(rewriter.apply({*layer}));
+      Trial trial = trial_of(rewriter.apply({*layer}), method);
       worst[layer - layers.data()] = compare(trial, method, count).front();
       progress.step();
     }
     if (switched.empty()) continue;
-    Trial trial = trial_of(with_switched_layers(rewriter, method, switched));
+    Trial trial = trial_of(with_switched_layers(rewriter, method, switched), method);
     for (int64_t i = 0; i < std::ssize(switched); ++i, progress.step()) {
       const SharedTensor position = scalar_constant(DType::kI64, Scalar::of_integer(i))->read();
       worst[switched[i] - layers.data()] = compare(trial, method, count, {position}).front();

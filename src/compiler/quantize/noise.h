@@ -15,7 +15,9 @@ double quality_of(const QuantizationReport::Output& output);
 /// The float32 module's results on some samples.
 class Baseline {
  public:
-  Baseline(const Module& module, Samples samples, const QuantizerConfig& settings);
+  /// A method with no samples is measured on its example, unless that is null or does not run.
+  Baseline(const Module& module, Samples samples, const ExampleInputs& examples,
+           const QuantizerConfig& settings);
 
   const Samples& samples() const { return samples_; }
 
@@ -31,14 +33,21 @@ class Baseline {
                                                                     Progress& progress) const;
 
  private:
+  void run_exactly(const Module& module, size_t method);
+  Trial trial_of(const Module& module, size_t method) const;
   // `extra` follows the inputs of each of the first `count` samples.
   OutputRatios compare(Trial& trial, size_t method, size_t count, const Sample& extra = {}) const;
 
   const QuantizerConfig& settings_;
   Samples samples_;
-  std::vector<std::string> names_;            // By method.
-  std::vector<std::vector<int>> stands_for_;  // By method, as Judged has them.
-  std::vector<std::vector<Sample>> results_;  // By method, then by sample.
+  struct Expected {
+    std::string name;
+    size_t result_count = 0;
+    std::vector<int> outputs;     // Those that are judged.
+    std::vector<int> stands_for;  // As Judged has them.
+    std::vector<Sample> results;  // By sample.
+  };
+  std::vector<Expected> expected_;  // By method.
 };
 
 }  // namespace rushlight

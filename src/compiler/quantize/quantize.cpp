@@ -21,17 +21,6 @@ constexpr size_t kReportSamples = 16;
 // In seconds, for ranking the layers in the report.
 constexpr double kReportEffort = 2;
 
-void fill_in_examples(Samples& samples, const Module& module, const ExampleInputs& examples) {
-  for (size_t i = 0; i < samples.size(); ++i) {
-    if (!samples[i].empty()) continue;
-    try {
-      samples[i] = {examples(module.methods[i])};
-    } catch (const Error&) {
-      samples[i].clear();  // The method then goes unmeasured.
-    }
-  }
-}
-
 std::vector<QuantizationReport::Layer> worst_first(
     const Module& module, const Layers& layers,
     std::span<const std::optional<QuantizationReport::Output>> alone) {
@@ -51,28 +40,52 @@ std::vector<QuantizationReport::Layer> worst_first(
 // The float32 results on the calibration samples, or for a method with none, on its example.
 Baseline baseline_of(const Module& exact, const Samples& calibration, const ExampleInputs& examples,
                      const QuantizerConfig& settings, const QuantizationOptions& options) {
-  if (!options.report && !settings.floor) return {exact, first_of(calibration, 0), settings};
+  if (!options.report && !settings.floor) return {exact, first_of(calibration, 0), {}, settings};
   // A floor is met on all of them.
-  const Samples given = first_of(calibration, settings.floor ? SIZE_MAX : kReportSamples);
-  Samples samples = given;
-  fill_in_examples(samples, exact, examples);
-  try {
-    return {exact, samples, settings};
-  } catch (const Error&) {
-    // An export never runs its examples, so they need not be valid inputs.
-    return {exact, given, settings};
+  return {exact, first_of(calibration, settings.floor ? SIZE_MAX : kReportSamples), examples,
+          settings};
+}
+
+// A method with a layer to quantize whose samples are as `is_lacking` says.
+const Method* first_lacking(const Module& module, const Layers& layers, const Baseline& baseline,
+                            bool (*is_lacking)(const std::vector<Sample>&)) {
+  for (size_t i = 0; i < module.methods.size(); ++i) {
+    const auto is_quantized = [i](const Layer& x) {
+      return x.method == i && x.scheme != Scheme::kNone;
+    };
+    if (std::ranges::any_of(layers, is_quantized) && is_lacking(baseline.samples()[i]))
+      return &module.methods[i];
   }
+  return nullptr;
+}
+
+// Why the floor shows nothing of some method, or "". A figure that was asked for must be measured.
+std::string note_on_samples(const Module& module, const Layers& layers, const Baseline& baseline,
+                            const QuantizationOptions& options) {
+  const auto subject = [&](const Method& method) {
+    return module.methods.size() == 1 ? "the model" : fmt::format("method '{}'", method.name);
+  };
+  const auto is_empty = [](const std::vector<Sample>& samples) { return samples.empty(); };
+  if (const Method* method = first_lacking(module, layers, baseline, is_empty)) {
+    if (options.min_snr)
+      fail("min SNR: expected samples to measure it on; give {} calibration data",
+           subject(*method));
+    return fmt::format(
+        "what quantizing costs was not checked, because {} has no example inputs "
+        "that it can run; give calibration data",
+        subject(*method));
+  }
+  if (const Method* method = first_lacking(module, layers, baseline, are_blank)) {
+    return fmt::format(
+        "what quantizing costs was checked only on the blank inputs that {} has; "
+        "give calibration data that is like the real ones",
+        subject(*method));
+  }
+  return "";
 }
 
 // What a user who did not ask for the floor must be told of it.
-std::string note_on_floor(const Layers& layers, const Baseline& baseline,
-                          const QuantizerConfig& settings) {
-  if (total_of(baseline.samples()) == 0) {
-    return layers.empty() ? ""
-                          : "what quantizing costs was not checked, because the model has no "
-                            "example inputs that it can "
-                            "run; give calibration data";
-  }
+std::string note_on_floor(const Layers& layers, const QuantizerConfig& settings) {
   constexpr size_t kShown = 8;
   std::vector<std::string> kept;
   for (const Layer& layer : layers) {
@@ -115,15 +128,15 @@ Quantization quantize(Module& module, const QuantizerConfig& settings,
 
   const Baseline baseline = baseline_of(exact, samples, examples, settings, options);
   const int64_t measured = total_of(baseline.samples());
-  if (measured == 0 && settings.floor && options.min_snr)
-    fail("min SNR: expected samples to measure it on; give calibration data");
+  const std::string doubt = settings.floor ? note_on_samples(exact, layers, baseline, options) : "";
   const Choice choice = meet_floor(layers, rewriter, baseline, options);
   layers = choice.layers;
   module = rewriter.apply(layers);
 
   Quantization done = {.guards = calibrated_guards(
                            exact, quantized_activations(exact, layers, settings, ranges), samples)};
-  if (settings.floor && !options.min_snr) done.note = note_on_floor(layers, baseline, settings);
+  if (settings.floor && !options.min_snr) done.note = note_on_floor(layers, settings);
+  if (!doubt.empty()) done.note = done.note.empty() ? doubt : doubt + ". Also, " + done.note;
   std::vector<std::optional<QuantizationReport::Output>> alone(layers.size());
   if (options.report && measured > 0) {
     Progress progress(options, "Measuring", std::ssize(layers));

@@ -3,12 +3,9 @@
 
 #include "compiler/ir/module.h"
 #include "compiler/quantize/guard.h"
-#include "compiler/quantize/scheme.h"
+#include "compiler/quantize/samples.h"
 
 namespace rushlight {
-
-/// The inputs that a method was exported with. Throws Error if there are none.
-using ExampleInputs = std::function<Sample(const Method& method)>;
 
 struct Quantization {
   QuantizationReport report;

@@ -74,6 +74,19 @@ int64_t total_of(const Samples& samples) {
   return total;
 }
 
+bool are_blank(const std::vector<Sample>& samples) {
+  if (samples.size() != 1) return false;
+  bool repeats = false;
+  for (const SharedTensor& input : samples[0]) {
+    const TensorView& x = input.view;
+    for (Odometer at(x.shape()); !at.done(); at.advance()) {
+      if (load(x, offset_of(x, *at)).integer() != load(x, 0).integer()) return false;
+    }
+    repeats |= x.element_count() > 1;
+  }
+  return repeats;
+}
+
 Progress::Progress(const QuantizationOptions& options, std::string_view stage, int64_t total)
     : options_(options), stage_(stage), total_(total) {
   show();

@@ -1,6 +1,8 @@
 // The sample inputs on which a module is calibrated and measured.
 #pragma once
 
+#include <functional>
+
 #include "compiler/ir/module.h"
 #include "compiler/quantize/scheme.h"
 
@@ -8,6 +10,9 @@ namespace rushlight {
 
 /// A list for each method.
 using Samples = std::vector<std::vector<Sample>>;
+
+/// The inputs that a method was exported with. Throws Error if there are none.
+using ExampleInputs = std::function<Sample(const Method& method)>;
 
 /// Asks `options.calibration` for each method's samples. Throws Error, with the sample's
 /// index, unless each fits its method and is finite.
@@ -17,6 +22,8 @@ Samples read_calibration(const Module& module, const QuantizationOptions& option
 /// The first `count` of each list.
 Samples first_of(Samples samples, size_t count);
 int64_t total_of(const Samples& samples);
+/// Whether there is one sample, whose inputs each repeat one value, as `zeros` and `ones` do.
+bool are_blank(const std::vector<Sample>& samples);
 
 /// Counts the steps of one stage for QuantizationOptions::progress.
 class Progress {

@@ -145,6 +145,38 @@ struct IntegerTile {
     }
   }
 
+  RUSHLIGHT_INLINE static void find_rows(const IntegerGemm& gemm, int64_t row, int64_t offset,
+                                         Rows& x) {
+    RUSHLIGHT_UNROLL
+    for (int i = 0; i < kRows; ++i) x[i] = opaque(gemm.rows[row + i] + offset);
+  }
+
+  /// What a tile prefetches, from `next` on, as it goes through its lines.
+  struct Share {
+    uintptr_t next;
+    int64_t step;
+  };
+  RUSHLIGHT_INLINE static Share take_share(PrefetchCursor& cursor, int64_t lines) {
+    const Share share = {cursor.next, cursor.next < cursor.end
+                                          ? std::min<int64_t>(cursor.step * kVectors, kAlignment)
+                                          : 0};
+    cursor.next += lines * share.step;
+    return share;
+  }
+
+  /// As `add_span`, for rows that are one run, whose spans are too short to find them for each.
+  template <bool kIsAlone>
+  RUSHLIGHT_INLINE void add_short_span(const IntegerGemm& gemm, const Rows& x, int64_t vector,
+                                       Range lines, Share& share) {
+    const int8_t* rhs =
+        gemm.rhs + vector_offset(vector, gemm.panel_stride, 4) + lines.begin * Dots::kLineBytes;
+    for (int64_t start = lines.begin * Dots::kDepth; start < lines.end * Dots::kDepth;
+         start += Dots::kDepth, rhs += Dots::kLineBytes, share.next += share.step) {
+      fetch<kIsAlone>(gemm, rhs, share.next);
+      add_line<false>(x, start, gemm, rhs);
+    }
+  }
+
   /// Adds the products of these lines, for the tile at `row` and `vector`. Without kMayBeLanewise,
   /// `gemm` must not be.
   template <bool kIsAlone, bool kMayBeLanewise>
@@ -155,27 +187,20 @@ struct IntegerTile {
     const int64_t* const volatile end = gemm.line_starts + lines.end;
     const int8_t* rhs =
         gemm.rhs + vector_offset(vector, gemm.panel_stride, 4) + lines.begin * Dots::kLineBytes;
-    const int8_t* const* rows = gemm.rows + row;
     // Said to be long, so that GCC gives these loops the registers before the rest of a tile.
     const auto goes_on = [&]() RUSHLIGHT_INLINE_LAMBDA {
       return __builtin_expect_with_probability(start < end, true, 0.999);
     };
     Rows x;
-    const auto find_rows = [&](int64_t offset) RUSHLIGHT_INLINE_LAMBDA {
-      RUSHLIGHT_UNROLL
-      for (int i = 0; i < kRows; ++i) x[i] = opaque(rows[i] + offset);
-    };
     if (kMayBeLanewise && gemm.is_lanewise) {
-      find_rows(vector * kVectorBytes);
+      find_rows(gemm, row, vector * kVectorBytes, x);
       for (; goes_on(); ++start, rhs += Dots::kLineBytes) add_line<true>(x, *start, gemm, rhs);
       return;
     }
-    find_rows(gemm.lhs_offset);
-    PrefetchCursor& cursor = *gemm.cursor;
-    uintptr_t prefetch_at = cursor.next;
-    const volatile int64_t step =
-        prefetch_at < cursor.end ? std::min<int64_t>(cursor.step * kVectors, kAlignment) : 0;
-    cursor.next += lines.size() * step;
+    find_rows(gemm, row, gemm.lhs_offset, x);
+    const Share share = take_share(*gemm.cursor, lines.size());
+    uintptr_t prefetch_at = share.next;
+    const volatile int64_t step = share.step;
     if constexpr (Dots::kPicksLanes && Dots::kDepth == 4) {
       const bool are_adjacent = gemm.run_lines == gemm.lines || gemm.run_lines % 4 == 0;
       for (; are_adjacent && end - start >= 4; start += 4, rhs += 4 * Dots::kLineBytes) {
@@ -224,7 +249,7 @@ struct IntegerTile {
 };
 
 /// Covers `rows` by `vectors` with calls of `Tiles::run<kRows, kVectors>(job, rows, vector)`, which
-/// does the tiles of one column.
+/// does the tiles of one column. Two last rows take tiles of `Tiles::kRowsForTwo`.
 template <class Dots, class Tiles, class Job>
 void cover_with_tiles(const Job& job, int64_t rows, int64_t vectors) {
   constexpr int kRows = Dots::kRows, kVectors = Dots::kVectors;
@@ -233,10 +258,9 @@ void cover_with_tiles(const Job& job, int64_t rows, int64_t vectors) {
     const int64_t rest = rows % kRows;
     const int64_t tall = std::bit_ceil<uint64_t>(rest) < kRows ? rows - rest : rows;
     if (tall > 0) Tiles::template run<kRows, kVectors>(job, {0, tall}, vector);
-    // A tile of two rows is worth its code only where it saves unpacking nibbles twice.
-    constexpr int kForTwo = Dots::kDepth == 8 ? 2 : 1;
     if (rows - tall == 1) Tiles::template run<1, kVectors>(job, {tall, rows}, vector);
-    if (rows - tall == 2) Tiles::template run<kForTwo, kVectors>(job, {tall, rows}, vector);
+    if (rows - tall == 2)
+      Tiles::template run<Tiles::kRowsForTwo, kVectors>(job, {tall, rows}, vector);
     if (rows - tall > 2)
       Tiles::template run<std::min(4, kRows), kVectors>(job, {tall, rows}, vector);
   }
@@ -252,16 +276,27 @@ void cover_with_tiles(const Job& job, int64_t rows, int64_t vectors) {
 /// Tiles that store their sums.
 template <class Dots, bool kMayBeLanewise>
 struct SummingTiles {
+  static constexpr int kRowsForTwo = Dots::kIsPaired ? 1 : 2;  // That is only for many rows.
+
   template <int kRows, int kVectors>
   [[gnu::noinline]] static void run(const IntegerGemm& shared, Range rows, int64_t vector) {
     const IntegerGemm gemm = shared;  // A local copy cannot alias the stores.
     const int64_t spans = Dots::kIsPaired ? 1 : gemm.spans;
+    using Tile = IntegerTile<Dots, kRows, kVectors>;
+    constexpr bool kIsAlone = kRows <= 2 && !Dots::kIsPaired;
+    constexpr bool kHasShortSpans = Dots::kDepth == 8;  // Only linear layers have nibbles.
     for (int64_t row = rows.begin; row < rows.end; row += kRows) {
+      [[maybe_unused]] typename Tile::Rows x;
+      [[maybe_unused]] typename Tile::Share share = {};
+      if constexpr (kHasShortSpans) {
+        Tile::find_rows(gemm, row, 0, x);
+        share = Tile::take_share(*gemm.cursor, gemm.lines);
+      }
       const std::byte* scales = gemm.scales;
       if (scales != nullptr)
         scales += vector_offset(vector, gemm.scale_panel_stride, gemm.scale_size);
       for (int64_t span = 0, to_next_group = gemm.spans_per_group; span < spans; ++span) {
-        IntegerTile<Dots, kRows, kVectors> tile;
+        Tile tile;
         const int32_t* offsets = gemm.offsets + span * gemm.offset_stride + row;
         tile.for_each_acc([&](auto& sum, int i, [[maybe_unused]] int v) RUSHLIGHT_INLINE_LAMBDA {
           sum = Dots::start(Dots::kHasOffsets ? splat_word(offsets + i) : Ints{});
@@ -269,8 +304,12 @@ struct SummingTiles {
             sum += load_ints(gemm.column_offsets + (vector + v) * kLanes);
         });
         const int64_t begin = span * gemm.span_lines;
-        tile.template add_span<kRows <= 2 && !Dots::kIsPaired, kMayBeLanewise>(
-            gemm, row, vector, {begin, std::min(begin + gemm.span_lines, gemm.lines)});
+        const Range lines = {begin, std::min(begin + gemm.span_lines, gemm.lines)};
+        if constexpr (kHasShortSpans) {
+          tile.template add_short_span<kIsAlone>(gemm, x, vector, lines, share);
+        } else {
+          tile.template add_span<kIsAlone, kMayBeLanewise>(gemm, row, vector, lines);
+        }
         tile.flush(gemm, scales, gemm.sums + row * kIntegerStrip + vector * kLanes);
         if (--to_next_group == 0 && scales != nullptr) {
           to_next_group = gemm.spans_per_group;

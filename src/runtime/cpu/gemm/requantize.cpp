@@ -76,6 +76,9 @@ void Requantizer::prepare(StripParams& strip, int64_t channel, int64_t columns,
   const Ints zero_point = to_ints(splat(x.varies_by_row ? 0 : *x.zero_points));
   for_each_vector(columns, [&](int64_t i, const auto& lanes) RUSHLIGHT_INLINE_LAMBDA {
     const int64_t at = channel + i;
+    // With one row, a strip is too quick to hide a wait for memory.
+    for (const TensorView* next : {&op_.weight_sums, &op_.bias, &op_.scales})
+      prefetch(reinterpret_cast<uintptr_t>(next->data) + (at + kIntegerStrip) * sizeof(float));
     const Ints sums = as_ints(lanes.read(op_.weight_sums.as<float>() + at));
     const Vec scales = strip.sums_floats ? splat(1)
                        : op_.scales.dtype == DType::kF16

@@ -58,6 +58,8 @@ RUSHLIGHT_INLINE void scale(Tile<kRows, kVectors>& tile, const StripParams& stri
 
 template <class Lanes>
 struct RequantizingTiles {
+  static constexpr int kRowsForTwo = 1;  // Another shape is not worth its code.
+
   template <int kRows, int kVectors>
   [[gnu::noinline]] static void run(const Job& job, Range rows, int64_t vector) {
     const StripParams& strip = job.strip;

@@ -6,7 +6,7 @@
 
 namespace rushlight {
 
-std::optional<Channels> channel_values(Value x, int dim) {
+std::optional<ChannelValues> channel_values(Value x, int dim) {
   constexpr size_t kMaxViewsToConstant = 8;
   std::vector<const Node*> views;
   for (; x.node() != nullptr && x.node()->op->view && views.size() < kMaxViewsToConstant;
@@ -26,7 +26,7 @@ std::optional<Channels> channel_values(Value x, int dim) {
     if (layout->sizes[other] == 0 || (other != dim && !is_fixed)) return std::nullopt;
   }
   if (!is_static({layout->offset, layout->strides[dim], layout->sizes[dim]})) return std::nullopt;
-  Channels values(layout->sizes[dim].value());
+  ChannelValues values(layout->sizes[dim].value());
   for (int64_t i = 0; i < std::ssize(values); ++i) {
     values[i] = elements.as<float>()[layout->offset.value() + i * layout->strides[dim].value()];
   }

@@ -8,9 +8,9 @@
 
 namespace rushlight {
 
-using Channels = std::vector<float>;
+using ChannelValues = std::vector<float>;
 
 /// The value for each channel, if `x` is a view of a constant that varies along `dim` alone.
-std::optional<Channels> channel_values(Value x, int dim);
+std::optional<ChannelValues> channel_values(Value x, int dim);
 
 }  // namespace rushlight

@@ -14,10 +14,10 @@ namespace {
 
 constexpr float kLargestFolded = 0x1p16F;
 
-std::optional<Channels> leaf_values(const Node& map, const Term& leaf, int dim) {
+std::optional<ChannelValues> leaf_values(const Node& map, const Term& leaf, int dim) {
   if (leaf.op == ScalarOp::kInput) return channel_values(map.inputs[leaf.immediate.integer()], dim);
   if (leaf.op != ScalarOp::kConstant) return std::nullopt;
-  return Channels(map.inputs[0].size(dim).value(), static_cast<float>(leaf.immediate.real()));
+  return ChannelValues(map.inputs[0].size(dim).value(), static_cast<float>(leaf.immediate.real()));
 }
 
 // The dimension of its result that a layer's weight and bias run along, if it has them.
@@ -32,14 +32,14 @@ std::optional<int> channel_dim(const Node& layer) {
 }
 
 // Null unless `vector` is a constant.
-Value combined(Value vector, const Channels& values, const auto& operation) {
-  std::optional<Channels> result = channel_values(vector, 0);
+Value combined(Value vector, const ChannelValues& values, const auto& operation) {
+  std::optional<ChannelValues> result = channel_values(vector, 0);
   if (!result) return {};
   std::ranges::transform(*result, values, result->begin(), operation);
   return constant(vector.graph(), vector_constant<float>(DType::kF32, *result));
 }
 
-Value scaled_weight(const Site& site, Value weight, const Channels& factors) {
+Value scaled_weight(const Site& site, Value weight, const ChannelValues& factors) {
   if (weight.rank() == 1) return combined(weight, factors, std::multiplies());
   constexpr int kMaxScalings = 16;
   const ConstantPtr known = constant_of(weight);
@@ -55,7 +55,7 @@ Value fold_into(const Site& site, ScalarOp op, const Term& layer_leaf, const Ter
   if (result.node() == nullptr || !site.is_used_once(result)) return {};
   const std::optional<int> dim = channel_dim(*result.node());
   if (!dim || !result.size(*dim).is_constant()) return {};
-  std::optional<Channels> values = leaf_values(site.node, other, *dim);
+  std::optional<ChannelValues> values = leaf_values(site.node, other, *dim);
   if (!values) return {};
   for (float& value : *values) {
     // Zero times infinity would give NaN where the model has none, and a model adds a huge constant

@@ -19,11 +19,11 @@ namespace {
 // Factors within this of 1 make nothing overflow that would not saturate.
 constexpr float kLargestFactor = 0x1p40F;
 
-bool is_uniform(const Channels& factors) {
+bool is_uniform(const ChannelValues& factors) {
   return std::ranges::count(factors, factors[0]) == std::ssize(factors);
 }
 
-Channels times(Channels values, const Channels& factors) {
+ChannelValues times(ChannelValues values, const ChannelValues& factors) {
   std::ranges::transform(values, factors, values.begin(), std::multiplies());
   return values;
 }
@@ -45,7 +45,7 @@ class Requantization {
 
   std::optional<BoundExpression> folded() {
     const Term& root = terms_.back();
-    const std::optional<Channels> factors = values_of(operand(root, 1));
+    const std::optional<ChannelValues> factors = values_of(operand(root, 1));
     if (!factors) return std::nullopt;
     const std::optional<int> levels =
         scaled(operand(root, 0), *factors, literal(operand(root, 2)) == INT8_MIN);
@@ -56,7 +56,7 @@ class Requantization {
     return expression.fits() ? std::optional(std::move(expression)) : std::nullopt;
   }
 
-  const std::optional<Channels>& sum_factors() const { return sum_factors_; }
+  const std::optional<ChannelValues>& sum_factors() const { return sum_factors_; }
 
  private:
   const Term& operand(const Term& term, int i) const { return terms_[term.operands[i]]; }
@@ -68,9 +68,9 @@ class Requantization {
     if (term.op != ScalarOp::kConstant || term.dtype != DType::kF32) return std::nullopt;
     return static_cast<float>(term.immediate.real());
   }
-  std::optional<Channels> values_of(const Term& term) const {
+  std::optional<ChannelValues> values_of(const Term& term) const {
     if (const std::optional<float> value = literal(term))
-      return Channels(shape_[dim_].value(), *value);
+      return ChannelValues(shape_[dim_].value(), *value);
     if (term.dtype != DType::kF32 || !input_of(term)) return std::nullopt;
     return channel_values(input_of(term), dim_);
   }
@@ -79,7 +79,7 @@ class Requantization {
   int apply(ScalarOp op, std::initializer_list<int> operands) {
     return builder_.apply(op, DType::kF32, {operands.begin(), operands.size()});
   }
-  int per_channel(const Channels& values) {
+  int per_channel(const ChannelValues& values) {
     if (is_uniform(values)) return number(values[0]);
     const Value vector = constant(graph_, vector_constant<float>(DType::kF32, values));
     return builder_.input(expand(along(vector, dim_, static_cast<int>(shape_.size())), shape_));
@@ -99,7 +99,7 @@ class Requantization {
 
   // The term times the factors, if that takes no more operations than the term alone. With
   // `floors_at_zero`, every negative result is going to saturate to the level of zero.
-  std::optional<int> scaled(const Term& term, const Channels& factors, bool floors_at_zero) {
+  std::optional<int> scaled(const Term& term, const ChannelValues& factors, bool floors_at_zero) {
     const auto is_moderate = [](float factor) {
       return std::abs(factor) < kLargestFactor && std::abs(factor) > 1 / kLargestFactor;
     };
@@ -110,7 +110,7 @@ class Requantization {
       sum_factors_ = factors;
       return builder_.input(sums_);
     }
-    if (const std::optional<Channels> values = values_of(term))
+    if (const std::optional<ChannelValues> values = values_of(term))
       return per_channel(times(*values, factors));
     switch (term.op) {
       case ScalarOp::kMul: return scaled_product(term, factors, floors_at_zero);
@@ -127,13 +127,13 @@ class Requantization {
     }
   }
 
-  std::optional<int> scaled_product(const Term& term, const Channels& factors,
+  std::optional<int> scaled_product(const Term& term, const ChannelValues& factors,
                                     bool floors_at_zero) {
     const int side = values_of(operand(term, 1)) ? 1 : 0;
-    const std::optional<Channels> own = values_of(operand(term, side));
+    const std::optional<ChannelValues> own = values_of(operand(term, side));
     if (!own) return std::nullopt;
     const Term& x = operand(term, 1 - side);
-    const Channels both = times(*own, factors);
+    const ChannelValues both = times(*own, factors);
     if (const std::optional<int> result = scaled(x, both, floors_at_zero)) return result;
     if (x.op == ScalarOp::kDequantize && literal(operand(x, 1))) {
       const int levels = apply(x.op, {copy(operand(x, 0)), number(1), copy(operand(x, 2))});
@@ -147,8 +147,8 @@ class Requantization {
     return apply(ScalarOp::kMul, {plain, per_channel(both)});
   }
 
-  std::optional<int> scaled_sum(const Term& term, const Channels& factors) {
-    const std::optional<Channels> before = sum_factors_;
+  std::optional<int> scaled_sum(const Term& term, const ChannelValues& factors) {
+    const std::optional<ChannelValues> before = sum_factors_;
     const std::optional<int> left = scaled(operand(term, 0), factors, false);
     const std::optional<int> right = left ? scaled(operand(term, 1), factors, false) : std::nullopt;
     if (right) return apply(term.op, {*left, *right});
@@ -157,7 +157,7 @@ class Requantization {
   }
 
   // The factors are positive.
-  std::optional<int> scaled_activation(const Term& term, const Channels& factors,
+  std::optional<int> scaled_activation(const Term& term, const ChannelValues& factors,
                                        bool floors_at_zero) {
     const auto inner = [&](int i) { return scaled(operand(term, i), factors, false); };
     if (term.op == ScalarOp::kRelu) {
@@ -185,7 +185,7 @@ class Requantization {
   Graph& graph_;
   ExpressionBuilder builder_;
   std::array<std::optional<int>, kMaxTerms> copies_;
-  std::optional<Channels> sum_factors_;
+  std::optional<ChannelValues> sum_factors_;
   int sum_readers_ =
       0;  // The sums can be scaled only if that is the one way in which they are read.
   int budget_ = kMaxTerms;
@@ -195,7 +195,7 @@ Value fold_into_integer_layer(const Site& site, const Expression& terms) {
   constexpr size_t kOwnInputs = kInputScale + 2;
   Node layer = site.node;
   const Value result = site.original.outputs[0];
-  const std::optional<Channels> bias = channel_values(layer.inputs[kBias], 0);
+  const std::optional<ChannelValues> bias = channel_values(layer.inputs[kBias], 0);
   const ConstantPtr scales = constant_of(layer.inputs[kScales]);
   if (!bias || scales == nullptr || scales->dtype() != DType::kF32 || scales->shape()[1] != 1)
     return {};
@@ -206,7 +206,7 @@ Value fold_into_integer_layer(const Site& site, const Expression& terms) {
                                 layer.is(kIntegerConv) ? 1 : result.rank() - 1, site.graph);
   const std::optional<BoundExpression> epilogue = requantization.folded();
   if (!epilogue) return {};
-  if (const std::optional<Channels>& factors = requantization.sum_factors()) {
+  if (const std::optional<ChannelValues>& factors = requantization.sum_factors()) {
     layer.inputs[kScales] = constant(site.graph, scale_rows(scales, *factors));
     layer.inputs[kBias] =
         constant(site.graph, vector_constant<float>(DType::kF32, times(*bias, *factors)));

@@ -217,6 +217,14 @@ def test_upsampling_between_convolutions_is_one_copy(upsample):
     assert kernels == ["stem_conv2d", "conv2d+relu", "copy", "conv2d", "reduce"]
 
 
+@pytest.mark.parametrize(("size", "padding"), [(2, 0), (4, 1)])
+def test_a_wide_transposed_convolution_is_written_in_place(size, padding):
+    upsample = nn.ConvTranspose2d(8, 32, size, 2, padding)
+    layers = nn.Conv2d(3, 8, 1), upsample, nn.ReLU(), nn.Conv2d(32, 8, 1), nn.AdaptiveAvgPool2d(1)
+    kernels = kernels_of(report_of(nn.Sequential(*layers), torch.randn(2, 3, 6, 7)))
+    assert kernels == ["stem_conv2d", "conv2d+relu", "conv2d+relu", "conv2d", "reduce"]
+
+
 def test_upsampling_is_copied_straight_into_a_concatenation():
     def forward(m, x):
         skip = m[0](x)

@@ -246,6 +246,13 @@ def test_state_and_branches():
     [
         (lambda: nn.Conv3d(5, 6, 3, padding=1), (1, 5, 4, 5, 5)),
         (lambda: nn.ConvTranspose1d(6, 6, 5, 3, groups=2), (2, 6, 9)),
+        (lambda: nn.ConvTranspose2d(6, 32, 3, 2, 1), (2, 6, 5, 4)),
+        (
+            lambda: nn.Sequential(
+                nn.ConvTranspose2d(6, 32, 4, 2, 1), nn.ReLU(), nn.Conv2d(32, 5, 3)
+            ),
+            (2, 6, 5, 4),
+        ),
         (lambda: nn.Conv2d(6, 12, 3, groups=6, padding=1, padding_mode="reflect"), (2, 6, 7, 7)),
     ],
 )

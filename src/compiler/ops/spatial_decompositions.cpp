@@ -98,23 +98,27 @@ struct PhaseWindow {
 };
 
 struct PhasedAxis {
-  PhasedAxis(const NodeOp::Layer& op, int axis) {
+  // Phases count from the first position that the taps reach, since more of them then read the
+  // input alike. With `is_exact` they count from the result's first, so none is made and cropped.
+  PhasedAxis(const NodeOp::Layer& op, int axis, bool is_exact) {
     const int64_t size = op.window.sizes[axis].value();
     const int64_t spread = op.window.dilations[axis].value();
     const int64_t cropped = op.window.pads_before[axis].value();
     stride = op.window.strides[axis].value();
     tap_step = stride / std::gcd(stride, spread);
     dilation = spread / std::gcd(stride, spread);
-    start = cropped % stride;
+    start = is_exact ? 0 : cropped % stride;
+    const int64_t origin = cropped - start;
     const SymInt beyond = (size - 1) * spread + 1 - op.window.pads_after[axis];
     const SymInt last = op.x.size(axis + 2) - 1;
     result_size = last * stride + beyond - cropped;
-    length = last + ceil_div(beyond, stride) - cropped / stride;
+    length = last + ceil_div(beyond - origin, stride);
     windows.resize(stride);
     last_taps.resize(stride);
     for (int64_t tap = 0; tap < size; ++tap) {
-      const int64_t phase = tap * spread % stride;
-      windows[phase] = {windows[phase].taps + 1, tap * spread / stride - cropped / stride};
+      const int64_t position = tap * spread - origin;
+      const int64_t phase = (position % stride + stride) % stride;
+      windows[phase] = {windows[phase].taps + 1, (position - phase) / stride};
       last_taps[phase] = tap;
     }
   }
@@ -135,9 +139,12 @@ struct PhaseRun {
   Values weights;
 };
 
-std::vector<PhaseRun> phase_runs(const NodeOp::Layer& op, const std::vector<PhasedAxis>& axes) {
+// Of all phases, or of those that are in one phase of the first axis.
+std::vector<PhaseRun> phase_runs(const NodeOp::Layer& op, const std::vector<PhasedAxis>& axes,
+                                 std::optional<int64_t> first = {}) {
   std::vector<PhaseRun> runs;
   for (Odometer phase(values_of(strides_of(op))); !phase.done(); phase.advance()) {
+    if (first && phase[0] != *first) continue;
     std::vector<PhaseWindow> windows;
     Value weight = op.weight;
     for (int i = 0; i < std::ssize(axes); ++i) {
@@ -176,20 +183,42 @@ Value convolve_run(const NodeOp::Layer& op, const std::vector<PhasedAxis>& axes,
   return sums;
 }
 
+Value convolve_runs(const NodeOp::Layer& op, const std::vector<PhasedAxis>& axes,
+                    const std::vector<PhaseRun>& runs) {
+  Values parts;
+  for (const PhaseRun& run : runs) parts.push_back(convolve_run(op, axes, run));
+  return concat(parts, 1);
+}
+
+// From dimensions in the order [B, O, length, stride, ...] to the result.
+Value merge_phases(const std::vector<PhasedAxis>& axes, Value phases) {
+  Shape merged = part_of(phases.shape(), 0, 2);
+  for (const PhasedAxis& axis : axes) merged.push_back(axis.length * axis.stride);
+  Value result = reshape(phases, merged);
+  for (int i = 0; i < std::ssize(axes); ++i)
+    result = slice(result, i + 2, axes[i].start, axes[i].result_size);
+  return result;
+}
+
+// Each phase of an image's lines is convolved apart, and they are joined side by side. With the
+// channels last, that is already the result's order in memory, so nothing is copied.
+Value convolve_by_lines(const NodeOp::Layer& op, const std::vector<PhasedAxis>& axes) {
+  Values lines;
+  for (int64_t phase = 0; phase < axes[0].stride; ++phase)
+    lines.push_back(convolve_runs(op, axes, phase_runs(op, axes, phase)));
+  const Shape split = {op.x.size(0),   axes[1].stride, op.weight.size(0),
+                       axes[0].length, axes[0].stride, axes[1].length};
+  return merge_phases(axes, permute(reshape(concat(lines, 3), split), {0, 2, 3, 4, 5, 1}));
+}
+
 // From [B, phases * O, lengths...] to the result.
 Value interleave(const NodeOp::Layer& op, const std::vector<PhasedAxis>& axes, Value phases) {
   const auto count = static_cast<int>(axes.size());
   const Shape split = joined(joined({phases.size(0)}, strides_of(op)),
                              joined({op.weight.size(0)}, spatial_sizes(phases)));
   Dims order = {0, count + 1};
-  Shape merged = permuted(split, order);
-  for (int i = 0; i < count; ++i) {
-    order.insert(order.end(), {count + 2 + i, 1 + i});
-    merged.push_back(axes[i].length * axes[i].stride);
-  }
-  Value result = reshape(permute(reshape(phases, split), order), merged);
-  for (int i = 0; i < count; ++i) result = slice(result, i + 2, axes[i].start, axes[i].result_size);
-  return result;
+  for (int i = 0; i < count; ++i) order.insert(order.end(), {count + 2 + i, 1 + i});
+  return merge_phases(axes, permute(reshape(phases, split), order));
 }
 
 }  // namespace
@@ -210,12 +239,18 @@ Value decompose_transposed_conv(const Node& node) {
   // There is a phase for each place in a stride.
   constexpr int64_t kMaxPhases = 1 << 16;
   if (product(params.strides).value() > kMaxPhases) return {};
+  // With fewer channels than this in a line's phases, the narrow tiles cost more than the copy.
+  constexpr int64_t kFewChannels = 64, kMaxLines = 16;
+  const bool is_by_lines = params.strides.size() == 2 && op.groups == 1 &&
+                           params.strides[0].value() <= kMaxLines &&
+                           (op.weight.size(0) * params.strides[1]).range().min >= kFewChannels;
   std::vector<PhasedAxis> axes;
   axes.reserve(params.strides.size());
-  for (int axis = 0; axis < std::ssize(params.strides); ++axis) axes.emplace_back(op, axis);
-  Values parts;
-  for (const PhaseRun& run : phase_runs(op, axes)) parts.push_back(convolve_run(op, axes, run));
-  return apply_epilogue(node, interleave(op, axes, concat(parts, 1)));
+  for (int axis = 0; axis < std::ssize(params.strides); ++axis)
+    axes.emplace_back(op, axis, is_by_lines && axis == 0);
+  return apply_epilogue(
+      node, is_by_lines ? convolve_by_lines(op, axes)
+                        : interleave(op, axes, convolve_runs(op, axes, phase_runs(op, axes))));
 }
 
 // First within each plane, then across the planes.

@@ -3,6 +3,7 @@
 #include <ranges>
 
 #include "compiler/ir/rewrite.h"
+#include "compiler/ops/assembly.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/spatial.h"
 #include "compiler/passes/passes.h"
@@ -137,6 +138,26 @@ Value redo(const Node& view, Value x) {
   return view.is(kPermute) ? permute(x, view.dims("order")) : reshape(x, view.get<Shape>("shape"));
 }
 
+// Whether `x` has only elements of layers that take an epilogue, through views and concatenations.
+bool is_made_of_layers(const Site& site, Value x, int budget = 8) {  // NOLINT(misc-no-recursion)
+  const Node* node = x.node();
+  if (node == nullptr || !site.is_used_once(x) || budget == 0) return false;
+  if (takes_epilogue(x)) return true;
+  const bool moves =
+      node->is(kConcat) || node->is(kSlice) || node->is(kPermute) || node->is(kReshape);
+  return moves && std::ranges::all_of(node->inputs, [&](Value input) {
+           return is_made_of_layers(site, input, budget - 1);
+         });
+}
+
+// Applies a map of one operand to each of those layers.
+Value map_layers(const Site& site, Value x) {  // NOLINT(misc-no-recursion)
+  const bool is_layer = takes_epilogue(x);
+  Node copy = is_layer ? site.node : *x.node();
+  for (Value& input : copy.inputs) input = is_layer ? x : map_layers(site, input);
+  return site.graph.add(std::move(copy)).front();
+}
+
 Value hoist_map(const Site& site) {
   if (!site.node.is(kMap)) return {};
   const auto is_adjacent = [&](Value x) { return takes_epilogue(x) && site.is_used_once(x); };
@@ -156,7 +177,11 @@ Value hoist_map(const Site& site) {
     for (const Node* view : std::views::reverse(views)) result = redo(*view, result);
     return result;
   }
-  return {};
+  const bool is_unary = site.node.inputs.size() == 1 && is_float(site.node.inputs[0].dtype()) &&
+                        is_float(site.original.outputs[0].dtype());
+  return is_unary && is_made_of_layers(site, site.node.inputs[0])
+             ? map_layers(site, site.node.inputs[0])
+             : Value();
 }
 
 }  // namespace

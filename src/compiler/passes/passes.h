@@ -30,7 +30,7 @@ GraphPtr match_attention(const Graph& graph);
 GraphPtr match_rotations(const Graph& graph);
 
 /// Moves elementwise ops ahead of the permutes and reshapes that separate them from their
-/// producers.
+/// producers. A function of one operand also moves ahead of slices and concatenations of layers.
 GraphPtr hoist_maps(const Graph& graph);
 
 /// Folds a constant scale or shift for each channel, such as a batch norm, into the weights and

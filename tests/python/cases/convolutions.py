@@ -28,6 +28,21 @@ def transposed_conv2d_at_any_size() -> Case:
 
 
 @case
+def transposed_conv2d_with_many_channels() -> Case:
+    """Each phase of the lines is a convolution of its own, which takes the activation."""
+    layers = (
+        nn.ConvTranspose2d(3, 32, 4, stride=2, padding=1),
+        nn.ConvTranspose2d(3, 33, 3, stride=2, padding=1),
+        nn.ConvTranspose2d(3, 32, 3, stride=2, padding=1, output_padding=1),
+        nn.ConvTranspose2d(3, 16, (5, 2), (3, 4), (4, 0), (2, 3), dilation=(2, 6)),
+        nn.ConvTranspose2d(3, 22, 1, stride=(2, 3), padding=(3, 1)),
+        nn.ConvTranspose2d(3, 64, (2, 3), stride=(5, 1), padding=(2, 0), output_padding=(4, 0)),
+    )
+    model = side_by_side(*(nn.Sequential(layer, nn.Sigmoid()) for layer in layers))
+    return Case(model, images((2, 6, 7), (1, 5, 4), (3, 9, 12)), FREE_IMAGE)
+
+
+@case
 def transposed_conv1d_and_3d() -> Case:
     def forward(layers: nn.ModuleList, x: Tensor) -> list[Tensor]:
         return [layers[0](x[0, :, 0, 0]), layers[1](x[:, :, 0, 0, :1]), layers[2](x)]

@@ -47,6 +47,7 @@ set(simd_sources
   elementwise/term_loops.cpp
   fft/fft.cpp
   gemm/few_columns.cpp
+  gemm/fixed_point_activation.cpp
   gemm/byte_matmul.cpp
   gemm/float_gemm.cpp
   gemm/float_micro_kernels.cpp
@@ -59,6 +60,7 @@ set(simd_sources
   gemm/recurrence.cpp
   gemm/requantize.cpp
   gemm/requantizing_tiles.cpp
+  gemm/small_inputs.cpp
   gemm/small_systems.cpp
   gemm/thin_matmul.cpp
   gemm/weight.cpp
@@ -136,8 +138,9 @@ endif()
 # Beside another set few CPUs take this one, so only its GEMM tiles are optimised for speed.
 if(has_isa)
   rushlight_add_isa(portable SMALL)
+  target_compile_definitions(rushlight_cpu_portable PRIVATE $<$<CONFIG:Release>:RUSHLIGHT_FEW_TILES>)
   set_property(SOURCE attention/tiles.cpp conv/depthwise.cpp conv/winograd_gemm.cpp
-    gemm/requantizing_tiles.cpp APPEND PROPERTY COMPILE_DEFINITIONS RUSHLIGHT_HAS_TILES)
+    gemm/fixed_point_activation.cpp gemm/requantizing_tiles.cpp APPEND PROPERTY COMPILE_DEFINITIONS RUSHLIGHT_HAS_TILES)
   set_property(SOURCE gemm/float_micro_kernels.cpp gemm/integer_micro_kernels.cpp APPEND
     PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O2> ${RUSHLIGHT_RUNTIME_OPTIONS})
 else()

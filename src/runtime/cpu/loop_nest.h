@@ -37,6 +37,10 @@ class LoopNest {
   const Loop& operator[](int level) const { return loops_[level]; }
   /// Takes a loop out of the nest, for the caller to run.
   Loop remove(int level);
+  void move_innermost(int level) {
+    const Loop loop = remove(level);
+    loops_[depth_++] = loop;
+  }
   /// With no loops left, this gives one of size 1.
   Loop remove_innermost() { return depth_ == 0 ? Loop{1, {}} : remove(depth_ - 1); }
 

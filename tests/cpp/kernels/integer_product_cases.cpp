@@ -216,6 +216,51 @@ void add_with_epilogues(Cases& cases, const Case& plain, const Storage& storage)
   add("factors throughout", {input(0), input(1), term(kMul, {0, 1})}, {whole});
 }
 
+// SiLU and GELU before a `quantize`, over enough rows to be worked out in int16s. The inputs span
+// from a hundredth to hundreds, and the steps go past both ends of what int16s are used for.
+void add_with_activations(Cases& cases, const Case& plain, const Storage& storage) {
+  const auto view = plain.output.view().shape();
+  const Shape shape(view.begin(), view.end());
+  const auto per_channel = [&](const std::vector<double>& values) {
+    return floats({1, shape[1], 1, 1}).filled(values).broadcast(shape);
+  };
+  const std::vector<std::vector<double>> steps = {
+      {1000, 0.25, 3, 21.7, 22, 50.5, 400}, {1000}, {0.25}, {30, 1001}, {30, 0.2}, {30, -30}};
+  for (const ScalarOp op : {kSilu, kGelu, kGeluTanh}) {
+    for (const std::vector<double>& levels : steps) {
+      if (op != kSilu && levels.size() == 2) continue;  // Only SiLU is then alike on every set.
+      Case test = plain;
+      test.name += " + " + std::string(info_of(op).name) + " at " + std::to_string(levels.back());
+      test.inputs[3] =
+          floats({shape[1], 1}).filled({1e-4, 0.01, 0.03, 0.1, 2}).packed(Layout::kPanels);
+      const bool varies = levels.size() > 1;
+      if (varies) test.inputs.push_back(per_channel(levels));
+      test.expression = {input(0),
+                         term(op, {0}),
+                         varies ? input(1) : constant(static_cast<float>(levels[0])),
+                         term(kMul, {1, 2}),
+                         constant(1),
+                         constant(levels[0] > 100 ? 100 : -120),
+                         term(kQuantize, {3, 4, 5}, DType::kI8)};
+      test.output = Operand(DType::kI8, shape, storage);
+      test.tolerance = {.levels = 1};
+      cases.push_back(test);
+    }
+  }
+}
+
+// Inputs as after a ReLU, which x86 without VNNI multiplies as bytes. Four that share a sum add up
+// to just what an int16 can take, or to just over it, and a few are as large as can be.
+Scheme with_small_inputs(const std::vector<double>& weights = {}) {
+  std::vector<double> x(1201);
+  for (size_t i = 0; i < x.size(); ++i) x[i] = static_cast<double>(i * 37 % 61) - 128;
+  std::fill_n(x.begin() + 100, 200, -64);
+  x[250] = -63;
+  std::fill_n(x.begin() + 700, 19, 127);
+  x[900] = 127;
+  return {.zero_point = -128, .x = x, .weights = weights};
+}
+
 const Geometry kPointwise = {{1, 1}, {1, 1}, {0, 0, 0, 0}};
 
 // These are large enough for Winograd's method to be chosen.
@@ -253,7 +298,7 @@ Cases integer_linear_cases() {
                                        {kNibbles, 24}};
   Cases cases;
   for (const Scheme& scheme : schemes) {
-    for (const int64_t rows : {1, 2, 3, 4, 5, 6, 7, 8, 13}) {  // Every shape of tile.
+    for (const int64_t rows : {1, 2, 3, 4, 5, 6, 7, 8, 13, 14}) {  // Every shape of tile.
       for (const int64_t columns : {3, 24, 43, 77}) {
         cases.push_back(linear({rows}, 30 + 3 * rows, columns, scheme, with_gaps()));
       }
@@ -264,6 +309,10 @@ Cases integer_linear_cases() {
     cases.push_back(linear({2, 3, 7}, 41, 20, scheme, with_gaps()));
     cases.push_back(linear({4, 9}, 41, 20, scheme, {.order = {1, 0, 2}}));
     cases.push_back(linear({200}, 260, 5, scheme));
+  }
+  for (const std::vector<double>& weights : {std::vector<double>{}, {-128}, {127}}) {
+    for (const int64_t depth : {7, 40, 520})
+      cases.push_back(linear({101}, depth, depth == 40 ? 83 : 43, with_small_inputs(weights)));
   }
   cases.push_back(linear({610}, 5, 70, schemes[1]));
   cases.push_back(linear({2, 33}, 9, 20, schemes[1], {.order = {1, 0, 2}}));
@@ -308,6 +357,26 @@ Cases integer_conv2d_cases() {
   add_with_epilogues(cases, conv({2, 4, 3, 4}, 42, {}, 2, {}), channels_last(2));
   for (const int64_t outputs : {13, 32, 47, 75})  // Every width of tile, over many rows.
     add_with_epilogues(cases, conv({1, 5, 6, 9}, outputs, kPointwise, 1, {}), channels_last(1));
+  for (const int64_t outputs : {16, 24, 43, 96}) {
+    for (const Storage& storage : {channels_last(), channels_last(1)})
+      add_with_activations(cases, conv({1, 5, 7, 9}, outputs, kPointwise, 1, {}), storage);
+  }
+
+  // Padding that is packed as zeros, whose lines are skipped.
+  for (const double zero_point : {-128, 0}) {
+    for (const Geometry& window : {Geometry(), Geometry{{2, 3}, {2, 1}, {3, 1, 4, 1}},
+                                   dilated_square(3, 4), dilated_square(3, 9)}) {
+      cases.push_back(conv({2, 5, 7, 13}, 70, window, 1, {.zero_point = zero_point}));
+    }
+    cases.push_back(conv({1, 4, 3, 400}, 5, {}, 1, {.zero_point = zero_point}));
+  }
+  for (const Geometry& window : odd_windows()) {
+    cases.push_back(conv({2, 8, 9, 11}, 19, window, 1, with_small_inputs()));
+    cases.push_back(conv({1, 48, 7, 8}, 54, window, 2, with_small_inputs(), channels_last(1)));
+  }
+  cases.push_back(conv({1, 8, 3, 400}, 5, {{3, 2}}, 1, with_small_inputs()));
+  // Pixels that may be read in place.
+  cases.push_back(conv({2, 24, 7, 9}, 40, {{1, 1}, {2, 3}, {0, 0, 0, 0}}, 2, {}, channels_last(3)));
 
   // Patches: of parts of lines, of several images, and with a piece for each tap.
   cases.push_back(conv({2, 5, 3, 700}, 7, {{2, 3}, {1, 2}}, 1, dynamic));
@@ -320,6 +389,8 @@ Cases integer_conv2d_cases() {
   for (const int64_t width : {4, 8}) {  // Several groups to a vector.
     for (const Geometry& window : odd_windows())
       cases.push_back(conv({2, 3 * width, 7, 9}, 3 * width, window, 3, dynamic));
+    for (const Scheme& scheme : extremes({}))
+      cases.push_back(conv({1, 16, 3, 4}, 16, {}, 16 / width, scheme));
     for (const int64_t channels : {16, 40, 64, 104}) {
       for (const int64_t stride : {1, 2}) {
         cases.push_back(conv({1, channels, 6, 11}, channels, {{3, 3}, {stride, stride}},
@@ -440,6 +511,9 @@ Cases integer_depthwise_conv2d_cases() {
   Case& flipped = cases.emplace_back(conv({1, 18, 6, 7}, 18, {}, 18, fixed));
   flipped.inputs[0] = flipped.inputs[0].flipped(2).flipped(3);
   add_with_epilogues(cases, conv({2, 21, 3, 9}, 21, {}, 21, fixed), channels_last(2));
+  add_with_activations(cases, conv({1, 40, 5, 9}, 40, {}, 40, fixed), channels_last());
+  for (const Scheme& scheme : extremes(fixed))
+    cases.push_back(conv({1, 8, 5, 6}, 8, {{5, 5}}, 8, scheme));
   return cases;
 }
 

@@ -9,7 +9,7 @@ namespace {
 // The block size decides the rounding, so it must not depend on the number of threads.
 constexpr int64_t kKeyBlock = 256;
 // A register tile is this many heads of a group, by four keys or four vectors of a value.
-constexpr int kMaxHeads = kRegisters == 32 ? 4 : 2;
+constexpr int kMaxHeads = kRegisters == 32 ? 4 : kHasFewTiles ? 1 : 2;
 constexpr int kTileWidth = 4;
 // The lanes that a score is still spread over when its tile is done.
 constexpr int64_t kSpread = kLanes / kTileWidth;

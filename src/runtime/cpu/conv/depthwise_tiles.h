@@ -220,8 +220,9 @@ inline DepthwiseKernel choose_kernel(const Op::Window& window, int64_t width,
   width = ceil_div(width, spacing);
   // Eight accumulators hide the FMA latency. Seven nearly do, and may divide a line better.
   const bool prefers_seven = round_up(width, 7) < round_up(width, 8);
-  DepthwiseKernel kernel = prefers_seven ? kernel_of_width<7>(window, spacing, is_grouped)
-                                         : kernel_of_width<8>(window, spacing, is_grouped);
+  DepthwiseKernel kernel = prefers_seven
+                               ? kernel_of_width<kHasFewTiles ? 8 : 7>(window, spacing, is_grouped)
+                               : kernel_of_width<8>(window, spacing, is_grouped);
   kernel.spacing = spacing;
   return kernel;
 }

@@ -44,6 +44,38 @@ class PatchRows final : public IntegerLhsSource {
     }
   }
 
+  // Those of a window of one pixel, with no padding.
+  bool find_in_place(int64_t first, int64_t count, const int8_t** rows) const override {
+    const Op::Window& window = op_.window;
+    for (int axis = 0; axis < 2; ++axis) {
+      if (window.sizes[axis] != 1 || window.pads_before[axis] != 0 || window.pads_after[axis] != 0)
+        return false;
+    }
+    if (x_.sizes[1] != pixel_bytes_ || x_.strides[1] != 1) return false;
+    const int64_t step = window.strides[1] * x_.strides[3];
+    for_each_run(op_.out, first, count, [&](const PixelRun& run, int64_t done) {
+      const int8_t* line = line_or(nullptr, x_, run.batch, window.source(0, run.y, 0));
+      fill_evenly(rows + done, run.count, line + run.x * step, step);
+    });
+    return true;
+  }
+
+  // The window's first line over the top of the block's first image, and its last line under the
+  // bottom of the last one. After a ReLU, VNNI's bias makes a zero of the padding.
+  ZeroLines find_zeros(int64_t first, int64_t count, uint8_t bias) const override {
+    const Op::Window& window = op_.window;
+    if (window.sizes[0] == 1) return {};
+    const int64_t width = op_.out.sizes[3], pixels = op_.out.sizes[2] * width;
+    // The first row whose tap is at line `y` of an image or below, unless padding is not zeros.
+    const auto reaching = [&](int64_t batch, int64_t tap, int64_t y, int64_t otherwise) {
+      if (static_cast<uint8_t>(zero_point_of(op_, batch)) != bias) return otherwise;
+      const Positions taps = {window.source(0, 0, tap), window.strides[0], op_.out.sizes[2]};
+      return batch * pixels + taps.inside(y).end * width - first;
+    };
+    return {lines / window.sizes[0], reaching(first / pixels, 0, 0, 0),
+            reaching((first + count - 1) / pixels, window.sizes[0] - 1, x_.sizes[2], count)};
+  }
+
   int64_t pack(int64_t first, int64_t count, uint8_t bias, int8_t* to,
                const int8_t** rows) const override {
     const int64_t height = op_.out.sizes[2], width = op_.out.sizes[3];

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "runtime/cpu/gemm/integer_dots.h"
+#include "runtime/cpu/simd/shorts.h"
 
 RUSHLIGHT_BEGIN_ISA
 
@@ -13,8 +14,6 @@ inline constexpr int kWinogradPoints = 36;
 inline constexpr int64_t kMaxWinogradChannels = 224;
 static_assert(9 * kMaxWinogradChannels * 128 * 128 < 1 << 25);
 
-/// The channels in a vector of int16s.
-inline constexpr int kShortLanes = 2 * kLanes;
 /// The GEMMs' register tile has this many of Winograd's tiles, by two vectors of output channels.
 inline constexpr int kWinogradRows = kRegisters == 32 ? 12 : 6;
 inline constexpr int kWinogradStrip = 2 * kLanes;
@@ -45,28 +44,6 @@ RUSHLIGHT_INLINE Ints divided_by_576(Ints multiple) {
   constexpr uint32_t kNinth = 0x38E3'8E39;
   static_assert(kNinth * 9 == 1);
   return reinterpret_cast<Ints>(reinterpret_cast<SignedInts>(multiple * kNinth) >> 6);
-}
-
-/// The first `count` of kShortLanes int8s, and then zeros.
-RUSHLIGHT_INLINE Shorts widen_to_shorts(const int8_t* from, int64_t count) {
-#ifdef RUSHLIGHT_ISA_AVX512
-  return reinterpret_cast<Shorts>(
-      _mm512_maskz_cvtepi8_epi16(~0U, _mm256_maskz_loadu_epi8(_bzhi_u32(~0U, count), from)));
-#else
-  using Bytes [[gnu::vector_size(kShortLanes)]] = int8_t;
-  Bytes bytes;
-  if (count == kShortLanes) [[likely]] {
-    __builtin_memcpy(&bytes, from, sizeof bytes);
-  } else {
-    const Ints first = load_first_bytes(from, count);
-    __builtin_memcpy(&bytes, &first, sizeof bytes);
-  }
-#ifdef RUSHLIGHT_ISA_AVX2
-  return reinterpret_cast<Shorts>(_mm256_cvtepi8_epi16(reinterpret_cast<__m128i>(bytes)));
-#else
-  return __builtin_convertvector(bytes, Shorts);
-#endif
-#endif
 }
 
 /// One vector of a line of a weight in kDotPanels, from each of its nine taps. That has two pairs
@@ -100,24 +77,6 @@ struct PointGemms {
   int64_t pairs;
   Ints* sums;  ///< [tile][vector of outputs][point]
 };
-
-struct PlainPairs {
-  RUSHLIGHT_INLINE static void add(Ints& sum, Shorts a, Shorts b) { add_pair_products(sum, a, b); }
-};
-
-#ifndef RUSHLIGHT_ISA_PORTABLE
-struct VnniPairs {
-  RUSHLIGHT_INLINE static void add(Ints& sum, Shorts a, Shorts b) {
-    Ints copy = sum;
-#ifdef RUSHLIGHT_ISA_AVX512
-    __asm__("vpdpwssd %2, %1, %0" : "+v"(copy) : "v"(a), "v"(b));
-#else
-    __asm__("%{vex%} vpdpwssd %2, %1, %0" : "+x"(copy) : "x"(a), "x"(b));
-#endif
-    sum = copy;
-  }
-};
-#endif
 
 template <class Pairs, int kRows, int kVectors>
 void multiply_points(const PointGemms& shared) {

@@ -169,46 +169,45 @@ struct IntegerWindow {
   int64_t width;
   int64_t dilation;
 
-  // Calls `function(values)` with kCount channels of each pixel.
-  template <int kCount, class Function>
-  RUSHLIGHT_INLINE void for_each(int64_t channel, const Function& function) const {
-    for (int64_t i = 0; i < height; ++i) {
-      for (int64_t j = 0; j < width; ++j) {
-        typename Lanes<int8_t, kCount>::Type values;
-        std::memcpy(&values, pixels[i * row_stride + j * dilation] + channel, kCount);
-        function(values);
-      }
-    }
-  }
-
   template <int kCount>
   RUSHLIGHT_INLINE void write_max(int64_t channel, int8_t* to) const {
     auto max = typename Lanes<int8_t, kCount>::Type{} + INT8_MIN;
-    for_each<kCount>(
-        channel, [&](auto values) RUSHLIGHT_INLINE_LAMBDA { max = values > max ? values : max; });
+    for (int64_t i = 0; i < height; ++i) {
+      for (int64_t j = 0; j < width; ++j) {
+        decltype(max) values;
+        std::memcpy(&values, pixels[i * row_stride + j * dilation] + channel, kCount);
+        max = values > max ? values : max;
+      }
+    }
     std::memcpy(to, &max, kCount);
   }
 
   template <int kCount>
   RUSHLIGHT_INLINE void write_mean(int64_t channel, double zero_point, float factor,
                                    float result_zero_point, int8_t* to) const {
-    using Shorts = typename Lanes<int16_t, kCount>::Type;
-    constexpr int kMaxTapsInInt16 = 256;
+    constexpr int kParts = ceil_div(kCount, kShortLanes);
+    constexpr int64_t kMaxTapsInInt16 = 256;
     double totals[kCount];  // Exact, for a window of any size.
     std::fill_n(totals, kCount, -zero_point * static_cast<double>(height * width));
-    Shorts sums = {};
-    const auto carry = [&]() RUSHLIGHT_INLINE_LAMBDA {
-      int16_t lanes[kCount];
-      std::memcpy(lanes, &sums, sizeof lanes);
-      for (int i = 0; i < kCount; ++i) totals[i] += lanes[i];
-      sums = Shorts{};
-    };
-    int count = 0;
-    for_each<kCount>(channel, [&](auto values) RUSHLIGHT_INLINE_LAMBDA {
-      sums += __builtin_convertvector(values, Shorts);
-      if (++count % kMaxTapsInInt16 == 0) carry();
-    });
-    carry();
+    for (int64_t i = 0, j = 0; i < height;) {
+      Shorts sums[kParts] = {};
+      for (int64_t room = kMaxTapsInInt16; room > 0 && i < height;) {
+        const int64_t end = std::min(width, j + room);
+        for (room -= end - j; j < end; ++j) {
+          const int8_t* pixel = pixels[i * row_stride + j * dilation] + channel;
+          RUSHLIGHT_UNROLL
+          for (int part = 0; part < kParts; ++part)
+            sums[part] +=
+                widen_to_shorts(pixel + part * kShortLanes, std::min(kCount, kShortLanes));
+        }
+        if (j == width) j = 0, ++i;
+      }
+      int16_t lanes[kParts * kShortLanes];
+      RUSHLIGHT_UNROLL
+      for (int part = 0; part < kParts; ++part)
+        store_ints(reinterpret_cast<Ints>(sums[part]), lanes + part * kShortLanes);
+      for (int n = 0; n < kCount; ++n) totals[n] += lanes[n];
+    }
     float rounded[std::max(kCount, kLanes)];
     for (int i = 0; i < kCount; ++i) rounded[i] = static_cast<float>(totals[i]);
     write_int8_row(kCount, to, [&](int64_t i, const auto& lanes) RUSHLIGHT_INLINE_LAMBDA {
@@ -261,7 +260,7 @@ void pool_integer_run(const Op::Pooling& op, const PixelRun& run,
     const int64_t taps = counted_lines * counted_taps(op, 1, at, x.sizes[3]);
     const float factor =
         static_cast<float>(op.ratio) / static_cast<float>(op.divisor != 0 ? op.divisor : taps);
-    for_each_piece<2 * kLanes>(channels, [&]<int kCount>(int64_t first) RUSHLIGHT_INLINE_LAMBDA {
+    for_each_piece<4 * kLanes>(channels, [&]<int kCount>(int64_t first) RUSHLIGHT_INLINE_LAMBDA {
       window.write_mean<kCount>(first, op.zero_point, factor,
                                 static_cast<float>(op.result_zero_point), to + first);
     });

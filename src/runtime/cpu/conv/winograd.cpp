@@ -569,8 +569,8 @@ Step* plan_winograd(const Op::Conv& op, Planner& planner) {
   const bool is_3x3 = window.sizes[0] == kTaps && window.sizes[1] == kTaps &&
                       window.strides[0] == 1 && window.dilations[0] == 1 &&
                       window.dilations[1] == 1;
-  return is_3x3 ? winograd::plan_if_faster<true>(op, planner)
-                : winograd::plan_if_faster<false>(op, planner);
+  if (is_3x3) return winograd::plan_if_faster<true>(op, planner);
+  return kHasFewTiles ? nullptr : winograd::plan_if_faster<false>(op, planner);
 }
 
 RUSHLIGHT_END_ISA

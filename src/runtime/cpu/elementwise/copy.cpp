@@ -307,7 +307,11 @@ void copy_matrix(Matrix<const float> from, Matrix<float> to, int64_t rows, int64
   // Beyond this length, the C library's copy repays its call. It need not read what it overwrites,
   // so it does that sooner in a matrix that outgrows the second-level cache.
   const int64_t short_row = rows * columns < (int64_t{512} << 10) ? 4096 : 512;
-  if (columns <= kTinyRow && rows > kTinyRow && from.row_stride != 1) {
+  if (columns == 2 && from.column_stride == 1 && to.column_stride == 1 &&
+      (from.row_stride | to.row_stride) % 2 == 0) {  // Each pair moves as one word.
+    copy_words<uint64_t>({reinterpret_cast<const uint64_t*>(from.data), 0, from.row_stride / 2},
+                         {reinterpret_cast<uint64_t*>(to.data), 0, to.row_stride / 2}, 1, rows);
+  } else if (columns <= kTinyRow && rows > kTinyRow && from.row_stride != 1) {
     copy_words(from.transposed(), to.transposed(), columns, rows);
   } else if (to.column_stride == 1 && from.column_stride == 1 && columns <= short_row) {
     for (int64_t row = 0; row < rows; ++row) {
@@ -362,6 +366,11 @@ Step& copy(const Op::Copy& op, Planner& planner) {
   LoopNest& nest = all_loops(planner, std::array{&op.out, &op.x});
   if (Step* step = plan_depth_to_space(op, nest, planner)) return *step;
   const auto& planes = planner.make<Planes>(nest);
+  // Rectangles that read the same cache lines, as the channels of a pixel do, follow each other.
+  for (int level = nest.depth() - 1; level >= 0; --level) {
+    const int64_t bytes = nest[level].strides[1] * nest[level].size * size_of(op.x.dtype);
+    if (bytes > 0 && bytes <= int64_t{kAlignment}) nest.move_innermost(level);
+  }
   return planes.plan(planner, [&](const Offsets& at, int64_t rows, int64_t columns, Scratch&) {
     const Offsets& down = planes.row_strides();
     const Offsets& across = planes.column_strides();

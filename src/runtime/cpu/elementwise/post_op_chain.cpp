@@ -4,7 +4,6 @@
 #include "runtime/cpu/elementwise/activation.h"
 
 RUSHLIGHT_BEGIN_ISA
-namespace {
 
 std::optional<QuantParams> conversion_in(ExpressionView terms, const Term& term, ScalarOp op) {
   if (term.op != op) return std::nullopt;
@@ -14,6 +13,8 @@ std::optional<QuantParams> conversion_in(ExpressionView terms, const Term& term,
                         quantized(0, 1, conversion.zero_point) == conversion.zero_point;
   return is_sound ? std::optional(conversion) : std::nullopt;
 }
+
+namespace {
 
 struct Match {
   ChainLink link;

@@ -18,6 +18,9 @@ struct QuantParams {
   float zero_point = 0;
 };
 
+/// Those of `term`, if it is `op` and they are usual ones.
+std::optional<QuantParams> conversion_in(ExpressionView terms, const Term& term, ScalarOp op);
+
 /// A tensor that a chain reads, whose columns are adjacent.
 struct ChainInput {
   int plane = 0;

@@ -48,7 +48,7 @@ struct Bf16Pair {
 // AVX-512 BF16. Both of its instructions take subnormal numbers for zeros.
 struct Bf16Dot {
   using Lane = Bf16Pair;
-  static constexpr bool kPicksLanes = false;
+  static constexpr bool kPicksLanes = false, kIsForManyRows = true;
 
   RUSHLIGHT_INLINE static Ints load(const Lane* at) { return load_ints(at); }
   RUSHLIGHT_INLINE static Ints splat(const Lane* at) { return splat_word(at); }

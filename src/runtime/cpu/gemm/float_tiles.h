@@ -123,7 +123,7 @@ struct FloatTile {
 };
 
 // A tile that is one vector wide needs this many rows to hide the FMA latency.
-inline constexpr int kNarrowTileRows = std::max(kTileRows, 8);
+inline constexpr int kNarrowTileRows = kHasFewTiles ? kTileRows : std::max(kTileRows, 8);
 constexpr int tile_rows(int64_t vectors) { return vectors == 1 ? kNarrowTileRows : kTileRows; }
 
 template <int kRows, int kVectors, class Lanes>
@@ -185,7 +185,7 @@ void multiply_column(const GemmOf<typename Dot::Lane>& gemm, const TileColumn& t
         tile.add_term(k++, rhs, panel_stride);
       }
     }
-    if constexpr (kRows + 1 >= tile_rows(kVectors)) {
+    if constexpr (kRows + (kHasFewTiles ? 0 : 1) >= tile_rows(kVectors)) {
       finish_tile(tile.acc, last, gemm.to, row, column);
     } else {
       float sums[kRows * kVectors * kLanes];
@@ -200,17 +200,23 @@ void multiply_column(const GemmOf<typename Dot::Lane>& gemm, const TileColumn& t
 template <class Dot>
 using ColumnFunction = void (*)(const GemmOf<typename Dot::Lane>&, const TileColumn&);
 
+// A Dot that is only for many rows has no tiles of two or three, and takes those one by one.
+template <class Dot>
+constexpr int height_for(int rows) {
+  return requires { Dot::kIsForManyRows; } && rows <= 3 ? 1 : rows;
+}
+
 // Indexed by the number of rows, less one.
 template <class Dot, int kVectors, bool kIsPartial>
 inline constexpr auto kColumnsOfWidth = []<int... kRow>(std::integer_sequence<int, kRow...>) {
   return std::array<ColumnFunction<Dot>, kNarrowTileRows>{
-      multiply_column<Dot, kRow + 1, kVectors, kIsPartial>...};
+      multiply_column<Dot, height_for<Dot>(kRow + 1), kVectors, kIsPartial>...};
 }(std::make_integer_sequence<int, tile_rows(kVectors)>());
 
 // Indexed by the number of vectors, less one.
 template <class Dot>
 inline constexpr auto kColumns = []<int... kVector>(std::integer_sequence<int, kVector...>) {
-  return std::array{kColumnsOfWidth<Dot, kVector + 1, kHasLaneMasks>...};
+  return std::array{kColumnsOfWidth < Dot, kVector + 1, kHasLaneMasks || kHasFewTiles > ...};
 }(std::make_integer_sequence<int, kTileVectors>());
 
 // A single row has too few accumulators to hide the FMA latency, unless its tile is wider.

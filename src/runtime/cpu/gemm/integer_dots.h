@@ -20,7 +20,7 @@ struct ByteLines {
   static constexpr int64_t kMaxLines = kMaxIntegerDepth;
   static constexpr bool kHasOffsets = false, kIsPaired = false;
   static constexpr uint8_t kInputBias = 0;
-  static constexpr int kPlanes = 1, kMostRows = 4;
+  static constexpr int kPlanes = 1, kMostRows = 4, kLinesAtOnce = 1;
 };
 
 // Stored weights are kNibbleBias too large, which a Sum's offset makes up for.
@@ -180,11 +180,30 @@ RUSHLIGHT_INLINE void add_pair_products(Ints& sum, Shorts a, Shorts b) {
   sum = copy;
 }
 
-/// The bytes of `a` are nibbles, and those of `b` are signed.
+// A `Pairs` has `add`, which adds two products of int16s to each lane.
+struct PlainPairs {
+  RUSHLIGHT_INLINE static void add(Ints& sum, Shorts a, Shorts b) { add_pair_products(sum, a, b); }
+};
+
+#ifndef RUSHLIGHT_ISA_PORTABLE
+struct VnniPairs {
+  RUSHLIGHT_INLINE static void add(Ints& sum, Shorts a, Shorts b) {
+    Ints copy = sum;
+#ifdef RUSHLIGHT_ISA_AVX512
+    __asm__("vpdpwssd %2, %1, %0" : "+v"(copy) : "v"(a), "v"(b));
+#else
+    __asm__("%{vex%} vpdpwssd %2, %1, %0" : "+x"(copy) : "x"(a), "x"(b));
+#endif
+    sum = copy;
+  }
+};
+#endif
+
+/// The bytes of `a` are unsigned and those of `b` signed, and no pair's sum may overflow.
 RUSHLIGHT_INLINE void add_byte_pairs(Shorts& sum, Ints a, Ints b) {
   Shorts copy = sum;
 #ifdef RUSHLIGHT_ISA_PORTABLE
-  copy += (reinterpret_cast<Shorts>(a) & 0xFF) * even_bytes(b) + odd_bytes(a) * odd_bytes(b);
+  copy += even_unsigned_bytes(a) * even_bytes(b) + odd_unsigned_bytes(a) * odd_bytes(b);
 #else
   Ints products;
   __asm__("vpmaddubsw %3, %2, %1\n\tvpaddw %1, %0, %0"
@@ -198,6 +217,7 @@ RUSHLIGHT_INLINE void add_byte_pairs(Shorts& sum, Ints a, Ints b) {
 /// next.
 struct ShortDots : ByteLines, IntSums {
   static constexpr int kRows = 4, kVectors = kTileVectors, kPlanes = 2;
+  static constexpr uint8_t kInputBias = 128;
 
   RUSHLIGHT_INLINE static Two<Shorts> weights(const int8_t* lanes) {
     return {even_bytes(load_ints(lanes)), odd_bytes(load_ints(lanes))};

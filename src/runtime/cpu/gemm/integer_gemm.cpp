@@ -24,12 +24,18 @@ class LinearRows final : public IntegerLhsSource {
       : x_(op.x), rows_({&op.x}), line_depth_(lane_depth(op.weight.layout, DType::kI8)) {
     rows_.add_leading(x_.rank - 1);
     lines = run_lines = ceil_div(x_.shape().back(), line_depth_);
-    row_bytes = lines * line_depth_;
+    row_bytes = group_stride = lines * line_depth_;
   }
 
   int64_t plan(int64_t rows) override { return rows * row_bytes; }
   void find_lines(int64_t* line_starts) const override {
     fill_evenly(line_starts, lines, 0, line_depth_);
+  }
+  bool find_in_place(int64_t first, int64_t count, const int8_t** rows) const override {
+    if (row_bytes != x_.shape().back()) return false;
+    rows_.for_each({first, first + count},
+                   [&](const Offsets& at) { *rows++ = x_.as<int8_t>() + at[0]; });
+    return true;
   }
   int64_t pack(int64_t first, int64_t count, uint8_t bias, int8_t* to,
                const int8_t** rows) const override {
@@ -80,18 +86,27 @@ class IntegerLayer final : public GemmDriver {
     const int64_t rows = max_block_rows() + kMaxIntegerTileRows;
     const int64_t lhs_bytes = source.plan(max_block_rows());
     plan_spans(rows);
+    if (source.has_whole_octets()) small_ = kernel_.for_small_inputs;
 
     ScratchLayout& layout = planner.scratch;
     lhs_ = PackedLhs(kernel_, rows, source.lines, lhs_bytes, layout);
-    offsets_ = layout.add<int32_t>(rows * gemm_.spans);
+    offsets_ =
+        layout.add<int32_t>(rows * (small_ != nullptr ? words_of_marks(gemm_.lines) : gemm_.spans));
     packed_rhs_ =
         layout.add<int8_t>(kernel_.pack_rhs != nullptr ? 8 * kIntegerStrip * gemm_.lines : 0);
     column_offsets_ = layout.add<int32_t>(kIntegerStrip);
+    held_ = layout.add<Block>(1);
     x_scales_ = layout.add<float>(rows);
     x_zeros_ = layout.add<float>(rows);
   }
 
  private:
+  // Of the block that a thread holds.
+  struct Block {
+    const IntegerMicroKernel* kernel;
+    ZeroLines zeros;
+  };
+
   bool has_groups_of_scales() const { return op_.scales.sizes[1] != 1; }
 
   LoopNest parameter_loops(const TensorView& scale, const TensorView& zero_point) const {
@@ -126,19 +141,30 @@ class IntegerLayer final : public GemmDriver {
     IntegerGemm gemm = gemm_;
     lhs_.attach(gemm, scratch);
     gemm.lhs_offset = group * source_.group_stride;
+    gemm.zeros = held_.in(scratch)->zeros;
     gemm.offsets = offsets_.in(scratch);
     gemm.column_offsets = column_offsets_.in(scratch);
     return gemm;
   }
 
   // Whatever lies between the packed inputs is multiplied by zeros.
+  void pack_rows(int64_t first, int64_t count, const Scratch& scratch) const {
+    const int64_t bytes =
+        source_.pack(first, count, kernel_.input_bias, lhs_.bytes(scratch), lhs_.rows(scratch));
+    if (small_ == nullptr || !small_->suits(gemm_in(0, scratch), count))
+      return lhs_.widen(bytes, scratch);
+    small_->split(lhs_.bytes(scratch), bytes, lhs_.second_plane());
+    held_.in(scratch)->kernel = &small_->kernel;
+  }
+
   void locate_lhs(const RowBlock& block, Scratch& scratch) const override {
     if (scratch.needs(2, 0)) source_.find_lines(lhs_.line_starts(scratch));
     const int64_t first = block.batch * rows_.height() + block.first;
-    const int64_t bytes = source_.pack(first, block.rows, kernel_.input_bias, lhs_.bytes(scratch),
-                                       lhs_.rows(scratch));
+    *held_.in(scratch) = {&kernel_, source_.find_zeros(first, block.rows, kernel_.input_bias)};
+    const bool takes_plain_bytes = kernel_.input_bias == 0 && kernel_.planes == 1;
+    if (!takes_plain_bytes || !source_.find_in_place(first, block.rows, lhs_.rows(scratch)))
+      pack_rows(first, block.rows, scratch);
     lhs_.end_rows(block.rows, scratch);
-    lhs_.widen(bytes, scratch);
     float* scale = x_scales_.in(scratch);
     float* zero = x_zeros_.in(scratch);
     x_parameters_.for_each({first, first + (varies_by_row_ ? block.rows : 1)},
@@ -149,7 +175,8 @@ class IntegerLayer final : public GemmDriver {
   }
 
   void pack_lhs(const RowBlock& block, int64_t group, Scratch& scratch) const override {
-    if (kernel_.sum_rows != nullptr) kernel_.sum_rows(gemm_in(group, scratch), block.rows);
+    const IntegerMicroKernel& kernel = *held_.in(scratch)->kernel;
+    if (kernel.sum_rows != nullptr) kernel.sum_rows(gemm_in(group, scratch), block.rows);
   }
 
   // While a strip is multiplied, its tiles prefetch the next. After the last comes the memory
@@ -173,8 +200,9 @@ class IntegerLayer final : public GemmDriver {
     gemm.rhs = op_.weight.as<int8_t>() + panel * gemm.panel_stride;
     if (has_groups_of_scales())
       gemm.scales = op_.scales.as<std::byte>() + panel * gemm.scale_panel_stride;
-    if (kernel_.pack_rhs != nullptr)
-      kernel_.pack_rhs(gemm, ceil_div<int64_t>(columns, kLanes), packed_rhs_.in(scratch));
+    const IntegerMicroKernel& kernel = *held_.in(scratch)->kernel;
+    if (kernel.pack_rhs != nullptr)
+      kernel.pack_rhs(gemm, ceil_div<int64_t>(columns, kLanes), packed_rhs_.in(scratch));
 
     // A tile that requantizes has rows of one run, and does not stream the weight as one or two
     // rows need.
@@ -183,7 +211,7 @@ class IntegerLayer final : public GemmDriver {
                               rows_.run().size >= std::min<int64_t>(block.rows, kernel_.traits.mr);
     const int64_t origin = block.batch * rows_.height() + block.first;
     requantizer_.multiply(
-        kernel_, gemm, block.rows, params, in_registers, scratch,
+        kernel, gemm, block.rows, params, in_registers, scratch,
         [&](int64_t first, int64_t count, const auto& write) {
           rows_.for_each_run(
               origin + first, count,
@@ -201,11 +229,13 @@ class IntegerLayer final : public GemmDriver {
   LoopNest x_parameters_;  // Over x's scale and zero point, for each row.
   bool varies_by_row_;
   const IntegerMicroKernel& kernel_;
+  const SmallInputKernel* small_ = nullptr;
   IntegerGemm gemm_ = {};
 
   PackedLhs lhs_;
   ScratchLayout::Part<int8_t> packed_rhs_;
   ScratchLayout::Part<int32_t> offsets_, column_offsets_;
+  ScratchLayout::Part<Block> held_;
   ScratchLayout::Part<float> x_scales_, x_zeros_;
 };
 

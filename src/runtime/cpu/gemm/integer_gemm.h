@@ -16,13 +16,22 @@ class IntegerLhsSource {
   /// About how many packed bytes each further row adds.
   int64_t row_bytes = 0;
 
+  /// Whether every row and run starts at a multiple of eight packed bytes.
+  bool has_whole_octets() const { return group_stride > 0 && group_stride % 8 == 0; }
+
   /// Fixes the layout for blocks of up to `rows` rows, and gives the most bytes that one takes.
   virtual int64_t plan(int64_t rows) = 0;
   virtual void find_lines(int64_t* line_starts) const = 0;
+  /// Points `rows` at the inputs of `count` rows where they lie, if they lie as they would be
+  /// packed.
+  virtual bool find_in_place(int64_t first, int64_t count, const int8_t** rows) const = 0;
   /// Copies the inputs of `count` rows with `bias` added, points `rows` at them, and gives how many
   /// bytes they span.
   virtual int64_t pack(int64_t first, int64_t count, uint8_t bias, int8_t* to,
                        const int8_t** rows) const = 0;
+  virtual ZeroLines find_zeros(int64_t /*first*/, int64_t /*count*/, uint8_t /*bias*/) const {
+    return {};
+  }
 
  protected:
   ~IntegerLhsSource() = default;

@@ -1,6 +1,7 @@
 // The table of micro-kernels for an int8 LHS, with the packing that some of them need.
 #include "runtime/cpu/gemm/integer_dots.h"
 #include "runtime/cpu/gemm/micro_kernels.h"
+#include "runtime/cpu/gemm/small_inputs.h"
 #include "runtime/cpu/simd/kernels.h"
 
 RUSHLIGHT_BEGIN_ISA
@@ -91,10 +92,15 @@ constexpr IntegerMicroKernel row(MicroKernel traits, IntegerMicroKernel packing 
   traits.takes_groups_of_scales = !Dots::kIsPaired;
   traits.mr = Dots::kRows;
   traits.nr = Dots::kVectors * kLanes;
-  return {traits,           Dots::kInputBias,
-          Dots::kPlanes,    Dots::kMaxLines,
-          kCanRequantize,   packing.sum_rows,
-          packing.pack_rhs, SummingTiles<Dots, kMayBeLanewise>::multiply};
+  return {traits,
+          Dots::kInputBias,
+          Dots::kPlanes,
+          Dots::kMaxLines,
+          kCanRequantize,
+          packing.sum_rows,
+          packing.pack_rhs,
+          SummingTiles<Dots, kMayBeLanewise>::multiply,
+          packing.for_small_inputs};
 }
 
 template <class Dots>
@@ -111,8 +117,9 @@ constexpr IntegerMicroKernel kIntegerTable[] = {
 #else
     row<ShortDots>({.cost = 1}),
     // From about this many rows on, the multiplications saved pay for widening the weight.
-    row<PairedDots>({.min_rows = 8, .cost = 0.75},
-                    {.sum_rows = sum_pairs, .pack_rhs = widen_strip}),
+    row<PairedDots>(
+        {.min_rows = 8, .cost = 0.75},
+        {.sum_rows = sum_pairs, .pack_rhs = widen_strip, .for_small_inputs = kForSmallInputs}),
     nibble_row<ShortNibbleDots>({.cost = 0.5}),
 #endif
 #if defined(RUSHLIGHT_ISA_AVX512) || defined(RUSHLIGHT_ISA_AVX2)

@@ -5,6 +5,7 @@
 //   kMostRows          how tall a narrower tile may be
 //   kDepth             how many inputs a line of the weight takes
 //   kLineBytes         from one line of a panel to the next
+//   kLinesAtOnce       how many lines `weights` and `inputs` take. Their inputs are adjacent
 //   kMaxLines          how many a Sum can take
 //   weights(lanes)     the lanes, ready for any number of rows
 //   inputs<read>(x, second)   the row's inputs to a line in each plane, through `read`
@@ -39,6 +40,19 @@ struct PrefetchCursor {
 /// No tile has more rows. One that overhangs the last row still reads what lies beyond it.
 inline constexpr int kMaxIntegerTileRows = 8;
 
+/// Inputs that are known to be zeros as they are packed, such as the padding above and below an
+/// image: the first `lines` lines of the rows before `top`, and the last of those from `bottom` on.
+struct ZeroLines {
+  int64_t lines = 0;
+  int64_t top = 0;
+  int64_t bottom = 0;
+
+  /// The lines that these rows need, out of `all`.
+  RUSHLIGHT_INLINE Range others(Range rows, int64_t all) const {
+    return {rows.end <= top ? lines : 0, rows.begin >= bottom ? all - lines : all};
+  }
+};
+
 /// Packed rows times a strip of the weight.
 struct IntegerGemm {
   /// The inputs of row r to line k of the weight are at `rows[r] + lhs_offset + line_starts[k]`.
@@ -51,6 +65,7 @@ struct IntegerGemm {
   /// Whether each column has inputs of its own, a word from the next column's.
   bool is_lanewise;
   int64_t plane;
+  ZeroLines zeros;
   /// A row is cut into spans, each of which is summed in registers and has an offset to start from.
   int64_t spans;
   int64_t span_lines;
@@ -67,12 +82,23 @@ struct IntegerGemm {
 
   int32_t* sums;  ///< With several spans, or with scales, these start as zeros.
   PrefetchCursor* cursor;
+
+  void skip_rows(int64_t count) {
+    rows += count;
+    offsets += count;
+    zeros.top -= count;
+    zeros.bottom -= count;
+  }
 };
 
 /// The offset of a tile's `vector`th vector from its first, in panels whose lanes are `size` apart.
 RUSHLIGHT_INLINE int64_t vector_offset(uint64_t vector, int64_t panel_stride, int64_t size) {
   return vector / kVectorsPerPanel * panel_stride + vector % kVectorsPerPanel * kLanes * size;
 }
+
+/// Such Dots also take only one group of scales.
+template <class Dots>
+inline constexpr bool kIsForManyRows = Dots::kIsPaired || Dots::kLinesAtOnce > 1;
 
 template <class Dots, int kRows, int kVectors>
 struct IntegerTile {
@@ -211,7 +237,9 @@ struct IntegerTile {
         add_lines<0, 1, 2, 3>(x, *start, rhs);
       }
     }
-    for (; goes_on(); ++start, rhs += Dots::kLineBytes, prefetch_at += step) {
+    constexpr int kLines = Dots::kLinesAtOnce;
+    for (; goes_on();
+         start += kLines, rhs += kLines * Dots::kLineBytes, prefetch_at += kLines * step) {
       fetch<kIsAlone>(gemm, rhs, prefetch_at);
       add_line<false>(x, *start, gemm, rhs);
     }
@@ -221,7 +249,7 @@ struct IntegerTile {
     const auto place = [&](int row, int v) RUSHLIGHT_INLINE_LAMBDA {
       return out + row * kIntegerStrip + v * kLanes;
     };
-    if (!Dots::kIsPaired && scales != nullptr) {
+    if (!kIsForManyRows<Dots> && scales != nullptr) {
       Vec factors[kVectors];
       RUSHLIGHT_UNROLL
       for (int v = 0; v < kVectors; ++v) {
@@ -255,14 +283,15 @@ void cover_with_tiles(const Job& job, int64_t rows, int64_t vectors) {
   constexpr int kRows = Dots::kRows, kVectors = Dots::kVectors;
   int64_t vector = 0;
   for (; vector + kVectors <= vectors; vector += kVectors) {
-    const int64_t rest = rows % kRows;
-    const int64_t tall = std::bit_ceil<uint64_t>(rest) < kRows ? rows - rest : rows;
+    int64_t rest = rows % kRows;
+    if (std::bit_ceil<uint64_t>(rest) >= kRows) rest = 0;  // A tall tile overhangs instead.
+    // A tile of one row waits for its sums, so eight last rows rather take two tiles of four.
+    if (kRows == 6 && Tiles::kRowsForTwo == 1 && rest == 2 && rows > 2) rest = 8;
+    const int64_t tall = rows - rest;
     if (tall > 0) Tiles::template run<kRows, kVectors>(job, {0, tall}, vector);
-    if (rows - tall == 1) Tiles::template run<1, kVectors>(job, {tall, rows}, vector);
-    if (rows - tall == 2)
-      Tiles::template run<Tiles::kRowsForTwo, kVectors>(job, {tall, rows}, vector);
-    if (rows - tall > 2)
-      Tiles::template run<std::min(4, kRows), kVectors>(job, {tall, rows}, vector);
+    if (rest == 1) Tiles::template run<1, kVectors>(job, {tall, rows}, vector);
+    if (rest == 2) Tiles::template run<Tiles::kRowsForTwo, kVectors>(job, {tall, rows}, vector);
+    if (rest > 2) Tiles::template run<std::min(4, kRows), kVectors>(job, {tall, rows}, vector);
   }
   const auto run_narrow = [&]<int kWidth>() {
     constexpr int kHeight = std::min(Dots::kMostRows, kRows * kVectors / kWidth);
@@ -276,14 +305,14 @@ void cover_with_tiles(const Job& job, int64_t rows, int64_t vectors) {
 /// Tiles that store their sums.
 template <class Dots, bool kMayBeLanewise>
 struct SummingTiles {
-  static constexpr int kRowsForTwo = Dots::kIsPaired ? 1 : 2;  // That is only for many rows.
+  static constexpr int kRowsForTwo = kIsForManyRows<Dots> || kHasFewTiles ? 1 : 2;
 
   template <int kRows, int kVectors>
   [[gnu::noinline]] static void run(const IntegerGemm& shared, Range rows, int64_t vector) {
     const IntegerGemm gemm = shared;  // A local copy cannot alias the stores.
-    const int64_t spans = Dots::kIsPaired ? 1 : gemm.spans;
+    const int64_t spans = kIsForManyRows<Dots> ? 1 : gemm.spans;
     using Tile = IntegerTile<Dots, kRows, kVectors>;
-    constexpr bool kIsAlone = kRows <= 2 && !Dots::kIsPaired;
+    constexpr bool kIsAlone = kRows <= 2 && !kIsForManyRows<Dots>;
     constexpr bool kHasShortSpans = Dots::kDepth == 8;  // Only linear layers have nibbles.
     for (int64_t row = rows.begin; row < rows.end; row += kRows) {
       [[maybe_unused]] typename Tile::Rows x;
@@ -304,7 +333,9 @@ struct SummingTiles {
             sum += load_ints(gemm.column_offsets + (vector + v) * kLanes);
         });
         const int64_t begin = span * gemm.span_lines;
-        const Range lines = {begin, std::min(begin + gemm.span_lines, gemm.lines)};
+        Range lines = {begin, std::min(begin + gemm.span_lines, gemm.lines)};
+        if constexpr (Dots::kLinesAtOnce > 1)
+          lines = gemm.zeros.others({row, row + kRows}, gemm.lines);
         if constexpr (kHasShortSpans) {
           tile.template add_short_span<kIsAlone>(gemm, x, vector, lines, share);
         } else {
@@ -321,7 +352,9 @@ struct SummingTiles {
 
   static void multiply(const IntegerGemm& gemm, int64_t rows, int64_t vectors) {
     constexpr int kStripVectors = kIntegerStrip / kLanes;
-    if (rows == 1 && vectors == kStripVectors) return run<1, kStripVectors>(gemm, {0, 1}, 0);
+    if constexpr (!kHasFewTiles && !kIsForManyRows<Dots>) {
+      if (rows == 1 && vectors == kStripVectors) return run<1, kStripVectors>(gemm, {0, 1}, 0);
+    }
     cover_with_tiles<Dots, SummingTiles>(gemm, rows, vectors);
   }
 };

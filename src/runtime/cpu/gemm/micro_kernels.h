@@ -68,6 +68,8 @@ struct FloatMicroKernel {
   void (*multiply)(Gemm gemm, const GemmPiece& piece, std::byte* staging);
 };
 
+struct SmallInputKernel;
+
 struct IntegerMicroKernel {
   MicroKernel traits;
   /// What is added to each input as it is packed.
@@ -82,7 +84,21 @@ struct IntegerMicroKernel {
   void (*sum_rows)(const IntegerGemm& gemm, int64_t rows);
   void (*pack_rhs)(IntegerGemm& gemm, int64_t vectors, int8_t* to);
   void (*multiply)(const IntegerGemm& gemm, int64_t rows, int64_t vectors);
+  /// Unless null, what may take its place for a block.
+  const SmallInputKernel* for_small_inputs = nullptr;
 };
+
+/// See small_inputs.h. The rows and their runs must start at multiples of eight bytes.
+struct SmallInputKernel {
+  IntegerMicroKernel kernel;
+  /// Whether it is the faster for these packed rows.
+  bool (*suits)(const IntegerGemm& gemm, int64_t rows);
+  /// Takes the place of widening them.
+  void (*split)(int8_t* bytes, int64_t count, int64_t plane);
+};
+
+/// How many offsets it needs for each row.
+constexpr int64_t words_of_marks(int64_t lines) { return ceil_div<int64_t>(lines, 64); }
 
 std::span<const FloatMicroKernel> float_micro_kernels();
 std::span<const IntegerMicroKernel> integer_micro_kernels();

@@ -34,12 +34,12 @@ RUSHLIGHT_INLINE void copy_biased(const int8_t* from, int64_t count, uint8_t bia
 }
 
 /// Calls `store(words, place)` for what a vector of packed bytes becomes: itself if `plane` is 0,
-/// or else its even bytes as int16s, and `plane` further on, its odd ones.
+/// or else its even bytes, unsigned, as int16s, and `plane` further on, its odd ones.
 template <class Store>
 RUSHLIGHT_INLINE void for_each_plane(Ints bytes, int8_t* to, int64_t plane, const Store& store) {
   if (plane == 0) return store(bytes, to);
-  store(reinterpret_cast<Ints>(even_bytes(bytes)), to);
-  store(reinterpret_cast<Ints>(odd_bytes(bytes)), to + plane);
+  store(reinterpret_cast<Ints>(even_unsigned_bytes(bytes)), to);
+  store(reinterpret_cast<Ints>(odd_unsigned_bytes(bytes)), to + plane);
 }
 RUSHLIGHT_INLINE void store_planes(Ints bytes, int8_t* to, int64_t plane) {
   for_each_plane(bytes, to, plane, [](Ints words, int8_t* place) RUSHLIGHT_INLINE_LAMBDA {

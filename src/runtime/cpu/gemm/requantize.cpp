@@ -2,17 +2,19 @@
 
 #include <algorithm>
 
+#include "runtime/cpu/elementwise/gelu_table.h"
 #include "runtime/cpu/elementwise/term_loops.h"
 
 RUSHLIGHT_BEGIN_ISA
 
 float largest_of(const float* values, int64_t count) {
-  Vec largest = zeros();
+  Vec largest = zeros(), poison = zeros();
   for_each_vector(count, [&](int64_t i, const auto& lanes) RUSHLIGHT_INLINE_LAMBDA {
     const Vec size = abs(lanes.read(values + i));
     largest = select(size > largest, size, largest);
+    poison = poison + size * zeros();
   });
-  return max_of_lanes(largest);
+  return max_of_lanes(largest) + sum_of_lanes(poison);
 }
 
 Requantizer::Requantizer(const Op::Layer& op, ScratchLayout& layout)
@@ -26,9 +28,14 @@ Requantizer::Requantizer(const Op::Layer& op, ScratchLayout& layout)
     planes.dense |= uint32_t{epilogue_.is_dense(static_cast<int64_t>(input))} << input;
     planes.per_column |= uint32_t{epilogue_.is_per_channel(static_cast<int64_t>(input))} << input;
   }
+  const std::optional<float> bound = bound_of_sums();
+  if (bound) {
+    activation_ =
+        FixedPointActivation::match(terms, planes, epilogue_.tensors(), op.weight.sizes[0], *bound);
+  }
   chain_ = PostOpChain(terms, terms.back(), planes);
-  if (is_sum(chain_.source())) {
-    bound_chain(planes.per_column);
+  if (!activation_ && is_sum(chain_.source())) {
+    if (bound) bound_chain(*bound, planes.per_column);
     return;
   }
   is_all_chain_ = false;
@@ -40,30 +47,35 @@ Requantizer::Requantizer(const Op::Layer& op, ScratchLayout& layout)
     }
   }
   chain_ = PostOpChain();
-  values_ = layout.add<float>(kRowsOfSums * kIntegerStrip);
+  values_ = layout.add<float>((kRowsOfSums + 3) * kIntegerStrip);
 }
 
-void Requantizer::bound_chain(uint32_t per_column) {
+// Only for results in int8, whose conversion a bound makes cheaper.
+std::optional<float> Requantizer::bound_of_sums() const {
   const int64_t channels = op_.weight.sizes[0];
   // Reading every channel's parameters here repays itself only over many rows.
   constexpr int64_t kMinRowsToBound = 32;
   bool has_one_scale = true;
   for (int dim = 0; dim < op_.x_scale.rank; ++dim)
     has_one_scale &= op_.x_scale.strides[dim] == 0 || op_.x_scale.sizes[dim] == 1;
-  if (!chain_.gives_int8() || op_.out.element_count() < kMinRowsToBound * channels ||
+  if (op_.out.dtype != DType::kI8 || op_.out.element_count() < kMinRowsToBound * channels ||
       !has_one_scale || op_.scales.sizes[1] != 1 || op_.scales.dtype != DType::kF32) {
-    return;
+    return std::nullopt;
   }
+  const auto depth = static_cast<float>(op_.weight.element_count()) / static_cast<float>(channels);
+  return depth * 255 * 128 * std::abs(*op_.x_scale.as<float>()) *
+             largest_of(op_.scales.as<float>(), channels) +
+         largest_of(op_.bias.as<float>(), channels);
+}
+
+void Requantizer::bound_chain(float bound, uint32_t per_column) {
   const std::span tensors = epilogue_.tensors();
   float largest[kMaxNestTensors];
   for (size_t i = 0; i < tensors.size(); ++i) {
     const bool is_known = (per_column >> i & 1) != 0 && tensors[i]->dtype == DType::kF32;
-    largest[i] = is_known ? largest_of(tensors[i]->as<float>(), channels) : INFINITY;
+    largest[i] = is_known ? largest_of(tensors[i]->as<float>(), op_.weight.sizes[0]) : INFINITY;
   }
-  chain_.assume(
-      0x1p31F * std::abs(*op_.x_scale.as<float>()) * largest_of(op_.scales.as<float>(), channels) +
-          largest_of(op_.bias.as<float>(), channels),
-      largest);
+  chain_.assume(bound, largest);
 }
 
 void Requantizer::prepare(StripParams& strip, int64_t channel, int64_t columns,
@@ -77,7 +89,7 @@ void Requantizer::prepare(StripParams& strip, int64_t channel, int64_t columns,
   for_each_vector(columns, [&](int64_t i, const auto& lanes) RUSHLIGHT_INLINE_LAMBDA {
     const int64_t at = channel + i;
     // With one row, a strip is too quick to hide a wait for memory.
-    for (const TensorView* next : {&op_.weight_sums, &op_.bias, &op_.scales})
+    for (const TensorView* next : {&op_.weight_sums, &op_.bias})
       prefetch(reinterpret_cast<uintptr_t>(next->data) + (at + kIntegerStrip) * sizeof(float));
     const Ints sums = as_ints(lanes.read(op_.weight_sums.as<float>() + at));
     const Vec scales = strip.sums_floats ? splat(1)
@@ -89,26 +101,41 @@ void Requantizer::prepare(StripParams& strip, int64_t channel, int64_t columns,
     store(scale * scales, strip.factors + i);
     store(lanes.read(op_.bias.as<float>() + at), strip.bias + i);
   });
+  if (activation_)
+    activation_->prepare(strip.fixed_point, channel, columns, strip.factors, strip.bias);
+}
+
+void Requantizer::write_activated(const StripParams& strip, const AccBlock& block, const Plane& out,
+                                  const Scratch& scratch) const {
+  const Plane values = {values_.in(scratch), round_up<int64_t>(strip.columns, kLanes), 1};
+  for (int64_t row = 0; row < block.rows; row += kRowsOfSums) {
+    const AccBlock part = block.part(row, kRowsOfSums);
+    requantize_in_tiles(strip, part, chain_, &values);
+    activation_->apply(strip.fixed_point, values_.in(scratch), part.rows, strip.columns,
+                       {static_cast<int8_t*>(out.data) + row * out.row_stride, out.row_stride, 1});
+  }
 }
 
 // A few rows at a time, so that the floats are still cached when the rest of the epilogue runs.
-void Requantizer::write_in_steps(const StripParams& strip, AccBlock block, OutputBlock out,
+void Requantizer::write_in_steps(const StripParams& strip, const AccBlock& block, OutputBlock out,
                                  Scratch& scratch) const {
-  for (int64_t left = block.rows;; left -= block.rows) {
-    block.rows = std::min(left, kRowsOfSums);
+  for (int64_t row = 0; row < block.rows; row += kRowsOfSums) {
+    const AccBlock part = block.part(row, kRowsOfSums);
+    if (row > 0) epilogue_.advance(out, kRowsOfSums);
     if (function_ != nullptr) {
-      requantize_in_tiles(strip, block, chain_, out.planes);
-      apply_in_place(function_->op, out.data(), out.stride(), block.rows, strip.columns);
+      requantize_in_tiles(strip, part, chain_, out.planes);
+#ifdef RUSHLIGHT_ISA_AVX512
+      if (function_->op == ScalarOp::kGelu) {
+        apply_gelu_by_table(out.data(), out.stride(), part.rows, strip.columns);
+        continue;
+      }
+#endif
+      apply_in_place(function_->op, out.data(), out.stride(), part.rows, strip.columns);
     } else {
-      const int64_t stride = round_up<int64_t>(strip.columns, kLanes);
-      const Plane values = {values_.in(scratch), stride, 1};
-      requantize_in_tiles(strip, block, chain_, &values);
-      epilogue_.apply(values, out, block.rows, strip.columns, scratch);
+      const Plane values = {values_.in(scratch), round_up<int64_t>(strip.columns, kLanes), 1};
+      requantize_in_tiles(strip, part, chain_, &values);
+      epilogue_.apply(values, out, part.rows, strip.columns, scratch);
     }
-    if (left == block.rows) return;
-    block.first += block.rows;
-    if (block.sums != nullptr) block.sums += block.rows * block.stride;
-    epilogue_.advance(out, block.rows);
   }
 }
 

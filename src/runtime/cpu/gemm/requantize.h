@@ -4,6 +4,7 @@
 
 #include "runtime/cpu/elementwise/epilogue.h"
 #include "runtime/cpu/elementwise/post_op_chain.h"
+#include "runtime/cpu/gemm/fixed_point_activation.h"
 #include "runtime/cpu/gemm/micro_kernels.h"
 
 RUSHLIGHT_BEGIN_ISA
@@ -28,6 +29,7 @@ struct StripParams {
   bool sums_floats;  ///< Whether each group's sum is scaled. Then so are the weight sums.
   int64_t channel;
   int64_t columns;
+  FixedPointStrip fixed_point;
 };
 
 /// Rows of a strip, from row `first` of those that `x` has. Their accumulators are the products
@@ -39,9 +41,15 @@ struct AccBlock {
   const int32_t* sums = nullptr;  ///< With room for a tile after the last row.
   int64_t stride = kIntegerStrip;
   const Plane* levels = nullptr;
+
+  /// Up to `most` of its rows, from `row` on. It must have no `levels`.
+  AccBlock part(int64_t row, int64_t most) const {
+    return {first + row, std::min(most, rows - row), gemm,
+            sums != nullptr ? sums + row * stride : nullptr, stride};
+  }
 };
 
-/// The largest magnitude among these. It may overlook a NaN.
+/// The largest magnitude among these. It is NaN if one is not finite.
 float largest_of(const float* values, int64_t count);
 
 void requantize_in_tiles(const StripParams& strip, const AccBlock& block, const PostOpChain& chain,
@@ -63,6 +71,7 @@ class Requantizer {
   void write(const StripParams& strip, const AccBlock& block, const OutputBlock& out,
              Scratch& scratch) const {
     if (is_all_chain_) return requantize_in_tiles(strip, block, chain_, out.planes);
+    if (activation_) return write_activated(strip, block, out.planes[0], scratch);
     write_in_steps(strip, block, out, scratch);
   }
 
@@ -89,14 +98,16 @@ class Requantizer {
         write(strip, {first + done, count, nullptr, gemm.sums + done * kIntegerStrip + skipped},
               out, scratch);
       });
-      gemm.rows += height;
-      gemm.offsets += height;
+      gemm.skip_rows(height);
     }
   }
 
  private:
-  void bound_chain(uint32_t per_column);
-  void write_in_steps(const StripParams& strip, AccBlock block, OutputBlock out,
+  std::optional<float> bound_of_sums() const;
+  void bound_chain(float bound, uint32_t per_column);
+  void write_activated(const StripParams& strip, const AccBlock& block, const Plane& out,
+                       const Scratch& scratch) const;
+  void write_in_steps(const StripParams& strip, const AccBlock& block, OutputBlock out,
                       Scratch& scratch) const;
 
   const Op::Layer& op_;
@@ -104,6 +115,7 @@ class Requantizer {
   PostOpChain chain_;
   bool is_all_chain_ = true;
   const Term* function_ = nullptr;  // What follows the chain. If null, the Evaluator does it all.
+  std::optional<FixedPointActivation> activation_;  // Or this does.
   ScratchLayout::Part<int32_t> sums_;
   ScratchLayout::Part<float> values_;
 };

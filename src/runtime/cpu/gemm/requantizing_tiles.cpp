@@ -73,8 +73,10 @@ struct RequantizingTiles {
         sum = settled(load_ints(offsets + v * kLanes));
       });
       if (block.gemm != nullptr) [[likely]] {
-        tile.template add_span<false, true>(*block.gemm, block.first + row, vector,
-                                            {0, block.gemm->lines});
+        const int64_t first = block.first + row;
+        tile.template add_span<false, true>(
+            *block.gemm, first, vector,
+            block.gemm->zeros.others({first, first + kRows}, block.gemm->lines));
       } else if (block.sums == nullptr) {
         const int64_t stride = block.levels->row_stride;
         const int8_t* levels = static_cast<int8_t*>(block.levels->data) + row * stride + column;
@@ -102,7 +104,7 @@ struct RequantizingTiles {
 void requantize_in_tiles(const StripParams& strip, const AccBlock& block, const PostOpChain& chain,
                          const Plane* planes) {
   const Job job = {strip, block, chain, planes};
-  if constexpr (kHasLaneMasks) {
+  if constexpr (kHasLaneMasks || kHasFewTiles) {
     cover_with_tiles<RequantizingDots, RequantizingTiles<FirstLanes>>(
         job, block.rows, ceil_div<int64_t>(strip.columns, kLanes));
   } else {

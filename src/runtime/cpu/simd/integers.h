@@ -17,6 +17,7 @@ inline constexpr int kVectorsPerPanel = kPanelWidth / kLanes;
 /// int32s, held unsigned so that their sums wrap. Or any bytes.
 using Ints = uint32_t __attribute__((vector_size(kVectorBytes)));
 using Shorts = int16_t __attribute__((vector_size(kVectorBytes)));
+using UnsignedShorts = uint16_t __attribute__((vector_size(kVectorBytes)));
 using SignedInts = int32_t __attribute__((vector_size(kVectorBytes)));
 using RawFloats = float __attribute__((vector_size(kVectorBytes)));
 
@@ -55,6 +56,21 @@ RUSHLIGHT_INLINE Ints load_bytes(const int8_t* from, int64_t count) {
   return count >= kVectorBytes ? load_ints(from) : load_first_bytes(from, count);
 }
 
+/// Up to a vector of bytes.
+RUSHLIGHT_INLINE void store_first_bytes(Ints bytes, int64_t count, int8_t* to) {
+#ifdef RUSHLIGHT_ISA_AVX512
+  _mm512_mask_storeu_epi8(to, _bzhi_u64(~uint64_t{0}, count), reinterpret_cast<__m512i>(bytes));
+#else
+  if (count == kVectorBytes) [[likely]]
+    return store_ints(bytes, to);
+  int8_t from[kVectorBytes];
+  store_ints(bytes, from);
+  int64_t i = 0;
+  for (; i + kLanes <= count; i += kLanes) __builtin_memcpy(to + i, from + i, kLanes);
+  copy_first(from + i, to + i, count - i);
+#endif
+}
+
 RUSHLIGHT_INLINE Ints splat_bytes(uint8_t byte) { return splat_ints(byte * 0x0101'0101U); }
 
 /// Four bytes, in every lane.
@@ -79,6 +95,12 @@ RUSHLIGHT_INLINE uint32_t sum_of_lanes(Ints v) {
 RUSHLIGHT_INLINE Shorts odd_bytes(Ints v) { return reinterpret_cast<Shorts>(v) >> 8; }
 RUSHLIGHT_INLINE Shorts even_bytes(Ints v) {  // These have more throughput than shifts.
   return ((reinterpret_cast<Shorts>(v) & 0xFF) ^ 0x80) - 0x80;
+}
+
+/// Every other uint8.
+RUSHLIGHT_INLINE Shorts even_unsigned_bytes(Ints v) { return reinterpret_cast<Shorts>(v) & 0xFF; }
+RUSHLIGHT_INLINE Shorts odd_unsigned_bytes(Ints v) {
+  return reinterpret_cast<Shorts>(reinterpret_cast<UnsignedShorts>(v) >> 8);
 }
 
 RUSHLIGHT_INLINE Vec to_floats(Ints v) {

@@ -10,7 +10,7 @@
 #include <cstdint>
 
 #include "runtime/cpu/simd/functions.h"
-#include "runtime/cpu/simd/integers.h"
+#include "runtime/cpu/simd/shorts.h"
 
 RUSHLIGHT_BEGIN_ISA
 
@@ -53,17 +53,9 @@ RUSHLIGHT_INLINE int32x4_t to_saturate(Vec v) {
 RUSHLIGHT_INLINE __m512i to_saturate(Vec v) {
   return _mm512_maskz_cvttps_epi32(0xFFFF, at_most(v, splat(127)).raw);
 }
-/// x86 packs each 128 bits apart, which leaves groups of four bytes to be put back in order.
-RUSHLIGHT_INLINE __m512i in_order(__m512i bytes) {
-  const __m512i order = _mm512_set_epi32(15, 11, 7, 3, 14, 10, 6, 2, 13, 9, 5, 1, 12, 8, 4, 0);
-  return _mm512_maskz_permutexvar_epi32(0xFFFF, order, bytes);
-}
 #else
 RUSHLIGHT_INLINE __m256i to_saturate(Vec v) {
   return _mm256_cvttps_epi32(at_most(v, splat(127)).raw);
-}
-RUSHLIGHT_INLINE __m256i in_order(__m256i bytes) {
-  return _mm256_permutevar8x32_epi32(bytes, _mm256_set_epi32(7, 3, 6, 2, 5, 1, 4, 0));
 }
 #endif
 
@@ -121,43 +113,11 @@ RUSHLIGHT_INLINE void write_int8(const FirstLanes& lanes, Vec v, int8_t* to) {
   lanes.write_bytes(bytes, to);
 }
 
-/// The most that `pack_levels` takes, since x86 converts what an int32 cannot hold to the least
-/// one.
-inline constexpr float kLargestLevel = 0x1p30F;
-
 /// Rounds four vectors, adds a zero point and saturates, to give a vector of int8s. That takes
 /// fewer instructions in integers than in floats.
 RUSHLIGHT_INLINE Ints pack_levels(const Vec (&v)[4], int16_t zero_point) {
-#if defined(RUSHLIGHT_ISA_AVX512)
-  const auto pair = [&](int i) RUSHLIGHT_INLINE_LAMBDA {
-    const __m512i first = _mm512_maskz_cvtps_epi32(0xFFFF, v[i].raw);
-    const __m512i second = _mm512_maskz_cvtps_epi32(0xFFFF, v[i + 1].raw);
-    return _mm512_adds_epi16(_mm512_packs_epi32(first, second), _mm512_set1_epi16(zero_point));
-  };
-  return reinterpret_cast<Ints>(in_order(_mm512_packs_epi16(pair(0), pair(2))));
-#elif defined(RUSHLIGHT_ISA_AVX2)
-  const auto pair = [&](int i) RUSHLIGHT_INLINE_LAMBDA {
-    return _mm256_adds_epi16(
-        _mm256_packs_epi32(_mm256_cvtps_epi32(v[i].raw), _mm256_cvtps_epi32(v[i + 1].raw)),
-        _mm256_set1_epi16(zero_point));
-  };
-  return reinterpret_cast<Ints>(in_order(_mm256_packs_epi16(pair(0), pair(2))));
-#elif defined(RUSHLIGHT_ISA_NEON)
-  const auto whole = [&](int i) RUSHLIGHT_INLINE_LAMBDA {
-    return vcvtnq_s32_f32(vmaxnmq_f32(v[i].raw, vdupq_n_f32(-256)));
-  };
-  const auto pair = [&](int i) RUSHLIGHT_INLINE_LAMBDA {
-    return vqaddq_s16(vqmovn_high_s32(vqmovn_s32(whole(i)), whole(i + 1)), vdupq_n_s16(zero_point));
-  };
-  return reinterpret_cast<Ints>(vqmovn_high_s16(vqmovn_s16(pair(0)), pair(2)));
-#else
-  const Vec rounder = splat(0x1.8p23F);  // Adding it rounds a small number to a whole one.
-  int8_t bytes[kVectorBytes];
-  RUSHLIGHT_UNROLL
-  for (int i = 0; i < 4; ++i)
-    store_int8(v[i] + rounder - (rounder - splat(zero_point)), bytes + i * kLanes);
-  return load_ints(bytes);
-#endif
+  return to_bytes(add_saturated(to_shorts(v[0], v[1]), splat_shorts(zero_point)),
+                  add_saturated(to_shorts(v[2], v[3]), splat_shorts(zero_point)));
 }
 
 /// The int8s of kVectors vectors, of which the last may be partial.

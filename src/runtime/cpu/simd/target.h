@@ -78,6 +78,13 @@ inline constexpr int kLanes = 4, kRegisters = 16, kTileRows = 4, kTileVectors = 
 /// Whether part of a vector is loaded and stored as cheaply as all of it.
 inline constexpr bool kHasLaneMasks = kLanes == 16;
 
+/// Beside another set, `portable` does without the shapes of tile that gain least.
+#ifdef RUSHLIGHT_FEW_TILES
+inline constexpr bool kHasFewTiles = true;
+#else
+inline constexpr bool kHasFewTiles = false;
+#endif
+
 }  // namespace rushlight::cpu::RUSHLIGHT_ISA
 
 // Beside another set, `portable` is optimised for size. The compiler then decides what to inline,

@@ -65,7 +65,7 @@ RUSHLIGHT_VECTOR_KERNEL(random, random, .output = kRows, .cycles = per_results<2
 RUSHLIGHT_SCALAR_KERNEL(scatter, scatter, .suits = suits_scatter, .cycles = serial)
 
 RUSHLIGHT_VECTOR_KERNEL(quantize_rows, quantize_rows,
-    .inputs = {kRows}, .output = kRows, .cycles = per_row<4>)
+    .inputs = {kRows, kRows}, .output = kRows, .cycles = per_row<4>)
 RUSHLIGHT_VECTOR_KERNEL(dequantizing_linear, dequantizing_linear,
     .inputs = {kRows, kIntegerWeight, kRows, kPanels}, .output = kFloatRows,
     .suits = suits_layer<Op::DequantizingLinear>, .cycles = gemm_cycles<Op::DequantizingLinear>)

@@ -452,10 +452,13 @@ struct InverseRealFft {
 
 /// float32 x [..., K] -> int8 [..., K], scales [..., 1] and zero points [..., 1], which are those
 /// of `affine_spanning` each row's extremes. A row that is not finite has a scale of NaN.
+/// With float32 factors [K], the row is first rotated: it is multiplied by them, and each whole
+/// block of kRotationBlock is replaced by its `hadamard_transform`.
 template <class R>
 struct QuantizeRows {
   R read;
   typename R::Tensor x = read.input();
+  typename R::Optional factors = read.optional_input();
   typename R::Tensor out = read.output();
   typename R::Tensor scales = read.output();
   typename R::Tensor zero_points = read.output();

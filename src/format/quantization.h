@@ -2,6 +2,7 @@
 // exactly as these do, so integer results are the same everywhere. No operations may be fused.
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
 
@@ -32,9 +33,25 @@ inline Affine affine_spanning(float low, float high) {
   // Keeps the reciprocal finite, and gives a tensor of zeros a scale.
   constexpr float kSmallestScale = 0x1p-100F;
   if (!std::isfinite(low) || !std::isfinite(high)) return {NAN, 0};
-  low = std::fmin(low, 0.0F);
-  const float scale = std::fmax(std::fmax(high, 0.0F) / 255 - low / 255, kSmallestScale);
-  return {scale, std::fmin(-128 - std::nearbyint(low / scale), 127.0F)};
+  low = std::min(low, 0.0F);
+  const float scale = std::max(std::max(high, 0.0F) / 255 - low / 255, kSmallestScale);
+  return {scale, std::min(-128 - std::nearbyint(low / scale), 127.0F)};
+}
+
+/// How many adjacent elements of a row `quantize_rows` mixes.
+inline constexpr int kRotationBlock = 64;
+
+/// The Walsh-Hadamard transform of kRotationBlock floats. Done twice, it multiplies by that number.
+inline void hadamard_transform(float* block) {
+  for (int distance = 1; distance < kRotationBlock; distance *= 2) {
+    for (int first = 0; first < kRotationBlock; first += 2 * distance) {
+      for (int i = first; i < first + distance; ++i) {
+        const float a = block[i], b = block[i + distance];
+        block[i] = a + b;
+        block[i + distance] = a - b;
+      }
+    }
+  }
 }
 
 /// No more products than this are added in one int32, so that it cannot overflow.

@@ -28,6 +28,9 @@ std::vector<Type> infer_conversion(const Node& node, Inference& rules) {
 
 std::vector<Type> infer_quantize_rows(const NodeOp::QuantizeRows& op, Inference& rules) {
   rules.expect(op.x.dtype() == DType::kF32 && op.x.rank() >= 1, "float32 rows");
+  rules.expect(
+      op.factors == nullptr || op.factors->type() == Type{DType::kF32, {op.x.shape().back()}},
+      "a float32 factor for each column");
   const Type for_each_row = {DType::kF32, with_size(op.x.shape(), op.x.rank() - 1, 1)};
   return {{DType::kI8, op.x.shape()}, for_each_row, for_each_row};
 }
@@ -99,8 +102,10 @@ Quantized quantize(Value x, const Affine& affine) {
                   full(x.graph(), DType::kF32, {}, affine.zero_point));
 }
 
-Quantized quantize_rows(Value x) {
-  const Values results = x.graph().add({.op = &kQuantizeRows, .inputs = {x}});
+Quantized quantize_rows(Value x, const ConstantPtr& factors) {
+  Values inputs = {x};
+  if (factors != nullptr) inputs.push_back(constant(x.graph(), factors));
+  const Values results = x.graph().add({.op = &kQuantizeRows, .inputs = inputs});
   return {results[0], expand(results[1], x.shape()), expand(results[2], x.shape())};
 }
 

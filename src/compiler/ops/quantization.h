@@ -2,6 +2,7 @@
 // remain become maps. format/quantization.h has the arithmetic.
 #pragma once
 
+#include "compiler/ir/constant.h"
 #include "compiler/ir/op_def.h"
 #include "format/quantization.h"
 
@@ -25,7 +26,8 @@ struct Quantized {
 /// The scale and the zero point broadcast to x.
 Quantized quantize(Value x, Value scale, Value zero_point);
 Quantized quantize(Value x, const Affine& affine);
-Quantized quantize_rows(Value x);
+/// With `factors`, it is the rotated rows that the result stands for.
+Quantized quantize_rows(Value x, const ConstantPtr& factors = nullptr);
 /// The same, with each image of x [B, C, H, W] as one row.
 Quantized quantize_images(Value x);
 Value dequantize(const Quantized& x);

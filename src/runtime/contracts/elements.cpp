@@ -180,6 +180,7 @@ bool group_norm(const Op::GroupNorm& op) {
 bool quantize_rows(const Op::QuantizeRows& op) {
   const int last = op.x.rank - 1;
   return last >= 0 && is_like(op.x, kF32, op.x) && is_like(op.out, kI8, op.x) &&
+         (op.factors == nullptr || is(*op.factors, kF32, {op.x.sizes[last]})) &&
          is_like(op.scales, kF32, op.x, last, 1) && is_like(op.zero_points, kF32, op.x, last, 1);
 }
 

@@ -35,6 +35,22 @@ float rescaled(int64_t sum, float x_scale, float weight_scale, float bias) {
   return static_cast<float>(double{product} + bias);
 }
 
+// Calls `visit(k, value)` for each element of a row of x, as it is to be rounded.
+void for_each_rotated(const Op::QuantizeRows& op, const float* row, const auto& visit) {
+  const int last = op.x.rank - 1;
+  for (int64_t first = 0; first < op.x.sizes[last]; first += kRotationBlock) {
+    const int64_t count = std::min<int64_t>(kRotationBlock, op.x.sizes[last] - first);
+    float block[kRotationBlock];
+    for (int64_t i = 0; i < count; ++i) {
+      block[i] = row[(first + i) * op.x.strides[last]];
+      if (op.factors != nullptr)
+        block[i] *= op.factors->as<float>()[(first + i) * op.factors->strides[0]];
+    }
+    if (op.factors != nullptr && count == kRotationBlock) hadamard_transform(block);
+    for (int64_t i = 0; i < count; ++i) visit(first + i, block[i]);
+  }
+}
+
 }  // namespace
 
 Status quantize_rows(const Op::QuantizeRows& op) {
@@ -43,17 +59,17 @@ Status quantize_rows(const Op::QuantizeRows& op) {
     const float* from = op.x.as<float>() + offset_of(op.x, *row);
     double low = 0;
     double high = 0;
-    for (int64_t k = 0; k < op.x.sizes[last]; ++k) {
-      low = apply_real(ScalarOp::kMinimum, low, from[k * op.x.strides[last]], 0);
-      high = apply_real(ScalarOp::kMaximum, high, from[k * op.x.strides[last]], 0);
-    }
-    const auto [scale, zero] = affine_spanning(static_cast<float>(low), static_cast<float>(high));
-    op.scales.as<float>()[offset_of(op.scales, *row)] = scale;
-    op.zero_points.as<float>()[offset_of(op.zero_points, *row)] = zero;
+    for_each_rotated(op, from, [&](int64_t, float x) {
+      low = apply_real(ScalarOp::kMinimum, low, x, 0);
+      high = apply_real(ScalarOp::kMaximum, high, x, 0);
+    });
+    const Affine affine = affine_spanning(static_cast<float>(low), static_cast<float>(high));
+    op.scales.as<float>()[offset_of(op.scales, *row)] = affine.scale;
+    op.zero_points.as<float>()[offset_of(op.zero_points, *row)] = affine.zero_point;
     int8_t* to = op.out.as<int8_t>() + offset_of(op.out, *row);
-    for (int64_t k = 0; k < op.x.sizes[last]; ++k) {
-      to[k * op.out.strides[last]] = quantized(from[k * op.x.strides[last]], 1 / scale, zero);
-    }
+    for_each_rotated(op, from, [&](int64_t k, float x) {
+      to[k * op.out.strides[last]] = quantized(x, 1 / affine.scale, affine.zero_point);
+    });
   }
   return {};
 }

@@ -141,6 +141,11 @@ Cases quantize_rows_cases() {
     cases.push_back({name + text_of(shape), {x}, {DType::kI8, shape, with_gaps()}});
     cases.back().further_outputs = {floats(rows), floats(rows, with_gaps())};
   };
+  const auto add_rotated = [&](const std::string& name, const Operand& x) {
+    add(name + " rotated", x);
+    const auto small = [](int64_t, double old) { return old / 64; };
+    cases.back().inputs.push_back(floats({x.view().shape().back()}).filled(small));
+  };
   for (const int64_t count : {0, 1, 7, 16, 45, 64, 131})
     add("random", floats({2, 3, count}, with_gaps()));
   add("long", floats({5001}));
@@ -151,10 +156,18 @@ Cases quantize_rows_cases() {
   add("zeros", floats({2, 45}).filled({0, -0.0}));
   add("tiny", floats({2, 45}).filled([](int64_t, double old) { return old * 1e-39; }));
   add("huge", floats({2, 45}).filled({FLT_MAX, 1, -FLT_MAX, 3e37}));
+  for (const int64_t count : {45, 64, 131})
+    add_rotated("random", floats({2, 3, count}, with_gaps()));
+  add_rotated("many", floats({200, 192}).flipped(0));
+  add_rotated("huge", floats({2, 68}).filled({FLT_MAX, 1, -FLT_MAX, 3e37}));
   // Each row has its odd one out in another place.
   for (const double odd : std::vector<double>{9, -9, NAN, INFINITY, -INFINITY}) {
     add(std::to_string(odd),
         floats({85, 85}).filled([=](int64_t at, double old) { return at % 86 == 0 ? odd : old; }));
+    if (std::isfinite(odd)) continue;
+    add_rotated(std::to_string(odd), floats({84, 84}).filled([=](int64_t at, double old) {
+      return at % 85 == 0 ? odd : old;
+    }));
   }
   return cases;
 }

@@ -4,6 +4,7 @@
 #include "compiler/backends/gpu/accessors.h"
 #include "compiler/backends/gpu/kernels.h"
 #include "compiler/backends/gpu/scalars.h"
+#include "format/quantization.h"
 
 namespace rushlight::gpu {
 namespace {
@@ -66,7 +67,9 @@ ShaderSource finish_along(const auto& op, ShaderBuilder& shader, std::string_vie
 }
 
 // x and the output, with a line for each row. `add_others(lines)` adds the other operands.
-ShaderSource finish_rows(const auto& op, ShaderBuilder& shader, const auto& add_others) {
+// An invocation takes `piece` elements at a time.
+ShaderSource finish_rows(const auto& op, ShaderBuilder& shader, const auto& add_others,
+                         int piece = 4) {
   const Strided& where = op.x.where;
   const int last = where.rank() - 1;
   const Dims lines = row_major(last);
@@ -75,7 +78,7 @@ ShaderSource finish_rows(const auto& op, ShaderBuilder& shader, const auto& add_
   add_others(lines);
   shader.define("LENGTH", where.sizes[last]);
   return finish_lines(shader, shader.step().kernel, count_of(where, lines),
-                      ceil_div(where.sizes[last], 4), true);
+                      ceil_div(where.sizes[last], piece), true);
 }
 
 }  // namespace
@@ -111,10 +114,18 @@ ShaderSource generate_norm(const StepOp::Norm& op, ShaderBuilder& shader) {
 }
 
 ShaderSource generate_quantize_rows(const StepOp::QuantizeRows& op, ShaderBuilder& shader) {
-  return finish_rows(op, shader, [&](const Dims& lines) {
+  const bool rotates = op.factors != nullptr;
+  const int piece = rotates ? kRotationBlock : 4;
+  const auto add_others = [&](const Dims& lines) {
+    if (rotates) add_tensor(shader, "factors", *op.factors, {}, 0);
+    shader.add("vec4 factors_from(int j) {{ return {}; }}",
+               rotates ? "factors_get4(factors_line(0), j)" : "vec4(1.0)");
     add_tensor(shader, "scales", op.scales, lines);
     add_tensor(shader, "zeros", op.zero_points, lines);
-  });
+    shader.define_flag("ROTATES", rotates);
+    shader.define("PIECE", piece / 4);
+  };
+  return finish_rows(op, shader, add_others, piece);
 }
 
 ShaderSource generate_attention(const StepOp::Attention& op, ShaderBuilder& shader) {

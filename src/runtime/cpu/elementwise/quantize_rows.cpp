@@ -1,7 +1,9 @@
-#include <cmath>
+#include <bit>
+#include <utility>
 
 #include "format/quantization.h"
 #include "runtime/cpu/loop_nest.h"
+#include "runtime/cpu/simd/interleave.h"
 #include "runtime/cpu/simd/kernels.h"
 #include "runtime/cpu/simd/quantize.h"
 
@@ -14,16 +16,22 @@ struct Extremes {
   Vec high;
   Vec probe;  // Zero, until it meets something that is not finite.
 
-  RUSHLIGHT_INLINE void add(Vec v) {
-    low = at_most(low, v);
-    high = at_least(high, v);
-    probe = mul_add(v, zeros(), probe);
+  RUSHLIGHT_INLINE static Extremes none() { return {zeros(), zeros(), zeros()}; }
+  RUSHLIGHT_INLINE void add(Vec v) { add(v, v, v); }
+  // `witness` must not be finite if one of the vectors was NaN.
+  RUSHLIGHT_INLINE void add(Vec least, Vec greatest, Vec witness) {
+    low = at_most(low, least);
+    high = at_least(high, greatest);
+    probe = mul_add(witness, zeros(), probe);
+  }
+  RUSHLIGHT_INLINE Affine affine() const {
+    return affine_spanning(-max_of_lanes(negate(low)), max_of_lanes(high) + sum_of_lanes(probe));
   }
 };
 
-Affine choose_affine(const float* x, int64_t count) {
+RUSHLIGHT_INLINE Extremes extremes_of(const float* x, int64_t count) {
   constexpr int kChains = 4;
-  const Extremes none = {zeros(), zeros(), zeros()};
+  const Extremes none = Extremes::none();
   Extremes chains[kChains] = {none, none, none, none};
   int64_t i = 0;
   for (; i + kChains * kLanes <= count; i += kChains * kLanes) {
@@ -34,35 +42,143 @@ Affine choose_affine(const float* x, int64_t count) {
   for_each_vector(count - i, [&](int64_t rest, const auto& lanes)
                                  RUSHLIGHT_INLINE_LAMBDA { all.add(lanes.read(x + i + rest)); });
   RUSHLIGHT_UNROLL
-  for (int n = 1; n < kChains; ++n) {
-    all.add(chains[n].low + chains[n].probe);
-    all.add(chains[n].high);
-  }
-  return affine_spanning(-max_of_lanes(negate(all.low)),
-                         max_of_lanes(all.high) + sum_of_lanes(all.probe));
+  for (int n = 1; n < kChains; ++n) all.add(chains[n].low, chains[n].high, chains[n].probe);
+  return all;
 }
 
-void quantize_row(const float* x, int64_t count, Affine affine, int8_t* to) {
-  const Vec reciprocal = splat(1 / affine.scale);
-  const Vec zero_point = splat(affine.zero_point);
-  write_int8_row(count, to, [&](int64_t i, const auto& lanes) RUSHLIGHT_INLINE_LAMBDA {
-    return to_levels(lanes.read(x + i), reciprocal, zero_point);
-  });
+template <int kDistance>
+constexpr int partner_lane(int lane) {
+  return lane ^ kDistance;
 }
+template <int kDistance>
+constexpr int sign_lane(int lane) {
+  return (lane & kDistance) == 0 ? lane : kLanes + lane;
+}
+
+// The stages of `hadamard_transform` that stay within a vector. A product with 1 or -1 is exact, so
+// it does not matter whether it is fused.
+template <int kDistance = 1>
+RUSHLIGHT_INLINE Vec with_lanes_mixed(Vec v) {
+  if constexpr (kDistance == kLanes) {
+    return v;
+  } else {
+    const Ints bits = as_ints(v);
+    const Ints partners = shuffled<uint32_t, partner_lane<kDistance>>(bits, bits);
+    const Ints signs =
+        shuffled<uint32_t, sign_lane<kDistance>>(as_ints(splat(1)), as_ints(splat(-1)));
+    return with_lanes_mixed<2 * kDistance>(mul_add(v, as_floats(signs), as_floats(partners)));
+  }
+}
+
+// Stores the rotated row, and returns its extremes.
+RUSHLIGHT_INLINE Extremes rotate_row(const float* x, const float* factors, int64_t count,
+                                     float* to) {
+  constexpr int kVectors = kRotationBlock / kLanes;
+  Extremes all = Extremes::none();
+  int64_t i = 0;
+  for (; i + kRotationBlock <= count; i += kRotationBlock) {
+    Vec v[kVectors];
+    RUSHLIGHT_UNROLL
+    for (int n = 0; n < kVectors; ++n)
+      v[n] = with_lanes_mixed(load(x + i + n * kLanes) * load(factors + i + n * kLanes));
+    RUSHLIGHT_UNROLL
+    for (int stage = 0; stage < std::countr_zero(unsigned{kVectors}); ++stage) {
+      RUSHLIGHT_UNROLL
+      for (int n = 0; n < kVectors; ++n) {
+        if ((n >> stage & 1) != 0) continue;
+        const Vec a = v[n], b = v[n + (1 << stage)];
+        v[n] = a + b;
+        v[n + (1 << stage)] = a - b;
+      }
+    }
+    Vec least = v[0], greatest = v[0];
+    RUSHLIGHT_UNROLL
+    for (int n = 0; n < kVectors; ++n) {
+      store(v[n], to + i + n * kLanes);
+      if (n == 0) continue;
+      least = at_most(least, v[n]);
+      greatest = at_least(greatest, v[n]);
+    }
+    // An element that was not finite has spread to the whole block.
+    all.add(least, greatest, v[0]);
+  }
+  for_each_vector(count - i, [&](int64_t rest, const auto& lanes) RUSHLIGHT_INLINE_LAMBDA {
+    const Vec v = lanes.read(x + i + rest) * lanes.read(factors + i + rest);
+    store(v, to + i + rest);
+    all.add(v);
+  });
+  return all;
+}
+
+// A row's range comes from a long chain of dependent instructions. So each row is rounded only
+// after the next has been measured, which gives the CPU work to do meanwhile.
+class RowQuantizer {
+ public:
+  // If the op has factors, each buffer has room for a row in whole vectors.
+  RowQuantizer(const Op::QuantizeRows& op, float* first, float* second)
+      : op_(op), rotated_{first, second} {}
+
+  [[gnu::noinline]] void add(const Offsets& at) {
+    const float* x = op_.x.as<float>() + at[0];
+    const int64_t count = op_.x.shape().back();
+    Affine affine;
+    if (op_.factors == nullptr) {
+      affine = extremes_of(x, count).affine();
+    } else {
+      std::swap(rotated_[0], rotated_[1]);
+      affine = rotate_row(x, op_.factors->as<float>(), count, rotated_[0]).affine();
+      x = rotated_[0];
+    }
+    op_.scales.as<float>()[at[2]] = affine.scale;
+    op_.zero_points.as<float>()[at[3]] = affine.zero_point;
+    const float reciprocal = 1 / affine.scale;
+    finish();
+    waiting_ = {x, op_.out.as<int8_t>() + at[1], count, reciprocal, affine.zero_point};
+  }
+
+  [[gnu::noinline]] void finish() const {
+    const Row row = waiting_;
+    const Vec reciprocal = splat(row.reciprocal);
+    int64_t i = 0;
+    for (; i + kVectorBytes <= row.count; i += kVectorBytes) {
+      Vec levels[4];
+      RUSHLIGHT_UNROLL
+      for (int n = 0; n < 4; ++n) levels[n] = load(row.x + i + n * kLanes) * reciprocal;
+      store_ints(pack_levels(levels, static_cast<int16_t>(row.zero_point)), row.to + i);
+    }
+    for_each_vector(row.count - i, [&](int64_t rest, const auto& lanes) RUSHLIGHT_INLINE_LAMBDA {
+      const Vec x = lanes.read(row.x + i + rest);
+      write_int8(lanes, to_levels(x, reciprocal, splat(row.zero_point)), row.to + i + rest);
+    });
+  }
+
+ private:
+  struct Row {
+    const float* x;
+    int8_t* to;
+    int64_t count;
+    float reciprocal;
+    float zero_point;
+  };
+
+  const Op::QuantizeRows& op_;
+  float* rotated_[2];
+  Row waiting_ = {};
+};
 
 }  // namespace
 
 Step& quantize_rows(const Op::QuantizeRows& op, Planner& planner) {
   LoopNest& rows = nest_of(planner, {&op.x, &op.out, &op.scales, &op.zero_points});
   rows.add_leading(op.x.rank - 1);
-  return rows.plan(planner, [&op](const Offsets& at) {
-    const float* x = op.x.as<float>() + at[0];
-    const int64_t count = op.x.shape().back();
-    const Affine affine = choose_affine(x, count);
-    quantize_row(x, count, affine, op.out.as<int8_t>() + at[1]);
-    op.scales.as<float>()[at[2]] = affine.scale;
-    op.zero_points.as<float>()[at[3]] = affine.zero_point;
-  });
+  const int64_t room = op.factors == nullptr ? 0 : op.x.shape().back();
+  const auto first = planner.scratch.add<float>(room), second = planner.scratch.add<float>(room);
+  return planner.step(planner.ranges_of(rows.count()),
+                      [&op, &rows, first, second](Range positions, Scratch& scratch) {
+                        RowQuantizer quantizer(op, first.in(scratch), second.in(scratch));
+                        rows.for_each(positions, [&](const Offsets& at) { quantizer.add(at); });
+                        quantizer.finish();
+                      });
 }
 
 RUSHLIGHT_END_ISA

@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import warnings
 
 import pytest
 import torch
@@ -10,6 +11,7 @@ import transformers
 import rushlight
 from harness import checkpoints
 from rushlight import _native
+from rushlight.pretrained import _samples
 from rushlight.pretrained._chat import chat_format
 
 SMALL = {
@@ -133,6 +135,24 @@ def test_says_when_a_chat_template_does_not_fit():
         _native.format_chat(json.dumps(found), [("user", "a")])
 
 
+def assert_floor_is_measured(folder):
+    """With no calibration data, on inputs that draw no warning of being missing or blank."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("error", "what quantizing costs")
+        report = rushlight.pretrained.export(folder, quantize="int8-dynamic", report=True).report
+    assert report.samples == 1
+    assert 15 < report.outputs[0].snr < 80
+
+
+def test_the_inputs_for_the_floor_are_like_photos_and_texts():
+    assert len(set(_samples.passages(4))) == 4
+    pictures = _samples.pictures(2, 3, 256)
+    assert torch.equal(pictures, _samples.pictures(2, 3, 256))
+    values = pictures.float()
+    # In noise, neighbours differ as much as any two pixels do.
+    assert values.diff().std() < 0.5 * values.std() and values.std() > 20
+
+
 def test_image_classifier(tmp_path):
     config = transformers.ViTConfig(image_size=32, id2label={0: "cat", 1: "dog"}, **SMALL)
     model = transformers.ViTForImageClassification(config).eval()
@@ -143,6 +163,7 @@ def test_image_classifier(tmp_path):
     for batch in (1, 3):
         pixels = torch.randn(batch, 3, 32, 32)
         torch.testing.assert_close(ours(pixels).logits, model(pixels).logits)
+    assert_floor_is_measured(tmp_path)
 
 
 @pytest.mark.parametrize("kind", ["BertForMaskedLM", "BertForSequenceClassification"])
@@ -157,6 +178,8 @@ def test_text_encoder(kind, tmp_path):
     for texts in (["a"], checkpoints.SENTENCES[:3]):
         inputs = tokenizer(texts, padding=True, return_tensors="pt")
         torch.testing.assert_close(dict(ours(**inputs)), dict(theirs(**inputs)))
+    if kind == "BertForMaskedLM":
+        assert_floor_is_measured(tmp_path)
 
 
 def test_attachments_come_back_from_either_plan():

@@ -21,10 +21,10 @@ def orthogonal_stack(count=4, width=64):
 
 
 def with_a_wrecking_layer():
-    """In any scheme, all but one of layer 2's weights round to nothing. That one reads a zero."""
+    """In any scheme, one of layer 2's weights drowns the others. That one reads a zero."""
     layers = orthogonal_stack()
     layers[1].weight[0] = 0
-    layers[2].weight[:, 0] = 1000
+    layers[2].weight[:, 0] = 1e8
     return layers
 
 
@@ -229,3 +229,42 @@ def test_many_samples_need_little_headroom():
         return snr(torch.stack([run(x) for x in rows[:100]]), model(rows[:100]))
 
     assert figure("histogram") > figure("minmax") - 1.5
+
+
+def test_the_default_floor_allows_for_what_was_fitted_to_the_samples():
+    torch.manual_seed(0)
+    model = Call(nn.ModuleList(orthogonal_stack(2)), lambda m, x, y: m[0](x) + m[1](y) / 100)
+    # One unread outlier makes the steps so coarse that the result has a little over 15 dB.
+    x, y = torch.randn(2, 200, 64)
+    x[:, 0] = 130
+    next(model.parameters())[:, 0] = 0
+    options = {"quantize": "int8", "calibration": [(x, y)], "per_channel": False}
+    given = rushlight.compile(model, (x, y), min_snr=15, **options)
+    assert not kept(given)
+    assert 15 < snr(given.load()(x, y), model(x, y)) < 18
+    with pytest.warns(UserWarning, match="1 of 2 layers"):
+        assert len(kept(rushlight.compile(model, (x, y), **options))) == 1
+
+
+def test_auto_takes_no_noise_for_a_negligible_gain():
+    torch.manual_seed(0)
+    layers = nn.Sequential(nn.Embedding(50, 256), nn.Linear(256, 256), nn.Linear(256, 256))
+    model = Call(layers, lambda m, ids: m[2](m[1](m[0](ids)).mean(0, keepdim=True)))
+    # Alone, the last layer would get 4 bits, as it has one row.
+    assert schemes(model, torch.randint(50, (2000,))) == ["int8-weights", *["int8-dynamic"] * 2]
+
+
+def test_a_late_layer_whose_inputs_differ_finds_its_ranges_on_each_call():
+    torch.manual_seed(0)
+    layers = nn.Conv2d(8, 192, 1, bias=False), nn.Conv2d(192, 16, 1, bias=False)
+    model = nn.Sequential(layers[0], nn.ReLU(), layers[1]).requires_grad_(False)
+
+    def found(side, spread, **options):
+        samples = [(torch.randn(1, 8, side, side) * spread**-i,) for i in range(8)]
+        options |= {"quantize": "int8", "calibration": samples}
+        report = rushlight.compile(model, samples[0], **options).report
+        return next((each.scheme, each.note) for each in report.layers if each.module == "2")
+
+    assert found(7, 1.5) == ("int8-dynamic", "input's range varies")
+    assert found(7, 1) == found(14, 1.5) == found(7, 1.5, min_snr=0) == ("int8", "")
+    assert found(7, 1.5, overrides={"2": "int8"}) == ("int8", "")

@@ -20,6 +20,7 @@ target_sources(rushlight_compiler PRIVATE
   quantize.cpp
   reach.cpp
   rewriter.cpp
+  rotation.cpp
   rounded_inputs.cpp
   rounding.cpp
   samples.cpp

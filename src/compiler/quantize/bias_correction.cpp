@@ -4,6 +4,7 @@
 
 #include "compiler/ops/epilogue.h"
 #include "compiler/ops/views.h"
+#include "compiler/quantize/calibrate.h"
 #include "compiler/quantize/channel_statistics.h"
 #include "compiler/quantize/rounded_inputs.h"
 #include "compiler/quantize/storage.h"
@@ -33,11 +34,11 @@ BiasCorrector::BiasCorrector(const Module& module, const Layers& layers, const R
                              const Samples& samples, const QuantizerConfig& settings,
                              const QuantizationOptions& options) {
   for (size_t method = 0; method < samples.size(); ++method) {
-    std::vector<const Node*> chosen;
+    std::vector<const Layer*> chosen;
     for (const Layer& layer : layers) {
-      if (layer.method == method && needs_calibration(layer) &&
+      if (layer.method == method && (needs_calibration(layer) || layer.note == kVariesNote) &&
           constant_of(layer.node->inputs[kBias]) != nullptr) {
-        chosen.push_back(layer.node);
+        chosen.push_back(&layer);
       }
     }
     if (chosen.empty() || samples[method].empty()) continue;
@@ -49,7 +50,7 @@ BiasCorrector::BiasCorrector(const Module& module, const Layers& layers, const R
     std::vector<Channels> wanted;
     for (size_t i = 0; i < chosen.size(); ++i) {
       for (const Value x : {both.inputs[i].exact, both.inputs[i].rounded})
-        wanted.push_back({x, input_channels(*chosen[i]).dim});
+        wanted.push_back({x, input_channels(*chosen[i]->node).dim});
     }
     Progress progress(options, "Correcting biases", std::ssize(samples[method]));
     const auto seen =
@@ -58,13 +59,13 @@ BiasCorrector::BiasCorrector(const Module& module, const Layers& layers, const R
       const std::optional<SplitStatistics>& exact = seen[2 * i];
       const std::optional<SplitStatistics>& rounded = seen[2 * i + 1];
       if (exact && rounded)
-        means_[chosen[i]] = {exact->all.mean, rounded->all.mean, both.inputs[i].sources};
+        means_[chosen[i]->node] = {exact->all.mean, rounded->all.mean, both.inputs[i].sources};
     }
     progress.finish();
   }
 }
 
-ConstantPtr BiasCorrector::bias_for(const Node& layer, const QuantizedWeight& weight,
+ConstantPtr BiasCorrector::bias_for(const Node& layer, const QuantizedWeight* weight,
                                     const Ranges& stored) {
   const auto found = means_.find(&layer);
   if (found == means_.end()) return nullptr;
@@ -72,13 +73,14 @@ ConstantPtr BiasCorrector::bias_for(const Node& layer, const QuantizedWeight& we
   const auto is_stored = [&](Value x) { return stored.of(x).has_value(); };
   const std::vector<double>& read =
       std::ranges::all_of(means.sources, is_stored) ? means.rounded : means.exact;
-  ConstantPtr& bias = biases_[{&weight, &read}];
+  ConstantPtr& bias = biases_[{weight, &read}];
   if (bias != nullptr) return bias;
   const std::vector<float> given = elements_of<float>(*constant_of(layer.inputs[kBias]));
   std::vector<double> totals(given.begin(), given.end());
   const WeightColumns columns(layer);
-  add_products(*in_float32(columns.weight), columns, means.exact, 1, totals);
-  add_products(*in_floats(weight), columns, read, -1, totals);
+  const ConstantPtr exact = in_float32(columns.weight);
+  add_products(*exact, columns, means.exact, 1, totals);
+  add_products(*(weight != nullptr ? in_floats(*weight) : exact), columns, read, -1, totals);
   return bias =
              vector_constant<float>(DType::kF32, std::vector<float>(totals.begin(), totals.end()));
 }

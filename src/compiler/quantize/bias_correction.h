@@ -20,9 +20,10 @@ class BiasCorrector {
                 const Samples& samples, const QuantizerConfig& settings,
                 const QuantizationOptions& options);
 
-  /// The bias for `layer` with `weight`, which must outlive this. `stored` has the activations that
-  /// are kept in int8. Null if the bias stays as it is.
-  ConstantPtr bias_for(const Node& layer, const QuantizedWeight& weight, const Ranges& stored);
+  /// The bias for `layer` with `weight`, which must outlive this. With no `weight`, only the
+  /// rounding of activations is taken back. `stored` has those that are kept in int8. Null if the
+  /// bias stays as it is.
+  ConstantPtr bias_for(const Node& layer, const QuantizedWeight* weight, const Ranges& stored);
 
  private:
   // Of each channel of a layer's input. One that is nearly constant errs the same way all over.

@@ -4,11 +4,11 @@
 #include <cmath>
 #include <map>
 
+#include "compiler/quantize/choice.h"
 #include "compiler/quantize/headroom.h"
 #include "compiler/quantize/observer.h"
 #include "compiler/quantize/shared_scales.h"
 #include "compiler/quantize/storage.h"
-#include "compiler/quantize/trial.h"
 #include "support/disjoint_sets.h"
 #include "support/error.h"
 
@@ -73,10 +73,13 @@ class Observation {
   double noise_ = 0;
 };
 
-// Returns the values that it observed.
-Values observe(const Module& module, size_t method, const Layers& layers,
-               std::span<const Sample> samples, const QuantizerConfig& settings, Progress& progress,
-               Ranges& ranges) {
+// By the value's Type, of which each has its own.
+using Seen = std::unordered_map<const Type*, ChannelStatistics>;
+
+// Sets the ranges of a method's activations. Returns the statistics of those that got headroom.
+Seen observe(const Module& module, size_t method, const Layers& layers,
+             std::span<const Sample> samples, const QuantizerConfig& settings, Progress& progress,
+             Ranges& ranges) {
   const Graph& graph = *module.methods[method].graph;
   const Int8Activations storage = int8_activations_of(graph, layers, settings, nullptr);
   Values observed = values_to_quantize(graph, storage, layers);
@@ -86,7 +89,7 @@ Values observe(const Module& module, size_t method, const Layers& layers,
   DisjointSets groups(graph.value_count());
   for (const auto& [first, second] : storage.shared) groups.join(first.id(), second.id());
   const auto group_of = [&](Value x) { return groups.find(x.id()); };
-  if (observed.empty()) return observed;
+  if (observed.empty()) return {};
   if (samples.empty()) {
     fail(
         "int8 needs calibration data, and for method '{}' it is missing or empty. Give a few real "
@@ -94,25 +97,49 @@ Values observe(const Module& module, size_t method, const Layers& layers,
         module.methods[method].name);
   }
 
-  Trial trial(with_probes(module, method, observed), method, settings);
   // Views of a result with fixed qparams are in its group, and so get them too.
   std::map<int, std::optional<Affine>> fixed;
   for (const auto& [x, qparams] : storage.fixed) fixed[group_of(x)] = qparams;
   std::map<int, Observation> observations;
   for (const Value x : observed)
     observations.try_emplace(group_of(x), settings, fixed[group_of(x)]);
-  for (size_t index = 0; index < samples.size(); ++index) {
-    const std::span<const TensorView> values = trial.run(samples[index], index);
+  const auto see = [&](std::span<const TensorView> values) {
     for (size_t i = 0; i < observed.size(); ++i) {
       observations.at(group_of(observed[i]))
           .add({values[i].as<float>(), static_cast<size_t>(values[i].element_count())});
     }
-    progress.step();
-  }
+  };
+  // Another runtime's rule has said which qparams are fixed or shared, and the minmax observer
+  // promises the range that it saw.
+  std::vector<Channels> widened;
+  if (!settings.storage && settings.clips_outliers) widened = channels_of(observed, graph, layers);
+  const auto statistics =
+      measure_channels(module, method, widened, samples, settings, progress, {observed, see});
+
   std::map<int, Calibrated> results;
-  for (const auto& [group, seen] : observations) results[group] = seen.result();
+  for (const auto& [group, each] : observations) results[group] = each.result();
   for (const Value x : observed) ranges.set(x, results.at(group_of(x)));
-  return observed;
+  Seen seen;
+  for (size_t i = 0; i < widened.size(); ++i) {
+    const std::optional<SplitStatistics>& channels = statistics[i];
+    const std::optional<Affine> fitted = ranges.of(widened[i].x);
+    if (!channels || !fitted) continue;
+    ranges.set(widened[i].x, with_headroom(*fitted, channels->all, samples.size()));
+    seen[&widened[i].x.type()] = channels->all;
+  }
+  return seen;
+}
+
+// A layer that an override names, or any without a floor, keeps the scheme that was asked for.
+void free_from_fixed_ranges(Layers& layers, const Seen& seen, const QuantizerConfig& settings) {
+  for (Layer& layer : layers) {
+    if (!settings.floor || !needs_calibration(layer) || override_for(settings, *layer.node))
+      continue;
+    const auto input = seen.find(&layer.node->inputs[0].type());
+    if (input == seen.end() || !needs_dynamic_ranges(*layer.node, input->second)) continue;
+    assign(layer, Scheme::kInt8Dynamic, settings.precision);
+    layer.note = kVariesNote;
+  }
 }
 
 }  // namespace
@@ -123,22 +150,14 @@ Ranges calibrate(const Module& module, Layers& layers, const Samples& samples,
   const bool stores_without_layers = settings.storage && settings.scheme == Scheme::kInt8;
   if (!stores_without_layers && std::ranges::none_of(layers, needs_calibration)) return ranges;
   Progress progress(options, "Calibrating", total_of(samples));
-  std::vector<Values> observed;
-  observed.reserve(samples.size());
-  for (size_t method = 0; method < samples.size(); ++method)
-    observed.push_back(
-        observe(module, method, layers, samples[method], settings, progress, ranges));
-  progress.finish();
-  // Another runtime's rule has said which qparams are fixed or shared.
-  for (size_t method = 0; method < samples.size() && !settings.storage; ++method) {
+  for (size_t method = 0; method < samples.size(); ++method) {
+    const Seen seen = observe(module, method, layers, samples[method], settings, progress, ranges);
+    free_from_fixed_ranges(layers, seen, settings);
     const Graph& graph = *module.methods[method].graph;
-    // The minmax observer promises the range that it saw.
-    if (settings.clips_outliers) {
-      add_headroom(module, method, channels_of(observed[method], graph, layers), samples[method],
-                   settings, options, ranges);
-    }
-    share_scales(graph, activations_in_int8(graph, layers, settings, &ranges), ranges);
+    if (!settings.storage)
+      share_scales(graph, activations_in_int8(graph, layers, settings, &ranges), ranges);
   }
+  progress.finish();
   for (Layer& layer : layers) {
     if (!needs_calibration(layer) || ranges.of(layer.node->inputs[0])) continue;
     assign(layer, Scheme::kInt8Weights, settings.precision);

@@ -14,6 +14,7 @@
 #include "compiler/ops/reductions.h"
 #include "compiler/ops/spatial.h"
 #include "compiler/passes/match.h"
+#include "compiler/quantize/rotation.h"
 #include "compiler/quantize/storage.h"
 #include "support/disjoint_sets.h"
 
@@ -42,10 +43,11 @@ int dim_before(const Node& node, int dim) {
   return node.is(kMap) && !scaled_operands(node).empty() ? dim : kNoDim;
 }
 
-// A weight that two layers share would have to be stored for each.
-std::unordered_set<const Node*> layers_to_equalize(const Layers& layers) {
-  std::unordered_map<uint64_t, int> readers;
-  for (const Layer& layer : layers) ++readers[hash_of(*weight_of(*layer.node))];
+std::unordered_set<const Node*> layers_to_equalize(const Layers& layers,
+                                                   const QuantizerConfig& settings) {
+  // A weight that two layers share would have to be stored for each.
+  std::vector<int> readers(layers.size());
+  for (const Layer& layer : layers) ++readers[layer.weight_id];
   std::unordered_set<const Node*> chosen;
   for (const Layer& layer : layers) {
     const ConstantPtr weight = weight_of(*layer.node);
@@ -54,9 +56,13 @@ std::unordered_set<const Node*> layers_to_equalize(const Layers& layers) {
     const bool rounds_inputs = layer.scheme == Scheme::kInt8 ||
                                (layer.scheme == Scheme::kInt8Dynamic && layer.node->is(kLinear));
     if (rounds_inputs && !layer.node->is(kTake) && layer.why_unobserved.empty() &&
-        weight->dtype() == DType::kF32 && readers[hash_of(*weight)] == 1) {
+        weight->dtype() == DType::kF32 && readers[layer.weight_id] == 1) {
       chosen.insert(layer.node);
     }
+  }
+  // A rotation has factors of its own.
+  for (const size_t i : layers_to_rotate(layers, settings)) {
+    if (is_dynamic(layers[i].scheme)) chosen.erase(layers[i].node);
   }
   return chosen;
 }
@@ -74,7 +80,7 @@ class GroupFinder {
   GroupFinder(const Graph& graph, const Layers& layers, const QuantizerConfig& settings)
       : graph_(graph),
         uses_(count_uses(graph)),
-        layers_(layers_to_equalize(layers)),
+        layers_(layers_to_equalize(layers, settings)),
         // Another runtime would scale the gate in an op of its own, with its own rounding.
         scales_gates_(!settings.storage),
         facts_(graph.value_count()),

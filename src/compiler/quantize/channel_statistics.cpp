@@ -27,13 +27,13 @@ void add_sample(Value x, std::span<const TensorView> results, ChannelStatistics&
   for (auto* each : {&total.low, &total.high, &total.usual_low, &total.usual_high, &total.mean,
                      &total.mean_square})
     each->resize(channels);
+  const auto average = [&](double& mean, double own) {
+    mean += (own - mean) * count / total.count;
+  };
   for (size_t c = 0; c < channels; ++c) {
     const auto at = [&](int i) { return double{results[i].as<float>()[c]}; };
     total.low[c] = std::min(total.low[c], at(0));
     total.high[c] = std::max(total.high[c], at(1));
-    const auto average = [&](double& mean, double own) {
-      mean += (own - mean) * count / total.count;
-    };
     average(total.usual_low[c], std::min(at(0), 0.0));
     average(total.usual_high[c], std::max(at(1), 0.0));
     average(total.mean[c], at(2));
@@ -58,7 +58,8 @@ std::vector<std::optional<SplitStatistics>> measure_channels(const Module& modul
                                                              std::span<const Channels> wanted,
                                                              std::span<const Sample> samples,
                                                              const QuantizerConfig& settings,
-                                                             Progress& progress) {
+                                                             Progress& progress,
+                                                             const Onlooker& onlooker) {
   std::vector<std::optional<SplitStatistics>> found(wanted.size());
   Values values;
   std::vector<size_t> positions;
@@ -69,15 +70,17 @@ std::vector<std::optional<SplitStatistics>> measure_channels(const Module& modul
     values.push_back(x);
     positions.push_back(i);
   }
+  values.insert(values.end(), onlooker.values.begin(), onlooker.values.end());
   if (values.empty()) return found;
   const auto probe = [&](size_t i, Value copy) {
-    return statistics_of(copy, wanted[positions[i]].dim);
+    return i < positions.size() ? statistics_of(copy, wanted[positions[i]].dim) : Values{copy};
   };
   Trial trial(with_probes(module, method, values, probe), method, settings);
-  std::vector<SplitStatistics> totals(values.size());
+  std::vector<SplitStatistics> totals(positions.size());
   const size_t middle = samples.size() / 2;
   for (size_t index = 0; index < samples.size(); ++index, progress.step()) {
     const std::span<const TensorView> results = trial.run(samples[index], index);
+    if (onlooker.see) onlooker.see(results.last(onlooker.values.size()));
     for (size_t i = 0; i < totals.size(); ++i) {
       const std::span own = results.subspan(i * kResultsOfEach);
       add_sample(values[i], own, totals[i].all);

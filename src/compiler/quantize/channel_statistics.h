@@ -25,12 +25,19 @@ struct SplitStatistics {
   std::array<ChannelStatistics, 2> halves;
 };
 
+/// Other values to look at in the same runs. `see` is given them for each sample.
+struct Onlooker {
+  Values values;
+  std::function<void(std::span<const TensorView>)> see;
+};
+
 /// One entry for each of `wanted`. It is none for a tensor that may be empty, was not finite, or
 /// had only one value in each channel.
 std::vector<std::optional<SplitStatistics>> measure_channels(const Module& module, size_t method,
                                                              std::span<const Channels> wanted,
                                                              std::span<const Sample> samples,
                                                              const QuantizerConfig& settings,
-                                                             Progress& progress);
+                                                             Progress& progress,
+                                                             const Onlooker& onlooker = {});
 
 }  // namespace rushlight

@@ -1,13 +1,21 @@
-// A sound's loud and quiet frames differ too much to share a range. So under a dynamic scheme, a
-// convolution along a sequence is a linear layer on its windows, each of which has its own.
+// A sound's loud and quiet frames differ too much to share a range, and so do the pixels of a late
+// layer. So under a dynamic scheme, some convolutions are linear layers on their windows, each of
+// which has a range of its own.
 #pragma once
 
 #include "compiler/ops/integer.h"
 
 namespace rushlight {
 
-/// The result of `conv` with `weight`, computed in that way. Null if it is no such convolution, or
-/// if its windows overlap so much that quantizing each would cost more than it is worth.
-Value dynamic_conv_by_frames(const Node& conv, const QuantizedWeight& weight);
+/// Whether a `conv` multiplies each pixel alone, and has enough channels to be such a layer.
+bool is_wide_and_pointwise(const Node& conv);
+
+/// Whether the node is such a convolution: one along a sequence, unless its windows overlap so much
+/// that quantizing each would cost more than it is worth, or a wide pointwise one.
+bool has_frames(const Node& node);
+
+/// The result of such a `conv` with `weight`. If there are `factors`, its channels are rotated.
+Value dynamic_conv_by_frames(const Node& conv, const QuantizedWeight& weight,
+                             const ConstantPtr& factors);
 
 }  // namespace rushlight

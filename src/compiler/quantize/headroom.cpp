@@ -4,6 +4,11 @@
 #include <cmath>
 #include <numeric>
 
+#include "compiler/ops/matrix.h"
+#include "compiler/ops/reductions.h"
+#include "compiler/ops/views.h"
+#include "compiler/quantize/frames.h"
+
 namespace rushlight {
 namespace {
 
@@ -21,6 +26,25 @@ double median_magnitude(std::vector<double> mean_squares) {
   std::ranges::nth_element(mean_squares, middle);
   return std::sqrt(*middle);
 }
+
+// Of the image that a wide pointwise convolution or a classifier reads, directly or through a
+// global pool. None for any other layer.
+std::optional<int64_t> pixels_behind(const Node& layer) {
+  Value x = layer.inputs[0];
+  if (layer.is(kLinear)) {
+    const Node* flattening = x.made_by(kReshape);
+    if (flattening == nullptr ||
+        flattening->inputs[0].shape() != Shape{x.size(0), x.shape().back(), 1, 1})
+      return std::nullopt;
+    x = flattening->inputs[0];
+  } else if (!is_wide_and_pointwise(layer)) {
+    return std::nullopt;
+  }
+  if (const Node* pool = x.made_by(kReduce)) x = pool->inputs[0];
+  return (x.size(2) * x.size(3)).example();
+}
+
+}  // namespace
 
 Affine with_headroom(const Affine& fitted, const ChannelStatistics& channels, size_t samples) {
   // With more values than this in each channel, its range is better known and an excess matters
@@ -44,21 +68,14 @@ Affine with_headroom(const Affine& fitted, const ChannelStatistics& channels, si
                          end_at(INT8_MAX, channels.high, channels.usual_high));
 }
 
-}  // namespace
-
-void add_headroom(const Module& module, size_t method, std::span<const Channels> tensors,
-                  std::span<const Sample> samples, const QuantizerConfig& settings,
-                  const QuantizationOptions& options, Ranges& ranges) {
-  if (tensors.empty()) return;
-  Progress progress(options, "Widening ranges", std::ssize(samples));
-  const auto seen = measure_channels(module, method, tensors, samples, settings, progress);
-  progress.finish();
-  for (size_t i = 0; i < tensors.size(); ++i) {
-    const std::optional<SplitStatistics>& channels = seen[i];
-    const std::optional<Affine> fitted = ranges.of(tensors[i].x);
-    if (channels && fitted)
-      ranges.set(tensors[i].x, with_headroom(*fitted, channels->all, samples.size()));
-  }
+bool needs_dynamic_ranges(const Node& layer, const ChannelStatistics& input) {
+  // Noise has an unevenness of about 1.5 in so few pixels.
+  constexpr double kMinUnevenness = 1.6;
+  constexpr int64_t kMaxPixels = 64;
+  const std::optional<int64_t> pixels = pixels_behind(layer);
+  return pixels && *pixels <= kMaxPixels &&
+         std::max(unevenness(input.low, input.usual_low),
+                  unevenness(input.high, input.usual_high)) >= kMinUnevenness;
 }
 
 }  // namespace rushlight

@@ -7,9 +7,12 @@
 
 namespace rushlight {
 
-/// Widens the range of each of `tensors` by as much as other inputs may exceed it.
-void add_headroom(const Module& module, size_t method, std::span<const Channels> tensors,
-                  std::span<const Sample> samples, const QuantizerConfig& settings,
-                  const QuantizationOptions& options, Ranges& ranges);
+/// Widens a range that was fitted to that many samples by as much as other inputs may exceed it.
+Affine with_headroom(const Affine& fitted, const ChannelStatistics& channels, size_t samples);
+
+/// Whether the layer, whose input had these statistics, should find its ranges on each call: no
+/// fixed one suits all its inputs, and it is late in a convolutional network, where images are so
+/// small that this takes little time.
+bool needs_dynamic_ranges(const Node& layer, const ChannelStatistics& input);
 
 }  // namespace rushlight

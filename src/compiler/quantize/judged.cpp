@@ -4,7 +4,8 @@
 #include <utility>
 
 #include "compiler/ir/op_def.h"
-#include "compiler/ops/elementwise.h"
+#include "compiler/ops/integer.h"
+#include "compiler/quantize/layers.h"
 #include "compiler/quantize/trial.h"
 
 namespace rushlight {
@@ -24,15 +25,10 @@ enum class Origin : uint8_t {
 
 bool applies_weights(const Node& node) { return node.op->inputs_before_epilogue > 0; }
 
-// Whether quantizing may change it: a layer, a lookup in a table, or a branch or a loop.
-bool may_add_noise(const Node& node, const std::vector<Origin>& origins) {
-  if (applies_weights(node) || !node.regions.empty()) return true;
-  const auto is_fixed = [&](Value x) { return origins[x.id()] == Origin::kFixed; };
-  const auto is_table = [&](Value x) { return is_fixed(x) && x.rank() > 1; };
-  const auto is_index = [&](Value x) { return !is_fixed(x) && is_position(x); };
-  return !node.is(kMap) && std::ranges::any_of(node.inputs, is_table) &&
-         std::ranges::any_of(node.inputs, is_index) && !node.outputs.empty() &&
-         is_float(node.outputs[0].dtype());
+// Whether quantizing may change it, or has: a layer, a lookup in a table, or a branch or a loop.
+bool may_add_noise(const Node& node) {
+  return applies_weights(node) || is_layer(node) || node.is(kDequantizingTake) ||
+         !node.regions.empty();
 }
 
 // By id.
@@ -45,7 +41,7 @@ std::vector<Origin> origins_in(const Method& method) {
     origins[input.id()] = is_float_state ? Origin::kNoisy : Origin::kExact;
   }
   for (const Node& node : graph.nodes()) {
-    const bool adds_noise = may_add_noise(node, origins);
+    const bool adds_noise = may_add_noise(node);
     Origin origin = adds_noise ? Origin::kNoisy : Origin::kFixed;
     bool reads_noise = adds_noise;
     for (const Value x : node.inputs) {
@@ -60,7 +56,7 @@ std::vector<Origin> origins_in(const Method& method) {
 }
 
 // Marks all that `x` is computed from, and says whether any of what is new to it may add noise.
-bool mark_behind(Value x, const std::vector<Origin>& origins, std::vector<bool>& is_marked) {
+bool mark_behind(Value x, std::vector<bool>& is_marked) {
   bool finds_noise = false;
   for (Values waiting = {x}; !waiting.empty();) {
     const Value next = waiting.back();
@@ -68,7 +64,7 @@ bool mark_behind(Value x, const std::vector<Origin>& origins, std::vector<bool>&
     const Node* node = next.node();
     if (node == nullptr || is_marked[next.id()]) continue;
     is_marked[next.id()] = true;
-    finds_noise |= may_add_noise(*node, origins);
+    finds_noise |= may_add_noise(*node);
     waiting.insert(waiting.end(), node->inputs.begin(), node->inputs.end());
   }
   return finds_noise;
@@ -101,13 +97,12 @@ Values floats_behind(Value result, const std::vector<Origin>& origins) {
 }  // namespace
 
 std::vector<int> outputs_to_judge(const Method& method, bool judges_logits) {
-  const std::vector<Origin> origins = origins_in(method);
   const size_t returned =
       method.result_count() + (judges_logits ? 0 : method.mutated_inputs.size());
-  std::vector<bool> is_shown(origins.size());
+  std::vector<bool> is_shown(method.graph->value_count());
   std::vector<int> chosen;
   for (int i = 0; i < std::ssize(method.graph->outputs()); ++i) {
-    const bool has_new_noise = mark_behind(method.graph->outputs()[i], origins, is_shown);
+    const bool has_new_noise = mark_behind(method.graph->outputs()[i], is_shown);
     if (has_new_noise || std::cmp_less(i, returned)) chosen.push_back(i);
   }
   return chosen;

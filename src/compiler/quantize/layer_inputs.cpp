@@ -10,22 +10,11 @@
 #include "compiler/ops/matrix.h"
 #include "compiler/ops/spatial.h"
 #include "compiler/ops/views.h"
+#include "compiler/quantize/rotation.h"
 #include "compiler/quantize/trial.h"
 
 namespace rushlight {
 namespace {
-
-// Along one spatial dimension of a convolution.
-struct WindowAxis {
-  int64_t taps, stride, dilation, before, after;
-
-  int64_t windows(int64_t size) const {
-    return (size + before + after - (taps - 1) * dilation - 1) / stride + 1;
-  }
-  int64_t position(int64_t window, int64_t tap) const {
-    return window * stride - before + tap * dilation;
-  }
-};
 
 bool has_fixed_windows(const Node& conv) {
   const WindowParams params = window_params(conv);
@@ -36,81 +25,113 @@ bool has_fixed_windows(const Node& conv) {
 
 int64_t groups_of(const Node& layer) { return layer.is(kConv) ? layer.integer("groups") : 1; }
 
-// Takes rows of a layer's input, or for a convolution windows, in the order of the weight's
-// columns.
-class RowSampler {
+// Copies the window of `conv` at one of its positions, in the order of the weight's columns.
+class WindowReader {
  public:
-  RowSampler(const Node& layer, int64_t samples, int64_t block_size)
-      : moments_(groups_of(layer), row_width(*weight_of(layer)), block_size),
-        quota_(ceil_div(moments_.useful_rows(), samples)) {
-    if (!layer.is(kConv)) return;
-    const WindowParams params = window_params(layer);
-    for (const int i : {0, 1}) {
-      axes_.push_back({weight_of(layer)->shape()[2 + i], params.strides[i].value(),
-                       params.dilations[i].value(), params.pads_before[i].value(),
-                       params.pads_after[i].value()});
+  WindowReader(const Node& conv, const TensorView& x) : x_(x) {
+    const WindowParams params = window_params(conv);
+    for (const int axis : {0, 1}) {
+      taps_[axis] = weight_of(conv)->shape()[2 + axis];
+      counts_[axis] = window_count(x.sizes[2 + axis], taps_[axis], params, axis).value();
+      strides_[axis] = params.strides[axis].value();
+      dilations_[axis] = params.dilations[axis].value();
+      pads_[axis] = params.pads_before[axis].value();
     }
   }
 
-  void add(const TensorView& x) {
-    if (x.element_count() == 0) return;
-    const int64_t count =
-        axes_.empty() ? x.element_count() / x.shape().back()
-                      : x.sizes[0] * axes_[0].windows(x.sizes[2]) * axes_[1].windows(x.sizes[3]);
-    for (int64_t i = 0; i < std::min(count, quota_); ++i) {
-      // Steps of the golden ratio spread evenly, and fall in with no row length.
-      phase_ = std::fmod(phase_ + std::numbers::phi, 1);
-      const int64_t index =
-          count <= quota_ ? i : static_cast<int64_t>(phase_ * static_cast<double>(count));
-      const std::span<float> row = moments_.next_row();
-      if (axes_.empty()) {
-        std::copy_n(x.as<float>() + index * row.size(), row.size(), row.begin());
-      } else {
-        copy_window(x, index, row.data());
-      }
-    }
-  }
+  int64_t count() const { return x_.sizes[0] * counts_[0] * counts_[1]; }
 
-  std::optional<ErrorFeedback> feedback() && { return std::move(moments_).feedback(); }
-
- private:
-  void copy_window(const TensorView& x, int64_t index, float* row) const {
-    const int64_t channels = x.sizes[1], height = x.sizes[2], width = x.sizes[3];
-    const WindowAxis &down = axes_[0], &across = axes_[1];
-    const int64_t line = index / across.windows(width);
-    const float* plane = x.as<float>() + line / down.windows(height) * channels * height * width;
-    const int64_t top = line % down.windows(height), left = index % across.windows(width);
+  void copy(int64_t position, float* row) const {
+    Op::Window window;
+    window.strides = strides_;
+    window.dilations = dilations_;
+    window.pads_before = pads_;
+    const int64_t channels = x_.sizes[1], height = x_.sizes[2], width = x_.sizes[3];
+    const int64_t line = position / counts_[1];
+    const float* plane = x_.as<float>() + line / counts_[0] * channels * height * width;
+    const int64_t top = line % counts_[0], left = position % counts_[1];
     for (int64_t c = 0; c < channels; ++c, plane += height * width) {
-      for (int64_t i = 0; i < down.taps; ++i) {
-        for (int64_t j = 0; j < across.taps; ++j) {
-          const int64_t y = down.position(top, i), z = across.position(left, j);
+      for (int64_t i = 0; i < taps_[0]; ++i) {
+        for (int64_t j = 0; j < taps_[1]; ++j) {
+          const int64_t y = window.source(0, top, i), z = window.source(1, left, j);
           *row++ = y >= 0 && y < height && z >= 0 && z < width ? plane[y * width + z] : 0;
         }
       }
     }
   }
 
+ private:
+  const TensorView& x_;
+  std::array<int64_t, 2> taps_, counts_, strides_, dilations_, pads_;
+};
+
+// One form of a layer's weight, with the factors of its rotation if it has one.
+struct Fitted {
+  const Node* layer;
+  ConstantPtr weight;
+  std::vector<float> factors;
+};
+
+// Takes rows of a layer's input, or for a convolution windows, as its weight is to read them.
+class RowSampler {
+ public:
+  RowSampler(const Fitted& form, int64_t samples, int64_t block_size)
+      : form_(form),
+        moments_(groups_of(*form.layer), row_width(*form.weight), block_size),
+        quota_(ceil_div(moments_.useful_rows(), samples)) {}
+
+  bool has_rows_of(const Fitted& other) const {
+    return form_.layer->is(kLinear) && other.layer->is(kLinear) &&
+           form_.layer->inputs[0] == other.layer->inputs[0] && form_.factors == other.factors;
+  }
+
+  void add(const TensorView& x) {
+    if (x.element_count() == 0) return;
+    std::optional<WindowReader> windows;
+    if (form_.layer->is(kConv)) windows.emplace(*form_.layer, x);
+    const int64_t count = windows ? windows->count() : x.element_count() / x.shape().back();
+    for (int64_t i = 0; i < std::min(count, quota_); ++i) {
+      // Steps of the golden ratio spread evenly, and fall in with no row length.
+      phase_ = std::fmod(phase_ + std::numbers::phi, 1);
+      const int64_t index =
+          count <= quota_ ? i : static_cast<int64_t>(phase_ * static_cast<double>(count));
+      const std::span<float> row = moments_.next_row();
+      if (windows) {
+        windows->copy(index, row.data());
+      } else {
+        std::copy_n(x.as<float>() + index * row.size(), row.size(), row.begin());
+      }
+      if (!form_.factors.empty()) rotate(row, form_.factors);
+    }
+  }
+
+  std::optional<ErrorFeedback> feedback() && { return std::move(moments_).feedback(); }
+
+ private:
+  const Fitted& form_;
   InputMoments moments_;
-  int64_t quota_;                 // Of rows from each sample.
-  std::vector<WindowAxis> axes_;  // None for a `linear`.
+  int64_t quota_;  // Of rows from each sample.
   double phase_ = 0;
 };
 
 // A weight that is fitted to one reader's inputs would be worse for another's. Methods that share a
 // weight are taken to use it alike, as those that read a prompt and a token do.
-std::vector<const Node*> layers_to_fit(const Layers& layers, size_t method) {
-  std::unordered_map<uint64_t, int> readers;
+std::vector<Fitted> weights_to_fit(const Layers& layers, size_t method) {
+  std::vector<int> readers(layers.size());
   for (const Layer& layer : layers) {
-    if (layer.method == method || layer.node->is(kTake))
-      ++readers[hash_of(*weight_of(*layer.node))];
+    if (layer.method == method || layer.node->is(kTake)) ++readers[layer.weight_id];
   }
-  std::vector<const Node*> chosen;
+  std::vector<Fitted> chosen;
   for (const Layer& layer : layers) {
     const Node& node = *layer.node;
     if (layer.method == method && is_integer(layer.scheme) && layer.why_unobserved.empty() &&
         (node.is(kLinear) || (node.is(kConv) && has_fixed_windows(node))) &&
-        node.inputs[0].dtype() == DType::kF32 && readers[hash_of(*weight_of(node))] == 1) {
-      chosen.push_back(&node);
+        node.inputs[0].dtype() == DType::kF32 && readers[layer.weight_id] == 1) {
+      // Under `auto`, a static layer may yet become dynamic.
+      if (layer.rotation)
+        chosen.push_back(
+            {&node, layer.rotation->weight, elements_of<float>(*layer.rotation->factors)});
+      if (!layer.rotation || !is_dynamic(layer.scheme)) chosen.push_back({&node, weight_of(node)});
     }
   }
   return chosen;
@@ -122,30 +143,27 @@ WeightFeedback measure_feedback(const Module& module, const Layers& layers, cons
                                 const QuantizerConfig& settings,
                                 const QuantizationOptions& options) {
   WeightFeedback found;
-  std::vector<std::vector<const Node*>> chosen(samples.size());
+  std::vector<std::vector<Fitted>> chosen(samples.size());
   int64_t input_count = 0;
   for (size_t method = 0; method < samples.size(); ++method) {
-    if (!samples[method].empty()) chosen[method] = layers_to_fit(layers, method);
-    for (const Node* layer : chosen[method])
-      input_count += groups_of(*layer) * row_width(*weight_of(*layer));
+    if (!samples[method].empty()) chosen[method] = weights_to_fit(layers, method);
+    for (const Fitted& form : chosen[method])
+      input_count += groups_of(*form.layer) * row_width(*form.weight);
   }
   for (size_t method = 0; method < samples.size(); ++method) {
     const std::vector<Sample>& own = samples[method];
     Values inputs;
     std::vector<RowSampler> samplers;
     std::vector<std::vector<ConstantPtr>> weights;  // For each of those.
-    std::unordered_map<int, size_t> of_linears;  // Which read the same rows, by their input's id.
-    for (const Node* layer : chosen[method]) {
-      const Value x = layer->inputs[0];
-      const size_t position = layer->is(kLinear)
-                                  ? of_linears.try_emplace(x.id(), inputs.size()).first->second
-                                  : inputs.size();
-      if (position == inputs.size()) {
-        inputs.push_back(x);
-        samplers.emplace_back(*layer, std::ssize(own), block_size_for(input_count));
+    for (const Fitted& form : chosen[method]) {
+      const auto has_rows = [&](const RowSampler& sampler) { return sampler.has_rows_of(form); };
+      const auto position = std::ranges::find_if(samplers, has_rows) - samplers.begin();
+      if (position == std::ssize(inputs)) {
+        inputs.push_back(form.layer->inputs[0]);
+        samplers.emplace_back(form, std::ssize(own), block_size_for(input_count));
         weights.emplace_back();
       }
-      weights[position].push_back(weight_of(*layer));
+      weights[position].push_back(form.weight);
     }
     if (inputs.empty()) continue;
 

@@ -22,17 +22,6 @@ namespace {
 
 using enum Scheme;
 
-bool is_layer(const Node& node) {
-  // Indexing with brackets wraps, and is how models read tables of sines and cosines.
-  const bool is_table =
-      node.is(kTake) && node.dim() == 0 && node.inputs[0].rank() == 2 && node.integer("wraps") == 0;
-  if (!is_table && !node.is(kLinear) && !(node.is(kConv) && node.inputs[0].rank() == 4))
-    return false;
-  const ConstantPtr weight = weight_of(node);
-  return weight != nullptr && compute_dtype(weight->dtype()) == DType::kF32 &&
-         weight->byte_count() > 0;
-}
-
 // `is_shared` marks, by id, the values that depend on another method's calls.
 void add_layers(const Graph& graph, size_t method, std::vector<bool> is_shared,
                 std::string_view why_unobserved, Layers& layers) {
@@ -62,6 +51,18 @@ std::vector<bool> shared_states(const Module& module, const Method& method) {
         std::ranges::count_if(module.methods, has_it) > 1;
   }
   return is_shared;
+}
+
+void identify_weights(Layers& layers) {
+  std::unordered_map<uint64_t, std::vector<size_t>> by_hash;
+  for (size_t i = 0; i < layers.size(); ++i) {
+    const ConstantPtr weight = weight_of(*layers[i].node);
+    std::vector<size_t>& alike = by_hash[hash_of(*weight)];
+    alike.push_back(i);
+    layers[i].weight_id = *std::ranges::find_if(alike, [&](size_t other) {
+      return same_constant(*weight_of(*layers[other].node), *weight);
+    });
+  }
 }
 
 // Stems and thin convolutions have too few weights to gain from 16-bit floats, and too few products
@@ -120,6 +121,17 @@ std::optional<Affine> Ranges::of(Value x) const {
   return std::get<Affine>(found->second);
 }
 
+bool is_layer(const Node& node) {
+  // Indexing with brackets wraps, and is how models read tables of sines and cosines.
+  const bool is_table =
+      node.is(kTake) && node.dim() == 0 && node.inputs[0].rank() == 2 && node.integer("wraps") == 0;
+  if (!is_table && !node.is(kLinear) && !(node.is(kConv) && node.inputs[0].rank() == 4))
+    return false;
+  const ConstantPtr weight = weight_of(node);
+  return weight != nullptr && compute_dtype(weight->dtype()) == DType::kF32 &&
+         weight->byte_count() > 0;
+}
+
 GraphPtr with_sequence_layers_linear(GraphPtr graph, const QuantizerConfig& settings) {
   const bool is_for_linears = is_4_bit(settings.scheme) || settings.scheme == kInt8Weights;
   if (!is_for_linears || std::ranges::none_of(graph->nodes(), is_linear_on_a_sequence))
@@ -139,6 +151,7 @@ Layers find_layers(const Module& module, const QuantizerConfig& settings) {
     const Method& method = module.methods[i];
     add_layers(*method.graph, i, shared_states(module, method), "", layers);
   }
+  identify_weights(layers);
   // A network's first convolutions have the fewest weights to save and the largest inputs to
   // quantize, and their noise passes through all the other layers.
   int64_t spare_bytes = 0;

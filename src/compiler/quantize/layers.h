@@ -1,6 +1,7 @@
 // The nodes that have weights, and the scheme that each one gets.
 #pragma once
 
+#include <optional>
 #include <unordered_map>
 #include <variant>
 
@@ -10,6 +11,14 @@
 
 namespace rushlight {
 
+/// How a layer's input channels are mixed before they are rounded. See rotation.h.
+struct Rotation {
+  /// For `quantize_rows`, one for each channel.
+  ConstantPtr factors;
+  /// In float32. It gives the layer's result from the rotated input.
+  ConstantPtr weight;
+};
+
 /// A `linear`, a `conv` or a `take` from an embedding table, whose weight is a float32 constant, or
 /// for a table a half-width one.
 struct Layer {
@@ -17,7 +26,11 @@ struct Layer {
   size_t method = 0;
   /// Why calibration cannot see its real inputs, or empty.
   std::string_view why_unobserved;
+  /// The position of the first layer that has the same weight.
+  size_t weight_id = 0;
   Scheme scheme = Scheme::kNone;
+  /// It applies only while the scheme is dynamic.
+  std::optional<Rotation> rotation;
   /// For the report: why that is not the scheme that was asked for.
   std::string note;
 };
@@ -38,6 +51,9 @@ class Ranges {
  private:
   std::unordered_map<const Type*, Calibrated> results_;  // Each value has a Type of its own.
 };
+
+/// Whether the node is one that a Layer may stand for.
+bool is_layer(const Node& node);
 
 /// If the scheme does not support convolutions, rewrites 1x1 convolutions on sequences as `linear`.
 GraphPtr with_sequence_layers_linear(GraphPtr graph, const QuantizerConfig& settings);

@@ -10,6 +10,7 @@
 #include "compiler/quantize/calibrate.h"
 #include "compiler/quantize/choice.h"
 #include "compiler/quantize/equalize.h"
+#include "compiler/quantize/rotation.h"
 #include "compiler/quantize/search.h"
 #include "support/error.h"
 
@@ -122,6 +123,7 @@ Quantization quantize(Module& module, const QuantizerConfig& settings,
     layers = find_layers(exact, settings);
   }
   const Ranges ranges = calibrate(exact, layers, samples, settings, options);
+  add_rotations(exact, layers, samples, settings, options);
   LayerRewriter rewriter(exact, settings, ranges,
                          measure_feedback(exact, layers, samples, settings, options),
                          BiasCorrector(exact, layers, ranges, samples, settings, options));

@@ -10,6 +10,7 @@
 #include "compiler/ops/indexing.h"
 #include "compiler/ops/spatial.h"
 #include "compiler/passes/match.h"
+#include "compiler/quantize/calibrate.h"
 #include "compiler/quantize/frames.h"
 #include "compiler/quantize/storage.h"
 
@@ -47,21 +48,28 @@ Value LayerRewriter::add_quantized(const Layer& layer, Node copy, std::optional<
         constant(x.graph(), weights_.halved(weight, layer.scheme));
     return cast(x.graph().add(std::move(copy)).front(), x.dtype());
   }
-  const QuantizedWeight& integers = weights_.quantized(weight, layer.scheme);
-  if (needs_calibration(layer)) {
-    if (!qparams) qparams = ranges_.of(layer.node->inputs[0]);
-    if (ConstantPtr bias = biases_.bias_for(*layer.node, integers, stored))
+  const Rotation* rotation =
+      is_dynamic(layer.scheme) && layer.rotation ? &*layer.rotation : nullptr;
+  const QuantizedWeight& integers =
+      weights_.quantized(rotation != nullptr ? rotation->weight : weight, layer.scheme);
+  const bool is_static = needs_calibration(layer);
+  if (is_static || layer.note == kVariesNote) {
+    if (ConstantPtr bias = biases_.bias_for(*layer.node, is_static ? &integers : nullptr, stored))
       copy.inputs[kBias] = constant(x.graph(), std::move(bias));
+  }
+  if (is_static) {
+    if (!qparams) qparams = ranges_.of(layer.node->inputs[0]);
     return integer_layer(copy, quantize(x, qparams.value()), integers);
   }
   if (copy.is(kTake) || !is_dynamic(layer.scheme)) {
     return cast(dequantizing_layer(copy, integers), x.dtype());
   }
+  const ConstantPtr factors = rotation != nullptr ? rotation->factors : nullptr;
+  if (!copy.is(kConv)) return integer_layer(copy, quantize_rows(x, factors), integers);
   // Another runtime has kernels of its own for dynamic convolutions, and would copy the windows.
-  if (copy.is(kConv) && !settings_.storage) {
-    if (const Value by_frames = dynamic_conv_by_frames(copy, integers)) return by_frames;
-  }
-  return integer_layer(copy, copy.is(kConv) ? quantize_images(x) : quantize_rows(x), integers);
+  if (has_frames(copy) && !settings_.storage)
+    return dynamic_conv_by_frames(copy, integers, factors);
+  return integer_layer(copy, quantize_images(x), integers);
 }
 
 GraphPtr LayerRewriter::apply(const Graph& graph, const Layers& layers) {

@@ -19,7 +19,7 @@ struct Twin {
 
 }  // namespace
 
-RoundedInputs with_rounded_inputs(const Graph& graph, std::span<const Node* const> readers,
+RoundedInputs with_rounded_inputs(const Graph& graph, std::span<const Layer* const> readers,
                                   const Values& stored, const Ranges& ranges) {
   const auto rounded = [&](Value copy, Value x) {
     const std::optional<Affine> qparams = ranges.of(x);
@@ -57,11 +57,12 @@ RoundedInputs with_rounded_inputs(const Graph& graph, std::span<const Node* cons
   copier.graph->set_outputs(copier.copies_of(graph.outputs()));
 
   RoundedInputs result = {copier.graph};
-  for (const Node* reader : readers) {
-    const Value x = reader->inputs[0];
+  for (const Layer* reader : readers) {
+    const Value x = reader->node->inputs[0];
     const Twin& twin = twins[x.id()];
+    const bool rounds = needs_calibration(*reader) && !twin.is_int8;
     result.inputs.push_back(
-        {copier.copies[x.id()], twin.is_int8 ? twin.value : rounded(latest(x), x), twin.sources});
+        {copier.copies[x.id()], rounds ? rounded(latest(x), x) : latest(x), twin.sources});
   }
   return result;
 }

@@ -20,8 +20,9 @@ struct RoundedInputs {
   std::vector<RoundedInput> inputs;
 };
 
-/// One input for each of `readers`. `stored` are the results that are kept in int8.
-RoundedInputs with_rounded_inputs(const Graph& graph, std::span<const Node* const> readers,
+/// One input for each of `readers`. `stored` are the results that are kept in int8. A dynamic
+/// layer's own rounding is left out.
+RoundedInputs with_rounded_inputs(const Graph& graph, std::span<const Layer* const> readers,
                                   const Values& stored, const Ranges& ranges);
 
 }  // namespace rushlight

@@ -20,12 +20,13 @@ bool is_unquantized(const Layers& layers) {
 class Search {
  public:
   Search(const Layers& asked, LayerRewriter& rewriter, const Baseline& baseline,
-         const QuantizationOptions& options)
+         const QuantizationOptions& options, std::optional<double> floor)
       : asked_(asked),
         rewriter_(rewriter),
         settings_(rewriter.settings()),
         baseline_(baseline),
-        options_(options) {}
+        options_(options),
+        floor_(floor) {}
 
   Choice run() {
     const Layers wanted = settings_.is_automatic ? fastest() : asked_;
@@ -48,8 +49,8 @@ class Search {
           fmt::format("cannot reach a {} of {} with any layer quantized: quantizing all gives "
                       "{}{}. Lower the figure, "
                       "give calibration data that is like the real inputs, or do not quantize",
-                      settings_.judges_logits ? "max KL" : "min SNR",
-                      in_words(settings_.floor.value_or(0)), in_words(at_first), alone));
+                      settings_.judges_logits ? "max KL" : "min SNR", in_words(floor_.value_or(0)),
+                      in_words(at_first), alone));
     }
     return best_;
   }
@@ -70,7 +71,7 @@ class Search {
   bool is_met(const Layers& layers) {
     OutputRatios outputs = baseline_.compare(rewriter_.apply(layers));
     last_quality_ = outputs.empty() ? INFINITY : quality_of(outputs.front());
-    if (last_quality_ < settings_.floor) return false;
+    if (last_quality_ < floor_) return false;
     best_ = {layers, std::move(outputs)};
     return true;
   }
@@ -130,14 +131,18 @@ class Search {
 
   Layers fastest() const { return fastest_forms(asked_, rewriter_); }
 
-  // Each round offers the layers a less precise scheme, where that is faster than what they have.
+  // Each round offers the layers a less precise scheme, where that is faster than what they have,
+  // until each has the one that it would without a floor.
   void speed_up(Progress& progress) {
     const Layers fastest_of_all = fastest();
+    std::vector<bool> has_had_its_round(asked_.size());
     for (const Scheme scheme : automatic_schemes(settings_)) {
       Layers offers = asked_, all = best_.layers;
       std::vector<double> savings(asked_.size());
       for (size_t i = 0; i < asked_.size(); ++i) {
-        const std::optional<Layer> form = automatic_form(asked_[i], scheme, settings_);
+        std::optional<Layer> form;
+        if (!has_had_its_round[i]) form = automatic_form(asked_[i], scheme, settings_);
+        if (scheme == fastest_of_all[i].scheme) has_had_its_round[i] = true;
         if (form) savings[i] = cycles_of(all[i], rewriter_) - cycles_of(*form, rewriter_);
         offers[i] = form && savings[i] > 0 ? *form : kept(asked_[i]);
         if (offers[i].scheme == Scheme::kNone) continue;
@@ -153,16 +158,38 @@ class Search {
   const QuantizerConfig& settings_;
   const Baseline& baseline_;
   const QuantizationOptions& options_;
+  std::optional<double> floor_;
   Choice best_;
   double last_quality_ = 0;
   double best_alone_ = -INFINITY;
 };
 
+// Fixed ranges suit the samples that they were fitted to better than other inputs: by 2 to 3 dB
+// with a few dozen photos. The default floor is meant for those others.
+double margin_for(const Layers& layers, const Baseline& baseline,
+                  const QuantizationOptions& options) {
+  constexpr double kMargin = 3;
+  constexpr double kFewSamples = 64;
+  if (options.min_snr || options.max_kl || std::ranges::none_of(layers, needs_calibration))
+    return 0;
+  return kMargin * std::min(1.0, kFewSamples / static_cast<double>(total_of(baseline.samples())));
+}
+
 }  // namespace
 
 Choice meet_floor(const Layers& layers, LayerRewriter& rewriter, const Baseline& baseline,
                   const QuantizationOptions& options) {
-  return Search(layers, rewriter, baseline, options).run();
+  const std::optional<double> floor = rewriter.settings().floor;
+  const auto search = [&](std::optional<double> figure) {
+    return Search(layers, rewriter, baseline, options, figure).run();
+  };
+  const double margin = margin_for(layers, baseline, options);
+  if (!floor || margin == 0) return search(floor);
+  try {
+    return search(*floor + margin);
+  } catch (const FloorError&) {
+    return search(floor);
+  }
 }
 
 }  // namespace rushlight

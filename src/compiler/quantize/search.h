@@ -22,6 +22,8 @@ struct Choice {
 /// on the baseline's samples. No one of those layers could be quantized again without missing it.
 /// Under `auto`, it instead gives each layer the fastest scheme that it can.
 ///
+/// The default floor has a margin where ranges were fitted to those samples, if that is in reach.
+///
 /// Throws FloorError if that would leave no layer quantized. With no floor, it only measures.
 Choice meet_floor(const Layers& layers, LayerRewriter& rewriter, const Baseline& baseline,
                   const QuantizationOptions& options);

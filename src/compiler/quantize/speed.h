@@ -16,7 +16,7 @@ std::optional<Layer> automatic_form(const Layer& asked, Scheme scheme,
 /// By the CPU kernels' own estimates, at the example's sizes.
 double cycles_of(const Layer& layer, LayerRewriter& rewriter);
 
-/// Each layer in its fastest form.
-Layers fastest_forms(Layers asked, LayerRewriter& rewriter);
+/// Each layer in its fastest form, or in a more precise one where that costs next to no time.
+Layers fastest_forms(const Layers& asked, LayerRewriter& rewriter);
 
 }  // namespace rushlight

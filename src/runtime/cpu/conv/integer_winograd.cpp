@@ -156,9 +156,14 @@ class IntegerWinograd final : public Step {
       for (int64_t j = 0, x = left; j < 4 * count + 2; ++j, ++x) {
         Six<Shorts> pixels;
         if (static_cast<uint64_t>(x) < static_cast<uint64_t>(width)) [[likely]] {
+          // A whole vector is quicker to load, and what it takes of the next pixels has no weight.
+          const bool has_more = !kHasLaneMasks && stride == channels &&
+                                x * stride + channel + kShortLanes <= line_bytes_;
           RUSHLIGHT_UNROLL
-          for (int i = 0; i < 6; ++i)
-            pixels[i] = widen_to_shorts(lines[i] + x * stride + channel, lanes);
+          for (int i = 0; i < 6; ++i) {
+            pixels[i] =
+                widen_to_shorts(lines[i] + x * stride + channel, has_more ? kShortLanes : lanes);
+          }
         } else {
           RUSHLIGHT_UNROLL
           for (Shorts& pixel : pixels) pixel = Shorts{} + zero_point;

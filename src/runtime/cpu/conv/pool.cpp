@@ -200,7 +200,9 @@ struct IntegerWindow {
             sums[part] +=
                 widen_to_shorts(pixel + part * kShortLanes, std::min(kCount, kShortLanes));
         }
-        if (j == width) j = 0, ++i;
+        if (j < width) break;
+        j = 0;
+        ++i;
       }
       int16_t lanes[kParts * kShortLanes];
       RUSHLIGHT_UNROLL

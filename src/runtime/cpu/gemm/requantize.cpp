@@ -47,6 +47,7 @@ Requantizer::Requantizer(const Op::Layer& op, ScratchLayout& layout)
     }
   }
   chain_ = PostOpChain();
+  // FixedPointActivation reads on past the last row.
   values_ = layout.add<float>((kRowsOfSums + 3) * kIntegerStrip);
 }
 

@@ -41,19 +41,25 @@ ConstantPtr repeated(const ConstantPtr& factors, int64_t times) {
 
 }  // namespace
 
-bool is_wide_and_pointwise(const Node& conv) {
+bool has_few_pixels(Value image) {
+  constexpr int64_t kMaxPixels = 64;
+  return (image.size(2) * image.size(3)).example() <= kMaxPixels;
+}
+
+bool is_late_and_pointwise(const Node& conv) {
   // Finding a row's range takes as long as rounding about this many elements.
   constexpr int64_t kMinChannels = 192;
   const Value weight = conv.inputs[kWeight];
   const WindowParams params = window_params(conv);
   return conv.integer("groups") == 1 && weight.size(1).value() >= kMinChannels &&
-         weight.size(2) == 1 && weight.size(3) == 1 && params.strides == Shape{1, 1} &&
-         params.pads_before == Shape{0, 0} && params.pads_after == Shape{0, 0};
+         has_few_pixels(conv.inputs[0]) && weight.size(2) == 1 && weight.size(3) == 1 &&
+         params.strides == Shape{1, 1} && params.pads_before == Shape{0, 0} &&
+         params.pads_after == Shape{0, 0};
 }
 
 bool has_frames(const Node& node) {
   return node.is(kConv) && node.integer("groups") == 1 &&
-         (is_on_a_sequence(node) || is_wide_and_pointwise(node));
+         (is_on_a_sequence(node) || is_late_and_pointwise(node));
 }
 
 Value dynamic_conv_by_frames(const Node& conv, const QuantizedWeight& weight,

@@ -7,11 +7,14 @@
 
 namespace rushlight {
 
-/// Whether a `conv` multiplies each pixel alone, and has enough channels to be such a layer.
-bool is_wide_and_pointwise(const Node& conv);
+/// Whether x [B, C, H, W] is as small, at the example's sizes, as in a network's last stage.
+bool has_few_pixels(Value image);
+
+/// Whether a `conv` multiplies each pixel of such an image alone, and has many channels.
+bool is_late_and_pointwise(const Node& conv);
 
 /// Whether the node is such a convolution: one along a sequence, unless its windows overlap so much
-/// that quantizing each would cost more than it is worth, or a wide pointwise one.
+/// that quantizing each would cost more than it is worth, or a late pointwise one.
 bool has_frames(const Node& node);
 
 /// The result of such a `conv` with `weight`. If there are `factors`, its channels are rotated.

@@ -27,21 +27,21 @@ double median_magnitude(std::vector<double> mean_squares) {
   return std::sqrt(*middle);
 }
 
-// Of the image that a wide pointwise convolution or a classifier reads, directly or through a
-// global pool. None for any other layer.
-std::optional<int64_t> pixels_behind(const Node& layer) {
+// Whether it is a pointwise convolution or a classifier that reads a small image, directly or
+// through a global pool.
+bool is_in_the_last_stage(const Node& layer) {
   Value x = layer.inputs[0];
   if (layer.is(kLinear)) {
     const Node* flattening = x.made_by(kReshape);
     if (flattening == nullptr ||
         flattening->inputs[0].shape() != Shape{x.size(0), x.shape().back(), 1, 1})
-      return std::nullopt;
+      return false;
     x = flattening->inputs[0];
-  } else if (!is_wide_and_pointwise(layer)) {
-    return std::nullopt;
+  } else if (!is_late_and_pointwise(layer)) {
+    return false;
   }
-  if (const Node* pool = x.made_by(kReduce)) x = pool->inputs[0];
-  return (x.size(2) * x.size(3)).example();
+  const Node* pool = x.made_by(kReduce);
+  return pool == nullptr || has_few_pixels(pool->inputs[0]);
 }
 
 }  // namespace
@@ -71,9 +71,7 @@ Affine with_headroom(const Affine& fitted, const ChannelStatistics& channels, si
 bool needs_dynamic_ranges(const Node& layer, const ChannelStatistics& input) {
   // Noise has an unevenness of about 1.5 in so few pixels.
   constexpr double kMinUnevenness = 1.6;
-  constexpr int64_t kMaxPixels = 64;
-  const std::optional<int64_t> pixels = pixels_behind(layer);
-  return pixels && *pixels <= kMaxPixels &&
+  return is_in_the_last_stage(layer) &&
          std::max(unevenness(input.low, input.usual_low),
                   unevenness(input.high, input.usual_high)) >= kMinUnevenness;
 }

@@ -63,21 +63,52 @@ def test_a_model_that_cannot_be_measured_is_said_to_be_unchecked():
 
 
 @pytest.mark.parametrize(
-    "decide",
+    ("decide", "ranked_dim"),
     [
-        lambda logits: logits.argmax(-1),
-        lambda logits: logits > 0,
-        lambda logits: (10 * logits).long(),
-        lambda logits: torch.arange(64.0)[logits.topk(3).indices],
+        (lambda logits: logits.argmax(-1), 1),
+        (lambda logits: logits.argmin(0), 0),
+        (lambda logits: logits > 0, None),
+        (lambda logits: (10 * logits).long(), None),
+        (lambda logits: torch.arange(64.0)[logits.topk(3).indices], 1),
     ],
 )
-def test_what_is_decided_by_floats_is_judged_by_them(decide):
+def test_what_is_decided_by_floats_is_judged_by_them(decide, ranked_dim):
     layers, x = with_a_wrecking_layer(), torch.randn(30, 64)
     model = Call(layers, lambda inner, x: decide(inner(x)))
     program = rushlight.compile(model, (x,), quantize="int8-dynamic", min_snr=15)
     plain = rushlight.compile(layers, (x,), quantize="int8-dynamic", min_snr=15)
     assert kept(program) == {"inner.2"}
-    assert program.report.outputs[0].snr == pytest.approx(snr(plain.load()(x), layers(x)), abs=0.01)
+    mean = 0 if ranked_dim is None else layers(x).mean(ranked_dim, keepdim=True)
+    expected = snr(plain.load()(x) - mean, layers(x) - mean)
+    assert program.report.outputs[0].snr == pytest.approx(expected, abs=0.01)
+
+
+FIRST = torch.arange(64) == 0
+
+
+@pytest.mark.parametrize(
+    "finish",
+    [
+        lambda logits: logits.log_softmax(1),
+        lambda logits: logits.log_softmax(0),
+        lambda logits: logits.log_softmax(1).argmax(1),
+        lambda logits: (logits + 10).argmax(1),
+        lambda logits: logits.masked_fill(FIRST, -1000),
+        lambda logits: logits.masked_fill(FIRST, -1000).log_softmax(1),
+    ],
+)
+def test_an_offset_or_a_mask_is_not_signal(finish):
+    layers, x = with_a_wrecking_layer(), 0.3 * torch.randn(30, 64)
+    model = Call(layers, lambda inner, x: finish(inner(x)))
+    assert kept(rushlight.compile(model, (x,), quantize="int8-dynamic", min_snr=15)) == {"inner.2"}
+
+
+def test_results_that_are_all_nan_check_nothing():
+    model, x = Call(orthogonal_stack(), lambda inner, x: inner(x) * x.sqrt()), -torch.rand(30, 64)
+    with pytest.warns(UserWarning, match="was not checked"):
+        rushlight.compile(model, (x,), quantize="int8-dynamic")
+    with pytest.raises(rushlight.Error, match="gives only NaN"):
+        rushlight.compile(model, (x,), quantize="int8-dynamic", calibration=[(x,)])
 
 
 def test_layers_after_a_choice_are_judged_too():
@@ -205,7 +236,7 @@ def test_each_method_must_be_measured():
         assert kept(rushlight.compile(methods, quantize="int8-dynamic")) == {"2"}
 
 
-@pytest.mark.parametrize("make", [torch.zeros, torch.ones])
+@pytest.mark.parametrize("make", [torch.zeros, torch.ones, lambda *s: 0 * torch.randn(s)])
 def test_a_blank_example_is_said_to_show_little(make):
     with pytest.warns(UserWarning, match="checked only on the blank inputs"):
         rushlight.compile(orthogonal_stack(), (make(30, 64),), quantize="int8-dynamic")

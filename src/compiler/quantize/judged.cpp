@@ -5,6 +5,10 @@
 
 #include "compiler/ir/op_def.h"
 #include "compiler/ops/integer.h"
+#include "compiler/ops/normalization.h"
+#include "compiler/ops/ordering.h"
+#include "compiler/ops/reductions.h"
+#include "compiler/ops/views.h"
 #include "compiler/quantize/layers.h"
 #include "compiler/quantize/trial.h"
 
@@ -70,25 +74,45 @@ bool mark_behind(Value x, std::vector<bool>& is_marked) {
   return finds_noise;
 }
 
+// A softmax runs along the last dimension, so one along another is followed by a permutation.
+std::optional<Scores> log_probabilities_in(Value x) {
+  int dim = x.rank() - 1;
+  if (const Node* turn = x.made_by(kPermute)) {
+    dim = inverse(turn->dims("order"))[dim];
+    x = turn->inputs[0];
+  }
+  const Node* softmax = x.made_by(kSoftmax);
+  if (softmax == nullptr || softmax->integer("log") == 0) return std::nullopt;
+  return Scores{dim, true};
+}
+
+struct JudgedFloat {
+  Value x;
+  std::optional<Scores> scores;
+};
+
 // A float is listed for each of its readers, since quantizing may give each a copy of its own.
-Values floats_behind(Value result, const std::vector<Origin>& origins) {
+std::vector<JudgedFloat> floats_behind(Value result, const std::vector<Origin>& origins) {
   const auto is_judged = [&](Value x) {
     return is_float(x.dtype()) && origins[x.id()] != Origin::kPicked;
   };
-  if (is_judged(result)) return {result};
-  Values found;
+  if (is_judged(result)) return {{result, log_probabilities_in(result)}};
+  std::vector<JudgedFloat> found;
   std::vector<bool> is_seen(origins.size());
-  for (Values waiting = {result}; !waiting.empty();) {
-    const Value x = waiting.back();
+  for (std::vector<JudgedFloat> waiting = {{result}}; !waiting.empty();) {
+    const auto [x, scores] = waiting.back();
     waiting.pop_back();
     if (origins[x.id()] == Origin::kFixed || is_seen[x.id()]) continue;
     const Node* node = x.node();
     // A branch or a loop may have layers of its own, which its float results show.
     if (is_judged(x) || (is_float(x.dtype()) && !node->regions.empty())) {
-      found.push_back(x);
+      const std::optional<Scores> own = log_probabilities_in(x);
+      found.push_back({x, own ? own : scores});
     } else if (node != nullptr) {
       is_seen[x.id()] = true;
-      waiting.insert(waiting.end(), node->inputs.begin(), node->inputs.end());
+      const bool ranks = node->is(kArgReduce) || node->is(kSort);
+      for (const Value input : node->inputs)
+        waiting.push_back({input, ranks ? std::optional(Scores{node->dim()}) : std::nullopt});
     }
   }
   return found;
@@ -113,13 +137,15 @@ Judged with_judged_results(Module module, size_t method, std::span<const int> ou
   const std::vector<Origin> origins = origins_in(own);
   Values floats;
   std::vector<int> results;
+  std::vector<std::optional<Scores>> all_scores;
   for (const int i : outputs) {
-    for (const Value x : floats_behind(own.graph->outputs()[i], origins)) {
+    for (const auto& [x, scores] : floats_behind(own.graph->outputs()[i], origins)) {
       floats.push_back(x);
       results.push_back(i);
+      all_scores.push_back(scores);
     }
   }
-  return {with_probes(std::move(module), method, floats), results};
+  return {with_probes(std::move(module), method, floats), results, all_scores};
 }
 
 }  // namespace rushlight

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "compiler/ir/module.h"
+#include "compiler/quantize/meters.h"
 
 namespace rushlight {
 
@@ -12,6 +13,8 @@ struct Judged {
   Module module;
   /// For each, the position of the output that it stands for.
   std::vector<int> results;
+  /// For each, its lines if they are ranked, or are those of a log-softmax.
+  std::vector<std::optional<Scores>> scores;
 };
 
 /// Positions among the outputs of the method's graph: its results, the inputs that it writes, and

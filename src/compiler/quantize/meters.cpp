@@ -26,21 +26,49 @@ void NoiseMeter::add(const TensorView& exact, const TensorView& found) {
     noise_ = INFINITY;
     return;
   }
+  const int64_t count = exact.element_count();
+  if (count == 0) return;
+  if (!scores_) return add_line(exact, found, 0, 1, count);
+  int64_t step = 1;
+  for (int dim = scores_->dim + 1; dim < exact.rank; ++dim) step *= exact.sizes[dim];
+  const int64_t length = exact.sizes[scores_->dim];
+  for (int64_t line = 0; line < count / length; ++line)
+    add_line(exact, found, line / step * step * length + line % step, step, length);
+}
+
+void NoiseMeter::add_line(const TensorView& exact, const TensorView& found, int64_t first,
+                          int64_t step, int64_t count) {
+  // A mask of any size is this far below zero, and no noise reaches it.
+  constexpr double kLeastFill = -64;
   const bool is_float32 = exact.dtype == DType::kF32;
-  for (int64_t i = 0, count = exact.element_count(); i < count; ++i) {
-    const double wanted = is_float32 ? exact.as<float>()[i] : load(exact, i).real();
-    const double actual = is_float32 ? found.as<float>()[i] : load(found, i).real();
-    if (std::isnan(wanted) || (std::isinf(wanted) && actual == wanted)) continue;
-    const double size = std::abs(wanted);
+  const bool is_centred = scores_ && count > 1;
+  const auto for_each_signal = [&](const auto& function) {
+    for (int64_t n = 0, i = first; n < count; ++n, i += step) {
+      const double wanted = is_float32 ? exact.as<float>()[i] : load(exact, i).real();
+      const double actual = is_float32 ? found.as<float>()[i] : load(found, i).real();
+      const bool is_fill = wanted <= kLeastFill && actual == wanted;
+      const bool is_impossible =
+          scores_ && scores_->are_log_probabilities && wanted <= kLeastFill && actual <= kLeastFill;
+      if (!std::isnan(wanted) && !(std::isinf(wanted) && actual == wanted) && !is_fill &&
+          !is_impossible) {
+        function(wanted, actual);
+      }
+    }
+  };
+  double mean = 0, terms = 0;
+  if (is_centred)
+    for_each_signal([&](double wanted, double) { mean += (wanted - mean) / ++terms; });
+  for_each_signal([&](double wanted, double actual) {
+    const double size = std::abs(wanted - mean);
     if (size < kSmallestMask) {
-      signal_ += wanted * wanted;
+      signal_ += size * size;
       largest_ = std::max(largest_, size);
     } else {
-      huge_signal_ += wanted * wanted;
+      huge_signal_ += size * size;
       smallest_huge_ = std::min(smallest_huge_, size);
     }
     noise_ += (actual - wanted) * (actual - wanted);
-  }
+  });
 }
 
 double NoiseMeter::decibels() const {

@@ -3,18 +3,32 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
 
 #include "rushlight/tensor.h"
 
 namespace rushlight {
 
+/// Lines of scores, of which only the differences mean anything.
+struct Scores {
+  int dim;
+  bool are_log_probabilities = false;
+};
+
 class NoiseMeter {
  public:
+  /// The mean of each line of `scores` is not signal.
+  explicit NoiseMeter(std::optional<Scores> scores) : scores_(scores) {}
+
   void add(const TensorView& exact, const TensorView& found);
   /// The ratio of signal to noise.
   double decibels() const;
 
  private:
+  void add_line(const TensorView& exact, const TensorView& found, int64_t first, int64_t step,
+                int64_t count);
+
+  std::optional<Scores> scores_;
   double signal_ = 0;
   double largest_ = 0;
   double huge_signal_ = 0;

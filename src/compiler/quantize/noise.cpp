@@ -5,8 +5,8 @@
 #include <stdexcept>
 #include <utility>
 
+#include "base/scalar.h"
 #include "compiler/quantize/judged.h"
-#include "compiler/quantize/meters.h"
 #include "compiler/quantize/switched.h"
 #include "support/error.h"
 
@@ -15,6 +15,18 @@ namespace {
 
 void insert_in_order(const QuantizationReport::Output& output, OutputRatios& ratios) {
   ratios.insert(std::ranges::upper_bound(ratios, quality_of(output), {}, quality_of), output);
+}
+
+bool are_all_nan(const std::vector<Sample>& results) {
+  bool has_any = false;
+  for (const Sample& sample : results) {
+    for (const SharedTensor& result : sample) {
+      for (int64_t i = 0; i < result.view.element_count(); ++i, has_any = true) {
+        if (!std::isnan(load(result.view, i).real())) return false;
+      }
+    }
+  }
+  return has_any;
 }
 
 // A run of a switched method, by its kernels' estimates: each layer is computed in two ways.
@@ -56,11 +68,17 @@ void Baseline::run_exactly(const Module& module, size_t method) {
   expected = {own.name, own.result_count(), outputs_to_judge(own, settings_.judges_logits)};
   const Judged judged = with_judged_results(module, method, expected.outputs);
   expected.stands_for = judged.results;
+  expected.scores = judged.scores;
   Trial trial(judged.module, method, settings_);
   for (size_t index = 0; index < samples_[method].size(); ++index) {
     Sample& kept = expected.results.emplace_back();
     for (const TensorView& result : trial.run(samples_[method][index], index))
       kept.push_back(copy_of(result));
+  }
+  if (are_all_nan(expected.results)) {
+    fail(
+        "method '{}' gives only NaN on the calibration data, so its quantization cannot be checked",
+        own.name);
   }
 }
 
@@ -75,7 +93,7 @@ OutputRatios Baseline::compare(Trial& trial, size_t method, size_t count,
   const auto is_logits = [&](size_t i) {
     return settings_.judges_logits && std::cmp_less(stands_for[i], expected.result_count);
   };
-  std::vector<NoiseMeter> noise(stands_for.size());
+  std::vector<NoiseMeter> noise(expected.scores.begin(), expected.scores.end());
   std::vector<DivergenceMeter> divergence(stands_for.size());
   trial.reset_state();
   for (size_t index = 0; index < count; ++index) {

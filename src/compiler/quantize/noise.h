@@ -1,6 +1,7 @@
 // Measures what quantizing costs, by running the float32 module and a changed one.
 #pragma once
 
+#include "compiler/quantize/meters.h"
 #include "compiler/quantize/rewriter.h"
 #include "compiler/quantize/samples.h"
 #include "compiler/quantize/trial.h"
@@ -15,7 +16,8 @@ double quality_of(const QuantizationReport::Output& output);
 /// The float32 module's results on some samples.
 class Baseline {
  public:
-  /// A method with no samples is measured on its example, unless that is null or does not run.
+  /// A method with no samples is measured on its example, unless that is null, does not run,
+  /// or gives nothing but NaN.
   Baseline(const Module& module, Samples samples, const ExampleInputs& examples,
            const QuantizerConfig& settings);
 
@@ -45,6 +47,7 @@ class Baseline {
     size_t result_count = 0;
     std::vector<int> outputs;     // Those that are judged.
     std::vector<int> stands_for;  // As Judged has them.
+    std::vector<std::optional<Scores>> scores;
     std::vector<Sample> results;  // By sample.
   };
   std::vector<Expected> expected_;  // By method.

@@ -80,7 +80,9 @@ bool are_blank(const std::vector<Sample>& samples) {
   for (const SharedTensor& input : samples[0]) {
     const TensorView& x = input.view;
     for (Odometer at(x.shape()); !at.done(); at.advance()) {
-      if (load(x, offset_of(x, *at)).integer() != load(x, 0).integer()) return false;
+      const Scalar each = load(x, offset_of(x, *at)), first = load(x, 0);
+      if (is_float(x.dtype) ? each.real() != first.real() : each.integer() != first.integer())
+        return false;
     }
     repeats |= x.element_count() > 1;
   }

@@ -216,7 +216,8 @@ inline constexpr auto kColumnsOfWidth = []<int... kRow>(std::integer_sequence<in
 // Indexed by the number of vectors, less one.
 template <class Dot>
 inline constexpr auto kColumns = []<int... kVector>(std::integer_sequence<int, kVector...>) {
-  return std::array{kColumnsOfWidth < Dot, kVector + 1, kHasLaneMasks || kHasFewTiles > ...};
+  constexpr bool kIsPartial = kHasLaneMasks || kHasFewTiles;
+  return std::array{kColumnsOfWidth<Dot, kVector + 1, kIsPartial>...};
 }(std::make_integer_sequence<int, kTileVectors>());
 
 // A single row has too few accumulators to hide the FMA latency, unless its tile is wider.

@@ -8,7 +8,7 @@
 
 #include "runtime/cpu/gemm/micro_kernels.h"
 
-RUSHLIGHT_BEGIN_ISA
+namespace rushlight::cpu::RUSHLIGHT_ISA {
 
 #if defined(RUSHLIGHT_ISA_AVX512) || defined(RUSHLIGHT_ISA_AVX2)
 extern const SmallInputKernel kSmallInputKernel;
@@ -17,4 +17,4 @@ inline constexpr const SmallInputKernel* kForSmallInputs = &kSmallInputKernel;
 inline constexpr const SmallInputKernel* kForSmallInputs = nullptr;
 #endif
 
-RUSHLIGHT_END_ISA
+}  // namespace rushlight::cpu::RUSHLIGHT_ISA

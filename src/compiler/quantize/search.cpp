@@ -183,7 +183,8 @@ Choice meet_floor(const Layers& layers, LayerRewriter& rewriter, const Baseline&
   const auto search = [&](std::optional<double> figure) {
     return Search(layers, rewriter, baseline, options, figure).run();
   };
-  const double margin = margin_for(layers, baseline, options);
+  // Another runtime may have no floats for a layer that only the margin held back.
+  const double margin = rewriter.settings().storage ? 0 : margin_for(layers, baseline, options);
   if (!floor || margin == 0) return search(floor);
   try {
     return search(*floor + margin);

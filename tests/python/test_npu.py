@@ -106,7 +106,9 @@ def test_vela_leaves_nothing_on_the_cpu(cli, tmp_path, name, target):
     summary = subprocess.check_output(command, cwd=tmp_path, text=True)
     assert re.search(r"CPU operators = 0 ", summary), summary
 
-    [partition] = partitions_of(for_npu(module, shape, target=target, vendor_compiler=True))
+    # Random weights are near the floor, which would keep some layers off the NPU.
+    program = for_npu(module, shape, target=target, vendor_compiler=True, min_snr=0)
+    [partition] = partitions_of(program)
     convolutions = sum(isinstance(layer, nn.Conv2d) for layer in module.modules())
     assert re.match(rf"vela partition \(.*\b{convolutions} conv", partition)
 

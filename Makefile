@@ -12,6 +12,7 @@
 #   make fuzz      libFuzzer on each parser; ARGS="--help" lists the options
 #   make lint      clang-format, clang-tidy, ruff, mypy and tsc; `make format` fixes the layout
 #   make opinfo    all of PyTorch's OpInfo samples; `make test` runs a slice of them
+#   make architectures  export each causal architecture of transformers; `make test` runs a slice
 #   make operators rewrite docs/operators.md
 #   make interface record the public names in tests/data/interface.txt
 #   make clean     remove what was built
@@ -21,7 +22,7 @@
 #                  BENCH=bench.overheads memory, threads, calls and dynamic shapes,
 #                  BENCH=bench.gpu the GPU, BENCH=bench.web WebAssembly, BENCH=bench.speech Parakeet,
 #                  BENCH=bench.interchange .pte files, BENCH=bench.checksums the first result,
-#                  and BENCH=bench.language and BENCH=bench.perplexity language models
+#                  and BENCH=bench.language, bench.families and bench.perplexity language models
 #
 # `make dev` builds build/dev/bin/rushlight, and the Python package in build/dev/python. The
 # package's .py files are links into python/, so only C++ needs a rebuild. To use it, nothing is
@@ -43,7 +44,7 @@ export RUSHLIGHT_WEBGPU_LIBRARY ?= $(CACHE)/wgpu-27/lib/libwgpu_native.so
 # Without bytecode, every process compiles torch and transformers from source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo dev dist wasm web test test-all pytest test-native test-arm64 test-old-x86 test-new-x86 test-swiftshader test-threads sanitize fuzz lint format opinfo operators interface bench clean
+.PHONY: demo dev dist wasm web test test-all pytest test-native test-arm64 test-old-x86 test-new-x86 test-swiftshader test-threads sanitize fuzz lint format opinfo architectures operators interface bench clean
 .NOTPARALLEL:
 
 demo:
@@ -161,6 +162,9 @@ format:
 
 opinfo: dev
 	PYTHONPATH=build/dev/python:tests/python $(PYTHON) -m opinfo $(ARGS)
+
+architectures: dev
+	PYTHONPATH=build/dev/python:tests/python:. $(PYTHON) -m architectures $(ARGS)
 
 operators: dev
 	PYTHONPATH=build/dev/python $(PYTHON) -m tools.operators

@@ -39,7 +39,8 @@ function(rushlight_export_only target script)
   if(CMAKE_SYSTEM_NAME MATCHES "Linux|Android")
     set_target_properties(${target} PROPERTIES LINK_DEPENDS ${script})
     # Android 15 needs segments that suit pages of 16 KiB.
-    target_link_options(${target} PRIVATE LINKER:--gc-sections LINKER:--version-script=${script}
+    target_link_options(${target} PRIVATE LINKER:--gc-sections LINKER:-Bsymbolic-functions
+      LINKER:--version-script=${script}
       $<$<PLATFORM_ID:Android>:LINKER:-z,max-page-size=16384>)
   endif()
 endfunction()

@@ -23,6 +23,9 @@ struct ModelSource {
   std::filesystem::path path;
   /// If set, the archive itself; `path` then only names it in messages.
   SharedBytes contents;
+  /// By qualified name, tensors that take the place of the archive's own, which may then be empty.
+  /// Half-width floats may stand for a float32 weight, and are widened only as they are read.
+  std::map<std::string, SharedTensor> tensors = {};
 };
 
 enum class FileFormat : uint8_t { kRush, kPte, kTflite };

@@ -17,6 +17,9 @@ class Allocator {
   /// Returns `bytes` (never 0) bytes aligned to kAlignment, or null.
   virtual void* allocate(size_t bytes) = 0;
   virtual void release(void* memory, size_t bytes) = 0;
+  /// Whether any block that is released can be handed out again. Only then does a state such as a
+  /// KV cache grow as it fills. Otherwise it takes all its memory when the session is created.
+  virtual bool reuses_memory() const { return false; }
 
  protected:
   ~Allocator() = default;

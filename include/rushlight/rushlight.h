@@ -141,6 +141,13 @@ rushlight_status rushlight_output(const rushlight_model* model, int32_t index,
 
 /* Puts the model's state back to what it was at export. */
 void rushlight_reset(rushlight_model* model);
+/* Copies the states whose names start with `prefix`, or all if that is NULL, to a buffer of exactly
+ * the size that the first function gives. */
+size_t rushlight_saved_state_size(rushlight_model* model, const char* prefix);
+rushlight_status rushlight_save_state(rushlight_model* model, const char* prefix, void* buffer,
+                                      size_t size);
+/* Puts those states back. They may come from any load of the same file on the same backend. */
+rushlight_status rushlight_restore_state(rushlight_model* model, const void* saved, size_t size);
 /* Makes the call in progress, if any, end before its next step. State may be partly updated. */
 void rushlight_cancel(rushlight_model* model);
 

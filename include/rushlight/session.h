@@ -3,6 +3,7 @@
 
 #include <optional>
 #include <span>
+#include <string_view>
 
 #include "rushlight/program.h"
 
@@ -73,6 +74,14 @@ class Session {
 
   /// Puts the model's state back to what it was at export, and starts its random numbers over.
   void reset();
+
+  /// Copies the states whose names start with `prefix`, by default all, to a buffer of exactly
+  /// `saved_state_size(prefix)` bytes. A state's name is that of its buffer in the module.
+  Status save_state(std::span<std::byte> to, std::string_view prefix = {});
+  size_t saved_state_size(std::string_view prefix = {}) const;
+  /// Puts those states back, and leaves the others. The bytes may come from any session of the same
+  /// file on the same backend. Any others are refused.
+  Status restore_state(std::span<const std::byte> saved);
 
   /// Null for none.
   void set_observer(StepObserver* observer);

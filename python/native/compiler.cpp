@@ -4,6 +4,7 @@
 
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
@@ -29,8 +30,11 @@ namespace rushlight::python {
 namespace {
 
 using Path = std::filesystem::path;
-/// The method's name, the archive's path, and what to call the archive in messages.
-using Archive = std::tuple<std::string, Path, Path>;
+/// A row-major tensor's file, offset, dtype and shape. With no file it is zeros.
+using Located = std::tuple<std::optional<Path>, int64_t, std::string, std::vector<int64_t>>;
+/// The method's name, the archive's path, what to call the archive in messages, and the tensors
+/// that it was saved without.
+using Archive = std::tuple<std::string, Path, Path, std::map<std::string, Located>>;
 
 /// The report as JSON and as text, if there is one.
 using Report = std::optional<std::tuple<std::string, std::string>>;
@@ -74,10 +78,39 @@ class Callbacks {
   std::shared_ptr<nb::object> calibration_;
 };
 
-ModelSource mapped(const Archive& archive) {
-  const auto& [method, path, label] = archive;
-  return {method, label, map_file(path)};
-}
+/// Each file is mapped once, so that methods which share a weight see the same memory.
+class Mapper {
+ public:
+  ModelSource operator()(const Archive& archive) {
+    const auto& [method, path, label, tensors] = archive;
+    ModelSource source = {method, label, map_file(path)};
+    for (const auto& [name, located] : tensors) source.tensors[name] = tensor_at(located);
+    return source;
+  }
+
+ private:
+  SharedTensor tensor_at(const Located& located) {
+    const auto& [path, offset, name, shape] = located;
+    const std::optional<DType> dtype = dtype_named(name);
+    if (!dtype || shape.size() > kMaxRank) fail("a weight of {} is not supported", name);
+    TensorView view = TensorView::dense(nullptr, *dtype, shape);
+    if (!path) {
+      static constexpr int64_t kZero = 0;
+      view = TensorView::dense(&kZero, *dtype, shape);
+      view.strides = {};
+      return {view, nullptr};
+    }
+    if (!files_.contains(*path)) files_[*path] = map_file(*path);
+    const SharedBytes& file = files_[*path];
+    const int64_t size = view.element_count() * size_of(*dtype);
+    if (offset + size > std::ssize(file.bytes)) fail("{}: the file is cut off", path->string());
+    const SharedBytes part =
+        aligned({file.bytes.subspan(offset, size), file.owner}, size_of(*dtype));
+    return {TensorView::dense(part.bytes.data(), *dtype, shape), part.owner};
+  }
+
+  std::map<Path, SharedBytes> files_;
+};
 
 /// A CompiledProgram reads its sources when it is written, and by then the caller may have replaced
 /// them. So the `.rush` is written at once.
@@ -90,7 +123,7 @@ std::tuple<SharedBytes, Report, CompiledProgram> compile_now(const std::vector<A
   SharedBytes image;
   interruptibly([&] {
     std::vector<ModelSource> sources(archives.size());
-    std::ranges::transform(archives, sources.begin(), mapped);
+    std::ranges::transform(archives, sources.begin(), Mapper());
     program = compile(sources, options);
     image = program->serialize();
   });
@@ -130,7 +163,7 @@ nb::tuple verify_now(const Archive& archive, const CompileOptions& compile_optio
   };
   Verification result;
   try {
-    interruptibly([&] { result = verify(mapped(archive), options); });
+    interruptibly([&] { result = verify(Mapper()(archive), options); });
   } catch (const Error&) {
     kernels.rethrow();
     throw;

@@ -58,6 +58,20 @@ class SharedModel {
     turns_.take([&] { model_.reset(); });
   }
 
+  nb::bytes save_state(const std::string& prefix) {
+    std::vector<std::byte> saved;
+    turns_.take([&] {
+      saved.resize(model_.session().saved_state_size(prefix));
+      require_ok(model_.session().save_state(saved, prefix));
+    });
+    return nb::bytes(saved.data(), saved.size());
+  }
+
+  void restore_state(const nb::bytes& saved) {
+    const std::span bytes(static_cast<const std::byte*>(saved.data()), saved.size());
+    turns_.take([&] { require_ok(model_.session().restore_state(bytes)); });
+  }
+
   void cancel() { model_.cancel(); }
 
   nb::list method_names() const {
@@ -120,6 +134,8 @@ void bind_model(nb::module_& module) {
       .def("run", &SharedModel::run)
       .def("run_on_torch", &SharedModel::run_on_torch)
       .def("reset", &SharedModel::reset)
+      .def("save_state", &SharedModel::save_state)
+      .def("restore_state", &SharedModel::restore_state)
       .def("cancel", &SharedModel::cancel)
       .def("fallback_reason", &SharedModel::fallback_reason)
       .def("method_names", &SharedModel::method_names)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from rushlight import _options, _quantization
 from rushlight._errors import Error, UnsupportedOpsError, checked_path, describe
@@ -14,6 +14,15 @@ if TYPE_CHECKING:
     from rushlight._export import Export
 
 Result = TypeVar("Result")
+#: A row-major tensor's file, offset, dtype and shape. With no file it is zeros.
+Located = tuple[str | None, int, str, list[int]]
+
+
+class WithTensors(NamedTuple):
+    """An ExportedProgram whose weights and buffers of these names the compiler finds elsewhere."""
+
+    program: Any
+    tensors: dict[str, Located]
 
 
 class Job:
@@ -31,18 +40,19 @@ class Job:
         measures = any(map(given.get, ("quantize", "precision", "overrides"))) and (
             given.get("report", True) or given.get("min_snr") != 0
         )
-        self.archives = []
+        self.archives: list[tuple[str, str, str, dict[str, Located]]] = []
         self.exports = []
-        for index, (name, item) in enumerate(methods.items()):
+        for index, (name, given_item) in enumerate(methods.items()):
+            item, tensors = given_item if isinstance(given_item, WithTensors) else (given_item, {})
             if isinstance(item, str | bytes | os.PathLike):
                 path = checked_path(item)
-                self.archives.append((name, path, path))
+                self.archives.append((name, path, path, tensors))
             else:
                 path = os.path.join(folder, f"{index}.pt2")
                 export = _save_export(_exported(item, shapes.get(name)), path, measures)
                 self.exports.append(export)
                 label = f"method '{name}'" if name else "the program"
-                self.archives.append((name, export.path, label))
+                self.archives.append((name, export.path, label, tensors))
 
     def complete(self, attempt: Callable[[], Result]) -> Result:
         """Tries until no op is missing. One that PyTorch can decompose needs no custom kernel."""

@@ -115,6 +115,18 @@ class Model:
         """Puts the model's state back to what it was at export."""
         self._native.reset()
 
+    def save_state(self, prefix: str = "") -> bytes:
+        """A copy of the model's state, or of the buffers whose names start with `prefix`."""
+        if not isinstance(prefix, str):
+            raise Error(f"prefix: expected a str, found {describe(prefix)}")
+        return self._native.save_state(prefix)
+
+    def restore_state(self, saved: bytes) -> None:
+        """Puts back what `save_state` gave, here or in another load of the file on this backend."""
+        if not isinstance(saved, bytes | bytearray | memoryview):
+            raise Error(f"expected the bytes that save_state gave, found {describe(saved)}")
+        self._native.restore_state(bytes(saved))
+
     def cancel(self) -> None:
         """Makes a call that another thread has in progress raise Error before its next step."""
         self._native.cancel()

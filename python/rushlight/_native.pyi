@@ -13,6 +13,7 @@ _Kernels: TypeAlias = dict[str, Callable[..., Callable[..., None]]]
 _Difference: TypeAlias = tuple[bool, float, float, bool, float]
 #: The threads, instruction set, device, verify and seed of rushlight/model.h's ModelOptions.
 LoadOptions: TypeAlias = tuple[int, str, str, bool | None, int | None]
+_Archive: TypeAlias = tuple[str, str, str, dict[str, tuple[str | None, int, str, list[int]]]]
 
 class Image:
     """The bytes of a .rush file, which depend on no other file."""
@@ -41,19 +42,20 @@ def option_rows() -> list[tuple[str, str, str, str, str, Any]]:
     """Each is the fields of an `_options.Option`."""
 
 def compile(
-    archives: Sequence[tuple[str, str, str]],
+    archives: Sequence[_Archive],
     options: Options,
     calibration: _Samples | None,
     progress: Callable[[str, int, int], None],
 ) -> tuple[Image, tuple[str, str] | None, Compiled]:
     """The second result is the report, if there is one, as JSON and as text.
 
-    Each archive is a method's name, a path, and what to call that path in messages. For a method,
+    Each archive is a method's name, a path, what to call that path in messages, and where the
+    tensors are that it was saved without. For a method,
     `calibration` gives a path, or the inputs of each sample as Model.run takes them.
     """
 
 def verify(
-    archive: tuple[str, str, str],
+    archive: _Archive,
     options: Options,
     calibration: _Samples | None,
     progress: Callable[[str, int, int], None],
@@ -93,6 +95,8 @@ class Model:
         Returns None, and does nothing, unless each input is a plain tensor that is only read.
         """
     def reset(self) -> None: ...
+    def save_state(self, prefix: str) -> bytes: ...
+    def restore_state(self, saved: bytes) -> None: ...
     def cancel(self) -> None: ...
     def fallback_reason(self) -> str: ...
     def method_names(self) -> list[str]: ...

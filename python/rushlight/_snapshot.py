@@ -194,7 +194,8 @@ class Snapshot:
         if cls.__dictoffset__:
             self._seen[id(vars(value))] = vars(value)
             for path, item in self._save_dict(vars(value), lambda key: f"{name}.{key}"):
-                if path in (f"{name}._modules", f"{name}._buffers", f"{name}._parameters"):
+                tables = (f"{name}._modules", f"{name}._buffers", f"{name}._parameters")
+                if path in tables and isinstance(item, dict):
                     yield from self._save_dict(item, lambda key: f"{name}.{key}")
                     self._seen[id(item)] = item
                 else:

@@ -172,7 +172,8 @@ int64_t gemm_cycles(const Record& call, int64_t lanes) {
   const Layer op{call};
   const int64_t depth = op.weight.element_count() / op.weight.sizes[0];
   const int64_t results = op.out.element_count();
-  const int64_t weights = packed_element_count(op.weight);
+  int64_t weights = packed_element_count(op.weight);
+  if (op.is_grouped) weights = std::min(weights, results * depth);
   if (!op.is_integer)
     return results * (depth + 8) / (2 * lanes) + weights * size_of(op.weight.dtype) / 32 +
            (op.is_quantized ? weights / 16 : 0);

@@ -72,6 +72,16 @@ RUSHLIGHT_VECTOR_KERNEL(dequantizing_linear, dequantizing_linear,
 RUSHLIGHT_VECTOR_KERNEL(integer_linear, integer_linear,
     .inputs = {kRows, kIntegerWeight, kRows, kPanels, kRows}, .output = kRequantizedRows,
     .suits = suits_layer<Op::IntegerLinear>, .cycles = gemm_cycles<Op::IntegerLinear>)
+RUSHLIGHT_VECTOR_KERNEL(grouped_linear, grouped_linear,
+    .inputs = {kFloatRows, kFloatWeight, kRows}, .output = kFloatRows,
+    .suits = suits_layer<Op::GroupedLinear>, .cycles = gemm_cycles<Op::GroupedLinear>)
+RUSHLIGHT_VECTOR_KERNEL(grouped_dequantizing_linear, grouped_dequantizing_linear,
+    .inputs = {kRows, kIntegerWeight, kRows, kPanels}, .output = kFloatRows,
+    .suits = suits_layer<Op::GroupedDequantizingLinear>,
+    .cycles = gemm_cycles<Op::GroupedDequantizingLinear>)
+RUSHLIGHT_VECTOR_KERNEL(grouped_integer_linear, grouped_integer_linear,
+    .inputs = {kRows, kIntegerWeight, kRows, kPanels, kRows}, .output = kRequantizedRows,
+    .suits = suits_layer<Op::GroupedIntegerLinear>, .cycles = gemm_cycles<Op::GroupedIntegerLinear>)
 RUSHLIGHT_VECTOR_KERNEL(integer_stem_conv2d, integer_conv,
     .inputs = {kAny, kDotPanels, kRows, kFloatPanels, kRows}, .output = kRequantizedPixels,
     .suits = is_stem<Op::IntegerConv>, .cycles = gemm_cycles<Op::IntegerConv>)

@@ -18,6 +18,7 @@ namespace rushlight::operands {
 template <class Base, auto... kForm>
 struct Variant : Base {
   explicit Variant(decltype(Base::read) reader) : Base{reader, kForm...} {}
+  explicit Variant(const Base& operands) : Base(operands) {}
 };
 
 /// x -> the same elements.
@@ -303,11 +304,16 @@ enum class Arithmetic : uint8_t {
 ///
 /// `transposed_conv` adds each element of x to the positions that its window would read. The
 /// padding is cut from the result, and where `pads_after` is negative the result grows.
+///
+/// A grouped `linear` is a mixture of experts: x [R, K], weight [E * N, K], bias [E, N] -> [R, N].
+/// Each row reads the N channels of its own expert, and N is a whole number of panels. It is
+/// fastest if the rows that have one expert are adjacent.
 template <class R>
 struct Layer {
   R read;
   bool is_conv;
   Arithmetic arithmetic;
+  bool is_grouped = false;
   bool is_quantized = arithmetic != Arithmetic::kFloat;
   bool is_integer = arithmetic == Arithmetic::kInteger;
 
@@ -323,6 +329,8 @@ struct Layer {
   /// float32, for each row of x [..., 1] or each image [B]. format/quantization.h has the rounding.
   typename R::Tensor x_scale = read.input_if(is_integer);
   typename R::Tensor x_zero = read.input_if(is_integer);
+  /// int64 [R]. One that is not below E, or is negative, fails the call.
+  typename R::Tensor experts = read.input_if(is_grouped);
 
   int64_t group_size = is_quantized && !is_conv ? read.constant("group_size") : INT64_MAX;
   Window<R> window =
@@ -509,6 +517,11 @@ struct Catalog {
   X(gather, Gather, operands::Gather<R>)                                                       \
   X(group_norm, GroupNorm, operands::GroupNorm<R>)                                             \
   X(grid_sample, GridSample, operands::GridSample<R>)                                          \
+  X(grouped_dequantizing_linear, GroupedDequantizingLinear,                                    \
+    Variant<Layer, false, Arithmetic::kDequantizing, true>)                                    \
+  X(grouped_integer_linear, GroupedIntegerLinear,                                              \
+    Variant<Layer, false, Arithmetic::kInteger, true>)                                         \
+  X(grouped_linear, GroupedLinear, Variant<Layer, false, Arithmetic::kFloat, true>)            \
   X(integer_conv, IntegerConv, Variant<Layer, true, Arithmetic::kInteger>)                     \
   X(integer_linear, IntegerLinear, Variant<Layer, false, Arithmetic::kInteger>)                \
   X(integer_pool, IntegerPool, Variant<Pooling, true>)                                         \

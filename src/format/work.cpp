@@ -39,6 +39,10 @@ Work work_of(const Operands& op, const Record& call) {
   if constexpr (std::is_base_of_v<Op::Layer, Operands>) {
     (op.is_integer ? work.integer_products : work.float_products) =
         count_of(op.out) * count_of(op.weight, 1);
+    if (op.is_grouped) {  // Each row reads at most one expert.
+      const double share = std::min(count_of(op.out) / std::max(count_of(op.bias), 1.0), 1.0);
+      work.bytes -= (1 - share) * (bytes_of(op.weight) + bytes_of(op.scales));
+    }
   } else if constexpr (std::is_same_v<Operands, Op::Matmul>) {
     work.float_products = count_of(op.out) * count_of(op.a, op.a.rank - 1);
   } else if constexpr (std::is_same_v<Operands, Op::Attention>) {

@@ -23,6 +23,10 @@ class Mapping {
   /// Replaces at least the first `size` mapped bytes with a private copy.
   Status copy_prefix(const File& file, size_t size);
 
+  /// Takes the pages around `part` out of the process. A later read brings them back. It must not
+  /// be used after `copy_prefix`.
+  void release_pages(std::span<const std::byte> part) const;
+
   /// Later writes to the file show through, and a read past its current end raises SIGBUS.
   std::span<const std::byte> bytes() const { return bytes_; }
   /// As it was when the file was mapped.

@@ -13,6 +13,7 @@ add_library(rushlight_core STATIC
   program.cpp
   segments.cpp
   session.cpp
+  states.cpp
   validate.cpp
   contracts/elements.cpp
   contracts/operands.cpp
@@ -21,6 +22,7 @@ add_library(rushlight_core STATIC
   reference/attention.cpp
   reference/dot.cpp
   reference/elementwise.cpp
+  reference/experts.cpp
   reference/fft.cpp
   reference/indexing.cpp
   reference/library.cpp
@@ -37,8 +39,8 @@ add_library(rushlight_core STATIC
   reference/scalar_ops.cpp
   reference/spatial.cpp)
 rushlight_configure_runtime(rushlight_core)
-# These run only while a file is loaded.
-set_property(SOURCE program.cpp validate.cpp
+# These run while a file is loaded, or once in a call, or spend their time in copies.
+set_property(SOURCE external.cpp program.cpp session.cpp states.cpp validate.cpp
   PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-Os> ${RUSHLIGHT_RUNTIME_OPTIONS})
 # Nothing throws or calls back through a kernel, so a release does without its unwind tables.
 set(kernel_options
@@ -48,7 +50,7 @@ list(FILTER kernel_sources INCLUDE REGEX "^(contracts|reference)/")
 set_property(SOURCE ${kernel_sources} APPEND PROPERTY COMPILE_OPTIONS "${kernel_options}")
 # Tuned kernels stand in for these wherever speed matters.
 list(FILTER kernel_sources INCLUDE REGEX
-  "/(fft|library|normalization|ordering|quantized|recurrence|reduction|sampling)[.]")
+  "/(attention|experts|fft|indexing|library|linear_systems|normalization|ordering|quantized|recurrence|reduction|sampling)[.]")
 set_property(SOURCE ${kernel_sources} APPEND
   PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-Os> ${RUSHLIGHT_RUNTIME_OPTIONS})
 target_link_libraries(rushlight_core PRIVATE rushlight_schema)

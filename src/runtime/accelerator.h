@@ -37,6 +37,11 @@ class Accelerator {
   virtual Status collect(const Caller& caller) = 0;
   /// Puts the state on the device back to what it was at export, and kRandomCounter to this.
   virtual void reset(uint64_t random_counter) = 0;
+  /// Makes a state hold at least `rows` rows, and sets that to how many it holds.
+  virtual Status grow_state(uint32_t state, int64_t& rows) = 0;
+  // These copy all the rows that a state holds, with its elements as the host has them.
+  virtual Status read_state(uint32_t state, std::span<std::byte> to) = 0;
+  virtual Status write_state(uint32_t state, std::span<const std::byte> from) = 0;
 
  protected:
   ~Accelerator() = default;

@@ -95,6 +95,9 @@ Status Interpreter::execute(size_t next) {
         }
         RUSHLIGHT_TRY(accelerator_->collect(*this));
         break;
+      case Opcode::Grow:
+        RUSHLIGHT_TRY(states_.grow(a, registers_[instruction.c()] = registers_[b]));
+        break;
       case Opcode::Jump: next = a; break;
       case Opcode::JumpIfZero:
         if (registers_[b] == 0) next = a;
@@ -212,10 +215,10 @@ void Interpreter::append_source(Status& status, uint32_t source) const {
 }
 
 std::span<std::byte> Interpreter::block_of(const schema::Tensor& tensor) const {
-  const auto whole = [](const Block& block) { return std::span(block.data(), block.capacity()); };
   switch (tensor.space()) {
-    case schema::Space::State: return whole(states_[tensor.block()]);
-    case schema::Space::Arena: return whole(arenas_[tensor.block()]);
+    case schema::Space::State: return states_.bytes(tensor.block());
+    case schema::Space::Arena:
+      return {arenas_[tensor.block()].data(), arenas_[tensor.block()].capacity()};
     case schema::Space::Input: return inputs_[tensor.block()].bytes;
     case schema::Space::Weight: break;
   }

@@ -7,6 +7,7 @@
 #include "base/array.h"
 #include "format/schema.h"
 #include "runtime/accelerator.h"
+#include "runtime/states.h"
 #include "rushlight/session.h"
 
 namespace rushlight {
@@ -31,6 +32,9 @@ class Interpreter final : Caller {
   /// If it fails, the next call tries again.
   Status reset();
   void set_observer(StepObserver* observer) { observer_ = observer; }
+  States& states() { return states_; }
+  /// Whether the state may be read and written, as at the start of a call.
+  Status make_ready();
 
  private:
   /// The row-major bytes that the method sees for one input.
@@ -43,7 +47,7 @@ class Interpreter final : Caller {
 
   /// Fails if the file is written to while `read` runs, or was before.
   Status reading_file(const auto& read);
-  Status restore_states();
+  Status load_initial_states();
 
   Status bind_inputs(std::span<const TensorView> inputs);
   bool lies_in_arena(const TensorView& input) const;
@@ -79,7 +83,7 @@ class Interpreter final : Caller {
   Accelerator* accelerator_;
   StepObserver* observer_ = nullptr;
   Array<Block> register_files_;  // One for each method.
-  Array<Block> states_;
+  States states_;
   Array<Block> arenas_;  // Shared by the methods.
   Array<BoundInput> inputs_;
   Array<TensorView> outputs_;

@@ -5,7 +5,9 @@
 #include <cstring>
 
 #include "base/arithmetic.h"
+#include "base/checksum.h"
 #include "base/index.h"
+#include "format/header.h"
 #include "format/random_state.h"
 #include "format/split_mix.h"
 #include "os/entropy.h"
@@ -26,6 +28,12 @@ bool is_aligned(const TensorView& view) {
 
 TensorView dense_like(const TensorView& view, void* data) {
   return TensorView::dense(data, view.dtype, view.shape());
+}
+
+// The header's checksum covers those of the weights. A file's plans may hold a state differently.
+uint64_t identity_of(std::span<const std::byte> file, const schema::Program& plan) {
+  return checksum(file.first(sizeof(FileHeader)),
+                  static_cast<uint64_t>(reinterpret_cast<const std::byte*>(&plan) - file.data()));
 }
 
 // The most that any method has.
@@ -50,8 +58,9 @@ int64_t Interpreter::max_bytes(const schema::Program& root) {
   const auto add = [&](uint64_t bytes) { total += round_up<uint64_t>(bytes, kAlignment); };
   const Counts counts(root);
   add(sizeof(Interpreter));
-  for (const uint32_t blocks : {root.methods()->size(), root.states()->size(), counts.arenas})
+  for (const uint32_t blocks : {root.methods()->size(), counts.arenas})
     add(uint64_t{blocks} * sizeof(Block));
+  add(uint64_t{root.states()->size()} * States::kBytesForEach);
   add(uint64_t{counts.inputs} * sizeof(BoundInput));
   add(uint64_t{counts.outputs} * sizeof(TensorView));
   for (const schema::State* state : *root.states()) add(state->size());
@@ -73,7 +82,7 @@ Interpreter::Interpreter(const Program& program, Allocator& allocator, Executor&
       executor_(executor),
       accelerator_(accelerator),
       register_files_(allocator),
-      states_(allocator),
+      states_(*program.root_, identity_of(program.bytes_, *program.root_), allocator, accelerator),
       arenas_(allocator),
       inputs_(allocator),
       outputs_(allocator),
@@ -83,8 +92,7 @@ Status Interpreter::prepare(Allocator& allocator, std::optional<uint64_t> seed) 
   const auto& methods = *program_.root_->methods();
   const auto& states = *program_.root_->states();
   const auto [arenas, inputs, outputs] = Counts(*program_.root_);
-  if (!register_files_.create(methods.size(), allocator) ||
-      !states_.create(states.size(), allocator) || !arenas_.create(arenas, allocator) ||
+  if (!register_files_.create(methods.size(), allocator) || !arenas_.create(arenas, allocator) ||
       !inputs_.create(inputs, allocator) || !outputs_.create(outputs)) {
     return out_of_memory();
   }
@@ -93,10 +101,7 @@ Status Interpreter::prepare(Allocator& allocator, std::optional<uint64_t> seed) 
     if (!register_files_[i].reserve(initial.size())) return out_of_memory();
     std::ranges::copy(initial, register_files_[i].data());
   }
-  for (uint32_t i = 0; i < states.size(); ++i) {
-    if (states[i]->is_on_device()) continue;
-    if (!states_[i].reserve(static_cast<size_t>(states[i]->size()))) return out_of_memory();
-  }
+  RUSHLIGHT_TRY(states_.prepare());
   if (std::any_of(states.begin(), states.end(), is_random_counter)) {
     const Result<uint64_t> chosen = seed ? Result(*seed) : os::default_seed();
     RUSHLIGHT_TRY(chosen.status());
@@ -122,33 +127,43 @@ Status Interpreter::reading_file(const auto& read) {
 }
 
 Status Interpreter::reset() {
-  Status status = reading_file([&] { return restore_states(); });
+  Status status = reading_file([&] { return load_initial_states(); });
   needs_reset_ = !status.ok();
   return status;
 }
 
-Status Interpreter::restore_states() {
+Status Interpreter::load_initial_states() {
   if (accelerator_ != nullptr) accelerator_->reset(first_random_counter_);
   const auto& states = *program_.root_->states();
   for (uint32_t i = 0; i < states.size(); ++i) {
     const int segment = states[i]->initial_segment();
-    const Block& state = states_[i];
+    const std::span<std::byte> state = states_.bytes(i);
     if (is_random_counter(states[i]) && !states[i]->is_on_device()) {
       std::memcpy(state.data(), &first_random_counter_, sizeof(first_random_counter_));
     } else if (segment < 0) {
-      std::fill_n(state.data(), state.capacity(), std::byte{0});
+      std::ranges::fill(state, std::byte{0});
     } else {
       RUSHLIGHT_TRY(program_.verify_segment(segment, executor_));
-      std::copy_n(program_.segment(segment).data(), state.capacity(), state.data());
+      std::copy_n(program_.segment(segment).data(), state.size(), state.data());
     }
   }
   return {};
 }
 
+Status Interpreter::make_ready() {
+  if (is_suspended()) return Status(ErrorCode::kInvalidArgument, "an earlier call has not ended");
+  if (has_read_damage_) {
+    return Status(ErrorCode::kInvalidFile,
+                  "the file is damaged: an earlier call read weights that do not match their "
+                  "checksum");
+  }
+  return needs_reset_ ? reset() : Status();
+}
+
 Status Interpreter::run(int method, std::span<const TensorView> inputs,
                         std::span<const std::span<std::byte>> buffers) {
-  if (is_suspended()) return Status(ErrorCode::kInvalidArgument, "an earlier call has not ended");
-  output_count_ = 0;
+  if (!is_suspended()) output_count_ = 0;
+  RUSHLIGHT_TRY(make_ready());
   resumes_at_ = 0;
   is_cancelled_.store(false, std::memory_order_relaxed);
   if (method < 0 || method >= program_.method_count()) {
@@ -159,12 +174,6 @@ Status Interpreter::run(int method, std::span<const TensorView> inputs,
     return Status(ErrorCode::kUnsupported, "the program has steps on '", program_.device_backend(),
                   "', but was loaded without a device");
   }
-  if (has_read_damage_) {
-    return Status(ErrorCode::kInvalidFile,
-                  "the file is damaged: an earlier call read weights that do not match their "
-                  "checksum");
-  }
-  if (needs_reset_) RUSHLIGHT_TRY(reset());
   method_ = program_.root_->methods()->Get(method);
   registers_ = {reinterpret_cast<int64_t*>(register_files_[method].data()),
                 method_->registers()->size()};
@@ -286,5 +295,19 @@ std::span<const TensorView> Session::outputs() const { return interpreter().outp
 void Session::set_cancel_check(CancelCheck check) { interpreter().set_cancel_check(check); }
 void Session::reset() { static_cast<void>(interpreter().reset()); }
 void Session::set_observer(StepObserver* observer) { interpreter().set_observer(observer); }
+
+size_t Session::saved_state_size(std::string_view prefix) const {
+  return interpreter().states().saved_size(prefix);
+}
+
+Status Session::save_state(std::span<std::byte> to, std::string_view prefix) {
+  RUSHLIGHT_TRY(interpreter().make_ready());
+  return interpreter().states().save(to, prefix);
+}
+
+Status Session::restore_state(std::span<const std::byte> saved) {
+  RUSHLIGHT_TRY(interpreter().make_ready());
+  return interpreter().states().restore(saved);
+}
 
 }  // namespace rushlight

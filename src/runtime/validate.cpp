@@ -6,6 +6,7 @@
 #include "base/checksum.h"
 #include "format/header.h"
 #include "format/panels.h"
+#include "format/random_state.h"
 #include "format/schema.h"
 #include "runtime/kernel.h"
 
@@ -161,6 +162,8 @@ class MethodValidator {
         return a < device_memories() && device_memory(a).space() == schema::Space::Arena &&
                b < registers();
       case schema::Opcode::Launch: return owns_partition(a);
+      case schema::Opcode::Grow:
+        return a < program_.states()->size() && std::max(b, instruction.c()) < registers();
       case schema::Opcode::Jump: return a <= end;
       case schema::Opcode::JumpIfZero: return a <= end && b < registers();
       default:
@@ -185,6 +188,13 @@ Status validate_weights(const schema::Program& program, uint64_t file_size) {
   }
   for (const schema::State* state : *program.states()) {
     if (state->size() > SIZE_MAX / 2) return damaged("a state's size");
+    const uint64_t runs = state->runs(), rows = state->rows();
+    if ((runs != 0 || rows != 0) &&
+        (runs == 0 || rows == 0 || state->size() == 0 || state->size() % runs != 0 ||
+         state->size() / runs % rows != 0 || state->initial_segment() >= 0 ||
+         is_random_counter(state))) {
+      return damaged("a state's size");
+    }
     if (state->initial_segment() < 0) continue;
     const auto index = static_cast<size_t>(state->initial_segment());
     if (index >= segments.size() || segments[index].size() != state->size()) {

@@ -6,6 +6,14 @@
 #include "support/tensors.h"
 
 namespace rushlight {
+namespace {
+
+// By this, an owner is known to be a mapping.
+struct Unmap {
+  void operator()(const os::Mapping* mapping) const { delete mapping; }
+};
+
+}  // namespace
 
 SharedBytes copy_of(std::span<const std::byte> bytes) {
   const SharedTensor copy =
@@ -19,13 +27,18 @@ SharedBytes aligned(const SharedBytes& bytes, size_t alignment) {
 }
 
 SharedBytes map_file(Result<os::File> file, const std::filesystem::path& path) {
-  const auto mapping = std::make_shared<os::Mapping>();
+  const std::shared_ptr<os::Mapping> mapping(new os::Mapping(), Unmap());
   with_context(path.string(), [&] { require_ok(mapping->map(value_of(std::move(file)))); });
   return {mapping->bytes(), mapping};
 }
 
 SharedBytes map_file(const std::filesystem::path& path) {
   return map_file(os::File::open(path.c_str()), path);
+}
+
+void release_pages(const SharedBytes& part) {
+  if (std::get_deleter<Unmap>(part.owner) != nullptr && !part.bytes.empty())
+    static_cast<const os::Mapping*>(part.owner.get())->release_pages(part.bytes);
 }
 
 void write_file(const std::filesystem::path& path, std::span<const std::byte> bytes) {

@@ -25,6 +25,10 @@ SharedBytes map_file(const std::filesystem::path& path);
 /// The same for the result of File::open. The path is only for messages.
 SharedBytes map_file(Result<os::File> file, const std::filesystem::path& path);
 
+/// If these bytes lie in a mapped file, takes their pages out of the process until they are next
+/// read.
+void release_pages(const SharedBytes& part);
+
 /// The file appears whole or not at all. Throws Error.
 void write_file(const std::filesystem::path& path, std::span<const std::byte> bytes);
 

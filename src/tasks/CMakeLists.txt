@@ -5,6 +5,7 @@ add_library(rushlight_tasks STATIC
   generation/logits_processors.cpp
   generation/sampler.cpp
   generation/stop_filter.cpp
+  generation/token_cache.cpp
   generation/turn_delimiter.cpp
   speech/audio.cpp
   speech/audio_bytes.cpp

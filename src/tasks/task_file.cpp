@@ -54,8 +54,9 @@ int64_t TaskFile::integer(size_t output) const {
   return *result(output, DType::kI64).as<int64_t>();
 }
 
-std::span<const float> TaskFile::step(std::span<const Token> tokens, int64_t position) {
-  run("step", {TensorView::dense(tokens.data(), DType::kI64, {1, std::ssize(tokens)}),
+std::span<const float> TaskFile::step(std::span<const Token> tokens, int64_t position,
+                                      std::string_view method) {
+  run(method, {TensorView::dense(tokens.data(), DType::kI64, {1, std::ssize(tokens)}),
                TensorView::dense(&position, DType::kI64, {})});
   return floats(0);
 }

@@ -22,14 +22,15 @@ class TaskFile {
   int64_t count(std::string_view name) const;
   std::string_view tokenizer_json() const;
   const Program& program() const { return model_.program(); }
+  Session& session() { return model_.session(); }
 
   /// The results last until the next call.
   void run(std::string_view method, std::initializer_list<TensorView> inputs);
   std::span<const float> floats(size_t output) const;
   int64_t integer(size_t output) const;
-  /// Runs the method "step", which appends `tokens` to the KV cache at `position`. Returns the
-  /// logits for the next token.
-  std::span<const float> step(std::span<const Token> tokens, int64_t position);
+  /// Runs a method that reads `tokens` at `position`. Returns the logits for the next token.
+  std::span<const float> step(std::span<const Token> tokens, int64_t position,
+                              std::string_view method = "step");
 
  private:
   const TensorView& result(size_t output, DType dtype) const;

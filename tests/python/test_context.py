@@ -1,4 +1,4 @@
-"""A language model's context ends where its window or its scaling of positions would begin."""
+"""A language model's context ends at its last position, or where its scaling of those would begin."""
 
 import pytest
 import torch
@@ -40,8 +40,8 @@ LONGROPE = {
 GEMMA_4 = {"vocab_size_per_layer_input": 400, "hidden_size_per_layer_input": 8}
 #: A config, and the context that it must get.
 CASES = {
-    "gemma3": ({"text_config": WINDOWED, "vision_config": VISION, "mm_tokens_per_image": 4}, 24),
-    "gemma4": ({"text_config": WINDOWED | GEMMA_4 | {"global_head_dim": 16}}, 24),
+    "gemma3": ({"text_config": WINDOWED, "vision_config": VISION, "mm_tokens_per_image": 4}, 64),
+    "gemma4": ({"text_config": WINDOWED | GEMMA_4 | {"global_head_dim": 16}}, 64),
     "gemma3_text": (
         WINDOWED
         | {
@@ -52,7 +52,7 @@ CASES = {
         },
         20,
     ),
-    # Its attention applies the window itself, so the exported step has it too.
+    # Its attention applies a window that its cache does not know of.
     "gpt_neo": (TEXT | {"attention_types": [[["global", "local"], 1]], "window_size": 12}, 64),
 }
 
@@ -68,7 +68,7 @@ def saved(folder, kind, settings):
 
 @pytest.mark.filterwarnings("ignore:the context is")
 @pytest.mark.parametrize(
-    "kind", [k if k == "gemma3" else pytest.param(k, marks=pytest.mark.full) for k in CASES]
+    "kind", [k if k == "gemma3_text" else pytest.param(k, marks=pytest.mark.full) for k in CASES]
 )
 def test_is_right_to_the_end_of_its_context(kind, tmp_path):
     settings, context = CASES[kind]
@@ -89,9 +89,8 @@ def test_refuses_a_longer_context(kind, tmp_path):
         rushlight.pretrained.export(tmp_path, context=context + 1)
 
 
-@pytest.mark.parametrize(("window", "context"), [(24, 26), (4000, 4096)])
-def test_refuses_a_window_that_only_the_model_knows_of(window, context, tmp_path, monkeypatch):
-    saved(tmp_path, "mistral", TEXT | {"sliding_window": window, "max_position_embeddings": 4096})
-    monkeypatch.setattr(_context, "chosen_context", lambda *_: context)
-    with pytest.raises(rushlight.Error, match="as if it had a window"):
-        rushlight.pretrained.export(tmp_path)
+@pytest.mark.parametrize(("own", "context"), [(131072, 32768), (8192, 8192)])
+def test_is_the_models_own_up_to_32768(own, context, tmp_path):
+    model = saved(tmp_path, "mistral", TEXT | {"max_position_embeddings": own})
+    assert _context.chosen_context(model, None) == context
+    assert _context.chosen_context(model, own) == own

@@ -9,6 +9,7 @@ import torch
 import transformers
 
 import rushlight
+from architectures.verdicts import saved_model
 from harness import checkpoints
 from rushlight import _native
 from rushlight.pretrained import _samples
@@ -57,6 +58,7 @@ def test_the_command_quantizes(tmp_path):
         "lm_head=none",
     )
     assert result.returncode == 0, result.stderr
+    assert "torch" not in result.stderr
     steps = rushlight.load(tmp_path / "m.rush").inspect()["methods"][0]["steps"]
     assert steps[-1]["kernel"] == "linear"
     assert any(step["kernel"].startswith("integer_linear") for step in steps)
@@ -90,16 +92,17 @@ def test_names_an_unsupported_architecture(tmp_path):
         rushlight.pretrained.export(tmp_path)
 
 
-def test_names_a_model_without_a_plain_cache(tmp_path):
-    checkpoints.language_model(tmp_path, "mamba")
-    with pytest.raises(rushlight.Error, match="architecture MambaForCausalLM is not supported"):
-        rushlight.pretrained.export(tmp_path)
+def test_names_a_model_that_cannot_be_traced_and_prints_nothing_else(tmp_path):
+    saved_model(tmp_path, "dbrx")
+    result = run_export(tmp_path, "-o", tmp_path / "m.rush")
+    [line] = result.stderr.splitlines()
+    assert "architecture DbrxForCausalLM is not supported: torch.export failed" in line
 
 
 def test_refuses_what_would_be_wrong(tmp_path):
-    folder = checkpoints.language_model(tmp_path, "mistral", sliding_window=32)
-    with pytest.raises(rushlight.Error, match="at most this model's 32, found 64"):
-        rushlight.pretrained.export(folder, context=64)
+    folder = checkpoints.language_model(tmp_path, "mistral")
+    with pytest.raises(rushlight.Error, match="at most this model's 400, found 401"):
+        rushlight.pretrained.export(folder, context=401)
     checkpoints.edit_json(folder / "config.json", num_hidden_layers=3)
     with pytest.raises(rushlight.Error, match="lacks 9 of its weights"):
         rushlight.pretrained.export(folder)

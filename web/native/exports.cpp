@@ -18,6 +18,7 @@ class Heap final : public Allocator {
     return std::aligned_alloc(kAlignment, round_up(bytes, kAlignment));
   }
   void release(void* memory, size_t /*bytes*/) override { std::free(memory); }
+  bool reuses_memory() const override { return true; }
 };
 
 struct Instance {

@@ -5,9 +5,14 @@
 
 from __future__ import annotations
 
+import contextlib
+import gc
 import json
+import logging
 import os
+import tempfile
 import warnings
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from rushlight._compile import compile
@@ -23,6 +28,18 @@ __all__ = ["export"]
 _MAX_KL = 1.0
 
 
+@contextlib.contextmanager
+def _unlogged() -> Iterator[None]:
+    """torch logs warnings as it is imported, and a trace that fails logs its graph."""
+    disabled = logging.root.manager.disable
+    logging.disable()
+    try:
+        yield
+    finally:
+        logging.disable(disabled)
+
+
+@_unlogged()
 def export(
     model: PathLike,
     *,
@@ -35,7 +52,7 @@ def export(
 
     Args:
         model: A name on the Hugging Face hub, or a folder that `save_pretrained` wrote.
-        context: How many tokens a language model can hold. By default up to 4,096.
+        context: How many tokens a language model can hold. By default its own, up to 32,768.
         cache: "fp32" or "fp16", for the keys and values. By default fp16 if the weights are small.
         ignore_unsupported_settings: Goes on without the checkpoint's generation settings that
             cannot be applied, such as beam search. By default they are refused.
@@ -49,20 +66,22 @@ def export(
     scheme, precision = options.get("quantize"), options.get("precision")
     is_exact = scheme in (None, "none") and precision in (None, "fp32")
     cache = cache or ("fp32" if is_exact else "fp16")
-    request = _task.Request(
-        os.fspath(model),
-        context,
-        cache,
-        rounds_weights=not is_exact,
-        ignores_unsupported_settings=ignore_unsupported_settings,
-    )
-    with warnings.catch_warnings():
+    with tempfile.TemporaryDirectory(prefix="rushlight-") as folder, warnings.catch_warnings():
+        request = _task.Request(
+            os.fspath(model),
+            context,
+            cache,
+            rounds_weights=not is_exact,
+            ignores_unsupported_settings=ignore_unsupported_settings,
+            folder=folder,
+        )
         # torch says these of any LSTM, whose list of weights it rebuilds while tracing.
         warnings.filterwarnings(
             "ignore", "The tensor attributes .*_flat_weights|No complete tensor"
         )
         try:
             task = _architectures.task_for(request)
+            gc.collect()  # The model is in cycles, and may hold weights that it has converted.
             attachments = {"task.json": json.dumps(task.settings).encode()}
             if task.tokenizer is not None:
                 attachments["tokenizer.json"] = task.tokenizer.encode()

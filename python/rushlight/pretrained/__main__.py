@@ -39,7 +39,7 @@ def _parser() -> argparse.ArgumentParser:
     add = parser.add_argument
     add("model", metavar="MODEL", help="a name on the hub, or a folder")
     add("-o", "--output", required=True, metavar="OUT.rush", help="the file to write")
-    add("--context", type=int, metavar="N", help="a language model's tokens; default: up to 4096")
+    add("--context", type=int, metavar="N", help="a language model's tokens; default: up to 32768")
     add("--cache", choices=["fp32", "fp16"], help="keys and values; default: fp16 when quantizing")
     add(
         "--ignore-unsupported-settings",

@@ -16,7 +16,8 @@ _SPEECH = {"parakeet_tdt": _parakeet.export, "whisper": _whisper.export}
 def _exporter_for(config: Any) -> Callable[[Request, Any], Task] | None:
     kind = config.model_type
     classes = set(config.architectures or ())
-    if kind in _SPEECH:
+    causal = auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES.get(kind)
+    if kind in _SPEECH and classes != {causal}:
         return _SPEECH[kind]
     if getattr(config, "is_encoder_decoder", False):
         return None
@@ -25,7 +26,8 @@ def _exporter_for(config: Any) -> Callable[[Request, Any], Task] | None:
     )
     if is_encoder and kind != "wav2vec2":
         return _encoders.export_text_encoder
-    if (causal := auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES.get(kind)) and classes <= {causal}:
+    # Of a model that also sees images, transformers can load the part that reads and writes text.
+    if causal and classes <= {causal, auto.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES.get(kind)}:
         return _language.export
     classifies = kind == "timm_wrapper" or all("ForImageClassification" in name for name in classes)
     if classifies and kind in auto.MODEL_FOR_IMAGE_CLASSIFICATION_MAPPING_NAMES:

@@ -1,7 +1,7 @@
 """Chooses a language model's context.
 
-The exported step attends to all earlier tokens, with the frequencies that positions have in a short
-text. The context must therefore end where the stock model would begin to do otherwise.
+The exported step has the frequencies that positions have in a short text. The context must therefore
+end where the stock model would begin to change them.
 """
 
 import sys
@@ -10,29 +10,24 @@ from typing import Any
 
 from rushlight._errors import Error
 
-USUAL_CONTEXT = 4096
+_LONGEST_BY_DEFAULT = 32768
 #: What configs call the longest text that the model has positions for.
 _LENGTHS = ("max_position_embeddings", "max_seq_len", "max_target_positions")
-_WINDOWS = ("sliding_window", "attention_chunk_size")
 
 
-def chosen_context(model: Any, cache: Any, requested: int | None) -> int:
-    """`cache` is one that the model has made. Pins the frequencies that depend on the length."""
+def chosen_context(model: Any, requested: int | None) -> int:
+    """Also pins the frequencies that depend on the length."""
     config = model.config.get_text_config(decoder=True)
-    longest = min(getattr(config, name, None) or sys.maxsize for name in _LENGTHS)
-    windows = [getattr(config, name, None) for name in _WINDOWS]
-    windows += [getattr(layer, "sliding_window", None) for layer in cache.layers]
-    limits = [(longest, "")]
-    limits += [(window, "its attention window") for window in windows if window]
-    limits += [(length, "its scaling of positions") for length in _pin_frequencies(model)]
-    limit, cause = min(limits)
+    lengths = [getattr(config, name, None) or 0 for name in _LENGTHS]
+    longest = min((length for length in lengths if length > 0), default=sys.maxsize)
+    limit = min([longest, *_pin_frequencies(model)])
+    cause = "its scaling of positions is not supported beyond that" if limit < longest else ""
     if requested is not None and requested > limit:
-        reason = cause and f"; {cause} is not supported beyond that"
+        reason = cause and f"; {cause}"
         raise Error(f"context: expected at most this model's {limit}, found {requested}{reason}")
-    if requested is None and cause and limit < USUAL_CONTEXT:
-        message = f"the context is {limit} tokens, since {cause} is not supported beyond that"
-        warnings.warn(message, stacklevel=2)
-    return requested or int(min(limit, USUAL_CONTEXT))
+    if requested is None and cause and limit < _LONGEST_BY_DEFAULT:
+        warnings.warn(f"the context is {limit} tokens, since {cause}", stacklevel=2)
+    return requested or int(min(limit, _LONGEST_BY_DEFAULT))
 
 
 def _pin_frequencies(model: Any) -> list[int]:

@@ -69,6 +69,16 @@ _NEUTRAL: dict[str, Any] = {
 }
 
 
+def generation_config_of(name: str) -> Any:
+    """As transformers finds it for a model: in its own file, or else in config.json."""
+    try:
+        return transformers.GenerationConfig.from_pretrained(name)
+    except OSError:
+        return transformers.GenerationConfig.from_pretrained(
+            name, config_file_name="config.json", _from_model_config=True
+        )
+
+
 def applied_settings(
     request: Request, config: Any, supported: Collection[str], lacking: Mapping[str, Any] = {}
 ) -> dict[str, Any]:

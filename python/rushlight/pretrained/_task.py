@@ -2,9 +2,11 @@
 
 import contextlib
 import inspect
+import io
 import itertools
 import os
-from collections.abc import Callable, Iterator
+import warnings
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +17,7 @@ from torch.export import ExportedProgram
 
 from rushlight._errors import Error
 from rushlight._export import checked_export
+from rushlight._job import WithTensors
 
 CACHE_DTYPES = {"fp32": torch.float32, "fp16": torch.float16}
 
@@ -25,7 +28,9 @@ class Request:
     context: int | None
     cache: str
     rounds_weights: bool
-    ignores_unsupported_settings: bool = False
+    ignores_unsupported_settings: bool
+    #: For files that are needed until compiling ends.
+    folder: str
 
     def __post_init__(self) -> None:
         if self.cache not in CACHE_DTYPES:
@@ -36,7 +41,7 @@ class Request:
 
 @dataclass(frozen=True)
 class Task:
-    methods: dict[str, ExportedProgram]
+    methods: Mapping[str, ExportedProgram | WithTensors]
     #: docs/format.md lists them.
     settings: dict[str, Any]
     #: The text of a tokenizer.json.
@@ -71,6 +76,14 @@ def explained(what: str) -> Iterator[None]:
         raise Error(f"{what}: {reason}") from error
 
 
+@contextlib.contextmanager
+def quiet() -> Iterator[None]:
+    """Hides what torch and transformers warn of, and the graphs that a failed trace prints."""
+    with warnings.catch_warnings(), contextlib.redirect_stderr(io.StringIO()):
+        warnings.simplefilter("ignore")
+        yield
+
+
 def traced(
     module: nn.Module, inputs: dict[str, Tensor], dynamic: dict[str, dict[int, Any]] | None = None
 ) -> ExportedProgram:
@@ -86,11 +99,11 @@ def traced(
         return checked_export(module, positional, keywords, shapes)
 
 
-def load_model(loader: Any, name: str, optional: str | None = None) -> Any:
+def load_model(loader: Any, name: str | None, optional: str | None = None, **given: Any) -> Any:
     """In float32. The submodule `optional` is dropped if the checkpoint lacks it."""
     with explained("cannot load its weights"):
         model, found = loader.from_pretrained(
-            name, dtype=torch.float32, output_loading_info=True, trust_remote_code=False
+            name, dtype=torch.float32, output_loading_info=True, trust_remote_code=False, **given
         )
     missing = sorted(found["missing_keys"])
     if optional and missing and all(key.startswith(f"{optional}.") for key in missing):

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 import transformers
-from torch import Tensor
+from torch import Tensor, nn
 from transformers.cache_utils import Cache, DynamicLayer, EncoderDecoderCache
 from transformers.models.whisper.tokenization_whisper import TO_LANGUAGE_CODE
 
@@ -54,19 +54,40 @@ def _encode(model: Any, heard: Any, features: Tensor) -> Any:
 
 
 def _step(
-    model: Any, proj_out: Any, cache: Any, heard: Any, tokens: Tensor, position: Tensor
+    layout: _cache.CacheLayout,
+    context: int,
+    /,
+    tokens: Tensor,
+    position: Tensor,
+    **parts: Any,
 ) -> Any:
-    layers: list[Any] = [DynamicLayer() for _ in heard]  # type: ignore[no-untyped-call]
-    for layer, store in zip(layers, heard, strict=True):
+    layers: list[Any] = [DynamicLayer() for _ in parts["heard"]]  # type: ignore[no-untyped-call]
+    for layer, store in zip(layers, parts["heard"], strict=True):
         layer.keys, layer.values = store.keys.float(), store.values.float()
         layer.is_initialized = True
-    arguments = _cache.step_arguments(cache, tokens, position)
-    arguments["past_key_values"] = EncoderDecoderCache(
-        arguments["past_key_values"], Cache(layers=layers)
-    )
-    # With its keys and values at hand, a layer only looks whether there are frames.
-    hidden = model.decoder(**arguments, encoder_hidden_states=torch.empty(0)).last_hidden_state
-    return proj_out(hidden[:, -1])
+
+    def decode(cache: Any, positions: Tensor) -> tuple[Tensor, Any]:
+        hidden = parts["model"].decoder(
+            input_ids=tokens,
+            position_ids=positions[None],
+            past_key_values=EncoderDecoderCache(cache, Cache(layers=layers)),
+            # With its keys and values at hand, a layer only looks whether there are frames.
+            encoder_hidden_states=torch.empty(0),
+            use_cache=True,
+        ).last_hidden_state
+        return parts["proj_out"](hidden[:, -1]), cache
+
+    return layout.read(parts, position, tokens.shape[1], context, decode)
+
+
+def _heard_like(cache: Any, frames: int, dtype: torch.dtype) -> nn.ModuleList:
+    """State for each layer's keys and values of the encoder's frames."""
+    stores = nn.ModuleList(nn.Module() for _ in cache.layers)
+    for store, layer in zip(stores, cache.layers, strict=True):
+        _, heads, _, depth = layer.keys.shape
+        for name in ("keys", "values"):
+            store.register_buffer(name, torch.zeros(1, heads, frames, depth, dtype=dtype))
+    return stores
 
 
 def _language_code(name: Any, languages: dict[str, int]) -> str:
@@ -162,10 +183,13 @@ def export(request: Request, config: Any) -> Task:
         **_decoding_settings(request, whole.generation_config, config),
     }
 
-    tokens, frames = torch.zeros(1, 1, dtype=torch.int64), torch.zeros(1, 1, config.d_model)
-    own = whole.model.decoder(tokens, encoder_hidden_states=frames, use_cache=True).past_key_values
-    cache = _cache.stores_like(own.self_attention_cache, context, dtype)
-    heard = _cache.stores_like(own.cross_attention_cache, config.max_source_positions, dtype)
+    tokens, frames = torch.zeros(1, 2, dtype=torch.int64), torch.zeros(1, 1, config.d_model)
+    earlier, later = (
+        whole.model.decoder(each, encoder_hidden_states=frames, use_cache=True).past_key_values
+        for each in (tokens[:, :1], tokens)
+    )
+    layout = _cache.CacheLayout(earlier.self_attention_cache, later.self_attention_cache, 1)
+    heard = _heard_like(later.cross_attention_cache, config.max_source_positions, dtype)
     filters = torch.tensor(extractor.mel_filters.T).float()
     features = functools.partial(
         _features, filters, torch.hann_window(extractor.n_fft), extractor.hop_length
@@ -177,8 +201,15 @@ def export(request: Request, config: Any) -> Task:
             {"features": torch.zeros(1, config.num_mel_bins, extractor.nb_max_frames)},
         ),
         "step": traced(
-            Method(_step, model=whole.model, proj_out=whole.proj_out, cache=cache, heard=heard),
-            *_cache.step_example(context),
+            Method(
+                functools.partial(_step, layout, context),
+                model=whole.model,
+                proj_out=whole.proj_out,
+                heard=heard,
+                **layout.states(context, dtype),
+            ),
+            _cache.step_example(min(16, context // 2)),
+            {"tokens": {1: torch.export.Dim.DYNAMIC(min=1, max=context)}},
         ),
     }
     return Task(methods, settings, tokenizer_json)

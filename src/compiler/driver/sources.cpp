@@ -6,10 +6,29 @@
 #include "compiler/import/pt2/reader.h"
 #include "compiler/interchange/pte/read/container.h"
 #include "compiler/interchange/pte/read/reader.h"
+#include "compiler/ir/widened.h"
 #include "support/bytes.h"
 #include "support/error.h"
 
 namespace rushlight {
+namespace {
+
+void supply_tensors(const std::map<std::string, SharedTensor>& tensors, aten::Program& program) {
+  for (aten::Attribute& attribute : program.attributes) {
+    const auto found = tensors.find(attribute.qualified_name);
+    const auto recorded = program.graph.tensors.find(attribute.value_name);
+    if (found == tensors.end() || recorded == program.graph.tensors.end()) continue;
+    const ConstantPtr given = stored_constant(found->second);
+    const DType dtype = given->dtype();
+    const std::optional<aten::ScalarType>& wanted = recorded->second.dtype;
+    const bool is_narrower =
+        wanted && wanted->real == DType::kF32 && (dtype == DType::kF16 || dtype == DType::kBF16);
+    attribute.supplied = is_narrower ? widened_weight(given) : given;
+    attribute.tensor = {};
+  }
+}
+
+}  // namespace
 
 std::vector<aten::MethodSource> read_methods(std::span<const ModelSource> sources,
                                              const CompileOptions& options, FileStamps& stamps) {
@@ -35,6 +54,7 @@ std::vector<aten::MethodSource> read_methods(std::span<const ModelSource> source
           origin, source.method, programs.size());
     }
     for (aten::Program& program : programs) {
+      supply_tensors(source.tensors, program);
       std::string name = !source.method.empty()          ? source.method
                          : is_pte || programs.size() > 1 ? program.name
                                                          : "forward";

@@ -9,4 +9,5 @@ target_sources(rushlight_compiler PRIVATE
   rows.cpp
   source_location.cpp
   strided.cpp
-  sym_int.cpp)
+  sym_int.cpp
+  widened.cpp)

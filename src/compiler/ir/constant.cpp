@@ -149,6 +149,8 @@ std::optional<Scalar> uniform_value(const Constant& constant) {
 bool same_constant(const Constant& a, const Constant& b) {
   if (&a == &b) return true;
   if (a.dtype() != b.dtype() || a.shape() != b.shape()) return false;
+  if (a.halves() != nullptr && b.halves() != nullptr)
+    return same_constant(*a.halves(), *b.halves());
   if (a.stored() == nullptr || b.stored() == nullptr) return false;
   if (is_small(a)) return bytes_of(a) == bytes_of(b);
   return a.stored()->view.data == b.stored()->view.data &&
@@ -156,6 +158,7 @@ bool same_constant(const Constant& a, const Constant& b) {
 }
 
 uint64_t hash_of(const Constant& constant) {
+  if (constant.halves() != nullptr) return hash_of(*constant.halves());
   if (is_small(constant)) return checksum(bytes_of(constant));
   const void* identity = constant.stored() != nullptr ? constant.stored()->view.data : &constant;
   return mix(0, reinterpret_cast<uintptr_t>(identity));

@@ -14,6 +14,9 @@
 
 namespace rushlight {
 
+class Constant;
+using ConstantPtr = std::shared_ptr<const Constant>;
+
 class Constant {
  public:
   Constant(const Constant&) = delete;
@@ -34,6 +37,8 @@ class Constant {
   virtual const SharedTensor* stored() const { return nullptr; }
   /// How many recipes are stacked up in this one.
   virtual int depth() const { return 0; }
+  /// The half-width floats that it is, widened, or else null.
+  virtual ConstantPtr halves() const { return nullptr; }
 
  protected:
   Constant(DType dtype, std::vector<int64_t> shape) : dtype_(dtype), shape_(std::move(shape)) {}
@@ -43,7 +48,8 @@ class Constant {
   std::vector<int64_t> shape_;
 };
 
-using ConstantPtr = std::shared_ptr<const Constant>;
+/// A result of up to this size is computed at once, and is no recipe.
+inline constexpr int64_t kLazyBytes = int64_t{256} << 10;
 
 /// `tensor` itself if it is row-major, else a copy that is.
 SharedTensor to_row_major(const SharedTensor& tensor);

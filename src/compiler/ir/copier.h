@@ -18,6 +18,12 @@ struct GraphCopier {
     }
   }
 
+  /// Its inputs have these types in place of the old ones.
+  GraphCopier(const Graph& old, const std::vector<Type>& inputs) : copies(old.value_count()) {
+    for (size_t i = 0; i < inputs.size(); ++i)
+      copies[old.inputs()[i].id()] = graph->add_input(inputs[i]);
+  }
+
   Values copies_of(Values values) const {
     for (Value& value : values) value = copies[value.id()];
     return values;

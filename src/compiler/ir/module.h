@@ -1,6 +1,7 @@
 // A whole program: its methods, and the state that they keep between calls.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -12,6 +13,15 @@ namespace rushlight {
 struct State {
   std::string name;
   ConstantPtr initial;
+  /// The dimension whose rows take memory only once a call reaches them. Lowering finds it.
+  std::optional<int> growing_dim = {};
+};
+
+/// Makes a state hold its first `reach` rows, and binds a symbol to how many it holds.
+struct Growth {
+  int state;
+  SymInt reach;
+  SymInt rows;
 };
 
 /// A graph and its signature.
@@ -27,6 +37,8 @@ struct Method {
   /// Positions in Module::states.
   std::vector<int> states;
   std::string call_structure;
+  /// Each happens as soon as its reach is known.
+  std::vector<Growth> growths = {};
 
   size_t result_count() const {
     return graph->outputs().size() - mutated_inputs.size() - states.size();

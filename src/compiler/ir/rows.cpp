@@ -59,6 +59,11 @@ void for_each_row(const Constant& source, const VisitRow& visit) {
   visit_rows(source, 0, source.shape()[0], visit);
 }
 
+bool is_all_zeros(const ConstantPtr& source) {
+  const SharedTensor dense = to_row_major(without_broadcast(source)->read());
+  return std::ranges::all_of(bytes_of(dense.view), [](std::byte x) { return x == std::byte{0}; });
+}
+
 ConstantPtr map_rows(ConstantPtr source, DType dtype, std::vector<int64_t> shape,
                      RowFunction function) {
   return std::make_shared<MappedRows>(std::move(source), dtype, std::move(shape),

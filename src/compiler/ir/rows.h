@@ -14,6 +14,9 @@ int64_t row_width(const Constant& source);
 void for_each_row(const Constant& source,
                   const std::function<void(int64_t row, const void* elements)>& visit);
 
+/// Whether every byte is zero.
+bool is_all_zeros(const ConstantPtr& source);
+
 /// Fills one row of a result from the same row of its source.
 using RowFunction = std::function<void(int64_t row, const void* from, void* to)>;
 

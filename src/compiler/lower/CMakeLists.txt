@@ -1,5 +1,6 @@
 target_sources(rushlight_compiler PRIVATE
   demands.cpp
+  growth.cpp
   lower.cpp
   method_builder.cpp
   places.cpp

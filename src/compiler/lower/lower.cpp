@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "compiler/lower/growth.h"
 #include "compiler/lower/places.h"
 #include "compiler/ops/assembly.h"
 #include "compiler/ops/control.h"
@@ -35,6 +36,7 @@ class GraphLowering {
 
   /// Returns where the outputs lie.
   Placements run(const Placements& inputs, bool is_method) {
+    if (is_method) builder_.grow_states(0);
     for (size_t i = 0; i < inputs.size(); ++i) places_.set(graph_.inputs()[i], inputs[i]);
     for (const Node& node : graph_.nodes()) {
       if (is_method && is_check_of_inputs(node)) lower(node);
@@ -55,8 +57,7 @@ class GraphLowering {
     if (node.is(kTransfer)) return lower_transfer(node);
     if (node.op->view != nullptr) return lower_view(node);
     if (node.is(kCheck)) return builder_.add(Check{condition_of(node), node.source});
-    if (node.is(kItem))
-      return builder_.add(Read{node.get<SymInt>("symbol"), places_.of(node.inputs[0])});
+    if (node.is(kItem)) return lower_item(node);
     if (node.is(kConcat)) return lower_concat(node);
     if (node.is(kUpdateSlice)) return lower_update_slice(node);
     if (node.is(kSeed)) return lower_seed(node);
@@ -67,6 +68,12 @@ class GraphLowering {
   }
 
   const Sides& sides() const { return builder_.sides(); }
+
+  void lower_item(const Node& node) {
+    const auto& symbol = node.get<SymInt>("symbol");
+    builder_.add(Read{symbol, places_.of(node.inputs[0])});
+    builder_.grow_states(symbol.stage());
+  }
 
   void lower_transfer(const Node& node) {
     const Placement target = places_.across(node.outputs[0]);
@@ -308,8 +315,9 @@ LoweredProgram lower_module(const Module& module, const Sides& sides) {
 
 LoweredProgram lower(const Module& module, const LoweringTarget& target) {
   Sides sides(*target.kernels);
-  if (!target.kernels->is_device()) return lower_module(module, sides);
-  LoweredProgram program = lower_module(partition(module, target.weighs_transfers, sides), sides);
+  const Module growing = with_growing_states(module);
+  if (!target.kernels->is_device()) return lower_module(growing, sides);
+  LoweredProgram program = lower_module(partition(growing, target.weighs_transfers, sides), sides);
   program.backend = target.kernels->name;
   target.generate_code(program);
   return program;

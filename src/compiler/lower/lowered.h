@@ -125,8 +125,8 @@ struct ExitUnless {
 };
 struct End {};
 
-using Statement = std::variant<Step, Transfer, Submit, Check, Read, Define, Reserve, ReserveSlot,
-                               If, Else, Loop, ExitUnless, End>;
+using Statement = std::variant<Step, Transfer, Submit, Check, Read, Growth, Define, Reserve,
+                               ReserveSlot, If, Else, Loop, ExitUnless, End>;
 
 inline bool is_device_work(const Statement& statement) {
   const auto* step = std::get_if<Step>(&statement);

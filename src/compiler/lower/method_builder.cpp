@@ -27,6 +27,12 @@ Placement MethodBuilder::seed_counter(Side side) {
                   side);
 }
 
+void MethodBuilder::grow_states(int stage) {
+  for (const Growth& growth : method_.signature.growths) {
+    if (growth.reach.stage() == stage) add(growth);
+  }
+}
+
 Placement MethodBuilder::allocate(const Type& type, const Dims& order, Side side) {
   const int64_t size =
       side == Side::kDevice ? gpu::padded_size_of(type.dtype) : size_of(type.dtype);
@@ -37,9 +43,12 @@ Placement MethodBuilder::allocate(const Type& type, const Dims& order, Side side
 
 Placement MethodBuilder::stored(const ConstantPtr& value, Side side, int unit_dim) {
   const Shape shape(value->shape().begin(), value->shape().end());
-  // A bias of zeros is spelled out. Anything larger is broadcast at run time if it has to be.
-  const bool is_spelled_out = unit_dim != kAnyStrides && shape.size() == 1;
-  const ConstantPtr kept = is_spelled_out ? value : without_broadcast(value);
+  ConstantPtr kept = without_broadcast(value);
+  // A line such as a bias of zeros is spelled out. Anything larger is broadcast at run time if it
+  // has to be.
+  const bool is_one_line = shape.size() == 1 || (shape.size() == 2 && uniform_value(*value));
+  if (is_one_line && unit_dim == std::ssize(shape) - 1)
+    kept = shape.size() == 1 ? value : stored_constant(value->read_rows(0, 1));
   Strided where = Strided::dense({kept->shape().begin(), kept->shape().end()});
   for (int dim = 0; dim < where.rank(); ++dim) {
     if (where.sizes[dim] != shape[dim]) where.strides[dim] = 0;

@@ -27,6 +27,8 @@ class MethodBuilder {
   Placement external(Buffer::Space space, int block, const Type& type, Side side);
   /// The state that counts the seeds drawn by all methods. The first use adds it.
   Placement seed_counter(Side side);
+  /// Adds the growths whose reach is known from this stage on.
+  void grow_states(int stage);
   /// New working memory with its dimensions in `order`.
   Placement allocate(const Type& type, const Dims& order, Side side);
   /// A constant in the file. What it broadcasts is stored once, unless `unit_dim` needs otherwise.

@@ -58,7 +58,11 @@ Type infer_layer(const NodeOp::Layer& op, const Shape& shape, Inference& rules) 
     rules.expect(op.bias.dtype() == dtype && (weight == dtype || compute_dtype(weight) == dtype),
                  "operands of one dtype");
   }
-  rules.require_shape(op.bias, {op.weight.size(0)}, "the bias");
+  if (op.is_grouped) {
+    rules.require_equal(product(op.bias.shape()), op.weight.size(0), "the number of channels");
+  } else {
+    rules.require_shape(op.bias, {op.weight.size(0)}, "the bias");
+  }
   Type type = infer_formula(op.epilogue, shape, {op.bias.dtype()}, rules);
   rules.expect(highest_input(op.epilogue.terms) == op.epilogue.inputs.size(),
                "an epilogue that reads its last input");

@@ -87,6 +87,10 @@ Value add_in_place_of(const Node& layer, const OpDef& op, Values inputs,
 const OpDef kIntegerLinear = kernel_op<NodeOp::IntegerLinear, infer_linear>("integer_linear");
 const OpDef kDequantizingLinear =
     kernel_op<NodeOp::DequantizingLinear, infer_linear>("dequantizing_linear");
+const OpDef kGroupedIntegerLinear =
+    kernel_op<NodeOp::GroupedIntegerLinear, infer_linear>("grouped_integer_linear");
+const OpDef kGroupedDequantizingLinear =
+    kernel_op<NodeOp::GroupedDequantizingLinear, infer_linear>("grouped_dequantizing_linear");
 const OpDef kIntegerConv = kernel_op<NodeOp::IntegerConv, infer_conv>("integer_conv");
 const OpDef kDequantizingTake =
     kernel_op<NodeOp::DequantizingTake, infer_dequantizing_take>("dequantizing_take");
@@ -127,12 +131,12 @@ ConstantPtr narrowest_scales(const ConstantPtr& scales) {
 
 bool has_integer_form(const Node& layer) {
   const Value weight = layer.inputs[kWeight];
-  return (layer.is(kLinear) || weight.rank() == 4) &&
+  return (!layer.is(kConv) || weight.rank() == 4) &&
          product(part_of(weight.shape(), 1, weight.rank())).range().max <= kMaxIntegerDepth;
 }
 
 Value integer_layer(const Node& layer, const Quantized& x, const QuantizedWeight& weight) {
-  const bool is_linear = layer.is(kLinear);
+  const bool is_linear = !layer.is(kConv);
   const int first_shared = is_linear ? x.values.rank() - 1 : 1;
   Value scale = without_repeats(x.scale, first_shared);
   Value zero_point = without_repeats(x.zero_point, first_shared);
@@ -145,11 +149,19 @@ Value integer_layer(const Node& layer, const Quantized& x, const QuantizedWeight
     zero_point = flatten(zero_point);
   }
   Graph& graph = scale.graph();
-  return add_in_place_of(
-      layer, is_linear ? kIntegerLinear : kIntegerConv,
-      {x.values, constant(graph, weight.values), layer.inputs[kBias],
-       constant(graph, weight.scales), constant(graph, weight.sums), scale, zero_point},
-      std::move(attributes));
+  Values inputs = {x.values,
+                   constant(graph, weight.values),
+                   layer.inputs[kBias],
+                   constant(graph, weight.scales),
+                   constant(graph, weight.sums),
+                   scale,
+                   zero_point};
+  const OpDef* op = is_linear ? &kIntegerLinear : &kIntegerConv;
+  if (layer.is(kGroupedLinear)) {
+    inputs.push_back(NodeOp::GroupedLinear{layer}.experts);
+    op = &kGroupedIntegerLinear;
+  }
+  return add_in_place_of(layer, *op, std::move(inputs), std::move(attributes));
 }
 
 Value dequantizing_layer(const Node& layer, const QuantizedWeight& weight) {
@@ -162,9 +174,12 @@ Value dequantizing_layer(const Node& layer, const QuantizedWeight& weight) {
                            {values, scales, NodeOp::Take{layer}.positions},
                            {group_size, layer.attribute("wraps")});
   }
-  const NodeOp::Linear op{layer};
-  return add_in_place_of(layer, kDequantizingLinear, {op.x, values, op.bias, scales},
-                         {group_size, Expression(), Shape()});
+  Values inputs = layer.inputs;
+  inputs[kWeight] = values;
+  inputs.insert(inputs.begin() + kScales, scales);
+  return add_in_place_of(
+      layer, layer.is(kGroupedLinear) ? kGroupedDequantizingLinear : kDequantizingLinear,
+      std::move(inputs), {group_size, Expression(), Shape()});
 }
 
 Value quantized_layer(const Node& layer, const QuantizedWeight& weight) {

@@ -10,6 +10,8 @@ namespace rushlight {
 
 extern const OpDef kIntegerLinear;
 extern const OpDef kDequantizingLinear;
+extern const OpDef kGroupedIntegerLinear;
+extern const OpDef kGroupedDequantizingLinear;
 extern const OpDef kIntegerConv;
 extern const OpDef kDequantizingTake;
 extern const OpDef kIntegerPool;
@@ -40,7 +42,7 @@ ConstantPtr narrowest_scales(const ConstantPtr& scales);
 /// Whether a `linear` or `conv` with a weight of this shape can sum in integers.
 bool has_integer_form(const Node& layer);
 
-// These stand in for `layer`, a `linear`, `conv` or `take` with no epilogue.
+// These stand in for `layer`, a `linear`, grouped or not, a `conv` or a `take`, with no epilogue.
 
 /// Null unless x's scale and zero point are the same throughout each row, or each image.
 Value integer_layer(const Node& layer, const Quantized& x, const QuantizedWeight& weight);

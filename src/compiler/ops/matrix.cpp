@@ -1,7 +1,10 @@
 #include "compiler/ops/matrix.h"
 
+#include "compiler/ops/assembly.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/epilogue.h"
+#include "compiler/ops/indexing.h"
+#include "format/panels.h"
 #include "format/quantization.h"
 #include "support/error.h"
 
@@ -30,15 +33,30 @@ Value decompose_linear(const Node& node) {
   return apply_epilogue(node, matmul(op.x, transpose(op.weight, 0, 1)) + op.bias);
 }
 
+Value decompose_grouped_linear(const Node& node) {
+  const NodeOp::GroupedLinear op{node};
+  const Value stack = reshape(op.weight, joined(op.bias.shape(), {op.weight.size(1)}));
+  const Value sums = squeeze(matmul(widened(take(stack, 0, op.experts)), unsqueeze(op.x, 2)), 2);
+  return apply_epilogue(node, sums + take(op.bias, 0, op.experts));
+}
+
 }  // namespace
 
+const OpDef kGroupedLinear =
+    kernel_op<NodeOp::GroupedLinear, infer_linear>("grouped_linear", decompose_grouped_linear);
 const OpDef kMatmul = kernel_op<NodeOp::Matmul, infer_matmul>("matmul", decompose_matmul);
 const OpDef kLinear = kernel_op<NodeOp::Linear, infer_linear>("linear", decompose_linear);
 
 Type infer_linear(const NodeOp::Layer& op, Inference& rules) {
   rules.expect(op.x.rank() >= 1 && op.weight.rank() == 2, "x [..., K] and a weight [N, K]");
   rules.require_equal(op.x.size(-1), op.weight.size(1), "the number of input features");
-  return infer_layer(op, with_size(op.x.shape(), op.x.rank() - 1, op.weight.size(0)), rules);
+  if (!op.is_grouped)
+    return infer_layer(op, with_size(op.x.shape(), op.x.rank() - 1, op.weight.size(0)), rules);
+  rules.expect(op.x.rank() == 2 && op.bias.rank() == 2 && op.experts.dtype() == DType::kI64 &&
+                   floor_mod(op.bias.size(1), kPanelWidth) == 0,
+               "x [R, K], a bias [E, N] of whole panels, and int64 experts");
+  rules.require_shape(op.experts, {op.x.size(0)}, "the experts");
+  return infer_layer(op, {op.x.size(0), op.bias.size(1)}, rules);
 }
 
 Value matmul(Value a, Value b) {
@@ -89,6 +107,16 @@ Value byte_matmul_in_floats(Value a, Value b, Value (*as_floats)(Value)) {
 Value linear(Value x, Value weight, Value bias) {
   const Values inputs = {widened(x), widened(weight), widened(bias_or_zeros(bias, weight))};
   return cast(x.graph().add(kLinear, inputs, {Expression(), Shape()}), x.dtype());
+}
+
+Value grouped_linear(Value x, Value weights, Value experts) {
+  const SymInt& count = weights.size(0);
+  const SymInt& width = weights.size(1);
+  const SymInt padded = ceil_div(width, kPanelWidth) * kPanelWidth;
+  const Value weight = reshape(pad(weights, 1, 0, padded - width, 0), {count * padded, x.size(1)});
+  const Value bias = full(x.graph(), x.dtype(), {count, padded}, 0);
+  return slice(x.graph().add(kGroupedLinear, {x, weight, bias, experts}, {Expression(), Shape()}),
+               1, 0, width);
 }
 
 }  // namespace rushlight

@@ -7,6 +7,7 @@ namespace rushlight {
 
 extern const OpDef kMatmul;
 extern const OpDef kLinear;
+extern const OpDef kGroupedLinear;
 
 /// Also the type rule of its quantized forms.
 Type infer_linear(const NodeOp::Layer& op, Inference& rules);
@@ -19,5 +20,7 @@ Value byte_matmul(Value a, Value b);
 Value byte_matmul_in_floats(Value a, Value b, Value (*as_floats)(Value));
 /// `bias` may be null.
 Value linear(Value x, Value weight, Value bias);
+/// Each row of float32 x [R, K] times the one of weights [E, N, K] that experts [R] picks.
+Value grouped_linear(Value x, Value weights, Value experts);
 
 }  // namespace rushlight

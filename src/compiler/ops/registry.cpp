@@ -34,7 +34,7 @@ std::span<const OpDef* const> all_ops() {
       &kReduce, &kMapReduce, &kArgReduce, &kScan,                          // reductions.h
       &kSort, &kSearch, &kNms,                                            // ordering.h
       &kSeed, &kRandom,                                                   // random.h
-      &kMatmul, &kLinear,                                                 // matrix.h
+      &kMatmul, &kLinear, &kGroupedLinear,                                // matrix.h
       &kLu, &kTriangularSolve,                                            // linear_systems.h
       &kAttention,                                                        // attention.h
       &kSoftmax, &kLayerNorm, &kRmsNorm, &kGroupNorm,                     // normalization.h
@@ -46,6 +46,7 @@ std::span<const OpDef* const> all_ops() {
       &kQuantize, &kDequantize, &kQuantizeRows,                           // quantization.h
       &kIntegerLinear, &kIntegerConv, &kIntegerPool, &kLookup,            // integer.h
       &kDequantizingLinear, &kDequantizingTake,
+      &kGroupedIntegerLinear, &kGroupedDequantizingLinear,
   };
   // clang-format on
   return kOps;

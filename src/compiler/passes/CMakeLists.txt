@@ -12,6 +12,7 @@ target_sources(rushlight_compiler PRIVATE
   match_attention.cpp
   match_composites.cpp
   match_gelu.cpp
+  match_products.cpp
   match_quantized_layers.cpp
   match_rotations.cpp
   move_quantization.cpp

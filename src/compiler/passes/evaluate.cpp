@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/index.h"
+#include "compiler/ir/widened.h"
 #include "compiler/ops/assembly.h"
 #include "runtime/kernel.h"
 #include "rushlight/program.h"
@@ -13,8 +14,6 @@ namespace {
 
 using Tensors = std::vector<SharedTensor>;
 
-// Smaller results are computed at once.
-constexpr int64_t kLazyBytes = int64_t{256} << 10;
 // Reading a lazy constant recurses, and recomputes what its operands share.
 constexpr int kMaxRecipeDepth = 8;
 
@@ -121,6 +120,10 @@ bool can_evaluate(const OpDef& op) {
 
 std::vector<ConstantPtr> evaluate(const Node& node, const std::vector<ConstantPtr>& operands,
                                   const std::vector<Type>& results) {
+  if (const ConstantPtr halves = node.op->view != nullptr ? operands[0]->halves() : nullptr) {
+    const ConstantPtr view = evaluate(node, {halves}, {{halves->dtype(), results[0].shape}})[0];
+    return {widened_weight(view)};
+  }
   const bool is_free_view = node.op->view != nullptr && operands[0]->stored() != nullptr &&
                             node.op->view(node, layout_of(operands[0]->stored()->view));
   if (!is_free_view && results.size() == 1) {

@@ -184,8 +184,27 @@ Value hoist_map(const Site& site) {
              : Value();
 }
 
+Value narrow_map(const Site& site) {
+  // A step of its own must save more than it costs.
+  constexpr int64_t kMinRepeats = 8;
+  constexpr int64_t kMinElements = 16'384;
+  if (!site.node.is(kMap) || site.node.inputs.empty()) return {};
+  const Shape& whole = site.node.inputs[0].shape();
+  if (product(whole).example() < kMinElements) return {};
+  Node narrow = site.node;
+  Shape shape(whole.size(), 1);
+  for (Value& input : narrow.inputs) {
+    input = unbroadcast(input);
+    shape = broadcast_shapes(shape, input.shape());
+  }
+  if (product(shape).example() * kMinRepeats > product(whole).example()) return {};
+  for (Value& input : narrow.inputs) input = expand(input, shape);
+  return expand(site.graph.add(std::move(narrow)).front(), whole);
+}
+
 }  // namespace
 
+GraphPtr narrow_maps(const Graph& graph) { return rewrite(graph, narrow_map); }
 GraphPtr hoist_maps(const Graph& graph) { return rewrite(graph, hoist_map); }
 GraphPtr fuse_maps(const Graph& graph) { return rewrite(graph, fuse_map); }
 GraphPtr fuse_epilogues(const Graph& graph) { return rewrite(graph, fuse_epilogue); }

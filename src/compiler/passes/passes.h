@@ -26,12 +26,19 @@ GraphPtr match_composites(const Graph& graph);
 /// before they are repeated or cast to float32.
 GraphPtr match_attention(const Graph& graph);
 
+/// Makes a `matmul` of a sum of broadcast products, and a grouped `linear` of a `matmul` by
+/// matrices that are taken from a constant, as the experts of a mixture are.
+GraphPtr match_products(const Graph& graph);
+
 /// Makes a rotary embedding elementwise, where it was written with a concatenation.
 GraphPtr match_rotations(const Graph& graph);
 
 /// Moves elementwise ops ahead of the permutes and reshapes that separate them from their
 /// producers. A function of one operand also moves ahead of slices and concatenations of layers.
 GraphPtr hoist_maps(const Graph& graph);
+
+/// Computes a map whose operands are all broadcast along some dimensions once for those.
+GraphPtr narrow_maps(const Graph& graph);
 
 /// Folds a constant scale or shift for each channel, such as a batch norm, into the weights and
 /// bias of the `conv`, `linear` or norm before it.

@@ -5,7 +5,9 @@
 #include "compiler/ops/assembly.h"
 #include "compiler/ops/attention.h"
 #include "compiler/ops/bag.h"
+#include "compiler/ops/elementwise.h"
 #include "compiler/ops/epilogue.h"
+#include "compiler/ops/indexing.h"
 #include "compiler/ops/matrix.h"
 #include "compiler/ops/quantization.h"
 #include "compiler/ops/reductions.h"
@@ -26,6 +28,11 @@ bool quantizes_a_constant(const Node& node) {
   return node.is(kQuantize) && constant_of(node.inputs[0]) != nullptr;
 }
 
+bool may_hide_a_product(const Node& node) {
+  return node.is(kReduce) ? !operands_of(node.inputs[0], ScalarOp::kMul).empty()
+                          : node.is(kTake) && node.inputs[0].rank() == 3;
+}
+
 bool joins_a_negation(const Node& node) {
   return node.is(kConcat) && unary_operand(node.inputs[0], ScalarOp::kNeg);
 }
@@ -36,6 +43,13 @@ bool reads_a_reshape(const Node& node) {
 
 bool slices_a_layer(const Node& node) {
   return node.is(kSlice) && node.inputs[0].made_by(kLinear) != nullptr;
+}
+
+bool maps_only_broadcasts(const Node& node) {
+  const auto is_expanded = [](Value x) { return x.made_by(kExpand) != nullptr; };
+  return node.is(kMap) && std::ranges::any_of(node.inputs, is_expanded) &&
+         std::ranges::all_of(node.inputs,
+                             [&](Value x) { return is_expanded(x) || constant_of(x) != nullptr; });
 }
 
 bool is_folded_layer(const Node& node) {
@@ -83,9 +97,12 @@ GraphPtr run_early_passes(GraphPtr graph, const PassOptions& options) {
                      RUSHLIGHT_PASS(match_composites)});
   if (pipeline.decompose_if(quantizes_a_constant))
     pipeline.optimize({RUSHLIGHT_PASS(fold_constants)});
+  pipeline.optimize({RUSHLIGHT_PASS(match_products)}, may_hide_a_product);
   pipeline.optimize(
       {RUSHLIGHT_PASS(match_attention), RUSHLIGHT_PASS(simplify), RUSHLIGHT_PASS(fold_constants)},
-      [](const Node& node) { return node.is(kMatmul) || node.is(kAttention); });
+      [](const Node& node) {
+        return node.is(kMatmul) || node.is(kAttention) || node.is(kGroupedLinear);
+      });
   pipeline.optimize({RUSHLIGHT_PASS(match_rotations), RUSHLIGHT_PASS(fold_constants),
                      RUSHLIGHT_PASS(merge_common_nodes)},
                     joins_a_negation);
@@ -120,6 +137,7 @@ GraphPtr run_late_passes(GraphPtr graph, Pipeline::NodeTest prefers_decomposed,
                     [](const Node& node) { return node.is(kConcat) && node.inputs.size() > 2; });
   pipeline.optimize({RUSHLIGHT_PASS(flatten_in_memory_order)}, reads_a_reshape);
   pipeline.optimize({RUSHLIGHT_PASS(split_gated_layers)}, slices_a_layer);
+  pipeline.optimize({RUSHLIGHT_PASS(narrow_maps)}, maps_only_broadcasts);
   // Fusing both arms of a diamond leaves their producer with one consumer, so fuse_maps runs twice.
   // Only then can such a map move ahead of a view.
   pipeline.optimize({RUSHLIGHT_PASS(fuse_maps), RUSHLIGHT_PASS(fuse_maps),

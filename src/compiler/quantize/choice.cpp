@@ -124,7 +124,7 @@ std::optional<Scheme> override_for(const QuantizerConfig& settings, const Node& 
 }
 
 std::string_view op_name_of(const Node& node) {
-  if (node.is(kLinear)) return "linear";
+  if (node.is(kLinear) || node.is(kGroupedLinear)) return "linear";
   if (node.is(kConv)) return "conv";
   if (node.is(kTake)) return "embedding";
   if (node.is(kConcat)) return "concat";

@@ -1,6 +1,7 @@
 #include "compiler/quantize/layers.h"
 
 #include <algorithm>
+#include <unordered_set>
 
 #include "compiler/ir/rewrite.h"
 #include "compiler/ir/rows.h"
@@ -32,8 +33,10 @@ void add_layers(const Graph& graph, size_t method, std::vector<bool> is_shared,
     const bool reads_shared =
         std::ranges::any_of(node.inputs, [&](Value x) -> bool { return is_shared[x.id()]; });
     for (const Value result : node.outputs) is_shared[result.id()] = reads_shared;
-    if (is_layer(node))
-      layers.push_back({&node, method, reads_shared ? "reads shared state" : why_unobserved});
+    if (is_layer(node)) {
+      const std::string_view why = reads_shared ? "reads shared state" : why_unobserved;
+      layers.push_back({&node, method, node.is(kGroupedLinear) ? "a mixture of experts" : why});
+    }
     for (const GraphPtr& region : node.regions) {
       add_layers(*region, method, {}, "in a branch or loop", layers);
     }
@@ -51,6 +54,29 @@ std::vector<bool> shared_states(const Module& module, const Method& method) {
         std::ranges::count_if(module.methods, has_it) > 1;
   }
   return is_shared;
+}
+
+// The layers whose results choose among experts. They are small, and noise in them changes which
+// experts run.
+std::unordered_set<const Node*> routers_among(const Layers& layers) {
+  std::unordered_set<const Node*> seen;
+  Values pending;
+  for (const Layer& layer : layers) {
+    if (layer.node->is(kGroupedLinear))
+      pending.push_back(NodeOp::GroupedLinear{*layer.node}.experts);
+  }
+  std::unordered_set<const Node*> routers;
+  while (!pending.empty()) {
+    const Node* node = pending.back().node();
+    pending.pop_back();
+    if (node == nullptr || !seen.insert(node).second) continue;
+    if (!is_layer(*node)) {
+      pending.insert(pending.end(), node->inputs.begin(), node->inputs.end());
+    } else if (node->is(kLinear)) {
+      routers.insert(node);
+    }
+  }
+  return routers;
 }
 
 void identify_weights(Layers& layers) {
@@ -80,7 +106,7 @@ Scheme nearest_scheme(const Layer& layer, Scheme wanted) {
   const Node& node = *layer.node;
   if (node.is(kTake)) return wanted;
   if (wanted == kInt8 && !layer.why_unobserved.empty()) wanted = kInt8Dynamic;
-  if (node.is(kLinear)) {
+  if (!node.is(kConv)) {
     if (has_integer_form(node) || wanted < kInt8) return wanted;
     return is_4_bit(wanted) ? kInt4Weights : kInt8Weights;
   }
@@ -125,7 +151,8 @@ bool is_layer(const Node& node) {
   // Indexing with brackets wraps, and is how models read tables of sines and cosines.
   const bool is_table =
       node.is(kTake) && node.dim() == 0 && node.inputs[0].rank() == 2 && node.integer("wraps") == 0;
-  if (!is_table && !node.is(kLinear) && !(node.is(kConv) && node.inputs[0].rank() == 4))
+  if (!is_table && !node.is(kLinear) && !node.is(kGroupedLinear) &&
+      !(node.is(kConv) && node.inputs[0].rank() == 4))
     return false;
   const ConstantPtr weight = weight_of(node);
   return weight != nullptr && compute_dtype(weight->dtype()) == DType::kF32 &&
@@ -151,7 +178,11 @@ Layers find_layers(const Module& module, const QuantizerConfig& settings) {
     const Method& method = module.methods[i];
     add_layers(*method.graph, i, shared_states(module, method), "", layers);
   }
+  // Other runtimes have no grouped layer.
+  if (settings.storage)
+    std::erase_if(layers, [](const Layer& layer) { return layer.node->is(kGroupedLinear); });
   identify_weights(layers);
+  const std::unordered_set<const Node*> routers = routers_among(layers);
   // A network's first convolutions have the fewest weights to save and the largest inputs to
   // quantize, and their noise passes through all the other layers.
   int64_t spare_bytes = 0;
@@ -163,6 +194,9 @@ Layers find_layers(const Module& module, const QuantizerConfig& settings) {
     if (!chosen && settings.scheme == kInt8Dynamic && layer.node->is(kConv) && spare_bytes >= 0) {
       assign(layer, kNone, settings.precision);
       layer.note = "in the first 1% of weights";
+    } else if (!chosen && settings.scheme != kNone && routers.contains(layer.node)) {
+      assign(layer, kNone, settings.precision);
+      layer.note = "chooses experts";
     } else {
       assign(layer, chosen.value_or(settings.scheme), chosen == kNone ? kNone : settings.precision);
     }
@@ -172,6 +206,12 @@ Layers find_layers(const Module& module, const QuantizerConfig& settings) {
 
 ConstantPtr weight_of(const Node& layer) {
   return constant_of(layer.inputs[layer.is(kTake) ? 0 : kWeight]);
+}
+
+Value halved_layer(Node layer, ConstantPtr weight) {
+  const Value x = layer.inputs[0];
+  layer.inputs[layer.is(kTake) ? 0 : kWeight] = constant(x.graph(), std::move(weight));
+  return cast(x.graph().add(std::move(layer)).front(), x.dtype());
 }
 
 void assign(Layer& layer, Scheme wanted, Scheme precision) {

@@ -19,8 +19,8 @@ struct Rotation {
   ConstantPtr weight;
 };
 
-/// A `linear`, a `conv` or a `take` from an embedding table, whose weight is a float32 constant, or
-/// for a table a half-width one.
+/// A `linear`, grouped or not, a `conv` or a `take` from an embedding table, whose weight is a
+/// float32 constant, or for a table a half-width one.
 struct Layer {
   const Node* node = nullptr;
   size_t method = 0;
@@ -62,6 +62,8 @@ GraphPtr with_sequence_layers_linear(GraphPtr graph, const QuantizerConfig& sett
 Layers find_layers(const Module& module, const QuantizerConfig& settings);
 
 ConstantPtr weight_of(const Node& layer);
+/// Adds the layer to the graph of its inputs, with a half-width weight in place of its own.
+Value halved_layer(Node layer, ConstantPtr weight);
 
 /// Gives `layer` the nearest scheme to `wanted` that it supports, or else `precision`.
 void assign(Layer& layer, Scheme wanted, Scheme precision);

@@ -127,6 +127,7 @@ Quantization quantize(Module& module, const QuantizerConfig& settings,
   LayerRewriter rewriter(exact, settings, ranges,
                          measure_feedback(exact, layers, samples, settings, options),
                          BiasCorrector(exact, layers, ranges, samples, settings, options));
+  rewriter.round_4_bit_weights(layers, options);
 
   const Baseline baseline = baseline_of(exact, samples, examples, settings, options);
   const int64_t measured = total_of(baseline.samples());

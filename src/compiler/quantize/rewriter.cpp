@@ -43,11 +43,8 @@ Value LayerRewriter::add_quantized(const Layer& layer, Node copy, std::optional<
                                    const Ranges& stored) {
   const ConstantPtr weight = weight_of(copy);
   const Value x = copy.inputs[0];
-  if (is_half(layer.scheme)) {
-    copy.inputs[copy.is(kTake) ? 0 : kWeight] =
-        constant(x.graph(), weights_.halved(weight, layer.scheme));
-    return cast(x.graph().add(std::move(copy)).front(), x.dtype());
-  }
+  if (is_half(layer.scheme))
+    return halved_layer(std::move(copy), weights_.halved(weight, layer.scheme));
   const Rotation* rotation =
       is_dynamic(layer.scheme) && layer.rotation ? &*layer.rotation : nullptr;
   const QuantizedWeight& integers =
@@ -107,6 +104,17 @@ GraphPtr LayerRewriter::apply(const Graph& graph, const Layers& layers) {
     if (!result) result = site.graph.add(std::move(site.node)).front();
     return dequantize(quantize(result, *qparams));
   });
+}
+
+void LayerRewriter::round_4_bit_weights(const Layers& layers, const QuantizationOptions& options) {
+  Progress progress(options, "Rounding weights",
+                    std::ranges::count_if(layers, is_4_bit, &Layer::scheme));
+  for (const Layer& layer : layers) {
+    if (!is_4_bit(layer.scheme)) continue;
+    weights_.quantized(weight_of(*layer.node), layer.scheme);
+    progress.step();
+  }
+  progress.finish();
 }
 
 Module LayerRewriter::apply(const Layers& layers) {

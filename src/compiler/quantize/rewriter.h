@@ -23,6 +23,9 @@ class LayerRewriter {
   const QuantizerConfig& settings() const { return settings_; }
   const Ranges& ranges() const { return ranges_; }
 
+  /// Finds the scales of the 4-bit weights now, which takes a while in a large model.
+  void round_4_bit_weights(const Layers& layers, const QuantizationOptions& options);
+
   /// Returns the module with each of `layers` in its scheme. Other layers are unchanged.
   Module apply(const Layers& layers);
 

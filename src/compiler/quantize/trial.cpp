@@ -1,20 +1,71 @@
 #include "compiler/quantize/trial.h"
 
+#include <cmath>
 #include <unordered_map>
 
 #include "compiler/ir/copier.h"
+#include "compiler/ir/rewrite.h"
+#include "compiler/ir/rows.h"
+#include "compiler/ops/spatial.h"
+#include "compiler/quantize/rounding.h"
+#include "compiler/quantize/weights.h"
+#include "format/panels.h"
+#include "support/bytes.h"
 #include "support/error.h"
 #include "support/tensors.h"
 
 namespace rushlight {
+namespace {
+
+// Whether float16 holds the weight to within float32's rounding of its largest elements. With their
+// 8 bits of precision, bfloat16s lose only what is below 2^-25 there.
+bool is_kept_by_float16(const Constant& weight) {
+  float largest = 0;
+  const auto width = static_cast<size_t>(row_width(weight));
+  bool is_finite = true;
+  for_each_row(weight, [&](int64_t, const void* row) {
+    const float size = largest_magnitude({static_cast<const float*>(row), width});
+    is_finite &= std::isfinite(size);
+    largest = std::max(largest, size);
+  });
+  return is_finite && largest >= 0x1p-5F && largest < 0x1p15F;
+}
+
+// A checkpoint of half-width floats is tried at its own size, not at twice that. The kernels for
+// bfloat16 weights may round their inputs, so those for float16 serve both.
+Module at_checkpoint_size(const Module& module, size_t method, const QuantizerConfig& settings) {
+  WeightStore weights(settings, {});
+  Method own = module.methods[method];
+  own.graph = rewrite(*own.graph, [&](Site& site) -> Value {
+    if (!is_layer(site.node) || site.node.is(kConv)) return {};
+    const ConstantPtr weight = weight_of(site.node);
+    if (weight->halves() == nullptr || !is_kept_by_float16(*weight)) return {};
+    return halved_layer(site.node, weights.halved(weight, Scheme::kFloat16));
+  });
+  return {{std::move(own)}, module.states};
+}
+
+}  // namespace
 
 // The seed keeps what is compiled the same from run to run.
 Trial::Trial(const Module& module, size_t method, const QuantizerConfig& settings)
-    : image_(
-          settings.compile_trial({{module.methods[method]}, module.states}, settings.verifies_ir)),
+    : image_(settings.compile_trial(at_checkpoint_size(module, method, settings),
+                                    settings.verifies_ir)),
       model_(value_of(Model::from_memory(image_.bytes, {.verify = false, .seed = 0}))) {}
 
+// A large trial is a mapped file. Its weights leave the process as they are used, and the system
+// keeps as many of them cached as it has room for.
+void Trial::after_step(int /*step*/, std::span<const TensorView> inputs,
+                       std::span<const TensorView> /*outputs*/) {
+  for (const TensorView& input : inputs) {
+    if (input.layout == Layout::kStrided || input.rank != 2) continue;
+    const auto bytes = static_cast<size_t>(packed_element_count(input) * size_of(input.dtype));
+    release_pages({{input.as<std::byte>(), bytes}, image_.owner});
+  }
+}
+
 std::span<const TensorView> Trial::run(const Sample& sample, size_t index) {
+  model_.session().set_observer(this);
   std::vector<TensorView> views;
   Sample copies;
   for (const SharedTensor& input : sample) {

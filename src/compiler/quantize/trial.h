@@ -10,7 +10,7 @@
 namespace rushlight {
 
 /// One method compiled for this CPU, with fresh state.
-class Trial {
+class Trial final : StepObserver {
  public:
   /// `module` has been through the early passes.
   Trial(const Module& module, size_t method, const QuantizerConfig& settings);
@@ -23,6 +23,10 @@ class Trial {
   void reset_state() { model_.reset(); }
 
  private:
+  void before_step(int /*step*/) override {}
+  void after_step(int step, std::span<const TensorView> inputs,
+                  std::span<const TensorView> outputs) override;
+
   SharedBytes image_;
   Model model_;
 };

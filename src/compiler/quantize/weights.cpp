@@ -114,16 +114,6 @@ QuantizedWeight to_4_bits(const ConstantPtr& weight, int64_t group_size, bool ha
 
 }  // namespace
 
-ConstantPtr in_float32(const ConstantPtr& weight) {
-  if (weight->dtype() == DType::kF32) return weight;
-  const auto widen = weight->dtype() == DType::kF16 ? f16_to_float : bf16_to_float;
-  return map_rows(weight, DType::kF32, weight->shape(),
-                  [widen, width = row_width(*weight)](int64_t, const void* from, void* to) {
-                    const auto* row = static_cast<const uint16_t*>(from);
-                    std::transform(row, row + width, static_cast<float*>(to), widen);
-                  });
-}
-
 WeightStore::WeightStore(const QuantizerConfig& settings, const WeightFeedback& feedback)
     : settings_(settings) {
   for (const auto& [weight, each] : feedback) forms_of(weight).feedback = each;

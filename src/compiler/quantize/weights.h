@@ -4,13 +4,11 @@
 
 #include <unordered_map>
 
+#include "compiler/ir/widened.h"
 #include "compiler/ops/integer.h"
 #include "compiler/quantize/layer_inputs.h"
 
 namespace rushlight {
-
-/// Widens a float16 or bfloat16 constant. A float32 one is returned as it is.
-ConstantPtr in_float32(const ConstantPtr& weight);
 
 /// Caches each converted weight, however many layers and trials ask for it.
 class WeightStore {

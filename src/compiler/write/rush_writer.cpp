@@ -4,6 +4,7 @@
 
 #include "base/arithmetic.h"
 #include "base/checksum.h"
+#include "compiler/ir/rows.h"
 #include "compiler/write/huge_page_writer.h"
 #include "compiler/write/segment_writer.h"
 
@@ -11,14 +12,6 @@ namespace rushlight {
 namespace {
 
 constexpr int64_t kMaxHeapBytes = int64_t{512} << 20;
-
-bool is_all_zeros(const Weight& weight) {
-  bool is_zero = true;
-  stream_weight(weight, [&](std::span<const std::byte> bytes) {
-    is_zero = is_zero && std::ranges::count(bytes, std::byte{0}) == std::ssize(bytes);
-  });
-  return is_zero;
-}
 
 class RushWriter {
  public:
@@ -57,7 +50,7 @@ class RushWriter {
       PlanSegments& added = plans.emplace_back(PlanSegments{plan, plan->weights.size()});
       segments_.insert(segments_.end(), plan->weights.begin(), plan->weights.end());
       for (const State& state : plan->states) {
-        const bool is_stored = !is_all_zeros({state.initial});
+        const bool is_stored = !is_all_zeros(state.initial);
         added.states.push_back(is_stored ? static_cast<int>(added.count++) : -1);
         if (is_stored) segments_.push_back({state.initial});
       }

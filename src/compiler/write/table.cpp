@@ -202,6 +202,12 @@ class MethodWriter {
   }
 
   void emit(const Read& statement) { registers_.bind(statement.symbol, read(statement.scalar)); }
+  void emit(const Growth& growth) {
+    const uint32_t reach = registers_.of(growth.reach);
+    const uint32_t rows = registers_.fresh();
+    code_.emplace_back(Opcode::Grow, static_cast<uint32_t>(growth.state), reach, rows);
+    registers_.bind(growth.rows, rows);
+  }
   void emit(const Define& definition) {
     registers_.bind(definition.symbol, registers_.of(definition.value));
   }
@@ -279,10 +285,12 @@ Offset<schema::Program> write_plans(FlatBufferBuilder& out, std::span<const Plan
   }
   std::vector<Offset<schema::State>> states;
   states.reserve(program.states.size());
-  for (const auto& [name, initial] : program.states) {
-    states.push_back(schema::CreateStateDirect(out, name.c_str(), initial->byte_count(),
-                                               plans[0].states[states.size()],
-                                               is_on_device[states.size()]));
+  for (const auto& [name, initial, dim] : program.states) {
+    const Shape shape(initial->shape().begin(), initial->shape().end());
+    states.push_back(schema::CreateStateDirect(
+        out, name.c_str(), initial->byte_count(), plans[0].states[states.size()],
+        is_on_device[states.size()], dim ? product(std::span(shape).first(*dim)).value() : 0,
+        dim ? shape[*dim].value() : 0));
   }
   const auto method_list = out.CreateVector(methods);
   const auto state_list = out.CreateVector(states);

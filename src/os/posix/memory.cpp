@@ -50,6 +50,15 @@ Mapping::~Mapping() {
   if (!bytes_.empty()) munmap(bytes_.data(), bytes_.size());
 }
 
+void Mapping::release_pages(std::span<const std::byte> part) const {
+  // A read may have brought in all of a huge page.
+  constexpr size_t kUnit = size_t{2} << 20;
+  const auto offset = static_cast<size_t>(part.data() - bytes_.data());
+  const size_t begin = offset / kUnit * kUnit;
+  const size_t end = std::min(round_up(offset + part.size(), kUnit), bytes_.size());
+  madvise(bytes_.data() + begin, end - begin, MADV_DONTNEED);
+}
+
 // Writing to the pages would copy them too, but truncating the file discards such copies.
 Status Mapping::copy_prefix(const File& file, size_t size) {
   size = std::min(round_up(size, static_cast<size_t>(sysconf(_SC_PAGESIZE))), bytes_.size());

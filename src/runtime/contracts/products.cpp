@@ -1,4 +1,5 @@
 // The contracts of the GEMM-like ops.
+#include "format/panels.h"
 #include "runtime/contracts/operands.h"
 
 namespace rushlight::contract {
@@ -6,14 +7,28 @@ namespace {
 
 using enum DType;
 
-bool is_linear(const Op::Layer& op, DType x_dtype, DType bias_dtype) {
+// A channel for each of the output's, or for each of each expert's.
+bool has_channels(const Op::Layer& op, DType bias_dtype) {
+  const int64_t width = op.out.shape().back();
+  if (!op.is_grouped) return op.weight.sizes[0] == width && is(op.bias, bias_dtype, {width});
+  return op.out.rank == 2 && width % kPanelWidth == 0 && op.bias.rank == 2 &&
+         op.bias.sizes[0] > 0 && is(op.bias, bias_dtype, {op.bias.sizes[0], width}) &&
+         op.weight.sizes[0] == op.bias.element_count() && is(op.experts, kI64, {op.out.sizes[0]});
+}
+
+bool is_linear(const Op::Layer& op) {
   const int last = op.out.rank - 1;
-  return last >= 0 && is_weight(op.weight, 2) && op.out.sizes[last] == op.weight.sizes[0] &&
-         is_like(op.x, x_dtype, op.out, last, op.weight.sizes[1]) &&
-         is(op.bias, bias_dtype, {op.weight.sizes[0]}) &&
-         evaluates_to(op.epilogue, op.out, bias_dtype) &&
-         (!op.is_quantized ||
-          is_quantized(op.weight, op.scales, op.weight.sizes[1], op.group_size));
+  const DType bias_dtype = op.is_quantized ? kF32 : op.x.dtype;
+  if (last < 0 || !is_weight(op.weight, 2) || !has_channels(op, bias_dtype) ||
+      !is_like(op.x, op.is_integer ? kI8 : bias_dtype, op.out, last, op.weight.sizes[1]) ||
+      !evaluates_to(op.epilogue, op.out, bias_dtype) ||
+      (op.is_quantized && !is_quantized(op.weight, op.scales, op.weight.sizes[1], op.group_size))) {
+    return false;
+  }
+  return !op.is_integer ||
+         (is(op.weight_sums, op.scales.sizes[1] == 1 ? kI32 : kF32, {op.weight.sizes[0]}) &&
+          is_like(op.x_scale, kF32, op.x, last, 1) && is_like(op.x_zero, kF32, op.x, last, 1) &&
+          holds_zero_points(op.x_zero));
 }
 
 }  // namespace
@@ -45,16 +60,12 @@ bool triangular_solve(const Op::TriangularSolve& op) {
   return is_like(*op.pivots, kI64, lists, rows, count) && count <= x.sizes[rows];
 }
 
-bool linear(const Op::Linear& op) { return is_linear(op, op.x.dtype, op.x.dtype); }
-bool dequantizing_linear(const Op::DequantizingLinear& op) { return is_linear(op, kF32, kF32); }
-
-bool integer_linear(const Op::IntegerLinear& op) {
-  const int last = op.x.rank - 1;
-  return is_linear(op, kI8, kF32) &&
-         is(op.weight_sums, op.scales.sizes[1] == 1 ? kI32 : kF32, {op.weight.sizes[0]}) &&
-         is_like(op.x_scale, kF32, op.x, last, 1) && is_like(op.x_zero, kF32, op.x, last, 1) &&
-         holds_zero_points(op.x_zero);
-}
+bool linear(const Op::Linear& op) { return is_linear(op); }
+bool dequantizing_linear(const Op::DequantizingLinear& op) { return is_linear(op); }
+bool integer_linear(const Op::IntegerLinear& op) { return is_linear(op); }
+bool grouped_linear(const Op::GroupedLinear& op) { return is_linear(op); }
+bool grouped_dequantizing_linear(const Op::GroupedDequantizingLinear& op) { return is_linear(op); }
+bool grouped_integer_linear(const Op::GroupedIntegerLinear& op) { return is_linear(op); }
 
 bool dequantizing_take(const Op::DequantizingTake& op) {
   return is_weight(op.table, 2) &&

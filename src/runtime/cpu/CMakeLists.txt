@@ -4,6 +4,7 @@ add_library(rushlight_cpu STATIC
   ../../format/work.cpp
   dispatch.cpp
   gemm/driver.cpp
+  gemm/experts.cpp
   indexing.cpp
   loop_nest.cpp
   ordering.cpp
@@ -11,8 +12,8 @@ add_library(rushlight_cpu STATIC
   scan.cpp
   step.cpp)
 rushlight_configure_runtime(rushlight_cpu)
-rushlight_join(rushlight_cpu scalar ../../format dispatch.cpp gemm/driver.cpp indexing.cpp
-  loop_nest.cpp ordering.cpp positions.cpp scan.cpp step.cpp)
+rushlight_join(rushlight_cpu scalar ../../format dispatch.cpp gemm/driver.cpp gemm/experts.cpp
+  indexing.cpp loop_nest.cpp ordering.cpp positions.cpp scan.cpp step.cpp)
 target_compile_options(rushlight_cpu PRIVATE "${kernel_options}")
 target_link_libraries(rushlight_cpu PUBLIC rushlight_core)
 

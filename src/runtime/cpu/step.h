@@ -110,6 +110,7 @@ class Planner {
   Planner& operator=(const Planner&) = delete;
 
   int threads() const { return threads_; }
+  uint32_t extensions() const { return extensions_; }
   bool has(uint32_t extensions) const { return (extensions & ~extensions_) == 0; }
   /// How many tasks keep every thread busy until the end, even if one of them falls behind.
   int64_t wanted_tasks() const { return threads_ == 1 ? 1 : kTasksPerThread * threads_; }

@@ -3,6 +3,7 @@ add_library(rushlight_gpu STATIC
   executor.cpp
   launch.cpp
   memories.cpp
+  states.cpp
   tiling.cpp
   validate.cpp
   webgpu/driver.cpp

@@ -1,8 +1,7 @@
-// What an executor makes at the start: weights, state and pipelines.
+// What an executor makes at the start: weights and pipelines.
 #include "runtime/gpu/executor.h"
 
 #include "base/checksum.h"
-#include "format/random_state.h"
 #include "runtime/gpu/host_memory.h"
 #include "runtime/gpu/tiling.h"
 #include "runtime/gpu/validate.h"
@@ -44,6 +43,7 @@ Status Executor::reserve(uint32_t memory, int64_t bytes) {
 
 void Executor::recover() {
   has_initial_state_ = false;
+  doubts_growth_ = true;
   for (GrowableMemory* staging : {&uploads_, &downloads_, &parameters_}) staging->release();
   for (uint32_t i = 0; i < memories_.size(); ++i) {
     if (device_.memories()->Get(i)->space() == schema::Space::Arena) memories_[i].release();
@@ -53,6 +53,7 @@ void Executor::recover() {
 Status Executor::load_memories() {
   Uploader uploader(*driver_);
   SerialExecutor thread;
+  states_.resize(root_.states()->size());
   RUSHLIGHT_TRY(fault_.reserve(*driver_, sizeof(Fault), counters_.allocations));
   uploader.clear(*fault_.get());
   for (const schema::DeviceMemory& memory : span_of(device_.memories())) {
@@ -63,40 +64,9 @@ Status Executor::load_memories() {
       const std::span weight = program_.segment(memory.block());
       RUSHLIGHT_TRY(reserve(index, std::ssize(weight)));
       RUSHLIGHT_TRY(uploader.write(*memories_[index].get(), weight));
-    } else if (memory.space() == schema::Space::State) {
-      const auto dtype = static_cast<DType>(memory.dtype());
-      const uint64_t bytes = root_.states()->Get(memory.block())->size();
-      const auto count = static_cast<int64_t>(std::min<uint64_t>(bytes, INT64_MAX / 4));
-      RUSHLIGHT_TRY(reserve(index, count * (padded_size_of(dtype) / size_of(dtype))));
     }
   }
   return uploader.finish();
-}
-
-Status Executor::load_states() {
-  const auto memories = span_of(device_.memories());
-  for (size_t i = 0; i < memories.size(); ++i) {
-    if (memories[i].space() != schema::Space::State) continue;
-    const schema::State& state = *root_.states()->Get(memories[i].block());
-    const int initial = state.initial_segment();
-    if (is_random_counter(&state)) {
-      RUSHLIGHT_TRY(state_uploader_.write(*memories_[i].get(),
-                                          std::as_bytes(std::span(&random_counter_, 1))));
-    } else if (initial < 0) {
-      state_uploader_.clear(*memories_[i].get());
-    } else {
-      RUSHLIGHT_TRY(state_uploader_.write(*memories_[i].get(), program_.segment(initial),
-                                          static_cast<DType>(memories[i].dtype())));
-    }
-  }
-  RUSHLIGHT_TRY(state_uploader_.finish());
-  has_initial_state_ = true;
-  return {};
-}
-
-void Executor::reset(uint64_t random_counter) {
-  if (std::exchange(random_counter_, random_counter) != random_counter) has_initial_state_ = false;
-  if (!has_initial_state_) failed_reset_ = unless_out_of_memory([&] { return load_states(); });
 }
 
 Status Executor::prepare(const schema::Dispatch& dispatch, uint32_t shader,

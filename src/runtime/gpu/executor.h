@@ -25,6 +25,9 @@ class Executor final : public Accelerator {
   bool is_asynchronous() const override { return driver_->is_asynchronous(); }
   Status collect(const Caller& caller) override;
   void reset(uint64_t random_counter) override;
+  Status grow_state(uint32_t state, int64_t& rows) override;
+  Status read_state(uint32_t state, std::span<std::byte> to) override;
+  Status write_state(uint32_t state, std::span<const std::byte> from) override;
   /// For an asynchronous driver, which learns only later that an allocation or a reset has failed.
   void recover();
 
@@ -52,6 +55,11 @@ class Executor final : public Accelerator {
     int64_t allocations = -1;
   };
 
+  struct DeviceState {
+    std::optional<uint32_t> memory;
+    int64_t rows = 0;
+  };
+
   struct Download {
     uint32_t tensor;
     int64_t offset;
@@ -69,10 +77,16 @@ class Executor final : public Accelerator {
 
   // executor.cpp
   Status load_memories();
-  Status load_states();
   Status compile_pipelines();
   Status prepare(const schema::Dispatch& dispatch, uint32_t shader, const Extent<int64_t>& extent,
                  Variant& variant);
+
+  // states.cpp
+  Status allocate_state(uint32_t memory);
+  Status load_states();
+  Status finish_reset();
+  /// Calls `work` with the state's record among the memories, and that memory.
+  Status on_state(uint32_t state, const auto& work);
 
   // launch.cpp
   Status reserve_staging(const schema::Partition& partition, const Caller& caller);
@@ -92,6 +106,7 @@ class Executor final : public Accelerator {
   DeviceClass tiles_;
   DeviceCounters counters_;
   std::vector<GrowableMemory> memories_;
+  std::vector<DeviceState> states_;
   GrowableMemory fault_{Usage::kDevice};
   GrowableMemory dummy_{Usage::kDevice};  // Bound for unreached pages.
   GrowableMemory uploads_{Usage::kUpload};
@@ -103,8 +118,9 @@ class Executor final : public Accelerator {
   Submission pending_;
   uint64_t random_counter_ = 0;
   bool has_initial_state_ = false;
-  bool has_fault_ = false;  // The next launch clears it.
-  Status failed_reset_;     // `reset` cannot report it, so the next launch tries again.
+  bool doubts_growth_ = false;  // A state may have grown into a memory whose allocation failed.
+  bool has_fault_ = false;      // The next launch clears it.
+  Status failed_reset_;         // `reset` cannot report it, so the next launch tries again.
 };
 
 }  // namespace rushlight::gpu

@@ -250,8 +250,7 @@ Status Executor::build_submission(uint32_t index, const Caller& caller) {
 }
 
 Status Executor::launch(uint32_t index, const Caller& caller) {
-  if (!failed_reset_.ok()) reset(random_counter_);
-  RUSHLIGHT_TRY(failed_reset_);
+  RUSHLIGHT_TRY(finish_reset());
   return unless_out_of_memory([&] {
     RUSHLIGHT_TRY(build_submission(index, caller));
     return submit(partitions_[index]);

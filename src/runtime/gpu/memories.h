@@ -42,6 +42,7 @@ class Uploader {
   Status write(const Memory& target, std::span<const std::byte> contents,
                std::optional<DType> padded = std::nullopt);
   void clear(const Memory& target) { list_.add_clear(target); }
+  void copy(const Region& from, const Region& to) { list_.add_copy(from, to); }
   /// Nothing is sure to have been written before this.
   Status finish();
 

@@ -277,6 +277,29 @@ void rushlight_reset(rushlight_model* model) {
   if (model != nullptr) model->model->reset();
 }
 
+size_t rushlight_saved_state_size(rushlight_model* model, const char* prefix) {
+  if (model == nullptr) return 0;
+  return model->model->session().saved_state_size(prefix != nullptr ? prefix : "");
+}
+
+rushlight_status rushlight_save_state(rushlight_model* model, const char* prefix, void* buffer,
+                                      size_t size) {
+  return checked([&]() -> Status {
+    RUSHLIGHT_TRY(check_pointer(model, "a model"));
+    RUSHLIGHT_TRY(check_pointer(buffer, "a buffer"));
+    return model->model->session().save_state({static_cast<std::byte*>(buffer), size},
+                                              prefix != nullptr ? prefix : "");
+  });
+}
+
+rushlight_status rushlight_restore_state(rushlight_model* model, const void* saved, size_t size) {
+  return checked([&]() -> Status {
+    RUSHLIGHT_TRY(check_pointer(model, "a model"));
+    RUSHLIGHT_TRY(check_pointer(saved, "a saved state"));
+    return model->model->session().restore_state({static_cast<const std::byte*>(saved), size});
+  });
+}
+
 void rushlight_cancel(rushlight_model* model) {
   if (model != nullptr) model->model->cancel();
 }

@@ -16,6 +16,7 @@ class Heap final : public Allocator {
   }
 
   void release(void* memory, size_t /*bytes*/) override { os::release(memory); }
+  bool reuses_memory() const override { return true; }
 };
 
 constinit Heap heap;

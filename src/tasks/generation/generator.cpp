@@ -9,6 +9,7 @@
 #include "tasks/generation/logits_processors.h"
 #include "tasks/generation/sampler.h"
 #include "tasks/generation/stop_filter.h"
+#include "tasks/generation/token_cache.h"
 #include "tasks/task_file.h"
 #include "tasks/text/tokenizer_parts.h"
 
@@ -67,35 +68,12 @@ struct Generator::Parts {
     return length ? std::min(length->integer() - prompt_length, context) : context;
   }
 
-  // A prompt that extends the previous one, as in a conversation, reuses the KV cache. Any other is
-  // prefilled from the start, so that repeating a call gives the same rounding.
-  void reuse_cached_prefix(std::span<const Token> prompt) {
-    const auto shared = static_cast<size_t>(
-        std::ranges::mismatch(cached, prompt.first(prompt.size() - 1)).in1 - cached.begin());
-    cached.resize(shared >= last_prompt_size ? shared : 0);
-    last_prompt_size = prompt.size();
-  }
-
-  // Appends the tokens to the KV cache, and returns the logits for the next one.
-  std::span<const float> read(std::span<const Token> tokens) {
-    // Enough rows to reuse each weight well, and few enough that the activations stay cached.
-    constexpr size_t kChunk = 256;
-    std::span<const float> logits;
-    while (!tokens.empty()) {
-      const auto chunk = tokens.first(std::min(kChunk, tokens.size()));
-      logits = file.step(chunk, std::ssize(cached));
-      cached.insert(cached.end(), chunk.begin(), chunk.end());
-      tokens = tokens.subspan(chunk.size());
-    }
-    return logits;
-  }
-
   std::optional<Generation::Ending> ending_after(std::span<const Token> tokens, int64_t max_tokens,
                                                  const StopConditions& stops) const {
     using enum Generation::Ending;
     if (std::ranges::count(stops.tokens, tokens.back()) > 0) return kStopToken;
     if (std::ssize(tokens) == max_tokens) return kMaxTokens;
-    if (std::ssize(cached) + 1 == context) return kContextFull;
+    if (std::ssize(cache.tokens()) + 1 == context) return kContextFull;
     return std::nullopt;
   }
 
@@ -116,8 +94,7 @@ struct Generator::Parts {
   JsonValue settings;  // The checkpoint's generation settings.
   StopConditions default_stops;
   std::optional<tasks::ChatFormat> chat_format;  // From the first chat on.
-  std::vector<Token> cached;                     // The tokens in the KV cache.
-  size_t last_prompt_size = 0;
+  tasks::TokenCache cache{file};
 };
 
 Generator::Generator(Result<Model> model) : parts_(std::make_unique<Parts>(std::move(model))) {}
@@ -169,16 +146,16 @@ Generation Generator::Parts::run(std::span<const Token> prompt, const GenerateOp
   tasks::TextStream stream(tokenizer.parts_->spellings, starts_text);
   if (max_tokens == 0) return {};
 
-  reuse_cached_prefix(prompt);
-  std::span<const Token> pending = prompt.subspan(cached.size());
+  cache.rewind_for(prompt);
+  std::span<const Token> pending = prompt.subspan(cache.tokens().size());
   Generation result = {.prompt_tokens = std::ssize(pending)};
   std::optional<Generation::Ending> ending;
   std::vector<float> logits;
   while (!ending) {
     const Stopwatch watch;
-    const std::span<const float> raw = read(pending);
+    const std::span<const float> raw = cache.read(pending);
     logits.assign(raw.begin(), raw.end());
-    processors.apply(logits, cached);
+    processors.apply(logits, cache.tokens());
     const Token token = sampler.next(logits);
     (result.tokens.empty() ? result.prefill_seconds : result.decode_seconds) += watch.seconds();
     result.tokens.push_back(token);

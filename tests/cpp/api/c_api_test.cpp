@@ -73,6 +73,21 @@ TEST(CApi, RunsKeepsStateAndResets) {
   EXPECT_THAT(output_of(model), ElementsAre(2, 3, 4));
 }
 
+TEST(CApi, SavesStateForAnotherLoad) {
+  const Handle first = open_stored("total");
+  ASSERT_EQ(run_on(first, {1, 2, 3}, {1, 3}), RUSHLIGHT_OK);
+  std::vector<char> saved(rushlight_saved_state_size(first.get(), nullptr));
+  EXPECT_EQ(rushlight_save_state(first.get(), nullptr, saved.data(), saved.size() - 1),
+            RUSHLIGHT_INVALID_ARGUMENT);
+  ASSERT_EQ(rushlight_save_state(first.get(), nullptr, saved.data(), saved.size()), RUSHLIGHT_OK);
+  const Handle second = open_stored("total");
+  ASSERT_EQ(rushlight_restore_state(second.get(), saved.data(), saved.size()), RUSHLIGHT_OK);
+  ASSERT_EQ(run_on(second, {1, 2, 3}, {1, 3}), RUSHLIGHT_OK);
+  EXPECT_THAT(output_of(second), ElementsAre(3, 5, 7));
+  EXPECT_EQ(rushlight_restore_state(open_stored("cpu").get(), saved.data(), saved.size()),
+            RUSHLIGHT_INVALID_ARGUMENT);
+}
+
 TEST(CApi, ComparesWeightsAtFirstUseUnlessToldOtherwise) {
   std::stringstream contents;
   contents << std::ifstream(stored_file("cpu")).rdbuf();

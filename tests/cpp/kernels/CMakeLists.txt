@@ -1,5 +1,6 @@
 add_library(kernel_cases STATIC
   attention_cases.cpp
+  expert_cases.cpp
   fft_cases.cpp
   indexing_cases.cpp
   integer_product_cases.cpp

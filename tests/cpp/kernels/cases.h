@@ -60,6 +60,11 @@ std::string text_of(const Shape& shape);
 /// Adds `plain` with each kind of float epilogue. The output's channels are innermost in `storage`.
 void add_with_epilogues(Cases& cases, const Case& plain, int channel_dim, const Storage& storage);
 
+/// Makes the case of a linear layer from its rows, depth and columns.
+using PlainLayer = std::function<Case(int64_t, int64_t, int64_t)>;
+/// Adds grouped forms of such a layer.
+void add_mixtures(Cases& cases, const PlainLayer& plain);
+
 /// Adds products of other dtypes than float32, and tiny and thin ones.
 void add_plain_matmul_cases(Cases& cases);
 
@@ -75,6 +80,9 @@ Cases fft_cases();
 Cases gather_cases();
 Cases grid_sample_cases();
 Cases group_norm_cases();
+Cases grouped_dequantizing_linear_cases();
+Cases grouped_integer_linear_cases();
+Cases grouped_linear_cases();
 Cases integer_conv2d_cases();
 Cases integer_depthwise_conv2d_cases();
 Cases integer_linear_cases();

@@ -288,6 +288,19 @@ void add_winograd_cases(Cases& cases) {
 
 }  // namespace
 
+Cases grouped_integer_linear_cases() {
+  Cases cases;
+  for (const Scheme& scheme :
+       {Scheme{.is_dynamic = true}, Scheme{Layout::kNibblePanels, 32, DType::kF16, true}}) {
+    add_mixtures(cases, [&](int64_t rows, int64_t depth, int64_t columns) {
+      Case test = linear({rows}, depth, columns, scheme, with_gaps());
+      test.tolerance = sum_of(depth / 8 + 8);  // For the float epilogues.
+      return test;
+    });
+  }
+  return cases;
+}
+
 Cases integer_linear_cases() {
   constexpr Layout kNibbles = Layout::kNibblePanels;
   const std::vector<Scheme> schemes = {{},

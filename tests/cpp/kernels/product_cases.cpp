@@ -174,6 +174,14 @@ void add_with_epilogues(Cases& cases, const Case& plain, int channel_dim, const 
   failing.fails = true;
 }
 
+Cases grouped_linear_cases() {
+  Cases cases;
+  add_mixtures(cases, [](int64_t rows, int64_t depth, int64_t columns) {
+    return linear({rows}, depth, columns, with_gaps());
+  });
+  return cases;
+}
+
 Cases linear_cases() {
   Cases cases;
   for (int64_t rows = 1; rows <= 7; ++rows) {  // Every shape of tile.

@@ -84,6 +84,16 @@ Cases dequantizing_linear_cases() {
   return cases;
 }
 
+Cases grouped_dequantizing_linear_cases() {
+  Cases cases;
+  for (const Scheme& scheme : {kSchemes[0], kSchemes[4]}) {
+    add_mixtures(cases, [&](int64_t rows, int64_t depth, int64_t columns) {
+      return linear({rows, depth}, columns, scheme);
+    });
+  }
+  return cases;
+}
+
 Cases dequantizing_take_cases() {
   Cases cases;
   const auto add = [&](const Quantized& table, const Operand& scales,

@@ -62,7 +62,7 @@ TEST_P(Version, HasTheWeights) {
   };
   ASSERT_NE(input("p_fc1_weight"), program.attributes.end());
   EXPECT_EQ(floats(input("p_fc1_weight")->tensor), floats(attribute(program, "fc2.weight")));
-  for (const auto& [value_name, name, tensor] : program.attributes) {
+  for (const auto& [value_name, name, tensor, supplied] : program.attributes) {
     const auto address = reinterpret_cast<uintptr_t>(tensor.storage.bytes.data());
     EXPECT_EQ(address % size_of(tensor.dtype.real), 0) << name;
   }

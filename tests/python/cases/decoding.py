@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from torch.export import Dim
 from torch.nn import functional as F
 
-from harness import Case, case
+from harness import Call, Case, case
 from harness.modules import Function
 
 
@@ -41,6 +41,37 @@ def rotary_embeddings() -> Case:
 
     calls = [(torch.randn(1, 3, n, 8), torch.randn(n, 8)) for n in (5, 1, 40)]
     return Case(Function(rotate), calls, (({2: Dim.AUTO}, {0: Dim.AUTO}),))
+
+
+@case
+def experts_that_rows_choose() -> Case:
+    def mix(m: nn.Module, x: Tensor, chosen: Tensor) -> list[Tensor]:
+        by_columns = torch.bmm(m.rows[chosen], x[:, :, None])
+        by_rows = torch.bmm(x[:, None], m.columns[chosen])
+        # Neither of these is a row for each expert.
+        return [by_columns, by_rows, m.rows[chosen] @ m.columns[chosen], x @ m.columns[chosen]]
+
+    stacks = nn.ParameterDict({"rows": torch.randn(4, 32, 24), "columns": torch.randn(4, 24, 21)})
+    calls = [(torch.randn(n, 24), torch.randint(-4, 4, (n,))) for n in (5, 1, 40)]
+    rows = Dim("rows", min=1)
+    return Case(Call(stacks, mix), calls, (({0: rows}, {0: rows}),))
+
+
+@case
+def products_written_as_sums() -> Case:
+    def contract(a: Tensor, b: Tensor) -> list[Tensor]:
+        outer = a[:, :, None] * b[:, None]
+        return [
+            outer.sum(-1),
+            (a[:, :, :, None] * a[:, :, None]).sum(1, keepdim=True),
+            (a[:, :, None, :, None] * a[:, None, :, None]).sum((0, 1)),  # Only one factor has dim 1.
+            (a[:, :, None] * a[:, None]).sum((0, 3)),
+            (a[:2, None, :1, :1] * b[:2, :, None, :]).sum(0),
+            (a[:, :, :1, None].expand(-1, -1, 40, 12).exp() * a[:, :, None]),
+        ]
+
+    calls = [(torch.randn(3, n, 12), torch.randn(3, 9, 12)) for n in (20, 2, 33)]
+    return Case(Function(contract), calls, (({1: Dim.AUTO}, None),), magnitude=10)
 
 
 class HalfSizeCache(nn.Module):

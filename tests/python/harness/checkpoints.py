@@ -80,14 +80,18 @@ class Variants:
 
     def __init__(self, folder: Path, **changes: Any) -> None:
         self.folder = language_model(folder, "llama", **changes)
-        self._step = folder / "step.pt2"
-        torch.export.save(self._task().methods["step"], self._step)
+        self._methods = _language._methods.checked_methods
+        self._found: Any = None
 
     def _task(self) -> Any:
-        return _architectures.task_for(Request(str(self.folder), None, "fp32", False))
+        return _architectures.task_for(Request(str(self.folder), None, "fp32", False, False, str(self.folder)))
 
     def _traced_once(self) -> Any:
-        return mock.patch.object(_language, "_traced_step", return_value=self._step)
+        def once(*arguments: Any, **options: Any) -> Any:
+            self._found = self._found or self._methods(*arguments, **options)
+            return self._found
+
+        return mock.patch.object(_language._methods, "checked_methods", once)
 
     def settings(self, tokenizer: Any = None, **generation: Any) -> Any:
         """The file's task.json. The folder keeps that tokenizer and generation_config.json."""

@@ -45,6 +45,9 @@ Generator generator_for(std::string_view op) {
       {"dequantizing_linear", generate<StepOp::DequantizingLinear, generate_linear>},
       {"dequantizing_take", generate<StepOp::DequantizingTake, generate_dequantizing_take>},
       {"gather", generate<StepOp::Gather, generate_gather>},
+      {"grouped_dequantizing_linear", generate<StepOp::GroupedDequantizingLinear, generate_linear>},
+      {"grouped_integer_linear", generate<StepOp::GroupedIntegerLinear, generate_linear>},
+      {"grouped_linear", generate<StepOp::GroupedLinear, generate_linear>},
       {"integer_conv", generate<StepOp::IntegerConv, generate_conv>},
       {"integer_linear", generate<StepOp::IntegerLinear, generate_linear>},
       {"integer_pool", generate<StepOp::IntegerPool, generate_pool>},
@@ -158,7 +161,7 @@ std::optional<KernelChoice> choose(const Node& node) {
   if (node.is(kDequantizingTake)) choice.layouts = {panels_for(node, node.inputs[0]), kPanels};
   if (node.op->inputs_before_epilogue > 0 || node.is(kRecurrence)) {
     choice.layouts = {kStrided, panels_for(node, node.inputs[kWeight])};
-    if (node.op->inputs_before_epilogue > kScales)
+    if (node.op->inputs_before_epilogue > kScales && node.inputs[kWeight].dtype() == DType::kI8)
       choice.layouts.insert(choice.layouts.end(), {kStrided, kPanels});
   }
   return choice;

@@ -33,6 +33,11 @@ int64_t planned_bytes(const LoweredProgram& program, const Buffer& buffer) {
   return bound <= kTightBound ? bound : buffer.bytes.example();
 }
 
+// A state can grow only in a buffer.
+bool grows(const LoweredProgram& program, const Buffer& buffer) {
+  return buffer.space == Buffer::Space::kState && program.states[buffer.block].growing_dim;
+}
+
 int64_t pages_for(int64_t bytes) {
   return std::max<int64_t>(ceil_div(bytes, kSmallestPageBytes), 1);
 }
@@ -71,7 +76,8 @@ void make_room(const LoweredProgram& program, const Draft& draft, int max_buffer
     if (textures.contains(key_of(program, buffer))) continue;
     const int64_t bytes = planned_bytes(program, buffer);
     bound += pages_for(bytes);
-    candidates.insert({{!buffer.bytes.is_constant(), bytes}, key_of(program, buffer)});
+    candidates.insert(
+        {{!buffer.bytes.is_constant() || grows(program, buffer), bytes}, key_of(program, buffer)});
   }
   for (const auto& [rank, key] : candidates) {
     if (bound <= max_buffers) return;
@@ -114,10 +120,10 @@ void generate_shaders(LoweredProgram& program, const Language& language, bool us
       if (!buffer.is_on_device) continue;
       const MemoryKey key = key_of(program, buffer);
       const int64_t bytes = planned_bytes(program, buffer);
-      choose_storage(
-          buffer, bytes,
-          uses_textures || bytes > language.max_buffer_bytes || crowded_out.contains(key),
-          needs_words.contains(key), language);
+      choose_storage(buffer, bytes,
+                     (uses_textures && !grows(program, buffer)) ||
+                         bytes > language.max_buffer_bytes || crowded_out.contains(key),
+                     needs_words.contains(key), language);
     }
   }
 

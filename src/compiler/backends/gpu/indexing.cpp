@@ -9,14 +9,6 @@ namespace {
 // A scatter's updates are applied in order, so many in one invocation. Drivers limit its loops.
 constexpr int64_t kUpdatesInRound = 16'384;
 
-// What `checked_position` needs.
-void define_dimension(ShaderBuilder& shader, const Placement& tensor, int dim, bool wraps) {
-  shader.define("DIM", dim);
-  shader.define("DIM_SIZE", tensor.where.sizes[dim]);
-  shader.define("DIM_STRIDE", tensor.where.strides[dim]);
-  shader.define_flag("WRAPS", wraps);
-}
-
 // With the sizes of `like`, and not moving along `dim`.
 Placement held_at_start(Placement tensor, int dim, const Placement& like) {
   tensor.where.sizes = like.where.sizes;
@@ -57,6 +49,13 @@ ShaderSource take_rows(const auto& op, const Placement& table, ShaderBuilder& sh
 }
 
 }  // namespace
+
+void define_dimension(ShaderBuilder& shader, const Placement& tensor, int dim, bool wraps) {
+  shader.define("DIM", dim);
+  shader.define("DIM_SIZE", tensor.where.sizes[dim]);
+  shader.define("DIM_STRIDE", tensor.where.strides[dim]);
+  shader.define_flag("WRAPS", wraps);
+}
 
 ShaderSource generate_gather(const StepOp::Gather& op, ShaderBuilder& shader) {
   return gather(op, op.positions, false, shader);

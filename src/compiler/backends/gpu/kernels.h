@@ -55,6 +55,8 @@ ShaderSource generate_scan(const StepOp::Scan& op, ShaderBuilder& shader);
 
 // products.cpp
 ShaderSource generate_conv(const StepOp::Layer& op, ShaderBuilder& shader);
+/// Defines what `checked_position` needs.
+void define_dimension(ShaderBuilder& shader, const Placement& tensor, int dim, bool wraps);
 ShaderSource generate_linear(const StepOp::Layer& op, ShaderBuilder& shader);
 ShaderSource generate_matmul(const StepOp::Matmul& op, ShaderBuilder& shader);
 

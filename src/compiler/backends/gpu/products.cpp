@@ -22,10 +22,10 @@ Placement in_groups(Placement tensor, int dim, const SymInt& groups) {
 void add_layer(const StepOp::Layer& op, ShaderBuilder& shader, int channel_dim,
                const SymInt& groups, const Dims& lines, const Dims& scale_lines) {
   const bool has_groups_of_scales = op.is_quantized && op.scales.where.sizes[1] != 1;
-  const SymInt width = floor_div(op.weight.where.sizes[0], groups);
+  const SymInt width = floor_div(op.out.where.sizes[channel_dim], groups);
   const bool is_aligned = groups == 1 || is_multiple_of_4(width);
   add_weight(shader, "w", op.weight, is_aligned);
-  add_tensor(shader, "bias", in_groups(op.bias, 0, groups), {0}, 1);
+  add_tensor(shader, "bias", op.is_grouped ? op.bias : in_groups(op.bias, 0, groups), {0}, 1);
   if (op.is_quantized) add_weight(shader, "scales", op.scales, is_aligned);
   if (op.is_integer) {
     add_tensor(shader, "x_scale", op.x_scale, scale_lines);
@@ -123,7 +123,7 @@ ShaderSource generate_conv(const StepOp::Layer& op, ShaderBuilder& shader) {
   shader.define_flag("IS_PADDED", pads(op.window.pads_before) || pads(op.window.pads_after));
   shader.add(R"(ivec4 row_of(int batch, int row) {{ return {0}_row(batch, row); }}
 vec4 left(ivec4 row, int tap, int k) {{ return {0}_left(row, tap, k); }}
-int scale_index(int row) {{ return quotient(row, OUTPUTS_Y * OUTPUTS_X); }})",
+int scale_index(int batch, int row) {{ return quotient(row, OUTPUTS_Y * OUTPUTS_X); }})",
              is_transposed ? "transposed" : "window");
   const Strided& result = op.out.where;
   return finish_product(
@@ -138,6 +138,14 @@ ShaderSource generate_linear(const StepOp::Layer& op, ShaderBuilder& shader) {
   add_tensor(shader, "x", op.x, lines, last);
   if (op.is_quantized) shader.define("GROUP_SIZE", op.group_size);
   const Shape& weight = op.weight.where.sizes;
+  if (op.is_grouped) {  // Each row is a batch of its own.
+    add_tensor(shader, "experts", op.experts, {0});
+    define_dimension(shader, op.bias, 0, false);
+    shader.add(
+        "int group_of(int batch) {{ return max(checked_position(experts_at(experts_line(batch))), "
+        "0); }}");
+    return finish_product(shader, {op.out.where.sizes[1], 1, weight[1], op.x.where.sizes[0]}, 1);
+  }
   return finish_product(shader, {weight[0], count_of(op.x.where, lines), weight[1]}, 1);
 }
 

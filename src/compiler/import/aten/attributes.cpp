@@ -25,7 +25,9 @@ Strided layout_in_storage(const StoredTensor& tensor, int part = 0) {
   return layout;
 }
 
-ConstantPtr constant_part(const StoredTensor& tensor, int part) {
+ConstantPtr constant_part(const Attribute& attribute, int part) {
+  if (attribute.supplied != nullptr) return attribute.supplied;
+  const StoredTensor& tensor = attribute.tensor;
   return stored_constant(with_layout(flat_storage(tensor), layout_in_storage(tensor, part)));
 }
 
@@ -68,14 +70,14 @@ ConstantPtr AttributeGroup::initial_state() const {
            member->qualified_name);
     }
   }
-  return is_one_tensor() ? constant_part(first, 0) : stored_constant(flat_storage(first));
+  return is_one_tensor() ? constant_part(*members_[0], 0) : stored_constant(flat_storage(first));
 }
 
 std::vector<Alias*> AttributeGroup::bind_constants(Scope& scope) const {
   std::vector<Alias*> aliases;
   for (const Attribute* member : members_) {
     const auto part = [&](int index) {
-      const Value value = constant(scope.target(), constant_part(member->tensor, index));
+      const Value value = constant(scope.target(), constant_part(*member, index));
       return aliases.emplace_back(scope.translation().aliases.fresh(value));
     };
     scope.bind(member->value_name,

@@ -40,7 +40,8 @@ class MethodImporter {
 
   void join_shared_states(const Module& module) {
     for (size_t state = 0; state < module.states.size(); ++state) {
-      const auto& [name, initial] = module.states[state];
+      const std::string& name = module.states[state].name;
+      const ConstantPtr& initial = module.states[state].initial;
       for (size_t group = 0; group < groups_.size(); ++group) {
         if (states_[group] >= 0 || !groups_[group].has_member(name)) continue;
         const ConstantPtr own = groups_[group].initial_state();

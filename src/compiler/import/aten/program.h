@@ -12,6 +12,7 @@
 #include <variant>
 #include <vector>
 
+#include "compiler/ir/constant.h"
 #include "compiler/ir/source_location.h"
 #include "rushlight/shared.h"
 
@@ -144,6 +145,8 @@ struct Attribute {
   std::string value_name;      ///< Its name in the graph.
   std::string qualified_name;  ///< Such as "layer1.0.conv1.weight".
   StoredTensor tensor;
+  /// If set, its value. `tensor` is then empty, and it shares memory with no other attribute.
+  ConstantPtr supplied = {};
 };
 
 /// A graph input that the caller supplies. Arguments frozen at export are not among these.

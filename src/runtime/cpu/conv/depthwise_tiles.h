@@ -203,9 +203,11 @@ DepthwiseKernel kernel_of_width(const Op::Window& window, int64_t spacing, bool 
   if (is_grouped) return {};
   if (is(3, 1)) return {kLines, kPixels, convolve_square<kPixels, 3, 1>};
   if (is(3, 2)) return {kLines, kPixels, convolve_square<kPixels, 3, 2>};
-  if (is(5, 1)) return {kLines, kPixels, convolve_square<kPixels, 5, 1>};
-  if (is(5, 2)) return {kLines, kPixels, convolve_square<kPixels, 5, 2>};
-  if (is(7, 1)) return {kLines, kPixels, convolve_square<kPixels, 7, 1>};
+  if constexpr (!kHasFewTiles) {
+    if (is(5, 1)) return {kLines, kPixels, convolve_square<kPixels, 5, 1>};
+    if (is(5, 2)) return {kLines, kPixels, convolve_square<kPixels, 5, 2>};
+    if (is(7, 1)) return {kLines, kPixels, convolve_square<kPixels, 7, 1>};
+  }
   return {1, kPixels, convolve_any<kPixels>};
 }
 

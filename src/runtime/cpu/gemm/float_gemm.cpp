@@ -3,6 +3,7 @@
 
 #include "runtime/cpu/elementwise/copy.h"
 #include "runtime/cpu/gemm/driver.h"
+#include "runtime/cpu/gemm/experts.h"
 #include "runtime/cpu/gemm/lhs_source.h"
 #include "runtime/cpu/gemm/micro_kernels.h"
 #include "runtime/cpu/output_rows.h"
@@ -199,18 +200,28 @@ class FloatLayer final : public GemmDriver {
   ScratchLayout::Part<std::byte> staging_;
 };
 
+Step& plan_float_rows(const Op::Layer& op, Planner& planner) {
+  return plan_gemm(op, planner.make<TensorRows>(op.x), planner);
+}
+
 }  // namespace
 
 Step& plan_gemm(const Op::Layer& op, const LhsSource& source, Planner& planner) {
   return planner.make<FloatLayer>(op, source, planner);
 }
 
-Step& linear(const Op::Linear& op, Planner& planner) {
-  return plan_gemm(op, planner.make<TensorRows>(op.x), planner);
-}
+Step& linear(const Op::Linear& op, Planner& planner) { return plan_float_rows(op, planner); }
 
 Step& dequantizing_linear(const Op::DequantizingLinear& op, Planner& planner) {
-  return plan_gemm(op, planner.make<TensorRows>(op.x), planner);
+  return plan_float_rows(op, planner);
+}
+
+Step& grouped_linear(const Op::GroupedLinear& op, Planner& planner) {
+  return plan_experts(op, plan_float_rows, planner);
+}
+
+Step& grouped_dequantizing_linear(const Op::GroupedDequantizingLinear& op, Planner& planner) {
+  return plan_experts(op, plan_float_rows, planner);
 }
 
 RUSHLIGHT_END_ISA

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "runtime/cpu/gemm/driver.h"
+#include "runtime/cpu/gemm/experts.h"
 #include "runtime/cpu/gemm/requantize.h"
 #include "runtime/cpu/output_rows.h"
 #include "runtime/cpu/simd/kernels.h"
@@ -239,6 +240,10 @@ class IntegerLayer final : public GemmDriver {
   ScratchLayout::Part<float> x_scales_, x_zeros_;
 };
 
+Step& plan_integer_rows(const Op::Layer& op, Planner& planner) {
+  return plan_integer_gemm(op, planner.make<LinearRows>(op), planner);
+}
+
 }  // namespace
 
 Step& plan_integer_gemm(const Op::Layer& op, IntegerLhsSource& source, Planner& planner) {
@@ -246,7 +251,11 @@ Step& plan_integer_gemm(const Op::Layer& op, IntegerLhsSource& source, Planner& 
 }
 
 Step& integer_linear(const Op::IntegerLinear& op, Planner& planner) {
-  return plan_integer_gemm(op, planner.make<LinearRows>(op), planner);
+  return plan_integer_rows(op, planner);
+}
+
+Step& grouped_integer_linear(const Op::GroupedIntegerLinear& op, Planner& planner) {
+  return plan_experts(op, plan_integer_rows, planner);
 }
 
 RUSHLIGHT_END_ISA

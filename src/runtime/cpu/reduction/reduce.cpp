@@ -95,6 +95,10 @@ class Reduction final : public Step {
     kept_.add_in_memory_order(~dims);
     reduced_.add_in_memory_order(dims);
     const int64_t term_count = reduced_.count();
+    // A broadcast loop comes innermost in memory order, but a short one would fill no vector.
+    int level = kept_.depth() - 1;
+    while (level > 0 && kept_[level].strides[0] == 0 && kept_[level].size < kMinVectorLoop) --level;
+    if (level >= 0) kept_.move_innermost(level);
     outputs_ = kept_.remove_innermost();
     terms_ = reduced_.remove_innermost();
     planes_ = term_count == 0 ? 0 : reduced_.count();

@@ -108,6 +108,8 @@ OpRows reduction_ops() {
       {"argmin(self, dim=None, keepdim=False)", position_of(kMin)},
       {"any(self)", boolean_reduction(kSum)},
       {"all(self)", boolean_reduction(kProduct)},
+      {"_is_any_true(self)", boolean_reduction(kSum)},
+      {"_is_all_true(self)", boolean_reduction(kProduct)},
       {"any.dim(self, dim, keepdim=False)", boolean_reduction(kSum)},
       {"all.dim(self, dim, keepdim=False)", boolean_reduction(kProduct)},
       {"any.dims(self, dim=None, keepdim=False)", boolean_reduction(kSum)},

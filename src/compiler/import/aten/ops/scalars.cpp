@@ -76,11 +76,34 @@ Item choose_item(Call& call) {
                     call.tensor("b", DType::kF64))};
 }
 
+// The message with which export asserts, right after the node, that its result is not negative.
+const std::string* claim_of_sign(const Call& call) {
+  const std::vector<Node>& nodes = call.scope().source().nodes;
+  const auto at = std::ranges::find(nodes, &call.node(), [](const Node& node) { return &node; });
+  if (nodes.end() - at < 3) return nullptr;
+  const Node& test = at[1];
+  const Node& claim = at[2];
+  if (test.target != "_operator.ge" || claim.target != "aten._assert_scalar.default" ||
+      test.inputs.size() != 2 || claim.inputs.size() != 2 ||
+      names_in(test.inputs[0].argument) != output_names(*at) ||
+      names_in(claim.inputs[0].argument) != output_names(test)) {
+    return nullptr;
+  }
+  const auto* bound = std::get_if<int64_t>(&test.inputs[1].argument.value);
+  if (bound == nullptr || *bound != 0) return nullptr;
+  return std::get_if<std::string>(&claim.inputs[1].argument.value);
+}
+
 Item element(Call& call) {
   const Value x = reshape(call.self(), {});
   if (is_float(x.dtype())) return Real{cast(x, DType::kF64)};
   const SymInt value = call.scope().read_integer(x);
-  return x.dtype() == DType::kBool ? Item(SymBool{value}) : value;
+  if (x.dtype() == DType::kBool) return SymBool{value};
+  const std::string* claim = claim_of_sign(call);
+  if (claim == nullptr) return value;
+  // Sizes that are computed from it, such as a cache's length, then have a known sign too.
+  call.require(less_equal(0, value), *claim, {});
+  return max(value, 0);
 }
 
 bool is_fixed(const RecordedSize& size) { return size.formula.kind == Formula::Kind::kInteger; }

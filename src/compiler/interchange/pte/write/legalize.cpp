@@ -53,7 +53,8 @@ void split_into_single_ops(Pipeline& pipeline) {
 
 GraphPtr legalize(GraphPtr graph, std::vector<XnnpackBlob>* blobs, const PassOptions& options) {
   Pipeline pipeline(std::move(graph), options);
-  pipeline.decompose_if(is_cpu_composite);
+  pipeline.decompose_if(
+      [](const Node& node) { return is_cpu_composite(node) || node.is(kGroupedLinear); });
   run_network_passes(pipeline);
   pipeline.run({RUSHLIGHT_PASS(unroll_recurrences), RUSHLIGHT_PASS(spell_out_composites),
                 RUSHLIGHT_PASS(sum_rows_by_products)});

@@ -11,10 +11,12 @@ total join(total a, total b, bool finds_peak) { return a + b; }
 
 // A row is its offset, its window's corner, and its zero point.
 ivec4 row_of(int batch, int row) {
-  return ivec4(x_line(batch * ROW_COUNT + row), 0, 0, zero_of(row));
+  return ivec4(x_line(batch * ROW_COUNT + row), 0, 0, zero_of(batch * ROW_COUNT + row));
 }
 vec4 left(ivec4 row, int tap, int k) { return x_get4(row.x, k) - float(row.w); }
-int scale_index(int row) { return row; }
+int scale_index(int batch, int row) { return batch * ROW_COUNT + row; }
+// Which COLUMNS of the weight a batch reads.
+int group_of(int batch) { return batch; }
 
 ivec4 window_row(int batch, int row) {
   ivec3 window = window_of(row);
@@ -41,10 +43,12 @@ vec4 transposed_left(ivec4 row, int tap, int k) {
   return pixel_quad(row.x, at, k);
 }
 
-mat4 right(int batch, int tap, int n, int k) { return block(tap, batch * COLUMNS + n, k); }
+mat4 right(int batch, int tap, int n, int k) {
+  return block(tap, group_of(batch) * COLUMNS + n, k);
+}
 
 void finish(int batch, int row, int n, sum4 sum) {
-  write(batch * ROW_COUNT + row, n, rescale(sum, scale_index(row), batch, n));
+  write(batch * ROW_COUNT + row, n, rescale(sum, scale_index(batch, row), group_of(batch), n));
 }
 
 sum4 accumulate(sum4 sum, mat4 b, vec4 a) {

@@ -1,0 +1,167 @@
+"""Exports the shapes of language models at 4 bits from bfloat16, and times each kind of state."""
+
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from bench import language, machine, options, tables
+from bench.process import call_apart
+
+_QWEN3 = language.MODELS["Qwen3-0.6B"] | {"max_position_embeddings": 40960}
+_GRANITE = {
+    "vocab_size": 49152,
+    "hidden_size": 1024,
+    "num_hidden_layers": 24,
+    "num_attention_heads": 16,
+    "num_key_value_heads": 8,
+    "max_position_embeddings": 131072,
+}
+MIXTURE, DENSE_EQUAL = "Granite-1B-A400M", "its dense equal"
+MODELS: dict[str, dict[str, Any]] = {
+    "Qwen3-0.6B": _QWEN3,
+    "Qwen3-4B": _QWEN3
+    | {"hidden_size": 2560, "intermediate_size": 9728, "num_hidden_layers": 36, "num_attention_heads": 32},
+    MIXTURE: _GRANITE
+    | {"model_type": "granitemoe", "intermediate_size": 512, "num_local_experts": 32, "num_experts_per_tok": 8},
+    DENSE_EQUAL: _GRANITE | {"model_type": "granite", "intermediate_size": 8 * 512},
+    "Gemma3-270M": {
+        "model_type": "gemma3_text",
+        "vocab_size": 262144,
+        "hidden_size": 640,
+        "intermediate_size": 2048,
+        "num_hidden_layers": 18,
+        "num_attention_heads": 4,
+        "num_key_value_heads": 1,
+        "sliding_window": 512,
+    },
+    "LFM2-350M": {
+        "model_type": "lfm2",
+        "hidden_size": 1024,
+        "intermediate_size": 6656,
+        "num_hidden_layers": 16,
+        "num_attention_heads": 16,
+        "full_attn_idxs": [2, 5, 8, 10, 12, 14],
+    },
+    "Qwen3.5-0.8B": {
+        "model_type": "qwen3_5_text",
+        "hidden_size": 1024,
+        "intermediate_size": 3584,
+        "num_hidden_layers": 24,
+        "num_attention_heads": 8,
+        "num_key_value_heads": 2,
+        "linear_num_value_heads": 16,
+    },
+    "Mamba2-130M": {
+        "model_type": "mamba2",
+        "vocab_size": 50288,
+        "hidden_size": 768,
+        "num_hidden_layers": 24,
+        "num_heads": 24,
+        "n_groups": 1,
+        "initializer_range": 0.02,  # With its own, random weights are too chaotic to meet the floor.
+    },
+}
+PROMPT, DECODED, FEW_TOKENS = 512, 64, 16
+
+
+def _write_checkpoint(model: str, folder: Path) -> None:
+    import tokenizers
+    import torch
+    import transformers
+
+    config = transformers.AutoConfig.for_model(**MODELS[model], tie_word_embeddings=True)
+    stock = transformers.AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16)  # type: ignore[no-untyped-call]
+    stock.save_pretrained(folder)
+    bytes_alone = tokenizers.pre_tokenizers.ByteLevel(add_prefix_space=False)
+    letters = {letter: i for i, letter in enumerate(sorted(bytes_alone.alphabet()))}
+    backend = tokenizers.Tokenizer(tokenizers.models.BPE(letters, []))
+    backend.pre_tokenizer, backend.decoder = bytes_alone, tokenizers.decoders.ByteLevel()
+    transformers.TokenizersBackend(tokenizer_object=backend).save_pretrained(folder)  # type: ignore[no-untyped-call]
+
+
+@dataclass(frozen=True)
+class Run:
+    seconds: float
+    #: Resident, with the pages of mapped files.
+    peak_bytes: int
+
+
+def _run(*command: object) -> Run:
+    start = time.perf_counter()
+    with subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL) as child:
+        _, status, usage = os.wait4(child.pid, 0)
+    if status != 0:
+        sys.exit(f"{command[0]} failed")
+    return Run(time.perf_counter() - start, usage.ru_maxrss * 1024)
+
+
+def _export(model: str, path: Path) -> Run:
+    """With the command's defaults, so also with its self-check and its floor on the KL divergence."""
+    folder = path.with_suffix("")
+    try:
+        call_apart(_write_checkpoint, model, folder)
+        return _run(sys.executable, "-m", "rushlight.pretrained", folder, "-o", path, "--quantize", "int4")
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _peak_of_a_short_text(program: Path, path: Path) -> int:
+    flags = ("--json", "--ignore-stop-tokens", "--max-tokens", FEW_TOKENS)
+    return _run(program, "generate", path, "--prompt", "Once", *flags).peak_bytes
+
+
+def _speeds(path: Path, threads: int) -> tuple[float, float]:
+    """Tokens a second of prefill, and of decoding after it."""
+    import rushlight
+
+    generator = rushlight.Generator(path, threads=threads)
+    generator.generate(range(PROMPT), max_tokens=2)
+    reply = generator.generate(range(PROMPT), max_tokens=DECODED + 1, ignore_stop_tokens=True)
+    return PROMPT / reply.prefill_seconds, DECODED / reply.decode_seconds
+
+
+def main() -> None:
+    parser = options.parser("python -m bench.families", __doc__, "python -m bench.families --models Qwen3-0.6B")
+    parser.add_argument("--models", nargs="+", choices=list(MODELS), default=list(MODELS))
+    parser.add_argument("--threads", nargs="+", type=options.positive, default=[1, 2])
+    parser.add_argument("--turns", type=options.positive, default=5, help="default: %(default)s")
+    parser.add_argument("--reuse", action="store_true", help="keep the files of an earlier run")
+    arguments = parser.parse_args()
+    program = options.built_program(parser, arguments.build, "rushlight")
+    arguments.cache.mkdir(parents=True, exist_ok=True)
+    paths = {model: arguments.cache / f"family-{model.replace(' ', '-')}.rush" for model in arguments.models}
+
+    rows = {}
+    for model, path in paths.items():
+        rows[model] = [model, "", ""]
+        if not (arguments.reuse and path.exists()):
+            print(f"exporting {model}", file=sys.stderr)
+            run = _export(model, path)
+            rows[model][1:] = f"{run.seconds:.0f}", f"{run.peak_bytes / 1e9:.2f}"
+        size = path.stat().st_size
+        beyond = _peak_of_a_short_text(program, path) - size
+        rows[model] += f"{size / 2**20:,.0f}", f"{beyond / 2**20:+.0f}"
+    header = ["Shapes of", "Export, s", "Its peak, GB", "File, MiB", f"After {FEW_TOKENS} tokens, MiB more"]
+    ratios = []
+    for threads in arguments.threads:
+        turns = [{model: call_apart(_speeds, path, threads) for model, path in paths.items()} for _ in range(arguments.turns)]
+        header.append(f"Prefill / decode, {tables.threads_label(threads)}")
+        for model, row in rows.items():
+            speeds = zip(*(turn[model] for turn in turns), strict=True)
+            row.append(" / ".join(f"{statistics.median(each):,.0f}" for each in speeds))
+        if {MIXTURE, DENSE_EQUAL} <= paths.keys():
+            ratio = statistics.median(turn[DENSE_EQUAL][1] / turn[MIXTURE][1] for turn in turns)
+            ratios.append(f"{ratio:.2f} times on {tables.threads_label(threads)}")
+    print(f"{machine.describe()}.\n\n{tables.table(header, list(rows.values()))}")
+    if ratios:
+        print(f"\nThe mixture's token takes its dense equal's time {' and '.join(ratios)}.")
+
+
+if __name__ == "__main__":
+    main()

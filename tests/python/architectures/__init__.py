@@ -1,0 +1,1 @@
+"""Every causal architecture of transformers, exported with small random weights."""

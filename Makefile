@@ -84,6 +84,7 @@ test-all: test-native test-arm64 test-old-x86 $(if $(LACKS_VNNI),test-new-x86) t
 	RUSHLIGHT_ALL_CASES=1 ctest --preset dev -R gpu_test --timeout 7200
 	@tools/setup.sh litert browser firmware
 	$(PYTEST) -m ""
+	$(MAKE) architectures
 
 pytest: dev
 	$(PYTEST) $(ARGS)

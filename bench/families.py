@@ -26,9 +26,19 @@ MIXTURE, DENSE_EQUAL = "Granite-1B-A400M", "its dense equal"
 MODELS: dict[str, dict[str, Any]] = {
     "Qwen3-0.6B": _QWEN3,
     "Qwen3-4B": _QWEN3
-    | {"hidden_size": 2560, "intermediate_size": 9728, "num_hidden_layers": 36, "num_attention_heads": 32},
+    | {
+        "hidden_size": 2560,
+        "intermediate_size": 9728,
+        "num_hidden_layers": 36,
+        "num_attention_heads": 32,
+    },
     MIXTURE: _GRANITE
-    | {"model_type": "granitemoe", "intermediate_size": 512, "num_local_experts": 32, "num_experts_per_tok": 8},
+    | {
+        "model_type": "granitemoe",
+        "intermediate_size": 512,
+        "num_local_experts": 32,
+        "num_experts_per_tok": 8,
+    },
     DENSE_EQUAL: _GRANITE | {"model_type": "granite", "intermediate_size": 8 * 512},
     "Gemma3-270M": {
         "model_type": "gemma3_text",
@@ -64,7 +74,7 @@ MODELS: dict[str, dict[str, Any]] = {
         "num_hidden_layers": 24,
         "num_heads": 24,
         "n_groups": 1,
-        "initializer_range": 0.02,  # With its own, random weights are too chaotic to meet the floor.
+        "initializer_range": 0.02,  # With its own, random weights are chaotic.
     },
 }
 PROMPT, DECODED, FEW_TOKENS = 512, 64, 16
@@ -102,11 +112,13 @@ def _run(*command: object) -> Run:
 
 
 def _export(model: str, path: Path) -> Run:
-    """With the command's defaults, so also with its self-check and its floor on the KL divergence."""
+    """With the command's defaults, so with its self-check and its floor on the KL divergence."""
     folder = path.with_suffix("")
     try:
         call_apart(_write_checkpoint, model, folder)
-        return _run(sys.executable, "-m", "rushlight.pretrained", folder, "-o", path, "--quantize", "int4")
+        return _run(
+            sys.executable, "-m", "rushlight.pretrained", folder, "-o", path, "--quantize", "int4"
+        )
     finally:
         shutil.rmtree(folder, ignore_errors=True)
 
@@ -127,7 +139,9 @@ def _speeds(path: Path, threads: int) -> tuple[float, float]:
 
 
 def main() -> None:
-    parser = options.parser("python -m bench.families", __doc__, "python -m bench.families --models Qwen3-0.6B")
+    parser = options.parser(
+        "python -m bench.families", __doc__, "python -m bench.families --models Qwen3-0.6B"
+    )
     parser.add_argument("--models", nargs="+", choices=list(MODELS), default=list(MODELS))
     parser.add_argument("--threads", nargs="+", type=options.positive, default=[1, 2])
     parser.add_argument("--turns", type=options.positive, default=5, help="default: %(default)s")
@@ -135,7 +149,10 @@ def main() -> None:
     arguments = parser.parse_args()
     program = options.built_program(parser, arguments.build, "rushlight")
     arguments.cache.mkdir(parents=True, exist_ok=True)
-    paths = {model: arguments.cache / f"family-{model.replace(' ', '-')}.rush" for model in arguments.models}
+    paths = {
+        model: arguments.cache / f"family-{model.replace(' ', '-')}.rush"
+        for model in arguments.models
+    }
 
     rows = {}
     for model, path in paths.items():
@@ -147,10 +164,19 @@ def main() -> None:
         size = path.stat().st_size
         beyond = _peak_of_a_short_text(program, path) - size
         rows[model] += f"{size / 2**20:,.0f}", f"{beyond / 2**20:+.0f}"
-    header = ["Shapes of", "Export, s", "Its peak, GB", "File, MiB", f"After {FEW_TOKENS} tokens, MiB more"]
+    header = [
+        "Shapes of",
+        "Export, s",
+        "Its peak, GB",
+        "File, MiB",
+        f"After {FEW_TOKENS} tokens, MiB more",
+    ]
     ratios = []
     for threads in arguments.threads:
-        turns = [{model: call_apart(_speeds, path, threads) for model, path in paths.items()} for _ in range(arguments.turns)]
+        turns = [
+            {model: call_apart(_speeds, path, threads) for model, path in paths.items()}
+            for _ in range(arguments.turns)
+        ]
         header.append(f"Prefill / decode, {tables.threads_label(threads)}")
         for model, row in rows.items():
             speeds = zip(*(turn[model] for turn in turns), strict=True)

@@ -1,4 +1,4 @@
-"""A language model's context ends at its last position, or where its scaling of those would begin."""
+"""A language model's context ends at its last position, or where their scaling would begin."""
 
 import pytest
 import torch

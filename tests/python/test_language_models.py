@@ -16,7 +16,7 @@ from rushlight.pretrained import _cache, _weights
 
 #: State that grows and rolls, with experts and an added mask; and state that grows and is replaced.
 WINDOWED, RECURRENT = "gpt_oss", "qwen3_5_text"
-#: What docs/tasks.md says is refused.
+#: What docs/language-models.md says is refused.
 REFUSED = {
     *("aria_text", "blt", "cpmant", "dbrx", "deepseek_v4", "doge", "emu3", "git", "longcat_flash"),
     *("moshi", "prophetnet", "qwen4_exp", "qwen4_exp_text", "reformer", "xlm", "xlnet"),
@@ -50,7 +50,9 @@ def test_a_slice_of_the_architectures(kind):
 def test_matches_on_the_cpu_and_on_vulkan(exported, kind):
     model, program = exported(kind)
     for length in (1, 3, 40, 300):
-        assert ours(on_the_cpu(program), prompt_of(length), 30) == greedy(model, prompt_of(length), 30)
+        assert ours(on_the_cpu(program), prompt_of(length), 30) == greedy(
+            model, prompt_of(length), 30
+        )
     steps = [step for method in program.inspect()["methods"] for step in method["steps"]]
     products = [step for step in steps if "linear" in step["kernel"]]
     assert {step["backend"] for step in products} == {"vulkan"}
@@ -143,9 +145,16 @@ def test_weights_are_found_where_they_lie(tmp_path):
         expected = model.state_dict()[name].clone()
         if is_changed := name == "model.norm.weight":
             expected[:3] *= 2
-        assert (path.endswith(".safetensors"), dtype) == ((False, "float32") if is_changed else (True, "bfloat16"))
+        assert (path.endswith(".safetensors"), dtype) == (
+            (False, "float32") if is_changed else (True, "bfloat16")
+        )
         with open(path, "rb") as file:
-            found = torch.frombuffer(bytearray(file.read()), dtype=getattr(torch, dtype), count=expected.numel(), offset=offset)
+            found = torch.frombuffer(
+                bytearray(file.read()),
+                dtype=getattr(torch, dtype),
+                count=expected.numel(),
+                offset=offset,
+            )
         assert torch.equal(found.view(shape).float(), expected)
 
 
@@ -158,10 +167,38 @@ def test_a_damaged_checkpoint_is_named(tmp_path):
 
 
 @pytest.mark.full
+def test_experts_that_all_run_are_quantized_too(tmp_path):
+    saved_model(tmp_path, "llama4_text", hidden_size=128, intermediate_size=256)
+    floats = rushlight.pretrained.export(tmp_path)
+    rounded = rushlight.pretrained.export(tmp_path, quantize="int8-dynamic", min_snr=0)
+    assert rounded.inspect()["weight_bytes"] < 0.4 * floats.inspect()["weight_bytes"]
+    call = {"tokens": torch.tensor([prompt_of(20)]), "position": torch.tensor(0)}
+    expected = floats.load().method("step")(**call)
+    assert (rounded.load().method("step")(**call) - expected).norm() < 0.2 * expected.norm()
+
+
+@pytest.mark.full
+def test_a_context_may_end_just_past_the_window(tmp_path):
+    model = saved_model(tmp_path, "mistral")
+    program = rushlight.pretrained.export(tmp_path, context=configs.WINDOW + 8)
+    assert ours(rushlight.Generator(program), prompt_of(23)) == greedy(model, prompt_of(23))
+
+
+@pytest.mark.full
+def test_a_list_of_samples_calibrates_a_model_with_two_methods(tmp_path):
+    saved_model(tmp_path, "mamba2", initializer_range=0.02)
+    samples = [(torch.tensor([prompt_of(20)]), torch.tensor(0))]
+    program = rushlight.pretrained.export(tmp_path, quantize="int8-dynamic", calibration=samples)
+    assert {method["name"] for method in program.inspect()["methods"]} == {"prefill", "step"}
+
+
+@pytest.mark.full
 def test_the_self_check_finds_a_window_that_rolls_wrongly(tmp_path, monkeypatch):
     saved_model(tmp_path, "mistral")
     monkeypatch.setattr(_cache._Rows, "move_back", lambda *_: None)
-    with pytest.raises(rushlight.Error, match="past its attention window; choose a context of at most 24"):
+    with pytest.raises(
+        rushlight.Error, match="past its attention window; choose a context of at most 24"
+    ):
         rushlight.pretrained.export(tmp_path, context=100)
 
 
@@ -169,7 +206,9 @@ def test_the_self_check_finds_a_window_that_rolls_wrongly(tmp_path, monkeypatch)
 def test_the_self_check_finds_a_state_that_outlives_its_text(tmp_path, monkeypatch):
     saved_model(tmp_path, "mamba2")
     monkeypatch.setattr(_cache, "_cleared_at_start", lambda state, _: state.clone())
-    with pytest.raises(rushlight.Error, match="Mamba2ForCausalLM is not supported: its trace gives"):
+    with pytest.raises(
+        rushlight.Error, match="Mamba2ForCausalLM is not supported: its trace gives"
+    ):
         rushlight.pretrained.export(tmp_path)
 
 

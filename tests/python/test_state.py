@@ -8,7 +8,10 @@ import rushlight
 from harness.gpu import GPU_TARGETS
 
 HEADS, WIDTH = 3, 8
-TARGETS = {"cpu": {}, **{name: options | {"fallback": False} for name, options in GPU_TARGETS.items()}}
+TARGETS = {
+    "cpu": {},
+    **{name: options | {"fallback": False} for name, options in GPU_TARGETS.items()},
+}
 
 
 class Memory(nn.Module):

@@ -12,7 +12,7 @@ import logging
 import os
 import tempfile
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from rushlight._compile import compile
@@ -90,7 +90,8 @@ def export(
             options.setdefault("report", options.get("calibration") is not None)
             if not is_exact or options.get("overrides"):
                 options = _with_floor(options, task)
-            return compile(task.methods, share_state=True, attachments=attachments, **options)
+            methods: Any = task.methods  # They may hold a kind of source that is not public.
+            return compile(methods, share_state=True, attachments=attachments, **options)
         except Error as error:
             raise Error(f"{request.name}: {error}") from error
 
@@ -106,6 +107,9 @@ def _with_floor(options: dict[str, Any], task: Task) -> dict[str, Any]:
         return {"min_snr": 0, **given}
     if task.text is None:
         return given
+    samples = given.get("calibration", {})
+    if "prefill" in task.text and not isinstance(samples, Mapping | str | os.PathLike):
+        given["calibration"] = {**task.text, "prefill": samples}
     floor = {} if given.get("min_snr") else {"max_kl": _MAX_KL}
     # So short a text is enough to measure by, but not to take fixed ranges from.
     needs_no_text = given.get("quantize") == "int8" or given.get("min_snr") == 0

@@ -34,7 +34,9 @@ def _members(node: Any) -> dict[Any, Any] | None:
     if isinstance(node, list | tuple):
         return dict(enumerate(node))
     is_opaque = isinstance(node, nn.Module | PreTrainedConfig | type)
-    return vars(node) if type(node).__module__.startswith("transformers") and not is_opaque else None
+    return (
+        vars(node) if type(node).__module__.startswith("transformers") and not is_opaque else None
+    )
 
 
 def _walk(node: Any, path: str = "", owner: Any = None) -> Iterator[tuple[str, Any, Any]]:
@@ -69,7 +71,11 @@ def cloned(cache: Any) -> Any:
 def _lazy_zeros(shape: list[int], dtype: torch.dtype) -> Tensor:
     """Unlike torch's zeros, NumPy's take memory only once they are written."""
     count = math.prod(shape)
-    return torch.from_numpy(np.zeros((count + 1) * dtype.itemsize, np.uint8)).view(dtype)[:count].view(shape)
+    return (
+        torch.from_numpy(np.zeros((count + 1) * dtype.itemsize, np.uint8))
+        .view(dtype)[:count]
+        .view(shape)
+    )
 
 
 @dataclass(frozen=True)
@@ -160,7 +166,11 @@ class CacheLayout:
                 self._add_tensor(path, old, leaf, owner)
             elif type(leaf) is int and old == leaf - 1:
                 self._counters.append(path)
-            elif isinstance(leaf, Tensor) or isinstance(old, Tensor) or (old != leaf and not callable(leaf)):
+            elif (
+                isinstance(leaf, Tensor)
+                or isinstance(old, Tensor)
+                or (old != leaf and not callable(leaf))
+            ):
                 raise Error(f"its cache has {path}, which neither grows nor keeps its shape")
         if not self.rows and not self.replaced:
             raise Error("it keeps no cache")
@@ -170,7 +180,9 @@ class CacheLayout:
         if not changed:
             if not torch.equal(old, new):
                 self.replaced.append(path)
-        elif len(changed) == 1 and new.shape[changed[0]] == old.shape[changed[0]] + 1 == self._length:
+        elif (
+            len(changed) == 1 and new.shape[changed[0]] == old.shape[changed[0]] + 1 == self._length
+        ):
             self.rows[path] = _Rows(changed[0], getattr(owner, "sliding_window", None))
         else:
             raise Error(f"its cache has {path}, which neither grows nor keeps its shape")
@@ -241,7 +253,7 @@ class CacheLayout:
                 skipped = rows.first(position) - rows.base(position)
                 seen = held.narrow(rows.dim, skipped, count - skipped)
             states[f"{self._owner(path)}.{path}"] = held
-            return seen
+            return seen  # type: ignore[no-any-return]
 
         return self._cache_at(position, tensor), states
 

@@ -27,7 +27,7 @@ def _sorted_experts(layer: Any, hidden: Tensor, chosen: Tensor, weights: Tensor)
     rows = moe.batched_mm_experts_forward(
         layer, hidden[order // count], experts[:, None], weights.flatten()[order, None]
     )
-    return rows[order.argsort()].unflatten(0, (-1, count)).sum(1)
+    return torch.unflatten(rows[order.argsort()], 0, (-1, count)).sum(1)
 
 
 moe.ALL_EXPERTS_FUNCTIONS.register("rushlight", _sorted_experts)
@@ -46,8 +46,8 @@ def _attributes(model: Any) -> dict[str, Tensor]:
 class CausalModel:
     """Its cache is all that a call leaves for the next, as a dict.
 
-    That has what the model returns under its own name, and under "self" any tensors that its modules
-    keep. A model that returns no cache reads all earlier "tokens" again.
+    That has what the model returns under its own name, and under "self" any tensors that its
+    modules keep. A model that returns no cache reads all earlier "tokens" again.
     """
 
     def __init__(self, model: Any) -> None:
@@ -84,29 +84,47 @@ class CausalModel:
             output_logits=True,
         )
 
-    def read(self, tokens: Tensor, cache: Any, positions: Tensor, **more: Any) -> tuple[Tensor, Any]:
+    def read(
+        self, tokens: Tensor, cache: Any, positions: Tensor, **more: Any
+    ) -> tuple[Tensor, Any]:
         """The logits after the last token, and the cache."""
         name = self._cache_name
         if name is None:
             tokens = torch.cat([cache["tokens"], tokens], 1)
             return self.model.forward(input_ids=tokens).logits[:, -1], {"tokens": tokens}
         optional = {"position_ids": positions[None], "logits_to_keep": 1}
-        more = {key: value for key, value in optional.items() if key in self._takes} | self._masks(cache[name], positions) | more
+        more = (
+            {key: value for key, value in optional.items() if key in self._takes}
+            | self._masks(cache[name], positions)
+            | more
+        )
         with contextlib.ExitStack() as changes:
             for path, tensor in cache["self"].items():
                 owner, _, attribute = path.rpartition(".")
-                changes.enter_context(mock.patch.object(self.model.get_submodule(owner), attribute, tensor))
-            output = self.model.forward(input_ids=tokens, use_cache=True, return_dict=True, **{name: cache[name]}, **more)
-            kept = {path: tensor for path, tensor in _attributes(self.model).items() if path in cache["self"]}
+                changes.enter_context(
+                    mock.patch.object(self.model.get_submodule(owner), attribute, tensor)
+                )
+            output = self.model.forward(
+                input_ids=tokens, use_cache=True, return_dict=True, **{name: cache[name]}, **more
+            )
+            kept = {
+                path: tensor
+                for path, tensor in _attributes(self.model).items()
+                if path in cache["self"]
+            }
         return output.logits[:, -1], {name: output.get(name, cache[name]), "self": kept}
 
     def _masks(self, cache: Any, positions: Tensor) -> dict[str, Any]:
-        """A model that also sees images would make masks for those, by branching on the position."""
+        """A model that also sees images would branch on the position to make their masks."""
         text = self.model.config.get_text_config(decoder=True)
         if text is self.model.config or not getattr(text, "layer_types", None):
             return {}
         blank = torch.empty(1, positions.shape[0], 0)
-        return {"attention_mask": masking_utils.create_masks_for_generate(text, blank, None, cache, positions[None])}
+        return {
+            "attention_mask": masking_utils.create_masks_for_generate(
+                text, blank, None, cache, positions[None]
+            )
+        }
 
     def cache_layout(self) -> _cache.CacheLayout:
         length = 2
@@ -127,5 +145,7 @@ class CausalModel:
             # For an export, it would write out a triangular solve row by row.
             for source in {sys.modules[type(module).__module__] for module in self.model.modules()}:
                 if hasattr(source, "is_torchdynamo_exporting"):
-                    changes.enter_context(mock.patch.object(source, "is_torchdynamo_exporting", bool))
+                    changes.enter_context(
+                        mock.patch.object(source, "is_torchdynamo_exporting", bool)
+                    )
             yield

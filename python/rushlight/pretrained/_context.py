@@ -1,6 +1,6 @@
 """Chooses a language model's context.
 
-The exported step has the frequencies that positions have in a short text. The context must therefore
+The exported step has the frequencies that positions have in a short text. So the context must
 end where the stock model would begin to change them.
 """
 

@@ -11,7 +11,16 @@ from torch import Tensor
 from rushlight._errors import Error
 from rushlight._job import WithTensors
 from rushlight._tokenizer import Tokenizer
-from rushlight.pretrained import _cache, _chat, _context, _head, _methods, _samples, _settings, _weights
+from rushlight.pretrained import (
+    _cache,
+    _chat,
+    _context,
+    _head,
+    _methods,
+    _samples,
+    _settings,
+    _weights,
+)
 from rushlight.pretrained._causal import CausalModel
 from rushlight.pretrained._task import (
     CACHE_DTYPES,
@@ -44,7 +53,9 @@ def export(request: Request, config: Any) -> Task:
             model = CausalModel(stock)
             if request.rounds_weights:
                 _head.centre_head(stock, tokenizer, context)
-        found = _methods.checked_methods(model, context, CACHE_DTYPES[request.cache], may_shorten=request.context is None)
+        found = _methods.checked_methods(
+            model, context, CACHE_DTYPES[request.cache], may_shorten=request.context is None
+        )
     context = found.tracer.context
     tensors = _weights.locate(found.steps["step"].parameters, request.folder)
     tensors |= {name: _weights.zeros_like(state) for name, state in found.tracer.states().items()}
@@ -76,7 +87,7 @@ def _load(name: str, config: Any) -> Any:
         weights = _weights.state_dict_of(name) if is_plain else None
     if weights is None:
         return load_model(transformers.AutoModelForCausalLM, name)
-    loader = transformers.MODEL_FOR_CAUSAL_LM_MAPPING[type(config)]
+    loader: Any = transformers.MODEL_FOR_CAUSAL_LM_MAPPING[type(config)]
     if loader.config_class is config.sub_configs.get("text_config"):
         config = config.get_text_config()
     usual = _settings.generation_config_of(name)

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 
@@ -53,7 +54,9 @@ def _for_prompts(tracer: Tracer) -> Methods:
         if not (fault := _fault_of(lambda: check.check_prompt([many, one]))):
             return Methods(tracer, steps)
         takes_any_prompt = 2 in many.lengths and tracer.context - 1 in many.lengths
-        if takes_any_prompt and not _fault_of(lambda: check.check_prompt([many, one], is_whole=True)):
+        if takes_any_prompt and not _fault_of(
+            lambda: check.check_prompt([many, one], is_whole=True)
+        ):
             return Methods(tracer, steps, reads_prompts_whole=True)
     with quiet():
         check.check_prompt([one])
@@ -61,10 +64,13 @@ def _for_prompts(tracer: Tracer) -> Methods:
     return Methods(tracer, {"step": one}, note=note)
 
 
-def _first_wrong_window(methods: Methods) -> int | None:
+def _first_wrong_window(methods: Methods) -> tuple[int, str] | None:
+    """The window, and what went wrong past it."""
     check, steps = SelfCheck(methods.tracer), list(methods.steps.values())
-    windows = methods.tracer.layout.windows
-    return next((each for each in windows if _fault_of(lambda: check.check_window(steps, each))), None)  # noqa: B023
+    for window in methods.tracer.layout.windows:
+        if fault := _fault_of(partial(check.check_window, steps, window)):
+            return window, fault
+    return None
 
 
 def checked_methods(
@@ -78,8 +84,8 @@ def checked_methods(
     methods = _for_prompts(Tracer(model, layout, context, dtype))
     show_progress(_STAGE, 4, _PARTS)
     notes = []
-    if (window := _first_wrong_window(methods)) is not None:
-        cause = "its trace gives other results than it does past its attention window"
+    if wrong := _first_wrong_window(methods):
+        window, cause = wrong
         if not may_shorten:
             raise Error(f"{cause}; choose a context of at most {window}")
         notes.append(f"the context is {window} tokens, since {cause}")

@@ -7,11 +7,14 @@ import torch
 from torch import Tensor
 
 from rushlight._errors import Error
+from rushlight.pretrained import _cache
 from rushlight.pretrained._steps import Step, Tracer
 from rushlight.pretrained._task import explained
 
 #: Of the largest logit.
 _TOLERANCE = 1e-3
+#: Run in PyTorch, a trace copies the matrices of each token's experts. Their numbers, for one each.
+_MOST_COPIED = 2**23
 
 
 class _Session:
@@ -56,15 +59,23 @@ class SelfCheck:
         lengths = steps[0].lengths
         return min(max(lengths[0], 3), lengths[-1])
 
+    def _chunk(self, steps: Sequence[Step]) -> int:
+        """A prompt's chunk, shortened so that a piece and a token after it fit every window."""
+        piece = self._piece(steps)
+        room = min([self._tracer.context, *self._tracer.layout.windows]) - piece - 2
+        stacks = (each for each in steps[0].parameters.values() if each.dim() == 3)
+        copied = max((each.shape[1] * each.shape[2] for each in stacks), default=1)
+        return max(piece, min(steps[0].lengths[-1], _cache.CHUNK, room, _MOST_COPIED // copied))
+
     def check_prompt(self, steps: Sequence[Step], *, is_whole: bool = False) -> None:
         """A prompt that follows other text, in two chunks unless `is_whole`, and the next token."""
-        piece = self._piece(steps)
-        length = 2 * max(piece, 2)
+        chunk = self._chunk(steps)
+        length = max(chunk + self._piece(steps), 4)
         with explained("it does not run"):
             tokens, logits = self._generated(length)
         session = _Session(self._tracer, steps, length + 1)
         session.read(self._tracer.model.sample_tokens(1, seed=1), 0, 1)
-        found = session.read(tokens[:, :length], 0, length if is_whole else piece)
+        found = session.read(tokens[:, :length], 0, length if is_whole else chunk)
         _require_equal(found, logits[0], "on a prompt that it reads in parts")
         found = session.read(tokens[:, length : length + 1], length, 1)
         _require_equal(found, logits[1], "on the token after a prompt")
@@ -79,8 +90,12 @@ class SelfCheck:
         tracer = self._tracer
         piece = self._piece(steps)
         count = 2 * piece
-        [moves_at] = {rows.window - 1 + rows.stride for rows in tracer.layout.rows.values() if rows.window == window}
-        start = max(min(moves_at - piece, tracer.context - count - 1), 1)
+        [moves_at] = {
+            rows.window - 1 + rows.stride
+            for rows in tracer.layout.rows.values()
+            if rows.window == window
+        }
+        start = max(min(moves_at - piece, tracer.context - count - 2), 1)
         cache, filled = tracer.layout.invented(start)
         session = _Session(tracer, steps, start + count + 1)
         for name, rows in filled.items():
@@ -88,12 +103,16 @@ class SelfCheck:
         del filled
         tokens = tracer.model.sample_tokens(count + 1)
         # Some recurrent layers can go on from their state only a token at a time.
-        calls = tokens[:, :count].split(1 if piece == 1 and tracer.layout.replaced else count, 1)
+        calls = tokens[:, :count].chunk(count if piece == 1 and tracer.layout.replaced else 1, 1)
         position = start
         for part in (*calls, tokens[:, count:]):
             with explained("it does not run"):
                 end = position + part.shape[1]
                 mask = tracer.model.whole_mask(end)
-                expected, cache = tracer.model.read(part, cache, torch.arange(position, end), **mask)
-            _require_equal(session.read(part, position, piece), expected, "past its attention window")
+                expected, cache = tracer.model.read(
+                    part, cache, torch.arange(position, end), **mask
+                )
+            _require_equal(
+                session.read(part, position, piece), expected, "past its attention window"
+            )
             position = end

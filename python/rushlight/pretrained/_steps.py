@@ -68,7 +68,7 @@ class Tracer:
     def many_tokens(self) -> Step:
         """It takes as many lengths as the model's code allows one trace to."""
         most = self.layout.most_tokens(self.context)
-        varying = torch.export.Dim.AUTO(min=1, max=most)  # type: ignore[no-untyped-call]
+        varying = torch.export.Dim.AUTO(min=1, max=most)
         return self._traced(min(_EXAMPLE_TOKENS, self.context // 2), {1: varying})
 
     def _traced(self, count: int, dims: Any) -> Step:
@@ -84,12 +84,17 @@ class Tracer:
             _weights.blank_parameters(stock) as real,
         ):
             parameters = {
-                name: real[id(blank)] for name, blank in method.named_parameters(remove_duplicate=False)
+                name: real[id(blank)]
+                for name, blank in method.named_parameters(remove_duplicate=False)
             }
             program = torch.export.export(method, (), inputs, dynamic_shapes=shapes)
         for name in (*parameters, *self.states()):
-            program.state_dict[name] = nn.Parameter(torch.empty(0), False) if name in parameters else torch.empty(0)
-        return Step(program, _lengths(program, count, self.layout.most_tokens(self.context)), parameters)
+            program.state_dict[name] = (
+                nn.Parameter(torch.empty(0), False) if name in parameters else torch.empty(0)
+            )
+        return Step(
+            program, _lengths(program, count, self.layout.most_tokens(self.context)), parameters
+        )
 
 
 def _lengths(program: ExportedProgram, example: int, most: int) -> range:
@@ -103,10 +108,14 @@ def _lengths(program: ExportedProgram, example: int, most: int) -> range:
         return range(example, example + 1)
     symbol = size.node.expr
     bounds = program.range_constraints[symbol]
-    guards = [guard.expr for guard in size.node.shape_env.guards if guard.expr.free_symbols == {symbol}]
+    guards = [
+        guard.expr for guard in size.node.shape_env.guards if guard.expr.free_symbols == {symbol}
+    ]
 
     def last_allowed(lengths: range) -> int:
-        allowed = itertools.takewhile(lambda n: all(guard.subs(symbol, n) for guard in guards), lengths)
+        allowed = itertools.takewhile(
+            lambda n: all(guard.subs(symbol, n) for guard in guards), lengths
+        )
         return [example, *allowed][-1]
 
     highest = min(most, bounds.upper)

@@ -15,7 +15,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.utils import _pytree as pytree
-from transformers.utils import SAFE_WEIGHTS_INDEX_NAME, SAFE_WEIGHTS_NAME, cached_file, hub
+from transformers.utils import SAFE_WEIGHTS_INDEX_NAME, SAFE_WEIGHTS_NAME, hub
 
 from rushlight._job import Located
 
@@ -51,7 +51,7 @@ class _Weight(Tensor):
 
     @staticmethod
     def __new__(cls, source: _Storage, layout: Tensor) -> "_Weight":
-        weight: _Weight = Tensor._make_wrapper_subclass(  # type: ignore[assignment]
+        weight: _Weight = Tensor._make_wrapper_subclass(
             cls, layout.shape, layout.stride(), layout.storage_offset(), dtype=torch.float32
         )
         weight.source = source
@@ -99,9 +99,9 @@ def _in_memory(tensor: Tensor) -> _Weight:
 
 def _files(name: str) -> list[str]:
     quiet: dict[str, Any] = {"_raise_exceptions_for_missing_entries": False}
-    if single := cached_file(name, SAFE_WEIGHTS_NAME, **quiet):
+    if single := hub.cached_file(name, SAFE_WEIGHTS_NAME, **quiet):
         return [single]
-    index = cached_file(name, SAFE_WEIGHTS_INDEX_NAME, **quiet)
+    index = hub.cached_file(name, SAFE_WEIGHTS_INDEX_NAME, **quiet)
     return hub.get_checkpoint_shard_files(name, index)[0] if index else []  # type: ignore[no-untyped-call]
 
 
@@ -112,7 +112,7 @@ def state_dict_of(name: str) -> dict[str, Tensor] | None:
     weights: dict[str, Tensor] = {}
     for path in _files(name):
         # The library checks the header, but does not tell where a tensor is.
-        with safetensors.safe_open(path, "pt") as checked, open(path, "rb") as file:  # type: ignore[no-untyped-call]
+        with safetensors.safe_open(path, "pt") as checked, open(path, "rb") as file:
             header_size = int.from_bytes(file.read(8), "little")
             header = json.loads(file.read(header_size))
             for key in checked.keys():  # noqa: SIM118
@@ -148,7 +148,10 @@ def blank_parameters(model: nn.Module) -> Iterator[dict[int, Tensor]]:
     Gives the parameters by the `id` of their stand-ins.
     """
     slots = list(_slots(model, "_parameters"))
-    blanks = {id(each): nn.Parameter(torch.empty(each.shape, dtype=each.dtype), False) for *_, each in slots}
+    blanks = {
+        id(each): nn.Parameter(torch.empty(each.shape, dtype=each.dtype), False)
+        for *_, each in slots
+    }
     try:
         for table, key, parameter in slots:
             table[key] = blanks[id(parameter)]

@@ -67,14 +67,18 @@ def _step(
         layer.is_initialized = True
 
     def decode(cache: Any, positions: Tensor) -> tuple[Tensor, Any]:
-        hidden = parts["model"].decoder(
-            input_ids=tokens,
-            position_ids=positions[None],
-            past_key_values=EncoderDecoderCache(cache, Cache(layers=layers)),
-            # With its keys and values at hand, a layer only looks whether there are frames.
-            encoder_hidden_states=torch.empty(0),
-            use_cache=True,
-        ).last_hidden_state
+        hidden = (
+            parts["model"]
+            .decoder(
+                input_ids=tokens,
+                position_ids=positions[None],
+                past_key_values=EncoderDecoderCache(cache, Cache(layers=layers)),
+                # With its keys and values at hand, a layer only looks whether there are frames.
+                encoder_hidden_states=torch.empty(0),
+                use_cache=True,
+            )
+            .last_hidden_state
+        )
         return parts["proj_out"](hidden[:, -1]), cache
 
     return layout.read(parts, position, tokens.shape[1], context, decode)

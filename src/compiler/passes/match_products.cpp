@@ -22,10 +22,11 @@ Value with_chosen_matrices(Value rows, Value matrices) {
   if (taken == nullptr || taken->dim() != 0 || order[0] != 0) return {};
   const NodeOp::Take op{*taken};
   if (constant_of(op.x) == nullptr || product(op.x.shape()) == 0) return {};
-  // One that is still negative after wrapping is reported by the layer.
-  const Value experts = op.wraps
-                            ? where(lt(op.positions, 0), op.positions + op.x.size(0), op.positions)
-                            : op.positions;
+  // One that is out of bounds stays as it is, for the layer to report.
+  const SymInt& count = op.x.size(0);
+  const Value experts = op.wraps ? where(lt(op.positions, 0) & ~lt(op.positions, -count),
+                                         op.positions + count, op.positions)
+                                 : op.positions;
   return unsqueeze(grouped_linear(squeeze(rows, 1), permute(op.x, order), experts), 1);
 }
 

@@ -127,6 +127,14 @@ bool is_linear_on_a_sequence(const Node& node) {
          params.pads_before == Shape{0, 0} && params.pads_after == Shape{0, 0};
 }
 
+// Each of several constant matrices has rows of its own, as where all of a mixture's experts run.
+bool multiplies_by_a_stack(const Node& node) {
+  constexpr int64_t kMinSide = 32;
+  const ConstantPtr stack = node.is(kMatmul) ? constant_of(node.inputs[1]) : nullptr;
+  return stack != nullptr && stack->dtype() == DType::kF32 && stack->shape().size() == 3 &&
+         stack->shape()[0] > 1 && std::min(stack->shape()[1], stack->shape()[2]) >= kMinSide;
+}
+
 bool fits(const Constant& weight, Scheme scheme) {
   constexpr float kLargestFloat16 = 65504;
   constexpr float kLargestBFloat16 = 0x1.FEp127F;
@@ -169,6 +177,21 @@ GraphPtr with_sequence_layers_linear(GraphPtr graph, const QuantizerConfig& sett
     const Values& inputs = site.node.inputs;
     const Value weight = reshape(inputs[kWeight], part_of(inputs[kWeight].shape(), 0, 2));
     return move_dim(linear(move_dim(inputs[0], 1, 3), weight, inputs[kBias]), 3, 1);
+  }));
+}
+
+GraphPtr with_stacks_grouped(GraphPtr graph, const QuantizerConfig& settings) {
+  if (!is_integer(settings.scheme) || settings.storage ||
+      std::ranges::none_of(graph->nodes(), multiplies_by_a_stack)) {
+    return graph;
+  }
+  return fold_constants(*rewrite(*graph, [](Site& site) -> Value {
+    if (!multiplies_by_a_stack(site.node)) return {};
+    const NodeOp::Matmul op{site.node};
+    const Shape rows = part_of(op.a.shape(), 0, 2);
+    const Value experts = flatten(expand(unsqueeze(iota(site.graph, rows[0]), 1), rows));
+    const Value x = reshape(op.a, {product(rows), op.a.size(2)});
+    return reshape(grouped_linear(x, transpose(op.b, 1, 2), experts), joined(rows, {op.b.size(2)}));
   }));
 }
 

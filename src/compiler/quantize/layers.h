@@ -58,6 +58,10 @@ bool is_layer(const Node& node);
 /// If the scheme does not support convolutions, rewrites 1x1 convolutions on sequences as `linear`.
 GraphPtr with_sequence_layers_linear(GraphPtr graph, const QuantizerConfig& settings);
 
+/// If the scheme has integers, rewrites products with a constant stack of matrices as grouped
+/// layers.
+GraphPtr with_stacks_grouped(GraphPtr graph, const QuantizerConfig& settings);
+
 /// Returns each layer with the requested scheme, or with the nearest one that it supports.
 Layers find_layers(const Module& module, const QuantizerConfig& settings);
 

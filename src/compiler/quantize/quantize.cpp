@@ -113,9 +113,10 @@ std::string note_on_floor(const Layers& layers, const QuantizerConfig& settings)
 Quantization quantize(Module& module, const QuantizerConfig& settings,
                       const QuantizationOptions& options, const ExampleInputs& examples) {
   Module exact = module;
-  for (Method& method : exact.methods)
-    method.graph = with_sequence_layers_linear(
-        unfold_convolutions(method.graph, settings.verifies_ir), settings);
+  for (Method& method : exact.methods) {
+    const GraphPtr unfolded = unfold_convolutions(method.graph, settings.verifies_ir);
+    method.graph = with_stacks_grouped(with_sequence_layers_linear(unfolded, settings), settings);
+  }
   Layers layers = find_layers(exact, settings);
   const Samples samples = read_calibration(exact, options, settings);
   if (std::optional<Module> equalized = equalize(exact, layers, samples, settings, options)) {

@@ -61,7 +61,11 @@ _OWN: dict[str, dict[str, Any]] = {
     "cohere_compass_text": {
         "layer_types": ["sliding_attention", "full_attention"],
         "rope_parameters": {
-            "sliding_attention": {"rope_type": "default", "rope_theta": 1e4, "mrope_section": [3, 3, 2]},
+            "sliding_attention": {
+                "rope_type": "default",
+                "rope_theta": 1e4,
+                "mrope_section": [3, 3, 2],
+            },
             "full_attention": None,
         },
     },
@@ -101,7 +105,10 @@ _OWN: dict[str, dict[str, Any]] = {
     "roc_bert": _each(16, "shape_embed_dim pronunciation_embed_dim"),
     "xlstm": _each(128, "hidden_size embedding_dim"),
     "xmod": {"default_language": "en_XX"},
-    "zamba": {"num_hidden_layers": 3, "layers_block_type": ["linear_attention", "hybrid", "hybrid"]},
+    "zamba": {
+        "num_hidden_layers": 3,
+        "layers_block_type": ["linear_attention", "hybrid", "hybrid"],
+    },
     "zaya": {"num_experts_per_tok": 1},
 }
 
@@ -124,7 +131,11 @@ def _layer_lists(settings: dict[str, Any]) -> dict[str, Any]:
 
 def _shrunk(config: Any) -> dict[str, Any]:
     settings = config.to_dict()
-    small = {name: _SIZES[name] for name in _SIZES if type(settings.get(name)) is int and settings[name] > 0}
+    small = {
+        name: _SIZES[name]
+        for name in _SIZES
+        if type(settings.get(name)) is int and settings[name] > 0
+    }
     small |= _layer_lists(settings)
     for name, value in settings.items():
         if name.endswith(("token_id", "token_index")) and value is not None:
@@ -136,7 +147,9 @@ def _shrunk(config: Any) -> dict[str, Any]:
     for name in config.sub_configs:
         if (part := getattr(config, name, None)) is not None:
             own = _OWN.get(part.model_type, {})
-            small[name] = _shrunk(part) | own | ({"model_type": part.model_type} if part.model_type else {})
+            small[name] = (
+                _shrunk(part) | own | ({"model_type": part.model_type} if part.model_type else {})
+            )
     return small
 
 

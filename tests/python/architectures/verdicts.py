@@ -30,7 +30,10 @@ def saved_model(folder: Path, kind: str, dtype: torch.dtype = torch.float32, **c
     torch.manual_seed(0)
     config = small_config(kind, **changes)
     # A model that also sees images is published whole.
-    sees = "text_config" in config.sub_configs and type(config) in transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING
+    sees = (
+        "text_config" in config.sub_configs
+        and type(config) in transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING
+    )
     maker = transformers.AutoModelForImageTextToText if sees else transformers.AutoModelForCausalLM
     model = maker.from_config(config)
     # As they start out, many gates are shut, and a model says one token whatever came before.
@@ -44,13 +47,22 @@ def saved_model(folder: Path, kind: str, dtype: torch.dtype = torch.float32, **c
 
 
 def prompt_of(length: int) -> list[int]:
-    return torch.randint(3, 390, (length,), generator=torch.Generator().manual_seed(length)).tolist()
+    return torch.randint(
+        3, 390, (length,), generator=torch.Generator().manual_seed(length)
+    ).tolist()
 
 
 def greedy(model: Any, prompt: list[int], count: int = NEW_TOKENS) -> list[int]:
     tokens = torch.tensor([prompt])
     mask = torch.ones_like(tokens)
-    whole = model.generate(tokens, attention_mask=mask, max_new_tokens=count, eos_token_id=-1, pad_token_id=0, use_cache=True)
+    whole = model.generate(
+        tokens,
+        attention_mask=mask,
+        max_new_tokens=count,
+        eos_token_id=-1,
+        pad_token_id=0,
+        use_cache=True,
+    )
     return whole[0, len(prompt) :].tolist()
 
 

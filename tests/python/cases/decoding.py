@@ -64,7 +64,9 @@ def products_written_as_sums() -> Case:
         return [
             outer.sum(-1),
             (a[:, :, :, None] * a[:, :, None]).sum(1, keepdim=True),
-            (a[:, :, None, :, None] * a[:, None, :, None]).sum((0, 1)),  # Only one factor has dim 1.
+            (a[:, :, None, :, None] * a[:, None, :, None]).sum(
+                (0, 1)
+            ),  # Only one factor has dim 1.
             (a[:, :, None] * a[:, None]).sum((0, 3)),
             (a[:2, None, :1, :1] * b[:2, :, None, :]).sum(0),
             (a[:, :, :1, None].expand(-1, -1, 40, 12).exp() * a[:, :, None]),

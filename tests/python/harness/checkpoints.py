@@ -84,7 +84,9 @@ class Variants:
         self._found: Any = None
 
     def _task(self) -> Any:
-        return _architectures.task_for(Request(str(self.folder), None, "fp32", False, False, str(self.folder)))
+        return _architectures.task_for(
+            Request(str(self.folder), None, "fp32", False, False, str(self.folder))
+        )
 
     def _traced_once(self) -> Any:
         def once(*arguments: Any, **options: Any) -> Any:

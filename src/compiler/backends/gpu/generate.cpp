@@ -21,21 +21,23 @@ MemoryKey key_of(const LoweredProgram& program, const Buffer& buffer) {
   return {&buffer, 0};
 }
 
+// A state can grow only in a buffer.
+bool grows(const LoweredProgram& program, const Buffer& buffer) {
+  return buffer.space == Buffer::Space::kState && program.states[buffer.block].growing_dim;
+}
+
 // The most that a buffer is prepared for. A loose bound says nothing, so then the example decides.
-int64_t planned_bytes(const LoweredProgram& program, const Buffer& buffer) {
+int64_t planned_bytes(const LoweredProgram& program, const Buffer& buffer,
+                      const Language& language) {
   if (buffer.space == Buffer::Space::kSegment) return stored_size(program.weights[buffer.block]);
   if (buffer.space == Buffer::Space::kState) {
     const int64_t growth = padded_size_of(buffer.dtype) / size_of(buffer.dtype);
-    return program.states[buffer.block].initial->byte_count() * growth;
+    const int64_t whole = program.states[buffer.block].initial->byte_count() * growth;
+    return grows(program, buffer) ? std::min(whole, language.max_buffer_bytes) : whole;
   }
   constexpr int64_t kTightBound = 2 * kSmallestPageBytes;
   const int64_t bound = buffer.bytes.range().max;
   return bound <= kTightBound ? bound : buffer.bytes.example();
-}
-
-// A state can grow only in a buffer.
-bool grows(const LoweredProgram& program, const Buffer& buffer) {
-  return buffer.space == Buffer::Space::kState && program.states[buffer.block].growing_dim;
 }
 
 int64_t pages_for(int64_t bytes) {
@@ -67,20 +69,20 @@ struct Draft {
 
 // Adds operands to `textures` until a shader binds few enough buffers. Those of a fixed size go
 // first, since a texture cannot grow far, and among them the smallest.
-void make_room(const LoweredProgram& program, const Draft& draft, int max_buffers,
+void make_room(const LoweredProgram& program, const Draft& draft, const Language& language,
                std::set<MemoryKey>& textures) {
   std::multimap<std::pair<bool, int64_t>, MemoryKey> candidates;
   int64_t bound = 1;  // The fault.
   for (const int index : draft.dispatch->buffers) {
     const Buffer& buffer = draft.method->buffers[index];
     if (textures.contains(key_of(program, buffer))) continue;
-    const int64_t bytes = planned_bytes(program, buffer);
+    const int64_t bytes = planned_bytes(program, buffer, language);
     bound += pages_for(bytes);
     candidates.insert(
         {{!buffer.bytes.is_constant() || grows(program, buffer), bytes}, key_of(program, buffer)});
   }
   for (const auto& [rank, key] : candidates) {
-    if (bound <= max_buffers) return;
+    if (bound <= language.max_buffers) return;
     textures.insert(key);
     bound -= pages_for(rank.second);
   }
@@ -113,13 +115,13 @@ void generate_shaders(LoweredProgram& program, const Language& language, bool us
 
   std::set<MemoryKey> crowded_out;
   if (!uses_textures) {
-    for (const Draft& draft : drafts) make_room(program, draft, language.max_buffers, crowded_out);
+    for (const Draft& draft : drafts) make_room(program, draft, language, crowded_out);
   }
   for (LoweredMethod& method : program.methods) {
     for (Buffer& buffer : method.buffers) {
       if (!buffer.is_on_device) continue;
       const MemoryKey key = key_of(program, buffer);
-      const int64_t bytes = planned_bytes(program, buffer);
+      const int64_t bytes = planned_bytes(program, buffer, language);
       choose_storage(buffer, bytes,
                      (uses_textures && !grows(program, buffer)) ||
                          bytes > language.max_buffer_bytes || crowded_out.contains(key),

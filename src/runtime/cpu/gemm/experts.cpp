@@ -11,7 +11,7 @@ namespace {
 class Experts final : public Step {
  public:
   Experts(const Op::Layer& op, PlanLayer plan, Planner& planner)
-      : op_(op), plan_(plan), planner_(planner), rows_(op.out.sizes[0]) {
+      : op_(op), plan_(plan), extensions_(planner.extensions()), rows_(op.out.sizes[0]) {
     const int64_t strips = ceil_div(op.out.sizes[1], kStrip);
     // Neighbouring rows may share an expert, so the rows tell little of how many runs there are.
     int64_t runs = 0;
@@ -21,7 +21,8 @@ class Experts final : public Step {
     tasks = one_by_one(rows_ * parts_.count);
     for (int64_t row = 0, planned = 0; row < rows_; row += planned) {
       if (const int64_t rows = run_from(row); std::exchange(planned, rows) == rows) continue;
-      for (int64_t part = 0; part < parts_.count; ++part) multiply(row, part, nullptr, bytes_);
+      for (int64_t part = 0; part < parts_.count; ++part)
+        bytes_ = std::max(bytes_, Product(*this, row, part).planner.scratch.bytes());
     }
     memory_ = planner.scratch.add<std::byte>(bytes_);
   }
@@ -31,11 +32,15 @@ class Experts final : public Step {
   }
 
   void run(Range items, Scratch& scratch) const override {
-    int64_t bytes = bytes_;
     for (int64_t item = items.begin; item < items.end; ++item) {
       const int64_t row = item / parts_.count;
-      if (row == 0 || expert_of(row - 1) != expert_of(row))
-        multiply(row, item % parts_.count, &scratch, bytes);
+      if (row > 0 && expert_of(row - 1) == expert_of(row)) continue;
+      const Product product(*this, row, item % parts_.count);
+      // A forged file's output may have overwritten the experts, and so have changed the runs.
+      if (product.planner.scratch.bytes() > bytes_) continue;
+      Scratch own = {memory_.in(scratch), memory_.in(scratch)};
+      product.step.run({0, product.step.tasks.total}, own);
+      scratch.divided_by_zero |= own.divided_by_zero;
     }
   }
 
@@ -52,26 +57,27 @@ class Experts final : public Step {
     return end - row;
   }
 
-  // Raises `bytes` to the scratch memory that it needs. Without `scratch`, that is all that it
-  // does.
-  void multiply(int64_t row, int64_t part, Scratch* scratch, int64_t& bytes) const {
+  // The GEMM of the run from `row` on, for one part of the columns and one thread.
+  struct Product {
+    Product(const Experts& all, int64_t row, int64_t part)
+        : layer(all.op_, all.block_at(row, part)),
+          planner(1, all.extensions_),
+          step(all.plan_(layer.operands(), planner)) {}
+
+    reference::ExpertLayer layer;
+    Planner planner;
+    Step& step;
+  };
+
+  reference::ExpertBlock block_at(int64_t row, int64_t part) const {
     const int64_t column = parts_[part].begin * kStrip;
     const int64_t end = std::min(parts_[part].end * kStrip, op_.out.sizes[1]);
-    const reference::ExpertLayer layer(op_,
-                                       {expert_of(row), row, run_from(row), column, end - column});
-    Planner alone(1, planner_.extensions());
-    Step& step = plan_(layer.operands(), alone);
-    bytes = std::max(bytes, alone.scratch.bytes());
-    // A forged file's output may have overwritten the experts, and so have changed the runs.
-    if (scratch == nullptr || bytes > bytes_) return;
-    Scratch own = {memory_.in(*scratch), memory_.in(*scratch)};
-    step.run({0, step.tasks.total}, own);
-    scratch->divided_by_zero |= own.divided_by_zero;
+    return {expert_of(row), row, run_from(row), column, end - column};
   }
 
   const Op::Layer& op_;
   PlanLayer plan_;
-  const Planner& planner_;
+  uint32_t extensions_;
   int64_t rows_;
   Split parts_ = {1, 1};  // Of the strips.
   int64_t bytes_ = 0;

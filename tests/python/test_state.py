@@ -130,3 +130,29 @@ def test_refuses_a_state_that_is_not_its_own():
     with pytest.raises(rushlight.Error, match="expected the bytes"):
         model.restore_state("text")
     check_calls(model, module, CALLS[1:2])
+
+
+class Recurrences(nn.Module):
+    """Each layer replaces its state. The first one's old state is read after its new one exists."""
+
+    def __init__(self):
+        super().__init__()
+        for layer in range(8):
+            self.register_buffer(f"state{layer}", torch.full((64, 64), layer / 64))
+
+    def forward(self, x):
+        old = self.state0.clone()
+        for state in self.buffers():
+            state.copy_(torch.tanh(state @ x.outer(x) - state))
+            x = state.mean(0) + x
+        return x + old[0]
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_replaced_states_do_not_wait_in_the_arena(target):
+    module, inputs = Recurrences(), torch.randn(3, 64) / 8
+    program = rushlight.compile(Recurrences(), (inputs[0],), **TARGETS[target])
+    model = program.load()
+    for x in inputs:
+        torch.testing.assert_close(model(x), module(x), rtol=1e-3, atol=1e-3)
+    assert program.inspect()["methods"][0]["arena_bytes"] < 5 * module.state0.nbytes

@@ -1,6 +1,7 @@
 #include "compiler/lower/lower.h"
 
 #include <algorithm>
+#include <unordered_map>
 #include <utility>
 
 #include "compiler/lower/growth.h"
@@ -32,6 +33,7 @@ class GraphLowering {
   /// Lets the graph compute its output `output` in the memory of one of its inputs.
   void allow_update(const Placement& input, size_t output) {
     places_.allow_update(input, static_cast<int>(output));
+    updates_.emplace(graph_.outputs()[output].id(), input);
   }
 
   /// Returns where the outputs lie.
@@ -45,6 +47,7 @@ class GraphLowering {
     for (const Node& node : graph_.nodes()) {
       places_.set_position(position++);
       if (!is_method || !is_check_of_inputs(node)) lower(node);
+      for (const Value result : node.outputs) update_early(result);
     }
     return places_of(graph_.outputs());
   }
@@ -65,6 +68,20 @@ class GraphLowering {
     if (node.is(kIf)) return lower_if(node);
     if (node.is(kWhile)) return lower_while(node);
     lower_kernel(node);
+  }
+
+  // Otherwise the new contents of all states would wait in the arena for the graph's end.
+  void update_early(Value value) {
+    const auto update = updates_.find(value.id());
+    if (update == updates_.end() || constant_of(value) != nullptr) return;
+    const Placement& target = update->second;
+    const Placement source = places_.of(value);
+    if (source.buffer == target.buffer || builder_.side_of(source) != builder_.side_of(target) ||
+        !places_.is_spent(target)) {
+      return;
+    }
+    builder_.copy(source, target);
+    places_.set(value, target);
   }
 
   const Sides& sides() const { return builder_.sides(); }
@@ -252,6 +269,8 @@ class GraphLowering {
   const Graph& graph_;
   MethodBuilder& builder_;
   Places places_;
+  /// By the id of an output, the input's memory that it is to end up in.
+  std::unordered_map<int, Placement> updates_;
 };
 
 LoweredMethod lower_method(const Method& method, const Sides& sides, WeightTable& weights,

@@ -145,6 +145,10 @@ Placement Places::for_result_in_order(Value result, const Dims& order) {
   return place;
 }
 
+bool Places::is_spent(const Placement& place) const {
+  return owned_.at(place.buffer).last_use <= position_;
+}
+
 bool Places::can_overwrite(Value operand, Value result) {
   if (constant_of(operand) != nullptr) return false;
   const Placement& place = of(operand);

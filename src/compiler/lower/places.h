@@ -32,6 +32,8 @@ class Places {
   Placement across(Value result);
   /// Whether `result` may take over the memory of `operand`, one of its node's inputs.
   bool can_overwrite(Value operand, Value result);
+  /// Whether no node after this one reads what a buffer given to `allow_update` holds now.
+  bool is_spent(const Placement& place) const;
   bool has_slot(Value result) const { return demands_[result.id()].concat != nullptr; }
 
  private:

@@ -97,7 +97,7 @@ const std::string* claim_of_sign(const Call& call) {
 Item element(Call& call) {
   const Value x = reshape(call.self(), {});
   if (is_float(x.dtype())) return Real{cast(x, DType::kF64)};
-  const SymInt value = call.scope().read_integer(x);
+  SymInt value = call.scope().read_integer(x);
   if (x.dtype() == DType::kBool) return SymBool{value};
   const std::string* claim = claim_of_sign(call);
   if (claim == nullptr) return value;

@@ -142,10 +142,7 @@ def main() -> None:
     parser = options.parser(
         "python -m bench.families", __doc__, "python -m bench.families --models Qwen3-0.6B"
     )
-    parser.add_argument("--models", nargs="+", choices=list(MODELS), default=list(MODELS))
-    parser.add_argument("--threads", nargs="+", type=options.positive, default=[1, 2])
-    parser.add_argument("--turns", type=options.positive, default=5, help="default: %(default)s")
-    parser.add_argument("--reuse", action="store_true", help="keep the files of an earlier run")
+    options.add_turns(parser, list(MODELS))
     arguments = parser.parse_args()
     program = options.built_program(parser, arguments.build, "rushlight")
     arguments.cache.mkdir(parents=True, exist_ok=True)

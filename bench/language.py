@@ -142,10 +142,7 @@ def main() -> None:
     parser = options.parser(
         "python -m bench.language", __doc__, "python -m bench.language --threads 2"
     )
-    parser.add_argument("--models", nargs="+", choices=list(MODELS), default=list(MODELS))
-    parser.add_argument("--threads", nargs="+", type=options.positive, default=[1, 2])
-    parser.add_argument("--turns", type=options.positive, default=3, help="default: %(default)s")
-    parser.add_argument("--reuse", action="store_true", help="keep the files of an earlier run")
+    options.add_turns(parser, list(MODELS))
     parser.add_argument(
         "--peer", type=Path, default=llama_cpp.PROGRAM, help="a llama-bench; default: conda-forge's"
     )

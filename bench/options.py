@@ -25,6 +25,15 @@ def parser(program: str, description: str, example: str) -> argparse.ArgumentPar
     return result
 
 
+def add_turns(arguments: argparse.ArgumentParser, models: list[str]) -> None:
+    """For a benchmark that writes a file for each of `models`, and times them in turns."""
+    add = arguments.add_argument
+    add("--models", nargs="+", choices=models, default=models)
+    add("--threads", nargs="+", type=positive, default=[1, 2])
+    add("--turns", type=positive, default=5, help="default: %(default)s")
+    add("--reuse", action="store_true", help="keep the files of an earlier run")
+
+
 def positive(text: str) -> int:
     if not text.isdecimal() or int(text) == 0:
         raise argparse.ArgumentTypeError(f"expected a whole number above 0, found {text!r}")

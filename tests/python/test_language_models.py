@@ -103,6 +103,15 @@ def test_a_recurrent_layer_reads_a_prompt_in_chunks(exported):
     model.method("prefill")(tokens=torch.arange(63)[None], position=torch.tensor(0))
 
 
+def test_the_arena_holds_one_recurrent_layer_at_a_time(tmp_path):
+    def arenas(layers):
+        saved_model(tmp_path / str(layers), "mamba2", num_hidden_layers=layers, state_size=512)
+        methods = rushlight.pretrained.export(tmp_path / str(layers)).inspect()["methods"]
+        return [method["arena_bytes"] for method in methods]
+
+    assert arenas(4) == pytest.approx(arenas(2), rel=0.05)
+
+
 def test_experts_are_quantized_and_run_as_two_products(tmp_path):
     model = saved_model(tmp_path, "mixtral", torch.bfloat16, hidden_size=128, intermediate_size=200)
     with torch.no_grad():

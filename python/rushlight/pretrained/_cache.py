@@ -131,9 +131,11 @@ class _Appending(TorchFunctionMode):
         return func(*args, **kwargs)
 
 
-def _cleared_at_start(state: Tensor, position: Tensor) -> Tensor:
-    """A new text starts from zeros. This fuses with whatever reads the state first."""
-    return state.masked_fill(position == 0, 0)
+def _cleared_at_start(state: Tensor, start: Any) -> Tensor:
+    """A new text starts from zeros. At any other position, the slice that is cleared is empty."""
+    length = (1 - torch.sym_min(start, 1)) * state.numel()
+    _Rows(0, None).part(state.view(-1), 0, length).zero_()
+    return state.clone()
 
 
 def _make_traceable(layer: Any, position: Any, first: Any) -> None:
@@ -289,7 +291,7 @@ class CacheLayout:
 
         def tensor(path: str) -> Tensor:
             if (rows := self.rows.get(path)) is None:
-                return _cleared_at_start(state(path), position)
+                return _cleared_at_start(state(path), start)
             first, base, dtype = rows.first(start), rows.base(start), self._leaves[path].dtype
 
             def append(new: Tensor) -> Tensor:

@@ -42,6 +42,13 @@ void offer_slots(const Node& concat, std::vector<Demand>& demands) {
   }
 }
 
+// The operands whose memory the node's result may take over.
+std::span<const Value> computed_in_place_of(const Node& node) {
+  if (node.is(kMap)) return node.inputs;
+  const bool keeps_first = node.op->updates_first_operand || node.is(kReshape) || node.is(kPermute);
+  return std::span(node.inputs).first(keeps_first ? 1 : 0);
+}
+
 }  // namespace
 
 Dims order_before_reshape(const Node& node, const Dims& wanted) {
@@ -73,12 +80,14 @@ std::vector<Demand> find_demands(const Graph& graph, const Sides& sides) {
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       Demand& demand = demands[node.inputs[i].id()];
       demand.last_use = std::max(demand.last_use, position);
+      // Copying a slice costs less than copying the whole for another reader.
+      if (node.is(kSlice) && !demand.order.empty()) continue;
       if (Dims order = order_wanted_of(node, i, result.order, kernel); !order.empty())
         demand.order = std::move(order);
     }
     if (node.is(kConcat)) offer_slots(node, demands);
-    if (node.op->updates_first_operand || node.is(kReshape) || node.is(kPermute)) {
-      int& output = demands[node.inputs[0].id()].becomes_output;
+    for (const Value input : computed_in_place_of(node)) {
+      int& output = demands[input.id()].becomes_output;
       output = std::max(output, result.becomes_output);
     }
   }

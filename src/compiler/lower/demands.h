@@ -16,7 +16,7 @@ struct Demand {
   /// The first concatenation that it is part of, and where it starts there.
   const Node* concat = nullptr;
   SymInt concat_start;
-  /// The graph output that it becomes through views and updates in place, or -1.
+  /// The graph output that it becomes through views, maps and updates in place, or -1.
   int becomes_output = -1;
 };
 

@@ -98,8 +98,9 @@ Dims Places::order_for(Value result, int unit_dim) {
     const bool suits = !wanted.empty() && Strided::dense(shape, wanted).has_unit_stride(unit_dim);
     return suits ? wanted : with_innermost(result.rank(), unit_dim);
   }
-  // Resizing transposes in the cache, which is cheaper than a copy afterwards.
-  if (result.node()->is(kResample) && !wanted.empty()) return wanted;
+  // These transpose in the cache, which is cheaper than a copy afterwards.
+  if ((result.node()->is(kResample) || result.node()->is(kConcat)) && !wanted.empty())
+    return wanted;
   // A kernel is fastest when its operands and its result run the same way.
   for (const Value input : result.node()->inputs) {
     if (input.rank() != result.rank() || constant_of(input) != nullptr || of(input).may_overlap)
@@ -156,7 +157,9 @@ bool Places::can_overwrite(Value operand, Value result) {
   if (owned == owned_.end() || place.may_overlap || owned->second.last_use > position_)
     return false;
   const std::optional<int> output = owned->second.only_for_output;
-  return !output || *output == demands_[result.id()].becomes_output;
+  // An update saves a copy at once, and at worst costs one when the output is ready.
+  return !output || *output == demands_[result.id()].becomes_output ||
+         result.node()->op->updates_first_operand;
 }
 
 }  // namespace rushlight

@@ -22,7 +22,8 @@
 #                  BENCH=bench.overheads memory, threads, calls and dynamic shapes,
 #                  BENCH=bench.gpu the GPU, BENCH=bench.web WebAssembly, BENCH=bench.speech Parakeet,
 #                  BENCH=bench.interchange .pte files, BENCH=bench.checksums the first result,
-#                  and BENCH=bench.language, bench.families and bench.perplexity language models
+#                  BENCH=bench.whisper Whisper, and BENCH=bench.language, bench.families,
+#                  bench.perplexity and bench.speculation language models
 #
 # `make dev` builds build/dev/bin/rushlight, and the Python package in build/dev/python. The
 # package's .py files are links into python/, so only C++ needs a rebuild. To use it, nothing is
@@ -175,6 +176,8 @@ interface: dev
 
 NEEDS_bench := litert
 NEEDS_bench.language := llama
+NEEDS_bench.perplexity := llama
+NEEDS_bench.whisper := whisper
 NEEDS_bench.web := browser
 bench: dev $(if $(filter bench.web,$(BENCH)),wasm)
 	@tools/setup.sh $(NEEDS_$(BENCH))

@@ -1,16 +1,11 @@
 """Exports the shapes of language models at 4 bits from bfloat16, and times each kind of state."""
 
-import os
-import shutil
 import statistics
-import subprocess
 import sys
-import time
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from bench import language, machine, options, tables
+from bench import exports, language, machine, options, tables
 from bench.process import call_apart
 
 _QWEN3 = language.MODELS["Qwen3-0.6B"] | {"max_position_embeddings": 40960}
@@ -80,52 +75,9 @@ MODELS: dict[str, dict[str, Any]] = {
 PROMPT, DECODED, FEW_TOKENS = 512, 64, 16
 
 
-def _write_checkpoint(model: str, folder: Path) -> None:
-    import tokenizers
-    import torch
-    import transformers
-
-    config = transformers.AutoConfig.for_model(**MODELS[model], tie_word_embeddings=True)
-    stock = transformers.AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16)  # type: ignore[no-untyped-call]
-    stock.save_pretrained(folder)
-    bytes_alone = tokenizers.pre_tokenizers.ByteLevel(add_prefix_space=False)
-    letters = {letter: i for i, letter in enumerate(sorted(bytes_alone.alphabet()))}
-    backend = tokenizers.Tokenizer(tokenizers.models.BPE(letters, []))
-    backend.pre_tokenizer, backend.decoder = bytes_alone, tokenizers.decoders.ByteLevel()
-    transformers.TokenizersBackend(tokenizer_object=backend).save_pretrained(folder)  # type: ignore[no-untyped-call]
-
-
-@dataclass(frozen=True)
-class Run:
-    seconds: float
-    #: Resident, with the pages of mapped files.
-    peak_bytes: int
-
-
-def _run(*command: object) -> Run:
-    start = time.perf_counter()
-    with subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL) as child:
-        _, status, usage = os.wait4(child.pid, 0)
-    if status != 0:
-        sys.exit(f"{command[0]} failed")
-    return Run(time.perf_counter() - start, usage.ru_maxrss * 1024)
-
-
-def _export(model: str, path: Path) -> Run:
-    """With the command's defaults, so with its self-check and its floor on the KL divergence."""
-    folder = path.with_suffix("")
-    try:
-        call_apart(_write_checkpoint, model, folder)
-        return _run(
-            sys.executable, "-m", "rushlight.pretrained", folder, "-o", path, "--quantize", "int4"
-        )
-    finally:
-        shutil.rmtree(folder, ignore_errors=True)
-
-
 def _peak_of_a_short_text(program: Path, path: Path) -> int:
     flags = ("--json", "--ignore-stop-tokens", "--max-tokens", FEW_TOKENS)
-    return _run(program, "generate", path, "--prompt", "Once", *flags).peak_bytes
+    return exports.run(program, "generate", path, "--prompt", "Once", *flags).peak_bytes
 
 
 def _speeds(path: Path, threads: int) -> tuple[float, float]:
@@ -134,7 +86,9 @@ def _speeds(path: Path, threads: int) -> tuple[float, float]:
 
     generator = rushlight.Generator(path, threads=threads)
     generator.generate(range(PROMPT), max_tokens=2)
-    reply = generator.generate(range(PROMPT), max_tokens=DECODED + 1, ignore_stop_tokens=True)
+    reply = generator.generate(
+        range(PROMPT), max_tokens=DECODED + 1, ignore_stop_tokens=True, speculation=False
+    )
     return PROMPT / reply.prefill_seconds, DECODED / reply.decode_seconds
 
 
@@ -156,7 +110,7 @@ def main() -> None:
         rows[model] = [model, "", ""]
         if not (arguments.reuse and path.exists()):
             print(f"exporting {model}", file=sys.stderr)
-            run = _export(model, path)
+            run = exports.export(MODELS[model], path)
             rows[model][1:] = f"{run.seconds:.0f}", f"{run.peak_bytes / 1e9:.2f}"
         size = path.stat().st_size
         beyond = _peak_of_a_short_text(program, path) - size

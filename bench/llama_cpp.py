@@ -1,21 +1,36 @@
-"""llama.cpp, through its own `llama-bench`."""
+"""llama.cpp, as `pip install llama-cpp-python` builds it for this CPU, through its C interface."""
 
-import json
-import subprocess
+import ctypes
+import functools
+import os
+import tempfile
+import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import gguf
 import numpy as np
+from numpy.typing import NDArray
 
-from bench.options import USER_CACHE
+#: The most tokens in a call, which is also its default.
+BATCH = 512
 
-PROGRAM = USER_CACHE / "llama.cpp/bin/llama-bench"
+
+@functools.cache
+def _library() -> Any:
+    try:
+        import llama_cpp
+    except ImportError:
+        raise SystemExit("llama.cpp is missing: run `tools/setup.sh llama`") from None
+    llama_cpp.llama_backend_init()
+    llama_cpp._logger.set_verbose(False)
+    return llama_cpp
 
 
-def write_q4_0(config: Any, path: Path) -> None:
-    """Random weights of a model's shapes. Every matrix is Q4_0, the tied head too."""
-    writer = gguf.GGUFWriter(path, config.model_type)
+def _write_floats(model: Any, path: Path) -> None:
+    config = model.config
+    writer = gguf.GGUFWriter(path, config.model_type, use_temp_file=True)
     writer.add_context_length(config.max_position_embeddings)
     writer.add_embedding_length(config.hidden_size)
     writer.add_block_count(config.num_hidden_layers)
@@ -25,58 +40,86 @@ def write_q4_0(config: Any, path: Path) -> None:
     writer.add_key_length(config.head_dim)
     writer.add_value_length(config.head_dim)
     writer.add_layer_norm_rms_eps(config.rms_norm_eps)
+    writer.add_rope_freq_base(config.rope_parameters["rope_theta"])
     writer.add_vocab_size(config.vocab_size)
     writer.add_tokenizer_model("no_vocab")
-    writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q4_0)
-    random, kind = np.random.default_rng(0), gguf.GGMLQuantizationType.Q4_0
-
-    def add(name: str, *shape: int) -> None:
-        if len(shape) == 1:
-            writer.add_tensor(f"{name}.weight", np.ones(shape, np.float32))
-        else:
-            weight = random.standard_normal(shape, np.float32) * config.initializer_range
-            writer.add_tensor(f"{name}.weight", gguf.quantize(weight, kind), raw_dtype=kind)
-
-    width, inner = config.hidden_size, config.intermediate_size
-    queries = config.num_attention_heads * config.head_dim
-    keys = config.num_key_value_heads * config.head_dim
-    layer = {
-        "attn_norm": (width,),
-        "attn_q": (queries, width),
-        "attn_k": (keys, width),
-        "attn_v": (keys, width),
-        "attn_output": (width, queries),
-        "ffn_norm": (width,),
-        "ffn_gate": (inner, width),
-        "ffn_up": (inner, width),
-        "ffn_down": (width, inner),
-    }
-    if config.model_type == "qwen3":
-        layer |= {"attn_q_norm": (config.head_dim,), "attn_k_norm": (config.head_dim,)}
-    add("token_embd", config.vocab_size, width)
-    add("output_norm", width)
-    for index in range(config.num_hidden_layers):
-        for name, shape in layer.items():
-            add(f"blk.{index}.{name}", *shape)
+    architecture = {"llama": gguf.MODEL_ARCH.LLAMA, "qwen3": gguf.MODEL_ARCH.QWEN3}
+    names = gguf.get_tensor_name_map(architecture[config.model_type], config.num_hidden_layers)
+    for name, parameter in model.named_parameters():
+        weight = parameter.detach().float()
+        # Its Llama rotates neighbouring pairs, where transformers' pairs a head's two halves.
+        if config.model_type == "llama" and name.endswith(("q_proj.weight", "k_proj.weight")):
+            weight = (
+                weight.unflatten(0, (-1, 2, config.head_dim // 2)).transpose(1, 2).flatten(0, 2)
+            )
+        writer.add_tensor(str(names.get_name(name, (".weight",))), weight.numpy())
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
     writer.close()
 
 
-def speed(
-    program: Path,
-    path: Path,
-    threads: int,
-    *,
-    prompt: int = 0,
-    decoded: int = 0,
-    depth: int = 0,
-    runs: int = 1,
-) -> float:
-    """Tokens a second: the median run, with flash attention or without, whichever is faster."""
-    options = {"m": path, "t": threads, "p": prompt, "n": decoded, "d": depth, "r": runs}
-    options |= {"fa": "0,1", "ngl": 0, "o": "json"}
-    flags = [str(part) for name, value in options.items() for part in (f"-{name}", value)]
-    result = subprocess.run([program, *flags], check=True, capture_output=True)
-    return max(float(np.median(test["samples_ts"])) for test in json.loads(result.stdout))
+def write(model: Any, kind: str, path: Path) -> None:
+    """A Llama or a Qwen3 of transformers. In "Q4_0", every matrix is that, the tied head too."""
+    library = _library()
+    settings = library.llama_model_quantize_default_params()
+    settings.ftype, settings.pure = getattr(library, f"LLAMA_FTYPE_MOSTLY_{kind}"), kind == "Q4_0"
+    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+        floats = Path(folder, "floats.gguf")
+        _write_floats(model, floats)
+        if library.llama_model_quantize(bytes(floats), bytes(path), ctypes.byref(settings)) != 0:
+            raise SystemExit(f"llama.cpp could not write {path}")
+
+
+class Model:
+    def __init__(self, path: Path) -> None:
+        library = _library()
+        self.handle = library.llama_model_load_from_file(
+            bytes(path), library.llama_model_default_params()
+        )
+        self.vocabulary = library.llama_vocab_n_tokens(library.llama_model_get_vocab(self.handle))
+
+
+class Context:
+    """It starts out having read `depth` tokens, and each call goes on from there."""
+
+    def __init__(self, model: Model, depth: int = 0, *, flash_attention: bool = False) -> None:
+        self._library, self._model, self._depth = _library(), model, depth
+        settings = self._library.llama_context_default_params()
+        settings.n_ctx, settings.n_batch = depth + BATCH, BATCH
+        settings.flash_attn_type = int(flash_attention)
+        settings.n_threads = settings.n_threads_batch = len(os.sched_getaffinity(0))
+        self._handle = self._library.llama_init_from_model(model.handle, settings)
+        for first in range(0, depth, BATCH):
+            self._read(range(first, min(first + BATCH, depth)))
+
+    def _read(self, tokens: Sequence[int], *, scores_all: bool = False) -> None:
+        library = self._library
+        array = (library.llama_token * len(tokens))(*tokens)
+        wanted = (ctypes.c_int8 * len(tokens))(*[1] * len(tokens))
+        batch = library.llama_batch_get_one(array, len(tokens))
+        if scores_all:
+            batch.logits = wanted
+        if library.llama_decode(self._handle, batch) != 0:
+            raise SystemExit("llama.cpp could not read its tokens")
+        library.llama_synchronize(self._handle)
+
+    def _rewind(self) -> None:
+        self._library.llama_memory_seq_rm(
+            self._library.llama_get_memory(self._handle), 0, self._depth, -1
+        )
+
+    def speed(self, calls: int, tokens: int, threads: int) -> float:
+        """Tokens a second, without sampling, as its own llama-bench measures."""
+        self._library.llama_set_n_threads(self._handle, threads, threads)
+        self._rewind()
+        start = time.perf_counter()
+        for call in range(calls):
+            self._read(range(call, call + tokens))
+        return calls * tokens / (time.perf_counter() - start)
+
+    def logits(self, tokens: Sequence[int]) -> NDArray[np.float32]:
+        self._rewind()
+        self._read(tokens, scores_all=True)
+        found = self._library.llama_get_logits(self._handle)
+        return np.ctypeslib.as_array(found, (len(tokens), self._model.vocabulary)).copy()

@@ -85,9 +85,7 @@ def main() -> None:
     parser.add_argument(
         "--seconds", type=options.positive, default=10, help="of speech; default: 10"
     )
-    parser.add_argument("--threads", nargs="+", type=options.positive, default=[1, 2])
-    parser.add_argument("--turns", type=options.positive, default=5, help="default: %(default)s")
-    parser.add_argument("--reuse", action="store_true", help="keep the files of an earlier run")
+    options.add_turns(parser, [MODEL])
     arguments = parser.parse_args()
     arguments.cache.mkdir(parents=True, exist_ok=True)
     files = [arguments.cache / f"parakeet-{name}.rush" for name in SCHEMES]

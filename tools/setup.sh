@@ -4,7 +4,8 @@
 #   tools/setup.sh build    the compiler and the libraries
 #   tools/setup.sh dev      ccache, GoogleTest, FFmpeg, software GPUs, and the Python environment
 #   tools/setup.sh litert   a second one, for the benchmark's conversions to LiteRT
-#   tools/setup.sh llama    llama.cpp from conda-forge, for the benchmark; needs micromamba
+#   tools/setup.sh llama    llama.cpp built for this CPU, for the benchmark
+#   tools/setup.sh whisper  whisper.cpp built for this CPU, and faster-whisper, likewise
 #   tools/setup.sh emulate  the Arm cross-compiler and qemu
 #   tools/setup.sh firmware the Cortex-M compiler and qemu
 #   tools/setup.sh bochs    what tools/emulate_x86.sh needs (Debian only)
@@ -28,6 +29,7 @@ declare -A packages=(
          patchelf"
   [litert]="python3-venv"
   [llama]="ca-certificates"
+  [whisper]="ca-certificates"
   [emulate]="g++-aarch64-linux-gnu qemu-user"
   [firmware]="gcc-arm-none-eabi libstdc++-arm-none-eabi-newlib qemu-system-arm"
   [bochs]="bochs bochs-term bochsbios vgabios isolinux syslinux-common genisoimage cpio
@@ -83,11 +85,11 @@ install_python_environment() {
     echo "Creating a Python environment in $venv"
     "$python" -m venv --clear "$venv"
   fi
-  cmp --silent "$requirements" "$venv/requirements.txt" && return
-  echo "Installing $requirements into $venv (PyTorch and the benchmark's peers: several GB)"
+  cmp --silent "$requirements" "$venv/$2" && return
+  echo "Installing $requirements into $venv (this may be several GB)"
   "$venv/bin/python" -m pip install --quiet "$(grep '^uv==' "$tools/requirements.txt")"
   "$venv/bin/uv" pip install --python "$venv/bin/python" --no-deps --requirements "$requirements"
-  cp "$requirements" "$venv/requirements.txt"
+  cp "$requirements" "$venv/$2"
 }
 
 # No distribution has it. conda-forge builds it, and wgpu's Python bindings carry their makers' build.
@@ -115,7 +117,7 @@ if [[ " $* " == *" dev "* ]]; then
   install_python_environment venv requirements.txt
   install_wgpu_native
 fi
-if [[ " $* " == *" llama "* && ! -e $cache/llama.cpp/bin/llama-bench ]]; then
-  micromamba create --quiet --yes --prefix "$cache/llama.cpp" --channel conda-forge 'llama.cpp=9222=cpu*'
-fi
+for peer in llama whisper; do
+  if [[ " $* " == *" $peer "* ]]; then install_python_environment venv "requirements-$peer.txt"; fi
+done
 if [[ " $* " == *" litert "* ]]; then install_python_environment litert requirements-litert.txt; fi

@@ -33,7 +33,7 @@ TIDY = ["clang-tidy-19", "--quiet"]
 PARSE = ["clang-check-19", "--extra-arg=-ferror-limit=0"]
 GCC_ONLY = ["-Wno-unknown-warning-option", "-Wno-ignored-optimization-argument"]
 #: Clang only warns of the other flags for GCC.
-UNKNOWN_TO_CLANG = "-fsched-pressure"
+UNKNOWN_TO_CLANG = re.compile(r" -f(sched-pressure|no-thread-jumps)| --param=\S+")
 MAX_BATCH_FILES = 16
 ERROR = re.compile(r"^(.+?):(\d+):\d+: (?:fatal )?error: ", re.MULTILINE)
 
@@ -64,7 +64,7 @@ def first_commands(build: Path) -> dict[Path, Command]:
     """One command a file, though kernels are compiled once for each instruction set."""
     commands: dict[Path, Command] = {}
     for command in json.loads((build / "compile_commands.json").read_text()):
-        command["command"] = command["command"].replace(f" {UNKNOWN_TO_CLANG}", "")
+        command["command"] = UNKNOWN_TO_CLANG.sub("", command["command"])
         commands.setdefault(Path(command["file"]).resolve(), command)
     return commands
 

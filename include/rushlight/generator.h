@@ -36,6 +36,9 @@ struct GenerateOptions {
   bool ignores_stop_tokens = false;
   /// Gets the text as it comes, in whole characters. Returning false ends it.
   std::function<bool(std::string_view text)> on_text;
+  /// Whether to guess tokens from the text so far, and check several in one step. It changes only
+  /// the speed.
+  bool speculates = true;
 };
 
 struct Generation {
@@ -51,6 +54,8 @@ struct Generation {
   /// Until the first token was known, and from then until the last.
   double prefill_seconds = 0;
   double decode_seconds = 0;
+  /// How many of `tokens` had been guessed, and so needed no call of their own.
+  int64_t guessed_tokens = 0;
 };
 
 struct Message {

@@ -75,6 +75,7 @@ class Model {
   void cancel();
 
   /// The index of "forward" or of the only method; otherwise an error that lists the methods.
+  /// Helpers, whose names start with an underscore, do not count beside another.
   Result<int> default_method() const;
   const Program& program() const;
   Session& session();

@@ -39,7 +39,7 @@ struct QuantizationOptions {
   std::optional<double> min_snr;
   /// If set, outputs are logits, and are held to this KL divergence, in nats, in place of an SNR.
   std::optional<double> max_kl;
-  /// Whether to measure the report, which takes a run of the model for each layer.
+  /// Whether the report measures each layer, which takes a run of the model for each.
   bool report = true;
 
   /// Gives real inputs for a method, in the order to run them. "int8" needs some; otherwise they
@@ -47,6 +47,8 @@ struct QuantizationOptions {
   std::function<std::vector<Sample>(const MethodInfo& method)> calibration;
   /// Told how far a long stage has come, from 0 to `total`.
   std::function<void(std::string_view stage, int64_t done, int64_t total)> progress;
+  /// Gives other inputs, on which the outputs are then judged in place of the calibration data.
+  std::function<std::vector<Sample>(const MethodInfo& method)> validation;
 };
 
 /// Ratios of signal to noise, in decibels, against the float32 program. One that is exact has an
@@ -60,6 +62,8 @@ struct QuantizationReport {
     double snr = 0;
     /// Only with `max_kl`.
     std::optional<double> kl;
+    /// With `kl`, the share of the rows of logits whose greatest stays where it was.
+    std::optional<double> same_top;
   };
 
   struct Layer {

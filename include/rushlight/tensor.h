@@ -33,6 +33,7 @@ enum class Layout : uint8_t {
   kPanels,
   kDotPanels,
   kNibblePanels,
+  kScaledNibblePanels,
 };
 
 /// Models may use rank 8; the rest is room for the views that the compiler adds.

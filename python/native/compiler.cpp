@@ -53,17 +53,19 @@ std::vector<Sample> samples_from(const nb::object& calibration, const MethodInfo
   return samples;
 }
 
-/// Lends the compiler two Python functions, for as long as this lasts. A CompiledProgram keeps its
+/// Lends the compiler some Python functions, for as long as this lasts. A CompiledProgram keeps its
 /// options for longer, and remembers the samples that it was given.
 class Callbacks {
  public:
-  Callbacks(CompileOptions& options, const nb::object& calibration, const nb::object& progress)
-      : calibration_(std::make_shared<nb::object>(calibration)) {
-    if (!calibration.is_none()) {
-      options.quantization.calibration =
-          [lent = std::weak_ptr(calibration_)](const MethodInfo& method) {
-            return lent.expired() ? std::vector<Sample>() : samples_from(*lent.lock(), method);
-          };
+  /// `samples` has a function for each option of that kind that is given, by its keyword.
+  Callbacks(CompileOptions& options, const nb::dict& samples, const nb::object& progress) {
+    for (const Option& row : option_table(options)) {
+      Option::Calibration* const* field = std::get_if<Option::Calibration*>(&row.field);
+      if (field == nullptr || !samples.contains(row.keyword.c_str())) continue;
+      functions_.push_back(std::make_shared<nb::object>(samples[row.keyword.c_str()]));
+      **field = [lent = std::weak_ptr(functions_.back())](const MethodInfo& method) {
+        return lent.expired() ? std::vector<Sample>() : samples_from(*lent.lock(), method);
+      };
     }
     options.on_pass = [](const PassRecord&) {
       if (is_interrupted()) fail("compiling was interrupted");
@@ -75,7 +77,7 @@ class Callbacks {
   }
 
  private:
-  std::shared_ptr<nb::object> calibration_;
+  std::vector<std::shared_ptr<nb::object>> functions_;
 };
 
 /// Each file is mapped once, so that methods which share a weight see the same memory.
@@ -116,9 +118,9 @@ class Mapper {
 /// them. So the `.rush` is written at once.
 std::tuple<SharedBytes, Report, CompiledProgram> compile_now(const std::vector<Archive>& archives,
                                                              CompileOptions options,
-                                                             const nb::object& calibration,
+                                                             const nb::dict& samples,
                                                              const nb::object& progress) {
-  const Callbacks callbacks(options, calibration, progress);
+  const Callbacks callbacks(options, samples, progress);
   std::optional<CompiledProgram> program;
   SharedBytes image;
   interruptibly([&] {
@@ -151,12 +153,12 @@ nb::tuple to_tuple(const Verification::Difference& difference) {
 }
 
 nb::tuple verify_now(const Archive& archive, const CompileOptions& compile_options,
-                     const nb::object& calibration, const nb::object& progress,
+                     const nb::dict& samples, const nb::object& progress,
                      const LoadOptions& load_options, const nb::dict& ops, const nb::object& inputs,
                      const nb::object& oracle) {
   Kernels kernels(ops);
   VerifyOptions options = {compile_options, model_options(load_options, kernels.ops())};
-  const Callbacks callbacks(options.compile, calibration, progress);
+  const Callbacks callbacks(options.compile, samples, progress);
   options.inputs = [&](const MethodInfo& method) { return samples_from(inputs, method).at(0); };
   options.expected = [&](std::span<const std::string> names) {
     return expected_from(oracle, names);
@@ -267,11 +269,11 @@ void bind_compiler(nb::module_& module) {
   module.def("progress_bar", [](const std::string& stage, int64_t done, int64_t total) {
     return progress_bar(stage, done, total);
   });
-  module.def("compile", compile_now, nb::arg("archives"), nb::arg("options"),
-             nb::arg("calibration").none(), nb::arg("progress"));
-  module.def("verify", verify_now, nb::arg("archive"), nb::arg("options"),
-             nb::arg("calibration").none(), nb::arg("progress"), nb::arg("load_options"),
-             nb::arg("ops"), nb::arg("inputs"), nb::arg("oracle"));
+  module.def("compile", compile_now, nb::arg("archives"), nb::arg("options"), nb::arg("samples"),
+             nb::arg("progress"));
+  module.def("verify", verify_now, nb::arg("archive"), nb::arg("options"), nb::arg("samples"),
+             nb::arg("progress"), nb::arg("load_options"), nb::arg("ops"), nb::arg("inputs"),
+             nb::arg("oracle"));
 }
 
 }  // namespace rushlight::python

@@ -79,7 +79,8 @@ void bind_generator(nb::module_& module) {
       .def_rw("repetition_penalty", &GenerateOptions::repetition_penalty)
       .def_rw("seed", &GenerateOptions::seed)
       .def_rw("stop", &GenerateOptions::stop)
-      .def_rw("ignore_stop_tokens", &GenerateOptions::ignores_stop_tokens);
+      .def_rw("ignore_stop_tokens", &GenerateOptions::ignores_stop_tokens)
+      .def_rw("speculation", &GenerateOptions::speculates);
   bind_task<Generator>(module, "Generator")
       .def("tokenizer", [](const Shared<Generator>& self) { return self.task().tokenizer(); })
       .def("context", [](const Shared<Generator>& self) { return self.task().context(); })

@@ -35,8 +35,8 @@ def compile(
     A module is exported, and is called a few times to find what the export lost. It is then put
     back as it was.
 
-    `calibration` may also be an iterable of argument tuples, and for several methods a dict from
-    their names. `overrides` is a dict, whose keys may also be classes.
+    `calibration` and `validation` may also be iterables of argument tuples, and for several methods
+    dicts from their names. `overrides` is a dict, whose keys may also be classes.
 
     Args:
         source: An ExportedProgram, the path of a .pt2 or a .pte, a `(module, example_args)` pair to

@@ -24,6 +24,7 @@ class GenerateOptions(TypedDict, total=False):
     seed: int | None
     stop: str | Iterable[str] | None
     ignore_stop_tokens: bool
+    speculation: bool
     #: Gets the text as it comes. Returning False ends it.
     on_text: Callable[[str], object] | None
 
@@ -38,6 +39,8 @@ class Generation:
     prompt_tokens: int
     prefill_seconds: float
     decode_seconds: float
+    #: How many of `tokens` had been guessed, and so needed no call of their own.
+    guessed_tokens: int = 0
 
     def __str__(self) -> str:
         return self.text
@@ -62,7 +65,7 @@ def _native_options(options: Mapping[str, Any]) -> _native.GenerateOptions:
                 encoded(name, text).decode(errors="replace")
                 for text in (value if is_several else [value])
             ]
-        elif name == "ignore_stop_tokens":
+        elif name in ("ignore_stop_tokens", "speculation"):
             value = bool(value)
         elif isinstance(value, Real):
             value = float(value)

@@ -34,9 +34,11 @@ class Job:
         self.options = _options.native_options(given)
         methods = _name_methods(source)
         shapes = _shapes_by_method(dynamic_shapes, methods)
-        self.samples = None
-        if given.get("calibration") is not None:
-            self.samples = _quantization.Calibration(given["calibration"], methods, folder)
+        self.samples = {
+            key: _quantization.Calibration(key, data, methods, folder)
+            for key, data in given.items()
+            if data is not None and _options.OPTIONS[key].kind == "calibration"
+        }
         measures = any(map(given.get, ("quantize", "precision", "overrides"))) and (
             given.get("report", True) or given.get("min_snr") != 0
         )

@@ -1,4 +1,4 @@
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from numpy.typing import NDArray
@@ -44,20 +44,20 @@ def option_rows() -> list[tuple[str, str, str, str, str, Any]]:
 def compile(
     archives: Sequence[_Archive],
     options: Options,
-    calibration: _Samples | None,
+    samples: Mapping[str, _Samples],
     progress: Callable[[str, int, int], None],
 ) -> tuple[Image, tuple[str, str] | None, Compiled]:
     """The second result is the report, if there is one, as JSON and as text.
 
     Each archive is a method's name, a path, what to call that path in messages, and where the
     tensors are that it was saved without. For a method,
-    `calibration` gives a path, or the inputs of each sample as Model.run takes them.
+    each of `samples` gives a path, or the inputs of each sample as Model.run takes them.
     """
 
 def verify(
     archive: _Archive,
     options: Options,
-    calibration: _Samples | None,
+    samples: Mapping[str, _Samples],
     progress: Callable[[str, int, int], None],
     load_options: LoadOptions,
     ops: _Kernels,

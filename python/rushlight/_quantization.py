@@ -36,9 +36,9 @@ def _to_numpy(array: Any) -> Any:
 class Calibration:
     """Gives the compiler each method's samples."""
 
-    def __init__(self, data: Any, methods: Iterable[str], folder: str) -> None:
+    def __init__(self, option: str, data: Any, methods: Iterable[str], folder: str) -> None:
         """An empty name among `methods` stands for an archive whose methods are not yet known."""
-        self._data = data
+        self._option, self._data = option, data
         self._folder = folder
         names = list(methods)
         self._is_by_method = isinstance(data, Mapping) and (
@@ -46,13 +46,13 @@ class Calibration:
         )
         if self._is_by_method and "" not in names and (unknown := data.keys() - names):
             found = describe(unknown.pop())
-            raise Error(f"calibration: expected a method, one of {names}, found {found}")
+            raise Error(f"{option}: expected a method, one of {names}, found {found}")
 
     def __call__(self, method: str, signature: _native.Signature) -> str | Iterator[list[Any]]:
         data = self._data.get(method, ()) if self._is_by_method else self._data
         if _is_array(data) or isinstance(data, Mapping):  # Cut into samples as a file's arrays are.
             arrays = data if isinstance(data, Mapping) else {"0": data}
-            path = os.path.join(self._folder, "calibration.npz")
+            path = os.path.join(self._folder, f"{self._option}.npz")
             np.savez(path, **{str(key): _to_numpy(value) for key, value in arrays.items()})
             return path
         if isinstance(data, str | bytes | os.PathLike):
@@ -61,12 +61,12 @@ class Calibration:
             samples = iter(data)
         except TypeError:
             expected = "a path or an iterable of argument tuples"
-            raise Error(f"calibration: expected {expected}, found {describe(data)}") from None
-        return flat_samples(method, signature, samples)
+            raise Error(f"{self._option}: expected {expected}, found {describe(data)}") from None
+        return flat_samples(method, signature, samples, self._option)
 
 
 def flat_samples(
-    method: str, signature: _native.Signature, samples: Iterator[Any]
+    method: str, signature: _native.Signature, samples: Iterator[Any], option: str = "calibration"
 ) -> Iterator[list[Any]]:
     structure, fields, _ = signature
     inputs = [_tensors.Input(*each) for each in fields]
@@ -75,4 +75,4 @@ def flat_samples(
         try:
             yield list(map(_tensors.Input.view, inputs, arguments.flatten_sample(sample)))
         except Error as error:
-            raise Error(f"calibration sample {index}: {error}") from None
+            raise Error(f"{option} sample {index}: {error}") from None

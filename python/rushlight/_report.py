@@ -13,6 +13,8 @@ class OutputNoise:
     snr: float
     #: The divergence in nats, if the outputs were judged by `max_kl`.
     kl: float | None = None
+    #: With `kl`, the share of the rows of logits whose greatest stays where it was.
+    same_top: float | None = None
 
 
 @dataclass(frozen=True)

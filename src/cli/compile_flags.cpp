@@ -55,10 +55,13 @@ Compilation::Compilation(const CompileFlags& flags) : flags_(flags) {
   quantization.progress = [](std::string_view stage, int64_t done, int64_t total) {
     show_status(progress_bar(stage, done, total));
   };
-  for (const std::string& text : flags.calibration)
-    calibration_.insert(split_name(text, "DATA.npz"));
-  if (!calibration_.empty())
-    quantization.calibration = [this](const MethodInfo& method) { return samples_for(method); };
+  const auto offer = [](const std::vector<std::string>& texts, Data& data, auto& option) {
+    for (const std::string& text : texts) data.paths.insert(split_name(text, "DATA.npz"));
+    if (!texts.empty())
+      option = [&data](const MethodInfo& method) { return data.samples_for(method); };
+  };
+  offer(flags.calibration, calibration_, quantization.calibration);
+  offer(flags.validation, validation_, quantization.validation);
   if (!flags.dump_ir) return;
   std::error_code error;
   std::filesystem::create_directories(*flags.dump_ir, error);
@@ -88,11 +91,11 @@ void Compilation::record_pass(const PassRecord& record) {
   total->seconds += record.seconds;
 }
 
-std::vector<Sample> Compilation::samples_for(const MethodInfo& method) {
-  const std::string& name = *calibrated_.emplace(method.name()).first;
+std::vector<Sample> Compilation::Data::samples_for(const MethodInfo& method) {
+  const std::string& name = *asked.emplace(method.name()).first;
   std::vector<Sample> samples;
-  for (auto [entry, end] = calibration_.equal_range(calibration_.contains(name) ? name : "");
-       entry != end; ++entry) {
+  for (auto [entry, end] = paths.equal_range(paths.contains(name) ? name : ""); entry != end;
+       ++entry) {
     for (Sample& sample : read_samples(method, entry->second)) samples.push_back(std::move(sample));
   }
   return samples;
@@ -100,9 +103,11 @@ std::vector<Sample> Compilation::samples_for(const MethodInfo& method) {
 
 CompiledProgram Compilation::compile(std::span<const ModelSource> sources) {
   CompiledProgram program = rushlight::compile(sources, options());
-  for (const auto& [name, path] : calibration_) {
-    if (!calibrated_.contains(name))
-      fail("--calibration {}={}: there is no such method", name, path);
+  for (const Data* data : {&calibration_, &validation_}) {
+    for (const auto& [name, path] : data->paths) {
+      if (!data->asked.contains(name))
+        fail("{} {}={}: there is no such method", data->flag, name, path);
+    }
   }
   for (const std::string& note : program.notes()) print_note(note);
   return program;

@@ -15,7 +15,8 @@ namespace rushlight::cli {
 
 struct CompileFlags {
   CompileOptions options;
-  std::vector<std::string> calibration;  ///< Each is PATH or METHOD=PATH.
+  /// Each is PATH or METHOD=PATH.
+  std::vector<std::string> calibration, validation;
   std::optional<std::string> dump_ir;
   bool timings = false;
 };
@@ -48,7 +49,15 @@ class Compilation {
     double seconds = 0;
   };
 
-  std::vector<Sample> samples_for(const MethodInfo& method);
+  /// What one flag gives.
+  struct Data {
+    std::string_view flag;
+    std::multimap<std::string, std::string> paths = {};  // By method.
+    std::set<std::string> asked = {""};
+
+    std::vector<Sample> samples_for(const MethodInfo& method);
+  };
+
   void record_pass(const PassRecord& record);
 
   CompileFlags flags_;
@@ -56,8 +65,8 @@ class Compilation {
   int dump_count_ = 0;
   std::vector<Total> totals_;  // In the order in which the passes and stages first ended.
   Stopwatch elapsed_;
-  std::multimap<std::string, std::string> calibration_;  // By method.
-  std::set<std::string> calibrated_ = {""};
+  Data calibration_ = {"--calibration"};
+  Data validation_ = {"--validation"};
 };
 
 }  // namespace rushlight::cli

@@ -140,6 +140,7 @@ void add_generate(CLI::App& app) {
       ->allow_extra_args(false);
   command.add_flag("--ignore-stop-tokens", options.ignores_stop_tokens,
                    "Go on when the model would end");
+  command.add_flag("!--no-speculation", options.speculates, "Decode strictly a token at a time");
   command.add_flag("--json", request.json, "Print the text, its tokens and the times as JSON");
   add_machine_options(command, request.model);
 }

@@ -41,8 +41,10 @@ struct FlagAdder {
         row.flag, add, row.help + ". Separate several by commas");
     return option->delimiter(',')->allow_extra_args(false);
   }
-  CLI::Option* operator()(Option::Calibration* /*field*/) const {
-    return (*this)(&flags.calibration)->description(row.help + ". METHOD=DATA names its method");
+  CLI::Option* operator()(Option::Calibration* field) const {
+    const bool validates = field == &flags.options.quantization.validation;
+    return (*this)(validates ? &flags.validation : &flags.calibration)
+        ->description(row.help + ". METHOD=DATA names its method");
   }
 };
 

@@ -34,8 +34,10 @@ constexpr Demand kFloatPanels = {.dtypes = {kF32}, .layouts = {Layout::kPanels}}
 constexpr Demand kFloatWeight = {.dtypes = {kF32, kF16, kBF16},
                                  .layouts = {Layout::kPanels, Layout::kDotPanels}};
 constexpr Demand kIntegerWeight = {.layouts = {Layout::kDotPanels, Layout::kNibblePanels}};
-constexpr Demand kAnyLayout = {
-    .layouts = {Layout::kStrided, Layout::kPanels, Layout::kDotPanels, Layout::kNibblePanels}};
+constexpr Demand kDotWeight = {
+    .layouts = {Layout::kDotPanels, Layout::kNibblePanels, Layout::kScaledNibblePanels}};
+constexpr Demand kAnyLayout = {.layouts = {Layout::kStrided, Layout::kPanels, Layout::kDotPanels,
+                                           Layout::kNibblePanels, Layout::kScaledNibblePanels}};
 
 // Python's floats are float64, so a model in float32 has such terms wherever it divides sizes.
 // Those are let through, as long as no tensor's elements reach them.
@@ -61,6 +63,7 @@ template <class Layer>
 bool suits_layer(const Record& call) {
   const Layer op{call};
   const bool has_groups = op.is_quantized && op.scales.sizes[1] > 1;
+  if (has_groups && op.weight.layout == Layout::kScaledNibblePanels) return false;
   return avoids_float64(call) && (!has_groups || op.group_size % kGroupMultiple == 0) &&
          (op.is_quantized ||
           (op.weight.dtype == kBF16) == (op.weight.layout == Layout::kDotPanels));
@@ -195,8 +198,9 @@ int64_t matmul_cycles(const Record& call, int64_t lanes) {
   return products / (2 * lanes);
 }
 
+template <class Attention>
 int64_t attention_cycles(const Record& call, int64_t lanes) {
-  const Op::Attention op{call};
+  const Attention op{call};
   const int64_t keys = std::clamp<int64_t>(op.valid_length, 0, op.k.sizes[2]);
   return op.q.sizes[0] * op.q.sizes[1] * (op.q.sizes[2] + 2) * keys *
          (op.q.sizes[3] + op.v.sizes[3] + 16) / (2 * lanes);

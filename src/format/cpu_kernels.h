@@ -14,6 +14,9 @@ namespace rushlight::cpu_kernel {
 inline constexpr int kMaxStemChannels = 4;
 /// With more than one group of scales, the group size is a multiple of this.
 inline constexpr int kGroupMultiple = 8;
+/// In the kernels that say so, up to this many tokens that extend a cache get, bit for bit, what
+/// each would get alone. Speculative decoding relies on that.
+inline constexpr int kIndependentRows = 8;
 
 /// A set of dtypes or of layouts. The empty set stands for no demand.
 template <class Enum>
@@ -54,7 +57,7 @@ struct Row {
   std::string_view name;
   std::string_view op;
   /// For the leading inputs, and for the first output.
-  std::array<Demand, 5> inputs;
+  std::array<Demand, 6> inputs;
   Demand output;
   /// The demands that concern several operands. The compiler asks this at the example sizes, so it
   /// may depend only on what cannot vary.
@@ -62,6 +65,8 @@ struct Row {
   /// A rough time on one core whose vectors hold `lanes` floats. It decides whether threads share
   /// the call.
   int64_t (*cycles)(const Record& call, int64_t lanes) = nullptr;
+  /// Whether kIndependentRows holds for it, as long as no weight is a half-width float.
+  bool has_independent_rows = false;
 
   /// For a call that keeps its op's contract.
   bool accepts(const Record& call) const;

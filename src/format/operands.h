@@ -14,10 +14,16 @@
 
 namespace rushlight::operands {
 
+/// Out of line, so that the ops which share a struct also share the code that reads it.
+template <class Base, class... Form>
+[[gnu::noinline]] Base read_as(const decltype(Base::read)& reader, Form... form) {
+  return {reader, form...};
+}
+
 /// One of several ops that share a struct, whose fields after `read` tell them apart.
 template <class Base, auto... kForm>
 struct Variant : Base {
-  explicit Variant(decltype(Base::read) reader) : Base{reader, kForm...} {}
+  explicit Variant(decltype(Base::read) reader) : Base(read_as<Base>(reader, kForm...)) {}
   explicit Variant(const Base& operands) : Base(operands) {}
 };
 
@@ -295,6 +301,8 @@ enum class Arithmetic : uint8_t {
   /// weight)) * (x's scale * scale) + bias`, with each float32 operation rounded on its own. With
   /// more, the groups' sums are scaled and added in floats. Padding stands for zero.
   kInteger,
+  /// x is float32. The result is that of kInteger, with one group of scales, after `quantize_rows`.
+  kDynamic,
 };
 
 /// A GEMM or convolution with a weight in any layout, then a bias [N] and an epilogue:
@@ -315,7 +323,8 @@ struct Layer {
   Arithmetic arithmetic;
   bool is_grouped = false;
   bool is_quantized = arithmetic != Arithmetic::kFloat;
-  bool is_integer = arithmetic == Arithmetic::kInteger;
+  bool is_dynamic = arithmetic == Arithmetic::kDynamic;
+  bool is_integer = arithmetic == Arithmetic::kInteger || is_dynamic;
 
   typename R::Tensor x = read.input();
   typename R::Tensor weight = read.input();
@@ -327,8 +336,10 @@ struct Layer {
   /// of its row, and with more the float32 sum of what its row stands for.
   typename R::Tensor weight_sums = read.input_if(is_integer);
   /// float32, for each row of x [..., 1] or each image [B]. format/quantization.h has the rounding.
-  typename R::Tensor x_scale = read.input_if(is_integer);
-  typename R::Tensor x_zero = read.input_if(is_integer);
+  typename R::Tensor x_scale = read.input_if(is_integer && !is_dynamic);
+  typename R::Tensor x_zero = read.input_if(is_integer && !is_dynamic);
+  /// float32 [K], as in `quantize_rows`.
+  typename R::Tensor factors = read.input_if(is_dynamic);
   /// int64 [R]. One that is not below E, or is negative, fails the call.
   typename R::Tensor experts = read.input_if(is_grouped);
 
@@ -336,6 +347,9 @@ struct Layer {
   Window<R> window =
       is_conv ? Window<R>(read, R::spatial_sizes(x).size(), R::spatial_sizes(weight)) : Window<R>();
   int64_t groups = is_conv ? read.constant("groups") : 1;
+  /// If so, the scale of each row of x is divided by sqrt(the row's mean square + epsilon).
+  bool normalizes = is_dynamic && read.flag("normalizes");
+  double epsilon = is_dynamic ? read.real("epsilon") : 0;
   Formula<R> epilogue{read};
   typename R::Tensor out = read.output();
 
@@ -400,15 +414,20 @@ struct GroupNorm {
 };
 
 /// q [B, H, S, D], k [B, G, T, D], v [B, G, T, E] -> [B, H, S, E]. Head h reads the keys and values
-/// of head h / (H / G). Beside a float32 q, k and v may both be float16.
+/// of head h / (H / G). Beside a float32 q, k and v may both be float16. In `int8_attention`
+/// they are int8, and each of their rows stands for itself times its scale.
 ///
 /// Query i sees key j only if j < valid_length and, when causal, j <= i + causal_offset.
 template <class R>
 struct Attention {
   R read;
+  bool has_scales;
   typename R::Tensor q = read.input();
   typename R::Tensor k = read.input();
   typename R::Tensor v = read.input();
+  /// float32 [B, G, T, 1].
+  typename R::Tensor k_scales = read.input_if(has_scales);
+  typename R::Tensor v_scales = read.input_if(has_scales);
   /// [B, H, S, T]. It is bool (true to attend), or else is added to the scaled scores.
   typename R::Optional mask = read.optional_input();
   bool causal = read.flag("causal");
@@ -498,6 +517,7 @@ struct Lookup {
 template <class R>
 struct Catalog {
   using Reader = R;
+  using AnyAttention = operands::Attention<R>;
   using Formula = operands::Formula<R>;
   using Layer = operands::Layer<R>;
   using Norm = operands::Norm<R>;
@@ -507,12 +527,13 @@ struct Catalog {
 // X(the op's name, its name as a type, its operands)
 #define RUSHLIGHT_KERNEL_OPS(X)                                                                \
   X(arg_reduce, ArgReduce, operands::Scan<R>)                                                  \
-  X(attention, Attention, operands::Attention<R>)                                              \
+  X(attention, Attention, Variant<AnyAttention, false>)                                        \
   X(bag, Bag, operands::Bag<R>)                                                                \
   X(conv, Conv, Variant<Layer, true, Arithmetic::kFloat>)                                      \
   X(copy, Copy, operands::Copy<R>)                                                             \
   X(dequantizing_linear, DequantizingLinear, Variant<Layer, false, Arithmetic::kDequantizing>) \
   X(dequantizing_take, DequantizingTake, operands::DequantizingTake<R>)                        \
+  X(dynamic_linear, DynamicLinear, Variant<Layer, false, Arithmetic::kDynamic>)                \
   X(fft, Fft, operands::Fft<R>)                                                                \
   X(gather, Gather, operands::Gather<R>)                                                       \
   X(group_norm, GroupNorm, operands::GroupNorm<R>)                                             \
@@ -522,6 +543,7 @@ struct Catalog {
   X(grouped_integer_linear, GroupedIntegerLinear,                                              \
     Variant<Layer, false, Arithmetic::kInteger, true>)                                         \
   X(grouped_linear, GroupedLinear, Variant<Layer, false, Arithmetic::kFloat, true>)            \
+  X(int8_attention, Int8Attention, Variant<AnyAttention, true>)                                \
   X(integer_conv, IntegerConv, Variant<Layer, true, Arithmetic::kInteger>)                     \
   X(integer_linear, IntegerLinear, Variant<Layer, false, Arithmetic::kInteger>)                \
   X(integer_pool, IntegerPool, Variant<Pooling, true>)                                         \

@@ -5,6 +5,8 @@
 #include <functional>
 #include <numeric>
 
+#include "format/panels.h"
+
 namespace rushlight {
 namespace {
 
@@ -15,8 +17,8 @@ double count_of(const TensorView& tensor, int first = 0) {
 }
 
 double bytes_of(const TensorView& tensor, double most = HUGE_VAL) {
-  double bytes =
-      tensor.layout == Layout::kNibblePanels ? 0.5 : static_cast<double>(size_of(tensor.dtype));
+  double bytes = has_nibbles(tensor.layout) ? 0.5 : static_cast<double>(size_of(tensor.dtype));
+  if (tensor.layout == Layout::kScaledNibblePanels) bytes += 1.0 / kScaledGroup;
   for (int dim = 0; dim < tensor.rank; ++dim) {
     if (tensor.strides[dim] != 0 || tensor.sizes[dim] == 0)
       bytes *= static_cast<double>(tensor.sizes[dim]);
@@ -45,7 +47,7 @@ Work work_of(const Operands& op, const Record& call) {
     }
   } else if constexpr (std::is_same_v<Operands, Op::Matmul>) {
     work.float_products = count_of(op.out) * count_of(op.a, op.a.rank - 1);
-  } else if constexpr (std::is_same_v<Operands, Op::Attention>) {
+  } else if constexpr (std::is_base_of_v<Op::AnyAttention, Operands>) {
     work.float_products = (count_of(op.q) + count_of(op.out)) * static_cast<double>(op.k.sizes[2]);
   } else if constexpr (std::is_same_v<Operands, Op::Recurrence>) {
     work.float_products = count_of(op.x) * count_of(op.weight, 1);

@@ -43,7 +43,8 @@ Json to_json(const Generation& generation) {
                        {"ending", kEndings[static_cast<size_t>(generation.ending)]},
                        {"prompt_tokens", generation.prompt_tokens},
                        {"prefill_seconds", generation.prefill_seconds},
-                       {"decode_seconds", generation.decode_seconds}});
+                       {"decode_seconds", generation.decode_seconds},
+                       {"guessed_tokens", generation.guessed_tokens}});
 }
 
 Json to_json(const Transcript& transcript) {
@@ -61,7 +62,8 @@ Json to_json(const QuantizationReport& report) {
     return Json::object({{"method", row.method},
                          {"index", row.index},
                          {"snr", decibels(row.snr)},
-                         {"kl", row.kl ? Json(std::min(*row.kl, kLimit)) : Json::null()}});
+                         {"kl", row.kl ? Json(std::min(*row.kl, kLimit)) : Json::null()},
+                         {"same_top", row.same_top ? Json(*row.same_top) : Json::null()}});
   };
   const auto layer = [](const auto& row) {
     return Json::object({{"method", row.method},
@@ -81,9 +83,11 @@ std::string to_text(const QuantizationReport& report, size_t worst) {
   std::string text = "Signal to noise was not measured.\n";
   if (report.samples > 0) {
     Table outputs("<><");
-    for (const auto& [method, index, snr, kl] : report.outputs) {
+    for (const auto& [method, index, snr, kl, same_top] : report.outputs) {
       outputs.add({qualified(method, fmt::format("output_{}", index)), in_decibels(snr),
-                   kl ? fmt::format("KL divergence {:.3g}", *kl) : ""});
+                   kl ? fmt::format("KL divergence {:.3g}, same top {:.0f}%", *kl,
+                                    100 * same_top.value_or(0))
+                      : ""});
     }
     text = fmt::format("Signal to noise against float32, on {}:\n{}",
                        count_of(report.samples, "sample"), outputs.text());

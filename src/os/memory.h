@@ -8,6 +8,8 @@ namespace rushlight::os {
 /// Returns null if memory ran out. `alignment` is a power of two, and at least a pointer's size.
 void* allocate(size_t bytes, size_t alignment);
 void release(void* memory);
+/// Gives the system back what the heap holds free, if the heap can.
+void trim_heap();
 /// Huge pages make a first touch cheaper and spare the TLB. It is only a hint.
 void prefer_huge_pages(void* memory, size_t bytes);
 

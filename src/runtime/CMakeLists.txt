@@ -44,10 +44,14 @@ set_property(SOURCE external.cpp program.cpp session.cpp states.cpp validate.cpp
   PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-Os> ${RUSHLIGHT_RUNTIME_OPTIONS})
 # Nothing throws or calls back through a kernel, so a release does without its unwind tables.
 set(kernel_options
-  "$<$<CONFIG:Release>:-fno-asynchronous-unwind-tables;-fno-unwind-tables;-falign-functions=1>")
+  "$<$<CONFIG:Release>:-fno-asynchronous-unwind-tables;-fno-unwind-tables;-falign-functions=1;$<$<CXX_COMPILER_ID:GNU>:-falign-jumps=1>>")
+# Outside the register tiles, these copies of code and this padding gain nothing.
+set(compact_options
+  "$<$<AND:$<CONFIG:Release>,$<CXX_COMPILER_ID:GNU>>:-fno-thread-jumps;-fno-devirtualize-speculatively;-falign-loops=1;--param=vect-epilogues-nomask=0>")
 get_target_property(kernel_sources rushlight_core SOURCES)
 list(FILTER kernel_sources INCLUDE REGEX "^(contracts|reference)/")
-set_property(SOURCE ${kernel_sources} APPEND PROPERTY COMPILE_OPTIONS "${kernel_options}")
+set_property(SOURCE ${kernel_sources} APPEND
+  PROPERTY COMPILE_OPTIONS "${kernel_options}" "${compact_options}")
 # Tuned kernels stand in for these wherever speed matters.
 list(FILTER kernel_sources INCLUDE REGEX
   "/(attention|experts|fft|indexing|library|linear_systems|normalization|ordering|quantized|recurrence|reduction|sampling)[.]")

@@ -49,7 +49,7 @@ std::optional<Extent> stored_extent(const TensorView& view) {
   TensorView panels = view;
   panels.sizes[0] = ceil_div(view.sizes[0], kPanelWidth);
   if (view.sizes[1] < 0 || view.sizes[1] > INT32_MAX) return std::nullopt;
-  panels.sizes[1] = ceil_div(view.sizes[1], lane_depth(view.layout, view.dtype));
+  panels.sizes[1] = line_count(view.layout, view.dtype, view.sizes[1]);
   panels.sizes[panels.rank] = kPanelWidth * lane_size(view.layout, view.dtype);
   panels.strides[panels.rank++] = 1;
   return extent_of(panels);

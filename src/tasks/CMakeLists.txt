@@ -1,6 +1,7 @@
 # The loops around a model's methods. They need the runtime, and not the compiler.
 add_library(rushlight_tasks STATIC
   generation/chat_format.cpp
+  generation/drafter.cpp
   generation/generator.cpp
   generation/logits_processors.cpp
   generation/sampler.cpp

@@ -113,7 +113,7 @@ def test_the_cache_is_written_in_place_and_read_as_it_lies(llama):
     kernels = [step["kernel"] for step in report["methods"][0]["steps"]]
     assert (kernels.count("attention"), kernels.count("le")) == (2, 0)
     layers = [step for step in report["methods"][0]["steps"] if ".layers." in step["source"]]
-    assert [step["kernel"] for step in layers].count("copy") == 4  # The new keys and values.
+    assert [step["kernel"] for step in layers].count("copy") == 0
     assert rushlight.Generator(program).generate(PROMPT, max_tokens=8).tokens == llama.expected(
         PROMPT, 8
     )

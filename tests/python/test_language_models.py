@@ -198,7 +198,11 @@ def test_a_list_of_samples_calibrates_a_model_with_two_methods(tmp_path):
     saved_model(tmp_path, "mamba2", initializer_range=0.02)
     samples = [(torch.tensor([prompt_of(20)]), torch.tensor(0))]
     program = rushlight.pretrained.export(tmp_path, quantize="int8-dynamic", calibration=samples)
-    assert {method["name"] for method in program.inspect()["methods"]} == {"prefill", "step"}
+    assert {method["name"] for method in program.inspect()["methods"]} == {
+        "prefill",
+        "step",
+        "_score",
+    }
 
 
 @pytest.mark.full

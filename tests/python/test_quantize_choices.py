@@ -55,7 +55,7 @@ def test_4_bits_reach_a_convolution_of_one_tap_over_a_sequence(overrides, op):
 
 def test_an_override_alone_quantizes_only_its_layers():
     program = rushlight.compile(subject(Language).program, overrides={"query": "int4"})
-    assert (kernels(program).count("integer_linear"), kernels(program).count("linear")) == (1, 5)
+    assert (kernels(program).count("dynamic_linear"), kernels(program).count("linear")) == (1, 5)
 
 
 @pytest.mark.parametrize(
@@ -149,7 +149,8 @@ def test_without_calibration_the_report_uses_the_example():
     assert program.report.outputs[0].snr == pytest.approx(
         snr(program.load()(x), layer(x)), abs=0.01
     )
-    assert rushlight.compile(layer, (x,), quantize="int4", report=False).report.outputs == ()
+    brief = rushlight.compile(layer, (x,), quantize="int4", report=False).report
+    assert (len(brief.outputs), [each.snr for each in brief.layers]) == (1, [None])
     assert rushlight.compile(layer, (x,)).report is None
 
 

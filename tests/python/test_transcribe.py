@@ -280,7 +280,7 @@ def test_a_setting_that_cannot_be_applied_is_named(request, tmp_path, model, nam
 
 @pytest.mark.full
 def test_whisper_with_only_the_settings_of_format_1(whisper):
-    request = _task.Request(str(whisper.folder), None, "fp32", False, False, "")
+    request = _task.Request(str(whisper.folder), None, "fp32", {}, False, "")
     settings = _architectures.task_for(request).settings
     del settings["generation"], settings["translate"]
     attachments = {"task.json": json.dumps(settings).encode()}

@@ -87,9 +87,9 @@ export class Model {
   }
 
   #find(name: string | undefined): number {
-    if (name === undefined && this.methods.length === 1) return 0;
     const names = this.methods.map((method) => method.name);
-    const index = names.indexOf(name ?? "forward");
+    const own = names.length === 1 ? names : names.filter((each) => !each.startsWith("_"));
+    const index = names.indexOf(name ?? (own.length === 1 ? own[0]! : "forward"));
     if (index >= 0) return index;
     throw invalid(`there is no method '${name ?? "forward"}'; expected one of: ${names.join(", ")}`);
   }

@@ -40,7 +40,11 @@ def _parser() -> argparse.ArgumentParser:
     add("model", metavar="MODEL", help="a name on the hub, or a folder")
     add("-o", "--output", required=True, metavar="OUT.rush", help="the file to write")
     add("--context", type=int, metavar="N", help="a language model's tokens; default: up to 32768")
-    add("--cache", choices=["fp32", "fp16"], help="keys and values; default: fp16 when quantizing")
+    add(
+        "--cache",
+        choices=["fp32", "fp16", "int8"],
+        help="keys and values; default: fp16 when quantizing",
+    )
     add(
         "--ignore-unsupported-settings",
         action="store_true",
@@ -59,6 +63,19 @@ def _parser() -> argparse.ArgumentParser:
             add_flag(type=parsers.get(option.kind, str), metavar=option.value_name)
     parser.add_argument("--version", action="version", version=f"rushlight {rushlight.__version__}")
     return parser
+
+
+def _print_costs(report: rushlight.Report) -> None:
+    if any(layer.snr is not None for layer in report.layers):
+        print(report, file=sys.stderr)
+    elif report.outputs:
+        worst = report.outputs[0]
+        figures = f"{worst.snr:.1f} dB of signal to noise"
+        if worst.kl is not None:
+            figures = (
+                f"KL divergence {worst.kl:.3g}, and the same top token at {worst.same_top:.0%}"
+            )
+        print(f"Against float32: {figures}", file=sys.stderr)
 
 
 def main() -> None:
@@ -85,8 +102,8 @@ def main() -> None:
         sys.exit(f"error: {error}")
     except KeyboardInterrupt:
         sys.exit(130)
-    if program.report is not None and program.report.samples > 0:
-        print(program.report, file=sys.stderr)
+    if program.report is not None:
+        _print_costs(program.report)
     print(f"Wrote {output} ({os.path.getsize(output) / 2**20:.1f} MiB)")
 
 

@@ -78,6 +78,31 @@ def _lazy_zeros(shape: list[int], dtype: torch.dtype) -> Tensor:
     )
 
 
+def add_store(owner: nn.Module, name: str, shape: list[int], dtype: torch.dtype) -> None:
+    """State for keys or values. In int8, each vector along the last dimension has a scale."""
+    owner.register_buffer(name, _lazy_zeros(shape, dtype))
+    if dtype == torch.int8:
+        owner.register_buffer(f"{name}_scales", _lazy_zeros([*shape[:-1], 1], torch.float32))
+
+
+def parts_of(owner: Any, name: str) -> list[Tensor]:
+    """A state, and its scales if it has some."""
+    return [getattr(owner, each) for each in (name, f"{name}_scales") if hasattr(owner, each)]
+
+
+def store(parts: list[Tensor], new: Tensor) -> None:
+    if len(parts) == 2:
+        # Zeros need a scale too. One that is not finite is passed on by its scale.
+        scales = (new.abs().amax(-1, keepdim=True) / 127).clamp(min=torch.finfo().tiny)
+        parts[1].copy_(scales)
+        new = (new / scales).round()
+    parts[0].copy_(new)
+
+
+def stored(parts: list[Tensor], dtype: torch.dtype) -> Tensor:
+    return parts[0].to(dtype) if len(parts) == 1 else (parts[0].float() * parts[1]).to(dtype)
+
+
 @dataclass(frozen=True)
 class _Rows:
     """A tensor with a row along `dim` for each token, or for each in a window."""
@@ -222,9 +247,13 @@ class CacheLayout:
             if rows := self.rows.get(path):
                 room = (rows.window or context) + rows.stride + self.most_tokens(context)
                 shape[rows.dim] = min(context, room)
-            is_narrowed = rows and leaf.is_floating_point()
-            state = _lazy_zeros(shape, dtype if is_narrowed else leaf.dtype)
-            modules[self._owner(path)].register_buffer(path, state)
+            owner = modules[self._owner(path)]
+            if not (rows and leaf.is_floating_point()):
+                owner.register_buffer(path, _lazy_zeros(shape, leaf.dtype))
+            elif dtype == torch.int8 and rows.dim == leaf.dim() - 1:  # A token has no vector.
+                add_store(owner, path, shape, torch.float16)
+            else:
+                add_store(owner, path, shape, dtype)
         if self.is_carried:
             modules[CARRIED].register_buffer("length", torch.tensor(0))
         return modules
@@ -294,11 +323,15 @@ class CacheLayout:
                 return _cleared_at_start(state(path), start)
             first, base, dtype = rows.first(start), rows.base(start), self._leaves[path].dtype
 
-            def append(new: Tensor) -> Tensor:
-                rows.part(state(path), start - base, count).copy_(new)
-                return rows.part(state(path), first - base, end - first).to(dtype)
+            def parts(begin: Any, length: Any) -> list[Tensor]:
+                whole = parts_of(states[self._owner(path)], path)
+                return [rows.part(each, begin - base, length) for each in whole]
 
-            past = rows.part(state(path), first - base, start - first).to(dtype)
+            def append(new: Tensor) -> Tensor:
+                store(parts(start, count), new)
+                return stored(parts(first, end - first), dtype)
+
+            past = stored(parts(first, start - first), dtype)
             appending.pending[id(past)] = past, rows.dim, append
             return past
 
@@ -315,8 +348,8 @@ class CacheLayout:
             if path in self.replaced:
                 state(path).copy_(leaf)
         for path, rows in self.rows.items():
-            if rows.window:
-                rows.move_back(state(path), start, end)
+            for part in parts_of(states[CARRIED], path) if rows.window else ():
+                rows.move_back(part, start, end)
         return result
 
 

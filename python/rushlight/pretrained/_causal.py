@@ -85,14 +85,15 @@ class CausalModel:
         )
 
     def read(
-        self, tokens: Tensor, cache: Any, positions: Tensor, **more: Any
+        self, tokens: Tensor, cache: Any, positions: Tensor, scores_all: bool = False, **more: Any
     ) -> tuple[Tensor, Any]:
-        """The logits after the last token, and the cache."""
-        name = self._cache_name
+        """A row of logits after the last token, or after each, and the cache."""
+        name, count = self._cache_name, tokens.shape[1]
         if name is None:
             tokens = torch.cat([cache["tokens"], tokens], 1)
-            return self.model.forward(input_ids=tokens).logits[:, -1], {"tokens": tokens}
-        optional = {"position_ids": positions[None], "logits_to_keep": 1}
+            logits = self.model.forward(input_ids=tokens).logits
+            return logits[0, -count:] if scores_all else logits[:, -1], {"tokens": tokens}
+        optional = {"position_ids": positions[None], "logits_to_keep": 0 if scores_all else 1}
         more = (
             {key: value for key, value in optional.items() if key in self._takes}
             | self._masks(cache[name], positions)
@@ -112,7 +113,8 @@ class CausalModel:
                 for path, tensor in _attributes(self.model).items()
                 if path in cache["self"]
             }
-        return output.logits[:, -1], {name: output.get(name, cache[name]), "self": kept}
+        logits = output.logits[0] if scores_all else output.logits[:, -1]
+        return logits, {name: output.get(name, cache[name]), "self": kept}
 
     def _masks(self, cache: Any, positions: Tensor) -> dict[str, Any]:
         """A model that also sees images would branch on the position to make their masks."""

@@ -9,14 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-#: Any ordinary text will do, as it only serves to find what all texts have in common.
-_SAMPLE = (
-    "The harbour was quiet that morning. Two fishermen sat on the wall and argued about the price "
-    'of diesel, which had risen by 12% since March. "Are you going out today?" asked the younger. '
-    "The other shrugged, because the forecast had been wrong all week.\n\nA tide is the rise and "
-    "fall of the sea, caused by the gravity of the Moon and the Sun. To predict it, first measure "
-    "the level each hour, then fit a sum of sine waves to the data: level = a * sin(w * t) + b."
-)
+from rushlight.pretrained import _samples
 
 
 class _Centred(nn.Linear):
@@ -33,7 +26,10 @@ class _Centred(nn.Linear):
 
 @torch.no_grad()
 def centre_head(model: Any, tokenizer: Any, context: int) -> None:
-    head, tokens = model.get_output_embeddings(), tokenizer(_SAMPLE)["input_ids"][:context]
+    head, tokens = (
+        model.get_output_embeddings(),
+        tokenizer(_samples.OTHER_TEXT)["input_ids"][:context],
+    )
     if type(head) is not nn.Linear or len(tokens) < 2:
         return
     seen: list[Tensor] = []

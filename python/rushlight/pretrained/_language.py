@@ -2,11 +2,12 @@
 
 import contextlib
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import torch
 import transformers
-from torch import Tensor
 
 from rushlight._errors import Error
 from rushlight._job import WithTensors
@@ -17,13 +18,14 @@ from rushlight.pretrained import (
     _context,
     _head,
     _methods,
-    _samples,
     _settings,
+    _texts,
     _weights,
 )
 from rushlight.pretrained._causal import CausalModel
 from rushlight.pretrained._task import (
     CACHE_DTYPES,
+    SCORE,
     Request,
     Task,
     explained,
@@ -51,7 +53,7 @@ def export(request: Request, config: Any) -> Task:
     with _supporting(architecture):
         with quiet(), explained("it does not run"):
             model = CausalModel(stock)
-            if request.rounds_weights:
+            if request.schemes:
                 _head.centre_head(stock, tokenizer, context)
         found = _methods.checked_methods(
             model, context, CACHE_DTYPES[request.cache], may_shorten=request.context is None
@@ -72,9 +74,23 @@ def export(request: Request, config: Any) -> Task:
         settings["carried"] = f"{_cache.CARRIED}."
     if found.reads_prompts_whole:
         settings["reads_prompts_whole"] = True
-    methods = {name: WithTensors(step.program, tensors) for name, step in found.steps.items()}
-    text = {name: _reading(tokenizer, context, step.lengths) for name, step in found.steps.items()}
-    return Task(methods, settings, tokenizer_json, text)
+    steps = dict(found.steps)
+    # With a method to share its state, a static layer could not be calibrated.
+    if (
+        request.schemes
+        and "int8" not in request.schemes
+        and (score := _methods.scoring_method(found))
+    ):
+        steps[SCORE] = score
+        # The kernels for half-width weights sum in another order for several tokens than for one.
+        settings["speculates"] = 2 in score.lengths and not request.schemes & {"fp16", "bf16"}
+    methods = {name: WithTensors(step.program, tensors) for name, step in steps.items()}
+    name = SCORE if SCORE in steps else next(iter(steps))
+    reader = _texts.Reader(name, steps[name].lengths, context, not found.reads_prompts_whole)
+    task = Task(methods, settings, tokenizer_json)
+    return replace(
+        task, accuracy_options=partial(_texts.accuracy_options, request, task, tokenizer, reader)
+    )
 
 
 def _load(name: str, config: Any) -> Any:
@@ -94,14 +110,6 @@ def _load(name: str, config: Any) -> Any:
     model = load_model(loader, None, config=config, state_dict=weights, generation_config=usual)
     _weights.read_buffers(model)
     return model
-
-
-def _reading(tokenizer: Any, context: int, lengths: range) -> list[tuple[Tensor, ...]]:
-    """Calls of a method that read `_samples.TEXT`. Each gives the logits after its last token."""
-    stride = min(max(lengths[0], 3), lengths[-1])
-    tokens = torch.tensor([tokenizer(_samples.TEXT)["input_ids"][: min(context // 2, 64 * stride)]])
-    starts = range(0, tokens.shape[1] - stride + 1, stride)
-    return [(tokens[:, start : start + stride], torch.tensor(start)) for start in starts]
 
 
 @contextlib.contextmanager

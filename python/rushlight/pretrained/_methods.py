@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import torch
@@ -73,10 +73,27 @@ def _first_wrong_window(methods: Methods) -> tuple[int, str] | None:
     return None
 
 
+def scoring_method(methods: Methods) -> Step | None:
+    """It reads as the first of them does, and gives logits after each token. None if that takes one."""
+    found: list[Step] = []
+    if next(iter(methods.steps.values())).lengths[-1] > 1:
+        _fault_of(lambda: found.append(methods.tracer.many_tokens(scores_all=True)))
+    return found[0] if found else None
+
+
 def checked_methods(
     model: CausalModel, context: int, dtype: torch.dtype, *, may_shorten: bool
 ) -> Methods:
     """Raises Error if there is no such way. Keys and values are held in `dtype`."""
+    if dtype == torch.int8:  # Its rounding would hide what the checks look for.
+        exact = checked_methods(model, context, torch.float16, may_shorten=may_shorten)
+        tracer = Tracer(model, exact.tracer.layout, exact.tracer.context, dtype)
+        with quiet():
+            steps = {
+                name: tracer.many_tokens() if step.lengths[-1] > 1 else tracer.one_token()
+                for name, step in exact.steps.items()
+            }
+        return replace(exact, tracer=tracer, steps=steps)
     show_progress(_STAGE, 0, _PARTS)
     with quiet(), explained("it does not run"):
         layout = model.cache_layout()

@@ -10,7 +10,7 @@ from transformers.audio_utils import mel_filter_bank
 from transformers.feature_extraction_utils import FeatureExtractionMixin
 
 from rushlight import _native
-from rushlight.pretrained import _settings
+from rushlight.pretrained import _settings, _voice
 from rushlight.pretrained._task import (
     Method,
     Request,
@@ -23,6 +23,8 @@ from rushlight.pretrained._task import (
 
 #: Attention's cost grows with the square of this, and the share that overlaps falls with it.
 WINDOW_SECONDS = 60
+#: Together they have twice the 1,024 frames that the encoder needs to be fitted.
+_FITTED_SAMPLES, _SAMPLE_SECONDS = 16, 10
 _USUAL_FEATURES: dict[str, Any] = {
     "sampling_rate": 16000,
     "hop_length": 160,
@@ -76,6 +78,24 @@ def _check_settings(request: Request, usual: Any, vocabulary_size: int) -> None:
     _settings.applied_settings(request, usual, harmless)
 
 
+@torch.no_grad()
+def _spoken_samples(model: Any, features: Any, rate: int, seeds: range) -> dict[str, list[Any]]:
+    """For each method that has weights."""
+    heard = [features(_voice.recording(seed, rate, _SAMPLE_SECONDS)[0]) for seed in seeds]
+    frames = _encode(model.encoder, model.encoder_projector, heard[0])[0]
+    config, steps, joins = model.config, [], []
+    state = [torch.zeros(config.num_decoder_layers, 1, config.decoder_hidden_size)] * 2
+    token = torch.tensor([[config.blank_token_id]])
+    for frame in frames[:, None, None]:
+        steps.append((token, *state))
+        prediction, *after = _decoder_step(model.decoder, token, *state)
+        joins.append((frame, prediction))
+        best, _ = _join(torch.tensor(config.durations), model.joint, frame, prediction)
+        if best != config.blank_token_id:
+            token, state = best[None], after
+    return {"encoder": heard, "decoder_step": steps, "joint": joins}
+
+
 def export(request: Request, config: Any) -> Task:
     with explained("cannot load its feature extractor's settings"):
         spec = _USUAL_FEATURES | FeatureExtractionMixin.get_feature_extractor_dict(request.name)[0]
@@ -125,4 +145,18 @@ def export(request: Request, config: Any) -> Task:
         "blank": config.blank_token_id,
         "max_tokens_per_frame": config.max_symbols_per_step,
     }
-    return Task(methods, settings, tokenizer_json)
+
+    def accuracy_options() -> dict[str, Any]:
+        if (
+            "calibration" in request.options
+            or request.options.get("min_snr") == 0
+            or "int8" in request.schemes
+        ):
+            return {}
+        samples = functools.partial(_spoken_samples, model, features, rate)
+        judged = request.options.get("validation") or samples(
+            range(_FITTED_SAMPLES, _FITTED_SAMPLES + 1)
+        )
+        return {"calibration": samples(range(_FITTED_SAMPLES)), "validation": judged}
+
+    return Task(methods, settings, tokenizer_json, accuracy_options)

@@ -1,9 +1,10 @@
-"""Inputs on which the cost of quantizing is measured, where the user gives none."""
+"""Inputs to fit a model's rounding to and to measure it on, where the user gives none."""
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+#: A language model is judged on this one, and never fitted to it.
 TEXT = (
     "Bread needs only flour, water, salt and time. Mix the dough in the evening, leave it in a "
     "cool place, and by morning it will have doubled in size. The gas that lifts it comes from "
@@ -12,6 +13,13 @@ TEXT = (
     "def total(prices):\n    return sum(price for price in prices if price > 0)\n\n"
     '"I would rather walk," said the old woman, and she set off up the hill towards the village, '
     "where the lamps were already being lit for the night."
+)
+OTHER_TEXT = (
+    "The harbour was quiet that morning. Two fishermen sat on the wall and argued about the price "
+    'of diesel, which had risen by 12% since March. "Are you going out today?" asked the younger. '
+    "The other shrugged, because the forecast had been wrong all week.\n\nA tide is the rise and "
+    "fall of the sea, caused by the gravity of the Moon and the Sun. To predict it, first measure "
+    "the level each hour, then fit a sum of sine waves to the data: level = a * sin(w * t) + b."
 )
 
 

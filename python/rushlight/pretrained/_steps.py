@@ -58,26 +58,30 @@ class Tracer:
     def states(self) -> dict[str, Tensor]:
         return dict(self._states.named_buffers())
 
-    def _read(self, tokens: Tensor, position: Tensor, **parts: nn.Module) -> Any:
-        call = partial(self.model.read, tokens)
+    def _read(
+        self, scores_all: bool, /, tokens: Tensor, position: Tensor, **parts: nn.Module
+    ) -> Any:
+        call = partial(self.model.read, tokens, scores_all=scores_all)
         return self.layout.read(parts, position, tokens.shape[1], self.context, call)
 
     def one_token(self) -> Step:
         return self._traced(1, None)
 
-    def many_tokens(self) -> Step:
+    def many_tokens(self, *, scores_all: bool = False) -> Step:
         """It takes as many lengths as the model's code allows one trace to."""
         most = self.layout.most_tokens(self.context)
         varying = torch.export.Dim.AUTO(min=1, max=most)
-        return self._traced(min(_EXAMPLE_TOKENS, self.context // 2), {1: varying})
+        return self._traced(min(_EXAMPLE_TOKENS, self.context // 2), {1: varying}, scores_all)
 
-    def _traced(self, count: int, dims: Any) -> Step:
+    def _traced(self, count: int, dims: Any, scores_all: bool = False) -> Step:
         stock = self.model.model
         inputs = _cache.step_example(count)
         shapes = torch.export.ShapesCollection()  # type: ignore[no-untyped-call]
         shapes[inputs["tokens"]] = dims
         # With the model's parts as the method's own, modules keep the names that users know.
-        method = Method(self._read, **self._states, **dict(stock.named_children()))
+        method = Method(
+            partial(self._read, scores_all), **self._states, **dict(stock.named_children())
+        )
         with (
             explained("torch.export failed"),
             self.model.made_to_trace(),

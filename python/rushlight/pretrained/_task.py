@@ -4,6 +4,7 @@ import contextlib
 import inspect
 import io
 import itertools
+import json
 import os
 import warnings
 from collections.abc import Callable, Iterator, Mapping
@@ -15,11 +16,15 @@ import transformers
 from torch import Tensor, nn
 from torch.export import ExportedProgram
 
+from rushlight._compile import compile
 from rushlight._errors import Error
 from rushlight._export import checked_export
 from rushlight._job import WithTensors
+from rushlight._program import Program
 
-CACHE_DTYPES = {"fp32": torch.float32, "fp16": torch.float16}
+CACHE_DTYPES = {"fp32": torch.float32, "fp16": torch.float16, "int8": torch.int8}
+#: The method that gives the logits after each token of a text.
+SCORE = "_score"
 
 
 @dataclass(frozen=True)
@@ -27,16 +32,29 @@ class Request:
     name: str
     context: int | None
     cache: str
-    rounds_weights: bool
+    #: For `rushlight.compile`, without any that is None.
+    options: Mapping[str, Any]
     ignores_unsupported_settings: bool
     #: For files that are needed until compiling ends.
     folder: str
 
     def __post_init__(self) -> None:
         if self.cache not in CACHE_DTYPES:
-            raise Error(f"cache: expected 'fp32' or 'fp16', found {self.cache!r}")
+            raise Error(f"cache: expected 'fp32', 'fp16' or 'int8', found {self.cache!r}")
         if self.context is not None and not (isinstance(self.context, int) and self.context >= 8):
             raise Error(f"context: expected a number of tokens from 8 on, found {self.context!r}")
+
+    @property
+    def schemes(self) -> set[str]:
+        return schemes_in(self.options)
+
+
+def schemes_in(options: Mapping[str, Any]) -> set[str]:
+    """Those that some weights may be rounded to."""
+    overrides = options.get("overrides")
+    named = [options.get("quantize"), options.get("precision")]
+    named += overrides.values() if isinstance(overrides, Mapping) else ()
+    return {name for name in named if isinstance(name, str)} - {"none", "fp32"}
 
 
 @dataclass(frozen=True)
@@ -46,8 +64,22 @@ class Task:
     settings: dict[str, Any]
     #: The text of a tokenizer.json.
     tokenizer: str | None = None
-    #: For a language model, calls that read a text, by method. Their results are logits.
-    text: dict[str, list[tuple[Tensor, ...]]] | None = None
+    #: If weights are rounded, it gives the options that say what to fit them to and judge them on.
+    accuracy_options: Callable[[], dict[str, Any]] = dict
+
+    def compiled(self, **options: Any) -> Program:
+        attachments = {"task.json": json.dumps(self.settings).encode()}
+        if self.tokenizer is not None:
+            attachments["tokenizer.json"] = self.tokenizer.encode()
+        attachments |= options.pop("attachments", {})
+        methods: Any = self.methods  # They may hold a kind of source that is not public.
+        return compile(methods, share_state=True, attachments=attachments, **options)
+
+
+def kl_floor(request: Request) -> dict[str, float]:
+    """For a model whose outputs are logits, unless the request has a figure of its own."""
+    # In nats. A small model's plainly rounded 4-bit weights reach about half of this.
+    return {} if request.options.get("min_snr") else {"max_kl": request.options.get("max_kl", 1.0)}
 
 
 class Method(nn.Module):

@@ -7,18 +7,21 @@ from typing import Any
 import torch
 import transformers
 from torch import Tensor, nn
+from torch.nn import functional as F
 from transformers.cache_utils import Cache, DynamicLayer, EncoderDecoderCache
 from transformers.models.whisper.tokenization_whisper import TO_LANGUAGE_CODE
 
 from rushlight import _native
 from rushlight._errors import Error
-from rushlight.pretrained import _cache, _settings
+from rushlight.pretrained import _cache, _settings, _voice
 from rushlight.pretrained._task import (
     CACHE_DTYPES,
+    SCORE,
     Method,
     Request,
     Task,
     explained,
+    kl_floor,
     load_model,
     load_tokenizer,
     traced,
@@ -35,6 +38,9 @@ _OWN_SETTINGS = (
 )
 #: Those that only Whisper's `generate` reads and that are not applied, with their neutral values.
 _LACKING_SETTINGS = {"condition_on_prev_tokens": False, "forced_decoder_ids": None}
+#: Their transcripts have a little over the 1,024 tokens that the decoder needs to be fitted.
+_FITTED_WINDOWS = 16
+_JUDGED_WINDOWS = 2
 
 
 def _features(filters: Tensor, window: Tensor, hop: int, audio: Tensor) -> Tensor:
@@ -48,8 +54,9 @@ def _encode(model: Any, heard: Any, features: Tensor) -> Any:
     frames = model.encoder(features).last_hidden_state
     for layer, store in zip(model.decoder.layers, heard, strict=True):
         attention = layer.encoder_attn
-        for held, projection in ((store.keys, attention.k_proj), (store.values, attention.v_proj)):
-            held.copy_(projection(frames).unflatten(2, (attention.num_heads, -1)).transpose(1, 2))
+        for name, projection in (("keys", attention.k_proj), ("values", attention.v_proj)):
+            heads = projection(frames).unflatten(2, (attention.num_heads, -1)).transpose(1, 2)
+            _cache.store(_cache.parts_of(store, name), heads)
     return frames
 
 
@@ -63,7 +70,8 @@ def _step(
 ) -> Any:
     layers: list[Any] = [DynamicLayer() for _ in parts["heard"]]  # type: ignore[no-untyped-call]
     for layer, store in zip(layers, parts["heard"], strict=True):
-        layer.keys, layer.values = store.keys.float(), store.values.float()
+        for name in ("keys", "values"):
+            setattr(layer, name, _cache.stored(_cache.parts_of(store, name), torch.float32))
         layer.is_initialized = True
 
     def decode(cache: Any, positions: Tensor) -> tuple[Tensor, Any]:
@@ -84,13 +92,19 @@ def _step(
     return layout.read(parts, position, tokens.shape[1], context, decode)
 
 
+def _score(model: Any, proj_out: Any, features: Tensor, tokens: Tensor) -> Any:
+    """The logits after each token of a transcript."""
+    hidden = model(features, decoder_input_ids=tokens, use_cache=False).last_hidden_state
+    return proj_out(hidden[0])
+
+
 def _heard_like(cache: Any, frames: int, dtype: torch.dtype) -> nn.ModuleList:
     """State for each layer's keys and values of the encoder's frames."""
     stores = nn.ModuleList(nn.Module() for _ in cache.layers)
     for store, layer in zip(stores, cache.layers, strict=True):
         _, heads, _, depth = layer.keys.shape
         for name in ("keys", "values"):
-            store.register_buffer(name, torch.zeros(1, heads, frames, depth, dtype=dtype))
+            _cache.add_store(store, name, [1, heads, frames, depth], dtype)
     return stores
 
 
@@ -169,10 +183,30 @@ def _decoding_settings(request: Request, usual: Any, config: Any) -> dict[str, A
     }
 
 
+def _spoken_sample(
+    settings: dict[str, Any], tokenizer: Any, features: Any, seed: int
+) -> tuple[Tensor, Tensor]:
+    """A window with some speech, and its transcript. Every other one has timestamps."""
+    rate, window = settings["sample_rate"], settings["window_samples"]
+    audio, said = _voice.recording(seed, rate, window / rate * (0.4 if seed % 3 == 0 else 1))
+    prompt = [settings["start"], settings["languages"].get("en"), settings["transcribe"]]
+    tokens = [token for token in prompt if token is not None] + [settings["no_times"]] * (seed % 2)
+    for sentence in said:
+        words = tokenizer(f" {sentence.text}", add_special_tokens=False)["input_ids"]
+        start, end = (
+            settings["no_times"] + 1 + int(time * rate / settings["frame_samples"])
+            for time in (sentence.start, sentence.end)
+        )
+        tokens += words if seed % 2 else [start, *words, end]
+    return features(F.pad(audio, (0, window - len(audio)))), torch.tensor(
+        [tokens[: settings["context"]]]
+    )
+
+
 def export(request: Request, config: Any) -> Task:
     with explained("cannot load its feature extractor's settings"):
         extractor = transformers.WhisperFeatureExtractor.from_pretrained(request.name)
-    _, tokenizer_json = load_tokenizer(request.name)
+    tokenizer, tokenizer_json = load_tokenizer(request.name)
     _native.check_spellings(tokenizer_json)
     whole = load_model(transformers.WhisperForConditionalGeneration, request.name)
     context, dtype = config.max_target_positions, CACHE_DTYPES[request.cache]
@@ -216,4 +250,26 @@ def export(request: Request, config: Any) -> Task:
             {"tokens": {1: torch.export.Dim.DYNAMIC(min=1, max=context)}},
         ),
     }
-    return Task(methods, settings, tokenizer_json)
+    # Fixed ranges are taken from the user's samples of the methods that run.
+    given = request.options.keys() & {"calibration", "validation"}
+    if (
+        not request.schemes
+        or "int8" in request.schemes
+        or given
+        or request.options.get("min_snr") == 0
+    ):
+        return Task(methods, settings, tokenizer_json)
+    methods[SCORE] = traced(
+        Method(_score, model=whole.model, proj_out=whole.proj_out),
+        {
+            "features": torch.zeros(1, config.num_mel_bins, extractor.nb_max_frames),
+            "tokens": tokens.repeat(1, 2),
+        },
+        {"tokens": {1: torch.export.Dim.DYNAMIC(min=2, max=context)}},
+    )
+    sample = functools.partial(_spoken_sample, settings, tokenizer, features)
+    accuracy = {
+        "calibration": {SCORE: [sample(seed) for seed in range(_FITTED_WINDOWS)]},
+        "validation": {SCORE: [sample(_FITTED_WINDOWS + i) for i in range(_JUDGED_WINDOWS)]},
+    }
+    return Task(methods, settings, tokenizer_json, lambda: accuracy | kl_floor(request))

@@ -34,6 +34,8 @@ std::vector<Option> option_table(CompileOptions& options) {
        comma_list(scheme_names()), scheme_names(), Option::kNoneByDefault},
       {"Quantization", "calibration", "--calibration", "DATA", &quantization.calibration,
        "Real inputs, which int8 needs: a .npz or a folder of .npy"},
+      {"Quantization", "validation", "--validation", "DATA", &quantization.validation,
+       "Other inputs, to judge the outputs on. Default: the calibration data"},
       {"Quantization", "precision", "--precision", "TYPE", &quantization.precision,
        "fp16 or bf16, for weights that stay floats", precision_names(), Option::kNoneByDefault},
       {"Quantization", "group_size", "--group-size", "N", &quantization.group_size,

@@ -65,13 +65,15 @@ Sample Simplified::examples_of(std::string_view method) const {
 }
 
 void remember_samples(QuantizationOptions& options) {
-  if (!options.calibration) return;
   using Known = std::map<std::string, std::vector<Sample>, std::less<>>;
-  options.calibration = [ask = std::move(options.calibration),
-                         known = std::make_shared<Known>()](const MethodInfo& method) {
-    if (!known->contains(method.name())) known->emplace(method.name(), ask(method));
-    return known->find(method.name())->second;
-  };
+  for (auto* source : {&options.calibration, &options.validation}) {
+    if (!*source) continue;
+    *source = [ask = std::move(*source),
+               known = std::make_shared<Known>()](const MethodInfo& method) {
+      if (!known->contains(method.name())) known->emplace(method.name(), ask(method));
+      return known->find(method.name())->second;
+    };
+  }
 }
 
 }  // namespace rushlight

@@ -46,7 +46,7 @@ struct Simplified {
 void timed(const CompileOptions& options, std::string_view stage,
            const std::function<void()>& work);
 
-/// Makes `options` ask for each method's calibration data only once, however often it is used.
+/// Makes `options` ask for each method's samples only once, however often it is used.
 void remember_samples(QuantizationOptions& options);
 
 }  // namespace rushlight

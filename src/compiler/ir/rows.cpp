@@ -47,6 +47,36 @@ class MappedRows final : public Constant {
   RowFunction function_;
 };
 
+class StackedRows final : public Constant {
+ public:
+  StackedRows(std::vector<ConstantPtr> parts, std::vector<int64_t> shape)
+      : Constant(parts[0]->dtype(), std::move(shape)), parts_(std::move(parts)) {}
+
+  SharedTensor read() const override { return read_rows(0, shape()[0]); }
+  bool streams() const override { return std::ranges::all_of(parts_, &Constant::streams); }
+
+  SharedTensor read_rows(int64_t begin, int64_t end) const override {
+    std::vector<int64_t> sizes = shape();
+    sizes[0] = end - begin;
+    SharedTensor result = allocate_tensor(dtype(), sizes);
+    const int64_t row_bytes = row_width(*this) * size_of(dtype());
+    for (const ConstantPtr& part : parts_) {
+      const int64_t rows = part->shape()[0];
+      visit_rows(*part, std::max<int64_t>(begin, 0), std::min(end, rows),
+                 [&](int64_t row, const void* from) {
+                   std::memcpy(result.view.as<std::byte>() + (row - begin) * row_bytes, from,
+                               row_bytes);
+                 });
+      begin -= rows;
+      end -= rows;
+    }
+    return result;
+  }
+
+ private:
+  std::vector<ConstantPtr> parts_;
+};
+
 }  // namespace
 
 int64_t row_width(const Constant& source) {
@@ -68,6 +98,13 @@ ConstantPtr map_rows(ConstantPtr source, DType dtype, std::vector<int64_t> shape
                      RowFunction function) {
   return std::make_shared<MappedRows>(std::move(source), dtype, std::move(shape),
                                       std::move(function));
+}
+
+ConstantPtr stacked_rows(std::vector<ConstantPtr> parts) {
+  std::vector<int64_t> shape = parts[0]->shape();
+  shape[0] = 0;
+  for (const ConstantPtr& part : parts) shape[0] += part->shape()[0];
+  return std::make_shared<StackedRows>(std::move(parts), std::move(shape));
 }
 
 }  // namespace rushlight

@@ -24,4 +24,7 @@ using RowFunction = std::function<void(int64_t row, const void* from, void* to)>
 ConstantPtr map_rows(ConstantPtr source, DType dtype, std::vector<int64_t> shape,
                      RowFunction function);
 
+/// A recipe for the rows of all `parts` in turn. They differ only in how many they have.
+ConstantPtr stacked_rows(std::vector<ConstantPtr> parts);
+
 }  // namespace rushlight

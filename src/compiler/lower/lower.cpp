@@ -4,6 +4,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "compiler/ir/rewrite.h"
 #include "compiler/lower/growth.h"
 #include "compiler/lower/places.h"
 #include "compiler/ops/assembly.h"
@@ -28,7 +29,7 @@ bool is_check_of_inputs(const Node& node) {
 class GraphLowering {
  public:
   GraphLowering(const Graph& graph, MethodBuilder& builder)
-      : graph_(graph), builder_(builder), places_(graph, builder) {}
+      : graph_(graph), builder_(builder), places_(graph, builder), uses_(count_uses(graph)) {}
 
   /// Lets the graph compute its output `output` in the memory of one of its inputs.
   void allow_update(const Placement& input, size_t output) {
@@ -43,19 +44,29 @@ class GraphLowering {
     for (const Node& node : graph_.nodes()) {
       if (is_method && is_check_of_inputs(node)) lower(node);
     }
-    int position = 0;
-    for (const Node& node : graph_.nodes()) {
-      places_.set_position(position++);
-      if (!is_method || !is_check_of_inputs(node)) lower(node);
+    for (int position = 0; position < std::ssize(graph_.nodes()); ++position) {
+      const Node& node = graph_.nodes()[position];
+      places_.set_position(position);
+      if (node.is(kMap)) waiting_ = path_into_a_slice(position);
+      if (std::ranges::count(waiting_, position) > 0) continue;
+      if (node.is(kUpdateSlice) && !waiting_.empty()) {
+        update_by_map(position);
+      } else if (!is_method || !is_check_of_inputs(node)) {
+        lower(node);
+      }
       for (const Value result : node.outputs) update_early(result);
     }
     return places_of(graph_.outputs());
   }
 
  private:
-  void lower(const Node& node) {
+  void enter(const Node& node) {
     builder_.set_source(node.source);
     builder_.set_reason(sides().reason_for(node));
+  }
+
+  void lower(const Node& node) {
+    enter(node);
     if (node.is(kConstant)) return;
     if (node.is(kTransfer)) return lower_transfer(node);
     if (node.op->view != nullptr) return lower_view(node);
@@ -142,13 +153,80 @@ class GraphLowering {
                                           : source;
   }
 
+  static Placement updated_slice(const Node& update, const Placement& whole) {
+    return slice_of(whole, update.dim(), update.get<SymInt>("start"), update.inputs[1],
+                    update.get<SymInt>("step"));
+  }
+
   void lower_update_slice(const Node& node) {
     const Placement whole = updatable_base(node);
-    const Value part = node.inputs[1];
-    const Placement target =
-        slice_of(whole, node.dim(), node.get<SymInt>("start"), part, node.get<SymInt>("step"));
-    builder_.copy_all({places_.of(part)}, {target});
+    builder_.copy_all({places_.of(node.inputs[1])}, {updated_slice(node, whole)});
     places_.set(node.outputs[0], whole);
+  }
+
+  // The positions of a map and its views, if they only serve to update a slice, and no step comes
+  // between. Such a map waits for the update and its checks, so that it can write in place.
+  std::vector<int> path_into_a_slice(int position) const {
+    std::vector<int> path = {position};
+    Value part = graph_.nodes()[position].outputs[0];
+    // A shader may not be able to write at any strides.
+    while (sides().of(part) == Side::kHost && uses_[part.id()] == 1 &&
+           ++position < std::ssize(graph_.nodes())) {
+      const Node& node = graph_.nodes()[position];
+      if (node.is(kUpdateSlice) && node.inputs[1] == part) return path;
+      if (node.op->view == nullptr && !node.is(kConstant) && !node.is(kCheck)) break;
+      if (std::ranges::count(node.inputs, part) == 0) continue;
+      if (!node.is(kReshape) && !node.is(kPermute)) break;
+      path.push_back(position);
+      part = node.outputs[0];
+    }
+    return {};
+  }
+
+  // Runs the map at the start of `path` into the slice, if it can be. The last of its views are
+  // undone on the slice, and the rest are applied to its operands.
+  bool map_into_slice(std::span<const int> path, const Node& update) {
+    const Node& map = graph_.nodes()[path[0]];
+    const std::optional<KernelChoice> kernel = sides().kernels_of(map).choose(map);
+    if (!kernel || !places_.can_overwrite(update.inputs[0], update.outputs[0])) {
+      return false;
+    }
+    Placement target = updated_slice(update, places_.of(update.inputs[0]));
+    for (; path.size() > 1; path = path.first(path.size() - 1)) {
+      const Node& view = graph_.nodes()[path.back()];
+      const std::optional<Strided> before = view.is(kPermute)
+                                                ? target.where.permute(inverse(view.dims("order")))
+                                                : target.where.reshape(view.inputs[0].shape());
+      if (!before) break;
+      target.where = *before;
+    }
+    Placements inputs = places_of(map.inputs);
+    for (Placement& input : inputs) {
+      if (input.buffer == target.buffer) return false;
+      for (const int position : path.subspan(1)) {
+        const Node& view = graph_.nodes()[position];
+        const std::optional<Strided> after = view.op->view(view, input.where);
+        if (!after) return false;
+        input.where = *after;
+      }
+    }
+    enter(map);
+    builder_.call(sides().kernels_of(map), kernel->name, std::move(inputs), {target},
+                  KernelArguments(map));
+    places_.set(update.outputs[0], places_.of(update.inputs[0]));
+    return true;
+  }
+
+  void update_by_map(int position) {
+    const Node& update = graph_.nodes()[position];
+    const std::vector<int> path = std::exchange(waiting_, {});
+    if (map_into_slice(path, update)) return;
+    for (const int each : path) {
+      places_.set_position(each);
+      lower(graph_.nodes()[each]);
+    }
+    places_.set_position(position);
+    lower(update);
   }
 
   // A map may overwrite an operand that dies with it, unless it reads that memory in another way.
@@ -269,6 +347,8 @@ class GraphLowering {
   const Graph& graph_;
   MethodBuilder& builder_;
   Places places_;
+  std::vector<int> uses_;
+  std::vector<int> waiting_;  ///< From `path_into_a_slice`.
   /// By the id of an output, the input's memory that it is to end up in.
   std::unordered_map<int, Placement> updates_;
 };

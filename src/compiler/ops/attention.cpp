@@ -12,13 +12,18 @@
 namespace rushlight {
 namespace {
 
-Type infer_attention(const NodeOp::Attention& op, Inference& rules) {
+Type infer_attention(const NodeOp::AnyAttention& op, Inference& rules) {
   for (const Value input : op.read.node().inputs)
     rules.expect(input.rank() == 4, "operands of rank 4");
   rules.expect(is_float(op.q.dtype()), "floats");
-  const bool is_halved = op.q.dtype() == DType::kF32 && op.k.dtype() == DType::kF16;
-  rules.expect(op.k.dtype() == op.v.dtype() && (op.k.dtype() == op.q.dtype() || is_halved),
+  const bool is_narrow =
+      op.q.dtype() == DType::kF32 && op.k.dtype() == (op.has_scales ? DType::kI8 : DType::kF16);
+  rules.expect(op.k.dtype() == op.v.dtype() && (op.k.dtype() == op.q.dtype() || is_narrow),
                "keys and values of the queries' dtype, or float16 for float32");
+  for (const Value scales : op.has_scales ? Values{op.k_scales, op.v_scales} : Values()) {
+    rules.expect(is_narrow && scales.dtype() == DType::kF32, "int8 with float32 scales");
+    rules.require_shape(scales, with_size(op.k.shape(), 3, 1), "the scales");
+  }
   rules.require_shape(op.k, {op.q.size(0), op.k.size(1), op.k.size(2), op.q.size(3)}, "the keys");
   rules.require_shape(op.v, with_size(op.k.shape(), 3, op.v.size(3)), "the values");
   if (op.q.size(1) != op.k.size(1)) {
@@ -65,6 +70,7 @@ Value decompose_attention(const Node& node) {
 
 const OpDef kAttention =
     kernel_op<NodeOp::Attention, infer_attention>("attention", decompose_attention);
+const OpDef kInt8Attention = kernel_op<NodeOp::Int8Attention, infer_attention>("int8_attention");
 
 Value attention(Value q, Value k, Value v, Value mask, bool is_causal, double scale,
                 double masked_row) {

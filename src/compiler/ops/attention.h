@@ -5,6 +5,7 @@
 namespace rushlight {
 
 extern const OpDef kAttention;
+extern const OpDef kInt8Attention;
 
 /// Scaled dot-product attention over the last two dimensions. Leading dimensions and `mask`, which
 /// may be null, broadcast; k and v may have fewer heads than q. A query that is masked from every

@@ -11,9 +11,14 @@ SymInt depth_of(Value weight) { return product(part_of(weight.shape(), 1, weight
 
 void check_integer_operands(const NodeOp::Layer& op, Inference& rules) {
   const DType sums = op.scales.size(1) == 1 ? DType::kI32 : DType::kF32;
-  rules.expect(op.x.dtype() == DType::kI8 && op.weight_sums.dtype() == sums,
-               "int8 x and weight sums");
-  rules.require_shape(op.weight_sums, {op.weight.size(0)}, "the weight sums");
+  rules.expect(op.weight_sums.type() == Type{sums, {op.weight.size(0)}}, "a sum for each channel");
+  if (op.is_dynamic) {
+    rules.expect(op.x.dtype() == DType::kF32 && sums == DType::kI32 &&
+                     op.factors.type() == Type{DType::kF32, {op.weight.size(1)}},
+                 "float32 x, a factor for each column, and one group of scales");
+    return;
+  }
+  rules.expect(op.x.dtype() == DType::kI8, "int8 x");
   const Shape shape =
       op.is_conv ? Shape{op.x.size(0)} : with_size(op.x.shape(), op.x.rank() - 1, 1);
   for (const Value parameter : {op.x_scale, op.x_zero}) {

@@ -85,6 +85,7 @@ Value add_in_place_of(const Node& layer, const OpDef& op, Values inputs,
 }  // namespace
 
 const OpDef kIntegerLinear = kernel_op<NodeOp::IntegerLinear, infer_linear>("integer_linear");
+const OpDef kDynamicLinear = kernel_op<NodeOp::DynamicLinear, infer_linear>("dynamic_linear");
 const OpDef kDequantizingLinear =
     kernel_op<NodeOp::DequantizingLinear, infer_linear>("dequantizing_linear");
 const OpDef kGroupedIntegerLinear =

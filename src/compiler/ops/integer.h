@@ -9,6 +9,7 @@
 namespace rushlight {
 
 extern const OpDef kIntegerLinear;
+extern const OpDef kDynamicLinear;
 extern const OpDef kDequantizingLinear;
 extern const OpDef kGroupedIntegerLinear;
 extern const OpDef kGroupedDequantizingLinear;

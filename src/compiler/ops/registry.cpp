@@ -36,7 +36,7 @@ std::span<const OpDef* const> all_ops() {
       &kSeed, &kRandom,                                                   // random.h
       &kMatmul, &kLinear, &kGroupedLinear,                                // matrix.h
       &kLu, &kTriangularSolve,                                            // linear_systems.h
-      &kAttention,                                                        // attention.h
+      &kAttention, &kInt8Attention,                                       // attention.h
       &kSoftmax, &kLayerNorm, &kRmsNorm, &kGroupNorm,                     // normalization.h
       &kConv, &kTransposedConv, &kPool,                                   // spatial.h
       &kRecurrence,                                                       // recurrence.h
@@ -45,7 +45,7 @@ std::span<const OpDef* const> all_ops() {
       &kExternal,                                                         // external.h
       &kQuantize, &kDequantize, &kQuantizeRows,                           // quantization.h
       &kIntegerLinear, &kIntegerConv, &kIntegerPool, &kLookup,            // integer.h
-      &kDequantizingLinear, &kDequantizingTake,
+      &kDequantizingLinear, &kDequantizingTake, &kDynamicLinear,
       &kGroupedIntegerLinear, &kGroupedDequantizingLinear,
   };
   // clang-format on

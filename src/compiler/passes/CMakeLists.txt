@@ -7,6 +7,7 @@ target_sources(rushlight_compiler PRIVATE
   fold_constants.cpp
   fold_requantization.cpp
   fuse_reductions.cpp
+  fuse_row_quantization.cpp
   fusion.cpp
   match.cpp
   match_attention.cpp

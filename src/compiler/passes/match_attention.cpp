@@ -217,7 +217,32 @@ Value with_lighter_operands(Node node) {
   return node.inputs[0].graph().add(node).front();
 }
 
+// The int8 rows and their scales, if x is their product.
+Values scaled_rows(Value x) {
+  const std::vector<Leaf> factors = operands_of(x, kMul);
+  if (factors.empty() || !factors[1].tensor || x.dtype() != DType::kF32) return {};
+  const Value levels = unary_operand(factors[0].tensor, kCast);
+  const Value scales = unexpanded(factors[1].tensor);
+  const bool matches = levels && levels.dtype() == DType::kI8 &&
+                       scales.type() == Type{DType::kF32, with_size(x.shape(), 3, 1)};
+  return matches ? Values{levels, scales} : Values();
+}
+
 }  // namespace
+
+GraphPtr match_int8_attention(const Graph& graph) {
+  return rewrite(graph, [](Site& site) -> Value {
+    Values& inputs = site.node.inputs;
+    if (!site.node.is(kAttention)) return {};
+    const Values k = scaled_rows(inputs[1]), v = scaled_rows(inputs[2]);
+    if (k.empty() || v.empty()) return {};
+    inputs[1] = k[0];
+    inputs[2] = v[0];
+    inputs.insert(inputs.begin() + 3, {k[1], v[1]});
+    site.node.op = &kInt8Attention;
+    return site.graph.add(std::move(site.node)).front();
+  });
+}
 
 GraphPtr match_attention(const Graph& graph) {
   const GraphPtr whole = rewrite(graph, [](Site& site) {

@@ -26,6 +26,9 @@ GraphPtr match_composites(const Graph& graph);
 /// before they are repeated or cast to float32.
 GraphPtr match_attention(const Graph& graph);
 
+/// Lets attention read keys and values that are int8 rows times their scales.
+GraphPtr match_int8_attention(const Graph& graph);
+
 /// Makes a `matmul` of a sum of broadcast products, and a grouped `linear` of a `matmul` by
 /// matrices that are taken from a constant, as the experts of a mixture are.
 GraphPtr match_products(const Graph& graph);
@@ -64,6 +67,10 @@ GraphPtr fuse_epilogues(const Graph& graph);
 
 /// Joins a reduction with the map before it, so that the values are never stored.
 GraphPtr fuse_reductions(const Graph& graph);
+
+/// Lets a linear layer with 4-bit weights quantize its own input, and apply the RMS norm before
+/// that.
+GraphPtr fuse_row_quantization(const Graph& graph);
 
 /// Replaces the composites that `is_chosen` picks by their definitions.
 GraphPtr decompose(const Graph& graph, const std::function<bool(const Node&)>& is_chosen);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/ir/nibbles.h"
 #include "compiler/ops/assembly.h"
 #include "compiler/ops/attention.h"
 #include "compiler/ops/bag.h"
@@ -50,6 +51,14 @@ bool maps_only_broadcasts(const Node& node) {
   return node.is(kMap) && std::ranges::any_of(node.inputs, is_expanded) &&
          std::ranges::all_of(node.inputs,
                              [&](Value x) { return is_expanded(x) || constant_of(x) != nullptr; });
+}
+
+bool attends_to_a_product(const Node& node) {
+  return node.is(kAttention) && !operands_of(node.inputs[1], ScalarOp::kMul).empty();
+}
+
+bool has_scaled_nibbles(const Node& node) {
+  return node.is(kConstant) && factors_of(*node.get<ConstantPtr>("value")) != nullptr;
 }
 
 bool is_folded_layer(const Node& node) {
@@ -125,6 +134,10 @@ GraphPtr run_late_passes(GraphPtr graph, Pipeline::NodeTest prefers_decomposed,
   if (is_quantized && options.optimizes)
     graph = unfold_convolutions(std::move(graph), options.verifies);
   Pipeline pipeline(std::move(graph), options);
+  // A backend has all of the CPU's fused kernels, or none.
+  const bool has_fused_kernels = !prefers_decomposed({&kMapReduce});
+  if (has_fused_kernels)
+    pipeline.optimize({RUSHLIGHT_PASS(match_int8_attention)}, attends_to_a_product);
   if (is_quantized) {
     pipeline.optimize({RUSHLIGHT_PASS(delay_dequantize), RUSHLIGHT_PASS(match_quantized_layers),
                        RUSHLIGHT_PASS(merge_common_nodes), RUSHLIGHT_PASS(advance_quantize),
@@ -144,7 +157,9 @@ GraphPtr run_late_passes(GraphPtr graph, Pipeline::NodeTest prefers_decomposed,
                      RUSHLIGHT_PASS(hoist_maps), RUSHLIGHT_PASS(fuse_epilogues),
                      RUSHLIGHT_PASS(fold_constants)});
   if (is_quantized) pipeline.optimize({RUSHLIGHT_PASS(fold_requantization)});
-  if (!prefers_decomposed({&kMapReduce})) {
+  if (has_fused_kernels) {
+    pipeline.optimize({RUSHLIGHT_PASS(fuse_row_quantization), RUSHLIGHT_PASS(fold_constants)},
+                      has_scaled_nibbles);
     pipeline.optimize({RUSHLIGHT_PASS(fuse_reductions)},
                       [](const Node& node) { return node.is(kReduce); });
   }

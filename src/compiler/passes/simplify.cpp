@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "compiler/ir/rewrite.h"
+#include "compiler/ops/elementwise.h"
 #include "compiler/ops/matrix.h"
 #include "compiler/ops/quantization.h"
 #include "compiler/ops/views.h"
@@ -26,7 +27,8 @@ Value constant_matrix(Value x) {
 Value product_as_linear(const Node& node) {
   const Value b = node.inputs[1];
   const Value matrix = constant_matrix(b);
-  if (!matrix) return {};
+  // An outer product, as of positions and frequencies, sums nothing and so can fuse.
+  if (!matrix) return b.size(-2) == 1 && is_float(b.dtype()) ? node.inputs[0] * b : Value();
   return linear(node.inputs[0], transpose(expand(matrix, {b.size(-2), b.size(-1)}), 0, 1), {});
 }
 

@@ -5,6 +5,7 @@ target_sources(rushlight_compiler PRIVATE
   channel_groups.cpp
   channel_statistics.cpp
   choice.cpp
+  equal_weights.cpp
   equalize.cpp
   error_feedback.cpp
   frames.cpp
@@ -13,6 +14,7 @@ target_sources(rushlight_compiler PRIVATE
   judged.cpp
   layer_inputs.cpp
   layers.cpp
+  merge_layers.cpp
   meters.cpp
   noise.cpp
   non_finite.cpp
@@ -27,7 +29,10 @@ target_sources(rushlight_compiler PRIVATE
   scheme.cpp
   search.cpp
   shared_scales.cpp
+  spare_bits.cpp
   speed.cpp
+  staged_trial.cpp
+  stand_ins.cpp
   storage.cpp
   switched.cpp
   trial.cpp

@@ -60,6 +60,7 @@ std::unordered_set<const Node*> layers_to_equalize(const Layers& layers,
       chosen.insert(layer.node);
     }
   }
+  if (chosen.empty()) return chosen;
   // A rotation has factors of its own.
   for (const size_t i : layers_to_rotate(layers, settings)) {
     if (is_dynamic(layers[i].scheme)) chosen.erase(layers[i].node);

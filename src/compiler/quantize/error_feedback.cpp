@@ -8,17 +8,16 @@
 
 #include "base/arithmetic.h"
 #include "compiler/quantize/rounding.h"
+#include "support/parallel.h"
 
 namespace rushlight {
 namespace {
 
 using Matrix = Eigen::MatrixXf;
 
-// Larger blocks gain little, and the time to round a weight grows with their size.
-constexpr int64_t kMaxBlock = 1024;
 // These three only size the matrix products for the cache.
 constexpr int64_t kPendingRows = 128;
-constexpr int64_t kWeightRows = 256;
+constexpr int64_t kWeightRows = 128;
 constexpr int64_t kPanel = 32;
 
 // What is added to the diagonal, as a share of its mean. It keeps errors from being passed to
@@ -28,11 +27,6 @@ float damping(int64_t size, int64_t rows) {
 }
 
 }  // namespace
-
-int64_t block_size_for(int64_t inputs) {
-  constexpr int64_t kMaxFloats = int64_t{1} << 27;
-  return std::clamp<int64_t>(kMaxFloats / std::max<int64_t>(inputs, 1), 1, kMaxBlock);
-}
 
 InputMoments::InputMoments(int64_t groups, int64_t width, int64_t block_size)
     : groups_(groups), width_(width) {
@@ -67,8 +61,7 @@ void InputMoments::add_pending() {
 }
 
 std::optional<ErrorFeedback> InputMoments::feedback() && {
-  // Not by the blocks' size, or the largest models would be fitted to the least data.
-  if (rows_ < std::min(width_, kMaxBlock)) return std::nullopt;
+  if (rows_ < std::min(width_, kMaxFeedbackBlock)) return std::nullopt;
   add_pending();
   pending_.shrink_to_fit();
   ErrorFeedback result(groups_, width_);
@@ -85,7 +78,9 @@ std::optional<ErrorFeedback> InputMoments::feedback() && {
     ordered.diagonal().array() += damping(block.size, rows_);
     if (Eigen::LLT<Eigen::Ref<Matrix>>(ordered).info() != Eigen::Success) return std::nullopt;
     sums = ordered * ordered.diagonal().cwiseInverse().asDiagonal();
-    result.factors_.push_back({std::move(block), std::move(order)});
+    std::vector<float> costs(block.size);
+    Eigen::Map<Eigen::VectorXf>(costs.data(), block.size) = ordered.diagonal().cwiseAbs2() * mean;
+    result.factors_.push_back({std::move(block), std::move(order), std::move(costs)});
   }
   return result;
 }
@@ -93,13 +88,26 @@ std::optional<ErrorFeedback> InputMoments::feedback() && {
 void ErrorFeedback::round(std::span<const float> weights, const WeightGrid& grid,
                           int8_t* integers) const {
   const int64_t rows_in_group = std::ssize(weights) / width_ / groups_;
-  for (const Factor& factor : factors_) {
-    const int64_t start = factor.shares.first / width_ * rows_in_group;
-    for (int64_t done = 0; done < rows_in_group; done += kWeightRows) {
-      round(factor, weights, start + done, std::min(kWeightRows, rows_in_group - done), grid,
-            integers);
-    }
+  const int64_t pieces = ceil_div(rows_in_group, kWeightRows);
+  parallel_for(std::ssize(factors_) * pieces, [&](int64_t task) {
+    const Factor& factor = factors_[task / pieces];
+    const int64_t done = task % pieces * kWeightRows;
+    round(factor, weights, factor.shares.first / width_ * rows_in_group + done,
+          std::min(kWeightRows, rows_in_group - done), grid, integers);
+  });
+}
+
+double ErrorFeedback::energy_of(std::span<const float> rows) const {
+  const Eigen::Map<const Matrix> all(rows.data(), width_, std::ssize(rows) / width_);
+  double total = 0;
+  for (const auto& [block, order, costs] : factors_) {
+    const Eigen::Map<const Matrix> shares(block.matrix.data(), block.size, block.size);
+    const Matrix ordered = all.middleRows(block.first, block.size)(order, Eigen::all);
+    const Matrix unshared = shares.triangularView<Eigen::Lower>().transpose() * ordered;
+    total += unshared.rowwise().squaredNorm().dot(
+        Eigen::Map<const Eigen::VectorXf>(costs.data(), block.size));
   }
+  return total;
 }
 
 void ErrorFeedback::round(const Factor& factor, std::span<const float> weights, int64_t first_row,

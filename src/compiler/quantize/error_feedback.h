@@ -35,6 +35,9 @@ class ErrorFeedback {
  public:
   /// Rounds a row-major matrix, whose rows are divided evenly among the layer's groups.
   void round(std::span<const float> weights, const WeightGrid& grid, int8_t* integers) const;
+  /// In proportion to the mean square of what these rows of a layer with one group give.
+  double energy_of(std::span<const float> rows) const;
+  int64_t groups() const { return groups_; }
 
  private:
   friend class InputMoments;
@@ -43,6 +46,8 @@ class ErrorFeedback {
     InputBlock shares;
     /// The input at each position of that matrix, counted from the block's first.
     std::vector<int> order;
+    /// At each position, what a squared error costs that no other column takes back.
+    std::vector<float> costs;
   };
 
   ErrorFeedback(int64_t groups, int64_t width) : groups_(groups), width_(width) {}
@@ -54,16 +59,18 @@ class ErrorFeedback {
   std::vector<Factor> factors_;
 };
 
-/// Errors pass only within blocks of inputs. This is their size for a model with that many `inputs`
-/// in all its layers, such that the blocks' matrices take at most 512 MB.
-int64_t block_size_for(int64_t inputs);
+/// Errors pass only within blocks of inputs. Larger ones gain little, and the time to round a
+/// weight grows with their size.
+inline constexpr int64_t kMaxFeedbackBlock = 1024;
 
 /// Sums the products of each pair of inputs that one output of a layer reads.
 class InputMoments {
  public:
   /// Each of the layer's `groups` reads `width` inputs of its own. All three must be positive.
-  InputMoments(int64_t groups, int64_t width, int64_t block_size);
+  InputMoments(int64_t groups, int64_t width, int64_t block_size = kMaxFeedbackBlock);
 
+  /// How many floats it takes, and its feedback.
+  int64_t size() const { return groups_ * width_ * blocks_[0].size; }
   /// More rows than this would hardly change the result.
   int64_t useful_rows() const;
   /// Room for the inputs of all groups at one position. The caller fills it before the next call.

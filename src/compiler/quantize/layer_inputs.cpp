@@ -11,7 +11,8 @@
 #include "compiler/ops/spatial.h"
 #include "compiler/ops/views.h"
 #include "compiler/quantize/rotation.h"
-#include "compiler/quantize/trial.h"
+#include "compiler/quantize/staged_trial.h"
+#include "support/parallel.h"
 
 namespace rushlight {
 namespace {
@@ -67,121 +68,196 @@ class WindowReader {
 
 // One form of a layer's weight, with the factors of its rotation if it has one.
 struct Fitted {
-  const Node* layer;
+  const Layer* layer;
   ConstantPtr weight;
   std::vector<float> factors;
+
+  const Node& node() const { return *layer->node; }
 };
 
 // Takes rows of a layer's input, or for a convolution windows, as its weight is to read them.
 class RowSampler {
  public:
-  RowSampler(const Fitted& form, int64_t samples, int64_t block_size)
-      : form_(form),
-        moments_(groups_of(*form.layer), row_width(*form.weight), block_size),
+  RowSampler(const Fitted& form, int64_t samples)
+      : forms({form}),
+        moments_(groups_of(form.node()), row_width(*form.weight)),
         quota_(ceil_div(moments_.useful_rows(), samples)) {}
 
+  /// The weights that read these rows.
+  std::vector<Fitted> forms;
+
+  Value input() const { return forms[0].node().inputs[0]; }
+  int64_t size() const { return moments_.size(); }
   bool has_rows_of(const Fitted& other) const {
-    return form_.layer->is(kLinear) && other.layer->is(kLinear) &&
-           form_.layer->inputs[0] == other.layer->inputs[0] && form_.factors == other.factors;
+    return forms[0].node().is(kLinear) && other.node().is(kLinear) &&
+           input() == other.node().inputs[0] && forms[0].factors == other.factors;
   }
 
   void add(const TensorView& x) {
     if (x.element_count() == 0) return;
+    const Fitted& form = forms[0];
     std::optional<WindowReader> windows;
-    if (form_.layer->is(kConv)) windows.emplace(*form_.layer, x);
+    if (form.node().is(kConv)) windows.emplace(form.node(), x);
     const int64_t count = windows ? windows->count() : x.element_count() / x.shape().back();
     for (int64_t i = 0; i < std::min(count, quota_); ++i) {
       // Steps of the golden ratio spread evenly, and fall in with no row length.
       phase_ = std::fmod(phase_ + std::numbers::phi, 1);
-      const int64_t index =
-          count <= quota_ ? i : static_cast<int64_t>(phase_ * static_cast<double>(count));
+      // A sequence's first token is often far larger than the rest, and must not be missed.
+      const int64_t index = count <= quota_ || (i == 0 && quota_ > 1 && !windows)
+                                ? i
+                                : static_cast<int64_t>(phase_ * static_cast<double>(count));
       const std::span<float> row = moments_.next_row();
       if (windows) {
         windows->copy(index, row.data());
       } else {
         std::copy_n(x.as<float>() + index * row.size(), row.size(), row.begin());
       }
-      if (!form_.factors.empty()) rotate(row, form_.factors);
+      if (!form.factors.empty()) rotate(row, form.factors);
     }
   }
 
   std::optional<ErrorFeedback> feedback() && { return std::move(moments_).feedback(); }
 
  private:
-  const Fitted& form_;
   InputMoments moments_;
   int64_t quota_;  // Of rows from each sample.
   double phase_ = 0;
 };
 
 // A weight that is fitted to one reader's inputs would be worse for another's. Methods that share a
-// weight are taken to use it alike, as those that read a prompt and a token do.
-std::vector<Fitted> weights_to_fit(const Layers& layers, size_t method) {
+// weight are taken to use it alike, as those that read a prompt and a token do, so the last of them
+// that has samples speaks for all. A table that is tied to a layer has far less to lose than it
+// has.
+std::vector<RowSampler> samplers_for(const Layers& layers, size_t method, const Samples& samples) {
   std::vector<int> readers(layers.size());
+  std::vector<size_t> speakers(layers.size());
   for (const Layer& layer : layers) {
-    if (layer.method == method || layer.node->is(kTake)) ++readers[layer.weight_id];
+    if (layer.node->is(kTake)) continue;
+    if (layer.method == method) ++readers[layer.weight_id];
+    if (layer.shows_inputs && !samples[layer.method].empty())
+      speakers[layer.weight_id] = layer.method;
   }
-  std::vector<Fitted> chosen;
+  std::vector<RowSampler> samplers;
+  const auto add = [&](const Fitted& form) {
+    const auto same =
+        std::ranges::find_if(samplers, [&](const RowSampler& x) { return x.has_rows_of(form); });
+    if (same != samplers.end()) return same->forms.push_back(form);
+    samplers.emplace_back(form, std::ssize(samples[method]));
+  };
   for (const Layer& layer : layers) {
     const Node& node = *layer.node;
-    if (layer.method == method && is_integer(layer.scheme) && layer.why_unobserved.empty() &&
+    if (layer.method == method && !samples[method].empty() && speakers[layer.weight_id] == method &&
+        is_integer(layer.scheme) && layer.shows_inputs &&
         (node.is(kLinear) || (node.is(kConv) && has_fixed_windows(node))) &&
         node.inputs[0].dtype() == DType::kF32 && readers[layer.weight_id] == 1) {
       // Under `auto`, a static layer may yet become dynamic.
       if (layer.rotation)
-        chosen.push_back(
-            {&node, layer.rotation->weight, elements_of<float>(*layer.rotation->factors)});
-      if (!layer.rotation || !is_dynamic(layer.scheme)) chosen.push_back({&node, weight_of(node)});
+        add({&layer, layer.rotation->weight, elements_of<float>(*layer.rotation->factors)});
+      if (!layer.rotation || !is_dynamic(layer.scheme)) add({&layer, weight_of(node)});
     }
   }
-  return chosen;
+  return samplers;
 }
+
+// Some rows stand for all.
+double noise_of(const ConstantPtr& exact, const QuantizedWeight& rounded,
+                const ErrorFeedback& feedback) {
+  constexpr int64_t kRows = 64;
+  const auto first_rows = [&](const ConstantPtr& weight) {
+    return elements_of<float>(
+        *stored_constant(weight->read_rows(0, std::min(kRows, weight->shape()[0]))));
+  };
+  const std::vector<float> weights = first_rows(in_float32(exact));
+  std::vector<float> errors = first_rows(in_floats(rounded));
+  std::ranges::transform(errors, weights, errors.begin(), std::minus());
+  const double signal = feedback.energy_of(weights);
+  return signal > 0 ? feedback.energy_of(errors) / signal : 0;
+}
+
+class WeightFitter {
+ public:
+  // If it `keeps_feedback`, a weight is also fitted in any other form that the search may ask for.
+  WeightFitter(WeightStore& store, const QuantizerConfig& settings, bool keeps_feedback)
+      : store_(store), settings_(settings), keeps_feedback_(keeps_feedback) {}
+
+  WeightNoise noise;
+
+  void fit(std::span<RowSampler> samplers, StagedTrial& trial, Progress& progress) {
+    trial.run(samplers.size(), [&](std::span<const TensorView> inputs) {
+      parallel_for(std::ssize(samplers), [&](int64_t i) { samplers[i].add(inputs[i]); });
+      progress.step();
+    });
+    std::vector<std::shared_ptr<const ErrorFeedback>> found(samplers.size());
+    parallel_for(std::ssize(samplers), [&](int64_t i) {
+      if (std::optional<ErrorFeedback> feedback = std::move(samplers[i]).feedback())
+        found[i] = std::make_shared<const ErrorFeedback>(std::move(*feedback));
+    });
+    for (size_t i = 0; i < samplers.size(); ++i, progress.step()) {
+      if (found[i] == nullptr) continue;
+      for (const Fitted& form : samplers[i].forms) round(form, found[i]);
+    }
+  }
+
+ private:
+  void round(const Fitted& form, const std::shared_ptr<const ErrorFeedback>& feedback) {
+    const Layer& layer = *form.layer;
+    store_.set_feedback(form.weight, feedback);
+    if (is_4_bit(layer.scheme))
+      noise[layer.weight_id] =
+          noise_of(form.weight, store_.quantized(form.weight, layer.scheme), *feedback);
+    if (keeps_feedback_) return;
+    store_.quantized(form.weight, layer.scheme);
+    if (settings_.is_automatic && form.node().is(kLinear))
+      store_.quantized(form.weight, Scheme::kInt4);
+    store_.set_feedback(form.weight, nullptr);
+  }
+
+  WeightStore& store_;
+  const QuantizerConfig& settings_;
+  bool keeps_feedback_;
+};
 
 }  // namespace
 
-WeightFeedback measure_feedback(const Module& module, const Layers& layers, const Samples& samples,
-                                const QuantizerConfig& settings,
-                                const QuantizationOptions& options) {
-  WeightFeedback found;
-  std::vector<std::vector<Fitted>> chosen(samples.size());
-  int64_t input_count = 0;
+WeightNoise fit_weights(const Module& module, const Layers& layers, const Samples& samples,
+                        const QuantizerConfig& settings, const QuantizationOptions& options,
+                        WeightStore& store) {
+  // Moments of up to 256 MB are gathered at once, and kept. A larger model has stages of half that,
+  // since each also holds its weights in floats.
+  constexpr int64_t kKeptFloats = int64_t{1} << 26;
+  std::vector<std::vector<RowSampler>> all;
+  int64_t total = 0;
   for (size_t method = 0; method < samples.size(); ++method) {
-    if (!samples[method].empty()) chosen[method] = weights_to_fit(layers, method);
-    for (const Fitted& form : chosen[method])
-      input_count += groups_of(*form.layer) * row_width(*form.weight);
+    for (const RowSampler& sampler : all.emplace_back(samplers_for(layers, method, samples)))
+      total += sampler.size();
   }
+  const int64_t stage_floats = total <= kKeptFloats ? kKeptFloats : kKeptFloats / 2;
+  WeightFitter fitter(store, settings, total <= kKeptFloats);
   for (size_t method = 0; method < samples.size(); ++method) {
-    const std::vector<Sample>& own = samples[method];
+    std::span rest = all[method];
+    if (rest.empty()) continue;
     Values inputs;
-    std::vector<RowSampler> samplers;
-    std::vector<std::vector<ConstantPtr>> weights;  // For each of those.
-    for (const Fitted& form : chosen[method]) {
-      const auto has_rows = [&](const RowSampler& sampler) { return sampler.has_rows_of(form); };
-      const auto position = std::ranges::find_if(samplers, has_rows) - samplers.begin();
-      if (position == std::ssize(inputs)) {
-        inputs.push_back(form.layer->inputs[0]);
-        samplers.emplace_back(form, std::ssize(own), block_size_for(input_count));
-        weights.emplace_back();
+    std::vector<size_t> stages;
+    int64_t room = 0;
+    for (const RowSampler& sampler : rest) {
+      inputs.push_back(sampler.input());
+      if (sampler.size() > room) {
+        stages.push_back(0);
+        room = stage_floats;
       }
-      weights[position].push_back(form.weight);
+      room -= sampler.size();
+      ++stages.back();
     }
-    if (inputs.empty()) continue;
-
-    Progress progress(options, "Fitting weights", std::ssize(own) + std::ssize(inputs));
-    Trial trial(with_probes(module, method, inputs), method, settings);
-    for (size_t index = 0; index < own.size(); ++index, progress.step()) {
-      const std::span<const TensorView> values = trial.run(own[index], index);
-      for (size_t i = 0; i < inputs.size(); ++i) samplers[i].add(values[i]);
-    }
-    for (size_t i = 0; i < inputs.size(); ++i, progress.step()) {
-      std::optional<ErrorFeedback> feedback = std::move(samplers[i]).feedback();
-      if (!feedback) continue;
-      const auto shared = std::make_shared<const ErrorFeedback>(std::move(*feedback));
-      for (const ConstantPtr& weight : weights[i]) found.emplace_back(weight, shared);
+    Progress progress(options, "Fitting weights",
+                      std::ssize(stages) * std::ssize(samples[method]) + std::ssize(rest));
+    StagedTrial trial(module, method, samples[method], std::move(inputs), settings);
+    for (const size_t count : stages) {
+      fitter.fit(rest.first(count), trial, progress);
+      rest = rest.subspan(count);
     }
     progress.finish();
   }
-  return found;
+  return std::move(fitter.noise);
 }
 
 }  // namespace rushlight

@@ -1,20 +1,23 @@
-// Gathers what each layer multiplies by its weight on the calibration samples.
+// Gathers what each layer multiplies by its weight on the calibration samples, and fits the
+// weight's rounding to that.
 #pragma once
 
-#include <memory>
+#include <map>
 
-#include "compiler/quantize/error_feedback.h"
 #include "compiler/quantize/layers.h"
 #include "compiler/quantize/samples.h"
+#include "compiler/quantize/weights.h"
 
 namespace rushlight {
 
-using WeightFeedback = std::vector<std::pair<ConstantPtr, std::shared_ptr<const ErrorFeedback>>>;
+/// By `weight_id`, the noise that 4 bits leave in a layer's results, over those results' own power.
+using WeightNoise = std::map<size_t, double>;
 
-/// Runs the samples in float32, and returns how to round the weights of the layers in integer
-/// schemes. It leaves out a weight with too few inputs, and one that several layers share.
-WeightFeedback measure_feedback(const Module& module, const Layers& layers, const Samples& samples,
-                                const QuantizerConfig& settings,
-                                const QuantizationOptions& options);
+/// Runs the samples in float32, and has `store` round the weights of the layers in integer schemes
+/// with error feedback. It leaves out a weight with too few inputs, and one that several layers
+/// share.
+WeightNoise fit_weights(const Module& module, const Layers& layers, const Samples& samples,
+                        const QuantizerConfig& settings, const QuantizationOptions& options,
+                        WeightStore& store);
 
 }  // namespace rushlight

@@ -23,19 +23,27 @@ namespace {
 
 using enum Scheme;
 
-// `is_shared` marks, by id, the values that depend on another method's calls.
-void add_layers(const Graph& graph, size_t method, std::vector<bool> is_shared,
+// How a value depends on other methods' calls.
+enum class Sharing : uint8_t { kAlone, kWrittenByAll, kWrittenByOthers };
+
+// `sharing` is by id.
+void add_layers(const Graph& graph, size_t method, std::vector<Sharing> sharing,
                 std::string_view why_unobserved, Layers& layers) {
   const std::vector<int> uses = count_uses(graph);
-  is_shared.resize(graph.value_count());
+  sharing.resize(graph.value_count());
   for (const Node& node : graph.nodes()) {
     if (!is_live(node, uses)) continue;
-    const bool reads_shared =
-        std::ranges::any_of(node.inputs, [&](Value x) -> bool { return is_shared[x.id()]; });
-    for (const Value result : node.outputs) is_shared[result.id()] = reads_shared;
+    Sharing read = Sharing::kAlone;
+    for (const Value x : node.inputs) read = std::max(read, sharing[x.id()]);
+    for (const Value result : node.outputs) sharing[result.id()] = read;
     if (is_layer(node)) {
-      const std::string_view why = reads_shared ? "reads shared state" : why_unobserved;
-      layers.push_back({&node, method, node.is(kGroupedLinear) ? "a mixture of experts" : why});
+      const std::string_view why =
+          node.is(kGroupedLinear) ? "a mixture of experts" : why_unobserved;
+      layers.push_back(
+          {.node = &node,
+           .method = method,
+           .why_unobserved = why.empty() && read != Sharing::kAlone ? "reads shared state" : why,
+           .shows_inputs = why.empty() && read != Sharing::kWrittenByOthers});
     }
     for (const GraphPtr& region : node.regions) {
       add_layers(*region, method, {}, "in a branch or loop", layers);
@@ -44,16 +52,20 @@ void add_layers(const Graph& graph, size_t method, std::vector<bool> is_shared,
 }
 
 // Each method is calibrated alone, so it would see such a state without the others' writes.
-std::vector<bool> shared_states(const Module& module, const Method& method) {
-  std::vector<bool> is_shared(method.graph->value_count());
-  for (size_t i = 0; i < method.states.size(); ++i) {
+std::vector<Sharing> shared_states(const Module& module, const Method& method) {
+  const Graph& graph = *method.graph;
+  std::vector<Sharing> sharing(graph.value_count());
+  const auto states = std::span(graph.inputs()).last(method.states.size());
+  const auto updates = std::span(graph.outputs()).last(states.size());
+  for (size_t i = 0; i < states.size(); ++i) {
     const auto has_it = [&](const Method& other) {
       return std::ranges::count(other.states, method.states[i]) > 0;
     };
-    is_shared[method.graph->inputs()[method.input_names.size() + i].id()] =
-        std::ranges::count_if(module.methods, has_it) > 1;
+    if (std::ranges::count_if(module.methods, has_it) > 1)
+      sharing[states[i].id()] =
+          updates[i] == states[i] ? Sharing::kWrittenByOthers : Sharing::kWrittenByAll;
   }
-  return is_shared;
+  return sharing;
 }
 
 // The layers whose results choose among experts. They are small, and noise in them changes which
@@ -82,11 +94,11 @@ std::unordered_set<const Node*> routers_among(const Layers& layers) {
 void identify_weights(Layers& layers) {
   std::unordered_map<uint64_t, std::vector<size_t>> by_hash;
   for (size_t i = 0; i < layers.size(); ++i) {
-    const ConstantPtr weight = weight_of(*layers[i].node);
+    const ConstantPtr weight = in_float32(weight_of(*layers[i].node));
     std::vector<size_t>& alike = by_hash[hash_of(*weight)];
     alike.push_back(i);
     layers[i].weight_id = *std::ranges::find_if(alike, [&](size_t other) {
-      return same_constant(*weight_of(*layers[other].node), *weight);
+      return same_constant(*in_float32(weight_of(*layers[other].node)), *weight);
     });
   }
 }
@@ -249,6 +261,18 @@ void assign(Layer& layer, Scheme wanted, Scheme precision) {
     layer.scheme = kNone;
     layer.note = "weights out of range";
   }
+}
+
+Layers with_tables_tied(Layers layers) {
+  for (Layer& table : layers) {
+    if (!table.node->is(kTake) || !is_integer(table.scheme)) continue;
+    const auto tied = std::ranges::find_if(layers, [&](const Layer& layer) {
+      return layer.weight_id == table.weight_id && !layer.node->is(kTake) &&
+             is_integer(layer.scheme) && is_4_bit(layer.scheme) == is_4_bit(table.scheme);
+    });
+    if (tied != layers.end()) table.scheme = tied->scheme;
+  }
+  return layers;
 }
 
 bool needs_calibration(const Layer& layer) {

@@ -33,6 +33,10 @@ struct Layer {
   std::optional<Rotation> rotation;
   /// For the report: why that is not the scheme that was asked for.
   std::string note;
+  /// Whether its method's samples give inputs that are like the real ones, if not fit to take
+  /// ranges from. Unlike `why_unobserved`, this allows for a shared state that the method writes
+  /// too.
+  bool shows_inputs = false;
 };
 
 using Layers = std::vector<Layer>;
@@ -71,6 +75,10 @@ Value halved_layer(Node layer, ConstantPtr weight);
 
 /// Gives `layer` the nearest scheme to `wanted` that it supports, or else `precision`.
 void assign(Layer& layer, Scheme wanted, Scheme precision);
+
+/// Gives each integer table the scheme of a layer with the same weight and as many bits, if there
+/// is one, so that the weight is stored once.
+Layers with_tables_tied(Layers layers);
 
 /// Whether the layer needs to know the range of its input.
 bool needs_calibration(const Layer& layer);

@@ -89,6 +89,8 @@ void DivergenceMeter::add(const TensorView& exact, const TensorView& found) {
   for (int64_t first = 0; first < exact.element_count(); first += width, ++rows_) {
     const std::vector<double> wanted = log_softmax_at(exact, first, width);
     const std::vector<double> actual = log_softmax_at(found, first, width);
+    const auto top = std::ranges::max_element(wanted) - wanted.begin();
+    same_tops_ += std::ranges::max_element(actual) - actual.begin() == top ? 1 : 0;
     for (int64_t i = 0; i < width; ++i) {
       if (std::isfinite(wanted[i])) total_ += std::exp(wanted[i]) * (wanted[i] - actual[i]);
     }

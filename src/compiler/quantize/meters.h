@@ -44,8 +44,11 @@ class DivergenceMeter {
   double nats() const {
     return rows_ == 0 ? 0 : std::isnan(total_) ? INFINITY : std::max(total_, 0.0) / rows_;
   }
+  /// The share of rows whose greatest logit is in the same place.
+  double same_top() const { return rows_ == 0 ? 1 : same_tops_ / rows_; }
 
  private:
+  double same_tops_ = 0;
   double total_ = 0;
   double rows_ = 0;
 };

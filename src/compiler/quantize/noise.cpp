@@ -109,8 +109,12 @@ OutputRatios Baseline::compare(Trial& trial, size_t method, size_t count,
   }
   OutputRatios all, worst;  // Of the floats that stand for each result.
   for (size_t i = 0; i < stands_for.size(); ++i) {
-    const std::optional kl = is_logits(i) ? std::optional(divergence[i].nats()) : std::nullopt;
-    insert_in_order({expected.name, stands_for[i], noise[i].decibels(), kl}, all);
+    QuantizationReport::Output output = {expected.name, stands_for[i], noise[i].decibels()};
+    if (is_logits(i)) {
+      output.kl = divergence[i].nats();
+      output.same_top = divergence[i].same_top();
+    }
+    insert_in_order(output, all);
   }
   for (const QuantizationReport::Output& output : all) {
     if (std::ranges::count(worst, output.index, &QuantizationReport::Output::index) == 0)

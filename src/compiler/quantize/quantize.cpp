@@ -9,9 +9,13 @@
 #include "compiler/passes/pipeline.h"
 #include "compiler/quantize/calibrate.h"
 #include "compiler/quantize/choice.h"
+#include "compiler/quantize/equal_weights.h"
 #include "compiler/quantize/equalize.h"
+#include "compiler/quantize/merge_layers.h"
 #include "compiler/quantize/rotation.h"
 #include "compiler/quantize/search.h"
+#include "compiler/quantize/spare_bits.h"
+#include "compiler/quantize/stand_ins.h"
 #include "support/error.h"
 
 namespace rushlight {
@@ -38,12 +42,17 @@ std::vector<QuantizationReport::Layer> worst_first(
   return rows;
 }
 
-// The float32 results on the calibration samples, or for a method with none, on its example.
-Baseline baseline_of(const Module& exact, const Samples& calibration, const ExampleInputs& examples,
-                     const QuantizerConfig& settings, const QuantizationOptions& options) {
-  if (!options.report && !settings.floor) return {exact, first_of(calibration, 0), {}, settings};
+// The float32 results on the samples, or for a method that lacks some, on its example.
+Baseline baseline_of(const Module& exact, const Samples& samples, const ExampleInputs& examples,
+                     const StandIns& stand_ins, const QuantizerConfig& settings,
+                     const QuantizationOptions& options) {
+  if (!options.report && !settings.floor) return {exact, first_of(samples, 0), {}, settings};
+  const auto needed_examples = [&](const Method& method) {
+    if (stand_ins.cover(&method - exact.methods.data())) fail("it is judged by another method");
+    return examples(method);
+  };
   // A floor is met on all of them.
-  return {exact, first_of(calibration, settings.floor ? SIZE_MAX : kReportSamples), examples,
+  return {exact, first_of(samples, settings.floor ? SIZE_MAX : kReportSamples), needed_examples,
           settings};
 }
 
@@ -86,8 +95,10 @@ std::string note_on_samples(const Module& module, const Layers& layers, const Ba
 }
 
 // What a user who did not ask for the floor must be told of it.
-std::string note_on_floor(const Layers& layers, const QuantizerConfig& settings) {
+std::string note_on_floor(Layers layers, const StandIns& stand_ins,
+                          const QuantizerConfig& settings) {
   constexpr size_t kShown = 8;
+  std::erase_if(layers, [&](const Layer& layer) { return stand_ins.cover(layer.method); });
   std::vector<std::string> kept;
   for (const Layer& layer : layers) {
     if (layer.note == kKeptNote)
@@ -117,38 +128,46 @@ Quantization quantize(Module& module, const QuantizerConfig& settings,
     const GraphPtr unfolded = unfold_convolutions(method.graph, settings.verifies_ir);
     method.graph = with_stacks_grouped(with_sequence_layers_linear(unfolded, settings), settings);
   }
+  share_equal_weights(exact);
   Layers layers = find_layers(exact, settings);
-  const Samples samples = read_calibration(exact, options, settings);
+  const Samples samples = samples_from(options.calibration, "calibration", exact, settings);
+  const Samples judged = options.validation
+                             ? samples_from(options.validation, "validation", exact, settings)
+                             : samples;
   if (std::optional<Module> equalized = equalize(exact, layers, samples, settings, options)) {
     exact = std::move(*equalized);
     layers = find_layers(exact, settings);
   }
   const Ranges ranges = calibrate(exact, layers, samples, settings, options);
   add_rotations(exact, layers, samples, settings, options);
-  LayerRewriter rewriter(exact, settings, ranges,
-                         measure_feedback(exact, layers, samples, settings, options),
+  WeightStore weights(settings);
+  spend_spare_bits(layers, fit_weights(exact, layers, samples, settings, options, weights),
+                   settings);
+  LayerRewriter rewriter(exact, settings, ranges, std::move(weights),
                          BiasCorrector(exact, layers, ranges, samples, settings, options));
   rewriter.round_4_bit_weights(layers, options);
 
-  const Baseline baseline = baseline_of(exact, samples, examples, settings, options);
+  const StandIns stand_ins(layers, judged);
+  layers = stand_ins.without_followers(std::move(layers));
+  const Baseline baseline = baseline_of(exact, judged, examples, stand_ins, settings, options);
   const int64_t measured = total_of(baseline.samples());
   const std::string doubt = settings.floor ? note_on_samples(exact, layers, baseline, options) : "";
   const Choice choice = meet_floor(layers, rewriter, baseline, options);
-  layers = choice.layers;
+  layers = stand_ins.with_followers(choice.layers);
   module = rewriter.apply(layers);
+  merge_sibling_layers(module);
 
   Quantization done = {.guards = calibrated_guards(
                            exact, quantized_activations(exact, layers, settings, ranges), samples)};
-  if (settings.floor && !options.min_snr) done.note = note_on_floor(layers, settings);
+  if (settings.floor && !options.min_snr) done.note = note_on_floor(layers, stand_ins, settings);
   if (!doubt.empty()) done.note = done.note.empty() ? doubt : doubt + ". Also, " + done.note;
   std::vector<std::optional<QuantizationReport::Output>> alone(layers.size());
   if (options.report && measured > 0) {
     Progress progress(options, "Measuring", std::ssize(layers));
     alone = baseline.each_alone(layers, rewriter, kReportEffort, progress);
     progress.finish();
-    done.report = {measured, choice.outputs};
   }
-  done.report.layers = worst_first(exact, layers, alone);
+  done.report = {measured, choice.outputs, worst_first(exact, layers, alone)};
   return done;
 }
 

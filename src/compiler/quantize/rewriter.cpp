@@ -12,32 +12,46 @@
 #include "compiler/passes/match.h"
 #include "compiler/quantize/calibrate.h"
 #include "compiler/quantize/frames.h"
+#include "compiler/quantize/rotation.h"
+#include "compiler/quantize/spare_bits.h"
 #include "compiler/quantize/storage.h"
 
 namespace rushlight {
 namespace {
 
-// The attention nodes whose queries and values were last in a bfloat16 layer. They round as it
-// does, and so stay in float32 with a layer that is kept there.
+// The attention nodes whose queries and values were last in a layer that is noisier than bfloat16's
+// rounding. They may round too, and so stay in float32 with a layer that is kept there.
 std::unordered_set<const Node*> rounding_attentions(const Graph& graph, const Layers& layers) {
-  std::unordered_map<const Node*, Scheme> schemes;
-  for (const Layer& layer : layers) schemes[layer.node] = layer.scheme;
+  std::unordered_map<const Node*, bool> is_noisy;
+  for (const Layer& layer : layers) {
+    is_noisy[layer.node] = layer.scheme == Scheme::kBFloat16 || layer.scheme == Scheme::kInt4 ||
+                           (is_dynamic(layer.scheme) && layer.note == kSpareBitsNote);
+  }
   std::unordered_set<const Type*> rounded;  // Each value has a Type of its own.
   const auto is_rounded = [&](Value x) { return rounded.contains(&x.type()); };
   std::unordered_set<const Node*> found;
   for (const Node& node : all_nodes(graph)) {
     if (node.is(kAttention) && is_rounded(node.inputs[0]) && is_rounded(node.inputs[2]))
       found.insert(&node);
-    const auto layer = schemes.find(&node);
-    if (layer != schemes.end() ? layer->second == Scheme::kBFloat16
-                               : std::ranges::any_of(node.inputs, is_rounded)) {
+    const auto layer = is_noisy.find(&node);
+    if (layer != is_noisy.end() ? layer->second : std::ranges::any_of(node.inputs, is_rounded)) {
       for (const Value result : node.outputs) rounded.insert(&result.type());
     }
   }
   return found;
 }
 
+const Rotation* rotation_of(const Layer& layer) {
+  return is_dynamic(layer.scheme) && layer.rotation ? &*layer.rotation : nullptr;
+}
+
 }  // namespace
+
+const QuantizedWeight& LayerRewriter::integers_of(const Layer& layer) {
+  const Rotation* rotation = rotation_of(layer);
+  return weights_.quantized(rotation != nullptr ? rotation->weight : weight_of(*layer.node),
+                            layer.scheme);
+}
 
 Value LayerRewriter::add_quantized(const Layer& layer, Node copy, std::optional<Affine> qparams,
                                    const Ranges& stored) {
@@ -45,10 +59,8 @@ Value LayerRewriter::add_quantized(const Layer& layer, Node copy, std::optional<
   const Value x = copy.inputs[0];
   if (is_half(layer.scheme))
     return halved_layer(std::move(copy), weights_.halved(weight, layer.scheme));
-  const Rotation* rotation =
-      is_dynamic(layer.scheme) && layer.rotation ? &*layer.rotation : nullptr;
-  const QuantizedWeight& integers =
-      weights_.quantized(rotation != nullptr ? rotation->weight : weight, layer.scheme);
+  const Rotation* rotation = rotation_of(layer);
+  const QuantizedWeight& integers = integers_of(layer);
   const bool is_static = needs_calibration(layer);
   if (is_static || layer.note == kVariesNote) {
     if (ConstantPtr bias = biases_.bias_for(*layer.node, is_static ? &integers : nullptr, stored))
@@ -59,7 +71,8 @@ Value LayerRewriter::add_quantized(const Layer& layer, Node copy, std::optional<
     return integer_layer(copy, quantize(x, qparams.value()), integers);
   }
   if (copy.is(kTake) || !is_dynamic(layer.scheme)) {
-    return cast(dequantizing_layer(copy, integers), x.dtype());
+    const Value result = dequantizing_layer(copy, integers);
+    return cast(rotation != nullptr ? unrotated(result, rotation->factors) : result, x.dtype());
   }
   const ConstantPtr factors = rotation != nullptr ? rotation->factors : nullptr;
   if (!copy.is(kConv)) return integer_layer(copy, quantize_rows(x, factors), integers);
@@ -109,9 +122,9 @@ GraphPtr LayerRewriter::apply(const Graph& graph, const Layers& layers) {
 void LayerRewriter::round_4_bit_weights(const Layers& layers, const QuantizationOptions& options) {
   Progress progress(options, "Rounding weights",
                     std::ranges::count_if(layers, is_4_bit, &Layer::scheme));
-  for (const Layer& layer : layers) {
+  for (const Layer& layer : with_tables_tied(layers)) {
     if (!is_4_bit(layer.scheme)) continue;
-    weights_.quantized(weight_of(*layer.node), layer.scheme);
+    integers_of(layer);
     progress.step();
   }
   progress.finish();
@@ -119,7 +132,8 @@ void LayerRewriter::round_4_bit_weights(const Layers& layers, const Quantization
 
 Module LayerRewriter::apply(const Layers& layers) {
   Module result = module_;
-  for (Method& method : result.methods) method.graph = apply(*method.graph, layers);
+  const Layers tied = with_tables_tied(layers);
+  for (Method& method : result.methods) method.graph = apply(*method.graph, tied);
   return result;
 }
 

@@ -12,11 +12,11 @@ class LayerRewriter {
   /// The first three must outlive it. Each layer that needs calibration must have a range for its
   /// input.
   LayerRewriter(const Module& module, const QuantizerConfig& settings, const Ranges& ranges,
-                const WeightFeedback& feedback, BiasCorrector biases)
+                WeightStore weights, BiasCorrector biases)
       : module_(module),
         settings_(settings),
         ranges_(ranges),
-        weights_(settings, feedback),
+        weights_(std::move(weights)),
         biases_(std::move(biases)) {}
 
   const Module& module() const { return module_; }
@@ -36,6 +36,7 @@ class LayerRewriter {
                       const Ranges& stored = {});
 
  private:
+  const QuantizedWeight& integers_of(const Layer& layer);
   GraphPtr apply(const Graph& graph, const Layers& layers);
 
   const Module& module_;

@@ -6,6 +6,8 @@
 #include <numeric>
 #include <random>
 
+#include "compiler/ops/elementwise.h"
+#include "compiler/ops/indexing.h"
 #include "compiler/ops/matrix.h"
 #include "compiler/quantize/channel_statistics.h"
 #include "compiler/quantize/frames.h"
@@ -20,9 +22,17 @@ using Vector = std::vector<double>;
 
 bool can_rotate(const Layer& layer, const QuantizerConfig& settings) {
   const Node& node = *layer.node;
-  const bool may_be_dynamic = layer.scheme == Scheme::kInt8Dynamic ||
-                              (layer.scheme == Scheme::kInt8 && settings.is_automatic);
-  if (!may_be_dynamic || !(node.is(kLinear) || has_frames(node))) return false;
+  // A table only follows the layer that it is tied to. A small one would not repay storing the
+  // matrix that turns its rows back.
+  if (node.is(kTake)) {
+    constexpr int64_t kFewestWeights = int64_t{1} << 19;
+    const Shape& shape = node.inputs[0].shape();
+    return !is_integer(layer.scheme) ||
+           (shape[1].value() % kRotationBlock == 0 && product(shape).value() >= kFewestWeights);
+  }
+  const bool may_be_dynamic =
+      is_dynamic(layer.scheme) || (layer.scheme == Scheme::kInt8 && settings.is_automatic);
+  if (!may_be_dynamic || (node.is(kConv) && !has_frames(node))) return false;
   const WeightColumns columns(node);
   // A window has the channels of one tap after those of another, and no block may span two.
   return columns.in_group >= kRotationBlock &&
@@ -136,14 +146,17 @@ std::vector<size_t> layers_to_rotate(const Layers& layers, const QuantizerConfig
   // Another runtime has no such op.
   if (settings.storage || !settings.per_channel) return {};
   // If one reader of a weight went without, it would have to be stored twice.
-  std::vector<bool> is_refused(layers.size());
+  std::vector<bool> is_refused(layers.size()), is_rotated(layers.size());
   for (const Layer& layer : layers) {
     if (!can_rotate(layer, settings)) is_refused[layer.weight_id] = true;
+    if (!layer.node->is(kTake)) is_rotated[layer.weight_id] = true;
   }
   std::vector<size_t> chosen;
   for (size_t i = 0; i < layers.size(); ++i) {
-    if (!is_refused[layers[i].weight_id] && gains_by_rotation(weight_of(*layers[i].node)))
-      chosen.push_back(i);
+    if (layers[i].weight_id == i)
+      is_rotated[i] =
+          is_rotated[i] && !is_refused[i] && gains_by_rotation(weight_of(*layers[i].node));
+    if (is_rotated[layers[i].weight_id]) chosen.push_back(i);
   }
   return chosen;
 }
@@ -157,11 +170,12 @@ void add_rotations(const Module& module, Layers& layers, const Samples& samples,
   std::vector<std::vector<size_t>> observed(samples.size());  // One reader of each input.
   for (const size_t i : chosen) {
     const Layer& layer = layers[i];
+    sets.join(static_cast<int>(i), static_cast<int>(layer.weight_id));
+    if (layer.node->is(kTake)) continue;
     const auto [x, dim] = input_channels(*layer.node);
     const size_t first = first_readers.try_emplace({&x.type(), dim}, i).first->second;
-    for (const size_t other : {first, layer.weight_id})
-      sets.join(static_cast<int>(i), static_cast<int>(other));
-    if (first == i && layer.why_unobserved.empty()) observed[layer.method].push_back(i);
+    sets.join(static_cast<int>(i), static_cast<int>(first));
+    if (first == i && layer.shows_inputs) observed[layer.method].push_back(i);
   }
   std::map<int, Balance> balances;
   const auto balance_of = [&](size_t i) -> Balance& {
@@ -189,6 +203,23 @@ void add_rotations(const Module& module, Layers& layers, const Samples& samples,
                          ? layers[layer.weight_id].rotation
                          : Rotation{factors, rotated_weight(weight_of(*layer.node), *factors)};
   }
+}
+
+Value unrotated(Value rows, const ConstantPtr& factors) {
+  static const ConstantPtr matrix = [] {
+    std::vector<float> elements(size_t{kRotationBlock} * kRotationBlock);
+    for (size_t i = 0; i < kRotationBlock; ++i) {
+      elements[i * kRotationBlock + i] = 1;
+      hadamard_transform(&elements[i * kRotationBlock]);
+    }
+    return reshaped(vector_constant<float>(DType::kF32, elements),
+                    std::array<int64_t, 2>{kRotationBlock, kRotationBlock});
+  }();
+  Graph& graph = rows.graph();
+  const Value blocks =
+      reshape(rows, {rows.size(0), floor_div(rows.size(1), kRotationBlock), kRotationBlock});
+  return reshape(linear(blocks, constant(graph, matrix), {}), rows.shape()) *
+         constant(graph, factors);
 }
 
 void rotate(std::span<float> row, std::span<const float> factors) {

@@ -15,6 +15,9 @@ std::vector<size_t> layers_to_rotate(const Layers& layers, const QuantizerConfig
 void add_rotations(const Module& module, Layers& layers, const Samples& samples,
                    const QuantizerConfig& settings, const QuantizationOptions& options);
 
+/// The rows [n, K] of a weight, from those of its rotated form. K is a whole number of blocks.
+Value unrotated(Value rows, const ConstantPtr& factors);
+
 /// Does what `quantize_rows` does with `factors`, to a row that has a run of taps for each of them.
 void rotate(std::span<float> row, std::span<const float> factors);
 

@@ -9,6 +9,8 @@
 #include <numeric>
 #include <vector>
 
+#include "format/panels.h"
+
 namespace rushlight {
 namespace {
 
@@ -39,6 +41,33 @@ Floats nearest_within(Floats x, float low, float high) {
 }
 
 float reciprocal_of(float scale) { return std::abs(scale) < kSmallestScale / 16 ? 0 : 1 / scale; }
+
+// Of the multipliers near those that take the group's extreme to -8 or to 7.
+int8_t best_multiplier(std::span<const float> values, float reciprocal) {
+  const float extreme =
+      std::ranges::max(values, {}, [](float x) { return std::abs(x); }) * reciprocal;
+  const Floats near = Floats() + std::abs(extreme) / 8;
+  const float sign = std::copysign(1.0F, extreme);
+  const std::array candidates = {
+      nearest_within(near + Floats{0, -1, 1, -2}, 1, kMaxMultiplier) * -sign,
+      nearest_within(near + Floats{1, 0, 2, -1}, 1, kMaxMultiplier) * sign};
+  float least = INFINITY, best = 1;
+  for (const Floats multipliers : candidates) {
+    const Floats factors = reciprocal / multipliers;
+    Floats squares = {};
+    for (const float value : values) {
+      const Floats error = value * factors - nearest_within(value * factors, -8, 7);
+      squares += error * error;
+    }
+    squares *= multipliers * multipliers;
+    for (size_t lane = 0; lane < kLanes; ++lane) {
+      if (squares[lane] >= least) continue;
+      least = squares[lane];
+      best = multipliers[lane];
+    }
+  }
+  return static_cast<int8_t>(best);
+}
 
 // The rounding errors of some weights, in units of the scale.
 struct RoundingErrors {
@@ -113,6 +142,18 @@ float best_4_bit_scale(std::span<const float> values) {
 
 template float best_4_bit_scale<false>(std::span<const float> values);
 template float best_4_bit_scale<true>(std::span<const float> values);
+
+float best_multipliers(std::span<const float> row, int8_t* multipliers) {
+  // The largest weight is clipped a little, which leaves finer multipliers to the other groups.
+  constexpr float kLargestLevel = 8.3F;
+  const float scale = largest_magnitude(row) / (kMaxMultiplier * kLargestLevel);
+  for (size_t first = 0; first < row.size(); first += kScaledGroup) {
+    *multipliers++ =
+        best_multiplier(row.subspan(first, std::min<size_t>(kScaledGroup, row.size() - first)),
+                        reciprocal_of(scale));
+  }
+  return scale;
+}
 
 void round_to_integers(std::span<const float> values, float scale, int low, int high,
                        int8_t* integers) {

@@ -14,6 +14,10 @@ float largest_magnitude(std::span<const float> values);
 template <bool kMayBeNegative = true>
 float best_4_bit_scale(std::span<const float> values);
 
+/// For a row in kScaledNibblePanels: sets the multiplier of each group, and returns the row's
+/// scale.
+float best_multipliers(std::span<const float> row, int8_t* multipliers);
+
 /// Each value's nearest multiple of `scale` from `low` to `high`. A scale of zero gives zeros.
 void round_to_integers(std::span<const float> values, float scale, int low, int high,
                        int8_t* integers);

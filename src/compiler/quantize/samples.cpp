@@ -21,24 +21,25 @@ Module signature_of(const Method& method) {
             .call_structure = method.call_structure}}};
 }
 
-void require_finite(const TensorView& input, std::string_view name, size_t sample) {
+void require_finite(const TensorView& input, std::string_view name, std::string_view purpose,
+                    size_t sample) {
   for (Odometer at(input.shape()); is_float(input.dtype) && !at.done(); at.advance()) {
     const double value = load(input, offset_of(input, *at)).real();
     if (std::isfinite(value)) continue;
-    fail("calibration sample {}: input '{}': expected finite values, found {} at {}", sample, name,
+    fail("{} sample {}: input '{}': expected finite values, found {} at {}", purpose, sample, name,
          value, to_string(Shape((*at).begin(), (*at).begin() + input.rank)));
   }
 }
 
-std::vector<Sample> read_for(const Method& method, const QuantizationOptions& options,
-                             const QuantizerConfig& settings) {
+std::vector<Sample> read_for(const Method& method, const SampleSource& source,
+                             std::string_view purpose, const QuantizerConfig& settings) {
   Trial signature(signature_of(method), 0, settings);
-  std::vector<Sample> samples = options.calibration(signature.method());
+  std::vector<Sample> samples = source(signature.method());
   for (size_t index = 0; index < samples.size(); ++index) {
     for (SharedTensor& input : samples[index]) input = to_row_major(input);
-    signature.run(samples[index], index);
+    signature.run(samples[index], index, purpose);
     for (size_t i = 0; i < samples[index].size(); ++i) {
-      require_finite(samples[index][i].view, method.input_names[i], index);
+      require_finite(samples[index][i].view, method.input_names[i], purpose, index);
     }
   }
   return samples;
@@ -46,19 +47,19 @@ std::vector<Sample> read_for(const Method& method, const QuantizationOptions& op
 
 }  // namespace
 
-Samples read_calibration(const Module& module, const QuantizationOptions& options,
-                         const QuantizerConfig& settings) {
+Samples samples_from(const SampleSource& source, std::string_view purpose, const Module& module,
+                     const QuantizerConfig& settings) {
   Samples samples(module.methods.size());
-  for (size_t i = 0; options.calibration && i < samples.size(); ++i) {
+  for (size_t i = 0; source && i < samples.size(); ++i) {
     try {
-      samples[i] = read_for(module.methods[i], options, settings);
+      samples[i] = read_for(module.methods[i], source, purpose, settings);
     } catch (const Error& error) {
       if (samples.size() == 1) throw;
       fail("method '{}': {}", module.methods[i].name, error.what());
     }
   }
-  if (options.calibration && total_of(samples) == 0) {
-    fail("the calibration data is empty: expected at least one sample, found none");
+  if (source && total_of(samples) == 0) {
+    fail("the {} data is empty: expected at least one sample, found none", purpose);
   }
   return samples;
 }

@@ -11,13 +11,15 @@ namespace rushlight {
 /// A list for each method.
 using Samples = std::vector<std::vector<Sample>>;
 
+using SampleSource = decltype(QuantizationOptions::calibration);
+
 /// The inputs that a method was exported with. Throws Error if there are none.
 using ExampleInputs = std::function<Sample(const Method& method)>;
 
-/// Asks `options.calibration` for each method's samples. Throws Error, with the sample's
-/// index, unless each fits its method and is finite.
-Samples read_calibration(const Module& module, const QuantizationOptions& options,
-                         const QuantizerConfig& settings);
+/// Asks `source`, which may be empty, for each method's samples. Throws Error, with `purpose` and
+/// the sample's index, unless each fits its method and is finite.
+Samples samples_from(const SampleSource& source, std::string_view purpose, const Module& module,
+                     const QuantizerConfig& settings);
 
 /// The first `count` of each list.
 Samples first_of(Samples samples, size_t count);

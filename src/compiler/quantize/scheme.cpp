@@ -73,11 +73,13 @@ QuantizerConfig::QuantizerConfig(const QuantizationOptions& options)
   if (options.min_snr != 0)
     floor = options.max_kl ? -10 * std::log10(*options.max_kl)
                            : options.min_snr.value_or(kDefaultMinSnr);
-  if (!is_active() && (options.min_snr.value_or(0) != 0 || options.max_kl || options.calibration)) {
+  if (!is_active() && (options.min_snr.value_or(0) != 0 || options.max_kl || options.calibration ||
+                       options.validation)) {
     fail("{} is given, but nothing is to be quantized; choose a scheme, such as 'int8'",
-         options.calibration ? "calibration data"
-         : options.max_kl    ? "a max KL"
-                             : "a min SNR");
+         options.calibration  ? "calibration data"
+         : options.validation ? "validation data"
+         : options.max_kl     ? "a max KL"
+                              : "a min SNR");
   }
 }
 

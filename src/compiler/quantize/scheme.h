@@ -40,6 +40,10 @@ constexpr bool is_4_bit(Scheme scheme) {
 constexpr bool is_dynamic(Scheme scheme) {
   return scheme == Scheme::kInt8Dynamic || scheme == Scheme::kInt4;
 }
+/// For a 4-bit scheme, the one that treats activations alike.
+constexpr Scheme in_8_bits(Scheme scheme) {
+  return is_dynamic(scheme) ? Scheme::kInt8Dynamic : Scheme::kInt8Weights;
+}
 
 /// Compiles a module that has been through the early passes to a .rush for this CPU.
 using TrialCompiler = SharedBytes (*)(Module module, bool verifies_ir);

@@ -117,8 +117,7 @@ class Search {
     std::vector<Layer> forms = {asked_[position]};
     const Scheme scheme = forms[0].scheme;
     if (is_4_bit(scheme)) {
-      assign(forms.emplace_back(layers[position]),
-             is_dynamic(scheme) ? Scheme::kInt8Dynamic : Scheme::kInt8Weights, Scheme::kNone);
+      assign(forms.emplace_back(layers[position]), in_8_bits(scheme), Scheme::kNone);
     }
     if (precision != Scheme::kNone && precision != scheme) {
       assign(forms.emplace_back(layers[position]), Scheme::kNone, precision);
@@ -170,7 +169,8 @@ double margin_for(const Layers& layers, const Baseline& baseline,
                   const QuantizationOptions& options) {
   constexpr double kMargin = 3;
   constexpr double kFewSamples = 64;
-  if (options.min_snr || options.max_kl || std::ranges::none_of(layers, needs_calibration))
+  if (options.min_snr || options.max_kl || options.validation ||
+      std::ranges::none_of(layers, needs_calibration))
     return 0;
   return kMargin * std::min(1.0, kFewSamples / static_cast<double>(total_of(baseline.samples())));
 }

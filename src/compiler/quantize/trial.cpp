@@ -10,6 +10,7 @@
 #include "compiler/quantize/rounding.h"
 #include "compiler/quantize/weights.h"
 #include "format/panels.h"
+#include "os/memory.h"
 #include "support/bytes.h"
 #include "support/error.h"
 #include "support/tensors.h"
@@ -34,7 +35,7 @@ bool is_kept_by_float16(const Constant& weight) {
 // A checkpoint of half-width floats is tried at its own size, not at twice that. The kernels for
 // bfloat16 weights may round their inputs, so those for float16 serve both.
 Module at_checkpoint_size(const Module& module, size_t method, const QuantizerConfig& settings) {
-  WeightStore weights(settings, {});
+  WeightStore weights(settings);
   Method own = module.methods[method];
   own.graph = rewrite(*own.graph, [&](Site& site) -> Value {
     if (!is_layer(site.node) || site.node.is(kConv)) return {};
@@ -45,12 +46,17 @@ Module at_checkpoint_size(const Module& module, size_t method, const QuantizerCo
   return {{std::move(own)}, module.states};
 }
 
+// A trial is where a compilation's memory peaks, and earlier stages leave much of the heap free.
+SharedBytes compiled(const Module& module, const QuantizerConfig& settings) {
+  os::trim_heap();
+  return settings.compile_trial(module, settings.verifies_ir);
+}
+
 }  // namespace
 
 // The seed keeps what is compiled the same from run to run.
 Trial::Trial(const Module& module, size_t method, const QuantizerConfig& settings)
-    : image_(settings.compile_trial(at_checkpoint_size(module, method, settings),
-                                    settings.verifies_ir)),
+    : image_(compiled(at_checkpoint_size(module, method, settings), settings)),
       model_(value_of(Model::from_memory(image_.bytes, {.verify = false, .seed = 0}))) {}
 
 // A large trial is a mapped file. Its weights leave the process as they are used, and the system
@@ -64,7 +70,8 @@ void Trial::after_step(int /*step*/, std::span<const TensorView> inputs,
   }
 }
 
-std::span<const TensorView> Trial::run(const Sample& sample, size_t index) {
+std::span<const TensorView> Trial::run(const Sample& sample, size_t index,
+                                       std::string_view purpose) {
   model_.session().set_observer(this);
   std::vector<TensorView> views;
   Sample copies;
@@ -75,7 +82,7 @@ std::span<const TensorView> Trial::run(const Sample& sample, size_t index) {
     views.back() = copies.emplace_back(copy_of(input.view)).view;
   }
   if (const Status status = model_.run(views); !status.ok()) {
-    fail("calibration sample {}: {}", index, status.message());
+    fail("{} sample {}: {}", purpose, index, status.message());
   }
   return model_.outputs();
 }

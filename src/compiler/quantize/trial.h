@@ -18,8 +18,9 @@ class Trial final : StepObserver {
   MethodInfo method() const { return model_.program().method(0); }
 
   /// The row-major results, valid until the next call. The sample is not written to. A failure
-  /// names it by `index`.
-  std::span<const TensorView> run(const Sample& sample, size_t index);
+  /// names it by `purpose` and `index`.
+  std::span<const TensorView> run(const Sample& sample, size_t index,
+                                  std::string_view purpose = "calibration");
   void reset_state() { model_.reset(); }
 
  private:

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "base/index.h"
+#include "compiler/ir/nibbles.h"
 #include "format/panels.h"
 #include "support/bytes.h"
 
@@ -92,9 +93,22 @@ void pack_nibbles(const TensorView& rows, int64_t from, const TensorView& panel,
   for (int64_t lane = 0; lane < rows.sizes[0]; ++lane) {
     const int8_t* row = rows.as<int8_t>() + from + lane * rows.strides[0];
     uint8_t* bytes = panel.as<uint8_t>() + to + lane * 4;
-    for (int64_t k = 0; k < rows.sizes[1]; ++k) {
+    for (int64_t first = 0; first < rows.sizes[1]; first += 8) {
+      uint8_t* own = bytes + line_of(panel.layout, DType::kI8, first) * panel.strides[1];
       // The byte holds two zeros, so adding keeps each half from 0 to 15.
-      bytes[k / 8 * panel.strides[1] + k % 4] += row[k * rows.strides[1]] * (k % 8 < 4 ? 1 : 16);
+      for (int64_t k = 0; k < std::min<int64_t>(8, rows.sizes[1] - first); ++k)
+        own[k % 4] += row[(first + k) * rows.strides[1]] * (k < 4 ? 1 : 16);
+    }
+  }
+}
+
+// A multiplier that stands for no weight keeps the bits of two zero nibbles.
+void pack_multipliers(const TensorView& rows, const TensorView& panel) {
+  for (int64_t lane = 0; lane < rows.sizes[0]; ++lane) {
+    for (int64_t group = 0; group < rows.sizes[1]; ++group) {
+      panel.as<int8_t>()[multiplier_line(group * kScaledGroup) * panel.strides[1] + lane * 4 +
+                         group % kScaledBlockGroups] =
+          rows.as<int8_t>()[lane * rows.strides[0] + group * rows.strides[1]];
     }
   }
 }
@@ -105,7 +119,7 @@ void pack_panel(const TensorView& rows, const TensorView& panel) {
   const int64_t depth = lane_depth(panel.layout, panel.dtype);
   const bool is_whole = rows.sizes[0] == kPanelWidth && rows.sizes[1] % depth == 0;
   PackLines pack = packer_for(element);
-  if (panel.layout == Layout::kNibblePanels) {
+  if (has_nibbles(panel.layout)) {
     std::memset(panel.data, kNibbleBias * 0x11, panel.strides[0]);
     pack = pack_nibbles;
   } else if (!is_whole) {
@@ -120,13 +134,16 @@ void pack_panel(const TensorView& rows, const TensorView& panel) {
   }
 }
 
-void stream_panels(const Constant& value, Layout layout, const Consume& consume) {
+void stream_panels(const Constant& value, const Constant* multipliers, Layout layout,
+                   const Consume& consume) {
   TensorView panel = panel_view(nullptr, value.dtype(), value.shape(), layout);
   std::vector<std::byte> bytes(panel.strides[0] * size_of(value.dtype()));
   panel.data = bytes.data();
   const int64_t rows = value.shape()[0];
   for (int64_t row = 0; row < rows; row += kPanelWidth) {
-    pack_panel(value.read_rows(row, std::min(row + kPanelWidth, rows)).view, panel);
+    const int64_t end = std::min(row + kPanelWidth, rows);
+    pack_panel(value.read_rows(row, end).view, panel);
+    if (multipliers != nullptr) pack_multipliers(multipliers->read_rows(row, end).view, panel);
     consume(bytes);
   }
 }
@@ -142,10 +159,13 @@ int64_t stored_size(const Weight& weight) {
 
 void stream_weight(const Weight& weight, const Consume& consume) {
   if (weight.value->byte_count() == 0) return;
-  const ConstantPtr value =
-      weight.value->streams() ? weight.value : stored_constant(weight.value->read());
+  const ScaledNibbles* factors =
+      weight.layout == Layout::kScaledNibblePanels ? factors_of(*weight.value) : nullptr;
+  ConstantPtr value = factors != nullptr ? factors->nibbles : weight.value;
+  if (!value->streams()) value = stored_constant(value->read());
   if (weight.layout == Layout::kStrided) return stream_rows(*value, consume);
-  stream_panels(*value, weight.layout, consume);
+  stream_panels(*value, factors != nullptr ? factors->multipliers.get() : nullptr, weight.layout,
+                consume);
 }
 
 }  // namespace rushlight

@@ -10,6 +10,9 @@
 
 #include <sys/mman.h>
 #include <unistd.h>
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
 
 #include "base/arithmetic.h"
 
@@ -21,6 +24,12 @@ void* allocate(size_t bytes, size_t alignment) {
 }
 
 void release(void* memory) { std::free(memory); }
+
+void trim_heap() {
+#ifdef __GLIBC__
+  malloc_trim(0);
+#endif
+}
 
 void prefer_huge_pages([[maybe_unused]] void* memory, [[maybe_unused]] size_t bytes) {
 #ifdef MADV_HUGEPAGE

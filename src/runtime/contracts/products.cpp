@@ -20,15 +20,38 @@ bool is_linear(const Op::Layer& op) {
   const int last = op.out.rank - 1;
   const DType bias_dtype = op.is_quantized ? kF32 : op.x.dtype;
   if (last < 0 || !is_weight(op.weight, 2) || !has_channels(op, bias_dtype) ||
-      !is_like(op.x, op.is_integer ? kI8 : bias_dtype, op.out, last, op.weight.sizes[1]) ||
+      !is_like(op.x, op.is_integer && !op.is_dynamic ? kI8 : bias_dtype, op.out, last,
+               op.weight.sizes[1]) ||
       !evaluates_to(op.epilogue, op.out, bias_dtype) ||
       (op.is_quantized && !is_quantized(op.weight, op.scales, op.weight.sizes[1], op.group_size))) {
     return false;
   }
-  return !op.is_integer ||
-         (is(op.weight_sums, op.scales.sizes[1] == 1 ? kI32 : kF32, {op.weight.sizes[0]}) &&
-          is_like(op.x_scale, kF32, op.x, last, 1) && is_like(op.x_zero, kF32, op.x, last, 1) &&
-          holds_zero_points(op.x_zero));
+  if (!op.is_integer) return true;
+  if (!is(op.weight_sums, op.scales.sizes[1] == 1 ? kI32 : kF32, {op.weight.sizes[0]}))
+    return false;
+  if (op.is_dynamic) return op.scales.sizes[1] == 1 && is(op.factors, kF32, {op.weight.sizes[1]});
+  return is_like(op.x_scale, kF32, op.x, last, 1) && is_like(op.x_zero, kF32, op.x, last, 1) &&
+         holds_zero_points(op.x_zero);
+}
+
+bool is_attention(const Op::AnyAttention& op) {
+  const TensorView& q = op.q;
+  if (q.rank != 4 || op.k.rank != 4 || !is_like(q, op.out.dtype, op.out, 3, q.sizes[3]))
+    return false;
+  const int64_t groups = op.k.sizes[1];
+  const int64_t keys = op.k.sizes[2];
+  // Scratch memory and the work grow with the queries times the keys.
+  int64_t work = 0;
+  if (__builtin_mul_overflow(q.element_count() + op.out.element_count(), keys, &work) ||
+      work > INT64_MAX >> 8) {
+    return false;
+  }
+  return groups > 0 && q.sizes[1] % groups == 0 &&
+         is(op.k, op.k.dtype, {q.sizes[0], groups, keys, q.sizes[3]}) &&
+         is_like(op.v, op.k.dtype, op.k, 3, op.out.sizes[3]) &&
+         (op.mask == nullptr || is_like(*op.mask, op.mask->dtype, q, 3, keys)) &&
+         is_within(op.causal_offset, -kMaxElements, kMaxElements) &&
+         op.valid_length >= -kMaxElements;
 }
 
 }  // namespace
@@ -63,6 +86,7 @@ bool triangular_solve(const Op::TriangularSolve& op) {
 bool linear(const Op::Linear& op) { return is_linear(op); }
 bool dequantizing_linear(const Op::DequantizingLinear& op) { return is_linear(op); }
 bool integer_linear(const Op::IntegerLinear& op) { return is_linear(op); }
+bool dynamic_linear(const Op::DynamicLinear& op) { return is_linear(op); }
 bool grouped_linear(const Op::GroupedLinear& op) { return is_linear(op); }
 bool grouped_dequantizing_linear(const Op::GroupedDequantizingLinear& op) { return is_linear(op); }
 bool grouped_integer_linear(const Op::GroupedIntegerLinear& op) { return is_linear(op); }
@@ -74,24 +98,11 @@ bool dequantizing_take(const Op::DequantizingTake& op) {
          is(op.out, kF32, {op.positions.sizes[0], op.table.sizes[1]});
 }
 
-bool attention(const Op::Attention& op) {
-  const TensorView& q = op.q;
-  if (q.rank != 4 || op.k.rank != 4 || !is_like(q, op.out.dtype, op.out, 3, q.sizes[3]))
-    return false;
-  const int64_t groups = op.k.sizes[1];
-  const int64_t keys = op.k.sizes[2];
-  // Scratch memory and the work grow with the queries times the keys.
-  int64_t work = 0;
-  if (__builtin_mul_overflow(q.element_count() + op.out.element_count(), keys, &work) ||
-      work > INT64_MAX >> 8) {
-    return false;
-  }
-  return groups > 0 && q.sizes[1] % groups == 0 &&
-         is(op.k, op.k.dtype, {q.sizes[0], groups, keys, q.sizes[3]}) &&
-         is_like(op.v, op.k.dtype, op.k, 3, op.out.sizes[3]) &&
-         (op.mask == nullptr || is_like(*op.mask, op.mask->dtype, q, 3, keys)) &&
-         is_within(op.causal_offset, -kMaxElements, kMaxElements) &&
-         op.valid_length >= -kMaxElements;
+bool attention(const Op::Attention& op) { return is_attention(op); }
+
+bool int8_attention(const Op::Int8Attention& op) {
+  return is_attention(op) && op.k.dtype == kI8 && is_like(op.k_scales, kF32, op.k, 3, 1) &&
+         is_like(op.v_scales, kF32, op.k, 3, 1);
 }
 
 bool recurrence(const Op::Recurrence& op) {

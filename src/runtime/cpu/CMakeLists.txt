@@ -12,9 +12,10 @@ add_library(rushlight_cpu STATIC
   scan.cpp
   step.cpp)
 rushlight_configure_runtime(rushlight_cpu)
-rushlight_join(rushlight_cpu scalar ../../format dispatch.cpp gemm/driver.cpp gemm/experts.cpp
-  indexing.cpp loop_nest.cpp ordering.cpp positions.cpp scan.cpp step.cpp)
-target_compile_options(rushlight_cpu PRIVATE "${kernel_options}")
+rushlight_join(rushlight_cpu scalar gemm/driver.cpp gemm/experts.cpp indexing.cpp loop_nest.cpp
+  ordering.cpp positions.cpp scan.cpp step.cpp)
+rushlight_join(rushlight_cpu table ../../format dispatch.cpp OPTIMIZE -Os)
+target_compile_options(rushlight_cpu PRIVATE "${kernel_options}" "${compact_options}")
 target_link_libraries(rushlight_cpu PUBLIC rushlight_core)
 
 set(simd_sources
@@ -97,6 +98,10 @@ function(rushlight_add_isa isa)
     gemm/plain_gemm.cpp gemm/small_systems.cpp gemm/thin_matmul.cpp reduction/folds.cpp
     reduction/group_norm.cpp reduction/reduce.cpp)
   if(isa MATCHES avx)
+    foreach(unit plans sampling terms)
+      set_property(SOURCE ${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/${target}.dir/Unity/unity_${unit}_cxx.cxx
+        PROPERTY COMPILE_OPTIONS "${compact_options}")
+    endforeach()
     # These write out their vectors and unrolling, so they lose little by being optimised for size.
     set_property(SOURCE ${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/${target}.dir/Unity/unity_numerics_cxx.cxx
       PROPERTY COMPILE_OPTIONS
@@ -127,6 +132,9 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
   # On x86, GCC otherwise leaves independent chains one after another.
   set_source_files_properties(elementwise/rounded_functions.cpp elementwise/sine.cpp
     PROPERTIES COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns;-fsched-pressure>")
+  set_source_files_properties(attention/decode.cpp conv/winograd.cpp conv/integer_winograd.cpp
+    elementwise/copy.cpp
+    PROPERTIES COMPILE_OPTIONS "${compact_options}")
   rushlight_add_isa(avx512)
   rushlight_add_isa(avx2)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64|ARM64)$")

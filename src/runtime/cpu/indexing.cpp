@@ -237,7 +237,7 @@ void unpack_row(const Op::Take& op, int64_t row, int64_t to) {
   const int64_t start = channel_offset(op.x, row);
   const int64_t width = op.out.sizes[1];
   const int64_t stride = op.out.strides[1];
-  if (op.x.layout == Layout::kNibblePanels) {
+  if (has_nibbles(op.x.layout)) {
     for (int64_t k = 0; k < width; ++k) store(op.out, to + k * stride, load_weight(op.x, start, k));
     return;
   }
@@ -262,13 +262,19 @@ void dequantize_row(const Op::DequantizingTake& op, int64_t row, float* to) {
     const auto scale = static_cast<float>(load(op.scales, scale_at).real());
     const int64_t end = k + std::min(op.group_size, op.table.sizes[1] - k);
     for (; k % kDepth == 0 && k + kDepth <= end; k += kDepth) {
-      const int8_t* lane = op.table.as<int8_t>() + start + k / kDepth * stride;
+      const int8_t* lanes = op.table.as<int8_t>() + start;
+      const bool is_scaled = kDepth > kSize && op.table.layout == Layout::kScaledNibblePanels;
+      const int8_t* lane =
+          lanes + (is_scaled ? line_of(op.table.layout, DType::kI8, k) : k / kDepth) * stride;
+      const int multiplier =
+          is_scaled ? lanes[multiplier_line(k) * stride + k / kScaledGroup % kScaledBlockGroups]
+                    : 1;
 #pragma GCC unroll 8
       for (int j = 0; j < kDepth; ++j) {
         const int value = kDepth == kSize
                               ? lane[j % kSize]
                               : (lane[j % kSize] >> (j / kSize * 4) & 0xF) - kNibbleBias;
-        to[k + j] = static_cast<float>(value) * scale;
+        to[k + j] = static_cast<float>(value * multiplier) * scale;
       }
     }
     for (; k < end; ++k)
@@ -298,9 +304,9 @@ Step& take(const Op::Take& op, Planner& planner) {
 }
 
 Step& dequantizing_take(const Op::DequantizingTake& op, Planner& planner) {
-  const auto dequantize = op.table.layout == Layout::kNibblePanels ? dequantize_row<4, 8>
-                          : op.table.layout == Layout::kDotPanels  ? dequantize_row<4, 4>
-                                                                   : dequantize_row<1, 1>;
+  const auto dequantize = has_nibbles(op.table.layout)            ? dequantize_row<4, 8>
+                          : op.table.layout == Layout::kDotPanels ? dequantize_row<4, 4>
+                                                                  : dequantize_row<1, 1>;
   return plan_rows(op, op.table, planner, [&op, dequantize](int64_t row, int64_t to) {
     dequantize(op, row, op.out.as<float>() + to);
   });

@@ -154,7 +154,13 @@ Result<Model> Model::assemble(std::unique_ptr<Parts> parts, const File& file,
 }
 
 Result<int> Model::default_method() const {
-  if (program().method_count() == 1) return 0;
+  int count = 0, last = 0;
+  for (int index = 0; index < program().method_count(); ++index) {
+    if (program().method_count() > 1 && program().method(index).name().starts_with('_')) continue;
+    ++count;
+    last = index;
+  }
+  if (count == 1) return last;
   return program().find_method("forward");
 }
 

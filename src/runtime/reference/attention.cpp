@@ -12,10 +12,14 @@ namespace {
 // for each such piece.
 constexpr int64_t kPiece = 64;
 
+double real_at(const Line& line, int64_t i) {
+  return convert(line[i], line.tensor.dtype, DType::kF64).real();
+}
+
 // One query of one head.
 class Query {
  public:
-  Query(const Op::Attention& op, const Index& at) : op_(op), at_(at) {}
+  Query(const Op::AnyAttention& op, const Index& at) : op_(op), at_(at) {}
 
   int64_t visible_keys() const {
     const int64_t valid = std::min(op_.k.sizes[2], op_.valid_length);
@@ -24,12 +28,17 @@ class Query {
 
   double score(int64_t key) const {
     const TensorView& q = op_.q;
-    const Line query = {q, offset_of(q, at_), q.strides[3]};
-    const Scalar dot = add_dot({}, query, row_of(op_.k, key), q.sizes[3]);
-    return dot.real() * op_.scale + bias(key);
+    const Line query = {q, offset_of(q, at_), q.strides[3]}, row = row_of(op_.k, key);
+    double dot = 0;
+    for (int64_t i = 0; i < q.sizes[3]; ++i) dot += query[i].real() * real_at(row, i);
+    return dot * scale_of(op_.k_scales, key) * op_.scale + bias(key);
   }
 
   Line value(int64_t key) const { return row_of(op_.v, key); }
+
+  double scale_of(const TensorView& scales, int64_t key) const {
+    return op_.has_scales ? row_of(scales, key)[0].real() : 1;
+  }
 
  private:
   Line row_of(const TensorView& keys, int64_t key) const {
@@ -45,13 +54,11 @@ class Query {
     return entry.integer() != 0 ? 0 : -INFINITY;
   }
 
-  const Op::Attention& op_;
+  const Op::AnyAttention& op_;
   Index at_;
 };
 
-}  // namespace
-
-Status attention(const Op::Attention& op) {
+void attend(const Op::AnyAttention& op) {
   for (Odometer at = Odometer::lines(op.out, 3); !at.done(); at.advance()) {
     const Query query(op, *at);
     const int64_t keys = query.visible_keys();
@@ -68,7 +75,8 @@ Status attention(const Op::Attention& op) {
         const double weight = std::exp(query.score(key) - peak);
         const Line value = query.value(key);
         total += weight;
-        for (int64_t i = 0; i < count; ++i) sums[i] += weight * value[first + i].real();
+        const double factor = weight * query.scale_of(op.v_scales, key);
+        for (int64_t i = 0; i < count; ++i) sums[i] += factor * real_at(value, first + i);
       }
       for (int64_t i = 0; i < count; ++i) {
         store(op.out, offset_of(op.out, *at) + (first + i) * op.out.strides[3],
@@ -76,6 +84,17 @@ Status attention(const Op::Attention& op) {
       }
     }
   }
+}
+
+}  // namespace
+
+Status attention(const Op::Attention& op) {
+  attend(op);
+  return {};
+}
+
+Status int8_attention(const Op::Int8Attention& op) {
+  attend(op);
   return {};
 }
 

@@ -35,41 +35,89 @@ float rescaled(int64_t sum, float x_scale, float weight_scale, float bias) {
   return static_cast<float>(double{product} + bias);
 }
 
-// Calls `visit(k, value)` for each element of a row of x, as it is to be rounded.
-void for_each_rotated(const Op::QuantizeRows& op, const float* row, const auto& visit) {
-  const int last = op.x.rank - 1;
-  for (int64_t first = 0; first < op.x.sizes[last]; first += kRotationBlock) {
-    const int64_t count = std::min<int64_t>(kRotationBlock, op.x.sizes[last] - first);
-    float block[kRotationBlock];
-    for (int64_t i = 0; i < count; ++i) {
-      block[i] = row[(first + i) * op.x.strides[last]];
-      if (op.factors != nullptr)
-        block[i] *= op.factors->as<float>()[(first + i) * op.factors->strides[0]];
+// A row of floats, as it is to be rounded.
+struct RotatedRow {
+  const TensorView& x;
+  const TensorView* factors;
+  Index at;
+
+  int64_t size() const { return x.shape().back(); }
+  float given(int64_t k) const { return float_at(x, offset_of(x, at) + k * x.strides[x.rank - 1]); }
+
+  // Calls `visit(k, value)` for each element.
+  void for_each(const auto& visit) const {
+    for (int64_t first = 0; first < size(); first += kRotationBlock) {
+      const int64_t count = std::min<int64_t>(kRotationBlock, size() - first);
+      float block[kRotationBlock];
+      for (int64_t i = 0; i < count; ++i) {
+        block[i] = given(first + i);
+        if (factors != nullptr) block[i] *= factors->as<float>()[(first + i) * factors->strides[0]];
+      }
+      if (factors != nullptr && count == kRotationBlock) hadamard_transform(block);
+      for (int64_t i = 0; i < count; ++i) visit(first + i, block[i]);
     }
-    if (op.factors != nullptr && count == kRotationBlock) hadamard_transform(block);
-    for (int64_t i = 0; i < count; ++i) visit(first + i, block[i]);
   }
-}
+
+  Affine affine() const {
+    double low = 0;
+    double high = 0;
+    for_each([&](int64_t, float value) {
+      low = apply_real(ScalarOp::kMinimum, low, value, 0);
+      high = apply_real(ScalarOp::kMaximum, high, value, 0);
+    });
+    return affine_spanning(static_cast<float>(low), static_cast<float>(high));
+  }
+
+  double mean_square() const {
+    double sum = 0;
+    for (int64_t k = 0; k < size(); ++k) sum += double{given(k)} * given(k);
+    return sum / static_cast<double>(size());
+  }
+};
 
 }  // namespace
 
 Status quantize_rows(const Op::QuantizeRows& op) {
   const int last = op.x.rank - 1;
-  for (Odometer row = Odometer::lines(op.x, last); !row.done(); row.advance()) {
-    const float* from = op.x.as<float>() + offset_of(op.x, *row);
-    double low = 0;
-    double high = 0;
-    for_each_rotated(op, from, [&](int64_t, float x) {
-      low = apply_real(ScalarOp::kMinimum, low, x, 0);
-      high = apply_real(ScalarOp::kMaximum, high, x, 0);
-    });
-    const Affine affine = affine_spanning(static_cast<float>(low), static_cast<float>(high));
-    op.scales.as<float>()[offset_of(op.scales, *row)] = affine.scale;
-    op.zero_points.as<float>()[offset_of(op.zero_points, *row)] = affine.zero_point;
-    int8_t* to = op.out.as<int8_t>() + offset_of(op.out, *row);
-    for_each_rotated(op, from, [&](int64_t k, float x) {
+  for (Odometer at = Odometer::lines(op.x, last); !at.done(); at.advance()) {
+    const RotatedRow row = {op.x, op.factors, *at};
+    const Affine affine = row.affine();
+    op.scales.as<float>()[offset_of(op.scales, *at)] = affine.scale;
+    op.zero_points.as<float>()[offset_of(op.zero_points, *at)] = affine.zero_point;
+    int8_t* to = op.out.as<int8_t>() + offset_of(op.out, *at);
+    row.for_each([&](int64_t k, float x) {
       to[k * op.out.strides[last]] = quantized(x, 1 / affine.scale, affine.zero_point);
     });
+  }
+  return {};
+}
+
+// With no scratch memory, a row is rounded anew for each piece of its results.
+Status dynamic_linear(const Op::DynamicLinear& op) {
+  constexpr int64_t kPiece = 64;
+  const int last = op.x.rank - 1;
+  for (Odometer at = Odometer::lines(op.out, last); !at.done(); at.advance()) {
+    const RotatedRow row = {op.x, &op.factors, *at};
+    const Affine affine = row.affine();
+    const auto x_scale = static_cast<float>(
+        affine.scale / (op.normalizes ? std::sqrt(row.mean_square() + op.epsilon) : 1));
+    for (Index place = *at; place[last] < op.out.sizes[last];) {
+      const int64_t first = place[last], count = std::min(kPiece, op.out.sizes[last] - first);
+      int64_t sums[kPiece] = {};
+      row.for_each([&](int64_t k, float x) {
+        const auto level = static_cast<int64_t>(
+            static_cast<float>(quantized(x, 1 / affine.scale, affine.zero_point)) -
+            affine.zero_point);
+        for (int64_t i = 0; i < count; ++i)
+          sums[i] += level * Channel{op.weight, op.scales, first + i}.value(k);
+      });
+      for (int64_t i = 0; i < count; ++i, ++place[last]) {
+        const float result =
+            rescaled(sums[i], x_scale, Channel{op.weight, op.scales, first + i}.scale(0),
+                     float_at(op.bias, (first + i) * op.bias.strides[0]));
+        RUSHLIGHT_TRY(finish_element(op, place, Scalar::of_real(result)));
+      }
+    }
   }
   return {};
 }

@@ -6,6 +6,7 @@
 #include "support/stopwatch.h"
 #include "support/utf8.h"
 #include "tasks/generation/chat_format.h"
+#include "tasks/generation/drafter.h"
 #include "tasks/generation/logits_processors.h"
 #include "tasks/generation/sampler.h"
 #include "tasks/generation/stop_filter.h"
@@ -134,11 +135,12 @@ Generation Generator::Parts::run(std::span<const Token> prompt, const GenerateOp
         prompt.size(), context);
   }
   const int64_t max_tokens = max_tokens_after(std::ssize(prompt), options);
-  const tasks::LogitsProcessors processors(
-      settings, {.prompt_length = std::ssize(prompt),
-                 .max_length = std::min(std::ssize(prompt) + max_tokens, context),
-                 .stop_tokens = stops.tokens,
-                 .repetition_penalty = options.repetition_penalty});
+  const int64_t max_length = std::min(std::ssize(prompt) + max_tokens, context);
+  const tasks::LogitsProcessors processors(settings,
+                                           {.prompt_length = std::ssize(prompt),
+                                            .max_length = max_length,
+                                            .stop_tokens = stops.tokens,
+                                            .repetition_penalty = options.repetition_penalty});
   tasks::Sampler sampler = sampler_for(options);
   if (options.ignores_stop_tokens) stops = {};
   stops.texts.insert(stops.texts.end(), options.stop.begin(), options.stop.end());
@@ -147,19 +149,30 @@ Generation Generator::Parts::run(std::span<const Token> prompt, const GenerateOp
   if (max_tokens == 0) return {};
 
   cache.rewind_for(prompt);
-  std::span<const Token> pending = prompt.subspan(cache.tokens().size());
-  Generation result = {.prompt_tokens = std::ssize(pending)};
+  const std::span<const Token> unread = prompt.subspan(cache.tokens().size());
+  Generation result = {.prompt_tokens = std::ssize(unread)};
+  std::vector<Token> so_far(prompt.begin(), prompt.end());
+  tasks::Drafter drafter;
+  const auto read_last_token = [&] {
+    result.guessed_tokens += cache.has_read(so_far.back()) ? 1 : 0;
+    // The last token of all is never read.
+    const auto room = static_cast<size_t>(max_length - std::ssize(so_far) - 1);
+    const size_t most = options.speculates ? std::min(cache.most_guesses(), room) : 0;
+    return cache.read_next(so_far.back(),
+                           most > 0 ? drafter.after(so_far, most) : std::span<const Token>());
+  };
   std::optional<Generation::Ending> ending;
   std::vector<float> logits;
   while (!ending) {
     const Stopwatch watch;
-    const std::span<const float> raw = cache.read(pending);
+    const std::span<const float> raw =
+        result.tokens.empty() ? cache.read(unread) : read_last_token();
     logits.assign(raw.begin(), raw.end());
     processors.apply(logits, cache.tokens());
     const Token token = sampler.next(logits);
     (result.tokens.empty() ? result.prefill_seconds : result.decode_seconds) += watch.seconds();
     result.tokens.push_back(token);
-    pending = std::span(result.tokens).last(1);
+    so_far.push_back(token);
 
     ending = ending_after(result.tokens, max_tokens, stops);
     std::string text = ending == kStopToken ? "" : stream.push(token);

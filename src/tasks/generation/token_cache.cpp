@@ -2,9 +2,32 @@
 
 #include <algorithm>
 
+#include "format/cpu_kernels.h"
 #include "support/error.h"
 
 namespace rushlight::tasks {
+namespace {
+
+constexpr std::string_view kScore = "_score";
+
+MethodInfo method_of(const TaskFile& file, std::string_view name) {
+  return file.program().method(value_of(file.program().find_method(name)));
+}
+
+// Other kernels, and a GPU's, may round a token's results differently when it is one of several.
+bool has_independent_rows(const MethodInfo& method) {
+  for (int index = 0; index < method.step_count(); ++index) {
+    const StepInfo step = method.step(index);
+    // A map is named only by its functions.
+    const auto row = std::ranges::find(
+        cpu_kernel::rows(), step.kernel.substr(0, step.kernel.find('+')), &cpu_kernel::Row::name);
+    if (step.backend != "cpu" || (row != cpu_kernel::rows().end() && !row->has_independent_rows))
+      return false;
+  }
+  return true;
+}
+
+}  // namespace
 
 TokenCache::TokenCache(TaskFile& file)
     : file_(file),
@@ -14,12 +37,16 @@ TokenCache::TokenCache(TaskFile& file)
   if (file.program().find_method("prefill").ok()) prefill_ = reader("prefill");
   if (const std::optional<JsonValue> prefix = file.settings().find("carried"))
     carried_ = prefix->string();
+  const std::optional<JsonValue> speculates = file.settings().find("speculates");
+  if (speculates && speculates->boolean() && !carried_ &&
+      has_independent_rows(method_of(file, kScore)))
+    most_guesses_ = std::min<size_t>(reader(kScore).most, cpu_kernel::kIndependentRows) - 1;
 }
 
 TokenCache::Reader TokenCache::reader(std::string_view method) const {
   // Enough rows to reuse each weight well, and few enough that the activations stay cached.
   constexpr int64_t kChunk = 256;
-  const MethodInfo info = file_.program().method(value_of(file_.program().find_method(method)));
+  const MethodInfo info = method_of(file_, method);
   if (info.input_count() == 0 || info.input(0).rank != 2)
     fail("the file's methods do not fit its task: expected '{}' to take tokens", method);
   const DimInfo length = info.input(0).dims[1];
@@ -44,6 +71,7 @@ void TokenCache::rewind_for(std::span<const Token> prompt) {
 }
 
 std::span<const float> TokenCache::read(std::span<const Token> tokens) {
+  ahead_.clear();
   std::span<const float> logits;
   while (!tokens.empty()) {
     const Reader& chosen = tokens.size() >= std::max<size_t>(prefill_.fewest, 2) ? prefill_ : step_;
@@ -60,6 +88,23 @@ std::span<const float> TokenCache::read(std::span<const Token> tokens) {
     require_ok(file_.session().save_state(saved_, *carried_));
     saved_at_ = prompt_size_;
   }
+  return logits;
+}
+
+std::span<const float> TokenCache::read_next(Token token, std::span<const Token> guesses) {
+  if (!has_read(token)) {
+    if (guesses.empty()) return read({&token, 1});
+    ahead_ = {token};
+    ahead_.insert(ahead_.end(), guesses.begin(), guesses.end());
+    // The keys and values of a wrong guess are overwritten by the next call.
+    logits_ahead_ = file_.step(ahead_, std::ssize(tokens_), kScore);
+  }
+  const std::span<const float> logits = logits_ahead_.first(logits_ahead_.size() / ahead_.size());
+  if (logits.empty())
+    fail("the file's methods do not fit its task: expected logits for each token");
+  logits_ahead_ = logits_ahead_.subspan(logits.size());
+  ahead_.erase(ahead_.begin());
+  tokens_.push_back(token);
   return logits;
 }
 

@@ -24,6 +24,14 @@ class TokenCache {
   /// Reads further tokens, and returns the logits for the next one.
   std::span<const float> read(std::span<const Token> tokens);
 
+  /// How many guesses `read_next` takes.
+  size_t most_guesses() const { return most_guesses_; }
+  /// Whether `token` is the next of the guesses that were read.
+  bool has_read(Token token) const { return !ahead_.empty() && ahead_.front() == token; }
+  /// As `read` of one token, bit for bit. If it has to run the model, it reads `guesses` of the
+  /// next tokens in the same call, and has no need to for as long as those turn out right.
+  std::span<const float> read_next(Token token, std::span<const Token> guesses);
+
  private:
   /// A method that reads tokens, and how many it takes in a call.
   struct Reader {
@@ -41,6 +49,11 @@ class TokenCache {
   Reader prefill_;
   std::vector<Token> tokens_;
   size_t prompt_size_ = 0;
+
+  size_t most_guesses_ = 0;
+  // What the last call read beyond `tokens_`, and a row of logits for each.
+  std::vector<Token> ahead_;
+  std::span<const float> logits_ahead_;
 
   // Keys and values can be rewound to any position. A window or a recurrent layer's state cannot,
   // so those are saved after each prompt.

@@ -140,9 +140,19 @@ TEST_F(ErrorFeedbackTest, RefusesRowsWhoseSquaresAreNotFinite) {
   }
 }
 
-TEST(ErrorFeedbackBlocks, FitInHalfAGigabyte) {
-  for (const int64_t inputs : {1, 100'000, 1'000'000, 100'000'000})
-    EXPECT_LE(inputs * block_size_for(inputs) * sizeof(float), size_t{512} << 20) << inputs;
+TEST_F(ErrorFeedbackTest, EnergyFollowsTheOutputsMeanSquare) {
+  const ErrorFeedback feedback = moments_of(20'000, 1, 1024, 1).feedback().value();
+  const std::vector<int8_t> levels = nearest();
+  std::vector<float> errors = weights_;
+  for (int64_t i = 0; i < std::ssize(errors); ++i)
+    errors[i] -= static_cast<float>(levels[i]) * scale_at(i);
+  double noise = 0, signal = 0;
+  for (int i = 0; i < 30; ++i) {
+    noise += output_error(levels, 1, 1);
+    signal += output_error(std::vector<int8_t>(levels.size()), 1, 1);
+  }
+  const double measured = noise / signal;
+  EXPECT_NEAR(feedback.energy_of(errors) / feedback.energy_of(weights_) / measured, 1, 0.15);
 }
 
 }  // namespace

@@ -80,6 +80,28 @@ void add_rounded(Cases& cases, Case test) {
 
 }  // namespace
 
+Cases int8_attention_cases() {
+  Cases cases;
+  for (Sizes n : std::vector<Sizes>{{2, 3, 3, 1, 270, 20, 33},
+                                    {1, 14, 2, 1, 530, 64, 80},
+                                    {1, 8, 2, 5, 37, 16, 16},
+                                    {2, 4, 2, 29, 131, 17, 70}}) {
+    n.cache = DType::kI8;
+    const size_t first = cases.size();
+    cases.push_back(attention(n, 1, n.keys - n.queries, n.keys - 2));
+    if (n.keys < 200) add_masked(cases, n);
+    for (size_t i = first; i < cases.size(); ++i) {
+      const auto scales = [&](const Storage& storage) {
+        return floats({n.batch, n.key_heads, n.keys, 1}, storage).filled([](int64_t, double old) {
+          return old / 101;
+        });
+      };
+      cases[i].inputs.insert(cases[i].inputs.begin() + 3, {scales({}), scales(with_gaps())});
+    }
+  }
+  return cases;
+}
+
 Cases attention_cases() {
   Cases cases;
   for (const Sizes& sizes : std::vector<Sizes>{{1, 1, 1, 1, 1, 1, 1},

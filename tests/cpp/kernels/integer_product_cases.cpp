@@ -5,6 +5,7 @@
 
 #include "base/arithmetic.h"
 #include "base/scalar.h"
+#include "format/panels.h"
 #include "format/quantization.h"
 #include "kernels/cases.h"
 #include "kernels/geometry.h"
@@ -49,13 +50,14 @@ std::vector<double> values_of(const Operand& operand) {
 // scale.
 std::vector<Operand> operands(const Operand& x, const Shape& shape, const Shape& rows,
                               const Scheme& scheme) {
-  const int bits = scheme.layout == Layout::kNibblePanels ? 4 : 8;
+  const int bits = has_nibbles(scheme.layout) ? 4 : 8;
+  const bool is_scaled = scheme.layout == Layout::kScaledNibblePanels;
   const Operand weight = integers(shape, {}, bits, scheme.weights);
   const int64_t depth = weight.view().element_count() / shape[0];
   const int64_t groups = scheme.group_size == 0 ? 1 : ceil_div(depth, scheme.group_size);
   const Operand scales =
       Operand(scheme.scale_type, {shape[0], groups}).filled([&](int64_t, double old) {
-        return (2 + old) / (1 << bits);
+        return (2 + old) / (is_scaled ? 256 : 1 << bits);
       });
   const std::vector<double> values = values_of(weight);
   const std::vector<double> factors = values_of(scales);
@@ -64,6 +66,7 @@ std::vector<Operand> operands(const Operand& x, const Shape& shape, const Shape&
         double sum = 0;
         for (int64_t k = 0; k < depth; ++k) {
           sum += values[n * depth + k] *
+                 static_cast<double>(is_scaled ? multiplier_for(n, k / kScaledGroup) : 1) *
                  (groups == 1 ? 1 : factors[n * groups + k / scheme.group_size]);
         }
         return sum;
@@ -80,7 +83,8 @@ std::vector<Operand> operands(const Operand& x, const Shape& shape, const Shape&
 }
 
 std::string text_of(const Scheme& scheme) {
-  return std::string(scheme.layout == Layout::kNibblePanels ? ", 4 bits" : "") +
+  return std::string(has_nibbles(scheme.layout) ? ", 4 bits" : "") +
+         (scheme.layout == Layout::kScaledNibblePanels ? ", scaled" : "") +
          (scheme.group_size == 0 ? "" : ", groups of " + std::to_string(scheme.group_size)) +
          (scheme.scale_type == DType::kF16 ? ", float16" : "") +
          (scheme.is_dynamic ? ", dynamic" : "") + (scheme.x.empty() ? "" : ", extreme");
@@ -117,7 +121,7 @@ Case conv(const Shape& x, int64_t outputs, const Geometry& window, int64_t group
 
 // Inputs and weights at the ends of their ranges, where narrow sums would saturate.
 std::vector<Scheme> extremes(Scheme scheme) {
-  const double limit = scheme.layout == Layout::kNibblePanels ? 8 : 128;
+  const double limit = has_nibbles(scheme.layout) ? 8 : 128;
   std::vector<Scheme> schemes;
   for (const double x : {-128, 127}) {
     for (const double weight : {-limit, limit - 1}) {
@@ -291,7 +295,8 @@ void add_winograd_cases(Cases& cases) {
 Cases grouped_integer_linear_cases() {
   Cases cases;
   for (const Scheme& scheme :
-       {Scheme{.is_dynamic = true}, Scheme{Layout::kNibblePanels, 32, DType::kF16, true}}) {
+       {Scheme{.is_dynamic = true}, Scheme{Layout::kNibblePanels, 32, DType::kF16, true},
+        Scheme{.layout = Layout::kScaledNibblePanels, .is_dynamic = true}}) {
     add_mixtures(cases, [&](int64_t rows, int64_t depth, int64_t columns) {
       Case test = linear({rows}, depth, columns, scheme, with_gaps());
       test.tolerance = sum_of(depth / 8 + 8);  // For the float epilogues.
@@ -301,14 +306,45 @@ Cases grouped_integer_linear_cases() {
   return cases;
 }
 
+Cases dynamic_linear_cases() {
+  Cases cases;
+  const auto add = [&](const Shape& rows, int64_t depth, int64_t columns, Layout layout,
+                       bool normalizes) {
+    Case& test = cases.emplace_back(linear(rows, depth, columns, {layout}, with_gaps()));
+    const auto shape = test.inputs[0].view().shape();
+    test.inputs[0] = floats({shape.begin(), shape.end()}, with_gaps());
+    test.inputs.erase(test.inputs.begin() + 5, test.inputs.end());
+    test.inputs.push_back(floats({depth}));
+    test.integers.push_back(normalizes ? 1 : 0);
+    test.reals = {0.01};
+    if (!normalizes) return &test;
+    test.name += ", normalized";
+    // The results' terms are up to about 16 times the root of the depth.
+    test.tolerance = {256 * kRounding * std::sqrt(depth), 16 * kRounding};
+    return &test;
+  };
+  for (const Layout layout : {Layout::kScaledNibblePanels, Layout::kDotPanels}) {
+    for (const bool normalizes : {false, true}) {
+      for (const int64_t rows : {1, 3, 8, 21}) add({rows}, 64 + 5 * rows, 77, layout, normalizes);
+      add({2, 55}, 128, 20, layout, normalizes);
+      add({}, 700, 300, layout, normalizes);
+      add({5}, 7, 3, layout, normalizes);
+      add({4}, 70, 9, layout, normalizes)->inputs[0].with_specials({3, 80, 205});
+    }
+  }
+  return cases;
+}
+
 Cases integer_linear_cases() {
+  constexpr Layout kScaled = Layout::kScaledNibblePanels;
   constexpr Layout kNibbles = Layout::kNibblePanels;
   const std::vector<Scheme> schemes = {{},
                                        {.scale_type = DType::kF16, .is_dynamic = true},
                                        {.group_size = 16, .is_dynamic = true},
                                        {.layout = kNibbles},
                                        {kNibbles, 32, DType::kF16, true},
-                                       {kNibbles, 24}};
+                                       {kNibbles, 24},
+                                       {.layout = kScaled, .is_dynamic = true}};
   Cases cases;
   for (const Scheme& scheme : schemes) {
     for (const int64_t rows : {1, 2, 3, 4, 5, 6, 7, 8, 13, 14}) {  // Every shape of tile.
@@ -339,6 +375,12 @@ Cases integer_linear_cases() {
         cases.push_back(linear({rows}, kMaxIntegerDepth, 1, scheme));
     }
   }
+  for (const Scheme& scheme : extremes({.layout = kScaled})) {
+    for (const int64_t rows : {1, 8, 19}) cases.push_back(linear({rows}, 500, 2, scheme));
+  }
+  for (const int64_t columns : {3, 43, 77})
+    cases.push_back(linear({21}, 300, columns, schemes.back()));
+  add_with_epilogues(cases, linear({19}, 40, 37, schemes.back()), {});
   Case& odd = cases.emplace_back(linear({3, 5}, 9, 20, schemes[1]));
   odd.inputs[0] = integers({1, 5, 9}).broadcast({3, 5, 9}).flipped(1);
   odd.inputs[5].with_specials({4});

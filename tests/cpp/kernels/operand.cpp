@@ -67,25 +67,33 @@ Operand Operand::panels(const Shape& shape) {
   return weight.filled([](int64_t, double) { return next_random(); });
 }
 
+int64_t multiplier_for(int64_t row, int64_t group) {
+  if (row < 2) return row == 0 ? kMaxMultiplier : -kMaxMultiplier;
+  return (row * 7 + group * 11) % (2 * kMaxMultiplier + 1) - kMaxMultiplier;
+}
+
 Operand Operand::packed(Layout layout) const {
   Operand weight = floats({0});
   const TensorView& to = weight.view_ = panel_view(nullptr, view_.dtype, view_.shape(), layout);
   weight.allocate(packed_element_count(to));
-  const bool has_nibbles = layout == Layout::kNibblePanels;
-  std::memset(to.data, has_nibbles ? kNibbleBias * 0x11 : 0, weight.size_ - kMargin);
+  std::memset(to.data, has_nibbles(layout) ? kNibbleBias * 0x11 : 0, weight.size_ - kMargin);
   const int64_t size = lane_size(layout, to.dtype);
   const int64_t depth = lane_depth(layout, to.dtype);
   for (Odometer at(view_.shape()); !at.done(); at.advance()) {
     Index line = *at;
     line[0] = 0;
-    line[1] /= depth;
+    line[1] = line_of(layout, to.dtype, at[1]);
     const int64_t offset = channel_offset(to, at[0]) + offset_of(to, line) + at[1] % size;
     const Scalar value = load(view_, offset_of(view_, *at));
-    if (has_nibbles) {
+    if (has_nibbles(layout)) {
       to.as<uint8_t>()[offset] += value.integer() * (at[1] % depth < size ? 1 : 16);
     } else {
       store(to, offset, value);
     }
+    if (layout != Layout::kScaledNibblePanels) continue;
+    const int64_t group = at[1] / kScaledGroup;
+    to.as<int8_t>()[channel_offset(to, at[0]) + multiplier_line(at[1]) * to.strides[1] +
+                    group % kScaledBlockGroups] = static_cast<int8_t>(multiplier_for(at[0], group));
   }
   return weight;
 }

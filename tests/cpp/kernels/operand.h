@@ -25,6 +25,9 @@ inline Storage with_gaps() { return {.gap = 3}; }
 inline Storage channels_last(int64_t gap = 0) { return {.order = {0, 2, 3, 1}, .gap = gap}; }
 
 /// Copies and views share their memory.
+/// What `packed` multiplies a group by in kScaledNibblePanels. The first rows have the extremes.
+int64_t multiplier_for(int64_t row, int64_t group);
+
 class Operand {
  public:
   /// Floats are uniform in [-1, 1], integers in [-100, 100], and bools are any byte or 0.

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "base/arithmetic.h"
+#include "format/panels.h"
 #include "kernels/cases.h"
 
 namespace rushlight::test {
@@ -30,7 +31,7 @@ Operand every_integer(const Shape& shape, const Storage& storage = {}, int bits 
 // A matrix that stands for numbers in [-1, 1].
 struct Quantized {
   Quantized(int64_t rows, int64_t depth, const Scheme& scheme)
-      : bits(scheme.layout == Layout::kNibblePanels ? 4 : 8),
+      : bits(has_nibbles(scheme.layout) ? 4 : 8),
         group_size(scheme.group_size == 0 ? std::max<int64_t>(depth, 1) : scheme.group_size),
         values(every_integer({rows, depth}, with_gaps(), bits)),
         scales(scheme.scale_type, {rows, ceil_div(depth, group_size)}, with_gaps()),
@@ -118,6 +119,8 @@ Cases dequantizing_take_cases() {
   }
   const Quantized table(4, 2100, kSchemes[4]);
   add(table, table.scales, {3, 2, 1, 0}, 0);
+  const Quantized scaled(37, 301, {Layout::kScaledNibblePanels, 0, DType::kF32});
+  add(scaled, scaled.scales, {0, 1, 36, 17}, 0);
   add(table, table.scales, {1, 4, 5}, 1).fails = true;
   add(table, table.scales, {1, -5}, 1).fails = true;
   add(table, table.scales, {-1}, 0).fails = true;

@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include "tasks/generation/drafter.h"
 #include "tasks/generation/sampler.h"
 #include "tasks/generation/stop_filter.h"
 #include "tasks/text/text_stream.h"
@@ -20,6 +21,30 @@ constexpr std::string_view kTokenizer = R"({
     {"type": "Fuse"}, {"type": "Strip", "content": " ", "start": 1, "stop": 0}]},
   "model": {"byte_fallback": true, "merges": ["a a", ["▁", "aa"]], "vocab": {
     "▁": 0, "a": 1, "aa": 2, "▁aa": 3, "é": 4, "<0xE2>": 5, "<0x82>": 6, "<0xAC>": 7}}})";
+
+// What a drafter offers once it has seen the text grow to its whole length.
+std::vector<Token> draft_after(const std::vector<Token>& text, size_t most) {
+  Drafter drafter;
+  std::span<const Token> draft;
+  for (size_t size = 1; size <= text.size(); ++size)
+    draft = drafter.after(std::span(text).first(size), most);
+  return {draft.begin(), draft.end()};
+}
+
+TEST(Drafter, GoesOnAsTheTextDidBefore) {
+  std::vector<Token> text;
+  for (Token i = 0; i < 70; ++i) text.push_back(i % 40);
+  EXPECT_THAT(draft_after(text, 3), ElementsAre(30, 31, 32));
+  EXPECT_THAT(draft_after(std::vector<Token>(30, 5), 4), ElementsAre(5, 5, 5, 5));
+  EXPECT_THAT(draft_after({1, 2, 3}, 4), ElementsAre());
+}
+
+TEST(Drafter, StopsGuessingFromMatchesThatKeepFailing) {
+  std::vector<Token> text;
+  for (Token i = 0; i < 30; ++i) text.insert(text.end(), {1, 2, 3, 4, 5, 6, 100 + i});
+  text.insert(text.end(), {1, 2, 3, 4, 5, 6});
+  EXPECT_THAT(draft_after(text, 4), ElementsAre());
+}
 
 TEST(Tokenizer, MayNotMakeATextGrowExponentially) {
   const auto use_with = [](const std::string& part, const std::string& list, const char* stage) {

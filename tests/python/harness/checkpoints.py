@@ -85,7 +85,7 @@ class Variants:
 
     def _task(self) -> Any:
         return _architectures.task_for(
-            Request(str(self.folder), None, "fp32", False, False, str(self.folder))
+            Request(str(self.folder), None, "fp32", {}, False, str(self.folder))
         )
 
     def _traced_once(self) -> Any:

@@ -15,10 +15,11 @@ namespace {
 
 // The densest of the layouts that a kernel lists. Only a constant can be packed.
 Layout layout_for(Value input, const cpu_kernel::Demand& demand) {
-  for (const Layout layout : {Layout::kNibblePanels, Layout::kDotPanels, Layout::kPanels}) {
+  for (const Layout layout :
+       {Layout::kScaledNibblePanels, Layout::kNibblePanels, Layout::kDotPanels, Layout::kPanels}) {
     if (!demand.layouts.lists(layout) || !suits(layout, input.dtype())) continue;
     const ConstantPtr known = constant_of(input);
-    if (known != nullptr && (layout != Layout::kNibblePanels || holds_nibbles(*known)))
+    if (known != nullptr && (!has_nibbles(layout) || layout == densest_layout(*known)))
       return layout;
   }
   return Layout::kStrided;

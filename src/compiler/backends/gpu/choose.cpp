@@ -136,7 +136,7 @@ Layout panels_for(const Node& node, Value weight) {
   if (known == nullptr) return Layout::kStrided;
   const bool is_depthwise = is_conv(node) && weight.size(1) == 1;
   if (weight.dtype() != DType::kI8 || is_depthwise) return Layout::kPanels;
-  return !is_conv(node) && holds_nibbles(*known) ? Layout::kNibblePanels : Layout::kDotPanels;
+  return is_conv(node) ? Layout::kDotPanels : densest_layout(*known);
 }
 
 // Shaders take any strides, so these only ask for what lets them load four elements at once.

@@ -10,16 +10,28 @@ namespace {
 void add_weight_elements(ShaderBuilder& shader, std::string_view name, const Placement& weight) {
   const int64_t size = lane_size(weight.layout, weight.dtype);
   const int64_t depth = lane_depth(weight.layout, weight.dtype);
-  shader.add(
-      "int {}_place(int start, int n, int k) {{ return start + quotient(n, {}) * {} + rest(n, {}) "
-      "* "
-      "{} + quotient(k, {}) * {} + rest(k, {}); }}",
-      name, weight.layout == Layout::kStrided ? 1 : kPanelWidth,
-      shader.integer(weight.where.strides[0]), weight.layout == Layout::kStrided ? 1 : kPanelWidth,
-      size, depth, shader.integer(weight.where.strides[1]), size);
+  const int64_t width = weight.layout == Layout::kStrided ? 1 : kPanelWidth;
+  const std::string lane = fmt::format("start + quotient(n, {0}) * {1} + rest(n, {0}) * {2}", width,
+                                       shader.integer(weight.where.strides[0]), size);
+  const std::string line_stride = shader.integer(weight.where.strides[1]);
+  std::string line = fmt::format("quotient(k, {})", depth);
+  std::string multiplier = "1u";
+  if (weight.layout == Layout::kScaledNibblePanels) {
+    constexpr int64_t kBlock = kScaledBlockGroups * kScaledGroup;
+    line = fmt::format("({} + quotient(k, {}) + 1)", line, kBlock);
+    shader.add(
+        "int {}_multiplier_place(int start, int n, int k) {{ return {} + quotient(k, {}) * {} * {} "
+        "+ quotient(rest(k, {}), {}); }}",
+        name, lane, kBlock, multiplier_line(kBlock), line_stride, kBlock, kScaledGroup);
+    multiplier = fmt::format("{0}_bits({0}_multiplier_place(start, n, k))", name);
+  }
+  shader.add("int {}_place(int start, int n, int k) {{ return {} + {} * {} + rest(k, {}); }}", name,
+             lane, line, line_stride, size);
   std::string bits = fmt::format("{0}_bits({0}_place(start, n, k))", name);
-  if (weight.layout == Layout::kNibblePanels)
-    bits = fmt::format("(bitfieldExtract({}, k & 4, 4) - {}u) & 0xFFu", bits, kNibbleBias);
+  if (has_nibbles(weight.layout)) {
+    bits = fmt::format("((bitfieldExtract({}, k & 4, 4) - {}u) * {}) & 0xFFu", bits, kNibbleBias,
+                       multiplier);
+  }
   shader.add("{} {}_element_bits(int start, int n, int k) {{ return {}; }}",
              size_of(weight.dtype) == 8 ? "uvec2" : "uint", name, bits);
   shader.add(
@@ -55,6 +67,12 @@ std::string block_of(ShaderBuilder& shader, std::string_view name, const Placeme
       fmt::format("{}_quad({}_place(start, n, k) >> 4)", shader.memory(weight), name);
   if (is_aligned && weight.layout == Layout::kNibblePanels)
     return fmt::format("nibble_block({} >> uint(k & 4))", quad);
+  if (is_aligned && weight.layout == Layout::kScaledNibblePanels) {
+    return fmt::format(
+        "scaled_nibble_block({0} >> uint(k & 4), {1}_quad({2}_multiplier_place(start, n, k) >> 4) "
+        ">> uint(({2}_multiplier_place(start, n, k) & 3) * 8))",
+        quad, shader.memory(weight), name);
+  }
   if (is_aligned && weight.layout == Layout::kDotPanels && weight.dtype == DType::kI8)
     return fmt::format("int8_block({})", quad);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "format/cpu_kernels.h"
 #include "runtime/cpu/attention/operands.h"
 #include "runtime/cpu/attention/tiles.h"
 #include "runtime/cpu/simd/kernels.h"
@@ -49,7 +50,7 @@ struct KeyBlock {
 // An item is some tiles of one head of keys. The tiles themselves do not depend on the threads.
 class Attention final : public AttentionStep {
  public:
-  Attention(const Op::Attention& op, Planner& planner)
+  Attention(const Op::AnyAttention& op, Planner& planner)
       : AttentionStep(op),
         depth_(q_.sizes[3]),
         width_(v_.sizes[3]),
@@ -211,8 +212,9 @@ class Attention final : public AttentionStep {
   }
 
   // Some rows of k or v as float32, which are copied to `buffer` if they must be or `copies`.
-  Matrix<const float> rows_of(const TensorView& tensor, const QueryRange& lanes, int64_t first,
-                              int64_t count, bool copies, float* buffer) const {
+  [[gnu::noinline]] Matrix<const float> rows_of(const TensorView& tensor, const TensorView& scales,
+                                                const QueryRange& lanes, int64_t first,
+                                                int64_t count, bool copies, float* buffer) const {
     const int64_t length = tensor.sizes[3];
     const Matrix<float> to = {buffer, round_up(length, kLanes), 1};
     if (tensor.dtype == DType::kF16) {
@@ -221,6 +223,15 @@ class Attention final : public AttentionStep {
       for (int64_t key = 0; key < count; ++key) {
         for_each_vector(length, [&](int64_t i, auto part) {
           store(read_floats(part, halves.at(key, 0) + i), to.at(key, 0) + i);
+        });
+      }
+    } else if (tensor.dtype == DType::kI8) {
+      const auto levels = head_of<const int8_t>(tensor, lanes.batch, lanes.key_head).from(first, 0);
+      const auto factors = head_of<const float>(scales, lanes.batch, lanes.key_head).from(first, 0);
+      for (int64_t key = 0; key < count; ++key) {
+        const Vec factor = splat(*factors.at(key, 0));
+        for_each_vector(length, [&](int64_t i, auto part) {
+          store(read_floats(part, levels.at(key, 0) + i) * factor, to.at(key, 0) + i);
         });
       }
     } else {
@@ -234,9 +245,10 @@ class Attention final : public AttentionStep {
   KeyBlock key_block(const QueryRange& lanes, int64_t first, int64_t count, bool copies,
                      Scratch& scratch) const {
     copies &= !rounds_;
-    const Matrix<const float> keys = rows_of(k_, lanes, first, count, copies, keys_.in(scratch));
+    const Matrix<const float> keys =
+        rows_of(k_, k_scales_, lanes, first, count, copies, keys_.in(scratch));
     const Matrix<const float> values =
-        rows_of(v_, lanes, first, count, copies, values_.in(scratch));
+        rows_of(v_, v_scales_, lanes, first, count, copies, values_.in(scratch));
     if constexpr (kHasPairs) {
       if (rounds_) {
         const int64_t key_stride = round_up(depth_, kLanes);
@@ -364,12 +376,20 @@ class Attention final : public AttentionStep {
   ScratchLayout::Part<float> biases_;
 };
 
+Step& plan_attention(const Op::AnyAttention& op, Planner& planner) {
+  const int64_t queries = op.q.sizes[2];
+  const bool extends_a_cache = queries <= cpu_kernel::kIndependentRows && op.k.sizes[2] > queries;
+  const bool has_few = queries == 1 || extends_a_cache ||
+                       op.q.sizes[1] / op.k.sizes[1] * queries < kQueriesWorthATile;
+  return has_few ? plan_decoding(op, planner) : planner.make<Attention>(op, planner);
+}
+
 }  // namespace
 
-Step& attention(const Op::Attention& op, Planner& planner) {
-  const int64_t queries = op.q.sizes[2];
-  const bool has_few = queries == 1 || op.q.sizes[1] / op.k.sizes[1] * queries < kQueriesWorthATile;
-  return has_few ? plan_decoding(op, planner) : planner.make<Attention>(op, planner);
+Step& attention(const Op::Attention& op, Planner& planner) { return plan_attention(op, planner); }
+
+Step& int8_attention(const Op::Int8Attention& op, Planner& planner) {
+  return plan_attention(op, planner);
 }
 
 RUSHLIGHT_END_ISA

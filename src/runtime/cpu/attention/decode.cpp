@@ -1,6 +1,7 @@
 // Attention for a decode step, which is memory-bound. Each block of keys is a task of its own,
 // so that a few heads keep all threads busy, and the blocks' results are merged in order.
 #include "runtime/cpu/attention/operands.h"
+#include "runtime/cpu/simd/interleave.h"
 #include "runtime/cpu/simd/rows.h"
 
 RUSHLIGHT_BEGIN_ISA
@@ -9,45 +10,126 @@ namespace {
 // The block size decides the rounding, so it must not depend on the number of threads.
 constexpr int64_t kKeyBlock = 256;
 // A register tile is this many heads of a group, by four keys or four vectors of a value.
-constexpr int kMaxHeads = kRegisters == 32 ? 4 : kHasFewTiles ? 1 : 2;
+constexpr int kMaxHeads = kRegisters == 32 ? 4 : kHasFewTiles ? 1 : kLanes == 8 ? 3 : 2;
 constexpr int kTileWidth = 4;
-// The lanes that a score is still spread over when its tile is done.
-constexpr int64_t kSpread = kLanes / kTileWidth;
-constexpr int64_t kSpreadStride = kSpread * kKeyBlock + 16;
+// The heads' scores do not compete for cache sets.
+constexpr int64_t kScoreStride = kKeyBlock + 16;
 
-RUSHLIGHT_INLINE Vec add_neighbours(Vec a, Vec b) { return even_lanes(a, b) + odd_lanes(a, b); }
+// The even or odd lanes of two vectors, within each four. Shuffles that stay there are the
+// quickest.
+template <int kOdd>
+constexpr int alternate_lane(int lane) {
+  return lane / 4 * 4 + lane % 2 * 2 + kOdd + lane % 4 / 2 * kLanes;
+}
+template <int kDistance>
+constexpr int distant_lane(int lane) {
+  return lane ^ kDistance;
+}
 
-// The rows that will be read next. One is prefetched for each row that is used.
-struct RowPrefetch {
+RUSHLIGHT_INLINE Vec add_neighbours(Vec a, Vec b) {
+  return as_floats(shuffled<float, alternate_lane<0>>(as_ints(a), as_ints(b))) +
+         as_floats(shuffled<float, alternate_lane<1>>(as_ints(a), as_ints(b)));
+}
+
+// Stores the sum of each vector's lanes.
+RUSHLIGHT_INLINE void store_sums(const Vec (&v)[kTileWidth], float* to) {
+  Ints sums = as_ints(add_neighbours(add_neighbours(v[0], v[1]), add_neighbours(v[2], v[3])));
+  if constexpr (kLanes > 8)
+    sums = as_ints(as_floats(sums) +
+                   as_floats(shuffled<uint32_t, distant_lane<8 % kLanes>>(sums, sums)));
+  if constexpr (kLanes > 4)
+    sums = as_ints(as_floats(sums) +
+                   as_floats(shuffled<uint32_t, distant_lane<4 % kLanes>>(sums, sums)));
+  __builtin_memcpy(to, &sums, kTileWidth * sizeof(float));
+}
+
+// Keys or values, of any dtype.
+struct Rows {
   uintptr_t first;
   int64_t stride;  // In bytes.
 
-  RUSHLIGHT_INLINE void fetch(int64_t row, int64_t begin, int64_t end) const {
-    for (int64_t at = begin; at < end; at += kAlignment) prefetch(first + row * stride + at);
+  Rows from(int64_t row) const { return {first + row * stride, stride}; }
+  template <class T>
+  RUSHLIGHT_INLINE const T* at(int64_t row) const {
+    return reinterpret_cast<const T*>(first + row * stride);  // NOLINT(performance-no-int-to-ptr)
   }
 };
 
-template <class T>
-RowPrefetch prefetch_from(Matrix<const T> rows, int64_t first) {
-  const auto stride = static_cast<int64_t>(rows.row_stride * sizeof(T));
-  return {reinterpret_cast<uintptr_t>(rows.data) + static_cast<uintptr_t>(first * stride), stride};
+// Memory is read faster from two places than from one, so the halves of a block take turns. A chunk
+// is a run of rows from each.
+constexpr int64_t kRun = 8;
+constexpr int64_t kChunk = 2 * kRun;
+
+struct KeyRows {
+  Rows rows;
+  int64_t count;
+  int64_t length;  // Of a row, in elements.
+  int64_t half = round_up(ceil_div(count, 2), kRun);
+
+  // The row that comes at this place in the order.
+  RUSHLIGHT_INLINE int64_t row_at(uint64_t place) const {
+    return static_cast<int64_t>(place / kRun % 2 * half + place / kChunk * kRun + place % kRun);
+  }
+};
+
+// Runs a chunk ahead of the reader of a block, and then on into the block that it reads next.
+class ReadAhead {
+ public:
+  ReadAhead(const KeyRows& block, const KeyRows& next, int64_t element_size)
+      : block_(block), next_(next), size_(element_size) {}
+
+  // Prefetches `tiles` times kTileWidth more rows.
+  [[gnu::noinline]] void advance(int64_t tiles) {
+    for (; tiles > 0; --tiles, place_ += kTileWidth) {
+      const bool is_past = place_ >= 2 * block_.half;
+      const KeyRows& block = is_past ? next_ : block_;
+      uintptr_t row =
+          block.rows.from(block.row_at(is_past ? place_ - 2 * block_.half : place_)).first;
+      for (int n = 0; n < kTileWidth; ++n, row += block.rows.stride) {
+        for (int64_t at = 0; at < block.length * size_; at += kAlignment) prefetch(row + at);
+      }
+    }
+  }
+
+ private:
+  KeyRows block_;
+  KeyRows next_;
+  int64_t size_;
+  int64_t place_ = kChunk;
+};
+
+Rows rows_of(const TensorView& tensor, int64_t batch, int64_t head) {
+  const int64_t size = size_of(tensor.dtype);
+  return {reinterpret_cast<uintptr_t>(tensor.data) +
+              (batch * tensor.strides[0] + head * tensor.strides[1]) * size,
+          tensor.strides[2] * size};
 }
 
-// Past `count`, the last key stands in up to the end of its vector.
-template <int kHeads, class T>
-void score(Matrix<const float> queries, Matrix<const T> keys, int64_t count, int64_t depth,
-           RowPrefetch values, float* scores) {
-  for (int64_t key = 0; key < round_up(count, kLanes); key += kTileWidth) {
+// As `for_each_vector`, from `begin` on. Without a tail, there must be only whole vectors.
+template <bool kHasTail>
+RUSHLIGHT_INLINE void for_each_part(int64_t begin, int64_t end, const auto& function) {
+  for (; begin + kLanes <= end; begin += kLanes) function(begin, AllLanes());
+  if constexpr (kHasTail) {
+    if (begin < end) function(begin, FirstLanes(end - begin));
+  }
+}
+
+// For the chunk at `place`. Past the block's end, its last key stands in.
+template <int kHeads, class T, bool kHasTail>
+void score(Matrix<const float> queries, const KeyRows& keys, int64_t place, ReadAhead* ahead,
+           float* scores) {
+  for (const int64_t end = place + kChunk; place < end; place += kTileWidth) {
+    if (ahead != nullptr) ahead->advance(1);
+    const int64_t key = keys.row_at(place);
     const T* rows[kTileWidth];
     Vec sums[kHeads][kTileWidth];
     RUSHLIGHT_UNROLL
     for (int n = 0; n < kTileWidth; ++n) {
-      rows[n] = keys.at(std::min(key + n, count - 1), 0);
-      values.fetch(key + n, 0, depth * sizeof(T));
+      rows[n] = keys.rows.at<T>(std::min(key + n, keys.count - 1));
       RUSHLIGHT_UNROLL
       for (int head = 0; head < kHeads; ++head) sums[head][n] = zeros();
     }
-    for_each_vector(depth, [&](int64_t i, auto lanes) RUSHLIGHT_INLINE_LAMBDA {
+    for_each_part<kHasTail>(0, keys.length, [&](int64_t i, auto lanes) RUSHLIGHT_INLINE_LAMBDA {
       RUSHLIGHT_UNROLL
       for (int n = 0; n < kTileWidth; ++n) {
         const Vec part = read_floats(lanes, rows[n] + i);
@@ -57,21 +139,9 @@ void score(Matrix<const float> queries, Matrix<const T> keys, int64_t count, int
       }
     });
     RUSHLIGHT_UNROLL
-    for (int head = 0; head < kHeads; ++head) {
-      store(add_neighbours(add_neighbours(sums[head][0], sums[head][1]),
-                           add_neighbours(sums[head][2], sums[head][3])),
-            scores + head * kSpreadStride + key * kSpread);
-    }
+    for (int head = 0; head < kHeads; ++head)
+      store_sums(sums[head], scores + head * kScoreStride + key);
   }
-}
-
-// Brings each score into one lane.
-void gather_scores(float* row, int64_t count, float scale) {
-  for (int64_t spread = kSpread; spread > 1; spread /= 2) {
-    for (int64_t i = 0; i < count * spread / 2; i += kLanes)
-      store(add_neighbours(load(row + 2 * i), load(row + 2 * i + kLanes)), row + i);
-  }
-  scale_row(row, count, scale);
 }
 
 // Adds `bias`, unless it is null, to one query's scores, pads their last vector with -infinity,
@@ -92,48 +162,83 @@ RUSHLIGHT_INLINE float mask_row(float* row, int64_t count, const float* bias) {
 }
 
 template <int kHeads, int kVectors, class T, class Lanes>
-RUSHLIGHT_INLINE void sum_columns(const float* weights, Matrix<const T> values, int64_t count,
-                                  int64_t column, const Lanes& lanes, RowPrefetch keys,
-                                  Matrix<float> out) {
+RUSHLIGHT_INLINE void sum_columns(const float* weights, const KeyRows& values, int64_t place,
+                                  int64_t column, const Lanes& lanes, Matrix<float> out) {
   Vec sums[kHeads * kVectors];
+  const auto place_of = [&](int i) RUSHLIGHT_INLINE_LAMBDA {
+    return out.at(i / kVectors, 0) + column + i % kVectors * kLanes;
+  };
   RUSHLIGHT_UNROLL
-  for (Vec& sum : sums) sum = zeros();
-  for (int64_t key = 0; key < count; ++key) {
-    keys.fetch(key, column * sizeof(T), (column + kVectors * kLanes) * sizeof(T));
-    RUSHLIGHT_UNROLL
-    for (int n = 0; n < kVectors; ++n) {
-      const Vec part = read_floats(lanes, values.at(key, 0) + column + n * kLanes);
+  for (int i = 0; i < kHeads * kVectors; ++i) sums[i] = load(place_of(i));
+  for (int64_t first = values.row_at(place); first < values.count; first += values.half) {
+    for (int64_t key = first; key < std::min(first + kRun, values.count); ++key) {
       RUSHLIGHT_UNROLL
-      for (int head = 0; head < kHeads; ++head) {
-        Vec& sum = sums[head * kVectors + n];
-        sum = mul_add(splat(weights[head * kSpreadStride + key]), part, sum);
+      for (int n = 0; n < kVectors; ++n) {
+        const Vec part = read_floats(lanes, values.rows.at<T>(key) + column + n * kLanes);
+        RUSHLIGHT_UNROLL
+        for (int head = 0; head < kHeads; ++head) {
+          Vec& sum = sums[head * kVectors + n];
+          sum = mul_add(splat(weights[head * kScoreStride + key]), part, sum);
+        }
       }
     }
   }
   RUSHLIGHT_UNROLL
-  for (int i = 0; i < kHeads * kVectors; ++i)
-    lanes.write(sums[i], out.at(i / kVectors, 0) + column + i % kVectors * kLanes);
+  for (int i = 0; i < kHeads * kVectors; ++i) lanes.write(sums[i], place_of(i));
 }
 
-template <int kHeads, class T>
-void sum_values(const float* weights, Matrix<const T> values, int64_t count, int64_t width,
-                RowPrefetch keys, Matrix<float> out) {
+// Adds the chunk at `place` to `out`, whose rows have room for whole vectors.
+template <int kHeads, class T, bool kHasTail>
+void sum_values(const float* weights, const KeyRows& block, int64_t place, ReadAhead* ahead,
+                Matrix<float> out) {
+  const KeyRows values = block;  // A local copy cannot alias the stores.
+  constexpr int64_t kColumns = int64_t{kTileWidth} * kLanes;
+  // The passes over the chunk share the prefetching of a later one.
+  int64_t owed = ahead != nullptr ? kChunk / kTileWidth : 0;
+  const int64_t share = values.length >= 4 * kColumns   ? 1
+                        : values.length >= 2 * kColumns ? 2
+                                                        : owed;
   int64_t column = 0;
-  for (; column + kTileWidth * kLanes <= width; column += kTileWidth * kLanes)
-    sum_columns<kHeads, kTileWidth>(weights, values, count, column, AllLanes(), keys, out);
-  for_each_vector(width - column, [&](int64_t i, auto lanes) RUSHLIGHT_INLINE_LAMBDA {
-    sum_columns<kHeads, 1>(weights, values, count, column + i, lanes, keys, out);
-  });
+  for (;; column += kColumns) {
+    if (owed > 0) ahead->advance(share);
+    owed -= share;
+    if (column + kColumns > values.length) break;
+    sum_columns<kHeads, kTileWidth, T>(weights, values, place, column, AllLanes(), out);
+  }
+  for_each_part<kHasTail>(column, values.length,
+                          [&](int64_t i, auto lanes) RUSHLIGHT_INLINE_LAMBDA {
+                            sum_columns<kHeads, 1, T>(weights, values, place, i, lanes, out);
+                          });
+}
+
+// The two products for some heads of queries, which all read one head of keys.
+struct Products {
+  int64_t heads;
+  decltype(&score<1, float, true>) score_keys;
+  decltype(&sum_values<1, float, true>) add_values;
+};
+
+// For up to `heads`. Heads that are no whole number of vectors are rare, and are taken one by one.
+template <int kHeads = kMaxHeads>
+Products products_for(int64_t heads, DType dtype) {
+  if constexpr (kHeads > 1) {
+    if (heads < kHeads) return products_for<kHeads - 1>(heads, dtype);
+  }
+  const auto of = []<class T>(T /*element*/) {
+    return Products{kHeads, score < kHeads, T, kHeads == 1 >, sum_values < kHeads,
+                    T,      kHeads == 1 > };
+  };
+  return dtype == DType::kF16 ? of(uint16_t()) : dtype == DType::kI8 ? of(int8_t()) : of(float());
 }
 
 class Decoding final : public AttentionStep {
  public:
-  Decoding(const Op::Attention& op, ScratchLayout& layout)
+  Decoding(const Op::AnyAttention& op, ScratchLayout& layout)
       : AttentionStep(op),
         lines_(q_.sizes[0] * q_.sizes[2]),
         part_stride_(
             round_up<int64_t>(v_.sizes[3] + kSoftmaxStateSize, kAlignment / sizeof(float))),
-        scores_(layout.add<float>(kMaxHeads * kSpreadStride)),
+        scores_(layout.add<float>(group_ * kScoreStride)),
         room_for_parts_(layout.add<float>(lines_ * q_.sizes[1] * ceil_div(max_keys_, kKeyBlock) *
                                           part_stride_)) {}
 
@@ -147,13 +252,11 @@ class Decoding final : public AttentionStep {
 
   void run(Range items, Scratch& scratch) const override {
     for (int64_t item = items.begin; item < items.end; ++item) {
-      const int64_t head = item / blocks_;
-      const Place place = {head / k_.sizes[1], head % k_.sizes[1] * group_, item % blocks_};
-      if (k_.dtype == DType::kF16) {
-        attend<kMaxHeads, uint16_t>(place, group_, scores_.in(scratch));
-      } else {
-        attend<kMaxHeads, float>(place, group_, scores_.in(scratch));
-      }
+      // The queries of a batch take turns, so that a block comes from memory only once.
+      const int64_t queries = q_.sizes[2], block = item / queries, head = block / blocks_;
+      const Place place = {head / k_.sizes[1] * queries + item % queries,
+                           head % k_.sizes[1] * group_, block % blocks_};
+      attend(place, scores_.in(scratch));
     }
   }
 
@@ -182,35 +285,68 @@ class Decoding final : public AttentionStep {
     return parts_ + ((at.line * q_.sizes[1] + at.head) * blocks_ + at.block) * part_stride_;
   }
 
-  // `heads` heads of queries from `at.head` on, which all read one head of keys.
-  template <int kHeads, class T>
-  void attend(Place at, int64_t heads, float* scores) const {
+  // For the group of heads that starts at `at.head`.
+  void attend(const Place& at, float* scores) const {
     const int64_t batch = batch_of(at.line);
     const int64_t query = query_of(at.line);
     const int64_t first = at.block * kKeyBlock;
     const int64_t count = visible(query, first);
     if (count == 0) return;
-    const auto keys = head_of<const T>(k_, batch, at.head / group_).from(first, 0);
-    const auto values = head_of<const T>(v_, batch, at.head / group_).from(first, 0);
-    for (; heads >= kHeads; heads -= kHeads, at.head += kHeads) {
-      const float* queries = head_of<const float>(q_, batch, at.head).at(query, 0);
-      score<kHeads>({queries, q_.strides[1], 1}, keys, count, q_.sizes[3], prefetch_from(values, 0),
-                    scores);
-      for (int head = 0; head < kHeads; ++head)
-        weigh({at.line, at.head + head, at.block}, count, scores + head * kSpreadStride);
-      const bool is_last = at.block + 1 == blocks_;
-      sum_values<kHeads>(scores, values, count, v_.sizes[3],
-                         prefetch_from(keys, is_last ? 0 : count),
-                         {part_of(at), blocks_ * part_stride_, 1});
+    const int64_t head = at.head / group_, size = size_of(k_.dtype);
+    const KeyRows keys = {rows_of(k_, batch, head).from(first), count, q_.sizes[3]};
+    const KeyRows values = {rows_of(v_, batch, head).from(first), count, v_.sizes[3]};
+    // After a head's last block, the next item reads the next head's first.
+    const int64_t next = (at.block + 1) % blocks_ * kKeyBlock;
+    const KeyRows next_keys = {rows_of(k_, batch, head + (next == 0 ? 1 : 0)).from(next),
+                               visible(query, next), keys.length};
+
+    const bool has_tails = keys.length % kLanes != 0 || values.length % kLanes != 0;
+    const Products most =
+        products_for(has_tails ? 1 : split_at_most(group_, kMaxHeads).largest(), k_.dtype);
+    const Products rest = products_for(group_ % most.heads, k_.dtype);
+    // Calls `function(products, their first head, place, whoever is to read ahead)`.
+    const auto for_each_chunk = [&](const KeyRows& block, const KeyRows& after,
+                                    const auto& function) {
+      ReadAhead ahead(block, after, size);
+      for (int64_t place = 0; place < 2 * block.half; place += kChunk) {
+        for (int64_t i = 0; i < group_; i += most.heads)
+          function(i + most.heads <= group_ ? most : rest, i, place, i == 0 ? &ahead : nullptr);
+      }
+    };
+    const float* queries = head_of<const float>(q_, batch, at.head).at(query, 0);
+    for_each_chunk(keys, values,
+                   [&](const Products& products, int64_t i, int64_t place, ReadAhead* ahead) {
+                     products.score_keys({queries + i * q_.strides[1], q_.strides[1], 1}, keys,
+                                         place, ahead, scores + i * kScoreStride);
+                   });
+    const Matrix<float> parts = {part_of(at), blocks_ * part_stride_, 1};
+    for (int64_t i = 0; i < group_; ++i) {
+      std::fill_n(parts.at(i, 0), values.length, 0.0F);
+      weigh({at.line, at.head + i, at.block}, count, scores + i * kScoreStride);
     }
-    if constexpr (kHeads > 1) {
-      if (heads > 0) attend<kHeads - 1, T>(at, heads, scores);
-    }
+    for_each_chunk(values, next_keys,
+                   [&](const Products& products, int64_t i, int64_t place, ReadAhead* ahead) {
+                     products.add_values(scores + i * kScoreStride, values, place, ahead,
+                                         parts.from(i, 0));
+                   });
+  }
+
+  // Multiplies what `row` has for each key of a block by that key's scale, if it has one.
+  [[gnu::noinline]] void apply(const TensorView& scales, const Place& at, int64_t count,
+                               float* row) const {
+    if (k_.dtype != DType::kI8) return;
+    const auto factors = head_of<const float>(scales, batch_of(at.line), at.head / group_)
+                             .from(at.block * kKeyBlock, 0);
+    int64_t key = 0;
+    for (; factors.row_stride == 1 && key + kLanes <= count; key += kLanes)
+      store(load(row + key) * load(factors.data + key), row + key);
+    for (; key < count; ++key) row[key] *= *factors.at(key, 0);
   }
 
   void weigh(const Place& at, int64_t count, float* row) const {
     const int64_t padded = round_up(count, kLanes);
-    gather_scores(row, padded, scale_);
+    scale_row(row, padded, scale_);
+    apply(k_scales_, at, count, row);
     float buffer[kKeyBlock];
     const float* bias = mask_ == nullptr ? nullptr
                                          : bias_of(batch_of(at.line), at.head, query_of(at.line),
@@ -218,6 +354,7 @@ class Decoding final : public AttentionStep {
     float* softmax = part_of(at) + v_.sizes[3];
     const float max = softmax[0] = mask_row(row, count, bias);
     softmax[1] = exponentiate_row(row, padded, max == -INFINITY ? 0 : max, row);
+    apply(v_scales_, at, count, row);
   }
 
   void merge(int64_t line, int64_t head) const {
@@ -254,7 +391,7 @@ class Decoding final : public AttentionStep {
 
 }  // namespace
 
-Step& plan_decoding(const Op::Attention& op, Planner& planner) {
+Step& plan_decoding(const Op::AnyAttention& op, Planner& planner) {
   return planner.make<Decoding>(op, planner.scratch);
 }
 

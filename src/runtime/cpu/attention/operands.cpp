@@ -2,8 +2,6 @@
 
 #include <cstring>
 
-#include "runtime/cpu/simd/quantize.h"
-
 RUSHLIGHT_BEGIN_ISA
 
 [[gnu::noinline]] void prefetch_rows(const TensorView& tensor, int64_t batch, int64_t head,
@@ -53,10 +51,12 @@ int64_t unmasked_keys(const TensorView& mask, int64_t keys) {
 
 }  // namespace
 
-AttentionStep::AttentionStep(const Op::Attention& op)
+AttentionStep::AttentionStep(const Op::AnyAttention& op)
     : q_(op.q),
       k_(op.k),
       v_(op.v),
+      k_scales_(op.k_scales),
+      v_scales_(op.v_scales),
       mask_(op.mask),
       out_(op.out),
       scale_(static_cast<float>(op.scale)),

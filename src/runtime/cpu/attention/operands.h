@@ -6,6 +6,7 @@
 
 #include "runtime/cpu/elementwise/copy.h"
 #include "runtime/cpu/simd/integers.h"
+#include "runtime/cpu/simd/quantize.h"
 #include "runtime/cpu/step.h"
 
 RUSHLIGHT_BEGIN_ISA
@@ -15,6 +16,10 @@ template <class T>
 Matrix<T> head_of(const TensorView& tensor, int64_t batch, int64_t head) {
   return {tensor.as<T>() + batch * tensor.strides[0] + head * tensor.strides[1], tensor.strides[2],
           tensor.strides[3]};
+}
+
+RUSHLIGHT_INLINE Vec read_floats(const auto& lanes, const int8_t* from) {
+  return read_int8(lanes, from);
 }
 
 void prefetch_rows(const TensorView& tensor, int64_t batch, int64_t head, Range rows);
@@ -28,7 +33,7 @@ class AttentionStep : public Step {
   Status begin(Scratch& scratch) override;
 
  protected:
-  explicit AttentionStep(const Op::Attention& op);
+  explicit AttentionStep(const Op::AnyAttention& op);
   ~AttentionStep() = default;
 
   /// How many keys a query sees, but for the mask. It may be negative.
@@ -46,6 +51,8 @@ class AttentionStep : public Step {
   const TensorView& q_;
   const TensorView& k_;
   const TensorView& v_;
+  const TensorView& k_scales_;  // These two are only for int8.
+  const TensorView& v_scales_;
   const TensorView* mask_;
   const TensorView& out_;
   float scale_;
@@ -58,6 +65,6 @@ class AttentionStep : public Step {
 };
 
 /// For few queries, which would leave most of a tile idle.
-Step& plan_decoding(const Op::Attention& op, Planner& planner);
+Step& plan_decoding(const Op::AnyAttention& op, Planner& planner);
 
 RUSHLIGHT_END_ISA

@@ -1,7 +1,8 @@
+#include "runtime/cpu/elementwise/quantize_rows.h"
+
 #include <bit>
 #include <utility>
 
-#include "format/quantization.h"
 #include "runtime/cpu/loop_nest.h"
 #include "runtime/cpu/simd/interleave.h"
 #include "runtime/cpu/simd/kernels.h"
@@ -110,75 +111,56 @@ RUSHLIGHT_INLINE Extremes rotate_row(const float* x, const float* factors, int64
   return all;
 }
 
-// A row's range comes from a long chain of dependent instructions. So each row is rounded only
-// after the next has been measured, which gives the CPU work to do meanwhile.
-class RowQuantizer {
- public:
-  // If the op has factors, each buffer has room for a row in whole vectors.
-  RowQuantizer(const Op::QuantizeRows& op, float* first, float* second)
-      : op_(op), rotated_{first, second} {}
-
-  [[gnu::noinline]] void add(const Offsets& at) {
-    const float* x = op_.x.as<float>() + at[0];
-    const int64_t count = op_.x.shape().back();
-    Affine affine;
-    if (op_.factors == nullptr) {
-      affine = extremes_of(x, count).affine();
-    } else {
-      std::swap(rotated_[0], rotated_[1]);
-      affine = rotate_row(x, op_.factors->as<float>(), count, rotated_[0]).affine();
-      x = rotated_[0];
-    }
-    op_.scales.as<float>()[at[2]] = affine.scale;
-    op_.zero_points.as<float>()[at[3]] = affine.zero_point;
-    const float reciprocal = 1 / affine.scale;
-    finish();
-    waiting_ = {x, op_.out.as<int8_t>() + at[1], count, reciprocal, affine.zero_point};
-  }
-
-  [[gnu::noinline]] void finish() const {
-    const Row row = waiting_;
-    const Vec reciprocal = splat(row.reciprocal);
-    int64_t i = 0;
-    for (; i + kVectorBytes <= row.count; i += kVectorBytes) {
-      Vec levels[4];
-      RUSHLIGHT_UNROLL
-      for (int n = 0; n < 4; ++n) levels[n] = load(row.x + i + n * kLanes) * reciprocal;
-      store_ints(pack_levels(levels, static_cast<int16_t>(row.zero_point)), row.to + i);
-    }
-    for_each_vector(row.count - i, [&](int64_t rest, const auto& lanes) RUSHLIGHT_INLINE_LAMBDA {
-      const Vec x = lanes.read(row.x + i + rest);
-      write_int8(lanes, to_levels(x, reciprocal, splat(row.zero_point)), row.to + i + rest);
-    });
-  }
-
- private:
-  struct Row {
-    const float* x;
-    int8_t* to;
-    int64_t count;
-    float reciprocal;
-    float zero_point;
-  };
-
-  const Op::QuantizeRows& op_;
-  float* rotated_[2];
-  Row waiting_ = {};
-};
-
 }  // namespace
+
+[[gnu::noinline]] Affine RowQuantizer::add(const float* x, int8_t* to) {
+  Affine affine;
+  if (factors_ == nullptr) {
+    affine = extremes_of(x, count_).affine();
+  } else {
+    std::swap(rotated_[0], rotated_[1]);
+    affine = rotate_row(x, factors_, count_, rotated_[0]).affine();
+    x = rotated_[0];
+  }
+  const float reciprocal = 1 / affine.scale;
+  finish();
+  waiting_ = {x, to, count_, reciprocal, affine.zero_point};
+  return affine;
+}
+
+[[gnu::noinline]] void RowQuantizer::finish() const {
+  const Row row = waiting_;
+  const Vec reciprocal = splat(row.reciprocal);
+  int64_t i = 0;
+  for (; i + kVectorBytes <= row.count; i += kVectorBytes) {
+    Vec levels[4];
+    RUSHLIGHT_UNROLL
+    for (int n = 0; n < 4; ++n) levels[n] = load(row.x + i + n * kLanes) * reciprocal;
+    store_ints(pack_levels(levels, static_cast<int16_t>(row.zero_point)), row.to + i);
+  }
+  for_each_vector(row.count - i, [&](int64_t rest, const auto& lanes) RUSHLIGHT_INLINE_LAMBDA {
+    const Vec x = lanes.read(row.x + i + rest);
+    write_int8(lanes, to_levels(x, reciprocal, splat(row.zero_point)), row.to + i + rest);
+  });
+}
 
 Step& quantize_rows(const Op::QuantizeRows& op, Planner& planner) {
   LoopNest& rows = nest_of(planner, {&op.x, &op.out, &op.scales, &op.zero_points});
   rows.add_leading(op.x.rank - 1);
-  const int64_t room = op.factors == nullptr ? 0 : op.x.shape().back();
-  const auto first = planner.scratch.add<float>(room), second = planner.scratch.add<float>(room);
-  return planner.step(planner.ranges_of(rows.count()),
-                      [&op, &rows, first, second](Range positions, Scratch& scratch) {
-                        RowQuantizer quantizer(op, first.in(scratch), second.in(scratch));
-                        rows.for_each(positions, [&](const Offsets& at) { quantizer.add(at); });
-                        quantizer.finish();
-                      });
+  const int64_t count = op.x.shape().back();
+  const auto buffer =
+      planner.scratch.add<float>(op.factors == nullptr ? 0 : RowQuantizer::buffer_size(count));
+  return planner.step(planner.ranges_of(rows.count()), [&op, &rows, count, buffer](
+                                                           Range positions, Scratch& scratch) {
+    RowQuantizer quantizer(count, op.factors != nullptr ? op.factors->as<float>() : nullptr,
+                           buffer.in(scratch));
+    rows.for_each(positions, [&](const Offsets& at) {
+      const Affine affine = quantizer.add(op.x.as<float>() + at[0], op.out.as<int8_t>() + at[1]);
+      op.scales.as<float>()[at[2]] = affine.scale;
+      op.zero_points.as<float>()[at[3]] = affine.zero_point;
+    });
+    quantizer.finish();
+  });
 }
 
 RUSHLIGHT_END_ISA

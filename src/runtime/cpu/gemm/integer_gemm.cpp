@@ -2,13 +2,16 @@
 #include "runtime/cpu/gemm/integer_gemm.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
+#include "runtime/cpu/elementwise/quantize_rows.h"
 #include "runtime/cpu/gemm/driver.h"
 #include "runtime/cpu/gemm/experts.h"
 #include "runtime/cpu/gemm/requantize.h"
 #include "runtime/cpu/output_rows.h"
 #include "runtime/cpu/simd/kernels.h"
+#include "runtime/cpu/simd/rows.h"
 
 RUSHLIGHT_BEGIN_ISA
 namespace {
@@ -21,13 +24,15 @@ constexpr int64_t kMaxBlockRows = 288;
 
 class LinearRows final : public IntegerLhsSource {
  public:
-  explicit LinearRows(const Op::Layer& op)
-      : x_(op.x), rows_({&op.x}), line_depth_(lane_depth(op.weight.layout, DType::kI8)) {
+  explicit LinearRows(const Op::Layer& op) : op_(op), x_(op.x), rows_({&op.x}) {
     rows_.add_leading(x_.rank - 1);
-    lines = run_lines = ceil_div(x_.shape().back(), line_depth_);
-    row_bytes = group_stride = lines * line_depth_;
+    row_bytes = group_stride = padded_depth(op.weight.layout, DType::kI8, x_.shape().back());
   }
 
+  void set_line_depth(int64_t depth) override {
+    line_depth_ = depth;
+    lines = run_lines = row_bytes / depth;
+  }
   int64_t plan(int64_t rows) override { return rows * row_bytes; }
   void find_lines(int64_t* line_starts) const override {
     fill_evenly(line_starts, lines, 0, line_depth_);
@@ -47,11 +52,36 @@ class LinearRows final : public IntegerLhsSource {
     });
     return count * row_bytes;
   }
+  int64_t quantize(int64_t first, int64_t count, uint8_t bias, int8_t* to, const int8_t** rows,
+                   RowParams found) const override {
+    const int64_t depth = x_.shape().back();
+    fill_evenly(rows, count, to, row_bytes);
+    RowQuantizer quantizer(depth, op_.factors.as<float>(), found.buffer);
+    int8_t* next = to;
+    rows_.for_each({first, first + count}, [&](const Offsets& at) {
+      const float* x = x_.as<float>() + at[0];
+      const Affine affine = quantizer.add(x, std::exchange(next, next + row_bytes));
+      *found.scales++ = op_.normalizes ? affine.scale / root_mean_square(x, depth) : affine.scale;
+      *found.zero_points++ = affine.zero_point + static_cast<float>(bias);
+    });
+    quantizer.finish();
+    if (bias != 0) copy_biased(to, count * row_bytes, bias, to);
+    return count * row_bytes;
+  }
 
  private:
+  float root_mean_square(const float* x, int64_t count) const {
+    const double sum = sum_row(count, [=](int64_t i, auto lanes) RUSHLIGHT_INLINE_LAMBDA {
+      const auto part = lanes.read(x + i);
+      return part * part;
+    });
+    return static_cast<float>(std::sqrt(sum / static_cast<double>(count) + op_.epsilon));
+  }
+
+  const Op::Layer& op_;
   const TensorView& x_;
   LoopNest rows_;
-  int64_t line_depth_;
+  int64_t line_depth_ = 0;
 };
 
 // x's scale or zero point, with an entry for each row of the output.
@@ -71,8 +101,9 @@ class IntegerLayer final : public GemmDriver {
         requantizer_(op, planner.scratch),
         rows_(requantizer_.epilogue().tensors(), op.channel_dim()),
         x_parameters_(parameter_loops(per_row(op.x_scale, op.out), per_row(op.x_zero, op.out))),
-        varies_by_row_(has_groups_of_scales()),
+        varies_by_row_(has_groups_of_scales() || op.is_dynamic),
         kernel_(choose_micro_kernel(integer_micro_kernels(), op, {rows_.height()}, planner)) {
+    source.set_line_depth(kernel_.line_depth);
     for (int level = 0; level < x_parameters_.depth(); ++level)
       varies_by_row_ |=
           x_parameters_[level].strides[0] != 0 || x_parameters_[level].strides[1] != 0;
@@ -82,8 +113,21 @@ class IntegerLayer final : public GemmDriver {
     // A last strip of one vector would be slow, so then the others give up some of their width.
     const int64_t unit = columns % kIntegerStrip == kPanelWidth ? kPanelWidth : kIntegerStrip;
     const int64_t mr = columns < kernel_.traits.nr ? kMaxIntegerTileRows : kernel_.traits.mr;
-    plan({rows_.batches(), rows_.height(), op.groups, columns},
-         {mr, kMinBlockRows, max_rows, kIntegerStrip, unit, mr}, planner);
+    GemmShape shape = {rows_.batches(), rows_.height(), op.groups, columns};
+    Blocking blocking = {mr, kMinBlockRows, max_rows, kIntegerStrip, unit, mr};
+    if (kernel_.has_streams) {
+      // The driver sees only the first stream. Narrow strips let threads end together, and stay
+      // cached for many rows.
+      gemm_.stream_panels = ceil_div(columns, kStreams * kPanelWidth);
+      shape.group_columns = gemm_.stream_panels * kPanelWidth;
+      const bool is_wide = planner.threads() == 1 && shape.rows <= kStreamedRows;
+      if (op.out.dtype != DType::kI8)
+        blocking.strip_width = is_wide ? kStreamedStrip : 2 * kPanelWidth;
+      blocking.strip_unit = kPanelWidth;
+      streamed_ =
+          planner.scratch.add<int32_t>((kStreamedRows + kMaxIntegerTileRows) * kStreamedRow);
+    }
+    plan(shape, blocking, planner);
     const int64_t rows = max_block_rows() + kMaxIntegerTileRows;
     const int64_t lhs_bytes = source.plan(max_block_rows());
     plan_spans(rows);
@@ -99,6 +143,7 @@ class IntegerLayer final : public GemmDriver {
     held_ = layout.add<Block>(1);
     x_scales_ = layout.add<float>(rows);
     x_zeros_ = layout.add<float>(rows);
+    if (op.is_dynamic) rotated_ = layout.add<float>(RowQuantizer::buffer_size(op.weight.sizes[1]));
   }
 
  private:
@@ -150,8 +195,12 @@ class IntegerLayer final : public GemmDriver {
 
   // Whatever lies between the packed inputs is multiplied by zeros.
   void pack_rows(int64_t first, int64_t count, const Scratch& scratch) const {
+    const uint8_t bias = kernel_.input_bias;
     const int64_t bytes =
-        source_.pack(first, count, kernel_.input_bias, lhs_.bytes(scratch), lhs_.rows(scratch));
+        op_.is_dynamic
+            ? source_.quantize(first, count, bias, lhs_.bytes(scratch), lhs_.rows(scratch),
+                               {x_scales_.in(scratch), x_zeros_.in(scratch), rotated_.in(scratch)})
+            : source_.pack(first, count, bias, lhs_.bytes(scratch), lhs_.rows(scratch));
     if (small_ == nullptr || !small_->suits(gemm_in(0, scratch), count))
       return lhs_.widen(bytes, scratch);
     small_->split(lhs_.bytes(scratch), bytes, lhs_.second_plane());
@@ -162,10 +211,12 @@ class IntegerLayer final : public GemmDriver {
     if (scratch.needs(2, 0)) source_.find_lines(lhs_.line_starts(scratch));
     const int64_t first = block.batch * rows_.height() + block.first;
     *held_.in(scratch) = {&kernel_, source_.find_zeros(first, block.rows, kernel_.input_bias)};
-    const bool takes_plain_bytes = kernel_.input_bias == 0 && kernel_.planes == 1;
+    const bool takes_plain_bytes =
+        !op_.is_dynamic && kernel_.input_bias == 0 && kernel_.planes == 1;
     if (!takes_plain_bytes || !source_.find_in_place(first, block.rows, lhs_.rows(scratch)))
       pack_rows(first, block.rows, scratch);
     lhs_.end_rows(block.rows, scratch);
+    if (op_.is_dynamic) return;
     float* scale = x_scales_.in(scratch);
     float* zero = x_zeros_.in(scratch);
     x_parameters_.for_each({first, first + (varies_by_row_ ? block.rows : 1)},
@@ -189,7 +240,41 @@ class IntegerLayer final : public GemmDriver {
             ceil_div<int64_t>(kVectorBytes, ceil_div<int64_t>(rows, kernel_.traits.mr))};
   }
 
+  void multiply_streams(const RowBlock& block, const Strip& strip, Scratch& scratch) const {
+    const int64_t channels = op_.weight.sizes[0], panel = strip.begin / kPanelWidth;
+    IntegerGemm gemm = gemm_in(0, scratch);
+    gemm.rhs = op_.weight.as<int8_t>() + panel * gemm.panel_stride;
+    gemm.panels_left = ceil_div(channels, kPanelWidth) - panel;
+    gemm.sums = streamed_.in(scratch);
+    const InputParams x = {x_scales_.in(scratch), x_zeros_.in(scratch), varies_by_row_};
+    // Calls `function(first channel, how many, their accumulators)`.
+    const auto for_each_stream = [&](const auto& function) {
+      int32_t* sums = gemm.sums;
+      for (int64_t first = strip.begin; first < channels;
+           first += gemm.stream_panels * kPanelWidth, sums += kStreamedStrip)
+        function(first, std::min(strip.width(), channels - first), sums);
+    };
+    for (int64_t top = 0; top < block.rows; top += kStreamedRows) {
+      const int64_t height = std::min(kStreamedRows, block.rows - top);
+      for_each_stream([&](int64_t channel, int64_t count, int32_t* sums) {
+        requantizer_.start_wide(channel, count, sums, height);
+      });
+      kernel_.multiply(gemm, height, strip.width() / kLanes);
+      rows_.for_each_run(
+          block.batch * rows_.height() + block.first + top, height,
+          [&](const Offsets& run, int64_t row, int64_t rows, int64_t done) {
+            for_each_stream([&](int64_t channel, int64_t count, int32_t* sums) {
+              requantizer_.write_wide(
+                  channel, count, sums + done * kStreamedRow, {top + done, top + done + rows}, x,
+                  requantizer_.epilogue().block(run, rows_.run(), row, channel), scratch);
+            });
+          });
+      gemm.skip_rows(height);
+    }
+  }
+
   void multiply_strip(const RowBlock& block, const Strip& strip, Scratch& scratch) const override {
+    if (kernel_.has_streams) return multiply_streams(block, strip, scratch);
     StripParams params;
     requantizer_.prepare(params, strip.begin, strip.width(),
                          {x_scales_.in(scratch), x_zeros_.in(scratch), varies_by_row_});
@@ -235,9 +320,9 @@ class IntegerLayer final : public GemmDriver {
 
   PackedLhs lhs_;
   ScratchLayout::Part<int8_t> packed_rhs_;
-  ScratchLayout::Part<int32_t> offsets_, column_offsets_;
+  ScratchLayout::Part<int32_t> offsets_, column_offsets_, streamed_;
   ScratchLayout::Part<Block> held_;
-  ScratchLayout::Part<float> x_scales_, x_zeros_;
+  ScratchLayout::Part<float> x_scales_, x_zeros_, rotated_;
 };
 
 Step& plan_integer_rows(const Op::Layer& op, Planner& planner) {
@@ -251,6 +336,10 @@ Step& plan_integer_gemm(const Op::Layer& op, IntegerLhsSource& source, Planner& 
 }
 
 Step& integer_linear(const Op::IntegerLinear& op, Planner& planner) {
+  return plan_integer_rows(op, planner);
+}
+
+Step& dynamic_linear(const Op::DynamicLinear& op, Planner& planner) {
   return plan_integer_rows(op, planner);
 }
 

@@ -19,6 +19,8 @@ class IntegerLhsSource {
   /// Whether every row and run starts at a multiple of eight packed bytes.
   bool has_whole_octets() const { return group_stride > 0 && group_stride % 8 == 0; }
 
+  /// Called first, with the micro-kernel's depth of a line. It is 4 unless the weight has nibbles.
+  virtual void set_line_depth(int64_t /*depth*/) {}
   /// Fixes the layout for blocks of up to `rows` rows, and gives the most bytes that one takes.
   virtual int64_t plan(int64_t rows) = 0;
   virtual void find_lines(int64_t* line_starts) const = 0;
@@ -29,6 +31,17 @@ class IntegerLhsSource {
   /// bytes they span.
   virtual int64_t pack(int64_t first, int64_t count, uint8_t bias, int8_t* to,
                        const int8_t** rows) const = 0;
+  /// Room for the scale and the biased zero point of each row, and a RowQuantizer's buffer.
+  struct RowParams {
+    float* scales;
+    float* zero_points;
+    float* buffer;
+  };
+  /// Takes the place of `pack` in a dynamic layer, whose rows are floats.
+  virtual int64_t quantize(int64_t /*first*/, int64_t /*count*/, uint8_t /*bias*/, int8_t* /*to*/,
+                           const int8_t** /*rows*/, RowParams /*found*/) const {
+    return 0;
+  }
   virtual ZeroLines find_zeros(int64_t /*first*/, int64_t /*count*/, uint8_t /*bias*/) const {
     return {};
   }

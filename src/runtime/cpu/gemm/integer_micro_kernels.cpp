@@ -1,6 +1,7 @@
 // The table of micro-kernels for an int8 LHS, with the packing that some of them need.
 #include "runtime/cpu/gemm/integer_dots.h"
 #include "runtime/cpu/gemm/micro_kernels.h"
+#include "runtime/cpu/gemm/scaled_nibbles.h"
 #include "runtime/cpu/gemm/small_inputs.h"
 #include "runtime/cpu/simd/kernels.h"
 
@@ -93,6 +94,7 @@ constexpr IntegerMicroKernel row(MicroKernel traits, IntegerMicroKernel packing 
   traits.mr = Dots::kRows;
   traits.nr = Dots::kVectors * kLanes;
   return {traits,
+          Dots::kDepth,
           Dots::kInputBias,
           Dots::kPlanes,
           Dots::kMaxLines,
@@ -108,12 +110,37 @@ constexpr IntegerMicroKernel nibble_row(MicroKernel traits) {
   return row<Dots>(traits, {.sum_rows = sum_spans<Dots>});
 }
 
+constexpr IntegerMicroKernel for_scaled_nibbles(IntegerMicroKernel kernel) {
+  kernel.traits.weight.layouts = {Layout::kScaledNibblePanels};
+  return kernel;
+}
+
+template <class Dots>
+constexpr IntegerMicroKernel streaming_row(MicroKernel traits) {
+  IntegerMicroKernel kernel = for_scaled_nibbles(nibble_row<Dots>(traits));
+  kernel.traits.mr = StreamingTiles<Dots>::kTallest;
+  kernel.max_lines = kScaledGroupLines;
+  kernel.multiply = StreamingTiles<Dots>::multiply;
+  kernel.has_streams = true;
+  return kernel;
+}
+
+// From about this many rows on, unpacking a strip costs less than a multiplication for each group.
+template <class Dots>
+constexpr IntegerMicroKernel unpacking_row(uint32_t needs) {
+  return for_scaled_nibbles(
+      row<Dots>({.needs = needs, .min_rows = 17, .cost = 0.25}, {.pack_rhs = unpack_strip}));
+}
+
 constexpr IntegerMicroKernel kIntegerTable[] = {
 #ifdef RUSHLIGHT_ISA_NEON
     row<ByteDots<Smull>>({.cost = 1}),
     nibble_row<NibbleDots<Smull>>({.cost = 1}),
+    streaming_row<NibbleDots<Smull>>({.cost = 1}),
     row<ByteDots<Sdot>>({.needs = kArmDotProduct, .cost = 0.25}),
     nibble_row<NibbleDots<Sdot>>({.needs = kArmDotProduct, .cost = 0.25}),
+    streaming_row<NibbleDots<Sdot>>({.needs = kArmDotProduct, .cost = 0.3}),
+    unpacking_row<ByteDots<Sdot>>(kArmDotProduct),
 #else
     row<ShortDots>({.cost = 1}),
     // From about this many rows on, the multiplications saved pay for widening the weight.
@@ -121,10 +148,26 @@ constexpr IntegerMicroKernel kIntegerTable[] = {
         {.min_rows = 8, .cost = 0.75},
         {.sum_rows = sum_pairs, .pack_rhs = widen_strip, .for_small_inputs = kForSmallInputs}),
     nibble_row<ShortNibbleDots>({.cost = 0.5}),
+    streaming_row<ShortNibbleDots>({.cost = 0.5}),
+#endif
+#ifdef RUSHLIGHT_ISA_AVX2
+    {.traits = {.weight = {.layouts = {Layout::kScaledNibblePanels}},
+                .min_rows = 13,
+                .mr = UnpackedTiles::kRows,
+                .nr = kPanelWidth,
+                .cost = 0.4},
+     .line_depth = ByteLines::kDepth,
+     .input_bias = 128,
+     .planes = 1,
+     .max_lines = kMaxIntegerDepth,
+     .pack_rhs = UnpackedTiles::unpack,
+     .multiply = UnpackedTiles::multiply},
 #endif
 #if defined(RUSHLIGHT_ISA_AVX512) || defined(RUSHLIGHT_ISA_AVX2)
     row<ByteDots<Vnni>>({.needs = kVnni, .cost = 0.25}),
     nibble_row<NibbleDots<Vnni>>({.needs = kVnni, .cost = 0.25}),
+    streaming_row<NibbleDots<Vnni>>({.needs = kVnni, .cost = 0.3}),
+    unpacking_row<ByteDots<Vnni>>(kVnni),
 #endif
 };
 

@@ -30,6 +30,14 @@ RUSHLIGHT_BEGIN_ISA
 /// NC, the width of a strip, which is also the row stride of its accumulators.
 inline constexpr int64_t kIntegerStrip = 4 * kLanes;
 
+/// One core reads memory a third faster from a few places that are far apart than from one. So a
+/// GEMM with few rows may cut its columns into streams, and multiply a strip of each at once.
+inline constexpr int64_t kStreams = 4;
+inline constexpr int64_t kStreamedStrip = 128;
+/// The row stride of their accumulators, in which each stream has room for a strip.
+inline constexpr int64_t kStreamedRow = kStreams * kStreamedStrip;
+inline constexpr int64_t kStreamedRows = 16;
+
 /// How far a strip's tiles have got in prefetching the next strip.
 struct PrefetchCursor {
   uintptr_t next;
@@ -82,6 +90,10 @@ struct IntegerGemm {
 
   int32_t* sums;  ///< With several spans, or with scales, these start as zeros.
   PrefetchCursor* cursor;
+
+  /// With streams: from the start of one to that of the next, and from `rhs` to the weight's end.
+  int64_t stream_panels;
+  int64_t panels_left;
 
   void skip_rows(int64_t count) {
     rows += count;
@@ -305,7 +317,8 @@ void cover_with_tiles(const Job& job, int64_t rows, int64_t vectors) {
 /// Tiles that store their sums.
 template <class Dots, bool kMayBeLanewise>
 struct SummingTiles {
-  static constexpr int kRowsForTwo = kIsForManyRows<Dots> || kHasFewTiles ? 1 : 2;
+  static constexpr int kRowsForTwo =
+      kIsForManyRows<Dots> || kHasFewTiles || Dots::kDepth == 8 ? 1 : 2;
 
   template <int kRows, int kVectors>
   [[gnu::noinline]] static void run(const IntegerGemm& shared, Range rows, int64_t vector) {

@@ -72,6 +72,8 @@ struct SmallInputKernel;
 
 struct IntegerMicroKernel {
   MicroKernel traits;
+  /// How many inputs a line of the weight takes, as the tiles read it.
+  int line_depth;
   /// What is added to each input as it is packed.
   uint8_t input_bias;
   /// 1 if it reads a packed LHS as bytes, and 2 if as int16s: see `for_each_plane`.
@@ -80,12 +82,15 @@ struct IntegerMicroKernel {
   int64_t max_lines;
   /// Whether Requantizer has tiles that multiply as this does.
   bool can_requantize;
-  /// Each unless null: finds the offsets of the LHS's rows; repacks a strip to twice its size.
+  /// Each unless null: finds the offsets of the LHS's rows; repacks a strip, in at most two bytes a
+  /// weight.
   void (*sum_rows)(const IntegerGemm& gemm, int64_t rows);
   void (*pack_rhs)(IntegerGemm& gemm, int64_t vectors, int8_t* to);
   void (*multiply)(const IntegerGemm& gemm, int64_t rows, int64_t vectors);
   /// Unless null, what may take its place for a block.
   const SmallInputKernel* for_small_inputs = nullptr;
+  /// Whether it multiplies kStreams strips at once, and adds to their accumulators.
+  bool has_streams = false;
 };
 
 /// See small_inputs.h. The rows and their runs must start at multiples of eight bytes.

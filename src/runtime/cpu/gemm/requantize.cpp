@@ -93,10 +93,7 @@ void Requantizer::prepare(StripParams& strip, int64_t channel, int64_t columns,
     for (const TensorView* next : {&op_.weight_sums, &op_.bias})
       prefetch(reinterpret_cast<uintptr_t>(next->data) + (at + kIntegerStrip) * sizeof(float));
     const Ints sums = as_ints(lanes.read(op_.weight_sums.as<float>() + at));
-    const Vec scales = strip.sums_floats ? splat(1)
-                       : op_.scales.dtype == DType::kF16
-                           ? read_floats(lanes, op_.scales.as<uint16_t>() + at)
-                           : read_floats(lanes, op_.scales.as<float>() + at);
+    const Vec scales = strip.sums_floats ? splat(1) : scales_from(lanes, at);
     store_ints(sums, strip.weight_sums + i);
     store_ints(-zero_point * sums, strip.offsets + i);
     store(scale * scales, strip.factors + i);
@@ -104,6 +101,44 @@ void Requantizer::prepare(StripParams& strip, int64_t channel, int64_t columns,
   });
   if (activation_)
     activation_->prepare(strip.fixed_point, channel, columns, strip.factors, strip.bias);
+}
+
+void Requantizer::start_wide(int64_t channel, int64_t columns, int32_t* sums, int64_t rows) const {
+  for (int64_t i = 0; i < columns; i += kPanelWidth) {
+    for (const TensorView* next : {&op_.weight_sums, &op_.bias, &op_.scales})
+      prefetch(reinterpret_cast<uintptr_t>(next->data) + (channel + i) * size_of(next->dtype));
+    // Another core may have read the results that these replace.
+    prefetch_to_write(reinterpret_cast<uintptr_t>(op_.out.data) + (channel + i) * sizeof(float));
+    for (int64_t row = 0; row < rows; ++row)
+      std::fill_n(sums + row * kStreamedRow + i, kPanelWidth, 0);
+  }
+}
+
+void Requantizer::write_wide(int64_t channel, int64_t columns, int32_t* sums, Range rows,
+                             const InputParams& x, const OutputBlock& out, Scratch& scratch) const {
+  // Only `write` gives the same levels as on other instruction sets.
+  if (op_.out.dtype == DType::kI8) {
+    StripParams strip;
+    prepare(strip, channel, columns, x);
+    return write(strip, {rows.begin, rows.size(), nullptr, sums, kStreamedRow}, out, scratch);
+  }
+  const bool is_plain = op_.epilogue.terms.empty();
+  float* const values = is_plain ? out.data() : reinterpret_cast<float*>(sums);
+  const int64_t stride = is_plain ? out.stride() : kStreamedRow;
+  const float* weight_sums = op_.weight_sums.as<float>() + channel;
+  const float* bias = op_.bias.as<float>() + channel;
+  for (int64_t row = 0; row < rows.size(); ++row, sums += kStreamedRow) {
+    const int64_t own = x.varies_by_row ? rows.begin + row : 0;
+    const Vec scale = splat(x.scales[own]);
+    const Ints zero_point = to_ints(splat(x.zero_points[own]));
+    float* to = values + row * stride;
+    for_each_vector(columns, [&](int64_t i, const auto& lanes) RUSHLIGHT_INLINE_LAMBDA {
+      const Vec sum =
+          to_floats(load_ints(sums + i) - zero_point * as_ints(lanes.read(weight_sums + i)));
+      lanes.write(sum * (scale * scales_from(lanes, channel + i)) + lanes.read(bias + i), to + i);
+    });
+  }
+  if (!is_plain) epilogue_.apply({values, stride, 1}, out, rows.size(), columns, scratch);
 }
 
 void Requantizer::write_activated(const StripParams& strip, const AccBlock& block, const Plane& out,

@@ -75,6 +75,13 @@ class Requantizer {
     write_in_steps(strip, block, out, scratch);
   }
 
+  /// These two are for a stream's strip, with one group of scales and rows kStreamedRow apart. The
+  /// first clears its accumulators, and prefetches what the second needs. That may overwrite them.
+  /// For results in int8, the strip is no wider than others.
+  void start_wide(int64_t channel, int64_t columns, int32_t* sums, int64_t rows) const;
+  void write_wide(int64_t channel, int64_t columns, int32_t* sums, Range rows, const InputParams& x,
+                  const OutputBlock& out, Scratch& scratch) const;
+
   /// Multiplies `rows` rows by a strip. `for_each_run(first, count, write)` cuts some of them into
   /// runs that are evenly spaced in the output, and calls `write(block, rows, done)` for each.
   /// It may leave `gemm` at a later row.
@@ -103,6 +110,10 @@ class Requantizer {
   }
 
  private:
+  RUSHLIGHT_INLINE Vec scales_from(const auto& lanes, int64_t channel) const {
+    return op_.scales.dtype == DType::kF16 ? read_floats(lanes, op_.scales.as<uint16_t>() + channel)
+                                           : read_floats(lanes, op_.scales.as<float>() + channel);
+  }
   std::optional<float> bound_of_sums() const;
   void bound_chain(float bound, uint32_t per_column);
   void write_activated(const StripParams& strip, const AccBlock& block, const Plane& out,

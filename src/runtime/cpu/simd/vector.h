@@ -40,6 +40,15 @@ RUSHLIGHT_INLINE void prefetch(uintptr_t address) {
   __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);  // NOLINT(*-int-to-ptr)
 }
 
+/// Also takes the line from any other core that holds it.
+RUSHLIGHT_INLINE void prefetch_to_write(uintptr_t address) {
+#if defined(RUSHLIGHT_ISA_AVX2) || defined(RUSHLIGHT_ISA_AVX512)
+  __asm__ volatile("prefetchw (%0)" : : "r"(address));  // A CPU without it does nothing.
+#else
+  __builtin_prefetch(reinterpret_cast<const void*>(address), 1);  // NOLINT(*-int-to-ptr)
+#endif
+}
+
 /// Reads and writes whole vectors. Code that is generic over this and FirstLanes handles the end
 /// of a row with no second copy of its arithmetic.
 struct AllLanes {

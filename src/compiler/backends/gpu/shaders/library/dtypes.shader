@@ -86,3 +86,10 @@ mat4 nibble_block(uvec4 lanes) {
   return mat4(nibble_values(lanes), nibble_values(lanes >> 8), nibble_values(lanes >> 16),
               nibble_values(lanes >> 24));
 }
+
+// Each channel's multiplier is the lowest byte of its word.
+mat4 scaled_nibble_block(uvec4 lanes, uvec4 multipliers) {
+  vec4 factors = vec4(ivec4(multipliers) << 24 >> 24);
+  return mat4(nibble_values(lanes) * factors, nibble_values(lanes >> 8) * factors,
+              nibble_values(lanes >> 16) * factors, nibble_values(lanes >> 24) * factors);
+}

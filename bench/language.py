@@ -1,4 +1,4 @@
-"""Times prefill and decoding at 4 bits against llama.cpp, on the shapes of three language models."""
+"""Times prefill and decoding at 4 bits against llama.cpp, on three language models' shapes."""
 
 import argparse
 import itertools

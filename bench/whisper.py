@@ -1,4 +1,4 @@
-"""Times Whisper from samples to text against whisper.cpp and faster-whisper, greedily, in English."""
+"""Times Whisper from samples to text against whisper.cpp and faster-whisper, all greedy."""
 
 import difflib
 import functools
@@ -16,8 +16,8 @@ from bench.process import Process, call_apart
 from bench.speaker import RATE, speech_of
 
 OURS, CPP, FASTER = "Rushlight", "whisper.cpp", "faster-whisper"
-#: What each runtime calls a precision. faster-whisper has no 16 or 4 bits on a CPU, and whisper.cpp's
-#: 16-bit weights are its fastest floats.
+#: What each runtime calls a precision. faster-whisper has no 16 or 4 bits on a CPU, and whisper.cpp
+#: is given its usual 16-bit floats.
 PRECISIONS = {
     "floats": {OURS: "none", CPP: "F16", FASTER: "float32"},
     "8 bits": {OURS: "int8-dynamic", CPP: "Q8_0", FASTER: "int8"},

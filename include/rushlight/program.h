@@ -92,6 +92,8 @@ class MethodInfo {
   int partition_count() const;
   /// Working memory for a call at the example sizes.
   int64_t arena_bytes() const;
+  /// Whether its kernels give up to 8 tokens, bit for bit, the results that each would get alone.
+  bool has_independent_rows() const;
   /// JSON that maps the module's nested arguments and results to the flat inputs and outputs.
   /// docs/format.md describes it.
   std::string_view call_structure() const;

@@ -106,6 +106,24 @@ int64_t per_vector(const Record& call, int64_t lanes) {
   return per_element<kCycles>(call, lanes) / lanes;
 }
 
+bool always(const Record& /*call*/) { return true; }
+
+// The kernels for half-width weights sum in more chains the fewer rows they have.
+bool has_float32_weight(const Record& call) { return Op::Linear{call}.weight.dtype == kF32; }
+
+// Keys that only a mask hides change the order of a query's sums.
+template <class Attention>
+bool is_plainly_causal(const Record& call) {
+  const Attention op{call};
+  return op.causal && op.mask == nullptr;
+}
+
+template <class Reduction>
+bool finds_extremes(const Record& call) {
+  const Combiner combiner = Reduction{call}.combiner;
+  return combiner == Combiner::kMax || combiner == Combiner::kMin;
+}
+
 template <int kCycles>
 int64_t per_row(const Record& call, int64_t lanes) {
   constexpr int64_t kRowLatency = 60;

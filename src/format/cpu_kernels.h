@@ -65,8 +65,8 @@ struct Row {
   /// A rough time on one core whose vectors hold `lanes` floats. It decides whether threads share
   /// the call.
   int64_t (*cycles)(const Record& call, int64_t lanes) = nullptr;
-  /// Whether kIndependentRows holds for it, as long as no weight is a half-width float.
-  bool has_independent_rows = false;
+  /// Unless null, whether kIndependentRows holds for a call. As `suits`, it may not look at sizes.
+  bool (*has_independent_rows)(const Record& call) = nullptr;
 
   /// For a call that keeps its op's contract.
   bool accepts(const Record& call) const;

@@ -70,6 +70,7 @@ int MethodInfo::input_count() const { return static_cast<int>(method_->inputs()-
 int MethodInfo::output_count() const { return static_cast<int>(method_->outputs()->size()); }
 int MethodInfo::step_count() const { return static_cast<int>(method_->steps()->size()); }
 int64_t MethodInfo::arena_bytes() const { return method_->example_arena_bytes(); }
+bool MethodInfo::has_independent_rows() const { return method_->has_independent_rows(); }
 std::string_view MethodInfo::call_structure() const { return text_of(method_->call_structure()); }
 
 InputInfo MethodInfo::input(int index) const {

@@ -232,3 +232,12 @@ def test_the_self_check_finds_a_state_that_outlives_its_text(tmp_path, monkeypat
 def test_a_model_that_cannot_go_on_in_chunks(kind, note):
     outcome, detail = judge(kind)
     assert outcome is Outcome.MATCHES and note in detail, detail
+
+
+@pytest.mark.full
+def test_static_int8_calibrates_both_methods(tmp_path):
+    saved_model(tmp_path, "mamba2", initializer_range=0.02)
+    samples = [(torch.tensor([prompt_of(20)]), torch.tensor(0))]
+    program = rushlight.pretrained.export(tmp_path, quantize="int8", calibration=samples)
+    static = {layer.method for layer in program.report.layers if layer.scheme == "int8"}
+    assert static == {"prefill", "step"}

@@ -74,11 +74,12 @@ def test_several_tokens_get_what_each_gets_alone(exported, cache, isa):
         )
 
 
+@pytest.mark.parametrize("export", [{}, {"cache": "int8", "min_snr": 0}], ids=str)
 @pytest.mark.parametrize("sampling", [{}, {"temperature": 0.7, "seed": 3}], ids=str)
-def test_speculation_changes_no_token(exported, sampling):
+def test_speculation_changes_no_token(exported, export, sampling):
     # Such a penalty draws it to the tokens that it has seen, so that some guesses are right.
     options = {"repetition_penalty": 0.2, "ignore_stop_tokens": True, **sampling}
-    ours = rushlight.Generator(exported())
+    ours = rushlight.Generator(exported(**export))
     found, expected = (
         ours.generate([5, 6, 7], speculation=each, max_tokens=1000, **options)
         for each in (True, False)
@@ -88,9 +89,19 @@ def test_speculation_changes_no_token(exported, sampling):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("options", [{"quantize": "int4-weights"}, {"precision": "fp16"}], ids=str)
-def test_kernels_that_round_by_the_number_of_tokens_do_not_speculate(exported, options):
-    ours = rushlight.Generator(exported(min_snr=0, **options))
+@pytest.mark.parametrize(
+    ("kind", "options"),
+    [
+        ("llama", {"quantize": "int4-weights"}),
+        ("llama", {"precision": "fp16"}),
+        ("bloom", {"quantize": "int4"}),  # Its attention has a mask.
+        ("roformer", {"quantize": "int4"}),  # Its tokens see later ones.
+    ],
+    ids=str,
+)
+def test_a_model_whose_logits_depend_on_the_guesses_makes_none(kind, options, tmp_path):
+    saved_model(tmp_path, kind)
+    ours = rushlight.Generator(rushlight.pretrained.export(tmp_path, min_snr=0, **options))
     reply = ours.generate(
         [5, 6, 7], repetition_penalty=0.2, ignore_stop_tokens=True, max_tokens=200
     )

@@ -156,3 +156,22 @@ def test_replaced_states_do_not_wait_in_the_arena(target):
     for x in inputs:
         torch.testing.assert_close(model(x), module(x), rtol=1e-3, atol=1e-3)
     assert program.inspect()["methods"][0]["arena_bytes"] < 5 * module.state0.nbytes
+
+
+def test_a_map_into_a_slice_reads_the_old_contents_of_another_state():
+    class Differences(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.register_buffer("previous", torch.ones(8))
+            self.register_buffer("history", torch.zeros(3, 8))
+
+        def forward(self, x):
+            difference = x[0] - self.previous
+            self.previous.copy_(x[1])
+            self.history[0] = difference
+            return self.history * 2
+
+    module, x = Differences(), torch.randn(2, 8)
+    model = rushlight.compile(module, (x,)).load()
+    for _ in range(2):
+        assert torch.equal(model(x), module(x))

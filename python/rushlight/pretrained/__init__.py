@@ -48,8 +48,8 @@ def export(
         cache: "fp32", "fp16" or "int8", for keys and values. By default fp16 if weights are small.
         ignore_unsupported_settings: Goes on without the checkpoint's generation settings that
             cannot be applied, such as beam search. By default they are refused.
-        options: As for `rushlight.compile`. A language model's `calibration` and `validation` may also
-            be text: the path of a file, or a list of strings.
+        options: As for `rushlight.compile`. A language model's `calibration` and `validation` may
+            also be text: the path of a file, or a list of strings.
     """
     try:
         from rushlight.pretrained import _architectures, _task

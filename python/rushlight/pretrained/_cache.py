@@ -92,7 +92,7 @@ def parts_of(owner: Any, name: str) -> list[Tensor]:
 
 def store(parts: list[Tensor], new: Tensor) -> None:
     if len(parts) == 2:
-        # Zeros need a scale too. One that is not finite is passed on by its scale.
+        # A vector of zeros needs a scale above 0. A NaN or an infinity survives in the scale.
         scales = (new.abs().amax(-1, keepdim=True) / 127).clamp(min=torch.finfo().tiny)
         parts[1].copy_(scales)
         new = (new / scales).round()

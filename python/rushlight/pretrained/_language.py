@@ -76,14 +76,10 @@ def export(request: Request, config: Any) -> Task:
         settings["reads_prompts_whole"] = True
     steps = dict(found.steps)
     # With a method to share its state, a static layer could not be calibrated.
-    if (
-        request.schemes
-        and "int8" not in request.schemes
-        and (score := _methods.scoring_method(found))
-    ):
+    if request.schemes and not request.is_static and (score := _methods.scoring_method(found)):
         steps[SCORE] = score
-        # The kernels for half-width weights sum in another order for several tokens than for one.
-        settings["speculates"] = 2 in score.lengths and not request.schemes & {"fp16", "bf16"}
+        # Only then is it the same graph as `step`, but for the logits that it keeps.
+        settings["speculates"] = "prefill" not in steps and 2 in score.lengths
     methods = {name: WithTensors(step.program, tensors) for name, step in steps.items()}
     name = SCORE if SCORE in steps else next(iter(steps))
     reader = _texts.Reader(name, steps[name].lengths, context, not found.reads_prompts_whole)

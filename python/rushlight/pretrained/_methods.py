@@ -74,7 +74,7 @@ def _first_wrong_window(methods: Methods) -> tuple[int, str] | None:
 
 
 def scoring_method(methods: Methods) -> Step | None:
-    """It reads as the first of them does, and gives logits after each token. None if that takes one."""
+    """It gives logits after each of its tokens. None if the model reads only one in a call."""
     found: list[Step] = []
     if next(iter(methods.steps.values())).lengths[-1] > 1:
         _fault_of(lambda: found.append(methods.tracer.many_tokens(scores_all=True)))

@@ -145,18 +145,10 @@ def export(request: Request, config: Any) -> Task:
         "blank": config.blank_token_id,
         "max_tokens_per_frame": config.max_symbols_per_step,
     }
-
-    def accuracy_options() -> dict[str, Any]:
-        if (
-            "calibration" in request.options
-            or request.options.get("min_snr") == 0
-            or "int8" in request.schemes
-        ):
-            return {}
-        samples = functools.partial(_spoken_samples, model, features, rate)
-        judged = request.options.get("validation") or samples(
-            range(_FITTED_SAMPLES, _FITTED_SAMPLES + 1)
-        )
-        return {"calibration": samples(range(_FITTED_SAMPLES)), "validation": judged}
-
-    return Task(methods, settings, tokenizer_json, accuracy_options)
+    if not request.wants_samples:
+        return Task(methods, settings, tokenizer_json)
+    samples = functools.partial(_spoken_samples, model, features, rate)
+    accuracy = request.with_users_samples(
+        samples(range(_FITTED_SAMPLES)), samples(range(_FITTED_SAMPLES, _FITTED_SAMPLES + 1))
+    )
+    return Task(methods, settings, tokenizer_json, accuracy.copy)

@@ -110,7 +110,7 @@ class SelfCheck:
                 end = position + part.shape[1]
                 mask = tracer.model.whole_mask(end)
                 expected, cache = tracer.model.read(
-                    part, cache, torch.arange(position, end), **mask
+                    part, cache, torch.arange(position, end), False, **mask
                 )
             _require_equal(
                 session.read(part, position, piece), expected, "past its attention window"

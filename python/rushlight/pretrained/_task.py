@@ -48,6 +48,26 @@ class Request:
     def schemes(self) -> set[str]:
         return schemes_in(self.options)
 
+    @property
+    def is_static(self) -> bool:
+        """Whether some layer takes fixed ranges from the calibration data."""
+        return "int8" in self.schemes
+
+    @property
+    def wants_samples(self) -> bool:
+        """Whether to make some. Ours will do to fit and to judge by, but not to take ranges."""
+        return bool(self.schemes) and not self.is_static and self.options.get("min_snr") != 0
+
+    def with_users_samples(
+        self, calibration: dict[str, Any], validation: dict[str, Any]
+    ) -> dict[str, Any]:
+        """The user's calibration data adds to ours, by method. Validation data replaces ours."""
+        given = self.options.get("calibration", {})
+        return {
+            "calibration": {**calibration, **given} if isinstance(given, Mapping) else given,
+            "validation": self.options.get("validation", validation),
+        }
+
 
 def schemes_in(options: Mapping[str, Any]) -> set[str]:
     """Those that some weights may be rounded to."""

@@ -149,21 +149,23 @@ def accuracy_options(
     def encoded(passages: list[str]) -> list[Text]:
         return [tokenizer(passage)["input_ids"][:_LENGTH] for passage in passages]
 
-    given = options.get("calibration")
-    passages = _users_passages("calibration", given)
-    # So short a text as ours is enough to measure by, but not to take fixed ranges from.
-    is_static, has_floor = options.get("quantize") == "int8", options.get("min_snr") != 0
-    if passages or (given is None and has_floor and not is_static):
-        texts = encoded(passages or [_samples.OTHER_TEXT])
-        wanted = _WANTED_TOKENS if reader.lengths[-1] > 1 else _FEWEST_TOKENS
-        lacking = wanted - sum(map(len, texts))
-        if lacking > 0 and request.schemes & {"int4", "int4-weights", "auto"}:
-            texts += _own_texts(task, tokenizer, lacking, min(_LENGTH, reader.context - 1))
-        found["calibration"] = reader.calls(texts)
-    elif "prefill" in task.methods and not isinstance(given, Mapping | str | os.PathLike | None):
-        found["calibration"] = {reader.name: given}
-
-    passages = _users_passages("validation", options.get("validation"))
-    if passages or ("validation" not in options and has_floor and not is_static):
-        found["validation"] = reader.calls(encoded(passages or [_samples.TEXT]), _JUDGED_AT_ONCE)
+    for option, own in (("calibration", _samples.OTHER_TEXT), ("validation", _samples.TEXT)):
+        given = options.get(option)
+        passages = _users_passages(option, given)
+        if passages or (given is None and request.wants_samples):
+            texts = encoded(passages or [own])
+            is_fitted = option == "calibration"
+            wanted = _WANTED_TOKENS if reader.lengths[-1] > 1 else _FEWEST_TOKENS
+            lacking = wanted - sum(map(len, texts))
+            if is_fitted and lacking > 0 and request.schemes & {"int4", "int4-weights", "auto"}:
+                texts += _own_texts(task, tokenizer, lacking, min(_LENGTH, reader.context - 1))
+            found[option] = reader.calls(texts, _LENGTH if is_fitted else _JUDGED_AT_ONCE)
+        elif "prefill" in task.methods and not isinstance(
+            given, Mapping | str | os.PathLike | None
+        ):
+            found[option] = {reader.name: given}
+    # Each method has ranges of its own.
+    if request.is_static and reader.name == "prefill" and "calibration" in found:
+        step = replace(reader, name="step", lengths=range(1, 2), continues=True)
+        found["calibration"] |= step.calls(encoded([_samples.OTHER_TEXT]))
     return found

@@ -11,7 +11,7 @@ from torch.nn import functional as F
 
 _HOP_SECONDS = 0.005
 
-#: A sound is its milliseconds, three formants, voicing, breath, friction, and the friction's centre.
+#: Milliseconds, three formants, voicing, breath, friction, and the friction's centre in hertz.
 _Sound = tuple[float, ...]
 _VOWELS = {
     "i": (280, 2250, 2900), "I": (400, 1900, 2570), "e": (550, 1770, 2490),
@@ -26,9 +26,10 @@ _GLIDES = {
     "l": (360, 1000, 2850),
 }
 #: The second and third formants where the mouth closes, and the centre of the noise there.
-_LIPS, _TEETH, _GUMS, _PALATE, _VELUM = (
-    (900, 2200, 1000), (1350, 2550, 6500), (1700, 2650, 5200), (1900, 2600, 3000), (1900, 2300, 2000)
-)  # fmt: skip
+_LIPS, _TEETH, _GUMS = (900, 2200, 1000), (1350, 2550, 6500), (1700, 2650, 5200)
+_PALATE, _VELUM = (1900, 2600, 3000), (1900, 2300, 2000)
+_NASALS = {"m": _LIPS, "n": _GUMS, "N": _VELUM}
+_STOPS = {"p": _LIPS, "t": _GUMS, "k": _VELUM, "b": _LIPS, "d": _GUMS, "g": _VELUM}
 
 
 def _stop(place: tuple[int, int, int], is_voiced: bool) -> list[_Sound]:
@@ -49,8 +50,8 @@ def _fricative(place: tuple[int, int, int], friction: float, voicing: float = 0)
 _PHONES: dict[str, list[_Sound]] = {
     **{name: [(115, *formants, 1, 0.01, 0, 3000)] for name, formants in _VOWELS.items()},
     **{name: [(70, *formants, 0.65, 0, 0, 3000)] for name, formants in _GLIDES.items()},
-    **{name: [(75, 250, *place[:2], 0.4, 0, 0, 3000)] for name, place in zip("mnN", (_LIPS, _GUMS, _VELUM), strict=True)},
-    **{name: _stop(place, name in "bdg") for name, place in zip("ptkbdg", 2 * (_LIPS, _GUMS, _VELUM), strict=True)},
+    **{name: [(75, 250, *place[:2], 0.4, 0, 0, 3000)] for name, place in _NASALS.items()},
+    **{name: _stop(place, name in "bdg") for name, place in _STOPS.items()},
     "@": [(55, 500, 1400, 2500, 0.8, 0.01, 0, 3000)],
     "h": [(65, 550, 1500, 2500, 0, 0.25, 0, 3000)],
     "f": _fricative((1000, 2200, 6000), 0.04), "v": _fricative((1000, 2200, 6000), 0.03, 0.3),
@@ -69,7 +70,8 @@ _PHRASES = (
     "a red car:@redkAr|some water:sVmwotR|three books:TribUks|the money:D@mVni|a new house:@nuhaws|"
     "seven apples:sev@nap@lz|the yellow boat:D@yelowbowt|my shoes:mAySuz|five horses:fAyvhorsIz",
     "in the morning:InD@mornIN|last week:lastwik|near the river:nIrD@rIvR|on Sunday:AnsVndey|"
-    "after school:aftRskul|for you:foryu|again:@gen|at the station:atD@steyS@n|one more time:wVnmortAym",
+    "after school:aftRskul|for you:foryu|again:@gen|at the station:atD@steyS@n|"
+    "one more time:wVnmortAym",
 )
 
 
@@ -115,7 +117,7 @@ def _said(phones: str, pitch: float, pace: float, rate: int, noise: torch.Genera
     )
     spectra = throat * (buzzes * voicing + hisses * breath) + hisses * friction * hiss * 1.5
     audio = torch.istft(spectra, 4 * hop, hop, window=window)
-    return audio / audio.abs().max()  # type: ignore[no-any-return]
+    return audio / audio.abs().max()
 
 
 def _sentences(choices: random.Random) -> Iterator[tuple[str, str]]:

@@ -2,6 +2,7 @@
 
 import copy
 import functools
+from collections.abc import Mapping
 from typing import Any
 
 import torch
@@ -250,14 +251,7 @@ def export(request: Request, config: Any) -> Task:
             {"tokens": {1: torch.export.Dim.DYNAMIC(min=1, max=context)}},
         ),
     }
-    # Fixed ranges are taken from the user's samples of the methods that run.
-    given = request.options.keys() & {"calibration", "validation"}
-    if (
-        not request.schemes
-        or "int8" in request.schemes
-        or given
-        or request.options.get("min_snr") == 0
-    ):
+    if not request.wants_samples:
         return Task(methods, settings, tokenizer_json)
     methods[SCORE] = traced(
         Method(_score, model=whole.model, proj_out=whole.proj_out),
@@ -268,8 +262,11 @@ def export(request: Request, config: Any) -> Task:
         {"tokens": {1: torch.export.Dim.DYNAMIC(min=2, max=context)}},
     )
     sample = functools.partial(_spoken_sample, settings, tokenizer, features)
-    accuracy = {
-        "calibration": {SCORE: [sample(seed) for seed in range(_FITTED_WINDOWS)]},
-        "validation": {SCORE: [sample(_FITTED_WINDOWS + i) for i in range(_JUDGED_WINDOWS)]},
-    }
-    return Task(methods, settings, tokenizer_json, lambda: accuracy | kl_floor(request))
+    samples = [sample(seed) for seed in range(_FITTED_WINDOWS + _JUDGED_WINDOWS)]
+    accuracy = request.with_users_samples(
+        {SCORE: samples[:_FITTED_WINDOWS]}, {SCORE: samples[_FITTED_WINDOWS:]}
+    )
+    # The encoder's results are not logits.
+    if isinstance(accuracy["validation"], Mapping) and accuracy["validation"].keys() == {SCORE}:
+        accuracy |= kl_floor(request)
+    return Task(methods, settings, tokenizer_json, accuracy.copy)

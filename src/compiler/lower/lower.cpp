@@ -175,6 +175,8 @@ class GraphLowering {
       const Node& node = graph_.nodes()[position];
       if (node.is(kUpdateSlice) && node.inputs[1] == part) return path;
       if (node.op->view == nullptr && !node.is(kConstant) && !node.is(kCheck)) break;
+      // A state's new contents are written at once, and the map may have to read the old.
+      if (!node.outputs.empty() && updates_.contains(node.outputs[0].id())) break;
       if (std::ranges::count(node.inputs, part) == 0) continue;
       if (!node.is(kReshape) && !node.is(kPermute)) break;
       path.push_back(position);
@@ -265,6 +267,7 @@ class GraphLowering {
     const KernelSelector* kernels = &sides().kernels_of(node);
     if (!kernels->choose(node)) kernels = &kReferenceKernels;
     const KernelChoice kernel = *kernels->choose(node);
+    if (!kernel.has_independent_rows) builder_.note_dependent_rows();
 
     Placements inputs;
     for (size_t i = node.op->updates_first_operand ? 1 : 0; i < node.inputs.size(); ++i) {
@@ -309,6 +312,7 @@ class GraphLowering {
   }
 
   void lower_external(const Node& node) {
+    builder_.note_dependent_rows();
     Step step = {.backend = node.get<std::string>("backend"),
                  .kernel = node.get<std::string>("kernel"),
                  .arguments = external_arguments(node),

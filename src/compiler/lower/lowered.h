@@ -139,6 +139,8 @@ struct LoweredMethod {
   std::vector<Statement> statements;
   /// Row-major, in working memory.
   std::vector<Placement> results;
+  /// Whether cpu_kernel::kIndependentRows holds for each of its kernels.
+  bool has_independent_rows = true;
   // Set by the planner.
   int arena_count = 0;
   int64_t example_arena_bytes = 0;

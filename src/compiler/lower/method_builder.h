@@ -37,6 +37,8 @@ class MethodBuilder {
   /// The layout in which some kernel reads the constant packed, or else kStrided.
   Layout packing_of(const Constant& value) const;
 
+  void note_dependent_rows() { method_.has_independent_rows = false; }
+
   void set_source(SourcePtr source) { source_ = std::move(source); }
   /// Why the steps from now on are not on the device.
   void set_reason(std::string_view reason) { reason_ = reason; }

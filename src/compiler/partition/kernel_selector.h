@@ -19,6 +19,8 @@ struct KernelChoice {
   int output_unit_dim = kAnyStrides;
   /// For the leading inputs, their layouts. Only constants can be packed.
   std::vector<Layout> layouts;
+  /// Whether cpu_kernel::kIndependentRows holds for it.
+  bool has_independent_rows = false;
 
   Layout layout_of(size_t input) const {
     return input < layouts.size() ? layouts[input] : Layout::kStrided;

@@ -125,17 +125,17 @@ class RowSampler {
 };
 
 // A weight that is fitted to one reader's inputs would be worse for another's. Methods that share a
-// weight are taken to use it alike, as those that read a prompt and a token do, so the last of them
-// that has samples speaks for all. A table that is tied to a layer has far less to lose than it
-// has.
+// weight are taken to use it alike, as those that read a prompt and a token do, so it is fitted in
+// the first of them that has samples. A tied table does not count, since its head loses far more by
+// rounding.
 std::vector<RowSampler> samplers_for(const Layers& layers, size_t method, const Samples& samples) {
   std::vector<int> readers(layers.size());
-  std::vector<size_t> speakers(layers.size());
+  std::vector<size_t> fitted_in(layers.size(), SIZE_MAX);
   for (const Layer& layer : layers) {
     if (layer.node->is(kTake)) continue;
     if (layer.method == method) ++readers[layer.weight_id];
     if (layer.shows_inputs && !samples[layer.method].empty())
-      speakers[layer.weight_id] = layer.method;
+      fitted_in[layer.weight_id] = std::min(fitted_in[layer.weight_id], layer.method);
   }
   std::vector<RowSampler> samplers;
   const auto add = [&](const Fitted& form) {
@@ -146,8 +146,8 @@ std::vector<RowSampler> samplers_for(const Layers& layers, size_t method, const 
   };
   for (const Layer& layer : layers) {
     const Node& node = *layer.node;
-    if (layer.method == method && !samples[method].empty() && speakers[layer.weight_id] == method &&
-        is_integer(layer.scheme) && layer.shows_inputs &&
+    if (layer.method == method && !samples[method].empty() &&
+        fitted_in[layer.weight_id] == method && is_integer(layer.scheme) && layer.shows_inputs &&
         (node.is(kLinear) || (node.is(kConv) && has_fixed_windows(node))) &&
         node.inputs[0].dtype() == DType::kF32 && readers[layer.weight_id] == 1) {
       // Under `auto`, a static layer may yet become dynamic.

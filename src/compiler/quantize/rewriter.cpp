@@ -13,19 +13,20 @@
 #include "compiler/quantize/calibrate.h"
 #include "compiler/quantize/frames.h"
 #include "compiler/quantize/rotation.h"
-#include "compiler/quantize/spare_bits.h"
 #include "compiler/quantize/storage.h"
 
 namespace rushlight {
 namespace {
 
-// The attention nodes whose queries and values were last in a layer that is noisier than bfloat16's
-// rounding. They may round too, and so stay in float32 with a layer that is kept there.
-std::unordered_set<const Node*> rounding_attentions(const Graph& graph, const Layers& layers) {
+// The attention nodes whose queries and values were last in a bfloat16 layer, or in a quantized
+// layer of a 4-bit model. They may round to bfloat16, and so stay in float32 with a layer that is
+// kept there.
+std::unordered_set<const Node*> rounding_attentions(const Graph& graph, const Layers& layers,
+                                                    Scheme asked) {
   std::unordered_map<const Node*, bool> is_noisy;
   for (const Layer& layer : layers) {
     is_noisy[layer.node] = layer.scheme == Scheme::kBFloat16 || layer.scheme == Scheme::kInt4 ||
-                           (is_dynamic(layer.scheme) && layer.note == kSpareBitsNote);
+                           (is_dynamic(layer.scheme) && asked == Scheme::kInt4);
   }
   std::unordered_set<const Type*> rounded;  // Each value has a Type of its own.
   const auto is_rounded = [&](Value x) { return rounded.contains(&x.type()); };
@@ -92,7 +93,8 @@ GraphPtr LayerRewriter::apply(const Graph& graph, const Layers& layers) {
   for (const Value x : storage.results) stored.set(x, *ranges_.of(x));
   // Quantizing again with the same qparams costs nothing, because advance_quantize cancels it.
   Ranges exact = stored;
-  const std::unordered_set<const Node*> rounding = rounding_attentions(graph, layers);
+  const std::unordered_set<const Node*> rounding =
+      rounding_attentions(graph, layers, settings_.scheme);
   return rewrite(graph, [&](Site& site) -> Value {
     const Node& original = site.original;
     if (rounding.contains(&original)) site.node.set("may_round", SymInt(1));

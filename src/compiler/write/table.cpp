@@ -87,10 +87,10 @@ class MethodWriter {
           schema::CreateOutputDirect(out_, fmt::format("output_{}", outputs.size()).c_str(), index,
                                      to_string(result.where.sizes).c_str(), &dims));
     }
-    return schema::CreateMethodDirect(out_, signature.name.c_str(), &inputs, &outputs,
-                                      signature.call_structure.c_str(),
-                                      &registers_.initial_values(), &tensors_, &steps_, &failures_,
-                                      &code_, method_.arena_count, method_.example_arena_bytes);
+    return schema::CreateMethodDirect(
+        out_, signature.name.c_str(), &inputs, &outputs, signature.call_structure.c_str(),
+        &registers_.initial_values(), &tensors_, &steps_, &failures_, &code_, method_.arena_count,
+        method_.example_arena_bytes, method_.has_independent_rows);
   }
 
  private:

@@ -132,8 +132,8 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
   # On x86, GCC otherwise leaves independent chains one after another.
   set_source_files_properties(elementwise/rounded_functions.cpp elementwise/sine.cpp
     PROPERTIES COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns;-fsched-pressure>")
-  set_source_files_properties(attention/decode.cpp conv/winograd.cpp conv/integer_winograd.cpp
-    elementwise/copy.cpp
+  set_source_files_properties(attention/decode.cpp conv/integer_conv.cpp conv/integer_winograd.cpp
+    conv/winograd.cpp elementwise/copy.cpp gemm/weight.cpp
     PROPERTIES COMPILE_OPTIONS "${compact_options}")
   rushlight_add_isa(avx512)
   rushlight_add_isa(avx2)
@@ -147,6 +147,7 @@ endif()
 # Beside another set few CPUs take this one, so only its GEMM tiles are optimised for speed.
 if(has_isa)
   rushlight_add_isa(portable SMALL)
+  target_compile_options(rushlight_cpu_portable PRIVATE "${compact_options}")
   target_compile_definitions(rushlight_cpu_portable PRIVATE $<$<CONFIG:Release>:RUSHLIGHT_FEW_TILES>)
   set_property(SOURCE attention/tiles.cpp conv/depthwise.cpp conv/winograd_gemm.cpp
     gemm/fixed_point_activation.cpp gemm/requantizing_tiles.cpp APPEND PROPERTY COMPILE_DEFINITIONS RUSHLIGHT_HAS_TILES)

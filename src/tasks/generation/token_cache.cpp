@@ -14,19 +14,6 @@ MethodInfo method_of(const TaskFile& file, std::string_view name) {
   return file.program().method(value_of(file.program().find_method(name)));
 }
 
-// Other kernels, and a GPU's, may round a token's results differently when it is one of several.
-bool has_independent_rows(const MethodInfo& method) {
-  for (int index = 0; index < method.step_count(); ++index) {
-    const StepInfo step = method.step(index);
-    // A map is named only by its functions.
-    const auto row = std::ranges::find(
-        cpu_kernel::rows(), step.kernel.substr(0, step.kernel.find('+')), &cpu_kernel::Row::name);
-    if (step.backend != "cpu" || (row != cpu_kernel::rows().end() && !row->has_independent_rows))
-      return false;
-  }
-  return true;
-}
-
 }  // namespace
 
 TokenCache::TokenCache(TaskFile& file)
@@ -39,7 +26,7 @@ TokenCache::TokenCache(TaskFile& file)
     carried_ = prefix->string();
   const std::optional<JsonValue> speculates = file.settings().find("speculates");
   if (speculates && speculates->boolean() && !carried_ &&
-      has_independent_rows(method_of(file, kScore)))
+      method_of(file, kScore).has_independent_rows())
     most_guesses_ = std::min<size_t>(reader(kScore).most, cpu_kernel::kIndependentRows) - 1;
 }
 

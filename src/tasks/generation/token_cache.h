@@ -28,8 +28,9 @@ class TokenCache {
   size_t most_guesses() const { return most_guesses_; }
   /// Whether `token` is the next of the guesses that were read.
   bool has_read(Token token) const { return !ahead_.empty() && ahead_.front() == token; }
-  /// As `read` of one token, bit for bit. If it has to run the model, it reads `guesses` of the
-  /// next tokens in the same call, and has no need to for as long as those turn out right.
+  /// Gives what `read` would for one token, bit for bit. If the token was a right guess, its logits
+  /// are known already. Otherwise the model reads it, and `guesses` of the next tokens in the same
+  /// call.
   std::span<const float> read_next(Token token, std::span<const Token> guesses);
 
  private:

@@ -39,6 +39,8 @@ std::optional<KernelChoice> choose_and(const Node& node, const auto& accepted) {
       choice.unit_dims.push_back(row.inputs[i].unit_dim(call.inputs[i].rank));
     }
     if (!row.accepts(call.record())) continue;
+    choice.has_independent_rows =
+        row.has_independent_rows != nullptr && row.has_independent_rows(call.record());
     accepted(row, call);
     return choice;
   }

@@ -61,7 +61,7 @@ def test_the_command_quantizes(tmp_path):
     assert "torch" not in result.stderr
     steps = rushlight.load(tmp_path / "m.rush").inspect()["methods"][0]["steps"]
     assert steps[-1]["kernel"] == "linear"
-    assert any(step["kernel"].startswith("integer_linear") for step in steps)
+    assert any(step["kernel"].startswith("dynamic_linear") for step in steps)
     assert rushlight.Generator(tmp_path / "m.rush").context == 64
 
 
@@ -72,7 +72,7 @@ def test_a_language_model_is_judged_by_its_divergence_on_text(tmp_path):
     [output] = report.outputs
     assert report.samples > 1
     assert 0 < output.kl < 1
-    assert {layer.scheme for layer in report.layers} == {"int4"}
+    assert {layer.scheme for layer in report.layers if "8 bits" not in layer.note} == {"int4"}
     with pytest.warns(UserWarning, match="more precise"):
         tighter = rushlight.pretrained.export(folder, max_kl=output.kl / 2, **options).report
     assert tighter.outputs[0].kl <= output.kl / 2

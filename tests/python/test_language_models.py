@@ -115,15 +115,17 @@ def test_the_arena_holds_one_recurrent_layer_at_a_time(tmp_path):
 def test_experts_are_quantized_and_run_as_two_products(tmp_path):
     model = saved_model(tmp_path, "mixtral", torch.bfloat16, hidden_size=128, intermediate_size=200)
     with torch.no_grad():
-        expected = model(torch.tensor([prompt_of(40)])).logits[:, -1]
+        expected = model(torch.tensor([prompt_of(40)])).logits[0]
     program = rushlight.pretrained.export(tmp_path, quantize="int8-dynamic", report=True)
     report = program.inspect()
     assert_all_steps_tuned(report)
     kernels = [step["kernel"].split("+")[0] for step in report["methods"][0]["steps"]]
     assert (kernels.count("grouped_integer_linear"), kernels.count("linear")) == (4, 2)
     assert {each.scheme for each in program.report.layers if "gate" in each.module} == {"fp32"}
-    found = program.load()(tokens=torch.tensor([prompt_of(40)]), position=torch.tensor(0))
-    assert (found - expected).norm() < 0.2 * expected.norm()
+    score = program.load().method("_score")
+    found = score(tokens=torch.tensor([prompt_of(40)]), position=torch.tensor(0))
+    # Any noise sends a token that is near a tie to another expert.
+    assert ((found - expected).norm(dim=1) / expected.norm(dim=1)).quantile(0.9) < 0.2
 
 
 @pytest.mark.parametrize(

@@ -65,11 +65,8 @@ class Reader:
     ) -> dict[str, list[tuple[Tensor, Tensor]]]:
         size = max(min(self.lengths[-1], most), self.lengths[0])
         end = min(self.context - 1, _LENGTH if self.continues else size)
-        pieces = [
-            (text[start : min(start + size, end)], start)
-            for text in texts
-            for start in range(0, min(len(text), end), size)
-        ]
+        parts = [text[first : first + end] for text in texts for first in range(0, len(text), end)]
+        pieces = [(part[at : at + size], at) for part in parts for at in range(0, len(part), size)]
         return {
             self.name: [
                 (torch.tensor([piece]), torch.tensor(start))

@@ -70,8 +70,8 @@ Method StagedTrial::stage_of(const Reach& reach, const Values& given, const Valu
   Method stage = {.name = method_.name,
                   .input_names = method_.input_names,
                   .call_structure = method_.call_structure};
-  std::vector<Type> types;
-  for (size_t i = 0; i < stage.input_names.size(); ++i) types.push_back(old.inputs()[i].type());
+  std::vector<Type> types(stage.input_names.size());
+  for (size_t i = 0; i < types.size(); ++i) types[i] = old.inputs()[i].type();
   GraphCopier copier(old, types);
   Graph& graph = *copier.graph;
   std::map<int, Value> flat;

@@ -32,8 +32,8 @@ std::vector<Token> draft_after(const std::vector<Token>& text, size_t most) {
 }
 
 TEST(Drafter, GoesOnAsTheTextDidBefore) {
-  std::vector<Token> text;
-  for (Token i = 0; i < 70; ++i) text.push_back(i % 40);
+  std::vector<Token> text(70);
+  for (Token i = 0; i < 70; ++i) text[i] = i % 40;
   EXPECT_THAT(draft_after(text, 3), ElementsAre(30, 31, 32));
   EXPECT_THAT(draft_after(std::vector<Token>(30, 5), 4), ElementsAre(5, 5, 5, 5));
   EXPECT_THAT(draft_after({1, 2, 3}, 4), ElementsAre());

@@ -48,7 +48,7 @@ struct Rows {
   uintptr_t first;
   int64_t stride;  // In bytes.
 
-  Rows from(int64_t row) const { return {first + row * stride, stride}; }
+  Rows from(int64_t row) const { return {first + static_cast<uintptr_t>(row * stride), stride}; }
   template <class T>
   RUSHLIGHT_INLINE const T* at(int64_t row) const {
     return reinterpret_cast<const T*>(first + row * stride);  // NOLINT(performance-no-int-to-ptr)
@@ -101,7 +101,7 @@ class ReadAhead {
 Rows rows_of(const TensorView& tensor, int64_t batch, int64_t head) {
   const int64_t size = size_of(tensor.dtype);
   return {reinterpret_cast<uintptr_t>(tensor.data) +
-              (batch * tensor.strides[0] + head * tensor.strides[1]) * size,
+              static_cast<uintptr_t>((batch * tensor.strides[0] + head * tensor.strides[1]) * size),
           tensor.strides[2] * size};
 }
 
@@ -218,17 +218,19 @@ struct Products {
   decltype(&sum_values<1, float, true>) add_values;
 };
 
+template <int kHeads, class T>
+constexpr Products kProducts = {kHeads, score<kHeads, T, kHeads == 1>,
+                                sum_values<kHeads, T, kHeads == 1>};
+
 // For up to `heads`. Heads that are no whole number of vectors are rare, and are taken one by one.
 template <int kHeads = kMaxHeads>
 Products products_for(int64_t heads, DType dtype) {
   if constexpr (kHeads > 1) {
     if (heads < kHeads) return products_for<kHeads - 1>(heads, dtype);
   }
-  const auto of = []<class T>(T /*element*/) {
-    return Products{kHeads, score < kHeads, T, kHeads == 1 >, sum_values < kHeads,
-                    T,      kHeads == 1 > };
-  };
-  return dtype == DType::kF16 ? of(uint16_t()) : dtype == DType::kI8 ? of(int8_t()) : of(float());
+  if (dtype == DType::kF16) return kProducts<kHeads, uint16_t>;
+  if (dtype == DType::kI8) return kProducts<kHeads, int8_t>;
+  return kProducts<kHeads, float>;
 }
 
 class Decoding final : public AttentionStep {

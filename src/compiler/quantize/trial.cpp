@@ -7,6 +7,7 @@
 #include "compiler/ir/rewrite.h"
 #include "compiler/ir/rows.h"
 #include "compiler/ops/spatial.h"
+#include "compiler/quantize/layers.h"
 #include "compiler/quantize/rounding.h"
 #include "compiler/quantize/weights.h"
 #include "format/panels.h"

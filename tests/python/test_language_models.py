@@ -5,6 +5,7 @@ import json
 import random
 
 import pytest
+import safetensors.torch
 import torch
 import transformers
 
@@ -167,6 +168,23 @@ def test_weights_are_found_where_they_lie(tmp_path):
                 offset=offset,
             )
         assert torch.equal(found.view(shape).float(), expected)
+
+
+@pytest.mark.parametrize("has_bias", [False, True])
+def test_a_large_weight_is_widened_in_blocks(tmp_path, monkeypatch, has_bias):
+    stored = {"weight": torch.randn(50, 16).bfloat16(), "bias": torch.randn(50).bfloat16()}
+    safetensors.torch.save_file(stored, tmp_path / "model.safetensors")
+    lazy = _weights.state_dict_of(str(tmp_path))
+    sizes, read = [], _weights._Weight.stored
+    monkeypatch.setattr(_weights, "_MOST_WIDENED", 120)
+    monkeypatch.setattr(_weights._Weight, "stored", lambda x: sizes.append(x.numel()) or read(x))
+    names = ["weight", "bias"] if has_bias else ["weight"]
+    for x in (torch.randn(16), torch.randn(3, 16), torch.randn(2, 5, 16)[:, 1:3]):
+        torch.testing.assert_close(
+            torch.nn.functional.linear(x, *(lazy[name] for name in names)),
+            torch.nn.functional.linear(x, *(stored[name].float() for name in names)),
+        )
+    assert 0 < max(sizes) <= 120
 
 
 def test_a_damaged_checkpoint_is_named(tmp_path):

@@ -23,6 +23,8 @@ aten = torch.ops.aten
 
 #: By safetensors' names for them.
 _FLOATS = {"F32": torch.float32, "F16": torch.float16, "BF16": torch.bfloat16}
+#: Of one weight's elements in a product. A whole output layer would set the export's peak memory.
+_MOST_WIDENED = 1 << 22
 
 
 @dataclass
@@ -88,6 +90,14 @@ class _Weight(Tensor):
             return _in_memory(called_on(cls.stored))
         if op in (aten.embedding.default, aten.index.Tensor, aten.index_select.default):
             return called_on(cls.stored).float()
+        if op in (aten.mm.default, aten.bmm.default, aten.addmm.default):
+            *biases, left, right = args
+            if isinstance(right, cls) and right.numel() > _MOST_WIDENED and right.shape[-1] > 1:
+                step = max(_MOST_WIDENED * right.shape[-1] // right.numel(), 1)
+                wide = [bias.expand(*bias.shape[:-1], right.shape[-1]) for bias in biases]
+                blocks = zip(*(each.split(step, -1) for each in (*wide, right)), strict=True)
+                parts = [op(*bias, left, block, **(kwargs or {})) for *bias, block in blocks]
+                return torch.cat(parts, -1)
         return called_on(lambda weight: weight.stored().float())
 
 

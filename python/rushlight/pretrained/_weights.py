@@ -65,6 +65,16 @@ class _Weight(Tensor):
     def stored(self) -> Tensor:
         return self._laid_over(self.source.elements())
 
+    def widened(self) -> Tensor:
+        stored = self.stored()
+        if stored.dtype == torch.float32:
+            return stored
+        # torch asks for aligned memory, which glibc cannot take from a freed block of the same
+        # size, so the heap would grow with each weight.
+        room = torch.from_numpy(np.empty(self.numel(), np.float32))
+        strides = torch.empty_like(stored, device="meta").stride()
+        return room.as_strided(self.shape, strides).copy_(stored)
+
     __torch_function__ = torch._C._disabled_torch_function_impl  # type: ignore[assignment]
 
     @classmethod
@@ -81,7 +91,7 @@ class _Weight(Tensor):
         if op._schema.is_mutable and isinstance(first, cls):
             first.source.memory = first.source.elements().to(torch.float32)
             first.source.dtype = torch.float32
-            called_on(lambda weight: weight.stored().float())
+            called_on(cls.widened)
             return first
         operands = [each for each in pytree.tree_leaves(args) if isinstance(each, Tensor)]
         # transformers joins and reorders weights as it loads them, such as a mixture's experts.
@@ -98,7 +108,7 @@ class _Weight(Tensor):
                 blocks = zip(*(each.split(step, -1) for each in (*wide, right)), strict=True)
                 parts = [op(*bias, left, block, **(kwargs or {})) for *bias, block in blocks]
                 return torch.cat(parts, -1)
-        return called_on(lambda weight: weight.stored().float())
+        return called_on(cls.widened)
 
 
 def _in_memory(tensor: Tensor) -> _Weight:

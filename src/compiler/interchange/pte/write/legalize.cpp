@@ -7,6 +7,7 @@
 #include "compiler/interchange/schemas/executorch.h"
 #include "compiler/ir/rewrite.h"
 #include "compiler/ops/external.h"
+#include "compiler/ops/matrix.h"
 #include "compiler/ops/registry.h"
 #include "compiler/passes/passes.h"
 

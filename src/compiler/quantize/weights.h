@@ -34,7 +34,7 @@ class WeightStore {
     std::array<ConstantPtr, 2> halves;  // In bfloat16, and in float16.
   };
 
-  Forms& forms_of(const ConstantPtr& weight);
+  Forms& forms_of(const ConstantPtr& given);
 
   const QuantizerConfig& settings_;
   std::unordered_multimap<uint64_t, Forms> forms_;

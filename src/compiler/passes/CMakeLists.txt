@@ -9,6 +9,7 @@ target_sources(rushlight_compiler PRIVATE
   fuse_reductions.cpp
   fuse_row_quantization.cpp
   fusion.cpp
+  hoist_slices.cpp
   match.cpp
   match_attention.cpp
   match_composites.cpp

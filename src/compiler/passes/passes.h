@@ -40,6 +40,10 @@ GraphPtr match_rotations(const Graph& graph);
 /// producers. A function of one operand also moves ahead of slices and concatenations of layers.
 GraphPtr hoist_maps(const Graph& graph);
 
+/// Where only one slice of some rows is ever read, as of a transformer's last layer for its first
+/// or last token, computes only those rows.
+GraphPtr hoist_slices(const Graph& graph);
+
 /// Computes a map whose operands are all broadcast along some dimensions once for those.
 GraphPtr narrow_maps(const Graph& graph);
 

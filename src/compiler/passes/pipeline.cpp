@@ -46,6 +46,10 @@ bool slices_a_layer(const Node& node) {
   return node.is(kSlice) && node.inputs[0].made_by(kLinear) != nullptr;
 }
 
+bool slices_rows(const Node& node) {
+  return node.is(kSlice) && node.dim() < node.inputs[0].rank() - 1;
+}
+
 bool maps_only_broadcasts(const Node& node) {
   const auto is_expanded = [](Value x) { return x.made_by(kExpand) != nullptr; };
   return node.is(kMap) && std::ranges::any_of(node.inputs, is_expanded) &&
@@ -146,6 +150,7 @@ GraphPtr run_late_passes(GraphPtr graph, Pipeline::NodeTest prefers_decomposed,
   }
   // Only now is it known which weights are constant.
   if (pipeline.decompose_if(prefers_decomposed)) pipeline.optimize({RUSHLIGHT_PASS(hoist_maps)});
+  pipeline.optimize({RUSHLIGHT_PASS(hoist_slices)}, slices_rows);
   pipeline.optimize({RUSHLIGHT_PASS(nest_concats)},
                     [](const Node& node) { return node.is(kConcat) && node.inputs.size() > 2; });
   pipeline.optimize({RUSHLIGHT_PASS(flatten_in_memory_order)}, reads_a_reshape);

@@ -7,6 +7,7 @@ rushlight_add_test(compiler_test
   SOURCES
     composite_test.cpp
     error_feedback_test.cpp
+    hoist_slices_test.cpp
     lowering_test.cpp
     packing_test.cpp
     passes_test.cpp

@@ -378,6 +378,11 @@ Cases integer_linear_cases() {
   for (const Scheme& scheme : extremes({.layout = kScaled})) {
     for (const int64_t rows : {1, 8, 19}) cases.push_back(linear({rows}, 500, 2, scheme));
   }
+  // Some groups' sums would wrap in an int16, and others just would not. The last has no partner.
+  Scheme one_sided = {.layout = kScaled, .zero_point = -128, .x = {127}};
+  for (const double weight : {4, -4, 1, 1, 5, -3, 2, -5, 0, 0, 4})
+    one_sided.weights.insert(one_sided.weights.end(), kScaledGroup, weight);
+  cases.push_back(linear({19}, 11 * kScaledGroup, 18, one_sided));
   for (const int64_t columns : {3, 43, 77})
     cases.push_back(linear({21}, 300, columns, schemes.back()));
   add_with_epilogues(cases, linear({19}, 40, 37, schemes.back()), {});

@@ -95,7 +95,7 @@ TensorView per_row(const TensorView& values, const TensorView& out) {
 
 class IntegerLayer final : public GemmDriver {
  public:
-  IntegerLayer(const Op::Layer& op, IntegerLhsSource& source, Planner& planner)
+  [[gnu::cold]] IntegerLayer(const Op::Layer& op, IntegerLhsSource& source, Planner& planner)
       : op_(op),
         source_(source),
         requantizer_(op, planner.scratch),
@@ -201,6 +201,8 @@ class IntegerLayer final : public GemmDriver {
             ? source_.quantize(first, count, bias, lhs_.bytes(scratch), lhs_.rows(scratch),
                                {x_scales_.in(scratch), x_zeros_.in(scratch), rotated_.in(scratch)})
             : source_.pack(first, count, bias, lhs_.bytes(scratch), lhs_.rows(scratch));
+    if (kernel_.reorder_lhs != nullptr)
+      kernel_.reorder_lhs(lhs_.bytes(scratch), count, source_.row_bytes);
     if (small_ == nullptr || !small_->suits(gemm_in(0, scratch), count))
       return lhs_.widen(bytes, scratch);
     small_->split(lhs_.bytes(scratch), bytes, lhs_.second_plane());

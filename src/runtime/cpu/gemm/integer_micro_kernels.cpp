@@ -4,6 +4,9 @@
 #include "runtime/cpu/gemm/scaled_nibbles.h"
 #include "runtime/cpu/gemm/small_inputs.h"
 #include "runtime/cpu/simd/kernels.h"
+#ifdef RUSHLIGHT_ISA_AVX2
+#include "runtime/cpu/gemm/scaled_nibbles_avx2.h"
+#endif
 
 RUSHLIGHT_BEGIN_ISA
 namespace {
@@ -161,7 +164,8 @@ constexpr IntegerMicroKernel kIntegerTable[] = {
      .planes = 1,
      .max_lines = kMaxIntegerDepth,
      .pack_rhs = UnpackedTiles::unpack,
-     .multiply = UnpackedTiles::multiply},
+     .multiply = UnpackedTiles::multiply,
+     .reorder_lhs = UnpackedTiles::interleave_groups},
 #endif
 #if defined(RUSHLIGHT_ISA_AVX512) || defined(RUSHLIGHT_ISA_AVX2)
     row<ByteDots<Vnni>>({.needs = kVnni, .cost = 0.25}),

@@ -82,7 +82,7 @@ struct IntegerGemm {
 
   const int8_t* rhs;
   int64_t panel_stride;
-  int32_t* column_offsets;  ///< If kIsPaired, a sum also starts from its column's.
+  int32_t* column_offsets;  ///< If `pack_rhs` finds them, a sum also starts from its column's.
   const std::byte* scales;  ///< Null if there is one group.
   int64_t scale_size;
   int64_t scale_panel_stride;  ///< In bytes.

@@ -91,6 +91,8 @@ struct IntegerMicroKernel {
   const SmallInputKernel* for_small_inputs = nullptr;
   /// Whether it multiplies kStreams strips at once, and adds to their accumulators.
   bool has_streams = false;
+  /// Unless null, reorders the inputs of a linear layer's packed rows, in place.
+  void (*reorder_lhs)(int8_t* rows, int64_t count, int64_t row_bytes) = nullptr;
 };
 
 /// See small_inputs.h. The rows and their runs must start at multiples of eight bytes.

@@ -436,7 +436,7 @@ struct Attention {
   double scale = read.real("scale");
   /// The result of a query that sees nothing: 0 or NaN.
   double masked_row = read.real("masked_row");
-  /// Whether a tuned kernel may round the operands of both products to bfloat16.
+  /// Whether a tuned kernel may round the operands of both products to 16 bits.
   bool may_round = read.optional_flag("may_round");
   typename R::Tensor out = read.output();
 };

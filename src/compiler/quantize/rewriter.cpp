@@ -19,7 +19,7 @@ namespace rushlight {
 namespace {
 
 // The attention nodes whose queries and values were last in a bfloat16 layer, or in a quantized
-// layer of a 4-bit model. They may round to bfloat16, and so stay in float32 with a layer that is
+// layer of a 4-bit model. They may round to 16 bits, and so stay in float32 with a layer that is
 // kept there.
 std::unordered_set<const Node*> rounding_attentions(const Graph& graph, const Layers& layers,
                                                     Scheme asked) {

@@ -22,6 +22,7 @@ set(simd_sources
   attention/attention.cpp
   attention/decode.cpp
   attention/operands.cpp
+  attention/pairs.cpp
   attention/tiles.cpp
   conv/conv.cpp
   conv/depthwise.cpp
@@ -85,7 +86,7 @@ function(rushlight_add_isa isa)
   add_library(${target} OBJECT ${simd_sources})
   rushlight_configure_runtime(${target} ${ARGN})
   # Files with register tiles stay apart: in a larger unit, GCC inlines less.
-  rushlight_join(${target} plans attention/attention.cpp attention/operands.cpp conv/conv.cpp
+  rushlight_join(${target} plans attention/attention.cpp attention/pairs.cpp conv/conv.cpp
     conv/pool.cpp elementwise/activation.cpp elementwise/epilogue.cpp elementwise/lookup.cpp
     elementwise/map.cpp elementwise/post_op_chain.cpp elementwise/quantize_rows.cpp
     gemm/float_gemm.cpp gemm/integer_gemm.cpp gemm/integer_map.cpp gemm/matmul.cpp
@@ -94,7 +95,8 @@ function(rushlight_add_isa isa)
     reduction/sort.cpp)
   rushlight_join(${target} terms elementwise/conversions.cpp elementwise/double_functions.cpp
     elementwise/evaluator.cpp elementwise/term_loops.cpp)
-  rushlight_join(${target} numerics fft gemm/byte_matmul.cpp gemm/linear_systems.cpp
+  rushlight_join(${target} numerics attention/operands.cpp fft gemm/byte_matmul.cpp
+    gemm/experts.cpp gemm/linear_systems.cpp
     gemm/plain_gemm.cpp gemm/small_systems.cpp gemm/thin_matmul.cpp reduction/folds.cpp
     reduction/group_norm.cpp reduction/reduce.cpp)
   if(isa MATCHES avx)

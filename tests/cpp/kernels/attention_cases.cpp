@@ -131,6 +131,19 @@ Cases attention_cases() {
     cases.push_back(attention({1, 3, 1, queries, 12, 36, 20}));
   add_rounded(cases, attention({2, 4, 2, 29, 131, 17, 36}, 1, 102));
   add_rounded(cases, attention({1, 1, 1, 40, 12, 40, 9, DType::kF16}));
+  // Keys and values that are masked may be of any size.
+  Case huge = attention({1, 2, 1, 30, 140, 16, 16});
+  const auto is_hidden = [](int64_t key) { return key % 140 % 9 == 4; };
+  for (const int operand : {1, 2}) {
+    huge.inputs[operand] = huge.inputs[operand].filled(
+        [&](int64_t i, double old) { return is_hidden(i / 16) ? old * 1e12 : old; });
+  }
+  huge.inputs.push_back(Operand(DType::kBool, {1, 2, 30, 140}).filled([&](int64_t i, double) {
+    return is_hidden(i) ? 0 : 1;
+  }));
+  huge.name += ", huge where masked";
+  add_rounded(cases, huge);
+  add_rounded(cases, attention({1, 2, 2, 9, 300, 128, 64, DType::kF16}));
   // What is not finite in a key or value must reach only the queries that see it.
   for (const int64_t queries : {2, 12}) {
     for (const int operand : {0, 1, 2}) {

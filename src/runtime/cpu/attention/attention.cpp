@@ -5,6 +5,7 @@
 
 #include "format/cpu_kernels.h"
 #include "runtime/cpu/attention/operands.h"
+#include "runtime/cpu/attention/pairs.h"
 #include "runtime/cpu/attention/tiles.h"
 #include "runtime/cpu/simd/kernels.h"
 
@@ -32,7 +33,9 @@ struct QueryRange {
 // What a tile keeps from one block of keys to the next, besides its queries and its sums.
 struct TileState {
   TileSoftmax softmax;
+  float query_scales[kTileQueries];
   QueryRange lanes;
+  bool is_rounded;  // Whether its products are of pairs.
   bool has_sums;
   bool is_finite;
 
@@ -54,7 +57,7 @@ class Attention final : public AttentionStep {
       : AttentionStep(op),
         depth_(q_.sizes[3]),
         width_(v_.sizes[3]),
-        rounds_(kHasPairs && op.may_round && planner.has(kAvx512Bf16)),
+        rounds_(kHasPairs && op.may_round && planner.has(kPairsNeed)),
         tiles_(split_at_most(ceil_div(group_ * q_.sizes[2], kLanes), kQueryVectors)) {
     const int64_t heads = k_.sizes[0] * k_.sizes[1];
     const int64_t wanted = ceil_div(ceil_div(planner.wanted_tasks(), 2), heads);
@@ -70,6 +73,8 @@ class Attention final : public AttentionStep {
     sums_ = layout.add<float>(cuts_.largest() * tile_size(width_));
     keys_ = layout.add<float>(keys * round_up(depth_, kLanes));
     values_ = layout.add<float>(keys * round_up(width_, kLanes));
+    key_scales_ = layout.add<float>(kKeysAtOnce);
+    value_scales_ = layout.add<float>(kKeysAtOnce);
     if (mask_ != nullptr) {
       bias_rows_ = layout.add<float>(kLanes * kKeysAtOnce);
       biases_ = layout.add<float>(tile_size(keys));
@@ -93,11 +98,12 @@ class Attention final : public AttentionStep {
             head / k_.sizes[1],
             head % k_.sizes[1],
             {vectors.begin * kLanes, std::min(vectors.end * kLanes, group_ * q_.sizes[2])}};
+        states[i].is_rounded = rounds_;
       }
       attend(tiles.size(), scratch);
       // A key that only some queries of a tile may see has a weight of zero for the others, which
-      // hides its value only if that is finite.
-      for (int64_t i = 0; i < tiles.size() && is_causal_; ++i) {
+      // hides its value only if that is finite. And a scale spreads what is not finite too far.
+      for (int64_t i = 0; i < tiles.size() && (is_causal_ || rounds_); ++i) {
         if (!states[i].is_finite) attend_one_by_one(states[i].lanes, scratch);
       }
     }
@@ -181,6 +187,7 @@ class Attention final : public AttentionStep {
   }
 
   void attend_one_by_one(QueryRange lanes, Scratch& scratch) const {
+    states_.in(scratch)->is_rounded = false;
     for (int64_t first = lanes.range.begin; first < lanes.range.end;) {
       const int64_t end = std::min(round_up(first + 1, group_), lanes.range.end);
       states_.in(scratch)->lanes.range = {first, end};
@@ -198,7 +205,9 @@ class Attention final : public AttentionStep {
       find_rows(q_, tile.lanes, tile.lanes.range.begin + lane, rows);
       load_lanes(rows, depth_, scale_, queries + lane);
     }
-    round_tile(queries, depth_, tile.vectors());
+    if constexpr (kHasPairs) {
+      if (tile.is_rounded) pair_queries(queries, depth_, tile.vectors(), tile.query_scales);
+    }
   }
 
   void finish(TileState& tile, const float* sums) const {
@@ -244,17 +253,19 @@ class Attention final : public AttentionStep {
 
   KeyBlock key_block(const QueryRange& lanes, int64_t first, int64_t count, bool copies,
                      Scratch& scratch) const {
-    copies &= !rounds_;
+    const bool is_rounded = states_.in(scratch)->is_rounded;
+    copies &= !is_rounded;
     const Matrix<const float> keys =
         rows_of(k_, k_scales_, lanes, first, count, copies, keys_.in(scratch));
     const Matrix<const float> values =
         rows_of(v_, v_scales_, lanes, first, count, copies, values_.in(scratch));
     if constexpr (kHasPairs) {
-      if (rounds_) {
+      if (is_rounded) {
         const int64_t key_stride = round_up(depth_, kLanes);
         const int64_t value_stride = round_up(width_, kLanes);
-        pair_columns(keys, count, depth_, {keys_.in(scratch), key_stride, 1});
-        pair_rows(values, count, width_, {values_.in(scratch), value_stride, 1});
+        pair_keys(keys, count, depth_, {keys_.in(scratch), key_stride, 1}, key_scales_.in(scratch));
+        pair_values(values, count, width_, {values_.in(scratch), value_stride, 1},
+                    value_scales_.in(scratch));
         return {first,
                 count,
                 {keys_.in(scratch), key_stride, 1},
@@ -270,7 +281,8 @@ class Attention final : public AttentionStep {
     if (keys <= 0) return;
     const int64_t vectors = tile.vectors();
     float* scores = scores_.in(scratch);
-    multiply({block.keys, keys, depth_, queries, vectors, nullptr, scores});
+    multiply(tile, {block.keys, keys, depth_, queries, vectors, nullptr, scores,
+                    key_scales_.in(scratch), tile.query_scales});
     if (has_one_mask_row_) {
       add_bias_of_keys(tile, block.first, keys, scores, scratch);
     } else if (mask_ != nullptr) {
@@ -278,9 +290,12 @@ class Attention final : public AttentionStep {
     }
     if (is_causal_) hide_later_keys(tile.lanes, block.first, keys, scores);
     tile.softmax.weigh(scores, keys, vectors);
-    round_tile(scores, keys, vectors);
+    float scales[kTileQueries];
+    if constexpr (kHasPairs) {
+      if (tile.is_rounded) pair_weights(scores, keys, vectors, value_scales_.in(scratch), scales);
+    }
     const float* decays = std::exchange(tile.has_sums, true) ? tile.softmax.decay : nullptr;
-    multiply({block.values, width_, keys, scores, vectors, decays, sums});
+    multiply(tile, {block.values, width_, keys, scores, vectors, decays, sums, nullptr, scales});
   }
 
   // How many of the block's keys there are up to the last one that some lane sees.
@@ -343,16 +358,9 @@ class Attention final : public AttentionStep {
     }
   }
 
-  void round_tile(float* tile, int64_t rows, int64_t vectors) const {
+  static void multiply(const TileState& tile, TileProduct product) {
     if constexpr (kHasPairs) {
-      if (rounds_)
-        pair_rows({tile, kTileQueries, 1}, rows, vectors * kLanes, {tile, kTileQueries, 1});
-    }
-  }
-
-  void multiply(TileProduct product) const {
-    if constexpr (kHasPairs) {
-      if (rounds_) {
+      if (tile.is_rounded) {
         product.depth = ceil_div(product.depth, 2);
         return multiply_pairs(product);
       }
@@ -362,7 +370,7 @@ class Attention final : public AttentionStep {
 
   int64_t depth_;
   int64_t width_;                  // Of a value.
-  bool rounds_;                    // Whether the products are of bfloat16 pairs.
+  bool rounds_;                    // Whether tiles try pairs first.
   bool has_one_mask_row_ = false;  // For all the lanes of a head of keys.
   Split tiles_;                    // Splits the vectors of a head's lanes into tiles.
   Split cuts_;                     // Splits those tiles into items.
@@ -372,6 +380,8 @@ class Attention final : public AttentionStep {
   ScratchLayout::Part<float> sums_;
   ScratchLayout::Part<float> keys_;
   ScratchLayout::Part<float> values_;
+  ScratchLayout::Part<float> key_scales_;
+  ScratchLayout::Part<float> value_scales_;
   ScratchLayout::Part<float> bias_rows_;
   ScratchLayout::Part<float> biases_;
 };

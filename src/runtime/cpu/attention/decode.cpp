@@ -55,48 +55,36 @@ struct Rows {
   }
 };
 
-// Memory is read faster from two places than from one, so the halves of a block take turns. A chunk
-// is a run of rows from each.
-constexpr int64_t kRun = 8;
-constexpr int64_t kChunk = 2 * kRun;
+// Memory is read faster from several places than from one, so the quarters of a block take turns. A
+// chunk is a run of rows from each.
+constexpr int64_t kRuns = 4, kRun = kTileWidth;
 
 struct KeyRows {
   Rows rows;
   int64_t count;
   int64_t length;  // Of a row, in elements.
-  int64_t half = round_up(ceil_div(count, 2), kRun);
-
-  // The row that comes at this place in the order.
-  RUSHLIGHT_INLINE int64_t row_at(uint64_t place) const {
-    return static_cast<int64_t>(place / kRun % 2 * half + place / kChunk * kRun + place % kRun);
-  }
+  int64_t quarter = round_up(ceil_div(count, kRuns), kRun);
 };
 
-// Runs a chunk ahead of the reader of a block, and then on into the block that it reads next.
-class ReadAhead {
- public:
-  ReadAhead(const KeyRows& block, const KeyRows& next, int64_t element_size)
-      : block_(block), next_(next), size_(element_size) {}
+struct Chunk {
+  int64_t first;  // Its first row.
+  // The runs of a chunk that is read later. They are prefetched a line at a time between the
+  // products, since a burst would stall until memory had answered.
+  Rows later;
+  int64_t later_quarter;
 
-  // Prefetches `tiles` times kTileWidth more rows.
-  [[gnu::noinline]] void advance(int64_t tiles) {
-    for (; tiles > 0; --tiles, place_ += kTileWidth) {
-      const bool is_past = place_ >= 2 * block_.half;
-      const KeyRows& block = is_past ? next_ : block_;
-      uintptr_t row =
-          block.rows.from(block.row_at(is_past ? place_ - 2 * block_.half : place_)).first;
-      for (int n = 0; n < kTileWidth; ++n, row += block.rows.stride) {
-        for (int64_t at = 0; at < block.length * size_; at += kAlignment) prefetch(row + at);
-      }
-    }
-  }
-
- private:
-  KeyRows block_;
-  KeyRows next_;
-  int64_t size_;
-  int64_t place_ = kChunk;
+  RUSHLIGHT_INLINE Rows later_run(int64_t run) const { return later.from(run * later_quarter); }
 };
+
+// About memory's latency times its bandwidth.
+constexpr int64_t kBytesAhead = 4096;
+
+// For `kBytes` of a row.
+template <int64_t kBytes>
+RUSHLIGHT_INLINE void prefetch_lines(uintptr_t first) {
+  RUSHLIGHT_UNROLL
+  for (int64_t at = 0; at < kBytes; at += kAlignment) prefetch(first + at);
+}
 
 Rows rows_of(const TensorView& tensor, int64_t batch, int64_t head) {
   const int64_t size = size_of(tensor.dtype);
@@ -114,13 +102,12 @@ RUSHLIGHT_INLINE void for_each_part(int64_t begin, int64_t end, const auto& func
   }
 }
 
-// For the chunk at `place`. Past the block's end, its last key stands in.
+// Past the block's end, its last key stands in.
 template <int kHeads, class T, bool kHasTail>
-void score(Matrix<const float> queries, const KeyRows& keys, int64_t place, ReadAhead* ahead,
+void score(const float* queries, int64_t query_stride, const KeyRows& keys, const Chunk& chunk,
            float* scores) {
-  for (const int64_t end = place + kChunk; place < end; place += kTileWidth) {
-    if (ahead != nullptr) ahead->advance(1);
-    const int64_t key = keys.row_at(place);
+  for (int64_t run = 0, key = chunk.first; run < kRuns; ++run, key += keys.quarter) {
+    const Rows ahead = chunk.later_run(run);
     const T* rows[kTileWidth];
     Vec sums[kHeads][kTileWidth];
     RUSHLIGHT_UNROLL
@@ -130,12 +117,16 @@ void score(Matrix<const float> queries, const KeyRows& keys, int64_t place, Read
       for (int head = 0; head < kHeads; ++head) sums[head][n] = zeros();
     }
     for_each_part<kHasTail>(0, keys.length, [&](int64_t i, auto lanes) RUSHLIGHT_INLINE_LAMBDA {
+      // The later rows take turns, each with as many bytes as all of these.
+      prefetch_lines<kTileWidth * kLanes * sizeof(T)>(
+          ahead.from(i / kLanes & (kTileWidth - 1)).first + (i & -kTileWidth * kLanes) * sizeof(T));
       RUSHLIGHT_UNROLL
       for (int n = 0; n < kTileWidth; ++n) {
         const Vec part = read_floats(lanes, rows[n] + i);
         RUSHLIGHT_UNROLL
         for (int head = 0; head < kHeads; ++head)
-          sums[head][n] = mul_add(lanes.read(queries.at(head, 0) + i), part, sums[head][n]);
+          sums[head][n] =
+              mul_add(lanes.read(queries + head * query_stride + i), part, sums[head][n]);
       }
     });
     RUSHLIGHT_UNROLL
@@ -162,7 +153,7 @@ RUSHLIGHT_INLINE float mask_row(float* row, int64_t count, const float* bias) {
 }
 
 template <int kHeads, int kVectors, class T, class Lanes>
-RUSHLIGHT_INLINE void sum_columns(const float* weights, const KeyRows& values, int64_t place,
+RUSHLIGHT_INLINE void sum_columns(const float* weights, const KeyRows& values, const Chunk& chunk,
                                   int64_t column, const Lanes& lanes, Matrix<float> out) {
   Vec sums[kHeads * kVectors];
   const auto place_of = [&](int i) RUSHLIGHT_INLINE_LAMBDA {
@@ -170,8 +161,11 @@ RUSHLIGHT_INLINE void sum_columns(const float* weights, const KeyRows& values, i
   };
   RUSHLIGHT_UNROLL
   for (int i = 0; i < kHeads * kVectors; ++i) sums[i] = load(place_of(i));
-  for (int64_t first = values.row_at(place); first < values.count; first += values.half) {
-    for (int64_t key = first; key < std::min(first + kRun, values.count); ++key) {
+  for (int64_t first = chunk.first, run = 0; run < kRuns; first += values.quarter, ++run) {
+    Rows ahead = chunk.later_run(run);
+    for (int64_t key = first; key < std::min(first + kRun, values.count);
+         ++key, ahead = ahead.from(1)) {
+      prefetch_lines<kVectors * kLanes * sizeof(T)>(ahead.first + column * sizeof(T));
       RUSHLIGHT_UNROLL
       for (int n = 0; n < kVectors; ++n) {
         const Vec part = read_floats(lanes, values.rows.at<T>(key) + column + n * kLanes);
@@ -187,27 +181,19 @@ RUSHLIGHT_INLINE void sum_columns(const float* weights, const KeyRows& values, i
   for (int i = 0; i < kHeads * kVectors; ++i) lanes.write(sums[i], place_of(i));
 }
 
-// Adds the chunk at `place` to `out`, whose rows have room for whole vectors.
+// Adds a chunk to `out`, whose rows have room for whole vectors.
 template <int kHeads, class T, bool kHasTail>
-void sum_values(const float* weights, const KeyRows& block, int64_t place, ReadAhead* ahead,
-                Matrix<float> out) {
+void sum_values(const float* weights, const KeyRows& block, const Chunk& chunk, float* sums,
+                int64_t stride) {
   const KeyRows values = block;  // A local copy cannot alias the stores.
+  const Matrix<float> out = {sums, stride, 1};
   constexpr int64_t kColumns = int64_t{kTileWidth} * kLanes;
-  // The passes over the chunk share the prefetching of a later one.
-  int64_t owed = ahead != nullptr ? kChunk / kTileWidth : 0;
-  const int64_t share = values.length >= 4 * kColumns   ? 1
-                        : values.length >= 2 * kColumns ? 2
-                                                        : owed;
   int64_t column = 0;
-  for (;; column += kColumns) {
-    if (owed > 0) ahead->advance(share);
-    owed -= share;
-    if (column + kColumns > values.length) break;
-    sum_columns<kHeads, kTileWidth, T>(weights, values, place, column, AllLanes(), out);
-  }
+  for (; column + kColumns <= values.length; column += kColumns)
+    sum_columns<kHeads, kTileWidth, T>(weights, values, chunk, column, AllLanes(), out);
   for_each_part<kHasTail>(column, values.length,
                           [&](int64_t i, auto lanes) RUSHLIGHT_INLINE_LAMBDA {
-                            sum_columns<kHeads, 1, T>(weights, values, place, i, lanes, out);
+                            sum_columns<kHeads, 1, T>(weights, values, chunk, i, lanes, out);
                           });
 }
 
@@ -230,7 +216,8 @@ Products products_for(int64_t heads, DType dtype) {
   }
   if (dtype == DType::kF16) return kProducts<kHeads, uint16_t>;
   if (dtype == DType::kI8) return kProducts<kHeads, int8_t>;
-  return kProducts<kHeads, float>;
+  // Rows of float32 take so long to come from memory that taller tiles would gain nothing.
+  return kProducts<std::min(kHeads, 2), float>;
 }
 
 class Decoding final : public AttentionStep {
@@ -306,31 +293,34 @@ class Decoding final : public AttentionStep {
     const Products most =
         products_for(has_tails ? 1 : split_at_most(group_, kMaxHeads).largest(), k_.dtype);
     const Products rest = products_for(group_ % most.heads, k_.dtype);
-    // Calls `function(products, their first head, place, whoever is to read ahead)`.
+    // Calls `function(products, their first head, chunk)`.
     const auto for_each_chunk = [&](const KeyRows& block, const KeyRows& after,
                                     const auto& function) {
-      ReadAhead ahead(block, after, size);
-      for (int64_t place = 0; place < 2 * block.half; place += kChunk) {
+      const int64_t lead = round_up(ceil_div(kBytesAhead, kRuns * block.length * size + 1), kRun);
+      for (int64_t row = 0; row < block.quarter; row += kRun) {
+        const bool is_past = row + lead >= block.quarter;
+        const Chunk chunk = {
+            row,
+            is_past ? after.rows.from(row + lead - block.quarter) : block.rows.from(row + lead),
+            is_past ? after.quarter : block.quarter};
         for (int64_t i = 0; i < group_; i += most.heads)
-          function(i + most.heads <= group_ ? most : rest, i, place, i == 0 ? &ahead : nullptr);
+          function(i + most.heads <= group_ ? most : rest, i, chunk);
       }
     };
     const float* queries = head_of<const float>(q_, batch, at.head).at(query, 0);
-    for_each_chunk(keys, values,
-                   [&](const Products& products, int64_t i, int64_t place, ReadAhead* ahead) {
-                     products.score_keys({queries + i * q_.strides[1], q_.strides[1], 1}, keys,
-                                         place, ahead, scores + i * kScoreStride);
-                   });
+    for_each_chunk(keys, values, [&](const Products& products, int64_t i, const Chunk& chunk) {
+      products.score_keys(queries + i * q_.strides[1], q_.strides[1], keys, chunk,
+                          scores + i * kScoreStride);
+    });
     const Matrix<float> parts = {part_of(at), blocks_ * part_stride_, 1};
     for (int64_t i = 0; i < group_; ++i) {
       std::fill_n(parts.at(i, 0), values.length, 0.0F);
       weigh({at.line, at.head + i, at.block}, count, scores + i * kScoreStride);
     }
-    for_each_chunk(values, next_keys,
-                   [&](const Products& products, int64_t i, int64_t place, ReadAhead* ahead) {
-                     products.add_values(scores + i * kScoreStride, values, place, ahead,
-                                         parts.from(i, 0));
-                   });
+    for_each_chunk(values, next_keys, [&](const Products& products, int64_t i, const Chunk& chunk) {
+      products.add_values(scores + i * kScoreStride, values, chunk, parts.at(i, 0),
+                          parts.row_stride);
+    });
   }
 
   // Multiplies what `row` has for each key of a block by that key's scale, if it has one.

@@ -15,6 +15,15 @@ constexpr int kShortTile = 4;
 constexpr int kTallTile = 8;
 
 struct FloatProducts {
+  /// How many vectors of a row of the RHS stay in registers. Each product reads the others anew.
+  static constexpr int kHeldVectors = kQueryVectors;
+  /// Whether a tile with few sums would wait on their latency.
+  static constexpr bool kHasSlowSums = true;
+
+  RUSHLIGHT_INLINE static Vec total(Vec sum, const TileProduct& /*product*/, int64_t /*row*/,
+                                    int /*vector*/) {
+    return sum;
+  }
   RUSHLIGHT_INLINE static void add(Vec& sum, Vec a, const float* b) {
 #ifdef RUSHLIGHT_ISA_NEON
     auto raw = sum.raw;
@@ -45,9 +54,15 @@ void multiply_rows(const TileProduct& product, int64_t begin, int64_t end) {
       RUSHLIGHT_UNROLL
       for (int v = 0; v < kVectors; ++v) factors[v] = load(rhs + v * kLanes);
       RUSHLIGHT_UNROLL
-      for (int i = 0; i < kRows * kVectors; ++i)
-        Products::add(sums[i], factors[i % kVectors], lhs[i / kVectors] + k);
+      for (int i = 0; i < kRows * kVectors; ++i) {
+        const int v = i % kVectors;
+        if (v >= Products::kHeldVectors) factors[v] = load((rhs = opaque(rhs)) + v * kLanes);
+        Products::add(sums[i], factors[v], lhs[i / kVectors] + k);
+      }
     }
+    RUSHLIGHT_UNROLL
+    for (int i = 0; i < kRows * kVectors; ++i)
+      sums[i] = Products::total(sums[i], product, first + i / kVectors, i % kVectors);
     float* const out = product.out + first * kTileQueries;
     const auto place = [out](int i) {
       return out + i / kVectors * kTileQueries + i % kVectors * kLanes;
@@ -67,11 +82,11 @@ void multiply_tile(const TileProduct& product) {
   if constexpr (kVectors > 1) {
     if (product.vectors < kVectors) return multiply_tile<Products, kVectors - 1>(product);
   }
-  if constexpr (kVectors == 1) {  // Short tiles would wait on the latency of their FMAs.
+  if constexpr (kVectors == 1 && Products::kHasSlowSums) {
     multiply_rows<Products, kTallTile, 1>(product, 0, product.rows);
   } else {
     int64_t tall = 0;
-    if constexpr (kTallTile * kVectors < kRegisters) {
+    if constexpr (kTallTile * kVectors < kRegisters && Products::kHasSlowSums) {
       const int64_t rest = product.rows % kTallTile;
       tall = product.rows - (rest <= kShortTile ? rest : 0);
       multiply_rows<Products, kTallTile, kVectors>(product, 0, tall);
@@ -149,7 +164,7 @@ void multiply_floats(const TileProduct& product) { multiply_tile<FloatProducts>(
 #ifdef RUSHLIGHT_ISA_AVX512
 namespace {
 
-struct PairProducts {
+struct PairProducts : FloatProducts {
   RUSHLIGHT_INLINE static void add(Vec& sum, Vec a, const float* b) {
     auto raw = sum.raw;
     __asm__("vdpbf16ps %2, %1, %0" : "+v"(raw) : "v"(a.raw), "v"(splat(*b).raw));
@@ -157,41 +172,33 @@ struct PairProducts {
   }
 };
 
-RUSHLIGHT_INLINE Ints round_to_bf16(Vec low, Vec high) {
-  Ints pairs;
-  __asm__("vcvtne2ps2bf16 %2, %1, %0" : "=v"(pairs) : "v"(high.raw), "v"(low.raw));
-  return pairs;
-}
+}  // namespace
+#elif defined(RUSHLIGHT_ISA_AVX2)
+namespace {
+
+struct PairProducts {
+  static constexpr int kHeldVectors = 2;  // The products need a register too.
+  static constexpr bool kHasSlowSums = false;
+
+  RUSHLIGHT_INLINE static void add(Vec& sum, Vec a, const float* b) {
+    auto raw = sum.raw;
+    Ints products;
+    __asm__ volatile("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0"
+                     : "+x"(raw), "=&x"(products)
+                     : "x"(splat(*b).raw), "xm"(a.raw));
+    sum.raw = raw;
+  }
+  RUSHLIGHT_INLINE static Vec total(Vec sum, const TileProduct& product, int64_t row, int vector) {
+    sum = to_floats(as_ints(sum)) * load(product.lane_scales + vector * kLanes);
+    return product.row_scales != nullptr ? sum * splat(product.row_scales[row]) : sum;
+  }
+};
 
 }  // namespace
+#endif
 
+#if defined(RUSHLIGHT_ISA_AVX512) || defined(RUSHLIGHT_ISA_AVX2)
 void multiply_pairs(const TileProduct& product) { multiply_tile<PairProducts>(product); }
-
-void pair_rows(Matrix<const float> from, int64_t rows, int64_t columns, Matrix<float> to) {
-  for (int64_t row = 0; row < rows; row += 2) {
-    for_each_vector(columns, [&](int64_t i, auto lanes) RUSHLIGHT_INLINE_LAMBDA {
-      const Vec odd = row + 1 < rows ? lanes.read(from.at(row + 1, 0) + i) : zeros();
-      const auto halves =
-          reinterpret_cast<Shorts>(round_to_bf16(lanes.read(from.at(row, 0) + i), odd));
-      const Shorts pairs = __builtin_shufflevector(halves, halves, 0, 16, 1, 17, 2, 18, 3, 19, 4,
-                                                   20, 5, 21, 6, 22, 7, 23, 8, 24, 9, 25, 10, 26,
-                                                   11, 27, 12, 28, 13, 29, 14, 30, 15, 31);
-      lanes.write(as_floats(reinterpret_cast<Ints>(pairs)), to.at(row / 2, 0) + i);
-    });
-  }
-}
-
-void pair_columns(Matrix<const float> from, int64_t rows, int64_t columns, Matrix<float> to) {
-  for (int64_t i = 0; i < columns; i += 2 * kLanes) {
-    const int64_t low = std::min<int64_t>(columns - i, kLanes);
-    const FirstLanes first(low), second(std::min<int64_t>(columns - i - low, kLanes));
-    for (int64_t row = 0; row < rows; ++row) {
-      const float* source = from.at(row, 0) + i;
-      store_ints(round_to_bf16(first.read(source), second.read(source + low)),
-                 to.at(row, 0) + i / 2);
-    }
-  }
-}
 #endif
 
 void TileSoftmax::weigh(float* scores, int64_t keys, int64_t vectors) {

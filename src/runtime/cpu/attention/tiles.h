@@ -34,19 +34,15 @@ struct TileProduct {
   int64_t vectors;
   const float* decays;  ///< One for each lane. If this is null, `out` is not read.
   float* out;
+  /// Those of pairs. The rows may have none.
+  const float* row_scales;
+  const float* lane_scales;
 };
 
 void multiply_floats(const TileProduct& product);
 
-/// A pair is two bfloat16 numbers in the place of a float. The next three need AVX-512 BF16.
-inline constexpr bool kHasPairs = kLanes == 16;
-
-/// Both operands are pairs along the depth, which `depth` counts.
+/// Both operands are pairs along the depth, which `depth` counts: see pairs.h.
 void multiply_pairs(const TileProduct& product);
-/// Pairs each even row with the next, or the last one with zeros. `to` may be `from`.
-void pair_rows(Matrix<const float> from, int64_t rows, int64_t columns, Matrix<float> to);
-/// The same for the columns. The rows of `to` must be whole vectors.
-void pair_columns(Matrix<const float> from, int64_t rows, int64_t columns, Matrix<float> to);
 
 /// The online softmax of a tile's queries, over the keys so far.
 struct TileSoftmax {

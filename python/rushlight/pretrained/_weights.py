@@ -101,14 +101,19 @@ class _Weight(Tensor):
         if op in (aten.embedding.default, aten.index.Tensor, aten.index_select.default):
             return called_on(cls.stored).float()
         if op in (aten.mm.default, aten.bmm.default, aten.addmm.default):
-            *biases, left, right = args
+            right = args[-1]
             if isinstance(right, cls) and right.numel() > _MOST_WIDENED and right.shape[-1] > 1:
-                step = max(_MOST_WIDENED * right.shape[-1] // right.numel(), 1)
-                wide = [bias.expand(*bias.shape[:-1], right.shape[-1]) for bias in biases]
-                blocks = zip(*(each.split(step, -1) for each in (*wide, right)), strict=True)
-                parts = [op(*bias, left, block, **(kwargs or {})) for *bias, block in blocks]
-                return torch.cat(parts, -1)
+                return _product_in_blocks(op, args, kwargs or {})
         return called_on(cls.widened)
+
+
+def _product_in_blocks(op: Any, operands: Any, options: dict[str, Any]) -> Tensor:
+    """Widens only some columns of the right operand at a time."""
+    *biases, left, right = operands
+    step = max(_MOST_WIDENED * right.shape[-1] // right.numel(), 1)
+    wide = [bias.expand(*bias.shape[:-1], right.shape[-1]) for bias in biases]
+    blocks = zip(*(each.split(step, -1) for each in (*wide, right)), strict=True)
+    return torch.cat([op(*bias, left, block, **options) for *bias, block in blocks], -1)
 
 
 def _in_memory(tensor: Tensor) -> _Weight:

@@ -45,12 +45,13 @@ double quality_of(const QuantizationReport::Output& output) {
 }
 
 Baseline::Baseline(const Module& module, Samples samples, const ExampleInputs& examples,
+                   const std::function<bool(size_t method)>& takes_example,
                    const QuantizerConfig& settings)
     : settings_(settings), samples_(std::move(samples)), expected_(samples_.size()) {
   for (size_t method = 0; method < samples_.size(); ++method) {
     if (!samples_[method].empty()) {
       run_exactly(module, method);
-    } else if (examples) {
+    } else if (examples && takes_example(method)) {
       try {
         samples_[method] = {examples(module.methods[method])};
         run_exactly(module, method);

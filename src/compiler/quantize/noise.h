@@ -16,9 +16,10 @@ double quality_of(const QuantizationReport::Output& output);
 /// The float32 module's results on some samples.
 class Baseline {
  public:
-  /// A method with no samples is measured on its example, unless that is null, does not run,
-  /// or gives nothing but NaN.
+  /// A method with no samples that `takes_example` picks is measured on its example, unless that is
+  /// null, does not run, or gives nothing but NaN.
   Baseline(const Module& module, Samples samples, const ExampleInputs& examples,
+           const std::function<bool(size_t method)>& takes_example,
            const QuantizerConfig& settings);
 
   const Samples& samples() const { return samples_; }

@@ -46,14 +46,11 @@ std::vector<QuantizationReport::Layer> worst_first(
 Baseline baseline_of(const Module& exact, const Samples& samples, const ExampleInputs& examples,
                      const StandIns& stand_ins, const QuantizerConfig& settings,
                      const QuantizationOptions& options) {
-  if (!options.report && !settings.floor) return {exact, first_of(samples, 0), {}, settings};
-  const auto needed_examples = [&](const Method& method) {
-    if (stand_ins.cover(&method - exact.methods.data())) fail("it is judged by another method");
-    return examples(method);
-  };
+  const bool is_needed = options.report || settings.floor;
+  const auto takes_example = [&](size_t method) { return is_needed && !stand_ins.cover(method); };
   // A floor is met on all of them.
-  return {exact, first_of(samples, settings.floor ? SIZE_MAX : kReportSamples), needed_examples,
-          settings};
+  const size_t count = settings.floor ? SIZE_MAX : is_needed ? kReportSamples : 0;
+  return {exact, first_of(samples, count), examples, takes_example, settings};
 }
 
 // A method with a layer to quantize whose samples are as `is_lacking` says.

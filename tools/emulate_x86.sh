@@ -41,7 +41,8 @@ write_root() {
 /busybox mount -t devtmpfs none /dev
 /busybox mount -t proc none /proc
 /busybox stty -F /dev/ttyS1 115200 raw
-/program ${*@Q} >/dev/ttyS1 2>&1
+# Binding a symbol lazily would use XSAVEC, whose layout Bochs 2.7 gets wrong.
+LD_BIND_NOW=1 /program ${*@Q} >/dev/ttyS1 2>&1
 printf %d \$? >/dev/ttyS2
 /busybox reboot -f
 EOF

@@ -96,9 +96,8 @@ function(rushlight_add_isa isa)
   rushlight_join(${target} terms elementwise/conversions.cpp elementwise/double_functions.cpp
     elementwise/evaluator.cpp elementwise/term_loops.cpp)
   rushlight_join(${target} numerics attention/operands.cpp fft gemm/byte_matmul.cpp
-    gemm/experts.cpp gemm/linear_systems.cpp
-    gemm/plain_gemm.cpp gemm/small_systems.cpp gemm/thin_matmul.cpp reduction/folds.cpp
-    reduction/group_norm.cpp reduction/reduce.cpp)
+    gemm/linear_systems.cpp gemm/plain_gemm.cpp gemm/small_systems.cpp gemm/thin_matmul.cpp
+    reduction/folds.cpp reduction/group_norm.cpp reduction/reduce.cpp)
   if(isa MATCHES avx)
     foreach(unit plans sampling terms)
       set_property(SOURCE ${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/${target}.dir/Unity/unity_${unit}_cxx.cxx

@@ -143,6 +143,14 @@ Cases attention_cases() {
   }));
   huge.name += ", huge where masked";
   add_rounded(cases, huge);
+  // One channel of the queries dwarfs the others, and meets zeros in the keys.
+  Case outlier = attention({1, 2, 1, 30, 140, 16, 16});
+  outlier.inputs[0] =
+      outlier.inputs[0].filled([](int64_t i, double old) { return i % 16 == 0 ? 1e5 : 3 * old; });
+  outlier.inputs[1] =
+      outlier.inputs[1].filled([](int64_t i, double old) { return i % 16 == 0 ? 0 : old; });
+  outlier.name += ", with an outlier";
+  add_rounded(cases, outlier);
   add_rounded(cases, attention({1, 2, 2, 9, 300, 128, 64, DType::kF16}));
   // What is not finite in a key or value must reach only the queries that see it.
   for (const int64_t queries : {2, 12}) {

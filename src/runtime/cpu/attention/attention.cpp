@@ -36,6 +36,7 @@ struct TileState {
   float query_scales[kTileQueries];
   QueryRange lanes;
   bool is_rounded;  // Whether its products are of pairs.
+  bool is_coarse;   // Whether those lost too much.
   bool has_sums;
   bool is_finite;
 
@@ -101,10 +102,15 @@ class Attention final : public AttentionStep {
         states[i].is_rounded = rounds_;
       }
       attend(tiles.size(), scratch);
-      // A key that only some queries of a tile may see has a weight of zero for the others, which
-      // hides its value only if that is finite. And a scale spreads what is not finite too far.
-      for (int64_t i = 0; i < tiles.size() && (is_causal_ || rounds_); ++i) {
-        if (!states[i].is_finite) attend_one_by_one(states[i].lanes, scratch);
+      for (int64_t i = 0; i < tiles.size(); ++i) {
+        const QueryRange lanes = states[i].lanes;
+        bool is_finite = states[i].is_finite;
+        // A scale would spread what is not finite too far.
+        if (rounds_ && (states[i].is_coarse || !is_finite))
+          is_finite = attend_in_floats(lanes, scratch);
+        // A key that only some queries of a tile may see has a weight of zero for the others, which
+        // hides its value only if that is finite.
+        if (is_causal_ && !is_finite) attend_one_by_one(lanes, scratch);
       }
     }
   }
@@ -186,12 +192,19 @@ class Attention final : public AttentionStep {
     for (int64_t i = 0; i < tiles; ++i) finish(states[i], sums(i));
   }
 
-  void attend_one_by_one(QueryRange lanes, Scratch& scratch) const {
-    states_.in(scratch)->is_rounded = false;
+  // For one tile. Returns whether its results are finite.
+  [[gnu::noinline]] bool attend_in_floats(const QueryRange& lanes, Scratch& scratch) const {
+    TileState& tile = *states_.in(scratch);
+    tile.lanes = lanes;
+    tile.is_rounded = false;
+    attend(1, scratch);
+    return tile.is_finite;
+  }
+
+  void attend_one_by_one(const QueryRange& lanes, Scratch& scratch) const {
     for (int64_t first = lanes.range.begin; first < lanes.range.end;) {
       const int64_t end = std::min(round_up(first + 1, group_), lanes.range.end);
-      states_.in(scratch)->lanes.range = {first, end};
-      attend(1, scratch);
+      attend_in_floats({lanes.batch, lanes.key_head, {first, end}}, scratch);
       first = end;
     }
   }
@@ -199,7 +212,7 @@ class Attention final : public AttentionStep {
   void start(TileState& tile, float* queries) const {
     std::ranges::fill(tile.softmax.max, -INFINITY);
     std::ranges::fill(tile.softmax.total, 0.0F);
-    tile.has_sums = false;
+    tile.is_coarse = tile.has_sums = false;
     for (int64_t lane = 0; lane < tile.lanes.range.size(); lane += kLanes) {
       const float* rows[kLanes];
       find_rows(q_, tile.lanes, tile.lanes.range.begin + lane, rows);
@@ -292,7 +305,10 @@ class Attention final : public AttentionStep {
     tile.softmax.weigh(scores, keys, vectors);
     float scales[kTileQueries];
     if constexpr (kHasPairs) {
-      if (tile.is_rounded) pair_weights(scores, keys, vectors, value_scales_.in(scratch), scales);
+      if (tile.is_rounded) {
+        tile.is_coarse |= are_coarse(key_scales_.in(scratch), keys, tile.query_scales, vectors);
+        pair_weights(scores, keys, vectors, value_scales_.in(scratch), scales);
+      }
     }
     const float* decays = std::exchange(tile.has_sums, true) ? tile.softmax.decay : nullptr;
     multiply(tile, {block.values, width_, keys, scores, vectors, decays, sums, nullptr, scales});

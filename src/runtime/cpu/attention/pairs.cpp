@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runtime/cpu/gemm/requantize.h"
 #include "runtime/cpu/simd/integers.h"
 
 RUSHLIGHT_BEGIN_ISA
@@ -56,6 +57,11 @@ void pair_queries(float* tile, int64_t depth, int64_t vectors, float* /*scales*/
 void pair_weights(float* tile, int64_t keys, int64_t vectors, const float* /*value_scales*/,
                   float* scales) {
   pair_queries(tile, keys, vectors, scales);
+}
+
+bool are_coarse(const float* /*key_scales*/, int64_t /*keys*/, const float* /*query_scales*/,
+                int64_t /*vectors*/) {
+  return false;
 }
 #endif
 
@@ -159,6 +165,13 @@ void pair_weights(float* tile, int64_t keys, int64_t vectors, const float* value
     pair_lanes(tile, keys, factors_for(even + odd, 1e-30F, own), read);
     store(own, scales);
   }
+}
+
+// The errors of either vector, which are within half a level, meet the other's whole length.
+bool are_coarse(const float* key_scales, int64_t keys, const float* query_scales, int64_t vectors) {
+  constexpr float kUsualError = 0.41F * kLevels;
+  return largest_of(key_scales, keys) * largest_of(query_scales, vectors * kLanes) >
+         0.01F / kUsualError;
 }
 #endif
 

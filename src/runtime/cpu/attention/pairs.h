@@ -28,4 +28,7 @@ void pair_queries(float* tile, int64_t depth, int64_t vectors, float* scales);
 void pair_weights(float* tile, int64_t keys, int64_t vectors, const float* value_scales,
                   float* scales);
 
+/// Whether some key and query are so long that rounding them may move their score by over 0.01.
+bool are_coarse(const float* key_scales, int64_t keys, const float* query_scales, int64_t vectors);
+
 RUSHLIGHT_END_ISA

@@ -95,6 +95,7 @@ TensorView per_row(const TensorView& values, const TensorView& out) {
 
 class IntegerLayer final : public GemmDriver {
  public:
+  // It takes little of a call, and is optimised for size.
   [[gnu::cold]] IntegerLayer(const Op::Layer& op, IntegerLhsSource& source, Planner& planner)
       : op_(op),
         source_(source),
@@ -164,7 +165,7 @@ class IntegerLayer final : public GemmDriver {
   }
 
   // Fills in the sizes of gemm_. A span ends with a group of scales, or where a sum could overflow.
-  void plan_spans(int64_t rows) {
+  [[gnu::cold]] void plan_spans(int64_t rows) {
     const int64_t lines = gemm_.lines = source_.lines;
     gemm_.run_lines = source_.run_lines;
     gemm_.offset_stride = rows;

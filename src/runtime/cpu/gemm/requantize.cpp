@@ -17,7 +17,7 @@ float largest_of(const float* values, int64_t count) {
   return max_of_lanes(largest) + sum_of_lanes(poison);
 }
 
-Requantizer::Requantizer(const Op::Layer& op, ScratchLayout& layout)
+[[gnu::cold]] Requantizer::Requantizer(const Op::Layer& op, ScratchLayout& layout)
     : op_(op),
       epilogue_(op, layout),
       sums_(layout.add<int32_t>((kRowsOfSums + 2 * kMaxIntegerTileRows + 1) * kIntegerStrip)) {
@@ -52,7 +52,7 @@ Requantizer::Requantizer(const Op::Layer& op, ScratchLayout& layout)
 }
 
 // Only for results in int8, whose conversion a bound makes cheaper.
-std::optional<float> Requantizer::bound_of_sums() const {
+[[gnu::cold]] std::optional<float> Requantizer::bound_of_sums() const {
   const int64_t channels = op_.weight.sizes[0];
   // Reading every channel's parameters here repays itself only over many rows.
   constexpr int64_t kMinRowsToBound = 32;

@@ -85,25 +85,7 @@ def _turn(runtime: str, path: Path, threads: int, audio: np.ndarray) -> tuple[fl
     return time.perf_counter() - start, re.findall(r"\w+", text.lower())
 
 
-def _least_seconds(model: str, file: Path, limits: machine.Limits) -> float:
-    """In float32: the encoder's products, and then reading what the decoder needs for each token."""
-    import transformers
-
-    config = transformers.AutoConfig.from_pretrained(model)
-    width, frames = config.d_model, config.max_source_positions
-    layer = width * (4 * width + 2 * config.encoder_ffn_dim + 2 * frames)
-    convolutions = 3 * width * (2 * config.num_mel_bins + width)
-    keys_and_values = 2 * config.decoder_layers * width
-    products = frames * (convolutions + config.encoder_layers * layer + keys_and_values * width)
-    weights = config.decoder_layers * (6 * width + 2 * config.decoder_ffn_dim) + config.vocab_size
-    floats = weights * width + frames * keys_and_values
-    audio = speech_of(SECONDS).astype(np.float32)
-    text = _loaded(OURS, file, 1)(audio)
-    tokens = len(transformers.AutoTokenizer.from_pretrained(model).tokenize(text))
-    return float(2 * products / limits.flops + tokens * 4 * floats / limits.bandwidth)
-
-
-def _cells(files: dict[str, Path], threads: int, turns: int, least: float | None) -> list[str]:
+def _cells(files: dict[str, Path], threads: int, turns: int) -> list[str]:
     audio = speech_of(SECONDS).astype(np.float32)
     with ExitStack() as stack:
         processes = {runtime: stack.enter_context(Process()) for runtime in files}
@@ -123,7 +105,6 @@ def _cells(files: dict[str, Path], threads: int, turns: int, least: float | None
         *(f"{each:.2f}" for each in (ours, *peers)),
         f"{min(peers) / ours:.2f}x",
         f"{alike:.0%}",
-        f"{least / ours:.0%}" if least else "",
     ]
 
 
@@ -133,7 +114,6 @@ def main() -> None:
     )
     options.add_turns(parser, ["openai/whisper-base"])
     arguments = parser.parse_args()
-    limits_program = options.built_program(parser, arguments.build, "rushlight_limits")
     arguments.cache.mkdir(parents=True, exist_ok=True)
     rows = []
     for model in arguments.models:
@@ -145,21 +125,16 @@ def main() -> None:
             for runtime, path in files.items():
                 if not (arguments.reuse and path.exists()):
                     call_apart(_write, model, runtime, kinds[runtime], path)
-            for threads in arguments.threads:
-                least = None
-                if precision == "floats":
-                    limits = machine.measure_limits(limits_program, threads)
-                    least = call_apart(_least_seconds, model, files[OURS], limits)
-                rows.append(
-                    [precision, str(threads), *_cells(files, threads, arguments.turns, least)]
-                )
+            rows += [
+                [precision, str(threads), *_cells(files, threads, arguments.turns)]
+                for threads in arguments.threads
+            ]
     header = [
         "Weights",
         "Threads",
         *(f"{each}, s" for each in (OURS, CPP, FASTER)),
         "Ratio",
         "Same words",
-        "Of the limit",
     ]
     print(f"{machine.describe()}. {SECONDS} s of speech.\n\n{tables.table(header, rows)}")
 

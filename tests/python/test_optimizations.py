@@ -281,3 +281,25 @@ def test_a_constant_mask_is_kept_only_if_it_hides_something(shown, hidden):
         return report_of(model, torch.randn(1, 2, 40, 4), torch.randn(1, 2, 30, 4))["weight_bytes"]
 
     assert weight_bytes(shown) == 0 < weight_bytes(hidden)
+
+
+def test_a_weight_that_float16_holds_exactly_is_stored_so(tmp_path):
+    class Tied(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.table = nn.Embedding(700, 256)
+
+        def forward(self, tokens):
+            return self.table(tokens) @ self.table.weight.T
+
+    def size_of(model, tokens):
+        rushlight.compile(model, (tokens,)).save(tmp_path / "tied.rush")
+        found = rushlight.load(tmp_path / "tied.rush")(tokens)
+        torch.testing.assert_close(found, model(tokens), rtol=1e-5, atol=1e-4)
+        return (tmp_path / "tied.rush").stat().st_size / model.table.weight.numel()
+
+    model, few = Tied().half().float().eval().requires_grad_(False), torch.tensor([3, 699])
+    assert size_of(model, few) < 2.2
+    assert size_of(model, torch.arange(100)) > 4
+    model.table.weight[699, 255] = 1 + 2**-12
+    assert size_of(model, few) > 4

@@ -1,4 +1,5 @@
-target_sources(rushlight_compiler PRIVATE cpu/backend.cpp cpu/choose.cpp)
+target_sources(rushlight_compiler PRIVATE cpu/backend.cpp cpu/choose.cpp
+  cpu/exact_halves.cpp)
 add_subdirectory(delegate)
 add_subdirectory(gpu)
 add_subdirectory(npu)

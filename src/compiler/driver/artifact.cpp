@@ -58,6 +58,7 @@ class DriverContext final : public BackendContext {
                       bool forbids_fallback) const override {
     const KernelSelector& kernels = *target.kernels;
     add_guards(module, guards_, kernels.is_device() ? GuardTarget::kGpu : GuardTarget::kCpu);
+    if (kernels.optimize_module != nullptr && passes().optimizes) kernels.optimize_module(module);
     source_.transform(module, [&](GraphPtr graph, const PassOptions& pass_options) {
       return run_late_passes(std::move(graph), kernels.prefers_decomposed, pass_options);
     });

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "compiler/ir/graph.h"
+#include "compiler/ir/module.h"
 
 namespace rushlight {
 
@@ -38,6 +38,8 @@ struct KernelSelector {
   std::string (*why_unsupported)(const Node& node) = nullptr;
   /// What runs the nodes that the device does not.
   const KernelSelector* host = nullptr;
+  /// Unless null, an optimization that needs all the methods at once.
+  void (*optimize_module)(Module& module) = nullptr;
 
   bool is_device() const { return why_unsupported != nullptr; }
 };

@@ -217,10 +217,14 @@ const QuantizedWeight& WeightStore::quantized(const ConstantPtr& weight, Scheme 
   return *forms.nibbles;
 }
 
+ConstantPtr in_float16(const ConstantPtr& weight) {
+  return narrowed<float_to_f16>(weight, DType::kF16);
+}
+
 ConstantPtr WeightStore::halved(const ConstantPtr& weight, Scheme scheme) {
   ConstantPtr& form = forms_of(weight).halves[scheme == Scheme::kFloat16];
   if (form == nullptr) {
-    form = scheme == Scheme::kFloat16 ? narrowed<float_to_f16>(in_float32(weight), DType::kF16)
+    form = scheme == Scheme::kFloat16 ? in_float16(in_float32(weight))
                                       : narrowed<float_to_bf16>(in_float32(weight), DType::kBF16);
   }
   return form;

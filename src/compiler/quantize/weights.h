@@ -40,4 +40,7 @@ class WeightStore {
   std::unordered_multimap<uint64_t, Forms> forms_;
 };
 
+/// A recipe for a float32 weight, rounded.
+ConstantPtr in_float16(const ConstantPtr& weight);
+
 }  // namespace rushlight

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "compiler/backends/cpu/exact_halves.h"
 #include "compiler/ir/nibbles.h"
 #include "compiler/ops/reductions.h"
 #include "compiler/ops/views.h"
@@ -74,6 +75,7 @@ constinit const KernelSelector kCpuKernels = {
     .name = "cpu",
     .choose = choose,
     .prefers_decomposed = [](const Node& node) { return !node.is(kMapReduce) && !choose(node); },
+    .optimize_module = halve_exact_weights,
 };
 
 }  // namespace rushlight

@@ -17,7 +17,8 @@ if(RUSHLIGHT_BUILD_COMPILER)
   # out of an app's build.
   get_target_property(objects rushlight_runtime SOURCES)
   add_library(rushlight_toolkit SHARED
-    ${objects} $<TARGET_OBJECTS:rushlight_compiler> $<TARGET_OBJECTS:rushlight_tasks>)
+    ${objects} $<TARGET_OBJECTS:rushlight_compiler> $<TARGET_OBJECTS:rushlight_text>
+    $<TARGET_OBJECTS:rushlight_tasks>)
   rushlight_configure_product(rushlight_toolkit toolkit)
   rushlight_export_only(rushlight_toolkit ${PROJECT_SOURCE_DIR}/cmake/toolkit.map)
   set_target_properties(rushlight_toolkit PROPERTIES SOVERSION ${PROJECT_VERSION})

@@ -16,7 +16,9 @@ find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(rushlight_native NB_SUPPRESS_WARNINGS NOMINSIZE
   native/compiler.cpp
+  native/encoders.cpp
   native/generator.cpp
+  native/images.cpp
   native/inputs.cpp
   native/interrupts.cpp
   native/kernels.cpp
@@ -25,6 +27,7 @@ nanobind_add_module(rushlight_native NB_SUPPRESS_WARNINGS NOMINSIZE
   native/outputs.cpp
   native/sharing.cpp
   native/tables.cpp
+  native/templates.cpp
   native/torch_tensors.cpp
   native/transcriber.cpp)
 rushlight_configure(rushlight_native)

@@ -23,7 +23,8 @@ declare -A packages=(
   [build]="g++ make cmake ninja-build flatbuffers-compiler libflatbuffers-dev libhwy-dev
            libfmt-dev libsimdjson-dev libarchive-dev libcli11-dev libmimalloc-dev libvulkan-dev
            glslang-dev glslang-tools libpcre2-dev libutf8proc-dev libsndfile1-dev
-           libsamplerate0-dev libmpg123-dev libdeflate-dev libeigen3-dev"
+           libsamplerate0-dev libmpg123-dev libdeflate-dev libeigen3-dev libjpeg-dev libpng-dev
+           libexif-dev libcpp-httplib-dev"
   [dev]="ccache git ca-certificates libgtest-dev libgmock-dev libbenchmark-dev python3-dev
          python3-venv mesa-vulkan-drivers vulkan-validationlayers espeak-ng ffmpeg pkg-config
          patchelf"

@@ -39,6 +39,30 @@ struct GenerateOptions {
   /// Whether to guess tokens from the text so far, and check several in one step. It changes only
   /// the speed.
   bool speculates = true;
+  /// Only tokens that are at least this share as likely as the likeliest may be drawn.
+  std::optional<double> min_p;
+  /// No run of this many tokens occurs twice. 0 for no such rule.
+  std::optional<int64_t> no_repeat_ngram_size;
+  /// Unless it is empty, the text is JSON that fits this JSON Schema.
+  std::string json_schema;
+
+  // The rest are for `chat` alone.
+
+  /// What the model may call: a JSON array of `{"type": "function", "function": {"name": ...,
+  /// "description": ..., "parameters": SCHEMA}}`.
+  std::string tools;
+  /// "auto", "none", "required", or the name of the tool that must be called.
+  std::string tool_choice = "auto";
+  /// A JSON object of further variables for the chat template, such as `enable_thinking`.
+  std::string template_variables;
+};
+
+struct ToolCall {
+  /// What the tool's answer names as its `tool_call_id`.
+  std::string id;
+  std::string name;
+  /// A JSON object that fits the tool's parameters.
+  std::string arguments;
 };
 
 struct Generation {
@@ -56,11 +80,17 @@ struct Generation {
   double decode_seconds = 0;
   /// How many of `tokens` had been guessed, and so needed no call of their own.
   int64_t guessed_tokens = 0;
+  /// They are no part of `text`.
+  std::vector<ToolCall> tool_calls;
 };
 
 struct Message {
-  std::string role;  ///< "system", "user" or "assistant".
+  std::string role;  ///< Such as "system", "user", "assistant" or "tool".
   std::string content;
+  /// Those that the assistant made.
+  std::vector<ToolCall> tool_calls = {};
+  /// The call that a tool's message answers.
+  std::string tool_call_id = {};
 };
 
 /// One call at a time.
@@ -74,9 +104,12 @@ class Generator {
   /// Continues `prompt`. Special tokens that are spelled out in it count as such.
   Generation generate(std::string_view prompt, const GenerateOptions& options = {});
   Generation generate(std::span<const Token> prompt, const GenerateOptions& options = {});
-  /// The assistant's next message. After an optional one from the system, user and assistant
-  /// alternate, and the user has the last word. A message's content stays text, whatever it spells.
+  /// The assistant's next message. If the last one is the assistant's, it is the start of the
+  /// reply, and the result goes on from there. A message's content stays text, whatever it spells.
   Generation chat(std::span<const Message> messages, const GenerateOptions& options = {});
+  /// Forgets the earlier calls, so that the next one reads its whole prompt. Its result and its
+  /// time then owe nothing to them.
+  void reset();
 
   const Tokenizer& tokenizer() const;
   /// How many tokens a prompt and its continuation may have together.

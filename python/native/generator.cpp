@@ -3,8 +3,6 @@
 #include <nanobind/stl/vector.h>
 
 #include "shared_task.h"
-#include "tasks/generation/chat_format.h"
-#include "tasks/text/text_stream.h"
 
 namespace rushlight::python {
 namespace {
@@ -45,31 +43,9 @@ std::string chat(Shared<Generator>& self, const Conversation<nb::bytes>& pairs,
   return self.in_turn([&](Generator& task) { return task.chat(messages, options); });
 }
 
-std::string format_chat(const std::string& format, const Conversation<std::string>& pairs) {
-  return tasks::format_chat(JsonDocument(format).root(), messages_of(pairs)).text();
-}
-
-void bind_text(nb::module_& module) {
-  nb::class_<Tokenizer>(module, "Tokenizer")
-      .def("__init__",
-           [](Tokenizer* self, const nb::bytes& json) { new (self) Tokenizer(view_of(json)); })
-      .def("encode",
-           [](const Tokenizer& self, const nb::bytes& text, bool adds_special_tokens) {
-             return self.encode(view_of(text), adds_special_tokens);
-           })
-      .def("decode", [](const Tokenizer& self, const std::vector<Token>& tokens) {
-        return self.decode(tokens);
-      });
-  module.def("check_spellings", [](const std::string& json) {
-    const tasks::Spellings spellings(JsonDocument(json).root());
-  });
-  module.def("format_chat", format_chat);
-}
-
 }  // namespace
 
 void bind_generator(nb::module_& module) {
-  bind_text(module);
   nb::class_<GenerateOptions>(module, "GenerateOptions")
       .def(nb::init<>())
       .def_rw("max_tokens", &GenerateOptions::max_tokens)

@@ -49,6 +49,9 @@ NB_MODULE(_native, module) {
   python::bind_compiler(module);
   python::bind_model(module);
   python::bind_tables(module);
+  python::bind_encoders(module);
+  python::bind_images(module);
+  python::bind_templates(module);
   python::bind_generator(module);
   python::bind_transcriber(module);
 }

@@ -9,7 +9,10 @@ add_executable(rushlight_cli
   compile.cpp
   compile_flags.cpp
   devices.cpp
+  encode.cpp
+  encode_flags.cpp
   generate.cpp
+  generate_flags.cpp
   inspect.cpp
   kernels.cpp
   main.cpp
@@ -17,15 +20,18 @@ add_executable(rushlight_cli
   options.cpp
   profile.cpp
   run.cpp
+  serve.cpp
+  serve_flags.cpp
   trace.cpp
   transcribe.cpp
+  transcribe_flags.cpp
   verify.cpp
   workload.cpp)
 add_executable(rushlight::cli ALIAS rushlight_cli)
 add_subdirectory(page)
 rushlight_configure(rushlight_cli)
 set_target_properties(rushlight_cli PROPERTIES OUTPUT_NAME rushlight EXPORT_NAME cli)
-target_link_libraries(rushlight_cli PRIVATE rushlight_frontend rushlight_machine CLI11::CLI11)
+target_link_libraries(rushlight_cli PRIVATE rushlight_frontend rushlight_machine rushlight_server CLI11::CLI11)
 target_link_options(rushlight_cli PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:--gc-sections>)
 # Optional. It halves the compile time of very large graphs, whose many small objects scatter
 # glibc's heap. The sanitizers need their own allocator.
@@ -34,5 +40,6 @@ if(TARGET mimalloc AND NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
   target_link_libraries(rushlight_cli PRIVATE mimalloc)
 endif()
 # Optimising CLI11 takes longer than compiling the rest of the program, and gains nothing.
-rushlight_join(rushlight_cli parser main.cpp options.cpp OPTIMIZE -O0)
+rushlight_join(rushlight_cli parser main.cpp options.cpp encode_flags.cpp generate_flags.cpp
+  serve_flags.cpp transcribe_flags.cpp OPTIMIZE -O0)
 rushlight_join(rushlight_cli cli . OPTIMIZE -Og)

@@ -84,15 +84,6 @@ struct GenerateRequest {
   bool json = false;
 };
 
-struct TranscribeRequest {
-  ModelRequest model;
-  std::string audio;
-  std::optional<std::string> output;
-  std::string format;      ///< If empty, the output's extension picks it.
-  std::string timestamps;  ///< "segment", "word", "token" or empty.
-  std::string language;
-};
-
 void compile_command(const CompileRequest& request);
 void run_command(const RunRequest& request);
 void bench_command(const BenchRequest& request);
@@ -101,6 +92,5 @@ void verify_command(const CallRequest& request);
 void kernels_command(const KernelsRequest& request);
 void devices_command(const DevicesRequest& request);
 void generate_command(const GenerateRequest& request);
-void transcribe_command(const TranscribeRequest& request);
 
 }  // namespace rushlight::cli

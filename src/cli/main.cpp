@@ -106,72 +106,6 @@ void add_kernels(CLI::App& app) {
   command.add_flag("--has-npu", request.has_npu, "Leave out what only simulates the NPU");
 }
 
-void add_generate(CLI::App& app) {
-  auto [command, request] =
-      add_command(app, generate_command, "generate", "Continue a text, or chat", R"(
-  rushlight-export HuggingFaceTB/SmolLM2-135M-Instruct -o model.rush --quantize int4
-  rushlight generate model.rush --prompt "Once upon a time" --max-tokens 100
-  rushlight generate model.rush --chat --prompt "Why is the sky blue?" --temperature 0.7 --seed 1
-  rushlight generate model.rush --chat         # a conversation in the terminal)");
-  GenerateOptions& options = request.options;
-  const auto at_least = [](double least, double most = 1e15) { return CLI::Range(least, most); };
-  command.add_option("FILE", request.model.path, "What rushlight-export wrote")->required();
-  add_value(command, "-p,--prompt", "TEXT", request.prompt, "Default: standard input");
-  CLI::Option* chat =
-      command.add_flag("--chat", request.chat, "Put the prompt in the model's chat format");
-  add_value(command, "--system", "TEXT", request.system, "A system message, for --chat")
-      ->needs(chat);
-  add_value(command, "-n,--max-tokens", "N", options.max_tokens,
-            "Default: until it stops, or its context is full")
-      ->check(at_least(0));
-  add_value(command, "--temperature", "T", options.temperature,
-            "0 is greedy. This and the next three default to the model's")
-      ->check(at_least(0));
-  add_value(command, "--top-k", "N", options.top_k, "Draw from this many tokens; 0 for all")
-      ->check(at_least(0));
-  add_value(command, "--top-p", "P", options.top_p,
-            "Of those, from the likeliest that add up to this")
-      ->check(at_least(0, 1));
-  add_value(command, "--repetition-penalty", "R", options.repetition_penalty,
-            "Above 1, discourages repeats")
-      ->check(CLI::PositiveNumber);
-  add_value(command, "--seed", "N", options.seed, "The same seed gives the same text");
-  add_value(command, "--stop", "TEXT", options.stop, "End before this text. May be repeated")
-      ->allow_extra_args(false);
-  command.add_flag("--ignore-stop-tokens", options.ignores_stop_tokens,
-                   "Go on when the model would end");
-  command.add_flag("!--no-speculation", options.speculates, "Decode strictly a token at a time");
-  command.add_flag("--json", request.json, "Print the text, its tokens and the times as JSON");
-  add_machine_options(command, request.model);
-}
-
-void add_transcribe(CLI::App& app) {
-  auto [command, request] =
-      add_command(app, transcribe_command, "transcribe", "Write down speech", R"(
-  rushlight-export nvidia/parakeet-tdt-0.6b-v3 -o model.rush --quantize int4
-  rushlight transcribe model.rush talk.wav
-  rushlight transcribe model.rush talk.mp3 -o talk.srt
-  rushlight transcribe model.rush talk.flac --timestamps word)");
-  command.add_option("FILE", request.model.path, "What rushlight-export wrote")->required();
-  command.add_option("AUDIO", request.audio, "WAV, FLAC, Ogg or MP3; - for standard input")
-      ->required();
-  add_value(command, "-o,--output", "OUT", request.output,
-            "A .txt, .json, .srt or .vtt. Default: standard output");
-  CLI::Option* format =
-      add_value(command, "-f,--format", "NAME", request.format, "text, json, srt or vtt")
-          ->check(CLI::IsMember({"text", "json", "srt", "vtt"}));
-  command
-      .add_flag_callback(
-          "--json", [&name = request.format] { name = "json"; }, "The same as --format json")
-      ->excludes(format);
-  add_value(command, "--timestamps", "LEVEL", request.timestamps,
-            "A line or a cue for each segment, word or token")
-      ->check(CLI::IsMember({"segment", "word", "token"}));
-  add_value(command, "--language", "CODE", request.language,
-            "For Whisper, such as en. Default: it finds out");
-  add_machine_options(command, request.model);
-}
-
 void add_devices(CLI::App& app) {
   auto [command, request] =
       add_command(app, devices_command, "devices", "List the GPUs that Vulkan or WebGPU finds", R"(
@@ -202,6 +136,9 @@ int dispatch(int argc, char** argv) {
   rushlight inspect model.rush
   rushlight generate chat.rush --prompt "Once upon a time"
   rushlight transcribe speech.rush talk.wav
+  rushlight embed minilm.rush < sentences.txt
+  rushlight classify resnet.rush photo.jpg
+  rushlight serve chat.rush
 
 `rushlight COMMAND --help` gives a command's options.)"));
   app.set_version_flag("--version", fmt::format("rushlight {}", kVersion), "Print the version");
@@ -213,6 +150,9 @@ int dispatch(int argc, char** argv) {
   add_verify(app);
   add_generate(app);
   add_transcribe(app);
+  add_embed(app);
+  add_classify(app);
+  add_serve(app);
   add_devices(app);
   add_kernels(app);
 

@@ -1,5 +1,5 @@
 // How commands are declared, and the options that several share. CLI11 is slow to compile, so only
-// main.cpp and options.cpp include this.
+// main.cpp, options.cpp and the commands' flags include this.
 #pragma once
 
 #include <CLI/CLI.hpp>
@@ -51,5 +51,12 @@ std::vector<CLI::Option*> add_compile_options(CLI::App& command, CompileFlags& f
 void add_machine_options(CLI::App& command, ModelRequest& request);
 /// Adds the compile and machine options, and those that name the file, the method and its inputs.
 void add_call_options(CLI::App& command, CallRequest& request);
+
+// Each adds the command of one task.
+void add_generate(CLI::App& app);
+void add_transcribe(CLI::App& app);
+void add_embed(CLI::App& app);
+void add_classify(CLI::App& app);
+void add_serve(CLI::App& app);
 
 }  // namespace rushlight::cli

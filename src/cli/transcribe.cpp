@@ -1,3 +1,5 @@
+#include "cli/transcribe.h"
+
 #include <algorithm>
 #include <cctype>
 #include <cstdio>

@@ -4,7 +4,7 @@ rushlight_configure(rushlight_compiler)
 target_link_libraries(rushlight_compiler
   PUBLIC rushlight_runtime
   PRIVATE rushlight_eigen rushlight_foreign_schemas rushlight_glslang rushlight_schema
-          rushlight_support)
+          rushlight_support rushlight_zip)
 
 add_subdirectory(backends)
 add_subdirectory(driver)

@@ -11,6 +11,6 @@ add_library(rushlight_frontend STATIC
   text.cpp)
 rushlight_configure(rushlight_frontend)
 target_link_libraries(rushlight_frontend
-  PUBLIC rushlight_compiler rushlight_support rushlight_tasks
+  PUBLIC rushlight_compiler rushlight_support rushlight_tasks rushlight_zip
   PRIVATE LibArchive::LibArchive)
 rushlight_join(rushlight_frontend frontend . OPTIMIZE -Og)

@@ -1,5 +1,7 @@
 #include "tasks/task_file.h"
 
+#include <algorithm>
+
 #include "support/error.h"
 
 namespace rushlight::tasks {
@@ -15,10 +17,11 @@ std::string_view settings_text(const Program& program, std::string_view task) {
 
 }  // namespace
 
-TaskFile::TaskFile(Result<Model> model, std::string_view task)
-    : model_(value_of(std::move(model))), settings_(settings_text(model_.program(), task)) {
-  const std::string_view found = settings()["task"].string();
-  if (found != task) fail("expected a file for {}, found one for {}", task, found);
+TaskFile::TaskFile(Result<Model> model, std::initializer_list<std::string_view> tasks)
+    : model_(value_of(std::move(model))),
+      settings_(settings_text(model_.program(), *tasks.begin())) {
+  if (std::ranges::count(tasks, task()) == 0)
+    fail("expected a file for {}, found one for {}", *tasks.begin(), task());
 }
 
 int64_t TaskFile::count(std::string_view name) const {
@@ -31,7 +34,7 @@ std::string_view TaskFile::tokenizer_json() const {
   return value_of(program().attachment("tokenizer.json"));
 }
 
-void TaskFile::run(std::string_view method, std::initializer_list<TensorView> inputs) {
+void TaskFile::run(std::string_view method, std::span<const TensorView> inputs) {
   require_ok(model_.run(method, inputs));
 }
 
@@ -59,6 +62,12 @@ std::span<const float> TaskFile::step(std::span<const Token> tokens, int64_t pos
   run(method, {TensorView::dense(tokens.data(), DType::kI64, {1, std::ssize(tokens)}),
                TensorView::dense(&position, DType::kI64, {})});
   return floats(0);
+}
+
+std::string task_of(const Program& program) {
+  const Result<std::string_view> text = program.attachment("task.json");
+  if (text.status().code() == ErrorCode::kInvalidArgument) return {};
+  return std::string(JsonDocument(value_of(text)).root()["task"].string());
 }
 
 std::vector<Token> tokens_in(JsonValue list) {

@@ -14,18 +14,24 @@ namespace rushlight::tasks {
 
 class TaskFile {
  public:
-  /// Throws unless the file was exported for `task`.
-  TaskFile(Result<Model> model, std::string_view task);
+  /// Throws unless the file was exported for one of `tasks`.
+  TaskFile(Result<Model> model, std::initializer_list<std::string_view> tasks);
+  TaskFile(Result<Model> model, std::string_view task) : TaskFile(std::move(model), {task}) {}
 
+  std::string_view task() const { return settings()["task"].string(); }
   JsonValue settings() const { return settings_.root(); }
   /// A setting that must be an integer from 1 to INT32_MAX.
   int64_t count(std::string_view name) const;
   std::string_view tokenizer_json() const;
   const Program& program() const { return model_.program(); }
+  Model& model() { return model_; }
   Session& session() { return model_.session(); }
 
   /// The results last until the next call.
-  void run(std::string_view method, std::initializer_list<TensorView> inputs);
+  void run(std::string_view method, std::span<const TensorView> inputs);
+  void run(std::string_view method, std::initializer_list<TensorView> inputs) {
+    run(method, std::span(inputs));
+  }
   std::span<const float> floats(size_t output) const;
   int64_t integer(size_t output) const;
   /// Runs a method that reads `tokens` at `position`. Returns the logits for the next token.
@@ -38,6 +44,9 @@ class TaskFile {
   Model model_;
   JsonDocument settings_;
 };
+
+/// What a file was exported for, such as "text generation". Empty for a plain program.
+std::string task_of(const Program& program);
 
 std::vector<Token> tokens_in(JsonValue list);
 

@@ -17,7 +17,8 @@ FOLDERS = """
     runtime/gpu runtime/gpu/vulkan runtime/gpu/webgpu runtime/gpu/webgpu/native
     runtime/delegate runtime/host
     support
-    tasks tasks/text tasks/generation tasks/speech
+    tasks tasks/text tasks/templates tasks/grammar tasks/generation tasks/image tasks/encoding
+    tasks/speech tasks/c_api
     compiler compiler/ir compiler/ops compiler/text compiler/passes compiler/quantize
     compiler/partition compiler/lower compiler/plan compiler/write
     compiler/import/aten compiler/import/aten/ops compiler/import/pt2
@@ -26,7 +27,7 @@ FOLDERS = """
     compiler/backends compiler/backends/cpu compiler/backends/gpu compiler/backends/gpu/wgsl
     compiler/backends/delegate compiler/backends/npu compiler/backends/plugin
     compiler/driver
-    frontend cli/page cli python/native web/native
+    frontend server cli/page cli python/native web/native
 """.split()  # noqa: SIM905
 #: The first may not include the second, though it comes later.
 APART = [
@@ -58,7 +59,15 @@ PUBLIC_HEADERS = {
         "session.h",
     ],
     "support": ["error.h", "shared.h"],
-    "tasks": ["generator.h", "tokenizer.h", "transcriber.h"],
+    "tasks": [
+        "classifier.h",
+        "embedder.h",
+        "generator.h",
+        "image.h",
+        "tasks.h",
+        "tokenizer.h",
+        "transcriber.h",
+    ],
     "compiler": ["compiler.h", "quantization.h", "verify.h"],
 }
 
@@ -66,7 +75,7 @@ PUBLIC_HEADERS = {
 LIBRARY_HEADERS = re.compile(
     r"(CLI|SPIRV|flatbuffers|fmt|glslang|hwy|nanobind|vulkan)/.*|(\w*intrin|arm_neon|cpuid|wasm_simd128"
     r"|stddef|stdint|archive|archive_entry|libdeflate|mpg123|pcre2|samplerate|simdjson|sndfile"
-    r"|utf8proc)\.h"
+    r"|utf8proc|httplib|jpeglib|jerror|png|libexif/exif-\w+)\.h"
 )
 PLATFORM_MACROS = re.compile(
     r"\b(?:__(?:linux|gnu_linux|unix|ANDROID|APPLE|MACH|\w+BSD|GLIBC|BIONIC|CYGWIN|MINGW)\w*"

@@ -7,7 +7,7 @@ import transformers
 from transformers.models.auto import modeling_auto as auto
 
 from rushlight._errors import Error
-from rushlight.pretrained import _encoders, _language, _parakeet, _whisper
+from rushlight.pretrained import _ctc, _encoders, _images, _language, _parakeet, _whisper
 from rushlight.pretrained._task import Request, Task, explained
 
 _SPEECH = {"parakeet_tdt": _parakeet.export, "whisper": _whisper.export}
@@ -19,6 +19,8 @@ def _exporter_for(config: Any) -> Callable[[Request, Any], Task] | None:
     causal = auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES.get(kind)
     if kind in _SPEECH and classes != {causal}:
         return _SPEECH[kind]
+    if _ctc.suits(config):
+        return _ctc.export
     if getattr(config, "is_encoder_decoder", False):
         return None
     is_encoder = kind in auto.MODEL_FOR_MASKED_LM_MAPPING_NAMES and not getattr(
@@ -29,10 +31,7 @@ def _exporter_for(config: Any) -> Callable[[Request, Any], Task] | None:
     # Of a model that also sees images, transformers can load the part that reads and writes text.
     if causal and classes <= {causal, auto.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES.get(kind)}:
         return _language.export
-    classifies = kind == "timm_wrapper" or all("ForImageClassification" in name for name in classes)
-    if classifies and kind in auto.MODEL_FOR_IMAGE_CLASSIFICATION_MAPPING_NAMES:
-        return _encoders.export_image_classifier
-    return None
+    return _images.export if _images.suits(config) else None
 
 
 def task_for(request: Request) -> Task:

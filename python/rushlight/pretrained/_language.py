@@ -20,6 +20,7 @@ from rushlight.pretrained import (
     _methods,
     _settings,
     _texts,
+    _tool_format,
     _weights,
 )
 from rushlight.pretrained._causal import CausalModel
@@ -69,6 +70,7 @@ def export(request: Request, config: Any) -> Task:
         "stop_tokens": sorted({*ends, tokenizer.eos_token_id} - {None}),
         "sampling": sampling,
         "chat": _chat.chat_format(tokenizer),
+        "tools": _tool_format.tool_format(tokenizer),
     }
     if found.tracer.layout.is_carried:
         settings["carried"] = f"{_cache.CARRIED}."

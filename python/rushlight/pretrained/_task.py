@@ -165,6 +165,10 @@ def load_model(loader: Any, name: str | None, optional: str | None = None, **giv
     return model.eval().requires_grad_(False)
 
 
+def labels_of(config: Any) -> list[str]:
+    return [name for _, name in sorted(config.id2label.items())]
+
+
 def load_tokenizer(name: str) -> tuple[Any, str]:
     """transformers' own, and its tokenizer.json."""
     with explained("cannot load its tokenizer"):

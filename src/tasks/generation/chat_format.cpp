@@ -196,7 +196,8 @@ std::vector<TurnDelimiter> ChatFormat::plain_delimiters(bool is_in_reply) const 
   return delimiters;
 }
 
-std::vector<Token> ChatFormat::encode(std::span<const Message> messages) const {
+std::vector<Token> ChatFormat::encode(std::span<const Message> messages, std::string_view /*tools*/,
+                                      std::string_view /*variables*/) const {
   const Prompt prompt = lay_out(format_, messages, reply_tags_);
   const std::vector<TurnDelimiter> in_replies = plain_delimiters(true);
   const std::vector<TurnDelimiter> in_others = plain_delimiters(false);

@@ -25,7 +25,8 @@ class ChatFormat {
 
   /// The prompt for the assistant's next message. No message can spell a marker, and one that
   /// spells the plain text between two turns is refused.
-  std::vector<Token> encode(std::span<const Message> messages) const;
+  std::vector<Token> encode(std::span<const Message> messages, std::string_view tools,
+                            std::string_view variables) const;
 
   /// The marker that ends the assistant's turn.
   std::optional<Token> end_token() const { return end_token_; }

@@ -103,6 +103,8 @@ Generator::Generator(Generator&& other) noexcept = default;
 Generator& Generator::operator=(Generator&& other) noexcept = default;
 Generator::~Generator() = default;
 
+void Generator::reset() { parts_->cache.forget(); }
+
 const Tokenizer& Generator::tokenizer() const { return parts_->tokenizer; }
 int64_t Generator::context() const { return parts_->context; }
 
@@ -121,7 +123,8 @@ Generation Generator::chat(std::span<const Message> messages, const GenerateOpti
   if (!format) format.emplace(parts_->file.settings()["chat"], *tokenizer().parts_, stops.tokens);
   if (const std::optional<Token> token = format->end_token()) stops.tokens.push_back(*token);
   if (const std::optional<std::string>& text = format->end_text()) stops.texts.push_back(*text);
-  return parts_->run(format->encode(messages), options, std::move(stops), true);
+  return parts_->run(format->encode(messages, options.tools, options.template_variables), options,
+                     std::move(stops), true);
 }
 
 Generation Generator::Parts::run(std::span<const Token> prompt, const GenerateOptions& options,

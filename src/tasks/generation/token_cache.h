@@ -21,6 +21,8 @@ class TokenCache {
   /// a prompt that extends the previous one keeps anything, as in a conversation. Any other is read
   /// from the start, so that repeating a call gives the same rounding.
   void rewind_for(std::span<const Token> prompt);
+  /// Makes the next `rewind_for` keep nothing.
+  void forget() { prompt_size_ = SIZE_MAX; }
   /// Reads further tokens, and returns the logits for the next one.
   std::span<const float> read(std::span<const Token> tokens);
 

@@ -1,0 +1,7 @@
+#include "bindings.h"
+
+namespace rushlight::python {
+
+void bind_images(nb::module_& /*module*/) {}
+
+}  // namespace rushlight::python

@@ -1,0 +1,7 @@
+#include "cli/options.h"
+
+namespace rushlight::cli {
+
+void add_serve(CLI::App& /*app*/) {}
+
+}  // namespace rushlight::cli

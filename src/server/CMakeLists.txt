@@ -1,0 +1,1 @@
+add_library(rushlight_server INTERFACE)

@@ -1,0 +1,1 @@
+target_sources(rushlight_text PRIVATE)

@@ -1,0 +1,9 @@
+target_sources(rushlight_text PRIVATE
+  chat_format.cpp
+  drafter.cpp
+  generator.cpp
+  logits_processors.cpp
+  sampler.cpp
+  stop_filter.cpp
+  token_cache.cpp
+  turn_delimiter.cpp)

@@ -1,1 +1,2 @@
-target_sources(rushlight_text PRIVATE)
+target_sources(rushlight_text PRIVATE
+  reply_format.cpp)

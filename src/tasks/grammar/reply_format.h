@@ -45,8 +45,10 @@ class ReplyFormats {
   Conversation conversation_for(std::span<const Message> messages,
                                 const GenerateOptions& options) const;
   /// Null if the options ask for neither a schema nor tools. `starts_text` is as for TextStream.
+  /// The `prompt` makes the ids of calls differ from one turn to the next.
   std::unique_ptr<ReplyFormat> start(const GenerateOptions& options,
-                                     std::span<const Token> stop_tokens, bool starts_text);
+                                     std::span<const Token> stop_tokens, bool starts_text,
+                                     std::span<const Token> prompt = {});
 
  private:
   struct Parts;

@@ -117,7 +117,8 @@ Prompt lay_out(JsonValue format, std::span<const Message> messages,
   const auto write = [&](JsonValue text) { prompt.append(dated(format, text), true); };
   if (first_turn == 0) write(format["opening"]);
   for (size_t i = 0; i < messages.size(); ++i) {
-    const auto& [role, content] = messages[i];
+    const std::string& role = messages[i].role;
+    const std::string& content = messages[i].content;
     const std::string_view expected =
         i < first_turn ? "system" : ((i - first_turn) % 2 == 0 ? "user" : "assistant");
     if (role != expected) fail("message {}: expected the role '{}', found '{}'", i, expected, role);

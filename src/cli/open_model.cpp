@@ -80,7 +80,7 @@ std::optional<std::vector<SharedTensor>> given_inputs(const OpenModel& open,
                                                       const MethodInfo& method,
                                                       const CallRequest& request) {
   if (!request.inputs.empty() || method.input_count() == 0) {
-    return read_inputs(method, request.inputs);
+    return read_inputs(method, request.inputs, &open.model.program());
   }
   if (!open.compiled || !open.compiled->has_sample_inputs(method.name())) return std::nullopt;
   return open.compiled->sample_inputs(method.name());

@@ -6,6 +6,7 @@ add_library(rushlight_frontend STATIC
   json.cpp
   npy.cpp
   npz.cpp
+  photos.cpp
   report.cpp
   terminal.cpp
   text.cpp)

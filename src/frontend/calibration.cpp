@@ -1,7 +1,9 @@
 #include <algorithm>
+#include <optional>
 
 #include "frontend/errors.h"
 #include "frontend/inputs.h"
+#include "frontend/photos.h"
 #include "support/bytes.h"
 #include "support/tensors.h"
 #include "support/zip.h"
@@ -72,6 +74,17 @@ std::vector<fs::path> entries_in_order(const fs::path& folder) {
     return std::pair(path.native().size(), path.native());
   });
   return entries;
+}
+
+/// Only to explain why a folder gave no samples, so it looks at just the first few files.
+std::optional<fs::path> photo_in(const fs::path& folder) {
+  constexpr int kMaxEntries = 1000;
+  std::error_code error;
+  fs::recursive_directory_iterator entry(folder, error);
+  for (int i = 0; i < kMaxEntries && entry != fs::end(entry); ++i, entry.increment(error)) {
+    if (entry->is_regular_file(error) && is_photo(map_file(entry->path()))) return entry->path();
+  }
+  return std::nullopt;
 }
 
 class SampleReader {
@@ -149,6 +162,8 @@ std::vector<Sample> read_samples(const MethodInfo& method, const fs::path& path)
   reader.read(path, 0);
   std::vector<Sample> samples = reader.take();
   if (samples.empty()) {
+    if (const auto photo = photo_in(path); photo && method.input_count() > 0)
+      refuse_photo(photo->string(), method.input(0));
     fail("{}: the calibration data is empty: expected .npy arrays with at least one sample for {}",
          path.string(), list_inputs(method));
   }

@@ -10,6 +10,7 @@
 #include "frontend/description.h"
 #include "frontend/errors.h"
 #include "frontend/npy.h"
+#include "frontend/photos.h"
 #include "frontend/terminal.h"
 #include "frontend/text.h"
 #include "support/bytes.h"
@@ -52,6 +53,7 @@ void check_size(const InputInfo& input, const NpzMember& array, bool holds_sampl
 }  // namespace
 
 SharedTensor read_input(const InputInfo& input, const SharedBytes& npy, const std::string& place) {
+  if (is_photo(npy)) refuse_photo(place, input);
   return with_context(place, [&] {
     const auto [tensor, stored] = read_npy(npy);
     const std::string_view wanted = name_of(input.dtype);
@@ -100,8 +102,8 @@ std::vector<NpzMember> read_arrays(const MethodInfo& method, const SharedBytes& 
   });
 }
 
-std::vector<SharedTensor> read_inputs(const MethodInfo& method,
-                                      std::span<const std::string> paths) {
+std::vector<SharedTensor> read_inputs(const MethodInfo& method, std::span<const std::string> paths,
+                                      const Program* program) {
   std::vector<SharedBytes> files;
   for (const std::string& path : paths) {
     files.push_back(map_file(path));
@@ -109,6 +111,9 @@ std::vector<SharedTensor> read_inputs(const MethodInfo& method,
       fail("{}: a .npz holds all the inputs, so it must be the only --input", path);
     }
   }
+
+  if (method.input_count() == 1 && std::ranges::any_of(files, is_photo))
+    return {read_photos(program, method.input(0), paths)};
 
   std::vector<SharedTensor> inputs;
   if (files.size() == 1 && has_zip_signature(files[0].bytes)) {

@@ -1,4 +1,4 @@
-// Reads a method's inputs from NumPy's files, or generates them.
+// Reads a method's inputs from NumPy's files or from photos, or generates them.
 #pragma once
 
 #include <cstdint>
@@ -25,8 +25,10 @@ std::vector<NpzMember> match_members(const MethodInfo& method, std::vector<NpzMe
 std::vector<NpzMember> read_arrays(const MethodInfo& method, const SharedBytes& npz,
                                    bool holds_samples);
 
-/// Reads one .npy for each input, or one .npz for them all.
-std::vector<SharedTensor> read_inputs(const MethodInfo& method, std::span<const std::string> paths);
+/// Reads one .npy for each input, or one .npz for them all. A method with one input also takes a
+/// batch of photos, if `program` records their preprocessing.
+std::vector<SharedTensor> read_inputs(const MethodInfo& method, std::span<const std::string> paths,
+                                      const Program* program = nullptr);
 
 /// Reads calibration data from a .npz, a .npy or a folder of them, in one of the layouts that
 /// docs/quantization.md describes. The result has at least one sample.

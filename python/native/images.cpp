@@ -44,7 +44,7 @@ nb::object preprocess(const std::string& settings, const Image& image) {
 }  // namespace
 
 void bind_images(nb::module_& module) {
-  nb::class_<Image>(module, "Image")
+  nb::class_<Image>(module, "RgbImage")
       .def("__init__", image_from_array)
       .def_prop_ro("pixels", pixels_of, nb::rv_policy::reference_internal);
   module.def("read_image", read_image, nb::call_guard<nb::gil_scoped_release>());

@@ -43,18 +43,18 @@ def _rgb(array: Any) -> Any:
     return np.ascontiguousarray(pixels.repeat(3, 2) if pixels.shape[2] == 1 else pixels[..., :3])
 
 
-def native_image(image: object) -> _native.Image:
+def native_image(image: object) -> _native.RgbImage:
     """From a path, the bytes of a JPEG or a PNG, a PIL image or a uint8 array."""
-    if isinstance(image, _native.Image):
+    if isinstance(image, _native.RgbImage):
         return image
     if isinstance(image, str | os.PathLike):
         return _native.read_image(checked_path(image))
     if isinstance(image, bytes | bytearray | memoryview):
         return _native.decode_image(bytes(image))
     if is_pil_image(image):
-        return _native.Image(_rgb(_from_pil(image)))
+        return _native.RgbImage(_rgb(_from_pil(image)))
     if hasattr(image, "__array__"):
-        return _native.Image(_rgb(np.asarray(image)))
+        return _native.RgbImage(_rgb(np.asarray(image)))
     raise Error(
         "expected an image: a path, a file's bytes, a PIL image or a uint8 array; found "
         + describe(image)

@@ -4,6 +4,7 @@
 //   std::string text = transcriber.transcribe("talk.wav").text;
 #pragma once
 
+#include <cstddef>
 #include <filesystem>
 #include <functional>
 #include <memory>
@@ -64,6 +65,12 @@ struct TranscribeOptions {
   bool timestamps = false;
   /// Told how many seconds are done, out of a total that is 0 if unknown. It may throw, to cancel.
   std::function<void(double done, double total)> progress;
+  /// Told of words as they are settled: in order, and never to be taken back. Whisper's times for
+  /// them are estimates. It may throw, to cancel.
+  std::function<void(std::span<const TimedText> words)> on_words = {};
+  /// For a live transcription. Without it, the result has only the language and the duration, and
+  /// nothing grows however long it runs.
+  bool keeps_transcript = true;
 };
 
 /// One call at a time. Memory does not grow with the audio's length, but for the transcript.
@@ -83,6 +90,19 @@ class Transcriber {
   /// Interleaved channels, which are mixed as a file's are.
   Transcript transcribe(std::span<const float> samples, int sample_rate, int channels,
                         const TranscribeOptions& options);
+  /// The contents of an audio file. They are copied to a temporary file that has no name.
+  Transcript transcribe_bytes(std::span<const std::byte> file,
+                              const TranscribeOptions& options = {});
+
+  /// Starts to transcribe sound as it arrives. `options.on_words` is told of each word within 3
+  /// seconds of sound. An exception, or a call to start or to transcribe anything else, abandons
+  /// it.
+  void start_live(int sample_rate, int channels, const TranscribeOptions& options);
+  /// Any number of whole frames, with their channels interleaved. It runs the model once a second
+  /// of sound has gathered. A backlog is quicker to feed at once than in pieces.
+  void feed(std::span<const float> samples);
+  /// Settles the last words.
+  Transcript finish_live();
 
   /// Whether its transcripts have words and tokens.
   bool times_words() const;

@@ -2,7 +2,11 @@
 
 #include <algorithm>
 #include <cctype>
+#include <cerrno>
 #include <cstdio>
+#include <cstring>
+#include <fstream>
+#include <iostream>
 
 #include "cli/open_model.h"
 #include "frontend/errors.h"
@@ -11,6 +15,7 @@
 #include "frontend/text.h"
 #include "support/atomic_file.h"
 #include "support/stopwatch.h"
+#include "tasks/speech/pcm_stream.h"
 
 namespace rushlight::cli {
 namespace {
@@ -35,6 +40,10 @@ std::vector<TimedText> cues_of(const Transcript& transcript, std::string_view le
   return {transcript.tokens.begin(), transcript.tokens.end()};
 }
 
+std::string timed_line(const TimedText& span) {
+  return fmt::format("{:.2f}\t{:.2f}\t{}\n", span.start, span.end, printable(span.text));
+}
+
 std::string formatted(const Transcript& transcript, std::string_view format,
                       std::string_view level) {
   if (format == "json") return to_json(transcript).text() + "\n";
@@ -42,8 +51,7 @@ std::string formatted(const Transcript& transcript, std::string_view format,
   if (format == "vtt") return to_vtt(cues_of(transcript, level));
   if (level.empty()) return transcript.text + "\n";
   std::string lines;
-  for (const auto& [text, start, end] : cues_of(transcript, level))
-    lines += fmt::format("{:.2f}\t{:.2f}\t{}\n", start, end, printable(text));
+  for (const TimedText& cue : cues_of(transcript, level)) lines += timed_line(cue);
   return lines;
 }
 
@@ -56,12 +64,70 @@ void show_progress(double done, double total) {
   show_status(done == total ? "" : bar + " s");
 }
 
+// In whole lines, so that a program at the other end of a pipe can read them as they come.
+void print_words(std::span<const TimedText> words, bool as_json, bool with_times) {
+  std::string lines;
+  for (const TimedText& word : words) {
+    if (as_json) {
+      lines += Json::object({{"text", word.text},
+                             {"start", Json::fixed(word.start)},
+                             {"end", Json::fixed(word.end)}})
+                   .text() +
+               "\n";
+    } else {
+      lines += with_times ? timed_line(word) : word.text + (&word == &words.back() ? "\n" : " ");
+    }
+  }
+  if (!print_text(lines) || std::fflush(stdout) != 0) fail("cannot write to standard output");
+}
+
+std::optional<tasks::PcmFormat> raw_format(const TranscribeRequest& request) {
+  if (!request.sample_rate) return std::nullopt;
+  const bool is_float = request.encoding == "f32le";
+  return tasks::PcmFormat{*request.sample_rate, request.channels, is_float ? 4 : 2, is_float};
+}
+
+Transcript transcribe_live(Transcriber& transcriber, const TranscribeRequest& request,
+                           std::string_view format) {
+  const bool as_json = !request.output && format == "json";
+  const bool with_times = !request.output && !request.timestamps.empty();
+  const TranscribeOptions options = {
+      .language = request.language,
+      .on_words =
+          [=](std::span<const TimedText> words) { print_words(words, as_json, with_times); },
+      .keeps_transcript = request.output.has_value()};
+  std::ios::sync_with_stdio(false);  // Only then does std::cin know how much has arrived.
+  std::ifstream file;
+  std::string damage;
+  Transcript transcript = with_context(request.audio, [&] {
+    if (request.audio != "-") {
+      file.open(request.audio, std::ios::binary);
+      if (!file) fail("cannot read it: {}", std::strerror(errno));
+    }
+    tasks::PcmStream stream(file.is_open() ? file : std::cin, raw_format(request));
+    transcriber.start_live(stream.format().sample_rate, stream.format().channels, options);
+    for (auto samples = stream.read(); !samples.empty(); samples = stream.read())
+      transcriber.feed(samples);
+    damage = stream.damage();
+    return transcriber.finish_live();
+  });
+  if (damage.empty()) return transcript;
+  const std::string message = fmt::format("{}: the audio is cut off after {:.2f} s: {}",
+                                          request.audio, transcript.duration, damage);
+  throw DamagedAudioError(message, std::move(transcript));
+}
+
 }  // namespace
 
 void transcribe_command(const TranscribeRequest& request) {
   const std::string format = format_for(request);
+  const bool prints_only_words = request.live && !request.output;
+  if (prints_only_words && (format == "srt" || format == "vtt" ||
+                            (!request.timestamps.empty() && request.timestamps != "word"))) {
+    throw UsageError("--live prints only words; for subtitles, segments or tokens, add --output");
+  }
   auto transcriber = open_task<Transcriber>(request.model);
-  if (!transcriber.times_words() && !request.timestamps.empty() &&
+  if (!transcriber.times_words() && !prints_only_words && !request.timestamps.empty() &&
       request.timestamps != "segment") {
     fail("--timestamps: this model gives times only for segments; Parakeet gives them for each {}",
          request.timestamps);
@@ -82,6 +148,11 @@ void transcribe_command(const TranscribeRequest& request) {
 
   const Stopwatch watch;
   try {
+    if (request.live) {
+      const Transcript transcript = transcribe_live(transcriber, request, format);
+      if (file) deliver(transcript);
+      return;
+    }
     const bool has_times = format != "text" || !request.timestamps.empty();
     const Transcript transcript =
         transcriber.transcribe(request.audio, {request.language, has_times, show_progress});

@@ -11,6 +11,11 @@ struct TranscribeRequest {
   std::string format;      ///< If empty, the output's extension picks it.
   std::string timestamps;  ///< "segment", "word", "token" or empty.
   std::string language;
+  bool live = false;
+  // Of raw samples, which only a live transcription takes.
+  std::optional<int> sample_rate;
+  int channels = 1;
+  std::string encoding = "s16le";
 };
 
 void transcribe_command(const TranscribeRequest& request);

@@ -96,18 +96,25 @@ def _spoken_samples(model: Any, features: Any, rate: int, seeds: range) -> dict[
     return {"encoder": heard, "decoder_step": steps, "joint": joins}
 
 
-def export(request: Request, config: Any) -> Task:
+def front_end(request: Request, bins: int) -> tuple[Any, int, int]:
+    """The function from samples to mel features, their rate, and how many make a frame."""
     with explained("cannot load its feature extractor's settings"):
         spec = _USUAL_FEATURES | FeatureExtractionMixin.get_feature_extractor_dict(request.name)[0]
+    rate = spec["sampling_rate"]
+    filters = mel_filter_bank(spec["n_fft"] // 2 + 1, bins, 0, rate / 2, rate, "slaney", "slaney")
+    window = torch.hann_window(spec["win_length"], periodic=False)
+    features = functools.partial(_features, spec, torch.tensor(filters.T).float(), window)
+    return features, rate, spec["hop_length"]
+
+
+def export(request: Request, config: Any) -> Task:
+    bins = config.encoder_config.num_mel_bins
+    features, rate, hop = front_end(request, bins)
     _, tokenizer_json = load_tokenizer(request.name)
     _native.check_spellings(tokenizer_json)
     model = load_model(transformers.ParakeetForTDT, request.name)
     _check_settings(request, model.generation_config, config.vocab_size)
 
-    rate, hop, bins = spec["sampling_rate"], spec["hop_length"], config.encoder_config.num_mel_bins
-    filters = mel_filter_bank(spec["n_fft"] // 2 + 1, bins, 0, rate / 2, rate, "slaney", "slaney")
-    window = torch.hann_window(spec["win_length"], periodic=False)
-    features = functools.partial(_features, spec, torch.tensor(filters.T).float(), window)
     join = functools.partial(_join, torch.tensor(config.durations))
     width, layers = config.decoder_hidden_size, config.num_decoder_layers
     any_length = torch.export.Dim.DYNAMIC

@@ -1,13 +1,19 @@
 target_sources(rushlight_tasks PRIVATE
   audio.cpp
   audio_bytes.cpp
+  audio_converter.cpp
   audio_file.cpp
   audio_window.cpp
+  ctc.cpp
   downmix.cpp
   ffmpeg.cpp
   joined_files.cpp
+  live.cpp
   mp3.cpp
+  pcm_stream.cpp
+  recognizers.cpp
   repetition.cpp
+  settled_text.cpp
   sound_file.cpp
   subtitles.cpp
   timed_tokens.cpp

@@ -1,11 +1,11 @@
 #include "tasks/speech/audio.h"
 
 #include <algorithm>
+#include <cmath>
 #include <vector>
 
-#include <samplerate.h>
-
 #include "support/error.h"
+#include "tasks/speech/audio_converter.h"
 
 namespace rushlight::tasks {
 namespace {
@@ -30,68 +30,61 @@ class AudioInMemory final : public Audio {
   size_t position_ = 0;
 };
 
-class Resampler final : public Audio {
+class Converted final : public Audio {
  public:
-  Resampler(std::unique_ptr<Audio> source, int rate)
-      : source_(std::move(source)), state_(nullptr, src_delete), input_(kChunkFrames) {
+  Converted(std::unique_ptr<Audio> source, int rate)
+      : source_(std::move(source)),
+        converter_(source_->sample_rate(), source_->channels(), rate),
+        input_(std::max<size_t>(kChunkFrames / source_->channels(), 1) * source_->channels()) {
     sample_rate_ = rate;
     duration_ = source_->duration();
-    data_.src_ratio = static_cast<double>(rate) / source_->sample_rate();
-    if (source_->sample_rate() <= 0 || src_is_valid_ratio(data_.src_ratio) == 0) {
-      fail("expected a sample rate within 256 times of {} Hz, found {}", rate,
-           source_->sample_rate());
-    }
-    int error = 0;
-    state_.reset(src_new(SRC_SINC_MEDIUM_QUALITY, 1, &error));
-    require(error);
   }
 
   size_t read(std::span<float> samples) override {
-    size_t done = 0;
-    while (done < samples.size()) {
-      if (data_.input_frames == 0 && data_.end_of_input == 0) {
-        const size_t count = source_->read(input_);
-        damage_ = source_->damage();
-        data_.data_in = input_.data();
-        data_.input_frames = static_cast<long>(count);
-        data_.end_of_input = count < input_.size() ? 1 : 0;
-      }
-      data_.data_out = &samples[done];
-      data_.output_frames = static_cast<long>(samples.size() - done);
-      require(src_process(state_.get(), &data_));
-      data_.data_in += data_.input_frames_used;
-      data_.input_frames -= data_.input_frames_used;
-      done += data_.output_frames_gen;
-      if (data_.end_of_input != 0 && data_.output_frames_gen == 0 && data_.input_frames_used == 0)
-        break;
+    while (ready_.size() < samples.size() && !has_ended_) {
+      const size_t count = source_->read(input_);
+      damage_ = source_->damage();
+      has_ended_ = count < input_.size();
+      converter_.push(std::span(input_).first(count), has_ended_, ready_);
     }
-    return done;
+    const ptrdiff_t count = std::min(std::ssize(samples), std::ssize(ready_));
+    std::copy_n(ready_.begin(), count, samples.begin());
+    ready_.erase(ready_.begin(), ready_.begin() + count);
+    return count;
   }
 
  private:
-  static void require(int error) {
-    if (error != 0) fail("cannot resample the audio: {}", src_strerror(error));
-  }
-
   std::unique_ptr<Audio> source_;
-  std::unique_ptr<SRC_STATE, SRC_STATE* (*)(SRC_STATE*)> state_;
+  AudioConverter converter_;
   std::vector<float> input_;
-  SRC_DATA data_{};
+  std::vector<float> ready_;
+  bool has_ended_ = false;
 };
 
 }  // namespace
 
 std::unique_ptr<Audio> audio_in_memory(std::span<const float> samples, int sample_rate,
                                        int channels) {
-  if (channels < 1 || samples.size() % channels != 0)
-    fail("expected whole frames of {} channels, found {} samples", channels, samples.size());
+  require_whole_frames(samples, channels);
   return std::make_unique<AudioInMemory>(samples, sample_rate, channels);
 }
 
 std::unique_ptr<Audio> resampled(std::unique_ptr<Audio> source, int sample_rate) {
-  source = downmixed(std::move(source));
-  if (source->sample_rate() == sample_rate) return source;
-  return std::make_unique<Resampler>(std::move(source), sample_rate);
+  if (source->channels() == 1 && source->sample_rate() == sample_rate) return source;
+  return std::make_unique<Converted>(std::move(source), sample_rate);
+}
+
+void require_whole_frames(std::span<const float> samples, int channels) {
+  if (channels < 1 || samples.size() % channels != 0)
+    fail("expected whole frames of {} channels, found {} samples", channels, samples.size());
+}
+
+void require_finite(std::span<const float> samples, size_t first, double samples_per_second) {
+  for (size_t i = 0; i < samples.size(); ++i) {
+    if (std::isfinite(samples[i])) continue;
+    fail("expected finite samples, found {} near {:.2f} s", samples[i],
+         static_cast<double>(first + i) / samples_per_second);
+  }
 }
 
 }  // namespace rushlight::tasks

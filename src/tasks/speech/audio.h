@@ -1,10 +1,11 @@
 // Streams of audio samples, as floats.
 #pragma once
 
-#include <filesystem>
 #include <memory>
 #include <span>
 #include <string>
+
+#include "tasks/speech/audio_bytes.h"
 
 namespace rushlight::tasks {
 
@@ -34,14 +35,16 @@ class Audio {
   std::string damage_;
 };
 
-/// The file's sound, downmixed and resampled. "-" is standard input.
-std::unique_ptr<Audio> open_audio(const std::filesystem::path& path, int sample_rate);
+/// The file's sound, downmixed and resampled.
+std::unique_ptr<Audio> open_audio(const AudioBytes& bytes, int sample_rate);
 /// The samples must outlive the result.
 std::unique_ptr<Audio> audio_in_memory(std::span<const float> samples, int sample_rate,
                                        int channels = 1);
-/// Averages the channels, after inverting any whose polarity would cancel the others.
-std::unique_ptr<Audio> downmixed(std::unique_ptr<Audio> source);
 /// Downmixed, and at this rate.
 std::unique_ptr<Audio> resampled(std::unique_ptr<Audio> source, int sample_rate);
+
+void require_whole_frames(std::span<const float> samples, int channels);
+/// `first` is where in the recording they start, for the message.
+void require_finite(std::span<const float> samples, size_t first, double samples_per_second);
 
 }  // namespace rushlight::tasks

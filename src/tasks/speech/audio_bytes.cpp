@@ -11,6 +11,12 @@ AudioBytes::AudioBytes(const std::filesystem::path& path)
     : file_(std::make_shared<os::File>(value_of(os::open_seekable(path)))),
       size_(value_of(file_->info()).size) {}
 
+AudioBytes::AudioBytes(std::span<const std::byte> contents)
+    : file_(std::make_shared<os::File>(value_of(os::temporary_file()))),
+      size_(std::ssize(contents)) {
+  require_ok(file_->write_at(0, contents));
+}
+
 int64_t AudioBytes::seek(int64_t offset, int whence) {
   const int64_t origin = whence == SEEK_SET ? 0 : (whence == SEEK_CUR ? position_ : size_);
   if (offset < -origin || offset > INT64_MAX - origin) return -1;

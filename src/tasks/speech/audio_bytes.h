@@ -4,6 +4,7 @@
 #include <cstdio>
 #include <filesystem>
 #include <memory>
+#include <span>
 #include <string>
 
 #include "os/file.h"
@@ -15,6 +16,8 @@ class AudioBytes {
  public:
   /// "-" is standard input. That, or any other pipe, is first copied to a temporary file.
   explicit AudioBytes(const std::filesystem::path& path);
+  /// They are copied to a temporary file, which FFmpeg too can read.
+  explicit AudioBytes(std::span<const std::byte> contents);
 
   int64_t size() const { return size_; }
   /// As lseek and read, but a failure to read counts as the end.

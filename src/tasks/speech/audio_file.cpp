@@ -48,8 +48,8 @@ class Playlist final : public Audio {
 
 }  // namespace
 
-std::unique_ptr<Audio> open_audio(const std::filesystem::path& path, int sample_rate) {
-  return std::make_unique<Playlist>(split_joined_files(AudioBytes(path)), sample_rate);
+std::unique_ptr<Audio> open_audio(const AudioBytes& bytes, int sample_rate) {
+  return std::make_unique<Playlist>(split_joined_files(bytes), sample_rate);
 }
 
 }  // namespace rushlight::tasks

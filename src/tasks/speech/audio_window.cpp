@@ -1,9 +1,5 @@
 #include "tasks/speech/audio_window.h"
 
-#include <cmath>
-
-#include "support/error.h"
-
 namespace rushlight::tasks {
 
 AudioWindow::AudioWindow(Audio& audio, size_t size, Progress progress)
@@ -20,10 +16,7 @@ void AudioWindow::advance(size_t count) {
   held_.resize(size_ + 1);
   held_.resize(kept + audio_.read(std::span(held_).subspan(kept)));
   has_ended_ = is_last();
-  for (size_t i = kept; i < held_.size(); ++i) {
-    if (!std::isfinite(held_[i]))
-      fail("expected finite samples, found {} near {:.2f} s", held_[i], seconds(start_ + i));
-  }
+  require_finite(std::span(held_).subspan(kept), start_ + kept, sample_rate());
 }
 
 }  // namespace rushlight::tasks

@@ -1,5 +1,10 @@
-// The speech decoders. Each advances the window to the end of the audio.
+// The speech decoders.
 #pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
 
 #include "rushlight/transcriber.h"
 #include "tasks/speech/audio_window.h"
@@ -8,15 +13,42 @@
 
 namespace rushlight::tasks {
 
-struct Recognition {
-  TaskFile& file;
-  const Spellings& spellings;
-  const TranscribeOptions& options;
-  AudioWindow& window;
+/// Serves one recording.
+class Recognizer {
+ public:
+  virtual ~Recognizer() = default;
+
+  /// The tokens in samples that fit the model's window, and that begin `start` seconds in.
+  virtual std::vector<TimedToken> recognize(std::span<const float> samples, double start) = 0;
+  /// False if the tokens' times are only estimates.
+  virtual bool times_tokens() const { return true; }
+  /// Empty unless the model tells.
+  virtual std::string language() const { return {}; }
 };
 
-/// Greedy token-and-duration decoding, as for Parakeet.
-Transcript recognize_with_transducer(const Recognition& job);
-Transcript recognize_with_whisper(const Recognition& job);
+/// Both must outlive a Recognizer that is made from them.
+struct SpeechModel {
+  TaskFile& file;
+  const Spellings& spellings;
+};
+
+/// Greedy token-and-duration decoding, as for Parakeet TDT.
+std::unique_ptr<Recognizer> transducer_recognizer(SpeechModel model,
+                                                  const TranscribeOptions& options);
+/// Greedy decoding for connectionist temporal classification, as for wav2vec2.
+std::unique_ptr<Recognizer> ctc_recognizer(SpeechModel model, const TranscribeOptions& options);
+/// For the short, overlapping windows of a live transcription.
+std::unique_ptr<Recognizer> whisper_recognizer(SpeechModel model, const TranscribeOptions& options);
+
+/// These two advance the window to the end of the audio.
+Transcript transcribe_by_time(Recognizer& recognizer, size_t frame_samples,
+                              const TranscribeOptions& options, AudioWindow& window);
+Transcript transcribe_with_whisper(SpeechModel model, const TranscribeOptions& options,
+                                   AudioWindow& window);
+
+/// For a model that has no use for one.
+void refuse_language(const TranscribeOptions& options);
+/// Runs the methods `features` and `encoder`. The result lasts until the file's next call.
+std::span<const float> encode_samples(TaskFile& file, std::span<const float> samples);
 
 }  // namespace rushlight::tasks

@@ -5,6 +5,8 @@
 #include <cctype>
 #include <cmath>
 
+#include "support/utf8.h"
+
 namespace rushlight::tasks {
 namespace {
 
@@ -18,7 +20,7 @@ std::vector<TimedWord> words_from(const std::vector<TimedToken>& tokens, double 
   std::vector<TimedWord> words;
   const auto first = std::ranges::lower_bound(tokens, time, {}, &TimedToken::start);
   for (auto i = static_cast<size_t>(first - tokens.begin()); i < tokens.size(); ++i) {
-    if (i == 0 || tokens[i].text.starts_with(' ')) words.push_back({i, tokens[i].start});
+    if (i == 0 || starts_word(tokens[i].text)) words.push_back({i, tokens[i].start});
     if (!words.empty()) words.back().letters += normalized_letters(tokens[i].text);
   }
   return words;
@@ -46,23 +48,48 @@ bool is_punctuation(std::string_view text) {
 
 // Joins each span to the one before, unless `parts` says that it starts a new one.
 template <class Span, class Parts>
-std::vector<TimedText> grouped(const std::vector<Span>& spans, std::string_view glue,
-                               const Parts& parts) {
+std::vector<TimedText> grouped(const std::vector<Span>& spans, const Parts& parts) {
   std::vector<TimedText> groups;
   for (const TimedText& span : spans) {
     if (groups.empty() || parts(groups.back(), span)) {
       groups.push_back(span);
     } else {
-      groups.back().text.append(glue).append(span.text);
+      groups.back().text += span.text;
       groups.back().end = std::max(groups.back().end, span.end);
     }
   }
-  for (TimedText& group : groups) group.text = trim_spaces(group.text);
-  std::erase_if(groups, [](const TimedText& group) { return group.text.empty(); });
   return groups;
 }
 
+// Each keeps the space before it.
+std::vector<TimedText> spaced_words(std::vector<TimedToken>& tokens) {
+  for (size_t i = 1; i < tokens.size(); ++i) {
+    if (is_punctuation(tokens[i].text)) tokens[i].start = tokens[i].end = tokens[i - 1].end;
+  }
+  std::vector<TimedText> words = grouped(tokens, [](const TimedText& word, const TimedText& token) {
+    return token.text.starts_with(' ') || (starts_word(token.text) && word.text != " ");
+  });
+  std::erase_if(words, [](const TimedText& word) { return trim_spaces(word.text).empty(); });
+  return words;
+}
+
+std::vector<TimedText> trimmed(std::vector<TimedText> spans) {
+  for (TimedText& span : spans) span.text = trim_spaces(span.text);
+  return spans;
+}
+
 }  // namespace
+
+bool starts_word(std::string_view text) {
+  // Thai, Lao, Tibetan and Myanmar; Khmer; kana and Han; the rarer Han.
+  constexpr std::array<std::pair<char32_t, char32_t>, 4> kUnspaced = {
+      {{0x0E00, 0x109F}, {0x1780, 0x17FF}, {0x3040, 0x9FFF}, {0x20000, 0x3FFFF}}};
+  if (text.empty()) return false;
+  const char32_t code = first_character(text).code;
+  return code == ' ' || std::ranges::any_of(kUnspaced, [&](const auto& range) {
+           return code >= range.first && code <= range.second;
+         });
+}
 
 std::string trim_spaces(std::string_view text) {
   text.remove_prefix(std::min(text.find_first_not_of(' '), text.size()));
@@ -108,6 +135,8 @@ void join_windows(std::vector<TimedToken>& tokens, const std::vector<TimedToken>
     }
   }
   tokens.resize(kept);
+  // Only the later window has heard what follows the overlap, even if no word starts there.
+  while (skipped > 0 && next[skipped - 1].start >= end) --skipped;
   for (size_t i = skipped; i < next.size(); ++i) {
     const double earliest = tokens.empty() ? 0 : tokens.back().start;
     TimedToken& token = tokens.emplace_back(next[i]);
@@ -116,23 +145,28 @@ void join_windows(std::vector<TimedToken>& tokens, const std::vector<TimedToken>
   }
 }
 
+void report_words(const TranscribeOptions& options, std::span<const TimedToken> tokens) {
+  if (!options.on_words) return;
+  std::vector<TimedToken> copies(tokens.begin(), tokens.end());
+  const std::vector<TimedText> words = trimmed(spaced_words(copies));
+  if (!words.empty()) options.on_words(words);
+}
+
 Transcript transcript_of(std::vector<TimedToken> tokens) {
-  constexpr double kLongPause = 3;
   Transcript transcript;
-  for (size_t i = 0; i < tokens.size(); ++i) {
-    if (i > 0 && is_punctuation(tokens[i].text))
-      tokens[i].start = tokens[i].end = tokens[i - 1].end;
-    transcript.text += tokens[i].text;
-  }
+  for (const TimedToken& token : tokens) transcript.text += token.text;
   transcript.text = trim_spaces(transcript.text);
-  transcript.words = grouped(tokens, "", [](const TimedText&, const TimedText& token) {
-    return token.text.starts_with(' ');
-  });
+  const std::vector<TimedText> words = spaced_words(tokens);
+  const auto ends_sentence = [](const TimedText& span) {
+    return std::string_view(".?!").find(span.text.back()) != std::string_view::npos;
+  };
+  // Where a model writes no punctuation, only the pauses show where a sentence ends.
+  const double long_pause = std::ranges::any_of(words, ends_sentence) ? 3 : 0.4;
+  transcript.words = trimmed(words);
   transcript.segments =
-      grouped(transcript.words, " ", [](const TimedText& sentence, const TimedText& word) {
-        return std::string_view(".?!").find(sentence.text.back()) != std::string_view::npos ||
-               word.start - sentence.end > kLongPause;
-      });
+      trimmed(grouped(words, [&](const TimedText& sentence, const TimedText& word) {
+        return ends_sentence(sentence) || word.start - sentence.end > long_pause;
+      }));
   if (!tokens.empty()) tokens[0].text = trim_spaces(tokens[0].text);
   transcript.tokens = std::move(tokens);
   return transcript;

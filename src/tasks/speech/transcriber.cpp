@@ -1,6 +1,7 @@
 #include "rushlight/transcriber.h"
 
 #include "support/error.h"
+#include "tasks/speech/live.h"
 #include "tasks/speech/recognizers.h"
 
 namespace rushlight {
@@ -11,7 +12,9 @@ struct Transcriber::Parts {
         spellings(JsonDocument(file.tokenizer_json()).root()) {
     const JsonValue decoding = file.settings()["decoding"];
     if (decoding.string() == "whisper") {
-      recognize = tasks::recognize_with_whisper;
+      make_recognizer = tasks::whisper_recognizer;
+    } else if (decoding.string() == "ctc") {
+      make_recognizer = tasks::ctc_recognizer;
     } else if (decoding.string() != "token-and-duration") {
       decoding.reject("this release does not know that way to decode; upgrade it");
     }
@@ -19,15 +22,31 @@ struct Transcriber::Parts {
 
   int sample_rate() const { return static_cast<int>(file.count("sample_rate")); }
 
+  bool is_whisper() const { return make_recognizer == tasks::whisper_recognizer; }
+
+  std::unique_ptr<tasks::Recognizer> recognizer(const TranscribeOptions& options) {
+    return make_recognizer({file, spellings}, options);
+  }
+
+  /// Whoever goes on with it must put it back, so an exception abandons it.
+  std::unique_ptr<tasks::LiveTranscription> take_live() {
+    if (live == nullptr) fail("no live transcription is under way; call start_live first");
+    return std::move(live);
+  }
+
   /// `name` starts the message of any failure.
   template <class Open>
   Transcript transcribe(const std::string& name, const Open& open,
                         const TranscribeOptions& options) {
+    live.reset();
     std::string damage;
     Transcript transcript = with_context(name, [&] {
       const std::unique_ptr<tasks::Audio> audio = tasks::resampled(open(), sample_rate());
       tasks::AudioWindow window(*audio, file.count("window_samples"), options.progress);
-      Transcript result = recognize({file, spellings, options, window});
+      Transcript result =
+          is_whisper() ? tasks::transcribe_with_whisper({file, spellings}, options, window)
+                       : tasks::transcribe_by_time(*recognizer(options),
+                                                   file.count("frame_samples"), options, window);
       result.duration = window.end();
       damage = audio->damage();
       return result;
@@ -42,7 +61,8 @@ struct Transcriber::Parts {
 
   tasks::TaskFile file;
   tasks::Spellings spellings;
-  Transcript (*recognize)(const tasks::Recognition&) = tasks::recognize_with_transducer;
+  decltype(&tasks::transducer_recognizer) make_recognizer = tasks::transducer_recognizer;
+  std::unique_ptr<tasks::LiveTranscription> live;
 };
 
 Transcriber::Transcriber(Result<Model> model) : parts_(std::make_unique<Parts>(std::move(model))) {}
@@ -50,14 +70,13 @@ Transcriber::Transcriber(Transcriber&& other) noexcept = default;
 Transcriber& Transcriber::operator=(Transcriber&& other) noexcept = default;
 Transcriber::~Transcriber() = default;
 
-bool Transcriber::times_words() const {
-  return parts_->recognize == tasks::recognize_with_transducer;
-}
+bool Transcriber::times_words() const { return !parts_->is_whisper(); }
 
 Transcript Transcriber::transcribe(const std::filesystem::path& audio,
                                    const TranscribeOptions& options) {
   return parts_->transcribe(
-      audio.string(), [&] { return tasks::open_audio(audio, parts_->sample_rate()); }, options);
+      audio.string(),
+      [&] { return tasks::open_audio(tasks::AudioBytes(audio), parts_->sample_rate()); }, options);
 }
 
 Transcript Transcriber::transcribe(std::span<const float> samples, int sample_rate,
@@ -70,5 +89,29 @@ Transcript Transcriber::transcribe(std::span<const float> samples, int sample_ra
   return parts_->transcribe(
       "the audio", [&] { return tasks::audio_in_memory(samples, sample_rate, channels); }, options);
 }
+
+Transcript Transcriber::transcribe_bytes(std::span<const std::byte> file,
+                                         const TranscribeOptions& options) {
+  return parts_->transcribe(
+      "the audio",
+      [&] { return tasks::open_audio(tasks::AudioBytes(file), parts_->sample_rate()); }, options);
+}
+
+void Transcriber::start_live(int sample_rate, int channels, const TranscribeOptions& options) {
+  parts_->live.reset();
+  const tasks::WindowLimits limits = {.second = parts_->sample_rate(),
+                                      .frame = parts_->file.count("frame_samples"),
+                                      .window = parts_->file.count("window_samples")};
+  parts_->live = std::make_unique<tasks::LiveTranscription>(parts_->recognizer(options), limits,
+                                                            sample_rate, channels, options);
+}
+
+void Transcriber::feed(std::span<const float> samples) {
+  std::unique_ptr<tasks::LiveTranscription> live = parts_->take_live();
+  live->feed(samples);
+  parts_->live = std::move(live);
+}
+
+Transcript Transcriber::finish_live() { return parts_->take_live()->finish(); }
 
 }  // namespace rushlight

@@ -2,8 +2,6 @@
 
 #include "support/error.h"
 #include "tasks/speech/recognizers.h"
-#include "tasks/speech/timed_tokens.h"
-#include "tasks/speech/voice_activity.h"
 
 namespace rushlight::tasks {
 namespace {
@@ -52,27 +50,21 @@ class Predictor {
   Floats prediction_;
 };
 
-Floats encode(TaskFile& file, std::span<const float> samples) {
-  file.run("features", {view_of(samples, {std::ssize(samples)})});
-  const Floats features = copy_of(file.floats(0));
-  const int64_t bins = file.count("mel_bins");
-  file.run("encoder", {view_of(features, {1, std::ssize(features) / bins, bins})});
-  return copy_of(file.floats(0));
-}
-
 // Returns nothing if it has not reached the last frame in `max_steps`.
-std::optional<std::vector<TimedToken>> decode(const Recognition& job, std::span<const float> frames,
-                                              int64_t max_concurrent, int64_t max_steps) {
-  TaskFile& file = job.file;
+std::optional<std::vector<TimedToken>> decode(SpeechModel model, std::span<const float> frames,
+                                              double start, int64_t max_concurrent,
+                                              int64_t max_steps) {
+  TaskFile& file = model.file;
   const int64_t width = file.count("width");
   const Token blank = file.settings()["blank"].integer();
-  const double frame_seconds = job.window.seconds(file.count("frame_samples"));
+  const double frame_seconds = static_cast<double>(file.count("frame_samples")) /
+                               static_cast<double>(file.count("sample_rate"));
   const auto time_of = [&](int64_t frame) {
-    return job.window.start() + static_cast<double>(frame) * frame_seconds;
+    return start + static_cast<double>(frame) * frame_seconds;
   };
 
   Predictor predictor(file, blank);
-  TextStream stream(job.spellings, false);
+  TextStream stream(model.spellings, false);
   std::vector<TimedToken> tokens;
   for (int64_t frame = 0, at_once = 0; frame < std::ssize(frames) / width;) {
     if (max_steps-- == 0) return std::nullopt;
@@ -91,34 +83,32 @@ std::optional<std::vector<TimedToken>> decode(const Recognition& job, std::span<
   return tokens;
 }
 
-// transformers limits only the steps in all, and so gives up on the rest of the audio if the model
-// sticks at one frame. Only then is it done again, with the limit on each frame that NeMo has.
-std::vector<TimedToken> decode_window(const Recognition& job) {
-  if (find_activity(job.window.samples(), job.window.sample_rate()).empty()) return {};
-  const Floats frames = encode(job.file, job.window.samples());
-  const int64_t limit = job.file.count("max_tokens_per_frame");
-  auto tokens =
-      decode(job, frames, INT64_MAX, limit * (std::ssize(frames) / job.file.count("width")));
-  if (!tokens) tokens = decode(job, frames, limit, INT64_MAX);
-  return std::move(tokens).value();
-}
+class TransducerRecognizer final : public Recognizer {
+ public:
+  explicit TransducerRecognizer(SpeechModel model) : model_(model) {}
+
+  // transformers limits only the steps in all, and so gives up on the rest of the audio if the
+  // model sticks at one frame. Only then is it done again, with the limit on each frame that NeMo
+  // has.
+  std::vector<TimedToken> recognize(std::span<const float> samples, double start) override {
+    const Floats frames = copy_of(encode_samples(model_.file, samples));
+    const int64_t limit = model_.file.count("max_tokens_per_frame");
+    const int64_t max_steps = limit * (std::ssize(frames) / model_.file.count("width"));
+    auto tokens = decode(model_, frames, start, INT64_MAX, max_steps);
+    if (!tokens) tokens = decode(model_, frames, start, limit, INT64_MAX);
+    return std::move(tokens).value();
+  }
+
+ private:
+  SpeechModel model_;
+};
 
 }  // namespace
 
-Transcript recognize_with_transducer(const Recognition& job) {
-  if (!job.options.language.empty()) fail("language: this model cannot be told one; leave it out");
-  AudioWindow& window = job.window;
-  // Whole frames, so that the windows' times agree.
-  constexpr int64_t kOverlapFrames = 125;
-  const auto overlap = static_cast<size_t>(kOverlapFrames * job.file.count("frame_samples"));
-  std::vector<TimedToken> tokens = decode_window(job);
-  while (!window.is_last()) {
-    const double end = window.end();
-    const size_t size = window.samples().size();
-    window.advance(size - std::min(overlap, size / 2));
-    join_windows(tokens, decode_window(job), window.start(), end);
-  }
-  return transcript_of(std::move(tokens));
+std::unique_ptr<Recognizer> transducer_recognizer(SpeechModel model,
+                                                  const TranscribeOptions& options) {
+  refuse_language(options);
+  return std::make_unique<TransducerRecognizer>(model);
 }
 
 }  // namespace rushlight::tasks

@@ -119,4 +119,22 @@ bool has_voice(std::span<const float> samples, int sample_rate) {
   return run == kFramesOfAVowel;
 }
 
+size_t pause_near(size_t time, size_t reach, std::span<const float> samples, size_t second) {
+  const size_t half = second / 20;
+  size_t best = time;
+  double least = INFINITY;
+  for (size_t at = std::max(time, reach + half) - reach;
+       at <= time + reach && at + half <= samples.size(); at += half / 5 + 1) {
+    double energy = 1e-6;
+    for (const float sample : samples.subspan(at - half, 2 * half)) energy += sample * sample;
+    // Of pauses that are about as quiet, the nearest.
+    const double cost =
+        energy * static_cast<double>(reach + std::max(at, time) - std::min(at, time));
+    if (cost >= least) continue;
+    least = cost;
+    best = at;
+  }
+  return best;
+}
+
 }  // namespace rushlight::tasks

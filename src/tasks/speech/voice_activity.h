@@ -28,4 +28,8 @@ std::vector<SampleRange> find_activity(std::span<const float> samples, int sampl
 /// Whether any such sound has a pitch, as a vowel has, and a click or a rustle has not.
 bool has_voice(std::span<const float> samples, int sample_rate);
 
+/// The middle of the quietest tenth of a second within `reach` of `time`, so that a window does not
+/// start within a word. All three are in samples, as is `second`.
+size_t pause_near(size_t time, size_t reach, std::span<const float> samples, size_t second);
+
 }  // namespace rushlight::tasks

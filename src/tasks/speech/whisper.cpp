@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "tasks/speech/recognizers.h"
+#include "tasks/speech/timed_tokens.h"
 #include "tasks/speech/voice_activity.h"
 #include "tasks/speech/whisper_fallback.h"
 #include "tasks/speech/whisper_text.h"
@@ -13,20 +14,21 @@
 namespace rushlight::tasks {
 namespace {
 
-// A segment that no timestamp closes lasts to the end of the range.
-std::vector<SegmentToken> pieces_of(std::span<const Token> tokens, SampleRange range,
-                                    const WhisperDecoder& decoder, const Recognition& job) {
-  const AudioWindow& window = job.window;
+// `samples` begin `start` seconds in. A segment that no timestamp closes lasts to their end.
+std::vector<SegmentToken> pieces_of(std::span<const Token> tokens, std::span<const float> samples,
+                                    double start, const WhisperDecoder& decoder,
+                                    SpeechModel model) {
+  const auto rate = static_cast<double>(model.file.count("sample_rate"));
   std::vector<SegmentToken> pieces;
   std::vector<std::string> texts;
-  size_t begin = range.begin;
+  size_t begin = 0;
   const auto close = [&](size_t time) {
-    const size_t end = std::max(begin, range.begin + std::min(time, range.size()));
-    add_segment(pieces, std::exchange(texts, {}), window.start() + window.seconds(begin),
-                window.start() + window.seconds(end), window.samples().subspan(begin, end - begin));
+    const size_t end = std::max(begin, std::min(time, samples.size()));
+    add_segment(pieces, std::exchange(texts, {}), start + static_cast<double>(begin) / rate,
+                start + static_cast<double>(end) / rate, samples.subspan(begin, end - begin));
     begin = end;
   };
-  TextStream stream(job.spellings, false);
+  TextStream stream(model.spellings, false);
   for (const Token token : tokens) {
     if (const std::optional<size_t> time = decoder.time_of(token)) {
       close(*time);
@@ -37,26 +39,6 @@ std::vector<SegmentToken> pieces_of(std::span<const Token> tokens, SampleRange r
   if (std::string rest = stream.finish(); !rest.empty()) texts.push_back(std::move(rest));
   close(SIZE_MAX);
   return pieces;
-}
-
-// Timestamps are rough, and a window should not start within a word. So this finds the middle of
-// the quietest tenth of a second within reach.
-size_t pause_near(size_t time, size_t reach, std::span<const float> samples, size_t second) {
-  const size_t half = second / 20;
-  size_t best = time;
-  double least = INFINITY;
-  for (size_t at = std::max(time, reach + half) - reach;
-       at <= time + reach && at + half <= samples.size(); at += half / 5 + 1) {
-    double energy = 1e-6;
-    for (const float sample : samples.subspan(at - half, 2 * half)) energy += sample * sample;
-    // Of pauses that are about as quiet, the nearest.
-    const double cost =
-        energy * static_cast<double>(reach + std::max(at, time) - std::min(at, time));
-    if (cost >= least) continue;
-    least = cost;
-    best = at;
-  }
-  return best;
 }
 
 // Where the next window starts. The model often stops short, so the audio after its text is decoded
@@ -103,15 +85,20 @@ std::vector<SampleRange> active_ranges(const AudioWindow& window) {
 
 class WindowLoop {
  public:
-  explicit WindowLoop(const Recognition& job)
-      : job_(job),
-        window_(job.window),
+  WindowLoop(SpeechModel model, const TranscribeOptions& options, AudioWindow& window)
+      : model_(model),
+        options_(options),
+        window_(window),
         second_(window_.sample_rate()),
-        decoder_(job.file, job.options.language, job.options.timestamps || !window_.is_last()),
-        fallback_(decoder_, job.spellings, window_.sample_rate()) {}
+        decoder_(model.file, options.language, options.timestamps || !window_.is_last()),
+        fallback_(decoder_, model.spellings, window_.sample_rate()) {}
 
   Transcript transcribe() {
-    while (const std::optional<size_t> next = decode_window()) window_.advance(*next);
+    while (const std::optional<size_t> next = decode_window()) {
+      window_.advance(*next);
+      report(whole_words_among(all_, count_final(all_, window_.start())));
+    }
+    report(all_.size());
     if (!decoder_.gives_times()) {
       for (SegmentToken& piece : all_) piece.opens_segment = false;
     }
@@ -125,6 +112,12 @@ class WindowLoop {
     std::vector<SegmentToken> pieces;
     bool stops_short = false;
   };
+
+  void report(size_t settled) {
+    if (settled <= reported_) return;
+    report_words(options_, tokens_of(std::span(all_).first(settled).subspan(reported_)));
+    reported_ = settled;
+  }
 
   // Decodes the window's first range. Returns how far to advance, or nothing at the audio's end.
   std::optional<size_t> decode_window() {
@@ -159,7 +152,8 @@ class WindowLoop {
     const std::span<const float> samples = range.of(window_.samples());
     const auto [tokens, is_incomplete] = fallback_.decode(samples);
     if (!is_incomplete || samples.size() < kShortestToHalve * second_) {
-      return {pieces_of(tokens, range, decoder_, job_),
+      return {pieces_of(tokens, samples, window_.start() + window_.seconds(range.begin), decoder_,
+                        model_),
               stops_short(tokens, decoder_, samples.size())};
     }
     const size_t middle =
@@ -175,16 +169,52 @@ class WindowLoop {
     return both;
   }
 
-  const Recognition& job_;
+  SpeechModel model_;
+  const TranscribeOptions& options_;
   AudioWindow& window_;
   size_t second_;
   WhisperDecoder decoder_;
   WhisperFallback fallback_;
   std::vector<SegmentToken> all_;
+  size_t reported_ = 0;
+};
+
+class WhisperRecognizer final : public Recognizer {
+ public:
+  WhisperRecognizer(SpeechModel model, const TranscribeOptions& options)
+      : model_(model),
+        decoder_(model.file, options.language, /*gives_times=*/false),
+        fallback_(decoder_, model.spellings, static_cast<int>(model.file.count("sample_rate"))) {}
+
+  std::vector<TimedToken> recognize(std::span<const float> samples, double start) override {
+    // The first window with any speech may hold half a word, which says little of the language.
+    constexpr size_t kTokensToTellLanguage = 8;
+    const std::vector<Token> tokens =
+        fallback_.decode(samples, last_count_ >= kTokensToTellLanguage).tokens;
+    last_count_ = tokens.size();
+    return tokens_of(pieces_of(tokens, samples, start, decoder_, model_));
+  }
+
+  bool times_tokens() const override { return false; }
+  std::string language() const override { return fallback_.language(); }
+
+ private:
+  SpeechModel model_;
+  WhisperDecoder decoder_;
+  WhisperFallback fallback_;
+  size_t last_count_ = 0;
 };
 
 }  // namespace
 
-Transcript recognize_with_whisper(const Recognition& job) { return WindowLoop(job).transcribe(); }
+Transcript transcribe_with_whisper(SpeechModel model, const TranscribeOptions& options,
+                                   AudioWindow& window) {
+  return WindowLoop(model, options, window).transcribe();
+}
+
+std::unique_ptr<Recognizer> whisper_recognizer(SpeechModel model,
+                                               const TranscribeOptions& options) {
+  return std::make_unique<WhisperRecognizer>(model, options);
+}
 
 }  // namespace rushlight::tasks

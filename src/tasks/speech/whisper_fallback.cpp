@@ -76,7 +76,7 @@ WindowText WhisperFallback::best_of_retries(Hypothesis first, bool seems_silent,
   return {std::move(first.tokens), true};
 }
 
-WindowText WhisperFallback::decode(std::span<const float> samples) {
+WindowText WhisperFallback::decode(std::span<const float> samples, bool tells_language) {
   const bool seems_silent = decoder_.encode(samples) > max_no_speech_;
   const size_t max_tokens = kMaxTokensPerSecond * (samples.size() + sample_rate_) / sample_rate_;
   Hypothesis first = decoder_.decode(temperatures_[0], max_tokens);
@@ -85,8 +85,9 @@ WindowText WhisperFallback::decode(std::span<const float> samples) {
   if (first.tokens.empty() || (seems_silent && is_unlikely(first))) return {};
   if ((seems_silent || is_unlikely(first)) && !has_voice(samples, sample_rate_)) return {};
 
-  if (!seems_silent) decoder_.keep_language();
-  if (tentative_language_.empty()) tentative_language_ = decoder_.window_language();
+  if (tells_language && !seems_silent) decoder_.keep_language();
+  if (tentative_language_.empty() || !tells_language)
+    tentative_language_ = decoder_.window_language();
   return best_of_retries(std::move(first), seems_silent, max_tokens);
 }
 

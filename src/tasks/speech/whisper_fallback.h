@@ -18,11 +18,12 @@ class WhisperFallback {
  public:
   WhisperFallback(WhisperDecoder& decoder, const Spellings& spellings, int sample_rate);
 
-  WindowText decode(std::span<const float> samples);
+  /// With `tells_language`, the decoder keeps the language of any speech in them.
+  WindowText decode(std::span<const float> samples, bool tells_language = true);
   /// Has the decoder keep the language of these samples, if it takes them for speech.
   void find_language(std::span<const float> samples);
 
-  /// The language that was kept, or else that of the first window which gave any text.
+  /// The language that was kept, or else that of a window which gave some text.
   const std::string& language() const {
     return decoder_.language().empty() ? tentative_language_ : decoder_.language();
   }

@@ -18,12 +18,16 @@ struct Normalized {
   std::string letters;
 };
 
-// The tokens from `time` on, without case and punctuation.
-std::vector<Normalized> normalized_from(std::span<const SegmentToken> pieces, double time) {
+size_t first_from(std::span<const SegmentToken> pieces, double time) {
   size_t first = pieces.size();
   while (first > 0 && pieces[first - 1].time >= time) --first;
+  return first;
+}
+
+// The tokens from `time` on, without case and punctuation.
+std::vector<Normalized> normalized_from(std::span<const SegmentToken> pieces, double time) {
   std::vector<Normalized> result;
-  for (size_t i = first; i < pieces.size(); ++i) {
+  for (size_t i = first_from(pieces, time); i < pieces.size(); ++i) {
     std::string letters = normalized_letters(pieces[i].text);
     if (!letters.empty()) result.push_back({i, pieces[i].time, std::move(letters)});
   }
@@ -108,8 +112,7 @@ void merge_window(std::vector<SegmentToken>& all, std::span<const SegmentToken> 
         return !each.opens_segment && (each.text[0] & 0x80) == 0 && each.text[0] != ' ';
       };
       const auto cut_of = [&](std::span<const SegmentToken> pieces) {
-        size_t cut = pieces.size();
-        while (cut > 0 && pieces[cut - 1].time >= middle) --cut;
+        size_t cut = first_from(pieces, middle);
         while (cut < pieces.size() && goes_on(pieces[cut])) ++cut;
         return cut;
       };
@@ -118,6 +121,21 @@ void merge_window(std::vector<SegmentToken>& all, std::span<const SegmentToken> 
     }
   }
   all.insert(all.end(), next.begin(), next.end());
+}
+
+size_t count_final(std::span<const SegmentToken> all, double start) {
+  return first_from(all, start - kMaxDrift / 2);
+}
+
+std::vector<TimedToken> tokens_of(std::span<const SegmentToken> pieces) {
+  constexpr double kHalfAToken = 0.1;
+  std::vector<TimedToken> tokens;
+  for (const SegmentToken& piece : pieces) {
+    const double start = std::max(piece.time - kHalfAToken, piece.start);
+    tokens.push_back(
+        {{piece.text, start, std::max(start, std::min(piece.time + kHalfAToken, piece.end))}});
+  }
+  return tokens;
 }
 
 Transcript transcript_of(const std::vector<SegmentToken>& pieces) {

@@ -23,6 +23,11 @@ void add_segment(std::vector<SegmentToken>& pieces, const std::vector<std::strin
 /// have the same text at about the same time, or else in the middle of their overlap.
 void merge_window(std::vector<SegmentToken>& all, std::span<const SegmentToken> next, double start);
 
+/// How many of `all` stay as they are, if no window that is merged starts before `start`.
+size_t count_final(std::span<const SegmentToken> all, double start);
+
+/// With estimates for their own times.
+std::vector<TimedToken> tokens_of(std::span<const SegmentToken> pieces);
 Transcript transcript_of(const std::vector<SegmentToken>& pieces);
 
 }  // namespace rushlight::tasks

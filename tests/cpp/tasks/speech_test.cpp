@@ -62,7 +62,7 @@ TEST(Downmix, InvertsAChannelOnlyWhileItCancels) {
     expected.push_back(is_unrelated ? (left[i] + right) / 2 : left[i]);
   }
   std::vector<float> found(7 * kRate);
-  found.resize(downmixed(audio_in_memory(frames, kRate, 2))->read(found));
+  found.resize(resampled(audio_in_memory(frames, kRate, 2), kRate)->read(found));
   EXPECT_EQ(found, expected);
 }
 

@@ -20,7 +20,8 @@ namespace rushlight {
 struct GenerateOptions {
   /// By default the model's `max_new_tokens` or `max_length`. The context always limits it.
   std::optional<int64_t> max_tokens;
-  /// 0 always takes the likeliest token. If that is the model's, `top_k` or `top_p` makes it 1.
+  /// 0 always takes the likeliest token. If that is the model's, `top_k`, `top_p` or `min_p` makes
+  /// it 1.
   std::optional<double> temperature;
   /// Only this many of the likeliest tokens may be drawn. 0 for all.
   std::optional<int64_t> top_k;
@@ -101,7 +102,8 @@ class Generator {
   Generator& operator=(Generator&& other) noexcept;
   ~Generator();
 
-  /// Continues `prompt`. Special tokens that are spelled out in it count as such.
+  /// Continues `prompt`, or answers it if the model has an encoder. Special tokens that are spelled
+  /// out in it count as such.
   Generation generate(std::string_view prompt, const GenerateOptions& options = {});
   Generation generate(std::span<const Token> prompt, const GenerateOptions& options = {});
   /// The assistant's next message. If the last one is the assistant's, it is the start of the

@@ -1,5 +1,6 @@
+#include <nanobind/stl/array.h>
 #include <nanobind/stl/optional.h>
-#include <nanobind/stl/pair.h>
+#include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
 #include "shared_task.h"
@@ -24,21 +25,19 @@ std::string generate(Shared<Generator>& self, nb::handle prompt, const GenerateO
                                            : from(nb::cast<std::vector<Token>>(prompt));
 }
 
-template <class Text>
-using Conversation = std::vector<std::pair<Text, Text>>;
+// A role, content, tool calls as ids, names and arguments, and the id that it answers.
+using MessageFields =
+    std::tuple<nb::bytes, nb::bytes, std::vector<std::array<nb::bytes, 3>>, nb::bytes>;
 
-template <class Text>
-std::vector<Message> messages_of(const Conversation<Text>& pairs) {
-  std::vector<Message> messages;
-  messages.reserve(pairs.size());
-  for (const auto& [role, content] : pairs)
-    messages.push_back({{role.c_str(), role.size()}, {content.c_str(), content.size()}});
-  return messages;
-}
-
-std::string chat(Shared<Generator>& self, const Conversation<nb::bytes>& pairs,
+std::string chat(Shared<Generator>& self, const std::vector<MessageFields>& fields,
                  const GenerateOptions& given, nb::handle on_text) {
-  const std::vector<Message> messages = messages_of(pairs);
+  const auto text = [](const nb::bytes& bytes) { return std::string(view_of(bytes)); };
+  std::vector<Message> messages;
+  for (const auto& [role, content, calls, answered] : fields) {
+    messages.push_back({text(role), text(content), {}, text(answered)});
+    for (const auto& [id, name, arguments] : calls)
+      messages.back().tool_calls.push_back({text(id), text(name), text(arguments)});
+  }
   const GenerateOptions options = reporting_to(on_text, given);
   return self.in_turn([&](Generator& task) { return task.chat(messages, options); });
 }
@@ -53,6 +52,12 @@ void bind_generator(nb::module_& module) {
       .def_rw("top_k", &GenerateOptions::top_k)
       .def_rw("top_p", &GenerateOptions::top_p)
       .def_rw("repetition_penalty", &GenerateOptions::repetition_penalty)
+      .def_rw("min_p", &GenerateOptions::min_p)
+      .def_rw("no_repeat_ngram_size", &GenerateOptions::no_repeat_ngram_size)
+      .def_rw("json_schema", &GenerateOptions::json_schema)
+      .def_rw("tools", &GenerateOptions::tools)
+      .def_rw("tool_choice", &GenerateOptions::tool_choice)
+      .def_rw("template_variables", &GenerateOptions::template_variables)
       .def_rw("seed", &GenerateOptions::seed)
       .def_rw("stop", &GenerateOptions::stop)
       .def_rw("ignore_stop_tokens", &GenerateOptions::ignores_stop_tokens)

@@ -1,13 +1,14 @@
 """Text generation."""
 
 import json
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from numbers import Real
 from typing import Any, TypedDict, Unpack
 
 from rushlight import _native
 from rushlight._errors import Error, PathLike, checked_integer, describe
+from rushlight._messages import ToolCall, json_text, message_fields
 from rushlight._model import load_options
 from rushlight._program import Program, source_of
 from rushlight._tokenizer import Tokenizer, checked_tokens, encoded
@@ -21,6 +22,13 @@ class GenerateOptions(TypedDict, total=False):
     top_k: int | None
     top_p: float | None
     repetition_penalty: float | None
+    min_p: float | None
+    no_repeat_ngram_size: int | None
+    #: These three may also be JSON text.
+    json_schema: Mapping[str, Any] | str | None
+    tools: Sequence[Mapping[str, Any]] | str | None
+    template_variables: Mapping[str, Any] | str | None
+    tool_choice: str | None
     seed: int | None
     stop: str | Iterable[str] | None
     ignore_stop_tokens: bool
@@ -41,6 +49,7 @@ class Generation:
     decode_seconds: float
     #: How many of `tokens` had been guessed, and so needed no call of their own.
     guessed_tokens: int = 0
+    tool_calls: list[ToolCall] = field(default_factory=list)
 
     def __str__(self) -> str:
         return self.text
@@ -55,8 +64,12 @@ def _native_options(options: Mapping[str, Any]) -> _native.GenerateOptions:
             )
         if value is None or name == "on_text":
             continue
-        if name in ("max_tokens", "top_k"):
+        if name in ("max_tokens", "top_k", "no_repeat_ngram_size"):
             value = checked_integer(name, value)
+        elif name in ("json_schema", "tools", "template_variables"):
+            value = json_text(name, value)
+        elif name == "tool_choice":
+            value = encoded(name, value).decode(errors="replace")
         elif name == "seed":
             value = checked_integer(name, value) % 2**64
         elif name == "stop":
@@ -99,23 +112,27 @@ class Generator:
     def generate(
         self, prompt: str | Iterable[int], **options: Unpack[GenerateOptions]
     ) -> Generation:
-        """Continues a text, or a list of tokens."""
+        """Continues a text or a list of tokens, or answers it if the model has an encoder."""
         given = encoded("the prompt", prompt) if isinstance(prompt, str) else checked_tokens(prompt)
         return self._run(self._native.generate, given, options)
 
     def chat(
-        self, messages: str | Iterable[Mapping[str, str]], **options: Unpack[GenerateOptions]
+        self, messages: str | Iterable[Mapping[str, Any]], **options: Unpack[GenerateOptions]
     ) -> Generation:
-        """Replies to the user's message, or to a list of `{"role": ..., "content": ...}`."""
+        """Replies to the user's message, or to a list of `{"role": ..., "content": ...}`.
+
+        A message may have "tool_calls", in our form or OpenAI's, or a "tool_call_id".
+        """
         listed = [{"role": "user", "content": messages}] if isinstance(messages, str) else messages
         try:
-            pairs = [(encoded("role", m["role"]), encoded("content", m["content"])) for m in listed]
-        except (KeyError, TypeError):
+            fields = [message_fields(message) for message in listed]
+        except (KeyError, TypeError, AttributeError):
             raise Error("expected a list of messages, each with a 'role' and a 'content'") from None
-        return self._run(self._native.chat, pairs, options)
+        return self._run(self._native.chat, fields, options)
 
     def _run(
         self, function: Callable[..., str], prompt: Any, options: GenerateOptions
     ) -> Generation:
-        result = function(prompt, _native_options(options), options.get("on_text"))
-        return Generation(**json.loads(result))
+        result = json.loads(function(prompt, _native_options(options), options.get("on_text")))
+        calls = [ToolCall(**call) for call in result.pop("tool_calls")]
+        return Generation(**result, tool_calls=calls)

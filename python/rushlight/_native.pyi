@@ -137,7 +137,7 @@ class Generator:
     ) -> str: ...
     def chat(
         self,
-        messages: list[tuple[bytes, bytes]],
+        messages: list[tuple[bytes, bytes, list[tuple[bytes, bytes, bytes]], bytes]],
         options: GenerateOptions,
         on_text: Callable[[str], object] | None,
         /,

@@ -80,6 +80,8 @@ struct GenerateRequest {
   std::optional<std::string> prompt;  ///< If unset, it comes from standard input.
   std::optional<std::string> system;
   bool chat = false;
+  std::optional<std::string> schema_path;
+  std::optional<std::string> tools_path;
   GenerateOptions options;
   bool json = false;
 };

@@ -8,6 +8,8 @@
 #include "frontend/terminal.h"
 #include "frontend/text.h"
 #include "os/system.h"
+#include "support/bytes.h"
+#include "support/json_value.h"
 
 namespace rushlight::cli {
 namespace {
@@ -30,8 +32,18 @@ std::string as_typed(std::string_view file) {
   return text;
 }
 
+std::string json_in(const std::optional<std::string>& path) {
+  if (!path) return {};
+  std::string text = as_typed(text_of(map_file(*path).bytes));
+  with_context(*path, [&] { const JsonDocument checked(text); });
+  return text;
+}
+
 void conclude(const Generation& result, const GenerateRequest& request, int64_t context) {
   fmt::print("{}\n", request.json ? to_json(result).text() : "");
+  for (const ToolCall& call : result.tool_calls) {
+    if (!request.json) fmt::print("{}\n", to_json(call).text());
+  }
   std::fflush(stdout);
   if (result.ending == Generation::Ending::kContextFull)
     print_note(fmt::format("the text is cut off, since the context of {} tokens is full", context));
@@ -53,6 +65,8 @@ void generate_command(const GenerateRequest& request) {
   auto generator = open_task<Generator>(request.model);
 
   GenerateOptions options = request.options;
+  options.json_schema = json_in(request.schema_path);
+  options.tools = json_in(request.tools_path);
   if (!request.json) {
     options.on_text = [](std::string_view text) {
       return print_text(text) && std::fflush(stdout) == 0;
@@ -64,7 +78,7 @@ void generate_command(const GenerateRequest& request) {
     messages.push_back({"user", prompt});
     const Generation result =
         request.chat ? generator.chat(messages, options) : generator.generate(prompt, options);
-    messages.push_back({"assistant", result.text});
+    messages.push_back({"assistant", result.text, result.tool_calls});
     conclude(result, request, generator.context());
   };
 

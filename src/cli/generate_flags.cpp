@@ -21,7 +21,7 @@ void add_generate(CLI::App& app) {
             "Default: until it stops, or its context is full")
       ->check(at_least(0));
   add_value(command, "--temperature", "T", options.temperature,
-            "0 is greedy. This and the next three default to the model's")
+            "0 is greedy. This and the next five default to the model's")
       ->check(at_least(0));
   add_value(command, "--top-k", "N", options.top_k, "Draw from this many tokens; 0 for all")
       ->check(at_least(0));
@@ -31,6 +31,23 @@ void add_generate(CLI::App& app) {
   add_value(command, "--repetition-penalty", "R", options.repetition_penalty,
             "Above 1, discourages repeats")
       ->check(CLI::PositiveNumber);
+  add_value(command, "--min-p", "P", options.min_p,
+            "Only from those at least this share as likely as the likeliest")
+      ->check(at_least(0, 1));
+  add_value(command, "--no-repeat-ngram-size", "N", options.no_repeat_ngram_size,
+            "No run of this many tokens occurs twice")
+      ->check(at_least(0));
+  add_value(command, "--json-schema", "FILE", request.schema_path,
+            "The text is JSON that fits this schema");
+  CLI::Option* tools = add_value(command, "--tools", "FILE", request.tools_path,
+                                 "A JSON array of the functions that a chat may call")
+                           ->needs(chat);
+  add_value(command, "--tool-choice", "NAME", options.tool_choice,
+            "auto, none, required, or a function's name")
+      ->needs(tools);
+  add_value(command, "--template-variables", "JSON", options.template_variables,
+            "An object of further variables for the chat template")
+      ->needs(chat);
   add_value(command, "--seed", "N", options.seed, "The same seed gives the same text");
   add_value(command, "--stop", "TEXT", options.stop, "End before this text. May be repeated")
       ->allow_extra_args(false);

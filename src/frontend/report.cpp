@@ -35,6 +35,10 @@ Json timed_spans(const std::vector<Span>& spans) {
 
 }  // namespace
 
+Json to_json(const ToolCall& call) {
+  return Json::object({{"id", call.id}, {"name", call.name}, {"arguments", call.arguments}});
+}
+
 Json to_json(const Generation& generation) {
   constexpr std::array<std::string_view, 5> kEndings = {"stop token", "stop text", "max tokens",
                                                         "context full", "cancelled"};
@@ -44,7 +48,10 @@ Json to_json(const Generation& generation) {
                        {"prompt_tokens", generation.prompt_tokens},
                        {"prefill_seconds", generation.prefill_seconds},
                        {"decode_seconds", generation.decode_seconds},
-                       {"guessed_tokens", generation.guessed_tokens}});
+                       {"guessed_tokens", generation.guessed_tokens},
+                       {"tool_calls", Json::array(generation.tool_calls, [](const ToolCall& call) {
+                          return to_json(call);
+                        })}});
 }
 
 Json to_json(const Transcript& transcript) {

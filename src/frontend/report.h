@@ -11,6 +11,7 @@
 namespace rushlight {
 
 /// docs/tasks.md, docs/speech.md and docs/quantization.md list the fields.
+Json to_json(const ToolCall& call);
 Json to_json(const Generation& generation);
 Json to_json(const Transcript& transcript);
 Json to_json(const QuantizationReport& report);

@@ -37,17 +37,19 @@ def export(
     *,
     context: int | None = None,
     cache: str | None = None,
+    beams: int | None = None,
     ignore_unsupported_settings: bool = False,
     **options: Any,
 ) -> Program:
-    """Compiles a language model, a speech recogniser, an image classifier or a text encoder.
+    """Compiles a language model, a speech recogniser, an image model or a text encoder.
 
     Args:
         model: A name on the Hugging Face hub, or a folder that `save_pretrained` wrote.
         context: How many tokens a language model can hold. By default its own, up to 32,768.
         cache: "fp32", "fp16" or "int8", for keys and values. By default fp16 if weights are small.
+        beams: How many an encoder-decoder model searches with. By default its own number.
         ignore_unsupported_settings: Goes on without the checkpoint's generation settings that
-            cannot be applied, such as beam search. By default they are refused.
+            cannot be applied, such as contrastive search. By default they are refused.
         options: As for `rushlight.compile`. A language model's `calibration` and `validation` may
             also be text: the path of a file, or a list of strings.
     """
@@ -67,6 +69,7 @@ def export(
             options=options,
             ignores_unsupported_settings=ignore_unsupported_settings,
             folder=folder,
+            beams=beams,
         )
         # torch says these of any LSTM, whose list of weights it rebuilds while tracing.
         warnings.filterwarnings(

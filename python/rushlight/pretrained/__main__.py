@@ -30,8 +30,8 @@ def _overrides(text: str) -> dict[str, str]:
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         "rushlight-export",
-        description="Compiles a Hugging Face model to one file: a language model, Parakeet TDT,\n"
-        "Whisper, an image classifier or a text encoder.",
+        description="Compiles a Hugging Face model to one file: a language model, a text\n"
+        "encoder, a speech recogniser, or an image classifier or backbone.",
         epilog=_EXAMPLES,
         formatter_class=argparse.RawDescriptionHelpFormatter,
         argument_default=argparse.SUPPRESS,
@@ -45,6 +45,7 @@ def _parser() -> argparse.ArgumentParser:
         choices=["fp32", "fp16", "int8"],
         help="keys and values; default: fp16 when quantizing",
     )
+    add("--beams", type=int, metavar="N", help="of an encoder-decoder model; default: its own")
     add(
         "--ignore-unsupported-settings",
         action="store_true",

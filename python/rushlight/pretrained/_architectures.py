@@ -7,7 +7,7 @@ import transformers
 from transformers.models.auto import modeling_auto as auto
 
 from rushlight._errors import Error
-from rushlight.pretrained import _ctc, _encoders, _images, _language, _parakeet, _whisper
+from rushlight.pretrained import _ctc, _encoders, _images, _language, _parakeet, _seq2seq, _whisper
 from rushlight.pretrained._task import Request, Task, explained
 
 _SPEECH = {"parakeet_tdt": _parakeet.export, "whisper": _whisper.export}
@@ -22,7 +22,7 @@ def _exporter_for(config: Any) -> Callable[[Request, Any], Task] | None:
     if _ctc.suits(config):
         return _ctc.export
     if getattr(config, "is_encoder_decoder", False):
-        return None
+        return _seq2seq.export if _seq2seq.suits(config) else None
     is_encoder = kind in auto.MODEL_FOR_MASKED_LM_MAPPING_NAMES and not getattr(
         config, "is_decoder", False
     )
@@ -41,9 +41,12 @@ def task_for(request: Request) -> Task:
     if exporter is None:
         raise Error(
             f"the architecture {', '.join(config.architectures or [config.model_type])} is not "
-            "supported; expected a causal language model, Parakeet TDT, Whisper, an image "
-            "classifier or a text encoder. Use torch.export and `rushlight compile` for others"
+            "supported; expected a causal or encoder-decoder language model, a text encoder, "
+            "Whisper, Parakeet TDT, a CTC speech model, or an image classifier or backbone."
+            " Use torch.export and `rushlight compile` for others"
         )
-    if request.context is not None and exporter is not _language.export:
+    if request.context is not None and exporter not in (_language.export, _seq2seq.export):
         raise Error("context: only a language model has one to choose")
+    if request.beams is not None and exporter is not _seq2seq.export:
+        raise Error("beams: only an encoder-decoder text model searches with them")
     return exporter(request, config)

@@ -85,6 +85,16 @@ def add_store(owner: nn.Module, name: str, shape: list[int], dtype: torch.dtype)
         owner.register_buffer(f"{name}_scales", _lazy_zeros([*shape[:-1], 1], torch.float32))
 
 
+def stores_like(cache: Any, frames: int, dtype: torch.dtype) -> nn.ModuleList:
+    """State for each layer's keys and values of an encoder's frames."""
+    stores = nn.ModuleList(nn.Module() for _ in cache.layers)
+    for store, layer in zip(stores, cache.layers, strict=True):
+        _, heads, _, depth = layer.keys.shape
+        for name in ("keys", "values"):
+            add_store(store, name, [1, heads, frames, depth], dtype)
+    return stores
+
+
 def parts_of(owner: Any, name: str) -> list[Tensor]:
     """A state, and its scales if it has some."""
     return [getattr(owner, each) for each in (name, f"{name}_scales") if hasattr(owner, each)]

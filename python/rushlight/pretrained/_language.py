@@ -47,11 +47,11 @@ _PROBES = (
 def export(request: Request, config: Any) -> Task:
     architecture = (config.architectures or [config.model_type])[0]
     tokenizer, tokenizer_json = load_tokenizer(request.name)
-    _check_tokenizer(tokenizer, Tokenizer(tokenizer_json))
+    check_tokenizer(tokenizer, tokenizer_json)
     stock = _load(request.name, config)
-    sampling = _sampling(request, stock.generation_config)
+    sampling = sampling_of(request, stock.generation_config)
     context = _context.chosen_context(stock, request.context)
-    with _supporting(architecture):
+    with supporting(architecture):
         with quiet(), explained("it does not run"):
             model = CausalModel(stock)
             if request.schemes:
@@ -111,21 +111,22 @@ def _load(name: str, config: Any) -> Any:
 
 
 @contextlib.contextmanager
-def _supporting(architecture: str) -> Iterator[None]:
+def supporting(architecture: str) -> Iterator[None]:
     try:
         yield
     except Error as error:
         raise Error(f"the architecture {architecture} is not supported: {error}") from error
 
 
-def _sampling(request: Request, usual: Any) -> dict[str, Any]:
-    """The "sampling" of a file's settings."""
+def sampling_of(request: Request, usual: Any, more: tuple[str, ...] = ()) -> dict[str, Any]:
+    """The "sampling" of a file's settings. `more` are further ones that are applied."""
     own = (
         *_settings.PROCESSORS,
         *_settings.SAMPLING,
         *_settings.LENGTHS,
         *_settings.OF_THE_PROMPT,
         "stop_strings",
+        *more,
     )
     settings = {"temperature": 1, "top_k": 50} | _settings.applied_settings(request, usual, own)
     if not settings.pop("do_sample", False):
@@ -133,7 +134,8 @@ def _sampling(request: Request, usual: Any) -> dict[str, Any]:
     return settings
 
 
-def _check_tokenizer(theirs: Any, ours: Tokenizer) -> None:
+def check_tokenizer(theirs: Any, tokenizer_json: str) -> None:
+    ours = Tokenizer(tokenizer_json)
     specials = filter(None, (theirs.bos_token, theirs.eos_token, theirs.pad_token))
     for text in (*_PROBES, " a".join(specials)):
         if ours.encode(text) != theirs(text)["input_ids"]:

@@ -25,7 +25,7 @@ PROCESSORS = (
     "begin_suppress_tokens",
     "eos_token_id",
 )
-#: Those that it applies correctly only if the prompt is the model's whole input.
+#: Those that it applies correctly only if the prompt is the model's or its encoder's whole input.
 OF_THE_PROMPT = ("encoder_repetition_penalty", "encoder_no_repeat_ngram_size")
 #: The settings that Sampler applies.
 SAMPLING = (
@@ -54,7 +54,7 @@ _HARMLESS = {
     *("use_mtp", "speculation_type", "prompt_lookup_num_tokens", "max_matching_ngram_size"),
     *("num_assistant_tokens", "num_assistant_tokens_schedule", "assistant_confidence_threshold"),
     *("assistant_early_exit", "assistant_lookbehind", "target_lookbehind"),
-    # Only beam search reads these, and it is refused by num_beams.
+    # Only beam search reads these. Where it is not applied, num_beams is refused.
     *("early_stopping", "length_penalty", "num_beam_groups", "diversity_penalty"),
     # The first shifts all logits alike. The second hides a NaN, which is an error here.
     *("renormalize_logits", "remove_invalid_values"),

@@ -37,12 +37,15 @@ class Request:
     ignores_unsupported_settings: bool
     #: For files that are needed until compiling ends.
     folder: str
+    beams: int | None = None
 
     def __post_init__(self) -> None:
         if self.cache not in CACHE_DTYPES:
             raise Error(f"cache: expected 'fp32', 'fp16' or 'int8', found {self.cache!r}")
         if self.context is not None and not (isinstance(self.context, int) and self.context >= 8):
             raise Error(f"context: expected a number of tokens from 8 on, found {self.context!r}")
+        if self.beams is not None and not (isinstance(self.beams, int) and self.beams >= 1):
+            raise Error(f"beams: expected a number from 1 on, found {self.beams!r}")
 
     @property
     def schemes(self) -> set[str]:

@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 import transformers
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional as F
 from transformers.cache_utils import Cache, DynamicLayer, EncoderDecoderCache
 from transformers.models.whisper.tokenization_whisper import TO_LANGUAGE_CODE
@@ -97,16 +97,6 @@ def _score(model: Any, proj_out: Any, features: Tensor, tokens: Tensor) -> Any:
     """The logits after each token of a transcript."""
     hidden = model(features, decoder_input_ids=tokens, use_cache=False).last_hidden_state
     return proj_out(hidden[0])
-
-
-def _heard_like(cache: Any, frames: int, dtype: torch.dtype) -> nn.ModuleList:
-    """State for each layer's keys and values of the encoder's frames."""
-    stores = nn.ModuleList(nn.Module() for _ in cache.layers)
-    for store, layer in zip(stores, cache.layers, strict=True):
-        _, heads, _, depth = layer.keys.shape
-        for name in ("keys", "values"):
-            _cache.add_store(store, name, [1, heads, frames, depth], dtype)
-    return stores
 
 
 def _language_code(name: Any, languages: dict[str, int]) -> str:
@@ -228,7 +218,7 @@ def export(request: Request, config: Any) -> Task:
         for each in (tokens[:, :1], tokens)
     )
     layout = _cache.CacheLayout(earlier.self_attention_cache, later.self_attention_cache, 1)
-    heard = _heard_like(later.cross_attention_cache, config.max_source_positions, dtype)
+    heard = _cache.stores_like(later.cross_attention_cache, config.max_source_positions, dtype)
     filters = torch.tensor(extractor.mel_filters.T).float()
     features = functools.partial(
         _features, filters, torch.hann_window(extractor.n_fft), extractor.hop_length

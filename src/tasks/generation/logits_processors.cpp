@@ -63,11 +63,11 @@ Stage sequence_bias(std::vector<Bias> biases) {
   };
 }
 
-// Penalizes each of the history's first `length` tokens, once.
-Stage repetition_penalty(double penalty, size_t length) {
-  return [penalty = static_cast<float>(penalty), length](Logits logits, Tokens history) {
+// Penalizes each token of `text`, or else of the history, once.
+Stage repetition_penalty(double penalty, std::optional<Tokens> text = {}) {
+  return [penalty = static_cast<float>(penalty), text](Logits logits, Tokens history) {
     std::vector<bool> is_done(logits.size());
-    for (const Token token : history.first(std::min(length, history.size()))) {
+    for (const Token token : text.value_or(history)) {
       if (!has(logits, token) || is_done[token]) continue;
       is_done[token] = true;
       logits[token] = logits[token] < 0 ? logits[token] * penalty : logits[token] / penalty;
@@ -75,12 +75,13 @@ Stage repetition_penalty(double penalty, size_t length) {
   };
 }
 
-// Rules out what would repeat an n-gram of the history's first `length` tokens.
-Stage no_repeat_ngram(size_t n, size_t length) {
-  return [n, length](Logits logits, Tokens history) {
-    for (size_t end = n; end <= std::min(length, history.size()); ++end) {
-      if (std::ranges::equal(history.subspan(end - n, n - 1), history.last(n - 1)))
-        suppress(logits, history.subspan(end - 1, 1));
+// Rules out what would repeat an n-gram of `text`, or else of the history.
+Stage no_repeat_ngram(size_t n, std::optional<Tokens> text = {}) {
+  return [n, text](Logits logits, Tokens history) {
+    const Tokens earlier = text.value_or(history);
+    for (size_t end = n; end <= earlier.size() && n - 1 <= history.size(); ++end) {
+      if (std::ranges::equal(earlier.subspan(end - n, n - 1), history.last(n - 1)))
+        suppress(logits, earlier.subspan(end - 1, 1));
     }
   };
 }
@@ -148,14 +149,15 @@ LogitsProcessors::LogitsProcessors(JsonValue settings, const Call& call) {
   const std::vector<Token> eos_tokens = listed_eos ? tokens_in(*listed_eos) : call.stop_tokens;
 
   if (const auto pairs = settings.find("sequence_bias")) add(sequence_bias(biases_in(*pairs)));
-  // A model without an encoder takes its prompt for the encoder's input.
   if (const double reward = factor("encoder_repetition_penalty"); reward != 1)
-    add(repetition_penalty(1 / reward, prompt));
+    add(repetition_penalty(1 / reward, call.encoder_input));
   if (const double penalty = factor("repetition_penalty", call.repetition_penalty); penalty != 1)
-    add(repetition_penalty(penalty, SIZE_MAX));
-  if (const int64_t n = count("no_repeat_ngram_size"); n > 0) add(no_repeat_ngram(n, SIZE_MAX));
+    add(repetition_penalty(penalty));
+  const int64_t ngram = call.no_repeat_ngram_size.value_or(count("no_repeat_ngram_size"));
+  if (ngram < 0) fail("no_repeat_ngram_size: expected 0 or more, found {}", ngram);
+  if (ngram > 0) add(no_repeat_ngram(ngram));
   if (const int64_t n = count("encoder_no_repeat_ngram_size"); n > 0)
-    add(no_repeat_ngram(n, prompt));
+    add(no_repeat_ngram(n, call.encoder_input));
   if (const auto words = settings.find("bad_words_ids"))
     add(sequence_bias(bans_in(*words, eos_tokens)));
   add(suppress_tokens(

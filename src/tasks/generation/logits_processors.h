@@ -21,8 +21,11 @@ class LogitsProcessors {
     int64_t max_length = 0;
     /// The tokens that end the text. They are suppressed until the minimum length is reached.
     std::vector<Token> stop_tokens;
-    /// Overrides the one in the settings.
+    /// These override those in the settings.
     std::optional<double> repetition_penalty;
+    std::optional<int64_t> no_repeat_ngram_size;
+    /// For a model without an encoder, the prompt. It must outlive the processors.
+    std::span<const Token> encoder_input;
   };
 
   /// `settings` has the names and forms of a generation_config.json. Other members are ignored.

@@ -1,0 +1,100 @@
+"""Encoder-decoder text models give transformers' tokens, greedily and with beams."""
+
+import json
+
+import pytest
+import torch
+import transformers
+
+import rushlight
+from harness import checkpoints
+from rushlight.pretrained import _architectures, _task
+
+IDS = {"vocab_size": 400, "pad_token_id": 0, "eos_token_id": 397, "decoder_start_token_id": 0}
+BART_SIZES = {
+    f"{side}_{name}": size
+    for side in ("encoder", "decoder")
+    for name, size in (("layers", 2), ("attention_heads", 2), ("ffn_dim", 48))
+}
+CONFIGS = {
+    "t5": lambda: transformers.T5Config(
+        d_model=32, d_kv=8, d_ff=48, num_layers=2, num_heads=2, initializer_factor=3.0, **IDS
+    ),
+    "bart": lambda: transformers.BartConfig(
+        d_model=32, max_position_embeddings=48, init_std=0.25, **BART_SIZES, **IDS
+    ),
+}
+PROMPTS = [[7], [5, 9, 33, 120, 397], list(range(200, 240))]
+
+
+def saved(folder, family, **generation):
+    torch.manual_seed(0)
+    model = transformers.AutoModelForSeq2SeqLM.from_config(CONFIGS[family]()).eval()
+    model.generation_config = transformers.GenerationConfig(
+        eos_token_id=397, pad_token_id=0, decoder_start_token_id=0, **generation
+    )
+    model.save_pretrained(folder)
+    checkpoints.text_tokenizer().save_pretrained(folder)
+    return model
+
+
+def their_tokens(model, prompt, **settings):
+    tokens = torch.tensor([prompt])
+    found = model.generate(tokens, attention_mask=torch.ones_like(tokens), **settings)
+    return found[0, 1:].tolist()
+
+
+def test_greedy_tokens(tmp_path):
+    model = saved(tmp_path, "t5", encoder_no_repeat_ngram_size=2, repetition_penalty=1.5)
+    generator = rushlight.Generator(rushlight.pretrained.export(tmp_path, context=64))
+    for prompt in [*PROMPTS, PROMPTS[1]]:
+        found = generator.generate(prompt, max_tokens=40)
+        assert found.tokens == their_tokens(model, prompt, max_new_tokens=40)
+        assert found.prompt_tokens == len(prompt)
+    expected = their_tokens(model, PROMPTS[1], max_new_tokens=20, no_repeat_ngram_size=1)
+    assert generator.generate(PROMPTS[1], max_tokens=20, no_repeat_ngram_size=1).tokens == expected
+    with pytest.raises(rushlight.Error, match="65 tokens, and the context of 64"):
+        generator.generate([1] * 65)
+    with pytest.raises(rushlight.Error, match="cannot chat"):
+        generator.chat("Hello")
+
+
+def test_beam_search(tmp_path):
+    usual = {"num_beams": 3, "max_length": 30, "no_repeat_ngram_size": 2}
+    model = saved(tmp_path, "bart", **usual)
+    request = _task.Request(str(tmp_path), None, "fp32", {}, False, "")
+    task = _architectures.task_for(request)
+    answers = set()
+    for bias in (3.0, 4.5):  # The stop token then comes at various lengths.
+        for more in (
+            {},
+            {"length_penalty": 2.0, "early_stopping": True, "min_length": 6},
+            {"length_penalty": 0.5, "early_stopping": "never", "renormalize_logits": True},
+            {"forced_bos_token_id": 11, "forced_eos_token_id": [397], "max_length": 7},
+        ):
+            more = more | {"sequence_bias": [[[397], bias]]}
+            settings = task.settings | {"sampling": task.settings["sampling"] | more}
+            attachments = {"task.json": json.dumps(settings).encode()}
+            generator = rushlight.Generator(task.compiled(attachments=attachments))
+            for prompt in PROMPTS:
+                expected = their_tokens(model, prompt, **more)
+                assert generator.generate(prompt).tokens == expected, (more, prompt)
+                answers.add(len(expected))
+    assert len(answers) > 4
+    assert their_tokens(model, PROMPTS[1]) != their_tokens(model, PROMPTS[1], num_beams=1)
+    with pytest.raises(rushlight.Error, match="--beams 1"):
+        generator.generate(PROMPTS[0], temperature=0.7)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("options", [{}, {"beams": 4}, {"quantize": "int8-dynamic"}], ids=str)
+def test_flan_t5_gives_transformers_text(options):
+    name = "google/flan-t5-small"
+    generator = rushlight.Generator(rushlight.pretrained.export(name, **options))
+    tokenizer = transformers.AutoTokenizer.from_pretrained(name)
+    model = transformers.AutoModelForSeq2SeqLM.from_pretrained(name)
+    for text in ("translate English to German: How old are you?", "Is the sky blue? Yes or no."):
+        prompt = tokenizer(text).input_ids
+        tokens = their_tokens(model, prompt, max_new_tokens=30, num_beams=options.get("beams", 1))
+        expected = tokenizer.decode(tokens, skip_special_tokens=True)
+        assert generator.generate(text, max_tokens=30).text == expected

@@ -82,7 +82,7 @@ struct Preprocessor::Steps {
     resizing.filter =
         choice_of<ResizeFilter>(step["filter"], {"nearest", "bilinear", "bicubic", "lanczos"});
     resizing.arithmetic =
-        choice_of<ResizeArithmetic>(step["arithmetic"], {"torch", "pillow", "float"});
+        choice_of<ResizeArithmetic>(step["arithmetic"], {"torch", "pillow", "pillow12", "float"});
   }
 
   Sides resized(const Image& image) const {
@@ -137,8 +137,9 @@ PixelValues Preprocessor::operator()(const Image& image) const {
   }
   const Sides resized = steps_->resized(image);
   const Sides kept = steps_->crop.value_or(resized);
-  // The second is the image between the two passes.
-  if (std::max(resized.height * resized.width, image.height * kept.width) > kMaxImagePixels) {
+  // The other two bound the image between the passes.
+  if (std::max({resized.height * resized.width, image.height * kept.width,
+                kept.height * image.width}) > kMaxImagePixels) {
     fail("an image of {} x {} is too narrow: resizing it would take over {} pixels", image.width,
          image.height, kMaxImagePixels);
   }

@@ -12,6 +12,10 @@ namespace {
 constexpr int64_t kLanes = 8;
 constexpr int kPillowBits = 22;
 
+bool is_pillows(ResizeArithmetic arithmetic) {
+  return arithmetic == ResizeArithmetic::kPillow || arithmetic == ResizeArithmetic::kPillow12;
+}
+
 double radius_of(ResizeFilter filter) {
   if (filter == ResizeFilter::kBilinear) return 1;
   return filter == ResizeFilter::kBicubic ? 2 : 3;
@@ -48,7 +52,7 @@ class Windows {
   Windows(int64_t from, int64_t to, const Resizing& resizing)
       : from_(from),
         filter_(from == to ? ResizeFilter::kNearest : resizing.filter),
-        is_pillow_(resizing.arithmetic == ResizeArithmetic::kPillow),
+        is_pillow_(is_pillows(resizing.arithmetic)),
         scale_(static_cast<double>(from) / static_cast<double>(to)),
         stretch_(std::max(scale_, 1.0)),
         support_(filter_ == ResizeFilter::kNearest ? 0 : radius_of(filter_) * stretch_),
@@ -119,7 +123,7 @@ class FixedPointFilter {
   using Sample = int16_t;
 
   FixedPointFilter(const Taps& taps, ResizeArithmetic arithmetic) : length_(taps.length) {
-    const bool is_pillow = arithmetic == ResizeArithmetic::kPillow;
+    const bool is_pillow = is_pillows(arithmetic);
     while (!is_pillow && std::lround(std::ldexp(taps.largest, bits_)) > INT16_MAX) --bits_;
     for (const double weight : taps.weights) {
       const int64_t fixed = std::lround(std::ldexp(weight, bits_));
@@ -171,50 +175,63 @@ class FloatFilter {
 };
 
 template <class Sample>
-void read_channel(const uint8_t* rgb, int64_t count, Channels channels, int channel, Sample* line) {
+void read_channel(const uint8_t* rgb, int64_t stride, Channels channels, int channel,
+                  std::span<Sample> line) {
+  const int64_t count = std::ssize(line);
   if (channels == Channels::kGrey) {  // The luma of ITU-R BT.601, in 16 fractional bits.
-    for (int64_t x = 0; x < count; ++x, rgb += 3)
-      line[x] =
-          static_cast<Sample>((19595 * rgb[0] + 38470 * rgb[1] + 7471 * rgb[2] + 32768) >> 16);
+    for (int64_t i = 0; i < count; ++i) {
+      const uint8_t* pixel = rgb + i * stride;
+      line[i] = static_cast<Sample>(
+          (19595 * pixel[0] + 38470 * pixel[1] + 7471 * pixel[2] + 32768) >> 16);
+    }
     return;
   }
   rgb += channels == Channels::kBgr ? 2 - channel : channel;
-  for (int64_t x = 0; x < count; ++x) line[x] = rgb[3 * x];
+#pragma GCC unroll 8
+  for (int64_t i = 0; i < count; ++i) line[i] = rgb[i * stride];
 }
 
-/// Across and then down, as the rounding between the passes makes the order matter. The first pass
-/// writes columns, so that the second also reads contiguous lines.
-template <class Filter>
-void resize_with(const Image& image, const Resizing& resizing, std::span<float> planes) {
-  using Sample = Filter::Sample;
-  const Taps x_taps = taps_for(image.width, resizing.x, resizing);
-  const Taps y_taps = taps_for(image.height, resizing.y, resizing);
-  const Filter across(x_taps, resizing.arithmetic);
-  const Filter down(y_taps, resizing.arithmetic);
-  const int channels = channel_count(resizing.channels);
-  const int64_t width = std::ssize(x_taps.starts);
-  const int64_t height = std::ssize(y_taps.starts);
-  const int64_t source_width = x_taps.end - x_taps.begin;
-  const int64_t source_height = y_taps.end - y_taps.begin;
+/// The resizing of one axis.
+struct ResizePass {
+  Taps taps;
+  /// From one pixel to the next along it, in the image and in a plane of the result.
+  int64_t source_stride, target_stride;
+};
 
-  std::vector<Sample> line(source_width + x_taps.length);
-  std::vector<Sample> columns(channels * width * source_height + y_taps.length);
-  for (int64_t y = 0; y < source_height; ++y) {
-    const uint8_t* row = &image.pixels[3 * ((y_taps.begin + y) * image.width + x_taps.begin)];
+/// The first pass transposes what it writes, so that the second also reads contiguous lines.
+template <class Filter>
+void run_passes(const Image& image, const Resizing& resizing, const ResizePass& first,
+                const ResizePass& second, std::span<float> planes) {
+  using Sample = Filter::Sample;
+  const Filter first_filter(first.taps, resizing.arithmetic);
+  const Filter second_filter(second.taps, resizing.arithmetic);
+  const int channels = channel_count(resizing.channels);
+  const int64_t line_size = first.taps.end - first.taps.begin;
+  const int64_t line_count = second.taps.end - second.taps.begin;
+  const int64_t kept = std::ssize(first.taps.starts);
+
+  std::vector<Sample> line(line_size + first.taps.length);
+  std::vector<Sample> between(channels * kept * line_count + second.taps.length);
+  for (int64_t j = 0; j < line_count; ++j) {
+    const uint8_t* source = &image.pixels[first.taps.begin * first.source_stride +
+                                          (second.taps.begin + j) * second.source_stride];
     for (int channel = 0; channel < channels; ++channel) {
-      read_channel(row, source_width, resizing.channels, channel, line.data());
-      Sample* target = &columns[channel * width * source_height + y];
-      for (int64_t x = 0; x < width; ++x)
-        target[x * source_height] = across(&line[x_taps.starts[x]], x);
+      read_channel(source, first.source_stride, resizing.channels, channel,
+                   std::span(line).first(line_size));
+      Sample* target = &between[channel * kept * line_count + j];
+      for (int64_t i = 0; i < kept; ++i)
+        target[i * line_count] = first_filter(&line[first.taps.starts[i]], i);
     }
   }
-  const int64_t row_size = resizing.x.count;
   for (int channel = 0; channel < channels; ++channel) {
-    float* plane = &planes[(channel * resizing.y.count + y_taps.offset) * row_size + x_taps.offset];
-    for (int64_t x = 0; x < width; ++x) {
-      const Sample* column = &columns[(channel * width + x) * source_height];
-      for (int64_t y = 0; y < height; ++y)
-        plane[y * row_size + x] = down(column + y_taps.starts[y], y);
+    float* plane = &planes[channel * resizing.y.count * resizing.x.count];
+    for (int64_t i = 0; i < kept; ++i) {
+      const Sample* source = &between[(channel * kept + i) * line_count];
+      float* target = plane + (first.taps.offset + i) * first.target_stride;
+      for (int64_t j = 0; j < std::ssize(second.taps.starts); ++j) {
+        target[(second.taps.offset + j) * second.target_stride] =
+            second_filter(source + second.taps.starts[j], j);
+      }
     }
   }
 }
@@ -222,10 +239,18 @@ void resize_with(const Image& image, const Resizing& resizing, std::span<float> 
 }  // namespace
 
 void resize(const Image& image, const Resizing& resizing, std::span<float> planes) {
+  ResizePass first = {taps_for(image.width, resizing.x, resizing), 3, 1};
+  ResizePass second = {taps_for(image.height, resizing.y, resizing), int64_t{3} * image.width,
+                       resizing.x.count};
+  // The rounding between the passes makes their order matter.
+  const int64_t columns_lost = std::max<int64_t>(image.width - resizing.x.size, 0);
+  const int64_t rows_lost = image.height - resizing.y.size;
+  if (resizing.arithmetic == ResizeArithmetic::kPillow && rows_lost > 2 * columns_lost)
+    std::swap(first, second);
   if (resizing.arithmetic == ResizeArithmetic::kFloat) {
-    resize_with<FloatFilter>(image, resizing, planes);
+    run_passes<FloatFilter>(image, resizing, first, second, planes);
   } else {
-    resize_with<FixedPointFilter>(image, resizing, planes);
+    run_passes<FixedPointFilter>(image, resizing, first, second, planes);
   }
 }
 

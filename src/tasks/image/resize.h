@@ -10,11 +10,12 @@ namespace rushlight::tasks {
 
 enum class ResizeFilter : uint8_t { kNearest, kBilinear, kBicubic, kLanczos };
 
-/// Whose rounding to reproduce. The first two round to bytes after each pass.
+/// Whose rounding to reproduce. All but the last round to bytes after each of the two passes.
 enum class ResizeArithmetic : uint8_t {
-  kTorch,   ///< Of a uint8 tensor, with weights of 16 bits.
-  kPillow,  ///< With weights of 22 fractional bits.
-  kFloat,   ///< Of a float tensor.
+  kTorch,     ///< Of a uint8 tensor, with weights of 16 bits.
+  kPillow,    ///< With weights of 22 fractional bits. A tall image's height is reduced first.
+  kPillow12,  ///< The same, but always with the width first, as before Pillow 13.
+  kFloat,     ///< Of a float tensor.
 };
 
 enum class Channels : uint8_t { kRgb, kBgr, kGrey };

@@ -11,30 +11,13 @@ import transformers
 import rushlight
 from architectures.verdicts import saved_model
 from harness import checkpoints
-from rushlight import _native
 from rushlight.pretrained import _samples
-from rushlight.pretrained._chat import chat_format
 
 SMALL = {
     "hidden_size": 32,
     "intermediate_size": 48,
     "num_hidden_layers": 1,
     "num_attention_heads": 2,
-}
-TEMPLATES = {
-    "chatml": checkpoints.CHATML,
-    "trimmed headers": "{{ bos_token }}{% for m in messages %}"
-    "[{{ m.role }}]\n\n{{ m.content | trim }}<end>{% endfor %}"
-    "{% if add_generation_prompt %}[assistant]\n\n{% endif %}",
-    "no system": "{% for m in messages %}{% if m.role == 'system' %}{{ raise_exception('no') }}"
-    "{% elif m.role == 'user' %}[INST] {{ m.content }} [/INST]"
-    "{% else %}{{ m.content }}</s>{% endif %}{% endfor %}",
-    "forgets its reasoning": "{% for m in messages %}<{{ m.role }}>{% if m.role == 'assistant' %}"
-    "{{ m.content.split('</think>')[-1].lstrip('\n') }}{% else %}{{ m.content }}{% endif %}"
-    "{% endfor %}{% if add_generation_prompt %}<assistant>{% endif %}",
-    "thinks in its last turn": "{% for m in messages %}<{{ m.role }}>"
-    "{% if loop.last and m.role == 'assistant' %}<think/>{% endif %}"
-    "{{ m.content }}</>{% endfor %}{% if add_generation_prompt %}<assistant>{% endif %}",
 }
 
 
@@ -109,33 +92,6 @@ def test_refuses_what_would_be_wrong(tmp_path):
     checkpoints.edit_json(folder / "tokenizer.json", normalizer={"type": "Lowercase"})
     with pytest.raises(rushlight.Error, match="normalizer Lowercase is not supported"):
         rushlight.pretrained.export(folder)
-
-
-@pytest.mark.parametrize("name", TEMPLATES)
-def test_chat_templates_become_prefixes_and_suffixes(name):
-    tokenizer = checkpoints.text_tokenizer(TEMPLATES[name])
-    found = json.dumps(chat_format(tokenizer))
-    turns = [
-        ("user", "\u3000a\n"),
-        ("assistant", ""),
-        ("user", "{{ b }} "),
-        ("assistant", "<think>b</think>\n c"),
-        ("user", "d"),
-    ]
-    for messages in (turns, [("system", " s "), *turns])[: 1 if name == "no system" else 2]:
-        listed = [{"role": role, "content": content} for role, content in messages]
-        expected = tokenizer.apply_chat_template(listed, tokenize=False, add_generation_prompt=True)
-        assert _native.format_chat(found, messages) == expected
-    with pytest.raises(rushlight.Error, match="message 1: expected the role 'assistant'"):
-        _native.format_chat(found, [("user", "a"), ("user", "b")])
-
-
-def test_says_when_a_chat_template_does_not_fit():
-    numbered = "{% for m in messages %}Round {{ loop.index }}: {{ m.content }}\n{% endfor %}"
-    with pytest.warns(UserWarning, match="--chat will not work"):
-        found = chat_format(checkpoints.text_tokenizer(numbered))
-    with pytest.raises(rushlight.Error, match="more than a prefix and a suffix"):
-        _native.format_chat(json.dumps(found), [("user", "a")])
 
 
 def assert_floor_is_measured(folder):

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cctype>
 
+#include "tasks/templates/text.h"
+
 namespace rushlight::tasks {
 namespace {
 
@@ -38,9 +40,10 @@ bool TurnDelimiter::is_spelled(std::string_view prompt, size_t begin, size_t end
   if (core_.empty() || begin == end) return false;
   const size_t overhang = core_.size() - 1;
   const std::string_view searched = prompt.substr(0, end + overhang);
-  for (size_t at = searched.find(core_, begin - std::min(begin, overhang));
-       at != std::string_view::npos; at = searched.find(core_, at + 1)) {
+  for (size_t at = jinja::find_in(searched, core_, begin - std::min(begin, overhang));
+       at != std::string_view::npos; at = jinja::find_in(searched, core_, at + 1)) {
     const std::string_view before = prompt.substr(0, at);
+    jinja::spend_on_bytes(leading_.size());
     if (is_exact && !before.ends_with(leading_)) continue;
     if (fits_between(before, prompt.substr(at + core_.size()))) return true;
   }
@@ -48,8 +51,12 @@ bool TurnDelimiter::is_spelled(std::string_view prompt, size_t begin, size_t end
 }
 
 bool TurnDelimiter::fits_between(std::string_view before, std::string_view after) const {
-  if (breaks_line(leading_) && !breaks_line(trailing_space(before))) return false;
-  if (breaks_line(trailing_) && !breaks_line(leading_space(after))) return false;
+  const std::string_view space_before = trailing_space(before);
+  const std::string_view space_after = leading_space(after);
+  jinja::spend_on_characters(leading_.size() + space_before.size() + space_after.size() +
+                             trailing_.size());
+  if (breaks_line(leading_) && !breaks_line(space_before)) return false;
+  if (breaks_line(trailing_) && !breaks_line(space_after)) return false;
   return (leading_.empty() || !is_one_word(before, core_)) &&
          (trailing_.empty() || !is_one_word(core_, after));
 }

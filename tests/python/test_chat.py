@@ -284,6 +284,7 @@ def test_only_a_known_role_is_part_of_a_marker(variants):
     tokenizer = with_markers("gpt2", template, ["<|user|>", "<|tool|>", "<|end|>"], special=False)
     start, end = tokenizer.convert_tokens_to_ids(["<|user|>", "<|end|>"])
     plain = KINDS["gpt2"]()
+    plain.post_processor = None
     messages = [{"role": "end", "content": "a"}, *conversation("<|tool|>")]
     prompt = [*plain.encode("<|end|>a").ids, end, start, *plain.encode("<|tool|>").ids, end]
     assert_reads(variants.generator(tokenizer), messages, prompt)

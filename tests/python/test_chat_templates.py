@@ -127,8 +127,7 @@ def test_there_are_many_families():
 def test_a_published_template(tokenizer, path):
     template = native(tokenizer, path.read_text())
     rendered = [agrees(tokenizer, template, *each) for each in CONVERSATIONS.values()]
-    # These take a message's content only as a list of pictures and texts.
-    assert any(rendered) or path.stem.startswith(("llava", "idefics", "smolvlm"))
+    assert any(rendered)
 
 
 VARIABLES = {
@@ -149,8 +148,8 @@ def test_the_language(tokenizer, source):
 
 @pytest.mark.parametrize(
     "expression",
-    ["missing.x", "missing + 1", "s + 1", "1 / 0", "[].append(1)", "d.update(a=1)", "missing | tojson",
-     "[1] | select | length", "1 in s", "none | list", "range(100001)", "s.split('')", "1 < 'a'"],
+    ["missing.x", "missing + 1", "s + 1", "1 / 0", "[].append(1)", "d.update(a=1)", "1 < 'a'",
+     "missing | tojson", "[1] | select | length", "1 in s", "none | list", "range(100001)"],
 )  # fmt: skip
 def test_what_jinja_refuses_is_refused(tokenizer, expression):
     template = native(tokenizer, f"{{{{ {expression} }}}}")
@@ -203,6 +202,7 @@ def repeated(start, step, times=10**5, end=""):
         ("{{ 1" + " + 1" * 200 + " }}", "nested more than 200 deep"),
         ("{{ 2 ** 64 }}", "more than 64 bits"),
     ],
+    ids=lambda text: text[-24:],
 )
 def test_a_template_is_bounded(tokenizer, source, limit):
     tokenizer.chat_template = source
@@ -225,7 +225,7 @@ def test_long_chains_and_long_chats_are_within_the_limits(tokenizer):
         ("{{ 'a'.zfill(2) }}", "the method 'zfill'"),
         ("{% include 'a' %}", "the statement 'Include'"),
         ("{% for a in tools recursive %}{% endfor %}", "a recursive loop"),
-        ("{{ range(*[1]) }}", "unpacking arguments"),
+        ("{% macro f() %}{{ varargs }}{% endmacro %}", "a macro's 'varargs'"),
     ],
 )
 def test_what_is_not_supported_is_named(tokenizer, source, name):

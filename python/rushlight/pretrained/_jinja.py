@@ -113,11 +113,15 @@ def _filtered(last: Any, body: list[nodes.Node]) -> Tree:
 
 
 def _call(head: Tree, node: nodes.Call | nodes.Filter | nodes.Test, **more: Tree) -> Tree:
-    if node.dyn_args or node.dyn_kwargs:
-        return ["unsupported", "unpacking arguments with * or **"]
     given: list[Any] = node.kwargs
     keywords = {each.key: _expression(each.value) for each in given} | more
-    return [*head, *_each(node.args), *(["keyword", *each] for each in keywords.items())]
+    spread = {"*": node.dyn_args, "**": node.dyn_kwargs}
+    return [
+        *head,
+        *_each(node.args),
+        *(["keyword", *each] for each in keywords.items()),
+        *(["spread", sign, _expression(value)] for sign, value in spread.items() if value),
+    ]
 
 
 def _comparison(node: nodes.Compare) -> Tree:

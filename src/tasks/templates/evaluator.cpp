@@ -32,6 +32,20 @@ class Nesting {
   int& depth_;
 };
 
+// Adds a list's items as `*` does, or a dict's as `**` does.
+void spread(const Value& given, bool is_keywords, Arguments& arguments, Charge& memory) {
+  const Value all = given.iterated();
+  spend(all.length());
+  memory.grow(all.length() * 2 * sizeof(Value));
+  for (size_t i = 0; i < all.length(); ++i) {
+    if (is_keywords) {
+      arguments.keywords.emplace_back(all.items()[i].view(), all.values()[i]);
+    } else {
+      arguments.positional.push_back(all.items()[i]);
+    }
+  }
+}
+
 class Evaluator {
  public:
   explicit Evaluator(const Value& variables) : variables_(variables) {}
@@ -201,11 +215,15 @@ Value Evaluator::evaluate(const Node& node, const ScopePointer& scope) {
 
 Value Evaluator::evaluate_call(const Node& node, const ScopePointer& scope) {
   const Value subject = evaluate(node.children[0], scope);
-  const Charge memory(node.children.size() * 2 * sizeof(Value));
+  Charge memory(node.children.size() * 2 * sizeof(Value));
+  Values spread_values;  // They hold the names of their keywords.
   Arguments arguments;
   for (const Node& part : Nodes(node.children).subspan(1)) {
     if (part.kind == Kind::kKeyword && !part.children.empty()) {
       arguments.keywords.emplace_back(part.name, evaluate(part.children[0], scope));
+    } else if (part.kind == Kind::kSpread) {
+      spread(spread_values.emplace_back(evaluate(part.children[0], scope)), part.name == "**",
+             arguments, memory);
     } else {
       arguments.positional.push_back(evaluate(part, scope));
     }

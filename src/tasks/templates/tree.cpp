@@ -38,6 +38,7 @@ const Form& form_of(JsonValue tag) {
       {"filter", kFilter, true, 1, kAny},
       {"test", kTest, true, 1, kAny},
       {"keyword", kKeyword, true, 0, 1},
+      {"spread", kSpread, true, 1, 1},
       {"macro", kMacro, false, 1, kAny},
       {"capture", kCapture, false, 1, 1},
       {"unsupported", kUnsupported, true, 0, 0},

@@ -32,6 +32,7 @@ struct Node {
     kFilter,
     kTest,
     kKeyword,
+    kSpread,
     kMacro,
     kCapture,
     kUnsupported,

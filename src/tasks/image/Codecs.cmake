@@ -1,5 +1,5 @@
 # The libraries that read photos: the system's, or else fetched at a pinned release.
-rushlight_c_library(png png.h png png_static pnggroup/libpng v1.6.50
+rushlight_c_library(png png.h png png_static pnggroup/libpng v1.6.58
   PNG_FRAMEWORK=OFF PNG_SHARED=OFF PNG_TESTS=OFF PNG_TOOLS=OFF SKIP_INSTALL_ALL=ON)
 
 find_package(JPEG QUIET)
@@ -9,7 +9,7 @@ if(JPEG_FOUND)
 else()
   # Its build refuses to be a part of another.
   include(ExternalProject)
-  rushlight_fetch(jpeg libjpeg-turbo/libjpeg-turbo 3.1.2 HEADERS_ONLY)
+  rushlight_fetch(jpeg libjpeg-turbo/libjpeg-turbo 3.1.4 HEADERS_ONLY)
   set(built ${CMAKE_CURRENT_BINARY_DIR}/jpeg)
   ExternalProject_Add(jpeg_turbo SOURCE_DIR ${jpeg_SOURCE_DIR} BINARY_DIR ${built}
     CMAKE_ARGS -DCMAKE_C_COMPILER=${CMAKE_C_COMPILER} -DCMAKE_TOOLCHAIN_FILE=${CMAKE_TOOLCHAIN_FILE}
@@ -29,7 +29,7 @@ if(RUSHLIGHT_EXIF_INCLUDE_DIR AND RUSHLIGHT_EXIF_LIBRARY)
   target_link_libraries(rushlight_exif INTERFACE ${RUSHLIGHT_EXIF_LIBRARY})
 else()
   # It has only an Autotools build, which would write these two headers.
-  rushlight_fetch(exif libexif/libexif v0.6.24 HEADERS_ONLY)
+  rushlight_fetch(exif libexif/libexif v0.6.26 HEADERS_ONLY)
   set(built ${CMAKE_CURRENT_BINARY_DIR}/exif)
   file(CONFIGURE OUTPUT ${built}/private/config.h CONTENT "#define GETTEXT_PACKAGE \"libexif\"\n")
   file(CONFIGURE OUTPUT ${built}/libexif/_stdint.h CONTENT "#include <stdint.h>\n")

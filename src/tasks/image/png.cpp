@@ -19,7 +19,9 @@ std::string from_raw_profile(std::string_view text) {
   std::string bytes;
   while (text.size() >= 2) {
     uint8_t byte = 0;
-    const bool is_byte = std::from_chars(text.data(), &text[1] + 1, byte, 16).ec == std::errc();
+    const std::string_view pair = text.substr(0, 2);
+    const bool is_byte =
+        std::from_chars(pair.data(), pair.data() + pair.size(), byte, 16).ec == std::errc();
     if (is_byte) bytes += static_cast<char>(byte);
     text.remove_prefix(is_byte ? 2 : 1);
   }

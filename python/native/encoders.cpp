@@ -14,6 +14,11 @@ void bind_text(nb::module_& module) {
            [](const Tokenizer& self, const nb::bytes& text, bool adds_special_tokens) {
              return self.encode(view_of(text), adds_special_tokens);
            })
+      .def("encode_pair",
+           [](const Tokenizer& self, const nb::bytes& first, const nb::bytes& second) {
+             const Encoding encoding = self.encode_pair(view_of(first), view_of(second));
+             return nb::make_tuple(encoding.tokens, encoding.types);
+           })
       .def("decode", [](const Tokenizer& self, const std::vector<Token>& tokens) {
         return self.decode(tokens);
       });

@@ -20,7 +20,7 @@ def checked_tokens(tokens: object) -> list[int]:
 
 
 class Tokenizer:
-    """Byte-pair encoding, from the text of a tokenizer.json."""
+    """BPE, WordPiece or Unigram, from the text of a tokenizer.json."""
 
     __module__ = "rushlight"
 
@@ -31,6 +31,10 @@ class Tokenizer:
 
     def encode(self, text: str, *, add_special_tokens: bool = True) -> list[int]:
         return self._native.encode(encoded("the text", text), bool(add_special_tokens))
+
+    def encode_pair(self, first: str, second: str) -> tuple[list[int], list[int]]:
+        """Two texts as one input: its `input_ids` and its `token_type_ids`."""
+        return self._native.encode_pair(encoded("the text", first), encoded("the text", second))
 
     def decode(self, tokens: Iterable[int]) -> str:
         """Leaves out special tokens."""

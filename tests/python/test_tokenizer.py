@@ -1,10 +1,23 @@
 """Holds the tokenizer to Hugging Face's `tokenizers`."""
 
+import base64
+import io
 import json
 import random
 
 import pytest
-from tokenizers import AddedToken, Regex, Tokenizer, decoders, models, normalizers, processors
+import sentencepiece
+from sentencepiece import sentencepiece_model_pb2
+from tokenizers import (
+    AddedToken,
+    Regex,
+    Tokenizer,
+    decoders,
+    models,
+    normalizers,
+    processors,
+    trainers,
+)
 from tokenizers import pre_tokenizers as pre
 
 import rushlight
@@ -16,7 +29,9 @@ WORDS = """
     Привет ελληνικά مرحبا שלום नमस्ते ไทย Straße \u01c5 \u017f
     \u00e9 e\u0301 \u212b \ufb01 \uff21 a\u0323\u0307 a\u0307\u0323 \u2581 \u2581\u2581x
     \U0001f600 \U0001f469\u200d\U0001f680 \U0001f1e9\U0001f1ea \U0001f44d\U0001f3fd \u2764\ufe0f
-    \U0001fae8 \u0120 \ufffd
+    \U0001fae8 \u0120 \ufffd \u0130 ΟΔΟΣ \u1e9e \u20dd \ue000
+    \uf900 \U00020000 \uff76\uff9e \u00aa\u0301 \ufdfa
+    ## ##ing . , ' n't 's <unk> [UNK]
 """
 PIECES = [
     *WORDS.split(),
@@ -82,7 +97,76 @@ def sentence_piece(split, decoder=FROM_BYTES, normalizer=None, **options):
     return build(split, decoder, normalizer, unk_token="<unk>", **options)
 
 
+def character_map():
+    """SentencePiece's default rules, which T5 and XLM-R have."""
+    file = io.BytesIO()
+    sentencepiece.SentencePieceTrainer.train(
+        sentence_iterator=iter(SENTENCES), model_writer=file, model_type="char", minloglevel=2
+    )
+    model = sentencepiece_model_pb2.ModelProto.FromString(file.getvalue())
+    return normalizers.Precompiled(model.normalizer_spec.precompiled_charsmap)
+
+
+def word_piece(normalizer, split, processor=processors.BertProcessing, cleanup=True, prefix="##"):
+    options = {"continuing_subword_prefix": prefix}
+    tokenizer = Tokenizer(models.WordPiece(max_input_chars_per_word=12, **options))
+    tokenizer.normalizer, tokenizer.pre_tokenizer = normalizer, split
+    trainer = trainers.WordPieceTrainer(
+        vocab_size=900, special_tokens=["[UNK]", "<s>", "</s>"], show_progress=False, **options
+    )
+    tokenizer.train_from_iterator(SENTENCES + texts(100, 1), trainer)
+    tokenizer.add_tokens(["Plain Added"])
+    tokenizer.decoder = decoders.WordPiece(prefix, cleanup)
+    tokenizer.post_processor = processor and processor(("</s>", 2), ("<s>", 1))
+    return tokenizer
+
+
+def unigram(normalizer, split, byte_fallback=False):
+    """Its scores are whole numbers, so that many paths tie."""
+    draw, pieces = random.Random(0), ["<unk>", "<s>", "</s>"]
+    for text in SENTENCES + texts(150, 1):
+        for word, _ in split.pre_tokenize_str(normalizer.normalize_str(text)):
+            pieces += [word[draw.randrange(len(word)) :][:size] for size in (1, 2, 3, 6)]
+    pieces += [f"<0x{byte:02X}>" for byte in range(0xF0 * byte_fallback)]
+    scored = [(piece, -draw.randrange(1, 9)) for piece in dict.fromkeys(pieces)]
+    tokenizer = Tokenizer(models.Unigram(scored, 0, byte_fallback))
+    tokenizer.normalizer, tokenizer.pre_tokenizer = normalizer, split
+    tokenizer.decoder = decoders.Metaspace()
+    tokenizer.add_special_tokens(["<s>", "</s>"])
+    tokenizer.post_processor = processors.TemplateProcessing(
+        "$A </s> <s>:2", "$B:1 </s>:1 $A </s> <s>:2", [("<s>", 1), ("</s>", 2)]
+    )
+    return tokenizer
+
+
 KINDS = {
+    "bert": lambda: word_piece(normalizers.BertNormalizer(), pre.BertPreTokenizer()),
+    "cased bert": lambda: word_piece(
+        normalizers.BertNormalizer(lowercase=False),
+        pre.BertPreTokenizer(),
+        processors.RobertaProcessing,
+    ),
+    "uncleaned bert": lambda: word_piece(
+        normalizers.BertNormalizer(False, False, strip_accents=False), pre.WhitespaceSplit(), None
+    ),
+    "whitespace": lambda: word_piece(None, pre.Whitespace(), cleanup=False, prefix="@"),
+    "t5": lambda: unigram(character_map(), pre.Sequence([pre.WhitespaceSplit(), pre.Metaspace()])),
+    "xlm-r": lambda: unigram(
+        normalizers.Sequence([character_map(), normalizers.Strip(left=False)]), pre.Metaspace()
+    ),
+    "albert": lambda: unigram(
+        normalizers.Sequence(
+            [
+                normalizers.Nmt(),
+                normalizers.NFKD(),
+                normalizers.StripAccents(),
+                normalizers.Lowercase(),
+                normalizers.Strip(),
+            ]
+        ),
+        pre.Metaspace(split=False),
+        byte_fallback=True,
+    ),
     "gpt2": byte_level,
     "prefix space": lambda: byte_level(add_prefix_space=True),
     "smollm": lambda: byte_level(pre.Digits(individual_digits=True)),
@@ -119,6 +203,9 @@ def assert_same(theirs, count):
         expected = theirs.encode(text).ids
         assert ours.encode(text) == expected, repr(text)
         assert ours.decode(expected) == theirs.decode(expected), repr(text)
+    for pair in zip(texts(30, 2), texts(30, 3), strict=True):
+        expected = theirs.encode(*pair)
+        assert ours.encode_pair(*pair) == (expected.ids, expected.type_ids), pair
     assert (
         ours.encode("a b", add_special_tokens=False)
         == theirs.encode("a b", add_special_tokens=False).ids
@@ -138,6 +225,10 @@ def test_gives_the_same_ids_and_text(kind):
         "HuggingFaceTB/SmolLM2-135M-Instruct",
         "FacebookAI/roberta-base",
         "openai/whisper-tiny",
+        "google-bert/bert-base-uncased",
+        "google-bert/bert-base-multilingual-cased",
+        "google/flan-t5-small",
+        "FacebookAI/xlm-roberta-base",
     ],
 )
 def test_published_tokenizers(name):
@@ -155,7 +246,9 @@ def test_bytes_that_form_no_character_are_replaced_alike():
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"normalizer": {"type": "BertNormalizer"}}, "normalizer BertNormalizer is not supported"),
+        ({"normalizer": {"type": "ByteLevel"}}, "normalizer ByteLevel is not supported"),
+        ({"normalizer": {"type": "Precompiled", "precompiled_charsmap": "?"}}, "base 64"),
+        ({"normalizer": {"type": "Precompiled", "precompiled_charsmap": "CAAAAAAA"}}, "a trie"),
         ({"pre_tokenizer": {"type": "UnicodeScripts"}}, "pre-tokenizer UnicodeScripts"),
         (
             {
@@ -168,8 +261,10 @@ def test_bytes_that_form_no_character_are_replaced_alike():
             r"'\\w' is not supported",
         ),
         ({"decoder": {"type": "CTC"}}, "decoder CTC"),
-        ({"post_processor": {"type": "BertProcessing"}}, "post-processor BertProcessing"),
-        ({"model": {"type": "WordPiece", "vocab": {}}}, "model WordPiece"),
+        ({"post_processor": {"type": "Other"}}, "post-processor Other"),
+        ({"model": {"type": "WordLevel", "vocab": {}}}, "model WordLevel"),
+        ({"model": {"type": "Unigram", "vocab": []}}, "at least one token"),
+        ({"model": {"type": "Unigram", "vocab": [["a" * 1025, 0]]}}, "at most 1024 bytes"),
         ({"model": {"vocab": {}, "merges": [], "dropout": 0.1}}, "dropout"),
         ({"model": {"vocab": {"a": 0}, "merges": ["a b"]}}, r'merges\[0\]: "b" is not in'),
         ({"model": {"vocab": {"a": -1}, "merges": []}}, "expected an id"),
@@ -179,6 +274,23 @@ def test_names_what_it_lacks(changes, message):
     described = json.loads(Tokenizer(models.BPE()).to_str()) | changes
     with pytest.raises(rushlight.Error, match=message):
         rushlight.Tokenizer(json.dumps(described))
+
+
+def test_a_damaged_character_map_is_used_or_refused():
+    described, draw = json.loads(KINDS["t5"]().to_str()), random.Random(0)
+    whole = base64.b64decode(described["normalizer"]["precompiled_charsmap"])
+    refusals = []
+    for _ in range(20):
+        damaged = bytearray(whole)
+        for _ in range(10000):
+            damaged[4 + draw.randrange(int.from_bytes(whole[:4], "little"))] = draw.randrange(256)
+        described["normalizer"]["precompiled_charsmap"] = base64.b64encode(damaged).decode()
+        try:
+            rushlight.Tokenizer(json.dumps(described)).encode(" ".join(PIECES))
+        except rushlight.Error as error:
+            refusals.append(str(error))
+    assert refusals
+    assert all("precompiled_charsmap" in message for message in refusals)
 
 
 def test_refuses_text_that_is_not_utf8():

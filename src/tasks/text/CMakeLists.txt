@@ -2,8 +2,14 @@ target_sources(rushlight_text PRIVATE
   added_tokens.cpp
   byte_level.cpp
   byte_pairs.cpp
+  character_map.cpp
+  characters.cpp
   normalizer.cpp
+  post_processor.cpp
   pre_tokenizer.cpp
   regex.cpp
   text_stream.cpp
-  tokenizer.cpp)
+  tokenizer.cpp
+  trie.cpp
+  unigram.cpp
+  word_pieces.cpp)

@@ -1,6 +1,7 @@
 #include "tasks/text/added_tokens.h"
 
 #include "support/utf8.h"
+#include "tasks/text/characters.h"
 #include "tasks/text/regex.h"
 #include "tasks/text/stages.h"
 
@@ -18,12 +19,11 @@ std::string_view last_of(std::string_view text) {
 }
 
 bool is_space(std::string_view character) {
-  static const Regex space(R"(\s)");
-  return !space.find_all(character).empty();
+  return !character.empty() && is_white_space(first_character(character).code);
 }
 
 bool is_in_word(std::string_view character) {
-  static const Regex letter(R"([\p{Alphabetic}\p{M}\p{Nd}\p{Pc}\p{Join_Control}])");
+  static const Regex letter(fmt::format("[{}]", kWordCharacters));
   return !letter.find_all(character).empty();
 }
 

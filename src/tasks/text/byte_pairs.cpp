@@ -9,9 +9,6 @@ namespace rushlight::tasks {
 namespace {
 
 void refuse_variants(JsonValue model) {
-  // The oldest files leave the type out.
-  if (const auto type = model.find("type"); type ? type->string() != "BPE" : !model.find("merges"))
-    fail("the model {} is not supported; expected BPE", type ? type->string() : "without merges");
   if (const auto dropout = model.find("dropout"); dropout && dropout->real() != 0)
     fail("BPE's dropout is not supported");
   for (const std::string_view affix : {"continuing_subword_prefix", "end_of_word_suffix"}) {

@@ -1,9 +1,13 @@
 #include "tasks/text/normalizer.h"
 
+#include <algorithm>
 #include <cstdlib>
 
 #include <utf8proc.h>
 
+#include "support/utf8.h"
+#include "tasks/text/character_map.h"
+#include "tasks/text/characters.h"
 #include "tasks/text/regex.h"
 #include "tasks/text/stages.h"
 
@@ -11,6 +15,8 @@ namespace rushlight::tasks {
 namespace {
 
 std::string in_normal_form(std::string_view text, int form) {
+  if (std::ranges::all_of(text, [](char byte) { return (byte & 0x80) == 0; }))
+    return std::string(text);
   utf8proc_uint8_t* bytes = nullptr;
   const utf8proc_ssize_t length =
       utf8proc_map(reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text), &bytes,
@@ -25,17 +31,17 @@ bool is_letter(char byte) { return (byte >= 'a' && byte <= 'z') || (byte >= 'A' 
 // Normalizes markup and plain ranges separately. An accent at the start of a range combines with a
 // letter before it, as in the whole text. It never combines with a symbol, since a message could
 // otherwise turn a marker's ">" into "≯".
-MarkedText in_normal_form(const MarkedText& marked, int form) {
+MarkedText rewritten(const MarkedText& marked, const Normalizer::Rewrite& rewrite) {
   const std::string_view text = marked.text();
   MarkedText result;
   for (size_t begin = 0, at = 0; at < text.size();) {
     const bool is_markup = marked.is_markup(at, at + 1);
     size_t end = at = marked.range_end(at);
     if (end < text.size() && is_letter(text[end - 1]) &&
-        !in_normal_form(text.substr(end - 1, marked.range_end(end) - end + 1), form)
-             .starts_with(text[end - 1]))
+        !rewrite(text.substr(end - 1, marked.range_end(end) - end + 1))
+             .starts_with(rewrite(text.substr(end - 1, 1))))
       --end;
-    result.append(in_normal_form(text.substr(begin, end - begin), form), is_markup);
+    result.append(rewrite(text.substr(begin, end - begin)), is_markup);
     begin = end;
   }
   return result;
@@ -53,6 +59,25 @@ MarkedText replaced(const MarkedText& marked, const Regex& pattern, std::string_
   return result;
 }
 
+MarkedText stripped(const MarkedText& marked, bool strips_left, bool strips_right) {
+  const std::string_view text = marked.text();
+  size_t begin = text.size();
+  size_t end = 0;
+  for (size_t at = 0; at < text.size();) {
+    const auto [code, length] = first_character(text.substr(at));
+    if (!is_white_space(code)) {
+      begin = std::min(begin, at);
+      end = at + length;
+    }
+    at += length;
+  }
+  if (!strips_left) begin = 0;
+  if (!strips_right) end = text.size();
+  MarkedText result;
+  if (begin < end) result.append(marked, begin, end);
+  return result;
+}
+
 }  // namespace
 
 Normalizer::Normalizer(JsonValue tokenizer) {
@@ -61,7 +86,20 @@ Normalizer::Normalizer(JsonValue tokenizer) {
     if (type == "NFC" || type == "NFD" || type == "NFKC" || type == "NFKD") {
       const int form = (type.ends_with('C') ? UTF8PROC_COMPOSE : UTF8PROC_DECOMPOSE) |
                        (type.starts_with("NFK") ? UTF8PROC_COMPAT : 0);
-      stages_.emplace_back([form](const MarkedText& text) { return in_normal_form(text, form); });
+      add([form](std::string_view text) { return in_normal_form(text, form); });
+    } else if (type == "BertNormalizer") {
+      add_bert(stage);
+    } else if (type == "Precompiled") {
+      add(CharacterMap(stage["precompiled_charsmap"]));
+    } else if (type == "Lowercase") {
+      add(lower_cased);
+    } else if (type == "StripAccents") {
+      add(without_marks);
+    } else if (type == "Nmt") {
+      add(cleaned_for_nmt);
+    } else if (type == "Strip") {
+      stages_.emplace_back([left = flag(stage, "strip_left"), right = flag(stage, "strip_right")](
+                               const MarkedText& text) { return stripped(text, left, right); });
     } else if (type == "Prepend") {
       stages_.emplace_back([prefix = replacement_in(stage["prepend"])](const MarkedText& text) {
         MarkedText result(prefix, false);
@@ -74,9 +112,28 @@ Normalizer::Normalizer(JsonValue tokenizer) {
         return replaced(text, pattern, content);
       });
     } else {
-      unsupported("normalizer", stage, "NFC, NFD, NFKC, NFKD, Prepend or Replace");
+      unsupported("normalizer", stage,
+                  "NFC, NFD, NFKC, NFKD, BertNormalizer, Precompiled, Lowercase, StripAccents, "
+                  "Nmt, Strip, Prepend or Replace");
     }
   }
+}
+
+void Normalizer::add(Rewrite rewrite) {
+  stages_.emplace_back(
+      [rewrite = std::move(rewrite)](const MarkedText& text) { return rewritten(text, rewrite); });
+}
+
+void Normalizer::add_bert(JsonValue stage) {
+  const bool lowers = flag(stage, "lowercase");
+  if (flag(stage, "clean_text")) add(cleaned_for_bert);
+  if (flag(stage, "handle_chinese_chars")) add(with_spaces_around_ideographs);
+  if (flag(stage, "strip_accents", lowers)) {
+    add([](std::string_view text) {
+      return without_nonspacing_marks(in_normal_form(text, UTF8PROC_DECOMPOSE));
+    });
+  }
+  if (lowers) add(lower_cased);
 }
 
 MarkedText Normalizer::operator()(MarkedText text) const {

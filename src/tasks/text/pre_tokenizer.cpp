@@ -62,6 +62,13 @@ class Splitter {
   bool inverts_;
 };
 
+Splitter words_matching(std::string_view pattern) {
+  return {Regex(pattern), Behavior::kRemoved, true};
+}
+
+// For a character class. Some of ASCII's punctuation counts as symbols in Unicode.
+constexpr std::string_view kPunctuation = R"(\p{P}$+<=>^`|~)";
+
 }  // namespace
 
 PreTokenizer::PreTokenizer(JsonValue tokenizer) {
@@ -78,9 +85,18 @@ PreTokenizer::PreTokenizer(JsonValue tokenizer) {
       const Regex digits(flag(stage, "individual_digits") ? R"(\p{N})" : R"(\p{N}+)");
       stages_.emplace_back(Splitter(digits, Behavior::kIsolated));
     } else if (type == "Punctuation") {
-      stages_.emplace_back(Splitter(Regex(R"([\p{P}$+<=>^`|~])"), behavior_of(stage["behavior"])));
+      stages_.emplace_back(
+          Splitter(Regex(fmt::format("[{}]", kPunctuation)), behavior_of(stage["behavior"])));
+    } else if (type == "BertPreTokenizer") {
+      stages_.emplace_back(words_matching(fmt::format(R"([{0}]|[^\s{0}]+)", kPunctuation)));
+    } else if (type == "Whitespace") {
+      stages_.emplace_back(words_matching(fmt::format(R"([{0}]+|[^\s{0}]+)", kWordCharacters)));
+    } else if (type == "WhitespaceSplit") {
+      stages_.emplace_back(words_matching(R"(\S+)"));
     } else {
-      unsupported("pre-tokenizer", stage, "ByteLevel, Metaspace, Split, Digits or Punctuation");
+      unsupported("pre-tokenizer", stage,
+                  "ByteLevel, Metaspace, Split, Digits, Punctuation, BertPreTokenizer, Whitespace "
+                  "or WhitespaceSplit");
     }
   }
 }

@@ -9,6 +9,10 @@
 
 namespace rushlight::tasks {
 
+/// For a character class: what `\w` means to `tokenizers`.
+inline constexpr std::string_view kWordCharacters =
+    R"(\p{Alphabetic}\p{M}\p{Nd}\p{Pc}\p{Join_Control})";
+
 /// A pattern in the dialect of tokenizer.json, which is Oniguruma's.
 class Regex {
  public:

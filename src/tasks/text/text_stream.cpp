@@ -1,5 +1,6 @@
 #include "tasks/text/text_stream.h"
 
+#include <array>
 #include <charconv>
 #include <utility>
 
@@ -20,6 +21,27 @@ std::string from_byte_token(const std::string& token, bool /*is_first*/) {
   return matches ? std::string(1, static_cast<char>(byte)) : token;
 }
 
+// Takes back the spaces that WordPiece puts before punctuation and English contractions.
+std::string cleaned_up(std::string text) {
+  constexpr std::array<std::pair<std::string_view, std::string_view>, 11> kRules = {
+      {{" .", "."},
+       {" ?", "?"},
+       {" !", "!"},
+       {" ,", ","},
+       {" ' ", "'"},
+       {" n't", "n't"},
+       {" 'm", "'m"},
+       {" do not", " don't"},
+       {" 's", "'s"},
+       {" 've", "'ve"},
+       {" 're", "'re"}}};
+  for (const auto& [from, to] : kRules) {
+    for (size_t at = 0; (at = text.find(from, at)) != std::string::npos; at += to.size())
+      text.replace(at, from.size(), to);
+  }
+  return text;
+}
+
 // How many of the first bytes could begin a character that needs more. Unicode has one U+FFFD
 // stand for all of those.
 size_t unfinished_length(std::string_view bytes) {
@@ -35,19 +57,16 @@ size_t unfinished_length(std::string_view bytes) {
 }  // namespace
 
 Spellings::Spellings(JsonValue tokenizer, const Normalizer* normalizer) {
-  const auto set = [&](JsonValue id, std::string_view text) {
-    const auto index = static_cast<size_t>(token_id(id));
+  const auto set = [&](std::string_view text, Token id) {
+    const auto index = static_cast<size_t>(id);
     tokens_.resize(std::max(tokens_.size(), index + 1));
     tokens_[index] = text;
   };
-  const JsonValue vocabulary = tokenizer["model"]["vocab"];
-  if (vocabulary.kind() != JsonValue::Kind::kObject)
-    unsupported("model", tokenizer["model"], "BPE");
-  for (const JsonValue entry : vocabulary) set(entry, entry.key());
+  for_each_token(tokenizer["model"]["vocab"], set);
   for (const JsonValue entry : tokenizer["added_tokens"]) {
     const std::string content(flag(entry, "special") ? "" : entry["content"].string());
-    set(entry["id"],
-        normalizer != nullptr && flag(entry, "normalized") ? (*normalizer)(content) : content);
+    set(normalizer != nullptr && flag(entry, "normalized") ? (*normalizer)(content) : content,
+        token_id(entry["id"]));
   }
 
   if (!tokenizer.find("decoder")) {
@@ -74,6 +93,12 @@ void Spellings::add_decoder(JsonValue stage, bool is_fused) {
     stages_.emplace_back([](const std::string& token, bool) { return from_byte_alphabet(token); });
   } else if (type == "ByteFallback") {
     stages_.emplace_back(from_byte_token);
+  } else if (type == "WordPiece") {
+    stages_.emplace_back([prefix = std::string(stage["prefix"].string()),
+                          cleans_up = flag(stage, "cleanup")](std::string token, bool is_first) {
+      if (!is_first) token = token.starts_with(prefix) ? token.substr(prefix.size()) : " " + token;
+      return cleans_up ? cleaned_up(std::move(token)) : token;
+    });
   } else if (type == "Replace" || type == "Metaspace") {
     const bool is_space = type == "Metaspace";
     const Regex pattern =
@@ -86,7 +111,7 @@ void Spellings::add_decoder(JsonValue stage, bool is_fused) {
       return is_stray ? token : pattern.replace_all(token, is_first ? first : content);
     });
   } else {
-    unsupported("decoder", stage, "ByteLevel, Metaspace, Replace, ByteFallback or Fuse");
+    unsupported("decoder", stage, "ByteLevel, Metaspace, WordPiece, Replace, ByteFallback or Fuse");
   }
 }
 

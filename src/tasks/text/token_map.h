@@ -18,10 +18,26 @@ struct TextHash : std::hash<std::string_view> {
 template <class Value>
 using TextMap = std::unordered_map<std::string, Value, TextHash, std::equal_to<>>;
 
+inline constexpr Token kMaxVocabulary = 1 << 22;
+
 inline Token token_id(JsonValue id) {
-  constexpr Token kMaxTokens = 1 << 22;
-  if (id.integer() < 0 || id.integer() >= kMaxTokens) id.reject("expected an id from 0 to 4194303");
+  if (id.integer() < 0 || id.integer() >= kMaxVocabulary)
+    id.reject("expected an id from 0 to 4194303");
   return id.integer();
+}
+
+/// Calls `visit(text, id)`. A vocabulary is an object of ids, or Unigram's list of texts and
+/// scores.
+void for_each_token(JsonValue vocabulary, const auto& visit) {
+  if (vocabulary.size() > kMaxVocabulary) vocabulary.reject("expected at most 4194304 tokens");
+  Token position = 0;
+  for (const JsonValue entry : vocabulary) {
+    if (vocabulary.kind() == JsonValue::Kind::kObject) {
+      visit(entry.key(), token_id(entry));
+    } else {
+      visit(entry.at(0).string(), position++);
+    }
+  }
 }
 
 }  // namespace rushlight::tasks

@@ -1,7 +1,5 @@
 #include "rushlight/tokenizer.h"
 
-#include <utility>
-
 #include "support/utf8.h"
 #include "tasks/text/stages.h"
 #include "tasks/text/tokenizer_parts.h"
@@ -9,30 +7,17 @@
 namespace rushlight {
 namespace {
 
-// Wraps the tokens that go around a text in those of one more stage.
-void add_post_processor(JsonValue stage, std::vector<Token>& prefix, std::vector<Token>& suffix) {
-  const std::string_view type = stage["type"].string();
-  std::vector<Token> before;
-  if (type == "RobertaProcessing") {
-    before = {tasks::token_id(stage["cls"].at(1))};
-    suffix.push_back(tasks::token_id(stage["sep"].at(1)));
-  } else if (type == "TemplateProcessing") {
-    std::vector<Token>* side = &before;
-    for (const JsonValue item : stage["single"]) {
-      if (const std::optional<JsonValue> special = item.find("SpecialToken")) {
-        for (const JsonValue id : stage["special_tokens"][(*special)["id"].string()]["ids"])
-          side->push_back(tasks::token_id(id));
-        if (side->size() > kMaxTemplateTokens)
-          item.reject(fmt::format("expected at most {} tokens around a text", kMaxTemplateTokens));
-      } else if (std::exchange(side, &suffix) == &suffix) {
-        item.reject("a template that repeats its text is not supported");
-      }
-    }
-  } else if (type != "ByteLevel") {  // That one only moves offsets.
-    tasks::unsupported("post-processor", stage,
-                       "TemplateProcessing, RobertaProcessing or ByteLevel");
-  }
-  prefix.insert(prefix.begin(), before.begin(), before.end());
+decltype(tasks::TokenizerParts::model) model_in(JsonValue model) {
+  const std::optional<JsonValue> type = model.find("type");
+  const auto is = [&](std::string_view name, std::string_view telling_member) {
+    return type ? type->string() == name
+                : model.find(telling_member).has_value();  // The oldest files leave the type out.
+  };
+  if (is("BPE", "merges")) return tasks::BytePairs(model);
+  if (is("WordPiece", "max_input_chars_per_word")) return tasks::WordPieces(model);
+  if (is("Unigram", "unk_id")) return tasks::Unigram(model);
+  fail("the model {} is not supported; expected BPE, WordPiece or Unigram",
+       type ? type->string() : "without a type");
 }
 
 }  // namespace
@@ -40,7 +25,8 @@ void add_post_processor(JsonValue stage, std::vector<Token>& prefix, std::vector
 tasks::TokenizerParts::TokenizerParts(JsonValue tokenizer)
     : normalizer(tokenizer),
       pre_tokenizer(tokenizer),
-      model(tokenizer["model"]),
+      model(model_in(tokenizer["model"])),
+      post_processor(tokenizer),
       spellings(tokenizer, &normalizer) {
   for (const JsonValue entry : tokenizer["added_tokens"]) {
     const std::string content(entry["content"].string());
@@ -51,8 +37,14 @@ tasks::TokenizerParts::TokenizerParts(JsonValue tokenizer)
       raw_tokens.add(content, entry);
     }
   }
-  for (const JsonValue stage : stages_of(tokenizer.find("post_processor"), "processors"))
-    add_post_processor(stage, prefix, suffix);
+  std::vector<Token>* side = &prefix;
+  for (const TokenTemplate::Item& item : post_processor.single().items) {
+    if (item.token) {
+      side->push_back(*item.token);
+    } else {
+      side = &suffix;
+    }
+  }
 }
 
 std::vector<Token> tasks::TokenizerParts::encode(const MarkedText& text,
@@ -73,7 +65,7 @@ std::vector<Token> tasks::TokenizerParts::encode(const MarkedText& text,
   for_each_text(raw_tokens, text, [&](const MarkedText& raw) {
     for_each_text(normalized_tokens, normalizer(raw), [&](const MarkedText& part) {
       for (const Word& word : pre_tokenizer.split({part.text(), is_first}))
-        model.encode(word.text, markers, tokens);
+        std::visit([&](const auto& kind) { kind.encode(word.text, markers, tokens); }, model);
     });
   });
   return tokens;
@@ -92,6 +84,10 @@ std::vector<Token> Tokenizer::encode(std::string_view text, bool adds_special_to
     tokens.insert(tokens.end(), parts_->suffix.begin(), parts_->suffix.end());
   }
   return tokens;
+}
+
+Encoding Tokenizer::encode_pair(std::string_view first, std::string_view second) const {
+  return parts_->post_processor.pair().filled(encode(first, false), encode(second, false));
 }
 
 std::string Tokenizer::decode(std::span<const Token> tokens) const {

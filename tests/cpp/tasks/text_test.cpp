@@ -6,6 +6,7 @@
 #include "tasks/generation/sampler.h"
 #include "tasks/generation/stop_filter.h"
 #include "tasks/text/text_stream.h"
+#include "tasks/text/tokenizer_parts.h"
 
 namespace rushlight::tasks {
 namespace {
@@ -67,6 +68,22 @@ TEST(Tokenizer, MergesByRankAndFromTheLeft) {
   EXPECT_THAT(tokenizer.encode("aaaaa e\u0301€  <s>a"), ElementsAre(3, 2, 1, 0, 4, 5, 6, 7, 9, 1));
   EXPECT_THAT(tokenizer.encode(""), ElementsAre());
   EXPECT_THROW(tokenizer.encode("a\xE2\x82"), Error);
+}
+
+TEST(Tokenizer, NoModelWritesAMarkerForPlainText) {
+  for (
+      const std::string model :
+      {R"({"type": "Unigram", "unk_id": 0, "vocab": [["?", 0], ["<s>", 0], ["<", -1], ["s>", -1]]})",
+       R"({"type": "WordPiece", "unk_token": "?", "continuing_subword_prefix": "##",
+            "max_input_chars_per_word": 9, "vocab": {"?": 0, "<s>": 1, "<": 2, "##s>": 3}})"}) {
+    const TokenizerParts tokenizer(JsonDocument(R"({"normalizer": {"type": "Lowercase"},
+      "added_tokens": [{"id": 1, "content": "<s>", "normalized": true}], "model": )" +
+                                                model + "}")
+                                       .root());
+    EXPECT_THAT(tokenizer.encode({"<S>", true}, {1}), ElementsAre(1));
+    EXPECT_THAT(tokenizer.encode({"<S>", false}, {1}), ElementsAre(2, 3));
+    EXPECT_THAT(tokenizer.encode({"<S>", false}, {}), ElementsAre(1));
+  }
 }
 
 TEST(Tokenizer, RefusesEachCutOfItsFile) {

@@ -118,9 +118,7 @@ struct JsonWriter {
     const std::span<const Value> items = value.items();
     std::vector<size_t> order(items.size());
     std::iota(order.begin(), order.end(), 0);
-    if (is_dict && sorts_keys)
-      std::ranges::stable_sort(order,
-                               [&](size_t a, size_t b) { return is_less(items[a], items[b]); });
+    if (is_dict && sorts_keys) order = sorted_order(items);
     out.append(is_dict ? "{" : "[", origin);
     for (const size_t i : order) {
       if (i != order[0]) out.append(comma.view(), std::max(origin, comma.origin()));
@@ -147,8 +145,8 @@ struct JsonWriter {
 
 const Value& field_named(std::string_view name, const Arguments& arguments, size_t& next) {
   size_t index = name.empty() ? next++ : SIZE_MAX;
-  const char* end = name.data() + name.size();
-  if (std::from_chars(name.data(), end, index).ptr == end && index < arguments.positional.size())
+  const char* end = std::from_chars(name.data(), name.data() + name.size(), index).ptr;
+  if (end == name.data() + name.size() && index < arguments.positional.size())
     return arguments.positional[index];
   for (const auto& [keyword, value] : arguments.keywords) {
     spend();

@@ -19,8 +19,8 @@ Value at_path(Value item, const Value& path, const Value& otherwise = {}) {
   for (const auto [begin, end] : split(whole.view(), ".", -1)) {
     const std::string_view part = whole.view().substr(begin, end - begin);
     int64_t index = 0;
-    const char* stop = part.data() + part.size();
-    const bool is_index = !part.empty() && std::from_chars(part.data(), stop, index).ptr == stop;
+    const char* stop = std::from_chars(part.data(), part.data() + part.size(), index).ptr;
+    const bool is_index = !part.empty() && stop == part.data() + part.size();
     item = item_of(item, is_index ? Value::of_integer(index) : Value::of_string(part));
     if (!item.is_defined() && otherwise.is_given()) item = otherwise;
   }
@@ -55,12 +55,11 @@ std::vector<Keyed> keyed(const Value& list, const Value& path, const Value& mind
   return entries;
 }
 
-Value in_order(std::vector<Keyed> entries, bool is_reversed) {
-  std::ranges::stable_sort(entries, [&](const Keyed& a, const Keyed& b) {
-    return is_reversed ? is_less(b.key, a.key) : is_less(a.key, b.key);
-  });
+Value in_order(const std::vector<Keyed>& entries, bool is_reversed) {
+  Values keys;
+  for (const Keyed& entry : entries) keys.push_back(entry.key);
   Values items;
-  for (Keyed& entry : entries) items.push_back(std::move(entry.item));
+  for (const size_t place : sorted_order(keys, is_reversed)) items.push_back(entries[place].item);
   return Value::of_items(std::move(items));
 }
 

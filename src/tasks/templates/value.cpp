@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "support/error.h"
 
@@ -287,6 +288,16 @@ bool is_less(const Value& left, const Value& right) {
   const std::span<const Value> theirs = right.items();
   const auto [one, other] = std::ranges::mismatch(ours, theirs, is_equal);
   return other != theirs.end() && (one == ours.end() || is_less(*one, *other));
+}
+
+// A tree stays sound where the order is not a strict one, as with NaN.
+std::vector<size_t> sorted_order(std::span<const Value> keys, bool is_reversed) {
+  const auto precedes = [&](size_t a, size_t b) {
+    return is_reversed ? is_less(keys[b], keys[a]) : is_less(keys[a], keys[b]);
+  };
+  std::multiset<size_t, decltype(precedes)> places(precedes);
+  for (size_t i = 0; i < keys.size(); ++i) places.insert(i);
+  return {places.begin(), places.end()};
 }
 
 }  // namespace rushlight::tasks::jinja

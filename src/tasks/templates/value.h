@@ -151,5 +151,7 @@ class Object {
 bool is_equal(const Value& left, const Value& right);
 /// Python's `<`.
 bool is_less(const Value& left, const Value& right);
+/// The places of the keys as Python's stable `sorted` orders them.
+std::vector<size_t> sorted_order(std::span<const Value> keys, bool is_reversed = false);
 
 }  // namespace rushlight::tasks::jinja

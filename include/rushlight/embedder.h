@@ -36,6 +36,8 @@ class Embedder {
   /// For an image backbone.
   Embeddings embed(std::span<const Image> images);
 
+  bool takes_images() const;
+
  private:
   struct Parts;
   std::unique_ptr<Parts> parts_;

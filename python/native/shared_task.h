@@ -1,4 +1,4 @@
-// What the bindings of the generator and the transcriber have in common.
+// What the bindings of the tasks have in common.
 #pragma once
 
 #include <string>
@@ -22,11 +22,15 @@ class Shared {
 
   const Task& task() const { return task_; }
 
-  /// Runs `work` on the task under its lock, and returns the result as JSON.
+  /// Runs `work` on the task under its lock, and returns its result.
+  auto result_of(const auto& work) {
+    decltype(work(task_)) result;
+    turns_.take([&] { result = work(task_); });
+    return result;
+  }
+  /// The same, with the result as JSON.
   std::string in_turn(const auto& work) {
-    std::string json;
-    turns_.take([&] { json = to_json(work(task_)).text(); });
-    return json;
+    return result_of([&](Task& task) { return std::string(to_json(work(task)).text()); });
   }
 
  private:

@@ -6,7 +6,9 @@
 """
 
 from rushlight import pretrained
+from rushlight._classifier import Classifier, LabelScore
 from rushlight._compile import compile
+from rushlight._embedder import Embedder
 from rushlight._errors import Error, UnsupportedOpsError
 from rushlight._generator import GenerateOptions, Generation, Generator
 from rushlight._model import Method, Model, load
@@ -21,11 +23,14 @@ from rushlight._verify import Verification, verify
 __version__ = _VERSION
 
 __all__ = [
+    "Classifier",
     "DamagedAudioError",
+    "Embedder",
     "Error",
     "GenerateOptions",
     "Generation",
     "Generator",
+    "LabelScore",
     "Method",
     "Model",
     "Program",

@@ -13,17 +13,21 @@ install(DIRECTORY include/rushlight TYPE INCLUDE COMPONENT runtime)
 install(FILES LICENSE TYPE DOC COMPONENT runtime)
 
 if(RUSHLIGHT_BUILD_COMPILER)
-  # The compiler and the tasks are installed as one shared library, which keeps their dependencies
-  # out of an app's build.
-  get_target_property(objects rushlight_runtime SOURCES)
-  add_library(rushlight_toolkit SHARED
-    ${objects} $<TARGET_OBJECTS:rushlight_compiler> $<TARGET_OBJECTS:rushlight_text>
-    $<TARGET_OBJECTS:rushlight_tasks>)
-  rushlight_configure_product(rushlight_toolkit toolkit)
-  rushlight_export_only(rushlight_toolkit ${PROJECT_SOURCE_DIR}/cmake/toolkit.map)
-  set_target_properties(rushlight_toolkit PROPERTIES SOVERSION ${PROJECT_VERSION})
-  target_link_libraries(rushlight_toolkit PRIVATE rushlight_compiler rushlight_tasks)
-  rushlight_install(toolkit rushlight_toolkit rushlight_cli)
+  # A shared library keeps its dependencies out of an app's build. Each holds the runtime, so an app
+  # links one of them: the tasks for text, or all the tasks and the compiler.
+  function(rushlight_bundle target name)
+    get_target_property(objects rushlight_runtime SOURCES)
+    list(TRANSFORM ARGN REPLACE ".+" "$<TARGET_OBJECTS:\\0>" OUTPUT_VARIABLE own)
+    add_library(${target} SHARED ${objects} ${own})
+    rushlight_configure_product(${target} ${name})
+    rushlight_export_only(${target} ${PROJECT_SOURCE_DIR}/cmake/toolkit.map)
+    set_target_properties(${target} PROPERTIES SOVERSION ${PROJECT_VERSION})
+    target_link_libraries(${target} PRIVATE ${ARGN})
+  endfunction()
+  rushlight_bundle(rushlight_toolkit toolkit rushlight_compiler rushlight_tasks rushlight_text)
+  rushlight_bundle(rushlight_text_shared text_shared rushlight_text)
+  set_target_properties(rushlight_text_shared PROPERTIES OUTPUT_NAME rushlight_text)
+  rushlight_install(toolkit rushlight_toolkit rushlight_text_shared rushlight_cli)
 endif()
 
 configure_file(cmake/rushlight-config.cmake.in rushlight-config.cmake @ONLY)

@@ -17,6 +17,13 @@ foreach(library runtime runtime_shared)
   endforeach()
 endforeach()
 
+if(TARGET rushlight::text)
+  foreach(name chat search)
+    add_executable(${name} ${name}.c)
+    target_link_libraries(${name} PRIVATE rushlight::text m)
+  endforeach()
+endif()
+
 if(TARGET rushlight::compiler)
   add_executable(compile compile.cpp)
   target_link_libraries(compile PRIVATE rushlight::compiler)

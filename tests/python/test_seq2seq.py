@@ -86,7 +86,7 @@ def test_beam_search(tmp_path):
         generator.generate(PROMPTS[0], temperature=0.7)
 
 
-@pytest.mark.slow
+@pytest.mark.full
 @pytest.mark.parametrize("options", [{}, {"beams": 4}, {"quantize": "int8-dynamic"}], ids=str)
 def test_flan_t5_gives_transformers_text(options):
     name = "google/flan-t5-small"

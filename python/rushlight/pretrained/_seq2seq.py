@@ -184,29 +184,26 @@ def _methods_of(model: Any, context: int, beams: int, dtype: torch.dtype) -> dic
     return methods
 
 
-def _check(task: Task, model: Any, prompt: list[int]) -> None:
+def _check(task: Task, model: Any, prompt: list[int], cache: str) -> None:
     """The traced steps, in PyTorch, must give what the model gives for a whole answer."""
     beams, context = task.settings["beams"] or 1, task.settings["context"]
     source = torch.tensor([prompt[:context]])
     answer = torch.tensor([[task.settings["decoder_start"], *prompt[:3]]])
     programs: Any = task.methods
-    encode, step = programs["encode"].module(), programs["step"].module()
-    saved = [(state, state.clone()) for state in (encode.source.length,)]
+    encode, step = (programs[name].module(check_guards=False) for name in ("encode", "step"))
     encode(tokens=source)
     found = [
         step(tokens=token.expand(beams, 1), position=torch.tensor(position))[-1]
         for position, token in enumerate(answer[0])
     ]
-    for state, before in saved:
-        state.copy_(before)
+    # The file's state starts as zeros. The rest of it has not been touched, and takes no memory.
+    step.source.length.zero_()
     for name, state in step.named_buffers():
-        if name.startswith(("source.", "cache.")) and state.dim() == 4:
+        if name.startswith(("source.layers.", "cache.")):
             state[:, :, : max(source.shape[1], answer.shape[1])].zero_()
     expected = _score(model, source, answer)
-    is_exact = step.source.layers.get_submodule("0").keys.dtype == torch.float32
-    if not (torch.stack(found) - expected).abs().max() <= expected.abs().max() * (
-        1e-3 if is_exact else 0.1
-    ):
+    share = 1e-3 if cache == "fp32" else 0.1
+    if not (torch.stack(found) - expected).abs().max() <= share * expected.abs().max():
         raise Error("its decoder gives other logits a token at a time than for a whole text")
 
 
@@ -242,7 +239,7 @@ def export(request: Request, config: Any) -> Task:
     with _language.supporting(type(model).__name__):
         methods = _methods_of(model, context, settings["beams"] or 1, CACHE_DTYPES[request.cache])
         task = Task(methods, settings, tokenizer_json)
-        _check(task, model, tokenizer(_samples.passages(1)[0][:100])["input_ids"])
+        _check(task, model, tokenizer(_samples.passages(1)[0][:100])["input_ids"], request.cache)
         if not request.wants_samples:
             return task
         lengths = {1: _ANY(min=2, max=context)}

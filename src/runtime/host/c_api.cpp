@@ -2,25 +2,10 @@
 #include <cstring>
 #include <memory>
 #include <new>
-#include <optional>
 
-#include "base/array.h"
 #include "runtime/delegate/c_call.h"
-#include "rushlight/host.h"
-#include "rushlight/model.h"
-#include "rushlight/rushlight.h"
+#include "runtime/host/c_model.h"
 #include "rushlight/version.h"
-
-// In order of dependence, so that they are destroyed in reverse.
-struct rushlight_model {
-  rushlight::Block copy{rushlight::heap_allocator()};
-  rushlight::Array<rushlight_op> ops{rushlight::heap_allocator()};
-  std::optional<rushlight::Model> model;
-  rushlight::Array<rushlight::TensorView> inputs{rushlight::heap_allocator()};
-  /// `max_outputs` for each method.
-  rushlight::Array<std::span<std::byte>> buffers{rushlight::heap_allocator()};
-  size_t max_outputs = 0;
-};
 
 namespace rushlight {
 namespace {
@@ -29,11 +14,6 @@ static_assert(RUSHLIGHT_CANCELLED == static_cast<int>(ErrorCode::kCancelled) &&
               RUSHLIGHT_FLOAT64 + 1 == kDTypeCount && RUSHLIGHT_MAX_RANK == kMaxRank);
 
 thread_local char last_error[Status::kCapacity];
-
-rushlight_status reported(const Status& status) {
-  if (!status.ok()) std::memcpy(last_error, status.message(), std::strlen(status.message()) + 1);
-  return static_cast<rushlight_status>(status.code());
-}
 
 template <class... Parts>
 Status invalid(const Parts&... parts) {
@@ -150,6 +130,12 @@ rushlight_status on_method(const rushlight_model* model, int32_t method, const a
 }
 
 }  // namespace
+
+rushlight_status reported(const Status& status) {
+  if (!status.ok()) std::memcpy(last_error, status.message(), std::strlen(status.message()) + 1);
+  return static_cast<rushlight_status>(status.code());
+}
+
 }  // namespace rushlight
 
 using namespace rushlight;

@@ -19,15 +19,20 @@ def output_of(*command):
 
 
 def c_parts():
-    exported = output_of("nm", "-D", "--defined-only", BUILD / "lib/librushlight.so")
-    header = output_of("cc", "-fpreprocessed", "-E", "-P", ROOT / "include/rushlight/rushlight.h")
+    yield from parts_of_header("rushlight.h", "librushlight.so")
+    yield from parts_of_header("tasks.h", "librushlight_toolkit.so")
+
+
+def parts_of_header(name, library):
+    exported = output_of("nm", "-D", "--defined-only", BUILD / "lib" / library)
+    header = output_of("cc", "-fpreprocessed", "-E", "-P", ROOT / "include/rushlight" / name)
     header = " ".join(re.sub(r"^#.*", "", header, flags=re.M).split())
-    for declaration, name in re.findall(r"; ([\w *]+ (rushlight_\w+)\([^;]*)(?=;)", header):
-        assert f" {name}\n" in exported
+    for declaration, function in re.findall(r"; ([\w *]+ (rushlight_\w+)\([^;]*)(?=;)", header):
+        assert f" {function}\n" in exported
         yield f"c {declaration}"
     yield from (f"c {constant}" for constant in re.findall(r"RUSHLIGHT_\w+ = \d+", header))
-    for name, fields in re.findall(r"struct (\w+) \{(.*?); \}", header):
-        yield from (f"c {name}[{i}] {field.strip()}" for i, field in enumerate(fields.split(";")))
+    for kind, fields in re.findall(r"struct (\w+) \{(.*?); \}", header):
+        yield from (f"c {kind}[{i}] {field.strip()}" for i, field in enumerate(fields.split(";")))
 
 
 def python_parts(owner=rushlight, prefix="rushlight"):
@@ -46,7 +51,8 @@ def python_parts(owner=rushlight, prefix="rushlight"):
                 if field[0] != "_"
             )
             # Users make only these themselves.
-            member = member.__init__ if name in ("Generator", "Tokenizer", "Transcriber") else None
+            made = ("Classifier", "Embedder", "Generator", "Tokenizer", "Transcriber")
+            member = member.__init__ if name in made else None
         if inspect.isfunction(member):
             for index, parameter in enumerate(inspect.signature(member).parameters.values()):
                 place = "" if parameter.kind >= parameter.KEYWORD_ONLY else f"[{index}]"

@@ -117,7 +117,12 @@ class Tokenizer:
 def check_spellings(tokenizer_json: str, /) -> None:
     """Raises unless tokens can be turned into text, which is all that speech needs."""
 
-def format_chat(format_json: str, messages: list[tuple[str, str]], /) -> str: ...
+class ChatTemplate:
+    def __init__(self, format_json: str, /) -> None: ...
+    def render(
+        self, messages_json: str, tools_json: str, variables_json: str, /
+    ) -> list[tuple[str, bool]]: ...
+    def unsupported(self) -> set[str]: ...
 
 class GenerateOptions:
     """Has an attribute for each of rushlight.GenerateOptions but `on_text`."""

@@ -20,6 +20,10 @@ Json Json::verbatim(std::string text) {
 
 Json Json::fixed(double number) { return verbatim(fmt::format("{:.3f}", number)); }
 
+Json Json::exact(float number) {
+  return std::isfinite(number) ? verbatim(fmt::format("{}", number)) : null();
+}
+
 Json Json::object(const Members& members) {
   const auto text = [](const auto& pair) {
     return json_string(pair.first) + ": " + pair.second.text_;

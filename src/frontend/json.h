@@ -19,6 +19,7 @@ class Json {
 
   Json(std::string_view string);
   Json(const std::string& string) : Json(std::string_view(string)) {}
+  Json(const char* string) : Json(std::string_view(string)) {}
   /// A number that is not finite becomes null.
   Json(double number);
   Json(std::same_as<bool> auto truth) : text_(truth ? "true" : "false") {}
@@ -30,6 +31,8 @@ class Json {
   static Json null() { return verbatim("null"); }
   /// Prints a finite number with three decimals. The constructor keeps six significant digits.
   static Json fixed(double number);
+  /// Prints the fewest digits that read back as the same float, or null if it is not finite.
+  static Json exact(float number);
   /// `convert` is called on each item in order, and returns anything that converts to Json.
   template <class Convert = std::identity>
   static Json array(const auto& items, const Convert& convert = {}) {

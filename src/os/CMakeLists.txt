@@ -5,7 +5,8 @@ rushlight_configure_runtime(rushlight_os SMALL)
 rushlight_join(rushlight_os os posix)
 set(RUSHLIGHT_OS_ENTROPY ${CMAKE_CURRENT_SOURCE_DIR}/posix/entropy.cpp PARENT_SCOPE)
 
-# What only the compiler and the tasks need.
-add_library(rushlight_os_tools STATIC EXCLUDE_FROM_ALL posix/process.cpp posix/tool_files.cpp)
+# What only the compiler, the tasks and the server need.
+add_library(rushlight_os_tools STATIC EXCLUDE_FROM_ALL posix/process.cpp posix/socket.cpp
+  posix/tool_files.cpp)
 rushlight_configure(rushlight_os_tools)
 target_link_libraries(rushlight_os_tools PUBLIC rushlight_runtime)

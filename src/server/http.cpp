@@ -55,7 +55,9 @@ void write_error(Connection& client, const ApiError& error) {
 std::string only_header(const httplib::Request& request, const std::string& name) {
   if (request.get_header_value_count(name) > 1)
     throw ApiError(HttpStatus::kBadRequest, name + ": expected this header only once");
-  return request.get_header_value(name);
+  // Older releases decode "%00", at which `get_header_value` would cut the value off.
+  const auto found = request.headers.find(name);
+  return found == request.headers.end() ? "" : found->second;
 }
 
 void require_at_most(size_t limit, size_t bytes) {

@@ -27,7 +27,7 @@ class HttpStream final : public httplib::Stream {
   ssize_t read(char* bytes, size_t size) {
     if (client_.bytes_read() - progress_at_ >= kMaxFramingBytes) {
       if (progress_at_ > 0) throw ApiError(HttpStatus::kBadRequest, "the body is malformed");
-      throw ApiError(HttpStatus::kHeadersTooLarge, "expected at most 32 KiB of headers");
+      throw ApiError(HttpStatus::kHeadersTooLarge, "expected at most 16 KiB of headers");
     }
     return static_cast<ssize_t>(client_.read({bytes, size}));
   }
@@ -46,7 +46,7 @@ class HttpStream final : public httplib::Stream {
   // NOLINTEND(modernize-use-override)
 
  private:
-  static constexpr size_t kMaxFramingBytes = 32 << 10;
+  static constexpr size_t kMaxFramingBytes = 16 << 10;
 
   Connection& client_;
   size_t progress_at_ = 0;

@@ -17,6 +17,9 @@ from bench.pretrained import SENTENCES
 from harness import checkpoints
 from harness.server import CONTEXT, chat_file, post, serving
 
+# The client calls the completions endpoint deprecated.
+pytestmark = pytest.mark.filterwarnings("ignore:deprecated:DeprecationWarning")
+
 HELLO = [{"role": "user", "content": "Hello, wörld"}]
 PLACE = {
     "type": "object",
@@ -43,10 +46,10 @@ def encoder(folder):
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     path = tmp_path_factory.mktemp("server")
-    chat_file(path)
+    (path / "chat.rush").symlink_to(chat_file(tmp_path_factory.getbasetemp()))
     for name, make in (("vectors", encoder), ("speech", checkpoints.parakeet)):
         rushlight.pretrained.export(make(path / name)).save(path / f"{name}.rush")
-    soundfile.write(path / "talk.flac", speaker.speak(SENTENCES[0]), speaker.RATE)
+    soundfile.write(path / "talk.flac", speaker.spoken(SENTENCES[0]), speaker.RATE)
     return path
 
 
@@ -103,7 +106,7 @@ def test_a_chat_gives_the_generators_reply(client, generator, standard, extra, s
     reply = chat(client, streams, **standard, extra_body=extra)
     [choice] = reply.choices
     assert (choice.message.role, choice.message.content) == ("assistant", expected.text)
-    assert choice.finish_reason == ("length" if expected.ending == "max_tokens" else "stop")
+    assert choice.finish_reason == ("length" if expected.ending == "max tokens" else "stop")
     counts = expected.prompt_tokens, len(expected.tokens)
     usage = reply.usage
     assert (usage.prompt_tokens, usage.completion_tokens, usage.total_tokens) == (

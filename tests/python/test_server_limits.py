@@ -18,6 +18,9 @@ import rushlight
 from bench.pretrained import SENTENCES
 from harness.server import CONTEXT, chat_file, head, post, response, serving
 
+# The client calls the completions endpoint deprecated.
+pytestmark = pytest.mark.filterwarnings("ignore:deprecated:DeprecationWarning")
+
 SHORT = {"model": "chat", "prompt": "Once", "max_tokens": 5, "temperature": 0}
 #: Each would take minutes.
 ENDLESS = SHORT | {"prompt": ["Once"] * 64, "max_tokens": CONTEXT, "ignore_eos": True}
@@ -28,7 +31,7 @@ FORM = "Content-Type: multipart/form-data; boundary=b"
 
 @pytest.fixture(scope="module")
 def file(tmp_path_factory):
-    return chat_file(tmp_path_factory.mktemp("server"))
+    return chat_file(tmp_path_factory.getbasetemp())
 
 
 @pytest.fixture(scope="module")

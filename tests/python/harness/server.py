@@ -1,6 +1,7 @@
 """Starts `rushlight serve` on loopback, and talks to it below the level of the openai client."""
 
 import contextlib
+import functools
 import http.client
 import json
 import os
@@ -20,8 +21,11 @@ from harness import checkpoints
 CONTEXT = 32768
 
 
-def chat_file(folder: Path) -> Path:
-    checkpoint = checkpoints.language_model(folder / "llama", "llama")
+@functools.cache
+def chat_file(base: Path) -> Path:
+    """Over 1 MiB, so that it is mapped and not copied."""
+    folder = base / "served"
+    checkpoint = checkpoints.language_model(folder / "llama", "llama", intermediate_size=640)
     checkpoints.edit_json(checkpoint / "config.json", max_position_embeddings=CONTEXT)
     rushlight.pretrained.export(checkpoint).save(folder / "chat.rush")
     return folder / "chat.rush"

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <ctime>
 #include <random>
+#include <utility>
 #include <variant>
 
 #include <fmt/core.h>

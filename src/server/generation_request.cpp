@@ -1,6 +1,8 @@
 #include "server/generation_request.h"
 
 #include <algorithm>
+#include <iterator>
+#include <utility>
 
 #include <fmt/core.h>
 

@@ -4,8 +4,10 @@
 #include <chrono>
 #include <future>
 #include <list>
+#include <memory>
 #include <system_error>
 #include <thread>
+#include <utility>
 
 #include "frontend/errors.h"
 #include "os/socket.h"

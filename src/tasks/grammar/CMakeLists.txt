@@ -1,2 +1,15 @@
 target_sources(rushlight_text PRIVATE
-  reply_format.cpp)
+  call_form.cpp
+  calls.cpp
+  characters.cpp
+  formats.cpp
+  grammar.cpp
+  json_grammar.cpp
+  matcher.cpp
+  numbers.cpp
+  pattern.cpp
+  regular.cpp
+  reply_format.cpp
+  schema.cpp
+  shape.cpp
+  vocabulary.cpp)

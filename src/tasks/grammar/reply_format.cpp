@@ -30,8 +30,10 @@ std::optional<JsonValue> parse_tools(std::string_view text, std::optional<JsonDo
   return tools && tools->size() > 0 ? tools : std::nullopt;
 }
 
+}  // namespace
+
 // What the replies of one model share.
-struct Tokens {
+struct ModelTokens {
   const TokenizerParts& tokenizer;
   std::optional<JsonValue> tool_settings;
   std::optional<Vocabulary> vocabulary;  // From the first mask on, which tells its size.
@@ -41,9 +43,11 @@ struct Tokens {
   }
 };
 
+namespace {
+
 class ConstrainedReply final : public ReplyFormat {
  public:
-  ConstrainedReply(Tokens& tokens, const GenerateOptions& options,
+  ConstrainedReply(ModelTokens& tokens, const GenerateOptions& options,
                    std::span<const Token> stop_tokens, bool starts_text,
                    std::span<const Token> prompt);
 
@@ -70,7 +74,7 @@ class ConstrainedReply final : public ReplyFormat {
   void compose(std::string_view choice);
   std::string release(size_t count);
 
-  Tokens& tokens_;
+  ModelTokens& tokens_;
   std::vector<Token> stop_tokens_;
   bool starts_text_;
   std::vector<uint32_t> id_seed_;
@@ -87,7 +91,7 @@ class ConstrainedReply final : public ReplyFormat {
   std::string held_;  // With marker bytes.
 };
 
-ConstrainedReply::ConstrainedReply(Tokens& tokens, const GenerateOptions& options,
+ConstrainedReply::ConstrainedReply(ModelTokens& tokens, const GenerateOptions& options,
                                    std::span<const Token> stop_tokens, bool starts_text,
                                    std::span<const Token> prompt)
     : tokens_(tokens),
@@ -209,10 +213,10 @@ std::string ConstrainedReply::finish(std::vector<ToolCall>& calls) {
 
 }  // namespace
 
-struct ReplyFormats::Parts : Tokens {};
+struct ReplyFormats::Parts : ModelTokens {};
 
 ReplyFormats::ReplyFormats(const TokenizerParts& tokenizer, std::optional<JsonValue> tools)
-    : parts_(std::make_unique<Parts>(Tokens{tokenizer, tools})) {}
+    : parts_(std::make_unique<Parts>(Parts{{tokenizer, tools}})) {}
 ReplyFormats::~ReplyFormats() = default;
 
 Conversation ReplyFormats::conversation_for(std::span<const Message> messages,

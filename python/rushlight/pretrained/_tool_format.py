@@ -181,7 +181,9 @@ def call_form(tokenizer: Any) -> Form:
             form = several
 
     if not trigger or not _agrees(form, reply, (_OTHER_NAME, _MIXED)):
-        raise ValueError("its calls are more than fixed texts around JSON or around keys and values")
+        raise ValueError(
+            "its calls are more than fixed texts around JSON or around keys and values"
+        )
     if "pairs" in form and not form["after_arguments"]:
         raise ValueError("nothing marks the end of a call")
     return form

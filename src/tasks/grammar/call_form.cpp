@@ -64,7 +64,8 @@ CallForm::CallForm(std::optional<JsonValue> settings, const TokenizerParts& toke
   after_arguments = text_in((*settings)["after_arguments"]);
   end = text_in((*settings)["end"]);
   between.reset();
-  if (const std::optional<JsonValue> text = settings->find("between")) between = text_in(*text, false);
+  if (const std::optional<JsonValue> text = settings->find("between"))
+    between = text_in(*text, false);
   if (const std::optional<JsonValue> texts = settings->find("pairs")) {
     pairs = {text_in((*texts)["before_key"], false), text_in((*texts)["after_key"], false),
              text_in((*texts)["after_value"], false)};

@@ -54,7 +54,8 @@ std::optional<std::string> take_object(std::string_view& text) {
 std::string_view name_of_tool(JsonValue tool) {
   if (tool["type"].string() != "function") tool["type"].reject("only \"function\" is supported");
   const JsonValue name = tool["function"]["name"];
-  if (name.string().empty() || name.string().find_first_not_of(kNameCharacters) != std::string::npos)
+  if (name.string().empty() ||
+      name.string().find_first_not_of(kNameCharacters) != std::string::npos)
     name.reject("expected a name of letters, digits and _-.:/");
   return name.string();
 }
@@ -83,8 +84,9 @@ Calls::Calls(CallForm form, JsonValue tools, std::string_view choice, Grammar& g
                                      tool.arguments, grammar.literal(form_.after_arguments)}));
   }
   const Expr call = grammar.choice(std::move(ways));
-  const Expr further =
-      form_.between && takes_any ? grammar.sequence(grammar.literal(*form_.between), call) : kNothing;
+  const Expr further = form_.between && takes_any
+                           ? grammar.sequence(grammar.literal(*form_.between), call)
+                           : kNothing;
   after_trigger_ = grammar.sequence({grammar.literal(form_.before_name), call,
                                      grammar.repeat(further, 0, kMaxCallsInReply - 1),
                                      grammar.literal(form_.end)});
@@ -120,7 +122,8 @@ Calls::Tool Calls::tool_with_pairs(const Conjunction& parameters, JsonGrammar& j
         grammar_.choice(
             {grammar_.sequence(grammar_.choice(values), grammar_.literal(pairs.after_value)),
              delimited(grammar_, json.raw_strings(schemas), pairs.after_value)}));
-    tool.arguments = grammar_.sequence(is_required ? pair : grammar_.optional(pair), tool.arguments);
+    tool.arguments =
+        grammar_.sequence(is_required ? pair : grammar_.optional(pair), tool.arguments);
   }
   return tool;
 }
@@ -168,7 +171,8 @@ std::vector<ToolCall> Calls::read(std::string_view text) const {
     const std::string_view start = text;
     const std::optional<std::string> arguments =
         form_.pairs ? read_pairs(tool->second, text) : take_object(text);
-    if (!arguments || !grammar_.matches(tool->second.arguments, start.substr(0, start.size() - text.size())) ||
+    if (!arguments ||
+        !grammar_.matches(tool->second.arguments, start.substr(0, start.size() - text.size())) ||
         !skip(text, form_.after_arguments))
       break;
     calls.push_back({.name = std::string(tool->first), .arguments = *arguments});

@@ -83,9 +83,10 @@ Expr JsonGrammar::constants(const Shape& shape, unsigned types) {
     return !part->bounds.empty() || part->multiple_of > 0;
   });
   const Expr numbers = limits_numbers ? number(shape) : grammar_.any_bytes();
-  const Expr strings = (types & json_type::kString) == 0
-                           ? kNothing
-                           : grammar_.sequence({quote_, characters(shape, Escaping::kJson), quote_});
+  const Expr strings =
+      (types & json_type::kString) == 0
+          ? kNothing
+          : grammar_.sequence({quote_, characters(shape, Escaping::kJson), quote_});
   std::vector<Expr> ways;
   for (const auto& [text, type] : *shape.constants) {
     if ((type & types) == 0 || (type == json_type::kString && !grammar_.matches(strings, text)) ||
@@ -181,7 +182,8 @@ Expr JsonGrammar::array(const Shape& shape) {
   return bracketed("[]", most == 0 ? kNothing : rest, least == 0);
 }
 
-// The keys that propertyNames allows, in quotes. Each has one spelling, so that they can be compared.
+// The keys that propertyNames allows, in quotes. Each has one spelling, so that they can be
+// compared.
 Expr JsonGrammar::keys(const Shape& shape) {
   std::vector<Expr> ways;
   for (const Shape& name : shapes_of(shape.all(&Schema::property_names), grammar_))

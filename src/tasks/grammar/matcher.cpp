@@ -82,9 +82,10 @@ Matcher::StateId Matcher::after_plain(StateId state) {
     return at;
   };
   const StateId first = after_range(plain_ranges_[0]);
-  const bool is_even = first != kUneven && std::ranges::all_of(plain_ranges_, [&](const auto& range) {
-                         return after_range(range) == first;
-                       });
+  const bool is_even =
+      first != kUneven && std::ranges::all_of(plain_ranges_, [&](const auto& range) {
+        return after_range(range) == first;
+      });
   return *(states_[state].after_plain = is_even ? first : kUneven);
 }
 
@@ -195,7 +196,8 @@ void Matcher::mask(std::span<float> logits, int64_t tokens_left) {
   std::vector<float> ceilings(moves.targets.size(), -INFINITY);
   for (size_t group = 1; group < ceilings.size(); ++group) {
     const StateId target = moves.targets[group];
-    if (grammar_.shortest(states_[target].expr) < tokens_left || tokens_to_end(target) < tokens_left)
+    if (grammar_.shortest(states_[target].expr) < tokens_left ||
+        tokens_to_end(target) < tokens_left)
       ceilings[group] = INFINITY;
   }
   std::vector<std::pair<Token, float>> stops;

@@ -26,9 +26,9 @@ Expr magnitudes_above(Grammar& grammar, std::string_view bound, bool or_equal) {
     rest = grammar.sequence(grammar.literal(bound.substr(at, 1)), rest);
     if (at == whole) continue;
     const Expr any_rest =
-        at > whole ? digits
-                   : grammar.sequence(grammar.repeat(digit, whole - at - 1, whole - at - 1),
-                                      any_fraction);
+        at > whole
+            ? digits
+            : grammar.sequence(grammar.repeat(digit, whole - at - 1, whole - at - 1), any_fraction);
     rest = grammar.choice({rest, grammar.sequence(grammar.bytes(bound[at] + 1, '9'), any_rest)});
   }
   return grammar.choice({rest, grammar.sequence(grammar.repeat(digit, whole + 1), any_fraction)});
@@ -65,8 +65,9 @@ Expr multiples_of(Grammar& grammar, uint32_t factor) {
 std::string decimal_text(double value) {
   if (value == 0) return "0";
   std::array<char, 400> text{};
-  return {text.data(),
-          std::to_chars(text.data(), text.data() + text.size(), value, std::chars_format::fixed).ptr};
+  return {
+      text.data(),
+      std::to_chars(text.data(), text.data() + text.size(), value, std::chars_format::fixed).ptr};
 }
 
 Expr numbers_within(Grammar& grammar, bool has_fractions, std::span<const NumberBound> bounds,
@@ -81,9 +82,9 @@ Expr numbers_within(Grammar& grammar, bool has_fractions, std::span<const Number
          has_fractions ? pattern(R"(^(\.\d{1,20})?([eE][+-]?\d{1,2})?$)") : kEmpty});
   }
   // Fractions stay below 2^53, where rounding cannot take them past an integer.
-  Expr positive = grammar.choice(
-      {pattern(R"(^(0|[1-9]\d{0,18})$)"),
-       has_fractions ? pattern(R"(^(0|[1-9]\d{0,14})\.\d{1,20}$)") : kNothing});
+  Expr positive =
+      grammar.choice({pattern(R"(^(0|[1-9]\d{0,18})$)"),
+                      has_fractions ? pattern(R"(^(0|[1-9]\d{0,14})\.\d{1,20}$)") : kNothing});
   Expr negative = intersect(grammar, positive, magnitudes_above(grammar, "0", false));
   for (const NumberBound& bound : bounds) {
     const std::string text = inclusive_text(bound);

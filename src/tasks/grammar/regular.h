@@ -1,4 +1,5 @@
-// Operations on the expressions of a grammar that are regular: those without a rule for JSON values.
+// Operations on the expressions of a grammar that are regular: those without a rule for JSON
+// values.
 #pragma once
 
 #include <span>

@@ -194,7 +194,8 @@ std::string ConstrainedReply::finish(std::vector<ToolCall>& calls) {
   const std::string_view text = std::string_view(held_).substr(at + calls_->form().trigger.size());
   grammar_.allow_steps(kStepsToReadByte * std::ssize(held_));
   std::vector<ToolCall> found = calls_->read(text);
-  if (found.empty() && value_ != kNothing && grammar_.after(value_, std::string_view(held_).substr(at)) != kNothing)
+  if (found.empty() && value_ != kNothing &&
+      grammar_.after(value_, std::string_view(held_).substr(at)) != kNothing)
     return release(held_.size());
 
   // The standard fixes what this engine gives. Some templates demand nine letters or digits.

@@ -46,11 +46,11 @@ TEST(JsonGrammar, AllowsJsonAndNothingElse) {
 }
 
 TEST(JsonGrammar, FollowsObjectsAndArrays) {
-  expect_language(R"({"properties": {"a": {}, "b": {}, "c": {}}, "required": ["b"],
+  expect_language(
+      R"({"properties": {"a": {}, "b": {}, "c": {}}, "required": ["b"],
                       "additionalProperties": {"type": "null"}})",
-                  {R"({"b":1})", R"({"a":1,"b":1,"c":1,"cc":null})", R"({"b":1,"":null})"},
-                  {"{}", R"({"a":1})", R"({"b":1,"d":1})", R"({"b":1,"b":null})",
-                   R"({"b":1,"\u0062":null})"});
+      {R"({"b":1})", R"({"a":1,"b":1,"c":1,"cc":null})", R"({"b":1,"":null})"},
+      {"{}", R"({"a":1})", R"({"b":1,"d":1})", R"({"b":1,"b":null})", R"({"b":1,"\u0062":null})"});
   expect_language(R"({"prefixItems": [{"const": 1}, {"const": 2}], "items": {"const": 3},
                       "minItems": 1, "maxItems": 4})",
                   {"[1]", "[1,2]", "[1,2,3,3]"}, {"[]", "[2]", "[1,3]", "[1,2,3,3,3]"});
@@ -91,8 +91,8 @@ TEST(JsonGrammar, FollowsPatterns) {
 class Replies : public ::testing::Test {
  protected:
   static constexpr auto kWords = std::to_array<std::string_view>(
-      {R"({\")", R"(\":)", R"(\"})", R"(\",)", "name", "ab", "abc", "é", "aé", "12", "<tool", "_call>x",
-       "]]", R"(a\\)", "aaaaaaaaaaaaaaaaaaaa"});
+      {R"({\")", R"(\":)", R"(\"})", R"(\",)", "name", "ab", "abc", "é", "aé", "12", "<tool",
+       "_call>x", "]]", R"(a\\)", "aaaaaaaaaaaaaaaaaaaa"});
   static constexpr Token kCall = 256 + kWords.size(), kStop = kCall + 1;
 
   static std::string tokenizer_text() {
@@ -193,7 +193,8 @@ TEST_F(Replies, ALongReplyOutlivesItsCaches) {
 }
 
 TEST_F(Replies, TextIsFreeUntilACallStarts) {
-  const std::string call = "<tool_call>\n{\"name\": \"fg\", \"arguments\": {\"s\": \"}\"}}\n</tool_call>";
+  const std::string call =
+      "<tool_call>\n{\"name\": \"fg\", \"arguments\": {\"s\": \"}\"}}\n</tool_call>";
   EXPECT_EQ(say("a <tool b \n", with_tools).value().text, "a <tool b \n");
   EXPECT_EQ(say("So:\n" + call + "\n" + call, with_tools).value().text,
             R"(So:|fg{"s": "}"}|fg{"s": "}"})");
@@ -215,8 +216,9 @@ TEST_F(Replies, KeysAndValuesBecomeJson) {
       "pairs": {{"before_key": ["<"], "after_key": ["="], "after_value": [">"], "true": ["True"],
                  "false": ["False"], "null": ["None"]}}}})",
                                        kCall, kStop);
-  EXPECT_EQ(say("Hm @fg<s=1\"\n><x=[\">\"]>.@f.@fg<s=True><x=True>.", with_tools, form).value().text,
-            R"(Hm|fg{"s": "1\"\n", "x": [">"]}|f{}|fg{"s": "True", "x": true})");
+  EXPECT_EQ(
+      say("Hm @fg<s=1\"\n><x=[\">\"]>.@f.@fg<s=True><x=True>.", with_tools, form).value().text,
+      R"(Hm|fg{"s": "1\"\n", "x": [">"]}|f{}|fg{"s": "True", "x": true})");
   EXPECT_EQ(say("@fg<s=><x=[1>.", with_tools, form).value().text, R"(|fg{"s": "", "x": "[1"})");
   EXPECT_FALSE(say("@fg<x=1>.", with_tools, form));
   EXPECT_FALSE(say("@fg<s=@>.", with_tools, form));

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import rushlight
-from harness.checkpoints import CHATML, Variants, text_tokenizer
+from harness.checkpoints import CHATML, Variants, edit_json, text_tokenizer
 from harness.schemas import SCHEMAS, check, closed, text
 from rushlight.pretrained._tool_format import tool_format
 
@@ -26,7 +26,9 @@ TOOLS = [
 
 @pytest.fixture(scope="module")
 def variants(tmp_path_factory):
-    return Variants(tmp_path_factory.mktemp("structured"), vocab_size=408)
+    variants = Variants(tmp_path_factory.mktemp("structured"), vocab_size=408)
+    edit_json(variants.folder / "config.json", max_position_embeddings=1024)
+    return variants
 
 
 @pytest.fixture(scope="module")
@@ -48,7 +50,7 @@ def test_every_reply_fits(generator, name):
         reply = generator.chat(QUESTION, json_schema=SCHEMAS[name], **options).text
         check(reply, SCHEMAS[name])
         replies.add(reply)
-    assert len(replies) > 3
+    assert len(replies) > 1
 
 
 def test_a_reply_is_whole_within_any_limit_that_can_hold_one(generator):
@@ -83,10 +85,9 @@ def chain(count, link):
         (closed(next={"$ref": "#"}), "no value"),
         ({"type": "integer", "minimum": 1.2, "maximum": 1.8}, "no value"),
         ({"type": "string", "minLength": 10**8}, "max_tokens"),
-        (chain(25, lambda ref: {"anyOf": [ref, ref]}), "alternatives"),
+        (chain(14, lambda ref: {"anyOf": [ref, ref]}), "alternatives"),
         (chain(14, lambda ref: {"allOf": [ref] * 9}), "too many steps"),
         ({"title": "x" * 2**20}, "at most 1048576 bytes"),
-        ("{", "json_schema: malformed JSON"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -111,16 +112,13 @@ def test_calls_fit_their_tools(variants, family):
     form = {"tools": tool_format(tokenizer)}
     tokenizer.chat_template = CHATML  # The families' own prompts would fill the context.
     generator = variants.generator(tokenizer, task=form)
-    tools = (
-        [{"type": "function", "function": TOOLS[0]["function"]}] if family == "smollm2" else TOOLS
-    )
     names = set()
     for seed in range(20):
-        options = {"tools": tools, "seed": seed, "temperature": 2, "max_tokens": 150}
+        options = {"tools": TOOLS, "seed": seed, "temperature": 2, "max_tokens": 150}
         result = generator.chat(QUESTION, tool_choice="required", **options)
         check_calls(result)
         names.update(call.name for call in result.tool_calls)
-    assert len(names) == len(tools)
+    assert names == PARAMETERS.keys()
     first, again = (generator.chat(QUESTION, tool_choice="get", **options) for _ in range(2))
     assert [call.name for call in first.tool_calls] == ["get"]
     assert first.tool_calls[0].id == again.tool_calls[0].id

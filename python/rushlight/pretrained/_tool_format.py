@@ -69,7 +69,7 @@ def _message_with(calls: Sequence[Call]) -> dict[str, Any]:
 
 def _common_start(*texts: str) -> str:
     """It does not end within a tag, which may be one token."""
-    start = os.path.commonprefix(texts)
+    start = os.path.commonprefix(texts)  # noqa: RUF071
     return start if start in texts else re.sub(r"(<[^<>]*|\[[A-Z_/]*)\Z", "", start)
 
 

@@ -118,7 +118,7 @@ std::vector<Message> plain_messages(std::span<const Message> messages,
   std::string listing = "You can call these tools:\n";
   for (const JsonValue tool : *tools) listing += readable_json(tool["function"]) + '\n';
   listing += "\nTo call one, write:\n" + call_text("NAME", "{...}") +
-             "\nIts result will come back between <tool_response> and </tool_response>.";
+             "\nIts result comes in <tool_response>.";
   if (result[0].role == "system") {
     add_paragraph(result[0].content, listing);
   } else if (result[0].role == form.listing_role) {

@@ -1,6 +1,5 @@
 """Holds CTC speech models to transformers."""
 
-import numpy as np
 import pytest
 import torch
 import transformers
@@ -39,7 +38,7 @@ def exported(folder, **options):
 )
 def test_text_and_word_times_are_transformers(tmp_path, kind, changes):
     ours = exported(ctc.checkpoint(tmp_path, kind, **changes))
-    theirs = ctc.Oracle(tmp_path)
+    theirs = speech.Ctc(tmp_path)
     for audio in map(noisy_speech, (0.15, 1, 1.02, 4.321, 30)):
         found = ours.transcribe(audio, RATE)
         theirs.check(found, audio)
@@ -50,13 +49,13 @@ def test_text_and_word_times_are_transformers(tmp_path, kind, changes):
 def test_an_adapter_makes_frames_longer(tmp_path):
     ours = exported(ctc.checkpoint(tmp_path, add_adapter=True, num_adapter_layers=1))
     audio = noisy_speech(5)
-    ctc.Oracle(tmp_path).check(ours.transcribe(audio, RATE), audio, frame=0.04)
+    speech.Ctc(tmp_path).check(ours.transcribe(audio, RATE), audio, frame=0.04)
 
 
 def test_the_tokenizers_case_and_spacing(tmp_path):
     spelling = {"do_lower_case": True, "clean_up_tokenization_spaces": True}
     ours, audio = exported(ctc.checkpoint(tmp_path, spelling=spelling)), noisy_speech(30)
-    theirs = ctc.Oracle(tmp_path)
+    theirs = speech.Ctc(tmp_path)
     assert ours.transcribe(audio, RATE).text == theirs.decoded(audio)
     assert theirs.decoded(audio) != theirs.decoded(audio, clean_up_tokenization_spaces=False)
 
@@ -68,7 +67,7 @@ def test_parakeet_with_a_ctc_head(tmp_path):
     torch.manual_seed(0)
     transformers.ParakeetForCTC(config).save_pretrained(tmp_path)
     audio = noisy_speech(5.05)
-    expected = ctc.Oracle(tmp_path).decoded(audio).strip()
+    expected = speech.Ctc(tmp_path).decoded(audio).strip()
     assert exported(tmp_path).transcribe(audio, RATE).text == expected != ""
 
 
@@ -93,6 +92,6 @@ def test_quantizing_needs_no_recordings(tmp_path, quantize):
 @FULL
 def test_wav2vec2_gives_transformers_text():
     name = "facebook/wav2vec2-base-960h"
-    ours, theirs = exported(name), ctc.Oracle(name)
+    ours, theirs = exported(name), speech.Ctc(name)
     for audio in map(speech_of, (0.9, 12)):
         theirs.check(ours.transcribe(audio, RATE), audio)

@@ -111,6 +111,16 @@ def test_nothing_to_hear_gives_an_empty_result(model, request):
         assert (found.text, found.segments, found.vtt()) == ("", [], "WEBVTT\n\n")
 
 
+@pytest.mark.parametrize("model", ["parakeet", "whisper"])
+def test_on_words_is_told_the_whole_text_once(model, request):
+    ours, words = request.getfixturevalue(model).ours, []
+    found = ours.transcribe(np.tile(noisy_speech(13), 5), RATE, on_words=words.extend)
+    assert [word.text for word in words] == [word for word in found.text.split(" ") if word] != []
+    found, told = speech.fed_live(ours, noisy_speech(5))
+    assert "".join(word.text for word, _ in told) == found.text.replace(" ", "")
+    assert told[0][1] < 5 and bool(found.words) == (model == "parakeet")
+
+
 def test_bad_audio(parakeet, cli, tmp_path):
     def refusal(name):
         return cli("transcribe", parakeet.path, tmp_path / name, status=1)

@@ -40,15 +40,9 @@ double widest_gap_middle(std::vector<TimedWord> words, const std::vector<TimedWo
   return (times[widest - 1] + times[widest]) / 2;
 }
 
-bool is_punctuation(std::string_view text) {
-  constexpr std::array<std::string_view, 11> kMarks = {"?", "'", "¡", "¿", "-", ":",
-                                                       ",", "%", "/", ".", "!"};
-  return std::ranges::count(kMarks, text) > 0;
-}
-
 // Joins each span to the one before, unless `parts` says that it starts a new one.
-template <class Span, class Parts>
-std::vector<TimedText> grouped(const std::vector<Span>& spans, const Parts& parts) {
+template <class Spans, class Parts>
+std::vector<TimedText> grouped(const Spans& spans, const Parts& parts) {
   std::vector<TimedText> groups;
   for (const TimedText& span : spans) {
     if (groups.empty() || parts(groups.back(), span)) {
@@ -62,10 +56,7 @@ std::vector<TimedText> grouped(const std::vector<Span>& spans, const Parts& part
 }
 
 // Each keeps the space before it.
-std::vector<TimedText> spaced_words(std::vector<TimedToken>& tokens) {
-  for (size_t i = 1; i < tokens.size(); ++i) {
-    if (is_punctuation(tokens[i].text)) tokens[i].start = tokens[i].end = tokens[i - 1].end;
-  }
+std::vector<TimedText> spaced_words(std::span<const TimedToken> tokens) {
   std::vector<TimedText> words = grouped(tokens, [](const TimedText& word, const TimedText& token) {
     return token.text.starts_with(' ') || (starts_word(token.text) && word.text != " ");
   });
@@ -147,8 +138,7 @@ void join_windows(std::vector<TimedToken>& tokens, const std::vector<TimedToken>
 
 void report_words(const TranscribeOptions& options, std::span<const TimedToken> tokens) {
   if (!options.on_words) return;
-  std::vector<TimedToken> copies(tokens.begin(), tokens.end());
-  const std::vector<TimedText> words = trimmed(spaced_words(copies));
+  const std::vector<TimedText> words = trimmed(spaced_words(tokens));
   if (!words.empty()) options.on_words(words);
 }
 

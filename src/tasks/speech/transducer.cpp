@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 
 #include "support/error.h"
 #include "tasks/speech/recognizers.h"
@@ -50,6 +51,12 @@ class Predictor {
   Floats prediction_;
 };
 
+bool is_punctuation(std::string_view text) {
+  constexpr std::array<std::string_view, 11> kMarks = {"?", "'", "¡", "¿", "-", ":",
+                                                       ",", "%", "/", ".", "!"};
+  return std::ranges::count(kMarks, text) > 0;
+}
+
 // Returns nothing if it has not reached the last frame in `max_steps`.
 std::optional<std::vector<TimedToken>> decode(SpeechModel model, std::span<const float> frames,
                                               double start, int64_t max_concurrent,
@@ -74,6 +81,9 @@ std::optional<std::vector<TimedToken>> decode(SpeechModel model, std::span<const
     int64_t duration = std::clamp<int64_t>(file.integer(1), 0, INT32_MAX);
     if (token != blank) {
       tokens.push_back({{stream.push(token), time_of(frame), time_of(frame + duration)}, token});
+      // As in transformers, punctuation takes no time.
+      if (tokens.size() > 1 && is_punctuation(tokens.back().text))
+        tokens.back().start = tokens.back().end = tokens.end()[-2].end;
       predictor.follow(token);
     }
     if (duration == 0 && (token == blank || ++at_once == max_concurrent)) duration = 1;

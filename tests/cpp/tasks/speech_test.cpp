@@ -160,7 +160,7 @@ TEST(Joins, OfRoughTimesGoByTheText) {
 
 TEST(Transcript, HasWordsAndSentences) {
   const Transcript transcript = transcript_of(
-      timed({{" H", 0}, {"i", 0.25}, {".", 2}, {" ", 3}, {"4", 3.25}, {" <b>", 3661}}));
+      timed({{" H", 0}, {"i", 0.25}, {".", 0.25}, {" ", 3}, {"4", 3.25}, {" <b>", 3661}}));
   EXPECT_EQ(to_srt(transcript.words),
             "1\n00:00:00,000 --> 00:00:00,500\nHi.\n\n"
             "2\n00:00:03,000 --> 00:00:03,500\n4\n\n"

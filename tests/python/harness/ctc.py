@@ -1,16 +1,13 @@
-"""Small CTC checkpoints with seeded random weights, and what transformers makes of audio."""
+"""Small CTC checkpoints with seeded random weights."""
 
 import json
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import pytest
 import torch
 import transformers
+from torch import nn
 
-import rushlight
-from bench.models import imitate_training
 from bench.speaker import RATE
 
 LETTERS = ("<pad>", "<s>", "</s>", "<unk>", "|", *"ETAOINS'.É")
@@ -42,7 +39,9 @@ def checkpoint(
     )
     model = transformers.AutoModelForCTC.from_config(config)
     with torch.no_grad():
-        imitate_training(model)
+        for layer in model.modules():
+            if isinstance(layer, nn.Linear | nn.Conv1d):
+                nn.init.kaiming_normal_(layer.weight, nonlinearity="linear")
         logits = model.eval()(torch.randn(1, RATE)).logits[0]
         model.lm_head.bias -= logits.mean(0)
         model.lm_head.bias[[0, 4]] += logits.std(0).mean()
@@ -52,27 +51,3 @@ def checkpoint(
     transformers.Wav2Vec2CTCTokenizer(str(vocabulary), **spelling or {}).save_pretrained(folder)
     transformers.Wav2Vec2FeatureExtractor(do_normalize=normalizes).save_pretrained(folder)
     return folder
-
-
-class Oracle:
-    def __init__(self, name: str | Path) -> None:
-        self._model = transformers.AutoModelForCTC.from_pretrained(name).eval()
-        self._extractor = transformers.AutoFeatureExtractor.from_pretrained(name)
-        self._tokenizer = transformers.AutoTokenizer.from_pretrained(name)
-
-    @torch.no_grad()
-    def decoded(self, audio: np.ndarray, **options: Any) -> Any:
-        inputs = self._extractor(audio, sampling_rate=RATE, return_tensors="pt")
-        return self._tokenizer.decode(self._model(**inputs).logits[0].argmax(-1), **options)
-
-    def check(self, found: rushlight.Transcript, audio: np.ndarray, frame: float = 0.02) -> None:
-        expected = self.decoded(audio, output_word_offsets=True)
-        assert found.text == expected.text != ""
-        assert [(word.text, word.start, word.end) for word in found.words] == [
-            (
-                word["word"],
-                pytest.approx(word["start_offset"] * frame),
-                pytest.approx(word["end_offset"] * frame),
-            )
-            for word in expected.word_offsets
-        ]

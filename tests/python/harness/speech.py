@@ -1,15 +1,20 @@
 """Audio to test with, and what transformers makes of it."""
 
+import json
 import re
 import subprocess
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pytest
+import soxr
 import torch
 import transformers
+from huggingface_hub import hf_hub_download
 
 import rushlight
+from bench.pretrained import SENTENCES
 from bench.speaker import RATE
 
 NOISES = ("hiss", "pink", "rumble", "hum")
@@ -61,6 +66,68 @@ class Whisper:
 
     def time_of(self, token: int) -> float:
         return round((token - self._first_time) * 0.02, 2)
+
+
+class Ctc:
+    def __init__(self, name: str | Path) -> None:
+        self._model = transformers.AutoModelForCTC.from_pretrained(name).eval()
+        self._extractor = transformers.AutoFeatureExtractor.from_pretrained(name)
+        self._tokenizer = transformers.AutoTokenizer.from_pretrained(name)
+
+    @torch.no_grad()
+    def decoded(self, audio: np.ndarray, **options: object) -> Any:
+        inputs = self._extractor(audio, sampling_rate=RATE, return_tensors="pt")
+        return self._tokenizer.decode(self._model(**inputs).logits[0].argmax(-1), **options)
+
+    def check(self, found: rushlight.Transcript, audio: np.ndarray, frame: float = 0.02) -> None:
+        expected = self.decoded(audio, output_word_offsets=True)
+        assert found.text == expected.text
+        assert [(word.text, word.start, word.end) for word in found.words] == [
+            (
+                word["word"],
+                pytest.approx(word["start_offset"] * frame),
+                pytest.approx(word["end_offset"] * frame),
+            )
+            for word in expected.word_offsets
+        ]
+
+
+def fed_live(
+    transcriber: rushlight.Transcriber, audio: np.ndarray, **options: Any
+) -> tuple[rushlight.Transcript, list[tuple[rushlight.TimedText, float]]]:
+    """In tenths of a second. Each word comes with how many seconds had been fed when it was told."""
+    told: list[tuple[rushlight.TimedText, float]] = []
+    fed = 0
+    transcriber.start_live(
+        RATE,
+        audio[0].size,
+        on_words=lambda words: told.extend((word, fed / RATE) for word in words),
+        **options,
+    )
+    while len(piece := audio[fed : fed + RATE // 10]):
+        fed += len(piece)
+        transcriber.feed(piece)
+    return transcriber.finish_live(), told
+
+
+def natural_speech(seconds: int) -> np.ndarray:
+    """From Piper. In espeak-ng's voice small models guess at many words, and never twice alike."""
+    import onnxruntime
+
+    voice = "rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
+    config = json.loads(Path(hf_hub_download(voice[0], f"{voice[1]}.json")).read_text())
+    ids, rate = config["phoneme_id_map"], config["audio"]["sample_rate"]
+    onnxruntime.set_seed(0)
+    session = onnxruntime.InferenceSession(hf_hub_download(*voice))
+    sentences, audio = iter(SENTENCES), np.zeros(0, np.float32)
+    while len(audio) < seconds * rate:
+        command = ["espeak-ng", "-q", "--ipa", "-v", config["espeak"]["voice"], next(sentences)]
+        phones = ", ".join(subprocess.check_output(command, text=True).strip().splitlines())
+        tokens = [i for x in f"^{phones}." if x in ids for i in ids[x] + ids["_"]] + ids["$"]
+        scales = np.array([0.667, 1, 0.8], np.float32)
+        inputs = {"input": [tokens], "input_lengths": [len(tokens)], "scales": scales}
+        audio = np.append(audio, np.pad(session.run(None, inputs)[0].ravel(), (0, rate // 4)))
+    return soxr.resample(audio, rate, RATE)[: seconds * RATE]
 
 
 def words_of(text: str) -> list[str]:

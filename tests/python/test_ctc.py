@@ -32,8 +32,6 @@ def exported(folder, **options):
         pytest.param("data2vec-audio", {}, marks=FULL),
         pytest.param("unispeech-sat", {}, marks=FULL),
         pytest.param("wav2vec2-conformer", {}, marks=FULL),
-        pytest.param("sew", {}, marks=FULL),
-        pytest.param("sew-d", {}, marks=FULL),
     ],
 )
 def test_text_and_word_times_are_transformers(tmp_path, kind, changes):
@@ -76,6 +74,8 @@ def test_what_is_not_supported_is_named(tmp_path):
     transformers.SeamlessM4TFeatureExtractor().save_pretrained(tmp_path)
     with pytest.raises(rushlight.Error, match="with SeamlessM4TFeatureExtractor is not supported"):
         exported(tmp_path)
+    with pytest.raises(rushlight.Error, match="sew with a squeeze_factor"):
+        exported(ctc.checkpoint(tmp_path, "sew"))
     settings = ctc.checkpoint(tmp_path) / "preprocessor_config.json"
     checkpoints.edit_json(settings, processor_class="Wav2Vec2ProcessorWithLM")
     with pytest.raises(rushlight.Error, match="n-gram language model"):

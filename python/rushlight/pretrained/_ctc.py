@@ -75,6 +75,8 @@ def _front_end(request: Request, config: Any) -> _FrontEnd:
             f"{config.model_type} with {kind} is not supported; expected a CTC model on raw "
             "samples, such as wav2vec2, or Parakeet CTC"
         )
+    if getattr(config, "squeeze_factor", 1) > 1:  # Its code branches on the count of frames.
+        raise Error(f"{config.model_type} with a squeeze_factor over 1 is not supported")
     frame = math.prod(config.conv_stride)
     if getattr(config, "add_adapter", False):
         frame *= config.adapter_stride**config.num_adapter_layers

@@ -42,6 +42,23 @@ double spoken_end(std::span<const TimedToken> tokens) {
   return last->end;
 }
 
+// Splits into words, or into single tokens where words ran together or `splits_all`.
+std::vector<std::span<const TimedToken>> units_of(std::span<const TimedToken> tokens,
+                                                  bool splits_all) {
+  constexpr double kLongestWord = 2;
+  std::vector<std::span<const TimedToken>> units;
+  while (!tokens.empty()) {
+    size_t count = 1;
+    while (count < tokens.size() && !starts_word(tokens[count].text)) ++count;
+    const auto word = tokens.first(count);
+    const bool splits = splits_all || spoken_end(word) - word[0].start > kLongestWord;
+    const size_t step = splits ? 1 : count;
+    for (size_t at = 0; at < count; at += step) units.push_back(word.subspan(at, step));
+    tokens = tokens.subspan(count);
+  }
+  return units;
+}
+
 }  // namespace
 
 // Of the places where a word starts, takes the one up to which the hypothesis reads most like the
@@ -58,22 +75,23 @@ size_t SettledText::first_new(std::span<const TimedToken> hypothesis) const {
   size_t best = 0;
   double best_score = -INFINITY;
   double previous_middle = -INFINITY;
-  for (size_t begin = 0;;) {
-    size_t end = std::min(begin + 1, hypothesis.size());
-    while (end < hypothesis.size() && !ends_within_word_ && !starts_word(hypothesis[end].text))
-      ++end;
-    const auto word = hypothesis.subspan(begin, end - begin);
-    const double middle = word.empty() ? INFINITY : (word[0].start + spoken_end(word)) / 2;
-    const double misplaced = std::max({previous_middle - settled_end, settled_end - middle, 0.0});
+  size_t count = 0;
+  const auto consider = [&](double next_middle) {
+    const double misplaced =
+        std::max({previous_middle - settled_end, settled_end - next_middle, 0.0});
     if (const double score = alignment.score() - bytes_per_second * misplaced; score > best_score) {
       best_score = score;
-      best = begin;
+      best = count;
     }
-    if (word.empty()) return best;
-    for (const TimedToken& token : word) alignment.append(normalized_letters(token.text));
-    previous_middle = middle;
-    begin = end;
+    previous_middle = next_middle;
+  };
+  for (const std::span<const TimedToken> unit : units_of(hypothesis, ends_within_word_)) {
+    consider((unit[0].start + spoken_end(unit)) / 2);
+    for (const TimedToken& token : unit) alignment.append(normalized_letters(token.text));
+    count += unit.size();
   }
+  consider(INFINITY);
+  return best;
 }
 
 size_t SettledText::count_due(std::span<const TimedToken> tokens, double end) const {

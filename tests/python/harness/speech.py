@@ -95,7 +95,7 @@ class Ctc:
 def fed_live(
     transcriber: rushlight.Transcriber, audio: np.ndarray, **options: Any
 ) -> tuple[rushlight.Transcript, list[tuple[rushlight.TimedText, float]]]:
-    """In tenths of a second. Each word comes with how many seconds had been fed when it was told."""
+    """In tenths of a second. Each word comes with the seconds that had been fed by then."""
     told: list[tuple[rushlight.TimedText, float]] = []
     fed = 0
     transcriber.start_live(

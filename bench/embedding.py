@@ -96,7 +96,11 @@ def _openvino(path: Path, threads: int) -> Callable[[list[Feeds]], list[np.ndarr
 
     def run(batches: list[Feeds]) -> list[np.ndarray]:
         rows: dict[int, np.ndarray] = {}
-        queue.set_callback(lambda request, at: rows.update({at: request.results[0]}))
+
+        def keep(request: Any, at: int) -> None:
+            rows[at] = request.get_output_tensor(0).data.copy()
+
+        queue.set_callback(keep)
         for at, feeds in enumerate(batches):
             queue.start_async(feeds, at)
         queue.wait_all()

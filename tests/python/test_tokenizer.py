@@ -276,6 +276,15 @@ def test_names_what_it_lacks(changes, message):
         rushlight.Tokenizer(json.dumps(described))
 
 
+def test_bert_drops_and_splits_at_the_same_characters():
+    theirs = Tokenizer(models.WordPiece({"[UNK]": 0, "a": 1, "aa": 2}))
+    theirs.normalizer, theirs.pre_tokenizer = normalizers.BertNormalizer(), pre.BertPreTokenizer()
+    ours = rushlight.Tokenizer(theirs.to_str())
+    for block in [*range(0xD8), *range(0xE0, 0x200), *range(0xE00, 0xE02), 0xF00, 0x10FF]:
+        text = " ".join(f"a{chr(256 * block + low)}a" for low in range(256))
+        assert ours.encode(text) == theirs.encode(text).ids, hex(256 * block)
+
+
 def test_a_damaged_character_map_is_used_or_refused():
     described, draw = json.loads(KINDS["t5"]().to_str()), random.Random(0)
     whole = base64.b64decode(described["normalizer"]["precompiled_charsmap"])

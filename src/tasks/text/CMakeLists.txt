@@ -1,5 +1,6 @@
 target_sources(rushlight_text PRIVATE
   added_tokens.cpp
+  bert_classes.cpp
   byte_level.cpp
   byte_pairs.cpp
   character_map.cpp

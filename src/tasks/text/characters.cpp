@@ -6,18 +6,18 @@
 #include <utf8proc.h>
 
 #include "support/utf8.h"
+#include "tasks/text/bert_classes.h"
 
 namespace rushlight::tasks {
 namespace {
 
-struct CodeRange {
-  char32_t first;
-  char32_t last = first;
-};
+bool is_in_ranges(char32_t code, std::span<const CodeRange> sorted) {
+  const auto range = std::ranges::lower_bound(sorted, code, {}, &CodeRange::last);
+  return range != sorted.end() && code >= range->first;
+}
 
-bool is_among(char32_t code, std::initializer_list<CodeRange> ranges) {
-  return std::ranges::any_of(
-      ranges, [code](CodeRange range) { return code >= range.first && code <= range.last; });
+bool is_among(char32_t code, std::initializer_list<CodeRange> sorted) {
+  return is_in_ranges(code, sorted);
 }
 
 bool has_category(char32_t code, std::initializer_list<utf8proc_category_t> categories) {
@@ -35,13 +35,6 @@ std::string for_each_character(std::string_view text, const auto& append) {
     text.remove_prefix(length);
   }
   return result;
-}
-
-std::string without_categories(std::string_view text,
-                               std::initializer_list<utf8proc_category_t> categories) {
-  return for_each_character(text, [&](char32_t code, std::string_view bytes, std::string& out) {
-    if (!has_category(code, categories)) out += bytes;
-  });
 }
 
 }  // namespace
@@ -63,20 +56,21 @@ std::string lower_cased(std::string_view text) {
 }
 
 std::string without_marks(std::string_view text) {
-  return without_categories(text,
-                            {UTF8PROC_CATEGORY_MN, UTF8PROC_CATEGORY_MC, UTF8PROC_CATEGORY_ME});
+  return for_each_character(text, [](char32_t code, std::string_view bytes, std::string& out) {
+    if (!has_category(code, {UTF8PROC_CATEGORY_MN, UTF8PROC_CATEGORY_MC, UTF8PROC_CATEGORY_ME}))
+      out += bytes;
+  });
 }
 
 std::string without_nonspacing_marks(std::string_view text) {
-  return without_categories(text, {UTF8PROC_CATEGORY_MN});
+  return for_each_character(text, [](char32_t code, std::string_view bytes, std::string& out) {
+    if (code < 0x80 || !is_in_ranges(code, bert_nonspacing_marks())) out += bytes;
+  });
 }
 
 std::string cleaned_for_bert(std::string_view text) {
   return for_each_character(text, [](char32_t code, std::string_view bytes, std::string& out) {
-    const bool is_control =
-        has_category(code, {UTF8PROC_CATEGORY_CC, UTF8PROC_CATEGORY_CF, UTF8PROC_CATEGORY_CO}) &&
-        !is_among(code, {{'\t'}, {'\n'}, {'\r'}});
-    if (!is_control && code != kReplacementCharacter) out += is_white_space(code) ? " " : bytes;
+    if (!is_in_ranges(code, bert_dropped_characters())) out += is_white_space(code) ? " " : bytes;
   });
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "tasks/text/bert_classes.h"
 #include "tasks/text/byte_level.h"
 #include "tasks/text/regex.h"
 #include "tasks/text/stages.h"
@@ -66,8 +67,13 @@ Splitter words_matching(std::string_view pattern) {
   return {Regex(pattern), Behavior::kRemoved, true};
 }
 
-// For a character class. Some of ASCII's punctuation counts as symbols in Unicode.
-constexpr std::string_view kPunctuation = R"(\p{P}$+<=>^`|~)";
+// For a character class.
+std::string punctuation() {
+  std::string ranges;
+  for (const auto [first, last] : bert_punctuation())
+    ranges += fmt::format(R"(\x{{{:x}}}-\x{{{:x}}})", uint32_t{first}, uint32_t{last});
+  return ranges;
+}
 
 }  // namespace
 
@@ -86,9 +92,9 @@ PreTokenizer::PreTokenizer(JsonValue tokenizer) {
       stages_.emplace_back(Splitter(digits, Behavior::kIsolated));
     } else if (type == "Punctuation") {
       stages_.emplace_back(
-          Splitter(Regex(fmt::format("[{}]", kPunctuation)), behavior_of(stage["behavior"])));
+          Splitter(Regex(fmt::format("[{}]", punctuation())), behavior_of(stage["behavior"])));
     } else if (type == "BertPreTokenizer") {
-      stages_.emplace_back(words_matching(fmt::format(R"([{0}]|[^\s{0}]+)", kPunctuation)));
+      stages_.emplace_back(words_matching(fmt::format(R"([{0}]|[^\s{0}]+)", punctuation())));
     } else if (type == "Whitespace") {
       stages_.emplace_back(words_matching(fmt::format(R"([{0}]+|[^\s{0}]+)", kWordCharacters)));
     } else if (type == "WhitespaceSplit") {

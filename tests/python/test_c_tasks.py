@@ -15,6 +15,7 @@ from PIL import Image
 
 import rushlight
 from bench.options import ROOT
+from bench.speaker import speech_of
 from harness import checkpoints, ctc
 
 LIB = ROOT / "build/dev/lib"
@@ -225,7 +226,7 @@ def test_classifying_a_photo(make, tmp_path):
 
 def test_transcribing(make, tmp_path):
     path = exported(ctc.checkpoint(tmp_path))
-    sound = np.random.default_rng(0).normal(0, 0.1, 16000 * 6).astype(np.float32)
+    sound = speech_of(6).astype(np.float32)
     soundfile.write(tmp_path / "sound.wav", sound, 16000, "FLOAT")
     task, samples = make("transcriber", path), [pointer(sound.ctypes.data), size(len(sound))]
     expected = rushlight.Transcriber(path).transcribe(sound, 16000)

@@ -16,20 +16,16 @@ BART_SIZES = {
     for side in ("encoder", "decoder")
     for name, size in (("layers", 2), ("attention_heads", 2), ("ffn_dim", 48))
 }
-CONFIGS = {
-    "t5": lambda: transformers.T5Config(
-        d_model=32, d_kv=8, d_ff=48, num_layers=2, num_heads=2, initializer_factor=3.0, **IDS
-    ),
-    "bart": lambda: transformers.BartConfig(
-        d_model=32, max_position_embeddings=48, init_std=0.25, **BART_SIZES, **IDS
-    ),
-}
+T5 = {"d_kv": 8, "d_ff": 48, "num_layers": 2, "num_heads": 2, "initializer_factor": 3.0}
+BART = {"max_position_embeddings": 48, "init_std": 0.25, **BART_SIZES}
 PROMPTS = [[7], [5, 9, 33, 120, 397], list(range(200, 240))]
 
 
 def saved(folder, family, **generation):
     torch.manual_seed(0)
-    model = transformers.AutoModelForSeq2SeqLM.from_config(CONFIGS[family]()).eval()
+    sizes = T5 if family.endswith("t5") else BART
+    config = transformers.AutoConfig.for_model(family, d_model=32, **sizes, **IDS)
+    model = transformers.AutoModelForSeq2SeqLM.from_config(config).eval()
     model.generation_config = transformers.GenerationConfig(
         eos_token_id=397, pad_token_id=0, decoder_start_token_id=0, **generation
     )
@@ -84,6 +80,15 @@ def test_beam_search(tmp_path):
     assert their_tokens(model, PROMPTS[1]) != their_tokens(model, PROMPTS[1], num_beams=1)
     with pytest.raises(rushlight.Error, match="--beams 1"):
         generator.generate(PROMPTS[0], temperature=0.7)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("family", ["umt5", "mbart", "pegasus", "m2m_100", "blenderbot"])
+def test_other_families(tmp_path, family):
+    model = saved(tmp_path, family, num_beams=2, max_length=30, no_repeat_ngram_size=2)
+    generator = rushlight.Generator(rushlight.pretrained.export(tmp_path))
+    for prompt in PROMPTS:
+        assert generator.generate(prompt).tokens == their_tokens(model, prompt)
 
 
 @pytest.mark.full

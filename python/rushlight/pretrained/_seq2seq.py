@@ -185,7 +185,7 @@ def _methods_of(model: Any, context: int, beams: int, dtype: torch.dtype) -> dic
 
 
 def _check(task: Task, model: Any, prompt: list[int], cache: str) -> None:
-    """The traced steps, in PyTorch, must give what the model gives for a whole answer."""
+    """The traced steps, in PyTorch, must give what the model gives with its own cache."""
     beams, context = task.settings["beams"] or 1, task.settings["context"]
     source = torch.tensor([prompt[:context]])
     answer = torch.tensor([[task.settings["decoder_start"], *prompt[:3]]])
@@ -201,10 +201,14 @@ def _check(task: Task, model: Any, prompt: list[int], cache: str) -> None:
     for name, state in step.named_buffers():
         if name.startswith(("source.layers.", "cache.")):
             state[:, :, : max(source.shape[1], answer.shape[1])].zero_()
-    expected = _score(model, source, answer)
+    frames, output, rows = model.get_encoder()(input_ids=source).last_hidden_state, None, []
+    for token in answer[0]:
+        output = _decode(model, token.view(1, 1), frames, output and output.past_key_values)
+        rows.append(output.logits[0, -1])
+    expected = torch.stack(rows)
     share = 1e-3 if cache == "fp32" else 0.1
     if not (torch.stack(found) - expected).abs().max() <= share * expected.abs().max():
-        raise Error("its decoder gives other logits a token at a time than for a whole text")
+        raise Error("its decoder gives other logits once it is traced")
 
 
 def _accuracy_options(request: Request, task: Task, tokenizer: Any) -> dict[str, Any]:

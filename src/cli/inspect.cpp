@@ -33,7 +33,7 @@ Table signature_table(const MethodInfo& method) {
   }
   for (int i = 0; i < method.output_count(); ++i) {
     const OutputInfo output = method.output(i);
-    table.add({"output", fmt::format("output_{}", i),
+    table.add({"output", std::string(output.name),
                fmt::format("{} {}", name_of(output.dtype), output.shape)});
   }
   return table;

@@ -94,7 +94,7 @@ void add_machine_options(CLI::App& command, ModelRequest& request) {
 void add_call_options(CLI::App& command, CallRequest& request) {
   add_value(command, "-m,--method", "NAME", request.method, "Default: forward, or the only method");
   add_value(command, "-i,--input", "FILE...", request.inputs,
-            "A .npy for each input, or one .npz with keys by name or position");
+            "A .npy for each input, one .npz with keys by name or position, or photos");
   add_value(command, "--seed", "N", request.model.seed,
             "Fixes the random operators. Default: a new one");
   add_machine_options(command, request.model);

@@ -66,11 +66,12 @@ std::string statistics(const TensorView& tensor) {
   return text;
 }
 
-void print_summary(std::span<const TensorView> outputs) {
+void print_summary(const MethodInfo& method, std::span<const TensorView> outputs) {
   if (outputs.empty()) fmt::print("The method returns no tensors.\n");
   for (size_t i = 0; i < outputs.size(); ++i) {
     const TensorView& tensor = outputs[i];
-    fmt::print("output_{}: {} {}\n", i, name_of(tensor.dtype), format_shape(tensor.shape()));
+    fmt::print("{}: {} {}\n", printable(method.output(static_cast<int>(i)).name),
+               name_of(tensor.dtype), format_shape(tensor.shape()));
     if (tensor.element_count() > 0) fmt::print("  {}\n", first_values(tensor));
     if (tensor.element_count() > 1) fmt::print("  {}\n", statistics(tensor));
   }
@@ -92,7 +93,7 @@ void run_command(const RunRequest& request) {
   const Arguments arguments(method, std::move(*inputs));
   require_ok(open.model.session().run(index, arguments.views()));
   const auto outputs = open.model.outputs();
-  if (!request.output) return print_summary(outputs);
+  if (!request.output) return print_summary(method, outputs);
   write_npz(*request.output, outputs);
   fmt::print("Wrote {} to {}\n", count_of(std::ssize(outputs), "output"),
              printable(*request.output));

@@ -288,3 +288,14 @@ def test_a_failed_write_leaves_the_old_file(cli, folder, command):
     assert output.name in cli(*command.split(), status=1, preexec_fn=limit_file_size).stderr
     assert output.read_bytes() == b"old"
     assert set(folder.iterdir()) == before
+
+
+def test_outputs_keep_their_names(cli, tmp_path):
+    module = Function(lambda x: (x + 1, {"logits": x * 2, "states": [x - 1, None, x / 2]}))
+    rushlight.compile(module, (torch.ones(2),)).save(tmp_path / "named.rush")
+    names = ["output_0", "1.logits", "1.states.0", "1.states.2"]
+    [method] = json.loads(cli("inspect", tmp_path / "named.rush", "--json").stdout)["methods"]
+    assert [output["name"] for output in method["outputs"]] == names
+    np.save(tmp_path / "x.npy", np.ones(2, np.float32))
+    printed = cli("run", tmp_path / "named.rush", "--input", tmp_path / "x.npy").stdout
+    assert [line.split(":")[0] for line in printed.splitlines() if line[0] != " "] == names

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "compiler/write/device_table.h"
+#include "compiler/write/output_names.h"
 #include "compiler/write/registers.h"
 #include "compiler/write/step_notes.h"
 #include "support/error.h"
@@ -77,15 +78,15 @@ class MethodWriter {
       std::visit([&](const auto& kind) { emit(kind); }, statement);
     }
     std::vector<Offset<schema::Output>> outputs;
+    const std::vector<std::string> names = names_of_results(signature, method_.results.size());
     for (const Placement& result : method_.results) {
       const uint32_t index = tensor(result);
       std::vector<schema::Dim> dims;
       for (const SymInt& size : result.where.sizes)
         dims.emplace_back(std::max<int64_t>(size.range().min, 0), size.range().max, size.example(),
                           0);
-      outputs.push_back(
-          schema::CreateOutputDirect(out_, fmt::format("output_{}", outputs.size()).c_str(), index,
-                                     to_string(result.where.sizes).c_str(), &dims));
+      outputs.push_back(schema::CreateOutputDirect(out_, names[outputs.size()].c_str(), index,
+                                                   to_string(result.where.sizes).c_str(), &dims));
     }
     return schema::CreateMethodDirect(
         out_, signature.name.c_str(), &inputs, &outputs, signature.call_structure.c_str(),

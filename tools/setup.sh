@@ -24,9 +24,9 @@ declare -A packages=(
            libfmt-dev libsimdjson-dev libarchive-dev libcli11-dev libmimalloc-dev libvulkan-dev
            glslang-dev glslang-tools libpcre2-dev libutf8proc-dev libsndfile1-dev
            libsamplerate0-dev libmpg123-dev libdeflate-dev libeigen3-dev libjpeg-dev libpng-dev
-           libexif-dev libcpp-httplib-dev"
+           libexif-dev libcpp-httplib-dev libssl-dev libbrotli-dev pkg-config"
   [dev]="ccache git ca-certificates libgtest-dev libgmock-dev libbenchmark-dev python3-dev
-         python3-venv mesa-vulkan-drivers vulkan-validationlayers espeak-ng ffmpeg pkg-config
+         python3-venv mesa-vulkan-drivers vulkan-validationlayers espeak-ng ffmpeg
          patchelf"
   [litert]="python3-venv"
   [llama]="ca-certificates"

@@ -243,7 +243,7 @@ def test_help_shows_examples(cli, command):
     ("command", "status", "message"),
     [
         ("", 2, "Examples:"),
-        ("check model.pt2", 2, "transcribe, devices, kernels), found 'check'"),
+        ("check model.pt2", 2, "serve, devices, kernels), found 'check'"),
         ("compile model.pt2", 2, "--output"),
         ("compile model.pt2 -o out.onnx", 2, "expected .rush, .pte or .tflite, found .onnx"),
         ("compile model.pt2 -o out.rush --backend tpu", 2, "tpu"),

@@ -87,6 +87,7 @@ def chain(count, link):
         ({"type": "string", "minLength": 10**8}, "max_tokens"),
         (chain(14, lambda ref: {"anyOf": [ref, ref]}), "alternatives"),
         (chain(14, lambda ref: {"allOf": [ref] * 9}), "too many steps"),
+        ({"const": [1e-300] * 9000}, "constants are too long"),
         ({"title": "x" * 2**20}, "at most 1048576 bytes"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

@@ -47,8 +47,8 @@ struct CallForm {
   std::string end;
 };
 
-/// The conversation in the plain form, for a template that knows nothing of tools. `tools` is null
-/// if there are none to list.
+/// The conversation in the plain form, for a template that knows nothing of tools. `tools` are
+/// those to list.
 std::vector<Message> plain_messages(std::span<const Message> messages,
                                     std::optional<JsonValue> tools, const CallForm& form);
 

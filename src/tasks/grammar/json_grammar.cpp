@@ -29,7 +29,7 @@ JsonGrammar::JsonGrammar(Grammar& grammar) : grammar_(grammar), quote_(grammar.l
     return texts_matching(grammar, text, Escaping::kNone);
   };
   // Unbounded white space would let a model stall for ever.
-  gap_ = pattern(R"(^( |\n[ \t]{0,20})?$)");
+  gap_ = pattern(R"(^( |\n( {0,20}|\t{1,5}))?$)");
   comma_ = grammar.sequence(grammar.literal(","), gap_);
   colon_ = pattern("^: ?$");
   // A surrogate comes only in a pair, which counts as one character.

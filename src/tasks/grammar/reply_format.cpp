@@ -13,7 +13,7 @@ namespace rushlight::tasks {
 namespace {
 
 constexpr std::string_view kBlanks = " \n";
-constexpr int64_t kStepsToReadByte = 100'000;
+constexpr int64_t kStepsToReadByte = 1'000'000;
 
 // None if the option is not set.
 std::optional<JsonValue> parse_option(std::string_view name, std::string_view text,
@@ -88,6 +88,7 @@ class ConstrainedReply final : public ReplyFormat {
   std::optional<Matcher> matcher_;
 
   Place place_ = Place::kInText;
+  bool has_text_ = false;
   std::string held_;  // With marker bytes.
 };
 
@@ -163,14 +164,19 @@ std::string ConstrainedReply::release(size_t count) {
 
 std::string ConstrainedReply::accept(Token token, std::string_view text) {
   matcher_.value().accept(token);
-  held_ += text;
   const std::string& bytes = tokens_.vocabulary->bytes[token];
+  // A decoder may strip the spaces before the first text, but after a marker they are the call's.
+  if (!has_text_ && !held_.empty())
+    held_.append(leading_spaces(bytes) - std::min(leading_spaces(bytes), leading_spaces(text)),
+                 ' ');
+  has_text_ |= !text.empty();
+  held_ += text;
   if (text.empty() && bytes.size() == 1 && is_marker_byte(bytes[0])) held_ += bytes;
   if (place_ == Place::kAtStart) {
     const std::string_view trigger = calls_->form().trigger;
     const size_t first = std::min(held_.find_first_not_of(kBlanks), held_.size());
     const std::string_view start = std::string_view(held_).substr(first, trigger.size());
-    // A value and a call may start alike, and then only the rest tells them apart.
+    // A value may start as a call does, so what has the trigger is held until `finish`.
     if (!trigger.starts_with(start)) place_ = Place::kInText;
   }
   if (place_ == Place::kInText) return release(held_.size());

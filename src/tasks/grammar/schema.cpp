@@ -80,12 +80,6 @@ unsigned write_constant(JsonValue value, std::string& out) {
   return is_object ? json_type::kObject : json_type::kArray;
 }
 
-void add_constant(JsonValue value, Constants& constants) {
-  std::string text;
-  const unsigned type = write_constant(value, text);
-  constants.emplace(std::move(text), type);
-}
-
 // The steps of a JSON Pointer that is a URI's fragment.
 std::vector<std::string> steps_of_pointer(std::string_view pointer) {
   std::vector<std::string> steps;
@@ -112,6 +106,16 @@ bool has_children(JsonValue value) {
 }
 
 }  // namespace
+
+// References can make a constant part of many others, so their total has a limit of its own.
+void SchemaReader::add_constant(JsonValue value, Constants& constants) {
+  std::string text;
+  const unsigned type = write_constant(value, text);
+  constant_bytes_ += text.size();
+  if (constant_bytes_ > 2 * kMaxSchemaBytes)
+    fail("the schema is too large: its constants are too long");
+  constants.emplace(std::move(text), type);
+}
 
 const Schema* SchemaReader::schema_at(JsonValue value) {
   if (value.kind() != JsonKind::kObject && value.kind() != JsonKind::kBoolean)

@@ -77,6 +77,7 @@ class SchemaReader {
   const Schema& read(JsonValue root);
 
  private:
+  void add_constant(JsonValue value, Constants& constants);
   const Schema* schema_at(JsonValue value);
   std::vector<const Schema*> schemas_in(JsonValue list);
   JsonValue resolve(JsonValue reference, JsonValue root);
@@ -87,6 +88,7 @@ class SchemaReader {
   std::map<const JsonValue::Entry*, const Schema*> by_place_;
   std::map<const JsonValue::Entry*, std::map<std::string, JsonValue>> children_;
   std::map<const Schema*, int> heights_;
+  size_t constant_bytes_ = 0;
 };
 
 }  // namespace rushlight::tasks

@@ -44,7 +44,7 @@ void add_children(TokenTrie& trie, std::span<const std::string> bytes, size_t no
 }
 
 std::string_view without_leading_spaces(std::string_view text) {
-  return text.substr(std::min(text.find_first_not_of(' '), text.size()));
+  return text.substr(leading_spaces(text));
 }
 
 }  // namespace

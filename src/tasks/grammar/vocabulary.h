@@ -1,6 +1,7 @@
 // A model's tokens, arranged so that a grammar can judge all of them at once.
 #pragma once
 
+#include <algorithm>
 #include <span>
 #include <string>
 #include <vector>
@@ -14,6 +15,10 @@ namespace rushlight::tasks {
 inline constexpr int kFirstMarkerByte = 0xF5;
 
 inline bool is_marker_byte(char byte) { return static_cast<uint8_t>(byte) >= kFirstMarkerByte; }
+
+inline size_t leading_spaces(std::string_view text) {
+  return std::min(text.find_first_not_of(' '), text.size());
+}
 
 struct TokenTrie {
   struct Node {

@@ -103,7 +103,8 @@ class Replies : public ::testing::Test {
     entries.pop_back();
     return fmt::format(R"({{"added_tokens": [{{"id": {}, "content": "<call>", "special": true}},
                                              {{"id": {}, "content": "</s>", "special": true}}],
-        "decoder": {{"type": "ByteFallback"}},
+        "decoder": {{"type": "Sequence", "decoders": [{{"type": "ByteFallback"}}, {{"type": "Fuse"}},
+                    {{"type": "Strip", "content": " ", "start": 1, "stop": 0}}]}},
         "model": {{"type": "BPE", "merges": [], "vocab": {{{}}}}}}})",
                        kCall, kStop, entries);
   }
@@ -222,6 +223,13 @@ TEST_F(Replies, KeysAndValuesBecomeJson) {
   EXPECT_EQ(say("@fg<s=><x=[1>.", with_tools, form).value().text, R"(|fg{"s": "", "x": "[1"})");
   EXPECT_FALSE(say("@fg<x=1>.", with_tools, form));
   EXPECT_FALSE(say("@fg<s=@>.", with_tools, form));
+}
+
+TEST_F(Replies, ACallKeepsTheSpaceThatTheDecoderStrips) {
+  const std::string form = fmt::format(R"({{"trigger": [{}], "before_name": [" "], "end": [],
+      "after_name": [], "after_arguments": []}})",
+                                       kCall);
+  EXPECT_EQ(say("@ f{}", with_tools, form).value().text, "|f{}");
 }
 
 TEST_F(Replies, AValueMayStartAsACallDoes) {

@@ -16,10 +16,12 @@ constexpr double kStep = 0.95;
 constexpr double kLongestStep = 8;
 // The sound that each pass hears again. Its cost grows with this, and so does its accuracy.
 constexpr double kContext = 7;
+// Whisper encodes 30 s whatever it is given, so more costs it only the decoding.
+constexpr double kWhisperContext = 15;
 constexpr double kReachForPause = 0.5;
 // After this long with no syllable, no later sound will change the words.
 constexpr double kPause = 1.5;
-constexpr int64_t kShortestWindow = 20;
+constexpr int64_t kShortestWindow = 25;
 
 int checked_channels(int channels) {
   constexpr int kMaxChannels = 1024;
@@ -93,7 +95,8 @@ void LiveTranscription::recognize(bool is_last) {
 void LiveTranscription::forget_old_sound(bool has_paused) {
   // A pause makes estimated times poor, and invites Whisper to make words up.
   const bool starts_afresh = has_paused && !recognizer_->times_tokens();
-  const size_t kept = samples_in(starts_afresh ? kReachForPause : kContext);
+  const double context = recognizer_->times_tokens() ? kContext : kWhisperContext;
+  const size_t kept = samples_in(starts_afresh ? kReachForPause : context);
   if (window_.size() > kept) {
     size_t count = window_.size() - kept;
     if (!starts_afresh)

@@ -26,9 +26,10 @@ void report_words(const TranscribeOptions& options, std::span<const TimedToken> 
 /// Of `tokens`, only the first `final` can no longer change. Returns how many form whole words.
 template <class Span>
 size_t whole_words_among(const std::vector<Span>& tokens, size_t final) {
-  while (final > 0 && !starts_word(tokens[--final].text)) {
+  for (size_t i = final; i-- > 0;) {
+    if (starts_word(tokens[i].text)) return i;
   }
-  return final;
+  return 0;
 }
 
 /// Fills in the text, the words and the segments.

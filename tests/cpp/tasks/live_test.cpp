@@ -93,7 +93,7 @@ TEST(Live, SettlesEachWordOnceWithinThreeSeconds) {
     Script script = script_of({" the", " qu", "ick", " fox", ",", " a", " dog"}, 40);
     script.has_exact_times = has_exact_times;
     EXPECT_LE(worst_delay(script, 40, 800), 3.0 + 1e-6);
-    EXPECT_LT(script.longest_window, 9 * kLiveRate);
+    EXPECT_LT(script.longest_window, (has_exact_times ? 9 : 17) * kLiveRate);
     EXPECT_LE(script.passes, 43);
   }
 }

@@ -1,6 +1,7 @@
 """Each block of code in the README and docs/ is run here, or is part of a file in examples/."""
 
 import re
+import shutil
 import subprocess
 import sys
 
@@ -8,8 +9,11 @@ import numpy as np
 import pytest
 import soundfile
 import torch
+import transformers
 from torch import nn
 
+import test_encoders
+import test_image_models
 from bench.options import ROOT
 from harness import checkpoints
 
@@ -90,6 +94,15 @@ def files(tmp_path_factory):
     checkpoints.language_model(folder / "HuggingFaceTB/SmolLM2-135M-Instruct", "llama")
     checkpoints.parakeet(folder / "nvidia/parakeet-tdt-0.6b-v3")
     checkpoints.whisper(folder / "openai/whisper-tiny")
+    test_encoders.checkpoint(folder / "sentence-transformers/all-MiniLM-L6-v2")
+    reranker = folder / "cross-encoder/ms-marco-MiniLM-L6-v2"
+    test_encoders.checkpoint(reranker, "BertForSequenceClassification", num_labels=1)
+    config = transformers.ResNetConfig(**test_image_models.RESNET)
+    resnet = transformers.ResNetForImageClassification(config)
+    test_image_models.saved(resnet, folder / "microsoft/resnet-50")
+    (folder / "photos").mkdir()
+    for name in ("photo.jpg", "photos/rocket.jpg"):
+        shutil.copy(test_image_models.ROCKET, folder / name)
     (folder / "node_modules").mkdir()
     (folder / "node_modules/rushlight").symlink_to(ROOT / "web")
     return [*folder.iterdir(), *ROOT.glob("[A-Za-z]*")]

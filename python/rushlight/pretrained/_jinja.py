@@ -94,7 +94,8 @@ def _statements(node: nodes.Node) -> list[Tree]:
 
 def _macro(node: nodes.Macro | nodes.CallBlock) -> Tree:
     """Each parameter is a keyword, with its default if it has one."""
-    defaults = [[]] * (len(node.args) - len(node.defaults)) + [[x] for x in _each(node.defaults)]
+    defaults: list[list[Any]] = [[]] * (len(node.args) - len(node.defaults))
+    defaults += [[x] for x in _each(node.defaults)]
     parameters = {arg.name: default for arg, default in zip(node.args, defaults, strict=True)}
     read = {name.name for name in node.find_all(nodes.Name) if name.ctx == "load"}
     if extra := sorted(read & {"varargs", "kwargs"} - parameters.keys()):

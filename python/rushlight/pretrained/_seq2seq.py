@@ -34,6 +34,7 @@ from rushlight.pretrained._task import (
 #: For a model whose positions are relative, and so have no end.
 _DEFAULT_CONTEXT = 2048
 _MOST_BEAMS = 64
+_BEAM_SETTINGS = ("num_beams", "length_penalty", "early_stopping", "renormalize_logits")
 _SIDES = ("keys", "values")
 _FITTED_TEXTS = 24
 _JUDGED_TEXTS = 4
@@ -49,7 +50,7 @@ def suits(config: Any) -> bool:
 
 def _decode(model: Any, tokens: Tensor, frames: Tensor, cache: Any = None) -> Any:
     return model(
-        encoder_outputs=transformers.modeling_outputs.BaseModelOutput(frames),
+        encoder_outputs=transformers.modeling_outputs.BaseModelOutput(frames),  # type: ignore[arg-type]
         decoder_input_ids=tokens,
         past_key_values=cache,
         use_cache=True,
@@ -127,9 +128,7 @@ def _settings_of(request: Request, usual: Any, tokenizer: Any, context: int) -> 
     if beams > _MOST_BEAMS:
         raise Error(f"beams: expected at most {_MOST_BEAMS}, found {beams}")
     searches = beams > 1 and not usual.do_sample and (usual.num_beam_groups or 1) == 1
-    own = ("num_beams", "length_penalty", "early_stopping") if searches else ()
-    # A beam's score would change, where a token's rank does not.
-    own += ("renormalize_logits",) * searches
+    own = _BEAM_SETTINGS if searches else ()
     sampling = _language.sampling_of(request, usual, own)
     start = usual.decoder_start_token_id
     start = usual.bos_token_id if start is None else start
@@ -159,7 +158,7 @@ def _methods_of(model: Any, context: int, beams: int, dtype: torch.dtype) -> dic
         raise Error("its decoder keeps more than keys and values")
     source = nn.Module()
     source.layers = _cache.stores_like(later.cross_attention_cache, context, dtype)
-    source.register_buffer("length", torch.tensor(0))
+    source.register_buffer("length", length := torch.tensor(0))
     states = layout.states(context, dtype)
     step = functools.partial(_step, layout, context, frames.shape[-1])
     methods = {
@@ -169,13 +168,13 @@ def _methods_of(model: Any, context: int, beams: int, dtype: torch.dtype) -> dic
             {"tokens": {1: _ANY(min=1, max=context)}},
         ),
     }
-    source.length.fill_(3)
+    length.fill_(3)
     tokens = torch.zeros(beams, 1, dtype=torch.int64)
     methods["step"] = traced(
         Method(step, model=model, source=source, **states),
         {"tokens": tokens, "position": torch.tensor(0)},
     )
-    source.length.zero_()
+    length.zero_()
     if beams > 1:
         methods["reorder"] = traced(
             Method(functools.partial(_reorder, context), cache=states["cache"]),

@@ -58,7 +58,7 @@ def _write(model: str, runtime: str, scheme: str, path: Path) -> None:
 
     tokenizer = transformers.AutoTokenizer.from_pretrained(model)
     tokenizer.backend_tokenizer.save(str(path.with_suffix(".json")))
-    batch = tokenizer(sentences(4), padding=True, return_tensors="pt")
+    batch = tokenizer(sentences(32), padding=True, return_tensors="pt")
     inputs = (batch["input_ids"], batch["attention_mask"])
     sizes = dict.fromkeys((0, 1), torch.export.Dim.DYNAMIC)
     program = torch.export.export(Pooled().eval(), inputs, dynamic_shapes=(sizes, sizes))

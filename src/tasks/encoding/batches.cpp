@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 namespace rushlight::tasks {
 
@@ -9,7 +10,7 @@ std::vector<std::vector<size_t>> plan_batches(std::span<const int64_t> lengths,
                                               const BatchLimits& limits) {
   std::vector<size_t> order(lengths.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, {}, [&](size_t text) { return lengths[text]; });
+  std::ranges::sort(order, {}, [&](size_t text) { return std::pair(lengths[text], text); });
 
   // The best plan for the shortest texts, by their count: its cost, and the size of its last batch.
   struct Plan {

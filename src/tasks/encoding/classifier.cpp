@@ -2,7 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
-#include <functional>
+#include <numeric>
+#include <utility>
 
 #include "support/error.h"
 #include "tasks/encoding/forward.h"
@@ -51,15 +52,17 @@ struct Classifier::Parts {
     const double largest = std::ranges::max(logits);
     double total = 0;
     for (const float logit : logits) total += std::exp(logit - largest);
+    std::vector<size_t> order(labels.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::sort(order, {}, [&](size_t i) { return std::pair(-logits[i], i); });
     Classification result;
     result.reserve(labels.size());
-    for (size_t i = 0; i < labels.size(); ++i) {
+    for (const size_t i : order) {
       double score = logits[i];
       if (scoring == Scoring::kSoftmax) score = std::exp(score - largest) / total;
       if (scoring == Scoring::kSigmoid) score = 1 / (1 + std::exp(-score));
       result.push_back({labels[i], static_cast<float>(score)});
     }
-    std::ranges::stable_sort(result, std::greater(), &LabelScore::score);
     return result;
   }
 

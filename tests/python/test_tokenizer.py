@@ -164,7 +164,7 @@ KINDS = {
                 normalizers.Strip(),
             ]
         ),
-        pre.Metaspace(split=False),
+        pre.Metaspace(prepend_scheme="first", split=False),
         byte_fallback=True,
     ),
     "gpt2": byte_level,

@@ -94,23 +94,24 @@ Normalizer::Normalizer(JsonValue tokenizer) {
     } else if (type == "Lowercase") {
       add(lower_cased);
     } else if (type == "StripAccents") {
-      add(without_marks);
+      add_filter(without_marks);
     } else if (type == "Nmt") {
-      add(cleaned_for_nmt);
+      add_filter(cleaned_for_nmt);
     } else if (type == "Strip") {
-      stages_.emplace_back([left = flag(stage, "strip_left"), right = flag(stage, "strip_right")](
-                               const MarkedText& text) { return stripped(text, left, right); });
+      const bool left = flag(stage, "strip_left");
+      const bool right = flag(stage, "strip_right");
+      stages_.push_back(
+          {[=](const MarkedText& text) { return stripped(text, left, right); }, left});
     } else if (type == "Prepend") {
-      stages_.emplace_back([prefix = replacement_in(stage["prepend"])](const MarkedText& text) {
+      stages_.push_back({[prefix = replacement_in(stage["prepend"])](const MarkedText& text) {
         MarkedText result(prefix, false);
         result.append(text, 0, text.text().size());
         return result;
-      });
+      }});
     } else if (type == "Replace") {
-      stages_.emplace_back([pattern = Regex(stage["pattern"]),
-                            content = replacement_in(stage["content"])](const MarkedText& text) {
-        return replaced(text, pattern, content);
-      });
+      stages_.push_back(
+          {[pattern = Regex(stage["pattern"]), content = replacement_in(stage["content"])](
+               const MarkedText& text) { return replaced(text, pattern, content); }});
     } else {
       unsupported("normalizer", stage,
                   "NFC, NFD, NFKC, NFKD, BertNormalizer, Precompiled, Lowercase, StripAccents, "
@@ -119,27 +120,33 @@ Normalizer::Normalizer(JsonValue tokenizer) {
   }
 }
 
-void Normalizer::add(Rewrite rewrite) {
-  stages_.emplace_back(
-      [rewrite = std::move(rewrite)](const MarkedText& text) { return rewritten(text, rewrite); });
+void Normalizer::add(Rewrite rewrite, bool may_drop_start) {
+  stages_.push_back(
+      {[rewrite = std::move(rewrite)](const MarkedText& text) { return rewritten(text, rewrite); },
+       may_drop_start});
 }
 
 void Normalizer::add_bert(JsonValue stage) {
   const bool lowers = flag(stage, "lowercase");
-  if (flag(stage, "clean_text")) add(cleaned_for_bert);
+  if (flag(stage, "clean_text")) add_filter(cleaned_for_bert);
   if (flag(stage, "handle_chinese_chars")) add(with_spaces_around_ideographs);
   if (flag(stage, "strip_accents", lowers)) {
-    add([](std::string_view text) {
+    add_filter([](std::string_view text) {
       return without_nonspacing_marks(in_normal_form(text, UTF8PROC_DECOMPOSE));
     });
   }
   if (lowers) add(lower_cased);
 }
 
-MarkedText Normalizer::operator()(MarkedText text) const {
+MarkedText Normalizer::operator()(MarkedText text, bool* is_first) const {
   const size_t original = text.text().size();
-  for (const auto& stage : stages_) {
-    if (!text.text().empty()) text = stage(text);
+  for (const Stage& stage : stages_) {
+    if (text.text().empty()) break;
+    if (stage.may_drop_start && is_first != nullptr && *is_first) {
+      const MarkedText start(text.text().substr(0, first_character(text.text()).length), false);
+      *is_first = !stage.apply(start).text().empty();
+    }
+    text = stage.apply(text);
     check_growth(original, text.text().size());
   }
   return text;

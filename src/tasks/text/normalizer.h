@@ -16,15 +16,22 @@ class Normalizer {
 
   explicit Normalizer(JsonValue tokenizer);
 
-  /// A character of the result is markup only if it comes entirely from markup.
-  MarkedText operator()(MarkedText text) const;
+  /// A character of the result is markup only if it comes entirely from markup. `is_first`, if
+  /// given, is cleared when the first character is dropped: Metaspace then sees no start of a text.
+  MarkedText operator()(MarkedText text, bool* is_first = nullptr) const;
   std::string operator()(std::string_view text) const { return (*this)({text, true}).text(); }
 
  private:
-  void add(Rewrite rewrite);
+  struct Stage {
+    std::function<MarkedText(const MarkedText&)> apply;
+    bool may_drop_start = false;
+  };
+
+  void add(Rewrite rewrite, bool may_drop_start = false);
+  void add_filter(Rewrite rewrite) { add(std::move(rewrite), true); }
   void add_bert(JsonValue stage);
 
-  std::vector<std::function<MarkedText(const MarkedText&)>> stages_;
+  std::vector<Stage> stages_;
 };
 
 }  // namespace rushlight::tasks

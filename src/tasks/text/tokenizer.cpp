@@ -63,7 +63,7 @@ std::vector<Token> tasks::TokenizerParts::encode(const MarkedText& text,
     }
   };
   for_each_text(raw_tokens, text, [&](const MarkedText& raw) {
-    for_each_text(normalized_tokens, normalizer(raw), [&](const MarkedText& part) {
+    for_each_text(normalized_tokens, normalizer(raw, &is_first), [&](const MarkedText& part) {
       for (const Word& word : pre_tokenizer.split({part.text(), is_first}))
         std::visit([&](const auto& kind) { kind.encode(word.text, markers, tokens); }, model);
     });

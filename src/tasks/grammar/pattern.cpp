@@ -49,9 +49,9 @@ class PatternReader {
 
   std::optional<uint32_t> take_number(int base = 10, size_t digits = 0) {
     uint32_t number = 0;
-    const size_t most = std::min(rest_.size(), digits > 0 ? digits : 9);
+    const std::string_view text = rest_.substr(0, digits > 0 ? digits : 9);
     const auto length = static_cast<size_t>(
-        std::from_chars(rest_.data(), rest_.data() + most, number, base).ptr - rest_.data());
+        std::from_chars(text.data(), text.data() + text.size(), number, base).ptr - text.data());
     if (length < std::max<size_t>(digits, 1)) return std::nullopt;
     rest_.remove_prefix(length);
     return number;

@@ -68,8 +68,15 @@ unsigned write_constant(JsonValue value, std::string& out) {
   }
   const bool is_object = value.kind() == JsonKind::kObject;
   std::vector<JsonValue> children;
-  for (const JsonValue child : value) children.push_back(child);
-  if (is_object) std::ranges::stable_sort(children, {}, &JsonValue::key);
+  std::map<std::string_view, JsonValue> members;
+  for (const JsonValue child : value) {
+    if (is_object) {
+      members.insert_or_assign(child.key(), child);
+    } else {
+      children.push_back(child);
+    }
+  }
+  for (const auto& [key, member] : members) children.push_back(member);
   out += is_object ? '{' : '[';
   for (size_t at = 0; at < children.size(); ++at) {
     if (at > 0) out += ", ";

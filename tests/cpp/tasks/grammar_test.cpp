@@ -183,7 +183,8 @@ TEST_F(Replies, ALongReplyOutlivesItsCaches) {
   const Vocabulary vocabulary(tokenizer.spellings, kStop + 1, {});
   Compiled compiled(R"({"items": {"maxLength": 5000}})");
   Matcher matcher(compiled.grammar, compiled.start, vocabulary, {&kStop, 1}, false);
-  for (const Token token : {'[', '"'}) matcher.accept(token);
+  matcher.accept('[');
+  matcher.accept('"');
   for (int length = 0; length <= 5000; ++length) {
     std::vector<float> logits(kStop + 1);
     matcher.mask(logits, 10'000);

@@ -22,6 +22,7 @@
 #                  BENCH=bench.overheads memory, threads, calls and dynamic shapes,
 #                  BENCH=bench.gpu the GPU, BENCH=bench.web WebAssembly, BENCH=bench.speech Parakeet,
 #                  BENCH=bench.interchange .pte files, BENCH=bench.checksums the first result,
+#                  BENCH=bench.embedding sentence vectors, BENCH=bench.server the server,
 #                  BENCH=bench.whisper Whisper, and BENCH=bench.language, bench.families,
 #                  bench.perplexity and bench.speculation language models
 #

@@ -11,6 +11,7 @@ from rushlight._compile import compile
 from rushlight._embedder import Embedder
 from rushlight._errors import Error, UnsupportedOpsError
 from rushlight._generator import GenerateOptions, Generation, Generator
+from rushlight._messages import ToolCall
 from rushlight._model import Method, Model, load
 from rushlight._native import VERSION as _VERSION
 from rushlight._program import Program
@@ -38,6 +39,7 @@ __all__ = [
     "Report",
     "TimedText",
     "Tokenizer",
+    "ToolCall",
     "Transcriber",
     "Transcript",
     "UnsupportedOpsError",

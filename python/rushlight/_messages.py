@@ -11,6 +11,8 @@ from rushlight._tokenizer import encoded
 
 @dataclass(frozen=True)
 class ToolCall:
+    __module__ = "rushlight"
+
     #: What the tool's answer names as its "tool_call_id".
     id: str
     name: str

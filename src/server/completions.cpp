@@ -15,8 +15,9 @@ namespace {
 
 Json finish_reason(const Generation& result) {
   using enum Generation::Ending;
-  if (!result.tool_calls.empty()) return "tool_calls";
-  return result.ending == kMaxTokens || result.ending == kContextFull ? "length" : "stop";
+  // A call that had to be closed early parses, but may lack what the model meant to say.
+  if (result.ending == kMaxTokens || result.ending == kContextFull) return "length";
+  return result.tool_calls.empty() ? "stop" : "tool_calls";
 }
 
 Json usage_of(const std::vector<Generation>& results) {

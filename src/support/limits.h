@@ -27,6 +27,8 @@ inline constexpr size_t kMaxDegree = 64;
 inline constexpr size_t kMaxStages = 100;
 inline constexpr size_t kMaxReplacementBytes = 64;
 inline constexpr size_t kMaxTemplateTokens = 1000;
+/// In a row, in a text that is normalized. Unicode's stream-safe form allows 30.
+inline constexpr size_t kMaxCombiningMarks = 256;
 
 /// How far a tokenizer's stages may expand a text. Normalization alone can expand it 11 times.
 constexpr size_t max_grown_bytes(size_t text_bytes) { return 1024 + 64 * text_bytes; }

@@ -169,8 +169,11 @@ def test_a_reply_ends_with_its_turn(variants, special, is_format_1):
     )
     assert_reads(generator, messages, prompt)
     reply = generator.chat(messages, max_tokens=5)
-    assert (reply.tokens[-1], reply.ending) == (end, "stop token")
+    assert (reply.tokens[-1], reply.ending) == (end, "max tokens")
     assert reply.text == tokenizer.decode(reply.tokens[:-1], skip_special_tokens=True)
+    eager = variants.generator(tokenizer, **settings, sequence_bias=[[[end], 100.0]])
+    reply = eager.chat(messages, max_tokens=5)
+    assert (reply.tokens, reply.ending) == ([end], "stop token")
     assert generator.chat(messages, max_tokens=5, ignore_stop_tokens=True).ending == "max tokens"
     assert generator.generate(prompt, max_tokens=5).ending == "max tokens"
 

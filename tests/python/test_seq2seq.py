@@ -18,7 +18,7 @@ BART_SIZES = {
 }
 T5 = {"d_kv": 8, "d_ff": 48, "num_layers": 2, "num_heads": 2, "initializer_factor": 3.0}
 BART = {"max_position_embeddings": 48, "init_std": 0.25, **BART_SIZES}
-PROMPTS = [[7], [5, 9, 33, 120, 397], list(range(200, 240))]
+PROMPTS = [[7], [5, 9, 33, 120, 397], list(range(200, 248))]
 
 
 def saved(folder, family, **generation):
@@ -42,15 +42,15 @@ def their_tokens(model, prompt, **settings):
 
 def test_greedy_tokens(tmp_path):
     model = saved(tmp_path, "t5", encoder_no_repeat_ngram_size=2, repetition_penalty=1.5)
-    generator = rushlight.Generator(rushlight.pretrained.export(tmp_path, context=64))
+    generator = rushlight.Generator(rushlight.pretrained.export(tmp_path, context=48))
     for prompt in [*PROMPTS, PROMPTS[1]]:
         found = generator.generate(prompt, max_tokens=40)
         assert found.tokens == their_tokens(model, prompt, max_new_tokens=40)
         assert found.prompt_tokens == len(prompt)
     expected = their_tokens(model, PROMPTS[1], max_new_tokens=20, no_repeat_ngram_size=1)
     assert generator.generate(PROMPTS[1], max_tokens=20, no_repeat_ngram_size=1).tokens == expected
-    with pytest.raises(rushlight.Error, match="65 tokens, and the context of 64"):
-        generator.generate([1] * 65)
+    with pytest.raises(rushlight.Error, match="49 tokens, and the context of 48"):
+        generator.generate([1] * 49)
     with pytest.raises(rushlight.Error, match="cannot chat"):
         generator.chat("Hello")
 
@@ -77,9 +77,30 @@ def test_beam_search(tmp_path):
                 assert generator.generate(prompt).tokens == expected, (more, prompt)
                 answers.add(len(expected))
     assert len(answers) > 4
+    cut = generator.generate(PROMPTS[1], max_tokens=2)
+    assert (cut.tokens, cut.ending) == ([11, 397], "max tokens")
     assert their_tokens(model, PROMPTS[1]) != their_tokens(model, PROMPTS[1], num_beams=1)
     with pytest.raises(rushlight.Error, match="--beams 1"):
         generator.generate(PROMPTS[0], temperature=0.7)
+
+
+def test_a_translation_models_languages(tmp_path):
+    model = saved(tmp_path, "m2m_100", max_length=12)
+    vocabulary = {text: i for i, text in enumerate(["<s>", "<pad>", "</s>", "<unk>", *"\u2581abc"])}
+    codes = ["eng_Latn", "deu_Latn", "fra_Latn"]
+    tokenizer = transformers.NllbTokenizer(vocabulary, [], extra_special_tokens=codes)
+    tokenizer.save_pretrained(tmp_path)
+    with pytest.raises(rushlight.Error, match="expected the token of a language"):
+        rushlight.pretrained.export(tmp_path, target_language="French")
+    program = rushlight.pretrained.export(
+        tmp_path, source_language="deu_Latn", target_language="fra_Latn"
+    )
+    tokenizer.src_lang = "deu_Latn"
+    prompt, french = tokenizer("a cab").input_ids, tokenizer.convert_tokens_to_ids("fra_Latn")
+    generator = rushlight.Generator(program)
+    assert generator.tokenizer.encode("a cab") == prompt
+    expected = their_tokens(model, prompt, forced_bos_token_id=french)
+    assert generator.generate("a cab").tokens == expected
 
 
 @pytest.mark.full

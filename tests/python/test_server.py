@@ -302,3 +302,14 @@ def test_a_transcription_comes_in_each_format(client, folder):
 def test_a_transcriptions_parameter_is_refused_by_name(client, folder, changes, named):
     with pytest.raises(openai.BadRequestError, match=named):
         transcribe(client, folder, **changes)
+
+
+def test_a_call_that_is_closed_early_says_so(client):
+    parameters = {"properties": {"text": {"type": "string", "minLength": 5}}, "required": ["text"]}
+    tools = [{"type": "function", "function": {"name": "say", "parameters": parameters}}]
+    request = {"tools": tools, "tool_choice": "required", "parallel_tool_calls": False}
+    [choice] = chat(client, max_tokens=75, **request).choices
+    assert choice.finish_reason == "length"
+    assert json.loads(choice.message.tool_calls[0].function.arguments)["text"]
+    with pytest.raises(openai.BadRequestError, match="max_tokens"):
+        chat(client, max_tokens=0, **request)

@@ -305,3 +305,12 @@ def test_a_damaged_character_map_is_used_or_refused():
 def test_refuses_text_that_is_not_utf8():
     with pytest.raises(rushlight.Error, match="expected UTF-8, found the byte 0xed at offset 2"):
         rushlight.Tokenizer(byte_level().to_str()).encode("ab\ud800")
+
+
+def test_a_long_run_of_combining_marks_is_refused():
+    backend = Tokenizer(models.BPE({"a": 0}, []))
+    backend.normalizer = normalizers.NFD()
+    ours = rushlight.Tokenizer(backend.to_str())
+    assert ours.encode("a" + "\u0301\u0316" * 128) == [0]
+    with pytest.raises(rushlight.Error, match="256 combining marks"):
+        ours.encode("a" + "\u0301\u0316" * 1_000_000)

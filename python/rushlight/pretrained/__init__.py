@@ -38,6 +38,8 @@ def export(
     context: int | None = None,
     cache: str | None = None,
     beams: int | None = None,
+    source_language: str | None = None,
+    target_language: str | None = None,
     ignore_unsupported_settings: bool = False,
     **options: Any,
 ) -> Program:
@@ -48,6 +50,8 @@ def export(
         context: How many tokens a language model can hold. By default its own, up to 32,768.
         cache: "fp32", "fp16" or "int8", for keys and values. By default fp16 if weights are small.
         beams: How many an encoder-decoder model searches with. By default its own number.
+        source_language: For a multilingual translation model, a token such as "eng_Latn".
+        target_language: The same, for its answers.
         ignore_unsupported_settings: Goes on without the checkpoint's generation settings that
             cannot be applied, such as contrastive search. By default they are refused.
         options: As for `rushlight.compile`. A language model's `calibration` and `validation` may
@@ -70,6 +74,8 @@ def export(
             ignores_unsupported_settings=ignore_unsupported_settings,
             folder=folder,
             beams=beams,
+            source_language=source_language,
+            target_language=target_language,
         )
         # torch says these of any LSTM, whose list of weights it rebuilds while tracing.
         warnings.filterwarnings(

@@ -46,6 +46,8 @@ def _parser() -> argparse.ArgumentParser:
         help="keys and values; default: fp16 when quantizing",
     )
     add("--beams", type=int, metavar="N", help="of an encoder-decoder model; default: its own")
+    for side in ("source", "target"):
+        add(f"--{side}-language", metavar="TOKEN", help="of a translation model, such as fra_Latn")
     add(
         "--ignore-unsupported-settings",
         action="store_true",

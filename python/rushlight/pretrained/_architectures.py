@@ -47,6 +47,7 @@ def task_for(request: Request) -> Task:
         )
     if request.context is not None and exporter not in (_language.export, _seq2seq.export):
         raise Error("context: only a language model has one to choose")
-    if request.beams is not None and exporter is not _seq2seq.export:
-        raise Error("beams: only an encoder-decoder text model searches with them")
+    for option in ("beams", "source_language", "target_language"):
+        if getattr(request, option) is not None and exporter is not _seq2seq.export:
+            raise Error(f"{option}: only an encoder-decoder text model has that to choose")
     return exporter(request, config)

@@ -4,6 +4,7 @@
 """
 
 import functools
+import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -121,9 +122,19 @@ def _chosen_context(request: Request, config: Any) -> int:
     return int(request.context or limit or _DEFAULT_CONTEXT)
 
 
+def _language_token(tokenizer: Any, code: str) -> int:
+    if code not in tokenizer.get_added_vocab():
+        raise Error(f"expected the token of a language, such as 'fra_Latn'; found {code!r}")
+    return int(tokenizer.get_added_vocab()[code])
+
+
 def _settings_of(request: Request, usual: Any, tokenizer: Any, context: int) -> dict[str, Any]:
     if request.beams is not None:
         usual.num_beams = request.beams
+    if request.target_language is not None:
+        usual.forced_bos_token_id = _language_token(tokenizer, request.target_language)
+    elif hasattr(tokenizer, "src_lang") and usual.forced_bos_token_id is None:
+        warnings.warn("it will pick a language itself; --target-language names one", stacklevel=2)
     beams = usual.num_beams or 1
     if beams > _MOST_BEAMS:
         raise Error(f"beams: expected at most {_MOST_BEAMS}, found {beams}")
@@ -157,7 +168,8 @@ def _methods_of(model: Any, context: int, beams: int, dtype: torch.dtype) -> dic
     if layout.is_carried or any(rows.dim != 2 for rows in layout.rows.values()):
         raise Error("its decoder keeps more than keys and values")
     source = nn.Module()
-    source.layers = _cache.stores_like(later.cross_attention_cache, context, dtype)
+    # With a spare row, the filled part is never the whole, which torch would trace apart.
+    source.layers = _cache.stores_like(later.cross_attention_cache, context + 1, dtype)
     source.register_buffer("length", length := torch.tensor(0))
     states = layout.states(context, dtype)
     step = functools.partial(_step, layout, context, frames.shape[-1])
@@ -235,6 +247,12 @@ def _accuracy_options(request: Request, task: Task, tokenizer: Any) -> dict[str,
 @torch.no_grad()
 def export(request: Request, config: Any) -> Task:
     tokenizer, tokenizer_json = load_tokenizer(request.name)
+    if request.source_language is not None:
+        _language_token(tokenizer, request.source_language)
+        if not hasattr(tokenizer, "src_lang"):
+            raise Error(f"source_language: {type(tokenizer).__name__} has none to choose")
+        tokenizer.src_lang = request.source_language
+        tokenizer_json = tokenizer.backend_tokenizer.to_str()
     _language.check_tokenizer(tokenizer, tokenizer_json)
     model = load_model(transformers.AutoModelForSeq2SeqLM, request.name)
     context = _chosen_context(request, config)

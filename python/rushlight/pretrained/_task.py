@@ -38,6 +38,8 @@ class Request:
     #: For files that are needed until compiling ends.
     folder: str
     beams: int | None = None
+    source_language: str | None = None
+    target_language: str | None = None
 
     def __post_init__(self) -> None:
         if self.cache not in CACHE_DTYPES:

@@ -96,14 +96,7 @@ struct Generator::Parts {
   // The text that a reply continues, and the length at which it is cut off.
   struct Decoding {
     std::span<const Token> start;
-    int64_t max_tokens;
     int64_t max_length;
-
-    std::optional<Generation::Ending> limit_after(int64_t tokens) const {
-      if (tokens == max_tokens) return Generation::Ending::kMaxTokens;
-      if (std::ssize(start) + tokens == max_length) return Generation::Ending::kContextFull;
-      return std::nullopt;
-    }
   };
 
   // `stops` are the model's own.
@@ -155,8 +148,9 @@ Generation Generator::chat(std::span<const Message> messages, const GenerateOpti
   const tasks::Conversation shown = parts_->formats.conversation_for(messages, options);
   const bool goes_on =
       !messages.empty() && messages.back().role == "assistant" && !messages.back().content.empty();
-  if (goes_on && !options.json_schema.empty())
-    fail("json_schema: it governs the whole reply, so the reply's start cannot be given");
+  const bool may_call = !options.tools.empty() && options.tool_choice != "none";
+  if (goes_on && (may_call || !options.json_schema.empty()))
+    fail("a schema or tools govern the whole reply, so the reply's start cannot be given");
   return parts_->run(format->encode(shown.messages, shown.tools, options.template_variables),
                      options, std::move(stops), !goes_on);
 }
@@ -168,7 +162,7 @@ Generation Generator::Parts::run(std::span<const Token> prompt, const GenerateOp
   const std::span<const Token> start = decoder_start ? std::span(&first, 1) : prompt;
   starts_text |= decoder_start.has_value();
   const int64_t max_tokens = max_tokens_after(std::ssize(start), options);
-  const Decoding decoding = {start, max_tokens, std::min(std::ssize(start) + max_tokens, context)};
+  const Decoding decoding = {start, std::min(std::ssize(start) + max_tokens, context)};
   const tasks::LogitsProcessors processors(settings,
                                            {.prompt_length = std::ssize(start),
                                             .max_length = decoding.max_length,
@@ -180,15 +174,20 @@ Generation Generator::Parts::run(std::span<const Token> prompt, const GenerateOp
   if (has_beams) refuse_beside_beams(options);
   tasks::Sampler sampler = sampler_for(options);
   const std::unique_ptr<tasks::ReplyFormat> format =
-      formats.start(options, stops.tokens, starts_text);
+      formats.start(options, stops.tokens, starts_text, prompt);
   if (format && options.ignores_stop_tokens)
     fail("ignore_stop_tokens: a reply with a schema or tools must be free to end");
   if (options.ignores_stop_tokens) stops.tokens.clear();
   // Within JSON, the model's stop strings are only text.
   if (options.ignores_stop_tokens || !options.json_schema.empty()) stops.texts.clear();
   stops.texts.insert(stops.texts.end(), options.stop.begin(), options.stop.end());
-  tasks::Reply reply(*tokenizer.parts_, options, stops, format.get(), starts_text);
-  if (decoding.max_length <= std::ssize(start)) return {};
+  using enum Generation::Ending;
+  const int64_t room = decoding.max_length - std::ssize(start);
+  const tasks::LengthLimit limit = {room, room == max_tokens ? kMaxTokens : kContextFull,
+                                    settings.find("forced_eos_token_id").has_value()};
+  tasks::Reply reply(*tokenizer.parts_, options, stops, limit, format.get(), starts_text);
+  if (room <= 0 && format) fail("max_tokens: expected room for a reply that fits, found none");
+  if (room <= 0) return {};
 
   if (decoder_start) {
     const Stopwatch watch;
@@ -200,8 +199,7 @@ Generation Generator::Parts::run(std::span<const Token> prompt, const GenerateOp
     const Stopwatch watch;
     for (const Token token :
          tasks::search_beams(file, {first, decoding.max_length, stops.tokens, processors})) {
-      if (!reply.has_ended())
-        reply.add(token, decoding.limit_after(std::ssize(reply.result.tokens) + 1));
+      if (!reply.has_ended()) reply.add(token);
     }
     reply.result.decode_seconds = watch.seconds();
   } else {
@@ -238,7 +236,7 @@ void Generator::Parts::sample(const Decoding& decoding, const tasks::LogitsProce
     if (format != nullptr) format->mask(logits, decoding.max_length - std::ssize(so_far));
     so_far.push_back(sampler.next(logits));
     (result.tokens.empty() ? result.prefill_seconds : result.decode_seconds) += watch.seconds();
-    reply.add(so_far.back(), decoding.limit_after(std::ssize(result.tokens) + 1));
+    reply.add(so_far.back());
   }
 }
 

@@ -1,14 +1,16 @@
 #include "tasks/generation/reply.h"
 
 #include <algorithm>
+#include <optional>
 
 namespace rushlight::tasks {
 
 Reply::Reply(const TokenizerParts& tokenizer, const GenerateOptions& options, StopConditions stops,
-             ReplyFormat* format, bool starts_text)
+             const LengthLimit& limit, ReplyFormat* format, bool starts_text)
     : tokenizer_(tokenizer),
       options_(options),
       stop_tokens_(std::move(stops.tokens)),
+      limit_(limit),
       format_(format),
       stream_(tokenizer.spellings, starts_text),
       filter_(std::move(stops.texts)) {}
@@ -20,11 +22,19 @@ std::string_view Reply::hidden_spelling(Token token, bool is_stop_token) const {
   return found->second.is_special || is_stop_token ? found->second.spelling : std::string_view();
 }
 
-void Reply::add(Token token, std::optional<Generation::Ending> limit) {
+void Reply::add(Token token) {
   using enum Generation::Ending;
   result.tokens.push_back(token);
   const bool is_stop_token = std::ranges::count(stop_tokens_, token) > 0;
-  std::optional<Generation::Ending> ending = is_stop_token ? kStopToken : limit;
+  const bool is_at_limit = std::ssize(result.tokens) == limit_.tokens;
+  const bool was_made_to_end =
+      (is_at_limit && limit_.forces_stop_token) || (format_ != nullptr && format_->was_steered());
+  std::optional<Generation::Ending> ending;
+  if (is_stop_token && !was_made_to_end) {
+    ending = kStopToken;
+  } else if (is_stop_token || is_at_limit) {
+    ending = limit_.ending;
+  }
   std::string text = is_stop_token ? "" : stream_.push(token);
   if (ending) text += stream_.finish();
   if (format_ != nullptr) text = format_->accept(token, text);

@@ -1,8 +1,6 @@
 // A reply as its tokens arrive: its text, its tool calls, and what ends it.
 #pragma once
 
-#include <memory>
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -19,15 +17,22 @@ struct StopConditions {
   std::vector<std::string> texts;
 };
 
+/// Where a reply is cut off.
+struct LengthLimit {
+  int64_t tokens;
+  Generation::Ending ending;
+  /// Whether the settings force a stop token there, which is then not the model's choice.
+  bool forces_stop_token;
+};
+
 class Reply {
  public:
   /// `format` may be null. `starts_text` is as for TextStream.
   Reply(const TokenizerParts& tokenizer, const GenerateOptions& options, StopConditions stops,
-        ReplyFormat* format, bool starts_text);
+        const LengthLimit& limit, ReplyFormat* format, bool starts_text);
 
   bool has_ended() const { return has_ended_; }
-  /// `limit` is how the reply ends here if nothing else ends it.
-  void add(Token token, std::optional<Generation::Ending> limit);
+  void add(Token token);
 
   Generation result;
 
@@ -37,6 +42,7 @@ class Reply {
   const TokenizerParts& tokenizer_;
   const GenerateOptions& options_;
   std::vector<Token> stop_tokens_;
+  LengthLimit limit_;
   ReplyFormat* format_;
   TextStream stream_;
   StopFilter filter_;

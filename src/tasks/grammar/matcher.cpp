@@ -204,6 +204,17 @@ void Matcher::mask(std::span<float> logits, int64_t tokens_left) {
   if (grammar_.shortest(current_) == 0) {
     for (const Token token : stop_tokens_) stops.emplace_back(token, logits[token]);
   }
+  if (std::ranges::count(ceilings, -INFINITY) > 1) {
+    // The likeliest token that fits, and the likeliest that also leaves room.
+    float fitting = -INFINITY, kept = -INFINITY;
+    for (const auto& [token, logit] : stops) kept = std::max(kept, logit);
+    for (size_t token = 0; token < logits.size(); ++token) {
+      const uint32_t group = moves.groups[token];
+      if (group != 0) fitting = std::max(fitting, logits[token]);
+      kept = std::max(kept, std::min(logits[token], ceilings[group]));
+    }
+    was_steered_ |= fitting > kept;
+  }
   // Returns whether any token is left. A NaN stays, for the sampler to report.
   const auto apply = [&] {
     for (size_t token = 0; token < logits.size(); ++token)

@@ -24,6 +24,8 @@ class Matcher {
   /// As ReplyFormat::mask.
   void mask(std::span<float> logits, int64_t tokens_left);
   void accept(Token token);
+  /// As ReplyFormat::was_steered.
+  bool was_steered() const { return was_steered_; }
 
  private:
   using StateId = uint32_t;
@@ -65,6 +67,7 @@ class Matcher {
   std::vector<Token> stop_tokens_;
   bool is_at_start_;
   bool has_masked_ = false;
+  bool was_steered_ = false;
   std::vector<Utf8Range> plain_ranges_ = utf8_ranges(plain_characters());
 
   std::vector<State> states_;

@@ -65,6 +65,7 @@ class ConstrainedReply final : public ReplyFormat {
   }
 
   std::string accept(Token token, std::string_view text) override;
+  bool was_steered() const override { return matcher_ && matcher_->was_steered(); }
   std::string finish(std::vector<ToolCall>& calls) override;
 
  private:

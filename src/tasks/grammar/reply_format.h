@@ -23,6 +23,8 @@ class ReplyFormat {
   /// Takes the chosen token, and the text that it adds when decoded. Returns the text that is now
   /// sure to be no part of a tool call.
   virtual std::string accept(Token token, std::string_view text) = 0;
+  /// Whether the token that the model preferred was ever ruled out for lack of room.
+  virtual bool was_steered() const = 0;
   /// Once the reply has ended, however it did, returns the text that was held back, and adds the
   /// calls that are whole.
   virtual std::string finish(std::vector<ToolCall>& calls) = 0;
@@ -48,7 +50,7 @@ class ReplyFormats {
   /// The `prompt` makes the ids of calls differ from one turn to the next.
   std::unique_ptr<ReplyFormat> start(const GenerateOptions& options,
                                      std::span<const Token> stop_tokens, bool starts_text,
-                                     std::span<const Token> prompt = {});
+                                     std::span<const Token> prompt);
 
  private:
   struct Parts;

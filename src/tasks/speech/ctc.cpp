@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "support/error.h"
+#include "tasks/generation/sampler.h"
 #include "tasks/speech/recognizers.h"
 #include "tasks/speech/timed_tokens.h"
 
@@ -66,8 +67,7 @@ class CtcRecognizer final : public Recognizer {
     if (logits.size() % vocabulary != 0) fail("the file's methods do not fit its settings");
     std::vector<Token> best;
     for (size_t at = 0; at < logits.size(); at += vocabulary) {
-      const std::span<const float> row = logits.subspan(at, vocabulary);
-      best.push_back(std::ranges::max_element(row) - row.begin());
+      best.push_back(likeliest(logits.subspan(at, vocabulary)));
     }
     return best;
   }

@@ -14,9 +14,25 @@
 namespace rushlight::tasks {
 namespace {
 
+// Putting a run of combining marks in order takes time that is quadratic in its length.
+void refuse_long_runs_of_marks(std::string_view text) {
+  for (size_t run = 0; !text.empty();) {
+    const auto [code, length] = first_character(text);
+    text.remove_prefix(length);
+    const utf8proc_category_t category = utf8proc_category(static_cast<int32_t>(code));
+    // Two modifier letters decompose into marks.
+    const bool is_mark = category == UTF8PROC_CATEGORY_MN || category == UTF8PROC_CATEGORY_MC ||
+                         code == 0xFF9E || code == 0xFF9F;
+    run = is_mark ? run + 1 : 0;
+    if (run > kMaxCombiningMarks)
+      fail("expected at most {} combining marks in a row, found more", kMaxCombiningMarks);
+  }
+}
+
 std::string in_normal_form(std::string_view text, int form) {
   if (std::ranges::all_of(text, [](char byte) { return (byte & 0x80) == 0; }))
     return std::string(text);
+  refuse_long_runs_of_marks(text);
   utf8proc_uint8_t* bytes = nullptr;
   const utf8proc_ssize_t length =
       utf8proc_map(reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text), &bytes,

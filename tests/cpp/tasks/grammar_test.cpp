@@ -114,7 +114,7 @@ class Replies : public ::testing::Test {
                                 std::string_view form = "", bool stops = true) const {
     const JsonDocument settings(form.empty() ? "null" : form);
     ReplyFormats formats(tokenizer, form.empty() ? std::nullopt : std::optional(settings.root()));
-    const std::unique_ptr<ReplyFormat> reply = formats.start(options, {&kStop, 1}, true);
+    const std::unique_ptr<ReplyFormat> reply = formats.start(options, {&kStop, 1}, true, {});
     TextStream stream(tokenizer.spellings, true);
     std::vector<Token> tokens;
     for (const char byte : text) tokens.push_back(byte == '@' ? kCall : static_cast<uint8_t>(byte));
@@ -172,9 +172,9 @@ TEST_F(Replies, TheBudgetCountsTokensAndNotBytes) {
   ReplyFormats formats(tokenizer, std::nullopt);
   const GenerateOptions options = {.json_schema = R"({"type": "object", "required": ["name"]})"};
   std::vector<float> logits(kStop + 1);
-  EXPECT_THAT([&] { formats.start(options, {&kStop, 1}, true)->mask(logits, 4); },
+  EXPECT_THAT([&] { formats.start(options, {&kStop, 1}, true, {})->mask(logits, 4); },
               ThrowsMessage<Error>(HasSubstr("takes 5 tokens")));
-  formats.start(options, {&kStop, 1}, true)->mask(logits, 5);
+  formats.start(options, {&kStop, 1}, true, {})->mask(logits, 5);
   EXPECT_EQ(std::ranges::count(logits, 0), 1);
   EXPECT_EQ(logits[256], 0);
 }

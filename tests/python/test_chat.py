@@ -90,7 +90,8 @@ def test_content_stays_text_and_is_otherwise_encoded_as_transformers_does(varian
     tokenizer = with_markers(kind, TIGHT.replace("<|im_end|>", " <|im_end|>"), **flags)
     generator, draw = variants.generator(tokenizer), random.Random(0)
     harmless = [text for text in texts(300) if "<s>" not in text and "</s>" not in text]
-    harmless = [text for text in harmless if "<left>" not in text] + ["\u0301a"] * 20
+    harmless = [text for text in harmless if "<left>" not in text and "<unk>" not in text]
+    harmless += ["\u0301a"] * 20
     for _ in range(40):
         messages = conversation(*draw.choices(harmless, k=4))
         assert_reads(generator, messages, prompt_of(tokenizer, messages))

@@ -70,8 +70,8 @@ def test_the_command_looks_at_its_output_first(tmp_path):
 def test_names_an_unsupported_architecture(tmp_path):
     with pytest.raises(rushlight.Error, match=r"a folder with a config\.json"):
         rushlight.pretrained.export(tmp_path)
-    transformers.T5Config(architectures=["T5ForConditionalGeneration"]).save_pretrained(tmp_path)
-    with pytest.raises(rushlight.Error, match="architecture T5ForConditionalGeneration is not"):
+    transformers.DetrConfig(architectures=["DetrForObjectDetection"]).save_pretrained(tmp_path)
+    with pytest.raises(rushlight.Error, match="architecture DetrForObjectDetection is not"):
         rushlight.pretrained.export(tmp_path)
 
 
@@ -89,8 +89,8 @@ def test_refuses_what_would_be_wrong(tmp_path):
     checkpoints.edit_json(folder / "config.json", num_hidden_layers=3)
     with pytest.raises(rushlight.Error, match="lacks 9 of its weights"):
         rushlight.pretrained.export(folder)
-    checkpoints.edit_json(folder / "tokenizer.json", normalizer={"type": "Lowercase"})
-    with pytest.raises(rushlight.Error, match="normalizer Lowercase is not supported"):
+    checkpoints.edit_json(folder / "tokenizer.json", normalizer={"type": "ByteLevel"})
+    with pytest.raises(rushlight.Error, match="normalizer ByteLevel is not supported"):
         rushlight.pretrained.export(folder)
 
 

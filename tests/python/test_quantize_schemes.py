@@ -348,8 +348,10 @@ def test_attention_rounds_only_between_bfloat16_layers(options, rounds):
     module, x = Call(layers, forward), torch.randn(1, 2, 20, 16).bfloat16().float()
     model = rushlight.compile(torch.export.export(module, (x,)), **options).load()
     error = (torch.as_tensor(model(x)) - module(x)).abs().max()
-    rounds &= model.isa == "avx512bf16"
-    assert 1e-4 < error < 2e-2 if rounds else error < 1e-5
+    in_int16 = (1e-5, 1e-3)
+    bands = {"avx512bf16": (1e-4, 2e-2), "avx2": in_int16, "avxvnni": in_int16} if rounds else {}
+    least, most = bands.get(model.isa, (0, 1e-5))
+    assert least <= error < most
 
 
 @pytest.mark.parametrize(

@@ -116,7 +116,7 @@ def export(request: Request, config: Any) -> Task:
     if tokenizer.pad_token_id is None:
         raise Error("its tokenizer has no pad_token, which is CTC's blank")
     # Checkpoints often lack the embedding for masked frames, which only training uses.
-    unmasked = {
+    unmasked: dict[str, Any] = {
         name: 0.0 for name in ("mask_time_prob", "mask_feature_prob") if hasattr(config, name)
     }
     model = load_model(transformers.AutoModelForCTC, request.name, **unmasked)
